@@ -1,0 +1,47 @@
+#include <errno.h>
+#include <ifaddrs.h>
+#include <net/if.h>
+#include <netdb.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "fabric/address.h"
+#include "outcome.h"
+
+static bool find_address(const struct ifaddrs *list, const char *name,
+			 int family, char *address, size_t size)
+{
+	socklen_t length = family == AF_INET ? sizeof(struct sockaddr_in)
+					     : sizeof(struct sockaddr_in6);
+
+	for (; list; list = list->ifa_next)
+		if (list->ifa_addr && list->ifa_addr->sa_family == family &&
+		    !strcmp(list->ifa_name, name))
+			return !getnameinfo(list->ifa_addr, length, address,
+					    (socklen_t)size, NULL, 0,
+					    NI_NUMERICHOST);
+	return false;
+}
+
+int address_resolve(const char *name, char *address, size_t size)
+{
+	struct ifaddrs *list;
+	bool found;
+
+	if (!if_nametoindex(name)) {
+		snprintf(address, size, "%s", name);
+		return 0;
+	}
+	if (getifaddrs(&list))
+		return fail(-errno, "getifaddrs");
+	found = find_address(list, name, AF_INET, address, size) ||
+		find_address(list, name, AF_INET6, address, size);
+	freeifaddrs(list);
+	if (!found)
+		return fail(0,
+			    "interface %s has no IP address; give it one, or "
+			    "choose another with --address",
+			    name);
+	return 0;
+}

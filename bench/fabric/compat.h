@@ -1,0 +1,94 @@
+/* Every difference between libfabric 1.4 and 2.x lives in this file. */
+#ifndef BENCH_COMPAT_H
+#define BENCH_COMPAT_H
+
+#include <rdma/fabric.h>
+#include <rdma/fi_cm.h>
+#include <rdma/fi_domain.h>
+#include <rdma/fi_endpoint.h>
+#include <rdma/fi_eq.h>
+#include <rdma/fi_errno.h>
+#include <rdma/fi_rma.h>
+#include <rdma/fi_tagged.h>
+#include <stdbool.h>
+
+#define COMPAT_HEADER_API FI_VERSION(FI_MAJOR_VERSION, FI_MINOR_VERSION)
+#define COMPAT_OLDEST_API FI_VERSION(1, 4)
+
+/* API 1.4's registration modes, by value: their names warn from 2.0. */
+#define COMPAT_LOCAL_MR (UINT64_C(1) << 55)
+#define COMPAT_MR_BASIC 1
+
+/* Room for struct fi_context2, which 1.4 lacks. */
+struct compat_context {
+	void *reserved[8];
+};
+
+/* A library newer than our headers may fill in a longer entry. */
+union compat_cq_error {
+	struct fi_cq_err_entry entry;
+	char room[256];
+};
+
+#ifdef FI_MR_LOCAL
+
+static inline bool compat_has_mr_bits(uint32_t api)
+{
+	return api >= FI_VERSION(1, 5);
+}
+
+#define COMPAT_CONTEXT2 FI_CONTEXT2
+#define COMPAT_MR_VIRT_ADDR FI_MR_VIRT_ADDR
+#define COMPAT_MR_BITS                                                         \
+	(FI_MR_LOCAL | FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY)
+
+#else
+
+static inline bool compat_has_mr_bits(uint32_t api)
+{
+	(void)api;
+	return false;
+}
+
+#define COMPAT_CONTEXT2 0
+#define COMPAT_MR_VIRT_ADDR 0
+#define COMPAT_MR_BITS 0
+
+#endif
+
+/* Offer every mode that the benchmark can follow. */
+static inline void compat_offer_modes(struct fi_info *hints, uint32_t api)
+{
+	hints->mode = FI_CONTEXT | FI_RX_CQ_DATA;
+	if (compat_has_mr_bits(api)) {
+		hints->mode |= COMPAT_CONTEXT2;
+		hints->domain_attr->mr_mode = COMPAT_MR_BITS;
+	} else {
+		hints->mode |= COMPAT_LOCAL_MR;
+	}
+}
+
+/* Whether an RMA target is named by its address rather than by an offset. */
+static inline bool compat_rma_uses_addresses(const struct fi_info *info)
+{
+	int mode = (int)info->domain_attr->mr_mode;
+
+	return mode == COMPAT_MR_BASIC || (mode & COMPAT_MR_VIRT_ADDR);
+}
+
+/* verbs up to 1.6 returns the entry's size on success, not 1. */
+static inline bool compat_read_cq_error(struct fid_cq *cq,
+					union compat_cq_error *error)
+{
+	*error = (union compat_cq_error){.room = {0}};
+	return fi_cq_readerr(cq, &error->entry, 0) > 0;
+}
+
+/* Providers and releases disagree on how fi_cq_sread() says "nothing". */
+static inline bool compat_sread_was_empty(ssize_t ret)
+{
+	return !ret || ret == -FI_EAGAIN || ret == -FI_ETIMEDOUT ||
+	       ret == -FI_EINTR;
+}
+
+#endif

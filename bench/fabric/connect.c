@@ -1,0 +1,203 @@
+#include <endian.h>
+#include <sched.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "fabric/connect.h"
+#include "outcome.h"
+
+struct name {
+	uint64_t length; /* little-endian on the wire */
+	char bytes[256];
+};
+
+/* Providers append connection data of their own. */
+union event {
+	struct fi_eq_cm_entry cm;
+	char room[512];
+};
+
+static int report_eq_error(struct fabric *f, ssize_t result)
+{
+	struct fi_eq_err_entry error = {0};
+
+	if (result != -FI_EAVAIL || fi_eq_readerr(f->eq, &error, 0) <= 0)
+		return fail(result, "fi_eq_read");
+	return fail(-abs(error.err),
+		    "the connection failed (provider error %d)",
+		    error.prov_errno);
+}
+
+/* Returns 1 for the expected event, 0 for none, and -1 for anything else. */
+static int read_event(struct fabric *f, uint32_t expected, union event *event)
+{
+	uint32_t kind;
+	ssize_t ret = fi_eq_read(f->eq, &kind, event, sizeof(*event), 0);
+
+	if (ret == -FI_EAGAIN || !ret)
+		return 0;
+	if (ret < 0)
+		return report_eq_error(f, ret);
+	if (kind == expected)
+		return 1;
+	if (kind == FI_SHUTDOWN)
+		return fail(0, "the peer shut the connection down");
+	return fail(0, "unexpected event %s",
+		    fi_tostr(&kind, FI_TYPE_EQ_EVENT));
+}
+
+int connection_check_events(struct fabric *f)
+{
+	union event event;
+
+	return read_event(f, UINT32_MAX, &event);
+}
+
+static int await_event(struct fabric *f, uint32_t expected, union event *event)
+{
+	int ret;
+
+	/* The provider's connection thread may need this core. */
+	while (!(ret = read_event(f, expected, event)))
+		sched_yield();
+	return ret < 0 ? -1 : 0;
+}
+
+static int send_name(struct control *control, struct fid *fid)
+{
+	struct name name = {0};
+	size_t length = sizeof(name.bytes);
+	int ret = fi_getname(fid, name.bytes, &length);
+
+	if (ret)
+		return fail(ret, "fi_getname");
+	name.length = htole64(length);
+	return control_send(control, &name, sizeof(name));
+}
+
+static int receive_name(struct control *control, struct name *name)
+{
+	if (control_recv(control, name, sizeof(*name)))
+		return -1;
+	name->length = le64toh(name->length);
+	if (!name->length || name->length > sizeof(name->bytes))
+		return fail(0, "the peer sent a malformed fabric address");
+	return 0;
+}
+
+static int start_listening(struct connection *c, struct fabric *f)
+{
+	int ret = fi_passive_ep(f->fabric, f->info, &c->listener, NULL);
+
+	if (!ret)
+		ret = fi_pep_bind(c->listener, &f->eq->fid, 0);
+	if (!ret)
+		ret = fi_listen(c->listener);
+	return ret ? fail(ret, "cannot listen on the fabric") : 0;
+}
+
+static int open_link(struct fabric *f, struct link *l, struct fi_info *info,
+		     const struct options *o, const struct link_plan *plan)
+{
+	return fabric_open_domain(f, info) ? -1
+					   : link_open(l, f, info, o, plan);
+}
+
+static int accept_peer(struct connection *c, struct fabric *f, struct link *l,
+		       struct control *control, const struct options *o,
+		       const struct link_plan *plan)
+{
+	union event event;
+	int ret;
+
+	if (start_listening(c, f) || send_name(control, &c->listener->fid) ||
+	    await_event(f, FI_CONNREQ, &event))
+		return -1;
+	ret = open_link(f, l, event.cm.info, o, plan);
+	fi_freeinfo(event.cm.info);
+	if (ret)
+		return -1;
+	ret = fi_accept(l->ep, NULL, 0);
+	return ret ? fail(ret, "fi_accept")
+		   : await_event(f, FI_CONNECTED, &event);
+}
+
+/* verbs resolves its route in fi_endpoint(), so it needs the address early. */
+static int set_destination(struct fi_info *info, const struct name *name)
+{
+	free(info->dest_addr);
+	info->dest_addr = malloc(name->length);
+	if (!info->dest_addr)
+		return fail(-FI_ENOMEM, "the peer's address");
+	memcpy(info->dest_addr, name->bytes, name->length);
+	info->dest_addrlen = name->length;
+	return 0;
+}
+
+static int call_peer(struct connection *c, struct fabric *f, struct link *l,
+		     struct control *control, const struct options *o,
+		     const struct link_plan *plan)
+{
+	union event event;
+	struct name name;
+	uint64_t start;
+	int ret;
+
+	if (receive_name(control, &name) || set_destination(f->info, &name) ||
+	    open_link(f, l, f->info, o, plan))
+		return -1;
+	start = now_ns();
+	ret = fi_connect(l->ep, f->info->dest_addr, NULL, 0);
+	if (ret)
+		return fail(ret, "fi_connect");
+	if (await_event(f, FI_CONNECTED, &event))
+		return -1;
+	c->connect_ns = now_ns() - start;
+	return 0;
+}
+
+static int swap_names(struct fabric *f, struct link *l, struct control *control)
+{
+	struct name name;
+	int ret;
+
+	if (send_name(control, &l->ep->fid) || receive_name(control, &name))
+		return -1;
+	ret = fi_av_insert(f->av, name.bytes, 1, &l->peer, 0, NULL);
+	return ret == 1 ? 0 : fail(ret, "fi_av_insert");
+}
+
+static int swap_targets(struct fabric *f, struct link *l,
+			struct control *control)
+{
+	struct rma_target own = memory_target(&l->memory, f);
+	uint64_t mine[] = {htole64(own.tx), htole64(own.rx), htole64(own.key)};
+	uint64_t theirs[ARRAY_SIZE(mine)];
+
+	if (control_swap(control, mine, theirs, sizeof(mine)))
+		return -1;
+	l->target = (struct rma_target){le64toh(theirs[0]), le64toh(theirs[1]),
+					le64toh(theirs[2])};
+	return 0;
+}
+
+int connection_open(struct connection *c, struct fabric *f, struct link *l,
+		    struct control *control, const struct options *o,
+		    const struct link_plan *plan)
+{
+	int ret;
+
+	if (o->endpoint == ENDPOINT_RDM)
+		ret = open_link(f, l, f->info, o, plan) ||
+		      swap_names(f, l, control);
+	else if (is_server(o))
+		ret = accept_peer(c, f, l, control, o, plan);
+	else
+		ret = call_peer(c, f, l, control, o, plan);
+	return ret ? -1 : swap_targets(f, l, control);
+}
+
+void connection_close(struct connection *c)
+{
+	close_if_open(c->listener);
+}

@@ -1,0 +1,231 @@
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "fabric/fabric.h"
+#include "library.h"
+#include "outcome.h"
+
+#define EQ_SIZE 64
+
+static int choose_api(const char *text, uint32_t *api)
+{
+	uint32_t newest = (uint32_t)min_u64(COMPAT_HEADER_API, fi_version());
+	unsigned long major, minor = 0;
+	char *rest;
+
+	*api = newest;
+	if (!text)
+		return 0;
+	major = strtoul(text, &rest, 10);
+	if (rest[0] == '.' && isdigit((unsigned char)rest[1]))
+		minor = strtoul(rest + 1, &rest, 10);
+	*api = (uint32_t)FI_VERSION(major, minor);
+	if (*rest || *api < COMPAT_OLDEST_API)
+		return bad_usage("--api \"%s\" is not a version from 1.4 up",
+				 text);
+	if (*api > newest)
+		return unsupported(0, "API %s is newer than this build's %u.%u",
+				   text, FI_MAJOR(newest), FI_MINOR(newest));
+	return 0;
+}
+
+static struct fi_info *make_hints(const struct options *o, uint32_t api,
+				  uint64_t caps)
+{
+	struct fi_info *hints = fi_allocinfo();
+
+	if (!hints)
+		return NULL;
+	hints->caps = caps;
+	compat_offer_modes(hints, api);
+	hints->ep_attr->type =
+		o->endpoint == ENDPOINT_RDM ? FI_EP_RDM : FI_EP_MSG;
+	hints->fabric_attr->prov_name = strdup(o->provider);
+	hints->domain_attr->threading = FI_THREAD_DOMAIN;
+	/* The message that ends a phase must not overtake the payloads. */
+	hints->tx_attr->msg_order = FI_ORDER_SAS;
+	hints->rx_attr->msg_order = FI_ORDER_SAS;
+	if (o->cq_data)
+		hints->domain_attr->cq_data_size = sizeof(uint32_t);
+	return hints;
+}
+
+/* Asks again with less, to tell the user which demand was refused. */
+static int explain_refusal(const struct fabric *f, const struct options *o,
+			   struct fi_info *hints, const char *source)
+{
+	const char *type = o->endpoint == ENDPOINT_RDM ? "rdm" : "msg";
+	struct fi_info *info;
+	char what[256];
+
+	if (!fi_getinfo(f->api, NULL, NULL, 0, hints, &info)) {
+		fi_freeinfo(info);
+		return unsupported(0,
+				   "provider %s cannot use the address %s; "
+				   "choose another with --address",
+				   o->provider, source);
+	}
+	snprintf(what, sizeof(what), "%s",
+		 fi_tostr(&hints->caps, FI_TYPE_CAPS));
+	hints->caps = 0;
+	hints->domain_attr->cq_data_size = 0;
+	if (!fi_getinfo(f->api, NULL, NULL, 0, hints, &info)) {
+		fi_freeinfo(info);
+		return unsupported(0,
+				   "provider %s has no %s endpoint with %s%s",
+				   o->provider, type, what,
+				   o->cq_data ? " and remote CQ data" : "");
+	}
+	hints->ep_attr->type = FI_EP_UNSPEC;
+	if (!fi_getinfo(f->api, NULL, NULL, 0, hints, &info)) {
+		fi_freeinfo(info);
+		return unsupported(0,
+				   "provider %s has no %s endpoint; try the "
+				   "other --endpoint",
+				   o->provider, type);
+	}
+	return unsupported(
+		0,
+		"libfabric %s has no provider %s, or it found no device to use",
+		library_release(), o->provider);
+}
+
+static bool is_deep_enough(const struct fi_info *info, size_t depth)
+{
+	return info->tx_attr->size >= depth && info->rx_attr->size >= depth;
+}
+
+/* The provider's own queue sizes stand unless the window needs more. */
+static int deepen(struct fabric *f, struct fi_info *hints, const char *source,
+		  size_t depth)
+{
+	struct fi_info *deeper;
+
+	if (is_deep_enough(f->info, depth))
+		return 0;
+	hints->tx_attr->size = depth;
+	hints->rx_attr->size = depth;
+	if (!fi_getinfo(f->api, source, NULL, source ? FI_SOURCE : 0, hints,
+			&deeper)) {
+		fi_freeinfo(f->info);
+		f->info = deeper;
+	}
+	if (is_deep_enough(f->info, depth))
+		return 0;
+	return unsupported(
+		0,
+		"the window needs queues of %zu, but the provider's hold %zu",
+		depth,
+		(size_t)min_u64(f->info->tx_attr->size,
+				f->info->rx_attr->size));
+}
+
+static int find_provider(struct fabric *f, const struct options *o,
+			 const struct fabric_request *request)
+{
+	struct fi_info *hints = make_hints(o, f->api, request->caps);
+	/* shm would make the address its name, and both peers would share it.
+	 */
+	const char *source =
+		strcmp(o->provider, "shm") != 0 ? request->source : NULL;
+	int ret;
+
+	if (!hints)
+		return fail(-FI_ENOMEM, "fi_allocinfo");
+	ret = fi_getinfo(f->api, source, NULL, source ? FI_SOURCE : 0, hints,
+			 &f->info);
+	if (ret == -FI_ENODATA)
+		ret = explain_refusal(f, o, hints, request->source);
+	else if (ret)
+		ret = fail(ret, "fi_getinfo");
+	else
+		ret = deepen(f, hints, source, request->queue_depth);
+	fi_freeinfo(hints);
+	return ret;
+}
+
+static int check_limits(const struct fi_info *info, const struct options *o)
+{
+	if (o->size > info->ep_attr->max_msg_size)
+		return unsupported(
+			0, "the provider's largest message is %zu bytes",
+			info->ep_attr->max_msg_size);
+	if (o->inject && o->size > info->tx_attr->inject_size)
+		return unsupported(0, "fi_inject takes at most %zu bytes here",
+				   info->tx_attr->inject_size);
+	if (o->endpoint == ENDPOINT_RDM && o->eq != EQ_OFF)
+		return unsupported(0, "an rdm endpoint has no connection "
+				      "events; use --eq off");
+	return 0;
+}
+
+int fabric_open(struct fabric *f, const struct options *o,
+		const struct fabric_request *request)
+{
+	struct fi_eq_attr eq_attr = {
+		.size = EQ_SIZE,
+		.wait_obj = o->eq == EQ_EPOLL ? FI_WAIT_FD : FI_WAIT_NONE,
+	};
+	int ret;
+
+	if (choose_api(o->api, &f->api) || find_provider(f, o, request) ||
+	    check_limits(f->info, o))
+		return -1;
+	ret = fi_fabric(f->info->fabric_attr, &f->fabric, NULL);
+	if (ret)
+		return fail(ret, "fi_fabric");
+	if (o->endpoint == ENDPOINT_RDM)
+		return 0;
+	ret = fi_eq_open(f->fabric, &eq_attr, &f->eq, NULL);
+	return ret ? fail(ret, "fi_eq_open") : 0;
+}
+
+int fabric_open_domain(struct fabric *f, struct fi_info *info)
+{
+	struct fi_av_attr av_attr = {.type = info->domain_attr->av_type,
+				     .count = 2};
+	int ret = fi_domain(f->fabric, info, &f->domain, NULL);
+
+	if (ret)
+		return fail(ret, "fi_domain");
+	if (f->eq)
+		return 0;
+	if (av_attr.type == FI_AV_UNSPEC)
+		av_attr.type = FI_AV_TABLE;
+	ret = fi_av_open(f->domain, &av_attr, &f->av, NULL);
+	return ret ? fail(ret, "fi_av_open") : 0;
+}
+
+void fabric_close(struct fabric *f)
+{
+	close_if_open(f->av);
+	close_if_open(f->domain);
+	close_if_open(f->eq);
+	close_if_open(f->fabric);
+	fi_freeinfo(f->info);
+}
+
+void fabric_write_info(const struct fabric *f, struct json *j)
+{
+	const struct fi_info *info = f->info;
+	char api[32];
+
+	if (!info)
+		return;
+	snprintf(api, sizeof(api), "%u.%u", FI_MAJOR(f->api), FI_MINOR(f->api));
+	json_open_object(j, "info");
+	json_string(j, "api", api);
+	json_string(j, "provider", info->fabric_attr->prov_name);
+	json_string(j, "domain", info->domain_attr->name);
+	json_string(j, "threading",
+		    fi_tostr(&info->domain_attr->threading, FI_TYPE_THREADING));
+	json_string(
+		j, "data_progress",
+		fi_tostr(&info->domain_attr->data_progress, FI_TYPE_PROGRESS));
+	json_u64(j, "tx_size", info->tx_attr->size);
+	json_u64(j, "rx_size", info->rx_attr->size);
+	json_u64(j, "inject_size", info->tx_attr->inject_size);
+	json_u64(j, "iov_limit", info->tx_attr->iov_limit);
+	json_close_object(j);
+}

@@ -1,0 +1,38 @@
+/* Choosing a provider, and the objects that all endpoints share. */
+#ifndef BENCH_FABRIC_H
+#define BENCH_FABRIC_H
+
+#include "fabric/compat.h"
+#include "json.h"
+#include "options.h"
+
+struct fabric {
+	uint32_t api;
+	struct fi_info *info;
+	struct fid_fabric *fabric;
+	struct fid_domain *domain;
+	struct fid_eq *eq; /* FI_EP_MSG only */
+	struct fid_av *av; /* FI_EP_RDM only */
+};
+
+/* Where an endpoint lives and whom it calls. */
+struct fabric_request {
+	uint64_t caps;
+	size_t queue_depth;
+	const char *source;
+};
+
+int fabric_open(struct fabric *f, const struct options *o,
+		const struct fabric_request *request);
+/* On a server, info comes from the connection request. */
+int fabric_open_domain(struct fabric *f, struct fi_info *info);
+void fabric_close(struct fabric *f);
+void fabric_write_info(const struct fabric *f, struct json *j);
+
+#define close_if_open(object)                                                  \
+	do {                                                                   \
+		if (object)                                                    \
+			fi_close(&(object)->fid);                              \
+	} while (0)
+
+#endif

@@ -1,0 +1,122 @@
+/* Setting a link up and taking it down; traffic is in transfer.c. */
+#include <stdlib.h>
+
+#include "fabric/link.h"
+#include "outcome.h"
+
+/* Injected and unsignalled sends take CQ entries too, on verbs. */
+#define CQ_HEADROOM 1024
+
+uint64_t link_caps(enum transfer transfer)
+{
+	if (transfer == TRANSFER_SEND)
+		return FI_MSG;
+	return transfer == TRANSFER_TAGGED ? FI_TAGGED : FI_MSG | FI_RMA;
+}
+
+static struct operation *chain(struct operation *first, struct operation *end)
+{
+	for (struct operation *op = first; op < end; op++)
+		op->next = op + 1 < end ? op + 1 : NULL;
+	return first < end ? first : NULL;
+}
+
+static int allocate(struct link *l, const struct link_plan *plan)
+{
+	l->entries = calloc(l->batch, sizeof(*l->entries));
+	l->sends = calloc(2 * plan->depth + 1, sizeof(*l->sends));
+	if (!l->entries || !l->sends)
+		return fail(-FI_ENOMEM, "operation contexts");
+	l->unsignalled = l->sends + plan->depth;
+	l->receives = l->unsignalled + 1;
+	l->end = l->receives + plan->depth;
+	l->free_sends = chain(l->sends, l->unsignalled);
+	l->spent_receives = chain(l->receives, l->receives + plan->receives);
+	l->reserve_receives = chain(l->receives + plan->receives, l->end);
+	return 0;
+}
+
+static int open_cqs(struct link *l, struct fabric *f, const struct options *o,
+		    const struct link_plan *plan)
+{
+	struct fi_cq_attr attr = {
+		.size = 2 * plan->depth + CQ_HEADROOM,
+		.format = FI_CQ_FORMAT_MSG,
+		.wait_obj = plan->wait_obj,
+	};
+
+	for (l->cq_count = 0; l->cq_count <= o->split_cqs; l->cq_count++) {
+		int ret = fi_cq_open(f->domain, &attr, &l->cqs[l->cq_count],
+				     NULL);
+
+		if (ret && plan->wait_obj != FI_WAIT_NONE && ret != -FI_ENOMEM)
+			return unsupported(ret,
+					   "provider %s has no CQ that the "
+					   "wait %s can sleep on",
+					   o->provider, o->wait);
+		if (ret)
+			return fail(ret, "fi_cq_open");
+	}
+	return 0;
+}
+
+static int bind_queues(struct link *l, struct fabric *f)
+{
+	uint64_t transmit =
+		FI_TRANSMIT | (l->selective ? FI_SELECTIVE_COMPLETION : 0);
+	int ret = fi_ep_bind(l->ep, f->eq ? &f->eq->fid : &f->av->fid, 0);
+
+	if (!ret)
+		ret = fi_ep_bind(l->ep, &l->cqs[0]->fid, FI_RECV);
+	if (ret)
+		return fail(ret, "fi_ep_bind");
+	ret = fi_ep_bind(l->ep, &l->cqs[l->cq_count - 1]->fid, transmit);
+	if (ret && l->selective)
+		return unsupported(ret,
+				   "the provider refuses selective completion");
+	return ret ? fail(ret, "fi_ep_bind") : 0;
+}
+
+int link_open(struct link *l, struct fabric *f, struct fi_info *info,
+	      const struct options *o, const struct link_plan *plan)
+{
+	int ret;
+
+	l->peer = FI_ADDR_UNSPEC;
+	l->size = o->size;
+	l->batch = o->batch;
+	l->transfer = plan->transfer;
+	l->inject = o->inject;
+	l->selective = o->selective;
+	if (allocate(l, plan) || open_cqs(l, f, o, plan) ||
+	    memory_open(&l->memory, f, o->size, link_caps(plan->transfer)))
+		return -1;
+	ret = fi_endpoint(f->domain, info, &l->ep, NULL);
+	if (ret)
+		return fail(ret, "fi_endpoint");
+	if (bind_queues(l, f))
+		return -1;
+	ret = fi_enable(l->ep);
+	return ret ? fail(ret, "fi_enable") : link_refill(l);
+}
+
+void link_release_reserve(struct link *l)
+{
+	while (l->reserve_receives) {
+		struct operation *op = l->reserve_receives;
+
+		l->reserve_receives = op->next;
+		op->next = l->spent_receives;
+		l->spent_receives = op;
+	}
+}
+
+void link_close(struct link *l)
+{
+	close_if_open(l->ep);
+	close_if_open(l->cqs[1]);
+	close_if_open(l->cqs[0]);
+	memory_close(&l->memory);
+	free(l->sends);
+	free(l->entries);
+}

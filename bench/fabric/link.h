@@ -1,0 +1,83 @@
+/* One endpoint with its CQs and buffers: post operations, count completions. */
+#ifndef BENCH_LINK_H
+#define BENCH_LINK_H
+
+#include "fabric/fabric.h"
+#include "fabric/memory.h"
+
+/* How a payload travels. Credits and the end of a phase are always sends. */
+enum transfer {
+	TRANSFER_SEND,
+	TRANSFER_TAGGED,
+	TRANSFER_READ,
+	TRANSFER_WRITE,
+	TRANSFER_WRITE_DATA,
+};
+
+/* Messages that are not payloads; the value is the length on the wire. */
+enum note {
+	NOTE_END = 0,
+	NOTE_CREDIT = 1,
+};
+
+struct link_plan {
+	enum transfer transfer;
+	enum fi_wait_obj wait_obj;
+	size_t depth;	 /* the most sends, or receives, ever outstanding */
+	size_t receives; /* how many to post at first */
+};
+
+struct operation {
+	struct compat_context context; /* the provider's; must come first */
+	struct operation *next;
+};
+
+/* These restart at zero with each phase. */
+struct link_counts {
+	uint64_t sent;	   /* payloads posted */
+	uint64_t received; /* payloads or credits that arrived */
+	bool ended;	   /* NOTE_END arrived */
+};
+
+struct link {
+	struct fid_ep *ep;
+	fi_addr_t peer;
+	struct memory memory;
+	size_t size;
+	struct link_counts counts;
+
+	struct operation *free_sends;
+	struct operation *spent_receives;
+	struct operation *reserve_receives;
+	uint64_t sends_pending;
+
+	struct fid_cq *cqs[2]; /* receive, then transmit if they are split */
+	unsigned cq_count;
+	struct fi_cq_msg_entry *entries;
+	size_t batch;
+
+	/* One allocation: the sends, one for unsignalled sends, the receives.
+	 */
+	struct operation *sends, *unsignalled, *receives, *end;
+	enum transfer transfer;
+	bool inject, selective;
+	struct rma_target target;
+};
+
+uint64_t link_caps(enum transfer transfer);
+int link_open(struct link *l, struct fabric *f, struct fi_info *info,
+	      const struct options *o, const struct link_plan *plan);
+void link_close(struct link *l);
+
+/* Both return how many were posted, fewer if the queue is full, or -1. */
+int link_post(struct link *l, unsigned count);
+int link_post_note(struct link *l, enum note note);
+/* Reposts the receives that have completed. */
+int link_refill(struct link *l);
+/* Lets link_refill() post the receives that the plan held back. */
+void link_release_reserve(struct link *l);
+
+/* Takes what fi_cq_read() returned; gives the number of entries, or -1. */
+int link_complete(struct link *l, struct fid_cq *cq, ssize_t result);
+
+#endif

@@ -1,0 +1,237 @@
+/* The hot path of a link: posting and completing. Nothing here allocates. */
+#include "fabric/link.h"
+#include "outcome.h"
+
+#define TAG 1
+#define SIGNAL_EVERY 16
+
+typedef ssize_t post_fn(struct link *l, size_t length, struct operation *op);
+
+static ssize_t post_send(struct link *l, size_t length, struct operation *op)
+{
+	return fi_send(l->ep, l->memory.tx, length, l->memory.desc, l->peer,
+		       op);
+}
+
+static ssize_t post_tagged(struct link *l, size_t length, struct operation *op)
+{
+	return fi_tsend(l->ep, l->memory.tx, length, l->memory.desc, l->peer,
+			TAG, op);
+}
+
+static ssize_t post_read(struct link *l, size_t length, struct operation *op)
+{
+	return fi_read(l->ep, l->memory.rx, length, l->memory.desc, l->peer,
+		       l->target.tx, l->target.key, op);
+}
+
+static ssize_t post_write(struct link *l, size_t length, struct operation *op)
+{
+	return fi_write(l->ep, l->memory.tx, length, l->memory.desc, l->peer,
+			l->target.rx, l->target.key, op);
+}
+
+static ssize_t post_write_data(struct link *l, size_t length,
+			       struct operation *op)
+{
+	return fi_writedata(l->ep, l->memory.tx, length, l->memory.desc, TAG,
+			    l->peer, l->target.rx, l->target.key, op);
+}
+
+/* A send whose flags say whether it completes, whatever the endpoint's do. */
+static ssize_t post_flagged(struct link *l, size_t length, struct operation *op)
+{
+	uint64_t flags = op == l->unsignalled ? 0 : FI_COMPLETION;
+	struct iovec iov = {l->memory.tx, length};
+	struct fi_msg plain = {&iov, &l->memory.desc, 1, l->peer, op, 0};
+	struct fi_msg_tagged tagged = {
+		&iov, &l->memory.desc, 1, l->peer, TAG, 0, op, 0};
+
+	if (l->transfer == TRANSFER_TAGGED)
+		return fi_tsendmsg(l->ep, &tagged, flags);
+	return fi_sendmsg(l->ep, &plain, flags);
+}
+
+static int stopped_by(ssize_t ret, unsigned posted)
+{
+	if (ret == -FI_EAGAIN)
+		return (int)posted;
+	if (ret == -FI_ENOSYS || ret == -FI_EOPNOTSUPP)
+		return unsupported(ret, "the provider lacks this operation");
+	return fail(ret, "posting an operation");
+}
+
+/* Inlined, so that each caller gets a loop with no indirect call of ours. */
+static inline __attribute__((always_inline)) int
+post_signalled(struct link *l, post_fn *post, size_t length, unsigned count)
+{
+	struct operation *op = l->free_sends;
+	ssize_t ret = 0;
+	unsigned posted;
+
+	for (posted = 0; posted < count && op; posted++) {
+		ret = post(l, length, op);
+		if (unlikely(ret))
+			break;
+		op = op->next;
+	}
+	l->free_sends = op;
+	l->sends_pending += posted;
+	return ret ? stopped_by(ret, posted) : (int)posted;
+}
+
+static int post_injected(struct link *l, unsigned count)
+{
+	for (unsigned posted = 0; posted < count; posted++) {
+		ssize_t ret = l->transfer == TRANSFER_TAGGED
+				      ? fi_tinject(l->ep, l->memory.tx, l->size,
+						   l->peer, TAG)
+				      : fi_inject(l->ep, l->memory.tx, l->size,
+						  l->peer);
+
+		if (unlikely(ret))
+			return stopped_by(ret, posted);
+	}
+	return (int)count;
+}
+
+static int post_selectively(struct link *l, unsigned count)
+{
+	for (unsigned posted = 0; posted < count; posted++) {
+		ssize_t ret;
+
+		if ((l->counts.sent + posted) % SIGNAL_EVERY == 0) {
+			ret = post_signalled(l, post_flagged, l->size, 1);
+			if (ret <= 0)
+				return ret ? -1 : (int)posted;
+			continue;
+		}
+		ret = post_flagged(l, l->size, l->unsignalled);
+		if (unlikely(ret))
+			return stopped_by(ret, posted);
+	}
+	return (int)count;
+}
+
+static int post_payloads(struct link *l, unsigned count)
+{
+	if (l->inject)
+		return post_injected(l, count);
+	if (l->selective)
+		return post_selectively(l, count);
+	switch (l->transfer) {
+	case TRANSFER_SEND:
+		return post_signalled(l, post_send, l->size, count);
+	case TRANSFER_TAGGED:
+		return post_signalled(l, post_tagged, l->size, count);
+	case TRANSFER_READ:
+		return post_signalled(l, post_read, l->size, count);
+	case TRANSFER_WRITE:
+		return post_signalled(l, post_write, l->size, count);
+	default:
+		return post_signalled(l, post_write_data, l->size, count);
+	}
+}
+
+int link_post(struct link *l, unsigned count)
+{
+	int posted = post_payloads(l, count);
+
+	if (posted > 0)
+		l->counts.sent += (unsigned)posted;
+	return posted;
+}
+
+int link_post_note(struct link *l, enum note note)
+{
+	if (l->selective)
+		return post_signalled(l, post_flagged, note, 1);
+	if (l->transfer == TRANSFER_TAGGED)
+		return post_signalled(l, post_tagged, note, 1);
+	return post_signalled(l, post_send, note, 1);
+}
+
+static ssize_t post_receive(struct link *l, size_t length, struct operation *op)
+{
+	return fi_recv(l->ep, l->memory.rx, length, l->memory.desc,
+		       FI_ADDR_UNSPEC, op);
+}
+
+static ssize_t post_tagged_receive(struct link *l, size_t length,
+				   struct operation *op)
+{
+	return fi_trecv(l->ep, l->memory.rx, length, l->memory.desc,
+			FI_ADDR_UNSPEC, TAG, 0, op);
+}
+
+static inline __attribute__((always_inline)) int refill_with(struct link *l,
+							     post_fn *post)
+{
+	struct operation *op;
+	ssize_t ret = 0;
+
+	for (op = l->spent_receives; op; op = op->next) {
+		ret = post(l, l->size, op);
+		if (unlikely(ret))
+			break;
+	}
+	l->spent_receives = op;
+	return ret ? stopped_by(ret, 0) : 0;
+}
+
+int link_refill(struct link *l)
+{
+	if (l->transfer == TRANSFER_TAGGED)
+		return refill_with(l, post_tagged_receive);
+	return refill_with(l, post_receive);
+}
+
+static int report_cq_error(struct fid_cq *cq, ssize_t result)
+{
+	union compat_cq_error error;
+
+	if (result != -FI_EAVAIL || !compat_read_cq_error(cq, &error))
+		return fail(result, "fi_cq_read");
+	return fail(-error.entry.err, "an operation failed (provider error %d)",
+		    error.entry.prov_errno);
+}
+
+static bool is_within(const void *op, const void *first, const void *end)
+{
+	return (uintptr_t)op - (uintptr_t)first <
+	       (uintptr_t)end - (uintptr_t)first;
+}
+
+/*
+ * Contexts tell the entries apart, since providers disagree on the flags.
+ * Remote CQ data has no context of ours unless it used up a receive.
+ */
+int link_complete(struct link *l, struct fid_cq *cq, ssize_t result)
+{
+	const struct operation *sends = l->sends, *unsignalled = l->unsignalled;
+	const struct operation *receives = l->receives, *end = l->end;
+
+	if (result < 0)
+		return result == -FI_EAGAIN ? 0 : report_cq_error(cq, result);
+	for (const struct fi_cq_msg_entry *e = l->entries, *last = e + result;
+	     e < last; e++) {
+		struct operation *op = e->op_context;
+
+		if (is_within(op, sends, unsignalled)) {
+			op->next = l->free_sends;
+			l->free_sends = op;
+			l->sends_pending--;
+		} else if (is_within(op, receives, end)) {
+			op->next = l->spent_receives;
+			l->spent_receives = op;
+			if (e->len != NOTE_END ||
+			    (e->flags & FI_REMOTE_CQ_DATA))
+				l->counts.received++;
+			else
+				l->counts.ended = true;
+		} else if (op != unsignalled) {
+			l->counts.received++;
+		}
+	}
+	return (int)result;
+}

@@ -1,0 +1,27 @@
+/*
+ * A streaming JSON writer. Cluster nodes have a compiler and libfabric but
+ * seldom a JSON library's headers, and the benchmark never parses JSON.
+ * The key is NULL for the outermost value and inside arrays.
+ */
+#ifndef BENCH_JSON_H
+#define BENCH_JSON_H
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdio.h>
+
+struct json {
+	FILE *out;
+	bool needs_comma;
+};
+
+void json_open_object(struct json *j, const char *key);
+void json_close_object(struct json *j);
+void json_open_array(struct json *j, const char *key);
+void json_close_array(struct json *j);
+/* NULL is written as null, and bytes that are not UTF-8 as U+FFFD. */
+void json_string(struct json *j, const char *key, const char *value);
+void json_u64(struct json *j, const char *key, uint64_t value);
+void json_null(struct json *j, const char *key);
+
+#endif

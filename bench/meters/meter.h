@@ -1,0 +1,63 @@
+/* Sources of counts. A new one is a file here and a line in meter_table[]. */
+#ifndef BENCH_METER_H
+#define BENCH_METER_H
+
+#include "json.h"
+#include "options.h"
+#include "util.h"
+
+#define MAX_METERS 16
+
+/*
+ * Outer meters are slow to read, so they start before the peers agree on the
+ * window; inner ones start after that. All stop in the reverse order.
+ */
+enum meter_layer {
+	METER_OUTER,
+	METER_INNER,
+};
+
+struct meter {
+	const struct meter_ops *ops;
+	void *state;	  /* zeroed, of ops->state_size bytes */
+	char reason[512]; /* why it has no counts; empty if it has */
+};
+
+struct meter_ops {
+	const char *name;
+	size_t state_size;
+	enum meter_layer layer;
+	/* Optional: whether this trial has the meter. Default: always. */
+	bool (*wanted)(const struct options *o);
+	/* Optional: runs before libfabric starts any thread. */
+	void (*open)(struct meter *m, const struct options *o);
+	/* Required; none is called once the meter is unavailable. */
+	void (*start)(struct meter *m);
+	void (*stop)(struct meter *m);
+	void (*write)(const struct meter *m, struct json *j);
+	/* Optional. */
+	void (*close)(struct meter *m);
+};
+
+struct meters {
+	struct meter list[MAX_METERS];
+	unsigned count;
+};
+
+/* A meter that cannot work costs the trial only its own figures. */
+void meter_unavailable(struct meter *m, const char *fmt, ...) PRINTF_LIKE(2, 3);
+/* For meters that cost time per message. */
+bool meter_wanted_when_counting(const struct options *o);
+/* Reads a small file into a string. */
+bool meter_read_file(const char *path, char *text, size_t size);
+
+void meters_open(struct meters *all, const struct options *o);
+void meters_start(struct meters *all, enum meter_layer layer);
+void meters_stop(struct meters *all);
+void meters_write(const struct meters *all, struct json *j);
+void meters_close(struct meters *all);
+
+extern const struct meter_ops meter_host, meter_threads, meter_perf_control,
+	meter_cpu, meter_syscalls;
+
+#endif

@@ -1,0 +1,129 @@
+#include <endian.h>
+#include <string.h>
+
+#include "outcome.h"
+#include "session.h"
+
+void session_check_time(struct session *s, uint64_t now)
+{
+	window_check(&s->window, now, session_progress(s));
+}
+
+static int end_turn(struct session *s, enum turn_cost cost)
+{
+	if (unlikely(window_check_is_due(&s->window, cost)))
+		session_check_time(s, now_ns());
+	return 0;
+}
+
+int session_turn_within(struct session *s, int timeout_ms)
+{
+	int ret = waiter_read(&s->waiter);
+
+	if (ret)
+		return ret < 0 ? -1 : end_turn(s, TURN_BUSY);
+	ret = waiter_block(&s->waiter, timeout_ms);
+	if (ret < 0)
+		return -1;
+	if (ret == WAIT_TIMED_OUT)
+		return end_turn(s, TURN_LONG);
+	return end_turn(s, ret == WAIT_WOKE ? TURN_BUSY : TURN_EMPTY);
+}
+
+int session_turn_in_window(struct session *s)
+{
+	const struct window *w = &s->window;
+	uint64_t left_ns = w->over ? 0 : w->due_ns - w->checked_ns;
+
+	return session_turn_within(
+		s, (int)min_u64(SESSION_TIMEOUT_MS, left_ns / NS_PER_MS + 1));
+}
+
+int session_make_room(struct session *s)
+{
+	/* With no completion to come, nothing would end a sleep. */
+	if (s->link.sends_pending)
+		return session_turn(s);
+	return waiter_read(&s->waiter) < 0 ? -1 : end_turn(s, TURN_EMPTY);
+}
+
+int session_send(struct session *s)
+{
+	int posted;
+
+	while (!(posted = link_post(&s->link, 1)))
+		if (session_make_room(s))
+			return -1;
+	return posted < 0 ? -1 : 0;
+}
+
+int session_send_note(struct session *s, enum note note)
+{
+	int posted;
+
+	while (!(posted = link_post_note(&s->link, note)))
+		if (session_make_room(s))
+			return -1;
+	return posted < 0 ? -1 : 0;
+}
+
+int session_await(struct session *s, uint64_t received)
+{
+	struct link *l = &s->link;
+
+	while (l->counts.received < received && !l->counts.ended)
+		if ((l->spent_receives && link_refill(l)) || session_turn(s))
+			return -1;
+	return 0;
+}
+
+int session_flush(struct session *s)
+{
+	while (s->link.sends_pending)
+		if (link_refill(&s->link) || session_turn(s))
+			return -1;
+	return 0;
+}
+
+int session_finish(struct session *s)
+{
+	bool answers = is_server(s->options);
+
+	if (answers ? session_await(s, UINT64_MAX) : session_flush(s))
+		return -1;
+	if (link_refill(&s->link) || session_send_note(s, NOTE_END) ||
+	    session_await(s, UINT64_MAX) || session_flush(s))
+		return -1;
+	return link_refill(&s->link);
+}
+
+void session_reset(struct session *s)
+{
+	s->link.counts = (struct link_counts){0};
+	s->waiter.counts = (struct wait_counts){0};
+	s->waiter.last = WAIT_NONE;
+	s->delivered = 0;
+	memset(&s->latency, 0, sizeof(s->latency));
+}
+
+int session_swap(struct session *s, uint64_t mine, uint64_t *theirs)
+{
+	mine = htole64(mine);
+	if (control_send(&s->control, &mine, sizeof(mine)))
+		return -1;
+	/* Under manual progress, the peer may be waiting on our provider. */
+	while (!control_has_input(&s->control, 1))
+		if (waiter_read(&s->waiter) < 0 || link_refill(&s->link))
+			return -1;
+	if (control_recv(&s->control, theirs, sizeof(*theirs)))
+		return -1;
+	*theirs = le64toh(*theirs);
+	return 0;
+}
+
+int session_barrier(struct session *s)
+{
+	uint64_t ignored;
+
+	return session_swap(s, 0, &ignored);
+}

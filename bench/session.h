@@ -1,0 +1,66 @@
+/* One connected peer and its event loop: what a workload works with. */
+#ifndef BENCH_SESSION_H
+#define BENCH_SESSION_H
+
+#include "control.h"
+#include "fabric/connect.h"
+#include "histogram.h"
+#include "wait/wait.h"
+#include "window.h"
+
+/* Not a round number, so that it seldom expires just as a window ends. */
+#define SESSION_TIMEOUT_MS 97
+
+struct session {
+	struct link link;
+	struct waiter waiter;
+	const struct options *options;
+	/* Set by the workload: the messages that ended their journey here. */
+	uint64_t delivered;
+	struct control control;
+	struct fabric fabric;
+	struct connection connection;
+	struct window window;
+	struct histogram latency;
+};
+
+/* One turn of the loop: read the queues, and wait if they were empty. */
+int session_turn_within(struct session *s, int timeout_ms);
+
+static inline int session_turn(struct session *s)
+{
+	return session_turn_within(s, SESSION_TIMEOUT_MS);
+}
+
+/* As session_turn(), but it sleeps no longer than the window lasts. */
+int session_turn_in_window(struct session *s);
+/* A turn after a full queue refused a post. */
+int session_make_room(struct session *s);
+/* Brings the window up to date with a time that the caller has read. */
+void session_check_time(struct session *s, uint64_t now);
+
+/* Each posts one message, making room for it if need be. */
+int session_send(struct session *s);
+int session_send_note(struct session *s, enum note note);
+/* Turns until this many messages have arrived in the phase, or its end. */
+int session_await(struct session *s, uint64_t received);
+int session_flush(struct session *s);
+
+/* Ends a phase: the client says so once its sends are done, the server echoes.
+ */
+int session_finish(struct session *s);
+/* Zeroes the counts of the phase; nothing may be in flight. */
+void session_reset(struct session *s);
+/* Swaps a number on the control socket, and keeps the fabric moving. */
+int session_swap(struct session *s, uint64_t mine, uint64_t *theirs);
+int session_barrier(struct session *s);
+
+static inline uint64_t session_progress(const struct session *s)
+{
+	/* A client that sends is answered by credits, which are not payloads.
+	 */
+	return s->link.counts.sent ? s->link.counts.sent
+				   : s->link.counts.received;
+}
+
+#endif

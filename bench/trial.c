@@ -1,0 +1,208 @@
+#include <inttypes.h>
+#include <netdb.h>
+
+#include "fabric/address.h"
+#include "library.h"
+#include "meeting.h"
+#include "meters/meter.h"
+#include "outcome.h"
+#include "trial.h"
+#include "verify.h"
+#include "watchdog.h"
+#include "workloads/workload.h"
+
+/* The window's figures, set aside before later phases overwrite them. */
+struct result {
+	uint64_t delivered, sent;
+	struct wait_counts queues;
+	struct window window;
+	struct histogram latency;
+};
+
+struct trial {
+	struct session session;
+	const struct workload_ops *workload;
+	struct meters meters;
+	struct result result;
+};
+
+static int connect_fabric(struct session *s,
+			  const struct workload_ops *workload)
+{
+	const struct options *o = s->options;
+	struct link_plan plan = workload_plan(workload, o);
+	char source[NI_MAXHOST];
+	struct fabric_request request = {link_caps(plan.transfer), plan.depth,
+					 source};
+
+	watchdog_enter("opening the provider");
+	if (o->address
+		    ? address_resolve(o->address, source, sizeof(source))
+		    : control_local_host(&s->control, source, sizeof(source)))
+		return -1;
+	if (fabric_open(&s->fabric, o, &request))
+		return -1;
+	watchdog_enter("connecting over the fabric");
+	if (connection_open(&s->connection, &s->fabric, &s->link, &s->control,
+			    o, &plan))
+		return -1;
+	return waiter_open(&s->waiter, &s->fabric, &s->link, o);
+}
+
+static int run_workload(struct session *s, const struct workload_ops *workload,
+			uint64_t duration_ns)
+{
+	int ret;
+
+	window_open(&s->window, now_ns(), duration_ns);
+	ret = is_server(s->options) ? workload->server(s) : workload->client(s);
+	window_close(&s->window, now_ns(), session_progress(s));
+	return ret;
+}
+
+/* Every payload that the client sent must have arrived, and only once. */
+static int reconcile(struct session *s)
+{
+	struct link *l = &s->link;
+	uint64_t sent;
+
+	if (session_swap(s, l->counts.sent, &sent))
+		return -1;
+	if (!is_server(s->options) || l->transfer == TRANSFER_READ ||
+	    l->transfer == TRANSFER_WRITE)
+		return 0;
+	watchdog_enter("waiting for payloads that were sent but never arrived");
+	while (l->counts.received < sent)
+		if (session_turn(s) || link_refill(l))
+			return -1;
+	if (l->counts.received > sent)
+		return fail(0,
+			    "%" PRIu64 " payloads were sent, but %" PRIu64
+			    " arrived",
+			    sent, l->counts.received);
+	return 0;
+}
+
+static int warm_up(struct session *s, const struct workload_ops *workload)
+{
+	watchdog_enter("warming up");
+	if (workload->warm_up)
+		workload = workload->warm_up;
+	session_reset(s);
+	if (session_barrier(s) ||
+	    run_workload(s, workload, s->options->warmup_ns))
+		return -1;
+	return reconcile(s);
+}
+
+static int measure(struct trial *t)
+{
+	struct session *s = &t->session;
+	char mine = 0, theirs;
+
+	watchdog_enter("in the timed window");
+	if (session_barrier(s))
+		return -1;
+	session_reset(s);
+	meters_start(&t->meters, METER_OUTER);
+	/* Not session_barrier(): from here on, every queue read is counted. */
+	if (control_swap(&s->control, &mine, &theirs, 1))
+		return -1;
+	meters_start(&t->meters, METER_INNER);
+	if (run_workload(s, t->workload, s->options->duration_ns))
+		return -1;
+	meters_stop(&t->meters);
+
+	t->result.delivered = s->delivered;
+	t->result.sent = s->link.counts.sent;
+	t->result.queues = s->waiter.counts;
+	t->result.window = s->window;
+	t->result.latency = s->latency;
+
+	watchdog_enter("draining after the window");
+	if (t->workload->drain && t->workload->drain(s))
+		return -1;
+	return reconcile(s);
+}
+
+static int verify(struct session *s, unsigned seed)
+{
+	watchdog_enter("verifying payloads");
+	return verify_payload(s, seed);
+}
+
+static void write_result(const struct trial *t, struct json *j)
+{
+	const struct result *r = &t->result;
+	uint64_t connect_ns = t->session.connection.connect_ns;
+
+	json_u64(j, "messages", r->delivered);
+	json_u64(j, "bytes", r->delivered * t->session.options->size);
+	json_u64(j, "sent", r->sent);
+	if (connect_ns)
+		json_u64(j, "connect_ns", connect_ns);
+	else
+		json_null(j, "connect_ns");
+	window_write(&r->window, j);
+	histogram_write(&r->latency, j, "latency");
+	wait_counts_write(&r->queues, j);
+	meters_write(&t->meters, j);
+}
+
+static void print_record(const struct trial *t)
+{
+	struct json j = {.out = stdout};
+
+	json_open_object(&j, NULL);
+	json_string(&j, "role",
+		    is_server(t->session.options) ? "server" : "client");
+	json_string(&j, "status", outcome_name());
+	json_string(&j, "reason", outcome_reason());
+	library_write(&j);
+	library_write_environment(&j);
+	fabric_write_info(&t->session.fabric, &j);
+	if (outcome_get() == OUTCOME_OK)
+		write_result(t, &j);
+	json_close_object(&j);
+	putchar('\n');
+	fflush(stdout);
+}
+
+static void close_trial(struct trial *t)
+{
+	struct session *s = &t->session;
+
+	watchdog_enter("closing the fabric");
+	control_close(&s->control);
+	waiter_close(&s->waiter);
+	link_close(&s->link);
+	connection_close(&s->connection);
+	fabric_close(&s->fabric);
+	meters_close(&t->meters);
+}
+
+void trial_run(const struct options *o)
+{
+	/* Static, because the histograms are large and a process has one trial.
+	 */
+	static struct trial t;
+	struct session *s = &t.session;
+
+	s->options = o;
+	s->control.fd = -1;
+	t.workload = workload_find(o->workload);
+	/* Counters follow only the threads that start after they are opened. */
+	meters_open(&t.meters, o);
+	if (!workload_check(t.workload, o) && !meet_peer(&s->control, o) &&
+	    !connect_fabric(s, t.workload) && !verify(s, 1) &&
+	    !warm_up(s, t.workload) && !measure(&t) && !verify(s, 2)) {
+		/* The first to close would otherwise raise FI_SHUTDOWN here. */
+		s->waiter.eq_mode = EQ_OFF;
+		session_barrier(s);
+	}
+	print_record(&t);
+	/* After a failure, a provider's objects may not survive closing. */
+	if (outcome_get() != OUTCOME_FAILED)
+		close_trial(&t);
+	watchdog_disarm();
+}

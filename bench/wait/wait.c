@@ -1,0 +1,203 @@
+#include <errno.h>
+#include <strings.h>
+#include <sys/epoll.h>
+#include <unistd.h>
+
+#include "fabric/connect.h"
+#include "outcome.h"
+#include "wait/wait.h"
+
+const struct wait_ops *const waits[] = {
+	&wait_spin,  &wait_yield,  &wait_epoll, &wait_poll,
+	&wait_sread, &wait_hybrid, NULL,
+};
+
+const struct wait_ops *wait_find(const char *name)
+{
+	for (const struct wait_ops *const *ops = waits; *ops; ops++)
+		if (!strcasecmp((*ops)->name, name))
+			return *ops;
+	return NULL;
+}
+
+static int watch(struct waiter *w, struct fid *fid, const char *queue)
+{
+	struct epoll_event event = {.events = EPOLLIN, .data.ptr = fid};
+	int fd = -1;
+	int ret = fi_control(fid, FI_GETWAIT, &fd);
+
+	if (ret || fd < 0)
+		return unsupported(
+			ret, "the provider gives no descriptor for its %s",
+			queue);
+	if (epoll_ctl(w->epoll_fd, EPOLL_CTL_ADD, fd, &event) &&
+	    errno != EEXIST)
+		return fail(-errno, "epoll_ctl on the %s's descriptor", queue);
+	w->fids[w->fid_count] = fid;
+	w->fds[w->fid_count++] = (struct pollfd){.fd = fd, .events = POLLIN};
+	return 0;
+}
+
+int waiter_open(struct waiter *w, struct fabric *f, struct link *l,
+		const struct options *o)
+{
+	*w = (struct waiter){
+		.ops = wait_find(o->wait),
+		.fabric = f,
+		.link = l,
+		.eq_mode = (enum eq_mode)o->eq,
+		.spin_ns = o->spin_ns,
+		.epoll_fd = epoll_create1(EPOLL_CLOEXEC),
+	};
+	if (w->epoll_fd < 0)
+		return fail(-errno, "epoll_create1");
+	if (w->ops->single_cq && l->cq_count > 1)
+		return unsupported(
+			0, "the wait %s can watch only one CQ; use --cq shared",
+			o->wait);
+	for (unsigned i = 0; w->ops->wait_obj == FI_WAIT_FD && i < l->cq_count;
+	     i++)
+		if (watch(w, &l->cqs[i]->fid, "CQ"))
+			return -1;
+	return w->eq_mode == EQ_EPOLL ? watch(w, &f->eq->fid, "EQ") : 0;
+}
+
+void waiter_close(struct waiter *w)
+{
+	if (w->ops && w->epoll_fd >= 0)
+		close(w->epoll_fd);
+}
+
+static int read_cq(struct waiter *w, struct fid_cq *cq)
+{
+	struct link *l = w->link;
+	ssize_t result = fi_cq_read(cq, l->entries, l->batch);
+
+	w->counts.cq_reads++;
+	if (result == -FI_EAGAIN || !result) {
+		w->counts.cq_empty_reads++;
+		return 0;
+	}
+	return link_complete(l, cq, result);
+}
+
+/* A sleep is judged by the read that follows it. */
+static void judge_last_sleep(struct waiter *w, int found)
+{
+	if (w->last == WAIT_WOKE && !found)
+		w->counts.empty_wakeups++;
+	else if (w->last == WAIT_TIMED_OUT && found)
+		w->counts.lost_wakeups++;
+	/* Work on no CQ: then it was the EQ that fi_trywait() objected to. */
+	else if (w->last == WAIT_REFUSED && !found && w->eq_mode == EQ_EPOLL)
+		w->eq_is_due = true;
+	w->last = WAIT_NONE;
+}
+
+int waiter_read(struct waiter *w)
+{
+	int found = 0;
+
+	for (unsigned i = 0; i < w->link->cq_count; i++) {
+		int ret = read_cq(w, w->link->cqs[i]);
+
+		if (ret < 0)
+			return ret;
+		found += ret;
+	}
+	w->counts.completions += (unsigned)found;
+	if (w->last != WAIT_NONE)
+		judge_last_sleep(w, found);
+	if (w->eq_mode == EQ_SPIN || w->eq_is_due) {
+		w->eq_is_due = false;
+		w->counts.eq_reads++;
+		if (connection_check_events(w->fabric))
+			return -1;
+	}
+	return found;
+}
+
+/* A wait with no set of its own looks at the EQ's descriptor in passing. */
+static int glance_at_eq(struct waiter *w)
+{
+	int ret = waiter_trywait(w);
+
+	if (ret == WAIT_REFUSED)
+		w->eq_is_due = true;
+	return ret ? ret : waiter_sleep_in_epoll(w, 0);
+}
+
+int waiter_block(struct waiter *w, int timeout_ms)
+{
+	uint64_t completions = w->counts.completions;
+	int result;
+
+	if (w->eq_mode == EQ_EPOLL && w->ops->wait_obj != FI_WAIT_FD &&
+	    glance_at_eq(w) < 0)
+		return -1;
+	result = w->ops->block(w, timeout_ms);
+	if (result <= WAIT_NONE)
+		return result;
+	if (result == WAIT_TIMED_OUT && !timeout_ms)
+		return WAIT_NONE;
+	w->counts.wakeups += result == WAIT_WOKE;
+	w->counts.timeouts += result == WAIT_TIMED_OUT;
+	/* A wait that collects completions itself leaves nothing to judge. */
+	if (w->counts.completions == completions)
+		w->last = (enum wait_result)result;
+	return result;
+}
+
+int waiter_trywait(struct waiter *w)
+{
+	int ret = fi_trywait(w->fabric->fabric, w->fids, (int)w->fid_count);
+
+	if (ret == -FI_EAGAIN) {
+		w->counts.trywait_refusals++;
+		return WAIT_REFUSED;
+	}
+	if (ret == -FI_ENOSYS)
+		return unsupported(ret, "fi_trywait");
+	return ret ? fail(ret, "fi_trywait") : WAIT_NONE;
+}
+
+int waiter_sleep_result(int ready)
+{
+	if (ready < 0)
+		return errno == EINTR
+			       ? WAIT_NONE
+			       : fail(-errno, "waiting on the descriptors");
+	return ready ? WAIT_WOKE : WAIT_TIMED_OUT;
+}
+
+int waiter_sleep_in_epoll(struct waiter *w, int timeout_ms)
+{
+	struct epoll_event events[WAITER_MAX_FIDS];
+	int ready =
+		epoll_wait(w->epoll_fd, events, WAITER_MAX_FIDS, timeout_ms);
+
+	for (int i = 0; w->eq_mode == EQ_EPOLL && i < ready; i++)
+		w->eq_is_due |= events[i].data.ptr == &w->fabric->eq->fid;
+	return waiter_sleep_result(ready);
+}
+
+bool waiter_always_spins(struct waiter *w)
+{
+	(void)w;
+	return true;
+}
+
+void wait_counts_write(const struct wait_counts *counts, struct json *j)
+{
+	json_open_object(j, "queues");
+	json_u64(j, "cq_reads", counts->cq_reads);
+	json_u64(j, "cq_empty_reads", counts->cq_empty_reads);
+	json_u64(j, "eq_reads", counts->eq_reads);
+	json_u64(j, "completions", counts->completions);
+	json_u64(j, "wakeups", counts->wakeups);
+	json_u64(j, "empty_wakeups", counts->empty_wakeups);
+	json_u64(j, "trywait_refusals", counts->trywait_refusals);
+	json_u64(j, "timeouts", counts->timeouts);
+	json_u64(j, "lost_wakeups", counts->lost_wakeups);
+	json_close_object(j);
+}

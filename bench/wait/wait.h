@@ -1,0 +1,82 @@
+/* Ways to wait for completions. A new one is a file here and a line in waits[].
+ */
+#ifndef BENCH_WAIT_H
+#define BENCH_WAIT_H
+
+#include <poll.h>
+
+#include "fabric/link.h"
+
+#define WAITER_MAX_FIDS 3
+
+/* What block() did; it returns -1 for a failure. */
+enum wait_result {
+	WAIT_NONE, /* came straight back */
+	WAIT_REFUSED,
+	WAIT_WOKE,
+	WAIT_TIMED_OUT,
+};
+
+struct wait_counts {
+	uint64_t cq_reads, cq_empty_reads;
+	uint64_t eq_reads;
+	uint64_t completions;
+	uint64_t wakeups, empty_wakeups;
+	uint64_t trywait_refusals;
+	uint64_t timeouts, lost_wakeups;
+};
+
+struct waiter {
+	const struct wait_ops *ops;
+	struct fabric *fabric;
+	struct link *link;
+	struct wait_counts counts;
+	enum wait_result last;
+	enum eq_mode eq_mode;
+	bool eq_is_due;
+
+	/* The queues that have descriptors. The EQ, if watched, is the last. */
+	struct fid *fids[WAITER_MAX_FIDS];
+	struct pollfd fds[WAITER_MAX_FIDS];
+	unsigned fid_count;
+	int epoll_fd;
+
+	/* For waits that spin before they sleep. */
+	uint64_t spin_ns, spin_until_ns, completions_seen;
+};
+
+struct wait_ops {
+	const char *name;
+	const char *summary;
+	enum fi_wait_obj wait_obj;
+	/* Required: called when every queue was read and found empty. */
+	int (*block)(struct waiter *w, int timeout_ms);
+	/* Optional: true while it would rather spin than sleep. Default: never.
+	 */
+	bool (*spins)(struct waiter *w);
+	/* Set if it can watch only one CQ. */
+	bool single_cq;
+};
+
+extern const struct wait_ops *const waits[];
+const struct wait_ops *wait_find(const char *name);
+
+int waiter_open(struct waiter *w, struct fabric *f, struct link *l,
+		const struct options *o);
+void waiter_close(struct waiter *w);
+/* Reads each queue once. Returns the number of completions, or -1. */
+int waiter_read(struct waiter *w);
+/* Waits after an empty read. Returns an enum wait_result, or -1. */
+int waiter_block(struct waiter *w, int timeout_ms);
+void wait_counts_write(const struct wait_counts *counts, struct json *j);
+
+/* Building blocks for the strategies; each returns as block() does. */
+int waiter_trywait(struct waiter *w);
+int waiter_sleep_in_epoll(struct waiter *w, int timeout_ms);
+int waiter_sleep_result(int ready);
+bool waiter_always_spins(struct waiter *w);
+
+extern const struct wait_ops wait_spin, wait_yield, wait_epoll, wait_poll,
+	wait_sread, wait_hybrid;
+
+#endif

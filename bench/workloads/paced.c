@@ -1,0 +1,69 @@
+/*
+ * A fixed offered rate, so that waits and versions compare at equal load.
+ * Latency runs from when a message was due to its acknowledgement: a sender
+ * that is held up cannot hide the delay by sending less.
+ */
+#include "util.h"
+#include "workloads/workload.h"
+
+static uint64_t due_ns(const struct session *s, uint64_t message)
+{
+	uint64_t rate = s->options->rate;
+
+	return s->window.start_ns + message / rate * NS_PER_S +
+	       message % rate * NS_PER_S / rate;
+}
+
+/* With nothing in flight, a wait that sleeps has only the timer to wake it. */
+static int rest_until(struct session *s, uint64_t due)
+{
+	struct waiter *w = &s->waiter;
+
+	if (w->ops->spins && w->ops->spins(w))
+		return session_turn_within(s, 0);
+	sleep_until_ns(due);
+	return 0;
+}
+
+static int paced_client(struct session *s)
+{
+	const uint64_t end = s->window.due_ns;
+	struct link *l = &s->link;
+
+	for (;;) {
+		uint64_t now = now_ns(), next = due_ns(s, l->counts.sent);
+		uint64_t in_flight = l->counts.sent - l->counts.received;
+		int ret;
+
+		while (s->latency.count < l->counts.received)
+			histogram_add(&s->latency,
+				      now - due_ns(s, s->latency.count));
+		session_check_time(s, now);
+		if (link_refill(l))
+			return -1;
+		if (now < end && next <= now && in_flight < s->options->window)
+			ret = session_send(s);
+		else if (in_flight)
+			ret = session_turn(s);
+		else if (now < end)
+			ret = rest_until(s, min_u64(next, end));
+		else
+			return session_finish(s);
+		if (ret)
+			return -1;
+	}
+}
+
+static int paced_server(struct session *s)
+{
+	return credit_server(s, 1);
+}
+
+const struct workload_ops workload_paced = {
+	.name = "paced",
+	.summary = "--rate messages a second, each acknowledged",
+	.transfer = TRANSFER_SEND,
+	.has_send_modes = true,
+	.client = paced_client,
+	.server = paced_server,
+};

@@ -1,0 +1,50 @@
+/* One message at a time, echoed. Latency is half of each round trip. */
+#include "util.h"
+#include "workloads/workload.h"
+
+int round_trip(struct session *s)
+{
+	return session_send(s) ? -1 : session_await(s, s->link.counts.sent);
+}
+
+static int pingpong_client(struct session *s)
+{
+	uint64_t before = now_ns();
+
+	while (!s->window.over) {
+		uint64_t after;
+
+		if (round_trip(s))
+			return -1;
+		after = now_ns();
+		histogram_add(&s->latency, (after - before) / 2);
+		before = after;
+	}
+	s->delivered = s->link.counts.received;
+	return session_finish(s);
+}
+
+int echo_server(struct session *s)
+{
+	struct link *l = &s->link;
+
+	for (;;) {
+		if (session_await(s, l->counts.sent + 1))
+			return -1;
+		if (l->counts.ended)
+			break;
+		if (session_send(s))
+			return -1;
+	}
+	s->delivered = l->counts.received;
+	return session_finish(s);
+}
+
+const struct workload_ops workload_pingpong = {
+	.name = "pingpong",
+	.summary = "one message at a time, echoed",
+	.transfer = TRANSFER_SEND,
+	.has_send_modes = true,
+	.client = pingpong_client,
+	.server = echo_server,
+};

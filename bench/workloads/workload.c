@@ -1,0 +1,44 @@
+#include <strings.h>
+
+#include "outcome.h"
+#include "workloads/workload.h"
+
+const struct workload_ops *const workloads[] = {
+	&workload_stream,
+	&workload_pingpong,
+	&workload_paced,
+	&workload_idle,
+	NULL,
+};
+
+const struct workload_ops *workload_find(const char *name)
+{
+	for (const struct workload_ops *const *ops = workloads; *ops; ops++)
+		if (!strcasecmp((*ops)->name, name))
+			return *ops;
+	return NULL;
+}
+
+int workload_check(const struct workload_ops *workload, const struct options *o)
+{
+	if ((o->inject || o->selective) && !workload->has_send_modes)
+		return bad_usage("--inject and --completion do not apply to %s",
+				 workload->name);
+	return 0;
+}
+
+struct link_plan workload_plan(const struct workload_ops *workload,
+			       const struct options *o)
+{
+	/* One more than the window, for the note that ends a phase. */
+	struct link_plan plan = {
+		.transfer = workload->transfer,
+		.wait_obj = wait_find(o->wait)->wait_obj,
+		.depth = o->window + 1,
+		.receives = o->window + 1,
+	};
+
+	if (workload->adjust)
+		workload->adjust(&plan, o);
+	return plan;
+}
