@@ -1,0 +1,13 @@
+/*
+ * Every function of the libefa that the harness links for a node whose own is
+ * too old. libfabric's first call asks whether a device is an EFA; told no, it
+ * makes no other.
+ */
+#include <errno.h>
+
+int no_efa(void);
+
+int no_efa(void)
+{
+	return EOPNOTSUPP;
+}

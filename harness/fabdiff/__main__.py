@@ -1,0 +1,5 @@
+"""`python -m fabdiff`."""
+
+from fabdiff.cli import main
+
+main()

@@ -1,0 +1,148 @@
+"""Putting a whole run's result together."""
+
+import math
+from pathlib import Path
+
+import numpy as np
+
+from fabdiff.analysis import notes
+from fabdiff.analysis.gates import Judge, paired_values, signed_logs
+from fabdiff.analysis.result import CellResult, MetricResult, Result
+from fabdiff.analysis.samples import RunSamples, Samples
+from fabdiff.matrix.cells import Cell
+from fabdiff.metrics import METRICS, Metric
+from fabdiff.stats.betting import Floats, fewest_pairs
+from fabdiff.stats.verdicts import (
+    INTERVAL_ALPHA,
+    Pairs,
+    Rule,
+    Verdict,
+    combine,
+    gain_interval,
+    pairs_to_decide,
+)
+from fabdiff.store import directory
+from fabdiff.store.header import Side
+
+_NO_TRIALS = "no pair of trials was measured; give the run a larger --budget, or --resume it"
+
+
+def _fill_ratio(result: MetricResult, base: Floats, new: Floats, rule: Rule) -> None:
+    """Of the values as measured: the metric's floor affects only its verdict."""
+    if not (base.all() and new.all()):
+        result.ratio = result.new / result.base if result.base and result.new is not None else None
+        result.reason = "some values are zero, which has no ratio"
+        return
+    pairs = Pairs(np.log(base), np.log(new))
+    low, high = gain_interval(pairs, rule)
+    result.ratio = math.exp(min(max(float(np.median(pairs.gains)), low), high))
+    if math.isinf(low):
+        result.reason = f"an interval needs {fewest_pairs(INTERVAL_ALPHA / 2)} pairs"
+    else:
+        result.low, result.high = math.exp(low), math.exp(high)
+
+
+def judge_metric(
+    judge: Judge, metric: Metric, base: Samples, new: Samples, gate: bool
+) -> MetricResult:
+    base_values, new_values = paired_values(base, new, metric.name)
+    result = MetricResult(
+        verdict=judge.verdict(metric, base, new),
+        unit=metric.unit,
+        gate=gate,
+        margin=judge.margin(metric),
+        pairs=len(base_values),
+        emulated=judge.is_emulated(metric),
+    )
+    if not result.pairs:
+        result.reason = judge.gap(metric, base, new) or _NO_TRIALS
+        return result
+    result.base, result.new = float(np.median(base_values)), float(np.median(new_values))
+    rule = judge.rule(metric)
+    _fill_ratio(result, base_values, new_values, rule)
+    if gate and result.verdict is Verdict.INCONCLUSIVE:
+        needed = pairs_to_decide(signed_logs(metric, base_values, new_values), rule)
+        pair_seconds = base.seconds / base.trials + new.seconds / new.trials
+        result.seconds_to_decide = (needed - result.pairs) * pair_seconds
+    return result
+
+
+def _fill_trouble(result: CellResult, base: Samples, new: Samples) -> None:
+    """A crash outranks a gap, and what only the new version cannot do is a failure."""
+    troubles = [
+        (label, trial)
+        for label, samples in ((result.base, base), (result.new, new))
+        if (trial := samples.trouble or samples.lost)
+    ]
+    if not troubles:
+        return
+    label, trial = min(troubles, key=lambda trouble: trouble[1].status == "unsupported")
+    result.reason, result.output = f"{label}: {trial.reason}", trial.output
+    if trial.status == "unsupported" and (base.trouble or not base.series):
+        result.verdict = Verdict.UNSUPPORTED
+    elif result.verdict is not Verdict.WORSE:
+        result.verdict = Verdict.FAILED
+    for metric in result.metrics.values():
+        if not metric.pairs:
+            metric.verdict, metric.reason = result.verdict, result.reason
+
+
+def _syscalls(base: Samples, new: Samples) -> dict[str, dict[str, float]]:
+    """Means, so that they add up. A trial that lacks a name made no such call."""
+    counted = {"base": base, "new": new}
+    if not all(samples.facts.get("syscalls:method") for samples in counted.values()):
+        return {}
+    names = sorted(name for name in {*base.series, *new.series} if name.startswith("syscall:"))
+    return {
+        name.removeprefix("syscall:"): {
+            which: samples.mean(name, "counting") for which, samples in counted.items()
+        }
+        for name in names
+    }
+
+
+def judge_cell(run: RunSamples, judge: Judge, cell: Cell, side: Side) -> CellResult:
+    base_label = run.header.sides[0].label
+    base, new = run.of(cell.id, base_label), run.of(cell.id, side.label)
+    gates = run.header.config.gates_of(cell)
+    metrics = {
+        name: judge_metric(judge, metric, base, new, name in gates)
+        for name, metric in METRICS.items()
+    }
+    result = CellResult(
+        cell=cell.values,
+        id=cell.id,
+        label=cell.label(),
+        base=base_label,
+        new=side.label,
+        verdict=combine(metrics[gate].verdict for gate in gates),
+        metrics=metrics,
+        syscalls=_syscalls(base, new),
+        notes=notes.cell_notes({base_label: base, side.label: new}),
+    )
+    if not any(metrics[gate].pairs for gate in gates):
+        result.reason = f"{gates[0]}: {metrics[gates[0]].reason}"
+    _fill_trouble(result, base, new)
+    return result
+
+
+def judge_run(run: RunSamples) -> Result:
+    header, judge = run.header, Judge(run)
+    return Result(
+        on=header.on,
+        emulated=header.emulated,
+        hosts=header.hosts,
+        versions={side.label: notes.describe_side(header, side) for side in header.sides},
+        trials=run.trials,
+        seconds=round(run.seconds, 1),
+        notes=notes.run_notes(run),
+        cells=[
+            judge_cell(run, judge, cell, side)
+            for side in header.sides[1:]
+            for cell in run.cells.values()
+        ],
+    )
+
+
+def load_run(path: Path) -> RunSamples:
+    return RunSamples(directory.read_header(path), directory.read_trials(path))

@@ -1,0 +1,76 @@
+"""A judged run. These structs are the JSON of `compare --json` and `report --format json`."""
+
+from collections import Counter
+
+import msgspec
+
+from fabdiff.errors import ExitCode
+from fabdiff.matrix.axes import Value
+from fabdiff.stats.verdicts import Verdict
+from fabdiff.store.header import Host
+
+FORMAT = 1
+
+
+class MetricResult(msgspec.Struct, kw_only=True):
+    base: float | None = None  # the median
+    new: float | None = None
+    ratio: float | None = None  # new over base: the median over the pairs
+    low: float | None = None  # the 95% interval of the ratio
+    high: float | None = None
+    verdict: Verdict
+    unit: str
+    gate: bool
+    margin: float
+    pairs: int = 0
+    emulated: bool = False
+    reason: str | None = None  # for any figure that is null
+    seconds_to_decide: float | None = None
+
+
+class Why(msgspec.Struct):
+    kind: str
+    text: str
+
+
+class CellResult(msgspec.Struct, kw_only=True):
+    cell: dict[str, Value]
+    id: str
+    label: str
+    base: str
+    new: str
+    verdict: Verdict
+    reason: str | None = None
+    output: str | None = None
+    metrics: dict[str, MetricResult] = {}
+    # For each syscall's name, the base's and the new version's calls per message.
+    syscalls: dict[str, dict[str, float]] = {}
+    why: list[Why] = []
+    notes: list[str] = []
+
+    def gates(self) -> dict[str, MetricResult]:
+        return {name: metric for name, metric in self.metrics.items() if metric.gate}
+
+
+class Result(msgspec.Struct, kw_only=True):
+    format: int = FORMAT
+    on: str
+    emulated: bool
+    hosts: list[Host]
+    versions: dict[str, str]  # each side's label, and what it is
+    trials: int
+    seconds: float
+    notes: list[str]
+    cells: list[CellResult]
+
+    def tally(self) -> Counter[Verdict]:
+        return Counter(cell.verdict for cell in self.cells)
+
+    def exit_code(self, *, strict: bool = False) -> ExitCode:
+        tally = self.tally()
+        measured = any(gate.pairs for cell in self.cells for gate in cell.gates().values())
+        if tally[Verdict.WORSE]:
+            return ExitCode.REGRESSION
+        if tally[Verdict.FAILED] or not measured:
+            return ExitCode.FAILED
+        return ExitCode.INCONCLUSIVE if strict and tally[Verdict.INCONCLUSIVE] else ExitCode.OK

@@ -1,0 +1,109 @@
+"""Trials reduced to numbers as they are read, so that a large run need not fit in memory."""
+
+from array import array
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+
+import numpy as np
+
+from fabdiff.analysis import evidence
+from fabdiff.metrics import METRICS
+from fabdiff.reading import NotMeasuredError, Reading
+from fabdiff.stats.betting import Floats
+from fabdiff.store.header import Header
+from fabdiff.store.records import Fact, Kind, Trial
+
+KINDS: tuple[Kind, ...] = ("timing", "counting")
+_METRICS_BY_KIND = {kind: [m for m in METRICS.values() if m.kind == kind] for kind in KINDS}
+
+
+class Series:
+    def __init__(self) -> None:
+        self._rounds = array("q")
+        self._values = array("d")
+
+    def add(self, round_number: int, value: float) -> None:
+        self._rounds.append(round_number)
+        self._values.append(value)
+
+    @property
+    def values(self) -> Floats:
+        return np.array(self._values)
+
+    def paired_with(self, other: "Series") -> tuple[Floats, Floats]:
+        """Both series' values in the rounds that they share, in the order of the rounds."""
+        if self._rounds == other._rounds:
+            return self.values, other.values
+        _, mine, theirs = np.intersect1d(self._rounds, other._rounds, return_indices=True)
+        return self.values[mine], other.values[theirs]
+
+
+class Samples:
+    """All that one side showed in one cell."""
+
+    def __init__(self) -> None:
+        self.series: dict[str, Series] = defaultdict(Series)  # metrics, and evidence
+        self.reasons: dict[str, str] = {}  # why a metric was not measured
+        self.facts: dict[str, Fact] = {}
+        self.disturbances: Counter[str] = Counter()
+        self.done: dict[Kind, set[int]] = {kind: set() for kind in KINDS}
+        self.seconds = 0.0
+        self.trouble: Trial | None = None  # the first that failed or was unsupported
+        self.lost: Trial | None = None  # cleared by any later trial
+
+    @property
+    def trials(self) -> int:
+        return sum(map(len, self.done.values()))
+
+    def mean(self, name: str, kind: Kind) -> float:
+        """Of evidence that trials leave out when its count is zero."""
+        measured = len(self.done[kind]) - bool(self.trouble and self.trouble.kind == kind)
+        return float(self.series[name].values.sum()) / measured if name in self.series else 0.0
+
+    def add(self, trial: Trial, reading: Reading | None) -> None:
+        self.lost = trial if trial.status == "lost" else None
+        if self.lost or trial.round in self.done[trial.kind]:
+            return
+        self.done[trial.kind].add(trial.round)
+        self.seconds += trial.seconds
+        if reading is None:
+            self.trouble = self.trouble or trial
+            return
+        for metric in _METRICS_BY_KIND[trial.kind]:
+            try:
+                value = metric.read(reading)
+            except NotMeasuredError as gap:
+                self.reasons[metric.name] = str(gap)
+            else:
+                self.series[metric.name].add(trial.round, value)
+        for name, value in evidence.rates(reading, trial.kind):
+            self.series[name].add(trial.round, value)
+        self.disturbances.update(evidence.disturbances(reading))
+        if len(self.done[trial.kind]) == 1:
+            self.facts |= evidence.facts(reading)
+
+
+class RunSamples:
+    def __init__(self, header: Header, trials: Iterable[Trial] = ()) -> None:
+        self.header = header
+        self.cells = {cell.id: cell for cell in header.matrix()}
+        self.trials = 0
+        self.seconds = 0.0
+        self._samples: dict[tuple[str, str], Samples] = defaultdict(Samples)
+        for trial in trials:
+            self.add(trial)
+
+    def of(self, cell_id: str, side: str) -> Samples:
+        return self._samples[cell_id, side]
+
+    def reading(self, trial: Trial) -> Reading | None:
+        if trial.status != "ok" or not trial.client or not trial.server:
+            return None
+        one_host = len(self.header.hosts) == 1
+        return Reading(self.cells[trial.cell], trial.client, trial.server, one_host=one_host)
+
+    def add(self, trial: Trial) -> None:
+        if trial.cell in self.cells:
+            self.trials += 1
+            self.seconds += trial.seconds
+            self.of(trial.cell, trial.side).add(trial, self.reading(trial))

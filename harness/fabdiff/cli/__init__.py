@@ -1,0 +1,59 @@
+"""The `fabdiff` command. Subcommands import their heavy parts late, to keep start-up quick."""
+
+import os
+import signal
+import sys
+from typing import Annotated
+
+import typer
+
+from fabdiff import __version__
+from fabdiff.cli import compare, report, versions
+from fabdiff.errors import ExitCode, FabdiffError
+
+app = typer.Typer(
+    help="Tells whether a libfabric version is slower than another, by how much, and why.",
+    epilog="Exit codes: 0 no regression, 1 regression, 2 bad usage or input, "
+    "3 a cell failed or nothing was measured, 4 inconclusive (with --strict).",
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+app.add_typer(versions.app, name="versions")
+app.command()(compare.compare)
+app.command()(report.report)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"fabdiff {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print fabdiff's version.")
+    ] = False,
+) -> None:
+    pass
+
+
+def main() -> None:
+    # Batch systems end a job with SIGTERM; tidy up as for Ctrl-C.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(errors="replace")  # type: ignore[union-attr]
+    try:
+        app(prog_name="fabdiff")
+    except FabdiffError as error:
+        print(f"fabdiff: {error}", file=sys.stderr)
+        sys.exit(error.exit_code)
+    except OSError as error:
+        where = f"{os.fsdecode(error.filename)}: " if error.filename else ""
+        print(
+            f"fabdiff: {where}{error.strerror}. Check the path, its rights and free space.",
+            file=sys.stderr,
+        )
+        sys.exit(ExitCode.USAGE)

@@ -1,0 +1,96 @@
+"""`fabdiff compare`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from fabdiff.cli import terminal
+from fabdiff.cli.options import Json, On, takes_settings
+from fabdiff.errors import UsageError
+from fabdiff.units import format_rough_time, plural
+
+if TYPE_CHECKING:
+    from fabdiff.engine.plan import Plan
+    from fabdiff.matrix.settings import Settings
+
+
+def _warn_if_too_short(plan: "Plan") -> None:
+    rounds = plan.rounds_for_a_verdict()
+    if plan.settings.trials and plan.settings.trials < rounds:
+        terminal.say(f"warning: calling a change in a time takes at least --trials {rounds} here.")
+    elif plan.budget() < (needed := plan.seconds_for(rounds)):
+        terminal.say(
+            f"warning: this budget may leave cells undecided. The {rounds} pairs a cell "
+            f"that it takes to call a change need about {format_rough_time(needed)}."
+        )
+
+
+def _outline(plan: "Plan") -> str:
+    return (
+        f"{plural(len(plan.cells), 'cell')}, {plural(len(plan.sides), 'version')}: "
+        f"up to about {format_rough_time(plan.expected_seconds())}"
+    )
+
+
+def _print_dry_run(plan: "Plan", as_json: bool) -> None:
+    from fabdiff.report.formats import to_json
+
+    if as_json:
+        cells = [
+            {"cell": c.values, "id": c.id, "gates": plan.settings.gates_of(c)} for c in plan.cells
+        ]
+        seconds = round(plan.expected_seconds(), 1)
+        print(to_json({"format": 1, "cells": cells, "expected_seconds": seconds}), end="")
+    else:
+        print(*(cell.label() for cell in plan.cells), f"{_outline(plan)}.", sep="\n")
+
+
+@takes_settings
+def compare(
+    settings: "Settings",
+    versions: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="BASE NEW [MORE]...",
+            help="Each is compared with BASE. A:B has the client on A and the server on B.",
+        ),
+    ],
+    on: On = "local",
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="The run directory. [default: in results/]")
+    ] = None,
+    resume: Annotated[bool, typer.Option("--resume", help="Go on with the run in --out.")] = False,
+    strict: Annotated[bool, typer.Option("--strict", help="Exit 4 if undecided.")] = False,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="List the cells and the expected time.")
+    ] = False,
+    as_json: Json = False,
+) -> None:
+    """Measure versions side by side, and judge each against the first."""
+    from fabdiff.analysis.judging import judge_run
+    from fabdiff.engine.comparison import run_comparison
+    from fabdiff.engine.plan import make_plan
+    from fabdiff.engine.session import default_directory
+    from fabdiff.report import charts, formats, text
+
+    if len(versions) < 2:
+        raise UsageError("compare needs two versions. Name one twice to measure the noise.")
+    if resume and out is None:
+        raise UsageError("--resume needs --out, to say which run to go on with.")
+    plan = make_plan(versions, settings, on)
+    _warn_if_too_short(plan)
+    if dry_run:
+        _print_dry_run(plan, as_json)
+        return
+    out = out or default_directory(plan)
+    terminal.say(f"{_outline(plan)}, into {out}")
+    with terminal.resumable(out), terminal.progress_display() as tell:
+        run = run_comparison(plan, out, resume=resume, tell=tell)
+    result = judge_run(run)
+    if as_json:
+        print(formats.to_json(result), end="", flush=True)
+    else:
+        terminal.show(text.render(result))
+    terminal.say(charts.draw_charts(run, out / "charts"))
+    raise typer.Exit(result.exit_code(strict=strict))

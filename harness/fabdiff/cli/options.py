@@ -1,0 +1,99 @@
+"""The options of every command that measures cells, declared once."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from fabdiff.errors import UsageError, located
+
+if TYPE_CHECKING:
+    from fabdiff.matrix.settings import Settings
+
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
+On = Annotated[str, typer.Option(metavar="WHERE", help="Where to run: local.")]
+
+_AXIS_FLAGS = {
+    "workload": "stream, pingpong, paced or idle.",
+    "provider": "tcp, verbs, sockets, shm, tcp+rxm, verbs+rxm or any other.",
+    "endpoint": "msg or rdm.",
+    "wait": "On the CQ: spin, yield, hybrid, epoll, poll or sread.",
+    "eq": "On the EQ: off, epoll or spin.",
+    "size": "Payload sizes, such as 64,4k,1MiB.",
+    "window": "Messages in flight.",
+    "rate": "Messages a second, for paced.",
+}
+_SETTING_FLAGS = {
+    "margin": ("PERCENT", "The change that matters. [default: 5%]"),
+    "budget": ("TIME", "For the whole run. [default: 60s, or what the matrix needs]"),
+    "trials": ("N", "At most this many starts of each version in each cell."),
+    "duration": ("TIME", "Of each trial's timed window. [default: by workload]"),
+    "warmup": ("TIME", "Before each window. [default: 20ms]"),
+    "timeout": ("TIME", "A trial this long overdue has hung. [default: 10s]"),
+    "counting": ("on|off", "Whether to add trials that count syscalls. [default: on]"),
+    "cpus": ("CLIENT:SERVER", "CPUs to pin the peers to, such as 2:3 or 2-3:4-5."),
+    "seed": ("N", "For the order of trials."),
+}
+
+
+def _parameter(name: str, kind: object, metavar: str, text: str) -> inspect.Parameter:
+    option = typer.Option(f"--{name.replace('_', '-')}", metavar=metavar, help=text)
+    return inspect.Parameter(
+        name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[kind, option]
+    )
+
+
+_PARAMETERS = [
+    _parameter("config", str | None, "FILE", "A TOML matrix, or the name of a bundled one."),
+    *(_parameter(name, list[str] | None, "LIST", text) for name, text in _AXIS_FLAGS.items()),
+    _parameter("set", list[str] | None, "AXIS=LIST", "Values for any axis."),
+    _parameter("gate", list[str] | None, "METRIC", "The metrics that decide. [default: by cell]"),
+    *(_parameter(name, str | None, *shown) for name, shown in _SETTING_FLAGS.items()),
+]
+
+
+def _settings_from(flags: dict[str, Any]) -> "Settings":
+    import msgspec
+
+    from fabdiff.matrix.axes import parse_axis
+    from fabdiff.matrix.config import find_config, load_config
+    from fabdiff.matrix.settings import SCALARS, Settings, parse_gates
+
+    settings = Settings() if flags["config"] is None else load_config(find_config(flags["config"]))
+    given = [(name, f"--{name}", flags[name]) for name in _AXIS_FLAGS if flags[name]]
+    for assignment in flags["set"] or ():
+        name, equals, values = assignment.partition("=")
+        if not equals:
+            raise UsageError(f'--set "{assignment}": write it like --set window=1,32.')
+        given.append((name, f"--set {name}", [values]))
+    axes: dict[str, list[str | int]] = {}
+    for name, flag, texts in given:
+        with located(flag):
+            axis, parsed = parse_axis(name, texts)
+        axes[axis] = list(dict.fromkeys(axes.get(axis, []) + parsed))
+    changes: dict[str, object] = {"axes": settings.axes | axes}
+    if flags["gate"]:
+        with located("--gate"):
+            changes["gates"] = parse_gates(flags["gate"])
+    for name in _SETTING_FLAGS:
+        if flags[name] is not None:
+            with located(f"--{name.replace('_', '-')}"):
+                changes[name] = SCALARS[name](flags[name])
+    return msgspec.structs.replace(settings, **changes)
+
+
+def takes_settings(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command these options in place of its `settings` parameter."""
+
+    @functools.wraps(command)
+    def wrapper(**arguments: Any) -> None:
+        flags = {parameter.name: arguments.pop(parameter.name) for parameter in _PARAMETERS}
+        command(settings=_settings_from(flags), **arguments)
+
+    own = [p for p in inspect.signature(command).parameters.values() if p.name != "settings"]
+    signature = inspect.Signature([*own, *_PARAMETERS])
+    wrapper.__signature__ = signature  # type: ignore[attr-defined]
+    wrapper.__annotations__ = {name: p.annotation for name, p in signature.parameters.items()}
+    return wrapper

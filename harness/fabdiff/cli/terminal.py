@@ -1,0 +1,97 @@
+"""Talking to the user: results on stdout, and all else on stderr."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import typer
+
+from fabdiff.errors import ExitCode
+from fabdiff.units import format_rough_time, plural
+
+if TYPE_CHECKING:
+    from fabdiff.engine.comparison import Progress
+
+_SECONDS_BETWEEN_LINES = 10
+_COLOURS = {"worse": "bold red", "failed": "bold red", "better": "green", "inconclusive": "yellow"}
+
+
+def say(text: str) -> None:
+    print(text, file=sys.stderr, flush=True)
+
+
+def show(report: str) -> None:
+    """Print a text report, with its verdicts in colour on a terminal."""
+    if not sys.stdout.isatty():
+        print(report, end="", flush=True)
+        return
+    from rich.console import Console
+    from rich.text import Text
+
+    text = Text(report)
+    for verdict, style in _COLOURS.items():
+        text.highlight_regex(rf"(?m)\b{verdict}$", style)
+    Console(soft_wrap=True).print(text, end="")
+
+
+def _status(progress: "Progress") -> str:
+    left = format_rough_time(progress.seconds_left)
+    return f"{plural(progress.trials, 'trial')}, up to {left} left; {progress.doing}"
+
+
+@contextmanager
+def progress_display() -> Iterator[Callable[["Progress"], None]]:
+    """A bar on a terminal, and a line now and then elsewhere."""
+    if not sys.stderr.isatty():
+        due = 0.0
+
+        def print_line(progress: "Progress") -> None:
+            nonlocal due
+            if progress.seconds >= due:
+                due = progress.seconds + _SECONDS_BETWEEN_LINES
+                say(_status(progress))
+
+        yield print_line
+        return
+    from rich import console, table
+    from rich import progress as bars
+
+    text = bars.TextColumn(
+        "{task.description}", markup=False, table_column=table.Column(ratio=1, no_wrap=True)
+    )
+    # Redrawn only between trials: a refresh thread would run beside the peers.
+    with bars.Progress(
+        bars.BarColumn(16),
+        text,
+        console=console.Console(stderr=True),
+        auto_refresh=False,
+        transient=True,
+        expand=True,
+    ) as bar:
+        task = bar.add_task("starting")
+        bar.refresh()
+        yield lambda progress: bar.update(
+            task,
+            completed=progress.seconds,
+            total=progress.seconds + progress.seconds_left,
+            description=_status(progress),
+            refresh=True,
+        )
+
+
+@contextmanager
+def resumable(out: Path) -> Iterator[None]:
+    """Tell a user whose run was cut short how to go on."""
+    from fabdiff.launch.node import NodeLostError
+    from fabdiff.store.directory import holds_run
+
+    advice = f"Finished trials are kept. To go on, repeat the command with --out {out} --resume."
+    try:
+        yield
+    except KeyboardInterrupt:
+        say(f"fabdiff: interrupted. {advice if holds_run(out) else ''}")
+        raise typer.Exit(ExitCode.INTERRUPTED) from None
+    except NodeLostError as error:
+        raise NodeLostError(f"{error}\n{advice}" if holds_run(out) else str(error)) from None

@@ -1,0 +1,83 @@
+"""`fabdiff versions`."""
+
+from typing import Annotated
+
+import typer
+
+from fabdiff.cli.options import Json
+from fabdiff.errors import UsageError
+
+app = typer.Typer(help="Name the libfabric installs to compare.", no_args_is_help=True)
+
+
+@app.command()
+def add(
+    name: Annotated[str, typer.Argument(help="Letters, digits and . _ + -")],
+    source: Annotated[
+        str,
+        typer.Argument(help="system, a prefix, conda:1.22.0, debian:bullseye, or another NAME."),
+    ],
+    env: Annotated[
+        list[str] | None, typer.Option(metavar="K=V", help="A variable to set for its peers.")
+    ] = None,
+    api: Annotated[str | None, typer.Option(metavar="1.4", help="Ask for this older API.")] = None,
+    own_rdma_core: Annotated[
+        bool,
+        typer.Option("--own-rdma-core", help="Use the install's rdma-core instead of the node's."),
+    ] = False,
+) -> None:
+    """Pin an install under a name, and build the benchmark for it."""
+    from fabdiff.versions import build, registry, sources
+
+    version = sources.resolve(name, source, sources.parse_env(env or ()), api, own_rdma_core)
+    if name in registry.names() and registry.load(name) != version:
+        raise UsageError(
+            f'version "{name}" exists, and is something else. '
+            f"Choose another name, or first run `fabdiff versions remove {name}`."
+        )
+    build.benchmark(version)
+    registry.save(version)
+    print(f"{name}: libfabric {version.release}, sha256 {version.sha256[:12]}")
+    if version.borrowed_headers:
+        print(f"It has no headers, so the benchmark is built against {version.borrowed_headers}'s.")
+
+
+@app.command("list")
+def list_versions(as_json: Json = False) -> None:
+    """List the named versions."""
+    import msgspec
+
+    from fabdiff.report.layout import align
+    from fabdiff.versions import registry
+
+    versions = [registry.load(name) for name in registry.names()]
+    if as_json:
+        print(msgspec.json.format(msgspec.json.encode(versions)).decode())
+        return
+    if not versions:
+        print("No versions yet. To add one: fabdiff versions add NAME SOURCE")
+        return
+    rows = [["name", "release", "sha256", "source", "settings"]]
+    for version in versions:
+        settings = [f"{key}={value}" for key, value in version.env.items()]
+        settings += [f"API {version.api}"] if version.api else []
+        settings += [f"headers of {version.borrowed_headers}"] if version.borrowed_headers else []
+        settings += ["own rdma-core"] if version.own_rdma_core else []
+        rows.append(
+            [
+                version.name,
+                version.release,
+                version.sha256[:12],
+                version.source,
+                ", ".join(settings),
+            ]
+        )
+    print("\n".join(align(rows)))
+
+
+@app.command()
+def remove(name: str) -> None:
+    """Forget a name. The install and past results stay."""
+    from fabdiff.versions import registry
+
+    registry.remove(name)

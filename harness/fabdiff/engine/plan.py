@@ -1,0 +1,92 @@
+"""What a comparison will measure, and how long that should take."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from fabdiff.analysis.gates import gate_alpha
+from fabdiff.errors import UsageError
+from fabdiff.launch.launchers import find_site
+from fabdiff.launch.site import Site
+from fabdiff.launch.trials import window_seconds
+from fabdiff.matrix.cells import Cell, expand
+from fabdiff.matrix.settings import Settings
+from fabdiff.metrics import METRICS
+from fabdiff.stats.betting import fewest_pairs
+from fabdiff.stats.verdicts import INTERVAL_ALPHA
+from fabdiff.store.header import Side
+from fabdiff.versions import registry
+from fabdiff.versions.registry import Version
+
+MAX_SIDES = 32
+DEFAULT_BUDGET_SECONDS = 60
+# Both kinds of trial run at least this often, so that every metric has an interval.
+ROUNDS_FOR_AN_INTERVAL = fewest_pairs(INTERVAL_ALPHA / 2)
+# Starting, connecting and closing: between what the quickest and slowest builds take.
+_TRIAL_OVERHEAD_SECONDS = 0.12
+
+
+@dataclass(frozen=True)
+class Plan:
+    sides: list[Side]
+    versions: list[Version]
+    cells: list[Cell]
+    settings: Settings
+    on: str
+    site: Site
+
+    def rounds_for_a_verdict(self) -> int:
+        """No change in a time can be called in fewer, however large it is."""
+        return fewest_pairs(gate_alpha(self.settings, self.cells, len(self.sides)))
+
+    def seconds_for(self, rounds: int) -> float:
+        """An estimate, for this many rounds of every cell."""
+        settings, seconds = self.settings, 0.0
+        for cell in self.cells:
+            gated = any(METRICS[gate].counting for gate in settings.gates_of(cell))
+            counting = settings.counting * (
+                rounds if gated else min(rounds, ROUNDS_FOR_AN_INTERVAL)
+            )
+            trial = window_seconds(cell, settings, self.site) + settings.warmup
+            seconds += (rounds + counting) * (trial + _TRIAL_OVERHEAD_SECONDS * self.site.slowness)
+        return seconds * len(self.sides)
+
+    def budget(self) -> float:
+        """With none given: a minute, or what it takes for every cell to have its chance."""
+        if self.settings.budget:
+            return self.settings.budget
+        if self.settings.trials:
+            return float("inf")
+        return max(DEFAULT_BUDGET_SECONDS, 1.5 * self.seconds_for(self.rounds_for_a_verdict()))
+
+    def expected_seconds(self) -> float:
+        """At the most; a run ends sooner once every cell is decided."""
+        trials = self.settings.trials
+        return min(self.budget(), self.seconds_for(trials)) if trials else self.budget()
+
+
+def _parse_sides(names: Sequence[str]) -> list[Side]:
+    """`A:B` has the client on A and the server on B. A repeated name becomes `A#2`."""
+    if len(names) > MAX_SIDES:
+        raise UsageError(f"at most {MAX_SIDES} versions fit in one run. Split it.")
+    seen: Counter[str] = Counter()
+    sides = []
+    for name in names:
+        client, colon, server = name.partition(":")
+        if colon and client in ("conda", "debian", "git") and server not in registry.names():
+            raise UsageError(
+                f'"{name}" is a source. Name it first: fabdiff versions add NAME {name}'
+            )
+        seen[name] += 1
+        label = name if seen[name] == 1 else f"{name}#{seen[name]}"
+        sides.append(Side(label, client, server if colon else client))
+    return sides
+
+
+def make_plan(names: Sequence[str], settings: Settings, on: str = "local") -> Plan:
+    """Check all that can be checked before anything is started."""
+    cells = expand(settings.axes, settings.exclude)
+    site = find_site(on)
+    sides = _parse_sides(names)
+    used = dict.fromkeys(name for side in sides for name in (side.client, side.server))
+    return Plan(sides, [registry.load_unchanged(name) for name in used], cells, settings, on, site)

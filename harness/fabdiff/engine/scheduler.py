@@ -1,0 +1,127 @@
+"""Choosing the next trials. It keeps no state but the samples, so a resumed run just goes on."""
+
+import heapq
+import itertools
+import random
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from fabdiff.analysis.gates import Judge, paired_values, signed_logs
+from fabdiff.analysis.samples import KINDS, RunSamples, Samples
+from fabdiff.engine.plan import ROUNDS_FOR_AN_INTERVAL
+from fabdiff.launch.trials import Job
+from fabdiff.matrix.cells import Cell
+from fabdiff.metrics import METRICS, Metric
+from fabdiff.stats.verdicts import Verdict, combine
+from fabdiff.store.header import Side
+from fabdiff.store.records import Kind
+
+# Trials whose peers are loaded together. More saves little, and delays the next look.
+_BATCH_TRIALS = 8
+# A cell that looks changed gets this many rounds for each round of one that does not.
+_SUSPECT_PRIORITY = 4
+
+
+@dataclass
+class _Need:
+    """What a cell still lacks."""
+
+    sides: list[Side] = field(default_factory=list)
+    kinds: set[Kind] = field(default_factory=set)
+    suspect: bool = False
+
+
+class Scheduler:
+    def __init__(self, run: RunSamples) -> None:
+        self._run = run
+        self._judge = Judge(run)
+        self._settings = run.header.config
+        self._kinds = KINDS if self._settings.counting else KINDS[:1]
+        self.open_cells = len(run.cells)
+
+    def _rounds(self, cell: Cell, sides: list[Side], kind: Kind) -> int:
+        """How many rounds all these sides have finished."""
+        done = [self._run.of(cell.id, side.label).done[kind] for side in sides]
+        return next(n for n in itertools.count() if not all(n in rounds for rounds in done))
+
+    def _looks_changed(self, metric: Metric, base: Samples, new: Samples) -> bool:
+        gains = signed_logs(metric, *paired_values(base, new, metric.name)).gains
+        return bool(len(gains) and abs(np.median(gains)) > self._judge.rule(metric).margin)
+
+    def _open_gates(self, cell: Cell, base: Samples, new: Samples) -> list[Metric]:
+        gates = [METRICS[name] for name in self._settings.gates_of(cell)]
+        verdicts = {gate: self._judge.verdict(gate, base, new) for gate in gates}
+        if (
+            combine(verdicts.values()) is Verdict.WORSE
+            and len(new.done["timing"]) >= ROUNDS_FOR_AN_INTERVAL
+        ):
+            return []
+        return [gate for gate, verdict in verdicts.items() if verdict is Verdict.INCONCLUSIVE]
+
+    def _need(self, cell: Cell) -> _Need:
+        base_side, *others = self._run.header.sides
+        base = self._run.of(cell.id, base_side.label)
+        need = _Need()
+        for side in others:
+            new = self._run.of(cell.id, side.label)
+            gates = [] if base.trouble or new.trouble else self._open_gates(cell, base, new)
+            if gates:
+                need.sides.append(side)
+                need.kinds |= {gate.kind for gate in gates}
+                need.suspect |= any(self._looks_changed(gate, base, new) for gate in gates)
+        if need.sides:
+            need.sides.insert(0, base_side)
+        return need
+
+    def _jobs(self, cell: Cell, sides: list[Side], kind: Kind, rounds: range) -> list[Job]:
+        jobs = []
+        for number in rounds:
+            order = list(self._run.header.sides)
+            random.Random(f"{self._run.header.seed}/{cell.id}/{kind}/{number}").shuffle(order)
+            for side in order:
+                samples = self._run.of(cell.id, side.label)
+                if side in sides and not samples.trouble and number not in samples.done[kind]:
+                    jobs.append(Job(cell, side, kind, number))
+        return jobs
+
+    def _first_round(self) -> Iterator[list[Job]]:
+        """Every side of every cell once, to learn what each can do."""
+        for cell in self._run.cells.values():
+            for kind in self._kinds:
+                if jobs := self._jobs(cell, self._run.header.sides, kind, range(1)):
+                    yield jobs
+
+    def _visit(self, cell: Cell) -> Iterator[list[Job]]:
+        need = self._need(cell)
+        for kind in self._kinds if need.sides else ():
+            start = self._rounds(cell, need.sides, kind)
+            end = start + max(1, _BATCH_TRIALS // len(need.sides))
+            if kind not in need.kinds:
+                end = min(end, ROUNDS_FOR_AN_INTERVAL)
+            end = min(end, self._settings.trials or end)
+            if jobs := self._jobs(cell, need.sides, kind, range(start, end)):
+                yield jobs
+
+    def _rank(self, cell: Cell) -> tuple[bool, float]:
+        """Lowest first: every cell gets enough rounds for an interval before any gets more."""
+        need = self._need(cell)
+        rounds = max((self._rounds(cell, need.sides, kind) for kind in need.kinds), default=0)
+        if rounds < ROUNDS_FOR_AN_INTERVAL:
+            return False, rounds
+        return True, rounds / (_SUSPECT_PRIORITY if need.suspect else 1)
+
+    def batches(self) -> Iterator[list[Job]]:
+        """Jobs of one cell and kind. Add their trials to the samples before taking more."""
+        yield from self._first_round()
+        cells = list(self._run.cells.values())
+        queue = sorted((self._rank(cell), index) for index, cell in enumerate(cells))
+        while queue:
+            self.open_cells = len(queue)
+            _, index = heapq.heappop(queue)
+            before = self._run.trials
+            yield from self._visit(cells[index])
+            if self._run.trials > before:
+                heapq.heappush(queue, (self._rank(cells[index]), index))
+        self.open_cells = 0

@@ -1,0 +1,1 @@
+"""Running trials: reaching nodes, placing the peers, and collecting their records."""

@@ -1,0 +1,60 @@
+"""Choosing each peer's cores."""
+
+import re
+from collections.abc import Sequence
+
+from fabdiff.errors import UsageError
+from fabdiff.launch.tree import Tree
+
+PATTERNS = ("/proc/self/status", "/sys/devices/system/cpu/cpu[0-9]*/topology/thread_siblings_list")
+_MAX_CPUS = 1024
+
+
+def parse_list(text: str) -> list[int]:
+    cpus: list[int] = []
+    for part in text.replace(" ", "").split(","):
+        span = re.fullmatch(r"(\d{1,4})(?:-(\d{1,4}))?", part, re.ASCII)
+        if not span or not int(span[1]) <= int(span[2] or span[1]):
+            raise UsageError(f'"{text}" is not a list of CPUs. Write it like 2,4-5.')
+        cpus += range(int(span[1]), int(span[2] or span[1]) + 1)
+    return [cpu for cpu in cpus if cpu < _MAX_CPUS]
+
+
+def format_list(cpus: Sequence[int]) -> str:
+    return ",".join(map(str, cpus))
+
+
+def allowed(tree: Tree) -> list[int]:
+    found = re.search(r"Cpus_allowed_list:\s*(\S+)", tree.text("/proc/self/status") or "")
+    return parse_list(found[1]) if found else [0]
+
+
+def best_first(tree: Tree, near: Sequence[int] = ()) -> list[int]:
+    """Allowed CPUs: near the NIC, a whole core each, and CPU 0 with its housekeeping last."""
+    usable = allowed(tree)
+
+    def rank(cpu: int) -> tuple[bool, bool, bool, int]:
+        listed = tree.text(f"/sys/devices/system/cpu/cpu{cpu}/topology/thread_siblings_list")
+        siblings = [other for other in parse_list(listed or str(cpu)) if other in usable]
+        return bool(near) and cpu not in near, cpu != siblings[0], cpu == 0, cpu
+
+    return sorted(usable, key=rank)
+
+
+def share_out(ranked: Sequence[int], peers: int, wanted: int) -> list[list[int]]:
+    """Disjoint sets of up to `wanted` CPUs, if there are enough for that."""
+    each = max(1, min(wanted, len(ranked) // peers))
+    return [[ranked[(p + i * peers) % len(ranked)] for i in range(each)] for p in range(peers)]
+
+
+def parse_choice(text: str, trees: Sequence[Tree]) -> list[list[int]]:
+    """`--cpus CLIENT:SERVER`, checked against what each peer's node allows."""
+    if text.count(":") != 1:
+        raise UsageError(
+            f"--cpus \"{text}\": name the client's and the server's, like 2:3 or 2-3:4-5."
+        )
+    choice = [parse_list(part) for part in text.split(":")]
+    for cpus, tree in zip(choice, trees, strict=True):
+        if not cpus or not set(cpus) <= set(allowed(tree)):
+            raise UsageError(f'--cpus "{text}": the node allows only {format_list(allowed(tree))}.')
+    return choice

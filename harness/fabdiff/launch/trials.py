@@ -1,0 +1,161 @@
+"""Running trials on a testbed, one at a time."""
+
+import re
+import secrets
+import time
+from collections.abc import Generator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+from fabdiff.launch import outcome
+from fabdiff.launch.deploy import Deployment
+from fabdiff.launch.node import NodeLostError, Process, wait_until
+from fabdiff.launch.site import Site
+from fabdiff.launch.testbed import ROLES, Testbed
+from fabdiff.matrix.cells import Cell
+from fabdiff.matrix.settings import Settings
+from fabdiff.store.header import Side
+from fabdiff.store.records import Kind, Trial
+from fabdiff.units import format_exact_time
+
+_LISTENING = re.compile(rb"listening on \S+:(\d+)\n")
+# After one peer fails, the other has this long to give its own account.
+_LAST_WORDS_SECONDS = 0.3
+# The peers' own watchdogs should fire first, since they know where it hung.
+_WATCHDOG_GRACE_SECONDS = 3
+
+
+@dataclass(frozen=True)
+class Job:
+    cell: Cell
+    side: Side
+    kind: Kind
+    round: int
+
+
+def window_seconds(cell: Cell, settings: Settings, site: Site) -> float:
+    return settings.duration or max(cell.workload.seconds, 0.05 * site.slowness)
+
+
+class _Pair:
+    """Both peers of one trial, loaded and waiting for their turn."""
+
+    def __init__(self, testbed: Testbed, job: Job) -> None:
+        self._testbed = testbed
+        self._job = job
+        settings = testbed.settings
+        self._times = {
+            "duration": window_seconds(job.cell, settings, testbed.site),
+            "warmup": settings.warmup,
+            "timeout": settings.timeout * testbed.site.slowness,
+        }
+        self.processes = [self._spawn(role) for role in ROLES]
+
+    def _deployment(self, role: str) -> Deployment:
+        return self._testbed.stations[role].deployments[getattr(self._job.side, role)]
+
+    def _spawn(self, role: str) -> Process:
+        job, deployment = self._job, self._deployment(role)
+        argv = [
+            *deployment.argv,
+            "--held",
+            "--connect=-" if role == "client" else f"--listen={self._testbed.control_address}:0",
+            *(f"--{axis.replace('_', '-')}={value}" for axis, value in job.cell.values.items()),
+            *(f"--{name}={format_exact_time(seconds)}" for name, seconds in self._times.items()),
+            *self._testbed.placement(role, job.cell),
+            *(["--counting"] if job.kind == "counting" else []),
+            *(["--mixed"] if job.side.client != job.side.server else []),
+        ]
+        env = deployment.environment(counting=job.kind == "counting")
+        return self._testbed.stations[role].node.spawn(argv, env)
+
+    def is_loaded(self) -> bool:
+        return all(process.done or b"held\n" in process.errors for process in self.processes)
+
+    def _is_done(self) -> bool:
+        return all(process.done for process in self.processes)
+
+    def _has_failed(self) -> bool:
+        return any(process.returncode for process in self.processes)
+
+    def _release(self) -> None:
+        client, server = self.processes
+        nodes = self._testbed.nodes
+        limit = sum(self._times.values()) + _WATCHDOG_GRACE_SECONDS
+        token = secrets.token_hex(16)
+        server.write(f"{token}\n".encode())
+        wait_until(nodes, lambda: server.done or _LISTENING.search(server.errors), limit)
+        if port := _LISTENING.search(server.errors):
+            client.write(f"{token}\n{self._testbed.control_address}:{int(port[1])}\n".encode())
+            wait_until(nodes, lambda: self._is_done() or self._has_failed(), limit)
+            wait_until(nodes, self._is_done, _LAST_WORDS_SECONDS * self._testbed.site.slowness)
+        _end(self._testbed, self.processes)
+
+    def run(self, since: float) -> Trial:
+        job = self._job
+        trial = Trial(
+            cell=job.cell.id,
+            side=job.side.label,
+            kind=job.kind,
+            round=job.round,
+            status="ok",
+            started=round(time.time(), 3),
+            seconds=0,
+        )
+        try:
+            self._release()
+        except NodeLostError as error:
+            trial.status, trial.reason = "lost", str(error)
+        else:
+            self._collect(trial)
+        trial.seconds = round(time.monotonic() - since, 4)
+        return trial
+
+    def _collect(self, trial: Trial) -> None:
+        peers = [outcome.read_record(process) for process in self.processes]
+        trial.client, trial.server = peers
+        troubles = [
+            trouble
+            for role, process, peer in zip(ROLES, self.processes, peers, strict=True)
+            if (
+                trouble := outcome.find_trouble(role, process, peer, self._deployment(role).library)
+            )
+        ]
+        if troubles:
+            cause = min(troubles)
+            trial.status, trial.reason, trial.output = (
+                cause.status,
+                cause.reason,
+                cause.output or None,
+            )
+
+
+def _end(testbed: Testbed, processes: Sequence[Process]) -> None:
+    for process in processes:
+        process.kill()
+    seconds = testbed.settings.timeout * testbed.site.slowness
+    if not wait_until(testbed.nodes, lambda: all(p.done for p in processes), seconds):
+        raise next(p for p in processes if not p.done).node.lost("it stopped answering")
+
+
+def run_trials(testbed: Testbed, jobs: Sequence[Job]) -> Generator[Trial, None, None]:
+    """Load every job's peers at once, then run the jobs in order. Close it to drop the rest.
+
+    Keep kinds apart: a waiting peer's tracepoints would slow the syscalls of a timing trial.
+    A lost node yields a "lost" trial and then raises.
+    """
+    since = time.monotonic()
+    pairs = [_Pair(testbed, job) for job in jobs]
+    patience = (testbed.settings.timeout + len(jobs)) * testbed.site.slowness
+    try:
+        wait_until(testbed.nodes, lambda: all(pair.is_loaded() for pair in pairs), patience)
+        for pair in pairs:
+            trial = pair.run(since)
+            since = time.monotonic()
+            yield trial
+            if trial.status == "lost":
+                raise NodeLostError(trial.reason)
+    except GeneratorExit:
+        with suppress(NodeLostError):  # The next trial will find that out, if there is one.
+            _end(testbed, [process for pair in pairs for process in pair.processes])
+        raise

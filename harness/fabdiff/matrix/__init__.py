@@ -1,0 +1,1 @@
+"""What to measure: axes, cells, and the config that lists them."""

@@ -1,0 +1,81 @@
+"""Cells, and the matrix that lists them."""
+
+import itertools
+import math
+from collections.abc import Mapping, Sequence
+
+from fabdiff import units
+from fabdiff.errors import UsageError
+from fabdiff.matrix.axes import AXES, Value
+from fabdiff.matrix.workloads import WAIT_SLEEPS, WORKLOADS, Workload
+
+MAX_CELLS = 10_000
+MAX_COMBINATIONS = 100_000
+
+Selection = Mapping[str, Sequence[Value]]
+
+
+class Cell:
+    """One point of the matrix. Axes that mean nothing to its workload or wait are left out."""
+
+    def __init__(self, given: Mapping[str, Value]) -> None:
+        full = {name: given.get(name, axis.default) for name, axis in AXES.items()}
+        if "endpoint" not in given and _needs_rdm(full):
+            full["endpoint"] = "rdm"
+        self.values = {name: value for name, value in full.items() if AXES[name].applies(full)}
+        self.changed = {k: v for k, v in self.values.items() if v != AXES[k].default}
+        self.id = ",".join(f"{k}={v}" for k, v in sorted(self.changed.items())) or "default"
+
+    def __repr__(self) -> str:
+        return f"Cell({self.id})"
+
+    @property
+    def workload(self) -> Workload:
+        return WORKLOADS[str(self.values["workload"])]
+
+    @property
+    def sleeps(self) -> bool:
+        return WAIT_SLEEPS[str(self.values["wait"])]
+
+    @property
+    def uses_verbs(self) -> bool:
+        return str(self.values["provider"]).startswith("verbs")
+
+    def label(self, without: Sequence[str] = ()) -> str:
+        """Such as "stream, tcp, epoll, 64 B, window=1"."""
+        shown = {name: str(self.values[name]) for name in ("workload", "provider", "wait")}
+        shown["size"] = units.format_size(int(self.values["size"]))
+        shown |= {k: f"{k}={v}" for k, v in self.changed.items() if k not in shown}
+        return ", ".join(text for name, text in shown.items() if name not in without)
+
+    def matches(self, selection: Selection) -> bool:
+        return all(self.values.get(name) in values for name, values in selection.items())
+
+
+def _needs_rdm(values: Mapping[str, Value]) -> bool:
+    provider = str(values["provider"])
+    return provider == "shm" or "ofi_" in provider or values["workload"] == "tagged"
+
+
+def expand(axes: Selection, excludes: Sequence[Selection] = ()) -> list[Cell]:
+    """Every combination that is not excluded, each once."""
+    combinations = math.prod(len(values) for values in axes.values())
+    if combinations > MAX_COMBINATIONS:
+        raise _too_many(f"{combinations:,} combinations", MAX_COMBINATIONS)
+    names = [name for name in AXES if name in axes]
+    cells = {}
+    for values in itertools.product(*(axes[name] for name in names)):
+        cell = Cell(dict(zip(names, values, strict=True)))
+        if not any(cell.matches(exclude) for exclude in excludes):
+            cells[cell.id] = cell
+    if len(cells) > MAX_CELLS:
+        raise _too_many(f"{len(cells):,} cells", MAX_CELLS)
+    if not cells:
+        raise UsageError("every cell is excluded. Remove an [[exclude]], or choose other values.")
+    return list(cells.values())
+
+
+def _too_many(what: str, limit: int) -> UsageError:
+    return UsageError(
+        f"the matrix has {what}, and the limit is {limit:,}. List fewer values, or split the run."
+    )

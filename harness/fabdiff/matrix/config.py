@@ -1,0 +1,99 @@
+"""Reading a TOML matrix."""
+
+import codecs
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from fabdiff import paths, units
+from fabdiff.errors import UsageError, choose, located
+from fabdiff.matrix.axes import AXES, Value, parse_axis
+from fabdiff.matrix.settings import SCALARS, Settings, parse_gates
+from fabdiff.metrics import METRICS
+
+MAX_CONFIG_BYTES = 2**20
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    """TOML as editors really save it: with a BOM, CRLF or CR, or as UTF-16."""
+    try:
+        with path.open("rb") as file:
+            raw = file.read(MAX_CONFIG_BYTES + 1)
+    except OSError as error:
+        raise UsageError(f"{error.strerror}. Check the path.") from None
+    if len(raw) > MAX_CONFIG_BYTES:
+        raise UsageError("larger than the limit of 1 MiB. Is this the right file?")
+    wide = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    # Every key and value is ASCII, so a stray byte is harmless in a comment and refused elsewhere.
+    text = raw.decode("utf-16" if wide else "utf-8-sig", errors="replace")
+    try:
+        return tomllib.loads(text.replace("\r\n", "\n").replace("\r", "\n"))
+    except (ValueError, RecursionError) as error:
+        raise UsageError(
+            f'not TOML: {error}. Words and units need straight quotes: size = ["64k"].'
+        ) from None
+
+
+def _text(value: object) -> str:
+    if isinstance(value, list | dict):
+        raise UsageError("expected one value, not a list or table.")
+    return str(value)
+
+
+def _texts(value: object) -> list[str]:
+    return [_text(item) for item in (value if isinstance(value, list) else [value])]
+
+
+def _table(value: object) -> dict[str, object]:
+    if not isinstance(value, dict) or not value:
+        raise UsageError("expected a table, with lines such as name = value under it.")
+    return value
+
+
+def _selection(table: object) -> dict[str, list[Value]]:
+    entries = _table(table)
+    selection = dict(parse_axis(name, _texts(values)) for name, values in entries.items())
+    if len(selection) < len(entries):
+        raise UsageError("an axis is given twice, spelled two ways. Keep one.")
+    return selection
+
+
+def _margins(table: object) -> dict[str, float]:
+    return {
+        choose("metric", name, METRICS): units.parse_margin(_text(margin))
+        for name, margin in _table(table).items()
+    }
+
+
+def _field(name: str, value: object) -> object:
+    if name == "axes":
+        return _selection(value)
+    if name == "exclude":
+        return [_selection(table) for table in (value if isinstance(value, list) else [value])]
+    if name == "gates":
+        return parse_gates(_texts(value))
+    if name == "margins":
+        return _margins(value)
+    return SCALARS[name](_text(value))
+
+
+def find_config(name: str) -> Path:
+    """A path, or the name of a config that comes with fabdiff."""
+    shipped = (
+        paths.bundled("configs") / f"{name.removeprefix('configs/').removesuffix('.toml')}.toml"
+    )
+    return shipped if not Path(name).is_file() and shipped.is_file() else Path(name)
+
+
+def load_config(path: Path) -> Settings:
+    fields: dict[str, Any] = {}
+    with located(path):
+        for key, value in read_toml(path).items():
+            if key.lower() in AXES:
+                raise UsageError(f'"{key}" is an axis. Move it under [axes].')
+            name = choose("key", key, Settings.__struct_fields__)
+            if name in fields:
+                raise UsageError(f"{name} is given twice, spelled two ways. Keep one.")
+            with located(name):
+                fields[name] = _field(name, value)
+    return Settings(**fields)

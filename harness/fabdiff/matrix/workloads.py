@@ -1,0 +1,30 @@
+"""What the harness knows of the benchmark's workloads and waits."""
+
+from dataclasses import dataclass
+
+_SEND_MODES = ("inject", "completion")
+
+
+@dataclass(frozen=True)
+class Workload:
+    speed: str | None  # the metric that says how fast it is; None if it carries no load
+    axes: tuple[str, ...] = ()  # those it has beyond the ones that every workload has
+    seconds: float = 0.1  # the default timed window
+
+
+WORKLOADS = {
+    "stream": Workload("msgs_per_s", ("window", *_SEND_MODES)),
+    "pingpong": Workload("latency_p50_us", _SEND_MODES),
+    "paced": Workload("latency_p50_us", ("window", "rate", *_SEND_MODES)),
+    "idle": Workload(None, seconds=0.2),
+}
+
+# Whether each sleeps. One that spins, even for a while, mostly counts its own empty polls.
+WAIT_SLEEPS = {
+    "spin": False,
+    "yield": False,
+    "hybrid": False,
+    "epoll": True,
+    "poll": True,
+    "sread": True,
+}

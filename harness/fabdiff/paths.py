@@ -1,0 +1,70 @@
+"""Where fabdiff keeps things, and how it replaces them safely."""
+
+import fcntl
+import os
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+
+from fabdiff.errors import UsageError
+
+
+def _base(xdg_variable: str, fallback: str, below_home: str) -> Path:
+    if home := os.environ.get("FABDIFF_HOME"):
+        path = Path(home).expanduser().absolute() / below_home
+    else:
+        path = Path(os.environ.get(xdg_variable) or Path.home() / fallback) / "fabdiff"
+    if {":", ";"} & set(str(path)):
+        raise UsageError(
+            f"{path}: the dynamic loader cannot search a path with ':' or ';' in it. "
+            "Set FABDIFF_HOME to another directory."
+        )
+    return path
+
+
+def data_home() -> Path:
+    """The version store and the installs that it pins."""
+    return _base("XDG_DATA_HOME", ".local/share", "")
+
+
+def cache_home() -> Path:
+    """What can be deleted and will be made again."""
+    return _base("XDG_CACHE_HOME", ".cache", "cache")
+
+
+def bundled(name: str) -> Path:
+    """`bench`, `configs` or `plots`: from the checkout, or else from the wheel."""
+    package = Path(__file__).resolve().parent
+    in_wheel = package / "data" / name
+    return in_wheel if in_wheel.is_dir() else package.parents[1] / name
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    draft = path.with_name(f".{path.name}.{os.getpid()}")
+    try:
+        with draft.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def make_once(directory: Path, make: Callable[[Path], None]) -> Path:
+    """Fill a directory unless that was done before; safe against kills and other processes.
+
+    It is filled in place, since installs and builds remember their own path.
+    """
+    done = directory / ".complete"
+    if done.exists():
+        return directory
+    directory.parent.mkdir(parents=True, exist_ok=True)
+    with directory.with_name(f".{directory.name}.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not done.exists():
+            shutil.rmtree(directory, ignore_errors=True)
+            directory.mkdir()
+            make(directory)
+            done.touch()
+    return directory

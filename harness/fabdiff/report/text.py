@@ -1,0 +1,115 @@
+"""The verdict table."""
+
+from itertools import groupby
+
+from fabdiff.analysis.result import CellResult, MetricResult, Result
+from fabdiff.metrics import METRICS
+from fabdiff.report.layout import align, paragraph, printable
+from fabdiff.stats.verdicts import Verdict
+from fabdiff.store.header import Host
+from fabdiff.units import format_change, format_number, format_rough_time, plural
+
+_ORDER = (
+    Verdict.WORSE,
+    Verdict.FAILED,
+    Verdict.BETTER,
+    Verdict.INCONCLUSIVE,
+    Verdict.SAME,
+    Verdict.UNSUPPORTED,
+)
+
+
+def describe_host(host: Host) -> str:
+    facts = [host.cpu, host.kernel and f"Linux {host.kernel}"]
+    facts += [f"{role} on CPU {cpus}" for role, cpus in host.peer_cpus.items()]
+    return f"{host.name}: {', '.join(filter(None, facts))}"
+
+
+def _metric_row(name: str, metric: MetricResult) -> list[str]:
+    span = f"{format_change(metric.low)} to {format_change(metric.high)}"
+    return [
+        f"  {name}{' (emulated)' if metric.emulated else ''}",
+        format_number(metric.base),
+        format_number(metric.new),
+        format_change(metric.ratio),
+        "-" if metric.low is None else span,
+        str(metric.pairs),
+        metric.verdict,
+    ]
+
+
+def _harms(name: str, gate: MetricResult) -> tuple[float, float]:
+    """The ends of the interval as factors by which the metric got worse: the least first."""
+    assert gate.low and gate.high
+    return (1 / gate.high, 1 / gate.low) if METRICS[name].more_is_better else (gate.low, gate.high)
+
+
+def _open_question(cell: CellResult) -> str | None:
+    """How bad an undecided cell could still be, and what it would cost to know."""
+    gates = {name: gate for name, gate in cell.gates().items() if gate.seconds_to_decide}
+    if cell.verdict is not Verdict.INCONCLUSIVE or not gates:
+        return None
+    bounded = {name: _harms(name, gate) for name, gate in gates.items() if gate.low}
+    suspects = [name for name, (least, _) in bounded.items() if least > 1 + gates[name].margin]
+    waits = {name: gate.seconds_to_decide or 0 for name, gate in gates.items()}
+    if suspects:
+        name = min(suspects, key=waits.__getitem__)
+        return (
+            f"{name} looks worse, but a run with many gates asks for more evidence: "
+            f"about {format_rough_time(waits[name])} more."
+        )
+    more = f"Deciding needs about {format_rough_time(max(waits.values()))} more."
+    if not bounded:
+        return f"Too few pairs to rule anything out. {more}"
+    name = max(bounded, key=lambda name: bounded[name][1])
+    gate = gates[name]
+    if bounded[name][1] <= 1 + gate.margin and len(bounded) == len(gates):
+        return f"Not worse, but an improvement could hide here. {more}"
+    worst = gate.low if METRICS[name].more_is_better else gate.high
+    return f"Up to {format_change(worst)} in {name} could hide here. {more}"
+
+
+def _remarks(cell: CellResult) -> list[str]:
+    lines = paragraph(cell.reason, "  ") if cell.reason else []
+    lines += [f"  | {line}" for line in printable(cell.output or "").splitlines()]
+    for name, gate in cell.gates().items():
+        if not gate.pairs and not cell.reason:
+            lines += paragraph(f"{name}: {gate.reason}", "  ")
+    for why in cell.why:
+        lines += paragraph(why.text, "  why: ")
+    for note in filter(None, [_open_question(cell), *cell.notes]):
+        lines += paragraph(note, "  note: ")
+    return lines
+
+
+def _comparison(cells: list[CellResult]) -> list[str]:
+    cells = sorted(cells, key=lambda cell: _ORDER.index(cell.verdict))
+    shown = [{name: gate for name, gate in c.gates().items() if gate.pairs} for c in cells]
+    rows = [["", cells[0].base, cells[0].new, "change", "95% interval", "pairs", "verdict"]]
+    rows += [_metric_row(name, gate) for gates in shown for name, gate in gates.items()]
+    table = iter(align(rows, right=range(1, 6)))
+    lines = [next(table)]
+    for cell, gates in zip(cells, shown, strict=True):
+        lines.append(f"{cell.label}: {cell.verdict}")
+        lines += [next(table) for _ in gates] + _remarks(cell)
+    return lines
+
+
+def summary(result: Result) -> str:
+    tally = result.tally()
+    counts = ", ".join(f"{tally[verdict]} {verdict}" for verdict in _ORDER if tally[verdict])
+    return f"{counts}; {plural(result.trials, 'trial')} in {format_rough_time(result.seconds)}."
+
+
+def preamble(versions: dict[str, str], hosts: list[Host]) -> list[str]:
+    lines = [line for name, what in versions.items() for line in paragraph(what, f"{name}: ")]
+    return lines + [line for host in hosts for line in paragraph(describe_host(host), "on ")]
+
+
+def render(result: Result) -> str:
+    lines = preamble(result.versions, result.hosts)
+    for _, cells in groupby(result.cells, key=lambda cell: cell.new):
+        lines += ["", *_comparison(list(cells))]
+    lines.append("")
+    lines += [line for note in result.notes for line in paragraph(note, "note: ")]
+    return "\n".join([*lines, summary(result), ""])

@@ -1,0 +1,101 @@
+"""From paired values of one metric to a verdict."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+from enum import StrEnum
+
+import numpy as np
+
+from fabdiff.stats.betting import Bets, Floats, fewest_pairs, noise
+
+RUN_ALPHA = 0.01  # the chance of any false `worse` in a whole run
+INTERVAL_ALPHA = 0.05
+
+
+class Verdict(StrEnum):
+    WORSE = "worse"
+    BETTER = "better"
+    SAME = "same"
+    INCONCLUSIVE = "inconclusive"
+    UNSUPPORTED = "unsupported"
+    FAILED = "failed"
+
+
+@dataclass(frozen=True)
+class Rule:
+    margin: float  # as a log ratio
+    alpha: float  # this gate's share of RUN_ALPHA
+    is_count: bool = False
+
+
+@dataclass(frozen=True)
+class Pairs:
+    """Logarithms of paired values, signed so that more is better."""
+
+    base: Floats
+    new: Floats
+
+    @property
+    def gains(self) -> Floats:
+        return self.new - self.base
+
+
+def steady_pairs_needed(alpha: float) -> int:
+    """Two unchanged versions settle on different values with chance at most 4^-n."""
+    return max(5, math.ceil(math.log(2 / alpha, 4)))
+
+
+def steady_gain(pairs: Pairs, rule: Rule) -> tuple[float, float] | None:
+    """The widest gain that the values allow, if each version's count barely varies."""
+    if not rule.is_count or len(pairs.base) < steady_pairs_needed(rule.alpha):
+        return None
+    if max(np.ptp(pairs.base), np.ptp(pairs.new)) > min(rule.margin / 2, 0.02):
+        return None
+    return float(pairs.new.min() - pairs.base.max()), float(pairs.new.max() - pairs.base.min())
+
+
+def judge(pairs: Pairs, rule: Rule) -> Verdict:
+    """`same` needs the 95% interval inside the margin; a change needs the run's stricter level."""
+    if steady := steady_gain(pairs, rule):
+        low, high = steady
+        worse, better = high < -rule.margin, low > rule.margin
+        same = -rule.margin <= low and high <= rule.margin
+    else:
+        bets = Bets(pairs.gains)
+        # A count can be decided either way, so each way has half of its alpha.
+        alarm = math.log((2 if rule.is_count else 1) / rule.alpha)
+        worse, better = bets.below(-rule.margin) >= alarm, bets.above(rule.margin) >= alarm
+        same = min(bets.above(-rule.margin), bets.below(rule.margin)) >= math.log(
+            2 / INTERVAL_ALPHA
+        )
+    if worse or better:
+        return Verdict.WORSE if worse else Verdict.BETTER
+    return Verdict.SAME if same else Verdict.INCONCLUSIVE
+
+
+def gain_interval(pairs: Pairs, rule: Rule) -> tuple[float, float]:
+    return steady_gain(pairs, rule) or Bets(pairs.gains).interval(INTERVAL_ALPHA)
+
+
+def pairs_to_show(distance: float, sigma: float, alpha: float) -> float:
+    """About how many pairs give evidence 1/alpha, at this distance from the tested centre."""
+    # For normal noise the best bet grows by about this much a pair, up to the limit for signs.
+    growth = math.log(2) * -math.expm1(-((distance / max(sigma, 1e-9)) ** 2) / 2 / math.log(2))
+    return max(fewest_pairs(alpha), math.log(5 / alpha) / max(growth, 1e-9))
+
+
+def pairs_to_decide(pairs: Pairs, rule: Rule) -> float:
+    """About how many pairs a verdict takes in all, if the change is as it looks so far."""
+    size = abs(float(np.median(pairs.gains)))
+    alpha = rule.alpha if size > rule.margin else INTERVAL_ALPHA / 2
+    # Right at the margin no number would do; the estimate is too rough to claim that.
+    distance = max(abs(size - rule.margin), rule.margin / 4)
+    return max(pairs_to_show(distance, noise(pairs.gains), alpha), len(pairs.gains) + 1)
+
+
+def combine(gates: Iterable[Verdict]) -> Verdict:
+    """A cell's verdict from those of its gates."""
+    found = set(gates)
+    order = (Verdict.WORSE, Verdict.BETTER, Verdict.INCONCLUSIVE, Verdict.SAME)
+    return next((verdict for verdict in order if verdict in found), Verdict.UNSUPPORTED)

@@ -1,0 +1,1 @@
+"""The run directory: `run.json` and the append-only `trials.jsonl`."""

@@ -1,0 +1,118 @@
+"""Reading and appending to a run directory."""
+
+import fcntl
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Self
+
+import msgspec
+
+from fabdiff.errors import FabdiffError, UsageError
+from fabdiff.paths import write_atomically
+from fabdiff.store.header import FORMAT, Header
+from fabdiff.store.records import Trial
+
+HEADER_FILE = "run.json"
+TRIALS_FILE = "trials.jsonl"
+
+
+class _Stamp(msgspec.Struct):
+    format: int
+
+
+def holds_run(directory: Path) -> bool:
+    return (directory / HEADER_FILE).exists()
+
+
+def read_header(directory: Path) -> Header:
+    path = directory / HEADER_FILE
+    if not path.is_file():
+        raise UsageError(f"{directory} holds no run: it has no {HEADER_FILE}. Name a run's --out.")
+    raw = path.read_bytes().removeprefix(b"\xef\xbb\xbf")
+    try:
+        if (number := msgspec.json.decode(raw, type=_Stamp).format) > FORMAT:
+            raise UsageError(f"{path} is in format {number}, from a newer fabdiff. Upgrade.")
+        return msgspec.json.decode(raw, type=Header)
+    except ValueError as error:
+        raise UsageError(f"{path} is damaged: {error}. Restore it from a copy.") from None
+
+
+def read_trials(directory: Path) -> Iterator[Trial]:
+    """Every whole trial. A last line that was cut short is passed over."""
+    path = directory / TRIALS_FILE
+    if not path.exists():
+        return
+    decoder = msgspec.json.Decoder(Trial)
+    with path.open("rb") as file:
+        for number, line in enumerate(file, 1):
+            try:
+                if line.strip():
+                    yield decoder.decode(line.removeprefix(b"\xef\xbb\xbf"))
+            except ValueError as error:
+                if line.endswith(b"\n") and file.read(1):
+                    raise UsageError(
+                        f"{path}, line {number} is damaged: {error}. "
+                        "Delete that line to go on without its trial."
+                    ) from None
+
+
+def _mend_tail(path: Path) -> None:
+    """Leave the file ending in a whole trial and its newline, so that it can be appended to."""
+    start, last = 0, b""
+    with path.open("r+b") as file:
+        for line in file:
+            start, last = start + len(last), line
+        try:
+            msgspec.json.decode(last, type=Trial)
+        except ValueError:
+            file.truncate(start)
+        else:
+            file.write(b"" if last.endswith(b"\n") else b"\n")
+
+
+class RunWriter:
+    """Holds a run directory against other writers."""
+
+    def __init__(self, directory: Path) -> None:
+        self.directory = directory
+        path = directory / TRIALS_FILE
+        try:
+            directory.mkdir(parents=True, exist_ok=True)
+            self._file = path.open("ab", buffering=0)
+        except OSError as error:
+            raise UsageError(
+                f"cannot write to {directory}: {error.strerror}. Choose another --out."
+            ) from None
+        try:
+            fcntl.flock(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            self._file.close()
+            raise UsageError(
+                f"another fabdiff is writing to {directory}. Wait for it, or choose another --out."
+            ) from None
+        except OSError:
+            pass  # Some cluster file systems have no locks.
+        _mend_tail(path)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._file.close()
+
+    def write_header(self, header: Header) -> None:
+        content = msgspec.json.format(msgspec.json.encode(header), indent=1) + b"\n"
+        write_atomically(self.directory / HEADER_FILE, content)
+
+    def append(self, trial: Trial) -> None:
+        line = memoryview(msgspec.json.encode(trial) + b"\n")
+        try:
+            while line:
+                line = line[self._file.write(line) :]
+            os.fdatasync(self._file.fileno())
+        except OSError as error:
+            raise FabdiffError(
+                f"cannot write to {self.directory}: {error.strerror}. The earlier trials are safe. "
+                "Make room, and repeat the command with --resume."
+            ) from None

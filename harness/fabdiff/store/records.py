@@ -1,0 +1,69 @@
+"""What a trial leaves behind. The peers' records are as the benchmark prints them."""
+
+from typing import Literal
+
+import msgspec
+
+Status = Literal["ok", "unsupported", "failed", "lost"]
+Kind = Literal["timing", "counting"]
+Fact = str | int | float | None
+
+
+class Record(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
+    pass
+
+
+class Library(Record):
+    release: str
+    libfabric: str | None = None
+    libibverbs: str | None = None
+
+
+class Latency(Record):
+    count: int
+    p50_ns: int
+    p99_ns: int
+    p999_ns: int
+    max_ns: int
+    buckets: list[tuple[int, int]]  # lower edge in ns, count
+
+
+class Meter(Record):
+    counts: dict[str, int | None] | None
+    reason: str | None = None
+    method: str | None = None
+    blind_spots: str | None = None
+
+
+class Peer(Record):
+    """Only a peer whose status is "ok" has the fields from `messages` on."""
+
+    status: Status
+    reason: str | None = None
+    library: Library | None = None
+    env: dict[str, str] = {}
+    info: dict[str, Fact] = {}
+    messages: int = -1  # payloads that ended their journey at this peer
+    bytes: int = -1
+    sent: int = -1
+    connect_ns: int | None = None
+    window_ns: int = -1
+    longest_stall_ns: int = -1
+    series: list[tuple[int, int]] = []  # microseconds, payloads so far
+    latency: Latency | None = None
+    queues: dict[str, int] = {}
+    meters: dict[str, Meter] = {}
+
+
+class Trial(Record):
+    cell: str
+    side: str
+    kind: Kind
+    round: int  # trials of one cell, kind and round are a pair
+    status: Status  # "lost": its node went away, and a resumed run repeats it
+    started: float  # Unix time
+    seconds: float  # its share of the run's time, loading included
+    reason: str | None = None
+    output: str | None = None  # the last output of a peer that failed
+    client: Peer | None = None
+    server: Peer | None = None

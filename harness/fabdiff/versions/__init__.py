@@ -1,0 +1,1 @@
+"""Named libfabric installs: finding, fetching and pinning them, and building against them."""

@@ -1,0 +1,50 @@
+"""conda-forge's builds, for users who have no conda too. Run as a script, it does the install."""
+
+import os
+import re
+import sys
+from pathlib import Path
+
+from fabdiff import paths
+from fabdiff.commands import output_of
+from fabdiff.errors import UsageError
+from fabdiff.versions.install import Install, in_prefix
+
+
+def fetch(release: str) -> Install:
+    if not re.fullmatch(r"\d+\.\d+(\.\d+)?", release):
+        raise UsageError(f'"conda:{release}" names no release. Write it like conda:1.22.0.')
+
+    def install(prefix: Path) -> None:
+        output_of(
+            [sys.executable, "-m", __name__, release, prefix, paths.cache_home() / "conda"],
+            problem=f"cannot install libfabric {release} from conda-forge",
+            fix="Check the release and the network. With no network, name a prefix instead.",
+        )
+
+    return in_prefix(paths.make_once(paths.data_home() / "installs" / f"conda-{release}", install))
+
+
+async def _install(release: str, prefix: Path, cache: Path) -> None:
+    import rattler
+
+    records = await rattler.solve(
+        ["conda-forge"],
+        [f"libfabric=={release}"],
+        gateway=rattler.Gateway(cache_dir=cache / "repodata"),
+        virtual_packages=rattler.VirtualPackage.detect(),
+    )
+    await rattler.install(records, prefix, cache_dir=cache / "packages", show_progress=False)
+
+
+if __name__ == "__main__":
+    import asyncio
+
+    status = 0
+    try:
+        asyncio.run(_install(sys.argv[1], Path(sys.argv[2]), Path(sys.argv[3])))
+    except Exception as error:  # rattler's errors share no base class
+        print(error, file=sys.stderr, flush=True)
+        status = 1
+    # rattler's threads can crash an interpreter that shuts down normally.
+    os._exit(status)

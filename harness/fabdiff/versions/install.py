@@ -1,0 +1,104 @@
+"""Finding the library and headers of an install, and asking it what it is."""
+
+import os
+import re
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+from fabdiff.commands import output_of
+from fabdiff.errors import UsageError
+
+SONAME = "libfabric.so.1"
+# src/.libs is where a tree that was built but not installed keeps it.
+_LIBRARY_DIRS = ("lib", "lib64", "lib/*-linux-*", "src/.libs", ".")
+
+# In a process of its own: a library that crashes as it loads must not take fabdiff with it.
+_ASK_RELEASE = """
+import ctypes, os, sys
+try:
+    library = ctypes.CDLL(sys.argv[1])
+    library.fi_tostr.restype = ctypes.c_char_p
+    FI_TYPE_VERSION = 18
+    release = library.fi_tostr(ctypes.byref(ctypes.c_int()), FI_TYPE_VERSION)
+except (OSError, AttributeError) as error:
+    sys.exit(str(error))
+print(release.decode(), flush=True)
+os._exit(0)
+"""
+
+
+@dataclass(frozen=True)
+class Install:
+    library: Path
+    include_dir: Path | None
+    search_dirs: tuple[Path, ...] = ()
+
+    def release(self) -> str:
+        return output_of(
+            [sys.executable, "-I", "-S", "-c", _ASK_RELEASE, self.library],
+            problem=f"{self.library} does not load on this machine",
+            fix="Choose a build for this machine, or put what it needs in LD_LIBRARY_PATH.",
+            env={"LD_LIBRARY_PATH": library_path(self.search_dirs)},
+            timeout=60,
+        ).strip()
+
+
+def library_path(directories: tuple[Path, ...] | list[str]) -> str:
+    inherited = os.environ.get("LD_LIBRARY_PATH")
+    return ":".join([*map(str, directories), *([inherited] if inherited else [])])
+
+
+def release_key(release: str) -> tuple[int, ...]:
+    return tuple(int(part) for part in re.findall(r"\d+", release)[:2])
+
+
+def header_release(include_dir: Path) -> str | None:
+    try:
+        text = (include_dir / "rdma/fabric.h").read_text(errors="replace")
+    except OSError:
+        return None
+    numbers = dict(re.findall(r"#define\s+FI_(MAJOR|MINOR)_VERSION\s+(\d+)", text))
+    return f"{numbers['MAJOR']}.{numbers['MINOR']}" if len(numbers) == 2 else None
+
+
+def _find_headers(prefix: Path) -> Path | None:
+    candidates = [prefix / "include", prefix.parent / "include"]
+    if (prefix / "config.status").is_file():
+        # Configured outside its source tree: the Makefile says where that is.
+        makefile = prefix / "Makefile"
+        text = makefile.read_text(errors="replace") if makefile.is_file() else ""
+        source = re.search(r"^abs_top_srcdir = (.+)$", text, re.MULTILINE)
+        candidates[1:] = [Path(source[1]) / "include"] if source else []
+    elif not (prefix / SONAME).exists():
+        del candidates[1]  # The parent counts only when the lib directory itself was named.
+    return next((path for path in candidates if header_release(path)), None)
+
+
+def in_prefix(prefix: Path) -> Install:
+    for pattern in _LIBRARY_DIRS:
+        for library in sorted(prefix.glob(f"{pattern}/{SONAME}")):
+            if library.is_file():
+                return Install(library, _find_headers(prefix), (library.parent,))
+    raise UsageError(
+        f"{prefix} has no {SONAME} in lib, lib64, a multiarch directory or src/.libs. "
+        "Name the prefix that libfabric was installed to, or a tree where it was built."
+    )
+
+
+def on_system() -> Install:
+    """The one that the dynamic loader's cache lists."""
+    listing = output_of(
+        ["ldconfig", "-p"],
+        problem="cannot list the system's libraries",
+        env={"PATH": os.environ.get("PATH", "") + ":/sbin:/usr/sbin"},
+    )
+    found = re.search(rf"^\s*{re.escape(SONAME)} .* => (.+)$", listing, re.MULTILINE)
+    if not found:
+        raise UsageError(
+            "this system has no libfabric. Install libfabric-dev (Debian) or libfabric-devel "
+            "(RHEL), or name a prefix or conda:1.22.0 instead."
+        )
+    library = Path(found[1])
+    prefix = Path("/usr/local" if library.is_relative_to("/usr/local") else "/usr")
+    return Install(library, _find_headers(prefix))

@@ -1,0 +1,95 @@
+"""The version store: one small JSON file for each name."""
+
+import hashlib
+import re
+from pathlib import Path
+
+import msgspec
+
+from fabdiff import paths
+from fabdiff.errors import UsageError, unknown
+
+FORMAT = 1
+_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._+-]{0,63}")
+
+
+class Version(msgspec.Struct, frozen=True, kw_only=True):
+    format: int = FORMAT
+    name: str
+    source: str
+    release: str
+    library: str  # as the install names it; `sha256` pins what that leads to
+    sha256: str
+    include_dir: str
+    borrowed_headers: str | None = None  # their release, if the install has none
+    search_dirs: list[str] = []  # where the libraries that it needs are found
+    env: dict[str, str] = {}
+    api: str | None = None
+    own_rdma_core: bool = False
+
+
+def sha256_of(path: Path | str) -> str:
+    with Path(path).open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def check_name(name: str) -> None:
+    if not _NAME.fullmatch(name):
+        raise UsageError(
+            f"{name!r} cannot name a version. Use up to 64 ASCII letters, digits and . _ + -, "
+            "starting with a letter or digit."
+        )
+
+
+def _directory() -> Path:
+    return paths.data_home() / "versions"
+
+
+def _file(name: str) -> Path:
+    return _directory() / f"{name}.json"
+
+
+def names() -> list[str]:
+    return sorted(path.stem for path in _directory().glob("*.json") if _NAME.fullmatch(path.stem))
+
+
+def _require(name: str) -> Path:
+    known = names()
+    if name not in known:
+        cause = unknown("version", name, known) if known else f'version "{name}" is unknown.'
+        raise UsageError(f"{cause} To add one: fabdiff versions add NAME SOURCE")
+    return _file(name)
+
+
+def load(name: str) -> Version:
+    path = _require(name)
+    try:
+        version = msgspec.json.decode(path.read_bytes(), type=Version)
+    except ValueError as error:
+        raise UsageError(
+            f"{path} is damaged: {error}. Run `fabdiff versions remove {name}`, and add it again."
+        ) from None
+    if version.format > FORMAT:
+        raise UsageError(f"{path} is in format {version.format}, from a newer fabdiff. Upgrade.")
+    return version
+
+
+def load_unchanged(name: str) -> Version:
+    """The version, provided that its library is still the one that was pinned."""
+    version = load(name)
+    exists = Path(version.library).is_file()
+    if not exists or sha256_of(version.library) != version.sha256:
+        raise UsageError(
+            f'version "{name}": {version.library} {"has changed" if exists else "is gone"} since '
+            f"it was pinned. Run `fabdiff versions remove {name}`, and add it again."
+        )
+    return version
+
+
+def save(version: Version) -> None:
+    _directory().mkdir(parents=True, exist_ok=True)
+    paths.write_atomically(_file(version.name), msgspec.json.format(msgspec.json.encode(version)))
+
+
+def remove(name: str) -> None:
+    _require(name).unlink()

@@ -1,0 +1,12 @@
+find_library(CMOCKA_LIBRARY cmocka REQUIRED)
+
+file(GLOB unit_tests CONFIGURE_DEPENDS test_*.c)
+foreach(source ${unit_tests})
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(${name} ${source})
+  target_link_libraries(${name} core ${CMOCKA_LIBRARY})
+  add_test(NAME ${name} COMMAND ${name})
+endforeach()
+
+# pytest or the harness builds these; here they get warnings and clang-tidy.
+add_library(checked_only OBJECT census.c meddle.c ${PROJECT_SOURCE_DIR}/bench/no_efa/no_efa.c)

@@ -1,0 +1,140 @@
+/*
+ * Preloaded over a real libfabric, this plants a known fault in fi_send().
+ * Each fault is a number in a MEDDLE_* variable; see read_faults().
+ */
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <rdma/fabric.h>
+#include <rdma/fi_domain.h>
+#include <rdma/fi_endpoint.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/random.h>
+#include <time.h>
+#include <unistd.h>
+
+static struct {
+	long getppids, writes, delay_ns, crash_at, hang_at, corrupt;
+	long stall_at, stall_ms;
+} faults;
+
+static struct fi_ops_fabric real_fabric, our_fabric;
+static struct fi_ops_domain real_domain, our_domain;
+static struct fi_ops_msg real_msg, our_msg;
+static int null_fd;
+static long sends;
+
+static long number(const char *name)
+{
+	const char *text = getenv(name);
+
+	return text ? strtol(text, NULL, 10) : 0;
+}
+
+/* MEDDLE_PERCENT spares all but that share of the processes. */
+static int is_spared(void)
+{
+	unsigned dice = 0;
+
+	if (!getenv("MEDDLE_PERCENT") || getrandom(&dice, sizeof(dice), 0) < 0)
+		return 0;
+	return dice % 100 >= number("MEDDLE_PERCENT");
+}
+
+static void read_faults(void)
+{
+	if (is_spared())
+		return;
+	faults.getppids = number("MEDDLE_GETPPIDS");
+	faults.writes = number("MEDDLE_WRITES");
+	faults.delay_ns = number("MEDDLE_DELAY_NS");
+	faults.crash_at = number("MEDDLE_CRASH_AT");
+	faults.hang_at = number("MEDDLE_HANG_AT");
+	faults.corrupt = number("MEDDLE_CORRUPT");
+	faults.stall_at = number("MEDDLE_STALL_AT");
+	faults.stall_ms = number("MEDDLE_STALL_MS");
+	null_fd = open("/dev/null", O_WRONLY | O_CLOEXEC);
+}
+
+static long now_ns(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return now.tv_sec * 1000000000 + now.tv_nsec;
+}
+
+static void misbehave(void)
+{
+	sends++;
+	for (long i = 0; i < faults.getppids; i++)
+		getppid();
+	for (long i = 0; i < faults.writes; i++)
+		if (write(null_fd, "", 1) < 0)
+			abort();
+	if (faults.delay_ns)
+		for (long end = now_ns() + faults.delay_ns; now_ns() < end;)
+			;
+	if (sends == faults.stall_at)
+		usleep((useconds_t)faults.stall_ms * 1000);
+	if (sends == faults.crash_at) {
+		fputs("meddle: crashing as asked\n", stderr);
+		raise(SIGSEGV);
+	}
+	while (sends == faults.hang_at)
+		pause();
+}
+
+static ssize_t meddled_send(struct fid_ep *ep, const void *buf, size_t len,
+			    void *desc, fi_addr_t to, void *context)
+{
+	/* Only payloads: the benchmark's own notes are shorter. */
+	if (len > 1) {
+		misbehave();
+		if (faults.corrupt)
+			((char *)buf)[len - 1] ^= 1;
+	}
+	return real_msg.send(ep, buf, len, desc, to, context);
+}
+
+static int meddled_endpoint(struct fid_domain *domain, struct fi_info *info,
+			    struct fid_ep **ep, void *context)
+{
+	int ret = real_domain.endpoint(domain, info, ep, context);
+
+	if (ret)
+		return ret;
+	our_msg = real_msg = *(*ep)->msg;
+	our_msg.send = meddled_send;
+	(*ep)->msg = &our_msg;
+	return 0;
+}
+
+static int meddled_domain(struct fid_fabric *fabric, struct fi_info *info,
+			  struct fid_domain **domain, void *context)
+{
+	int ret = real_fabric.domain(fabric, info, domain, context);
+
+	if (ret)
+		return ret;
+	our_domain = real_domain = *(*domain)->ops;
+	our_domain.endpoint = meddled_endpoint;
+	(*domain)->ops = &our_domain;
+	return 0;
+}
+
+int fi_fabric(struct fi_fabric_attr *attr, struct fid_fabric **fabric,
+	      void *context)
+{
+	__typeof__(fi_fabric) *real = dlsym(RTLD_NEXT, "fi_fabric");
+	int ret = real(attr, fabric, context);
+
+	if (ret)
+		return ret;
+	read_faults();
+	our_fabric = real_fabric = *(*fabric)->ops;
+	our_fabric.domain = meddled_domain;
+	(*fabric)->ops = &our_fabric;
+	return 0;
+}

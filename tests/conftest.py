@@ -1,0 +1,68 @@
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from support import Fabdiff, cmake_build, compile_c
+
+
+def pytest_addoption(parser):
+    parser.addoption("--full", action="store_true", help="also run the slow tests")
+
+
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("--full"):
+        config.hook.pytest_deselected(items=[item for item in items if "full" in item.keywords])
+        items[:] = [item for item in items if "full" not in item.keywords]
+
+
+@pytest.fixture(scope="session")
+def public_dir():
+    """Unlike pytest's own directories, other users can enter this one."""
+    path = Path(tempfile.mkdtemp(prefix="fabdiff-tests-"))
+    path.chmod(0o755)
+    yield path
+    shutil.rmtree(path)
+
+
+@pytest.fixture(scope="session")
+def fabdiff(public_dir):
+    # The name checks, in every test, that paths are never split or interpreted.
+    home = public_dir / "it's a home"
+    home.mkdir()
+    return Fabdiff(home)
+
+
+@pytest.fixture(scope="session")
+def meddle(public_dir):
+    return compile_c("meddle", public_dir, "-shared", "-fPIC")
+
+
+@pytest.fixture(scope="session")
+def plain(fabdiff):
+    """The version that starts quickest."""
+    return fabdiff.version("1.22.0")
+
+
+@pytest.fixture(scope="session")
+def meddled(fabdiff, plain, meddle):
+    """Makes a version with planted faults, such as meddled(crash_at=5)."""
+
+    def make(**faults):
+        name = "-".join(f"{key}{value}" for key, value in faults.items())
+        variables = {f"MEDDLE_{key.upper()}": value for key, value in faults.items()}
+        return fabdiff.version(name, plain, LD_PRELOAD=meddle, **variables)
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def bench(tmp_path_factory):
+    """The benchmark alone, on the system's libfabric."""
+    return cmake_build(tmp_path_factory.mktemp("bench"), "-DFABDIFF_WERROR=ON")
+
+
+@pytest.fixture
+def out(tmp_path):
+    return tmp_path / "a run"

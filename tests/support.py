@@ -1,0 +1,150 @@
+"""Driving fabdiff and the benchmark as a user would."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+SOURCES = {
+    "1.11.0": "debian:bullseye",
+    "1.15.2": "conda:1.15.2",
+    "system": "system",
+    "1.22.0": "conda:1.22.0",
+    "2.6.0": "conda:2.6.0",
+}
+BRIEF = ("--duration", "20ms", "--warmup", "5ms")
+
+
+class Fabdiff:
+    """The command, with a version store of its own."""
+
+    def __init__(self, home, program=(sys.executable, "-m", "fabdiff"), **process_options):
+        self.home = home
+        self.program = list(program)
+        self.env = os.environ | {"FABDIFF_HOME": str(home)}
+        self.process_options = process_options
+        self._added = set()
+
+    def start(self, *arguments, env=None, **options):
+        return subprocess.Popen(
+            [*self.program, *map(str, arguments)],
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            text=True,
+            env=self.env | (env or {}),
+            **({"cwd": self.home} | self.process_options | options),
+        )
+
+    def __call__(self, *arguments, expect=0, **options):
+        with self.start(*arguments, **options) as process:
+            try:
+                out, err = process.communicate()
+            finally:
+                process.kill()
+        assert "Traceback" not in err, err
+        assert process.returncode in (expect if isinstance(expect, tuple) else (expect,)), out + err
+        return subprocess.CompletedProcess(arguments, process.returncode, out, err)
+
+    def json(self, *arguments, **options):
+        return json.loads(self(*arguments, "--json", **options).stdout)
+
+    def refuses(self, *arguments, **options):
+        """The message of a command that must end in exit code 2."""
+        return self(*arguments, expect=2, **options).stderr
+
+    def version(self, name, source=None, *flags, **env):
+        """The name, after adding it if this is its first use."""
+        if name not in self._added:
+            variables = [f"--env={key}={value}" for key, value in env.items()]
+            self("versions", "add", name, source or SOURCES[name], *flags, *variables)
+            self._added.add(name)
+        return name
+
+
+def trials_in(run):
+    return [json.loads(line) for line in (run / "trials.jsonl").read_text().splitlines()]
+
+
+def count_trials(run):
+    path = run / "trials.jsonl"
+    return path.read_bytes().count(b"\n") if path.exists() else 0
+
+
+def wait_for(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.02)
+    return found
+
+
+def descendants(pid):
+    """Each process below this one: its id and name."""
+    found = {}
+    for listing in Path(f"/proc/{pid}/task").glob("*/children"):
+        try:
+            for child in map(int, listing.read_text().split()):
+                found[child] = Path(f"/proc/{child}/comm").read_text().strip()
+                found |= descendants(child)
+        except OSError:
+            continue
+    return found
+
+
+def is_running(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] != "Z"
+    except OSError:
+        return False
+
+
+def compile_c(name, directory, *flags):
+    target = directory / name
+    source = ROOT / "tests/c" / f"{name}.c"
+    subprocess.run(["cc", "-O2", "-D_GNU_SOURCE", source, "-o", target, *flags], check=True)
+    return target
+
+
+def cmake_build(directory, *options):
+    for argv in (["-S", ROOT, "-B", directory, *options], ["--build", directory, "-j2"]):
+        done = subprocess.run(["cmake", *argv], capture_output=True, text=True)
+        assert done.returncode == 0, done.stdout + done.stderr
+    return directory / "fabdiff-bench"
+
+
+@dataclass
+class Ended:
+    returncode: int
+    record: dict
+    stderr: str
+
+
+def start_peer(argv, env=None):
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    return subprocess.Popen(list(map(str, argv)), env=os.environ | (env or {}), **pipes)
+
+
+def start_server(bench, *options, env=None):
+    """The process, and the address that it listens on."""
+    server = start_peer([bench, "--listen=127.0.0.1:0", *options], env)
+    line = server.stderr.readline()
+    assert line.startswith("listening on "), line
+    return server, line.split()[-1]
+
+
+def finish(process):
+    out, err = process.communicate()
+    return Ended(process.returncode, json.loads(out) if out else {}, err)
+
+
+def run_pair(bench, *options, env=None, client_prefix=(), client_options=()):
+    """One trial with the benchmark alone: how the client and the server ended."""
+    options = ("--duration=50ms", "--timeout=10s", *options)
+    cpus = sorted(os.sched_getaffinity(0))
+    server, address = start_server(bench, f"--cpus={cpus[0]}", *options, env=env)
+    argv = [*client_prefix, bench, f"--connect={address}", f"--cpus={cpus[-1]}", *options]
+    return finish(start_peer([*argv, *client_options], env)), finish(server)

@@ -1,0 +1,117 @@
+"""Units, axes, cells and config files."""
+
+import contextlib
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from fabdiff import units
+from fabdiff.errors import UsageError
+from fabdiff.launch import cpus
+from fabdiff.matrix.axes import AXES, parse_axis
+from fabdiff.matrix.cells import Cell, expand
+from fabdiff.matrix.config import load_config
+from fabdiff.matrix.settings import SCALARS, Settings
+from support import ROOT
+
+CONFIG = """# µ in a comment
+Budget = "2 min"
+[axes]
+wait = ["SPIN", "epoll"]
+size = ["64 KiB", 64, "64k"]
+[[exclude]]
+wait = "spin"
+size = "64K"
+[margins]
+msgs-per-s = "10 %"
+"""
+
+
+@pytest.mark.parametrize("text", ["65536", "64k", "64K", "64 KiB", "64kb", " 64\xa0kB ", "0.0625M"])
+def test_sizes_are_read_however_they_are_spelled(text):
+    assert units.parse_size(text) == 65536
+
+
+@pytest.mark.parametrize("text", ["", "-1", "1.5", "k", "64 kbit", "1,024", "9" * 40, "nan"])
+def test_unclear_sizes_are_refused(text):
+    with pytest.raises(UsageError):
+        units.parse_size(text)
+
+
+@given(st.integers(0, 3600 * 10**9))
+def test_a_formatted_time_reads_back(nanoseconds):
+    text = units.format_exact_time(nanoseconds / 1e9)
+    assert round(units.parse_seconds(text) * 1e9) == nanoseconds
+
+
+@given(st.text() | st.from_regex(r"[0-9_.e+-]{1,12} ?[a-z%]{0,3}", fullmatch=True))
+def test_no_text_raises_anything_but_a_usage_error(text):
+    for parse in (*SCALARS.values(), *(axis.parse for axis in AXES.values()), cpus.parse_list):
+        with contextlib.suppress(UsageError):
+            assert parse(text) is not None
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
+def test_configs_are_read_as_people_save_them(tmp_path, encoding, newline):
+    path = tmp_path / "matrix.toml"
+    path.write_bytes(CONFIG.replace("\n", newline).encode(encoding))
+    settings = load_config(path)
+    assert (settings.budget, settings.margins) == (120, {"msgs_per_s": 0.1})
+    ids = [cell.id for cell in expand(settings.axes, settings.exclude)]
+    assert ids == ["wait=spin", "size=65536", "default"]
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ('budgte = "1s"', 'key "budgte" is unknown. Did you mean "budget"?'),
+        ('wait = "spin"', "Move it under [axes]"),
+        ("[axes]\nsize = [64k]", "line 2"),
+        ("[axes]\nsize = []", "has no values"),
+        ('[axes]\nrate = "10,000"', "commas separate values"),
+        ("[axes]\nspin = 50", "50us"),
+        ("axes = 3", "expected a table"),
+        ("[[exclude]]", "expected a table"),
+        ("[margins]\nspeed = '5%'", 'metric "speed" is unknown'),
+        pytest.param("#" * 2**21, "limit of 1 MiB", id="huge"),
+        pytest.param("a = " + "[" * 5000, "not TOML", id="deep"),
+    ],
+)
+def test_a_bad_config_names_the_file_and_the_fix(tmp_path, text, words):
+    path = tmp_path / "matrix.toml"
+    path.write_text(text)
+    with pytest.raises(UsageError) as error:
+        load_config(path)
+    assert str(error.value).startswith(f"{path}: ")
+    assert words in str(error.value)
+
+
+@pytest.mark.parametrize("path", sorted(ROOT.glob("configs/*.toml")), ids=lambda path: path.name)
+def test_the_bundled_configs_load(path):
+    settings = load_config(path)
+    assert expand(settings.axes, settings.exclude)
+
+
+def test_a_cells_id_leaves_out_defaults_and_axes_that_do_not_apply():
+    cells = expand({"workload": ["pingpong"], "window": [1, 8], "size": [64], "spin": ["1ms"]})
+    assert [cell.id for cell in cells] == ["workload=pingpong"]
+
+
+def test_providers_with_only_rdm_endpoints_get_them_unasked():
+    (provider,) = parse_axis("provider", ["RXM+verbs"])[1]
+    assert Cell({"provider": provider}).id == "endpoint=rdm,provider=verbs;ofi_rxm"
+    assert Cell({"provider": "shm", "endpoint": "msg"}).values["endpoint"] == "msg"
+
+
+@pytest.mark.parametrize("windows", [101, 60_000])
+def test_too_many_cells_are_refused(windows):
+    with pytest.raises(UsageError, match="the limit is"):
+        expand({"size": range(1, 101), "window": range(1, windows + 1)})
+
+
+def test_cpu_and_syscalls_gate_only_under_waits_that_sleep():
+    assert Settings().gates_of(Cell({"wait": "spin"})) == ["msgs_per_s"]
+    assert "syscalls_per_msg" in Settings().gates_of(Cell({"wait": "epoll"}))
+    assert Settings().gates_of(Cell({"workload": "idle"})) == ["cpu_cores", "empty_wakeups_per_s"]
