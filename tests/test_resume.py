@@ -28,7 +28,10 @@ def resume_and_check(fabdiff, command, out):
 
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_a_killed_run_resumes_without_repeating_trials(fabdiff, command, out, how):
-    with fabdiff.start(*command) as harness:
+    # A shell starts background jobs with SIGINT ignored, and children inherit that.
+    with fabdiff.start(
+        *command, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
+    ) as harness:
         wait_for(lambda: count_trials(out) >= 3)
         children = descendants(harness.pid)
         harness.send_signal(how)
@@ -71,7 +74,7 @@ def test_a_damaged_line_in_the_middle_is_named(fabdiff, command, out):
 @pytest.mark.skipif(os.geteuid() != 0, reason="mounting a small disk needs root")
 def test_a_full_disk_stops_the_run_and_it_resumes(fabdiff, command, out):
     out.mkdir()
-    subprocess.run(["mount", "-t", "tmpfs", "-o", "size=100k", "tmpfs", out], check=True)
+    subprocess.run(["mount", "-t", "tmpfs", "-o", "size=60k", "tmpfs", out], check=True)
     try:
         assert "No space left" in fabdiff(*command, expect=3).stderr
         assert 0 < count_trials(out) < 2 * ROUNDS

@@ -71,9 +71,7 @@ def test_only_the_versions_own_variables_reach_the_peers(fabdiff, plain, out):
 
 
 def test_a_peer_that_maps_the_wrong_library_fails(fabdiff, plain, out):
-    impostor = fabdiff.version(
-        "impostor", "system", LD_PRELOAD=listed(fabdiff, fabdiff.version("1.15.2"))["library"]
-    )
+    impostor = fabdiff.version("impostor", fabdiff.version("1.15.2"), LD_PRELOAD=SYSTEM_LIBRARY)
     cell = fabdiff.json("compare", plain, impostor, *BRIEF, "--out", out, expect=3)["cells"][0]
     assert cell["verdict"] == "failed"
     assert "instead of" in cell["reason"]

@@ -35,8 +35,8 @@ enum stream {
 };
 
 struct child {
-	pid_t pid; /* 0 if the slot is free */
 	unsigned long id;
+	pid_t pid; /* 0 if the slot is free */
 	int fds[STREAMS];
 };
 

@@ -73,7 +73,7 @@ def _parse_sides(names: Sequence[str]) -> list[Side]:
     sides = []
     for name in names:
         client, colon, server = name.partition(":")
-        if colon and client in ("conda", "debian", "git") and server not in registry.names():
+        if colon and client in ("conda", "debian", "git") and client not in registry.names():
             raise UsageError(
                 f'"{name}" is a source. Name it first: fabdiff versions add NAME {name}'
             )

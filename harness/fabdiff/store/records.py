@@ -41,7 +41,7 @@ class Peer(Record):
     status: Status
     reason: str | None = None
     library: Library | None = None
-    env: dict[str, str] = {}
+    env: dict[str, str] | None = None
     info: dict[str, Fact] = {}
     messages: int = -1  # payloads that ended their journey at this peer
     bytes: int = -1
