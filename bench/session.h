@@ -5,6 +5,7 @@
 #include "control.h"
 #include "fabric/connect.h"
 #include "histogram.h"
+#include "util.h"
 #include "wait/wait.h"
 #include "window.h"
 
@@ -57,10 +58,12 @@ int session_barrier(struct session *s);
 
 static inline uint64_t session_progress(const struct session *s)
 {
+	const struct link_counts *counts = &s->link.counts;
+
 	/* A client that sends is answered by credits, which are not payloads.
 	 */
-	return s->link.counts.sent ? s->link.counts.sent
-				   : s->link.counts.received;
+	return counts->sent ? counts->sent
+			    : max_u64(counts->received, s->delivered);
 }
 
 #endif

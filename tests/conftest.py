@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from support import Fabdiff, cmake_build, compile_c
+from sysfs import FakeNode
 
 
 def pytest_addoption(parser):
@@ -66,3 +67,8 @@ def bench(tmp_path_factory):
 @pytest.fixture
 def out(tmp_path):
     return tmp_path / "a run"
+
+
+@pytest.fixture
+def node(tmp_path, bench):
+    return FakeNode(tmp_path.resolve() / "root", bench.with_name("fabdiff-agent"))

@@ -16,7 +16,7 @@ from fabdiff.matrix.settings import SCALARS, Settings
 from support import ROOT
 
 CONFIG = """# µ in a comment
-Budget = "2 min"
+Budget =\xa0"2 min"
 [axes]
 wait = ["SPIN", "epoll"]
 size = ["64 KiB", 64, "64k"]
@@ -72,6 +72,7 @@ def test_configs_are_read_as_people_save_them(tmp_path, encoding, newline):
         ("[axes]\nsize = []", "has no values"),
         ('[axes]\nrate = "10,000"', "commas separate values"),
         ("[axes]\nspin = 50", "50us"),
+        ("", "the file is empty"),
         ("axes = 3", "expected a table"),
         ("[[exclude]]", "expected a table"),
         ("[margins]\nspeed = '5%'", 'metric "speed" is unknown'),

@@ -2,6 +2,7 @@
 #ifndef BENCH_COMPAT_H
 #define BENCH_COMPAT_H
 
+#include <errno.h>
 #include <rdma/fabric.h>
 #include <rdma/fi_cm.h>
 #include <rdma/fi_domain.h>
@@ -11,6 +12,8 @@
 #include <rdma/fi_rma.h>
 #include <rdma/fi_tagged.h>
 #include <stdbool.h>
+/* Older headers use struct iovec without including this. */
+#include <sys/uio.h>
 
 #define COMPAT_HEADER_API FI_VERSION(FI_MAJOR_VERSION, FI_MINOR_VERSION)
 #define COMPAT_OLDEST_API FI_VERSION(1, 4)
@@ -88,7 +91,7 @@ static inline bool compat_read_cq_error(struct fid_cq *cq,
 static inline bool compat_sread_was_empty(ssize_t ret)
 {
 	return !ret || ret == -FI_EAGAIN || ret == -FI_ETIMEDOUT ||
-	       ret == -FI_EINTR;
+	       ret == -EINTR;
 }
 
 #endif

@@ -36,7 +36,7 @@ int memory_open(struct memory *m, const struct fabric *f, size_t size,
 	m->rx = m->tx + stride;
 	m->spare = m->rx + stride;
 	/* Fault the pages in now rather than in the window. */
-	memset(m->tx, 1, 2 * stride);
+	memset(m->tx, 1, 3 * stride);
 	m->access = FI_SEND | FI_RECV;
 	if (caps & FI_RMA)
 		m->access |=

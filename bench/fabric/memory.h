@@ -10,7 +10,7 @@
 
 struct memory {
 	unsigned char *tx, *rx;
-	/* Page-aligned and never touched by traffic: for regmr. */
+	/* Outside the registered region: for regmr. */
 	unsigned char *spare;
 	struct fid_mr *mr;
 	void *desc;

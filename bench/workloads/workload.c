@@ -4,11 +4,11 @@
 #include "workloads/workload.h"
 
 const struct workload_ops *const workloads[] = {
-	&workload_stream,
-	&workload_pingpong,
-	&workload_paced,
-	&workload_idle,
-	NULL,
+	&workload_stream,  &workload_pingpong,
+	&workload_paced,   &workload_idle,
+	&workload_tagged,  &workload_read,
+	&workload_write,   &workload_regmr,
+	&workload_overrun, NULL,
 };
 
 const struct workload_ops *workload_find(const char *name)

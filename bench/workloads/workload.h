@@ -40,6 +40,7 @@ int echo_server(struct session *s);
 int round_trip(struct session *s);
 
 extern const struct workload_ops workload_stream, workload_pingpong,
-	workload_paced, workload_idle;
+	workload_paced, workload_idle, workload_tagged, workload_read,
+	workload_write, workload_regmr, workload_overrun;
 
 #endif

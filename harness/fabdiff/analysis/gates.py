@@ -60,3 +60,13 @@ class Judge:
         if self.gap(metric, base, new):
             return Verdict.UNSUPPORTED
         return judge(signed_logs(metric, *paired_values(base, new, metric.name)), self.rule(metric))
+
+    def deciding(self, gates: dict[Metric, Verdict]) -> dict[Metric, Verdict]:
+        """Where counts are judged too, an emulated time that is undecided holds nothing up."""
+        if not any(m.is_count and v is not Verdict.UNSUPPORTED for m, v in gates.items()):
+            return gates
+        return {
+            metric: verdict
+            for metric, verdict in gates.items()
+            if verdict is not Verdict.INCONCLUSIVE or not self.is_emulated(metric)
+        }

@@ -115,7 +115,7 @@ def judge_cell(run: RunSamples, judge: Judge, cell: Cell, side: Side) -> CellRes
         label=cell.label(),
         base=base_label,
         new=side.label,
-        verdict=combine(metrics[gate].verdict for gate in gates),
+        verdict=combine(judge.deciding({METRICS[g]: metrics[g].verdict for g in gates}).values()),
         metrics=metrics,
         syscalls=_syscalls(base, new),
         notes=notes.cell_notes({base_label: base, side.label: new}),

@@ -13,10 +13,10 @@ if TYPE_CHECKING:
     from fabdiff.matrix.settings import Settings
 
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
-On = Annotated[str, typer.Option(metavar="WHERE", help="Where to run: local.")]
+On = Annotated[str, typer.Option(metavar="WHERE", help="local, lab, or ssh:CLIENT,SERVER.")]
 
 _AXIS_FLAGS = {
-    "workload": "stream, pingpong, paced or idle.",
+    "workload": "stream, pingpong, paced, idle, tagged, read, write, regmr or overrun.",
     "provider": "tcp, verbs, sockets, shm, tcp+rxm, verbs+rxm or any other.",
     "endpoint": "msg or rdm.",
     "wait": "On the CQ: spin, yield, hybrid, epoll, poll or sread.",
@@ -34,6 +34,13 @@ _SETTING_FLAGS = {
     "timeout": ("TIME", "A trial this long overdue has hung. [default: 10s]"),
     "counting": ("on|off", "Whether to add trials that count syscalls. [default: on]"),
     "cpus": ("CLIENT:SERVER", "CPUs to pin the peers to, such as 2:3 or 2-3:4-5."),
+    "device": (
+        "NAME[,NAME]",
+        "The RDMA device; two for client and server. [default: first active]",
+    ),
+    "port": ("N[,N]", "Its port."),
+    "address": ("ADDR[,ADDR]", "The IP address or interface for the fabric."),
+    "control_address": ("ADDR", "Where the server listens. [default: where ssh reached it]"),
     "seed": ("N", "For the order of trials."),
 }
 

@@ -22,8 +22,6 @@ MAX_SIDES = 32
 DEFAULT_BUDGET_SECONDS = 60
 # Both kinds of trial run at least this often, so that every metric has an interval.
 ROUNDS_FOR_AN_INTERVAL = fewest_pairs(INTERVAL_ALPHA / 2)
-# Starting, connecting and closing: between what the quickest and slowest builds take.
-_TRIAL_OVERHEAD_SECONDS = 0.12
 
 
 @dataclass(frozen=True)
@@ -48,7 +46,7 @@ class Plan:
                 rounds if gated else min(rounds, ROUNDS_FOR_AN_INTERVAL)
             )
             trial = window_seconds(cell, settings, self.site) + settings.warmup
-            seconds += (rounds + counting) * (trial + _TRIAL_OVERHEAD_SECONDS * self.site.slowness)
+            seconds += (rounds + counting) * (trial + self.site.trial_overhead)
         return seconds * len(self.sides)
 
     def budget(self) -> float:

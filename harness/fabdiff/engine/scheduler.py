@@ -58,7 +58,13 @@ class Scheduler:
             and len(new.done["timing"]) >= ROUNDS_FOR_AN_INTERVAL
         ):
             return []
-        return [gate for gate, verdict in verdicts.items() if verdict is Verdict.INCONCLUSIVE]
+        deciding = self._judge.deciding(verdicts)
+        return [
+            gate
+            for gate, verdict in verdicts.items()
+            if verdict is Verdict.INCONCLUSIVE
+            and (gate in deciding or self._looks_changed(gate, base, new))
+        ]
 
     def _need(self, cell: Cell) -> _Need:
         base_side, *others = self._run.header.sides

@@ -41,12 +41,6 @@ def best_first(tree: Tree, near: Sequence[int] = ()) -> list[int]:
     return sorted(usable, key=rank)
 
 
-def share_out(ranked: Sequence[int], peers: int, wanted: int) -> list[list[int]]:
-    """Disjoint sets of up to `wanted` CPUs, if there are enough for that."""
-    each = max(1, min(wanted, len(ranked) // peers))
-    return [[ranked[(p + i * peers) % len(ranked)] for i in range(each)] for p in range(peers)]
-
-
 def parse_choice(text: str, trees: Sequence[Tree]) -> list[list[int]]:
     """`--cpus CLIENT:SERVER`, checked against what each peer's node allows."""
     if text.count(":") != 1:

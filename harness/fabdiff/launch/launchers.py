@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from fabdiff.errors import UsageError, choose
+from fabdiff.launch import lab, ssh
 from fabdiff.launch.node import NodeCommand
 from fabdiff.launch.site import Site
 from fabdiff.versions import build
@@ -14,7 +15,7 @@ def _local(argument: str) -> Site:
     return Site(lambda: [NodeCommand("this machine", [str(build.agent())])])
 
 
-LAUNCHERS: dict[str, Callable[[str], Site]] = {"local": _local}
+LAUNCHERS: dict[str, Callable[[str], Site]] = {"local": _local, "lab": lab.site, "ssh": ssh.site}
 
 
 def find_site(where: str) -> Site:

@@ -12,5 +12,6 @@ class Site:
     commands: Callable[[], list[NodeCommand]]
     control_address: Callable[[Node], str] = lambda node: "127.0.0.1"
     emulated: bool = False
-    slowness: float = 1  # stretches timeouts, default windows and estimates
+    slowness: float = 1  # stretches timeouts and default windows
+    trial_overhead: float = 0.12  # typical seconds to start, connect and close; for estimates
     copies_files: bool = False  # whether a node may lack this machine's file system

@@ -11,11 +11,12 @@ from fabdiff.launch import outcome
 from fabdiff.launch.deploy import Deployment
 from fabdiff.launch.node import NodeLostError, Process, wait_until
 from fabdiff.launch.site import Site
-from fabdiff.launch.testbed import ROLES, Testbed
+from fabdiff.launch.station import ROLES
+from fabdiff.launch.testbed import Testbed
 from fabdiff.matrix.cells import Cell
 from fabdiff.matrix.settings import Settings
 from fabdiff.store.header import Side
-from fabdiff.store.records import Kind, Trial
+from fabdiff.store.records import Kind, Status, Trial
 from fabdiff.units import format_exact_time
 
 _LISTENING = re.compile(rb"listening on \S+:(\d+)\n")
@@ -31,6 +32,18 @@ class Job:
     side: Side
     kind: Kind
     round: int
+
+    def new_trial(self, status: Status, reason: str | None = None) -> Trial:
+        return Trial(
+            cell=self.cell.id,
+            side=self.side.label,
+            kind=self.kind,
+            round=self.round,
+            status=status,
+            reason=reason,
+            started=round(time.time(), 3),
+            seconds=0,
+        )
 
 
 def window_seconds(cell: Cell, settings: Settings, site: Site) -> float:
@@ -52,17 +65,16 @@ class _Pair:
         self.processes = [self._spawn(role) for role in ROLES]
 
     def _deployment(self, role: str) -> Deployment:
-        return self._testbed.stations[role].deployments[getattr(self._job.side, role)]
+        return self._testbed.deployment(role, getattr(self._job.side, role))
 
     def _spawn(self, role: str) -> Process:
         job, deployment = self._job, self._deployment(role)
         argv = [
             *deployment.argv,
             "--held",
-            "--connect=-" if role == "client" else f"--listen={self._testbed.control_address}:0",
             *(f"--{axis.replace('_', '-')}={value}" for axis, value in job.cell.values.items()),
             *(f"--{name}={format_exact_time(seconds)}" for name, seconds in self._times.items()),
-            *self._testbed.placement(role, job.cell),
+            *self._testbed.options(role, job.cell),
             *(["--counting"] if job.kind == "counting" else []),
             *(["--mixed"] if job.side.client != job.side.server else []),
         ]
@@ -92,16 +104,7 @@ class _Pair:
         _end(self._testbed, self.processes)
 
     def run(self, since: float) -> Trial:
-        job = self._job
-        trial = Trial(
-            cell=job.cell.id,
-            side=job.side.label,
-            kind=job.kind,
-            round=job.round,
-            status="ok",
-            started=round(time.time(), 3),
-            seconds=0,
-        )
+        trial = self._job.new_trial("ok")
         try:
             self._release()
         except NodeLostError as error:
@@ -141,9 +144,12 @@ def _end(testbed: Testbed, processes: Sequence[Process]) -> None:
 def run_trials(testbed: Testbed, jobs: Sequence[Job]) -> Generator[Trial, None, None]:
     """Load every job's peers at once, then run the jobs in order. Close it to drop the rest.
 
-    Keep kinds apart: a waiting peer's tracepoints would slow the syscalls of a timing trial.
+    The jobs share a cell and a kind: a waiting peer's tracepoints would slow a timing trial.
     A lost node yields a "lost" trial and then raises.
     """
+    if refusal := testbed.refusal(jobs[0].cell):
+        yield from (job.new_trial("unsupported", refusal) for job in jobs)
+        return
     since = time.monotonic()
     pairs = [_Pair(testbed, job) for job in jobs]
     patience = (testbed.settings.timeout + len(jobs)) * testbed.site.slowness

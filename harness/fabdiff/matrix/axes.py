@@ -82,6 +82,10 @@ AXES = {
         _choice("completion", "all", ("all", "selective")),
         _number("batch", 16, 65536),
         _choice("cq", "shared", ("shared", "split")),
+        _switch("cq_data"),
+        _number("receives", 8, 65536),
+        Axis("pause", "5ms", _short_time),
+        _number("pause_every", 32, 10**9),
     )
 }
 

@@ -1,6 +1,7 @@
 """Reading a TOML matrix."""
 
 import codecs
+import re
 import tomllib
 from pathlib import Path
 from typing import Any
@@ -26,8 +27,11 @@ def read_toml(path: Path) -> dict[str, Any]:
     wide = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     # Every key and value is ASCII, so a stray byte is harmless in a comment and refused elsewhere.
     text = raw.decode("utf-16" if wide else "utf-8-sig", errors="replace")
+    if not text.strip():
+        raise UsageError("the file is empty. Is this the right one?")
     try:
-        return tomllib.loads(text.replace("\r\n", "\n").replace("\r", "\n"))
+        # Pasting from a web page brings no-break spaces.
+        return tomllib.loads(re.sub("\r\n?", "\n", text).replace("\N{NO-BREAK SPACE}", " "))
     except (ValueError, RecursionError) as error:
         raise UsageError(
             f'not TOML: {error}. Words and units need straight quotes: size = ["64k"].'

@@ -1,5 +1,6 @@
 """How a run measures and judges. Flags and config keys share these names and parsers."""
 
+import re
 from collections.abc import Callable, Iterable
 
 import msgspec
@@ -25,6 +26,11 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     counting: bool = True
     seed: int | None = None
     cpus: str | None = None
+    # Each of these three is one value for both peers, or "CLIENT,SERVER".
+    device: str | None = None
+    port: str | None = None
+    address: str | None = None
+    control_address: str | None = None
 
     def gates_of(self, cell: Cell) -> list[str]:
         if self.gates:
@@ -61,6 +67,18 @@ def _count_within(least: int, most: int) -> Callable[[str], int]:
     return parse
 
 
+def _names(pattern: str, most: int, example: str) -> Callable[[str], str]:
+    def parse(text: str) -> str:
+        names = [name.strip() for name in text.split(",")]
+        if len(names) > most or not all(re.fullmatch(pattern, name, re.ASCII) for name in names):
+            raise UsageError(f'"{text}" is not understood. Write it like {example}.')
+        return ",".join(names)
+
+    return parse
+
+
+_ADDRESS = r"[\w:][\w.:%-]{0,252}"
+
 SCALARS: dict[str, Callable[[str], object]] = {
     "margin": units.parse_margin,
     "budget": _time_within("1s", "240h"),
@@ -71,4 +89,8 @@ SCALARS: dict[str, Callable[[str], object]] = {
     "counting": units.parse_switch,
     "seed": _count_within(0, 2**53),
     "cpus": str.strip,
+    "device": _names(r"[\w.-]{1,64}", 2, "mlx5_0, or mlx5_0,mlx5_1 for client and server"),
+    "port": _names(r"[1-9]\d{0,2}", 2, "1, or 1,2 for client and server"),
+    "address": _names(_ADDRESS, 2, "ib0, or the client's and the server's IP with a comma between"),
+    "control_address": _names(_ADDRESS, 1, "node2, or as the server's IP"),
 }

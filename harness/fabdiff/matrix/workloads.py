@@ -17,6 +17,12 @@ WORKLOADS = {
     "pingpong": Workload("latency_p50_us", _SEND_MODES),
     "paced": Workload("latency_p50_us", ("window", "rate", *_SEND_MODES)),
     "idle": Workload(None, seconds=0.2),
+    "tagged": Workload("msgs_per_s", ("window", *_SEND_MODES)),
+    "read": Workload("msgs_per_s", ("window",)),
+    "write": Workload("msgs_per_s", ("window", "cq_data")),
+    "regmr": Workload("msgs_per_s"),
+    # Long enough for two stalls of the longest RNR timer, 655 ms.
+    "overrun": Workload("msgs_per_s", ("window", "receives", "pause", "pause_every"), seconds=1.4),
 }
 
 # Whether each sleeps. One that spins, even for a while, mostly counts its own empty polls.

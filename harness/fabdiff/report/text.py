@@ -22,6 +22,10 @@ _ORDER = (
 def describe_host(host: Host) -> str:
     facts = [host.cpu, host.kernel and f"Linux {host.kernel}"]
     facts += [f"{role} on CPU {cpus}" for role, cpus in host.peer_cpus.items()]
+    for nic in {(nic.device, nic.port): nic for nic in host.peer_nics.values()}.values():
+        details = [nic.link_layer, nic.rate, nic.mtu and f"MTU {nic.mtu}"]
+        details += [nic.firmware and f"firmware {nic.firmware}"]
+        facts.append(f"{nic.device} port {nic.port} ({', '.join(map(str, filter(None, details)))})")
     return f"{host.name}: {', '.join(filter(None, facts))}"
 
 

@@ -43,7 +43,14 @@ def compiler() -> tuple[list[str], str]:
         problem="no C compiler",
         fix="Install gcc or clang, or name a compiler in CC.",
     )
-    common = ["-std=gnu11", "-O2", "-g", "-D_GNU_SOURCE", f"-I{paths.bundled('bench')}"]
+    common = [
+        "-std=gnu11",
+        "-O2",
+        "-g",
+        "-D_GNU_SOURCE",
+        "-Wfatal-errors",
+        f"-I{paths.bundled('bench')}",
+    ]
     return [*command, *common, *flags], banner.partition("\n")[0]
 
 

@@ -1,0 +1,31 @@
+/*
+ * The cost of registering memory: a "message" is one fi_mr_reg() and its
+ * fi_close(). The buffer stays the same, so a registration cache shows.
+ */
+#include "util.h"
+#include "workloads/workload.h"
+
+static int regmr_client(struct session *s)
+{
+	const struct memory *memory = &s->link.memory;
+
+	for (uint64_t before = now_ns(); !s->window.over;) {
+		uint64_t after;
+
+		if (memory_cycle_spare(memory, &s->fabric, s->link.size))
+			return -1;
+		after = now_ns();
+		histogram_add(&s->latency, after - before);
+		window_check(&s->window, after, ++s->delivered);
+		before = after;
+	}
+	return session_finish(s);
+}
+
+const struct workload_ops workload_regmr = {
+	.name = "regmr",
+	.summary = "register and release a buffer of --size",
+	.transfer = TRANSFER_SEND,
+	.client = regmr_client,
+	.server = session_finish,
+};

@@ -1,0 +1,117 @@
+"""A node's RDMA ports, as sysfs describes them, and the choice of one."""
+
+import ipaddress
+import re
+from contextlib import suppress
+
+from fabdiff.errors import UsageError, choose
+from fabdiff.launch import cpus
+from fabdiff.launch.tree import Tree
+from fabdiff.store.header import Nic
+
+DEVICES = "/sys/class/infiniband"
+PATTERNS = (
+    *(
+        f"{DEVICES}/*/{name}"
+        for name in (
+            "fw_ver",
+            "device",
+            "device/numa_node",
+            "device/local_cpulist",
+            "device/net/*/dev_port",
+            "ports/*/state",
+            "ports/*/link_layer",
+            "ports/*/rate",
+            "ports/*/gids/*",
+            "ports/*/gid_attrs/ndevs/*",
+        )
+    ),
+    "/sys/class/net/*/mtu",
+)
+
+
+def _number(text: str | None) -> int | None:
+    """sysfs writes -1 for "unknown"."""
+    return int(text) if text and text.isascii() and text.isdigit() else None
+
+
+def _gids(tree: Tree, port: str) -> list[tuple[ipaddress.IPv6Address, str | None]]:
+    """Each GID in use with its interface; IPv4 ones first, since rdma_cm would pick those."""
+    found = []
+    for path in tree.glob(f"{port}/gids/*"):
+        with suppress(ValueError):
+            gid, index = ipaddress.IPv6Address(tree.text(path) or ""), int(path.rpartition("/")[2])
+            if int(gid) % 2**64:
+                found.append(
+                    (not gid.ipv4_mapped, index, gid, tree.text(f"{port}/gid_attrs/ndevs/{index}"))
+                )
+    return [(gid, interface) for _, _, gid, interface in sorted(found)]
+
+
+def _ipoib_interface(tree: Tree, device: str, port: int) -> str | None:
+    paths = sorted(tree.glob(f"{DEVICES}/{device}/device/net/*/dev_port"))
+    return next((p.split("/")[-2] for p in paths if _number(tree.text(p)) == port - 1), None)
+
+
+def _describe(tree: Tree, device: str, port: int, address: str | None) -> tuple[Nic, bool]:
+    """The port, and whether it has this address or interface."""
+    base = f"{DEVICES}/{device}"
+    here = f"{base}/ports/{port}"
+    gids = _gids(tree, here)
+    named = [
+        (g, name) for g, name in gids if address and address in (name, str(g.ipv4_mapped or g))
+    ]
+    gid, interface = next(iter(named or gids), (None, None))
+    interface = interface or _ipoib_interface(tree, device, port)
+    parent = (tree.real(f"{base}/device") or "").rpartition("/")[2]
+    nic = Nic(
+        device=device,
+        port=port,
+        state=(tree.text(f"{here}/state") or "unknown").rpartition(" ")[2],
+        link_layer=tree.text(f"{here}/link_layer"),
+        rate=tree.text(f"{here}/rate"),
+        interface=interface,
+        mtu=_number(tree.text(f"/sys/class/net/{interface}/mtu")),
+        gid=gid.exploded if gid else None,
+        firmware=tree.text(f"{base}/fw_ver"),
+        numa_node=_number(tree.text(f"{base}/device/numa_node")),
+        pci_address=parent if re.fullmatch(r"\w{4,}:\w\w:\w\w\.\d", parent) else None,
+    )
+    return nic, bool(named) or (address is not None and address == interface)
+
+
+def _port_numbers(tree: Tree) -> list[tuple[str, int]]:
+    parts = [path.split("/") for path in tree.glob(f"{DEVICES}/*/ports/*/state")]
+    return sorted((part[-4], int(part[-2])) for part in parts if _number(part[-2]) is not None)
+
+
+def choose_port(
+    tree: Tree, device: str | None, port: int | None, address: str | None
+) -> Nic | None:
+    """The port that was asked for, or the first active one. None if that cannot be told."""
+    numbers = _port_numbers(tree)
+    if device and not numbers:
+        raise UsageError(f"there is no RDMA device here, so leave out --device {device}.")
+    if device:
+        device = choose("device", device, dict.fromkeys(name for name, _ in numbers))
+    fitting = [(d, p) for d, p in numbers if device in (None, d) and port in (None, p)]
+    if port and not fitting:
+        raise UsageError(f"{device or 'this node'} has no RDMA port {port}. Ports count from 1.")
+    described = [_describe(tree, d, p, address) for d, p in fitting]
+    active = [nic for nic, _ in described if nic.state == "ACTIVE"]
+    if (device or port) and not active:
+        nic = described[0][0]
+        raise UsageError(
+            f"{nic.device} port {nic.port} is {nic.state}. Bring it up, or choose another."
+        )
+    if with_address := [nic for nic, has_address in described if has_address]:
+        return with_address[0]
+    # An IPoIB address is not in sysfs, so among several ports its owner is unknown.
+    if address and len(active) > 1:
+        return None
+    return min(active, key=lambda nic: nic.interface is None, default=None)
+
+
+def near_cpus(tree: Tree, nic: Nic | None) -> list[int]:
+    listed = tree.text(f"{DEVICES}/{nic.device}/device/local_cpulist") if nic else None
+    return cpus.parse_list(listed) if listed else []

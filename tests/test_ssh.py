@@ -1,0 +1,84 @@
+"""`--on ssh:A,B` between two network namespaces."""
+
+import json
+import os
+import subprocess
+
+import pytest
+
+from cluster import CONTROL, FABRIC, NODES, open_cluster
+from support import BRIEF, Fabdiff, count_trials, descendants, is_running, trials_in, wait_for
+
+pytestmark = pytest.mark.skipif(os.geteuid() != 0, reason="network namespaces need root")
+ON = f"--on=ssh:{','.join(NODES)}"
+
+
+@pytest.fixture
+def cluster(tmp_path_factory, public_dir):
+    with open_cluster(tmp_path_factory.mktemp("cluster"), hidden=public_dir) as cluster:
+        yield cluster
+
+
+@pytest.fixture
+def head(fabdiff, cluster):
+    """fabdiff, run on the first node."""
+    head = Fabdiff(fabdiff.home, [*cluster.inside(NODES[0]), *fabdiff.program])
+    head.env["FABDIFF_SSH"] = cluster.ssh
+    return head
+
+
+def fabric_bytes(cluster):
+    argv = [*cluster.inside(NODES[1]), "cat", "/sys/class/net/fabric/statistics/rx_bytes"]
+    return int(subprocess.run(argv, capture_output=True, check=True).stdout)
+
+
+def test_two_nodes_compare_over_one_connection_each(head, cluster, plain, meddled, out):
+    flags = ("--workload=pingpong", "--wait=spin", "--address=fabric", *BRIEF, "--out", out)
+    result = head.json("compare", plain, meddled(delay_ns=200_000), ON, *flags, expect=1)
+    assert result["cells"][0]["verdict"] == "worse"
+    assert [cluster.log(node).count("Accepted publickey") for node in NODES] == [1, 1]
+    trial = trials_in(out)[0]
+    assert trial["server"]["info"]["domain"] == "fabric"
+    assert fabric_bytes(cluster) > trial["server"]["bytes"]
+    assert trial["server"]["env"] == {}
+    # The node that shares our files uses them in place; the other got copies, now removed.
+    assert trial["client"]["library"]["libfabric"].startswith(str(head.home))
+    assert trial["server"]["library"]["libfabric"].startswith(str(cluster.scratch(NODES[1])))
+    assert not [path for node in NODES for path in cluster.scratch(node).iterdir()]
+
+
+def test_addresses_can_be_given_and_one_machine_counts_as_one_host(head, plain, out):
+    addresses = f"--address={','.join(FABRIC.values())}"
+    flags = ("--provider=tcp,tcp+rxm", "--trials=1", "--counting=off", *BRIEF, "--out", out)
+    head("compare", plain, plain, ON, addresses, *flags)
+    assert {trial["client"]["info"]["domain"] for trial in trials_in(out)} == {"fabric"}
+    (host,) = json.loads((out / "run.json").read_text())["hosts"]
+    assert len(set(host["peer_cpus"].values())) == min(2, len(os.sched_getaffinity(0)))
+
+
+def test_a_killed_harness_leaves_nothing_on_the_nodes(head, cluster, plain, out):
+    flags = ("--margin=0%", "--gate=connect_us", *BRIEF, "--out", out)
+    with head.start("compare", plain, plain, ON, *flags) as harness:
+        try:
+            wait_for(lambda: count_trials(out) >= 2)
+            sshd = cluster.daemons[NODES[1]].pid
+            remote = wait_for(
+                lambda: (found := descendants(sshd)) and "fabdiff-bench" in found.values() and found
+            )
+        finally:
+            harness.kill()
+    wait_for(lambda: not any(map(is_running, remote)))
+    wait_for(lambda: not list(cluster.scratch(NODES[1]).iterdir()))
+
+
+def test_a_node_that_cannot_be_reached_is_named_with_the_fix(head, cluster, plain, out):
+    cluster.daemons[NODES[1]].terminate()
+    cluster.daemons[NODES[1]].wait()
+    message = head("compare", plain, plain, ON, "--out", out, expect=3).stderr
+    assert f"connect to host {CONTROL[NODES[1]]}" in message
+    assert "`ssh node-b true`" in message
+
+
+@pytest.mark.parametrize("hosts", ["", "a,b,c", "-oProxyCommand=id,b", "a;id,b", "a b,c"])
+def test_host_names_that_could_be_commands_are_refused(fabdiff, plain, hosts):
+    assert "name two hosts" in fabdiff.refuses("compare", plain, plain, f"--on=ssh:{hosts}")
