@@ -36,7 +36,7 @@ include_directories(SYSTEM ${LIBFABRIC_INCLUDE_DIR})
 file(GLOB tap_sources CONFIGURE_DEPENDS bench/tap/*.c)
 add_library(fabdiff-tap SHARED ${tap_sources})
 set_target_properties(fabdiff-tap PROPERTIES C_VISIBILITY_PRESET hidden)
-target_link_libraries(fabdiff-tap ${CMAKE_DL_LIBS})
+target_link_libraries(fabdiff-tap ${CMAKE_DL_LIBS} pthread)
 
 if(FABDIFF_SANITIZE)
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all)

@@ -18,6 +18,7 @@
 enum kind {
 	FLAG,
 	TEXT,
+	LIST,
 	CHOICE, /* stores the index of the word in the metavar "a|b|c" */
 	NUMBER,
 };
@@ -94,6 +95,10 @@ static const struct option_spec specs[] = {
 	 "count syscalls only this way", .kind = TEXT},
 	{"perf-control", FIELD(perf_control), "CTL,ACK", NULL,
 	 "FIFOs that tie perf to the window", .kind = TEXT},
+	{"event", FIELD(events), "SPEC", NULL,
+	 "count 'LABEL;CPU;PAPI NAME;TYPE;CONFIG'", .kind = LIST},
+	{"counter", FIELD(counters), "LABEL=PATH", NULL,
+	 "read a counter in sysfs", .kind = LIST},
 	{"mixed", FIELD(mixed), NULL, NULL,
 	 "accept a peer on another libfabric", .kind = FLAG},
 	{"held", FIELD(held), NULL, NULL,
@@ -140,6 +145,16 @@ static int store_number(const struct option_spec *spec, const char *text,
 	return 0;
 }
 
+static int append(const struct option_spec *spec, const char *text,
+		  struct text_list *list)
+{
+	if (list->count == TEXT_LIST_MAX)
+		return bad_usage("--%s can be given at most %d times",
+				 spec->name, TEXT_LIST_MAX);
+	list->items[list->count++] = text;
+	return 0;
+}
+
 static int store(struct options *o, const struct option_spec *spec,
 		 const char *text)
 {
@@ -152,6 +167,8 @@ static int store(struct options *o, const struct option_spec *spec,
 	case TEXT:
 		*(const char **)field = text;
 		return 0;
+	case LIST:
+		return append(spec, text, field);
 	case CHOICE:
 		if (parse_choice(spec->metavar, text, field))
 			return 0;

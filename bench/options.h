@@ -17,6 +17,14 @@ enum eq_mode {
 	EQ_SPIN,
 };
 
+#define TEXT_LIST_MAX 128
+
+/* The values of an option that may be repeated. */
+struct text_list {
+	const char *items[TEXT_LIST_MAX];
+	unsigned count;
+};
+
 /* Every number is a uint64_t, so that one table can fill them all. */
 struct options {
 	/* What to measure; both peers must agree. */
@@ -48,6 +56,8 @@ struct options {
 	const char *cpus;
 	const char *syscalls;
 	const char *perf_control;
+	struct text_list events;
+	struct text_list counters;
 	uint64_t timeout_ns;
 	uint64_t counting;
 	uint64_t mixed;

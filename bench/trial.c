@@ -105,6 +105,9 @@ static int measure(struct trial *t)
 		return -1;
 	session_reset(s);
 	meters_start(&t->meters, METER_OUTER);
+	/* The harness starts the user's own check on this word. */
+	if (s->options->held)
+		fputs("measuring\n", stderr);
 	/* Not session_barrier(): from here on, every queue read is counted. */
 	if (control_swap(&s->control, &mine, &theirs, 1))
 		return -1;

@@ -39,6 +39,8 @@ int verify_payload(struct session *s, unsigned seed)
 	bool serves = is_server(s->options);
 	bool is_destination = serves != (l->transfer == TRANSFER_READ);
 
+	/* Both peers hold the pattern, so the notes that land on it leave it
+	 * whole. */
 	for (size_t i = 0; i < l->size; i++) {
 		l->memory.tx[i] = pattern(i, seed);
 		l->memory.rx[i] = (unsigned char)~pattern(i, seed);

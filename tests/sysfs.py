@@ -7,6 +7,7 @@ import tarfile
 import pytest
 
 from fabdiff.launch.tree import Tree
+from fabdiff.pcie.perf_events import PMUS
 from support import ROOT
 
 RECORDED = ROOT.parent / "shared/fixtures/sysfs.tar.gz"
@@ -76,3 +77,38 @@ class FakeNode:
         for cpu in range(8):
             siblings = {"thread_siblings_list": f"{cpu // 2 * 2}-{cpu // 2 * 2 + 1}"}
             self.write(f"/sys/devices/system/cpu/cpu{cpu}/topology", siblings)
+
+    def add_pmus(self, vendor, family, model, units, formats, mapping=()):
+        """Two sockets: CPUs 0 to 3, and 4 to 7. `mapping` has each unit's root bus on die 1."""
+        cpuinfo = (
+            f"vendor_id\t: {vendor}\ncpu family\t: {family}\nmodel\t\t: {model}\nmodel name\t: x"
+        )
+        self.write("/proc", {"cpuinfo": cpuinfo})
+        for cpu in range(8):
+            self.write(
+                f"/sys/devices/system/cpu/cpu{cpu}/topology", {"physical_package_id": cpu // 4}
+            )
+        for index, unit in enumerate(units):
+            files = {"type": 20 + index, "cpumask": "0,4"} | {
+                f"format/{k}": v for k, v in formats.items()
+            }
+            self.write(
+                f"{PMUS}/{unit}", files | ({"die1": mapping[unit]} if unit in mapping else {})
+            )
+
+    def add_intel(self, model, *, mapped=True):
+        wide = model != 0x55
+        formats = {
+            "event": "config:0-7",
+            "umask": "config:8-15",
+            "ch_mask": "config:36-47" if wide else "config:36-43",
+            "fc_mask": "config:48-50" if wide else "config:44-46",
+        }
+        units = ["uncore_iio_0", "uncore_iio_1", "uncore_iio_2", "uncore_iio_free_running_1"]
+        mapping = {"uncore_iio_1": "0000:80", "uncore_iio_2": "0000:c0"} if mapped else {}
+        self.add_pmus("GenuineIntel", 6, model, units, formats, mapping)
+
+    def add_card(self, path, speed="16.0 GT/s PCIe", width=16):
+        self.link(f"/sys/bus/pci/devices/{path.rpartition('/')[2]}", path)
+        link = {"current_link_speed": speed, "current_link_width": width}
+        self.write(path, link | {"aer_dev_fatal": "Undefined 0\nTOTAL_ERR_FATAL 0"})

@@ -1,15 +1,20 @@
 """Real verbs, on Soft-RoCE in the QEMU lab."""
 
+import json
 import os
 import signal
 
 import pytest
 
+from fabdiff.launch import lab
 from fabdiff.launch.lab import can_use_kvm
+from fabdiff.launch.node import Node
+from fabdiff.launch.station import ROLES
 from fabdiff.matrix.workloads import WORKLOADS
-from support import count_trials, descendants, is_running, trials_in, wait_for
+from support import ROOT, compile_c, count_trials, descendants, is_running, trials_in, wait_for
 
 VERBS = ("--on=lab", "--provider=verbs")
+RXE_COUNTERS = "/sys/class/infiniband/rxe0/ports/1/hw_counters"
 ONCE = ("--trials=1", "--counting=off", "--duration=100ms")
 
 
@@ -60,7 +65,7 @@ def test_the_nic_is_recorded_and_times_are_marked_as_emulated(fabdiff, sweep):
 def rnr_cell(fabdiff, tmp_path_factory):
     base = fabdiff.version("system")
     new = fabdiff.version("rnr-0", base, FI_VERBS_MIN_RNR_TIMER=0)
-    flags = ("--workload=overrun", "--gate=msgs_per_s", "--counting=off", "--budget=5m")
+    flags = ("--workload=overrun", "--gate=msgs_per_s", "--budget=5m")
     run = tmp_path_factory.mktemp("rnr") / "run"
     return fabdiff.json("compare", base, new, *VERBS, *flags, "--out", run, expect=1)["cells"][0]
 
@@ -68,6 +73,86 @@ def rnr_cell(fabdiff, tmp_path_factory):
 def test_the_longest_rnr_timer_is_over_ten_times_worse_in_overrun(rnr_cell):
     assert rnr_cell["verdict"] == "worse"
     assert rnr_cell["metrics"]["msgs_per_s"]["ratio"] < 0.1
+
+
+def test_the_why_names_the_rnr_timer_and_the_variable(rnr_cell):
+    why = rnr_cell["why"][0]
+    assert why["kind"] == "rnr"
+    assert "655 ms, not 0.64 ms (min_rnr_timer 0, was 12; " in why["text"]
+    assert "Try FI_VERBS_MIN_RNR_TIMER=12" in why["text"]
+    assert rnr_cell["metrics"]["rnr_naks"]["new"] > 0
+
+
+@pytest.fixture(scope="module")
+def inline_run(fabdiff, tmp_path_factory):
+    base = fabdiff.version("system")
+    new = fabdiff.version("inline-64", base, FI_VERBS_INLINE_SIZE=64)
+    run = tmp_path_factory.mktemp("inline") / "run"
+    flags = ("--size=128", "--gate=inline_share", "--budget=5m", "--out", run)
+    return run, fabdiff.json("compare", base, new, *VERBS, *flags, expect=1)["cells"][0]
+
+
+def test_a_lower_inline_limit_is_counted_modelled_and_named(fabdiff, inline_run):
+    run, cell = inline_run
+    share, reads = (
+        cell["metrics"][n] for n in ("inline_share", "pcie_model_payload_reads_per_msg")
+    )
+    assert (share["base"], share["new"]) == (1, 0)
+    assert (reads["base"], reads["new"], reads["modelled"]) == (0, 1, True)
+    assert cell["why"][0]["kind"] == "inline"
+    assert "65 to 256 bytes. Try FI_VERBS_INLINE_SIZE=256" in cell["why"][0]["text"]
+    text = fabdiff("report", run).stdout
+    assert "pcie_model_bytes_per_msg (modelled)" in text
+    assert "PCIe traffic was not measured" in text
+
+
+def test_the_tap_agrees_with_soft_roces_own_counters(inline_run):
+    counting = [trial for trial in trials_in(inline_run[0]) if trial["kind"] == "counting"]
+    assert counting
+    for trial in counting:
+        requests = sum(trial[role]["meters"]["verbs"]["counts"]["requests"] for role in ROLES)
+        device = trial["client"]["meters"]["sysfs"]["counts"]
+        assert device["hw:rdma_recvs"] == requests > 100
+
+
+def test_the_taps_counts_are_exact_for_a_known_program(fabdiff, bench, tmp_path, monkeypatch):
+    program = compile_c("known_verbs", tmp_path, f"-I{ROOT}/bench", "-libverbs")
+    monkeypatch.setenv("FABDIFF_HOME", str(fabdiff.home))
+    with Node(*lab.site("").commands()) as guest:
+        guest.await_agent()
+        process = guest.run(
+            [str(program)], {"LD_PRELOAD": str(bench.with_name("libfabdiff-tap.so"))}
+        )
+        device = guest.read_tree([f"{RXE_COUNTERS}/*"])
+    assert process.returncode == 0, process.errors
+    counts = json.loads(process.output)
+    assert counts.pop("empty_polls") == counts.pop("own_empty_polls")
+    expected = {
+        "doorbells": 5,
+        "lone_requests": 4,
+        "requests": 9,
+        "sges": 14,
+        "signalled": 7,
+        "inline_requests": 2,
+        "inline_bytes": 64,
+        "gathered_requests": 6,
+        "gathered_bytes": 1300,
+        "read_requests": 1,
+        "read_bytes": 500,
+        "write_requests": 1,
+        "receives": 7,
+        "cqes": 14,
+        "arms": 1,
+        "events": 1,
+        "registrations": 2,
+        "min_rnr_timer": 17,
+        "rnr_retry": 6,
+        "retry_cnt": 5,
+        "path_mtu": 1024,
+        "sq_sig_all": 0,
+    }
+    assert {name: counts[name] for name in expected} == expected
+    assert device.number(f"{RXE_COUNTERS}/rdma_recvs") == counts["receives"]
 
 
 @pytest.mark.parametrize("victim", ["qemu", pytest.param("harness", marks=pytest.mark.full)])
@@ -128,5 +213,6 @@ def test_kvm_is_used_only_where_the_cpu_can_virtualise(tmp_path):
 )
 def test_the_other_axes_run_on_verbs(fabdiff, out, axes):
     names = [fabdiff.version(name) for name in ("1.11.0", "system", "2.6.0")]
-    fabdiff("compare", *names, *VERBS, *axes, *ONCE, "--out", out)
+    verbs = () if "--provider=verbs+rxm" in axes else VERBS
+    fabdiff("compare", *names, "--on=lab", *verbs, *axes, *ONCE, "--out", out)
     assert {trial["status"] for trial in trials_in(out)} == {"ok"}

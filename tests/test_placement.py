@@ -57,4 +57,4 @@ def test_a_port_is_chosen_by_state_name_or_address(node):
 def test_real_machines_nics_are_described(node, name, expected):
     node.unpack(name)
     nic = next(iter(placed(node))).nic
-    assert (nic.device, nic.link_layer, nic.numa_node, nic.pci_address) == expected
+    assert (nic.device, nic.link_layer, nic.numa_node, nic.card.address) == expected

@@ -12,6 +12,7 @@
 #include <rdma/fi_rma.h>
 #include <rdma/fi_tagged.h>
 #include <stdbool.h>
+#include <string.h>
 /* Older headers use struct iovec without including this. */
 #include <sys/uio.h>
 
@@ -77,6 +78,13 @@ static inline bool compat_rma_uses_addresses(const struct fi_info *info)
 	int mode = (int)info->domain_attr->mr_mode;
 
 	return mode == COMPAT_MR_BASIC || (mode & COMPAT_MR_VIRT_ADDR);
+}
+
+/* Early tcp takes an empty message for the peer closing the socket. */
+static inline bool compat_takes_empty_messages(const struct fi_info *info)
+{
+	return fi_version() >= FI_VERSION(1, 10) ||
+	       strncmp(info->fabric_attr->prov_name, "tcp", strlen("tcp")) != 0;
 }
 
 /* verbs up to 1.6 returns the entry's size on success, not 1. */

@@ -84,6 +84,11 @@ int link_open(struct link *l, struct fabric *f, struct fi_info *info,
 
 	l->peer = FI_ADDR_UNSPEC;
 	l->size = o->size;
+	/* An empty end adds nothing to the tap's bytes; a mixed peer may not
+	 * take one. */
+	if (o->mixed || !compat_takes_empty_messages(f->info))
+		l->end_length = o->size == LONGEST_NOTE ? LONGEST_NOTE - 1
+							: LONGEST_NOTE;
 	l->batch = o->batch;
 	l->transfer = plan->transfer;
 	l->inject = o->inject;

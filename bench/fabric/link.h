@@ -14,11 +14,14 @@ enum transfer {
 	TRANSFER_WRITE_DATA,
 };
 
-/* Messages that are not payloads; the value is the length on the wire. */
+/* Messages that are not payloads. Their lengths tell them apart. */
 enum note {
-	NOTE_END = 0,
-	NOTE_CREDIT = 1,
+	NOTE_END,
+	NOTE_CREDIT,
 };
+
+#define CREDIT_LENGTH 1
+#define LONGEST_NOTE 3
 
 struct link_plan {
 	enum transfer transfer;
@@ -44,6 +47,7 @@ struct link {
 	fi_addr_t peer;
 	struct memory memory;
 	size_t size;
+	size_t end_length; /* neither a payload's nor a credit's */
 	struct link_counts counts;
 
 	struct operation *free_sends;

@@ -144,11 +144,13 @@ int link_post(struct link *l, unsigned count)
 
 int link_post_note(struct link *l, enum note note)
 {
+	size_t length = note == NOTE_END ? l->end_length : CREDIT_LENGTH;
+
 	if (l->selective)
-		return post_signalled(l, post_flagged, note, 1);
+		return post_signalled(l, post_flagged, length, 1);
 	if (l->transfer == TRANSFER_TAGGED)
-		return post_signalled(l, post_tagged, note, 1);
-	return post_signalled(l, post_send, note, 1);
+		return post_signalled(l, post_tagged, length, 1);
+	return post_signalled(l, post_send, length, 1);
 }
 
 static ssize_t post_receive(struct link *l, size_t length, struct operation *op)
@@ -167,11 +169,12 @@ static ssize_t post_tagged_receive(struct link *l, size_t length,
 static inline __attribute__((always_inline)) int refill_with(struct link *l,
 							     post_fn *post)
 {
+	size_t length = max_u64(l->size, LONGEST_NOTE);
 	struct operation *op;
 	ssize_t ret = 0;
 
 	for (op = l->spent_receives; op; op = op->next) {
-		ret = post(l, l->size, op);
+		ret = post(l, length, op);
 		if (unlikely(ret))
 			break;
 	}
@@ -224,7 +227,7 @@ int link_complete(struct link *l, struct fid_cq *cq, ssize_t result)
 		} else if (is_within(op, receives, end)) {
 			op->next = l->spent_receives;
 			l->spent_receives = op;
-			if (e->len != NOTE_END ||
+			if (e->len == l->size || e->len == CREDIT_LENGTH ||
 			    (e->flags & FI_REMOTE_CQ_DATA))
 				l->counts.received++;
 			else

@@ -7,8 +7,9 @@
 
 /* Outermost first: each sees the cost of reading those that follow it. */
 static const struct meter_ops *const meter_table[] = {
-	&meter_host, &meter_threads,  &meter_perf_control,
-	&meter_cpu,  &meter_syscalls,
+	&meter_sysfs,	&meter_machine_events, &meter_host,
+	&meter_threads, &meter_perf_control,   &meter_process_events,
+	&meter_cpu,	&meter_verbs,	       &meter_syscalls,
 };
 
 _Static_assert(ARRAY_SIZE(meter_table) <= MAX_METERS, "raise MAX_METERS");

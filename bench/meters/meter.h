@@ -58,6 +58,7 @@ void meters_write(const struct meters *all, struct json *j);
 void meters_close(struct meters *all);
 
 extern const struct meter_ops meter_host, meter_threads, meter_perf_control,
-	meter_cpu, meter_syscalls;
+	meter_cpu, meter_syscalls, meter_sysfs, meter_machine_events,
+	meter_process_events, meter_verbs;
 
 #endif

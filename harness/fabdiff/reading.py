@@ -1,22 +1,48 @@
 """The two peers' raw counts from one trial, added up in the ways that metrics need."""
 
+from collections.abc import Sequence
+
 from fabdiff.matrix.cells import Cell
-from fabdiff.store.records import Latency, Peer
+from fabdiff.pcie.model import Bus
+from fabdiff.store.hosts import Host, Nic, Probe
+from fabdiff.store.records import Alongside, Event, Latency, Peer
 
 
 class NotMeasuredError(Exception):
-    """A figure that this trial does not have. The message is the reason."""
+    """A figure that cannot be had. The message is the reason."""
+
+
+def event_count(event: Event) -> float:
+    """Scaled up for time lost to multiplexing, less what the idle machine would have counted."""
+    if event.window is None:
+        raise NotMeasuredError(event.reason)
+    count, enabled_ns, running_ns = event.window
+    if not running_ns:
+        raise NotMeasuredError("the PMU never had room for this event; count fewer at once")
+    idle_count, _, idle_ns = event.idle or (0, 0, 0)
+    return max(0, count / running_ns - (idle_count / idle_ns if idle_ns else 0)) * enabled_ns
 
 
 class Reading:
-    def __init__(self, cell: Cell, client: Peer, server: Peer, *, one_host: bool) -> None:
+    def __init__(
+        self,
+        cell: Cell,
+        client: Peer,
+        server: Peer,
+        hosts: Sequence[Host],
+        alongside: Alongside | None = None,
+        bus: Bus | None = None,
+    ) -> None:
         self.cell = cell
         self.client = client
         self.server = server
+        self.alongside = alongside
+        self.bus = bus or Bus()
         self.peers = (client, server)
         # A meter that sees the whole host counts once per host.
-        self.hosts = (client,) if one_host else self.peers
+        self.one_peer_per_host = self.peers[: len(hosts)]
         self.messages = client.messages + server.messages
+        self._hosts = {"client": hosts[0], "server": hosts[-1]}
 
     def _require_load(self) -> None:
         if self.cell.workload.speed is None:
@@ -43,7 +69,7 @@ class Reading:
             raise NotMeasuredError("this workload times no single message")
         return self.client.latency
 
-    def counts(self, meter: str, peers: tuple[Peer, ...] | None = None) -> dict[str, int]:
+    def counts(self, meter: str, peers: Sequence[Peer] = ()) -> dict[str, int]:
         """A meter's counts, added over the peers. One that either peer lacks is left out."""
         totals: dict[str, int] = {}
         gaps = set()
@@ -58,7 +84,7 @@ class Reading:
                     totals[name] = totals.get(name, 0) + count
         return {k: v for k, v in totals.items() if k not in gaps} if gaps else totals
 
-    def count(self, meter: str, name: str, peers: tuple[Peer, ...] | None = None) -> int:
+    def count(self, meter: str, name: str, peers: Sequence[Peer] = ()) -> int:
         total = 0
         for peer in peers or self.peers:
             found = peer.meters.get(meter)
@@ -67,3 +93,44 @@ class Reading:
                 raise NotMeasuredError((found and found.reason) or f"{name} was not counted")
             total += count
         return total
+
+    def device_counts(self) -> dict[str, int]:
+        """The sysfs counters. Each device is read by one peer only, so none counts twice."""
+        readers = [peer for peer in self.peers if "sysfs" in peer.meters]
+        return self.counts("sysfs", readers) if readers else {}
+
+    def nic(self, role: str) -> Nic | None:
+        return self._hosts[role].peer_nics.get(role)
+
+    def require(self, what: str) -> None:
+        """Raise the reason that was noted, before the run, for not counting this."""
+        for role, host in self._hosts.items():
+            if role in host.peer_watches and (gap := host.peer_watches[role].gaps.get(what)):
+                raise NotMeasuredError(gap)
+
+    def probes(self, card: str) -> dict[str, Probe]:
+        """By role, the counters on the "pcie" or "neighbour" root port."""
+        self.require(card)
+        found = {
+            role: host.peer_watches[role].probes[card]
+            for role, host in self._hosts.items()
+            if role in host.peer_watches and card in host.peer_watches[role].probes
+        }
+        if not found:
+            raise NotMeasuredError("that card was not watched")
+        return found
+
+    def event(self, label: str, role: str | None = None) -> float:
+        """An event's count over both peers, or one. Labels that differ only after "#" add up."""
+        events = [
+            event
+            for peer in ([getattr(self, role)] if role else self.peers)
+            for meter in peer.meters.values()
+            for name, event in meter.events.items()
+            if name.partition("#")[0] == label
+        ]
+        if not events:
+            raise NotMeasuredError(
+                "this cell does not use the NIC" if role else f"{label} was not counted"
+            )
+        return sum(map(event_count, events))

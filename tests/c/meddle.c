@@ -90,7 +90,7 @@ static ssize_t meddled_send(struct fid_ep *ep, const void *buf, size_t len,
 			    void *desc, fi_addr_t to, void *context)
 {
 	/* Only payloads: the benchmark's own notes are shorter. */
-	if (len > 1) {
+	if (len > 3) {
 		misbehave();
 		if (faults.corrupt)
 			((char *)buf)[len - 1] ^= 1;

@@ -1,16 +1,19 @@
 """Putting a whole run's result together."""
 
 import math
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 
 from fabdiff.analysis import notes
 from fabdiff.analysis.gates import Judge, paired_values, signed_logs
-from fabdiff.analysis.result import CellResult, MetricResult, Result
+from fabdiff.analysis.result import BusLoad, Cause, CellResult, MetricResult, Result
 from fabdiff.analysis.samples import RunSamples, Samples
+from fabdiff.explain import explain, verbs
+from fabdiff.explain.case import Case, Witness
 from fabdiff.matrix.cells import Cell
-from fabdiff.metrics import METRICS, Metric
+from fabdiff.metrics import Metric
 from fabdiff.stats.betting import Floats, fewest_pairs
 from fabdiff.stats.verdicts import (
     INTERVAL_ALPHA,
@@ -52,7 +55,9 @@ def judge_metric(
         gate=gate,
         margin=judge.margin(metric),
         pairs=len(base_values),
+        more_is_better=metric.more_is_better,
         emulated=judge.is_emulated(metric),
+        modelled=metric.modelled,
     )
     if not result.pairs:
         result.reason = judge.gap(metric, base, new) or _NO_TRIALS
@@ -95,10 +100,48 @@ def _syscalls(base: Samples, new: Samples) -> dict[str, dict[str, float]]:
     names = sorted(name for name in {*base.series, *new.series} if name.startswith("syscall:"))
     return {
         name.removeprefix("syscall:"): {
-            which: samples.mean(name, "counting") for which, samples in counted.items()
+            which: float(samples.values(name, "counting").mean())
+            for which, samples in counted.items()
         }
         for name in names
     }
+
+
+def _bus_loads(run: RunSamples, base: Samples, new: Samples) -> Iterator[BusLoad]:
+    for name in sorted(n for n in base.series if n.startswith("bus:") and n in new.series):
+        _, role, direction = name.split(":")
+        host = next(host for host in run.header.hosts if role in host.peer_nics)
+        card = host.peer_nics[role].card
+        rates = {
+            "base": float(np.median(base.values(name))),
+            "new": float(np.median(new.values(name))),
+        }
+        capacity = card.link.bytes_per_second if card and card.link else None
+        yield BusLoad(
+            host=host.name,
+            role=role,
+            direction=direction,
+            pcie_bytes_per_s=rates,
+            pcie_link_share={k: rate / capacity for k, rate in rates.items()} if capacity else None,
+        )
+
+
+def _case(run: RunSamples, cell: Cell, side: Side) -> Case:
+    base, new = (
+        Witness(one.label, run.of(cell.id, one.label), run.header.versions[one.client])
+        for one in (run.header.sides[0], side)
+    )
+    return Case(cell, base, new)
+
+
+def _causes(run: RunSamples) -> list[Cause]:
+    found = dict.fromkeys(
+        (side.label, clue.kind, clue.text)
+        for side in run.header.sides[1:]
+        for cell in run.cells.values()
+        for clue in verbs.latent_causes(_case(run, cell, side))
+    )
+    return [Cause(*fields) for fields in found]
 
 
 def judge_cell(run: RunSamples, judge: Judge, cell: Cell, side: Side) -> CellResult:
@@ -107,7 +150,7 @@ def judge_cell(run: RunSamples, judge: Judge, cell: Cell, side: Side) -> CellRes
     gates = run.header.config.gates_of(cell)
     metrics = {
         name: judge_metric(judge, metric, base, new, name in gates)
-        for name, metric in METRICS.items()
+        for name, metric in run.metrics.items()
     }
     result = CellResult(
         cell=cell.values,
@@ -115,9 +158,13 @@ def judge_cell(run: RunSamples, judge: Judge, cell: Cell, side: Side) -> CellRes
         label=cell.label(),
         base=base_label,
         new=side.label,
-        verdict=combine(judge.deciding({METRICS[g]: metrics[g].verdict for g in gates}).values()),
+        verdict=combine(
+            judge.deciding({run.metrics[g]: metrics[g].verdict for g in gates}).values()
+        ),
         metrics=metrics,
         syscalls=_syscalls(base, new),
+        pcie=list(_bus_loads(run, base, new)),
+        why=explain(_case(run, cell, side), changed=any(metrics[g].looks_changed() for g in gates)),
         notes=notes.cell_notes({base_label: base, side.label: new}),
     )
     if not any(metrics[gate].pairs for gate in gates):
@@ -136,6 +183,7 @@ def judge_run(run: RunSamples) -> Result:
         trials=run.trials,
         seconds=round(run.seconds, 1),
         notes=notes.run_notes(run),
+        causes=_causes(run),
         cells=[
             judge_cell(run, judge, cell, side)
             for side in header.sides[1:]

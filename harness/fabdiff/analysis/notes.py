@@ -1,5 +1,6 @@
 """What a reader should know before trusting a comparison."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 from fabdiff.analysis.samples import RunSamples, Samples
@@ -26,16 +27,40 @@ def _difference(what: str, by_version: dict[str, str | None]) -> list[str]:
     return [f"The {what} differs, and may account for a change: {listed}."]
 
 
-def _counting_notes(run: RunSamples) -> list[str]:
-    methods = {
-        (facts["syscalls:method"], facts["syscalls:blind_spots"])
-        for cell in run.cells
-        for side in run.header.sides
-        if (facts := run.of(cell, side.label).facts).get("syscalls:blind_spots")
-    }
-    return sorted(
-        f"Syscalls were counted through {how}, which misses {gap}." for how, gap in methods
-    )
+def _meter_notes(run: RunSamples) -> list[str]:
+    notes = set()
+    for cell in run.cells.values():
+        for side in run.header.sides:
+            samples = run.of(cell.id, side.label)
+            if gap := samples.facts.get("syscalls:blind_spots"):
+                how = samples.facts["syscalls:method"]
+                notes.add(f"Syscalls were counted through {how}, which misses {gap}.")
+            if samples.facts.get("events:threads"):
+                notes.add("PAPI could follow only the main thread; a perf event follows all.")
+            if samples.facts.get("events:domain"):
+                notes.add(
+                    "Events cover user mode only; kernel.perf_event_paranoid=1 adds the kernel."
+                )
+            if (
+                cell.uses_verbs
+                and cell.workload.speed
+                and (gap := samples.reasons.get("pcie_bytes_per_msg"))
+            ):
+                notes.add(f"PCIe traffic was not measured: {gap}.")
+    return sorted(notes)
+
+
+def _neighbour_notes(header: Header) -> Iterator[str]:
+    for host in header.hosts:
+        if not (neighbour := host.neighbour):
+            continue
+        if neighbour.shares is None:
+            relation = "cannot be placed, since no NIC is on the PCI bus"
+        else:
+            relation = f"shares with the NIC: {', '.join(neighbour.shares) or 'nothing'}"
+        gaps = [w.gaps["neighbour"] for w in host.peer_watches.values() if "neighbour" in w.gaps]
+        traffic = f" Its traffic was not measured: {gaps[0]}." if gaps else ""
+        yield f"On {host.name}, the neighbour {neighbour.card.address} {relation}.{traffic}"
 
 
 def run_notes(run: RunSamples) -> list[str]:
@@ -55,7 +80,7 @@ def run_notes(run: RunSamples) -> list[str]:
         notes += _difference(
             "rdma-core", {n: s.libibverbs and Path(s.libibverbs).name for n, s in setups.items()}
         )
-    return notes + _counting_notes(run)
+    return [*notes, *_meter_notes(run), *_neighbour_notes(header)]
 
 
 def cell_notes(sides: dict[str, Samples]) -> list[str]:

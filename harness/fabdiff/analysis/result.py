@@ -7,7 +7,7 @@ import msgspec
 from fabdiff.errors import ExitCode
 from fabdiff.matrix.axes import Value
 from fabdiff.stats.verdicts import Verdict
-from fabdiff.store.header import Host
+from fabdiff.store.hosts import Host
 
 FORMAT = 1
 
@@ -23,12 +23,45 @@ class MetricResult(msgspec.Struct, kw_only=True):
     gate: bool
     margin: float
     pairs: int = 0
+    more_is_better: bool = False
     emulated: bool = False
+    modelled: bool = False
     reason: str | None = None  # for any figure that is null
     seconds_to_decide: float | None = None
 
+    def harm(self) -> tuple[float, float] | None:
+        """The interval as factors by which the metric got worse."""
+        if not self.low or not self.high:
+            return None
+        return (1 / self.high, 1 / self.low) if self.more_is_better else (self.low, self.high)
+
+    def looks_changed(self) -> bool:
+        """Its verdict says so, or its interval does and the run's stricter level is not yet met."""
+        if self.verdict is not Verdict.INCONCLUSIVE:
+            return self.verdict in (Verdict.WORSE, Verdict.BETTER)
+        least, most = self.harm() or (1, 1)
+        return max(least, 1 / most) > 1 + self.margin
+
 
 class Why(msgspec.Struct):
+    kind: str
+    text: str
+
+
+class BusLoad(msgspec.Struct, kw_only=True):
+    """Measured traffic on one NIC's link in one direction, for "base" and "new"."""
+
+    host: str
+    role: str
+    direction: str
+    pcie_bytes_per_s: dict[str, float]
+    pcie_link_share: dict[str, float] | None  # null if sysfs gives no link speed
+
+
+class Cause(msgspec.Struct):
+    """A setting that differs from the base's, and can matter under some load."""
+
+    new: str
     kind: str
     text: str
 
@@ -45,6 +78,7 @@ class CellResult(msgspec.Struct, kw_only=True):
     metrics: dict[str, MetricResult] = {}
     # For each syscall's name, the base's and the new version's calls per message.
     syscalls: dict[str, dict[str, float]] = {}
+    pcie: list[BusLoad] = []
     why: list[Why] = []
     notes: list[str] = []
 
@@ -61,6 +95,7 @@ class Result(msgspec.Struct, kw_only=True):
     trials: int
     seconds: float
     notes: list[str]
+    causes: list[Cause]
     cells: list[CellResult]
 
     def tally(self) -> Counter[Verdict]:

@@ -7,14 +7,13 @@ from collections.abc import Iterable
 import numpy as np
 
 from fabdiff.analysis import evidence
-from fabdiff.metrics import METRICS
+from fabdiff.metrics import Metric
 from fabdiff.reading import NotMeasuredError, Reading
 from fabdiff.stats.betting import Floats
 from fabdiff.store.header import Header
 from fabdiff.store.records import Fact, Kind, Trial
 
 KINDS: tuple[Kind, ...] = ("timing", "counting")
-_METRICS_BY_KIND = {kind: [m for m in METRICS.values() if m.kind == kind] for kind in KINDS}
 
 
 class Series:
@@ -55,12 +54,15 @@ class Samples:
     def trials(self) -> int:
         return sum(map(len, self.done.values()))
 
-    def mean(self, name: str, kind: Kind) -> float:
-        """Of evidence that trials leave out when its count is zero."""
+    def values(self, name: str, kind: Kind | None = None) -> Floats:
+        """Give `kind` for syscalls, which a trial leaves out when it made none."""
+        found = self.series[name].values if name in self.series else np.empty(0)
+        if kind is None or not self.facts.get("syscalls:method"):
+            return found
         measured = len(self.done[kind]) - bool(self.trouble and self.trouble.kind == kind)
-        return float(self.series[name].values.sum()) / measured if name in self.series else 0.0
+        return np.pad(found, (0, max(0, measured - len(found))))
 
-    def add(self, trial: Trial, reading: Reading | None) -> None:
+    def add(self, trial: Trial, reading: Reading | None, metrics: Iterable[Metric]) -> None:
         self.lost = trial if trial.status == "lost" else None
         if self.lost or trial.round in self.done[trial.kind]:
             return
@@ -69,7 +71,7 @@ class Samples:
         if reading is None:
             self.trouble = self.trouble or trial
             return
-        for metric in _METRICS_BY_KIND[trial.kind]:
+        for metric in metrics:
             try:
                 value = metric.read(reading)
             except NotMeasuredError as gap:
@@ -87,6 +89,11 @@ class RunSamples:
     def __init__(self, header: Header, trials: Iterable[Trial] = ()) -> None:
         self.header = header
         self.cells = {cell.id: cell for cell in header.matrix()}
+        self.metrics = header.config.metrics()
+        self._metrics_by_kind = {
+            k: [m for m in self.metrics.values() if m.kind == k] for k in KINDS
+        }
+        self._bus = header.config.bus()
         self.trials = 0
         self.seconds = 0.0
         self._samples: dict[tuple[str, str], Samples] = defaultdict(Samples)
@@ -99,11 +106,12 @@ class RunSamples:
     def reading(self, trial: Trial) -> Reading | None:
         if trial.status != "ok" or not trial.client or not trial.server:
             return None
-        one_host = len(self.header.hosts) == 1
-        return Reading(self.cells[trial.cell], trial.client, trial.server, one_host=one_host)
+        cell, hosts = self.cells[trial.cell], self.header.hosts
+        return Reading(cell, trial.client, trial.server, hosts, trial.alongside, self._bus)
 
     def add(self, trial: Trial) -> None:
         if trial.cell in self.cells:
             self.trials += 1
             self.seconds += trial.seconds
-            self.of(trial.cell, trial.side).add(trial, self.reading(trial))
+            metrics = self._metrics_by_kind[trial.kind]
+            self.of(trial.cell, trial.side).add(trial, self.reading(trial), metrics)

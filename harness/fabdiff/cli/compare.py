@@ -46,7 +46,7 @@ def _print_dry_run(plan: "Plan", as_json: bool) -> None:
         print(*(cell.label() for cell in plan.cells), f"{_outline(plan)}.", sep="\n")
 
 
-@takes_settings
+@takes_settings()
 def compare(
     settings: "Settings",
     versions: Annotated[

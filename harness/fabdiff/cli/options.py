@@ -2,7 +2,7 @@
 
 import functools
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -12,6 +12,9 @@ from fabdiff.errors import UsageError, located
 if TYPE_CHECKING:
     from fabdiff.matrix.settings import Settings
 
+PLACEMENT = ("cpus", "device", "port", "address", "control_address", "pcie_pmu")
+
+Command = Callable[..., None]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
 On = Annotated[str, typer.Option(metavar="WHERE", help="local, lab, or ssh:CLIENT,SERVER.")]
 
@@ -41,6 +44,13 @@ _SETTING_FLAGS = {
     "port": ("N[,N]", "Its port."),
     "address": ("ADDR[,ADDR]", "The IP address or interface for the fabric."),
     "control_address": ("ADDR", "Where the server listens. [default: where ssh reached it]"),
+    "pcie_pmu": ("PMU[,PMU]", "The NIC's uncore PMU, where the kernel does not say."),
+    "max_payload": ("BYTES", "For the PCIe model. [default: 256]"),
+    "max_read_request": ("BYTES", "For the PCIe model. [default: 512]"),
+    "neighbour": ("PCI-ADDRESS", "Another card to watch."),
+    "neighbour_pmu": ("PMU", "Its uncore PMU, where the kernel does not say."),
+    "alongside": ("CMD", "Your own check, run by sh during each trial."),
+    "alongside_better": ("less|more", "Of the number that it prints. [default: less]"),
     "seed": ("N", "For the order of trials."),
 }
 
@@ -56,6 +66,7 @@ _PARAMETERS = [
     _parameter("config", str | None, "FILE", "A TOML matrix, or the name of a bundled one."),
     *(_parameter(name, list[str] | None, "LIST", text) for name, text in _AXIS_FLAGS.items()),
     _parameter("set", list[str] | None, "AXIS=LIST", "Values for any axis."),
+    _parameter("event", list[str] | None, "NAME", "A PAPI or perf event to count; repeatable."),
     _parameter("gate", list[str] | None, "METRIC", "The metrics that decide. [default: by cell]"),
     *(_parameter(name, str | None, *shown) for name, shown in _SETTING_FLAGS.items()),
 ]
@@ -66,7 +77,7 @@ def _settings_from(flags: dict[str, Any]) -> "Settings":
 
     from fabdiff.matrix.axes import parse_axis
     from fabdiff.matrix.config import find_config, load_config
-    from fabdiff.matrix.settings import SCALARS, Settings, parse_gates
+    from fabdiff.matrix.settings import SCALARS, Settings, parse_events, parse_gates
 
     settings = Settings() if flags["config"] is None else load_config(find_config(flags["config"]))
     given = [(name, f"--{name}", flags[name]) for name in _AXIS_FLAGS if flags[name]]
@@ -81,9 +92,10 @@ def _settings_from(flags: dict[str, Any]) -> "Settings":
             axis, parsed = parse_axis(name, texts)
         axes[axis] = list(dict.fromkeys(axes.get(axis, []) + parsed))
     changes: dict[str, object] = {"axes": settings.axes | axes}
-    if flags["gate"]:
-        with located("--gate"):
-            changes["gates"] = parse_gates(flags["gate"])
+    for name, parse in (("gate", parse_gates), ("event", parse_events)):
+        if flags[name]:
+            with located(f"--{name}"):
+                changes[f"{name}s"] = parse(flags[name])
     for name in _SETTING_FLAGS:
         if flags[name] is not None:
             with located(f"--{name.replace('_', '-')}"):
@@ -91,16 +103,23 @@ def _settings_from(flags: dict[str, Any]) -> "Settings":
     return msgspec.structs.replace(settings, **changes)
 
 
-def takes_settings(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command these options in place of its `settings` parameter."""
+def takes_settings(
+    only: Collection[str] = (), but: Collection[str] = ()
+) -> Callable[[Command], Command]:
+    """Give a command these options, or some of them, in place of its `settings` parameter."""
+    offered = [p for p in _PARAMETERS if (p.name in only or not only) and p.name not in but]
 
-    @functools.wraps(command)
-    def wrapper(**arguments: Any) -> None:
-        flags = {parameter.name: arguments.pop(parameter.name) for parameter in _PARAMETERS}
-        command(settings=_settings_from(flags), **arguments)
+    def decorate(command: Command) -> Command:
+        @functools.wraps(command)
+        def wrapper(**arguments: Any) -> None:
+            flags = dict.fromkeys(parameter.name for parameter in _PARAMETERS)
+            flags |= {parameter.name: arguments.pop(parameter.name) for parameter in offered}
+            command(settings=_settings_from(flags), **arguments)
 
-    own = [p for p in inspect.signature(command).parameters.values() if p.name != "settings"]
-    signature = inspect.Signature([*own, *_PARAMETERS])
-    wrapper.__signature__ = signature  # type: ignore[attr-defined]
-    wrapper.__annotations__ = {name: p.annotation for name, p in signature.parameters.items()}
-    return wrapper
+        own = [p for p in inspect.signature(command).parameters.values() if p.name != "settings"]
+        signature = inspect.Signature([*own, *offered])
+        wrapper.__signature__ = signature  # type: ignore[attr-defined]
+        wrapper.__annotations__ = {name: p.annotation for name, p in signature.parameters.items()}
+        return wrapper
+
+    return decorate

@@ -11,7 +11,6 @@ from fabdiff.launch.site import Site
 from fabdiff.launch.trials import window_seconds
 from fabdiff.matrix.cells import Cell, expand
 from fabdiff.matrix.settings import Settings
-from fabdiff.metrics import METRICS
 from fabdiff.stats.betting import fewest_pairs
 from fabdiff.stats.verdicts import INTERVAL_ALPHA
 from fabdiff.store.header import Side
@@ -20,8 +19,12 @@ from fabdiff.versions.registry import Version
 
 MAX_SIDES = 32
 DEFAULT_BUDGET_SECONDS = 60
-# Both kinds of trial run at least this often, so that every metric has an interval.
 ROUNDS_FOR_AN_INTERVAL = fewest_pairs(INTERVAL_ALPHA / 2)
+
+
+def rounds_without_a_gate(emulated: bool) -> int:
+    """Of a kind of trial that no gate needs: enough for an interval, where trials are cheap."""
+    return 2 if emulated else ROUNDS_FOR_AN_INTERVAL
 
 
 @dataclass(frozen=True)
@@ -39,11 +42,11 @@ class Plan:
 
     def seconds_for(self, rounds: int) -> float:
         """An estimate, for this many rounds of every cell."""
-        settings, seconds = self.settings, 0.0
+        settings, metrics, seconds = self.settings, self.settings.metrics(), 0.0
         for cell in self.cells:
-            gated = any(METRICS[gate].counting for gate in settings.gates_of(cell))
+            gated = any(metrics[gate].counting for gate in settings.gates_of(cell))
             counting = settings.counting * (
-                rounds if gated else min(rounds, ROUNDS_FOR_AN_INTERVAL)
+                rounds if gated else min(rounds, rounds_without_a_gate(self.site.emulated))
             )
             trial = window_seconds(cell, settings, self.site) + settings.warmup
             seconds += (rounds + counting) * (trial + self.site.trial_overhead)
@@ -83,6 +86,7 @@ def _parse_sides(names: Sequence[str]) -> list[Side]:
 
 def make_plan(names: Sequence[str], settings: Settings, on: str = "local") -> Plan:
     """Check all that can be checked before anything is started."""
+    settings.check()
     cells = expand(settings.axes, settings.exclude)
     site = find_site(on)
     sides = _parse_sides(names)

@@ -10,10 +10,10 @@ import numpy as np
 
 from fabdiff.analysis.gates import Judge, paired_values, signed_logs
 from fabdiff.analysis.samples import KINDS, RunSamples, Samples
-from fabdiff.engine.plan import ROUNDS_FOR_AN_INTERVAL
+from fabdiff.engine.plan import ROUNDS_FOR_AN_INTERVAL, rounds_without_a_gate
 from fabdiff.launch.trials import Job
 from fabdiff.matrix.cells import Cell
-from fabdiff.metrics import METRICS, Metric
+from fabdiff.metrics import Metric
 from fabdiff.stats.verdicts import Verdict, combine
 from fabdiff.store.header import Side
 from fabdiff.store.records import Kind
@@ -51,7 +51,7 @@ class Scheduler:
         return bool(len(gains) and abs(np.median(gains)) > self._judge.rule(metric).margin)
 
     def _open_gates(self, cell: Cell, base: Samples, new: Samples) -> list[Metric]:
-        gates = [METRICS[name] for name in self._settings.gates_of(cell)]
+        gates = [self._run.metrics[name] for name in self._settings.gates_of(cell)]
         verdicts = {gate: self._judge.verdict(gate, base, new) for gate in gates}
         if (
             combine(verdicts.values()) is Verdict.WORSE
@@ -105,7 +105,7 @@ class Scheduler:
             start = self._rounds(cell, need.sides, kind)
             end = start + max(1, _BATCH_TRIALS // len(need.sides))
             if kind not in need.kinds:
-                end = min(end, ROUNDS_FOR_AN_INTERVAL)
+                end = min(end, rounds_without_a_gate(self._run.header.emulated))
             end = min(end, self._settings.trials or end)
             if jobs := self._jobs(cell, need.sides, kind, range(start, end)):
                 yield jobs

@@ -6,7 +6,11 @@ from collections.abc import Sequence
 from fabdiff.errors import UsageError
 from fabdiff.launch.tree import Tree
 
-PATTERNS = ("/proc/self/status", "/sys/devices/system/cpu/cpu[0-9]*/topology/thread_siblings_list")
+_TOPOLOGY = "/sys/devices/system/cpu/cpu{}/topology/{}"
+PATTERNS = (
+    "/proc/self/status",
+    *(_TOPOLOGY.format("[0-9]*", name) for name in ("thread_siblings_list", "physical_package_id")),
+)
 _MAX_CPUS = 1024
 
 
@@ -29,12 +33,16 @@ def allowed(tree: Tree) -> list[int]:
     return parse_list(found[1]) if found else [0]
 
 
+def package_of(tree: Tree, cpu: int) -> int | None:
+    return tree.number(_TOPOLOGY.format(cpu, "physical_package_id"))
+
+
 def best_first(tree: Tree, near: Sequence[int] = ()) -> list[int]:
     """Allowed CPUs: near the NIC, a whole core each, and CPU 0 with its housekeeping last."""
     usable = allowed(tree)
 
     def rank(cpu: int) -> tuple[bool, bool, bool, int]:
-        listed = tree.text(f"/sys/devices/system/cpu/cpu{cpu}/topology/thread_siblings_list")
+        listed = tree.text(_TOPOLOGY.format(cpu, "thread_siblings_list"))
         siblings = [other for other in parse_list(listed or str(cpu)) if other in usable]
         return bool(near) and cpu not in near, cpu != siblings[0], cpu == 0, cpu
 

@@ -60,4 +60,6 @@ def site(argument: str) -> Site:
     for program in (_QEMU, "rdma"):
         if not shutil.which(program, path=f"{os.environ.get('PATH', '')}:/usr/sbin:/sbin"):
             raise UsageError(f"the lab needs {program}. Install {_PACKAGES}.")
-    return Site(_command, emulated=True, slowness=6, trial_overhead=1.2)
+    # By default rxm sizes its CQ for more peers than Soft-RoCE's largest CQ can hold.
+    variables = {"FI_UNIVERSE_SIZE": "16"}
+    return Site(_command, emulated=True, slowness=6, trial_overhead=1.2, variables=variables)

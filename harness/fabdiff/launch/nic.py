@@ -1,13 +1,13 @@
 """A node's RDMA ports, as sysfs describes them, and the choice of one."""
 
 import ipaddress
-import re
 from contextlib import suppress
 
 from fabdiff.errors import UsageError, choose
 from fabdiff.launch import cpus
 from fabdiff.launch.tree import Tree
-from fabdiff.store.header import Nic
+from fabdiff.pcie import topology
+from fabdiff.store.hosts import Nic
 
 DEVICES = "/sys/class/infiniband"
 PATTERNS = (
@@ -22,17 +22,14 @@ PATTERNS = (
             "ports/*/state",
             "ports/*/link_layer",
             "ports/*/rate",
+            "ports/*/counters/*",
+            "ports/*/hw_counters/*",
             "ports/*/gids/*",
             "ports/*/gid_attrs/ndevs/*",
         )
     ),
     "/sys/class/net/*/mtu",
 )
-
-
-def _number(text: str | None) -> int | None:
-    """sysfs writes -1 for "unknown"."""
-    return int(text) if text and text.isascii() and text.isdigit() else None
 
 
 def _gids(tree: Tree, port: str) -> list[tuple[ipaddress.IPv6Address, str | None]]:
@@ -50,7 +47,7 @@ def _gids(tree: Tree, port: str) -> list[tuple[ipaddress.IPv6Address, str | None
 
 def _ipoib_interface(tree: Tree, device: str, port: int) -> str | None:
     paths = sorted(tree.glob(f"{DEVICES}/{device}/device/net/*/dev_port"))
-    return next((p.split("/")[-2] for p in paths if _number(tree.text(p)) == port - 1), None)
+    return next((p.split("/")[-2] for p in paths if tree.number(p) == port - 1), None)
 
 
 def _describe(tree: Tree, device: str, port: int, address: str | None) -> tuple[Nic, bool]:
@@ -63,7 +60,6 @@ def _describe(tree: Tree, device: str, port: int, address: str | None) -> tuple[
     ]
     gid, interface = next(iter(named or gids), (None, None))
     interface = interface or _ipoib_interface(tree, device, port)
-    parent = (tree.real(f"{base}/device") or "").rpartition("/")[2]
     nic = Nic(
         device=device,
         port=port,
@@ -71,18 +67,18 @@ def _describe(tree: Tree, device: str, port: int, address: str | None) -> tuple[
         link_layer=tree.text(f"{here}/link_layer"),
         rate=tree.text(f"{here}/rate"),
         interface=interface,
-        mtu=_number(tree.text(f"/sys/class/net/{interface}/mtu")),
+        mtu=tree.number(f"/sys/class/net/{interface}/mtu"),
         gid=gid.exploded if gid else None,
         firmware=tree.text(f"{base}/fw_ver"),
-        numa_node=_number(tree.text(f"{base}/device/numa_node")),
-        pci_address=parent if re.fullmatch(r"\w{4,}:\w\w:\w\w\.\d", parent) else None,
+        numa_node=tree.number(f"{base}/device/numa_node"),
+        card=topology.describe(tree, tree.real(f"{base}/device") or ""),
     )
     return nic, bool(named) or (address is not None and address == interface)
 
 
 def _port_numbers(tree: Tree) -> list[tuple[str, int]]:
     parts = [path.split("/") for path in tree.glob(f"{DEVICES}/*/ports/*/state")]
-    return sorted((part[-4], int(part[-2])) for part in parts if _number(part[-2]) is not None)
+    return sorted((part[-4], int(part[-2])) for part in parts if part[-2].isdigit())
 
 
 def choose_port(

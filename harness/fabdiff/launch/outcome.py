@@ -60,6 +60,8 @@ def find_trouble(role: str, process: Process, peer: Peer | None, library: str) -
         return Trouble(1, "unsupported", peer.reason, "")
     lines = process.errors.decode(errors="replace").splitlines()
     own = [
-        line for line in lines if not line.startswith(("held", "listening on", "fabdiff-bench:"))
+        line
+        for line in lines
+        if not line.startswith(("held", "measuring", "listening on", "fabdiff-bench:"))
     ]
     return Trouble(rank, "failed", f"the {role} {what}", last_lines("\n".join(own)))

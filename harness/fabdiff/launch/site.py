@@ -1,7 +1,7 @@
 """Where a run's peers live. A launcher only says how to start an agent on each node."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 
 from fabdiff.launch.node import Node, NodeCommand
 
@@ -14,4 +14,5 @@ class Site:
     emulated: bool = False
     slowness: float = 1  # stretches timeouts and default windows
     trial_overhead: float = 0.12  # typical seconds to start, connect and close; for estimates
+    variables: Mapping[str, str] = field(default_factory=dict)  # for all versions alike
     copies_files: bool = False  # whether a node may lack this machine's file system

@@ -9,7 +9,8 @@ from fabdiff.launch.node import Node
 from fabdiff.launch.tree import Tree
 from fabdiff.matrix.cells import Cell
 from fabdiff.matrix.settings import Settings
-from fabdiff.store.header import Host, Nic
+from fabdiff.pcie import perf_events, topology
+from fabdiff.store.hosts import Host, Nic
 
 ROLES = ("client", "server")
 _BOOT_ID = "/proc/sys/kernel/random/boot_id"
@@ -17,6 +18,7 @@ _GOVERNOR = "/sys/devices/system/cpu/cpu{}/cpufreq/scaling_governor"
 PATTERNS = (
     *cpus.PATTERNS,
     *nic.PATTERNS,
+    *perf_events.PATTERNS,
     "/proc/cpuinfo",
     "/proc/sys/kernel/hostname",
     "/proc/sys/kernel/osrelease",
@@ -34,6 +36,11 @@ class Station:
     address: str | None  # as the user gave it
     cpus: list[int]  # for the peer's own thread
     helper_cpus: list[int]  # for a provider that has a thread of its own
+    neighbour_path: str | None  # in sysfs, if --neighbour is on this node
+
+    @property
+    def nic_path(self) -> str | None:
+        return self.tree.real(f"{nic.DEVICES}/{self.nic.device}/device") if self.nic else None
 
     def options(self, cell: Cell, *, device_chosen: bool) -> list[str]:
         """The benchmark's options that depend on the node."""
@@ -59,14 +66,24 @@ def share_a_machine(first: Tree, second: Tree) -> bool:
     return first.text(_BOOT_ID) == second.text(_BOOT_ID)
 
 
-def _of_role(setting: str | None, role: str) -> str | None:
+def of_role(setting: str | None, role: str) -> str | None:
     """One value serves both peers; two are the client's and the server's."""
     return setting.split(",")[0 if role == "client" else -1] if setting else None
 
 
+def _survey(node: Node, settings: Settings) -> Tree:
+    """In two steps, since a card's place on the bus is known only from its link."""
+    neighbour = [f"{topology.DEVICES}/{settings.neighbour}"] if settings.neighbour else []
+    tree = node.read_tree(
+        [*PATTERNS, *neighbour, *perf_events.tracepoint_patterns(settings.events)]
+    )
+    cards = filter(None, map(tree.real, [*tree.glob(f"{nic.DEVICES}/*/device"), *neighbour]))
+    return tree | node.read_tree([pattern for card in cards for pattern in topology.patterns(card)])
+
+
 def place_peers(nodes: list[Node], settings: Settings) -> dict[str, Station]:
     """`nodes` has one node for both peers, or the client's and the server's."""
-    by_node = {node: node.read_tree(PATTERNS) for node in nodes}
+    by_node = {node: _survey(node, settings) for node in nodes}
     ends = [nodes[0], nodes[-1]]
     trees = [by_node[node] for node in ends]
     chosen = cpus.parse_choice(settings.cpus, trees) if settings.cpus else None
@@ -74,7 +91,7 @@ def place_peers(nodes: list[Node], settings: Settings) -> dict[str, Station]:
     stations: dict[str, Station] = {}
     for index, (role, node, tree) in enumerate(zip(ROLES, ends, trees, strict=True)):
         device, port, address = (
-            _of_role(value, role) for value in (settings.device, settings.port, settings.address)
+            of_role(value, role) for value in (settings.device, settings.port, settings.address)
         )
         with located(node.name):
             found = nic.choose_port(tree, device, int(port) if port else None, address)
@@ -82,5 +99,6 @@ def place_peers(nodes: list[Node], settings: Settings) -> dict[str, Station]:
         # On one machine the peers take turns: the best CPU, the second best, and so on.
         mine = (ranked[index::2] if shared else ranked) or ranked
         own, helpers = (chosen[index], []) if chosen else (mine[:1], mine[1:2])
-        stations[role] = Station(role, node, tree, found, address, own, helpers)
+        neighbour = tree.real(f"{topology.DEVICES}/{settings.neighbour}")
+        stations[role] = Station(role, node, tree, found, address, own, helpers, neighbour)
     return stations

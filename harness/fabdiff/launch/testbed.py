@@ -3,14 +3,20 @@
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 
+import msgspec
+
+from fabdiff.errors import UsageError
 from fabdiff.launch import cpus, staging
 from fabdiff.launch.deploy import Deployment, deploy
+from fabdiff.launch.meters import Meters
 from fabdiff.launch.node import Node
 from fabdiff.launch.site import Site
 from fabdiff.launch.station import place_peers, share_a_machine
 from fabdiff.matrix.cells import Cell
 from fabdiff.matrix.settings import Settings
-from fabdiff.store.header import Host, Setup
+from fabdiff.store.header import Setup
+from fabdiff.store.hosts import Host
+from fabdiff.store.records import Kind
 from fabdiff.versions import build
 from fabdiff.versions.registry import Version
 
@@ -19,13 +25,31 @@ class Testbed:
     def __init__(self, site: Site, nodes: list[Node], settings: Settings) -> None:
         self.site = site
         self.nodes = nodes
-        self.settings = settings
         self.stations = place_peers(nodes, settings)
         self.one_machine = share_a_machine(*(station.tree for station in self.stations.values()))
         self.control_address = settings.control_address or site.control_address(nodes[-1])
         self._deployments: dict[tuple[Node, str], Deployment] = {}
+        self.configure(settings)
+
+    def configure(self, settings: Settings) -> None:
+        """Take up other meters and times. Where the peers run stays as it is."""
+        self.settings = settings
+        client = Meters(self.stations["client"], settings, None)
+        server = Meters(self.stations["server"], settings, client if self.one_machine else None)
+        self._meters = {"client": client, "server": server}
+        if settings.neighbour and not (client.neighbour or server.neighbour):
+            raise UsageError(
+                f"--neighbour {settings.neighbour}: there is no such card. See `lspci -D`."
+            )
+
+    @property
+    def alongside_node(self) -> Node:
+        """The server's, unless only the client's has the neighbour."""
+        client, server = self.stations.values()
+        return client.node if client.neighbour_path and not server.neighbour_path else server.node
 
     def add(self, version: Version) -> None:
+        version = msgspec.structs.replace(version, env={**self.site.variables, **version.env})
         for node in self.nodes:
             there = version, str(build.benchmark(version))
             if self.site.copies_files:
@@ -35,11 +59,15 @@ class Testbed:
     def deployment(self, role: str, version_name: str) -> Deployment:
         return self._deployments[self.stations[role].node, version_name]
 
-    def options(self, role: str, cell: Cell) -> list[str]:
+    def options(self, role: str, cell: Cell, kind: Kind) -> list[str]:
         """The benchmark's options that depend on where the peer runs."""
         chosen = bool(self.settings.device or self.settings.port)
         meeting = "--connect=-" if role == "client" else f"--listen={self.control_address}:0"
-        return [meeting, *self.stations[role].options(cell, device_chosen=chosen)]
+        return [
+            meeting,
+            *self.stations[role].options(cell, device_chosen=chosen),
+            *self._meters[role].options(kind, uses_nic=cell.uses_verbs or chosen),
+        ]
 
     def refusal(self, cell: Cell) -> str | None:
         """Why a cell cannot run here, where the peers would find that out only by hanging."""
@@ -52,6 +80,8 @@ class Testbed:
         for role, station in self.stations.items():
             host = hosts.setdefault("both" if self.one_machine else role, station.host())
             host.peer_cpus[role] = cpus.format_list(station.cpus)
+            host.peer_watches[role] = self._meters[role].watch
+            host.neighbour = host.neighbour or self._meters[role].neighbour
             if station.nic:
                 host.peer_nics[role] = station.nic
         return list(hosts.values())

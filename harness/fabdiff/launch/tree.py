@@ -32,6 +32,14 @@ class Tree:
         """None if the file is absent, unreadable or empty."""
         return self.content(path).decode(errors="replace").strip() or None
 
+    def number(self, path: str) -> int | None:
+        """None for anything but a whole number; sysfs writes -1 for "unknown"."""
+        text = self.text(path) or ""
+        return int(text) if text.isascii() and text.isdigit() and len(text) <= 20 else None
+
+    def __or__(self, other: "Tree") -> "Tree":
+        return Tree(self._entries | other._entries)
+
     def real(self, path: str) -> str | None:
         return self._entries[path][0] if path in self._entries else None
 

@@ -7,7 +7,7 @@ from collections.abc import Generator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-from fabdiff.launch import outcome
+from fabdiff.launch import alongside, outcome
 from fabdiff.launch.deploy import Deployment
 from fabdiff.launch.node import NodeLostError, Process, wait_until
 from fabdiff.launch.site import Site
@@ -62,6 +62,7 @@ class _Pair:
             "warmup": settings.warmup,
             "timeout": settings.timeout * testbed.site.slowness,
         }
+        self._check: Process | None = None
         self.processes = [self._spawn(role) for role in ROLES]
 
     def _deployment(self, role: str) -> Deployment:
@@ -74,7 +75,7 @@ class _Pair:
             "--held",
             *(f"--{axis.replace('_', '-')}={value}" for axis, value in job.cell.values.items()),
             *(f"--{name}={format_exact_time(seconds)}" for name, seconds in self._times.items()),
-            *self._testbed.options(role, job.cell),
+            *self._testbed.options(role, job.cell, job.kind),
             *(["--counting"] if job.kind == "counting" else []),
             *(["--mixed"] if job.side.client != job.side.server else []),
         ]
@@ -90,6 +91,21 @@ class _Pair:
     def _has_failed(self) -> bool:
         return any(process.returncode for process in self.processes)
 
+    def _start_check(self, command: str, limit: float) -> None:
+        client = self.processes[0]
+        wait_until(
+            self._testbed.nodes,
+            lambda: b"measuring\n" in client.errors or self._has_failed(),
+            limit,
+        )
+        variables = {
+            "FABDIFF_VERSION": self._job.side.label,
+            "FABDIFF_CELL": self._job.cell.id,
+            "FABDIFF_SECONDS": f"{self._times['duration']:g}",
+        }
+        if not self._has_failed():
+            self._check = alongside.start(self._testbed.alongside_node, command, variables)
+
     def _release(self) -> None:
         client, server = self.processes
         nodes = self._testbed.nodes
@@ -99,6 +115,8 @@ class _Pair:
         wait_until(nodes, lambda: server.done or _LISTENING.search(server.errors), limit)
         if port := _LISTENING.search(server.errors):
             client.write(f"{token}\n{self._testbed.control_address}:{int(port[1])}\n".encode())
+            if command := self._testbed.settings.alongside:
+                self._start_check(command, limit)
             wait_until(nodes, lambda: self._is_done() or self._has_failed(), limit)
             wait_until(nodes, self._is_done, _LAST_WORDS_SECONDS * self._testbed.site.slowness)
         _end(self._testbed, self.processes)
@@ -107,6 +125,8 @@ class _Pair:
         trial = self._job.new_trial("ok")
         try:
             self._release()
+            if self._check:
+                trial.alongside = alongside.finish(self._check, self._times["timeout"])
         except NodeLostError as error:
             trial.status, trial.reason = "lost", str(error)
         else:

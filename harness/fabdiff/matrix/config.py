@@ -9,8 +9,7 @@ from typing import Any
 from fabdiff import paths, units
 from fabdiff.errors import UsageError, choose, located
 from fabdiff.matrix.axes import AXES, Value, parse_axis
-from fabdiff.matrix.settings import SCALARS, Settings, parse_gates
-from fabdiff.metrics import METRICS
+from fabdiff.matrix.settings import SCALARS, Settings, parse_events, parse_gates, parse_metric
 
 MAX_CONFIG_BYTES = 2**20
 
@@ -25,7 +24,7 @@ def read_toml(path: Path) -> dict[str, Any]:
     if len(raw) > MAX_CONFIG_BYTES:
         raise UsageError("larger than the limit of 1 MiB. Is this the right file?")
     wide = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    # Every key and value is ASCII, so a stray byte is harmless in a comment and refused elsewhere.
+    # A byte from another code page is most likely in a comment, where it does no harm.
     text = raw.decode("utf-16" if wide else "utf-8-sig", errors="replace")
     if not text.strip():
         raise UsageError("the file is empty. Is this the right one?")
@@ -64,7 +63,7 @@ def _selection(table: object) -> dict[str, list[Value]]:
 
 def _margins(table: object) -> dict[str, float]:
     return {
-        choose("metric", name, METRICS): units.parse_margin(_text(margin))
+        parse_metric(name): units.parse_margin(_text(margin))
         for name, margin in _table(table).items()
     }
 
@@ -76,6 +75,8 @@ def _field(name: str, value: object) -> object:
         return [_selection(table) for table in (value if isinstance(value, list) else [value])]
     if name == "gates":
         return parse_gates(_texts(value))
+    if name == "events":
+        return parse_events(_texts(value))
     if name == "margins":
         return _margins(value)
     return SCALARS[name](_text(value))

@@ -1,5 +1,6 @@
 """How a run measures and judges. Flags and config keys share these names and parsers."""
 
+import dataclasses
 import re
 from collections.abc import Callable, Iterable
 
@@ -9,7 +10,11 @@ from fabdiff import units
 from fabdiff.errors import UsageError, choose
 from fabdiff.matrix.axes import Value
 from fabdiff.matrix.cells import Cell
-from fabdiff.metrics import METRICS
+from fabdiff.metrics import METRICS, Metric
+from fabdiff.metrics.user import EVENT_PREFIX, event_metric
+from fabdiff.pcie.model import Bus
+
+MAX_EVENTS = 16
 
 
 class Settings(msgspec.Struct, frozen=True, kw_only=True):
@@ -31,21 +36,86 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     port: str | None = None
     address: str | None = None
     control_address: str | None = None
+    events: list[str] = []
+    pcie_pmu: str | None = None  # one, or "CLIENT,SERVER"
+    max_payload: int = 256
+    max_read_request: int = 512
+    neighbour: str | None = None
+    neighbour_pmu: str | None = None
+    alongside: str | None = None
+    alongside_better: str = "less"
+
+    def metrics(self) -> dict[str, Metric]:
+        own = [event_metric(name) for name in self.events]
+        more = self.alongside_better == "more"
+        own.append(dataclasses.replace(METRICS["alongside_value"], more_is_better=more))
+        return METRICS | {metric.name: metric for metric in own}
+
+    def bus(self) -> Bus:
+        return Bus(self.max_payload, self.max_read_request, completion_bytes=self.max_payload)
 
     def gates_of(self, cell: Cell) -> list[str]:
         if self.gates:
             return self.gates
-        if cell.workload.speed is None:
-            return ["cpu_cores", "empty_wakeups_per_s"]
+        gates = (
+            [cell.workload.speed] if cell.workload.speed else ["cpu_cores", "empty_wakeups_per_s"]
+        )
         # A descriptor that spins can raise throughput, so speed alone is not enough.
-        costs = ["cpu_us_per_msg", "syscalls_per_msg", "wakeups_per_msg"] if cell.sleeps else []
-        gates = [cell.workload.speed, *costs]
+        if cell.workload.speed and cell.sleeps:
+            gates += ["cpu_us_per_msg", "syscalls_per_msg", "wakeups_per_msg"]
+        gates += ["alongside_status"] if self.alongside else []
         return [gate for gate in gates if self.counting or not METRICS[gate].counting]
+
+    def check(self) -> None:
+        """What no single key can show."""
+        for name in (*self.gates, *self.margins):
+            if name not in self.metrics():
+                raise UsageError(
+                    f"{name} is not counted. Add --event {name.removeprefix(EVENT_PREFIX)}."
+                )
+
+
+def parse_metric(name: str) -> str:
+    return name if name.startswith(EVENT_PREFIX) else choose("metric", name, METRICS)
 
 
 def parse_gates(texts: Iterable[str]) -> list[str]:
-    names = [name for text in texts for name in text.split(",")]
-    return list(dict.fromkeys(choose("metric", name, METRICS) for name in names))
+    # An event's name may have commas of its own.
+    lists = ([text] if text.startswith(EVENT_PREFIX) else text.split(",") for text in texts)
+    return list(dict.fromkeys(parse_metric(name) for names in lists for name in names))
+
+
+def parse_events(texts: Iterable[str]) -> list[str]:
+    names = list(dict.fromkeys(text.strip() for text in texts))
+    if len(names) > MAX_EVENTS:
+        raise UsageError(f"at most {MAX_EVENTS} events can be counted. Split the run.")
+    for name in names:
+        if not re.fullmatch(r"\w[\w:./=,+-]{0,127}", name, re.ASCII) or (
+            "," in name and "/" not in name
+        ):
+            raise UsageError(
+                f'"{name}" is not one event. Write it like PAPI_TOT_CYC, page-faults or msr/tsc/.'
+            )
+    return names
+
+
+def _pci_address(text: str) -> str:
+    found = re.fullmatch(r"([0-9a-f]{4,8}:)?[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]", text.strip().lower())
+    if not found:
+        raise UsageError(f'"{text}" is not a PCI address. Write it like 0000:3b:00.0.')
+    return found[0] if found[1] else f"0000:{found[0]}"
+
+
+def _tlp_size(text: str) -> int:
+    if (size := units.parse_size(text)) not in (128, 256, 512, 1024, 2048, 4096):
+        raise UsageError(f'"{text}" is not a power of two from 128 to 4096. See `lspci -vv`.')
+    return size
+
+
+def _command(text: str) -> str:
+    if not text.strip() or len(text) > 2**16 or re.search("[\0\ud800-\udfff]", text):
+        raise UsageError("expected a shell command of up to 64 KiB, in UTF-8.")
+    return text
 
 
 def _time_within(least: str, most: str) -> Callable[[str], float]:
@@ -77,6 +147,7 @@ def _names(pattern: str, most: int, example: str) -> Callable[[str], str]:
     return parse
 
 
+_PMU = r"\w{1,64}(:\d{1,2})?"
 _ADDRESS = r"[\w:][\w.:%-]{0,252}"
 
 SCALARS: dict[str, Callable[[str], object]] = {
@@ -89,6 +160,13 @@ SCALARS: dict[str, Callable[[str], object]] = {
     "counting": units.parse_switch,
     "seed": _count_within(0, 2**53),
     "cpus": str.strip,
+    "pcie_pmu": _names(_PMU, 2, "uncore_iio_3, or amd_df:2 with the part"),
+    "max_payload": _tlp_size,
+    "max_read_request": _tlp_size,
+    "neighbour": _pci_address,
+    "neighbour_pmu": _names(_PMU, 1, "uncore_iio_3, or amd_df:2 with the part"),
+    "alongside": _command,
+    "alongside_better": lambda text: choose("direction", text, ("less", "more")),
     "device": _names(r"[\w.-]{1,64}", 2, "mlx5_0, or mlx5_0,mlx5_1 for client and server"),
     "port": _names(r"[1-9]\d{0,2}", 2, "1, or 1,2 for client and server"),
     "address": _names(_ADDRESS, 2, "ib0, or the client's and the server's IP with a comma between"),

@@ -2,11 +2,10 @@
 
 from itertools import groupby
 
-from fabdiff.analysis.result import CellResult, MetricResult, Result
-from fabdiff.metrics import METRICS
+from fabdiff.analysis.result import BusLoad, CellResult, MetricResult, Result
 from fabdiff.report.layout import align, paragraph, printable
 from fabdiff.stats.verdicts import Verdict
-from fabdiff.store.header import Host
+from fabdiff.store.hosts import Host
 from fabdiff.units import format_change, format_number, format_rough_time, plural
 
 _ORDER = (
@@ -18,6 +17,18 @@ _ORDER = (
     Verdict.UNSUPPORTED,
 )
 
+_ALSO_SHOWN = (
+    "inline_share",
+    "rnr_naks",
+    "pcie_bytes_per_msg",
+    "pcie_model_data_bytes_per_msg",
+    "pcie_model_bytes_per_msg",
+    "pcie_model_payload_reads_per_msg",
+    "neighbour_",
+    "alongside_",
+    "event:",
+)
+
 
 def describe_host(host: Host) -> str:
     facts = [host.cpu, host.kernel and f"Linux {host.kernel}"]
@@ -25,6 +36,8 @@ def describe_host(host: Host) -> str:
     for nic in {(nic.device, nic.port): nic for nic in host.peer_nics.values()}.values():
         details = [nic.link_layer, nic.rate, nic.mtu and f"MTU {nic.mtu}"]
         details += [nic.firmware and f"firmware {nic.firmware}"]
+        link = nic.card.link if nic.card else None
+        details += [f"PCIe {link.gigatransfers:g} GT/s x{link.width}"] if link else []
         facts.append(f"{nic.device} port {nic.port} ({', '.join(map(str, filter(None, details)))})")
     return f"{host.name}: {', '.join(filter(None, facts))}"
 
@@ -32,20 +45,14 @@ def describe_host(host: Host) -> str:
 def _metric_row(name: str, metric: MetricResult) -> list[str]:
     span = f"{format_change(metric.low)} to {format_change(metric.high)}"
     return [
-        f"  {name}{' (emulated)' if metric.emulated else ''}",
+        f"  {name}{' (modelled)' if metric.modelled else ' (emulated)' if metric.emulated else ''}",
         format_number(metric.base),
         format_number(metric.new),
         format_change(metric.ratio),
         "-" if metric.low is None else span,
         str(metric.pairs),
-        metric.verdict,
+        metric.verdict if metric.gate else "",
     ]
-
-
-def _harms(name: str, gate: MetricResult) -> tuple[float, float]:
-    """The ends of the interval as factors by which the metric got worse: the least first."""
-    assert gate.low and gate.high
-    return (1 / gate.high, 1 / gate.low) if METRICS[name].more_is_better else (gate.low, gate.high)
 
 
 def _open_question(cell: CellResult) -> str | None:
@@ -53,7 +60,7 @@ def _open_question(cell: CellResult) -> str | None:
     gates = {name: gate for name, gate in cell.gates().items() if gate.seconds_to_decide}
     if cell.verdict is not Verdict.INCONCLUSIVE or not gates:
         return None
-    bounded = {name: _harms(name, gate) for name, gate in gates.items() if gate.low}
+    bounded = {name: harm for name, gate in gates.items() if (harm := gate.harm())}
     suspects = [name for name, (least, _) in bounded.items() if least > 1 + gates[name].margin]
     waits = {name: gate.seconds_to_decide or 0 for name, gate in gates.items()}
     if suspects:
@@ -69,16 +76,36 @@ def _open_question(cell: CellResult) -> str | None:
     gate = gates[name]
     if bounded[name][1] <= 1 + gate.margin and len(bounded) == len(gates):
         return f"Not worse, but an improvement could hide here. {more}"
-    worst = gate.low if METRICS[name].more_is_better else gate.high
+    worst = gate.low if gate.more_is_better else gate.high
     return f"Up to {format_change(worst)} in {name} could hide here. {more}"
+
+
+def _shown(cell: CellResult) -> dict[str, MetricResult]:
+    """The gates, and then the device's figures and the user's own, which get no verdict here."""
+    measured = {name: metric for name, metric in cell.metrics.items() if metric.pairs}
+    extra = [name for name in measured if name.startswith(_ALSO_SHOWN)]
+    if "pcie_bytes_per_msg" not in measured:
+        # The model's figure without headers is there to stand beside the measured one.
+        extra = [name for name in extra if name != "pcie_model_data_bytes_per_msg"]
+    return {name: measured[name] for name in (*cell.gates(), *extra) if name in measured}
+
+
+def _bus_line(load: BusLoad) -> str:
+    def describe(which: str) -> str:
+        share = f" ({load.pcie_link_share[which]:.1%} of the link)" if load.pcie_link_share else ""
+        return f"{format_number(load.pcie_bytes_per_s[which])}B/s{share}"
+
+    where = f"{load.host}, {load.direction.replace('_', ' ')}"
+    return f"  measured on {where}: {describe('new')}, was {describe('base')}"
 
 
 def _remarks(cell: CellResult) -> list[str]:
     lines = paragraph(cell.reason, "  ") if cell.reason else []
     lines += [f"  | {line}" for line in printable(cell.output or "").splitlines()]
     for name, gate in cell.gates().items():
-        if not gate.pairs and not cell.reason:
+        if not gate.pairs and not cell.reason and not name.startswith("pcie_bytes"):
             lines += paragraph(f"{name}: {gate.reason}", "  ")
+    lines += map(_bus_line, cell.pcie)
     for why in cell.why:
         lines += paragraph(why.text, "  why: ")
     for note in filter(None, [_open_question(cell), *cell.notes]):
@@ -88,7 +115,7 @@ def _remarks(cell: CellResult) -> list[str]:
 
 def _comparison(cells: list[CellResult]) -> list[str]:
     cells = sorted(cells, key=lambda cell: _ORDER.index(cell.verdict))
-    shown = [{name: gate for name, gate in c.gates().items() if gate.pairs} for c in cells]
+    shown = [_shown(cell) for cell in cells]
     rows = [["", cells[0].base, cells[0].new, "change", "95% interval", "pairs", "verdict"]]
     rows += [_metric_row(name, gate) for gates in shown for name, gate in gates.items()]
     table = iter(align(rows, right=range(1, 6)))
@@ -115,5 +142,7 @@ def render(result: Result) -> str:
     for _, cells in groupby(result.cells, key=lambda cell: cell.new):
         lines += ["", *_comparison(list(cells))]
     lines.append("")
+    for cause in result.causes:
+        lines += paragraph(f"On {cause.new}: {cause.text}", "possible cause: ")
     lines += [line for note in result.notes for line in paragraph(note, "note: ")]
     return "\n".join([*lines, summary(result), ""])

@@ -5,34 +5,10 @@ import msgspec
 from fabdiff.matrix.axes import Value
 from fabdiff.matrix.cells import Cell
 from fabdiff.matrix.settings import Settings
+from fabdiff.store.hosts import Host
 from fabdiff.versions.registry import Version
 
 FORMAT = 1
-
-
-class Nic(msgspec.Struct, kw_only=True):
-    """An RDMA port. What sysfs does not say is None."""
-
-    device: str
-    port: int
-    state: str
-    link_layer: str | None = None
-    rate: str | None = None
-    interface: str | None = None
-    mtu: int | None = None  # the interface's
-    gid: str | None = None
-    firmware: str | None = None
-    numa_node: int | None = None
-    pci_address: str | None = None
-
-
-class Host(msgspec.Struct, kw_only=True):
-    name: str
-    kernel: str | None = None
-    cpu: str | None = None
-    governor: str | None = None
-    peer_cpus: dict[str, str] = {}  # by role
-    peer_nics: dict[str, Nic] = {}
 
 
 class Setup(msgspec.Struct, kw_only=True):

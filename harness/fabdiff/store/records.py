@@ -28,8 +28,20 @@ class Latency(Record):
     buckets: list[tuple[int, int]]  # lower edge in ns, count
 
 
+class Event(Record):
+    # A count, and the nanoseconds that its counter was enabled and really running.
+    window: tuple[int, int, int] | None
+    idle: tuple[int, int, int] | None = None
+    method: str | None = None
+    domain: str | None = None  # "user" if the kernel's part could not be counted
+    threads: str | None = None  # "main" if the others could not be followed
+    reason: str | None = None
+
+
 class Meter(Record):
-    counts: dict[str, int | None] | None
+    counts: dict[str, int | None] | None = None
+    events: dict[str, Event] = {}
+    qp: dict[str, int] = {}
     reason: str | None = None
     method: str | None = None
     blind_spots: str | None = None
@@ -55,6 +67,12 @@ class Peer(Record):
     meters: dict[str, Meter] = {}
 
 
+class Alongside(Record):
+    status: int | None = None
+    value: float | None = None
+    reason: str | None = None
+
+
 class Trial(Record):
     cell: str
     side: str
@@ -67,3 +85,4 @@ class Trial(Record):
     output: str | None = None  # the last output of a peer that failed
     client: Peer | None = None
     server: Peer | None = None
+    alongside: Alongside | None = None

@@ -99,7 +99,12 @@ def agent() -> Path:
 
 def _tap() -> Path:
     def make(directory: Path) -> None:
-        _compile(directory / TAP, ["tap"], ["-fPIC", "-fvisibility=hidden"], ["-shared", "-ldl"])
+        _compile(
+            directory / TAP,
+            ["tap"],
+            ["-fPIC", "-fvisibility=hidden"],
+            ["-shared", "-ldl", "-pthread"],
+        )
 
     return _cached("tap", make) / TAP
 

@@ -1,27 +1,15 @@
-"""Every metric, declared once: its unit, which way is better, and how it is read."""
+"""Speed, CPU and waiting."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-
+from fabdiff.metrics.metric import Metric, Read
 from fabdiff.reading import NotMeasuredError, Reading
-from fabdiff.store.records import Kind
-
-Read = Callable[[Reading], float]
 
 
-@dataclass(frozen=True)
-class Metric:
-    name: str
-    unit: str
-    read: Read
-    more_is_better: bool = False
-    counting: bool = False  # comes from counting trials; all others come from timing trials
-    is_count: bool = False  # counts events rather than time, so emulation does not void it
-    floor: float = 1e-6  # values below this are all alike, which gives zero a logarithm
+def _core_event(name: str) -> Read:
+    def read(r: Reading) -> float:
+        r.require("core")
+        return r.per_message(r.event(f"core:{name}"))
 
-    @property
-    def kind(self) -> Kind:
-        return "counting" if self.counting else "timing"
+    return read
 
 
 def _cpu_per_message(count: str) -> Read:
@@ -35,7 +23,9 @@ def _connect_us(r: Reading) -> float:
 
 
 def _interrupt_cores(r: Reading) -> float:
-    spent = r.count("host", "irq_ns", r.hosts) + r.count("host", "softirq_ns", r.hosts)
+    spent = r.count("host", "irq_ns", r.one_peer_per_host) + r.count(
+        "host", "softirq_ns", r.one_peer_per_host
+    )
     return r.per_second(spent / 1e9)
 
 
@@ -61,6 +51,9 @@ _CPU = (
         "cpu_cores", "cores", lambda r: r.per_second(r.count("cpu", "total_ns") / 1e9), floor=0.02
     ),
     Metric("irq_cores", "cores", _interrupt_cores, floor=0.2),
+    Metric("cycles_per_msg", "cycles/message", _core_event("cycles")),
+    Metric("instructions_per_msg", "instructions/message", _core_event("instructions")),
+    Metric("cache_misses_per_msg", "misses/message", _core_event("cache-misses"), floor=0.01),
 )
 
 _WAITING = (
@@ -95,4 +88,4 @@ _WAITING = (
     ),
 )
 
-METRICS = {metric.name: metric for metric in (*_SPEED, *_CPU, *_WAITING)}
+METRICS = (*_SPEED, *_CPU, *_WAITING)

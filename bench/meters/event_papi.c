@@ -1,0 +1,190 @@
+/* PAPI is loaded at run time, so that one binary serves nodes with and without
+ * it. */
+#include <stdio.h>
+
+#include "meters/event.h"
+#include "options.h"
+#include "util.h"
+
+#if __has_include(<papi.h>)
+
+#include <dlfcn.h>
+#include <papi.h>
+
+/* More events than this may not fit a PMU at once. */
+#define EVENTS_WITHOUT_MULTIPLEXING 4
+
+static void *library;
+
+#define CALL(function, ...)                                                    \
+	((__typeof__(function) *)dlsym(library, #function))(__VA_ARGS__)
+
+static const char *load(void)
+{
+	char soname[32];
+
+	snprintf(soname, sizeof(soname), "libpapi.so.%d.%d",
+		 PAPI_VERSION_MAJOR(PAPI_VERSION),
+		 PAPI_VERSION_MINOR(PAPI_VERSION));
+	library = dlopen(soname, RTLD_NOW);
+	if (!library)
+		library = dlopen("libpapi.so", RTLD_NOW);
+	if (!library)
+		return "PAPI is not on this node; install it, or name a perf "
+		       "event";
+	if (CALL(PAPI_library_init, PAPI_VER_CURRENT) != PAPI_VER_CURRENT)
+		return "this node's PAPI does not start, or is not the release "
+		       "that the benchmark was built for";
+	return NULL;
+}
+
+/*
+ * By default PAPI counts one thread, in user mode, which hides what syscalls
+ * cost. It checks both requests by opening a hardware counter, so on a machine
+ * with no PMU only the default domain, set before the set is made, takes hold.
+ */
+static void widen(struct papi_set *set)
+{
+	PAPI_option_t inherit = {.inherit = {set->handle, PAPI_INHERIT_ALL}};
+	PAPI_option_t domain = {.domain = {.eventset = set->handle}};
+
+	set->one_thread = CALL(PAPI_set_opt, PAPI_INHERIT, &inherit) != PAPI_OK;
+	CALL(PAPI_get_opt, PAPI_DOMAIN, &domain);
+	set->user_only = !(domain.domain.domain & PAPI_DOM_KERNEL);
+}
+
+static int find_set(struct papi *p, const struct event *e, int component,
+		    unsigned planned)
+{
+	struct papi_set *set = p->sets;
+	int ret;
+
+	for (; set < p->sets + p->set_count; set++)
+		if (set->component == component)
+			return (int)(set - p->sets);
+	if (p->set_count == PAPI_MAX_SETS)
+		return PAPI_ECOUNT;
+	*set = (struct papi_set){.handle = PAPI_NULL, .component = component};
+	CALL(PAPI_set_cmp_domain, PAPI_DOM_ALL, component);
+	ret = CALL(PAPI_create_eventset, &set->handle);
+	if (ret == PAPI_OK)
+		ret = CALL(PAPI_assign_eventset_component, set->handle,
+			   component);
+	if (ret != PAPI_OK)
+		return ret;
+	if (e->cpu < 0)
+		widen(set);
+	if (planned > EVENTS_WITHOUT_MULTIPLEXING &&
+	    CALL(PAPI_multiplex_init) == PAPI_OK)
+		CALL(PAPI_set_multiplex, set->handle);
+	return (int)p->set_count++;
+}
+
+static int add_event(struct papi *p, struct event *e, unsigned planned)
+{
+	int code = 0;
+	int ret = CALL(PAPI_event_name_to_code, e->papi_name, &code);
+	struct papi_set *set;
+
+	if (ret != PAPI_OK)
+		return ret;
+	e->papi_set =
+		find_set(p, e, CALL(PAPI_get_event_component, code), planned);
+	if (e->papi_set < 0)
+		return e->papi_set;
+	set = &p->sets[e->papi_set];
+	/* Then perf, which can follow every thread, is the better way. */
+	if (set->one_thread && e->has_encoding)
+		return PAPI_ENOSUPP;
+	ret = CALL(PAPI_add_event, set->handle, code);
+	if (ret != PAPI_OK)
+		return ret;
+	e->papi_index = set->size++;
+	e->user_only = set->user_only;
+	e->one_thread = set->one_thread;
+	return PAPI_OK;
+}
+
+void papi_try(struct papi *p, struct event *e, unsigned planned)
+{
+	int ret;
+
+	if (!p->was_loaded)
+		p->why_not = load();
+	p->was_loaded = true;
+	if (p->why_not) {
+		snprintf(e->reason, sizeof(e->reason), "%s", p->why_not);
+		return;
+	}
+	ret = add_event(p, e, planned);
+	if (ret == PAPI_OK)
+		e->method = "papi";
+	else
+		snprintf(e->reason, sizeof(e->reason),
+			 "PAPI cannot count it (%s); see papi_native_avail, "
+			 "and kernel.perf_event_paranoid",
+			 CALL(PAPI_strerror, ret));
+}
+
+void papi_start(struct papi *p)
+{
+	for (struct papi_set *set = p->sets; set < p->sets + p->set_count;
+	     set++) {
+		set->is_running =
+			set->size && CALL(PAPI_start, set->handle) == PAPI_OK;
+		set->started_ns = now_ns();
+	}
+}
+
+/* PAPI has already scaled what it multiplexed, so it ran all the time for our
+ * purposes. */
+bool papi_read(const struct papi *p, const struct event *e,
+	       struct event_count *total)
+{
+	const struct papi_set *set = &p->sets[e->papi_set];
+	long long values[TEXT_LIST_MAX];
+
+	if (!set->is_running || CALL(PAPI_read, set->handle, values) != PAPI_OK)
+		return false;
+	total->count = (uint64_t)values[e->papi_index];
+	total->enabled_ns = total->running_ns = now_ns() - set->started_ns;
+	return true;
+}
+
+void papi_close(struct papi *p)
+{
+	if (p->was_loaded && !p->why_not)
+		CALL(PAPI_shutdown);
+}
+
+#else
+
+void papi_try(struct papi *p, struct event *e, unsigned planned)
+{
+	(void)p;
+	(void)planned;
+	snprintf(e->reason, sizeof(e->reason),
+		 "the benchmark was built without PAPI; install its headers "
+		 "and clear fabdiff's cache");
+}
+
+void papi_start(struct papi *p)
+{
+	(void)p;
+}
+
+bool papi_read(const struct papi *p, const struct event *e,
+	       struct event_count *total)
+{
+	(void)p;
+	(void)e;
+	(void)total;
+	return false;
+}
+
+void papi_close(struct papi *p)
+{
+	(void)p;
+}
+
+#endif

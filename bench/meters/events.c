@@ -1,0 +1,213 @@
+/*
+ * The events named by --event "LABEL;CPU;PAPI
+ * NAME;TYPE;CONFIG;CONFIG1;CONFIG2". PAPI is tried first, and then the perf
+ * encoding; either may be left out. Events of this process and of a whole PMU
+ * are two meters, because the second kind first measures what the machine does
+ * while both peers are silent.
+ */
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "meters/event.h"
+#include "meters/meter.h"
+
+#define IDLE_BASELINE_NS (25 * NS_PER_MS)
+
+struct events_state {
+	struct papi papi;
+	bool is_machine_wide;
+	unsigned count;
+	struct event events[TEXT_LIST_MAX];
+};
+
+static const char *take_field(const char *spec, char *field, size_t size)
+{
+	size_t length = strcspn(spec, ";");
+
+	snprintf(field, size, "%.*s", (int)length, spec);
+	return spec + length + (spec[length] == ';');
+}
+
+static void parse_spec(const char *spec, struct event *e)
+{
+	uint64_t *numbers[] = {&e->type, &e->config[0], &e->config[1],
+			       &e->config[2]};
+	char number[32];
+
+	*e = (struct event){
+		.fd = -1,
+		.reason = "it has neither a PAPI name nor an encoding"};
+	spec = take_field(spec, e->label, sizeof(e->label));
+	spec = take_field(spec, number, sizeof(number));
+	e->cpu = number[0] ? (int)strtol(number, NULL, 10) : -1;
+	spec = take_field(spec, e->papi_name, sizeof(e->papi_name));
+	e->has_encoding = *spec;
+	for (size_t i = 0; i < ARRAY_SIZE(numbers); i++) {
+		spec = take_field(spec, number, sizeof(number));
+		*numbers[i] = strtoull(number, NULL, 0);
+	}
+}
+
+static bool has_events(const struct options *o, bool machine_wide)
+{
+	struct event e;
+
+	for (unsigned i = 0; i < o->events.count; i++) {
+		parse_spec(o->events.items[i], &e);
+		if ((e.cpu >= 0) == machine_wide)
+			return true;
+	}
+	return false;
+}
+
+static void open_events(struct events_state *s, const struct options *o,
+			bool machine_wide)
+{
+	s->is_machine_wide = machine_wide;
+	for (unsigned i = 0; i < o->events.count; i++) {
+		parse_spec(o->events.items[i], &s->events[s->count]);
+		s->count += (s->events[s->count].cpu >= 0) == machine_wide;
+	}
+	for (struct event *e = s->events; e < s->events + s->count; e++) {
+		if (e->papi_name[0])
+			papi_try(&s->papi, e, s->count);
+		if (!e->method && e->has_encoding)
+			perf_event_try(e);
+	}
+}
+
+/* Sets each event's window to what it counted since the last call. */
+static void read_events(struct events_state *s)
+{
+	for (struct event *e = s->events; e < s->events + s->count; e++) {
+		struct event_count now = {0};
+
+		if (!e->method)
+			continue;
+		if (!(e->fd >= 0 ? perf_event_read(e, &now)
+				 : papi_read(&s->papi, e, &now))) {
+			e->method = NULL;
+			snprintf(e->reason, sizeof(e->reason),
+				 "it opened but could not be started or read");
+			continue;
+		}
+		/* A scaled estimate can step back. */
+		e->window = (struct event_count){
+			now.count - min_u64(now.count, e->total.count),
+			now.enabled_ns - e->total.enabled_ns,
+			now.running_ns - e->total.running_ns,
+		};
+		e->total = now;
+	}
+}
+
+/* Counters run only now: a peer that waits for its turn must not hold a PMU. */
+static void events_start(struct meter *m)
+{
+	struct events_state *s = m->state;
+
+	papi_start(&s->papi);
+	for (const struct event *e = s->events; e < s->events + s->count; e++)
+		if (e->fd >= 0)
+			perf_event_enable(e);
+	if (!s->is_machine_wide)
+		return;
+	sleep_until_ns(now_ns() + IDLE_BASELINE_NS);
+	read_events(s);
+	for (struct event *e = s->events; e < s->events + s->count; e++)
+		e->idle = e->window;
+}
+
+static void events_stop(struct meter *m)
+{
+	read_events(m->state);
+}
+
+static void write_count(struct json *j, const char *key,
+			const struct event_count *count)
+{
+	json_open_array(j, key);
+	json_u64(j, NULL, count->count);
+	json_u64(j, NULL, count->enabled_ns);
+	json_u64(j, NULL, count->running_ns);
+	json_close_array(j);
+}
+
+static void events_write(const struct meter *m, struct json *j)
+{
+	const struct events_state *s = m->state;
+
+	json_open_object(j, "events");
+	for (const struct event *e = s->events; e < s->events + s->count; e++) {
+		json_open_object(j, e->label);
+		if (e->method) {
+			json_string(j, "method", e->method);
+			json_string(j, "domain", e->user_only ? "user" : "all");
+			json_string(j, "threads",
+				    e->one_thread ? "main" : "all");
+			write_count(j, "window", &e->window);
+			if (s->is_machine_wide)
+				write_count(j, "idle", &e->idle);
+		} else {
+			json_null(j, "window");
+			json_string(j, "reason", e->reason);
+		}
+		json_close_object(j);
+	}
+	json_close_object(j);
+}
+
+static void events_close(struct meter *m)
+{
+	struct events_state *s = m->state;
+
+	for (const struct event *e = s->events; e < s->events + s->count; e++)
+		if (e->fd >= 0)
+			close(e->fd);
+	papi_close(&s->papi);
+}
+
+static bool process_wanted(const struct options *o)
+{
+	return has_events(o, false);
+}
+
+static void process_open(struct meter *m, const struct options *o)
+{
+	open_events(m->state, o, false);
+}
+
+static bool machine_wanted(const struct options *o)
+{
+	return has_events(o, true);
+}
+
+static void machine_open(struct meter *m, const struct options *o)
+{
+	open_events(m->state, o, true);
+}
+
+const struct meter_ops meter_process_events = {
+	.name = "process_events",
+	.state_size = sizeof(struct events_state),
+	.layer = METER_INNER,
+	.wanted = process_wanted,
+	.open = process_open,
+	.start = events_start,
+	.stop = events_stop,
+	.write = events_write,
+	.close = events_close,
+};
+
+const struct meter_ops meter_machine_events = {
+	.name = "machine_events",
+	.state_size = sizeof(struct events_state),
+	.layer = METER_OUTER,
+	.wanted = machine_wanted,
+	.open = machine_open,
+	.start = events_start,
+	.stop = events_stop,
+	.write = events_write,
+	.close = events_close,
+};

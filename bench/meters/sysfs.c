@@ -1,0 +1,117 @@
+/* NIC and AER counters, each named by a --counter LABEL=PATH. All users of the
+ * device share them. */
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "meters/meter.h"
+#include "meters/sysfs.h"
+
+/* The kernel serves hw_counters from a cache that lives for 10 ms. */
+#define CACHE_LIFESPAN_NS (15 * NS_PER_MS)
+
+struct sysfs_state {
+	const struct text_list *specs;
+	uint64_t values[2][TEXT_LIST_MAX];
+	bool unreadable[TEXT_LIST_MAX];
+};
+
+bool sysfs_parse_counter(const char *text, uint64_t *value)
+{
+	const char *end = text + strlen(text), *word;
+	char *rest;
+
+	while (end > text && isspace((unsigned char)end[-1]))
+		end--;
+	for (word = end; word > text && !isspace((unsigned char)word[-1]);)
+		word--;
+	*value = strtoull(word, &rest, 10);
+	return isdigit((unsigned char)*word) && rest == end;
+}
+
+bool sysfs_difference(uint64_t before, uint64_t after, bool sticks,
+		      uint64_t *difference)
+{
+	*difference = after - before;
+	if (sticks)
+		return after >= before && after != 0xf && after != UINT8_MAX &&
+		       after != UINT16_MAX && after != UINT32_MAX &&
+		       after != UINT64_MAX;
+	if (after < before)
+		*difference = (uint32_t)*difference;
+	return after >= before || before <= UINT32_MAX;
+}
+
+static bool sysfs_wanted(const struct options *o)
+{
+	return o->counters.count;
+}
+
+static void sysfs_open(struct meter *m, const struct options *o)
+{
+	((struct sysfs_state *)m->state)->specs = &o->counters;
+}
+
+static void sample(struct sysfs_state *s, int edge)
+{
+	sleep_until_ns(now_ns() + CACHE_LIFESPAN_NS);
+	for (unsigned i = 0; i < s->specs->count; i++) {
+		const char *equals = strchr(s->specs->items[i], '=');
+		char text[1024];
+
+		if (!equals ||
+		    !meter_read_file(equals + 1, text, sizeof(text)) ||
+		    !sysfs_parse_counter(text, &s->values[edge][i]))
+			s->unreadable[i] = true;
+	}
+}
+
+static void sysfs_start(struct meter *m)
+{
+	sample(m->state, 0);
+}
+
+static void sysfs_stop(struct meter *m)
+{
+	sample(m->state, 1);
+}
+
+static void sysfs_write(const struct meter *m, struct json *j)
+{
+	const struct sysfs_state *s = m->state;
+	bool has_gaps = false;
+
+	json_open_object(j, "counts");
+	for (unsigned i = 0; i < s->specs->count; i++) {
+		const char *spec = s->specs->items[i];
+		uint64_t difference;
+		char label[128];
+
+		snprintf(label, sizeof(label), "%.*s", (int)strcspn(spec, "="),
+			 spec);
+		if (!s->unreadable[i] &&
+		    sysfs_difference(s->values[0][i], s->values[1][i],
+				     strstr(spec, "/counters/"), &difference)) {
+			json_u64(j, label, difference);
+		} else {
+			json_null(j, label);
+			has_gaps = true;
+		}
+	}
+	json_close_object(j);
+	if (has_gaps)
+		json_string(j, "reason",
+			    "the counter cannot be read, is stuck at its "
+			    "limit, or was reset");
+}
+
+const struct meter_ops meter_sysfs = {
+	.name = "sysfs",
+	.state_size = sizeof(struct sysfs_state),
+	.layer = METER_OUTER,
+	.wanted = sysfs_wanted,
+	.open = sysfs_open,
+	.start = sysfs_start,
+	.stop = sysfs_stop,
+	.write = sysfs_write,
+};

@@ -1,0 +1,1 @@
+"""Checking a node before a run depends on it."""

@@ -1,0 +1,32 @@
+"""What the user asks to have measured: events by name, and their own check."""
+
+from fabdiff.metrics.metric import Metric, Read
+from fabdiff.reading import NotMeasuredError, Reading
+
+EVENT_PREFIX = "event:"
+
+
+def event_metric(name: str) -> Metric:
+    def read(r: Reading) -> float:
+        r.require(name)
+        return r.per_message(r.event(name))
+
+    return Metric(f"{EVENT_PREFIX}{name}", "events/message", read)
+
+
+def _alongside(field: str) -> Read:
+    def read(r: Reading) -> float:
+        value: float | None = getattr(r.alongside, field, None)
+        if value is None:
+            raise NotMeasuredError(
+                r.alongside.reason if r.alongside else "no --alongside was given"
+            )
+        return value
+
+    return read
+
+
+METRICS = (
+    Metric("alongside_status", "exit status", _alongside("status"), is_count=True, floor=0.5),
+    Metric("alongside_value", "as printed", _alongside("value"), is_count=True),
+)

@@ -1,0 +1,75 @@
+"""What a run records of its machines. What a node does not say is None."""
+
+import msgspec
+
+
+class Link(msgspec.Struct, frozen=True):
+    gigatransfers: float
+    width: int
+
+    @property
+    def bytes_per_second(self) -> float:
+        """In each direction, after the line code: 8b/10b, 128b/130b, and Gen 6's flits."""
+        speed = self.gigatransfers
+        efficiency = 0.8 if speed < 8 else 128 / 130 if speed < 64 else 242 / 256
+        return speed * 1e9 * self.width * efficiency / 8
+
+
+class Probe(msgspec.Struct, frozen=True):
+    """The uncore counters that watch one root port."""
+
+    pmu: str
+    part: int
+    cpu: int
+    scales: dict[str, int]  # for each quantity that they count, what one count is worth
+
+
+class Card(msgspec.Struct, kw_only=True):
+    root_bus: str
+    path: list[str]  # from the root port down to the card
+    link: Link | None = None  # the slowest on that path
+    numa_node: int | None = None
+
+    @property
+    def address(self) -> str:
+        return self.path[-1]
+
+
+class Nic(msgspec.Struct, kw_only=True):
+    """An RDMA port."""
+
+    device: str
+    port: int
+    state: str
+    link_layer: str | None = None
+    rate: str | None = None
+    interface: str | None = None
+    mtu: int | None = None  # the interface's
+    gid: str | None = None
+    firmware: str | None = None
+    numa_node: int | None = None
+    card: Card | None = None
+
+
+class Neighbour(msgspec.Struct):
+    card: Card
+    shares: list[str] | None  # with the NIC; None if that is not on the bus
+
+
+class Watch(msgspec.Struct, kw_only=True):
+    """What one peer's meters cover. Keys are "pcie", "neighbour", "core", "nic" or an event."""
+
+    probes: dict[str, Probe] = {}
+    gaps: dict[str, str] = {}  # why something is not counted
+
+
+class Host(msgspec.Struct, kw_only=True):
+    name: str
+    kernel: str | None = None
+    cpu: str | None = None
+    governor: str | None = None
+    neighbour: Neighbour | None = None
+    # By role:
+    peer_cpus: dict[str, str] = {}
+    peer_nics: dict[str, Nic] = {}
+    peer_watches: dict[str, Watch] = {}

@@ -1,0 +1,134 @@
+"""PAPI and perf on the events that any machine has, and the user's own check."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+from fabdiff.pcie.perf_events import PMUS
+from support import BRIEF, run_pair, trials_in
+
+ONCE = ("--workload=pingpong", "--trials=1", "--counting=off", *BRIEF)
+needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="counting the kernel's part needs root")
+needs_no_uncore = pytest.mark.skipif(
+    bool(list(Path(PMUS).glob("uncore_iio*"))), reason="a real PMU"
+)
+
+
+@needs_root
+@pytest.mark.parametrize(
+    ("name", "method", "provider"),
+    [
+        ("perf::TASK-CLOCK", "papi", "tcp"),
+        ("task-clock", "perf", "sockets"),  # where a progress thread does most of the work
+        ("software/config=1/", "perf", "tcp"),
+    ],
+)
+def test_papi_and_perf_agree_with_the_cpu_clock(fabdiff, plain, out, name, method, provider):
+    flags = (f"--event={name}", f"--provider={provider}", "--wait=yield", "--duration=300ms")
+    metrics = fabdiff.json("compare", plain, plain, *ONCE, *flags, "--out", out)["cells"][0][
+        "metrics"
+    ]
+    event = trials_in(out)[0]["client"]["meters"]["process_events"]["events"][name]
+    assert (event["method"], event["domain"]) == (method, "all")
+    # Whether the hypervisor's share is left out differs between the two clocks.
+    nanoseconds = 1000 * metrics["cpu_us_per_msg"]["base"]
+    assert metrics[f"event:{name}"]["base"] == pytest.approx(nanoseconds, rel=0.25)
+
+
+@needs_root
+@pytest.mark.skipif(not Path("/sys/kernel/tracing/events").is_dir(), reason="needs tracefs")
+def test_an_event_can_gate(fabdiff, meddled, out):
+    name = "syscalls:sys_enter_getppid"
+    flags = (f"--event={name}", f"--gate=event:{name}", "--trials=20", "--out", out)
+    result = fabdiff.json(
+        "compare", meddled(getppids=1), meddled(getppids=3), *ONCE, *flags, expect=1
+    )
+    assert result["cells"][0]["metrics"][f"event:{name}"]["ratio"] == pytest.approx(3, rel=0.01)
+
+
+@needs_root
+def test_a_machine_wide_event_has_an_idle_baseline_and_perf_stands_in_for_papi(bench):
+    client, _ = run_pair(bench, client_options=["--event=clock;0;no_such::EVENT;1;0"])
+    event = client.record["meters"]["machine_events"]["events"]["clock"]
+    assert event["method"] == "perf"
+    for count, enabled_ns, _ in (event["idle"], event["window"]):
+        assert count == pytest.approx(enabled_ns, rel=0.05)
+
+
+@needs_no_uncore
+def test_what_cannot_be_counted_is_null_with_the_reason_and_the_fix(fabdiff, plain, out):
+    flags = ("--event=NO_SUCH_EVENT", "--event=nopmu/event=1/", "--out", out)
+    metrics = fabdiff.json("compare", plain, plain, *ONCE, *flags)["cells"][0]["metrics"]
+    for name, words in (
+        ("event:NO_SUCH_EVENT", "papi_native_avail"),
+        ("event:nopmu/event=1/", "perf list"),
+        ("pcie_bytes_per_msg", "use bare metal"),
+        ("pcie_link_share", "use bare metal"),
+    ):
+        assert metrics[name]["new"] is None
+        assert words in metrics[name]["reason"]
+    cycles = metrics["cycles_per_msg"]
+    assert cycles["new"] or "PMU" in cycles["reason"]
+
+
+@needs_root
+@pytest.mark.skipif(
+    int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) < 1, reason="allowed"
+)
+def test_no_permission_is_null_with_the_setting_to_change(bench):
+    without_rights = ["setpriv", "--bounding-set=-all", "--inh-caps=-all"]
+    client, _ = run_pair(
+        bench, client_prefix=without_rights, client_options=["--event=clock;0;;1;0"]
+    )
+    event = client.record["meters"]["machine_events"]["events"]["clock"]
+    assert event["window"] is None
+    assert "perf_event_paranoid to 0" in event["reason"]
+
+
+@needs_no_uncore
+def test_calibrating_with_no_pmu_exits_3_and_says_why(fabdiff, plain):
+    (finding,) = fabdiff.json("doctor", plain, "--calibrate", expect=3)["findings"]
+    assert not finding["ok"]
+    assert "no PCIe PMU" in finding["text"]
+    assert "bare metal" in finding["fix"]
+
+
+def test_the_users_check_runs_during_each_trial_and_gates(fabdiff, plain, out):
+    # It lasts as long as the trial, and loses frames only beside the second version.
+    check = 'cat; case $FABDIFF_VERSION in *"#2") echo "card0: lost 12"; exit 1;; *) echo 0;; esac'
+    flags = (f"--alongside={check}", "--trials=20", "--out", out)
+    (cell,) = fabdiff.json("compare", plain, plain, *ONCE, *flags, expect=1)["cells"]
+    status, value = cell["metrics"]["alongside_status"], cell["metrics"]["alongside_value"]
+    assert (status["gate"], status["verdict"]) == (True, "worse")
+    assert (value["base"], value["new"], value["verdict"]) == (0, 12, "worse")
+
+
+def test_a_check_that_never_ends_is_stopped_and_has_no_figures(fabdiff, plain, out):
+    flags = ("--alongside=sleep 1000", "--timeout=1s", "--out", out)
+    status = fabdiff.json("compare", plain, plain, *ONCE, *flags)["cells"][0]["metrics"][
+        "alongside_status"
+    ]
+    assert status["new"] is None
+    assert "still running" in status["reason"]
+
+
+def test_a_neighbour_is_recorded(fabdiff, plain, out):
+    card = next(Path("/sys/bus/pci/devices").glob("*"), None) or pytest.skip("no PCI bus")
+    result = fabdiff.json("compare", plain, plain, *ONCE, f"--neighbour={card.name}", "--out", out)
+    assert result["hosts"][0]["neighbour"]["card"]["path"][-1] == card.name
+    assert any(card.name in note for note in result["notes"])
+
+
+@pytest.mark.parametrize(
+    ("flag", "words"),
+    [
+        ("--neighbour=ff:1f.7", "no such card"),
+        ("--neighbour=card", "0000:3b:00.0"),
+        ("--event=a;b", "not one event"),
+        ("--gate=event:cycles", "Add --event cycles"),
+        ("--max-payload=100", "power of two"),
+    ],
+)
+def test_bad_counter_options_exit_2(fabdiff, plain, out, flag, words):
+    assert words in fabdiff.refuses("compare", plain, plain, flag, "--out", out)

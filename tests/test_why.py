@@ -1,0 +1,27 @@
+"""Explanations of planted faults. Those on verbs are in test_lab.py."""
+
+from support import BRIEF
+
+PINGPONG = ("--workload=pingpong", *BRIEF)
+
+
+def test_added_syscalls_are_named_first_and_the_variable_after(fabdiff, plain, meddled, out):
+    flags = (*PINGPONG, "--gate=syscalls_per_msg", "--out", out)
+    (cell,) = fabdiff.json("compare", plain, meddled(getppids=3), *flags, expect=1)["cells"]
+    assert cell["why"][0]["kind"] == "syscalls"
+    assert "getppid 3, was 0" in cell["why"][0]["text"]
+    assert "MEDDLE_GETPPIDS 3, was unset" in cell["why"][-1]["text"]
+
+
+def test_a_slowdown_that_nothing_counted_explains_says_so(fabdiff, meddled, out):
+    slow = fabdiff.version("slow-small-queue", meddled(delay_ns=200_000), FI_TCP_TX_SIZE=100)
+    flags = (*PINGPONG, "--wait=spin", "--out", out)
+    (cell,) = fabdiff.json("compare", meddled(delay_ns=0), slow, *flags, expect=1)["cells"]
+    assert [why["kind"] for why in cell["why"]] == ["unexplained", "environment", "attributes"]
+    assert "tx_size 100, was 256. Try FI_TCP_TX_SIZE=256" in cell["why"][2]["text"]
+
+
+def test_a_cell_that_does_not_differ_gets_no_why(fabdiff, plain, out):
+    flags = (*PINGPONG, "--gate=syscalls_per_msg", "--out", out)
+    (cell,) = fabdiff.json("compare", plain, plain, *flags, "--margin=20%")["cells"]
+    assert (cell["verdict"], cell["why"]) == ("same", [])
