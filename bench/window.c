@@ -44,15 +44,14 @@ static void add_sample(struct window *w, uint64_t now)
 	w->next_sample_ns = now + w->step_ns;
 }
 
+/* Also when progress was made, since the stall may have been inside a call. */
 static void note_progress(struct window *w, uint64_t now, uint64_t progress)
 {
-	if (progress == w->progress) {
-		w->longest_stall_ns =
-			max_u64(w->longest_stall_ns, now - w->progress_ns);
-		return;
-	}
+	w->longest_stall_ns =
+		max_u64(w->longest_stall_ns, now - w->progress_ns);
+	if (progress != w->progress)
+		w->progress_ns = now;
 	w->progress = progress;
-	w->progress_ns = now;
 }
 
 void window_check(struct window *w, uint64_t now, uint64_t progress)

@@ -99,7 +99,7 @@ static inline bool compat_read_cq_error(struct fid_cq *cq,
 static inline bool compat_sread_was_empty(ssize_t ret)
 {
 	return !ret || ret == -FI_EAGAIN || ret == -FI_ETIMEDOUT ||
-	       ret == -EINTR;
+	       ret == -EINTR || ret == -FI_ECANCELED;
 }
 
 #endif

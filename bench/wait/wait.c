@@ -8,8 +8,8 @@
 #include "wait/wait.h"
 
 const struct wait_ops *const waits[] = {
-	&wait_spin,  &wait_yield,  &wait_epoll, &wait_poll,
-	&wait_sread, &wait_hybrid, NULL,
+	&wait_spin,  &wait_yield,  &wait_epoll,	      &wait_poll,
+	&wait_sread, &wait_hybrid, &wait_epoll_naive, NULL,
 };
 
 const struct wait_ops *wait_find(const char *name)

@@ -77,6 +77,6 @@ int waiter_sleep_result(int ready);
 bool waiter_always_spins(struct waiter *w);
 
 extern const struct wait_ops wait_spin, wait_yield, wait_epoll, wait_poll,
-	wait_sread, wait_hybrid;
+	wait_sread, wait_hybrid, wait_epoll_naive;
 
 #endif

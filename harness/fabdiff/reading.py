@@ -44,6 +44,20 @@ class Reading:
         self.messages = client.messages + server.messages
         self._hosts = {"client": hosts[0], "server": hosts[-1]}
 
+    @property
+    def longest_stall_ms(self) -> float:
+        return max(peer.longest_stall_ns for peer in self.peers) / 1e6
+
+    @property
+    def last_cpus(self) -> list[int | None]:
+        meters = (peer.meters.get("threads") for peer in self.peers)
+        return [meter.counts["last_cpu"] if meter and meter.counts else None for meter in meters]
+
+    @property
+    def share_a_core(self) -> bool:
+        client, server = self.last_cpus
+        return len(self.one_peer_per_host) == 1 and client is not None and client == server
+
     def _require_load(self) -> None:
         if self.cell.workload.speed is None:
             raise NotMeasuredError("this workload carries no load")

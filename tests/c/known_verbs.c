@@ -99,7 +99,7 @@ static int post(struct ibv_qp *qp, int count, enum ibv_wr_opcode opcode,
 		int sges, uint32_t length, unsigned flags)
 {
 	struct ibv_sge piece = {(uintptr_t)buffer + 4096, length, mr->lkey};
-	struct ibv_sge pieces[] = {piece, piece, piece};
+	struct ibv_sge pieces[DEPTH] = {piece, piece};
 	struct ibv_send_wr wrs[DEPTH], *bad;
 
 	for (int i = 0; i < count; i++)
@@ -143,7 +143,7 @@ static void run_script(struct ibv_qp *from, struct ibv_qp *to)
 	must(!post(from, 1, IBV_WR_RDMA_WRITE, 1, 300, 0), "write");
 	must(!post(from, 1, IBV_WR_RDMA_READ, 1, 500, IBV_SEND_SIGNALED),
 	     "read");
-	must(post(from, 1, IBV_WR_SEND, 3, 1, 0),
+	must(post(from, 1, IBV_WR_SEND, DEPTH, 1, 0),
 	     "too many SGEs were accepted");
 	must(!ibv_get_cq_event(cq->channel, &signalled, &context),
 	     "ibv_get_cq_event");

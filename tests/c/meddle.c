@@ -16,7 +16,7 @@
 
 static struct {
 	long getppids, writes, delay_ns, crash_at, hang_at, corrupt;
-	long stall_at, stall_ms;
+	long stall_at, stall_ms, slower_percent;
 } faults;
 
 static struct fi_ops_fabric real_fabric, our_fabric;
@@ -54,6 +54,7 @@ static void read_faults(void)
 	faults.corrupt = number("MEDDLE_CORRUPT");
 	faults.stall_at = number("MEDDLE_STALL_AT");
 	faults.stall_ms = number("MEDDLE_STALL_MS");
+	faults.slower_percent = number("MEDDLE_SLOWER_PERCENT");
 	null_fd = open("/dev/null", O_WRONLY | O_CLOEXEC);
 }
 
@@ -65,6 +66,23 @@ static long now_ns(void)
 	return now.tv_sec * 1000000000 + now.tv_nsec;
 }
 
+static void spin_for(long ns)
+{
+	for (long end = now_ns() + ns; now_ns() < end;)
+		;
+}
+
+/* In a ping-pong, each peer adds half of that share of the last round trip. */
+static void stretch_round_trip(long percent)
+{
+	static long last_send;
+	long now = now_ns(), round_trip = now - last_send;
+
+	last_send = now;
+	if (round_trip < 1000000)
+		spin_for(round_trip * percent / (100 + percent) / 2);
+}
+
 static void misbehave(void)
 {
 	sends++;
@@ -74,8 +92,9 @@ static void misbehave(void)
 		if (write(null_fd, "", 1) < 0)
 			abort();
 	if (faults.delay_ns)
-		for (long end = now_ns() + faults.delay_ns; now_ns() < end;)
-			;
+		spin_for(faults.delay_ns);
+	if (faults.slower_percent)
+		stretch_round_trip(faults.slower_percent);
 	if (sends == faults.stall_at)
 		usleep((useconds_t)faults.stall_ms * 1000);
 	if (sends == faults.crash_at) {

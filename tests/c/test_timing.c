@@ -71,7 +71,7 @@ TEST(a_long_stall_is_measured_and_the_series_still_fits)
 	for (uint64_t ms = 2; ms <= 5001; ms++)
 		window_check(&w, ms * NS_PER_MS, 7);
 	window_close(&w, 5002 * NS_PER_MS, 8);
-	assert_int_equal(w.longest_stall_ns, 5 * NS_PER_S);
+	assert_int_equal(w.longest_stall_ns, 5001 * NS_PER_MS);
 	assert_in_range(w.sample_count, 32, WINDOW_MAX_SAMPLES);
 	assert_int_equal(w.samples[w.sample_count - 1].progress, 8);
 }

@@ -6,8 +6,11 @@ from contextlib import suppress
 
 from fabdiff.pcie import measured
 from fabdiff.reading import NotMeasuredError, Reading
-from fabdiff.store.records import Fact, Kind
+from fabdiff.store.records import Fact, Kind, Peer
 
+_NOTICEABLE_SHARE = 0.1
+_TICK_NS = 10**7  # one tick of steal time can be rounding
+_WAKING_NS = 10**5  # time queued includes that of waking up, even on an idle core
 _QUEUE_COUNTS = ("wakeups", "empty_wakeups", "trywait_refusals", "lost_wakeups")
 _VERBS_COUNTS = (
     "doorbells",
@@ -43,7 +46,7 @@ def _verbs(reading: Reading) -> Iterator[tuple[str, float]]:
 
 
 def _queues(reading: Reading) -> Iterator[tuple[str, float]]:
-    yield "stall:longest_ms", max(peer.longest_stall_ns for peer in reading.peers) / 1e6
+    yield "stall:longest_ms", reading.longest_stall_ms
     for name in _QUEUE_COUNTS:
         yield f"queue:{name}", _scaled(reading, reading.queue(name))
 
@@ -88,12 +91,25 @@ def facts(reading: Reading) -> dict[str, Fact]:
     return found
 
 
+def _peer_disturbances(peer: Peer) -> Iterator[str]:
+    host, threads, cpu = (
+        {name: count or 0 for name, count in (meter.counts or {}).items()} if meter else {}
+        for meter in map(peer.meters.get, ("host", "threads", "cpu"))
+    )
+    noticeable_ns = _NOTICEABLE_SHARE * peer.window_ns
+    if host.get("steal_ns", 0) > max(noticeable_ns, _TICK_NS):
+        yield "steal time"
+    if threads.get("first_cpu") != threads.get("last_cpu"):
+        yield "a migration"
+    if threads.get("busy_threads", 0) > threads.get("cores", 0):
+        yield "more busy threads than cores"
+    elif (
+        threads.get("queued_ns", 0) - _WAKING_NS * cpu.get("voluntary_switches", 0) > noticeable_ns
+    ):
+        yield "other load on a peer's core"
+
+
 def disturbances(reading: Reading) -> set[str]:
     """What got in this trial's way. Such a trial is noted, and never dropped."""
-    found = set()
-    for peer in reading.peers:
-        threads = peer.meters.get("threads")
-        counts = (threads and threads.counts) or {}
-        if (counts.get("busy_threads") or 0) > (counts.get("cores") or 0):
-            found.add("more busy threads than cores")
-    return found
+    found = {what for peer in reading.peers for what in _peer_disturbances(peer)}
+    return found | {"both peers on one core"} if reading.share_a_core else found

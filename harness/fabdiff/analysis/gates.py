@@ -26,6 +26,10 @@ def paired_values(base: Samples, new: Samples, name: str) -> tuple[Floats, Float
     return base.series[name].paired_with(new.series[name])
 
 
+def pair_seconds(base: Samples, new: Samples) -> float:
+    return base.seconds / base.trials + new.seconds / new.trials
+
+
 def signed_logs(metric: Metric, base: Floats, new: Floats) -> Pairs:
     sign = 1 if metric.more_is_better else -1
     return Pairs(*(sign * np.log(np.maximum(values, metric.floor)) for values in (base, new)))

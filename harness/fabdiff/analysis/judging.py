@@ -2,12 +2,11 @@
 
 import math
 from collections.abc import Iterator
-from pathlib import Path
 
 import numpy as np
 
-from fabdiff.analysis import notes
-from fabdiff.analysis.gates import Judge, paired_values, signed_logs
+from fabdiff.analysis import calibration, notes
+from fabdiff.analysis.gates import Judge, pair_seconds, paired_values, signed_logs
 from fabdiff.analysis.result import BusLoad, Cause, CellResult, MetricResult, Result
 from fabdiff.analysis.samples import RunSamples, Samples
 from fabdiff.explain import explain, verbs
@@ -24,7 +23,6 @@ from fabdiff.stats.verdicts import (
     gain_interval,
     pairs_to_decide,
 )
-from fabdiff.store import directory
 from fabdiff.store.header import Side
 
 _NO_TRIALS = "no pair of trials was measured; give the run a larger --budget, or --resume it"
@@ -67,8 +65,7 @@ def judge_metric(
     _fill_ratio(result, base_values, new_values, rule)
     if gate and result.verdict is Verdict.INCONCLUSIVE:
         needed = pairs_to_decide(signed_logs(metric, base_values, new_values), rule)
-        pair_seconds = base.seconds / base.trials + new.seconds / new.trials
-        result.seconds_to_decide = (needed - result.pairs) * pair_seconds
+        result.seconds_to_decide = (needed - result.pairs) * pair_seconds(base, new)
     return result
 
 
@@ -165,11 +162,14 @@ def judge_cell(run: RunSamples, judge: Judge, cell: Cell, side: Side) -> CellRes
         syscalls=_syscalls(base, new),
         pcie=list(_bus_loads(run, base, new)),
         why=explain(_case(run, cell, side), changed=any(metrics[g].looks_changed() for g in gates)),
-        notes=notes.cell_notes({base_label: base, side.label: new}),
+        notes=notes.cell_notes(cell, {base_label: base, side.label: new}),
     )
     if not any(metrics[gate].pairs for gate in gates):
         result.reason = f"{gates[0]}: {metrics[gates[0]].reason}"
     _fill_trouble(result, base, new)
+    if calibration.is_same_version(run.header, run.header.sides[0], side):
+        for gate in gates:
+            metrics[gate].calibration = calibration.calibrate(judge, run.metrics[gate], base, new)
     return result
 
 
@@ -190,7 +190,3 @@ def judge_run(run: RunSamples) -> Result:
             for cell in run.cells.values()
         ],
     )
-
-
-def load_run(path: Path) -> RunSamples:
-    return RunSamples(directory.read_header(path), directory.read_trials(path))

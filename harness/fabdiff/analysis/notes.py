@@ -1,11 +1,17 @@
 """What a reader should know before trusting a comparison."""
 
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
+import numpy as np
+
 from fabdiff.analysis.samples import RunSamples, Samples
+from fabdiff.matrix.cells import Cell
+from fabdiff.metrics import METRICS
+from fabdiff.stats.humps import split_in_two
 from fabdiff.store.header import Header, Side
-from fabdiff.units import plural
+from fabdiff.units import format_number, plural
 
 
 def describe_side(header: Header, side: Side) -> str:
@@ -75,6 +81,11 @@ def run_notes(run: RunSamples) -> list[str]:
         for name, setup in setups.items()
         if (borrowed := setup.version.borrowed_headers)
     ]
+    notes += [
+        f"{host.name}'s frequency governor is {host.governor}, which adds noise; use performance."
+        for host in header.hosts
+        if host.governor not in (None, "performance")
+    ]
     notes += _difference("compiler", {name: setup.compiler for name, setup in setups.items()})
     if any(cell.uses_verbs for cell in run.cells.values()):
         notes += _difference(
@@ -83,14 +94,28 @@ def run_notes(run: RunSamples) -> list[str]:
     return [*notes, *_meter_notes(run), *_neighbour_notes(header)]
 
 
-def cell_notes(sides: dict[str, Samples]) -> list[str]:
-    providers = {
+def _two_humps(cell: Cell, label: str, samples: Samples) -> Iterator[str]:
+    if cell.workload.speed is None:
+        return
+    metric = METRICS[cell.workload.speed]
+    values = np.maximum(samples.values(metric.name), metric.floor)
+    if split := split_in_two(values if metric.more_is_better else 1 / values):
+        yield (
+            f"{label} has two kinds of start: {split[0]} of {len(values)} were "
+            f"{format_number(split[1])}x slower than the rest. Look into that with `fabdiff hunt`."
+        )
+
+
+def cell_notes(cell: Cell, sides: dict[str, Samples]) -> list[str]:
+    providers: dict[str, str | None] = {
         label: str(provider)
         for label, samples in sides.items()
         if (provider := samples.facts.get("info:provider"))
     }
-    return _difference("provider", dict(providers)) + [
-        f"{label}: {what} in {count} of {plural(samples.trials, 'trial')}."
-        for label, samples in sides.items()
-        for what, count in sorted(samples.disturbances.items())
-    ]
+    notes = _difference("provider", providers)
+    notes += [note for label, samples in sides.items() for note in _two_humps(cell, label, samples)]
+    if disturbed := sum((samples.disturbances for samples in sides.values()), Counter()):
+        listed = ", ".join(f"{count} had {what}" for what, count in disturbed.most_common())
+        trials = sum(samples.trials for samples in sides.values())
+        notes.append(f"Of {plural(trials, 'trial')}, {listed}. None was dropped.")
+    return notes

@@ -12,6 +12,14 @@ from fabdiff.store.hosts import Host
 FORMAT = 1
 
 
+class Calibration(msgspec.Struct, kw_only=True):
+    """From a version compared with itself."""
+
+    noise: float  # between starts, as a share
+    # By seconds spent on this gate, the smallest change that would likely be called.
+    detectable: dict[int, float | None]
+
+
 class MetricResult(msgspec.Struct, kw_only=True):
     base: float | None = None  # the median
     new: float | None = None
@@ -28,6 +36,7 @@ class MetricResult(msgspec.Struct, kw_only=True):
     modelled: bool = False
     reason: str | None = None  # for any figure that is null
     seconds_to_decide: float | None = None
+    calibration: Calibration | None = None
 
     def harm(self) -> tuple[float, float] | None:
         """The interval as factors by which the metric got worse."""

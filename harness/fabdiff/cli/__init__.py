@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from fabdiff import __version__
-from fabdiff.cli import compare, doctor, report, versions
+from fabdiff.cli import compare, doctor, hunt, report, versions
 from fabdiff.errors import ExitCode, FabdiffError
 
 app = typer.Typer(
@@ -22,6 +22,7 @@ app = typer.Typer(
 )
 app.add_typer(versions.app, name="versions")
 app.command()(compare.compare)
+app.command()(hunt.hunt)
 app.command()(report.report)
 app.command()(doctor.doctor)
 

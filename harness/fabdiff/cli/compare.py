@@ -1,12 +1,11 @@
 """`fabdiff compare`."""
 
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from fabdiff.cli import terminal
-from fabdiff.cli.options import Json, On, takes_settings
+from fabdiff.cli.options import Json, On, Out, Resume, check_resume, takes_settings
 from fabdiff.errors import UsageError
 from fabdiff.units import format_rough_time, plural
 
@@ -57,10 +56,8 @@ def compare(
         ),
     ],
     on: On = "local",
-    out: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="The run directory. [default: in results/]")
-    ] = None,
-    resume: Annotated[bool, typer.Option("--resume", help="Go on with the run in --out.")] = False,
+    out: Out = None,
+    resume: Resume = False,
     strict: Annotated[bool, typer.Option("--strict", help="Exit 4 if undecided.")] = False,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="List the cells and the expected time.")
@@ -72,12 +69,11 @@ def compare(
     from fabdiff.engine.comparison import run_comparison
     from fabdiff.engine.plan import make_plan
     from fabdiff.engine.session import default_directory
-    from fabdiff.report import charts, formats, text
+    from fabdiff.report import charts, formats
 
     if len(versions) < 2:
         raise UsageError("compare needs two versions. Name one twice to measure the noise.")
-    if resume and out is None:
-        raise UsageError("--resume needs --out, to say which run to go on with.")
+    check_resume(resume, out)
     plan = make_plan(versions, settings, on)
     _warn_if_too_short(plan)
     if dry_run:
@@ -88,9 +84,6 @@ def compare(
     with terminal.resumable(out), terminal.progress_display() as tell:
         run = run_comparison(plan, out, resume=resume, tell=tell)
     result = judge_run(run)
-    if as_json:
-        print(formats.to_json(result), end="", flush=True)
-    else:
-        terminal.show(text.render(result))
+    terminal.deliver(formats.render(result, "json" if as_json else "text"))
     terminal.say(charts.draw_charts(run, out / "charts"))
     raise typer.Exit(result.exit_code(strict=strict))

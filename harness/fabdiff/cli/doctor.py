@@ -38,8 +38,5 @@ def doctor(
     chosen = registry.load_unchanged(version) if version else sources.resolve("system", "system")
     with open_testbed(find_site(on), [chosen], settings) as testbed:
         diagnosis = Diagnosis(findings=list(calibration.calibrate(testbed, chosen.name, provider)))
-    if as_json:
-        print(to_json(diagnosis), end="")
-    else:
-        terminal.show(diagnosis.render())
+    terminal.deliver(to_json(diagnosis) if as_json else diagnosis.render())
     raise typer.Exit(diagnosis.exit_code())

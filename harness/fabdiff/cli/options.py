@@ -3,6 +3,7 @@
 import functools
 import inspect
 from collections.abc import Callable, Collection
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -17,12 +18,16 @@ PLACEMENT = ("cpus", "device", "port", "address", "control_address", "pcie_pmu")
 Command = Callable[..., None]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
 On = Annotated[str, typer.Option(metavar="WHERE", help="local, lab, or ssh:CLIENT,SERVER.")]
+Out = Annotated[
+    Path | None, typer.Option(metavar="DIR", help="The run directory. [default: in results/]")
+]
+Resume = Annotated[bool, typer.Option("--resume", help="Go on with the run in --out.")]
 
 _AXIS_FLAGS = {
     "workload": "stream, pingpong, paced, idle, tagged, read, write, regmr or overrun.",
     "provider": "tcp, verbs, sockets, shm, tcp+rxm, verbs+rxm or any other.",
     "endpoint": "msg or rdm.",
-    "wait": "On the CQ: spin, yield, hybrid, epoll, poll or sread.",
+    "wait": "On the CQ: spin, yield, hybrid, epoll, epoll-naive, poll or sread.",
     "eq": "On the EQ: off, epoll or spin.",
     "size": "Payload sizes, such as 64,4k,1MiB.",
     "window": "Messages in flight.",
@@ -53,6 +58,11 @@ _SETTING_FLAGS = {
     "alongside_better": ("less|more", "Of the number that it prints. [default: less]"),
     "seed": ("N", "For the order of trials."),
 }
+
+
+def check_resume(resume: bool, out: Path | None) -> None:
+    if resume and out is None:
+        raise UsageError("--resume needs --out, to say which run to go on with.")
 
 
 def _parameter(name: str, kind: object, metavar: str, text: str) -> inspect.Parameter:

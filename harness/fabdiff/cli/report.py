@@ -25,23 +25,24 @@ def report(
     ] = None,
 ) -> None:
     """Judge a stored run again and print it. This needs no libfabric."""
-    from fabdiff.analysis.judging import judge_run, load_run
+    from fabdiff.analysis.judging import judge_run
+    from fabdiff.analysis.samples import RunSamples
+    from fabdiff.hunt.judging import judge_hunt
     from fabdiff.report.charts import draw_charts
-    from fabdiff.report.formats import FORMATS
-    from fabdiff.store.directory import HEADER_FILE, TRIALS_FILE
+    from fabdiff.report.formats import FORMATS, render
+    from fabdiff.store.directory import HEADER_FILE, TRIALS_FILE, read_header, read_trials
 
     format_name = choose("--format", format_name, FORMATS)
     if out and out.resolve() in {(directory / n).resolve() for n in (HEADER_FILE, TRIALS_FILE)}:
         raise UsageError(f"--out {out} would overwrite the run itself. Choose another path.")
     if plots and not (charts and plots.is_dir()):
         raise UsageError("--plots must name a directory, and goes with --charts DIR.")
-    run = load_run(directory)
-    rendered = FORMATS[format_name](judge_run(run))
+    header = read_header(directory)
+    run = None if header.mode == "hunt" else RunSamples(header, read_trials(directory))
+    result = judge_run(run) if run else judge_hunt(header, lambda: read_trials(directory))
     if out:
-        out.write_text(rendered, encoding="utf-8")
-    elif format_name == "text":
-        terminal.show(rendered)
+        out.write_text(render(result, format_name), encoding="utf-8")
     else:
-        print(rendered, end="")
+        terminal.deliver(render(result, format_name))
     if charts:
-        terminal.say(draw_charts(run, charts, plots))
+        terminal.say(draw_charts(run, charts, plots) if run else "A hunt has no charts.")

@@ -22,8 +22,8 @@ def say(text: str) -> None:
     print(text, file=sys.stderr, flush=True)
 
 
-def show(report: str) -> None:
-    """Print a text report, with its verdicts in colour on a terminal."""
+def deliver(report: str) -> None:
+    """Print a report. On a terminal, a verdict that ends a line is in colour."""
     if not sys.stdout.isatty():
         print(report, end="", flush=True)
         return

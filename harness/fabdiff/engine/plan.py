@@ -35,6 +35,7 @@ class Plan:
     settings: Settings
     on: str
     site: Site
+    mode: str = "compare"
 
     def rounds_for_a_verdict(self) -> int:
         """No change in a time can be called in fewer, however large it is."""

@@ -19,7 +19,7 @@ from fabdiff.store.header import Side
 from fabdiff.store.records import Kind
 
 # Trials whose peers are loaded together. More saves little, and delays the next look.
-_BATCH_TRIALS = 8
+BATCH_TRIALS = 8
 # A cell that looks changed gets this many rounds for each round of one that does not.
 _SUSPECT_PRIORITY = 4
 
@@ -31,6 +31,22 @@ class _Need:
     sides: list[Side] = field(default_factory=list)
     kinds: set[Kind] = field(default_factory=set)
     suspect: bool = False
+
+
+def missing_jobs(
+    run: RunSamples, cell: Cell, sides: list[Side], kind: Kind, rounds: range
+) -> list[Job]:
+    """What these sides have not done of these rounds, each round in its seeded random order."""
+    jobs = []
+    for number in rounds:
+        order = list(run.header.sides)
+        random.Random(f"{run.header.seed}/{cell.id}/{kind}/{number}").shuffle(order)
+        jobs += [
+            Job(cell, side, kind, number)
+            for side in order
+            if side in sides and number not in run.of(cell.id, side.label).done[kind]
+        ]
+    return jobs
 
 
 class Scheduler:
@@ -82,15 +98,8 @@ class Scheduler:
         return need
 
     def _jobs(self, cell: Cell, sides: list[Side], kind: Kind, rounds: range) -> list[Job]:
-        jobs = []
-        for number in rounds:
-            order = list(self._run.header.sides)
-            random.Random(f"{self._run.header.seed}/{cell.id}/{kind}/{number}").shuffle(order)
-            for side in order:
-                samples = self._run.of(cell.id, side.label)
-                if side in sides and not samples.trouble and number not in samples.done[kind]:
-                    jobs.append(Job(cell, side, kind, number))
-        return jobs
+        able = [side for side in sides if not self._run.of(cell.id, side.label).trouble]
+        return missing_jobs(self._run, cell, able, kind, rounds)
 
     def _first_round(self) -> Iterator[list[Job]]:
         """Every side of every cell once, to learn what each can do."""
@@ -103,7 +112,7 @@ class Scheduler:
         need = self._need(cell)
         for kind in self._kinds if need.sides else ():
             start = self._rounds(cell, need.sides, kind)
-            end = start + max(1, _BATCH_TRIALS // len(need.sides))
+            end = start + max(1, BATCH_TRIALS // len(need.sides))
             if kind not in need.kinds:
                 end = min(end, rounds_without_a_gate(self._run.header.emulated))
             end = min(end, self._settings.trials or end)

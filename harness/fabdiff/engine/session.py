@@ -21,8 +21,8 @@ from fabdiff.store import directory
 from fabdiff.store.directory import RunWriter
 from fabdiff.store.header import Header
 
-# These say only when to stop, so a resumed run may change them.
-_LIMITS = ("budget", "trials", "timeout")
+# These change no trial, so a resumed run may change them.
+_LIMITS = ("budget", "trials", "timeout", "factor")
 
 
 def default_directory(plan: Plan) -> Path:
@@ -37,6 +37,7 @@ def _differences(earlier: Header, plan: Plan) -> list[str]:
     checks = {
         "versions": earlier.sides == plan.sides and pins == {v.name: v for v in plan.versions},
         "cells": [cell.id for cell in earlier.matrix()] == [cell.id for cell in plan.cells],
+        "command": earlier.mode == plan.mode,
         "--on": earlier.on == plan.on,
     } | {
         name: getattr(earlier.config, name) == getattr(plan.settings, name)
@@ -67,6 +68,7 @@ def _earlier_header(plan: Plan, out: Path, resume: bool) -> Header | None:
 
 def _new_header(plan: Plan, testbed: Testbed) -> Header:
     return Header(
+        mode=plan.mode,
         fabdiff=__version__,
         command=["fabdiff", *(word.encode(errors="replace").decode() for word in sys.argv[1:])],
         created=datetime.now(UTC).isoformat(timespec="seconds"),

@@ -6,7 +6,7 @@ from fabdiff.explain.case import Case
 
 MAX_REASONS = 5
 # These speak even where no gate moved, because each shows work that really changed.
-_ALWAYS = (verbs.receiver_not_ready, verbs.inlining)
+_ALWAYS = (verbs.receiver_not_ready, verbs.inlining, counts.descriptor_spin)
 _WHEN_CHANGED = (
     counts.wakeups,
     counts.syscalls,

@@ -2,7 +2,9 @@
 
 from collections.abc import Iterable, Iterator
 
-from fabdiff.explain.case import Case, Clue, Shift
+import numpy as np
+
+from fabdiff.explain.case import Case, Clue, Shift, Witness
 
 _MOST_LISTED = 4
 _FEWEST_PER_MESSAGE = 0.05
@@ -25,6 +27,29 @@ def _is_telling(case: Case, shift: Shift) -> bool:
 def syscalls(case: Case) -> Iterator[Clue]:
     shifts = [s for s in case.shifts("syscall", "counting") if _is_telling(case, s)]
     yield from _listing("syscalls", f"Syscalls {case.per}", shifts)
+
+
+def is_descriptor_spin(empty_wakeups_per_s: float, messages_per_s: float) -> bool:
+    """Some providers wake for nothing once or twice a message; this is far more than that."""
+    return empty_wakeups_per_s > max(1000, 3 * messages_per_s)
+
+
+def _spins(witness: Witness) -> bool:
+    empty, rate = (witness.samples.values(name) for name in ("empty_wakeups_per_s", "msgs_per_s"))
+    return is_descriptor_spin(float(np.median(empty)), float(np.median(rate)) if len(rate) else 0)
+
+
+def descriptor_spin(case: Case) -> Iterator[Clue]:
+    empty = case.shift("empty_wakeups_per_s")
+    if empty and _spins(case.base) != _spins(case.new):
+        spinner = case.new if _spins(case.new) else case.base
+        yield Clue(
+            2.5,
+            "descriptor spin",
+            f"Descriptor spin on {spinner.label}: its descriptor stays readable with no work, so "
+            f"it never sleeps (empty wake-ups a second: {empty}). That burns CPU, and can raise "
+            "throughput.",
+        )
 
 
 def wakeups(case: Case) -> Iterator[Clue]:

@@ -6,7 +6,7 @@ from contextlib import ExitStack, contextmanager
 import msgspec
 
 from fabdiff.errors import UsageError
-from fabdiff.launch import cpus, staging
+from fabdiff.launch import cpus, profile, staging
 from fabdiff.launch.deploy import Deployment, deploy
 from fabdiff.launch.meters import Meters
 from fabdiff.launch.node import Node
@@ -105,6 +105,8 @@ def open_testbed(site: Site, versions: Sequence[Version], settings: Settings) ->
         for node in nodes:
             node.await_agent()
         testbed = Testbed(site, nodes, settings)
+        for node in nodes if settings.profile else ():
+            profile.check(node)
         for version in versions:
             testbed.add(version)
         yield testbed

@@ -7,7 +7,7 @@ from collections.abc import Generator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-from fabdiff.launch import alongside, outcome
+from fabdiff.launch import alongside, outcome, profile
 from fabdiff.launch.deploy import Deployment
 from fabdiff.launch.node import NodeLostError, Process, wait_until
 from fabdiff.launch.site import Site
@@ -80,6 +80,8 @@ class _Pair:
             *(["--mixed"] if job.side.client != job.side.server else []),
         ]
         env = deployment.environment(counting=job.kind == "counting")
+        if self._testbed.settings.profile:
+            argv, env = profile.wrap(argv, env)
         return self._testbed.stations[role].node.spawn(argv, env)
 
     def is_loaded(self) -> bool:
@@ -137,6 +139,8 @@ class _Pair:
     def _collect(self, trial: Trial) -> None:
         peers = [outcome.read_record(process) for process in self.processes]
         trial.client, trial.server = peers
+        if self._testbed.settings.profile:
+            trial.stacks = dict(zip(ROLES, map(profile.stacks, self.processes), strict=True))
         troubles = [
             trouble
             for role, process, peer in zip(ROLES, self.processes, peers, strict=True)

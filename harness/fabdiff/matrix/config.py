@@ -12,6 +12,7 @@ from fabdiff.matrix.axes import AXES, Value, parse_axis
 from fabdiff.matrix.settings import SCALARS, Settings, parse_events, parse_gates, parse_metric
 
 MAX_CONFIG_BYTES = 2**20
+_STRUCTURED = ("axes", "exclude", "gates", "events", "margins")
 
 
 def read_toml(path: Path) -> dict[str, Any]:
@@ -96,7 +97,7 @@ def load_config(path: Path) -> Settings:
         for key, value in read_toml(path).items():
             if key.lower() in AXES:
                 raise UsageError(f'"{key}" is an axis. Move it under [axes].')
-            name = choose("key", key, Settings.__struct_fields__)
+            name = choose("key", key, [*_STRUCTURED, *SCALARS])
             if name in fields:
                 raise UsageError(f"{name} is given twice, spelled two ways. Keep one.")
             with located(name):

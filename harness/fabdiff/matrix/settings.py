@@ -44,6 +44,9 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     neighbour_pmu: str | None = None
     alongside: str | None = None
     alongside_better: str = "less"
+    # Set by hunt's flags alone.
+    factor: float = 10
+    profile: bool = False
 
     def metrics(self) -> dict[str, Metric]:
         own = [event_metric(name) for name in self.events]

@@ -31,6 +31,7 @@ WAIT_SLEEPS = {
     "yield": False,
     "hybrid": False,
     "epoll": True,
+    "epoll-naive": True,
     "poll": True,
     "sread": True,
 }

@@ -2,6 +2,7 @@
 
 import csv
 import io
+from collections.abc import Iterable
 
 from fabdiff.analysis.result import MetricResult, Result
 from fabdiff.matrix.axes import AXES
@@ -14,13 +15,20 @@ def _as_text(value: object) -> object:
     return value
 
 
-def render(result: Result) -> str:
+def write_rows(rows: Iterable[Iterable[object]]) -> str:
     out = io.StringIO()
-    writer = csv.writer(out, lineterminator="\n")
-    fields = MetricResult.__struct_fields__
-    writer.writerow([*AXES, "base_version", "new_version", "cell_verdict", "metric", *fields])
+    csv.writer(out, lineterminator="\n").writerows(map(_as_text, row) for row in rows)
+    return out.getvalue()
+
+
+def render(result: Result) -> str:
+    fields = [field for field in MetricResult.__struct_fields__ if field != "calibration"]
+    rows: list[list[object]] = [
+        [*AXES, "base_version", "new_version", "cell_verdict", "metric", *fields]
+    ]
     for cell in result.cells:
         start = [*(cell.cell.get(axis) for axis in AXES), cell.base, cell.new, cell.verdict]
-        for name, metric in cell.metrics.items():
-            writer.writerow(map(_as_text, [*start, name, *(getattr(metric, f) for f in fields)]))
-    return out.getvalue()
+        rows += [
+            [*start, name, *(getattr(m, f) for f in fields)] for name, m in cell.metrics.items()
+        ]
+    return write_rows(rows)

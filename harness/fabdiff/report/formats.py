@@ -1,19 +1,26 @@
 """The table behind `report --format`."""
 
 from collections.abc import Callable
+from typing import Any
 
 import msgspec
 
 from fabdiff.analysis.result import Result
-from fabdiff.report import csv, text
+from fabdiff.hunt.result import HuntResult
+from fabdiff.report import csv, hunt, text
 
 
 def to_json(document: object) -> str:
     return msgspec.json.format(msgspec.json.encode(document)).decode() + "\n"
 
 
-FORMATS: dict[str, Callable[[Result], str]] = {
-    "text": text.render,
-    "json": to_json,
-    "csv": csv.render,
+# For each format, how it shows each kind of result.
+FORMATS: dict[str, dict[type, Callable[[Any], str]]] = {
+    "text": {Result: text.render, HuntResult: hunt.render},
+    "json": {Result: to_json, HuntResult: to_json},
+    "csv": {Result: csv.render, HuntResult: hunt.render_csv},
 }
+
+
+def render(result: object, format_name: str) -> str:
+    return FORMATS[format_name][type(result)](result)

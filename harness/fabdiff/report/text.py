@@ -2,7 +2,7 @@
 
 from itertools import groupby
 
-from fabdiff.analysis.result import BusLoad, CellResult, MetricResult, Result
+from fabdiff.analysis.result import BusLoad, Calibration, CellResult, MetricResult, Result
 from fabdiff.report.layout import align, paragraph, printable
 from fabdiff.stats.verdicts import Verdict
 from fabdiff.store.hosts import Host
@@ -99,12 +99,22 @@ def _bus_line(load: BusLoad) -> str:
     return f"  measured on {where}: {describe('new')}, was {describe('base')}"
 
 
+def _calibration(name: str, found: Calibration) -> str:
+    reach = ", ".join(
+        f"{'nothing' if change is None else f'{change:.0%}'} in {format_rough_time(seconds)}"
+        for seconds, change in found.detectable.items()
+    )
+    return f"{name} varies {found.noise:.1%} between starts. Changes within reach: {reach}."
+
+
 def _remarks(cell: CellResult) -> list[str]:
     lines = paragraph(cell.reason, "  ") if cell.reason else []
     lines += [f"  | {line}" for line in printable(cell.output or "").splitlines()]
     for name, gate in cell.gates().items():
         if not gate.pairs and not cell.reason and not name.startswith("pcie_bytes"):
             lines += paragraph(f"{name}: {gate.reason}", "  ")
+        if gate.calibration:
+            lines += paragraph(_calibration(name, gate.calibration), "  calibration: ")
     lines += map(_bus_line, cell.pcie)
     for why in cell.why:
         lines += paragraph(why.text, "  why: ")

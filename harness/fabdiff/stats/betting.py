@@ -24,6 +24,7 @@ _SHARES, _STEEPNESS, _STAKES = np.array(
         (0.15, 0.2, 0.9),  # patient: for changes well below the noise
     ]
 ).T[:, :, None]
+_LOG_SHARES = np.log(_SHARES)
 _SMALLEST_NOISE = 1e-4
 _PRECISION = 2e-4
 
@@ -45,11 +46,19 @@ class Bets:
             start *= 2
         self._slopes = _STEEPNESS / scales
 
-    def _evidence(self, centre: float, direction: int) -> float:
+    def _log_returns(self, centre: float, direction: int) -> Floats:
+        """For each strategy and pair."""
         returns = 1 + _STAKES * np.tanh(self._slopes * (direction * (self._differences - centre)))
-        log_wealth = np.log(np.maximum(returns, 1e-300)).sum(axis=1)
-        best = log_wealth.max()
-        return float(best + math.log(_SHARES[:, 0] @ np.exp(log_wealth - best)))
+        return np.log(np.maximum(returns, 1e-300))
+
+    def _evidence(self, centre: float, direction: int) -> float:
+        log_wealth = self._log_returns(centre, direction).sum(axis=1)
+        return float(np.logaddexp.reduce(_LOG_SHARES[:, 0] + log_wealth))
+
+    def below_after_each_pair(self, centre: float) -> Floats:
+        """What below() would have said at every look."""
+        log_wealth = self._log_returns(centre, -1).cumsum(axis=1)
+        return np.asarray(np.logaddexp.reduce(_LOG_SHARES + log_wealth))
 
     def above(self, centre: float) -> float:
         """The log of the evidence that the true difference is above `centre`."""

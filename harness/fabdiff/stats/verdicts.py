@@ -85,6 +85,14 @@ def pairs_to_show(distance: float, sigma: float, alpha: float) -> float:
     return max(fewest_pairs(alpha), math.log(5 / alpha) / max(growth, 1e-9))
 
 
+def smallest_shown(pairs: float, sigma: float, alpha: float) -> float | None:
+    """The inverse of pairs_to_show(). None if so few pairs can show nothing."""
+    growth = math.log(5 / alpha) / pairs / math.log(2)
+    if growth >= 1:
+        return None
+    return sigma * math.sqrt(-2 * math.log(2) * math.log1p(-growth))
+
+
 def pairs_to_decide(pairs: Pairs, rule: Rule) -> float:
     """About how many pairs a verdict takes in all, if the change is as it looks so far."""
     size = abs(float(np.median(pairs.gains)))

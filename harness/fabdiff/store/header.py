@@ -30,6 +30,7 @@ class Side(msgspec.Struct, frozen=True):
 
 class Header(msgspec.Struct, kw_only=True):
     format: int = FORMAT
+    mode: str = "compare"  # or "hunt"
     fabdiff: str
     command: list[str]
     created: str

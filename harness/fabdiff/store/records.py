@@ -86,3 +86,4 @@ class Trial(Record):
     client: Peer | None = None
     server: Peer | None = None
     alongside: Alongside | None = None
+    stacks: dict[str, dict[str, int]] | None = None  # by role, with --profile

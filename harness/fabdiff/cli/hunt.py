@@ -1,0 +1,53 @@
+"""`fabdiff hunt`."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from fabdiff.cli import terminal
+from fabdiff.cli.options import Json, On, Out, Resume, check_resume, takes_settings
+from fabdiff.errors import UsageError
+
+if TYPE_CHECKING:
+    from fabdiff.matrix.settings import Settings
+
+
+@takes_settings(but=("gate", "margin", "trials", "alongside_better"))
+def hunt(
+    settings: "Settings",
+    versions: Annotated[list[str], typer.Argument(metavar="VERSION [VERSION]")],
+    starts: Annotated[
+        int | None,
+        typer.Option(min=3, max=100_000, metavar="N", help="Of each version. [default: 200]"),
+    ] = None,
+    factor: Annotated[
+        float,
+        typer.Option(metavar="X", help="A start this many times below the median has collapsed."),
+    ] = 10,
+    profile: Annotated[bool, typer.Option("--profile", help="Also keep perf's stacks.")] = False,
+    on: On = "local",
+    out: Out = None,
+    resume: Resume = False,
+    as_json: Json = False,
+) -> None:
+    """Start one cell many times, and catch the starts that collapse."""
+    import msgspec
+
+    from fabdiff.engine.hunting import plan_hunt, run_hunt
+    from fabdiff.engine.session import default_directory
+    from fabdiff.hunt.judging import judge_hunt
+    from fabdiff.report import formats
+    from fabdiff.store import directory
+
+    check_resume(resume, out)
+    if not 1 < factor <= 1e6:
+        raise UsageError(f"--factor {factor:g} is out of range. Use a number above 1, such as 10.")
+    changes = {"trials": starts or settings.trials, "factor": factor, "profile": profile}
+    plan = plan_hunt(versions, msgspec.structs.replace(settings, **changes), on)
+    path = out or default_directory(plan)
+    terminal.say(f"{plan.settings.trials} starts of each version, into {path}")
+    with terminal.resumable(path), terminal.progress_display() as tell:
+        run_hunt(plan, path, resume=resume, tell=tell)
+    result = judge_hunt(directory.read_header(path), lambda: directory.read_trials(path))
+    terminal.deliver(formats.render(result, "json" if as_json else "text"))
+    raise typer.Exit(result.exit_code())

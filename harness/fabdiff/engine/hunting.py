@@ -1,0 +1,72 @@
+"""Starting one cell again and again."""
+
+import dataclasses
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import msgspec
+
+from fabdiff.analysis.samples import Samples
+from fabdiff.engine.comparison import Progress
+from fabdiff.engine.plan import Plan, make_plan
+from fabdiff.engine.scheduler import BATCH_TRIALS, missing_jobs
+from fabdiff.engine.session import open_session
+from fabdiff.errors import UsageError
+from fabdiff.matrix.settings import Settings
+from fabdiff.store.records import Kind
+
+DEFAULT_STARTS = 200
+# Brief, but long enough that an ordinary pause of the scheduler is not a tenfold collapse.
+_LEAST_SECONDS = 0.05
+_FAILURES_TO_GIVE_UP = 3
+
+
+def plan_hunt(names: Sequence[str], settings: Settings, on: str) -> Plan:
+    if len(names) > 2:
+        raise UsageError("hunt takes one version or two.")
+    plan = make_plan(names, settings, on)
+    if len(plan.cells) > 1:
+        raise UsageError(
+            f"hunt takes one cell, and these axes give {len(plan.cells)}. Give one value each."
+        )
+    brief = max(plan.cells[0].workload.seconds / 4, _LEAST_SECONDS * plan.site.slowness)
+    settings = msgspec.structs.replace(
+        settings, duration=settings.duration or brief, trials=settings.trials or DEFAULT_STARTS
+    )
+    return dataclasses.replace(plan, settings=settings, mode="hunt")
+
+
+def _is_hopeless(samples: Samples) -> bool:
+    """A start that fails now and then is a finding; a version that never starts is not."""
+    if samples.series or not samples.trouble:
+        return False
+    return samples.trouble.status == "unsupported" or samples.trials >= _FAILURES_TO_GIVE_UP
+
+
+def run_hunt(
+    plan: Plan,
+    out: Path,
+    *,
+    resume: bool = False,
+    tell: Callable[[Progress], None] = lambda _: None,
+) -> None:
+    (cell,), starts, budget = plan.cells, plan.settings.trials or DEFAULT_STARTS, plan.budget()
+    # The evidence must come from the very start that collapsed, so every start is counted.
+    kind: Kind = "counting" if plan.settings.counting else "timing"
+    rounds = 1 if plan.settings.profile else BATCH_TRIALS // len(plan.sides)
+    with open_session(plan, out, resume=resume) as session:
+        run = session.run
+
+        def go_on() -> bool:
+            seconds = session.elapsed()
+            left = min(budget - seconds, (starts * len(plan.sides) / run.trials - 1) * run.seconds)
+            tell(Progress(run.trials, seconds, max(0, left), cell.label()))
+            return seconds < budget
+
+        for first in range(0, starts, rounds):
+            while session.elapsed() < budget:
+                sides = [s for s in plan.sides if not _is_hopeless(run.of(cell.id, s.label))]
+                batch = range(first, min(first + rounds, starts))
+                if not (jobs := missing_jobs(run, cell, sides, kind, batch)):
+                    break
+                session.measure(jobs, go_on)

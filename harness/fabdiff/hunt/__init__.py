@@ -1,0 +1,1 @@
+"""Starting one cell many times, to catch the start that collapses."""

@@ -1,0 +1,145 @@
+"""Finding the collapses and stalls among a hunt's starts."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from fabdiff.analysis.notes import describe_side
+from fabdiff.analysis.samples import RunSamples
+from fabdiff.hunt.evidence import gather
+from fabdiff.hunt.result import Evidence, HuntResult, Incident, VersionResult
+from fabdiff.hunt.signatures import signatures_of
+from fabdiff.matrix.cells import Cell
+from fabdiff.metrics import METRICS, Metric
+from fabdiff.reading import NotMeasuredError
+from fabdiff.stats import rates
+from fabdiff.store.header import Header, Side
+from fabdiff.store.records import Trial
+
+# A pause is a stall if it is `factor` times the usual longest one, and this long, and this much
+# of its window. Shorter ones are what any scheduler does.
+_LEAST_STALL_MS = 20
+_LEAST_STALL_SHARE = 0.25
+
+
+def hunted_metric(cell: Cell) -> Metric:
+    """The rate, unless the workload fixes it or has none. A median latency would hide stalls."""
+    if cell.workload.speed is None:
+        return METRICS["cpu_cores"]
+    return METRICS["latency_p50_us" if "rate" in cell.values else "msgs_per_s"]
+
+
+def times_worse(metric: Metric, value: float, median: float) -> float:
+    if metric.more_is_better:
+        return median / value if value else math.inf
+    return value / max(median, metric.floor)
+
+
+@dataclass(frozen=True)
+class _Start:
+    number: int
+    value: float
+    stall_ms: float
+    window_ms: float
+
+
+class _Hunt:
+    def __init__(self, header: Header, trials: Callable[[], Iterable[Trial]]) -> None:
+        self._header = header
+        self._trials = trials  # read twice, so that only a few starts are ever held whole
+        self._run = RunSamples(header)
+        (self.cell,) = self._run.cells.values()
+        self.metric = hunted_metric(self.cell)
+
+    def _survey(self, result: VersionResult) -> list[_Start]:
+        starts = []
+        for trial in self._trials():
+            if trial.side != result.name or trial.status == "lost":
+                continue
+            try:
+                if not (reading := self._run.reading(trial)):
+                    raise NotMeasuredError(trial.reason)
+                window_ms = 1e3 / reading.per_second(1)
+                value = self.metric.read(reading)
+                starts.append(_Start(trial.round, value, reading.longest_stall_ms, window_ms))
+            except NotMeasuredError as gap:
+                result.failed += 1
+                result.reason = result.reason or str(gap)
+        return starts
+
+    def _sort_out(self, starts: list[_Start], median: float) -> dict[int, str]:
+        factor = self._header.config.factor
+        usual_stall = float(np.median([start.stall_ms for start in starts]))
+        kinds = {}
+        for start in starts:
+            least = max(factor * usual_stall, _LEAST_STALL_MS, _LEAST_STALL_SHARE * start.window_ms)
+            if times_worse(self.metric, start.value, median) > factor:
+                kinds[start.number] = "collapse"
+            elif start.stall_ms > least:
+                kinds[start.number] = "stall"
+        return kinds
+
+    def _evidence(self, name: str, values: dict[int, float]) -> dict[int, Evidence]:
+        return {
+            trial.round: gather(trial, reading, values[trial.round])
+            for trial in self._trials()
+            if trial.side == name
+            and trial.round in values
+            and (reading := self._run.reading(trial))
+        }
+
+    def judge(self, side: Side) -> VersionResult:
+        result = VersionResult(name=side.label, description=describe_side(self._header, side))
+        if not (starts := self._survey(result)):
+            return result
+        median = result.median = float(np.median([start.value for start in starts]))
+        kinds = self._sort_out(starts, median)
+        typical = min(starts, key=lambda start: (start.number in kinds, abs(start.value - median)))
+        kept = {s.number: s.value for s in starts if s.number in kinds or s is typical}
+        evidence = self._evidence(side.label, kept)
+        healthy = result.healthy = evidence[typical.number]
+        factors = {number: times_worse(self.metric, kept[number], median) for number in kinds}
+        result.incidents = [
+            Incident(
+                kind=kinds[number],
+                factor=factor if math.isfinite(factor) else None,
+                signatures=signatures_of(evidence[number], healthy),
+                evidence=evidence[number],
+            )
+            for number, factor in sorted(factors.items(), key=lambda item: -item[1])
+        ]
+        _add_totals(result, len(starts))
+        return result
+
+
+def _add_totals(result: VersionResult, starts: int) -> None:
+    collapses = [incident for incident in result.incidents if incident.kind == "collapse"]
+    result.starts, result.collapsed = starts, len(collapses)
+    result.stalled = len(result.incidents) - len(collapses)
+    result.low, result.high = rates.rate_interval(result.collapsed, starts)
+    result.could_miss = rates.rarest_seen(starts)
+    if causes := Counter(incident.signatures[0] for incident in collapses or result.incidents):
+        result.signature = causes.most_common(1)[0][0]
+
+
+def judge_hunt(header: Header, trials: Callable[[], Iterable[Trial]]) -> HuntResult:
+    hunt = _Hunt(header, trials)
+    result = HuntResult(
+        on=header.on,
+        emulated=header.emulated,
+        hosts=header.hosts,
+        cell=hunt.cell.values,
+        label=hunt.cell.label(),
+        metric=hunt.metric.name,
+        factor=header.config.factor,
+        counting=header.config.counting,
+        seconds=round(sum(trial.seconds for trial in trials()), 1),
+        versions=[hunt.judge(side) for side in header.sides],
+    )
+    if len(result.versions) == 2 and all(version.starts for version in result.versions):
+        result.p_value = rates.p_of_equal_rates(*((v.collapsed, v.starts) for v in result.versions))
+        result.differ = result.p_value < 1 - rates.CONFIDENCE
+    return result
