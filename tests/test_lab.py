@@ -83,6 +83,19 @@ def test_the_why_names_the_rnr_timer_and_the_variable(rnr_cell):
     assert rnr_cell["metrics"]["rnr_naks"]["new"] > 0
 
 
+@pytest.mark.full
+def test_epoll_without_trywait_turns_an_rnr_stall_into_system_time(fabdiff, out):
+    stalling = fabdiff.version("rnr-0", fabdiff.version("system"), FI_VERBS_MIN_RNR_TIMER=0)
+    flags = ("--workload=overrun", "--wait=epoll,epoll-naive", "--trials=1", "--counting=off")
+    proper, naive = fabdiff.json("compare", "system", stalling, *VERBS, *flags, "--out", out)[
+        "cells"
+    ]
+    assert naive["metrics"]["msgs_per_s"]["ratio"] < 0.2
+    assert (
+        naive["metrics"]["sys_us_per_msg"]["new"] > 5 * proper["metrics"]["sys_us_per_msg"]["new"]
+    )
+
+
 @pytest.fixture(scope="module")
 def inline_run(fabdiff, tmp_path_factory):
     base = fabdiff.version("system")

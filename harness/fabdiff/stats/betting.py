@@ -49,7 +49,7 @@ class Bets:
     def _log_returns(self, centre: float, direction: int) -> Floats:
         """For each strategy and pair."""
         returns = 1 + _STAKES * np.tanh(self._slopes * (direction * (self._differences - centre)))
-        return np.log(np.maximum(returns, 1e-300))
+        return np.asarray(np.log(np.maximum(returns, 1e-300)))
 
     def _evidence(self, centre: float, direction: int) -> float:
         log_wealth = self._log_returns(centre, direction).sum(axis=1)

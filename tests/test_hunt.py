@@ -1,0 +1,128 @@
+"""`fabdiff hunt`, on planted collapses."""
+
+import json
+import os
+import shutil
+
+import msgspec
+import pytest
+
+from fabdiff.hunt.result import Evidence
+from fabdiff.hunt.signatures import signatures_of
+from fabdiff.stats import rates
+from support import trials_in
+
+# Far below a tenth of any machine's rate, in about one start in four.
+COLLAPSE = {"delay_ns": 2_000_000, "percent": 25}
+
+
+@pytest.fixture(scope="module")
+def hunted(fabdiff, plain, meddled, tmp_path_factory):
+    run = tmp_path_factory.mktemp("hunt") / "run"
+    return run, fabdiff.json(
+        "hunt", plain, meddled(**COLLAPSE), "--starts=70", "--out", run, expect=1
+    )
+
+
+def test_planted_collapses_are_counted_with_an_exact_interval(hunted):
+    run, result = hunted
+    clean, faulty = result["versions"]
+    slow = [
+        t for t in trials_in(run) if t["side"] == faulty["name"] and t["server"]["messages"] < 100
+    ]
+    assert (faulty["starts"], faulty["collapsed"]) == (70, len(slow))
+    assert faulty["low"] < len(slow) / 70 < faulty["high"]
+    assert faulty["signature"] == "unknown"
+    assert clean["collapsed"] <= 1  # A shared machine can pause for a whole window.
+    assert result["p_value"] == rates.p_of_equal_rates((clean["collapsed"], 70), (len(slow), 70))
+
+
+def test_each_collapse_keeps_its_evidence_beside_a_healthy_start(fabdiff, hunted):
+    run, result = hunted
+    faulty = result["versions"][1]
+    collapses = [one["evidence"] for one in faulty["incidents"] if one["kind"] == "collapse"]
+    assert len(collapses) == faulty["collapsed"]
+    for start in collapses:
+        assert start["series"]
+        assert start["syscalls"]["sendto"] < faulty["healthy"]["syscalls"]["sendto"]
+    assert json.loads(fabdiff("report", run, "--format=json").stdout) == result
+    assert "rate over time" in fabdiff("report", run).stdout
+    assert f",70,{faulty['collapsed']}," in fabdiff("report", run, "--format=csv").stdout
+
+
+def test_a_clean_hunt_exits_0_says_what_it_could_miss_and_resumes(fabdiff, plain, out):
+    flags = ("--factor=100", "--out", out, "--resume")
+    fabdiff("hunt", plain, "--starts=5", *flags)
+    text = fabdiff("hunt", plain, "--starts=10", *flags).stdout
+    assert "0 of 10 starts collapsed (95% interval 0.0% to 30.8%)" in text
+    assert "fewer than 25.9% of starts could be missed" in text
+    assert [trial["round"] for trial in trials_in(out)] == list(range(10))
+
+
+def test_a_stall_within_a_start_is_found(fabdiff, meddled, out):
+    stalling = meddled(stall_at=200, stall_ms=200, percent=25)
+    flags = ("--starts=40", "--warmup=0", "--duration=300ms", "--factor=8", "--counting=off")
+    (version,) = fabdiff.json("hunt", stalling, *flags, "--out", out, expect=(0, 1))["versions"]
+    assert any(
+        one["kind"] == "stall" and one["evidence"]["longest_stall_ms"] >= 200
+        for one in version["incidents"]
+    )
+
+
+@pytest.mark.skipif(not shutil.which("perf") or os.geteuid() != 0, reason="needs perf and root")
+def test_profiles_show_where_a_start_spent_its_time(fabdiff, meddled, out):
+    fabdiff("hunt", meddled(delay_ns=2_000_000), "--starts=3", "--profile", "--out", out)
+    stacks = trials_in(out)[0]["stacks"]["client"]
+    assert "clock_gettime" in " ".join(stacks) or "meddled_send" in " ".join(stacks)
+
+
+def test_a_version_that_cannot_start_is_given_up_on(fabdiff, plain, out):
+    (version,) = fabdiff.json("hunt", plain, "--provider=nosuch", "--out", out, expect=3)[
+        "versions"
+    ]
+    assert (version["starts"], version["low"]) == (0, None)
+    assert "no provider nosuch" in version["reason"]
+
+
+@pytest.mark.parametrize(
+    ("flags", "words"),
+    [(["--wait=spin,epoll"], "one cell"), (["--factor=1"], "above 1"), (["a", "b"], "or two")],
+)
+def test_bad_hunts_are_refused(fabdiff, plain, flags, words):
+    assert words in fabdiff.refuses("hunt", plain, *flags)
+
+
+def test_compare_flags_two_kinds_of_start_and_points_to_hunt(fabdiff, plain, meddled, out):
+    flags = ("--trials=40", "--gate=connect_us", "--margin=0%", "--counting=off", "--duration=20ms")
+    result = fabdiff.json(
+        "compare", meddled(**COLLAPSE), meddled(**COLLAPSE), *flags, "--out", out, expect=(0, 1)
+    )
+    assert any(
+        "two kinds of start" in n and "fabdiff hunt" in n for n in result["cells"][0]["notes"]
+    )
+
+
+@pytest.mark.parametrize(
+    ("changes", "expected"),
+    [
+        ({"rnr_naks": 1, "rnr_timer_ms": 655.36}, ["receiver-not-ready stall"]),
+        (
+            {"rnr_naks": None, "rnr_timer_ms": 655.36, "longest_stall_ms": 650},
+            ["receiver-not-ready stall"],
+        ),
+        ({"rnr_naks": 1, "rnr_timer_ms": 0.64}, ["unknown"]),
+        (
+            {"rnr_naks": 1, "rnr_timer_ms": 655.36, "empty_wakeups": 90_000},
+            ["receiver-not-ready stall", "descriptor spin"],
+        ),
+        ({"lost_wakeups": 9}, ["lost wake-up"]),
+        ({"share_a_core": True, "queued_cores": 0.9}, ["peers sharing a core"]),
+        ({"syscalls": {"futex": 5000}}, ["lock contention"]),
+    ],
+)
+def test_each_signature_is_named_from_its_evidence(hunted, changes, expected):
+    healthy = msgspec.convert(hunted[1]["versions"][0]["healthy"], Evidence)
+    start = msgspec.structs.replace(
+        healthy, **{"seconds": 1, "messages": 20, "empty_wakeups": 0} | changes
+    )
+    assert signatures_of(start, healthy) == expected
