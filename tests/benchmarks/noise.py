@@ -36,9 +36,8 @@ def main():
                 lines.append(f'"{cell}: {metric}": {json.dumps(rounded)}')
     FILE.write_text("{\n" + ",\n".join(lines) + "\n}\n")
     for name, (first, second) in load().items():
-        print(
-            f"{name}: starts {np.std(first):.1%}, within a pair {np.std(first - second) / 2**0.5:.1%}"
-        )
+        paired = np.std(first - second) / 2**0.5
+        print(f"{name}: over the run {np.std(first):.1%}, within a pair {paired:.1%}")
 
 
 if __name__ == "__main__":

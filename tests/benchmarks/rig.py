@@ -31,7 +31,7 @@ class Rig:
         )
 
     def record(self, new, metrics, pairs, *flags):
-        """Each metric's base and new values over so many pairs, and the seconds that a pair took."""
+        """Each metric's base and new values, and the seconds that a pair took."""
         out = next(self._runs)
         # A gate that the fault does not touch, with no margin, keeps the run from stopping early.
         endless = ("--gate=connect_us", "--margin=0%", "--counting=off", "--out", out)
