@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from history import History
 from support import Fabdiff, cmake_build, compile_c
 from sysfs import FakeNode
 
@@ -72,3 +73,9 @@ def out(tmp_path):
 @pytest.fixture
 def node(tmp_path, bench):
     return FakeNode(tmp_path.resolve() / "root", bench.with_name("fabdiff-agent"))
+
+
+@pytest.fixture
+def history(tmp_path, fabdiff, plain):
+    wrapped = next(v for v in fabdiff.json("versions", "list") if v["name"] == plain)
+    return History(tmp_path / "my repo", wrapped)

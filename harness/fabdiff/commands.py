@@ -16,12 +16,13 @@ def output_of(
     env: Mapping[str, str] | None = None,
     cwd: Path | None = None,
     timeout: float = 600,
+    stdin: str = "",
 ) -> str:
     """Its stdout. Any failure becomes "PROBLEM: its last words. FIX"."""
     try:
         done = subprocess.run(
             argv,
-            stdin=subprocess.DEVNULL,
+            input=stdin,
             capture_output=True,
             text=True,
             errors="replace",

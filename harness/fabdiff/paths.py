@@ -5,8 +5,11 @@ import os
 import shutil
 from collections.abc import Callable
 from pathlib import Path
+from typing import TextIO
 
 from fabdiff.errors import UsageError
+
+_DONE = ".complete"
 
 
 def _base(xdg_variable: str, fallback: str, below_home: str) -> Path:
@@ -51,20 +54,39 @@ def write_atomically(path: Path, content: bytes) -> None:
         draft.unlink(missing_ok=True)
 
 
+def is_made(directory: Path) -> bool:
+    return (directory / _DONE).exists()
+
+
+def _lock_file(directory: Path) -> TextIO:
+    return directory.with_name(f".{directory.name}.lock").open("w")
+
+
 def make_once(directory: Path, make: Callable[[Path], None]) -> Path:
     """Fill a directory unless that was done before; safe against kills and other processes.
 
     It is filled in place, since installs and builds remember their own path.
     """
-    done = directory / ".complete"
-    if done.exists():
+    if is_made(directory):
         return directory
     directory.parent.mkdir(parents=True, exist_ok=True)
-    with directory.with_name(f".{directory.name}.lock").open("w") as lock:
+    with _lock_file(directory) as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        if not done.exists():
+        if not is_made(directory):
             shutil.rmtree(directory, ignore_errors=True)
             directory.mkdir()
             make(directory)
-            done.touch()
+            (directory / _DONE).touch()
     return directory
+
+
+def remove_unless_busy(directory: Path) -> bool:
+    """Undo make_once(), unless another process is filling the directory now."""
+    with _lock_file(directory) as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return False
+        (directory / _DONE).unlink(missing_ok=True)
+        shutil.rmtree(directory)
+    return True

@@ -143,10 +143,18 @@ static int meddled_domain(struct fid_fabric *fabric, struct fi_info *info,
 	return 0;
 }
 
+/* wrapper.c has another way to find the real library. */
+void *meddle_next(const char *name) __attribute__((weak));
+
+void *meddle_next(const char *name)
+{
+	return dlsym(RTLD_NEXT, name);
+}
+
 int fi_fabric(struct fi_fabric_attr *attr, struct fid_fabric **fabric,
 	      void *context)
 {
-	__typeof__(fi_fabric) *real = dlsym(RTLD_NEXT, "fi_fabric");
+	__typeof__(fi_fabric) *real = meddle_next("fi_fabric");
 	int ret = real(attr, fabric, context);
 
 	if (ret)

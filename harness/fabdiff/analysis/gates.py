@@ -20,10 +20,17 @@ def gate_alpha(settings: Settings, cells: list[Cell], sides: int) -> float:
     return RUN_ALPHA / max(1, (sides - 1) * sum(len(settings.gates_of(cell)) for cell in cells))
 
 
-def paired_values(base: Samples, new: Samples, name: str) -> tuple[Floats, Floats]:
+def margin_of(settings: Settings, metric: Metric, *, emulated: bool) -> float:
+    margin = settings.margins.get(metric.name, settings.margin)
+    return max(margin, EMULATED_MARGIN) if emulated and not metric.is_count else margin
+
+
+def paired_values(
+    base: Samples, new: Samples, name: str, within: range | None = None
+) -> tuple[Floats, Floats]:
     if name not in base.series or name not in new.series:
         return np.empty(0), np.empty(0)
-    return base.series[name].paired_with(new.series[name])
+    return base.series[name].paired_with(new.series[name], within)
 
 
 def pair_seconds(base: Samples, new: Samples) -> float:
@@ -45,8 +52,7 @@ class Judge:
         return self._emulated and not metric.is_count
 
     def margin(self, metric: Metric) -> float:
-        margin = self._settings.margins.get(metric.name, self._settings.margin)
-        return max(margin, EMULATED_MARGIN) if self.is_emulated(metric) else margin
+        return margin_of(self._settings, metric, emulated=self._emulated)
 
     def rule(self, metric: Metric) -> Rule:
         return Rule(math.log1p(self.margin(metric)), self.alpha, metric.is_count)

@@ -123,7 +123,7 @@ def _bus_loads(run: RunSamples, base: Samples, new: Samples) -> Iterator[BusLoad
         )
 
 
-def _case(run: RunSamples, cell: Cell, side: Side) -> Case:
+def case_of(run: RunSamples, cell: Cell, side: Side) -> Case:
     base, new = (
         Witness(one.label, run.of(cell.id, one.label), run.header.versions[one.client])
         for one in (run.header.sides[0], side)
@@ -136,7 +136,7 @@ def _causes(run: RunSamples) -> list[Cause]:
         (side.label, clue.kind, clue.text)
         for side in run.header.sides[1:]
         for cell in run.cells.values()
-        for clue in verbs.latent_causes(_case(run, cell, side))
+        for clue in verbs.latent_causes(case_of(run, cell, side))
     )
     return [Cause(*fields) for fields in found]
 
@@ -161,7 +161,9 @@ def judge_cell(run: RunSamples, judge: Judge, cell: Cell, side: Side) -> CellRes
         metrics=metrics,
         syscalls=_syscalls(base, new),
         pcie=list(_bus_loads(run, base, new)),
-        why=explain(_case(run, cell, side), changed=any(metrics[g].looks_changed() for g in gates)),
+        why=explain(
+            case_of(run, cell, side), changed=any(metrics[g].looks_changed() for g in gates)
+        ),
         notes=notes.cell_notes(cell, {base_label: base, side.label: new}),
     )
     if not any(metrics[gate].pairs for gate in gates):

@@ -29,12 +29,13 @@ class Series:
     def values(self) -> Floats:
         return np.array(self._values)
 
-    def paired_with(self, other: "Series") -> tuple[Floats, Floats]:
+    def paired_with(self, other: "Series", within: range | None = None) -> tuple[Floats, Floats]:
         """Both series' values in the rounds that they share, in the order of the rounds."""
-        if self._rounds == other._rounds:
+        if self._rounds == other._rounds and within is None:
             return self.values, other.values
-        _, mine, theirs = np.intersect1d(self._rounds, other._rounds, return_indices=True)
-        return self.values[mine], other.values[theirs]
+        shared, mine, theirs = np.intersect1d(self._rounds, other._rounds, return_indices=True)
+        wanted = slice(None) if within is None else np.isin(shared, within)
+        return self.values[mine[wanted]], other.values[theirs[wanted]]
 
 
 class Samples:

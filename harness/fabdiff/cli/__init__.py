@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from fabdiff import __version__
-from fabdiff.cli import compare, doctor, hunt, report, versions
+from fabdiff.cli import bisect, builds, compare, doctor, hunt, report, versions
 from fabdiff.errors import ExitCode, FabdiffError
 
 app = typer.Typer(
@@ -21,8 +21,10 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 app.add_typer(versions.app, name="versions")
+app.add_typer(builds.app, name="builds")
 app.command()(compare.compare)
 app.command()(hunt.hunt)
+app.command()(bisect.bisect)
 app.command()(report.report)
 app.command()(doctor.doctor)
 

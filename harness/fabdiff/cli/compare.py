@@ -49,12 +49,13 @@ def _print_dry_run(plan: "Plan", as_json: bool) -> None:
 def compare(
     settings: "Settings",
     versions: Annotated[
-        list[str],
+        list[str] | None,
         typer.Argument(
             metavar="BASE NEW [MORE]...",
-            help="Each is compared with BASE. A:B has the client on A and the server on B.",
+            help="Each is compared with BASE. A:B has the client on A and the server on B. "
+            "With none, those that the config lists.",
         ),
-    ],
+    ] = None,
     on: On = "local",
     out: Out = None,
     resume: Resume = False,
@@ -69,8 +70,9 @@ def compare(
     from fabdiff.engine.comparison import run_comparison
     from fabdiff.engine.plan import make_plan
     from fabdiff.engine.session import default_directory
-    from fabdiff.report import charts, formats
+    from fabdiff.report import charts, formats, gnuplot
 
+    versions = versions or list(settings.versions)
     if len(versions) < 2:
         raise UsageError("compare needs two versions. Name one twice to measure the noise.")
     check_resume(resume, out)
@@ -79,11 +81,11 @@ def compare(
     if dry_run:
         _print_dry_run(plan, as_json)
         return
-    out = out or default_directory(plan)
+    out = out or default_directory(*(side.label for side in plan.sides))
     terminal.say(f"{_outline(plan)}, into {out}")
     with terminal.resumable(out), terminal.progress_display() as tell:
         run = run_comparison(plan, out, resume=resume, tell=tell)
     result = judge_run(run)
     terminal.deliver(formats.render(result, "json" if as_json else "text"))
-    terminal.say(charts.draw_charts(run, out / "charts"))
+    terminal.say(gnuplot.draw_all(charts.charts_of(run), out / "charts"))
     raise typer.Exit(result.exit_code(strict=strict))

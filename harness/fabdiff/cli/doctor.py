@@ -35,7 +35,11 @@ def doctor(
     if not calibrate:
         raise UsageError("doctor needs a check to make. Add --calibrate.")
     provider = str(settings.axes.get("provider", ["verbs"])[0])
-    chosen = registry.load_unchanged(version) if version else sources.resolve("system", "system")
+    chosen = (
+        registry.load_unchanged(version)
+        if version
+        else sources.resolve("system", registry.Spec("system"))
+    )
     with open_testbed(find_site(on), [chosen], settings) as testbed:
         diagnosis = Diagnosis(findings=list(calibration.calibrate(testbed, chosen.name, provider)))
     terminal.deliver(to_json(diagnosis) if as_json else diagnosis.render())

@@ -44,7 +44,7 @@ def hunt(
         raise UsageError(f"--factor {factor:g} is out of range. Use a number above 1, such as 10.")
     changes = {"trials": starts or settings.trials, "factor": factor, "profile": profile}
     plan = plan_hunt(versions, msgspec.structs.replace(settings, **changes), on)
-    path = out or default_directory(plan)
+    path = out or default_directory(*(side.label for side in plan.sides))
     terminal.say(f"{plan.settings.trials} starts of each version, into {path}")
     with terminal.resumable(path), terminal.progress_display() as tell:
         run_hunt(plan, path, resume=resume, tell=tell)

@@ -25,24 +25,22 @@ def report(
     ] = None,
 ) -> None:
     """Judge a stored run again and print it. This needs no libfabric."""
-    from fabdiff.analysis.judging import judge_run
-    from fabdiff.analysis.samples import RunSamples
-    from fabdiff.hunt.judging import judge_hunt
-    from fabdiff.report.charts import draw_charts
+    from fabdiff.report import gnuplot
     from fabdiff.report.formats import FORMATS, render
-    from fabdiff.store.directory import HEADER_FILE, TRIALS_FILE, read_header, read_trials
+    from fabdiff.report.stored import load
+    from fabdiff.store.directory import BISECT_FILE, HEADER_FILE, TRIALS_FILE
 
     format_name = choose("--format", format_name, FORMATS)
-    if out and out.resolve() in {(directory / n).resolve() for n in (HEADER_FILE, TRIALS_FILE)}:
+    if out and out.resolve() in {
+        (directory / n).resolve() for n in (HEADER_FILE, TRIALS_FILE, BISECT_FILE)
+    }:
         raise UsageError(f"--out {out} would overwrite the run itself. Choose another path.")
     if plots and not (charts and plots.is_dir()):
         raise UsageError("--plots must name a directory, and goes with --charts DIR.")
-    header = read_header(directory)
-    run = None if header.mode == "hunt" else RunSamples(header, read_trials(directory))
-    result = judge_run(run) if run else judge_hunt(header, lambda: read_trials(directory))
+    result, make_charts = load(directory)
     if out:
         out.write_text(render(result, format_name), encoding="utf-8")
     else:
         terminal.deliver(render(result, format_name))
     if charts:
-        terminal.say(draw_charts(run, charts, plots) if run else "A hunt has no charts.")
+        terminal.say(gnuplot.draw_all(make_charts(), charts, plots))

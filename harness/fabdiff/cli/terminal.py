@@ -1,6 +1,7 @@
 """Talking to the user: results on stdout, and all else on stderr."""
 
 import sys
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -82,16 +83,31 @@ def progress_display() -> Iterator[Callable[["Progress"], None]]:
 
 
 @contextmanager
+def status_display() -> Iterator[Callable[[str, str], None]]:
+    """For work of unknown length: a line whenever what is being done changes."""
+    began, last = time.monotonic(), ""
+
+    def tell(doing: str, standing: str) -> None:
+        nonlocal last
+        if doing != last:
+            last = doing
+            say(f"{time.monotonic() - began:5.0f} s  {doing} ({standing})")
+
+    yield tell
+
+
+@contextmanager
 def resumable(out: Path) -> Iterator[None]:
     """Tell a user whose run was cut short how to go on."""
     from fabdiff.launch.node import NodeLostError
-    from fabdiff.store.directory import holds_run
 
     advice = f"Finished trials are kept. To go on, repeat the command with --out {out} --resume."
     try:
         yield
     except KeyboardInterrupt:
-        say(f"fabdiff: interrupted. {advice if holds_run(out) else ''}")
+        say(f"fabdiff: interrupted. {advice if any(out.glob('*.json')) else ''}")
         raise typer.Exit(ExitCode.INTERRUPTED) from None
     except NodeLostError as error:
-        raise NodeLostError(f"{error}\n{advice}" if holds_run(out) else str(error)) from None
+        raise NodeLostError(
+            f"{error}\n{advice}" if any(out.glob("*.json")) else str(error)
+        ) from None

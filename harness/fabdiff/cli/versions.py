@@ -1,5 +1,6 @@
 """`fabdiff versions`."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -15,7 +16,9 @@ def add(
     name: Annotated[str, typer.Argument(help="Letters, digits and . _ + -")],
     source: Annotated[
         str,
-        typer.Argument(help="system, a prefix, conda:1.22.0, debian:bullseye, or another NAME."),
+        typer.Argument(
+            help="system, a prefix, conda:1.22.0, debian:bullseye, another NAME, or sources."
+        ),
     ],
     env: Annotated[
         list[str] | None, typer.Option(metavar="K=V", help="A variable to set for its peers.")
@@ -25,11 +28,20 @@ def add(
         bool,
         typer.Option("--own-rdma-core", help="Use the install's rdma-core instead of the node's."),
     ] = False,
+    command: Annotated[
+        str | None,
+        typer.Option(
+            "--build",
+            metavar="CMD",
+            help="Builds git:DIR@REF, a directory or a tarball into $PREFIX.",
+        ),
+    ] = None,
 ) -> None:
     """Pin an install under a name, and build the benchmark for it."""
     from fabdiff.versions import build, registry, sources
 
-    version = sources.resolve(name, source, sources.parse_env(env or ()), api, own_rdma_core)
+    spec = registry.Spec(source, registry.parse_env(env or ()), api, own_rdma_core, command)
+    version = sources.resolve(name, spec)
     if name in registry.names() and registry.load(name) != version:
         raise UsageError(
             f'version "{name}" exists, and is something else. '
@@ -81,3 +93,19 @@ def remove(name: str) -> None:
     from fabdiff.versions import registry
 
     registry.remove(name)
+
+
+@app.command()
+def lock(
+    config: Annotated[Path, typer.Argument(help="A config with [versions.NAME] tables.")],
+    update: Annotated[bool, typer.Option("--update", help="Pin them all afresh.")] = False,
+) -> None:
+    """Resolve a config's versions, and pin them in the lock file beside it."""
+    from fabdiff.matrix.config import load_config
+    from fabdiff.versions.lock import lock_path, resolve_listed
+
+    if not (specs := load_config(config).versions):
+        raise UsageError(f"{config} lists no versions. Add a [versions.NAME] table with a source.")
+    for name, version in resolve_listed(config, specs, specs, update=update).items():
+        print(f"{name}: libfabric {version.release}, {version.origin}")
+    print(f"Pinned in {lock_path(config)}.")

@@ -4,11 +4,9 @@ import dataclasses
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-import msgspec
-
 from fabdiff.analysis.samples import Samples
 from fabdiff.engine.comparison import Progress
-from fabdiff.engine.plan import Plan, make_plan
+from fabdiff.engine.plan import Plan, make_plan, only_cell
 from fabdiff.engine.scheduler import BATCH_TRIALS, missing_jobs
 from fabdiff.engine.session import open_session
 from fabdiff.errors import UsageError
@@ -21,19 +19,17 @@ _LEAST_SECONDS = 0.05
 _FAILURES_TO_GIVE_UP = 3
 
 
+def brief_window(plan: Plan) -> float:
+    return max(plan.cells[0].workload.seconds / 4, _LEAST_SECONDS * plan.site.slowness)
+
+
 def plan_hunt(names: Sequence[str], settings: Settings, on: str) -> Plan:
     if len(names) > 2:
         raise UsageError("hunt takes one version or two.")
-    plan = make_plan(names, settings, on)
-    if len(plan.cells) > 1:
-        raise UsageError(
-            f"hunt takes one cell, and these axes give {len(plan.cells)}. Give one value each."
-        )
-    brief = max(plan.cells[0].workload.seconds / 4, _LEAST_SECONDS * plan.site.slowness)
-    settings = msgspec.structs.replace(
-        settings, duration=settings.duration or brief, trials=settings.trials or DEFAULT_STARTS
-    )
-    return dataclasses.replace(plan, settings=settings, mode="hunt")
+    plan = dataclasses.replace(make_plan(names, settings, on), mode="hunt")
+    only_cell(plan, "hunt")
+    duration, trials = settings.duration or brief_window(plan), settings.trials or DEFAULT_STARTS
+    return plan.with_settings(duration=duration, trials=trials)
 
 
 def _is_hopeless(samples: Samples) -> bool:

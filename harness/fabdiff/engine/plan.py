@@ -1,8 +1,12 @@
 """What a comparison will measure, and how long that should take."""
 
+import dataclasses
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
 
 from fabdiff.analysis.gates import gate_alpha
 from fabdiff.errors import UsageError
@@ -15,6 +19,7 @@ from fabdiff.stats.betting import fewest_pairs
 from fabdiff.stats.verdicts import INTERVAL_ALPHA
 from fabdiff.store.header import Side
 from fabdiff.versions import registry
+from fabdiff.versions.lock import resolve_listed
 from fabdiff.versions.registry import Version
 
 MAX_SIDES = 32
@@ -36,6 +41,9 @@ class Plan:
     on: str
     site: Site
     mode: str = "compare"
+
+    def with_settings(self, **changes: object) -> "Plan":
+        return dataclasses.replace(self, settings=msgspec.structs.replace(self.settings, **changes))
 
     def rounds_for_a_verdict(self) -> int:
         """No change in a time can be called in fewer, however large it is."""
@@ -92,4 +100,16 @@ def make_plan(names: Sequence[str], settings: Settings, on: str = "local") -> Pl
     site = find_site(on)
     sides = _parse_sides(names)
     used = dict.fromkeys(name for side in sides for name in (side.client, side.server))
-    return Plan(sides, [registry.load_unchanged(name) for name in used], cells, settings, on, site)
+    listed = {}
+    if settings.config_file and used:
+        listed = resolve_listed(Path(settings.config_file), settings.versions, used)
+    versions = [listed.get(name) or registry.load_unchanged(name) for name in used]
+    return Plan(sides, versions, cells, settings, on, site)
+
+
+def only_cell(plan: Plan, command: str) -> Cell:
+    if len(plan.cells) > 1:
+        raise UsageError(
+            f"{command} takes one cell, and these axes give {len(plan.cells)}. Give one value each."
+        )
+    return plan.cells[0]

@@ -16,18 +16,15 @@ from fabdiff.engine.plan import Plan
 from fabdiff.errors import UsageError
 from fabdiff.launch.testbed import Testbed, open_testbed
 from fabdiff.launch.trials import Job, run_trials
-from fabdiff.matrix.settings import Settings
+from fabdiff.matrix.settings import LIMITS, Settings
 from fabdiff.store import directory
 from fabdiff.store.directory import RunWriter
 from fabdiff.store.header import Header
 
-# These change no trial, so a resumed run may change them.
-_LIMITS = ("budget", "trials", "timeout", "factor")
 
-
-def default_directory(plan: Plan) -> Path:
-    names = "-vs-".join(side.label.replace(":", "+").replace("#", "_") for side in plan.sides[:2])
-    stem = f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{names}"
+def default_directory(*names: str) -> Path:
+    what = "-vs-".join(name.replace(":", "+").replace("#", "_") for name in names[:2])
+    stem = f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{what}"
     path = Path("results", stem)
     return path.with_name(f"{stem}-{secrets.token_hex(2)}") if path.exists() else path
 
@@ -42,7 +39,7 @@ def _differences(earlier: Header, plan: Plan) -> list[str]:
     } | {
         name: getattr(earlier.config, name) == getattr(plan.settings, name)
         for name in Settings.__struct_fields__
-        if name not in (*_LIMITS, "axes", "exclude")
+        if name not in (*LIMITS, "axes", "exclude", "versions", "config_file")
     }
     return [name for name, same in checks.items() if not same]
 
@@ -50,8 +47,8 @@ def _differences(earlier: Header, plan: Plan) -> list[str]:
 def _earlier_header(plan: Plan, out: Path, resume: bool) -> Header | None:
     if not directory.holds_run(out):
         trials = out / directory.TRIALS_FILE
-        if trials.is_file() and trials.stat().st_size:
-            raise UsageError(f"{out} holds trials of another run. Choose another --out.")
+        if (trials.is_file() and trials.stat().st_size) or (out / directory.BISECT_FILE).exists():
+            raise UsageError(f"{out} holds another run. Choose another --out.")
         return None
     if not resume:
         raise UsageError(
@@ -109,10 +106,22 @@ class Session:
 
 
 @contextmanager
-def open_session(plan: Plan, out: Path, *, resume: bool = False) -> Iterator[Session]:
-    began = time.monotonic()
-    _earlier_header(plan, out, resume)  # Refuse before a boot or a login, and again under the lock.
-    with open_testbed(plan.site, plan.versions, plan.settings) as testbed, RunWriter(out) as writer:
+def attach(
+    testbed: Testbed, plan: Plan, out: Path, *, resume: bool, began: float
+) -> Iterator[Session]:
+    """Open a run on a testbed that already has its versions."""
+    with RunWriter(out) as writer:
         header = _earlier_header(plan, out, resume) or _new_header(plan, testbed)
         writer.write_header(header)
         yield Session(testbed, writer, RunSamples(header, directory.read_trials(out)), began)
+
+
+@contextmanager
+def open_session(plan: Plan, out: Path, *, resume: bool = False) -> Iterator[Session]:
+    began = time.monotonic()
+    _earlier_header(plan, out, resume)  # Refuse before a boot or a login, and again under the lock.
+    with (
+        open_testbed(plan.site, plan.versions, plan.settings) as testbed,
+        attach(testbed, plan, out, resume=resume, began=began) as session,
+    ):
+        yield session

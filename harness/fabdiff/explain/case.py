@@ -54,7 +54,7 @@ class Case:
 
     @property
     def per(self) -> str:
-        return "per message" if self.cell.workload.speed else "a second"
+        return "per message" if self.cell.workload.speed else "per second"
 
     def facts(self, name: str) -> tuple[Fact, Fact]:
         return self.base.samples.facts.get(name), self.new.samples.facts.get(name)

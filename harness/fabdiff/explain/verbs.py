@@ -52,7 +52,7 @@ def receiver_not_ready(case: Case) -> Iterator[Clue]:
     naks = slower.samples.values("rnr_naks")
     stalls = slower.samples.values("stall:longest_ms")
     if len(naks) and naks.sum():
-        seen = f"{naks.sum():,.0f} NAKs on {slower.label}"
+        seen = f"{naks.sum():,.0f} NAKs in all on {slower.label}"
     elif not len(naks) and len(stalls) and np.max(stalls) > max(10, RNR_TIMER_MS[timer] / 2):
         # Some NICs have no such counter, but a long timer shows in the time series.
         seen = f"{slower.label} stalled for up to {format_number(float(np.max(stalls)))} ms"

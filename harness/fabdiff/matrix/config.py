@@ -10,9 +10,10 @@ from fabdiff import paths, units
 from fabdiff.errors import UsageError, choose, located
 from fabdiff.matrix.axes import AXES, Value, parse_axis
 from fabdiff.matrix.settings import SCALARS, Settings, parse_events, parse_gates, parse_metric
+from fabdiff.versions.registry import Spec, check_name, parse_env
 
 MAX_CONFIG_BYTES = 2**20
-_STRUCTURED = ("axes", "exclude", "gates", "events", "margins")
+_STRUCTURED = ("axes", "exclude", "gates", "events", "margins", "versions")
 
 
 def read_toml(path: Path) -> dict[str, Any]:
@@ -69,6 +70,33 @@ def _margins(table: object) -> dict[str, float]:
     }
 
 
+def _spec(table: object) -> Spec:
+    """A table, or just a source."""
+    given = {"source": table} if isinstance(table, str) else _table(table)
+    fields = {choose("key", key, Spec.__struct_fields__): value for key, value in given.items()}
+    if "source" not in fields:
+        raise UsageError('it needs a source, such as source = "conda:1.22.0".')
+    env = _table(fields["env"]) if fields.get("env") else {}
+    if isinstance(fields.get("api"), float):
+        raise UsageError('quote the API, as in api = "1.10"; as a number that would be 1.1.')
+    return Spec(
+        _text(fields["source"]),
+        parse_env(f"{name}={_text(value)}" for name, value in env.items()),
+        _text(fields["api"]) if "api" in fields else None,
+        units.parse_switch(_text(fields.get("own_rdma_core", "off"))),
+        _text(fields["build"]) if "build" in fields else None,
+    )
+
+
+def _versions(table: object) -> dict[str, Spec]:
+    specs = {}
+    for name, entry in _table(table).items():
+        check_name(name)
+        with located(f'"{name}" (quote a name that has dots)' if name.isdigit() else name):
+            specs[name] = _spec(entry)
+    return specs
+
+
 def _field(name: str, value: object) -> object:
     if name == "axes":
         return _selection(value)
@@ -76,6 +104,8 @@ def _field(name: str, value: object) -> object:
         return [_selection(table) for table in (value if isinstance(value, list) else [value])]
     if name == "gates":
         return parse_gates(_texts(value))
+    if name == "versions":
+        return _versions(value)
     if name == "events":
         return parse_events(_texts(value))
     if name == "margins":
@@ -102,4 +132,4 @@ def load_config(path: Path) -> Settings:
                 raise UsageError(f"{name} is given twice, spelled two ways. Keep one.")
             with located(name):
                 fields[name] = _field(name, value)
-    return Settings(**fields)
+    return Settings(**fields, config_file=str(path) if "versions" in fields else None)

@@ -2,7 +2,7 @@
 
 import dataclasses
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 
 import msgspec
 
@@ -13,13 +13,19 @@ from fabdiff.matrix.cells import Cell
 from fabdiff.metrics import METRICS, Metric
 from fabdiff.metrics.user import EVENT_PREFIX, event_metric
 from fabdiff.pcie.model import Bus
+from fabdiff.versions.registry import Spec
 
 MAX_EVENTS = 16
+COLLAPSE_RATE = "collapse_rate"  # a gate for bisect alone
+# These change no trial, so a resumed run may change them.
+LIMITS = ("budget", "trials", "timeout", "factor")
 
 
 class Settings(msgspec.Struct, frozen=True, kw_only=True):
     axes: dict[str, list[Value]] = {}
     exclude: list[dict[str, list[Value]]] = []
+    versions: dict[str, Spec] = {}
+    config_file: str | None = None  # where those came from
     gates: list[str] = []  # empty: each cell's default gates
     margin: float = 0.05
     margins: dict[str, float] = {}
@@ -72,6 +78,8 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     def check(self) -> None:
         """What no single key can show."""
         for name in (*self.gates, *self.margins):
+            if name == COLLAPSE_RATE:
+                raise UsageError(f"{name} is for bisect. To compare collapses, use `fabdiff hunt`.")
             if name not in self.metrics():
                 raise UsageError(
                     f"{name} is not counted. Add --event {name.removeprefix(EVENT_PREFIX)}."
@@ -79,7 +87,9 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
 
 
 def parse_metric(name: str) -> str:
-    return name if name.startswith(EVENT_PREFIX) else choose("metric", name, METRICS)
+    return (
+        name if name.startswith(EVENT_PREFIX) else choose("metric", name, [*METRICS, COLLAPSE_RATE])
+    )
 
 
 def parse_gates(texts: Iterable[str]) -> list[str]:
@@ -175,3 +185,39 @@ SCALARS: dict[str, Callable[[str], object]] = {
     "address": _names(_ADDRESS, 2, "ib0, or the client's and the server's IP with a comma between"),
     "control_address": _names(_ADDRESS, 1, "node2, or as the server's IP"),
 }
+
+
+def as_flags(settings: Settings, cell: Cell, without: Collection[str] = ()) -> list[str]:
+    """The flags that ask for this cell with these settings."""
+    margin = (
+        settings.margins.get(settings.gates[0], settings.margin)
+        if settings.gates
+        else settings.margin
+    )
+    values = {name: getattr(settings, name) for name in SCALARS if name not in without} | {
+        "margin": margin
+    }
+    defaults = Settings()
+    return [
+        *(f"--gate={gate}" for gate in settings.gates),
+        *(f"--set={axis}={value}" for axis, value in cell.values.items() if _is_needed(cell, axis)),
+        *(f"--event={event}" for event in settings.events),
+        *(
+            f"--{name.replace('_', '-')}={_as_typed(name, value)}"
+            for name, value in values.items()
+            if value != getattr(defaults, name)
+        ),
+    ]
+
+
+def _is_needed(cell: Cell, axis: str) -> bool:
+    """Left out, an axis takes its default, and the endpoint whatever the provider needs."""
+    return Cell({name: value for name, value in cell.values.items() if name != axis}).id != cell.id
+
+
+def _as_typed(name: str, value: object) -> str:
+    if isinstance(value, bool):
+        return "on" if value else "off"
+    if isinstance(value, float):
+        return f"{100 * value:g}%" if name == "margin" else units.format_exact_time(value)
+    return str(value)

@@ -3,18 +3,14 @@
 import math
 import re
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 
 from fabdiff.analysis.samples import RunSamples
-from fabdiff.errors import UsageError
 from fabdiff.matrix.cells import Cell
 from fabdiff.matrix.workloads import WAIT_SLEEPS
-from fabdiff.report import gnuplot
 from fabdiff.report.gnuplot import Chart, Variable
 from fabdiff.stats.medians import median_with_interval
-from fabdiff.units import format_size, plural
+from fabdiff.units import format_size
 
-MAX_CHARTS = 200
 _PANEL_TITLES = {
     "cpu_cores": "CPU, both peers (cores)",
     "cpu_us_per_msg": "CPU, both peers (µs per message)",
@@ -126,23 +122,5 @@ def _cost_by_wait(run: RunSamples) -> Iterator[Chart]:
         yield Chart(_file_name("waits", label), "cost-by-wait.gp", variables, blocks)
 
 
-def draw_charts(run: RunSamples, directory: Path, own_plots: Path | None = None) -> str:
-    """Draw what can be drawn, and say what happened. The results stand either way."""
-    charts = [*_throughput_by_size(run), *_cost_by_wait(run)]
-    if not charts:
-        return "No charts: nothing was measured."
-    left_out = f" {len(charts) - MAX_CHARTS} more were left out." if charts[MAX_CHARTS:] else ""
-    charts = charts[:MAX_CHARTS]
-    try:
-        directory.mkdir(parents=True, exist_ok=True)
-        for chart in charts:
-            gnuplot.write_sources(chart, directory, own_plots)
-        if not gnuplot.is_installed():
-            return (
-                f"No charts: gnuplot is not installed. Their scripts and data are in {directory}."
-            )
-        for chart in charts:
-            gnuplot.draw(chart, directory)
-    except (OSError, UsageError) as error:
-        return f"No charts: {error}"
-    return f"{plural(len(charts), 'chart')} in {directory}.{left_out}"
+def charts_of(run: RunSamples) -> list[Chart]:
+    return [*_throughput_by_size(run), *_cost_by_wait(run)]

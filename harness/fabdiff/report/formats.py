@@ -6,8 +6,9 @@ from typing import Any
 import msgspec
 
 from fabdiff.analysis.result import Result
+from fabdiff.bisect.result import BisectResult
 from fabdiff.hunt.result import HuntResult
-from fabdiff.report import csv, hunt, text
+from fabdiff.report import bisect, csv, hunt, text
 
 
 def to_json(document: object) -> str:
@@ -16,9 +17,9 @@ def to_json(document: object) -> str:
 
 # For each format, how it shows each kind of result.
 FORMATS: dict[str, dict[type, Callable[[Any], str]]] = {
-    "text": {Result: text.render, HuntResult: hunt.render},
-    "json": {Result: to_json, HuntResult: to_json},
-    "csv": {Result: csv.render, HuntResult: hunt.render_csv},
+    "text": {Result: text.render, HuntResult: hunt.render, BisectResult: bisect.render},
+    "json": {Result: to_json, HuntResult: to_json, BisectResult: to_json},
+    "csv": {Result: csv.render, HuntResult: hunt.render_csv, BisectResult: bisect.render_csv},
 }
 
 

@@ -7,7 +7,10 @@ from pathlib import Path
 
 from fabdiff import paths
 from fabdiff.commands import output_of
+from fabdiff.errors import UsageError
+from fabdiff.units import plural
 
+MAX_CHARTS = 200
 IMAGE_FORMATS = ("png", "svg")
 Variable = str | int | float | Sequence[str] | Sequence[int]
 
@@ -40,11 +43,7 @@ def _template(name: str, own: Path | None) -> str:
     return path.read_text(encoding="utf-8-sig", errors="replace")
 
 
-def is_installed() -> bool:
-    return shutil.which("gnuplot") is not None
-
-
-def write_sources(chart: Chart, directory: Path, own_plots: Path | None = None) -> None:
+def _write_sources(chart: Chart, directory: Path, own_plots: Path | None) -> None:
     blocks = [
         "\n".join([f"# {quote(comment)}", *(" ".join(f"{x:.6g}" for x in row) for row in rows)])
         for comment, rows in chart.blocks
@@ -60,7 +59,7 @@ def write_sources(chart: Chart, directory: Path, own_plots: Path | None = None) 
     (directory / f"{chart.name}.gp").write_text("\n".join(script), encoding="utf-8")
 
 
-def draw(chart: Chart, directory: Path) -> None:
+def _draw(chart: Chart, directory: Path) -> None:
     for image_format in IMAGE_FORMATS:
         output_of(
             ["gnuplot", "-e", f"format='{image_format}'", f"{chart.name}.gp"],
@@ -69,3 +68,22 @@ def draw(chart: Chart, directory: Path) -> None:
             cwd=directory,
             timeout=60,
         )
+
+
+def draw_all(charts: list[Chart], directory: Path, own_plots: Path | None = None) -> str:
+    """Draw what can be drawn, and say what happened. The results stand either way."""
+    if not charts:
+        return "No charts: there is nothing to draw."
+    left_out = f" {len(charts) - MAX_CHARTS} more were left out." if charts[MAX_CHARTS:] else ""
+    charts = charts[:MAX_CHARTS]
+    try:
+        directory.mkdir(parents=True, exist_ok=True)
+        for chart in charts:
+            _write_sources(chart, directory, own_plots)
+        if not shutil.which("gnuplot"):
+            return f"No charts: gnuplot is not installed. Their scripts are in {directory}."
+        for chart in charts:
+            _draw(chart, directory)
+    except (OSError, UsageError) as error:
+        return f"No charts: {error}"
+    return f"{plural(len(charts), 'chart')} in {directory}.{left_out}"

@@ -1,10 +1,11 @@
 """Reading and appending to a run directory."""
 
+import codecs
 import fcntl
 import os
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Self
+from typing import Self, TypeVar
 
 import msgspec
 
@@ -15,6 +16,9 @@ from fabdiff.store.records import Trial
 
 HEADER_FILE = "run.json"
 TRIALS_FILE = "trials.jsonl"
+BISECT_FILE = "bisect.json"
+
+T = TypeVar("T")
 
 
 class _Stamp(msgspec.Struct):
@@ -25,17 +29,32 @@ def holds_run(directory: Path) -> bool:
     return (directory / HEADER_FILE).exists()
 
 
-def read_header(directory: Path) -> Header:
-    path = directory / HEADER_FILE
-    if not path.is_file():
-        raise UsageError(f"{directory} holds no run: it has no {HEADER_FILE}. Name a run's --out.")
-    raw = path.read_bytes().removeprefix(b"\xef\xbb\xbf")
+def read_stamped(path: Path, kind: type[T], newest: int) -> T:
+    """A JSON file that carries a format number."""
+    raw = path.read_bytes().removeprefix(codecs.BOM_UTF8)
     try:
-        if (number := msgspec.json.decode(raw, type=_Stamp).format) > FORMAT:
+        if (number := msgspec.json.decode(raw, type=_Stamp).format) > newest:
             raise UsageError(f"{path} is in format {number}, from a newer fabdiff. Upgrade.")
-        return msgspec.json.decode(raw, type=Header)
+        return msgspec.json.decode(raw, type=kind)
     except ValueError as error:
         raise UsageError(f"{path} is damaged: {error}. Restore it from a copy.") from None
+
+
+def read_header(directory: Path) -> Header:
+    if not (directory / HEADER_FILE).is_file():
+        raise UsageError(f"{directory} holds no run: it has no {HEADER_FILE}. Name a run's --out.")
+    return read_stamped(directory / HEADER_FILE, Header, FORMAT)
+
+
+def lock_for_writing(descriptor: int, directory: Path) -> None:
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        raise UsageError(
+            f"another fabdiff is writing to {directory}. Wait for it, or choose another --out."
+        ) from None
+    except OSError:
+        pass  # Some cluster file systems have no locks.
 
 
 def read_trials(directory: Path) -> Iterator[Trial]:
@@ -48,7 +67,7 @@ def read_trials(directory: Path) -> Iterator[Trial]:
         for number, line in enumerate(file, 1):
             try:
                 if line.strip():
-                    yield decoder.decode(line.removeprefix(b"\xef\xbb\xbf"))
+                    yield decoder.decode(line.removeprefix(codecs.BOM_UTF8))
             except ValueError as error:
                 if line.endswith(b"\n") and file.read(1):
                     raise UsageError(
@@ -85,14 +104,10 @@ class RunWriter:
                 f"cannot write to {directory}: {error.strerror}. Choose another --out."
             ) from None
         try:
-            fcntl.flock(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
+            lock_for_writing(self._file.fileno(), directory)
+        except UsageError:
             self._file.close()
-            raise UsageError(
-                f"another fabdiff is writing to {directory}. Wait for it, or choose another --out."
-            ) from None
-        except OSError:
-            pass  # Some cluster file systems have no locks.
+            raise
         _mend_tail(path)
 
     def __enter__(self) -> Self:

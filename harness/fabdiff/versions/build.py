@@ -61,6 +61,10 @@ def _digest(files: Iterable[Path]) -> str:
     return digest.hexdigest()
 
 
+def _headers_digest(include_dir: Path) -> str:
+    return _digest(include_dir.glob("rdma/f[ai]*.h"))
+
+
 @functools.cache
 def _sources_digest() -> str:
     return _digest(paths.bundled("bench").rglob("*.[ch]"))
@@ -73,23 +77,36 @@ def _cached(name: str, make: Callable[[Path], None], *inputs: object) -> Path:
     return paths.make_once(paths.cache_home() / "builds" / f"{name}-{key[:16]}", make)
 
 
-def _compile(
-    target: Path, folders: Sequence[str], flags: Sequence[str] = (), link: Sequence[str] = ()
-) -> None:
-    def run(*arguments: str | Path) -> None:
-        output_of(
-            [*compiler()[0], *flags, *arguments],
-            problem=f"cannot build {target.name}",
-            fix="It needs a C11 compiler, libc's headers and libfabric's.",
-        )
+def _run_compiler(what: str, *arguments: str | Path) -> None:
+    output_of(
+        [*compiler()[0], *arguments],
+        problem=f"cannot build {what}",
+        fix="It needs a C11 compiler, libc's headers and libfabric's.",
+    )
 
-    sources = [file for folder in folders for file in (paths.bundled("bench") / folder).glob("*.c")]
-    objects = [target.with_name(f"{file.parent.name}-{file.stem}.o") for file in sources]
-    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        list(pool.map(lambda source, obj: run("-c", source, "-o", obj), sources, objects))
-    run(*sorted(objects), "-o", target, *link)
-    for obj in objects:
-        obj.unlink()
+
+def _compile(
+    target: Path,
+    folders: Sequence[str],
+    flags: Sequence[str] = (),
+    link: Sequence[str] = (),
+    headers: Path | None = None,
+) -> None:
+    """Objects are cached by the headers' content, which most commits of a bisect share."""
+
+    def make(directory: Path) -> None:
+        def compile_one(source: Path) -> None:
+            obj = directory / f"{source.parent.name}-{source.stem}.o"
+            _run_compiler(
+                target.name, *flags, *([f"-I{headers}"] if headers else []), "-c", source, "-o", obj
+            )
+
+        sources = [c for folder in folders for c in (paths.bundled("bench") / folder).glob("*.c")]
+        with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+            list(pool.map(compile_one, sources))
+
+    objects = _cached("objects", make, folders, flags, headers and _headers_digest(headers))
+    _run_compiler(target.name, *sorted(objects.glob("*.o")), "-o", target, *link)
 
 
 def agent() -> Path:
@@ -163,10 +180,10 @@ def benchmark(version: Version) -> Path:
         _compile(
             directory / BENCH,
             [".", "fabric", "meters", "wait", "workloads"],
-            [f"-I{version.include_dir}"],
-            [str(directory / LIBRARIES / SONAME), "-Wl,--allow-shlib-undefined", "-ldl"],
+            headers=Path(version.include_dir),
+            link=[str(directory / LIBRARIES / SONAME), "-Wl,--allow-shlib-undefined", "-ldl"],
         )
 
-    headers = _digest(Path(version.include_dir).glob("rdma/f[ai]*.h"))
+    headers = _headers_digest(Path(version.include_dir))
     location = str(Path(version.library).resolve())
     return _cached("bench", make, version.sha256, location, headers, version.search_dirs)

@@ -1,5 +1,6 @@
 """conda-forge's builds, for users who have no conda too. Run as a script, it does the install."""
 
+import dataclasses
 import os
 import re
 import sys
@@ -12,7 +13,8 @@ from fabdiff.versions.install import Install, in_prefix
 
 
 def fetch(release: str) -> Install:
-    if not re.fullmatch(r"\d+\.\d+(\.\d+)?", release):
+    """A release, or RELEASE=BUILD for one of its builds."""
+    if not re.fullmatch(r"\d+\.\d+(\.\d+)?(=\w+)?", release, re.ASCII):
         raise UsageError(f'"conda:{release}" names no release. Write it like conda:1.22.0.')
 
     def install(prefix: Path) -> None:
@@ -22,7 +24,10 @@ def fetch(release: str) -> Install:
             fix="Check the release and the network. With no network, name a prefix instead.",
         )
 
-    return in_prefix(paths.make_once(paths.data_home() / "installs" / f"conda-{release}", install))
+    prefix = paths.make_once(paths.data_home() / "installs" / f"conda-{release}", install)
+    # Installing writes the prefix into the library, so only the build's name identifies it.
+    build = next(prefix.glob("conda-meta/libfabric-[0-9]*.json")).stem.rpartition("-")[2]
+    return dataclasses.replace(in_prefix(prefix), origin=build)
 
 
 async def _install(release: str, prefix: Path, cache: Path) -> None:
@@ -30,7 +35,7 @@ async def _install(release: str, prefix: Path, cache: Path) -> None:
 
     records = await rattler.solve(
         ["conda-forge"],
-        [f"libfabric=={release}"],
+        [f"libfabric =={release.replace('=', ' ')}"],
         gateway=rattler.Gateway(cache_dir=cache / "repodata"),
         virtual_packages=rattler.VirtualPackage.detect(),
     )

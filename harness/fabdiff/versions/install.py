@@ -33,6 +33,7 @@ class Install:
     library: Path
     include_dir: Path | None
     search_dirs: tuple[Path, ...] = ()
+    origin: str | None = None  # where the library's own digest would differ from machine to machine
 
     def release(self) -> str:
         return output_of(

@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from collections.abc import Iterable
 from pathlib import Path
 
 import msgspec
@@ -13,6 +14,16 @@ FORMAT = 1
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._+-]{0,63}")
 
 
+class Spec(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """A version as a user asks for it."""
+
+    source: str
+    env: dict[str, str] = {}
+    api: str | None = None
+    own_rdma_core: bool = False
+    build: str | None = None
+
+
 class Version(msgspec.Struct, frozen=True, kw_only=True):
     format: int = FORMAT
     name: str
@@ -20,6 +31,9 @@ class Version(msgspec.Struct, frozen=True, kw_only=True):
     release: str
     library: str  # as the install names it; `sha256` pins what that leads to
     sha256: str
+    # What it is on any machine: a commit, a digest of its sources or library, or conda's build.
+    origin: str | None = None
+    build: str | None = None  # the user's command, if it was built from source
     include_dir: str
     borrowed_headers: str | None = None  # their release, if the install has none
     search_dirs: list[str] = []  # where the libraries that it needs are found
@@ -39,6 +53,20 @@ def check_name(name: str) -> None:
             f"{name!r} cannot name a version. Use up to 64 ASCII letters, digits and . _ + -, "
             "starting with a letter or digit."
         )
+
+
+def parse_env(assignments: Iterable[str]) -> dict[str, str]:
+    env = {}
+    for assignment in assignments:
+        name, equals, value = assignment.partition("=")
+        if (
+            not equals
+            or not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII)
+            or not value.isprintable()
+        ):
+            raise UsageError(f"--env {assignment!r}: write it as NAME=VALUE, on one line.")
+        env[name] = value
+    return env
 
 
 def _directory() -> Path:

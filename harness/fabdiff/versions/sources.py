@@ -2,7 +2,7 @@
 
 import re
 import shutil
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -10,9 +10,10 @@ import msgspec
 
 from fabdiff import paths
 from fabdiff.errors import UsageError
-from fabdiff.versions import conda, debian, install, registry
+from fabdiff.versions import builds, conda, debian, install, registry
+from fabdiff.versions.git import open_repository
 from fabdiff.versions.install import Install, header_release, release_key
-from fabdiff.versions.registry import Version
+from fabdiff.versions.registry import Spec, Version
 
 OLDEST_RELEASE = (1, 4)
 # conda-forge ships later releases without headers.
@@ -21,28 +22,39 @@ _LAST_CONDA_RELEASE_WITH_HEADERS = "1.22.0"
 SCHEMES: dict[str, Callable[[str], Install]] = {"conda": conda.fetch, "debian": debian.fetch}
 
 
-def parse_env(assignments: Iterable[str]) -> dict[str, str]:
-    env = {}
-    for assignment in assignments:
-        name, equals, value = assignment.partition("=")
-        if (
-            not equals
-            or not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII)
-            or not value.isprintable()
-        ):
-            raise UsageError(f"--env {assignment!r}: write it as NAME=VALUE, on one line.")
-        env[name] = value
-    return env
+def split_git(text: str) -> tuple[str, str]:
+    """DIR@REF. Either may have an @ of its own, as in main@{1}."""
+    found = re.fullmatch(r"(.+)@([^{].*)", text)
+    if not found:
+        raise UsageError(f'"git:{text}" names no commit. Write it like git:~/libfabric@v1.18.0.')
+    return found[1], found[2]
 
 
-def _find_install(source: str) -> tuple[str, Install]:
+def _build(name: str, source: str, command: str, relative_to: Path) -> Version:
+    if source.lower().startswith("git:"):
+        directory, ref = split_git(source[4:])
+        repository = open_repository(relative_to / Path(directory).expanduser())
+        files = builds.of_commit(repository, repository.commit_of(ref))
+        source = f"git:{repository.path}@{files.origin}"
+    else:
+        source = str(relative_to / Path(source).expanduser())
+        files = builds.of_files(Path(source))
+    version = pin(name, source, builds.ensure(files, command)[0])
+    return msgspec.structs.replace(version, origin=files.origin, build=command)
+
+
+def _find_install(source: str, relative_to: Path) -> tuple[str, Install]:
     """The install, and the source as it should be remembered."""
     scheme, colon, rest = source.partition(":")
     if source.lower() == "system":
         return "system", install.on_system()
     if colon and scheme.lower() in SCHEMES:
         return source.lower(), SCHEMES[scheme.lower()](rest)
-    prefix = Path(source).expanduser().absolute()
+    prefix = relative_to / Path(source).expanduser()
+    if (colon and scheme.lower() == "git") or prefix.is_file():
+        raise UsageError(
+            f"{source} has to be built. Give --build CMD, which installs into $PREFIX."
+        )
     if not source or not prefix.is_dir():
         raise UsageError(
             f'source "{source}" is not a directory or a known version. '
@@ -92,12 +104,14 @@ def pin(name: str, source: str, found: Install) -> Version:
     include_dir, borrowed = (
         (found.include_dir, None) if found.include_dir else _borrow_headers(source, release)
     )
+    sha256 = registry.sha256_of(found.library)
     return Version(
         name=name,
         source=source,
         release=release,
         library=str(found.library),
-        sha256=registry.sha256_of(found.library),
+        sha256=sha256,
+        origin=found.origin or sha256,
         include_dir=str(include_dir),
         borrowed_headers=borrowed,
         search_dirs=[str(directory) for directory in found.search_dirs],
@@ -111,24 +125,25 @@ def _check_api(api: str, version: Version) -> None:
 
 
 def resolve(
-    name: str,
-    source: str,
-    env: dict[str, str] | None = None,
-    api: str | None = None,
-    own_rdma_core: bool = False,
+    name: str, spec: Spec, *, relative_to: Path | None = None, known: Mapping[str, Version] = {}
 ) -> Version:
     """A version that is not yet stored. One made from another inherits its settings."""
     registry.check_name(name)
-    if source != "system" and source in registry.names():
+    source, relative_to = spec.source, relative_to or Path.cwd()
+    if spec.build is not None:
+        version = _build(name, source, spec.build, relative_to)
+    elif source in known:
+        version = known[source]
+    elif source != "system" and source in registry.names():
         version = registry.load_unchanged(source)
     else:
-        version = pin(name, *_find_install(source))
-    if api:
-        _check_api(api, version)
+        version = pin(name, *_find_install(source, relative_to))
+    if spec.api:
+        _check_api(spec.api, version)
     return msgspec.structs.replace(
         version,
         name=name,
-        env=version.env | (env or {}),
-        api=api or version.api,
-        own_rdma_core=own_rdma_core or version.own_rdma_core,
+        env=version.env | spec.env,
+        api=spec.api or version.api,
+        own_rdma_core=spec.own_rdma_core or version.own_rdma_core,
     )

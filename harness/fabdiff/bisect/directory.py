@@ -1,0 +1,59 @@
+"""A bisect's directory: `bisect.json`, beside the runs that it made."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import msgspec
+
+from fabdiff.bisect.result import BisectResult
+from fabdiff.errors import UsageError
+from fabdiff.paths import write_atomically
+from fabdiff.store.directory import BISECT_FILE, holds_run, lock_for_writing, read_stamped
+
+FORMAT = 1
+
+
+class State(msgspec.Struct, kw_only=True):
+    format: int = FORMAT
+    question: list[str]  # all that must be the same for it to be resumed
+    seconds: float = 0
+    skipped: dict[str, str] = {}
+    result: BisectResult | None = None
+
+
+def holds_bisect(directory: Path) -> bool:
+    return (directory / BISECT_FILE).exists()
+
+
+def read_state(directory: Path) -> State:
+    return read_stamped(directory / BISECT_FILE, State, FORMAT)
+
+
+def save_state(directory: Path, state: State) -> None:
+    write_atomically(
+        directory / BISECT_FILE, msgspec.json.format(msgspec.json.encode(state), indent=1)
+    )
+
+
+def _starting_state(directory: Path, question: list[str], resume: bool) -> State:
+    if not holds_bisect(directory) and not holds_run(directory):
+        return State(question=question)
+    if holds_run(directory) or (state := read_state(directory)).question != question:
+        raise UsageError(f"{directory} holds another run. Choose another --out.")
+    if not resume:
+        raise UsageError(f"{directory} already holds this bisect. Add --resume to go on with it.")
+    state.result = None
+    return state
+
+
+@contextmanager
+def hold(directory: Path, question: list[str], *, resume: bool) -> Iterator[State]:
+    directory.mkdir(parents=True, exist_ok=True)
+    descriptor = os.open(directory, os.O_RDONLY)
+    try:
+        lock_for_writing(descriptor, directory)
+        yield _starting_state(directory, question, resume)
+    finally:
+        os.close(descriptor)

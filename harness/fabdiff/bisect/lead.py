@@ -1,0 +1,66 @@
+"""`--from RUN`: what to bisect, from a comparison's worst regression."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import msgspec
+
+from fabdiff.analysis.judging import judge_run
+from fabdiff.analysis.result import MetricResult
+from fabdiff.analysis.samples import RunSamples
+from fabdiff.errors import UsageError
+from fabdiff.matrix.settings import Settings
+from fabdiff.stats.verdicts import Verdict
+from fabdiff.store.directory import read_header, read_trials
+from fabdiff.versions.sources import split_git
+
+
+@dataclass
+class Lead:
+    settings: Settings
+    on: str = "local"
+    versions: list[str] = field(default_factory=list)
+    # Known if both versions came from one repository.
+    repo: Path | None = None
+    good: str | None = None
+    bad: str | None = None
+    build: str | None = None
+
+
+def _severity(gate: MetricResult) -> float:
+    """A change to or from zero has no ratio, and outranks any that has."""
+    return max(gate.ratio, 1 / gate.ratio) if gate.ratio else float("inf")
+
+
+def lead_from(path: Path, given: Settings) -> Lead:
+    """The user's own flags override what the run had."""
+    header = read_header(path)
+    cells = (
+        judge_run(RunSamples(header, read_trials(path))).cells if header.mode == "compare" else []
+    )
+    worse = [
+        (c, name, g) for c in cells for name, g in c.gates().items() if g.verdict is Verdict.WORSE
+    ]
+    if not worse:
+        raise UsageError(f"{path} has no regression. Name the cell and --gate yourself.")
+    cell, gate, _ = max(worse, key=lambda found: _severity(found[2]))
+    defaults = Settings()
+    changes = {
+        f: getattr(given, f)
+        for f in given.__struct_fields__
+        if getattr(given, f) != getattr(defaults, f)
+    }
+    changes["axes"] = {axis: [value] for axis, value in cell.cell.items()} | given.axes
+    inherited = msgspec.structs.replace(
+        header.config, gates=[gate], exclude=[], budget=None, trials=None
+    )
+    labels = [side.label for side in header.sides]
+    names = [side.client for side in header.sides[: labels.index(cell.new) + 1]]
+    lead = Lead(
+        msgspec.structs.replace(inherited, **changes), header.on, list(dict.fromkeys(names))
+    )
+    base, new = (header.versions[name].version for name in (names[0], names[-1]))
+    if base.source.startswith("git:") and new.source.startswith("git:"):
+        lead.repo, lead.build = Path(split_git(new.source[4:])[0]), new.build
+        lead.good, lead.bad = base.origin, new.origin
+    return lead

@@ -1,0 +1,80 @@
+"""`fabdiff bisect`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from fabdiff.cli import terminal
+from fabdiff.cli.options import Json, Out, Resume, check_resume, takes_settings
+from fabdiff.errors import UsageError, located
+from fabdiff.units import parse_seconds
+
+if TYPE_CHECKING:
+    from fabdiff.matrix.settings import Settings
+
+
+def _text(metavar: str, text: str, *names: str) -> object:
+    return typer.Option(*names, metavar=metavar, help=text)
+
+
+@takes_settings()
+def bisect(
+    settings: "Settings",
+    repo: Annotated[Path | None, _text("DIR", "A clone of libfabric. It is only read.")] = None,
+    good: Annotated[str | None, _text("REF", "One end. It need not be the faster one.")] = None,
+    bad: Annotated[str | None, _text("REF", "The other end.")] = None,
+    build: Annotated[
+        str | None, _text("CMD", "Builds a checkout into $PREFIX; exit 125 skips.")
+    ] = None,
+    path: Annotated[
+        list[str] | None, _text("PATH", "Try only commits that touch this.", "--path")
+    ] = None,
+    build_timeout: Annotated[str, _text("TIME", "Skip a build that takes longer.")] = "1h",
+    versions: Annotated[
+        str | None, _text("A,B,C", "Installed versions in order, for no repo.")
+    ] = None,
+    from_run: Annotated[
+        Path | None, _text("RUN", "Take this run's worst regression.", "--from")
+    ] = None,
+    on: Annotated[str | None, _text("WHERE", "local, lab, or ssh:CLIENT,SERVER.")] = None,
+    out: Out = None,
+    resume: Resume = False,
+    as_json: Json = False,
+) -> None:
+    """Find the commit that changed one metric in one cell."""
+    from fabdiff.bisect.lead import Lead, lead_from
+    from fabdiff.bisect.subjects import Commits, Installed, Subject
+    from fabdiff.engine.bisecting import run_bisect
+    from fabdiff.engine.session import default_directory
+    from fabdiff.report import bisect as report
+    from fabdiff.report import formats, gnuplot
+
+    check_resume(resume, out)
+    if versions and (repo or good or bad or build or path):
+        raise UsageError("--versions takes the place of --repo, --good, --bad, --build and --path.")
+    lead = lead_from(from_run, settings) if from_run else Lead(settings)
+    repo, good, bad, build = (
+        repo or lead.repo,
+        good or lead.good,
+        bad or lead.bad,
+        build or lead.build,
+    )
+    with located("--build-timeout"):
+        timeout = parse_seconds(build_timeout)
+    subject: Subject
+    if versions or (lead.versions and not repo):
+        subject = Installed(
+            [name.strip() for name in versions.split(",")] if versions else lead.versions
+        )
+    elif repo and good and bad and build:
+        subject = Commits(repo, good, bad, build, path or [], timeout)
+    else:
+        raise UsageError("bisect needs --repo, --good, --bad and --build, or else --versions.")
+    out = out or default_directory("bisect")
+    terminal.say(f"bisecting, into {out}")
+    with terminal.resumable(out), terminal.status_display() as tell:
+        result = run_bisect(subject, lead.settings, on or lead.on, out, resume=resume, tell=tell)
+    terminal.deliver(formats.render(result, "json" if as_json else "text"))
+    terminal.say(gnuplot.draw_all(report.charts(result), out / "charts"))
+    raise typer.Exit(result.exit_code())

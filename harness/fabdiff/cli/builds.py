@@ -1,0 +1,28 @@
+"""`fabdiff builds`."""
+
+import typer
+
+from fabdiff.units import format_rough_time, plural
+
+app = typer.Typer(help="The cache of what your build commands installed.", no_args_is_help=True)
+
+
+@app.command("list")
+def list_builds() -> None:
+    """List the builds. Each directory holds its build.log."""
+    from fabdiff.report.layout import align
+    from fabdiff.versions import builds
+
+    rows = [["source", "took", "directory"]]
+    for place, record in builds.listing().items():
+        took = "failed" if record.seconds is None else format_rough_time(record.seconds)
+        rows.append([record.origin[:12], took, str(place)])
+    print("\n".join(align(rows)) if rows[1:] else "No builds yet.")
+
+
+@app.command()
+def prune() -> None:
+    """Delete the builds that no named version uses."""
+    from fabdiff.versions import builds
+
+    print(f"Deleted {plural(builds.prune(), 'build')}.")

@@ -1,0 +1,77 @@
+"""Versions built by the user's command, and versions that a config lists and locks."""
+
+import json
+import shutil
+import subprocess
+
+import pytest
+
+from history import BUILD
+from support import BRIEF, Fabdiff
+
+
+def test_a_commit_is_built_once_and_pruned_when_no_name_uses_it(history, tmp_path):
+    (home := tmp_path / "home").mkdir()
+    fabdiff, counter = Fabdiff(home), tmp_path / "count"
+    source = (f"git:{history.path}@main", "--build", f"echo built | tee -a {counter}; {BUILD}")
+    for name in ("a", "b"):
+        fabdiff("versions", "add", name, *source)
+    assert counter.read_text() == "built\n"
+    assert fabdiff.json("versions", "list")[0]["origin"] == history.first
+    assert history.first[:12] in fabdiff("builds", "list").stdout
+    assert next(home.glob("builds/*/build.log")).read_text() == "built\n"
+    fabdiff("versions", "remove", "a")
+    assert "Deleted 0" in fabdiff("builds", "prune").stdout
+    fabdiff("versions", "remove", "b")
+    assert "Deleted 1" in fabdiff("builds", "prune").stdout
+
+
+@pytest.mark.skipif(not shutil.which("ccache"), reason="needs ccache")
+def test_ccache_stands_in_for_the_compiler(fabdiff, history):
+    source = (f"git:{history.path}@main", "--build", 'readlink "$(command -v cc)"; false')
+    assert shutil.which("ccache") in fabdiff.refuses("versions", "add", "x", *source)
+
+
+def test_a_directory_and_a_tarball_are_built_in_a_copy(fabdiff, history, tmp_path):
+    tarball = tmp_path / "sources.tar.gz"
+    subprocess.run(
+        ["tar", "-czf", tarball, "-C", history.path.parent, history.path.name], check=True
+    )
+    assert "Give --build" in fabdiff.refuses("versions", "add", "tarball", tarball)
+    for name, source in (("tarball", tarball), ("directory", history.path)):
+        assert (
+            "1.22.0"
+            in fabdiff("versions", "add", name, source, "--build", f"touch litter; {BUILD}").stdout
+        )
+    assert not (history.path / "litter").exists()
+
+
+def test_a_colleague_gets_the_locked_commit_though_the_branch_has_moved(
+    fabdiff, history, tmp_path, out
+):
+    config = tmp_path / "matrix.toml"
+    config.write_text(f"""
+        [versions]
+        packaged = "conda:1.22.0"
+        tip = {{ source = "git:{history.path.name}@main", build = "{BUILD}" }}
+        tuned = {{ source = "tip", env = {{ FI_TCP_TX_SIZE = 100 }} }}
+    """)
+    fabdiff("versions", "lock", config)
+    moved = history.commit()
+    (home := tmp_path / "colleague").mkdir()
+    Fabdiff(home)("compare", "--config", config, "--trials=1", *BRIEF, "--out", out)
+    versions = json.loads((out / "run.json").read_text())["versions"]
+    assert list(versions) == ["packaged", "tip", "tuned"]
+    assert versions["tuned"]["version"]["origin"] == history.first
+    assert versions["tuned"]["version"]["env"] == {"FI_TCP_TX_SIZE": "100"}
+    assert moved in fabdiff("versions", "lock", config, "--update").stdout
+
+
+def test_an_install_that_is_not_the_locked_one_is_refused(fabdiff, tmp_path):
+    config = tmp_path / "matrix.toml"
+    config.write_text('[versions.site]\nsource = "system"')
+    fabdiff("versions", "lock", config)
+    lock = json.loads(config.with_suffix(".lock").read_text())
+    lock["versions"]["site"]["origin"] = "0" * 64
+    config.with_suffix(".lock").write_text(json.dumps(lock))
+    assert "--update" in fabdiff.refuses("compare", "site", "site", "--config", config)
