@@ -131,7 +131,7 @@ def test_the_tap_agrees_with_soft_roces_own_counters(inline_run):
 def test_the_taps_counts_are_exact_for_a_known_program(fabdiff, bench, tmp_path, monkeypatch):
     program = compile_c("known_verbs", tmp_path, f"-I{ROOT}/bench", "-libverbs")
     monkeypatch.setenv("FABDIFF_HOME", str(fabdiff.home))
-    with Node(*lab.site("").commands()) as guest:
+    with Node(lab.command()) as guest:
         guest.await_agent()
         process = guest.run(
             [str(program)], {"LD_PRELOAD": str(bench.with_name("libfabdiff-tap.so"))}

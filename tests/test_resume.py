@@ -99,3 +99,30 @@ def test_two_runs_cannot_share_a_directory(fabdiff, command, out):
             assert "another fabdiff is writing" in fabdiff.refuses(*command, "--resume")
         finally:
             first.terminate()
+
+
+def test_a_second_run_waits_for_the_machine(fabdiff, command, out):
+    other = out.with_name("other")
+    with fabdiff.start(*command, "--trials=10000") as first:
+        try:
+            wait_for(lambda: count_trials(out))
+            assert (
+                "still measuring"
+                in fabdiff(*command, "--out", other, "--queue=1s", expect=3).stderr
+            )
+            with fabdiff.start(*command, "--out", other, "--trials=1") as second:
+                assert any("waiting for another fabdiff" in line for line in second.stderr)
+                assert not count_trials(other)
+                first.terminate()
+                second.communicate()
+        finally:
+            first.terminate()
+    assert trials_in(other)[0]["started"] > trials_in(out)[-1]["started"]
+
+
+def test_a_crash_is_not_forgotten_by_resuming(fabdiff, plain, meddled, out):
+    command = ("compare", plain, meddled(crash_at=5), *BRIEF, "--out", out, "--resume")
+    fabdiff(*command, expect=3)
+    before = trials_in(out)
+    fabdiff(*command, expect=3)
+    assert trials_in(out) == before

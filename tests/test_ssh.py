@@ -1,7 +1,9 @@
 """`--on ssh:A,B` between two network namespaces."""
 
+import contextlib
 import json
 import os
+import signal
 import subprocess
 
 import pytest
@@ -82,3 +84,68 @@ def test_a_node_that_cannot_be_reached_is_named_with_the_fix(head, cluster, plai
 @pytest.mark.parametrize("hosts", ["", "a,b,c", "-oProxyCommand=id,b", "a;id,b", "a b,c"])
 def test_host_names_that_could_be_commands_are_refused(fabdiff, plain, hosts):
     assert "name two hosts" in fabdiff.refuses("compare", plain, plain, f"--on=ssh:{hosts}")
+
+
+def kill_a_peer(cluster, harness):
+    def kill_all_that_are_loaded():
+        peers = [
+            p
+            for p, name in descendants(cluster.daemons[NODES[1]].pid).items()
+            if name == "fabdiff-bench"
+        ]
+        kill_each(peers)
+        return len(peers) > 2
+
+    wait_for(kill_all_that_are_loaded)
+    harness.wait()
+    return "SIGKILL"
+
+
+def kill_sshd(cluster, harness):
+    daemon = cluster.daemons[NODES[1]]
+    kill_each([p for p, name in descendants(daemon.pid).items() if name.startswith("sshd")])
+    harness.wait()
+    return "node-b was lost"
+
+
+def cut_the_link(cluster, harness):
+    remote = descendants(cluster.daemons[NODES[1]].pid)
+    cluster.ip(NODES[0], "link", "set", "control", "down")
+    harness.wait()
+    # The far side must tidy up by itself, with the link still cut.
+    wait_for(
+        lambda: not any(is_running(p) for p, name in remote.items() if name.startswith("fabdiff"))
+    )
+    cluster.ip(NODES[0], "link", "set", "control", "up")
+    return "was lost"
+
+
+def kill_each(pids):
+    for pid in pids:
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(pid, signal.SIGKILL)
+
+
+@pytest.mark.parametrize("mishap", [kill_a_peer, kill_sshd, cut_the_link])
+def test_a_mishap_fails_its_trial_with_the_cause_and_the_run_resumes(
+    head, cluster, plain, out, mishap
+):
+    flags = ("--margin=0%", "--gate=connect_us", "--counting=off", "--trials=25", "--timeout=2s")
+    command = ("compare", plain, plain, ON, *flags, *BRIEF, "--out", out)
+    with head.start(*command) as harness:
+        try:
+            wait_for(lambda: count_trials(out) >= 3)
+            cause = mishap(cluster, harness)
+        finally:
+            harness.kill()
+    assert harness.returncode == 3
+    before = trials_in(out)
+    assert any(cause in trial.get("reason", "") for trial in before)
+    for daemon in cluster.daemons.values():
+        wait_for(
+            lambda pid=daemon.pid: not any("fabdiff" in name for name in descendants(pid).values())
+        )
+    result = head.json(*command, "--resume", expect=(0, 1))
+    assert trials_in(out)[: len(before)] == before
+    assert result["cells"][0]["verdict"] != "failed"
+    assert result["cells"][0]["metrics"]["connect_us"]["pairs"] == 25

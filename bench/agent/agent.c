@@ -4,7 +4,8 @@
  * goes away, however it does, end of input ends every child.
  *
  * A frame is a line "VERB ID LENGTH" and then LENGTH bytes.
- *   in:  spawn (arguments, environment: see spawn()), input, close, kill
+ *   in:  spawn (arguments, environment: see spawn()), input, close, kill,
+ *        ping (from then on, a long silence means that the link is cut)
  *   out: hello, out, err, exit (the exit code, or minus the signal)
  */
 #include <errno.h>
@@ -21,11 +22,13 @@
 #include <unistd.h>
 
 #include "agent/dump.h"
+#include "agent/lock.h"
 
 #define MAX_CHILDREN 256
 #define MAX_FRAME (1 << 20)
 #define MAX_WORDS 8192
 #define CHUNK 65536
+#define SILENCE_SECONDS 30
 
 enum stream {
 	INPUT,
@@ -172,6 +175,8 @@ static void obey(const char *verb, unsigned long id, char *data, size_t size)
 
 	if (!strcmp(verb, "spawn"))
 		spawn(id, data, size);
+	else if (!strcmp(verb, "ping"))
+		alarm(SILENCE_SECONDS);
 	else if (c && !strcmp(verb, "kill"))
 		kill(-c->pid, SIGKILL);
 	else if (c && (!strcmp(verb, "close") ||
@@ -280,14 +285,16 @@ static void serve_once(int signals)
 
 int main(int argc, char **argv)
 {
-	static const int handled[] = {SIGCHLD, SIGTERM, SIGHUP, SIGINT,
-				      SIGPIPE};
+	static const int handled[] = {SIGCHLD, SIGTERM, SIGHUP,
+				      SIGINT,  SIGPIPE, SIGALRM};
 	char pid[16];
 	sigset_t set;
 	int signals;
 
 	if (argc > 1 && !strcmp(argv[1], "--dump"))
 		return dump_files(argv + 2);
+	if (argc > 1 && !strcmp(argv[1], "--lock"))
+		return hold_machine_lock();
 	if (argc > 1) {
 		puts("fabdiff-agent is started by fabdiff, and speaks to it on "
 		     "stdin and stdout.");

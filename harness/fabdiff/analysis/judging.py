@@ -107,7 +107,7 @@ def _syscalls(base: Samples, new: Samples) -> dict[str, dict[str, float]]:
 def _bus_loads(run: RunSamples, base: Samples, new: Samples) -> Iterator[BusLoad]:
     for name in sorted(n for n in base.series if n.startswith("bus:") and n in new.series):
         _, role, direction = name.split(":")
-        host = next(host for host in run.header.hosts if role in host.peer_nics)
+        host = next(host for host in run.header.host_sets()[base.hosts] if role in host.peer_nics)
         card = host.peer_nics[role].card
         rates = {
             "base": float(np.median(base.values(name))),
@@ -180,7 +180,7 @@ def judge_run(run: RunSamples) -> Result:
     return Result(
         on=header.on,
         emulated=header.emulated,
-        hosts=header.hosts,
+        hosts=header.all_hosts(),
         versions={side.label: notes.describe_side(header, side) for side in header.sides},
         trials=run.trials,
         seconds=round(run.seconds, 1),

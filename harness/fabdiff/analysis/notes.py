@@ -114,6 +114,11 @@ def cell_notes(cell: Cell, sides: dict[str, Samples]) -> list[str]:
     }
     notes = _difference("provider", providers)
     notes += [note for label, samples in sides.items() for note in _two_humps(cell, label, samples)]
+    notes += [
+        f"{label}: a trial failed, and was repeated on resuming: {trial.reason}."
+        for label, samples in sides.items()
+        for trial in samples.mended[:1]
+    ]
     if disturbed := sum((samples.disturbances for samples in sides.values()), Counter()):
         listed = ", ".join(f"{count} had {what}" for what, count in disturbed.most_common())
         trials = sum(samples.trials for samples in sides.values())

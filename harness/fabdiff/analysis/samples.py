@@ -13,6 +13,7 @@ from fabdiff.stats.betting import Floats
 from fabdiff.store.header import Header
 from fabdiff.store.records import Fact, Kind, Trial
 
+_HOST_BITS = 24
 KINDS: tuple[Kind, ...] = ("timing", "counting")
 
 
@@ -21,8 +22,9 @@ class Series:
         self._rounds = array("q")
         self._values = array("d")
 
-    def add(self, round_number: int, value: float) -> None:
-        self._rounds.append(round_number)
+    def add(self, trial: Trial, value: float) -> None:
+        """A round that was split between two allocations makes no pair."""
+        self._rounds.append(trial.round << _HOST_BITS | trial.hosts)
         self._values.append(value)
 
     @property
@@ -34,7 +36,7 @@ class Series:
         if self._rounds == other._rounds and within is None:
             return self.values, other.values
         shared, mine, theirs = np.intersect1d(self._rounds, other._rounds, return_indices=True)
-        wanted = slice(None) if within is None else np.isin(shared, within)
+        wanted = slice(None) if within is None else np.isin(shared >> _HOST_BITS, within)
         return self.values[mine[wanted]], other.values[theirs[wanted]]
 
 
@@ -48,8 +50,20 @@ class Samples:
         self.disturbances: Counter[str] = Counter()
         self.done: dict[Kind, set[int]] = {kind: set() for kind in KINDS}
         self.seconds = 0.0
-        self.trouble: Trial | None = None  # the first that failed or was unsupported
+        self.hosts = 0  # those of the latest trial
+        self.troubles: dict[tuple[Kind, int], Trial] = {}  # failed or unsupported, by round
+        self.mended: list[Trial] = []  # failures whose trial was repeated on a resume
         self.lost: Trial | None = None  # cleared by any later trial
+
+    @property
+    def trouble(self) -> Trial | None:
+        return next(iter(self.troubles.values()), None)
+
+    def reopen(self, trial: Trial) -> None:
+        """Let a failed trial be run again. Until it is, it still fails its cell."""
+        self.done[trial.kind].discard(trial.round)
+        self.lost = self.troubles.pop((trial.kind, trial.round))
+        self.mended.append(trial)
 
     @property
     def trials(self) -> int:
@@ -60,17 +74,20 @@ class Samples:
         found = self.series[name].values if name in self.series else np.empty(0)
         if kind is None or not self.facts.get("syscalls:method"):
             return found
-        measured = len(self.done[kind]) - bool(self.trouble and self.trouble.kind == kind)
+        measured = len(self.done[kind]) - sum(k == kind for k, _ in self.troubles)
         return np.pad(found, (0, max(0, measured - len(found))))
 
     def add(self, trial: Trial, reading: Reading | None, metrics: Iterable[Metric]) -> None:
+        if (earlier := self.troubles.get((trial.kind, trial.round))) and earlier.transient:
+            self.reopen(earlier)
+        self.hosts = trial.hosts
         self.lost = trial if trial.status == "lost" else None
         if self.lost or trial.round in self.done[trial.kind]:
             return
         self.done[trial.kind].add(trial.round)
         self.seconds += trial.seconds
         if reading is None:
-            self.trouble = self.trouble or trial
+            self.troubles[trial.kind, trial.round] = trial
             return
         for metric in metrics:
             try:
@@ -78,9 +95,9 @@ class Samples:
             except NotMeasuredError as gap:
                 self.reasons[metric.name] = str(gap)
             else:
-                self.series[metric.name].add(trial.round, value)
+                self.series[metric.name].add(trial, value)
         for name, value in evidence.rates(reading, trial.kind):
-            self.series[name].add(trial.round, value)
+            self.series[name].add(trial, value)
         self.disturbances.update(evidence.disturbances(reading))
         if len(self.done[trial.kind]) == 1:
             self.facts |= evidence.facts(reading)
@@ -104,14 +121,23 @@ class RunSamples:
     def of(self, cell_id: str, side: str) -> Samples:
         return self._samples[cell_id, side]
 
+    @property
+    def finished(self) -> int:
+        return sum(samples.trials for samples in self._samples.values())
+
+    def reopen_transient_failures(self) -> None:
+        for samples in self._samples.values():
+            for trial in [trial for trial in samples.troubles.values() if trial.transient]:
+                samples.reopen(trial)
+
     def reading(self, trial: Trial) -> Reading | None:
         if trial.status != "ok" or not trial.client or not trial.server:
             return None
-        cell, hosts = self.cells[trial.cell], self.header.hosts
+        cell, hosts = self.cells[trial.cell], self.header.host_sets()[trial.hosts]
         return Reading(cell, trial.client, trial.server, hosts, trial.alongside, self._bus)
 
     def add(self, trial: Trial) -> None:
-        if trial.cell in self.cells:
+        if trial.cell in self.cells and 0 <= trial.hosts <= len(self.header.other_hosts):
             self.trials += 1
             self.seconds += trial.seconds
             metrics = self._metrics_by_kind[trial.kind]

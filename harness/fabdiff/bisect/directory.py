@@ -1,6 +1,5 @@
 """A bisect's directory: `bisect.json`, beside the runs that it made."""
 
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,7 +9,7 @@ import msgspec
 from fabdiff.bisect.result import BisectResult
 from fabdiff.errors import UsageError
 from fabdiff.paths import write_atomically
-from fabdiff.store.directory import BISECT_FILE, holds_run, lock_for_writing, read_stamped
+from fabdiff.store.directory import BISECT_FILE, held, holds_run, read_stamped
 
 FORMAT = 1
 
@@ -50,10 +49,5 @@ def _starting_state(directory: Path, question: list[str], resume: bool) -> State
 
 @contextmanager
 def hold(directory: Path, question: list[str], *, resume: bool) -> Iterator[State]:
-    directory.mkdir(parents=True, exist_ok=True)
-    descriptor = os.open(directory, os.O_RDONLY)
-    try:
-        lock_for_writing(descriptor, directory)
+    with held(directory):
         yield _starting_state(directory, question, resume)
-    finally:
-        os.close(descriptor)

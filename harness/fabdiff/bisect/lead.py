@@ -1,5 +1,6 @@
 """`--from RUN`: what to bisect, from a comparison's worst regression."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -18,7 +19,6 @@ from fabdiff.versions.sources import split_git
 @dataclass
 class Lead:
     settings: Settings
-    on: str = "local"
     versions: list[str] = field(default_factory=list)
     # Known if both versions came from one repository.
     repo: Path | None = None
@@ -32,12 +32,13 @@ def _severity(gate: MetricResult) -> float:
     return max(gate.ratio, 1 / gate.ratio) if gate.ratio else float("inf")
 
 
-def lead_from(path: Path, given: Settings) -> Lead:
-    """The user's own flags override what the run had."""
+def lead_from(path: Path, given: Settings, among: Collection[str] = ()) -> Lead:
+    """The user's own flags override what the run had. `among` limits it to these cell ids."""
     header = read_header(path)
     cells = (
         judge_run(RunSamples(header, read_trials(path))).cells if header.mode == "compare" else []
     )
+    cells = [cell for cell in cells if cell.id in among or not among]
     worse = [
         (c, name, g) for c in cells for name, g in c.gates().items() if g.verdict is Verdict.WORSE
     ]
@@ -52,13 +53,11 @@ def lead_from(path: Path, given: Settings) -> Lead:
     }
     changes["axes"] = {axis: [value] for axis, value in cell.cell.items()} | given.axes
     inherited = msgspec.structs.replace(
-        header.config, gates=[gate], exclude=[], budget=None, trials=None
+        header.config, on=header.on, gates=[gate], exclude=[], budget=None, trials=None
     )
     labels = [side.label for side in header.sides]
     names = [side.client for side in header.sides[: labels.index(cell.new) + 1]]
-    lead = Lead(
-        msgspec.structs.replace(inherited, **changes), header.on, list(dict.fromkeys(names))
-    )
+    lead = Lead(msgspec.structs.replace(inherited, **changes), list(dict.fromkeys(names)))
     base, new = (header.versions[name].version for name in (names[0], names[-1]))
     if base.source.startswith("git:") and new.source.startswith("git:"):
         lead.repo, lead.build = Path(split_git(new.source[4:])[0]), new.build

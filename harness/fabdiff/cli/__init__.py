@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from fabdiff import __version__
-from fabdiff.cli import bisect, builds, compare, doctor, hunt, report, versions
+from fabdiff.cli import bisect, builds, compare, doctor, history, hunt, nightly, report, versions
 from fabdiff.errors import ExitCode, FabdiffError
 
 app = typer.Typer(
@@ -26,6 +26,8 @@ app.command()(compare.compare)
 app.command()(hunt.hunt)
 app.command()(bisect.bisect)
 app.command()(report.report)
+app.command()(history.history)
+app.command()(nightly.nightly)
 app.command()(doctor.doctor)
 
 

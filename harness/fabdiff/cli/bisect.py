@@ -37,7 +37,6 @@ def bisect(
     from_run: Annotated[
         Path | None, _text("RUN", "Take this run's worst regression.", "--from")
     ] = None,
-    on: Annotated[str | None, _text("WHERE", "local, lab, or ssh:CLIENT,SERVER.")] = None,
     out: Out = None,
     resume: Resume = False,
     as_json: Json = False,
@@ -74,7 +73,7 @@ def bisect(
     out = out or default_directory("bisect")
     terminal.say(f"bisecting, into {out}")
     with terminal.resumable(out), terminal.status_display() as tell:
-        result = run_bisect(subject, lead.settings, on or lead.on, out, resume=resume, tell=tell)
+        result = run_bisect(subject, lead.settings, out, resume=resume, tell=tell)
     terminal.deliver(formats.render(result, "json" if as_json else "text"))
     terminal.say(gnuplot.draw_all(report.charts(result), out / "charts"))
     raise typer.Exit(result.exit_code())

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from fabdiff.cli import terminal
-from fabdiff.cli.options import Json, On, Out, Resume, check_resume, takes_settings
+from fabdiff.cli.options import Json, Out, Resume, check_resume, takes_settings
 from fabdiff.errors import UsageError
 from fabdiff.units import format_rough_time, plural
 
@@ -56,7 +56,6 @@ def compare(
             "With none, those that the config lists.",
         ),
     ] = None,
-    on: On = "local",
     out: Out = None,
     resume: Resume = False,
     strict: Annotated[bool, typer.Option("--strict", help="Exit 4 if undecided.")] = False,
@@ -70,13 +69,14 @@ def compare(
     from fabdiff.engine.comparison import run_comparison
     from fabdiff.engine.plan import make_plan
     from fabdiff.engine.session import default_directory
+    from fabdiff.history import summary
     from fabdiff.report import charts, formats, gnuplot
 
     versions = versions or list(settings.versions)
     if len(versions) < 2:
         raise UsageError("compare needs two versions. Name one twice to measure the noise.")
     check_resume(resume, out)
-    plan = make_plan(versions, settings, on)
+    plan = make_plan(versions, settings)
     _warn_if_too_short(plan)
     if dry_run:
         _print_dry_run(plan, as_json)
@@ -86,6 +86,7 @@ def compare(
     with terminal.resumable(out), terminal.progress_display() as tell:
         run = run_comparison(plan, out, resume=resume, tell=tell)
     result = judge_run(run)
+    summary.save(out, run.header, result)
     terminal.deliver(formats.render(result, "json" if as_json else "text"))
     terminal.say(gnuplot.draw_all(charts.charts_of(run), out / "charts"))
     raise typer.Exit(result.exit_code(strict=strict))

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from fabdiff.cli import terminal
-from fabdiff.cli.options import PLACEMENT, Json, On, takes_settings
+from fabdiff.cli.options import PLACEMENT, Json, takes_settings
 from fabdiff.errors import UsageError
 
 if TYPE_CHECKING:
@@ -18,7 +18,6 @@ def doctor(
     version: Annotated[
         str | None, typer.Argument(help="The version to use. [default: the system's libfabric]")
     ] = None,
-    on: On = "local",
     calibrate: Annotated[
         bool, typer.Option("--calibrate", help="Check the PCIe counters against known traffic.")
     ] = False,
@@ -28,7 +27,7 @@ def doctor(
     from fabdiff.doctor import calibrate as calibration
     from fabdiff.doctor.findings import Diagnosis
     from fabdiff.launch.launchers import find_site
-    from fabdiff.launch.testbed import open_testbed
+    from fabdiff.launch.testbed import open_testbeds
     from fabdiff.report.formats import to_json
     from fabdiff.versions import registry, sources
 
@@ -40,7 +39,7 @@ def doctor(
         if version
         else sources.resolve("system", registry.Spec("system"))
     )
-    with open_testbed(find_site(on), [chosen], settings) as testbed:
+    with open_testbeds(find_site(settings), [chosen], settings, most=1) as ((testbed,), _):
         diagnosis = Diagnosis(findings=list(calibration.calibrate(testbed, chosen.name, provider)))
     terminal.deliver(to_json(diagnosis) if as_json else diagnosis.render())
     raise typer.Exit(diagnosis.exit_code())

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from fabdiff.cli import terminal
-from fabdiff.cli.options import Json, On, Out, Resume, check_resume, takes_settings
+from fabdiff.cli.options import Json, Out, Resume, check_resume, takes_settings
 from fabdiff.errors import UsageError
 
 if TYPE_CHECKING:
@@ -25,7 +25,6 @@ def hunt(
         typer.Option(metavar="X", help="A start this many times below the median has collapsed."),
     ] = 10,
     profile: Annotated[bool, typer.Option("--profile", help="Also keep perf's stacks.")] = False,
-    on: On = "local",
     out: Out = None,
     resume: Resume = False,
     as_json: Json = False,
@@ -43,7 +42,7 @@ def hunt(
     if not 1 < factor <= 1e6:
         raise UsageError(f"--factor {factor:g} is out of range. Use a number above 1, such as 10.")
     changes = {"trials": starts or settings.trials, "factor": factor, "profile": profile}
-    plan = plan_hunt(versions, msgspec.structs.replace(settings, **changes), on)
+    plan = plan_hunt(versions, msgspec.structs.replace(settings, **changes))
     path = out or default_directory(*(side.label for side in plan.sides))
     terminal.say(f"{plan.settings.trials} starts of each version, into {path}")
     with terminal.resumable(path), terminal.progress_display() as tell:

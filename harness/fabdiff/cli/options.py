@@ -13,11 +13,23 @@ from fabdiff.errors import UsageError, located
 if TYPE_CHECKING:
     from fabdiff.matrix.settings import Settings
 
-PLACEMENT = ("cpus", "device", "port", "address", "control_address", "pcie_pmu")
+PLACEMENT = (
+    "on",
+    "constraint",
+    "account",
+    "exclusive",
+    "time_limit",
+    "queue",
+    "cpus",
+    "device",
+    "port",
+    "address",
+    "control_address",
+    "pcie_pmu",
+)
 
 Command = Callable[..., None]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
-On = Annotated[str, typer.Option(metavar="WHERE", help="local, lab, or ssh:CLIENT,SERVER.")]
 Out = Annotated[
     Path | None, typer.Option(metavar="DIR", help="The run directory. [default: in results/]")
 ]
@@ -34,6 +46,7 @@ _AXIS_FLAGS = {
     "rate": "Messages a second, for paced.",
 }
 _SETTING_FLAGS = {
+    "on": ("WHERE", "local, lab, ssh:CLIENT,SERVER or slurm[:PARTITION]. [default: local]"),
     "margin": ("PERCENT", "The change that matters. [default: 5%]"),
     "budget": ("TIME", "For the whole run. [default: 60s, or what the matrix needs]"),
     "trials": ("N", "At most this many starts of each version in each cell."),
@@ -49,6 +62,12 @@ _SETTING_FLAGS = {
     "port": ("N[,N]", "Its port."),
     "address": ("ADDR[,ADDR]", "The IP address or interface for the fabric."),
     "control_address": ("ADDR", "Where the server listens. [default: where ssh reached it]"),
+    "nodes": ("N", "Slurm nodes; cells are spread over their pairs. [default: 2, or the job's]"),
+    "constraint": ("FEATURES", "For Slurm."),
+    "account": ("NAME", "For Slurm."),
+    "exclusive": ("on|off", "Whether to ask Slurm for whole nodes. [default: on]"),
+    "time_limit": ("TIME", "For Slurm; the run asks again if it is reached."),
+    "queue": ("TIME", "How long to wait for nodes. [default: 1h]"),
     "pcie_pmu": ("PMU[,PMU]", "The NIC's uncore PMU, where the kernel does not say."),
     "max_payload": ("BYTES", "For the PCIe model. [default: 256]"),
     "max_read_request": ("BYTES", "For the PCIe model. [default: 512]"),

@@ -1,5 +1,6 @@
 """Talking to the user: results on stdout, and all else on stderr."""
 
+import shlex
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -97,11 +98,12 @@ def status_display() -> Iterator[Callable[[str, str], None]]:
 
 
 @contextmanager
-def resumable(out: Path) -> Iterator[None]:
+def resumable(out: Path, how: str = "") -> Iterator[None]:
     """Tell a user whose run was cut short how to go on."""
     from fabdiff.launch.node import NodeLostError
 
-    advice = f"Finished trials are kept. To go on, repeat the command with --out {out} --resume."
+    how = how or f"repeat the command with --out {shlex.quote(str(out))} --resume"
+    advice = f"Finished trials are kept. To go on, {how}."
     try:
         yield
     except KeyboardInterrupt:

@@ -20,7 +20,7 @@ from fabdiff.engine.hunting import brief_window
 from fabdiff.engine.plan import Plan, make_plan, only_cell
 from fabdiff.errors import FabdiffError, UsageError, located
 from fabdiff.hunt.judging import hunted_metric
-from fabdiff.launch.testbed import open_testbed
+from fabdiff.launch.testbed import open_testbeds
 from fabdiff.matrix.settings import COLLAPSE_RATE, LIMITS, Settings, as_flags
 from fabdiff.metrics import Metric
 from fabdiff.stats.verdicts import Verdict
@@ -35,10 +35,10 @@ _NO_STEP = (
 )
 
 
-def _plan(settings: Settings, on: str) -> tuple[Plan, Metric, Signal]:
+def _plan(settings: Settings) -> tuple[Plan, Metric, Signal]:
     if len(settings.gates) != 1:
         raise UsageError(f"bisect needs one --gate: a metric, or {COLLAPSE_RATE}.")
-    plan = make_plan([], msgspec.structs.replace(settings, gates=[]), on)
+    plan = make_plan([], msgspec.structs.replace(settings, gates=[]))
     cell = only_cell(plan, "bisect")
     if settings.gates == [COLLAPSE_RATE]:
         metric = hunted_metric(cell)
@@ -89,7 +89,7 @@ def _result(bench: RealBench, search: Search, gate: str, command: str) -> Bisect
     result = BisectResult(
         builds=bench.builds,
         reason=reason,
-        on=plan.on,
+        on=plan.settings.on,
         emulated=plan.site.emulated and not metric.is_count,
         hosts=bench.testbed.hosts(),
         cell=plan.cells[0].values,
@@ -120,23 +120,27 @@ def _result(bench: RealBench, search: Search, gate: str, command: str) -> Bisect
 def run_bisect(
     subject: Subject,
     settings: Settings,
-    on: str,
     out: Path,
     *,
     resume: bool = False,
     tell: Callable[[str, str], None] = lambda doing, state: None,
 ) -> BisectResult:
     """`tell` hears what is being done, and how the search stands."""
-    plan, metric, signal = _plan(settings, on)
-    asked = [*subject.flags, *([] if on == "local" else [f"--on={on}"])]
-    question = [*asked, *as_flags(settings, plan.cells[0], without=LIMITS)]
+    plan, metric, signal = _plan(settings)
+    question = [*subject.flags, *as_flags(settings, plan.cells[0], without=LIMITS)]
     command = shlex.join(
-        ["fabdiff", "bisect", *asked, *as_flags(settings, plan.cells[0], without=["budget"])]
+        [
+            "fabdiff",
+            "bisect",
+            *subject.flags,
+            *as_flags(settings, plan.cells[0], without=["budget"]),
+        ]
     )
     standing = ["comparing the ends"]
     with directory.hold(out, question, resume=resume) as state:
         began = time.monotonic() - state.seconds
-        with open_testbed(plan.site, [], plan.settings) as testbed:
+        with open_testbeds(plan.site, [], plan.settings, most=1) as ((testbed,), queued):
+            began += queued
             bench = RealBench(
                 subject,
                 plan,

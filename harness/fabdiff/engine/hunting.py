@@ -23,10 +23,10 @@ def brief_window(plan: Plan) -> float:
     return max(plan.cells[0].workload.seconds / 4, _LEAST_SECONDS * plan.site.slowness)
 
 
-def plan_hunt(names: Sequence[str], settings: Settings, on: str) -> Plan:
+def plan_hunt(names: Sequence[str], settings: Settings) -> Plan:
     if len(names) > 2:
         raise UsageError("hunt takes one version or two.")
-    plan = dataclasses.replace(make_plan(names, settings, on), mode="hunt")
+    plan = dataclasses.replace(make_plan(names, settings), mode="hunt")
     only_cell(plan, "hunt")
     duration, trials = settings.duration or brief_window(plan), settings.trials or DEFAULT_STARTS
     return plan.with_settings(duration=duration, trials=trials)

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -38,7 +38,6 @@ class Plan:
     versions: list[Version]
     cells: list[Cell]
     settings: Settings
-    on: str
     site: Site
     mode: str = "compare"
 
@@ -93,18 +92,18 @@ def _parse_sides(names: Sequence[str]) -> list[Side]:
     return sides
 
 
-def make_plan(names: Sequence[str], settings: Settings, on: str = "local") -> Plan:
+def make_plan(names: Sequence[str], settings: Settings, given: Mapping[str, Version] = {}) -> Plan:
     """Check all that can be checked before anything is started."""
     settings.check()
     cells = expand(settings.axes, settings.exclude)
-    site = find_site(on)
+    site = find_site(settings)
     sides = _parse_sides(names)
     used = dict.fromkeys(name for side in sides for name in (side.client, side.server))
-    listed = {}
-    if settings.config_file and used:
+    listed = given
+    if settings.config_file and used and not given:
         listed = resolve_listed(Path(settings.config_file), settings.versions, used)
     versions = [listed.get(name) or registry.load_unchanged(name) for name in used]
-    return Plan(sides, versions, cells, settings, on, site)
+    return Plan(sides, versions, cells, settings, site)
 
 
 def only_cell(plan: Plan, command: str) -> Cell:

@@ -50,12 +50,13 @@ def missing_jobs(
 
 
 class Scheduler:
-    def __init__(self, run: RunSamples) -> None:
+    def __init__(self, run: RunSamples, cells: list[Cell]) -> None:
+        self._cells = cells
         self._run = run
         self._judge = Judge(run)
         self._settings = run.header.config
         self._kinds = KINDS if self._settings.counting else KINDS[:1]
-        self.open_cells = len(run.cells)
+        self.open_cells = len(cells)
 
     def _rounds(self, cell: Cell, sides: list[Side], kind: Kind) -> int:
         """How many rounds all these sides have finished."""
@@ -88,9 +89,14 @@ class Scheduler:
         need = _Need()
         for side in others:
             new = self._run.of(cell.id, side.label)
-            gates = [] if base.trouble or new.trouble else self._open_gates(cell, base, new)
-            if gates:
+            if base.trouble or new.trouble:
+                continue
+            gates = self._open_gates(cell, base, new)
+            # A cell stays failed until the trial that was cut short has been repeated.
+            owed = {trial.kind for trial in (base.lost, new.lost) if trial}
+            if gates or owed:
                 need.sides.append(side)
+                need.kinds |= owed
                 need.kinds |= {gate.kind for gate in gates}
                 need.suspect |= any(self._looks_changed(gate, base, new) for gate in gates)
         if need.sides:
@@ -103,7 +109,7 @@ class Scheduler:
 
     def _first_round(self) -> Iterator[list[Job]]:
         """Every side of every cell once, to learn what each can do."""
-        for cell in self._run.cells.values():
+        for cell in self._cells:
             for kind in self._kinds:
                 if jobs := self._jobs(cell, self._run.header.sides, kind, range(1)):
                     yield jobs
@@ -130,13 +136,14 @@ class Scheduler:
     def batches(self) -> Iterator[list[Job]]:
         """Jobs of one cell and kind. Add their trials to the samples before taking more."""
         yield from self._first_round()
-        cells = list(self._run.cells.values())
-        queue = sorted((self._rank(cell), index) for index, cell in enumerate(cells))
+        queue = sorted((self._rank(cell), index) for index, cell in enumerate(self._cells))
         while queue:
             self.open_cells = len(queue)
             _, index = heapq.heappop(queue)
-            before = self._run.trials
-            yield from self._visit(cells[index])
-            if self._run.trials > before:
-                heapq.heappush(queue, (self._rank(cells[index]), index))
+            had_work = False
+            for jobs in self._visit(self._cells[index]):
+                had_work = True
+                yield jobs
+            if had_work:
+                heapq.heappush(queue, (self._rank(self._cells[index]), index))
         self.open_cells = 0

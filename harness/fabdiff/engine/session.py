@@ -2,6 +2,7 @@
 
 import secrets
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
@@ -14,12 +15,13 @@ from fabdiff import __version__
 from fabdiff.analysis.samples import RunSamples
 from fabdiff.engine.plan import Plan
 from fabdiff.errors import UsageError
-from fabdiff.launch.testbed import Testbed, open_testbed
+from fabdiff.launch.testbed import Testbed, open_testbeds
 from fabdiff.launch.trials import Job, run_trials
 from fabdiff.matrix.settings import LIMITS, Settings
 from fabdiff.store import directory
-from fabdiff.store.directory import RunWriter
+from fabdiff.store.directory import RunWriter, held
 from fabdiff.store.header import Header
+from fabdiff.store.hosts import Host
 
 
 def default_directory(*names: str) -> Path:
@@ -35,11 +37,11 @@ def _differences(earlier: Header, plan: Plan) -> list[str]:
         "versions": earlier.sides == plan.sides and pins == {v.name: v for v in plan.versions},
         "cells": [cell.id for cell in earlier.matrix()] == [cell.id for cell in plan.cells],
         "command": earlier.mode == plan.mode,
-        "--on": earlier.on == plan.on,
+        "--on": earlier.on == plan.settings.on,
     } | {
         name: getattr(earlier.config, name) == getattr(plan.settings, name)
         for name in Settings.__struct_fields__
-        if name not in (*LIMITS, "axes", "exclude", "versions", "config_file")
+        if name not in (*LIMITS, "on", "axes", "exclude", "versions", "config_file")
     }
     return [name for name, same in checks.items() if not same]
 
@@ -69,7 +71,7 @@ def _new_header(plan: Plan, testbed: Testbed) -> Header:
         fabdiff=__version__,
         command=["fabdiff", *(word.encode(errors="replace").decode() for word in sys.argv[1:])],
         created=datetime.now(UTC).isoformat(timespec="seconds"),
-        on=plan.on,
+        on=plan.settings.on,
         emulated=plan.site.emulated,
         seed=secrets.randbits(32) if plan.settings.seed is None else plan.settings.seed,
         config=plan.settings,
@@ -80,48 +82,67 @@ def _new_header(plan: Plan, testbed: Testbed) -> Header:
     )
 
 
+def _index_of(header: Header, hosts: list[Host]) -> int:
+    """Where the header lists these nodes. Those of another pair or allocation are added."""
+    if hosts not in header.host_sets():
+        header.other_hosts.append(hosts)
+    return header.host_sets().index(hosts)
+
+
 class Session:
-    def __init__(self, testbed: Testbed, writer: RunWriter, run: RunSamples, began: float) -> None:
-        self._testbed = testbed
+    def __init__(
+        self, testbeds: list[Testbed], writer: RunWriter, header: Header, began: float
+    ) -> None:
+        self.testbeds = testbeds
         self._writer = writer
-        self.run = run
-        self._began = began - run.seconds
+        self._host_indexes = [_index_of(header, testbed.hosts()) for testbed in testbeds]
+        self._storing = threading.Lock()
+        writer.write_header(header)
+        self.run = RunSamples(header, directory.read_trials(writer.directory))
+        self._began = began - self.run.seconds / len(testbeds)
 
     def elapsed(self) -> float:
         """Seconds of the whole run, earlier sittings included."""
         return time.monotonic() - self._began
 
-    def measure(self, jobs: Sequence[Job], go_on: Callable[[], bool]) -> None:
+    def measure(self, jobs: Sequence[Job], go_on: Callable[[], bool], pair: int = 0) -> None:
         """Run and store the jobs, asking after each. A side's failure ends the batch's round."""
         failed_round = None
-        with closing(run_trials(self._testbed, jobs)) as trials:
+        with closing(run_trials(self.testbeds[pair], jobs)) as trials:
             for trial, following in zip(trials, [*jobs[1:], None], strict=True):
-                self._writer.append(trial)
-                self.run.add(trial)
-                if trial.status == "lost":
-                    continue
-                failed_round = failed_round if trial.status == "ok" else trial.round
-                if not go_on() or (following and failed_round not in (None, following.round)):
-                    return
+                trial.hosts = self._host_indexes[pair]
+                with self._storing:
+                    self._writer.append(trial)
+                    self.run.add(trial)
+                    if trial.status == "lost":
+                        continue
+                    failed_round = failed_round if trial.status == "ok" else trial.round
+                    if not go_on() or (following and failed_round not in (None, following.round)):
+                        return
 
 
 @contextmanager
 def attach(
-    testbed: Testbed, plan: Plan, out: Path, *, resume: bool, began: float
+    testbeds: list[Testbed], plan: Plan, out: Path, *, resume: bool, began: float
 ) -> Iterator[Session]:
-    """Open a run on a testbed that already has its versions."""
+    """Open a run, in a directory that is held, on testbeds that already have its versions."""
+    header = _earlier_header(plan, out, resume) or _new_header(plan, testbeds[0])
     with RunWriter(out) as writer:
-        header = _earlier_header(plan, out, resume) or _new_header(plan, testbed)
-        writer.write_header(header)
-        yield Session(testbed, writer, RunSamples(header, directory.read_trials(out)), began)
+        yield Session(testbeds, writer, header, began)
 
 
 @contextmanager
 def open_session(plan: Plan, out: Path, *, resume: bool = False) -> Iterator[Session]:
     began = time.monotonic()
-    _earlier_header(plan, out, resume)  # Refuse before a boot or a login, and again under the lock.
-    with (
-        open_testbed(plan.site, plan.versions, plan.settings) as testbed,
-        attach(testbed, plan, out, resume=resume, began=began) as session,
-    ):
-        yield session
+    with held(out):
+        _earlier_header(plan, out, resume)  # Refuse before a boot or a login.
+        with (
+            open_testbeds(plan.site, plan.versions, plan.settings, len(plan.cells)) as (
+                testbeds,
+                queued,
+            ),
+            attach(testbeds, plan, out, resume=resume, began=began + queued) as session,
+        ):
+            if plan.mode == "compare":
+                session.run.reopen_transient_failures()
+            yield session

@@ -5,12 +5,14 @@ import os
 import platform
 import re
 import shutil
+from contextlib import nullcontext
 from pathlib import Path
 
 from fabdiff.errors import UsageError
 from fabdiff.launch import lab_image
 from fabdiff.launch.node import NodeCommand
-from fabdiff.launch.site import Site
+from fabdiff.launch.site import Site, this_machine
+from fabdiff.matrix.settings import Settings
 from fabdiff.versions import build
 
 _QEMU = "qemu-system-x86_64"
@@ -23,7 +25,7 @@ def can_use_kvm(cpuinfo: str, device: Path = Path("/dev/kvm")) -> bool:
     return bool(has_flag) and os.access(device, os.R_OK | os.W_OK)
 
 
-def _command() -> list[NodeCommand]:
+def command() -> NodeCommand:
     image = lab_image.directory()
     agent = base64.b64encode(os.fsencode(build.agent())).decode()
     kvm = can_use_kvm(Path("/proc/cpuinfo").read_text())
@@ -49,10 +51,10 @@ def _command() -> list[NodeCommand]:
     ]
     argv = [_QEMU, *(word for option in options for word in option)]
     fix = f"The lab needs {_PACKAGES}, and 2 GB of memory. To make its image again, delete {image}."
-    return [NodeCommand("the lab", argv, patience=120, fix=fix, blind_to_eof=True)]
+    return NodeCommand("the lab", argv, patience=120, fix=fix, blind_to_eof=True)
 
 
-def site(argument: str) -> Site:
+def site(argument: str, settings: Settings) -> Site:
     if argument:
         raise UsageError("--on lab takes nothing after it.")
     if platform.machine() != "x86_64":
@@ -62,4 +64,11 @@ def site(argument: str) -> Site:
             raise UsageError(f"the lab needs {program}. Install {_PACKAGES}.")
     # By default rxm sizes its CQ for more peers than Soft-RoCE's largest CQ can hold.
     variables = {"FI_UNIVERSE_SIZE": "16"}
-    return Site(_command, emulated=True, slowness=6, trial_overhead=1.2, variables=variables)
+    return Site(
+        lambda: nullcontext([command()]),
+        runs_on=this_machine,
+        emulated=True,
+        slowness=6,
+        trial_overhead=1.2,
+        variables=variables,
+    )

@@ -1,23 +1,28 @@
 """The table behind `--on`."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 
 from fabdiff.errors import UsageError, choose
-from fabdiff.launch import lab, ssh
-from fabdiff.launch.node import NodeCommand
-from fabdiff.launch.site import Site
-from fabdiff.versions import build
+from fabdiff.launch import lab, slurm, ssh
+from fabdiff.launch.site import Site, this_machine
+from fabdiff.matrix.settings import Settings
 
 
-def _local(argument: str) -> Site:
+def _local(argument: str, settings: Settings) -> Site:
     if argument:
         raise UsageError("--on local takes nothing after it.")
-    return Site(lambda: [NodeCommand("this machine", [str(build.agent())])])
+    return Site(lambda: nullcontext([this_machine()]))
 
 
-LAUNCHERS: dict[str, Callable[[str], Site]] = {"local": _local, "lab": lab.site, "ssh": ssh.site}
+LAUNCHERS: dict[str, Callable[[str, Settings], Site]] = {
+    "local": _local,
+    "lab": lab.site,
+    "ssh": ssh.site,
+    "slurm": slurm.site,
+}
 
 
-def find_site(where: str) -> Site:
-    name, _, argument = where.partition(":")
-    return LAUNCHERS[choose("--on", name, LAUNCHERS)](argument)
+def find_site(settings: Settings) -> Site:
+    name, _, argument = settings.on.partition(":")
+    return LAUNCHERS[choose("--on", name, LAUNCHERS)](argument, settings)

@@ -8,6 +8,7 @@ import select
 import signal
 import subprocess
 import tempfile
+import threading
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -20,6 +21,7 @@ from fabdiff.launch.tree import Tree
 _CHUNK = 2**16
 _MAX_OUTPUT = 2**26
 _MAX_ERRORS = 2**16
+_PING_SECONDS = 5
 _PR_SET_PDEATHSIG = 1
 _HELLO = re.compile(rb"\nhello 0 \d+\n")
 
@@ -37,7 +39,14 @@ class NodeCommand:
     first_input: bytes = b""
     patience: float = 30  # seconds until it must have answered
     fix: str = ""  # what to try if it does not
+    far: bool = False  # a network lies between, so the agent must notice if that is cut
     blind_to_eof: bool = False  # it has to be killed, since closing its input will not end it
+
+
+def end_with_us() -> Callable[[], object]:
+    """For Popen's preexec_fn: the child gets SIGTERM when this thread ends, however it does."""
+    prctl = ctypes.CDLL(None).prctl
+    return lambda: prctl(_PR_SET_PDEATHSIG, signal.SIGTERM)
 
 
 class Process:
@@ -88,7 +97,8 @@ class Node:
         self._synchronised = False
         self._agent_pid: int | None = None
         self._log = tempfile.TemporaryFile()  # noqa: SIM115 - lives as long as the node
-        prctl = ctypes.CDLL(None).prctl
+        self._writing = threading.RLock()
+        self._closed = threading.Event()
         try:
             # A session of its own, so that Ctrl-C reaches the harness alone.
             self._transport = subprocess.Popen(
@@ -98,7 +108,7 @@ class Node:
                 stderr=self._log,
                 bufsize=0,
                 start_new_session=True,
-                preexec_fn=lambda: prctl(_PR_SET_PDEATHSIG, signal.SIGTERM),
+                preexec_fn=end_with_us(),
             )
         except OSError as error:
             self._log.close()
@@ -113,7 +123,9 @@ class Node:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.input.close()
+        with self._writing:
+            self._closed.set()
+            self.input.close()
         if not self._command.blind_to_eof:
             with suppress(subprocess.TimeoutExpired):
                 self._transport.wait(timeout=3)
@@ -125,9 +137,20 @@ class Node:
     def await_agent(self) -> None:
         if not wait_until([self], lambda: self._agent_pid is not None, self._command.patience):
             raise self.lost(f"it did not answer in {self._command.patience:g} s")
+        if self._command.far:
+            threading.Thread(target=self._keep_alive, daemon=True).start()
         path = f"/proc/{self._agent_pid}/environ"
         entries = os.fsdecode(self.read_tree([path]).content(path)).split("\0")
         self.environment = dict(entry.split("=", 1) for entry in entries if "=" in entry)
+
+    def _keep_alive(self) -> None:
+        """On a thread, since the harness may be busy with a build for minutes."""
+        while True:
+            with self._writing:
+                if self._closed.is_set():
+                    return
+                self.send("ping", 0)
+            self._closed.wait(_PING_SECONDS)
 
     def lost(self, how: str) -> NodeLostError:
         with suppress(subprocess.TimeoutExpired):
@@ -164,8 +187,9 @@ class Node:
         return Tree.from_dump(bytes(self.run(["/proc/self/exe", "--dump", *patterns]).output))
 
     def send(self, verb: str, number: int, payload: bytes = b"") -> None:
-        self._outbox += f"{verb} {number} {len(payload)}\n".encode() + payload
-        self.flush()
+        with self._writing:
+            self._outbox += f"{verb} {number} {len(payload)}\n".encode() + payload
+            self.flush()
 
     @property
     def has_backlog(self) -> bool:
@@ -173,7 +197,8 @@ class Node:
 
     def flush(self) -> None:
         try:
-            del self._outbox[: os.write(self.input.fileno(), self._outbox)]
+            with self._writing:
+                del self._outbox[: os.write(self.input.fileno(), self._outbox)]
         except BlockingIOError:
             pass
         except BrokenPipeError:

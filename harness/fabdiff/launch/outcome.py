@@ -1,5 +1,6 @@
 """From two ended processes to a trial's status and its true cause."""
 
+import re
 import signal
 from dataclasses import dataclass
 
@@ -10,6 +11,10 @@ from fabdiff.launch.node import Process
 from fabdiff.store.records import Peer, Status
 
 _EXIT_UNSUPPORTED = 4
+# A crash or a corrupted payload is the library's own, and no resumed run may forget it.
+_TRANSIENT = re.compile(
+    r"SIG(KILL|TERM|HUP|INT)|hung|the peer |connection|cannot reach|operation failed"
+)
 _DECODER = msgspec.json.Decoder(Peer)
 
 
@@ -19,6 +24,7 @@ class Trouble:
     status: Status
     reason: str
     output: str
+    transient: bool = False
 
 
 def read_record(process: Process) -> Peer | None:
@@ -64,4 +70,10 @@ def find_trouble(role: str, process: Process, peer: Peer | None, library: str) -
         for line in lines
         if not line.startswith(("held", "measuring", "listening on", "fabdiff-bench:"))
     ]
-    return Trouble(rank, "failed", f"the {role} {what}", last_lines("\n".join(own)))
+    return Trouble(
+        rank,
+        "failed",
+        f"the {role} {what}",
+        last_lines("\n".join(own)),
+        bool(_TRANSIENT.search(what)),
+    )

@@ -3,11 +3,13 @@
 import os
 import re
 import shlex
+from contextlib import nullcontext
 
 from fabdiff.errors import UsageError
 from fabdiff.launch.node import Node, NodeCommand
 from fabdiff.launch.site import Site
 from fabdiff.launch.staging import bootstrap
+from fabdiff.matrix.settings import Settings
 
 # No prompts, since nobody may be there to answer; and a dead link is noticed in 15 s.
 _OPTIONS = ("BatchMode=yes", "ConnectTimeout=15", "ServerAliveInterval=5", "ServerAliveCountMax=3")
@@ -24,7 +26,7 @@ def _command(host: str) -> NodeCommand:
         f"Check that `ssh {host} true` works with no prompt, and that programs may run from "
         "$TMPDIR there. Its libc must be as new as this machine's."
     )
-    return NodeCommand(host, argv, first_input=agent, fix=fix)
+    return NodeCommand(host, argv, first_input=agent, fix=fix, far=True)
 
 
 def _address_that_ssh_reached(node: Node) -> str:
@@ -32,7 +34,7 @@ def _address_that_ssh_reached(node: Node) -> str:
     return fields[2] if len(fields) == 4 else node.name.rpartition("@")[2]
 
 
-def site(argument: str) -> Site:
+def site(argument: str, settings: Settings) -> Site:
     hosts = [host.strip() for host in argument.split(",")]
     # ssh may paste a host's name into a ProxyCommand, where a shell would read it.
     if len(hosts) > 2 or not all(re.fullmatch(r"\w[\w.@:%+-]*", host) for host in hosts):
@@ -40,7 +42,7 @@ def site(argument: str) -> Site:
             f'--on "ssh:{argument}": name two hosts as ssh knows them, like ssh:node1,me@node2.'
         )
     return Site(
-        lambda: [_command(host) for host in dict.fromkeys(hosts)],
+        lambda: nullcontext([_command(host) for host in dict.fromkeys(hosts)]),
         control_address=_address_that_ssh_reached,
         copies_files=True,
     )

@@ -13,7 +13,7 @@ from fabdiff.pcie import perf_events, topology
 from fabdiff.store.hosts import Host, Nic
 
 ROLES = ("client", "server")
-_BOOT_ID = "/proc/sys/kernel/random/boot_id"
+BOOT_ID = "/proc/sys/kernel/random/boot_id"
 _GOVERNOR = "/sys/devices/system/cpu/cpu{}/cpufreq/scaling_governor"
 PATTERNS = (
     *cpus.PATTERNS,
@@ -22,7 +22,7 @@ PATTERNS = (
     "/proc/cpuinfo",
     "/proc/sys/kernel/hostname",
     "/proc/sys/kernel/osrelease",
-    _BOOT_ID,
+    BOOT_ID,
     _GOVERNOR.format("[0-9]*"),
 )
 
@@ -55,6 +55,7 @@ class Station:
         model = re.search(r"^(?:model name|cpu)\s*: (.+)", tree.text("/proc/cpuinfo") or "", re.M)
         return Host(
             name=tree.text("/proc/sys/kernel/hostname") or self.node.name,
+            reached_as=self.node.name,
             kernel=tree.text("/proc/sys/kernel/osrelease"),
             cpu=model[1] if model else None,
             governor=tree.text(_GOVERNOR.format(self.cpus[0])),
@@ -63,7 +64,7 @@ class Station:
 
 def share_a_machine(first: Tree, second: Tree) -> bool:
     """Two names can lead to one kernel, as network namespaces and ssh aliases do."""
-    return first.text(_BOOT_ID) == second.text(_BOOT_ID)
+    return first.text(BOOT_ID) == second.text(BOOT_ID)
 
 
 def of_role(setting: str | None, role: str) -> str | None:

@@ -1,5 +1,7 @@
-"""The connected nodes of a run, with every version ready on them."""
+"""A connected pair of nodes, with every version ready on them."""
 
+import itertools
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 
@@ -8,8 +10,9 @@ import msgspec
 from fabdiff.errors import UsageError
 from fabdiff.launch import cpus, profile, staging
 from fabdiff.launch.deploy import Deployment, deploy
+from fabdiff.launch.exclusion import lock_machines
 from fabdiff.launch.meters import Meters
-from fabdiff.launch.node import Node
+from fabdiff.launch.node import Node, NodeCommand
 from fabdiff.launch.site import Site
 from fabdiff.launch.station import place_peers, share_a_machine
 from fabdiff.matrix.cells import Cell
@@ -97,16 +100,30 @@ class Testbed:
 
 
 @contextmanager
-def open_testbed(site: Site, versions: Sequence[Version], settings: Settings) -> Iterator[Testbed]:
+def open_testbeds(
+    site: Site, versions: Sequence[Version], settings: Settings, most: int | None = None
+) -> Iterator[tuple[list[Testbed], float]]:
+    """One for each pair of nodes, and the seconds spent queueing for them."""
     for version in versions:
         build.benchmark(version)  # A missing compiler should not cost a boot or a login.
     with ExitStack() as stack:
-        nodes = [stack.enter_context(Node(command)) for command in site.commands()]
-        for node in nodes:
-            node.await_agent()
-        testbed = Testbed(site, nodes, settings)
+
+        def connect(commands: list[NodeCommand]) -> list[Node]:
+            nodes = [stack.enter_context(Node(command)) for command in commands]
+            for node in nodes:
+                node.await_agent()
+            return nodes
+
+        queued = lock_machines(connect([site.runs_on()]), settings.queue) if site.runs_on else 0
+        began = time.monotonic()
+        commands = stack.enter_context(site.commands())
+        queued += time.monotonic() - began
+        pairs = min(len(commands) // 2, most or len(commands))
+        nodes = connect(commands[: max(1, 2 * pairs)])
+        queued += 0 if site.runs_on else lock_machines(nodes, settings.queue)
         for node in nodes if settings.profile else ():
             profile.check(node)
-        for version in versions:
+        testbeds = [Testbed(site, nodes[i : i + 2], settings) for i in range(0, len(nodes), 2)]
+        for testbed, version in itertools.product(testbeds, versions):
             testbed.add(version)
-        yield testbed
+        yield testbeds, queued

@@ -150,6 +150,7 @@ class _Pair:
         ]
         if troubles:
             cause = min(troubles)
+            trial.transient = cause.transient
             trial.status, trial.reason, trial.output = (
                 cause.status,
                 cause.reason,
@@ -178,7 +179,11 @@ def run_trials(testbed: Testbed, jobs: Sequence[Job]) -> Generator[Trial, None, 
     pairs = [_Pair(testbed, job) for job in jobs]
     patience = (testbed.settings.timeout + len(jobs)) * testbed.site.slowness
     try:
-        wait_until(testbed.nodes, lambda: all(pair.is_loaded() for pair in pairs), patience)
+        try:
+            wait_until(testbed.nodes, lambda: all(pair.is_loaded() for pair in pairs), patience)
+        except NodeLostError as error:
+            yield jobs[0].new_trial("lost", str(error))
+            raise
         for pair in pairs:
             trial = pair.run(since)
             since = time.monotonic()

@@ -3,17 +3,24 @@
 import codecs
 import re
 import tomllib
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from fabdiff import paths, units
 from fabdiff.errors import UsageError, choose, located
 from fabdiff.matrix.axes import AXES, Value, parse_axis
-from fabdiff.matrix.settings import SCALARS, Settings, parse_events, parse_gates, parse_metric
+from fabdiff.matrix.settings import (
+    SCALARS,
+    Expectation,
+    Settings,
+    parse_events,
+    parse_gates,
+    parse_metric,
+)
 from fabdiff.versions.registry import Spec, check_name, parse_env
 
 MAX_CONFIG_BYTES = 2**20
-_STRUCTURED = ("axes", "exclude", "gates", "events", "margins", "versions")
 
 
 def read_toml(path: Path) -> dict[str, Any]:
@@ -97,20 +104,31 @@ def _versions(table: object) -> dict[str, Spec]:
     return specs
 
 
+def _expectation(table: object) -> Expectation:
+    entries = {key.lower(): value for key, value in _table(table).items()}
+    if "reason" not in entries:
+        raise UsageError('each needs a reason = "...", beside the axes that it matches.')
+    reason = _text(entries.pop("reason"))
+    return Expectation(_selection(entries), reason)
+
+
+def _each(parse: Callable[[object], object]) -> Callable[[object], object]:
+    return lambda value: [parse(table) for table in (value if isinstance(value, list) else [value])]
+
+
+_STRUCTURED: dict[str, Callable[[object], object]] = {
+    "axes": _selection,
+    "exclude": _each(_selection),
+    "expect": _each(_expectation),
+    "gates": lambda value: parse_gates(_texts(value)),
+    "events": lambda value: parse_events(_texts(value)),
+    "margins": _margins,
+    "versions": _versions,
+}
+
+
 def _field(name: str, value: object) -> object:
-    if name == "axes":
-        return _selection(value)
-    if name == "exclude":
-        return [_selection(table) for table in (value if isinstance(value, list) else [value])]
-    if name == "gates":
-        return parse_gates(_texts(value))
-    if name == "versions":
-        return _versions(value)
-    if name == "events":
-        return parse_events(_texts(value))
-    if name == "margins":
-        return _margins(value)
-    return SCALARS[name](_text(value))
+    return _STRUCTURED[name](value) if name in _STRUCTURED else SCALARS[name](_text(value))
 
 
 def find_config(name: str) -> Path:

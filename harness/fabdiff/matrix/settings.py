@@ -18,7 +18,14 @@ from fabdiff.versions.registry import Spec
 MAX_EVENTS = 16
 COLLAPSE_RATE = "collapse_rate"  # a gate for bisect alone
 # These change no trial, so a resumed run may change them.
-LIMITS = ("budget", "trials", "timeout", "factor")
+LIMITS = ("budget", "trials", "timeout", "factor", "nodes", "time_limit", "queue", "expect")
+
+
+class Expectation(msgspec.Struct, frozen=True):
+    """Cells in which a regression is known."""
+
+    cells: dict[str, list[Value]]
+    reason: str
 
 
 class Settings(msgspec.Struct, frozen=True, kw_only=True):
@@ -26,6 +33,8 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     exclude: list[dict[str, list[Value]]] = []
     versions: dict[str, Spec] = {}
     config_file: str | None = None  # where those came from
+    expect: list[Expectation] = []
+    on: str = "local"
     gates: list[str] = []  # empty: each cell's default gates
     margin: float = 0.05
     margins: dict[str, float] = {}
@@ -42,6 +51,12 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     port: str | None = None
     address: str | None = None
     control_address: str | None = None
+    nodes: int | None = None
+    constraint: str | None = None
+    account: str | None = None
+    exclusive: bool = True
+    time_limit: float | None = None
+    queue: float = 3600.0
     events: list[str] = []
     pcie_pmu: str | None = None  # one, or "CLIENT,SERVER"
     max_payload: int = 256
@@ -59,6 +74,9 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
         more = self.alongside_better == "more"
         own.append(dataclasses.replace(METRICS["alongside_value"], more_is_better=more))
         return METRICS | {metric.name: metric for metric in own}
+
+    def expectation(self, cell: Cell) -> str | None:
+        return next((known.reason for known in self.expect if cell.matches(known.cells)), None)
 
     def bus(self) -> Bus:
         return Bus(self.max_payload, self.max_read_request, completion_bytes=self.max_payload)
@@ -125,6 +143,12 @@ def _tlp_size(text: str) -> int:
     return size
 
 
+def _line(text: str) -> str:
+    if not text.strip() or not text.isprintable():
+        raise UsageError(f"{text!r} is empty, or is not one line of text.")
+    return text.strip()
+
+
 def _command(text: str) -> str:
     if not text.strip() or len(text) > 2**16 or re.search("[\0\ud800-\udfff]", text):
         raise UsageError("expected a shell command of up to 64 KiB, in UTF-8.")
@@ -164,6 +188,13 @@ _PMU = r"\w{1,64}(:\d{1,2})?"
 _ADDRESS = r"[\w:][\w.:%-]{0,252}"
 
 SCALARS: dict[str, Callable[[str], object]] = {
+    "on": _line,
+    "nodes": _count_within(1, 128),
+    "constraint": _line,
+    "account": _line,
+    "exclusive": units.parse_switch,
+    "time_limit": _time_within("1m", "240h"),
+    "queue": _time_within("1s", "240h"),
     "margin": units.parse_margin,
     "budget": _time_within("1s", "240h"),
     "trials": _count_within(1, 100_000),

@@ -57,7 +57,7 @@ def _common(run: RunSamples, title: str) -> dict[str, Variable]:
     }
 
 
-def _file_name(kind: str, label: str) -> str:
+def file_name(kind: str, label: str) -> str:
     return f"{kind}-{re.sub(r'[^a-z0-9]+', '-', label.lower().replace(' ', ''))}"
 
 
@@ -89,7 +89,7 @@ def _throughput_by_size(run: RunSamples) -> Iterator[Chart]:
             "sizes": sizes,
             "size_names": [format_size(size) for size in sizes],
         }
-        yield Chart(_file_name("throughput", label), "throughput-by-size.gp", variables, blocks)
+        yield Chart(file_name("throughput", label), "throughput-by-size.gp", variables, blocks)
 
 
 def _panel_metrics(cell: Cell) -> list[str]:
@@ -119,7 +119,7 @@ def _cost_by_wait(run: RunSamples) -> Iterator[Chart]:
             "panels": [_PANEL_TITLES[metric] for metric in metrics],
             "waits": [_wait_label(cell) for cell in cells],
         }
-        yield Chart(_file_name("waits", label), "cost-by-wait.gp", variables, blocks)
+        yield Chart(file_name("waits", label), "cost-by-wait.gp", variables, blocks)
 
 
 def charts_of(run: RunSamples) -> list[Chart]:

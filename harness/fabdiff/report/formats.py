@@ -8,7 +8,8 @@ import msgspec
 from fabdiff.analysis.result import Result
 from fabdiff.bisect.result import BisectResult
 from fabdiff.hunt.result import HuntResult
-from fabdiff.report import bisect, csv, hunt, text
+from fabdiff.nightly.result import NightResult
+from fabdiff.report import bisect, csv, hunt, nightly, text
 
 
 def to_json(document: object) -> str:
@@ -17,8 +18,13 @@ def to_json(document: object) -> str:
 
 # For each format, how it shows each kind of result.
 FORMATS: dict[str, dict[type, Callable[[Any], str]]] = {
-    "text": {Result: text.render, HuntResult: hunt.render, BisectResult: bisect.render},
-    "json": {Result: to_json, HuntResult: to_json, BisectResult: to_json},
+    "text": {
+        Result: text.render,
+        HuntResult: hunt.render,
+        BisectResult: bisect.render,
+        NightResult: nightly.render,
+    },
+    "json": {Result: to_json, HuntResult: to_json, BisectResult: to_json, NightResult: to_json},
     "csv": {Result: csv.render, HuntResult: hunt.render_csv, BisectResult: bisect.render_csv},
 }
 

@@ -21,6 +21,7 @@ class Chart:
     script: str  # a file in plots/
     variables: dict[str, Variable]  # what that script expects to be set
     blocks: list[tuple[str, list[Sequence[float]]]]  # gnuplot's data sets: a comment, and rows
+    formats: tuple[str, ...] = IMAGE_FORMATS
 
 
 def quote(text: str) -> str:
@@ -59,15 +60,20 @@ def _write_sources(chart: Chart, directory: Path, own_plots: Path | None) -> Non
     (directory / f"{chart.name}.gp").write_text("\n".join(script), encoding="utf-8")
 
 
-def _draw(chart: Chart, directory: Path) -> None:
-    for image_format in IMAGE_FORMATS:
-        output_of(
-            ["gnuplot", "-e", f"format='{image_format}'", f"{chart.name}.gp"],
-            problem=f"gnuplot cannot draw {directory / chart.name}.gp",
-            fix="It needs gnuplot 5.2 or later, with the cairo terminals.",
-            cwd=directory,
-            timeout=60,
-        )
+def _draw(charts: list[Chart], directory: Path) -> None:
+    """All in one gnuplot, since starting it takes longer than an SVG does."""
+    script = "".join(
+        f"reset session; format = '{image_format}'; load '{chart.name}.gp'; unset output\n"
+        for chart in charts
+        for image_format in chart.formats
+    )
+    output_of(
+        ["gnuplot"],
+        problem=f"gnuplot cannot draw in {directory}",
+        fix="It needs gnuplot 5.2 or later, with the cairo terminals.",
+        cwd=directory,
+        stdin=script,
+    )
 
 
 def draw_all(charts: list[Chart], directory: Path, own_plots: Path | None = None) -> str:
@@ -82,8 +88,7 @@ def draw_all(charts: list[Chart], directory: Path, own_plots: Path | None = None
             _write_sources(chart, directory, own_plots)
         if not shutil.which("gnuplot"):
             return f"No charts: gnuplot is not installed. Their scripts are in {directory}."
-        for chart in charts:
-            _draw(chart, directory)
+        _draw(charts, directory)
     except (OSError, UsageError) as error:
         return f"No charts: {error}"
     return f"{plural(len(charts), 'chart')} in {directory}.{left_out}"

@@ -123,7 +123,7 @@ def _remarks(cell: CellResult) -> list[str]:
     return lines
 
 
-def _comparison(cells: list[CellResult]) -> list[str]:
+def comparison(cells: list[CellResult]) -> list[str]:
     cells = sorted(cells, key=lambda cell: _ORDER.index(cell.verdict))
     shown = [_shown(cell) for cell in cells]
     rows = [["", cells[0].base, cells[0].new, "change", "95% interval", "pairs", "verdict"]]
@@ -150,7 +150,7 @@ def preamble(versions: dict[str, str], hosts: list[Host]) -> list[str]:
 def render(result: Result) -> str:
     lines = preamble(result.versions, result.hosts)
     for _, cells in groupby(result.cells, key=lambda cell: cell.new):
-        lines += ["", *_comparison(list(cells))]
+        lines += ["", *comparison(list(cells))]
     lines.append("")
     for cause in result.causes:
         lines += paragraph(f"On {cause.new}: {cause.text}", "possible cause: ")

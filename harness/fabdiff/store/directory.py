@@ -4,6 +4,7 @@ import codecs
 import fcntl
 import os
 from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Self, TypeVar
 
@@ -46,15 +47,32 @@ def read_header(directory: Path) -> Header:
     return read_stamped(directory / HEADER_FILE, Header, FORMAT)
 
 
-def lock_for_writing(descriptor: int, directory: Path) -> None:
+@contextmanager
+def held(directory: Path) -> Iterator[None]:
+    """Hold a directory against other writers. If it is left empty, it is removed again."""
+    existed = directory.exists()
     try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
+        directory.mkdir(parents=True, exist_ok=True)
+        descriptor = os.open(directory, os.O_RDONLY)
+    except OSError as error:
         raise UsageError(
-            f"another fabdiff is writing to {directory}. Wait for it, or choose another --out."
+            f"cannot write to {directory}: {error.strerror}. Choose another --out."
         ) from None
-    except OSError:
-        pass  # Some cluster file systems have no locks.
+    try:
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise UsageError(
+                f"another fabdiff is writing to {directory}. Wait for it, or choose another --out."
+            ) from None
+        except OSError:
+            pass  # Some cluster file systems have no locks.
+        yield
+    finally:
+        if not existed:
+            with suppress(OSError):
+                directory.rmdir()
+        os.close(descriptor)
 
 
 def read_trials(directory: Path) -> Iterator[Trial]:
@@ -91,24 +109,13 @@ def _mend_tail(path: Path) -> None:
 
 
 class RunWriter:
-    """Holds a run directory against other writers."""
+    """Appends to a run directory, which the caller must have held."""
 
     def __init__(self, directory: Path) -> None:
         self.directory = directory
-        path = directory / TRIALS_FILE
-        try:
-            directory.mkdir(parents=True, exist_ok=True)
-            self._file = path.open("ab", buffering=0)
-        except OSError as error:
-            raise UsageError(
-                f"cannot write to {directory}: {error.strerror}. Choose another --out."
-            ) from None
-        try:
-            lock_for_writing(self._file.fileno(), directory)
-        except UsageError:
-            self._file.close()
-            raise
-        _mend_tail(path)
+        directory.mkdir(exist_ok=True)
+        self._file = (directory / TRIALS_FILE).open("ab", buffering=0)
+        _mend_tail(directory / TRIALS_FILE)
 
     def __enter__(self) -> Self:
         return self

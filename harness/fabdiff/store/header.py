@@ -41,7 +41,14 @@ class Header(msgspec.Struct, kw_only=True):
     cells: list[dict[str, Value]]
     sides: list[Side]  # the first is the base
     versions: dict[str, Setup]
-    hosts: list[Host]
+    hosts: list[Host]  # one for both peers, or the client's and the server's
+    other_hosts: list[list[Host]] = []  # further pairs, and those that a resumed run was given
+
+    def host_sets(self) -> list[list[Host]]:
+        return [self.hosts, *self.other_hosts]
+
+    def all_hosts(self) -> list[Host]:
+        return [host for hosts in self.host_sets() for host in hosts]
 
     def matrix(self) -> list[Cell]:
         return [Cell(values) for values in self.cells]

@@ -65,6 +65,7 @@ class Watch(msgspec.Struct, kw_only=True):
 
 class Host(msgspec.Struct, kw_only=True):
     name: str
+    reached_as: str | None = None  # its name to ssh or Slurm
     kernel: str | None = None
     cpu: str | None = None
     governor: str | None = None

@@ -82,6 +82,8 @@ class Trial(Record):
     started: float  # Unix time
     seconds: float  # its share of the run's time, loading included
     reason: str | None = None
+    hosts: int = 0  # which of the header's sets of hosts it ran on
+    transient: bool = False  # it failed in a way that the network or a person may have caused
     output: str | None = None  # the last output of a peer that failed
     client: Peer | None = None
     server: Peer | None = None

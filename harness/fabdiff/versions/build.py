@@ -13,7 +13,7 @@ from pathlib import Path
 from fabdiff import paths
 from fabdiff.commands import output_of
 from fabdiff.errors import UsageError
-from fabdiff.versions.install import SONAME, library_path
+from fabdiff.versions.install import SONAME, library_path, plugins_beside
 from fabdiff.versions.registry import Version
 
 # The layout of a version's build directory, here and on a node that it is copied to.
@@ -136,7 +136,7 @@ def _link_libraries(version: Version, directory: Path) -> None:
     library = Path(version.library).resolve()
     (directory / LIBRARIES / SONAME).symlink_to(library)
     (directory / LIBRARIES / TAP).symlink_to(_tap())
-    for provider in [*library.parent.glob("libfabric/*-fi.so"), *library.parent.glob("*-fi.so")]:
+    for provider in plugins_beside(library):
         (directory / PROVIDERS / provider.name).symlink_to(provider)
     listing = output_of(
         ["ldd", library],

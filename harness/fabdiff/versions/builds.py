@@ -13,8 +13,9 @@ import msgspec
 from fabdiff import paths
 from fabdiff.commands import output_of
 from fabdiff.errors import UsageError, last_lines
-from fabdiff.launch.node import Node, NodeCommand, wait_until
-from fabdiff.versions import build, registry
+from fabdiff.launch.node import Node, wait_until
+from fabdiff.launch.site import this_machine
+from fabdiff.versions import registry
 from fabdiff.versions.git import Repository
 from fabdiff.versions.install import Install, in_prefix
 
@@ -95,7 +96,7 @@ def _run(command: str, checkout: Path, place: Path, timeout: float) -> int | Non
     """Its exit status, or None if it hung. Under an agent, no compiler outlives fabdiff."""
     variables = {"PREFIX": str(place / "prefix"), "JOBS": str(len(os.sched_getaffinity(0)))}
     env = {**os.environ, **variables, **_ccache_variables(checkout)}
-    with Node(NodeCommand("this machine", [str(build.agent())])) as node:
+    with Node(this_machine()) as node:
         process = node.spawn(
             ["sh", "-c", _RUN, "sh", str(checkout), command, str(place / _LOG)], env
         )

@@ -12,30 +12,33 @@ from fabdiff.errors import UsageError
 from fabdiff.versions.install import Install, in_prefix
 
 
+def install(spec: str, prefix: Path) -> None:
+    output_of(
+        [sys.executable, "-m", __name__, spec, prefix, paths.cache_home() / "conda"],
+        problem=f"cannot install {spec.replace('==', '')} from conda-forge",
+        fix="Check the release and the network. With no network, name a prefix instead.",
+    )
+
+
 def fetch(release: str) -> Install:
     """A release, or RELEASE=BUILD for one of its builds."""
     if not re.fullmatch(r"\d+\.\d+(\.\d+)?(=\w+)?", release, re.ASCII):
         raise UsageError(f'"conda:{release}" names no release. Write it like conda:1.22.0.')
 
-    def install(prefix: Path) -> None:
-        output_of(
-            [sys.executable, "-m", __name__, release, prefix, paths.cache_home() / "conda"],
-            problem=f"cannot install libfabric {release} from conda-forge",
-            fix="Check the release and the network. With no network, name a prefix instead.",
-        )
-
-    prefix = paths.make_once(paths.data_home() / "installs" / f"conda-{release}", install)
+    spec = f"libfabric =={release.replace('=', ' ')}"
+    place = paths.data_home() / "installs" / f"conda-{release}"
+    prefix = paths.make_once(place, lambda prefix: install(spec, prefix))
     # Installing writes the prefix into the library, so only the build's name identifies it.
     build = next(prefix.glob("conda-meta/libfabric-[0-9]*.json")).stem.rpartition("-")[2]
     return dataclasses.replace(in_prefix(prefix), origin=build)
 
 
-async def _install(release: str, prefix: Path, cache: Path) -> None:
+async def _install(spec: str, prefix: Path, cache: Path) -> None:
     import rattler
 
     records = await rattler.solve(
         ["conda-forge"],
-        [f"libfabric =={release.replace('=', ' ')}"],
+        [spec],
         gateway=rattler.Gateway(cache_dir=cache / "repodata"),
         virtual_packages=rattler.VirtualPackage.detect(),
     )

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import sys
 from dataclasses import dataclass
 from pathlib import Path
@@ -103,3 +104,14 @@ def on_system() -> Install:
     library = Path(found[1])
     prefix = Path("/usr/local" if library.is_relative_to("/usr/local") else "/usr")
     return Install(library, _find_headers(prefix))
+
+
+def plugins_beside(library: Path) -> list[Path]:
+    """Providers that were built as libraries of their own."""
+    return [*library.parent.glob("libfabric/*-fi.so"), *library.parent.glob("*-fi.so")]
+
+
+def copy_headers(include_dir: Path, target: Path) -> None:
+    (target / "rdma").mkdir(parents=True)
+    for header in [include_dir / "rdma/fabric.h", *include_dir.glob("rdma/fi_*.h")]:
+        shutil.copy(header, target / "rdma")

@@ -1,7 +1,7 @@
 """From the SOURCE that a user names to a pinned version."""
 
+import functools
 import re
-import shutil
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -88,11 +88,7 @@ def _borrow_headers(source: str, release: str) -> tuple[Path, str]:
         )
     _, found, include_dir = max(usable)
 
-    def copy(directory: Path) -> None:
-        (directory / "rdma").mkdir()
-        for header in [include_dir / "rdma/fabric.h", *include_dir.glob("rdma/fi_*.h")]:
-            shutil.copy(header, directory / "rdma")
-
+    copy = functools.partial(install.copy_headers, include_dir)
     # A copy, so that the version outlives the one that lent them.
     return paths.make_once(paths.data_home() / "headers" / found, copy), found
 

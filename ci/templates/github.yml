@@ -1,0 +1,42 @@
+# Copy to .github/workflows/ and set `env`. The runner needs fabdiff on PATH, and must be able to
+# reach the nodes as the config's `on` says.
+name: libfabric nightly
+
+on:
+  schedule:
+    - cron: "17 1 * * *"
+  workflow_dispatch:
+
+concurrency: libfabric-nightly
+
+permissions:
+  contents: read
+
+env:
+  CONFIG: nightly-roce.toml # in this repository
+  LIBFABRIC: /srv/libfabric # a clone, on the runner
+  BASELINE: v2.6.0
+  BUILD: /srv/bin/build-libfabric # your own; it installs into $PREFIX
+  NIGHTS: /srv/fabdiff/nights # kept from night to night
+
+jobs:
+  nightly:
+    runs-on: self-hosted
+    timeout-minutes: 360
+    steps:
+      - uses: actions/checkout@v4
+      - name: Compare
+        run: |
+          git -C "$LIBFABRIC" fetch --tags origin
+          fabdiff nightly --config "$CONFIG" --dir "$NIGHTS" --build "$BUILD" \
+            --baseline "git:$LIBFABRIC@$BASELINE" --tonight "git:$LIBFABRIC@origin/main" >night.txt
+      - name: Summarise
+        if: ${{ !cancelled() }}
+        run: sed 's/^/    /' night.txt | tee -a "$GITHUB_STEP_SUMMARY"
+      - uses: actions/upload-artifact@v4
+        if: ${{ !cancelled() }}
+        with:
+          name: reports
+          path: |
+            ${{ env.NIGHTS }}/reports/latest/
+            ${{ env.NIGHTS }}/charts/

@@ -1,0 +1,24 @@
+# Copy to .gitlab-ci.yml, set `variables`, and add a nightly pipeline schedule. The runner needs
+# fabdiff on PATH, and must be able to reach the nodes as the config's `on` says.
+libfabric-nightly:
+  tags: [rdma]
+  rules:
+    - if: $CI_PIPELINE_SOURCE == "schedule" || $CI_PIPELINE_SOURCE == "web"
+  resource_group: libfabric-nightly
+  timeout: 6h
+  variables:
+    CONFIG: nightly-roce.toml # in this repository
+    LIBFABRIC: /srv/libfabric # a clone, on the runner
+    BASELINE: v2.6.0
+    BUILD: /srv/bin/build-libfabric # your own; it installs into $PREFIX
+    NIGHTS: /srv/fabdiff/nights # kept from night to night
+  script:
+    - |
+      git -C "$LIBFABRIC" fetch --tags origin
+      fabdiff nightly --config "$CONFIG" --dir "$NIGHTS" --build "$BUILD" \
+        --baseline "git:$LIBFABRIC@$BASELINE" --tonight "git:$LIBFABRIC@origin/main"
+  after_script:
+    - cp -rL "$NIGHTS/reports/latest" reports && cp -r "$NIGHTS/charts" reports/
+  artifacts:
+    when: always
+    paths: [reports]

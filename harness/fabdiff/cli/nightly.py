@@ -1,0 +1,58 @@
+"""`fabdiff nightly`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from fabdiff.cli import terminal
+from fabdiff.cli.options import Json, takes_settings
+from fabdiff.errors import located
+from fabdiff.units import parse_seconds
+
+if TYPE_CHECKING:
+    from fabdiff.matrix.settings import Settings
+
+
+@takes_settings()
+def nightly(
+    settings: "Settings",
+    directory: Annotated[
+        Path,
+        typer.Option("--dir", metavar="DIR", help="Keeps the runs and history between nights."),
+    ],
+    baseline: Annotated[
+        str,
+        typer.Option(
+            metavar="SOURCE", help="Pinned on the first night, and kept until this changes."
+        ),
+    ],
+    tonight: Annotated[
+        str,
+        typer.Option(
+            metavar="SOURCE", help="Such as git:DIR@origin/main, or a prefix that you fill."
+        ),
+    ],
+    build: Annotated[
+        str | None, typer.Option(metavar="CMD", help="For git: sources and tarballs.")
+    ] = None,
+    bisect_budget: Annotated[str, typer.Option(metavar="TIME", help="0 for no bisect.")] = "1h",
+    as_json: Json = False,
+) -> None:
+    """Compare tonight's libfabric with the baseline and with last night's. Exit 1 only for news."""
+    from fabdiff.nightly.night import Job
+    from fabdiff.report import formats
+
+    with located("--bisect-budget"):
+        seconds = parse_seconds(bisect_budget)
+    with (
+        terminal.resumable(directory, "repeat the command"),
+        terminal.progress_display() as tell,
+        terminal.status_display() as tell_bisect,
+    ):
+        result = Job(
+            directory, settings, baseline, tonight, build, seconds, tell, tell_bisect
+        ).run()
+    terminal.deliver(formats.render(result, "json" if as_json else "text"))
+    terminal.say(f"Reports are in {directory / 'reports' / result.night}.")
+    raise typer.Exit(result.exit_code())

@@ -1,0 +1,39 @@
+"""A judged history. These structs are the JSON of `history --json`."""
+
+import msgspec
+
+from fabdiff.stats.verdicts import Verdict
+
+
+class Night(msgspec.Struct):
+    run: str
+    created: str
+    baseline: str
+    version: str
+
+
+class Effect(msgspec.Struct):
+    cell: str
+    metric: str
+    ratio: float  # after over before
+    verdict: Verdict
+
+
+class Event(msgspec.Struct, kw_only=True):
+    """One change, and every cell in which it shows."""
+
+    kind: str  # "step" or "drift"
+    cause: str  # "libfabric" or "machine"
+    first: str  # the first run that has it
+    last: str  # the same for a step
+    changed: dict[str, tuple[str | None, str | None]]  # what was recorded as differing
+    effects: list[Effect]
+
+
+class HistoryResult(msgspec.Struct, kw_only=True):
+    format: int = 1
+    emulated: bool
+    runs: list[Night]
+    cells: int
+    events: list[Event]
+    notes: list[str]

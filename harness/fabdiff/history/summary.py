@@ -1,0 +1,108 @@
+"""The few figures of a run that a history needs, kept beside it so that trials are read once."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+
+from fabdiff.analysis.judging import judge_run
+from fabdiff.analysis.result import Result
+from fabdiff.analysis.samples import RunSamples
+from fabdiff.paths import write_atomically
+from fabdiff.store.directory import TRIALS_FILE, read_header, read_trials
+from fabdiff.store.header import Header, Setup
+
+FILE = "summary.json"
+FORMAT = 1
+
+
+class Figure(msgspec.Struct, array_like=True, gc=False):
+    base: float
+    ratio: float  # with both sides raised to the metric's floor
+    margin: float
+
+
+class Summary(msgspec.Struct, kw_only=True):
+    format: int = FORMAT
+    trials_bytes: int  # it is stale if the trials have grown since
+    created: str
+    emulated: bool
+    baseline: str  # the base's identity; ratios compare only among runs that share it
+    version: str
+    machine: dict[str, str]
+    cells: dict[str, dict[str, Figure]]  # by label, and then by gate
+
+
+def _identity(setup: Setup) -> str:
+    version = setup.version
+    settings = [f"{key}={value}" for key, value in sorted(version.env.items())]
+    settings += [f"API {version.api}"] if version.api else []
+    return " ".join([version.release, f"({(version.origin or version.sha256)[:12]})", *settings])
+
+
+def _machine(header: Header) -> Iterator[tuple[str, str | None]]:
+    for host in header.all_hosts():
+        yield from {
+            "nodes": host.name,
+            "kernel": host.kernel,
+            "CPU": host.cpu,
+            "governor": host.governor,
+        }.items()
+        for nic in host.peer_nics.values():
+            yield from {
+                "firmware": nic.firmware,
+                "link rate": nic.rate,
+                "MTU": str(nic.mtu or ""),
+            }.items()
+    setup = header.versions[header.sides[0].client]
+    yield "rdma-core", setup.libibverbs and Path(setup.libibverbs).name
+    yield "compiler", setup.compiler
+
+
+def summarise(header: Header, result: Result, trials_bytes: int) -> Summary:
+    """Of the second version against the first."""
+    metrics, new = header.config.metrics(), header.sides[1]
+    cells: dict[str, dict[str, Figure]] = {}
+    for cell in (cell for cell in result.cells if cell.new == new.label):
+        for name, gate in cell.gates().items():
+            if gate.base is not None and gate.new is not None:
+                base, value = (max(one, metrics[name].floor) for one in (gate.base, gate.new))
+                is_floored = (base, value) != (gate.base, gate.new)
+                ratio = value / base if is_floored or not gate.ratio else gate.ratio
+                cells.setdefault(cell.label, {})[name] = Figure(base, ratio, gate.margin)
+    facts: dict[str, set[str]] = {}
+    for name, fact in _machine(header):
+        facts.setdefault(name, set()).update([fact] if fact else [])
+    return Summary(
+        trials_bytes=trials_bytes,
+        created=header.created,
+        emulated=header.emulated,
+        baseline=_identity(header.versions[header.sides[0].client]),
+        version=_identity(header.versions[new.client]),
+        machine={name: ", ".join(sorted(values)) for name, values in facts.items() if values},
+        cells=cells,
+    )
+
+
+def _trials_bytes(run: Path) -> int:
+    return (run / TRIALS_FILE).stat().st_size if (run / TRIALS_FILE).exists() else 0
+
+
+def save(run: Path, header: Header, result: Result) -> Summary:
+    summary = summarise(header, result, _trials_bytes(run))
+    with suppress(OSError):  # On a read-only archive it is just worked out again.
+        write_atomically(run / FILE, msgspec.json.encode(summary))
+    return summary
+
+
+def load(run: Path) -> Summary | None:
+    """None for a hunt."""
+    with suppress(OSError, ValueError):
+        summary = msgspec.json.decode((run / FILE).read_bytes(), type=Summary)
+        if summary.format == FORMAT and _trials_bytes(run) in (summary.trials_bytes, 0):
+            return summary
+    header = read_header(run)
+    if header.mode != "compare":
+        return None
+    return save(run, header, judge_run(RunSamples(header, read_trials(run))))

@@ -1,0 +1,1 @@
+"""The job that runs every night: pin, compare, remember, bisect and report."""

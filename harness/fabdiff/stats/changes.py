@@ -1,0 +1,88 @@
+"""Steps and drift in a series of logarithms."""
+
+import itertools
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from fabdiff.stats.betting import Floats
+
+FEWEST_POINTS = 6
+_SHORTEST_LEVEL = 3
+_LEAST_NOISE = 0.002
+_CLIPPED_VARIANCE = 1.66  # of differences of standard normals, clipped at their 90th percentile
+
+
+@dataclass(frozen=True)
+class Shift:
+    """A step at `first`, if `last` is the same; else a drift from `first` to `last`."""
+
+    first: int
+    last: int
+    size: float
+
+
+@dataclass(frozen=True)
+class _Piece:
+    start: int
+    stop: int
+    begins_at: float
+    ends_at: float
+
+
+def _without_spikes(values: Floats, sigma: float) -> Floats:
+    """Pull one or two values that are far from those around them back in."""
+    around = np.median(sliding_window_view(np.pad(values, 2, mode="reflect"), 5), axis=1)
+    return np.asarray(np.clip(values, around - 2 * sigma, around + 2 * sigma))
+
+
+def _fit(values: Floats, start: int, stop: int, penalty: float) -> tuple[float, list[_Piece]]:
+    """The cheapest account of a stretch: one level, one slope, or two stretches."""
+    count, mean = stop - start, float(values[start:stop].mean())
+    centred = values[start:stop] - mean
+    flat = float(centred @ centred)
+    best = flat, [_Piece(start, stop, mean, mean)]
+    if count < 2 * _SHORTEST_LEVEL:
+        return best
+    lengths = np.arange(_SHORTEST_LEVEL, count - _SHORTEST_LEVEL + 1)
+    gains = centred.cumsum()[lengths - 1] ** 2 * count / (lengths * (count - lengths))
+    # A lower bar to try a cut than to keep it: the first cut of a bump gains little alone.
+    if gains.max() < penalty / 4:
+        return best
+    cut = start + int(lengths[gains.argmax()])
+    (left_cost, left), (right_cost, right) = (
+        _fit(values, start, cut, penalty),
+        _fit(values, cut, stop, penalty),
+    )
+    accounts = [best, (left_cost + right_cost + penalty, left + right)]
+    if count >= FEWEST_POINTS:
+        times = np.linspace(-1, 1, count)
+        slope = float(centred @ times / (times @ times))
+        sloped = [_Piece(start, stop, mean - slope, mean + slope)]
+        accounts.append((flat - slope**2 * float(times @ times) + penalty, sloped))
+    return min(accounts, key=lambda account: account[0])
+
+
+def nightly_noise(values: Floats) -> float:
+    """From the differences between neighbours, with the few that steps make clipped."""
+    steps = np.abs(np.diff(values))
+    return math.sqrt(
+        float((np.minimum(steps, np.quantile(steps, 0.9)) ** 2).mean()) / _CLIPPED_VARIANCE
+    )
+
+
+def find_shifts(values: Floats, margin: float, alpha: float, least_noise: float = 0) -> list[Shift]:
+    """Changes past the margin. With normal noise, one is false with a chance of about alpha."""
+    sigma = max(nightly_noise(values), least_noise, _LEAST_NOISE)
+    # Bonferroni over the places for a cut, widened as Student's t is for a short series.
+    bar = 2 * math.log(len(values) / alpha)
+    penalty = sigma**2 * bar * (1 + bar / 2 / len(values))
+    pieces = _fit(_without_spikes(values, sigma), 0, len(values), penalty)[1]
+    shifts = [Shift(p.start, p.stop - 1, p.ends_at - p.begins_at) for p in pieces]
+    shifts += [
+        Shift(after.start, after.start, after.begins_at - before.ends_at)
+        for before, after in itertools.pairwise(pieces)
+    ]
+    return sorted((shift for shift in shifts if abs(shift.size) > margin), key=lambda s: s.first)

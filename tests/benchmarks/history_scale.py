@@ -1,0 +1,76 @@
+"""What `fabdiff history` costs on a year of nights, and on ten times as many."""
+
+import os
+import sys
+import tempfile
+import time
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+import msgspec
+import numpy as np
+
+from benchmarks import noise
+from fabdiff.history import summary
+
+GATES = ("msgs_per_s", "cpu_us_per_msg", "syscalls_per_msg", "wakeups_per_msg")
+
+
+def write_nights(
+    directory, count, cells, *, libfabric=lambda n: 1, machine=lambda n: 1, gates=GATES, seed=1
+):
+    """Simulated nights of 20 pairs a gate, on recorded noise. The factors stretch times."""
+    rng = np.random.default_rng(seed)
+    recording = np.exp(noise.load()["stream, epoll: cpu_us_per_msg"])
+    nights = [noise.draw(recording, 20, rng) for _ in range(500)]
+    pool = [(float(np.median(base)), float(np.median(new / base))) for base, new in nights]
+    for night in range(count):
+        powers = {gate: -1 if gate == "msgs_per_s" else 1 for gate in gates}
+        draws = iter(rng.integers(0, len(pool), cells * len(gates)))
+        figures = {
+            f"stream, verbs, epoll, {cell + 1} B": {
+                gate: summary.Figure(
+                    (base * machine(night)) ** power, (ratio * libfabric(night)) ** power, 0.05
+                )
+                for gate, power in powers.items()
+                for base, ratio in [pool[next(draws)]]
+            }
+            for cell in range(cells)
+        }
+        created = datetime(2026, 1, 1, tzinfo=UTC) + timedelta(days=night)
+        (run := directory / f"{created:%Y-%m-%d}").mkdir(parents=True)
+        facts = {
+            "nodes": "node1, node2",
+            "CPU": "simulated",
+            "kernel": "6.1" if machine(night) == 1 else "6.12",
+        }
+        record = summary.Summary(
+            trials_bytes=0,
+            created=created.isoformat(),
+            emulated=False,
+            baseline="2.6.0",
+            version=f"2.7.0 ({night:012x})",
+            machine=facts,
+            cells=figures,
+        )
+        (run / summary.FILE).write_bytes(msgspec.json.encode(record))
+
+
+def cost_of_history(directory):
+    """Seconds, and megabytes at the peak."""
+    began = time.monotonic()
+    quiet = [(os.POSIX_SPAWN_OPEN, fd, os.devnull, os.O_WRONLY, 0) for fd in (1, 2)]
+    argv = [sys.executable, "-m", "fabdiff", "history", str(directory)]
+    _, status, usage = os.wait4(os.posix_spawn(argv[0], argv, os.environ, file_actions=quiet), 0)
+    assert status == 0
+    return time.monotonic() - began, usage.ru_maxrss / 1024
+
+
+if __name__ == "__main__":
+    for runs in (365, 3650):
+        with tempfile.TemporaryDirectory() as scratch:
+            write_nights(
+                Path(scratch), runs, 200, libfabric=lambda night: 1.2 if night > 200 else 1
+            )
+            seconds, megabytes = cost_of_history(scratch)
+            print(f"{runs} runs of 200 cells with 4 gates: {seconds:.1f} s, {megabytes:.0f} MB")

@@ -1,0 +1,121 @@
+"""A real Slurm with four nodes, inside a network namespace of its own."""
+
+import os
+import subprocess
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from cluster import run
+from support import wait_for
+
+NODES = ("n1", "n2", "n3", "n4")
+_CONFIG = """
+ClusterName=test
+SlurmctldHost={host}(127.0.0.1)
+SlurmUser=root
+AuthInfo=socket={directory}/munge.socket
+StateSaveLocation={directory}/state
+SlurmdSpoolDir={directory}/spool-%n
+SlurmctldPidFile={directory}/slurmctld.pid
+SlurmdPidFile={directory}/%n.pid
+SlurmctldLogFile={directory}/slurmctld.log
+SlurmdLogFile={directory}/%n.log
+ProctrackType=proctrack/linuxproc
+TaskPlugin=task/none
+MpiDefault=none
+MailProg=/bin/true
+SelectType=select/cons_tres
+SchedulerParameters=sched_interval=1,batch_sched_delay=0
+SlurmdParameters=config_overrides
+ReturnToService=2
+{nodes}
+PartitionName=rdma Nodes=ALL Default=YES State=UP
+"""
+
+
+@dataclass
+class Slurm:
+    directory: Path
+    namespace: str
+
+    @property
+    def inside(self):
+        return [
+            "ip",
+            "netns",
+            "exec",
+            self.namespace,
+            "env",
+            f"SLURM_CONF={self.directory}/slurm.conf",
+        ]
+
+    def ask(self, *argv):
+        return subprocess.run(
+            [*self.inside, *map(str, argv)], capture_output=True, text=True
+        ).stdout.strip()
+
+    def jobs(self):
+        return self.ask("squeue", "--noheader", "--format=%i").split()
+
+    def logs(self):
+        return "".join(path.read_text() for path in self.directory.glob("*.log"))
+
+
+def _configure(directory):
+    cpus = len(os.sched_getaffinity(0))
+    nodes = "\n".join(
+        f"NodeName={name} NodeHostname=localhost NodeAddr=127.0.0.1 Port={7001 + index} "
+        f"CPUs={max(2, cpus)} Features={'roce' if index < 2 else 'ib'}"
+        for index, name in enumerate(NODES)
+    )
+    host = os.uname().nodename.partition(".")[0]
+    (directory / "slurm.conf").write_text(
+        _CONFIG.format(directory=directory, nodes=nodes, host=host)
+    )
+    (directory / "cgroup.conf").write_text("CgroupPlugin=cgroup/v1\n")
+    for name in ("state", *(f"spool-{node}" for node in NODES)):
+        (directory / name).mkdir()
+    (directory / "munge.key").write_bytes(os.urandom(128))
+    (directory / "munge.key").chmod(0o600)
+
+
+@contextmanager
+def open_slurm(directory):
+    slurm = Slurm(directory, f"fabdiff-{os.getpid()}-slurm")
+    _configure(directory)
+    files = {
+        "socket": "munge.socket",
+        "key-file": "munge.key",
+        "pid-file": "munge.pid",
+        "seed-file": "seed",
+    }
+    with ExitStack() as stack:
+
+        def start(*argv):
+            quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+            stack.callback(
+                stack.enter_context(subprocess.Popen([*slurm.inside, *argv], **quiet)).terminate
+            )
+
+        run("ip", "netns", "add", slurm.namespace)
+        stack.callback(run, "ip", "netns", "delete", slurm.namespace)
+        run("ip", "-n", slurm.namespace, "link", "set", "lo", "up")
+        # Slurm resolves nothing on a machine whose only address is 127.0.0.1.
+        run("ip", "-n", slurm.namespace, "address", "add", "127.0.0.2/8", "dev", "lo")
+        start(
+            "/usr/sbin/munged",
+            "--foreground",
+            "--force",
+            *(f"--{k}={directory / v}" for k, v in files.items()),
+        )
+        wait_for((directory / "munge.socket").exists)
+        start("/usr/sbin/slurmctld", "-D", "-i")
+        for node in NODES:
+            start("/usr/sbin/slurmd", "-D", "-N", node)
+        try:
+            wait_for(lambda: slurm.ask("sinfo", "--noheader", "--format=%D %T") == "4 idle", 40)
+        except AssertionError:
+            raise AssertionError(slurm.logs()) from None
+        stack.callback(lambda: [slurm.ask("scancel", job) for job in slurm.jobs()])
+        yield slurm

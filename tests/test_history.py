@@ -1,0 +1,85 @@
+"""`fabdiff history`, on simulated nights and on real runs."""
+
+import shutil
+
+import pytest
+
+from benchmarks.history_scale import write_nights
+from fabdiff.history.judging import judge_history
+from fabdiff.history.timeline import read_timeline
+from support import ROOT
+
+EXAMPLE = ROOT / "results/examples/1.4.2-vs-1.6.1"
+
+
+def events_in(directory):
+    return judge_history(read_timeline(directory)).events
+
+
+def test_a_libfabric_step_and_a_machine_step_are_told_apart(fabdiff, out):
+    steps = {
+        "libfabric": lambda n: 1.15 if n >= 10 else 1,
+        "machine": lambda n: 1.5 if n >= 20 else 1,
+    }
+    write_nights(out, 30, 5, **steps)
+    library, machine = fabdiff.json("history", out)["events"]
+    assert (library["cause"], library["kind"], library["first"]) == (
+        "libfabric",
+        "step",
+        "2026-01-11",
+    )
+    assert (machine["cause"], machine["kind"], machine["first"]) == (
+        "machine",
+        "step",
+        "2026-01-21",
+    )
+    assert list(library["changed"]) == ["libfabric"]
+    assert machine["changed"] == {"kernel": ["6.1", "6.12"]}
+    assert {effect["verdict"] for event in (library, machine) for effect in event["effects"]} == {
+        "worse"
+    }
+    assert len(library["effects"]) == 20
+    assert "kernel: 6.12, was 6.1" in fabdiff("history", out).stdout
+    assert len(list(out.glob("charts/*.png"))) == 5
+
+
+@pytest.mark.parametrize("nights", [8, 30, 200])
+def test_unchanged_nights_have_no_events(out, nights):
+    write_nights(out, nights, 50)
+    assert events_in(out) == []
+
+
+def test_a_slow_drift_is_found_though_no_night_differs_from_the_last(out):
+    write_nights(out, 60, 1, libfabric=lambda night: 1.003**night, gates=["cpu_us_per_msg"])
+    (drift,) = events_in(out)
+    assert (drift.kind, drift.cause) == ("drift", "libfabric")
+    assert drift.effects[0].ratio == pytest.approx(1.003**59, rel=0.03)
+
+
+def test_one_bad_night_is_no_step_but_a_bad_week_is_two(out):
+    write_nights(out, 40, 1, libfabric=lambda night: 2 if night == 5 or 20 <= night < 27 else 1)
+    found = [(event.first, event.effects[0].verdict) for event in events_in(out)]
+    assert found == [("2026-01-21", "worse"), ("2026-01-28", "better")]
+
+
+def test_a_real_run_is_summarised_once_and_a_damaged_one_is_named(fabdiff, out):
+    shutil.copytree(EXAMPLE, out / "good")
+    (out / "bad").mkdir()
+    (out / "bad/run.json").write_text("{")
+    result = fabdiff.json("history", out)
+    assert (result["cells"], result["emulated"]) == (4, True)
+    assert result["runs"][0]["version"].startswith("1.6.1")
+    assert "bad was left out" in result["notes"][0]
+    (out / "good/trials.jsonl").unlink()
+    assert fabdiff.json("history", out) == result
+
+
+def test_a_directory_with_no_runs_is_refused(fabdiff, tmp_path):
+    assert "holds no comparisons" in fabdiff.refuses("history", tmp_path)
+
+
+def test_the_committed_example_still_opens_and_gives_both_causes(fabdiff):
+    text = " ".join(fabdiff("report", EXAMPLE).stdout.split())
+    assert "1 better, 3 same" in text
+    assert "0.64 ms, not 655 ms" in text
+    assert "payloads of 65 to 256 bytes" in text

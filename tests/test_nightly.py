@@ -1,0 +1,87 @@
+"""`ci/nightly` over several nights, and the templates that call it."""
+
+import shutil
+import subprocess
+
+import pytest
+
+from fabdiff.versions import conda
+from history import BUILD
+from support import ROOT, Fabdiff, count_trials, wait_for
+
+CONFIG = (
+    'duration = "20ms"\ngates = ["syscalls_per_msg"]\nmargin = "10%"\n[axes]\nworkload = "pingpong"'
+)
+
+
+@pytest.fixture
+def nights(tmp_path):
+    return tmp_path / 'it\'s "night" $HOME'
+
+
+@pytest.fixture
+def nightly(fabdiff, tmp_path, nights):
+    (config := tmp_path / "a matrix.toml").write_text(CONFIG)
+    return Fabdiff(fabdiff.home, [ROOT / "ci/nightly", "--config", config, "--dir", nights])
+
+
+def test_a_regression_is_announced_and_bisected_once(fabdiff, nightly, nights, history):
+    moving = f"git:{history.path}@main"
+    flags = ("--baseline", moving, "--tonight", moving, "--build", BUILD)
+    history.commit()
+    first = nightly.json(*flags)
+    assert (first["new"], first["previous"]) == ([], None)
+
+    history.commit()
+    culprit = history.commit(getppids=3)
+    history.commit()
+    second = nightly.json(*flags, expect=1)
+    assert [(one["metric"], one["against"]) for one in second["new"]] == [
+        ("syscalls_per_msg", "previous")
+    ]
+    assert second["bisect"]["culprit"] == culprit
+    assert second["baseline"]["versions"]["baseline"] == first["baseline"]["versions"]["baseline"]
+    assert f"Culprit: {culprit}" in (nights / "reports/latest/night.txt").read_text()
+
+    third = nightly.json(*flags)
+    assert (third["new"], third["bisect"]) == ([], None)
+    assert [one["since"] for one in third["known"]] == [second["night"]]
+    assert [run["run"] for run in fabdiff.json("history", nights)["runs"]] == [
+        n["night"] for n in (first, second, third)
+    ]
+    assert list(nights.glob("charts/history-*.svg"))
+
+
+def test_a_prefix_that_is_filled_anew_is_pinned_and_a_killed_night_resumes(
+    fabdiff, nightly, nights, history, plain, tmp_path
+):
+    prefix = tmp_path / "prefix"
+
+    def fill():
+        shutil.rmtree(prefix, ignore_errors=True)
+        subprocess.run(
+            ["env", f"PREFIX={prefix}", "JOBS=1", "sh", "build.sh"], cwd=history.path, check=True
+        )
+
+    flags = ("--baseline", plain, "--tonight", prefix)
+    fill()
+    with nightly.start(*flags) as killed:
+        wait_for(lambda: any(map(count_trials, nights.glob("runs/*"))) or killed.poll() is not None)
+        killed.kill()
+    history.commit(getppids=3)
+    fill()
+    assert "no new regression" in nightly(*flags).stdout
+    assert len(list(nights.glob("runs/*"))) == 1
+    second = nightly.json(*flags, expect=1)
+    assert (second["new"][0]["against"], second["bisect"]) == ("previous", None)
+
+
+def test_the_github_template_passes_actionlint(fabdiff, tmp_path, monkeypatch):
+    monkeypatch.setenv("FABDIFF_HOME", str(fabdiff.home))
+    conda.install("actionlint", tmp_path / "tools")
+    done = subprocess.run(
+        [tmp_path / "tools/bin/actionlint", ROOT / "ci/templates/github.yml"],
+        capture_output=True,
+        text=True,
+    )
+    assert (done.returncode, done.stdout) == (0, "")

@@ -1,0 +1,127 @@
+"""`--on slurm`, through Debian's slurmctld, slurmd and munge."""
+
+import json
+import os
+from collections import defaultdict
+
+import pytest
+
+from history import BUILD
+from slurm import open_slurm
+from support import BRIEF, ROOT, Fabdiff, count_trials, trials_in, wait_for
+
+pytestmark = pytest.mark.skipif(os.geteuid() != 0, reason="starting Slurm needs root")
+# With no margin nothing is ever decided, so the run has a known length.
+ENDLESS = ("--margin=0%", "--gate=connect_us", "--counting=off", *BRIEF)
+
+
+@pytest.fixture(scope="module")
+def slurm(public_dir):
+    (directory := public_dir / "slurm").mkdir()
+    with open_slurm(directory) as slurm:
+        yield slurm
+
+
+@pytest.fixture
+def login(fabdiff, slurm):
+    wait_for(lambda: not slurm.jobs())
+    return Fabdiff(fabdiff.home, [*slurm.inside, *fabdiff.program])
+
+
+def nodes_of(result):
+    return [host["reached_as"] for host in result["hosts"]]
+
+
+def test_a_comparison_asks_for_nodes_and_gives_them_back(login, slurm, plain, meddled, out):
+    flags = ("--on=slurm:rdma", "--constraint=ib", "--workload=pingpong", "--wait=spin", *BRIEF)
+    result = login.json("compare", plain, meddled(delay_ns=200_000), *flags, "--out", out, expect=1)
+    assert result["cells"][0]["verdict"] == "worse"
+    assert nodes_of(result) == ["n3"]  # n3 and n4 are one machine here, and count as one host
+    wait_for(lambda: not slurm.jobs())
+
+
+def test_inside_an_allocation_cells_spread_over_pairs_and_stay_on_theirs(
+    fabdiff, slurm, plain, out
+):
+    inside = Fabdiff(
+        fabdiff.home, [*slurm.inside, "salloc", "--nodes=4", "--exclusive", *fabdiff.program]
+    )
+    result = inside.json(
+        "compare",
+        plain,
+        plain,
+        "--on=slurm",
+        "--size=1,64,4k",
+        "--trials=3",
+        *ENDLESS,
+        "--out",
+        out,
+    )
+    pairs = defaultdict(set)
+    for trial in trials_in(out):
+        pairs[trial["cell"]].add(trial.get("hosts", 0))
+    assert pairs == {"size=1": {0}, "default": {1}, "size=4096": {0}}
+    assert nodes_of(result) == ["n1", "n3"]
+
+
+def test_a_job_that_slurm_ends_is_asked_for_again_and_the_run_completes(login, slurm, plain, out):
+    with login.start(
+        "compare", plain, plain, "--on=slurm", "--trials=30", *ENDLESS, "--out", out
+    ) as harness:
+        wait_for(lambda: count_trials(out) >= 3 or harness.poll() is not None)
+        # A time limit ends a job in the same way, but takes minutes.
+        slurm.ask("scancel", *slurm.jobs())
+        _, err = harness.communicate()
+    assert harness.returncode in (0, 1), err
+    assert "Asking for nodes again" in err
+    done = [(trial["side"], trial["round"]) for trial in trials_in(out) if trial["status"] == "ok"]
+    assert len(done) == len(set(done)) == 60
+
+
+def test_a_killed_harness_gives_its_nodes_back(login, slurm, plain, out):
+    with login.start("compare", plain, plain, "--on=slurm", *ENDLESS, "--out", out) as harness:
+        wait_for(lambda: count_trials(out) or harness.poll() is not None)
+        assert slurm.jobs()
+        harness.kill()
+    wait_for(lambda: not slurm.jobs())
+
+
+def test_a_request_that_slurm_refuses_or_never_grants_says_so(login, slurm, plain, out):
+    assert "invalid partition" in login.refuses(
+        "compare", plain, plain, "--on=slurm:it's; no", "--out", out
+    )
+    slurm.ask("sbatch", "--nodes=4", "--exclusive", "--output=/dev/null", "--wrap=sleep 100")
+    wait_for(lambda: slurm.ask("squeue", "--noheader", "--format=%T") == "RUNNING")
+    message = login(
+        "compare", plain, plain, "--on=slurm", "--queue=2s", "--out", out, expect=3
+    ).stderr
+    assert "Slurm gave no nodes" in message
+    (blocker,) = wait_for(lambda: len(jobs := slurm.jobs()) == 1 and jobs)
+    slurm.ask("scancel", blocker)
+
+
+def test_the_batch_template_runs_a_night(fabdiff, login, slurm, history, tmp_path):
+    history.git("update-ref", "refs/remotes/origin/main", "main")
+    config, nights = tmp_path / "it's a.toml", tmp_path / 'the "nights"'
+    config.write_text('trials = 2\nduration = "20ms"')
+    variables = {
+        "CONFIG": config,
+        "LIBFABRIC": history.path,
+        "BASELINE": "main",
+        "BUILD": BUILD,
+        "NIGHTS": nights,
+    }
+    variables |= {"FABDIFF_HOME": fabdiff.home, "PATH": f"{ROOT}/.venv/bin:{os.environ['PATH']}"}
+    log = tmp_path / "job.log"
+    slurm.ask(
+        "env",
+        *(f"{k}={v}" for k, v in variables.items()),
+        "sbatch",
+        "--wait",
+        f"--output={log}",
+        ROOT / "ci/templates/nightly.sbatch",
+    )
+    assert "no new regression" in log.read_text()
+    assert (
+        json.loads((nights / "reports/latest/night.json").read_text())["baseline"]["on"] == "slurm"
+    )
