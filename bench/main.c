@@ -3,6 +3,7 @@
 #include <sys/prctl.h>
 
 #include "affinity.h"
+#include "getinfo.h"
 #include "library.h"
 #include "outcome.h"
 #include "trial.h"
@@ -49,6 +50,8 @@ int main(int argc, char **argv)
 			options_print_help(stdout);
 		else if (options.describe)
 			describe();
+		else if (options.getinfo)
+			getinfo_run(&options);
 		else
 			run(&options);
 	}

@@ -107,6 +107,10 @@ static const struct option_spec specs[] = {
 	 "give up this long after the due end", TIME(1)},
 	{"describe", FIELD(describe), NULL, NULL,
 	 "print the library and its variables", .kind = FLAG},
+	{"getinfo", FIELD(getinfo), NULL, NULL,
+	 "say what fi_getinfo makes of the hints", .kind = FLAG},
+	{"hint", FIELD(hints), "FIELD=VALUE", NULL,
+	 "such as caps=FI_MSG,FI_RMA", .kind = LIST},
 	{"help", FIELD(help), NULL, NULL,
 	 "print this", .kind = FLAG},
 };
@@ -181,7 +185,7 @@ static int store(struct options *o, const struct option_spec *spec,
 
 static int check(const struct options *o)
 {
-	if (o->help || o->describe)
+	if (o->help || o->describe || o->getinfo)
 		return 0;
 	if (!o->listen == !o->connect)
 		return bad_usage("give either --listen or --connect");

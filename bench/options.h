@@ -58,11 +58,13 @@ struct options {
 	const char *perf_control;
 	struct text_list events;
 	struct text_list counters;
+	struct text_list hints;
 	uint64_t timeout_ns;
 	uint64_t counting;
 	uint64_t mixed;
 	uint64_t held;
 	uint64_t describe;
+	uint64_t getinfo;
 	uint64_t help;
 };
 

@@ -11,6 +11,6 @@ set tmargin at screen panels_top
 set bmargin at screen from_bottom(125)
 
 plot data using 1:2 with lines linecolor '#bbbbbb', \
-     data using 1:($5 ? NaN : $2):3:4 with yerrorbars linewidth 2 pointtype 7 linecolor rgb colour(1), \
-     data using 1:($5 ? $2 : NaN):3:4 with yerrorbars linewidth 2 pointtype 5 pointsize 1.5 \
+     data using 1:($5 > 0 ? NaN : $2):3:4 with yerrorbars linewidth 2 pointtype 7 linecolor rgb colour(1), \
+     data using 1:($5 > 0 ? $2 : NaN):3:4 with yerrorbars linewidth 2 pointtype 5 pointsize 1.5 \
          linecolor rgb colour(2)

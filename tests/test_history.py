@@ -40,7 +40,7 @@ def test_a_libfabric_step_and_a_machine_step_are_told_apart(fabdiff, out):
     }
     assert len(library["effects"]) == 20
     assert "kernel: 6.12, was 6.1" in fabdiff("history", out).stdout
-    assert len(list(out.glob("charts/*.png"))) == 5
+    assert len(list(out.glob("charts/*.png"))) == len(list(out.glob("charts/*.svg"))) == 5
 
 
 @pytest.mark.parametrize("nights", [8, 30, 200])

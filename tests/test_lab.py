@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 
 import pytest
@@ -136,7 +137,9 @@ def test_the_taps_counts_are_exact_for_a_known_program(fabdiff, bench, tmp_path,
         process = guest.run(
             [str(program)], {"LD_PRELOAD": str(bench.with_name("libfabdiff-tap.so"))}
         )
-        device = guest.read_tree([f"{RXE_COUNTERS}/*"])
+        device = guest.read_tree([f"{RXE_COUNTERS}/*", "/sys/class/net/*"])
+        assert b"Read-only" in guest.run(["touch", str(tmp_path / "written")]).errors
+    assert sorted(device.glob("/sys/class/net/*")) == ["/sys/class/net/dummy0", "/sys/class/net/lo"]
     assert process.returncode == 0, process.errors
     counts = json.loads(process.output)
     assert counts.pop("empty_polls") == counts.pop("own_empty_polls")
@@ -166,6 +169,31 @@ def test_the_taps_counts_are_exact_for_a_known_program(fabdiff, bench, tmp_path,
     }
     assert {name: counts[name] for name in expected} == expected
     assert device.number(f"{RXE_COUNTERS}/rdma_recvs") == counts["receives"]
+
+
+def test_the_doctor_names_the_mr_mode_bits_and_that_fix_works(fabdiff, tmp_path):
+    def examine(version, hints, expect):
+        flags = ("--hints", hints, "--on=lab")
+        return fabdiff.json("doctor", fabdiff.version(version), *flags, expect=expect)["findings"][
+            0
+        ]
+
+    hints = ROOT / "tests/enodata-verbs.toml"
+    fix = examine("1.11.0", hints, 1)["fix"]
+    bits = re.fullmatch(r"add (FI_MR_[\w, ]+) to domain_attr.mr_mode", fix)[1]
+    assert set(bits.split(", ")) >= {"FI_MR_VIRT_ADDR", "FI_MR_ALLOCATED", "FI_MR_PROV_KEY"}
+    (mended := tmp_path / "mended.toml").write_text(
+        f'{hints.read_text()}[domain_attr]\nmr_mode = "{bits}"'
+    )
+    assert examine("1.11.0", mended, 0)["ok"]
+
+
+@pytest.mark.full
+def test_the_doctor_warns_of_capabilities_that_a_newer_release_drops(fabdiff):
+    flags = ("--hints", ROOT / "tests/enodata-verbs.toml", "--on=lab")
+    (finding,) = fabdiff.json("doctor", fabdiff.version("system"), *flags, expect=1)["findings"]
+    assert "succeeds, but its answer lacks FI_REMOTE_READ, FI_REMOTE_WRITE" in finding["text"]
+    assert "mr_mode" in finding["fix"]
 
 
 @pytest.mark.parametrize("victim", ["qemu", pytest.param("harness", marks=pytest.mark.full)])

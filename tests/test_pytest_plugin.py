@@ -45,7 +45,7 @@ def test_cells_pass_fail_skip_and_fail_as_expected(run_pytest, tmp_path):
     assert "no provider nosuch" in output
     assert "reported upstream" in output
     failure = ElementTree.parse(tmp_path / "junit.xml").find(
-        ".//testcase[@name='pingpong-tcp-epoll-64B[new]']/failure"
+        ".//testcase[@name='pingpong-tcp-epoll-64B-new']/failure"
     )
     assert "95% interval" in failure.text
     assert "why: Syscalls per message: getppid 3, was 0" in failure.text
@@ -73,7 +73,7 @@ def test_a_users_own_test_gets_the_figures_or_is_skipped(run_pytest):
 def test_a_bundled_config_is_collected_and_bad_input_is_a_usage_error(run_pytest, plain):
     flags = ("--fabdiff=configs/nightly-roce.toml", "--fabdiff-on=local", "--collect-only", "-q")
     assert (
-        "overrun-verbs-spin-8KiB["
+        "overrun-verbs-spin-8KiB-"
         in run_pytest(*flags, f"--fabdiff-versions={plain},{plain}").stdout
     )
     assert "--fabdiff-versions" in run_pytest(*flags, expect=4).stderr

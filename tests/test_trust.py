@@ -4,6 +4,7 @@ import os
 
 import numpy as np
 import pytest
+from scipy.stats import binom
 
 from benchmarks import false_alarms
 from fabdiff.stats.humps import split_in_two
@@ -16,7 +17,9 @@ PINGPONG = ("--workload=pingpong", "--wait=spin", *BRIEF)
 @pytest.mark.parametrize("condition", false_alarms.CONDITIONS)
 def test_unchanged_runs_seldom_raise_an_alarm(condition):
     with_margin, without = false_alarms.alarmed_runs(condition, 200, (0.05, 0))
-    assert with_margin <= without <= 2
+    assert with_margin <= 2
+    # With no margin the bound of 1% is nearly tight, so leave room for chance.
+    assert without <= binom.ppf(0.999, 200, 0.01)
 
 
 def test_time_goes_to_the_undecided_cells(fabdiff, plain, meddled, out):

@@ -22,6 +22,7 @@
 /* API 1.4's registration modes, by value: their names warn from 2.0. */
 #define COMPAT_LOCAL_MR (UINT64_C(1) << 55)
 #define COMPAT_MR_BASIC 1
+#define COMPAT_OLD_MR_MODES 3 /* that and FI_MR_SCALABLE */
 
 /* Room for struct fi_context2, which 1.4 lacks. */
 struct compat_context {
@@ -60,16 +61,32 @@ static inline bool compat_has_mr_bits(uint32_t api)
 
 #endif
 
-/* Offer every mode that the benchmark can follow. */
-static inline void compat_offer_modes(struct fi_info *hints, uint32_t api)
+/* The modes that the benchmark, and most applications, can follow. */
+static inline uint64_t compat_usual_modes(uint32_t api)
 {
-	hints->mode = FI_CONTEXT | FI_RX_CQ_DATA;
-	if (compat_has_mr_bits(api)) {
-		hints->mode |= COMPAT_CONTEXT2;
-		hints->domain_attr->mr_mode = COMPAT_MR_BITS;
-	} else {
-		hints->mode |= COMPAT_LOCAL_MR;
-	}
+	return FI_CONTEXT | FI_RX_CQ_DATA |
+	       (compat_has_mr_bits(api) ? COMPAT_CONTEXT2 : COMPAT_LOCAL_MR);
+}
+
+static inline uint64_t compat_usual_mr_modes(uint32_t api)
+{
+	return compat_has_mr_bits(api) ? COMPAT_MR_BITS : 0;
+}
+
+/* fi_tostr() names these only from 1.5. */
+static inline const char *compat_mr_mode_name(uint64_t flag)
+{
+	static const char *const names[] = {
+		"FI_MR_BASIC",	  "FI_MR_SCALABLE",   "FI_MR_LOCAL",
+		"FI_MR_RAW",	  "FI_MR_VIRT_ADDR",  "FI_MR_ALLOCATED",
+		"FI_MR_PROV_KEY", "FI_MR_MMU_NOTIFY", "FI_MR_RMA_EVENT",
+		"FI_MR_ENDPOINT", "FI_MR_HMEM",	      "FI_MR_COLLECTIVE",
+	};
+
+	for (size_t i = 0; i < sizeof(names) / sizeof(*names); i++)
+		if (flag == UINT64_C(1) << i)
+			return names[i];
+	return "";
 }
 
 /* Whether an RMA target is named by its address rather than by an offset. */

@@ -2,13 +2,14 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "fabric/diagnose.h"
 #include "fabric/fabric.h"
 #include "library.h"
 #include "outcome.h"
 
 #define EQ_SIZE 64
 
-static int choose_api(const char *text, uint32_t *api)
+int fabric_choose_api(const char *text, uint32_t *api)
 {
 	uint32_t newest = (uint32_t)min_u64(COMPAT_HEADER_API, fi_version());
 	unsigned long major, minor = 0;
@@ -38,7 +39,8 @@ static struct fi_info *make_hints(const struct options *o, uint32_t api,
 	if (!hints)
 		return NULL;
 	hints->caps = caps;
-	compat_offer_modes(hints, api);
+	hints->mode = compat_usual_modes(api);
+	hints->domain_attr->mr_mode = (int)compat_usual_mr_modes(api);
 	hints->ep_attr->type =
 		o->endpoint == ENDPOINT_RDM ? FI_EP_RDM : FI_EP_MSG;
 	hints->fabric_attr->prov_name = strdup(o->provider);
@@ -51,44 +53,31 @@ static struct fi_info *make_hints(const struct options *o, uint32_t api,
 	return hints;
 }
 
-/* Asks again with less, to tell the user which demand was refused. */
 static int explain_refusal(const struct fabric *f, const struct options *o,
-			   struct fi_info *hints, const char *source)
+			   const struct fi_info *hints, const char *source)
 {
-	const char *type = o->endpoint == ENDPOINT_RDM ? "rdm" : "msg";
-	struct fi_info *info;
-	char what[256];
+	struct query query = {f->api, source, NULL, source ? FI_SOURCE : 0,
+			      hints};
+	struct diagnosis d;
+	char cure[512];
 
-	if (!fi_getinfo(f->api, NULL, NULL, 0, hints, &info)) {
-		fi_freeinfo(info);
+	diagnose(&query, &d);
+	if (!d.has_cure || diagnosis_blames_provider(&d))
+		return unsupported(0,
+				   "libfabric %s has no provider %s, or it "
+				   "found no device to use",
+				   library_release(), o->provider);
+	if (!d.edits[0].field)
 		return unsupported(0,
 				   "provider %s cannot use the address %s; "
 				   "choose another with --address",
 				   o->provider, source);
-	}
-	snprintf(what, sizeof(what), "%s",
-		 fi_tostr(&hints->caps, FI_TYPE_CAPS));
-	hints->caps = 0;
-	hints->domain_attr->cq_data_size = 0;
-	if (!fi_getinfo(f->api, NULL, NULL, 0, hints, &info)) {
-		fi_freeinfo(info);
-		return unsupported(0,
-				   "provider %s has no %s endpoint with %s%s",
-				   o->provider, type, what,
-				   o->cq_data ? " and remote CQ data" : "");
-	}
-	hints->ep_attr->type = FI_EP_UNSPEC;
-	if (!fi_getinfo(f->api, NULL, NULL, 0, hints, &info)) {
-		fi_freeinfo(info);
-		return unsupported(0,
-				   "provider %s has no %s endpoint; try the "
-				   "other --endpoint",
-				   o->provider, type);
-	}
-	return unsupported(
-		0,
-		"libfabric %s has no provider %s, or it found no device to use",
-		library_release(), o->provider);
+	diagnosis_format_cure(&d, cure, sizeof(cure));
+	return unsupported(0,
+			   "provider %s has no %s endpoint with what this cell "
+			   "needs; one would have to %s",
+			   o->provider,
+			   o->endpoint == ENDPOINT_RDM ? "rdm" : "msg", cure);
 }
 
 static bool is_deep_enough(const struct fi_info *info, size_t depth)
@@ -136,7 +125,7 @@ static int find_provider(struct fabric *f, const struct options *o,
 	ret = fi_getinfo(f->api, source, NULL, source ? FI_SOURCE : 0, hints,
 			 &f->info);
 	if (ret == -FI_ENODATA)
-		ret = explain_refusal(f, o, hints, request->source);
+		ret = explain_refusal(f, o, hints, source);
 	else if (ret)
 		ret = fail(ret, "fi_getinfo");
 	else
@@ -169,8 +158,8 @@ int fabric_open(struct fabric *f, const struct options *o,
 	};
 	int ret;
 
-	if (choose_api(o->api, &f->api) || find_provider(f, o, request) ||
-	    check_limits(f->info, o))
+	if (fabric_choose_api(o->api, &f->api) ||
+	    find_provider(f, o, request) || check_limits(f->info, o))
 		return -1;
 	ret = fi_fabric(f->info->fabric_attr, &f->fabric, NULL);
 	if (ret)

@@ -22,6 +22,8 @@ struct fabric_request {
 	const char *source;
 };
 
+/* text is such as "1.4", or NULL for the newest that this build has. */
+int fabric_choose_api(const char *text, uint32_t *api);
 int fabric_open(struct fabric *f, const struct options *o,
 		const struct fabric_request *request);
 /* On a server, info comes from the connection request. */

@@ -108,11 +108,11 @@ class Matrix(pytest.File):
     def collect(self) -> Iterator[pytest.Item]:
         plan = self.config.stash[_RUN].plan
         for cell in plan.cells:
-            # Only characters that -k can match.
+            # Only characters that -k can match, and no brackets, which --lf takes for parameters.
             name = re.sub(r"[=;]", "_", cell.label().replace(", ", "-").replace(" ", ""))
             for side in plan.sides[1:]:
                 item = CellItem.from_parent(
-                    self, name=f"{name}[{side.label}]", cell=cell, new=side.label
+                    self, name=f"{name}-{side.label.replace('#', '_')}", cell=cell, new=side.label
                 )
                 if reason := plan.settings.expectation(cell):
                     item.add_marker(pytest.mark.xfail(reason=reason, raises=RegressionError))

@@ -52,16 +52,30 @@ def ours(bench, names):
     return next((step.commit for step in search(bench, line_of_names(names))), None)
 
 
+def _halve(names, is_bad):
+    good, bad = 0, len(names) - 1
+    while bad - good > 1:
+        middle = (good + bad) // 2
+        good, bad = (good, middle) if is_bad(names[middle]) else (middle, bad)
+    return names[bad]
+
+
 def plain(bench, names):
     """As `git bisect run` would: one start of each commit, against the midpoint of the ends."""
     ends = bench.measure("", names[0], names[-1], 5)
     threshold = math.sqrt(np.median(ends.base) * np.median(ends.new))
-    good, bad = 0, len(names) - 1
-    while bad - good > 1:
-        middle = (good + bad) // 2
-        is_bad = bench.measure("", names[0], names[middle], 1).new[0] > threshold
-        good, bad = (good, middle) if is_bad else (middle, bad)
-    return names[bad]
+    return _halve(names, lambda name: bench.measure("", names[0], name, 1).new[0] > threshold)
+
+
+def plain_in_pairs(bench, names):
+    """The same, with each commit's one start set against a start of the good end."""
+
+    def ratio(name, pairs):
+        sample = bench.measure("", names[0], name, pairs)
+        return np.median(sample.new / sample.base)
+
+    threshold = math.sqrt(ratio(names[-1], 5))
+    return _halve(names, lambda name: ratio(name, 1) > threshold)
 
 
 def simulate(method, runs, commits=1024, amplify=1, seed=1):
@@ -81,5 +95,5 @@ def simulate(method, runs, commits=1024, amplify=1, seed=1):
 
 if __name__ == "__main__":
     for amplify in (1, 3):
-        for method in (ours, plain):
+        for method in (ours, plain, plain_in_pairs):
             print(f"noise x{amplify}, {method.__name__}: {simulate(method, 500, amplify=amplify)}")

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from fabdiff.analysis import calibration, notes
+from fabdiff.analysis import calibration, notes, waits
 from fabdiff.analysis.gates import Judge, pair_seconds, paired_values, signed_logs
 from fabdiff.analysis.result import BusLoad, Cause, CellResult, MetricResult, Result
 from fabdiff.analysis.samples import RunSamples, Samples
@@ -186,6 +186,7 @@ def judge_run(run: RunSamples) -> Result:
         seconds=round(run.seconds, 1),
         notes=notes.run_notes(run),
         causes=_causes(run),
+        advice=list(waits.advise(run)),
         cells=[
             judge_cell(run, judge, cell, side)
             for side in header.sides[1:]

@@ -75,6 +75,15 @@ class Cause(msgspec.Struct):
     text: str
 
 
+class Advice(msgspec.Struct):
+    """Which wait to use, from cells of `paced` at several rates."""
+
+    version: str
+    cells: str
+    rate: int | None  # at which busy-polling starts to pay; null if it never did
+    text: str
+
+
 class CellResult(msgspec.Struct, kw_only=True):
     cell: dict[str, Value]
     id: str
@@ -105,6 +114,7 @@ class Result(msgspec.Struct, kw_only=True):
     seconds: float
     notes: list[str]
     causes: list[Cause]
+    advice: list[Advice]
     cells: list[CellResult]
 
     def tally(self) -> Counter[Verdict]:

@@ -2,11 +2,12 @@
 
 from array import array
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
 from fabdiff.analysis import evidence
+from fabdiff.matrix.cells import Cell
 from fabdiff.metrics import Metric
 from fabdiff.reading import NotMeasuredError, Reading
 from fabdiff.stats.betting import Floats
@@ -124,6 +125,14 @@ class RunSamples:
     @property
     def finished(self) -> int:
         return sum(samples.trials for samples in self._samples.values())
+
+    def groups(self, along: Sequence[str]) -> dict[str, list[Cell]]:
+        """Measured cells that differ only in the axes `along`, by the label that they share."""
+        groups: dict[str, list[Cell]] = {}
+        for cell in self.cells.values():
+            if any(self.of(cell.id, side.label).series for side in self.header.sides):
+                groups.setdefault(cell.label(without=along), []).append(cell)
+        return groups
 
     def reopen_transient_failures(self) -> None:
         for samples in self._samples.values():

@@ -77,6 +77,7 @@ class Search:
     def _look_beside(self, line: Line, first: int, last: int) -> None:
         for rest in (line.part(0, first), line.part(last, len(line.steps))):
             if rest.steps:
+                self.tell("looking for further steps")
                 self.run(rest, _SHARE_FOR_THE_REST)
 
     def _explore(self, line: Line, change: Change, prior: float) -> None:

@@ -1,5 +1,6 @@
 """`fabdiff doctor`."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -16,30 +17,38 @@ if TYPE_CHECKING:
 def doctor(
     settings: "Settings",
     version: Annotated[
-        str | None, typer.Argument(help="The version to use. [default: the system's libfabric]")
+        str | None, typer.Argument(help="[default: every named version, or else the system's]")
     ] = None,
     calibrate: Annotated[
         bool, typer.Option("--calibrate", help="Check the PCIe counters against known traffic.")
     ] = False,
+    hints: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Explain why fi_getinfo refuses these.")
+    ] = None,
     as_json: Json = False,
 ) -> None:
     """Check that a node can be measured."""
     from fabdiff.doctor import calibrate as calibration
+    from fabdiff.doctor.examine import examine
     from fabdiff.doctor.findings import Diagnosis
+    from fabdiff.doctor.hints_file import read_hints
     from fabdiff.launch.launchers import find_site
     from fabdiff.launch.testbed import open_testbeds
     from fabdiff.report.formats import to_json
     from fabdiff.versions import registry, sources
 
-    if not calibrate:
-        raise UsageError("doctor needs a check to make. Add --calibrate.")
-    provider = str(settings.axes.get("provider", ["verbs"])[0])
-    chosen = (
-        registry.load_unchanged(version)
-        if version
-        else sources.resolve("system", registry.Spec("system"))
-    )
-    with open_testbeds(find_site(settings), [chosen], settings, most=1) as ((testbed,), _):
-        diagnosis = Diagnosis(findings=list(calibration.calibrate(testbed, chosen.name, provider)))
+    if calibrate and hints:
+        raise UsageError("--calibrate and --hints are separate checks. Give one.")
+    asked = read_hints(hints) if hints else None
+    names = [version] if version else registry.names()[: 1 if calibrate else None]
+    versions = [registry.load_unchanged(name) for name in names]
+    versions = versions or [sources.resolve("system", registry.Spec("system"))]
+    with open_testbeds(find_site(settings), versions, settings, most=1) as ((testbed,), _):
+        if calibrate:
+            provider = str(settings.axes.get("provider", ["verbs"])[0])
+            findings = calibration.calibrate(testbed, versions[0].name, provider)
+        else:
+            findings = examine(testbed, [one.name for one in versions], asked)
+        diagnosis = Diagnosis(findings=list(findings))
     terminal.deliver(to_json(diagnosis) if as_json else diagnosis.render())
     raise typer.Exit(diagnosis.exit_code())

@@ -12,6 +12,7 @@ class Finding(msgspec.Struct, frozen=True):
     text: str
     fix: str | None = None
     measured: bool = True  # false if the check itself could not be made
+    node: str | None = None
 
 
 class Diagnosis(msgspec.Struct, kw_only=True):
@@ -25,8 +26,11 @@ class Diagnosis(msgspec.Struct, kw_only=True):
         return ExitCode.FAILED if problems else ExitCode.OK
 
     def render(self) -> str:
-        lines = []
+        lines, node = [], None
         for finding in self.findings:
+            if finding.node != node:
+                node = finding.node
+                lines.append(f"On {node}:")
             mark = "ok" if finding.ok else "PROBLEM" if finding.measured else "NO DATA"
             lines += paragraph(f"{finding.check}: {finding.text}", f"{mark:9}")
             lines += paragraph(finding.fix, f"{'':9}fix: ") if finding.fix else []

@@ -81,6 +81,10 @@ def _port_numbers(tree: Tree) -> list[tuple[str, int]]:
     return sorted((part[-4], int(part[-2])) for part in parts if part[-2].isdigit())
 
 
+def all_ports(tree: Tree) -> list[Nic]:
+    return [_describe(tree, device, port, None)[0] for device, port in _port_numbers(tree)]
+
+
 def choose_port(
     tree: Tree, device: str | None, port: int | None, address: str | None
 ) -> Nic | None:

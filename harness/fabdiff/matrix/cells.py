@@ -41,6 +41,11 @@ class Cell:
     def uses_verbs(self) -> bool:
         return str(self.values["provider"]).startswith("verbs")
 
+    @property
+    def wait_label(self) -> str:
+        spin = self.changed.get("spin")
+        return f"{self.values['wait']} {spin}" if spin else str(self.values["wait"])
+
     def label(self, without: Sequence[str] = ()) -> str:
         """Such as "stream, tcp, epoll, 64 B, window=1"."""
         shown = {name: str(self.values[name]) for name in ("workload", "provider", "wait")}

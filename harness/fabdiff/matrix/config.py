@@ -23,8 +23,8 @@ from fabdiff.versions.registry import Spec, check_name, parse_env
 MAX_CONFIG_BYTES = 2**20
 
 
-def read_toml(path: Path) -> dict[str, Any]:
-    """TOML as editors really save it: with a BOM, CRLF or CR, or as UTF-16."""
+def read_text(path: Path) -> str:
+    """A small file as editors really save it: with a BOM, CRLF or CR, or as UTF-16."""
     try:
         with path.open("rb") as file:
             raw = file.read(MAX_CONFIG_BYTES + 1)
@@ -37,9 +37,13 @@ def read_toml(path: Path) -> dict[str, Any]:
     text = raw.decode("utf-16" if wide else "utf-8-sig", errors="replace")
     if not text.strip():
         raise UsageError("the file is empty. Is this the right one?")
+    # Pasting from a web page brings no-break spaces.
+    return re.sub("\r\n?", "\n", text).replace("\N{NO-BREAK SPACE}", " ")
+
+
+def parse_toml(text: str) -> dict[str, Any]:
     try:
-        # Pasting from a web page brings no-break spaces.
-        return tomllib.loads(re.sub("\r\n?", "\n", text).replace("\N{NO-BREAK SPACE}", " "))
+        return tomllib.loads(text)
     except (ValueError, RecursionError) as error:
         raise UsageError(
             f'not TOML: {error}. Words and units need straight quotes: size = ["64k"].'
@@ -142,7 +146,7 @@ def find_config(name: str) -> Path:
 def load_config(path: Path) -> Settings:
     fields: dict[str, Any] = {}
     with located(path):
-        for key, value in read_toml(path).items():
+        for key, value in parse_toml(read_text(path)).items():
             if key.lower() in AXES:
                 raise UsageError(f'"{key}" is an axis. Move it under [axes].')
             name = choose("key", key, [*_STRUCTURED, *SCALARS])

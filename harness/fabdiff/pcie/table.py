@@ -8,7 +8,7 @@ import msgspec
 
 from fabdiff import paths
 from fabdiff.errors import UsageError, located, unknown
-from fabdiff.matrix.config import read_toml
+from fabdiff.matrix.config import parse_toml, read_text
 
 FILE_NAME = "uncore.toml"
 
@@ -59,7 +59,7 @@ class Table(Entry):
 def _read(path: Path) -> Table:
     with located(path):
         try:
-            return msgspec.convert(read_toml(path), Table)
+            return msgspec.convert(parse_toml(read_text(path)), Table)
         except msgspec.ValidationError as error:
             raise UsageError(f"{error}. docs/pcie.md describes the fields.") from None
 

@@ -48,10 +48,7 @@ def _step(result: BisectResult, step: StepResult) -> list[str]:
     lines += paragraph(_size(result, step.change), "  ")
     lines += [line for why in step.why for line in paragraph(why.text, "  why: ")]
     odds = f"{min(step.confidence, 0.999):.1%}"
-    return [
-        *lines,
-        f"  Found with probability {odds}, and confirmed on the fresh trials in {step.run}.",
-    ]
+    return [*lines, f"  Found with probability {odds}, and confirmed in {step.run}."]
 
 
 def _skipped(result: BisectResult) -> list[str]:
@@ -67,7 +64,8 @@ def _skipped(result: BisectResult) -> list[str]:
 def render(result: BisectResult) -> str:
     lines = preamble({"good": _named(result.good), "bad": _named(result.bad)}, result.hosts)
     lines += ["", result.label]
-    lines += paragraph(_size(result, result.ends), "  From good to bad, ") if result.ends else []
+    if result.ends:
+        lines += paragraph(f"From good to bad, {_size(result, result.ends)}", "  ")
     if result.quietest_metric:
         lines.append(
             f"  {result.quietest_metric} shows a change with less noise: try it as --gate."

@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Iterator, Sequence
 
+from fabdiff.analysis import waits
 from fabdiff.analysis.samples import RunSamples
 from fabdiff.matrix.cells import Cell
 from fabdiff.matrix.workloads import WAIT_SLEEPS
@@ -11,6 +12,8 @@ from fabdiff.report.gnuplot import Chart, Variable
 from fabdiff.stats.medians import median_with_interval
 from fabdiff.units import format_size
 
+_CORES_BETWEEN_LABELS = 0.1
+_INTERVALS = "Medians with 95% intervals (the range, under 6 starts)."
 _PANEL_TITLES = {
     "cpu_cores": "CPU, both peers (cores)",
     "cpu_us_per_msg": "CPU, both peers (µs per message)",
@@ -19,15 +22,6 @@ _PANEL_TITLES = {
     "msgs_per_s": "Messages per second",
     "empty_wakeups_per_s": "Empty wake-ups per second",
 }
-
-
-def _groups(run: RunSamples, along: Sequence[str]) -> dict[str, list[Cell]]:
-    """Measured cells that differ only in the axes `along`, by the label that they share."""
-    groups: dict[str, list[Cell]] = {}
-    for cell in run.cells.values():
-        if any(run.of(cell.id, side.label).series for side in run.header.sides):
-            groups.setdefault(cell.label(without=along), []).append(cell)
-    return groups
 
 
 def _rows(
@@ -42,7 +36,7 @@ def _rows(
     return rows or [[math.nan] * 4]
 
 
-def _common(run: RunSamples, title: str) -> dict[str, Variable]:
+def _common(run: RunSamples, title: str, method: str = _INTERVALS) -> dict[str, Variable]:
     header = run.header
     machines = " and ".join(f"{host.name} ({host.cpu})" for host in header.hosts)
     names = []
@@ -52,7 +46,7 @@ def _common(run: RunSamples, title: str) -> dict[str, Variable]:
         names.append(side.label if plain else f"{side.label} ({release})")
     return {
         "heading": title + (" (emulated times)" if header.emulated else ""),
-        "caption": f"On {machines}. Medians with 95% intervals (the range, under 6 starts).",
+        "caption": f"On {machines}. {method}",
         "versions": names,
     }
 
@@ -61,20 +55,15 @@ def file_name(kind: str, label: str) -> str:
     return f"{kind}-{re.sub(r'[^a-z0-9]+', '-', label.lower().replace(' ', ''))}"
 
 
-def _wait_label(cell: Cell) -> str:
-    spin = cell.changed.get("spin")
-    return f"{cell.values['wait']} {spin}" if spin else str(cell.values["wait"])
-
-
 def _throughput_by_size(run: RunSamples) -> Iterator[Chart]:
-    for label, cells in _groups(run, ("size", "wait", "spin")).items():
+    for label, cells in run.groups(("size", "wait", "spin")).items():
         sizes = sorted({int(cell.values["size"]) for cell in cells})
         if cells[0].workload.speed != "msgs_per_s" or len(sizes) < 2:
             continue
-        waits = list(dict.fromkeys(map(_wait_label, cells)))
+        names = list(dict.fromkeys(cell.wait_label for cell in cells))
         blocks = []
-        for wait in waits:
-            points = [(int(c.values["size"]), c) for c in cells if _wait_label(c) == wait]
+        for wait in names:
+            points = [(int(c.values["size"]), c) for c in cells if c.wait_label == wait]
             points.sort(key=lambda point: point[0])
             blocks += [
                 (
@@ -85,7 +74,7 @@ def _throughput_by_size(run: RunSamples) -> Iterator[Chart]:
             ]
         variables: dict[str, Variable] = {
             **_common(run, f"Throughput by size: {label}"),
-            "panels": waits,
+            "panels": names,
             "sizes": sizes,
             "size_names": [format_size(size) for size in sizes],
         }
@@ -101,7 +90,7 @@ def _panel_metrics(cell: Cell) -> list[str]:
 
 
 def _cost_by_wait(run: RunSamples) -> Iterator[Chart]:
-    for label, cells in _groups(run, ("wait", "spin")).items():
+    for label, cells in run.groups(("wait", "spin")).items():
         cells.sort(key=lambda cell: list(WAIT_SLEEPS).index(str(cell.values["wait"])))
         points = [(float(x), cell) for x, cell in enumerate(cells, 1)]
         sides = [side.label for side in run.header.sides]
@@ -117,10 +106,39 @@ def _cost_by_wait(run: RunSamples) -> Iterator[Chart]:
         ]
         variables = _common(run, f"What each wait costs and buys: {label}") | {
             "panels": [_PANEL_TITLES[metric] for metric in metrics],
-            "waits": [_wait_label(cell) for cell in cells],
+            "waits": [cell.wait_label for cell in cells],
         }
         yield Chart(file_name("waits", label), "cost-by-wait.gp", variables, blocks)
 
 
+def _load_rows(loads: list[waits.Load]) -> list[Sequence[float]]:
+    """A rate is labelled only where there is room: spinning stays at one cost."""
+    rows: list[Sequence[float]] = []
+    labelled = -math.inf
+    for load in loads:
+        has_room = abs(load.cores - labelled) > _CORES_BETWEEN_LABELS
+        labelled = load.cores if has_room else labelled
+        rows.append((load.cores, load.latency_us, load.rate, has_room))
+    return rows or [[math.nan] * 4]
+
+
+def _latency_by_cpu(run: RunSamples) -> Iterator[Chart]:
+    for label, cells in waits.load_sweeps(run).items():
+        by_side = {side.label: waits.curves(run, cells, side.label) for side in run.header.sides}
+        names = list(dict.fromkeys(cell.wait_label for cell in cells))
+        blocks = [
+            (f"{side}, {wait}: cores, µs, rate, labelled", _load_rows(by_wait.get(wait, [])))
+            for side, by_wait in by_side.items()
+            for wait in names
+        ]
+        variables = _common(
+            run,
+            f"Latency against CPU as the load rises: {label}",
+            "Medians, labelled in messages a second.",
+        )
+        variables |= {"panels": variables["versions"], "versions": names}
+        yield Chart(file_name("load", label), "latency-by-cpu.gp", variables, blocks)
+
+
 def charts_of(run: RunSamples) -> list[Chart]:
-    return [*_throughput_by_size(run), *_cost_by_wait(run)]
+    return [*_latency_by_cpu(run), *_throughput_by_size(run), *_cost_by_wait(run)]

@@ -63,7 +63,7 @@ def _write_sources(chart: Chart, directory: Path, own_plots: Path | None) -> Non
 def _draw(charts: list[Chart], directory: Path) -> None:
     """All in one gnuplot, since starting it takes longer than an SVG does."""
     script = "".join(
-        f"reset session; format = '{image_format}'; load '{chart.name}.gp'; unset output\n"
+        f"reset session\nformat = '{image_format}'; load '{chart.name}.gp'; unset output\n"
         for chart in charts
         for image_format in chart.formats
     )

@@ -152,6 +152,8 @@ def render(result: Result) -> str:
     for _, cells in groupby(result.cells, key=lambda cell: cell.new):
         lines += ["", *comparison(list(cells))]
     lines.append("")
+    for advice in result.advice:
+        lines += paragraph(f"On {advice.version} ({advice.cells}), {advice.text}", "which wait: ")
     for cause in result.causes:
         lines += paragraph(f"On {cause.new}: {cause.text}", "possible cause: ")
     lines += [line for note in result.notes for line in paragraph(note, "note: ")]

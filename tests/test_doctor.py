@@ -1,0 +1,138 @@
+"""`fabdiff doctor`: the node's checks, and hints that fi_getinfo refuses."""
+
+import contextlib
+import resource
+import subprocess
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from fabdiff.doctor.hints_file import read_hints
+from fabdiff.doctor.node import check_node
+from fabdiff.errors import UsageError
+from fabdiff.launch.station import place_peers
+from fabdiff.matrix.settings import Settings
+from support import ROOT
+
+ENODATA = ROOT / "tests/enodata-verbs.toml"
+TCP = 'caps = ["FI_MSG"]\n[fabric_attr]\nprov_name = "tcp"\n[ep_attr]\ntype = "FI_EP_MSG"\n'
+without_rdma = pytest.mark.skipif(
+    bool(list(Path("/sys/class/infiniband").glob("*"))), reason="has a NIC"
+)
+
+
+@pytest.fixture
+def examine(fabdiff, plain, tmp_path):
+    def run(text, expect, version=plain):
+        (hints := tmp_path / "hints").write_text(text)
+        (finding,) = fabdiff.json("doctor", version, "--hints", hints, expect=expect)["findings"]
+        return finding
+
+    return run
+
+
+def test_a_node_is_checked_with_the_limits_that_its_peers_get(fabdiff, plain):
+    def lower_limit():
+        resource.setrlimit(resource.RLIMIT_NOFILE, (200, 200))
+
+    findings = {
+        f["check"]: f
+        for f in fabdiff.json("doctor", plain, expect=1, preexec_fn=lower_limit)["findings"]
+    }
+    assert findings.keys() >= {"devices", "locked memory", "counters", "governor", "placement"}
+    assert (findings["descriptors"]["ok"], findings["descriptors"]["text"]) == (
+        False,
+        "peers may open 200",
+    )
+    assert "tcp;ofi_rxm" in findings[f"providers of {plain}"]["text"]
+    assert all(finding["ok"] or finding["fix"] for finding in findings.values())
+
+
+@without_rdma
+@pytest.mark.parametrize(
+    "flag", ["--provider=verbs", f"--hints={ENODATA}"], ids=["provider", "hints"]
+)
+def test_asking_for_verbs_with_no_device_says_that(fabdiff, plain, flag):
+    assert "no active RDMA device" in " ".join(
+        fabdiff("doctor", plain, flag, expect=1).stdout.split()
+    )
+
+
+def test_each_fault_of_a_node_is_found(node):
+    node.add_roce_nic()
+    node.add_intel(0x6A)
+    node.write(
+        "/proc/self",
+        {
+            "status": "Cpus_allowed_list:\t1\nCapEff:\t0",
+            "limits": "Max locked memory  65536  65536",
+        },
+    )
+    node.write("/proc/sys/kernel", {"perf_event_paranoid": 2})
+    node.write("/sys/devices/system/cpu/cpu1/cpufreq", {"scaling_governor": "powersave"})
+    node.write("/sys/class/infiniband/mlx5_0/ports/1", {"gids/3": "::"})
+    stations = list(place_peers([node], Settings()).values())
+    problems = [finding for finding in check_node(stations, needs_rdma=True) if not finding.ok]
+    assert [p.check for p in problems] == [
+        "GID",
+        "locked memory",
+        "counters",
+        "governor",
+        *3 * ["placement"],
+    ]
+    assert all(problem.fix for problem in problems)
+
+
+def test_only_the_hints_in_the_way_are_named(examine):
+    text = (
+        TCP.replace('"FI_MSG"', '"FI_MSG", "fi_multicast"')
+        + '[tx_attr]\ninject_size = "64 MiB"\nsize = 8'
+    )
+    finding = examine(text, 1)
+    assert "No data available" in finding["text"]
+    assert finding["fix"] == "drop FI_MULTICAST from caps, and leave tx_attr.inject_size unset"
+    assert examine(TCP + "[tx_attr]\nsize = 8", 0)["ok"]
+
+
+def test_pasted_fi_info_output_is_read_even_quoted_in_a_mail(fabdiff, examine):
+    argv = ["fi_info", "-v", "-p", "tcp", "-t", "FI_EP_MSG", "-d", "lo"]
+    pasted = "".join(
+        f"> {line.strip()}\r\n" for line in subprocess.check_output(argv, text=True).splitlines()
+    )
+    system = fabdiff.version("system")
+    assert examine(pasted, 0, system)["ok"]
+    greedy = pasted.replace("inject_size: ", "inject_size: 9999")
+    assert examine(greedy, 1, system)["fix"] == "leave tx_attr.inject_size unset"
+
+
+def test_a_flag_that_a_release_lacks_is_a_finding(examine):
+    assert 'no value "FI_MSGG"' in examine('caps = "FI_RMA | FI_MSGG"', 1)["text"]
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("[ep_atr]\ntype = 'FI_EP_MSG'", 'Did you mean "ep_attr.type"?'),
+        ("api = 1.10\ncaps = []", "quote it"),
+        ("[tx_attr]\nsize = 'many'", "not a number"),
+        ("# nothing", "no hints"),
+    ],
+)
+def test_bad_hints_exit_2(fabdiff, plain, tmp_path, text, words):
+    (hints := tmp_path / "hints.toml").write_text(text)
+    assert words in fabdiff.refuses("doctor", plain, "--hints", hints)
+
+
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture], deadline=None)
+@given(
+    st.lists(
+        st.sampled_from(["fi_info:", "caps", "\n", "[", "]", ":", "=", '"', "a", "\0"])
+        | st.text(max_size=3)
+    )
+)
+def test_no_hints_file_raises_anything_but_a_usage_error(tmp_path, pieces):
+    (path := tmp_path / "hints").write_text("".join(pieces))
+    with contextlib.suppress(UsageError):
+        assert read_hints(path).fields
