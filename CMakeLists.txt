@@ -47,7 +47,7 @@ file(GLOB core_sources CONFIGURE_DEPENDS bench/*.c bench/fabric/*.c
   bench/meters/*.c bench/wait/*.c bench/workloads/*.c)
 list(FILTER core_sources EXCLUDE REGEX "/main\\.c$")
 add_library(core STATIC ${core_sources})
-target_link_libraries(core ${LIBFABRIC_LIBRARY} ${CMAKE_DL_LIBS})
+target_link_libraries(core ${LIBFABRIC_LIBRARY} ${CMAKE_DL_LIBS} pthread rt)
 
 add_executable(fabdiff-bench bench/main.c)
 target_link_libraries(fabdiff-bench core)

@@ -1,3 +1,5 @@
+#include <string.h>
+
 #include "histogram.h"
 #include "util.h"
 
@@ -68,4 +70,13 @@ void histogram_write(const struct histogram *h, struct json *j, const char *key)
 	json_u64(j, "max_ns", h->max);
 	write_buckets(h, j);
 	json_close_object(j);
+}
+
+void histogram_move(struct histogram *to, struct histogram *from)
+{
+	for (unsigned i = 0; i < HISTOGRAM_BUCKETS; i++)
+		to->buckets[i] += from->buckets[i];
+	to->count += from->count;
+	to->max = max_u64(to->max, from->max);
+	memset(from, 0, sizeof(*from));
 }

@@ -28,6 +28,8 @@ static inline void histogram_add(struct histogram *h, uint64_t ns)
 
 /* Interpolates within a bucket. The histogram must not be empty. */
 uint64_t histogram_quantile(const struct histogram *h, double quantile);
+/* Adds one to another, and empties it. */
+void histogram_move(struct histogram *to, struct histogram *from);
 void histogram_write(const struct histogram *h, struct json *j,
 		     const char *key);
 

@@ -64,8 +64,8 @@ static const struct option_spec specs[] = {
 	 "selective: one send in 16 completes", .kind = CHOICE},
 	{"batch", FIELD(batch), "N", "16",
 	 "entries per fi_cq_read", COUNT(1, MAX_DEPTH)},
-	{"cq", FIELD(split_cqs), "shared|split", "shared",
-	 "one CQ, or one for each direction", .kind = CHOICE},
+	{"cq", FIELD(cq), "shared|split|own", "shared",
+	 "or by direction; fanin: own for each", .kind = CHOICE},
 	{"cq-data", FIELD(cq_data), "off|on", "off",
 	 "write: carry remote CQ data", .kind = CHOICE},
 	{"receives", FIELD(receives), "N", "8",
@@ -74,6 +74,26 @@ static const struct option_spec specs[] = {
 	 "overrun: the receiver's pause", TIME(0)},
 	{"pause-every", FIELD(pause_every), "N", "32",
 	 "overrun: messages between pauses", COUNT(1, 1000000000)},
+	{"threads", FIELD(threads), "N", "4",
+	 "contend: the server's threads", COUNT(1, 256)},
+	{"threading", FIELD(domain_lock), "safe|domain", "safe",
+	 "contend: domain adds our own lock", .kind = CHOICE},
+	{"policy", FIELD(policy), "all|trylock|one|own", "all",
+	 "contend: who polls", .kind = CHOICE},
+	{"suspend", FIELD(suspend_ns), "TIME", "0",
+	 "contend: stop a thread in fi_cq_read", TIME(0)},
+	{"compute", FIELD(compute_ns), "TIME", "50us",
+	 "overlap: work for each transfer", TIME(0)},
+	{"connections", FIELD(connections), "N", "16",
+	 "fanin: how many", COUNT(1, 1000)},
+	{"active", FIELD(active), "N", "1000",
+	 "fanin: the most that carry traffic", COUNT(1, 1000)},
+	{"idle-fds", FIELD(idle_fds), "N", "0",
+	 "fanin: unrelated descriptors to hold", COUNT(0, 100000)},
+	{"traffic", FIELD(traffic), "off|on", "off",
+	 "connect: ping-pong meanwhile", .kind = CHOICE},
+	{"fault", FIELD(fault), "kill|close|freeze", "kill",
+	 "failover: the peer's fate", .kind = CHOICE},
 	{"duration", FIELD(duration_ns), "TIME", "1s",
 	 "length of the timed window", TIME(NS_PER_MS)},
 	{"warmup", FIELD(warmup_ns), "TIME", "20ms",
@@ -111,6 +131,8 @@ static const struct option_spec specs[] = {
 	 "say what fi_getinfo makes of the hints", .kind = FLAG},
 	{"hint", FIELD(hints), "FIELD=VALUE", NULL,
 	 "such as caps=FI_MSG,FI_RMA", .kind = LIST},
+	{"victim", FIELD(victim), NULL, NULL,
+	 "what failover starts itself as", .kind = FLAG},
 	{"help", FIELD(help), NULL, NULL,
 	 "print this", .kind = FLAG},
 };
@@ -204,7 +226,7 @@ int options_parse(struct options *o, int argc, char **argv)
 	struct option table[ARRAY_SIZE(specs) + 1] = {{0}};
 	int code;
 
-	memset(o, 0, sizeof(*o));
+	*o = (struct options){.argv = argv};
 	for (size_t i = 0; i < ARRAY_SIZE(specs); i++) {
 		table[i] = (struct option){specs[i].name, specs[i].kind != FLAG,
 					   NULL, FIRST_OPTION_CODE + (int)i};
@@ -253,7 +275,7 @@ static void print_options(FILE *out, bool shared)
 			continue;
 		snprintf(usage, sizeof(usage), "--%s %s", s->name,
 			 s->metavar ? s->metavar : "");
-		fprintf(out, "  %-27s %s", usage, s->help);
+		fprintf(out, "  %-29s %s", usage, s->help);
 		if (s->fallback)
 			fprintf(out, " [%s]", s->fallback);
 		fputc('\n', out);

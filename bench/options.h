@@ -17,6 +17,25 @@ enum eq_mode {
 	EQ_SPIN,
 };
 
+enum cq_layout {
+	CQ_SHARED,
+	CQ_SPLIT,
+	CQ_PER_CONNECTION,
+};
+
+enum policy {
+	POLICY_ALL,
+	POLICY_TRYLOCK,
+	POLICY_ONE,
+	POLICY_OWN,
+};
+
+enum fault {
+	FAULT_KILL,
+	FAULT_CLOSE,
+	FAULT_FREEZE,
+};
+
 #define TEXT_LIST_MAX 128
 
 /* The values of an option that may be repeated. */
@@ -40,11 +59,21 @@ struct options {
 	uint64_t inject;
 	uint64_t selective;
 	uint64_t batch;
-	uint64_t split_cqs;
+	uint64_t cq;
 	uint64_t cq_data;
 	uint64_t receives;
 	uint64_t pause_ns;
 	uint64_t pause_every;
+	uint64_t threads;
+	uint64_t domain_lock;
+	uint64_t policy;
+	uint64_t suspend_ns;
+	uint64_t compute_ns;
+	uint64_t connections;
+	uint64_t active;
+	uint64_t idle_fds;
+	uint64_t traffic;
+	uint64_t fault;
 	uint64_t duration_ns;
 	uint64_t warmup_ns;
 
@@ -65,7 +94,9 @@ struct options {
 	uint64_t held;
 	uint64_t describe;
 	uint64_t getinfo;
+	uint64_t victim;
 	uint64_t help;
+	char **argv;
 };
 
 int options_parse(struct options *o, int argc, char **argv);

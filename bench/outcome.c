@@ -6,6 +6,7 @@
 #include "outcome.h"
 
 static enum outcome result = OUTCOME_OK;
+static char is_claimed;
 static char reason[1024];
 
 void outcome_set(enum outcome outcome, int err, const char *fmt, ...)
@@ -13,7 +14,8 @@ void outcome_set(enum outcome outcome, int err, const char *fmt, ...)
 	size_t used;
 	va_list args;
 
-	if (result != OUTCOME_OK)
+	/* Of threads that fail together, only one writes. */
+	if (__atomic_test_and_set(&is_claimed, __ATOMIC_RELAXED))
 		return;
 	result = outcome;
 	va_start(args, fmt);

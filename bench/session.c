@@ -39,6 +39,16 @@ int session_turn_in_window(struct session *s)
 		s, (int)min_u64(SESSION_TIMEOUT_MS, left_ns / NS_PER_MS + 1));
 }
 
+int session_turn_for_events(struct session *s)
+{
+	const struct waiter *w = &s->waiter;
+	bool is_deaf =
+		w->eq_mode == EQ_SPIN ||
+		(w->eq_mode == EQ_EPOLL && w->ops->wait_obj != FI_WAIT_FD);
+
+	return session_turn_within(s, is_deaf ? 0 : SESSION_TIMEOUT_MS);
+}
+
 int session_make_room(struct session *s)
 {
 	/* With no completion to come, nothing would end a sleep. */
@@ -97,12 +107,34 @@ int session_finish(struct session *s)
 	return link_refill(&s->link);
 }
 
+void session_note(struct session *s, const char *name, uint64_t value)
+{
+	if (s->figures.count < MAX_FIGURES)
+		s->figures.list[s->figures.count++] =
+			(struct figure){name, value};
+}
+
+struct link_plan session_child_plan(struct session *s, size_t depth,
+				    bool own_cq)
+{
+	return (struct link_plan){
+		.transfer = TRANSFER_SEND,
+		.wait_obj = s->plan.children_never_sleep ? FI_WAIT_NONE
+							 : s->plan.wait_obj,
+		.depth = depth,
+		.receives = depth,
+		.parent = &s->link,
+		.own_cq = own_cq,
+	};
+}
+
 void session_reset(struct session *s)
 {
 	s->link.counts = (struct link_counts){0};
 	s->waiter.counts = (struct wait_counts){0};
 	s->waiter.last = WAIT_NONE;
 	s->delivered = 0;
+	s->figures.count = 0;
 	memset(&s->latency, 0, sizeof(s->latency));
 }
 

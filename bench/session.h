@@ -12,12 +12,27 @@
 /* Not a round number, so that it seldom expires just as a window ends. */
 #define SESSION_TIMEOUT_MS 97
 
+#define MAX_FIGURES 8
+
+/* Counts that only one workload has. */
+struct figures {
+	unsigned count;
+	struct figure {
+		const char *name;
+		uint64_t value;
+	} list[MAX_FIGURES];
+};
+
 struct session {
 	struct link link;
 	struct waiter waiter;
 	const struct options *options;
 	/* Set by the workload: the messages that ended their journey here. */
 	uint64_t delivered;
+	struct figures figures;
+	void *state;   /* the workload's own */
+	bool is_timed; /* false while warming up */
+	struct link_plan plan;
 	struct control control;
 	struct fabric fabric;
 	struct connection connection;
@@ -35,6 +50,8 @@ static inline int session_turn(struct session *s)
 
 /* As session_turn(), but it sleeps no longer than the window lasts. */
 int session_turn_in_window(struct session *s);
+/* A turn that sleeps only if an EQ event would end the sleep. */
+int session_turn_for_events(struct session *s);
 /* A turn after a full queue refused a post. */
 int session_make_room(struct session *s);
 /* Brings the window up to date with a time that the caller has read. */
@@ -50,6 +67,11 @@ int session_flush(struct session *s);
 /* Ends a phase: the client says so once its sends are done, the server echoes.
  */
 int session_finish(struct session *s);
+void session_note(struct session *s, const char *name, uint64_t value);
+/* For a further link, with so many messages in flight. */
+struct link_plan session_child_plan(struct session *s, size_t depth,
+				    bool own_cq);
+
 /* Zeroes the counts of the phase; nothing may be in flight. */
 void session_reset(struct session *s);
 /* Swaps a number on the control socket, and keeps the fabric moving. */

@@ -1,5 +1,9 @@
 #include <inttypes.h>
 #include <netdb.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
+#include <unistd.h>
 
 #include "fabric/address.h"
 #include "library.h"
@@ -9,11 +13,13 @@
 #include "trial.h"
 #include "verify.h"
 #include "watchdog.h"
+#include "workloads/victim.h"
 #include "workloads/workload.h"
 
 /* The window's figures, set aside before later phases overwrite them. */
 struct result {
 	uint64_t delivered, sent;
+	struct figures figures;
 	struct wait_counts queues;
 	struct window window;
 	struct histogram latency;
@@ -33,8 +39,9 @@ static int connect_fabric(struct session *s,
 	struct link_plan plan = workload_plan(workload, o);
 	char source[NI_MAXHOST];
 	struct fabric_request request = {link_caps(plan.transfer), plan.depth,
-					 source};
+					 source, plan.thread_safe};
 
+	s->plan = plan;
 	watchdog_enter("opening the provider");
 	if (o->address
 		    ? address_resolve(o->address, source, sizeof(source))
@@ -47,6 +54,14 @@ static int connect_fabric(struct session *s,
 			    o, &plan))
 		return -1;
 	return waiter_open(&s->waiter, &s->fabric, &s->link, o);
+}
+
+static int open_workload(struct session *s, const struct workload_ops *workload)
+{
+	if (!workload->open)
+		return 0;
+	s->state = calloc(1, workload->state_size);
+	return s->state ? workload->open(s) : fail(-FI_ENOMEM, "the workload");
 }
 
 static int run_workload(struct session *s, const struct workload_ops *workload,
@@ -104,6 +119,7 @@ static int measure(struct trial *t)
 	if (session_barrier(s))
 		return -1;
 	session_reset(s);
+	s->is_timed = true;
 	meters_start(&t->meters, METER_OUTER);
 	/* The harness starts the user's own check on this word. */
 	if (s->options->held)
@@ -118,6 +134,7 @@ static int measure(struct trial *t)
 
 	t->result.delivered = s->delivered;
 	t->result.sent = s->link.counts.sent;
+	t->result.figures = s->figures;
 	t->result.queues = s->waiter.counts;
 	t->result.window = s->window;
 	t->result.latency = s->latency;
@@ -148,6 +165,10 @@ static void write_result(const struct trial *t, struct json *j)
 		json_null(j, "connect_ns");
 	window_write(&r->window, j);
 	histogram_write(&r->latency, j, "latency");
+	json_open_object(j, "figures");
+	for (unsigned i = 0; i < r->figures.count; i++)
+		json_u64(j, r->figures.list[i].name, r->figures.list[i].value);
+	json_close_object(j);
 	wait_counts_write(&r->queues, j);
 	meters_write(&t->meters, j);
 }
@@ -178,6 +199,9 @@ static void close_trial(struct trial *t)
 	watchdog_enter("closing the fabric");
 	control_close(&s->control);
 	waiter_close(&s->waiter);
+	if (s->state && t->workload->close)
+		t->workload->close(s);
+	free(s->state);
 	link_close(&s->link);
 	connection_close(&s->connection);
 	fabric_close(&s->fabric);
@@ -194,11 +218,19 @@ void trial_run(const struct options *o)
 	s->options = o;
 	s->control.fd = -1;
 	t.workload = workload_find(o->workload);
+	if (o->victim) {
+		prctl(PR_SET_PDEATHSIG, SIGKILL);
+		s->control.fd = STDIN_FILENO;
+		if (!connect_fabric(s, t.workload))
+			victim_await_fate(s);
+		return;
+	}
 	/* Counters follow only the threads that start after they are opened. */
 	meters_open(&t.meters, o);
 	if (!workload_check(t.workload, o) && !meet_peer(&s->control, o) &&
 	    !connect_fabric(s, t.workload) && !verify(s, 1) &&
-	    !warm_up(s, t.workload) && !measure(&t) && !verify(s, 2)) {
+	    !open_workload(s, t.workload) && !warm_up(s, t.workload) &&
+	    !measure(&t) && !verify(s, 2)) {
 		/* The first to close would otherwise raise FI_SHUTDOWN here. */
 		s->waiter.eq_mode = EQ_OFF;
 		session_barrier(s);

@@ -148,3 +148,8 @@ def run_pair(bench, *options, env=None, client_prefix=(), client_options=()):
     server, address = start_server(bench, f"--cpus={cpus[0]}", *options, env=env)
     argv = [*client_prefix, bench, f"--connect={address}", f"--cpus={cpus[-1]}", *options]
     return finish(start_peer([*argv, *client_options], env)), finish(server)
+
+
+def did_work(client, server):
+    """failover moves no messages."""
+    return client["messages"] + server["messages"] + client.get("figures", {}).get("cycles", 0) > 0

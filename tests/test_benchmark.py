@@ -10,7 +10,7 @@ import pytest
 
 from fabdiff.matrix.axes import AXES
 from fabdiff.matrix.workloads import WAIT_SLEEPS, WORKLOADS
-from support import cmake_build, compile_c, finish, run_pair, start_peer, start_server
+from support import cmake_build, compile_c, did_work, finish, run_pair, start_peer, start_server
 
 needs_tracepoints = pytest.mark.skipif(
     os.geteuid() != 0 or not Path("/sys/kernel/tracing/events/syscalls").is_dir(),
@@ -111,6 +111,7 @@ def test_syscall_counts_agree_with_perf_stat_on_the_same_window(bench, tmp_path,
         bench,
         "--workload=pingpong",
         "--duration=500ms",
+        "--timeout=60s",  # perf can take long to open and close 360 tracepoints
         client_prefix=perf,
         client_options=["--counting", f"--syscalls={method}", f"--perf-control={pair}"],
     )
@@ -169,4 +170,4 @@ def test_every_workload_is_clean_under_asan_and_ubsan(sanitized, workload):
     env = {"LSAN_OPTIONS": f"suppressions={leaks}:print_suppressions=0"}
     endpoint = "--endpoint=rdm" if workload == "tagged" else "--eq=epoll"
     client, server = measured(sanitized, f"--workload={workload}", endpoint, "--counting", env=env)
-    assert client["messages"] + server["messages"] > 0
+    assert did_work(client, server)

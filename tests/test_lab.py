@@ -12,21 +12,54 @@ from fabdiff.launch.lab import can_use_kvm
 from fabdiff.launch.node import Node
 from fabdiff.launch.station import ROLES
 from fabdiff.matrix.workloads import WORKLOADS
-from support import ROOT, compile_c, count_trials, descendants, is_running, trials_in, wait_for
+from support import (
+    ROOT,
+    compile_c,
+    count_trials,
+    descendants,
+    did_work,
+    is_running,
+    trials_in,
+    wait_for,
+)
 
 VERBS = ("--on=lab", "--provider=verbs")
 RXE_COUNTERS = "/sys/class/infiniband/rxe0/ports/1/hw_counters"
-ONCE = ("--trials=1", "--counting=off", "--duration=100ms")
+ONCE = ("--trials=1", "--counting=off", "--duration=300ms")
+
+
+# Every workload under epoll, and two of them spinning too.
+SWEEP = f"""
+[axes]
+workload = {list(WORKLOADS)}
+wait = ["spin", "epoll"]
+eq = ["off", "epoll"]
+cq_data = ["off", "on"]
+fault = ["kill", "freeze"]
+connections = 4
+threads = 2
+suspend = "50ms"
+[[exclude]]
+wait = "spin"
+workload = {[name for name in WORKLOADS if name not in ("stream", "pingpong")]}
+[[exclude]]
+eq = "epoll"
+workload = {[name for name in WORKLOADS if name not in ("connect", "failover")]}
+[[exclude]]
+eq = "off"
+workload = ["connect", "failover"]
+"""
 
 
 @pytest.fixture(scope="module")
 def sweep(fabdiff, tmp_path_factory):
-    """One boot: every workload, spinning and sleeping, on three releases and the oldest API."""
+    """One boot, and one trial of each cell on three releases and the oldest API."""
     run = tmp_path_factory.mktemp("sweep") / "run"
+    (config := run.with_name("sweep.toml")).write_text(SWEEP)
     names = [fabdiff.version(name) for name in ("1.11.0", "system", "2.6.0")]
     names.append(fabdiff.version("old-api", "system", "--api=1.4"))
-    flags = (f"--workload={','.join(WORKLOADS)}", "--wait=spin,epoll", "--set=cq_data=off,on")
-    return run, fabdiff.json("compare", *names, *VERBS, *flags, *ONCE, "--out", run, expect=(0, 3))
+    flags = ("--config", config, *VERBS, *ONCE, "--out", run)
+    return run, fabdiff.json("compare", *names, *flags, expect=(0, 3))
 
 
 @pytest.mark.parametrize("workload", WORKLOADS)
@@ -34,11 +67,21 @@ def test_every_workload_runs_on_verbs(sweep, workload):
     run, result = sweep
     ids = {cell["id"] for cell in result["cells"] if cell["cell"]["workload"] == workload}
     trials = [trial for trial in trials_in(run) if trial["cell"] in ids]
-    assert len(trials) == 4 * len(ids) >= 8
+    assert len(trials) == 4 * len(ids) > 0
     for trial in trials:
-        assert trial["status"] == "ok", trial
+        assert trial["status"] == "ok", (trial["side"], trial.get("reason"))
         assert trial["client"]["info"]["provider"].startswith("verbs")
-        assert trial["client"]["messages"] + trial["server"]["messages"] > 0
+        assert did_work(trial["client"], trial["server"])
+
+
+def test_on_verbs_a_suspension_shows_and_only_a_frozen_peer_goes_unnoticed(sweep):
+    for cell in sweep[1]["cells"]:
+        if cell["cell"]["workload"] == "contend":
+            assert cell["metrics"]["poll_max_us"]["new"] >= 50_000
+        elif cell["cell"]["workload"] == "failover":
+            assert (cell["metrics"]["noticed_share"]["new"] > 0) == (
+                cell["cell"]["fault"] == "kill"
+            )
 
 
 def test_all_versions_use_the_nodes_rdma_core_and_the_api_that_was_asked_for(sweep):
@@ -66,7 +109,7 @@ def test_the_nic_is_recorded_and_times_are_marked_as_emulated(fabdiff, sweep):
 def rnr_cell(fabdiff, tmp_path_factory):
     base = fabdiff.version("system")
     new = fabdiff.version("rnr-0", base, FI_VERBS_MIN_RNR_TIMER=0)
-    flags = ("--workload=overrun", "--gate=msgs_per_s", "--budget=5m")
+    flags = ("--workload=overrun", "--gate=msgs_per_s", "--duration=700ms", "--budget=5m")
     run = tmp_path_factory.mktemp("rnr") / "run"
     return fabdiff.json("compare", base, new, *VERBS, *flags, "--out", run, expect=1)["cells"][0]
 
@@ -245,7 +288,7 @@ def test_kvm_is_used_only_where_the_cpu_can_virtualise(tmp_path):
 @pytest.mark.parametrize(
     "axes",
     [
-        ["--wait=yield,hybrid,poll,sread", "--eq=off,epoll,spin"],
+        ["--wait=yield,hybrid,notify,poll,sread", "--eq=off,epoll,spin"],
         ["--set=inject=off,on", "--set=completion=all,selective", "--set=cq=shared,split"],
         ["--workload=stream,read,write", "--size=1,4k,256k", "--set=batch=1"],
         ["--provider=verbs+rxm", "--workload=stream,pingpong,read,write", "--wait=spin"],

@@ -5,18 +5,22 @@ from pathlib import Path
 import pytest
 
 from fabdiff.matrix.workloads import WORKLOADS
-from support import BRIEF, trials_in
+from support import BRIEF, did_work, trials_in
 
 ONCE = ("--trials=1", "--counting=off", *BRIEF)
 
 
 @pytest.mark.parametrize("provider", ["tcp", "sockets", "shm", "tcp+rxm"])
 def test_every_workload_runs(fabdiff, plain, out, provider):
-    flags = (f"--provider={provider}", f"--workload={','.join(WORKLOADS)}", "--set=cq_data=off,on")
+    # Those with connections of their own run on tcp, in test_hard_cases.py.
+    workloads = [
+        name for name in WORKLOADS if name not in ("contend", "fanin", "connect", "failover")
+    ]
+    flags = (f"--provider={provider}", f"--workload={','.join(workloads)}", "--set=cq_data=off,on")
     fabdiff("compare", plain, fabdiff.version("2.6.0"), *flags, "--wait=yield", *ONCE, "--out", out)
     trials = trials_in(out)
-    assert [trial["status"] for trial in trials] == ["ok"] * 2 * (len(WORKLOADS) + 1)
-    assert all(trial["client"]["messages"] + trial["server"]["messages"] for trial in trials)
+    assert [trial["status"] for trial in trials] == ["ok"] * 2 * (len(workloads) + 1)
+    assert all(did_work(trial["client"], trial["server"]) for trial in trials)
 
 
 @pytest.mark.parametrize(
@@ -49,6 +53,7 @@ def test_the_pause_caps_what_an_overrun_receiver_takes(fabdiff, plain, out):
         (["--provider=shm"], "can sleep on"),
         (["--provider=shm", "--endpoint=msg"], "no msg endpoint"),
         (["--provider=verbs"], "no device"),
+        (["--workload=fanin", "--endpoint=rdm"], "needs msg endpoints"),
         (["--set=inject=on", "--size=1m"], "fi_inject takes at most"),
         (["--wait=sread", "--set=cq=split"], "only one CQ"),
     ],

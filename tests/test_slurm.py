@@ -8,7 +8,7 @@ import pytest
 
 from history import BUILD
 from slurm import open_slurm
-from support import BRIEF, ROOT, Fabdiff, count_trials, trials_in, wait_for
+from support import BRIEF, ROOT, Fabdiff, count_trials, descendants, is_running, trials_in, wait_for
 
 pytestmark = pytest.mark.skipif(os.geteuid() != 0, reason="starting Slurm needs root")
 # With no margin nothing is ever decided, so the run has a known length.
@@ -82,8 +82,9 @@ def test_a_killed_harness_gives_its_nodes_back(login, slurm, plain, out):
     with login.start("compare", plain, plain, "--on=slurm", *ENDLESS, "--out", out) as harness:
         wait_for(lambda: count_trials(out) or harness.poll() is not None)
         assert slurm.jobs()
+        children = descendants(harness.pid)
         harness.kill()
-    wait_for(lambda: not slurm.jobs())
+    wait_for(lambda: not slurm.jobs() and not any(map(is_running, children)))
 
 
 def test_a_request_that_slurm_refuses_or_never_grants_says_so(login, slurm, plain, out):

@@ -17,50 +17,53 @@ union event {
 	char room[512];
 };
 
-static int report_eq_error(struct fabric *f, ssize_t result)
+int connection_next_event(struct fabric *f, struct cm_event *event)
 {
 	struct fi_eq_err_entry error = {0};
-
-	if (result != -FI_EAVAIL || fi_eq_readerr(f->eq, &error, 0) <= 0)
-		return fail(result, "fi_eq_read");
-	return fail(-abs(error.err),
-		    "the connection failed (provider error %d)",
-		    error.prov_errno);
-}
-
-/* Returns 1 for the expected event, 0 for none, and -1 for anything else. */
-static int read_event(struct fabric *f, uint32_t expected, union event *event)
-{
-	uint32_t kind;
-	ssize_t ret = fi_eq_read(f->eq, &kind, event, sizeof(*event), 0);
+	union event entry;
+	ssize_t ret = fi_eq_read(f->eq, &event->kind, &entry, sizeof(entry), 0);
 
 	if (ret == -FI_EAGAIN || !ret)
 		return 0;
-	if (ret < 0)
-		return report_eq_error(f, ret);
-	if (kind == expected)
+	if (ret > 0) {
+		*event = (struct cm_event){event->kind, 0, entry.cm.fid,
+					   entry.cm.info};
 		return 1;
-	if (kind == FI_SHUTDOWN)
+	}
+	if (ret != -FI_EAVAIL || fi_eq_readerr(f->eq, &error, 0) <= 0)
+		return fail(ret, "fi_eq_read");
+	*event = (struct cm_event){.error = error.err ? -abs(error.err)
+						      : -FI_EOTHER,
+				   .fid = error.fid};
+	return 1;
+}
+
+int connection_refuse_event(const struct cm_event *event)
+{
+	if (event->error)
+		return fail(event->error, "the connection failed");
+	if (event->kind == FI_SHUTDOWN)
 		return fail(0, "the peer shut the connection down");
 	return fail(0, "unexpected event %s",
-		    fi_tostr(&kind, FI_TYPE_EQ_EVENT));
+		    fi_tostr(&event->kind, FI_TYPE_EQ_EVENT));
 }
 
-int connection_check_events(struct fabric *f)
+static int await_event(struct fabric *f, const struct link_plan *plan,
+		       uint32_t expected, struct cm_event *event)
 {
-	union event event;
+	for (;;) {
+		int ret = connection_next_event(f, event);
 
-	return read_event(f, UINT32_MAX, &event);
-}
-
-static int await_event(struct fabric *f, uint32_t expected, union event *event)
-{
-	int ret;
-
-	/* The provider's connection thread may need this core. */
-	while (!(ret = read_event(f, expected, event)))
+		if (ret < 0)
+			return ret;
+		if (ret && !event->error && event->kind == expected)
+			return 0;
+		/* The end of an earlier child may be told only now. */
+		if (ret && !(plan->parent && event->kind == FI_SHUTDOWN))
+			return connection_refuse_event(event);
+		/* The provider's connection thread may need this core. */
 		sched_yield();
-	return ret < 0 ? -1 : 0;
+	}
 }
 
 static int send_name(struct control *control, struct fid *fid)
@@ -99,27 +102,35 @@ static int start_listening(struct connection *c, struct fabric *f)
 static int open_link(struct fabric *f, struct link *l, struct fi_info *info,
 		     const struct options *o, const struct link_plan *plan)
 {
-	return fabric_open_domain(f, info) ? -1
-					   : link_open(l, f, info, o, plan);
+	if (!f->domain && fabric_open_domain(f, info))
+		return -1;
+	return link_open(l, f, info, o, plan);
+}
+
+int connection_accept(struct fabric *f, struct link *l, struct fi_info *request,
+		      const struct options *o, const struct link_plan *plan)
+{
+	int ret = open_link(f, l, request, o, plan);
+
+	fi_freeinfo(request);
+	if (ret)
+		return -1;
+	ret = fi_accept(l->ep, NULL, 0);
+	return ret ? fail(ret, "fi_accept") : 0;
 }
 
 static int accept_peer(struct connection *c, struct fabric *f, struct link *l,
 		       struct control *control, const struct options *o,
 		       const struct link_plan *plan)
 {
-	union event event;
-	int ret;
+	struct cm_event event;
 
-	if (start_listening(c, f) || send_name(control, &c->listener->fid) ||
-	    await_event(f, FI_CONNREQ, &event))
+	if ((!c->listener && start_listening(c, f)) ||
+	    send_name(control, &c->listener->fid) ||
+	    await_event(f, plan, FI_CONNREQ, &event) ||
+	    connection_accept(f, l, event.info, o, plan))
 		return -1;
-	ret = open_link(f, l, event.cm.info, o, plan);
-	fi_freeinfo(event.cm.info);
-	if (ret)
-		return -1;
-	ret = fi_accept(l->ep, NULL, 0);
-	return ret ? fail(ret, "fi_accept")
-		   : await_event(f, FI_CONNECTED, &event);
+	return await_event(f, plan, FI_CONNECTED, &event);
 }
 
 /* verbs resolves its route in fi_endpoint(), so it needs the address early. */
@@ -134,25 +145,35 @@ static int set_destination(struct fi_info *info, const struct name *name)
 	return 0;
 }
 
+static int dial(struct fabric *f, struct link *l)
+{
+	int ret = fi_connect(l->ep, f->info->dest_addr, NULL, 0);
+
+	return ret ? fail(ret, "fi_connect") : 0;
+}
+
+int connection_call(struct fabric *f, struct link *l, const struct options *o,
+		    const struct link_plan *plan)
+{
+	return open_link(f, l, f->info, o, plan) ? -1 : dial(f, l);
+}
+
 static int call_peer(struct connection *c, struct fabric *f, struct link *l,
 		     struct control *control, const struct options *o,
 		     const struct link_plan *plan)
 {
-	union event event;
+	struct cm_event event;
 	struct name name;
 	uint64_t start;
-	int ret;
 
 	if (receive_name(control, &name) || set_destination(f->info, &name) ||
 	    open_link(f, l, f->info, o, plan))
 		return -1;
 	start = now_ns();
-	ret = fi_connect(l->ep, f->info->dest_addr, NULL, 0);
-	if (ret)
-		return fail(ret, "fi_connect");
-	if (await_event(f, FI_CONNECTED, &event))
+	if (dial(f, l) || await_event(f, plan, FI_CONNECTED, &event))
 		return -1;
-	c->connect_ns = now_ns() - start;
+	if (!c->connect_ns)
+		c->connect_ns = now_ns() - start;
 	return 0;
 }
 

@@ -15,7 +15,24 @@ int connection_open(struct connection *c, struct fabric *f, struct link *l,
 		    struct control *control, const struct options *o,
 		    const struct link_plan *plan);
 void connection_close(struct connection *c);
-/* Returns 0 if the EQ is empty. Once connected, any event is a failure. */
-int connection_check_events(struct fabric *f);
+
+/* These two only begin a child's connection; FI_CONNECTED follows on the EQ. */
+int connection_call(struct fabric *f, struct link *l, const struct options *o,
+		    const struct link_plan *plan);
+/* It frees the request. */
+int connection_accept(struct fabric *f, struct link *l, struct fi_info *request,
+		      const struct options *o, const struct link_plan *plan);
+
+struct cm_event {
+	uint32_t kind;
+	int error; /* negative if it is one; then there is no kind */
+	struct fid *fid;
+	struct fi_info *info;
+};
+
+/* Returns 1 with an event, 0 if the EQ is empty, or -1. */
+int connection_next_event(struct fabric *f, struct cm_event *event);
+/* Fails the trial for an event that should not have come. */
+int connection_refuse_event(const struct cm_event *event);
 
 #endif

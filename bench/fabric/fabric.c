@@ -122,6 +122,8 @@ static int find_provider(struct fabric *f, const struct options *o,
 
 	if (!hints)
 		return fail(-FI_ENOMEM, "fi_allocinfo");
+	if (request->thread_safe)
+		hints->domain_attr->threading = FI_THREAD_SAFE;
 	ret = fi_getinfo(f->api, source, NULL, source ? FI_SOURCE : 0, hints,
 			 &f->info);
 	if (ret == -FI_ENODATA)

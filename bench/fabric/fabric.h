@@ -20,6 +20,7 @@ struct fabric_request {
 	uint64_t caps;
 	size_t queue_depth;
 	const char *source;
+	bool thread_safe;
 };
 
 /* text is such as "1.4", or NULL for the newest that this build has. */

@@ -1,5 +1,6 @@
 /* Setting a link up and taking it down; traffic is in transfer.c. */
 #include <stdlib.h>
+#include <string.h>
 
 #include "fabric/link.h"
 #include "outcome.h"
@@ -30,6 +31,8 @@ static int allocate(struct link *l, const struct link_plan *plan)
 	l->unsignalled = l->sends + plan->depth;
 	l->receives = l->unsignalled + 1;
 	l->end = l->receives + plan->depth;
+	for (struct operation *op = l->sends; op < l->end; op++)
+		op->owner = l;
 	l->free_sends = chain(l->sends, l->unsignalled);
 	l->spent_receives = chain(l->receives, l->receives + plan->receives);
 	l->reserve_receives = chain(l->receives + plan->receives, l->end);
@@ -40,12 +43,20 @@ static int open_cqs(struct link *l, struct fabric *f, const struct options *o,
 		    const struct link_plan *plan)
 {
 	struct fi_cq_attr attr = {
-		.size = 2 * plan->depth + CQ_HEADROOM,
+		.size = 2 * plan->depth + plan->children_entries +
+			(plan->parent ? 0 : CQ_HEADROOM),
 		.format = FI_CQ_FORMAT_MSG,
 		.wait_obj = plan->wait_obj,
 	};
+	unsigned count = o->cq == CQ_SPLIT && !plan->parent ? 2 : 1;
 
-	for (l->cq_count = 0; l->cq_count <= o->split_cqs; l->cq_count++) {
+	l->borrows_cqs = plan->parent && !plan->own_cq;
+	if (l->borrows_cqs) {
+		l->cq_count = plan->parent->cq_count;
+		memcpy(l->cqs, plan->parent->cqs, sizeof(l->cqs));
+		return 0;
+	}
+	for (l->cq_count = 0; l->cq_count < count; l->cq_count++) {
 		int ret = fi_cq_open(f->domain, &attr, &l->cqs[l->cq_count],
 				     NULL);
 
@@ -93,9 +104,16 @@ int link_open(struct link *l, struct fabric *f, struct fi_info *info,
 	l->transfer = plan->transfer;
 	l->inject = o->inject;
 	l->selective = o->selective;
-	if (allocate(l, plan) || open_cqs(l, f, o, plan) ||
-	    memory_open(&l->memory, f, o->size, link_caps(plan->transfer)))
+	l->parent = plan->parent;
+	if (allocate(l, plan) || open_cqs(l, f, o, plan))
 		return -1;
+	if (l->parent) {
+		l->memory = l->parent->memory;
+		l->parent->has_children = true;
+	} else if (memory_open(&l->memory, f, o->size,
+			       link_caps(plan->transfer))) {
+		return -1;
+	}
 	ret = fi_endpoint(f->domain, info, &l->ep, NULL);
 	if (ret)
 		return fail(ret, "fi_endpoint");
@@ -119,9 +137,10 @@ void link_release_reserve(struct link *l)
 void link_close(struct link *l)
 {
 	close_if_open(l->ep);
-	close_if_open(l->cqs[1]);
-	close_if_open(l->cqs[0]);
-	memory_close(&l->memory);
+	for (unsigned i = 0; !l->borrows_cqs && i < ARRAY_SIZE(l->cqs); i++)
+		close_if_open(l->cqs[i]);
+	if (!l->parent)
+		memory_close(&l->memory);
 	free(l->sends);
 	free(l->entries);
 }

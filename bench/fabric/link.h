@@ -28,11 +28,19 @@ struct link_plan {
 	enum fi_wait_obj wait_obj;
 	size_t depth;	 /* the most sends, or receives, ever outstanding */
 	size_t receives; /* how many to post at first */
+	bool thread_safe;
+	/* For a link that will have children: */
+	size_t children_entries; /* room that they need in its CQ */
+	bool children_never_sleep;
+	/* For a child, which uses its parent's buffers: */
+	struct link *parent;
+	bool own_cq;
 };
 
 struct operation {
 	struct compat_context context; /* the provider's; must come first */
 	struct operation *next;
+	struct link *owner;
 };
 
 /* These restart at zero with each phase. */
@@ -66,6 +74,15 @@ struct link {
 	enum transfer transfer;
 	bool inject, selective;
 	struct rma_target target;
+
+	/* A parent takes its children's completions too, and lists those it
+	 * touched. */
+	struct link *parent, *touched, *next_touched;
+	bool has_children, borrows_cqs, is_touched;
+	uint64_t children_received;
+	/* If set, a failed operation is counted and does not fail the trial. */
+	bool counts_errors;
+	uint64_t cq_errors;
 };
 
 uint64_t link_caps(enum transfer transfer);
@@ -83,5 +100,12 @@ void link_release_reserve(struct link *l);
 
 /* Takes what fi_cq_read() returned; gives the number of entries, or -1. */
 int link_complete(struct link *l, struct fid_cq *cq, ssize_t result);
+
+/* For entries that a thread read itself, from a CQ that is this link's alone.
+ */
+void link_take_entries(struct link *l, const struct fi_cq_msg_entry *entries,
+		       size_t count);
+/* A child that has had completions since it was last taken, or NULL. */
+struct link *link_take_touched(struct link *parent);
 
 #endif

@@ -189,12 +189,16 @@ int link_refill(struct link *l)
 	return refill_with(l, post_receive);
 }
 
-static int report_cq_error(struct fid_cq *cq, ssize_t result)
+static int report_cq_error(struct link *l, struct fid_cq *cq, ssize_t result)
 {
 	union compat_cq_error error;
 
 	if (result != -FI_EAVAIL || !compat_read_cq_error(cq, &error))
 		return fail(result, "fi_cq_read");
+	if (l->counts_errors) {
+		l->cq_errors++;
+		return 1;
+	}
 	return fail(-error.entry.err, "an operation failed (provider error %d)",
 		    error.entry.prov_errno);
 }
@@ -205,36 +209,76 @@ static bool is_within(const void *op, const void *first, const void *end)
 	       (uintptr_t)end - (uintptr_t)first;
 }
 
-/*
- * Contexts tell the entries apart, since providers disagree on the flags.
- * Remote CQ data has no context of ours unless it used up a receive.
- */
+/* Contexts tell the entries apart, since providers disagree on the flags. */
+static inline bool take_own(struct link *l, const struct fi_cq_msg_entry *e)
+{
+	struct operation *op = e->op_context;
+
+	if (is_within(op, l->sends, l->unsignalled)) {
+		op->next = l->free_sends;
+		l->free_sends = op;
+		l->sends_pending--;
+		return true;
+	}
+	if (!is_within(op, l->receives, l->end))
+		return op == l->unsignalled;
+	op->next = l->spent_receives;
+	l->spent_receives = op;
+	if (e->len == l->size || e->len == CREDIT_LENGTH ||
+	    (e->flags & FI_REMOTE_CQ_DATA))
+		l->counts.received++;
+	else
+		l->counts.ended = true;
+	return true;
+}
+
+static void take_for_child(struct link *parent, const struct fi_cq_msg_entry *e)
+{
+	struct link *child = ((struct operation *)e->op_context)->owner;
+	uint64_t received = child->counts.received;
+
+	take_own(child, e);
+	parent->children_received += child->counts.received - received;
+	if (child->is_touched)
+		return;
+	child->is_touched = true;
+	child->next_touched = parent->touched;
+	parent->touched = child;
+}
+
 int link_complete(struct link *l, struct fid_cq *cq, ssize_t result)
 {
-	const struct operation *sends = l->sends, *unsignalled = l->unsignalled;
-	const struct operation *receives = l->receives, *end = l->end;
-
 	if (result < 0)
-		return result == -FI_EAGAIN ? 0 : report_cq_error(cq, result);
+		return result == -FI_EAGAIN ? 0
+					    : report_cq_error(l, cq, result);
 	for (const struct fi_cq_msg_entry *e = l->entries, *last = e + result;
 	     e < last; e++) {
-		struct operation *op = e->op_context;
-
-		if (is_within(op, sends, unsignalled)) {
-			op->next = l->free_sends;
-			l->free_sends = op;
-			l->sends_pending--;
-		} else if (is_within(op, receives, end)) {
-			op->next = l->spent_receives;
-			l->spent_receives = op;
-			if (e->len == l->size || e->len == CREDIT_LENGTH ||
-			    (e->flags & FI_REMOTE_CQ_DATA))
-				l->counts.received++;
-			else
-				l->counts.ended = true;
-		} else if (op != unsignalled) {
+		if (take_own(l, e))
+			continue;
+		/* Remote CQ data has no context of ours unless it used up a
+		 * receive. */
+		if (l->has_children)
+			take_for_child(l, e);
+		else
 			l->counts.received++;
-		}
 	}
 	return (int)result;
+}
+
+void link_take_entries(struct link *l, const struct fi_cq_msg_entry *entries,
+		       size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		take_own(l, &entries[i]);
+}
+
+struct link *link_take_touched(struct link *parent)
+{
+	struct link *child = parent->touched;
+
+	if (child) {
+		parent->touched = child->next_touched;
+		child->is_touched = false;
+	}
+	return child;
 }

@@ -8,7 +8,7 @@ static int poll_block(struct waiter *w, int timeout_ms)
 		return ret;
 	ret = poll(w->fds, w->fid_count, timeout_ms);
 	if (ret > 0 && w->eq_mode == EQ_EPOLL)
-		w->eq_is_due = w->fds[w->fid_count - 1].revents;
+		w->eq_is_due = w->fds[0].revents;
 	return waiter_sleep_result(ret);
 }
 

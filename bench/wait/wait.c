@@ -3,13 +3,14 @@
 #include <sys/epoll.h>
 #include <unistd.h>
 
-#include "fabric/connect.h"
 #include "outcome.h"
 #include "wait/wait.h"
 
+#define EVENTS_AT_ONCE 16
+
 const struct wait_ops *const waits[] = {
-	&wait_spin,  &wait_yield,  &wait_epoll,	      &wait_poll,
-	&wait_sread, &wait_hybrid, &wait_epoll_naive, NULL,
+	&wait_spin,   &wait_yield,	 &wait_epoll,  &wait_poll, &wait_sread,
+	&wait_hybrid, &wait_epoll_naive, &wait_notify, NULL,
 };
 
 const struct wait_ops *wait_find(const char *name)
@@ -51,19 +52,35 @@ int waiter_open(struct waiter *w, struct fabric *f, struct link *l,
 	};
 	if (w->epoll_fd < 0)
 		return fail(-errno, "epoll_create1");
-	if (w->ops->single_cq && l->cq_count > 1)
-		return unsupported(
-			0, "the wait %s can watch only one CQ; use --cq shared",
-			o->wait);
-	for (unsigned i = 0; w->ops->wait_obj == FI_WAIT_FD && i < l->cq_count;
-	     i++)
-		if (watch(w, &l->cqs[i]->fid, "CQ"))
+	if (w->eq_mode == EQ_EPOLL && watch(w, &f->eq->fid, "EQ"))
+		return -1;
+	for (unsigned i = 0; i < l->cq_count; i++)
+		if (waiter_add_cq(w, l->cqs[i]))
 			return -1;
-	return w->eq_mode == EQ_EPOLL ? watch(w, &f->eq->fid, "EQ") : 0;
+	return w->ops->open ? w->ops->open(w) : 0;
+}
+
+int waiter_add_cq(struct waiter *w, struct fid_cq *cq)
+{
+	if (w->ops->single_cq && w->cq_count)
+		return unsupported(0, "the wait %s can watch only one CQ",
+				   w->ops->name);
+	w->cqs[w->cq_count++] = cq;
+	return w->ops->wait_obj == FI_WAIT_FD ? watch(w, &cq->fid, "CQ") : 0;
+}
+
+void waiter_drop_last_cq(struct waiter *w)
+{
+	w->cq_count--;
+	if (w->ops->wait_obj == FI_WAIT_FD)
+		epoll_ctl(w->epoll_fd, EPOLL_CTL_DEL, w->fds[--w->fid_count].fd,
+			  NULL);
 }
 
 void waiter_close(struct waiter *w)
 {
+	if (w->state)
+		w->ops->close(w);
 	if (w->ops && w->epoll_fd >= 0)
 		close(w->epoll_fd);
 }
@@ -88,32 +105,44 @@ static void judge_last_sleep(struct waiter *w, int found)
 		w->counts.empty_wakeups++;
 	else if (w->last == WAIT_TIMED_OUT && found)
 		w->counts.lost_wakeups++;
-	/* Work on no CQ: then it was the EQ that fi_trywait() objected to. */
-	else if (w->last == WAIT_REFUSED && !found && w->eq_mode == EQ_EPOLL)
-		w->eq_is_due = true;
 	w->last = WAIT_NONE;
+}
+
+/* An event counts as work found, so that the caller acts on it before sleeping.
+ */
+static int read_eq(struct waiter *w, int found)
+{
+	struct cm_event event;
+	int ret = connection_next_event(w->fabric, &event);
+
+	w->counts.eq_reads++;
+	w->eq_is_due = ret > 0;
+	if (ret <= 0)
+		return ret ? ret : found;
+	if (!w->on_event)
+		return connection_refuse_event(&event);
+	return w->on_event(w->event_context, &event) ? -1 : found + 1;
 }
 
 int waiter_read(struct waiter *w)
 {
 	int found = 0;
 
-	for (unsigned i = 0; i < w->link->cq_count; i++) {
-		int ret = read_cq(w, w->link->cqs[i]);
+	for (unsigned i = 0; i < w->cq_count; i++) {
+		int ret = read_cq(w, w->cqs[i]);
 
 		if (ret < 0)
 			return ret;
 		found += ret;
 	}
 	w->counts.completions += (unsigned)found;
+	/* Work on no CQ: then it was the EQ that fi_trywait() objected to. */
+	if (w->last == WAIT_REFUSED && !found && w->eq_mode == EQ_EPOLL)
+		w->eq_is_due = true;
+	if (w->eq_mode == EQ_SPIN || w->eq_is_due)
+		found = read_eq(w, found);
 	if (w->last != WAIT_NONE)
 		judge_last_sleep(w, found);
-	if (w->eq_mode == EQ_SPIN || w->eq_is_due) {
-		w->eq_is_due = false;
-		w->counts.eq_reads++;
-		if (connection_check_events(w->fabric))
-			return -1;
-	}
 	return found;
 }
 
@@ -172,9 +201,8 @@ int waiter_sleep_result(int ready)
 
 int waiter_sleep_in_epoll(struct waiter *w, int timeout_ms)
 {
-	struct epoll_event events[WAITER_MAX_FIDS];
-	int ready =
-		epoll_wait(w->epoll_fd, events, WAITER_MAX_FIDS, timeout_ms);
+	struct epoll_event events[EVENTS_AT_ONCE];
+	int ready = epoll_wait(w->epoll_fd, events, EVENTS_AT_ONCE, timeout_ms);
 
 	for (int i = 0; w->eq_mode == EQ_EPOLL && i < ready; i++)
 		w->eq_is_due |= events[i].data.ptr == &w->fabric->eq->fid;

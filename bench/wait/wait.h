@@ -5,9 +5,10 @@
 
 #include <poll.h>
 
-#include "fabric/link.h"
+#include "fabric/connect.h"
 
-#define WAITER_MAX_FIDS 3
+/* A CQ for each of fanin's connections, the session's two, and the EQ. */
+#define WAITER_MAX_FIDS 1003
 
 /* What block() did; it returns -1 for a failure. */
 enum wait_result {
@@ -35,7 +36,15 @@ struct waiter {
 	enum eq_mode eq_mode;
 	bool eq_is_due;
 
-	/* The queues that have descriptors. The EQ, if watched, is the last. */
+	/* Optional: takes EQ events, which otherwise fail the trial. */
+	int (*on_event)(void *context, const struct cm_event *event);
+	void *event_context;
+	void *state; /* the strategy's own */
+
+	unsigned cq_count;
+	struct fid_cq *cqs[WAITER_MAX_FIDS];
+	/* The queues that have descriptors. The EQ, if watched, is the first.
+	 */
 	struct fid *fids[WAITER_MAX_FIDS];
 	struct pollfd fds[WAITER_MAX_FIDS];
 	unsigned fid_count;
@@ -54,6 +63,9 @@ struct wait_ops {
 	/* Optional: true while it would rather spin than sleep. Default: never.
 	 */
 	bool (*spins)(struct waiter *w);
+	/* Optional: make and free w->state. */
+	int (*open)(struct waiter *w);
+	void (*close)(struct waiter *w);
 	/* Set if it can watch only one CQ. */
 	bool single_cq;
 };
@@ -64,6 +76,9 @@ const struct wait_ops *wait_find(const char *name);
 int waiter_open(struct waiter *w, struct fabric *f, struct link *l,
 		const struct options *o);
 void waiter_close(struct waiter *w);
+/* For a CQ that belongs to a child of the waiter's link. */
+int waiter_add_cq(struct waiter *w, struct fid_cq *cq);
+void waiter_drop_last_cq(struct waiter *w);
 /* Reads each queue once. Returns the number of completions, or -1. */
 int waiter_read(struct waiter *w);
 /* Waits after an empty read. Returns an enum wait_result, or -1. */
@@ -77,6 +92,6 @@ int waiter_sleep_result(int ready);
 bool waiter_always_spins(struct waiter *w);
 
 extern const struct wait_ops wait_spin, wait_yield, wait_epoll, wait_poll,
-	wait_sread, wait_hybrid, wait_epoll_naive;
+	wait_sread, wait_hybrid, wait_epoll_naive, wait_notify;
 
 #endif

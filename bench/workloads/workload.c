@@ -4,11 +4,11 @@
 #include "workloads/workload.h"
 
 const struct workload_ops *const workloads[] = {
-	&workload_stream,  &workload_pingpong,
-	&workload_paced,   &workload_idle,
-	&workload_tagged,  &workload_read,
-	&workload_write,   &workload_regmr,
-	&workload_overrun, NULL,
+	&workload_stream,  &workload_pingpong, &workload_paced,
+	&workload_idle,	   &workload_tagged,   &workload_read,
+	&workload_write,   &workload_regmr,    &workload_overrun,
+	&workload_contend, &workload_overlap,  &workload_fanin,
+	&workload_connect, &workload_failover, NULL,
 };
 
 const struct workload_ops *workload_find(const char *name)
@@ -24,6 +24,8 @@ int workload_check(const struct workload_ops *workload, const struct options *o)
 	if ((o->inject || o->selective) && !workload->has_send_modes)
 		return bad_usage("--inject and --completion do not apply to %s",
 				 workload->name);
+	if (workload->needs_connections && o->endpoint != ENDPOINT_MSG)
+		return unsupported(0, "%s needs msg endpoints", workload->name);
 	return 0;
 }
 

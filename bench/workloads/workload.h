@@ -10,6 +10,12 @@ struct workload_ops {
 	enum transfer transfer;
 	/* Whether --inject and --completion apply. */
 	bool has_send_modes;
+	bool needs_connections;
+	/* Optional: s->state, zeroed; what to do once connected; and undoing
+	 * that. */
+	size_t state_size;
+	int (*open)(struct session *s);
+	void (*close)(struct session *s);
 	/*
 	 * Required: one phase, until the window is over. Each sets
 	 * s->delivered and, unless there is a drain(), ends in
@@ -41,6 +47,7 @@ int round_trip(struct session *s);
 
 extern const struct workload_ops workload_stream, workload_pingpong,
 	workload_paced, workload_idle, workload_tagged, workload_read,
-	workload_write, workload_regmr, workload_overrun;
+	workload_write, workload_regmr, workload_overrun, workload_contend,
+	workload_overlap, workload_fanin, workload_connect, workload_failover;
 
 #endif

@@ -78,6 +78,17 @@ class Reading:
     def queue(self, name: str) -> int:
         return self.client.queues[name] + self.server.queues[name]
 
+    def figure(self, name: str) -> int:
+        """One of the workload's own counts, from whichever peers have it."""
+        return sum(peer.figures.get(name, 0) for peer in self.peers)
+
+    def syscalls_seen(self, name: str) -> int:
+        """Of a call that libc makes itself, which only perf can see."""
+        counts = self.counts("syscalls")
+        if any(peer.meters["syscalls"].method != "perf" for peer in self.peers):
+            raise NotMeasuredError(f"{name} calls can be counted only with perf tracepoints")
+        return counts.get(name, 0)
+
     def latency(self) -> Latency:
         if self.client.latency is None:
             raise NotMeasuredError("this workload times no single message")

@@ -27,7 +27,7 @@ class Rig:
 
     def compare(self, new, *flags):
         return self.fabdiff.json(
-            "compare", self.plain, new, *flags, "--out", next(self._runs), expect=(0, 1)
+            "compare", self.plain, new, *flags, "--out", next(self._runs), expect=(0, 1, 3)
         )
 
     def record(self, new, metrics, pairs, *flags):
@@ -36,7 +36,7 @@ class Rig:
         # A gate that the fault does not touch, with no margin, keeps the run from stopping early.
         endless = ("--gate=connect_us", "--margin=0%", "--counting=off", "--out", out)
         self.fabdiff(
-            "compare", self.plain, new, *flags, f"--trials={pairs}", *endless, expect=(0, 1)
+            "compare", self.plain, new, *flags, f"--trials={pairs}", *endless, expect=(0, 1, 3)
         )
         run = RunSamples(read_header(out), read_trials(out))
         sides = [run.of(*run.cells, side.label) for side in run.header.sides]

@@ -148,6 +148,7 @@ def judge_cell(run: RunSamples, judge: Judge, cell: Cell, side: Side) -> CellRes
     metrics = {
         name: judge_metric(judge, metric, base, new, name in gates)
         for name, metric in run.metrics.items()
+        if name in gates or metric.workload in (None, cell.values["workload"])
     }
     result = CellResult(
         cell=cell.values,

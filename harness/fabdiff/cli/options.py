@@ -36,14 +36,17 @@ Out = Annotated[
 Resume = Annotated[bool, typer.Option("--resume", help="Go on with the run in --out.")]
 
 _AXIS_FLAGS = {
-    "workload": "stream, pingpong, paced, idle, tagged, read, write, regmr or overrun.",
+    "workload": "stream, pingpong, paced, idle, tagged, read, write, regmr, overrun, "
+    "contend, overlap, fanin, connect or failover.",
     "provider": "tcp, verbs, sockets, shm, tcp+rxm, verbs+rxm or any other.",
     "endpoint": "msg or rdm.",
-    "wait": "On the CQ: spin, yield, hybrid, epoll, epoll-naive, poll or sread.",
+    "wait": "On the CQ: spin, yield, hybrid, epoll, epoll-naive, notify, poll or sread.",
     "eq": "On the EQ: off, epoll or spin.",
     "size": "Payload sizes, such as 64,4k,1MiB.",
     "window": "Messages in flight.",
     "rate": "Messages a second, for paced.",
+    "threads": "For contend.",
+    "connections": "For fanin.",
 }
 _SETTING_FLAGS = {
     "on": ("WHERE", "local, lab, ssh:CLIENT,SERVER or slurm[:PARTITION]. [default: local]"),

@@ -43,7 +43,7 @@ class NodeCommand:
     blind_to_eof: bool = False  # it has to be killed, since closing its input will not end it
 
 
-def end_with_us() -> Callable[[], object]:
+def _end_with_us() -> Callable[[], object]:
     """For Popen's preexec_fn: the child gets SIGTERM when this thread ends, however it does."""
     prctl = ctypes.CDLL(None).prctl
     return lambda: prctl(_PR_SET_PDEATHSIG, signal.SIGTERM)
@@ -108,7 +108,7 @@ class Node:
                 stderr=self._log,
                 bufsize=0,
                 start_new_session=True,
-                preexec_fn=end_with_us(),
+                preexec_fn=_end_with_us(),
             )
         except OSError as error:
             self._log.close()

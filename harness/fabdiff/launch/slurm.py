@@ -11,13 +11,14 @@ from contextlib import contextmanager, suppress
 
 from fabdiff.commands import output_of
 from fabdiff.errors import FabdiffError, UsageError, last_lines
-from fabdiff.launch.node import Node, NodeCommand, end_with_us
+from fabdiff.launch.node import Node, NodeCommand
 from fabdiff.launch.site import Site
 from fabdiff.launch.staging import bootstrap
 from fabdiff.matrix.settings import Settings
 from fabdiff.units import format_rough_time
 
-# It holds the allocation until its input ends, so the job goes however fabdiff does.
+# It holds the allocation until its input ends, so the job goes however fabdiff does. salloc gets
+# no signal for that: one that arrives as its command ends can leave it spinning for ever.
 _HOLD = 'echo "$SLURM_JOB_ID $SLURM_JOB_NODELIST"; exec cat'
 
 
@@ -64,7 +65,6 @@ def _own_allocation(partition: str, settings: Settings) -> Iterator[tuple[str, s
             stdout=subprocess.PIPE,
             stderr=log,
             start_new_session=True,
-            preexec_fn=end_with_us(),
         )
         assert salloc.stdin and salloc.stdout
         granted: list[bytes] = []
@@ -81,11 +81,12 @@ def _own_allocation(partition: str, settings: Settings) -> Iterator[tuple[str, s
         finally:
             salloc.stdin.close()
             salloc.stdout.close()
-            with suppress(subprocess.TimeoutExpired):
-                salloc.wait(timeout=10 if granted else 0)
-            salloc.terminate()  # While it waits in the queue, this withdraws the job.
+            if not granted:
+                salloc.terminate()  # While it waits in the queue, this withdraws the job.
             with suppress(subprocess.TimeoutExpired):
                 salloc.wait(timeout=10)
+            salloc.kill()
+            salloc.wait()
 
 
 def _node_address(node: Node) -> str:

@@ -35,7 +35,7 @@ class Station:
     nic: Nic | None
     address: str | None  # as the user gave it
     cpus: list[int]  # for the peer's own thread
-    helper_cpus: list[int]  # for a provider that has a thread of its own
+    helper_cpus: list[int]  # for any other threads
     neighbour_path: str | None  # in sysfs, if --neighbour is on this node
 
     @property
@@ -44,7 +44,11 @@ class Station:
 
     def options(self, cell: Cell, *, device_chosen: bool) -> list[str]:
         """The benchmark's options that depend on the node."""
-        own = self.cpus + (self.helper_cpus if cell.values["provider"] == "sockets" else [])
+        values = cell.values
+        has_threads = (
+            values["provider"] == "sockets" or values["wait"] == "notify" or "threads" in values
+        )
+        own = self.cpus + (self.helper_cpus if has_threads else [])
         address = self.address
         if not address and self.nic and (cell.uses_verbs or device_chosen):
             address = self.nic.interface

@@ -41,8 +41,8 @@ def _number(
     name: str, default: int, most: int, parse: Callable[[str], int] = units.parse_count
 ) -> Axis:
     def parse_within(text: str) -> int:
-        if not 1 <= (value := parse(text)) <= most:
-            raise UsageError(f'{name} "{text}" is out of range. Use 1 to {most:,}.')
+        if not (least := min(1, default)) <= (value := parse(text)) <= most:
+            raise UsageError(f'{name} "{text}" is out of range. Use {least} to {most:,}.')
         return value
 
     return Axis(name, default, parse_within)
@@ -81,11 +81,21 @@ AXES = {
         _switch("inject"),
         _choice("completion", "all", ("all", "selective")),
         _number("batch", 16, 65536),
-        _choice("cq", "shared", ("shared", "split")),
+        _choice("cq", "shared", ("shared", "split", "own")),
         _switch("cq_data"),
         _number("receives", 8, 65536),
         Axis("pause", "5ms", _short_time),
         _number("pause_every", 32, 10**9),
+        _number("threads", 4, 256),
+        _choice("threading", "safe", ("safe", "domain")),
+        _choice("policy", "all", ("all", "trylock", "one", "own")),
+        Axis("suspend", "0", _short_time),
+        Axis("compute", "50us", _short_time),
+        _number("connections", 16, 1000),
+        _number("active", 1000, 1000),
+        _number("idle_fds", 0, 100_000),
+        _switch("traffic"),
+        _choice("fault", "kill", ("kill", "close", "freeze")),
     )
 }
 

@@ -22,6 +22,8 @@ class Cell:
         full = {name: given.get(name, axis.default) for name, axis in AXES.items()}
         if "endpoint" not in given and _needs_rdm(full):
             full["endpoint"] = "rdm"
+        if full["cq"] == "own" and full["workload"] != "fanin":
+            full["cq"] = "shared"
         self.values = {name: value for name, value in full.items() if AXES[name].applies(full)}
         self.changed = {k: v for k, v in self.values.items() if v != AXES[k].default}
         self.id = ",".join(f"{k}={v}" for k, v in sorted(self.changed.items())) or "default"

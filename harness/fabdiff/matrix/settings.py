@@ -90,6 +90,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
         # A descriptor that spins can raise throughput, so speed alone is not enough.
         if cell.workload.speed and cell.sleeps:
             gates += ["cpu_us_per_msg", "syscalls_per_msg", "wakeups_per_msg"]
+        gates = list(cell.workload.gates) or gates
         gates += ["alongside_status"] if self.alongside else []
         return [gate for gate in gates if self.counting or not METRICS[gate].counting]
 

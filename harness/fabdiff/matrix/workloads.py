@@ -10,6 +10,7 @@ class Workload:
     speed: str | None  # the metric that says how fast it is; None if it carries no load
     axes: tuple[str, ...] = ()  # those it has beyond the ones that every workload has
     seconds: float = 0.1  # the default timed window
+    gates: tuple[str, ...] = ()  # in place of the usual ones
 
 
 WORKLOADS = {
@@ -23,6 +24,16 @@ WORKLOADS = {
     "regmr": Workload("msgs_per_s"),
     # Long enough for two stalls of the longest RNR timer, 655 ms.
     "overrun": Workload("msgs_per_s", ("window", "receives", "pause", "pause_every"), seconds=1.4),
+    "contend": Workload(
+        "msgs_per_s",
+        ("window", "threads", "threading", "policy", "suspend"),
+        seconds=0.3,
+        gates=("msgs_per_s", "work_per_s"),
+    ),
+    "overlap": Workload("msgs_per_s", ("compute",)),
+    "fanin": Workload("msgs_per_s", ("window", "connections", "active", "idle_fds")),
+    "connect": Workload("msgs_per_s", ("traffic",)),
+    "failover": Workload(None, ("fault",), seconds=0.6, gates=("noticed_share", "notice_us")),
 }
 
 # Whether each sleeps. One that spins, even for a while, mostly counts its own empty polls.
@@ -32,6 +43,7 @@ WAIT_SLEEPS = {
     "hybrid": False,
     "epoll": True,
     "epoll-naive": True,
+    "notify": True,
     "poll": True,
     "sread": True,
 }

@@ -18,6 +18,7 @@ class Metric:
     counting: bool = False  # comes from counting trials; all others come from timing trials
     is_count: bool = False  # counts events rather than time, so emulation does not void it
     modelled: bool = False
+    workload: str | None = None  # if only one has it
     floor: float = 1e-6  # values below this are all alike, which gives zero a logarithm
 
     @property

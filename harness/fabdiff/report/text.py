@@ -3,6 +3,7 @@
 from itertools import groupby
 
 from fabdiff.analysis.result import BusLoad, Calibration, CellResult, MetricResult, Result
+from fabdiff.metrics import METRICS
 from fabdiff.report.layout import align, paragraph, printable
 from fabdiff.stats.verdicts import Verdict
 from fabdiff.store.hosts import Host
@@ -17,6 +18,7 @@ _ORDER = (
     Verdict.UNSUPPORTED,
 )
 
+_OWN_FIGURES = {name for name, metric in METRICS.items() if metric.workload}
 _ALSO_SHOWN = (
     "inline_share",
     "rnr_naks",
@@ -83,7 +85,7 @@ def _open_question(cell: CellResult) -> str | None:
 def _shown(cell: CellResult) -> dict[str, MetricResult]:
     """The gates, and then the device's figures and the user's own, which get no verdict here."""
     measured = {name: metric for name, metric in cell.metrics.items() if metric.pairs}
-    extra = [name for name in measured if name.startswith(_ALSO_SHOWN)]
+    extra = [name for name in measured if name.startswith(_ALSO_SHOWN) or name in _OWN_FIGURES]
     if "pcie_bytes_per_msg" not in measured:
         # The model's figure without headers is there to stand beside the measured one.
         extra = [name for name in extra if name != "pcie_model_data_bytes_per_msg"]

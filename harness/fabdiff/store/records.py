@@ -63,6 +63,7 @@ class Peer(Record):
     longest_stall_ns: int = -1
     series: list[tuple[int, int]] = []  # microseconds, payloads so far
     latency: Latency | None = None
+    figures: dict[str, int] = {}  # the workload's own
     queues: dict[str, int] = {}
     meters: dict[str, Meter] = {}
 

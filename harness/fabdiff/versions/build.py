@@ -25,6 +25,7 @@ PROVIDERS = "providers"
 TAP = "libfabdiff-tap.so"
 
 _RDMA_CORE_LIBRARY = re.compile(r"lib(ibverbs|rdmacm|efa|mlx\d|ibumad|mana|hns)\.so")
+_LIBC_PARTS = ("-ldl", "-lrt", "-pthread")  # separate libraries before glibc 2.34
 _EFA = "libefa.so.1"
 _SYSTEM_DIRS = ("/lib", "/lib64", "/usr/lib", "/usr/lib64")
 
@@ -120,7 +121,7 @@ def _tap() -> Path:
             directory / TAP,
             ["tap"],
             ["-fPIC", "-fvisibility=hidden"],
-            ["-shared", "-ldl", "-pthread"],
+            ["-shared", *_LIBC_PARTS],
         )
 
     return _cached("tap", make) / TAP
@@ -181,7 +182,7 @@ def benchmark(version: Version) -> Path:
             directory / BENCH,
             [".", "fabric", "meters", "wait", "workloads"],
             headers=Path(version.include_dir),
-            link=[str(directory / LIBRARIES / SONAME), "-Wl,--allow-shlib-undefined", "-ldl"],
+            link=[str(directory / LIBRARIES / SONAME), "-Wl,--allow-shlib-undefined", *_LIBC_PARTS],
         )
 
     headers = _headers_digest(Path(version.include_dir))

@@ -1,0 +1,109 @@
+"""contend, overlap, fanin, connect and failover: that they measure what they say."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+from support import cmake_build, run_pair, trials_in
+
+ONCE = ("--trials=1", "--counting=off")
+
+
+@pytest.fixture
+def measure(fabdiff, plain, out):
+    """Each cell's figures, in the order of the axes' values."""
+
+    def run(*flags):
+        cells = fabdiff.json("compare", plain, plain, *ONCE, *flags, "--out", out)["cells"]
+        return [{name: m["new"] for name, m in cell["metrics"].items()} for cell in cells]
+
+    return run
+
+
+def test_a_suspension_inside_the_call_shows_in_the_tail(measure, out):
+    (figures,) = measure("--workload=contend", "--threads=2", "--set=suspend=50ms")
+    assert figures["poll_max_us"] >= 50_000
+    assert {trial["server"]["figures"]["suspensions"] for trial in trials_in(out)} == {1}
+
+
+def test_every_policy_moves_messages_and_does_work(measure, out):
+    axes = ("--set=policy=all,trylock,one,own", "--set=threading=safe,domain", "--duration=50ms")
+    cells = measure("--workload=contend", "--threads=3", *axes)
+    assert len(cells) == 8
+    assert all(figures["msgs_per_s"] > 0 and figures["work_per_s"] > 0 for figures in cells)
+    for trial in trials_in(out):
+        server = trial["server"]
+        assert server["info"]["threading"].endswith(
+            "DOMAIN" if "domain" in trial["cell"] else "SAFE"
+        )
+        if "policy=own" in trial["cell"]:
+            assert server["latency"]["count"] == server["figures"]["work_units"]
+
+
+def test_contend_is_clean_under_thread_sanitizer(tmp_path):
+    bench = cmake_build(tmp_path, "-DCMAKE_C_FLAGS=-fsanitize=thread")
+    # libfabric is not instrumented, so what it does inside, or as it unloads, is not ours to judge.
+    (suppressions := tmp_path / "tsan.supp").write_text(
+        "called_from_lib:libfabric.so.1\nmutex:_dl_call_fini\n"
+    )
+    launcher = tmp_path / "bench"
+    # This compiler's runtime cannot cope with the address randomisation of newer kernels.
+    launcher.write_text(f'#!/bin/sh\nexec setarch -R "{bench}" "$@"\n')
+    launcher.chmod(0o755)
+    for options in (["--policy=all"], ["--policy=trylock", "--threading=domain"], ["--policy=own"]):
+        ends = run_pair(
+            launcher,
+            "--workload=contend",
+            *options,
+            env={"TSAN_OPTIONS": f"suppressions={suppressions}"},
+        )
+        assert [(end.returncode, end.stderr) for end in ends] == [(0, ""), (0, "")]
+
+
+def test_a_long_computation_leaves_little_to_wait_for(measure, out):
+    none, long = measure(
+        "--workload=overlap", "--wait=notify", "--set=compute=0,20ms", "--duration=200ms"
+    )
+    assert none["waiting_share"] > 0.9 > 0.5 > long["waiting_share"]
+    assert 0 <= long["overlap_share"] <= 1
+    assert trials_in(out)[0]["client"]["meters"]["threads"]["counts"]["threads"] == 2
+
+
+def test_fanin_counts_only_its_active_connections_and_their_memory(measure, out):
+    axes = ("--set=active=2", "--set=cq=shared,own", "--set=idle_fds=1500")
+    shared, own = measure("--workload=fanin", "--connections=50", *axes)
+    assert 0.5 <= shared["fairness"] <= 1
+    assert own["bytes_per_connection"] > shared["bytes_per_connection"]
+    assert {trial["client"]["figures"]["active"] for trial in trials_in(out)} == {2}
+
+
+def test_connect_sees_each_connections_events_under_each_wait(measure, out):
+    cells = measure("--workload=connect", "--eq=epoll,spin", "--set=traffic=off,on")
+    assert all(figures["first_completion_us"] and figures["cpu_us_per_event"] for figures in cells)
+    for trial in trials_in(out):
+        client, server = trial["client"], trial["server"]
+        assert server["figures"]["events"] >= 2 * client["messages"] > 0
+        assert (client["sent"] > 0) == ("traffic=on" in trial["cell"])
+
+
+def test_a_peer_that_dies_or_closes_is_noticed_and_a_frozen_one_is_not(fabdiff, measure, out):
+    killed, closed, frozen = measure(
+        "--workload=failover", "--eq=epoll", "--set=fault=kill,close,freeze"
+    )
+    for figures in (killed, closed):
+        assert figures["noticed_by_shutdown"] + figures["noticed_by_cq_error"] == pytest.approx(1)
+        assert figures["notice_us"] > 0
+        assert figures["leaked_descriptors"] == 0
+    assert (frozen["noticed_share"], frozen["notice_us"]) == (0, None)
+    assert "the survivor did not notice" in fabdiff("report", out).stdout
+
+
+@pytest.mark.skipif(
+    os.geteuid() != 0 or not Path("/sys/kernel/tracing/events").is_dir(), reason="needs perf"
+)
+def test_futex_calls_are_counted_where_threads_share_a_lock(measure):
+    crowded, alone = measure(
+        "--workload=contend", "--threads=8,1", "--set=threading=domain", "--counting=on"
+    )
+    assert crowded["futex_per_msg"] > alone["futex_per_msg"]
