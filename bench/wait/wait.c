@@ -31,9 +31,15 @@ static int watch(struct waiter *w, struct fid *fid, const char *queue)
 		return unsupported(
 			ret, "the provider gives no descriptor for its %s",
 			queue);
-	if (epoll_ctl(w->epoll_fd, EPOLL_CTL_ADD, fd, &event) &&
-	    errno != EEXIST)
-		return fail(-errno, "epoll_ctl on the %s's descriptor", queue);
+	ret = epoll_ctl(w->epoll_fd, EPOLL_CTL_ADD, fd, &event) ? errno : 0;
+	if (ret == EINVAL && w->fid_count)
+		return unsupported(
+			0,
+			"the kernel allows only %u of this provider's nested "
+			"descriptors in one epoll set",
+			w->fid_count);
+	if (ret && ret != EEXIST)
+		return fail(-ret, "epoll_ctl on the %s's descriptor", queue);
 	w->fids[w->fid_count] = fid;
 	w->fds[w->fid_count++] = (struct pollfd){.fd = fd, .events = POLLIN};
 	return 0;

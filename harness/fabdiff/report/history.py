@@ -11,6 +11,7 @@ from fabdiff.report.layout import align, paragraph, printable
 from fabdiff.units import format_change, plural
 
 _MOST_LISTED = 8
+_MOST_PNGS = 20
 _MOST_POINTS = 400
 _DATES = 8
 
@@ -50,7 +51,7 @@ def render(result: HistoryResult) -> str:
     )
 
 
-def _chart(timeline: Timeline, label: str, events: list[Event]) -> Chart:
+def _chart(timeline: Timeline, label: str, events: list[Event], *, as_png: bool) -> Chart:
     tracks, nights = timeline.tracks[label], timeline.nights
     index_of = {night.run: index for index, night in enumerate(nights)} if events else {}
     ticks = sorted({int(x) for x in np.linspace(0, len(nights) - 1, _DATES)})
@@ -74,15 +75,20 @@ def _chart(timeline: Timeline, label: str, events: list[Event]) -> Chart:
         "marks": [-10, *(index_of[event.first] for event in events)],
         "causes": ["", *(event.cause for event in events)],
     }
-    formats = IMAGE_FORMATS if events else ("svg",)
+    formats = IMAGE_FORMATS if as_png else ("svg",)
     return Chart(file_name("history", label), "history.gp", variables, blocks, formats)
 
 
 def charts(timeline: Timeline, result: HistoryResult) -> list[Chart]:
-    """Cells that changed come first, and they alone get a PNG, which is slow to draw."""
+    """Cells that changed come first, and only some of them get a PNG, which is slow to draw."""
     events: dict[str, list[Event]] = {}
     for event in result.events:
         for label in {effect.cell for effect in event.effects}:
             events.setdefault(label, []).append(event)
     labels = sorted(timeline.tracks, key=lambda label: label not in events)
-    return [_chart(timeline, label, events.get(label, [])) for label in labels]
+    return [
+        _chart(
+            timeline, label, events.get(label, []), as_png=label in events and index < _MOST_PNGS
+        )
+        for index, label in enumerate(labels)
+    ]
