@@ -12,7 +12,8 @@ from fabdiff.launch import cpus
 from fabdiff.matrix.axes import AXES, parse_axis
 from fabdiff.matrix.cells import Cell, expand
 from fabdiff.matrix.config import load_config
-from fabdiff.matrix.settings import SCALARS, Settings
+from fabdiff.matrix.parsers import SCALARS
+from fabdiff.matrix.settings import Settings
 from support import ROOT
 
 CONFIG = """# µ in a comment

@@ -109,7 +109,8 @@ def _settings_from(flags: dict[str, Any]) -> "Settings":
 
     from fabdiff.matrix.axes import parse_axis
     from fabdiff.matrix.config import find_config, load_config
-    from fabdiff.matrix.settings import SCALARS, Settings, parse_events, parse_gates
+    from fabdiff.matrix.parsers import SCALARS, parse_events, parse_gates
+    from fabdiff.matrix.settings import Settings
 
     settings = Settings() if flags["config"] is None else load_config(find_config(flags["config"]))
     given = [(name, f"--{name}", flags[name]) for name in _AXIS_FLAGS if flags[name]]

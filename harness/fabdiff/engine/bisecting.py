@@ -21,7 +21,8 @@ from fabdiff.engine.plan import Plan, make_plan, only_cell
 from fabdiff.errors import FabdiffError, UsageError, located
 from fabdiff.hunt.judging import hunted_metric
 from fabdiff.launch.testbed import open_testbeds
-from fabdiff.matrix.settings import COLLAPSE_RATE, LIMITS, Settings, as_flags
+from fabdiff.matrix.flags import as_flags
+from fabdiff.matrix.settings import COLLAPSE_RATE, LIMITS, Settings
 from fabdiff.metrics import Metric
 from fabdiff.stats.verdicts import Verdict
 

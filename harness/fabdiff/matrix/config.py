@@ -10,14 +10,8 @@ from typing import Any
 from fabdiff import paths, units
 from fabdiff.errors import UsageError, choose, located
 from fabdiff.matrix.axes import AXES, Value, parse_axis
-from fabdiff.matrix.settings import (
-    SCALARS,
-    Expectation,
-    Settings,
-    parse_events,
-    parse_gates,
-    parse_metric,
-)
+from fabdiff.matrix.parsers import SCALARS, parse_events, parse_gates, parse_metric
+from fabdiff.matrix.settings import Expectation, Settings
 from fabdiff.versions.registry import Spec, check_name, parse_env
 
 MAX_CONFIG_BYTES = 2**20

@@ -17,7 +17,7 @@ WORKLOADS = {
     "stream": Workload("msgs_per_s", ("window", *_SEND_MODES)),
     "pingpong": Workload("latency_p50_us", _SEND_MODES),
     "paced": Workload("latency_p50_us", ("window", "rate", *_SEND_MODES)),
-    "idle": Workload(None, seconds=0.2),
+    "idle": Workload(None, seconds=0.2, gates=("cpu_cores", "empty_wakeups_per_s")),
     "tagged": Workload("msgs_per_s", ("window", *_SEND_MODES)),
     "read": Workload("msgs_per_s", ("window",)),
     "write": Workload("msgs_per_s", ("window", "cq_data")),
