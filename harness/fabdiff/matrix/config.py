@@ -27,8 +27,10 @@ def read_text(path: Path) -> str:
     if len(raw) > MAX_CONFIG_BYTES:
         raise UsageError("larger than the limit of 1 MiB. Is this the right file?")
     wide = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    # A byte from another code page is most likely in a comment, where it does no harm.
-    text = raw.decode("utf-16" if wide else "utf-8-sig", errors="replace")
+    try:
+        text = raw.decode("utf-16" if wide else "utf-8-sig")
+    except UnicodeDecodeError:
+        text = raw.decode("cp1252", errors="replace")  # as older Windows editors save
     if not text.strip():
         raise UsageError("the file is empty. Is this the right one?")
     # Pasting from a web page brings no-break spaces.
