@@ -16,6 +16,8 @@ SOURCES = {
     "1.22.0": "conda:1.22.0",
     "2.6.0": "conda:2.6.0",
 }
+# A run of a known length, in which no noise can be a regression.
+ENDLESS = ("--stop-early=off", "--gate=connect_us", "--margin=1000%", "--counting=off")
 BRIEF = ("--duration", "20ms", "--warmup", "5ms")
 
 

@@ -10,7 +10,7 @@ import pytest
 from fabdiff.hunt.result import Evidence
 from fabdiff.hunt.signatures import signatures_of
 from fabdiff.stats import rates
-from support import trials_in
+from support import ENDLESS, trials_in
 
 # Far below a tenth of any machine's rate, in about one start in four.
 COLLAPSE = {"delay_ns": 2_000_000, "percent": 25}
@@ -93,7 +93,7 @@ def test_bad_hunts_are_refused(fabdiff, plain, flags, words):
 
 
 def test_compare_flags_two_kinds_of_start_and_points_to_hunt(fabdiff, plain, meddled, out):
-    flags = ("--trials=40", "--gate=connect_us", "--margin=0%", "--counting=off", "--duration=20ms")
+    flags = ("--trials=40", *ENDLESS, "--duration=20ms")
     result = fabdiff.json(
         "compare", meddled(**COLLAPSE), meddled(**COLLAPSE), *flags, "--out", out, expect=(0, 1)
     )

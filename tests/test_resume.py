@@ -6,15 +6,14 @@ import subprocess
 
 import pytest
 
-from support import BRIEF, count_trials, descendants, is_running, trials_in, wait_for
+from support import BRIEF, ENDLESS, count_trials, descendants, is_running, trials_in, wait_for
 
 ROUNDS = 12
 
 
 @pytest.fixture
 def command(plain, out):
-    # With no margin nothing is ever decided, so the run has a known length.
-    flags = (f"--trials={ROUNDS}", "--margin=0%", "--gate=connect_us", "--counting=off")
+    flags = (f"--trials={ROUNDS}", *ENDLESS)
     return ("compare", plain, plain, *BRIEF, *flags, "--out", out)
 
 

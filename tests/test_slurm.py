@@ -8,11 +8,19 @@ import pytest
 
 from history import BUILD
 from slurm import open_slurm
-from support import BRIEF, ROOT, Fabdiff, count_trials, descendants, is_running, trials_in, wait_for
+from support import (
+    BRIEF,
+    ENDLESS,
+    ROOT,
+    Fabdiff,
+    count_trials,
+    descendants,
+    is_running,
+    trials_in,
+    wait_for,
+)
 
 pytestmark = pytest.mark.skipif(os.geteuid() != 0, reason="starting Slurm needs root")
-# With no margin nothing is ever decided, so the run has a known length.
-ENDLESS = ("--margin=0%", "--gate=connect_us", "--counting=off", *BRIEF)
 
 
 @pytest.fixture(scope="module")
@@ -54,6 +62,7 @@ def test_inside_an_allocation_cells_spread_over_pairs_and_stay_on_theirs(
         "--size=1,64,4k",
         "--trials=3",
         *ENDLESS,
+        *BRIEF,
         "--out",
         out,
     )
@@ -66,20 +75,22 @@ def test_inside_an_allocation_cells_spread_over_pairs_and_stay_on_theirs(
 
 def test_a_job_that_slurm_ends_is_asked_for_again_and_the_run_completes(login, slurm, plain, out):
     with login.start(
-        "compare", plain, plain, "--on=slurm", "--trials=30", *ENDLESS, "--out", out
+        "compare", plain, plain, "--on=slurm", "--trials=30", *ENDLESS, *BRIEF, "--out", out
     ) as harness:
         wait_for(lambda: count_trials(out) >= 3 or harness.poll() is not None)
         # A time limit ends a job in the same way, but takes minutes.
         slurm.ask("scancel", *slurm.jobs())
         _, err = harness.communicate()
-    assert harness.returncode in (0, 1), err
+    assert harness.returncode == 0, err
     assert "Asking for nodes again" in err
     done = [(trial["side"], trial["round"]) for trial in trials_in(out) if trial["status"] == "ok"]
     assert len(done) == len(set(done)) == 60
 
 
 def test_a_killed_harness_gives_its_nodes_back(login, slurm, plain, out):
-    with login.start("compare", plain, plain, "--on=slurm", *ENDLESS, "--out", out) as harness:
+    with login.start(
+        "compare", plain, plain, "--on=slurm", *ENDLESS, *BRIEF, "--out", out
+    ) as harness:
         wait_for(lambda: count_trials(out) or harness.poll() is not None)
         assert slurm.jobs()
         children = descendants(harness.pid)

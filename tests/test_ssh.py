@@ -9,7 +9,16 @@ import subprocess
 import pytest
 
 from cluster import CONTROL, FABRIC, NODES, open_cluster
-from support import BRIEF, Fabdiff, count_trials, descendants, is_running, trials_in, wait_for
+from support import (
+    BRIEF,
+    ENDLESS,
+    Fabdiff,
+    count_trials,
+    descendants,
+    is_running,
+    trials_in,
+    wait_for,
+)
 
 pytestmark = pytest.mark.skipif(os.geteuid() != 0, reason="network namespaces need root")
 ON = f"--on=ssh:{','.join(NODES)}"
@@ -59,7 +68,7 @@ def test_addresses_can_be_given_and_one_machine_counts_as_one_host(head, plain, 
 
 
 def test_a_killed_harness_leaves_nothing_on_the_nodes(head, cluster, plain, out):
-    flags = ("--margin=0%", "--gate=connect_us", *BRIEF, "--out", out)
+    flags = (*ENDLESS, *BRIEF, "--out", out)
     with head.start("compare", plain, plain, ON, *flags) as harness:
         try:
             wait_for(lambda: count_trials(out) >= 2)
@@ -130,7 +139,7 @@ def kill_each(pids):
 def test_a_mishap_fails_its_trial_with_the_cause_and_the_run_resumes(
     head, cluster, plain, out, mishap
 ):
-    flags = ("--margin=0%", "--gate=connect_us", "--counting=off", "--trials=25", "--timeout=2s")
+    flags = (*ENDLESS, "--trials=25", "--timeout=2s")
     command = ("compare", plain, plain, ON, *flags, *BRIEF, "--out", out)
     with head.start(*command) as harness:
         try:
@@ -145,7 +154,7 @@ def test_a_mishap_fails_its_trial_with_the_cause_and_the_run_resumes(
         wait_for(
             lambda pid=daemon.pid: not any("fabdiff" in name for name in descendants(pid).values())
         )
-    result = head.json(*command, "--resume", expect=(0, 1))
+    result = head.json(*command, "--resume")
     assert trials_in(out)[: len(before)] == before
     assert result["cells"][0]["verdict"] != "failed"
     assert result["cells"][0]["metrics"]["connect_us"]["pairs"] == 25

@@ -8,7 +8,7 @@ from pathlib import Path
 from fabdiff.analysis.gates import paired_values
 from fabdiff.analysis.samples import RunSamples
 from fabdiff.store.directory import read_header, read_trials
-from support import Fabdiff, compile_c
+from support import ENDLESS, Fabdiff, compile_c
 
 PINGPONG = ("--workload=pingpong", "--wait=spin")
 
@@ -33,10 +33,16 @@ class Rig:
     def record(self, new, metrics, pairs, *flags):
         """Each metric's base and new values, and the seconds that a pair took."""
         out = next(self._runs)
-        # A gate that the fault does not touch, with no margin, keeps the run from stopping early.
-        endless = ("--gate=connect_us", "--margin=0%", "--counting=off", "--out", out)
         self.fabdiff(
-            "compare", self.plain, new, *flags, f"--trials={pairs}", *endless, expect=(0, 1, 3)
+            "compare",
+            self.plain,
+            new,
+            *flags,
+            f"--trials={pairs}",
+            *ENDLESS,
+            "--out",
+            out,
+            expect=(0, 1, 3),
         )
         run = RunSamples(read_header(out), read_trials(out))
         sides = [run.of(*run.cells, side.label) for side in run.header.sides]

@@ -134,10 +134,15 @@ class RunSamples:
                 groups.setdefault(cell.label(without=along), []).append(cell)
         return groups
 
+    def transient_failures(self) -> list[Trial]:
+        troubles = (
+            trial for samples in self._samples.values() for trial in samples.troubles.values()
+        )
+        return [trial for trial in troubles if trial.transient]
+
     def reopen_transient_failures(self) -> None:
-        for samples in self._samples.values():
-            for trial in [trial for trial in samples.troubles.values() if trial.transient]:
-                samples.reopen(trial)
+        for trial in self.transient_failures():
+            self.of(trial.cell, trial.side).reopen(trial)
 
     def reading(self, trial: Trial) -> Reading | None:
         if trial.status != "ok" or not trial.client or not trial.server:

@@ -53,7 +53,13 @@ def lead_from(path: Path, given: Settings, among: Collection[str] = ()) -> Lead:
     }
     changes["axes"] = {axis: [value] for axis, value in cell.cell.items()} | given.axes
     inherited = msgspec.structs.replace(
-        header.config, on=header.on, gates=[gate], exclude=[], budget=None, trials=None
+        header.config,
+        on=header.on,
+        gates=[gate],
+        exclude=[],
+        budget=None,
+        trials=None,
+        stop_early=True,
     )
     labels = [side.label for side in header.sides]
     names = [side.client for side in header.sides[: labels.index(cell.new) + 1]]

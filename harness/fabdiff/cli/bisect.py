@@ -18,7 +18,7 @@ def _text(metavar: str, text: str, *names: str) -> object:
     return typer.Option(*names, metavar=metavar, help=text)
 
 
-@takes_settings()
+@takes_settings(but=("stop_early",))
 def bisect(
     settings: "Settings",
     repo: Annotated[Path | None, _text("DIR", "A clone of libfabric. It is only read.")] = None,

@@ -53,6 +53,7 @@ _SETTING_FLAGS = {
     "margin": ("PERCENT", "The change that matters. [default: 5%]"),
     "budget": ("TIME", "For the whole run. [default: 60s, or what the matrix needs]"),
     "trials": ("N", "At most this many starts of each version in each cell."),
+    "stop_early": ("on|off", "Whether a decided cell stops. [default: on]"),
     "duration": ("TIME", "Of each trial's timed window. [default: by workload]"),
     "warmup": ("TIME", "Before each window. [default: 20ms]"),
     "timeout": ("TIME", "A trial this long overdue has hung. [default: 10s]"),

@@ -77,6 +77,10 @@ def _measure_all(plan: Plan, session: Session, tell: Callable[[Progress], None])
         tell(Progress(session.run.trials, seconds, max(0, expected - seconds), doing))
 
     measure_cells(session, plan.cells, plan.budget(), report)
+    if plan.site.renewable and session.run.transient_failures():
+        # The end of a job can reach a peer first, and look like that peer's own failure.
+        for node in (node for testbed in session.testbeds for node in testbed.nodes):
+            node.run(["sleep", "1"])
 
 
 def run_comparison(

@@ -69,6 +69,8 @@ class Scheduler:
 
     def _open_gates(self, cell: Cell, base: Samples, new: Samples) -> list[Metric]:
         gates = [self._run.metrics[name] for name in self._settings.gates_of(cell)]
+        if not self._settings.stop_early:
+            return gates
         verdicts = {gate: self._judge.verdict(gate, base, new) for gate in gates}
         if (
             combine(verdicts.values()) is Verdict.WORSE

@@ -106,6 +106,7 @@ SCALARS: dict[str, Callable[[str], object]] = {
     "margin": units.parse_margin,
     "budget": _time_within("1s", "240h"),
     "trials": _count_within(1, 100_000),
+    "stop_early": units.parse_switch,
     "duration": _time_within("1ms", "1h"),
     "warmup": _time_within("0", "1h"),
     "timeout": _time_within("1s", "5m"),

@@ -14,7 +14,17 @@ from fabdiff.versions.registry import Spec
 
 COLLAPSE_RATE = "collapse_rate"  # a gate for bisect alone
 # These change no trial, so a resumed run may change them.
-LIMITS = ("budget", "trials", "timeout", "factor", "nodes", "time_limit", "queue", "expect")
+LIMITS = (
+    "budget",
+    "trials",
+    "stop_early",
+    "timeout",
+    "factor",
+    "nodes",
+    "time_limit",
+    "queue",
+    "expect",
+)
 
 
 class Expectation(msgspec.Struct, frozen=True):
@@ -36,6 +46,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     margins: dict[str, float] = {}
     budget: float | None = None
     trials: int | None = None
+    stop_early: bool = True
     duration: float | None = None
     warmup: float = 0.02
     timeout: float = 10.0
