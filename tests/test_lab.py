@@ -245,7 +245,7 @@ def test_a_lab_that_dies_keeps_its_trials_and_leaves_no_qemu(fabdiff, plain, out
     with fabdiff.start("compare", plain, plain, *VERBS, *flags, "--out", out) as harness:
         try:
             wait_for(lambda: count_trials(out) >= 2 or harness.poll() is not None, 300)
-            (qemu,) = descendants(harness.pid)
+            (qemu,) = (pid for pid, name in descendants(harness.pid).items() if "qemu" in name)
             os.kill(qemu if victim == "qemu" else harness.pid, signal.SIGKILL)
             _, err = harness.communicate()
         finally:

@@ -49,7 +49,6 @@ def test_two_nodes_compare_over_one_connection_each(head, cluster, plain, meddle
     assert result["cells"][0]["verdict"] == "worse"
     assert [cluster.log(node).count("Accepted publickey") for node in NODES] == [1, 1]
     trial = trials_in(out)[0]
-    assert trial["server"]["info"]["domain"] == "fabric"
     assert fabric_bytes(cluster) > trial["server"]["bytes"]
     assert trial["server"]["env"] == {}
     # The node that shares our files uses them in place; the other got copies, now removed.
@@ -58,11 +57,11 @@ def test_two_nodes_compare_over_one_connection_each(head, cluster, plain, meddle
     assert not [path for node in NODES for path in cluster.scratch(node).iterdir()]
 
 
-def test_addresses_can_be_given_and_one_machine_counts_as_one_host(head, plain, out):
+def test_addresses_can_be_given_and_one_machine_counts_as_one_host(head, cluster, plain, out):
     addresses = f"--address={','.join(FABRIC.values())}"
     flags = ("--provider=tcp,tcp+rxm", "--trials=1", "--counting=off", *BRIEF, "--out", out)
     head("compare", plain, plain, ON, addresses, *flags)
-    assert {trial["client"]["info"]["domain"] for trial in trials_in(out)} == {"fabric"}
+    assert fabric_bytes(cluster) > sum(trial["server"]["bytes"] for trial in trials_in(out)) > 0
     (host,) = json.loads((out / "run.json").read_text())["hosts"]
     assert len(set(host["peer_cpus"].values())) == min(2, len(os.sched_getaffinity(0)))
 

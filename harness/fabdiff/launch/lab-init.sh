@@ -16,7 +16,8 @@ mount -t sysfs sysfs /host/sys
 mount -t devtmpfs devtmpfs /host/dev
 mkdir /host/dev/shm
 mount -t tmpfs tmpfs /host/dev/shm
-mount -t tracefs tracefs /host/sys/kernel/tracing
+# No tracefs, so syscalls are counted through libc: switching tracepoints patches the running
+# kernel, and an emulated guest has locked up in a trial that did so.
 # Some releases search this at every start, which takes seconds under emulation.
 mount -o bind /dev/null /host/proc/kallsyms
 
