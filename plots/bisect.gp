@@ -1,16 +1,12 @@
-# The revisions that were measured, in the order of history. Also set: revisions[], unit.
+# The revisions that were measured, in the order of history. Also set: unit.
+# A row holds: order, value, low, high, and whether it is the first with a confirmed change.
 stats data using 4 nooutput
-set xrange [0.4:|revisions| + 0.6]
-set yrange [0:STATS_max > 0 ? STATS_max * 1.1 : 1]
-set xtics () rotate by 45 right font 'monospace,9'
-do for [r = 1:|revisions|] { set xtics add (revisions[r] r) }
-set format y '%.3h'
-set ylabel unit
-set lmargin at screen 0.1
-set tmargin at screen panels_top
-set bmargin at screen from_bottom(125)
+eval frame(1, 6, 58)
+eval name_rows(1)
+eval from_zero('x', STATS_max * 1.1, 10)
+set xlabel unit font 'sans,10' offset 0, 0.3
 
-plot data using 1:2 with lines linecolor '#bbbbbb', \
-     data using 1:($5 > 0 ? NaN : $2):3:4 with yerrorbars linewidth 2 pointtype 7 linecolor rgb colour(1), \
-     data using 1:($5 > 0 ? $2 : NaN):3:4 with yerrorbars linewidth 2 pointtype 5 pointsize 1.5 \
+plot data using 2:1 with lines linecolor '#bbbbbb', \
+     data using 2:($5 > 0 ? NaN : $1):3:4 with xerrorbars linewidth 2 pointtype 7 linecolor rgb colour(1), \
+     data using 2:($5 > 0 ? $1 : NaN):3:4 with xerrorbars linewidth 2 pointtype 5 pointsize 1.5 \
          linecolor rgb colour(2)

@@ -1,15 +1,16 @@
-# One panel for each gate, over the runs. Also set: ticks[], dates[], marks[], causes[].
-set xrange [-0.5:ticks[|ticks|] + 0.5]
-set yrange [0:*]
-set offsets 0, 0, graph 0.12, 0
-set xtics () rotate by 45 right font 'sans,9'
-do for [t = 1:|ticks|] { set xtics add (dates[t] ticks[t]) }
-set format y '%.3h'
+# One panel for each gate, over the runs. Also set: units[], ticks[], dates[], marks[], causes[].
 dot = ticks[|ticks|] < 60 ? 0.5 : 0
 
-set multiplot layout 1, |panels| margins 0.07, 0.98, from_bottom(105), panels_top spacing 0.06
+set multiplot
 do for [p = 1:|panels|] {
-    set title panels[p]
+    set xrange [*:*]; set yrange [*:*]
+    stats data index p - 1 using (most($2, $3)) nooutput
+    eval frame(p, 80, 76)
+    eval from_zero('y', STATS_max * 1.12, 6)
+    set ylabel units[p] font 'sans,10' offset 1, 0
+    set xrange [-0.5:ticks[|ticks|] + 0.5]
+    set xtics () rotate by 45 right font 'sans,9'
+    do for [t = 1:|ticks|] { set xtics add (dates[t] ticks[t]) }
     do for [m = 2:|marks|] {
         set arrow m from marks[m] - 0.5, graph 0 to marks[m] - 0.5, graph 1 \
             nohead dashtype 2 linecolor '#555555'
@@ -18,7 +19,7 @@ do for [p = 1:|panels|] {
     }
     if (dot > 0) {
         plot for [v = 1:2] data index p - 1 using 1:v + 1 \
-            with linespoints linewidth 1.5 pointtype 7 pointsize dot linecolor rgb colour(v)
+            with linespoints linewidth 1.5 pointtype shape(v) pointsize dot linecolor rgb colour(v)
     } else {
         plot for [v = 1:2] data index p - 1 using 1:v + 1 with lines linecolor rgb colour(v)
     }

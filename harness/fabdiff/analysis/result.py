@@ -1,5 +1,6 @@
 """A judged run. These structs are the JSON of `compare --json` and `report --format json`."""
 
+import math
 from collections import Counter
 
 import msgspec
@@ -10,6 +11,14 @@ from fabdiff.stats.verdicts import Verdict
 from fabdiff.store.hosts import Host
 
 FORMAT = 1
+WORST_FIRST = (
+    Verdict.WORSE,
+    Verdict.FAILED,
+    Verdict.BETTER,
+    Verdict.INCONCLUSIVE,
+    Verdict.SAME,
+    Verdict.UNSUPPORTED,
+)
 
 
 class Calibration(msgspec.Struct, kw_only=True):
@@ -43,6 +52,12 @@ class MetricResult(msgspec.Struct, kw_only=True):
         if not self.low or not self.high:
             return None
         return (1 / self.high, 1 / self.low) if self.more_is_better else (self.low, self.high)
+
+    def severity(self) -> float:
+        """The factor by which it changed. To or from zero has none, and outranks any that has."""
+        if self.ratio:
+            return max(self.ratio, 1 / self.ratio)
+        return 1 if self.base == self.new else math.inf
 
     def looks_changed(self) -> bool:
         """Its verdict says so, or its interval does and the run's stricter level is not yet met."""
@@ -102,6 +117,20 @@ class CellResult(msgspec.Struct, kw_only=True):
 
     def gates(self) -> dict[str, MetricResult]:
         return {name: metric for name, metric in self.metrics.items() if metric.gate}
+
+    def telling_gate(self) -> str | None:
+        """Of the gates that gave the cell its verdict, the one that moved most."""
+        gates = {name: gate for name, gate in self.gates().items() if gate.pairs}
+        return max(
+            gates,
+            key=lambda name: (gates[name].verdict is self.verdict, gates[name].severity()),
+            default=None,
+        )
+
+    def rank(self) -> tuple[int, float]:
+        """Sorts the worst change first."""
+        gate = self.telling_gate()
+        return WORST_FIRST.index(self.verdict), -self.metrics[gate].severity() if gate else 0
 
 
 class Result(msgspec.Struct, kw_only=True):

@@ -32,6 +32,9 @@ class Series:
     def values(self) -> Floats:
         return np.array(self._values)
 
+    def by_round(self) -> dict[int, float]:
+        return {key >> _HOST_BITS: v for key, v in zip(self._rounds, self._values, strict=True)}
+
     def paired_with(self, other: "Series", within: range | None = None) -> tuple[Floats, Floats]:
         """Both series' values in the rounds that they share, in the order of the rounds."""
         if self._rounds == other._rounds and within is None:

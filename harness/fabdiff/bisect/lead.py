@@ -7,7 +7,6 @@ from pathlib import Path
 import msgspec
 
 from fabdiff.analysis.judging import judge_run
-from fabdiff.analysis.result import MetricResult
 from fabdiff.analysis.samples import RunSamples
 from fabdiff.errors import UsageError
 from fabdiff.matrix.settings import Settings
@@ -27,11 +26,6 @@ class Lead:
     build: str | None = None
 
 
-def _severity(gate: MetricResult) -> float:
-    """A change to or from zero has no ratio, and outranks any that has."""
-    return max(gate.ratio, 1 / gate.ratio) if gate.ratio else float("inf")
-
-
 def lead_from(path: Path, given: Settings, among: Collection[str] = ()) -> Lead:
     """The user's own flags override what the run had. `among` limits it to these cell ids."""
     header = read_header(path)
@@ -44,7 +38,7 @@ def lead_from(path: Path, given: Settings, among: Collection[str] = ()) -> Lead:
     ]
     if not worse:
         raise UsageError(f"{path} has no regression. Name the cell and --gate yourself.")
-    cell, gate, _ = max(worse, key=lambda found: _severity(found[2]))
+    cell, gate, _ = max(worse, key=lambda found: found[2].severity())
     defaults = Settings()
     changes = {
         f: getattr(given, f)

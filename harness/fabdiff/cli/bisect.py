@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from fabdiff.cli import terminal
-from fabdiff.cli.options import Json, Out, Resume, check_resume, takes_settings
+from fabdiff.cli.options import Json, Out, Resume, check_resume, takes_settings, valued
 from fabdiff.errors import UsageError, located
 from fabdiff.units import parse_seconds
 
@@ -14,28 +14,24 @@ if TYPE_CHECKING:
     from fabdiff.matrix.settings import Settings
 
 
-def _text(metavar: str, text: str, *names: str) -> object:
-    return typer.Option(*names, metavar=metavar, help=text)
-
-
 @takes_settings(but=("stop_early",))
 def bisect(
     settings: "Settings",
-    repo: Annotated[Path | None, _text("DIR", "A clone of libfabric. It is only read.")] = None,
-    good: Annotated[str | None, _text("REF", "One end. It need not be the faster one.")] = None,
-    bad: Annotated[str | None, _text("REF", "The other end.")] = None,
+    repo: Annotated[Path | None, valued("DIR", "A clone of libfabric. It is only read.")] = None,
+    good: Annotated[str | None, valued("REF", "One end. It need not be the faster one.")] = None,
+    bad: Annotated[str | None, valued("REF", "The other end.")] = None,
     build: Annotated[
-        str | None, _text("CMD", "Builds a checkout into $PREFIX; exit 125 skips.")
+        str | None, valued("CMD", "Builds a checkout into $PREFIX; exit 125 skips.")
     ] = None,
     path: Annotated[
-        list[str] | None, _text("PATH", "Try only commits that touch this.", "--path")
+        list[str] | None, valued("PATH", "Try only commits that touch this.", "--path")
     ] = None,
-    build_timeout: Annotated[str, _text("TIME", "Skip a build that takes longer.")] = "1h",
+    build_timeout: Annotated[str, valued("TIME", "Skip a build that takes longer.")] = "1h",
     versions: Annotated[
-        str | None, _text("A,B,C", "Installed versions in order, for no repo.")
+        str | None, valued("A,B,C", "Installed versions in order, for no repo.")
     ] = None,
     from_run: Annotated[
-        Path | None, _text("RUN", "Take this run's worst regression.", "--from")
+        Path | None, valued("RUN", "Take this run's worst regression.", "--from")
     ] = None,
     out: Out = None,
     resume: Resume = False,
@@ -46,8 +42,8 @@ def bisect(
     from fabdiff.bisect.subjects import Commits, Installed, Subject
     from fabdiff.engine.bisecting import run_bisect
     from fabdiff.engine.session import default_directory
-    from fabdiff.report import bisect as report
     from fabdiff.report import formats, gnuplot
+    from fabdiff.report.charts.bisect import charts
 
     check_resume(resume, out)
     if versions and (repo or good or bad or build or path):
@@ -74,6 +70,6 @@ def bisect(
     terminal.say(f"bisecting, into {out}")
     with terminal.resumable(out), terminal.status_display() as tell:
         result = run_bisect(subject, lead.settings, out, resume=resume, tell=tell)
-    terminal.deliver(formats.render(result, "json" if as_json else "text"))
-    terminal.say(gnuplot.draw_all(report.charts(result), out / "charts"))
+    terminal.deliver(formats.render(result, as_json=as_json))
+    terminal.say(gnuplot.draw_all(charts(result), out / "charts"))
     raise typer.Exit(result.exit_code())

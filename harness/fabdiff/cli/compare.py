@@ -65,12 +65,11 @@ def compare(
     as_json: Json = False,
 ) -> None:
     """Measure versions side by side, and judge each against the first."""
-    from fabdiff.analysis.judging import judge_run
     from fabdiff.engine.comparison import run_comparison
     from fabdiff.engine.plan import make_plan
     from fabdiff.engine.session import default_directory
     from fabdiff.history import summary
-    from fabdiff.report import charts, formats, gnuplot
+    from fabdiff.report import formats, gnuplot, stored
 
     versions = versions or list(settings.versions)
     if len(versions) < 2:
@@ -85,8 +84,9 @@ def compare(
     terminal.say(f"{_outline(plan)}, into {out}")
     with terminal.resumable(out), terminal.progress_display() as tell:
         run = run_comparison(plan, out, resume=resume, tell=tell)
-    result = judge_run(run)
+    judged = stored.Comparison(out, run)
+    result = judged.result
     summary.save(out, run.header, result)
-    terminal.deliver(formats.render(result, "json" if as_json else "text"))
-    terminal.say(gnuplot.draw_all(charts.charts_of(run), out / "charts"))
+    terminal.deliver(formats.render(result, as_json=as_json))
+    terminal.say(gnuplot.draw_all(judged.charts(), out / "charts"))
     raise typer.Exit(result.exit_code(strict=strict))

@@ -17,12 +17,8 @@ def history(
     as_json: Json = False,
 ) -> None:
     """Find steps and drift over many runs, and tell libfabric's from the machine's."""
-    from fabdiff.history.judging import judge_history
-    from fabdiff.history.timeline import read_timeline
-    from fabdiff.report import formats, gnuplot
-    from fabdiff.report import history as report
+    from fabdiff.report import formats, gnuplot, stored
 
-    timeline = read_timeline(directory)
-    result = judge_history(timeline)
-    terminal.deliver(formats.to_json(result) if as_json else report.render(result))
-    terminal.say(gnuplot.draw_all(report.charts(timeline, result), charts or directory / "charts"))
+    judged = stored.History(directory)
+    terminal.deliver(formats.render(judged.result, as_json=as_json))
+    terminal.say(gnuplot.draw_all(judged.charts(), charts or directory / "charts"))

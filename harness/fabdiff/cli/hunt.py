@@ -34,8 +34,7 @@ def hunt(
 
     from fabdiff.engine.hunting import plan_hunt, run_hunt
     from fabdiff.engine.session import default_directory
-    from fabdiff.hunt.judging import judge_hunt
-    from fabdiff.report import formats
+    from fabdiff.report import formats, gnuplot, stored
     from fabdiff.store import directory
 
     check_resume(resume, out)
@@ -47,6 +46,7 @@ def hunt(
     terminal.say(f"{plan.settings.trials} starts of each version, into {path}")
     with terminal.resumable(path), terminal.progress_display() as tell:
         run_hunt(plan, path, resume=resume, tell=tell)
-    result = judge_hunt(directory.read_header(path), lambda: directory.read_trials(path))
-    terminal.deliver(formats.render(result, "json" if as_json else "text"))
-    raise typer.Exit(result.exit_code())
+    judged = stored.Hunt(path, directory.read_header(path))
+    terminal.deliver(formats.render(judged.result, as_json=as_json))
+    terminal.say(gnuplot.draw_all(judged.charts(), path / "charts"))
+    raise typer.Exit(judged.result.exit_code())

@@ -53,6 +53,6 @@ def nightly(
         result = Job(
             directory, settings, baseline, tonight, build, seconds, tell, tell_bisect
         ).run()
-    terminal.deliver(formats.render(result, "json" if as_json else "text"))
+    terminal.deliver(formats.render(result, as_json=as_json))
     terminal.say(f"Reports are in {directory / 'reports' / result.night}.")
     raise typer.Exit(result.exit_code())

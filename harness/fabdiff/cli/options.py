@@ -83,6 +83,10 @@ _SETTING_FLAGS = {
 }
 
 
+def valued(metavar: str, text: str, *names: str) -> object:
+    return typer.Option(*names, metavar=metavar, help=text)
+
+
 def check_resume(resume: bool, out: Path | None) -> None:
     if resume and out is None:
         raise UsageError("--resume needs --out, to say which run to go on with.")

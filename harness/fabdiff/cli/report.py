@@ -1,46 +1,124 @@
 """`fabdiff report`."""
 
+import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from fabdiff.cli import terminal
-from fabdiff.errors import UsageError, choose
+from fabdiff.cli.options import valued
+from fabdiff.errors import UsageError, choose, located
+from fabdiff.units import parse_size
+
+_LONGEST_NOTE = 10_000
+_ONLY_FOR = {
+    "--max-size": ("mail", "archive"),
+    "--text-only": ("mail",),
+    "--to": ("mail",),
+    "--from": ("mail",),
+    "--note": ("mail", "markdown", "html"),
+    "--bisect": ("mail", "markdown", "html", "archive"),
+}
+
+
+def _check_flags(format_name: str, given: dict[str, object]) -> None:
+    for flag, formats in _ONLY_FOR.items():
+        if given[flag] and format_name not in formats:
+            raise UsageError(f"{flag} goes with --format {' or '.join(formats)}.")
+    if len(str(given["--note"])) > _LONGEST_NOTE:
+        raise UsageError(f"--note is over the limit of {_LONGEST_NOTE:,} characters. Shorten it.")
+
+
+def _check_out(source: Path, out: Path | None, format_name: str) -> None:
+    from fabdiff.store.directory import BISECT_FILE, HEADER_FILE, TRIALS_FILE
+
+    inputs = [source, *(source / name for name in (HEADER_FILE, TRIALS_FILE, BISECT_FILE))]
+    if out and out.resolve() in {path.resolve() for path in inputs}:
+        raise UsageError(f"--out {out} would overwrite the run itself. Choose another path.")
+    if format_name == "archive" and not out and sys.stdout.isatty():
+        raise UsageError("an archive is not text. Give --out run.tar.xz.")
+
+
+def _deliver(content: str | bytes, out: Path | None, format_name: str) -> None:
+    if not out and format_name == "text" and isinstance(content, str):
+        terminal.deliver(content)
+        return
+    raw = content.encode(errors="replace") if isinstance(content, str) else content
+    if out:
+        out.write_bytes(raw)
+    else:
+        sys.stdout.buffer.write(raw)
+        sys.stdout.buffer.flush()
 
 
 def report(
-    directory: Annotated[Path, typer.Argument(metavar="DIR", help="A run directory.")],
+    source: Annotated[
+        Path,
+        typer.Argument(
+            metavar="DIR",
+            help="A run, hunt or bisect; the directory above many runs; or an archive or mail.",
+        ),
+    ],
     format_name: Annotated[
-        str, typer.Option("--format", metavar="FORMAT", help="text, json or csv.")
+        str,
+        valued("FORMAT", "text, mail, html, markdown, junit, json, csv or archive.", "--format"),
     ] = "text",
-    out: Annotated[
-        Path | None, typer.Option(metavar="PATH", help="Write here instead of to stdout.")
+    out: Annotated[Path | None, valued("PATH", "Write here instead of to stdout.")] = None,
+    note: Annotated[str | None, valued("TEXT", "Your own words, to open with.")] = None,
+    anonymize: Annotated[
+        bool,
+        typer.Option("--anonymize", help="Replace hosts, addresses, GUIDs, users and paths."),
+    ] = False,
+    bisect: Annotated[
+        Path | None, valued("DIR", "The bisect of this run. [default: one found beside it]")
     ] = None,
-    charts: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Also draw the charts, into DIR.")
+    to: Annotated[str | None, valued("ADDRESS", "For the mail, which is never sent.")] = None,
+    sender: Annotated[
+        str | None, valued("ADDRESS", "For the mail. [default: git's author]", "--from")
     ] = None,
-    plots: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Your own copies of the gnuplot scripts.")
+    max_size: Annotated[
+        str | None, valued("SIZE", "Of the mail or archive. [default: 100k for mail]")
     ] = None,
+    text_only: Annotated[
+        bool, typer.Option("--text-only", help="A mail with no attachments, and charts as text.")
+    ] = False,
+    charts: Annotated[Path | None, valued("DIR", "Also draw the charts, into DIR.")] = None,
+    image_format: Annotated[
+        str | None, valued("LIST", "For --charts: png, svg or pdf. [default: png,svg]")
+    ] = None,
+    plots: Annotated[Path | None, valued("DIR", "Your own copies of the gnuplot scripts.")] = None,
 ) -> None:
-    """Judge a stored run again and print it. This needs no libfabric."""
-    from fabdiff.report import gnuplot
-    from fabdiff.report.formats import FORMATS, render
-    from fabdiff.report.stored import load
-    from fabdiff.store.directory import BISECT_FILE, HEADER_FILE, TRIALS_FILE
+    """Judge a stored run again, and write it up. This needs no libfabric."""
+    from fabdiff.report import gnuplot, mail
+    from fabdiff.report.formats import FORMATS
+    from fabdiff.report.opening import open_path
+    from fabdiff.report.request import Request
 
     format_name = choose("--format", format_name, FORMATS)
-    if out and out.resolve() in {
-        (directory / n).resolve() for n in (HEADER_FILE, TRIALS_FILE, BISECT_FILE)
-    }:
-        raise UsageError(f"--out {out} would overwrite the run itself. Choose another path.")
-    if plots and not (charts and plots.is_dir()):
-        raise UsageError("--plots must name a directory, and goes with --charts DIR.")
-    result, make_charts = load(directory)
-    if out:
-        out.write_text(render(result, format_name), encoding="utf-8")
-    else:
-        terminal.deliver(render(result, format_name))
-    if charts:
-        terminal.say(gnuplot.draw_all(make_charts(), charts, plots))
+    values = max_size, text_only, to, sender, note, bisect
+    _check_flags(format_name, dict(zip(_ONLY_FOR, values, strict=True)))
+    _check_out(source, out, format_name)
+    if plots and not (plots.is_dir() and (charts or format_name in ("mail", "html"))):
+        raise UsageError("--plots must name a directory, and goes with --charts, mail or html.")
+    if image_format and not charts:
+        raise UsageError("--image-format goes with --charts DIR.")
+    images = [
+        choose("--image-format", word, gnuplot.IMAGE_FORMATS)
+        for word in (image_format.split(",") if image_format else ())
+    ]
+    with located("--max-size"):
+        limit = max(parse_size(max_size), 1) if max_size else None
+    with located("--to or --from"):
+        to, sender = (text and mail.check_addresses(text) for text in (to, sender))
+    with open_path(source, bisect, anonymize=anonymize) as opened:
+        if note and opened.anonymizer:
+            note = opened.anonymizer.text(note)
+        request = Request(note, plots, limit, text_only, sender, to, anonymize, terminal.say)
+        _deliver(FORMATS[format_name](opened.stored, request), out, format_name)
+        for remark in opened.remarks:
+            terminal.say(remark)
+        if charts:
+            drawn = opened.stored.charts()
+            drawn = gnuplot.in_formats(drawn, images) if images else drawn
+            terminal.say(gnuplot.draw_all(drawn, charts, plots))

@@ -4,7 +4,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from fabdiff.analysis.gates import Judge
-from fabdiff.analysis.judging import judge_cell, judge_run
+from fabdiff.analysis.judging import judge_cell
 from fabdiff.analysis.result import CellResult
 from fabdiff.engine.comparison import measure_cells
 from fabdiff.engine.plan import Plan
@@ -13,7 +13,7 @@ from fabdiff.errors import FabdiffError, UsageError, unknown
 from fabdiff.history import summary
 from fabdiff.matrix.axes import parse_axis
 from fabdiff.matrix.cells import Cell
-from fabdiff.report import charts, gnuplot
+from fabdiff.report import gnuplot, stored
 
 
 class OnDemandRun:
@@ -76,6 +76,6 @@ class OnDemandRun:
     def close(self) -> None:
         self._stack.close()
         if self._session:
-            run = self._session.run
-            summary.save(self.out, run.header, judge_run(run))
-            gnuplot.draw_all(charts.charts_of(run), self.out / "charts")
+            judged = stored.Comparison(self.out, self._session.run)
+            summary.save(self.out, judged.run.header, judged.result)
+            gnuplot.draw_all(judged.charts(), self.out / "charts")

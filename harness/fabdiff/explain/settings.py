@@ -12,7 +12,7 @@ _VARIABLES = {
     "info:rx_size": "RX_SIZE",
     "info:iov_limit": "TX_IOV_LIMIT",
 }
-_DEFAULT = re.compile(r"\(\s*default:?\s*([^()]*?)\s*\)", re.IGNORECASE)
+DEFAULT_IN_HELP = re.compile(r"\(\s*default:?\s*([^()]*?)\s*\)", re.IGNORECASE)
 
 
 def _prefixes(case: Case) -> tuple[str, ...]:
@@ -62,7 +62,7 @@ def _documented_defaults(witness: Witness, prefixes: tuple[str, ...]) -> dict[st
         name: found[1]
         for name, text in witness.setup.parameters.items()
         if name.startswith(prefixes) and name not in witness.setup.version.env
-        if (found := _DEFAULT.search(text or ""))
+        if (found := DEFAULT_IN_HELP.search(text or ""))
     }
 
 

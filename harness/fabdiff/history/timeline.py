@@ -27,7 +27,7 @@ class Timeline:
     notes: list[str] = field(default_factory=list)
 
 
-def _run_directories(directory: Path) -> list[Path]:
+def run_directories(directory: Path) -> list[Path]:
     found = {
         path.parent
         for below in ("*", "runs/*")
@@ -42,7 +42,7 @@ def _run_directories(directory: Path) -> list[Path]:
 def read_timeline(directory: Path) -> Timeline:
     timeline, times = Timeline(), []
     rows: dict[str, dict[str, array[float]]] = defaultdict(lambda: defaultdict(lambda: array("d")))
-    for run in _run_directories(directory):
+    for run in run_directories(directory):
         try:
             if not (found := summary.load(run)):
                 continue

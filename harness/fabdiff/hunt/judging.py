@@ -95,7 +95,8 @@ class _Hunt:
         result = VersionResult(name=side.label, description=describe_side(self._header, side))
         if not (starts := self._survey(result)):
             return result
-        median = result.median = float(np.median([start.value for start in starts]))
+        result.values = [start.value for start in starts]
+        median = result.median = float(np.median(result.values))
         kinds = self._sort_out(starts, median)
         typical = min(starts, key=lambda start: (start.number in kinds, abs(start.value - median)))
         kept = {s.number: s.value for s in starts if s.number in kinds or s is typical}

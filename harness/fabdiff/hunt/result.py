@@ -1,6 +1,7 @@
 """A judged hunt. These structs are the JSON of `hunt --json`."""
 
 import msgspec
+import numpy as np
 
 from fabdiff.errors import ExitCode
 from fabdiff.matrix.axes import Value
@@ -31,6 +32,13 @@ class Evidence(msgspec.Struct, kw_only=True):
     disturbances: list[str]
     stacks: dict[str, dict[str, int]] | None  # by role, samples of each stack
 
+    def rates_over_time(self, slices: int) -> list[tuple[float, float]]:
+        """For equal slices of the window: the middle in milliseconds, and messages a second."""
+        times, totals = zip((0, 0), *self.series, strict=True)
+        edges = np.linspace(0, max(times[-1], 1), slices + 1)
+        rates = 1e6 * np.diff(np.interp(edges, times, totals)) / np.diff(edges)
+        return list(zip(((edges[1:] + edges[:-1]) / 2e3).tolist(), rates.tolist(), strict=True))
+
 
 class Incident(msgspec.Struct, kw_only=True):
     kind: str  # "collapse" or "stall"
@@ -54,6 +62,7 @@ class VersionResult(msgspec.Struct, kw_only=True):
     could_miss: float | None = None  # a collapse rarer than this may not have shown
     healthy: Evidence | None = None
     incidents: list[Incident] = []
+    values: list[float] = []  # the metric in every start, in order
 
 
 class HuntResult(msgspec.Struct, kw_only=True):

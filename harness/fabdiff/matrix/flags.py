@@ -9,10 +9,10 @@ from fabdiff.matrix.settings import Settings
 
 
 def as_flags(settings: Settings, cell: Cell, without: Collection[str] = ()) -> list[str]:
-    """For one cell, and settings with one gate."""
+    """For one cell, and settings with at most one gate."""
     values = {name: getattr(settings, name) for name in SCALARS if name not in without}
     # There is no flag for one metric's margin, and with one gate none is needed.
-    values["margin"] = settings.margins.get(settings.gates[0], settings.margin)
+    values["margin"] = settings.margins.get("".join(settings.gates), settings.margin)
     defaults = Settings()
     return [
         *(f"--gate={gate}" for gate in settings.gates),

@@ -22,5 +22,9 @@ class Metric:
     floor: float = 1e-6  # values below this are all alike, which gives zero a logarithm
 
     @property
+    def direction(self) -> str:
+        return "more" if self.more_is_better else "less"
+
+    @property
     def kind(self) -> Kind:
         return "counting" if self.counting else "timing"

@@ -8,8 +8,6 @@ from pathlib import Path
 
 import msgspec
 
-from fabdiff.analysis.judging import judge_run
-from fabdiff.analysis.result import Result
 from fabdiff.bisect.lead import lead_from
 from fabdiff.bisect.result import BisectResult
 from fabdiff.bisect.subjects import Commits
@@ -18,14 +16,13 @@ from fabdiff.engine.comparison import Progress, run_comparison
 from fabdiff.engine.plan import make_plan
 from fabdiff.errors import FabdiffError, located
 from fabdiff.history import summary
-from fabdiff.history.judging import judge_history
-from fabdiff.history.timeline import read_timeline
 from fabdiff.launch.node import NodeLostError
 from fabdiff.matrix.settings import Settings
 from fabdiff.nightly import news
+from fabdiff.nightly.reports import write_reports
 from fabdiff.nightly.result import NightResult, Regression
 from fabdiff.nightly.state import Night, State, forget_old_copies, keep, read_state, save_state
-from fabdiff.report import bisect, charts, formats, gnuplot, history
+from fabdiff.report import gnuplot, stored
 from fabdiff.store.directory import held
 from fabdiff.versions import builds, sources
 from fabdiff.versions.registry import Spec, Version
@@ -74,16 +71,16 @@ class Job:
         save_state(self.directory, state)
         return state.baseline, last
 
-    def _compare(self, against: str, base: Version, night: Night) -> Result:
+    def _compare(self, against: str, base: Version, night: Night) -> stored.Comparison:
         versions = {against: msgspec.structs.replace(base, name=against), "tonight": night.version}
         out = self.directory / _RUNS[against] / night.name
         run = run_comparison(
             make_plan(list(versions), self.settings, versions), out, resume=True, tell=self.tell
         )
-        result = judge_run(run)
-        summary.save(out, run.header, result)
-        gnuplot.draw_all(charts.charts_of(run), out / "charts")
-        return result
+        judged = stored.Comparison(out, run)
+        summary.save(out, run.header, judged.result)
+        gnuplot.draw_all(judged.charts(), out / "charts")
+        return judged
 
     def _bisect(self, new: list[Regression], night: Night) -> BisectResult | None:
         """The worst new regression, if both of its versions came from the repository."""
@@ -97,37 +94,17 @@ class Job:
         commits = Commits(lead.repo, lead.good, lead.bad, lead.build, [], builds.DEFAULT_TIMEOUT)
         out = self.directory / "bisects" / night.name
         result = run_bisect(commits, lead.settings, out, resume=True, tell=self.tell_bisect)
-        gnuplot.draw_all(bisect.charts(result), out / "charts")
+        gnuplot.draw_all(stored.Bisect(out).charts(), out / "charts")
         return result
 
-    def _write_reports(self, result: NightResult) -> None:
-        (reports := self.directory / "reports" / result.night).mkdir(parents=True, exist_ok=True)
-        timeline = read_timeline(self.directory)
-        past = judge_history(timeline)
-        gnuplot.draw_all(history.charts(timeline, past), self.directory / "charts")
-        for name, content in {
-            "night.txt": formats.render(result, "text"),
-            "night.json": formats.render(result, "json"),
-            "baseline.csv": formats.render(result.baseline, "csv"),
-            "history.txt": history.render(past),
-        }.items():
-            (reports / name).write_text(content, encoding="utf-8")
-        (latest := reports.with_name("latest")).unlink(missing_ok=True)
-        latest.symlink_to(reports.name)
-
-    def _judge(self, state: State, baseline: Version, night: Night) -> NightResult:
-        against_baseline, against_previous = self._compare("baseline", baseline, night), None
-        if state.previous and _differs(state.previous.version, night.version):
-            against_previous = self._compare("previous", state.previous.version, night)
-        new, known = news.sort_out(
-            against_baseline, against_previous, state.announced, self.settings
-        )
+    def _judge(
+        self, comparisons: dict[str, stored.Comparison], state: State, night: Night
+    ) -> NightResult:
+        baseline = comparisons["baseline"].result
+        previous = comparisons["previous"].result if "previous" in comparisons else None
+        new, known = news.sort_out(baseline, previous, state.announced, self.settings)
         result = NightResult(
-            night=night.name,
-            new=new,
-            known=known,
-            baseline=against_baseline,
-            previous=against_previous,
+            night=night.name, new=new, known=known, baseline=baseline, previous=previous
         )
         try:
             result.bisect = self._bisect(new, night) if new and self.bisect_budget else None
@@ -142,8 +119,11 @@ class Job:
         with held(self.directory):
             state = read_state(self.directory)
             baseline, night = self._begin(state)
-            result = self._judge(state, baseline, night)
-            self._write_reports(result)
+            comparisons = {"baseline": self._compare("baseline", baseline, night)}
+            if state.previous and _differs(state.previous.version, night.version):
+                comparisons["previous"] = self._compare("previous", state.previous.version, night)
+            result = self._judge(comparisons, state, night)
+            write_reports(self.directory, result, comparisons)
             state.announced = news.remember(
                 state.announced, result.baseline, result.new, night.name
             )

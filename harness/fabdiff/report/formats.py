@@ -7,27 +7,65 @@ import msgspec
 
 from fabdiff.analysis.result import Result
 from fabdiff.bisect.result import BisectResult
+from fabdiff.errors import UsageError
+from fabdiff.history.result import HistoryResult
 from fabdiff.hunt.result import HuntResult
 from fabdiff.nightly.result import NightResult
-from fabdiff.report import bisect, csv, hunt, nightly, text
+from fabdiff.report import (
+    archive,
+    bisect,
+    csv,
+    history,
+    html,
+    hunt,
+    junit,
+    mail,
+    markdown,
+    nightly,
+    text,
+)
+from fabdiff.report.request import Request
+from fabdiff.report.stored import Stored
 
-
-def to_json(document: object) -> str:
-    return msgspec.json.format(msgspec.json.encode(document)).decode() + "\n"
-
-
-# For each format, how it shows each kind of result.
-FORMATS: dict[str, dict[type, Callable[[Any], str]]] = {
-    "text": {
-        Result: text.render,
-        HuntResult: hunt.render,
-        BisectResult: bisect.render,
-        NightResult: nightly.render,
-    },
-    "json": {Result: to_json, HuntResult: to_json, BisectResult: to_json, NightResult: to_json},
-    "csv": {Result: csv.render, HuntResult: hunt.render_csv, BisectResult: bisect.render_csv},
+_TEXT: dict[type, Callable[[Any], str]] = {
+    Result: text.render,
+    HuntResult: hunt.render,
+    BisectResult: bisect.render,
+    HistoryResult: history.render,
+    NightResult: nightly.render,
+}
+_CSV: dict[type, Callable[[Any], str]] = {
+    Result: csv.render,
+    HuntResult: hunt.render_csv,
+    BisectResult: bisect.render_csv,
+    HistoryResult: history.render_csv,
 }
 
 
-def render(result: object, format_name: str) -> str:
-    return FORMATS[format_name][type(result)](result)
+def to_json(result: object) -> str:
+    return msgspec.json.format(msgspec.json.encode(result)).decode() + "\n"
+
+
+def render(result: object, *, as_json: bool = False) -> str:
+    """What a command prints when it ends."""
+    return to_json(result) if as_json else _TEXT[type(result)](result)
+
+
+def _archive(stored: Stored, request: Request) -> bytes:
+    room = min(request.max_size or archive.MAX_FILE_BYTES, archive.MAX_FILE_BYTES)
+    if not (packed := archive.pack(stored.packings(room), room)):
+        raise UsageError("not even the results fit in --max-size. Raise it.")
+    request.warn(f"The archive holds {packed[1]}.")
+    return packed[0]
+
+
+FORMATS: dict[str, Callable[[Stored, Request], str | bytes]] = {
+    "text": lambda stored, _: render(stored.result),
+    "json": lambda stored, _: to_json(stored.result),
+    "csv": lambda stored, _: _CSV[type(stored.result)](stored.result),
+    "mail": mail.render,
+    "markdown": lambda stored, request: markdown.render(request.document(stored)),
+    "junit": lambda stored, request: junit.render(request.document(stored)),
+    "html": lambda stored, request: html.render(request.document(stored), stored.charts(), request),
+    "archive": _archive,
+}

@@ -1,8 +1,11 @@
 """Drawing a chart: its data and a script that redraws it are written, and gnuplot is run."""
 
+import dataclasses
+import itertools
 import shutil
-from collections.abc import Sequence
-from dataclasses import dataclass
+import tempfile
+import textwrap
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from fabdiff import paths
@@ -11,17 +14,32 @@ from fabdiff.errors import UsageError
 from fabdiff.units import plural
 
 MAX_CHARTS = 200
-IMAGE_FORMATS = ("png", "svg")
+IMAGE_FORMATS = ("png", "svg", "pdf")
+DEFAULT_FORMATS = ("png", "svg")
+TEXT = "txt"
+# The letters that fit on a line of each, at the sizes in plots/common.gp.
+_WRAPPED = {"heading": 98, "caption": 150}
+
 Variable = str | int | float | Sequence[str] | Sequence[int]
+Block = tuple[str, Sequence[Sequence[float]]]  # one of gnuplot's data sets: a comment, and rows
 
 
-@dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True)
 class Chart:
-    name: str
+    name: str  # begins with its kind and a hyphen
     script: str  # a file in plots/
     variables: dict[str, Variable]  # what that script expects to be set
-    blocks: list[tuple[str, list[Sequence[float]]]]  # gnuplot's data sets: a comment, and rows
-    formats: tuple[str, ...] = IMAGE_FORMATS
+    blocks: list[Block]
+    formats: Sequence[str] = DEFAULT_FORMATS
+    about: Sequence[str] = ()  # the keys of the report's entries that it shows; none for all
+
+    @property
+    def kind(self) -> str:
+        return self.name.partition("-")[0]
+
+    @property
+    def heading(self) -> str:
+        return str(self.variables["heading"])
 
 
 def quote(text: str) -> str:
@@ -31,12 +49,16 @@ def quote(text: str) -> str:
 
 
 def _assignment(name: str, value: Variable) -> str:
-    if isinstance(value, str):
-        return f"{name} = {quote(value)}"
     if isinstance(value, int | float):
-        return f"{name} = {value}"
-    items = ", ".join(quote(item) if isinstance(item, str) else str(item) for item in value)
-    return f"array {name}[{len(value)}] = [{items}]"
+        return f"{name} = {value:.9g}"
+    if not isinstance(value, str):
+        items = ", ".join(quote(item) if isinstance(item, str) else str(item) for item in value)
+        return f"array {name}[{len(value)}] = [{items}]"
+    if name not in _WRAPPED:
+        return f"{name} = {quote(value)}"
+    lines = textwrap.wrap(value, _WRAPPED[name], break_on_hyphens=False, max_lines=6) or [""]
+    joined = ' . "\\n" . '.join(map(quote, lines))
+    return f"{name} = {joined}\n{name}_lines = {len(lines)}"
 
 
 def _template(name: str, own: Path | None) -> str:
@@ -50,45 +72,61 @@ def _write_sources(chart: Chart, directory: Path, own_plots: Path | None) -> Non
         for comment, rows in chart.blocks
     ]
     (directory / f"{chart.name}.dat").write_text("\n\n\n".join(blocks) + "\n", encoding="utf-8")
+    parts = ["text.gp"] if TEXT in chart.formats else ["common.gp", chart.script]
+    variables = {"name": chart.name, "kind": chart.kind, "panels": [""]} | chart.variables
     script = [
-        f"# To redraw, in this directory: gnuplot -e \"format='svg'\" {chart.name}.gp",
-        *(_assignment(k, v) for k, v in ({"name": chart.name} | chart.variables).items()),
+        f"# To redraw as png, svg or pdf, here: gnuplot -e \"format='svg'\" {chart.name}.gp",
+        *itertools.starmap(_assignment, variables.items()),
         "",
-        _template("common.gp", own_plots),
-        _template(chart.script, own_plots),
+        *(_template(part, own_plots) for part in ("layout.gp", *parts)),
     ]
     (directory / f"{chart.name}.gp").write_text("\n".join(script), encoding="utf-8")
 
 
-def _draw(charts: list[Chart], directory: Path) -> None:
+def _draw(charts: Sequence[Chart], directory: Path, own_plots: Path | None) -> None:
     """All in one gnuplot, since starting it takes longer than an SVG does."""
+    for chart in charts:
+        _write_sources(chart, directory, own_plots)
+    if not shutil.which("gnuplot"):
+        raise UsageError("gnuplot is not installed.")
     script = "".join(
-        f"reset session\nformat = '{image_format}'; load '{chart.name}.gp'; unset output\n"
+        f"unset multiplot; reset session\nformat = '{image_format}'; load '{chart.name}.gp'; unset output\n"
         for chart in charts
         for image_format in chart.formats
     )
     output_of(
         ["gnuplot"],
-        problem=f"gnuplot cannot draw in {directory}",
+        problem="gnuplot cannot draw them",
         fix="It needs gnuplot 5.2 or later, with the cairo terminals.",
+        env={"LC_ALL": "C.UTF-8"},
         cwd=directory,
         stdin=script,
     )
 
 
-def draw_all(charts: list[Chart], directory: Path, own_plots: Path | None = None) -> str:
+def in_formats(charts: Iterable[Chart], formats: Sequence[str]) -> Iterable[Chart]:
+    return (dataclasses.replace(chart, formats=formats) for chart in charts)
+
+
+def draw_all(charts: Iterable[Chart], directory: Path, own_plots: Path | None = None) -> str:
     """Draw what can be drawn, and say what happened. The results stand either way."""
-    if not charts:
+    first = list(itertools.islice(charts, MAX_CHARTS + 1))
+    if not first:
         return "No charts: there is nothing to draw."
-    left_out = f" {len(charts) - MAX_CHARTS} more were left out." if charts[MAX_CHARTS:] else ""
-    charts = charts[:MAX_CHARTS]
     try:
         directory.mkdir(parents=True, exist_ok=True)
-        for chart in charts:
-            _write_sources(chart, directory, own_plots)
-        if not shutil.which("gnuplot"):
-            return f"No charts: gnuplot is not installed. Their scripts are in {directory}."
-        _draw(charts, directory)
-    except (OSError, UsageError) as error:
+        _draw(first[:MAX_CHARTS], directory, own_plots)
+    except OSError as error:
         return f"No charts: {error}"
-    return f"{plural(len(charts), 'chart')} in {directory}.{left_out}"
+    except UsageError as error:
+        return f"No charts: {error} Their scripts are in {directory}."
+    left_out = " Those of the cells that changed least were left out." if first[MAX_CHARTS:] else ""
+    return f"{plural(len(first[:MAX_CHARTS]), 'chart')} in {directory}.{left_out}"
+
+
+def images(charts: Sequence[Chart], image_format: str, own_plots: Path | None) -> list[bytes]:
+    """For a report that carries its charts. Raises UsageError if gnuplot cannot draw."""
+    with tempfile.TemporaryDirectory() as scratch:
+        if charts:
+            _draw(list(in_formats(charts, [image_format])), Path(scratch), own_plots)
+        return [Path(scratch, f"{chart.name}.{image_format}").read_bytes() for chart in charts]

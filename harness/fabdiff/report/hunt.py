@@ -1,19 +1,24 @@
-"""A hunt as text, and as CSV."""
+"""A hunt as text, as CSV and as a document."""
 
+import functools
 from collections import Counter
-from collections.abc import Callable
-
-import numpy as np
+from collections.abc import Callable, Iterator
 
 from fabdiff.hunt.result import Evidence, HuntResult, Incident, VersionResult
+from fabdiff.matrix.cells import Cell
+from fabdiff.report.comparison import public_name, reproduction, set_up
 from fabdiff.report.csv import write_rows
-from fabdiff.report.layout import align, paragraph
+from fabdiff.report.document import Block, Document, Entry, Paragraph, Section, Table
+from fabdiff.report.layout import block_lines, one_line, paragraph
 from fabdiff.report.text import preamble
+from fabdiff.stats.verdicts import Verdict
+from fabdiff.store.header import Header
 from fabdiff.units import format_number, format_rough_time, plural
 
 _SLICES = 20
 _LEVELS = "_.:-=+*#"
 _MOST_COUNTS = 4
+_MOST_INCIDENTS = 100
 _FIGURES: dict[str, Callable[[Evidence], float | None]] = {
     "longest stall, ms": lambda e: e.longest_stall_ms,
     "user time, cores": lambda e: e.user_cores,
@@ -27,15 +32,9 @@ _FIGURES: dict[str, Callable[[Evidence], float | None]] = {
 }
 
 
-def _rates_over_time(start: Evidence) -> list[float]:
-    times, totals = zip((0, 0), *start.series, strict=True)
-    edges = np.linspace(0, max(times[-1], 1), _SLICES + 1)
-    return [float(rate) for rate in np.diff(np.interp(edges, times, totals)) / np.diff(edges)]
-
-
 def _sketches(starts: tuple[Evidence, Evidence]) -> list[str]:
     """Both time series on one scale, in characters."""
-    rates = [_rates_over_time(start) for start in starts]
+    rates = [[rate for _, rate in start.rates_over_time(_SLICES)] for start in starts]
     top = max(*rates[0], *rates[1]) or 1
     return ["".join(_LEVELS[round(r / top * (len(_LEVELS) - 1))] for r in row) for row in rates]
 
@@ -55,7 +54,7 @@ def _count_rows(label: str, counts: list[dict[str, int] | None]) -> list[list[st
     ]
 
 
-def _evidence_table(metric: str, incident: Incident, healthy: Evidence) -> list[str]:
+def _evidence(metric: str, incident: Incident, healthy: Evidence) -> Iterator[Block]:
     starts = (incident.evidence, healthy)
     rows = [
         ["", f"worst (start {starts[0].start})", f"healthy (start {healthy.start})"],
@@ -70,40 +69,54 @@ def _evidence_table(metric: str, incident: Incident, healthy: Evidence) -> list[
         *_count_rows("syscall", [start.syscalls for start in starts]),
         *_count_rows("NIC", [start.nic for start in starts]),
     ]
-    lines = [f"  {line}" for line in align(rows, right=(1, 2))]
+    yield Table(rows, right=(1, 2))
     if disturbances := incident.evidence.disturbances:
-        lines += paragraph(", ".join(disturbances), "  disturbed by: ")
+        yield Paragraph(", ".join(disturbances), "disturbed by")
     for which, start in zip(("worst", "healthy"), starts, strict=True):
         for role, stacks in (start.stacks or {}).items():
             for stack, samples in list(stacks.items())[:2]:
-                lines += paragraph(stack, f"  {which} {role}, {samples} samples: ")
-    return lines
+                yield Paragraph(stack, f"{which} {role}, {samples} samples")
 
 
-def _version(hunt: HuntResult, version: VersionResult) -> list[str]:
-    failures = (
-        paragraph(f"{version.failed} did not run: {version.reason}", "  ") if version.failed else []
-    )
-    if version.healthy is None:
-        return [f"{version.name}: no start was measured", *failures]
-    lines = [
-        f"{version.name}: {version.collapsed} of {plural(version.starts, 'start')} collapsed "
-        f"(95% interval {version.low:.1%} to {version.high:.1%}), and {version.stalled} stalled",
-        *failures,
-    ]
-    if not version.collapsed:
-        lines.append(
-            f"  A collapse in fewer than {version.could_miss:.1%} of starts could be missed."
+def _headline(version: VersionResult) -> str:
+    if not version.starts:
+        return "no start was measured"
+    return f"{version.collapsed} of {plural(version.starts, 'start')} collapsed"
+
+
+def _rates(version: VersionResult) -> str:
+    if not version.starts:
+        return _headline(version)
+    interval = f"95% interval {version.low:.1%} to {version.high:.1%}"
+    return f"{_headline(version)} ({interval}), and {version.stalled} stalled"
+
+
+def _blocks(hunt: HuntResult, version: VersionResult) -> Iterator[Block]:
+    if version.failed:
+        yield Paragraph(f"{version.failed} did not run: {version.reason}")
+    if version.starts and not version.collapsed:
+        yield Paragraph(
+            f"A collapse in fewer than {version.could_miss:.1%} of starts could be missed."
         )
     tally = Counter((one.kind, " with ".join(one.signatures)) for one in version.incidents)
-    lines += [f"  {plural(count, kind)}: {cause}" for (kind, cause), count in tally.most_common()]
-    if version.incidents:
-        metric = hunt.metric + (" (emulated)" if hunt.emulated else "")
-        lines += _evidence_table(metric, version.incidents[0], version.healthy)
-    return lines
+    for (kind, cause), count in tally.most_common():
+        yield Paragraph(f"{plural(count, kind)}: {cause}")
+    if version.incidents and version.healthy:
+        yield from _evidence(_metric_name(hunt), version.incidents[0], version.healthy)
 
 
-def _closing(hunt: HuntResult) -> list[str]:
+def _metric_name(hunt: HuntResult) -> str:
+    return hunt.metric + (" (emulated)" if hunt.emulated else "")
+
+
+def _rule(hunt: HuntResult) -> str:
+    return (
+        f"{hunt.label}: a start has collapsed if its {hunt.metric} is over {hunt.factor:g}x worse "
+        "than the median"
+    )
+
+
+def _closing(hunt: HuntResult) -> str:
     remarks = []
     if hunt.differ is not None:
         verdict = "differ" if hunt.differ else "are not shown to differ"
@@ -117,18 +130,64 @@ def _closing(hunt: HuntResult) -> list[str]:
         )
     if hunt.counting:
         remarks.append("Every start was counted, which slows it; take speeds from compare.")
-    return paragraph(" ".join([*remarks, f"It took {format_rough_time(hunt.seconds)}."]))
+    return " ".join([*remarks, f"It took {format_rough_time(hunt.seconds)}."])
 
 
 def render(hunt: HuntResult) -> str:
     lines = preamble({version.name: version.description for version in hunt.versions}, hunt.hosts)
-    rule = (
-        f"a start has collapsed if its {hunt.metric} is over {hunt.factor:g}x worse than the median"
-    )
-    lines += ["", *paragraph(f"{hunt.label}: {rule}")]
+    lines += ["", *paragraph(_rule(hunt))]
     for version in hunt.versions:
-        lines += ["", *_version(hunt, version)]
-    return "\n".join([*lines, "", *_closing(hunt), ""])
+        lines += ["", f"{one_line(version.name)}: {_rates(version)}"]
+        lines += block_lines(_blocks(hunt, version))
+    return "\n".join([*lines, "", *paragraph(_closing(hunt)), ""])
+
+
+def _incidents(hunt: HuntResult, version: VersionResult) -> list[Section]:
+    heading = ["start", "kind", _metric_name(hunt), "longest stall, ms", "signature"]
+    rows = [
+        [
+            str(one.evidence.start),
+            one.kind,
+            *map(format_number, (one.evidence.value, one.evidence.longest_stall_ms)),
+            " with ".join(one.signatures),
+        ]
+        for one in version.incidents[:_MOST_INCIDENTS]
+    ]
+    return [Section("The worst starts", [Table([heading, *rows], (2, 3))])] if rows else []
+
+
+def _entry(hunt: HuntResult, version: VersionResult) -> Entry:
+    is_broken = version.failed or not version.starts
+    return Entry(
+        label=version.name,
+        group=hunt.label,
+        verdict=Verdict.WORSE
+        if version.collapsed
+        else Verdict.FAILED
+        if is_broken
+        else Verdict.SAME,
+        headline=_headline(version),
+        blocks=[Paragraph(f"{_rates(version)}."), *_blocks(hunt, version)],
+        keys=[version.name],
+        details=functools.partial(_incidents, hunt, version),
+    )
+
+
+def document(header: Header, hunt: HuntResult) -> Document:
+    ranked = sorted(hunt.versions, key=lambda v: (-v.collapsed / max(v.starts, 1), -v.failed))
+    first, *others = (f"{public_name(header, v.name)}: {_headline(v)}" for v in ranked)
+    cause = f" ({ranked[0].signature})" if ranked[0].collapsed else ""
+    labels = [side.label for side in header.sides]
+    flags = f"--starts={header.config.trials}", f"--factor={hunt.factor:g}"
+    return Document(
+        finding="; ".join([f"libfabric {first} in {hunt.label}{cause}", *others]),
+        summary=[Paragraph(f"In {_rule(hunt)}. {_closing(hunt)}")],
+        entries=[_entry(hunt, version) for version in ranked],
+        sections=[
+            set_up(header),
+            Section("To reproduce", [reproduction(header, labels, Cell(hunt.cell), None, *flags)]),
+        ],
+    )
 
 
 def render_csv(hunt: HuntResult) -> str:

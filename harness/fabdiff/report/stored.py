@@ -1,27 +1,161 @@
-"""Opening a directory that compare, hunt or bisect wrote."""
+"""What compare, hunt, bisect or many nights left in a directory, ready to be reported."""
 
-from collections.abc import Callable
+import dataclasses
+import itertools
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
+from typing import Protocol
 
 from fabdiff.analysis.judging import judge_run
+from fabdiff.analysis.result import Result
 from fabdiff.analysis.samples import RunSamples
 from fabdiff.bisect.directory import holds_bisect, read_state
 from fabdiff.errors import UsageError
+from fabdiff.history.judging import judge_history
+from fabdiff.history.result import HistoryResult
+from fabdiff.history.timeline import read_timeline, run_directories
 from fabdiff.hunt.judging import judge_hunt
-from fabdiff.report import bisect
-from fabdiff.report.charts import charts_of
+from fabdiff.hunt.result import HuntResult
+from fabdiff.matrix.cells import Cell
+from fabdiff.report import bisect, comparison, history, hunt, packing
+from fabdiff.report.charts import bisect as bisect_charts
+from fabdiff.report.charts import comparison as comparison_charts
+from fabdiff.report.charts import history as history_charts
+from fabdiff.report.charts import hunt as hunt_charts
+from fabdiff.report.document import Document
 from fabdiff.report.gnuplot import Chart
-from fabdiff.store.directory import read_header, read_trials
+from fabdiff.report.packing import Packing
+from fabdiff.store import excerpt
+from fabdiff.store.directory import BISECT_FILE, holds_run, read_header, read_trials
+from fabdiff.store.header import Header
 
 
-def load(directory: Path) -> tuple[object, Callable[[], list[Chart]]]:
-    """Its result, and a way to get its charts."""
-    if holds_bisect(directory):
+class Stored(Protocol):
+    @property
+    def result(self) -> object: ...
+
+    def charts(self) -> Iterable[Chart]:
+        """The most telling first."""
+
+    def document(self) -> Document: ...
+
+    def packings(self, room: int) -> Iterator[Packing]:
+        """Ways to archive it, each smaller than the last. Those far over `room` are left out."""
+
+
+class Bisect:
+    def __init__(self, directory: Path) -> None:
         if (result := read_state(directory).result) is None:
             raise UsageError(f"the bisect in {directory} has not ended. Go on with it by --resume.")
-        return result, lambda: bisect.charts(result)
+        self.directory, self.result = directory, result
+
+    def charts(self) -> Iterable[Chart]:
+        return bisect_charts.charts(self.result)
+
+    def document(self) -> Document:
+        return bisect.document(self.result)
+
+    def packings(self, room: int) -> Iterator[Packing]:
+        return packing.of_bisect(self.directory, self.result, room)
+
+
+class Comparison:
+    def __init__(self, directory: Path, run: RunSamples) -> None:
+        self.directory, self.run = directory, run
+        self.result = excerpt.read(directory, Result, run.trials) or judge_run(run)
+        self.bisect: Bisect | None = None
+
+    def charts(self) -> Iterable[Chart]:
+        own = comparison_charts.charts(self.run, self.result, read_trials(self.directory))
+        return itertools.chain(self.bisect.charts() if self.bisect else (), own)
+
+    def document(self) -> Document:
+        document = comparison.document(self.run, self.result)
+        if self.bisect:
+            found = self.bisect.result
+            document.sections.insert(0, bisect.section(found))
+            if (since := bisect.attribution(found)) and found.label == document.entries[0].label:
+                document.finding += f", {since}"
+        return document
+
+    def packings(self, room: int) -> Iterator[Packing]:
+        beside = {}
+        if self.bisect:
+            beside[f"bisect/{BISECT_FILE}"] = (self.bisect.directory / BISECT_FILE).read_bytes()
+        for one in packing.of_comparison(self.directory, self.run, self.result, room):
+            yield dataclasses.replace(one, files=one.files | beside)
+
+
+class Hunt:
+    def __init__(self, directory: Path, header: Header) -> None:
+        self.directory, self.header = directory, header
+        is_bare = next(read_trials(directory), None) is None
+        self.result = (excerpt.read(directory, HuntResult) if is_bare else None) or judge_hunt(
+            header, lambda: read_trials(directory)
+        )
+
+    def charts(self) -> Iterable[Chart]:
+        return hunt_charts.charts(self.result)
+
+    def document(self) -> Document:
+        return hunt.document(self.header, self.result)
+
+    def packings(self, room: int) -> Iterator[Packing]:
+        return packing.of_hunt(self.directory, self.result, room)
+
+
+class History:
+    def __init__(self, directory: Path) -> None:
+        self.directory, self.timeline = directory, None
+        if not (result := excerpt.read(directory, HistoryResult)):
+            self.timeline = read_timeline(directory)
+            result = judge_history(self.timeline)
+        self.result = result
+
+    def charts(self) -> Iterable[Chart]:
+        return history_charts.charts(self.timeline, self.result) if self.timeline else ()
+
+    def document(self) -> Document:
+        return history.document(self.result)
+
+    def packings(self, room: int) -> Iterator[Packing]:
+        return packing.of_history(self.directory, self.result, room)
+
+
+def load(directory: Path) -> Stored:
+    if holds_bisect(directory):
+        return Bisect(directory)
+    if not holds_run(directory) and (
+        (directory / excerpt.FILE).exists() or run_directories(directory)
+    ):
+        return History(directory)
     header = read_header(directory)
     if header.mode == "hunt":
-        return judge_hunt(header, lambda: read_trials(directory)), list
-    run = RunSamples(header, read_trials(directory))
-    return judge_run(run), lambda: charts_of(run)
+        return Hunt(directory, header)
+    return Comparison(directory, RunSamples(header, read_trials(directory)))
+
+
+def _pins(header: Header) -> set[tuple[str, str]]:
+    versions = (setup.version for setup in header.versions.values())
+    return {(one.origin or one.sha256, repr(sorted(one.env.items()))) for one in versions}
+
+
+def find_bisect(directory: Path) -> Path | None:
+    """A finished one nearby, between two of this run's versions and in one of its cells."""
+    if (inside := directory / "bisect").is_dir():
+        return inside
+    here = directory.resolve()
+    header = read_header(directory)
+    cells = {cell.id for cell in header.matrix()}
+    nearby = [*here.parent.glob("*/ends-*"), *(here.parent.parent / "bisects").glob("*/ends-*")]
+    for ends in sorted(nearby, reverse=True):
+        with suppress(UsageError, OSError):
+            result = read_state(ends.parent).result
+            if (
+                result
+                and Cell(result.cell).id in cells
+                and _pins(read_header(ends)) <= _pins(header)
+            ):
+                return ends.parent
+    return None

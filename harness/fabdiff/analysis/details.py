@@ -1,0 +1,29 @@
+"""What only charts need of the trials, gathered in a pass of its own."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+
+from fabdiff.store.records import Trial
+
+
+class Details:
+    """Sums over the timing trials of each cell and side."""
+
+    def __init__(self, trials: Iterable[Trial]) -> None:
+        self.latencies: dict[tuple[str, str], Counter[int]] = defaultdict(Counter)
+        self._cpu_ns: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)
+        for trial in trials:
+            if trial.kind != "timing" or trial.status != "ok":
+                continue
+            key = trial.cell, trial.side
+            if trial.client and trial.client.latency:
+                self.latencies[key].update(dict(trial.client.latency.buckets))
+            for peer in filter(None, (trial.client, trial.server)):
+                counts = peer.meters["cpu"].counts if "cpu" in peer.meters else None
+                for mode in ("user_ns", "system_ns"):
+                    self._cpu_ns[key][mode] += (counts or {}).get(mode) or 0
+
+    def user_share(self, cell_id: str, side: str) -> float | None:
+        """Pooled, since the kernel samples this split only at each tick."""
+        spent = self._cpu_ns[cell_id, side]
+        return spent["user_ns"] / spent.total() if spent.total() else None

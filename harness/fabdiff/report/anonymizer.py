@@ -1,0 +1,175 @@
+"""Replacing what would identify a site, in decoded JSON. One name always gets one stand-in."""
+
+import getpass
+import ipaddress
+import re
+import shlex
+import socket
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from typing import Any
+
+from fabdiff.matrix.axes import AXES
+
+# Words of fabdiff's own, which stay even where a host has the same name.
+_OWN_FIELDS = {
+    *AXES,
+    *("axes", "exclude", "cell", "id", "gates", "metric", "unit", "events", "alongside_better"),
+    *("mode", "kind", "status", "verdict", "role", "direction", "cause", "method", "created"),
+}
+# These can look like addresses.
+_VERSION_FIELDS = {"kernel", "firmware", "release", "compiler"}
+_SHELL_FIELDS = {"build", "alongside", "env", "source"}
+_KEYED_BY_VERSION = {"versions", "skipped"}
+_PATH_FLAGS = {"--out", "--config", "--repo", "--dir", "--from", "--fabdiff", "--fabdiff-out"}
+_SITE_FIELDS = {"address": "address", "control_address": "address"} | dict.fromkeys(
+    ("account", "constraint"), "site"
+)
+_COMMON_NAMES = {"lab", "the lab", "this machine", "localhost", "root", "ssh", "slurm", "local"}
+
+_KNOWN_LIBRARY = re.compile(r"/lib(fabric|ibverbs|rdmacm)\.so[\d.]*$")
+_HOME = re.compile(r"(?:/home|/users|/u)/([\w.-]+)|(?<!\w)~([\w.-]+)", re.IGNORECASE)
+_SHELL_PATH = re.compile(
+    r"""(?<=['"])[~./][^'"]*(?=['"])|(?<![^\s=:;'"<>|&(])(?!\$\{?PREFIX)[^\s=:;'"<>|&()]*/[^\s:;'"<>|&()]*"""
+)
+_PATH = r"""(?<![\w.)/%])(?:~[\w.-]*|\.\.?)?(?:/[^\s/:;,'"()]+)+(?<!\.)"""
+_PATTERNS = {
+    "user": r"(?<![\w.+-])[\w.+-]+@[\w-]+(?:\.[\w-]+)*\.[a-z]{2,}\b",
+    "guid": r"\b(?:[0-9a-f]{2}(?:[:-][0-9a-f]{2}){5,}|[0-9a-f]{4}(?::[0-9a-f]{4}){3}(?![:\w])"
+    r"|0x[0-9a-f]{14,16}|(?:enx|ibx|rocex)[0-9a-f]{12,})\b",
+    "ipv6": r"(?<![\w:])[0-9a-f]{0,4}(?::[0-9a-f]{0,4}){2,7}(?:(?:\.\d{1,3}){3})?(?!\w)",
+    "address": r"(?<![\w.])\d{1,3}(?:\.\d{1,3}){3}(?!\.?\d)",
+}
+
+
+def _strings(value: Any, key: str = "") -> Iterator[tuple[str, str]]:
+    """Each string, with the nearest key above it."""
+    if isinstance(value, str):
+        yield key, value
+    elif isinstance(value, list):
+        for item in value:
+            yield from _strings(item, key)
+    elif isinstance(value, dict):
+        for name, item in value.items():
+            yield from _strings(item, "nodes" if name == "name" and "peer_cpus" in value else name)
+
+
+def _names_in(key: str, text: str) -> Iterator[tuple[str, str]]:
+    """Each name, and what kind of thing it names."""
+    for home in _HOME.findall(text):
+        yield "".join(home), "user"
+    if key == "on":
+        launcher, _, text = text.partition(":")
+        key = "nodes" if launcher.lower() == "ssh" else "account"
+    for word in map(str.strip, text.split(",")):
+        if key in ("nodes", "reached_as"):
+            user, _, host = word.rpartition("@")
+            first, _, domain = host.partition(".")
+            yield from ((user, "user"), (host, "host"), (first, "host"), (domain, "domain"))
+        elif key in _SITE_FIELDS:
+            yield word, _SITE_FIELDS[key]
+
+
+def _any_of(words: Iterable[str]) -> str:
+    return "|".join(map(re.escape, sorted(words, key=len, reverse=True))) or "(?!)"
+
+
+class Anonymizer:
+    def __init__(self, documents: Iterable[Any]) -> None:
+        """`documents` are those that name the hosts and installs."""
+        strings = [pair for document in documents for pair in _strings(document)]
+        strings.append(("nodes", socket.gethostname()))
+        with suppress(KeyError, OSError):
+            strings.append(("nodes", f"{getpass.getuser()}@"))
+        self._kinds = {
+            name.lower(): kind
+            for key, text in strings
+            for name, kind in _names_in(key, text)
+            if any(map(str.isalpha, name)) and name.lower() not in _COMMON_NAMES
+        }
+        # A path with spaces can be found in a sentence only if it is known.
+        known = {text.removeprefix("git:").partition("@")[0] for _, text in strings}
+        spaced = {text for text in known if text.startswith("/") and " " in text}
+        spaced |= {
+            text[: text.index("/", text.rindex(" "))] for text in spaced if "/" in text.split()[-1]
+        }
+        words = rf"(?P<word>(?<![^\W_])(?:{_any_of(self._kinds)})(?![^\W_]))"
+        patterns = {"path": rf"(?:{_any_of(spaced)})[^\s:;,'\"()]*|{_PATH}"} | _PATTERNS
+        groups = [f"(?P<{kind}>{pattern})" for kind, pattern in patterns.items()]
+        self._words = re.compile(words, re.IGNORECASE)
+        self._everything = re.compile("|".join([*groups, words]), re.IGNORECASE)
+        self._numbers: dict[str, dict[str, int]] = {}
+
+    def _stand_in(self, kind: str, text: str) -> str:
+        numbers = self._numbers.setdefault(kind, {})
+        number = numbers.setdefault(text, len(numbers) + 1)
+        if kind != "path":
+            return f"{kind}-{number}"
+        library = _KNOWN_LIBRARY.search(text)
+        return f"/path/{number}{library[0] if library else ''}"
+
+    def _replace(self, match: re.Match[str]) -> str:
+        kind, text = str(match.lastgroup), match[0]
+        if kind == "word":
+            return self._stand_in(self._kinds.get(text.lower(), "host"), text.lower())
+        if kind == "ipv6":
+            try:
+                ipaddress.IPv6Address(text)
+            except ValueError:
+                return text
+            return self._stand_in("address", text) if text != "::" else text
+        return self._stand_in(kind, text)
+
+    def text(self, text: str) -> str:
+        return self._everything.sub(self._replace, text)
+
+    def name(self, text: str) -> str:
+        """Of a version or a run."""
+        return self._words.sub(self._replace, text)
+
+    def _shell(self, text: str) -> str:
+        """Here even a relative path is one."""
+        if text.startswith("git:"):
+            directory, at, ref = text[4:].rpartition("@") if "@" in text else (text[4:], "", "")
+            return f"git:{self._stand_in('path', directory)}{at}{self.name(ref)}"
+        if text.startswith(("/", "~")):
+            return self._stand_in("path", text)
+        pieces = _SHELL_PATH.split(text)
+        paths = [self._stand_in("path", path) for path in _SHELL_PATH.findall(text)]
+        return "".join(self.text(a) + b for a, b in zip(pieces, [*paths, ""], strict=True))
+
+    def _command(self, argv: list[str]) -> list[str]:
+        words = []
+        for before, word in zip(["", *argv], argv, strict=False):
+            flag, equals, value = word.partition("=") if word[:2] == "--" else ("", "", word)
+            option = flag or before
+            if value and option in _PATH_FLAGS:
+                value = self._stand_in("path", value)
+            elif option not in ("--event", "--gate", "--set", "--path", *(f"--{a}" for a in AXES)):
+                value = self._shell(value)
+            words.append(flag + equals + value)
+        return words
+
+    def _string(self, text: str, key: str) -> str:
+        if key == "command":
+            return shlex.join(self._command(shlex.split(text)))
+        if key in _SHELL_FIELDS:
+            return self._shell(text)
+        if key == "config_file" or text.startswith("/"):
+            return self._stand_in("path", text)
+        return self.name(text) if key in _VERSION_FIELDS else self.text(text)
+
+    def json(self, value: Any, key: str = "") -> Any:
+        if key in _OWN_FIELDS:
+            return value
+        if isinstance(value, str):
+            return self._string(value, key)
+        if isinstance(value, list):
+            if key in ("command", "question"):
+                return self._command(value)
+            return [self.json(item, key) for item in value]
+        if not isinstance(value, dict):
+            return value
+        if key in _KEYED_BY_VERSION:
+            return {self.text(name): self.json(item) for name, item in value.items()}
+        return {k: self.json(item, key if key == "env" else k) for k, item in value.items()}

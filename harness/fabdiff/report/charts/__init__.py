@@ -1,0 +1,1 @@
+"""Which charts each kind of result gets, and their data."""

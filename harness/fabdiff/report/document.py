@@ -1,0 +1,84 @@
+"""A report as content with no form. Mail, Markdown, JUnit and HTML each give it one."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+from fabdiff.stats.verdicts import Verdict
+
+
+@dataclass(frozen=True)
+class Paragraph:
+    text: str
+    lead: str = ""  # such as "why"
+
+
+@dataclass(frozen=True)
+class Table:
+    rows: Sequence[Sequence[str]]  # the first is the heading
+    right: Sequence[int] = ()  # the columns that are aligned right
+
+
+@dataclass(frozen=True)
+class Output:
+    """What a program printed."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class Commands:
+    argvs: Sequence[Sequence[str]]
+
+
+Block = Paragraph | Table | Output | Commands
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    blocks: Sequence[Block]
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One thing with a verdict: a cell, a hunted version, a bisect's step, or a history's event."""
+
+    label: str
+    group: str  # such as "new against old"
+    verdict: Verdict
+    headline: str  # a few words, such as "msgs_per_s -34%"
+    blocks: Sequence[Block]
+    keys: Sequence[str] = ()  # a chart that is about one of these belongs to it
+    details: Callable[[], Sequence[Section]] = tuple  # for a reader who opens it
+    excuse: str | None = None  # why it fails no job, though it is worse
+    is_news: bool = True  # if not, a short report gives it one line
+
+
+@dataclass
+class Document:
+    finding: str
+    summary: list[Block]
+    entries: list[Entry]  # the worst first
+    sections: list[Section] = field(default_factory=list)
+
+    def groups(self) -> dict[str, list[Entry]]:
+        groups: dict[str, list[Entry]] = {}
+        for entry in self.entries:
+            groups.setdefault(entry.group, []).append(entry)
+        return groups
+
+    def abridged(self, most: int) -> tuple[list[Entry], list[Section]]:
+        """Up to `most` entries to show whole; then a line each for others, and the sections."""
+        whole = ([e for e in self.entries if e.is_news] or self.entries[:1])[:most]
+        shown = set(map(id, whole))
+        rest = [entry for entry in self.entries if id(entry) not in shown]
+        listed: dict[str, list[list[str]]] = {}
+        for entry in rest[: 3 * most]:
+            listed.setdefault(entry.group, []).append([entry.label, entry.headline, entry.verdict])
+        blocks: list[Block] = [
+            Table([[group, "largest change", "verdict"], *rows], right=(1,))
+            for group, rows in listed.items()
+        ]
+        if more := len(rest[3 * most :]):
+            blocks.append(Paragraph(f"And {more:,} more, which `fabdiff report` lists."))
+        return whole, [*([Section("The rest", blocks)] if rest else []), *self.sections]

@@ -1,0 +1,44 @@
+"""Charts in characters, drawn by gnuplot's text terminal."""
+
+import dataclasses
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from fabdiff.report import gnuplot
+from fabdiff.report.gnuplot import Chart
+from fabdiff.report.layout import one_line, paragraph
+
+_LONGEST_ROW_NAME = 24
+_MOST_ROWS = 32
+
+
+def _texts(chart: Chart, variable: str) -> list[str]:
+    value = chart.variables.get(variable)
+    if isinstance(value, str):
+        return [one_line(value)]
+    return [one_line(str(item)) for item in value] if isinstance(value, Sequence) else []
+
+
+def _prepared(chart: Chart) -> tuple[Chart, list[str]]:
+    """With row names that the terminal has room and letters for, and the key that it needs."""
+    rows = _texts(chart, "rows")
+    axis = " in ".join(_texts(chart, "panels")[:1] + _texts(chart, "units")[:1])
+    axis = next(iter(_texts(chart, "unit")), axis or "new over base")
+    if not rows:
+        first, second = _texts(chart, "versions")
+        return chart, [f"{axis}. a is {first}, and b is {second}."]
+    key = [f"Across: {axis}." + (" [*] is a median and its interval." * (chart.kind != "starts"))]
+    if any(len(row) > _LONGEST_ROW_NAME or not row.isascii() for row in rows):
+        changes = [f" {change}" for change in _texts(chart, "changes")] or [""] * len(rows)
+        key += [f"{n}. {r}{c}" for n, (r, c) in enumerate(zip(rows, changes, strict=True), 1)]
+        rows = [str(number) for number in range(1, len(rows) + 1)]
+    return dataclasses.replace(chart, variables=chart.variables | {"rows": rows}), key
+
+
+def draw(charts: list[Chart], width: int, plots: Path | None) -> Iterator[tuple[Chart, list[str]]]:
+    prepared = [_prepared(chart) for chart in charts if len(_texts(chart, "rows")) <= _MOST_ROWS]
+    pictures = gnuplot.images([chart for chart, _ in prepared], gnuplot.TEXT, plots)
+    for (chart, key), picture in zip(prepared, pictures, strict=True):
+        lines = [line[:width].rstrip() for line in picture.decode(errors="replace").split("\n")]
+        words = [line for text in key for line in paragraph(text, "  ", width, strict=True)]
+        yield chart, [*filter(None, lines), *words]

@@ -1,0 +1,30 @@
+"""`excerpt.json`: a result as it was judged, in an archive that had no room for all its trials."""
+
+from pathlib import Path
+from typing import Generic, TypeVar
+
+import msgspec
+
+from fabdiff.store.directory import read_stamped
+
+FILE = "excerpt.json"
+FORMAT = 1
+
+T = TypeVar("T")
+
+
+class Excerpt(msgspec.Struct, Generic[T], kw_only=True):
+    format: int = FORMAT
+    trials: int  # how many are beside it; with any other number, it no longer holds
+    result: T
+
+
+def encode(result: object, trials: int = 0) -> bytes:
+    return msgspec.json.encode(Excerpt(trials=trials, result=result))
+
+
+def read(directory: Path, kind: type[T], trials: int = 0) -> T | None:
+    if not (directory / FILE).is_file():
+        return None
+    excerpt = read_stamped(directory / FILE, Excerpt[kind], FORMAT)  # type: ignore[valid-type]
+    return excerpt.result if excerpt.trials == trials else None

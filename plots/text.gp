@@ -1,0 +1,41 @@
+# A chart's first panel in characters, for a mail with no attachments. It takes the place of
+# common.gp and of the chart's own script, and is also given: kind.
+set terminal dumb size 72, (has_rows ? |rows| + 5 : 18) noenhanced nofeed
+set output name.'.txt'
+unset key
+set border 3
+set tics nomirror scale 0
+set tmargin 1; set bmargin 2; set rmargin 4
+
+if (has_rows) {
+    intervals = kind ne 'starts'
+    stats data index 0 using (intervals ? $3 : $2):(intervals ? $4 : $2) nooutput
+    set lmargin (row_names - 24) / letter + 2
+    eval name_rows(1)
+    unset grid
+    set yrange [|rows| + 1:0]
+    if (kind eq 'ratios') {
+        reach = most(most(-STATS_min_x, STATS_max_y), 1.5 * margin) * 1.05
+        set xrange [-reach:reach]
+        set xtics ('0' 0)
+        do for [t in '-0.8 -0.4 0.4 0.8'] {
+            set xtics add (sprintf('%.3gx', 2 ** (t * reach)) t * reach)
+        }
+        set xtics add ('1x' 0)
+        set arrow from 0, graph 0 to 0, graph 1 nohead back
+    } else {
+        eval spanning('x', most(STATS_min_x, STATS_max_y / 1e4), STATS_max_y, 5)
+    }
+    plot data index 0 using (intervals ? $3 : NaN):1 with points pointtype '[', \
+         data index 0 using (intervals ? $4 : NaN):1 with points pointtype ']', \
+         data index 0 using (kind eq 'ratios' ? $2 : most($2, STATS_max_y / 1e4)):1 with points pointtype '*'
+} else {
+    # Of the two series, history has both in one block.
+    second = kind eq 'history' ? 0 : 1
+    stats data index 0:second using 1:(most($2, column(3 - second))) nooutput
+    set lmargin 8
+    eval from_zero('x', STATS_max_x, 5)
+    eval from_zero('y', STATS_max_y * 1.1, 4)
+    plot data index 0 using 1:2 with points pointtype 'a', \
+         data index second using 1:(column(3 - second)) with points pointtype 'b'
+}
