@@ -12,9 +12,10 @@ set errorbars (crowded ? 0.4 : 1)
 set multiplot
 do for [p = 1:|panels|] {
     set xrange [*:*]; set yrange [*:*]
-    stats data index block(p, 1):block(p, |versions|) using 4 nooutput
+    stats data index block(p, 1):block(p, |versions|) using 2:4 nooutput
+    edge = capped(STATS_max_y, STATS_max_x)
     eval frame(p, 64, tilted ? 70 : 40)
-    eval from_zero('y', STATS_max * 1.18, 6)
+    eval from_zero('y', edge * 1.18, 6)
     set xrange [0.5:|waits| + 0.5]
     set xtics () scale 0
     do for [w = 1:|waits|] { set xtics add (waits[w] w) }
@@ -22,9 +23,9 @@ do for [p = 1:|panels|] {
     plot for [v = 1:|versions|] data index block(p, v) \
              using (place($1, v)):2 with boxes linecolor rgb colour(v), \
          for [v = 1:|versions|] data index block(p, v) \
-             using (place($1, v)):2:3:4 with yerrorbars pointtype -1 linecolor '#222222', \
+             using (place($1, v)):2:3:(least($4, edge)) with yerrorbars pointsize 0 linecolor '#222222', \
          for [v = 1:|versions|] data index block(p, v) \
-             using (place($1, v)):4:(bars > 60 ? '' : short($2)):(crowded ? 90 : 0) \
+             using (place($1, v)):(least($4, edge)):(bars > 48 ? '' : short($2)):(crowded ? 90 : 0) \
              with labels rotate variable offset 0, (crowded ? 1.3 : 0.6) font 'sans,9'
     unset label
 }

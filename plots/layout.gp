@@ -54,6 +54,9 @@ name_rows(p) = 'set yrange [|rows| + 0.6:0.4]; unset ytics; set grid xtics noyti
     (column_of(p) > 0 ? '' : 'do for [r = 1:|rows|] { \
      set label r rows[r] at graph 0, first r right offset -0.8, 0 font "sans,10" }')
 
+# One wild interval must not flatten every bar, so it is cut at the edge.
+capped(high, median) = median > 0 ? least(high, 3 * median) : high
+
 short(y) = y >= 999.5e6 ? sprintf('%.3gG', y / 1e9) : y >= 999.5e3 ? sprintf('%.3gM', y / 1e6) : \
            y >= 999.5 ? sprintf('%.3gk', y / 1e3) : y >= 0.1 || y == 0 ? sprintf('%.3g', y) : \
            y >= 0.001 ? sprintf('%.2g', y) : '<0.001'
@@ -70,6 +73,7 @@ from_zero(axis, top, n) = sprintf('top = %e; step = round_step(top / %d); unset 
 # `eval spanning('y', low, high, n)` does the same, but goes by powers of ten over a wide range.
 spanning(axis, low, high, n) = high < 30 * low || high <= 0 ? from_zero(axis, 1.12 * high, n) : \
     sprintf('low = %e; high = %e; set logscale %s; set %srange [low:high]; \
-    set %stics nomirror ("" low); do for [t = ceil(log10(low)):floor(log10(high))] { \
-    set %stics add (t < -3 ? sprintf("1e%%d", t) : short(10.0 ** t) 10.0 ** t) }', \
-    (low > 0 ? low : high / 1e4) / 1.6, high * 1.6, axis, axis, axis, axis)
+    set %stics nomirror ("" low); do for [t = floor(log10(low)):floor(log10(high))] { \
+    do for [m in (high < 10 ** (%d / 2.0) * low ? "1 2 5" : "1")] { tic = m * 10.0 ** t; \
+    set %stics add (t < -3 ? sprintf("%%g", tic) : short(tic) tic) } }', \
+    (low > 0 ? low : high / 1e4) / 1.6, high * 1.6, axis, axis, axis, least(n, 6), axis)

@@ -6,7 +6,7 @@ change(x) = x == 0 ? '0' : abs(x) >= 1.58 ? sprintf(x > 0 ? '%.0fx' : '1/%.0f', 
             sprintf('%+.0f%%%%', 100 * (2.0 ** x - 1))
 set xrange [-reach:reach]
 set xtics ('0' 0)
-step = reach > 1.2 ? ceil(reach / 3) : round_step((2 ** reach - 1) / 3)
+step = reach > 1.2 ? ceil(reach / 4) : round_step((2 ** reach - 1) / 3)
 do for [t = -8:8] {
     x = reach > 1.2 ? t * step : t * step > -1 ? log(1 + t * step) / log(2) : 0
     set xtics add (change(x) x)

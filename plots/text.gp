@@ -1,6 +1,8 @@
 # A chart's first panel in characters, for a mail with no attachments. It takes the place of
 # common.gp and of the chart's own script, and is also given: kind.
-set terminal dumb size 72, (has_rows ? |rows| + 5 : 18) noenhanced nofeed
+lines = 18
+if (has_rows) { lines = |rows| + 5 }
+set terminal dumb size 72, lines noenhanced nofeed
 set output name.'.txt'
 unset key
 set border 3
@@ -17,18 +19,19 @@ if (has_rows) {
     if (kind eq 'ratios') {
         reach = most(most(-STATS_min_x, STATS_max_y), 1.5 * margin) * 1.05
         set xrange [-reach:reach]
-        set xtics ('0' 0)
+        set xtics ('1x' 0)
         do for [t in '-0.8 -0.4 0.4 0.8'] {
             set xtics add (sprintf('%.3gx', 2 ** (t * reach)) t * reach)
         }
-        set xtics add ('1x' 0)
-        set arrow from 0, graph 0 to 0, graph 1 nohead back
     } else {
-        eval spanning('x', most(STATS_min_x, STATS_max_y / 1e4), STATS_max_y, 5)
+        eval spanning('x', most(STATS_min_x, STATS_max_y / 1e4), STATS_max_y, 4)
     }
-    plot data index 0 using (intervals ? $3 : NaN):1 with points pointtype '[', \
-         data index 0 using (intervals ? $4 : NaN):1 with points pointtype ']', \
-         data index 0 using (kind eq 'ratios' ? $2 : most($2, STATS_max_y / 1e4)):1 with points pointtype '*'
+    edge = kind eq 'ratios' ? -1e9 : STATS_max_y / 1e4
+    mark(x) = most(x, edge)
+    plot data index 0 using (kind eq 'ratios' ? 0 : mark($2)):1 with points pointtype '|', \
+         data index 0 using (mark(intervals ? $3 : $2)):1 with points pointtype '[', \
+         data index 0 using (mark(intervals ? $4 : $2)):1 with points pointtype ']', \
+         data index 0 using (mark($2)):1 with points pointtype '*'
 } else {
     # Of the two series, history has both in one block.
     second = kind eq 'history' ? 0 : 1
@@ -36,6 +39,8 @@ if (has_rows) {
     set lmargin 8
     eval from_zero('x', STATS_max_x, 5)
     eval from_zero('y', STATS_max_y * 1.1, 4)
+    # The axis would hide a value near zero.
+    set yrange [-top / 12:top]
     plot data index 0 using 1:2 with points pointtype 'a', \
          data index second using 1:(column(3 - second)) with points pointtype 'b'
 }

@@ -9,11 +9,14 @@ tilted = |sizes| * panel_columns > 12
 if (tilted) { set xtics rotate by 45 right }
 set xlabel 'Payload size' font 'sans,10' offset 0, 0.3
 
+# Many versions stand a little apart at each size, so that none hides another.
+apart(size, version) = |versions| < 3 ? size : size * 2.0 ** ((version - 0.5) / |versions| - 0.5)
+
 set multiplot
 do for [p = 1:|panels|] {
     eval frame(p, 76, tilted ? 90 : 58)
     set ylabel (column_of(p) > 0 ? '' : 'Gbit/s') font 'sans,10' offset 1, 0
-    plot for [v = 1:|versions|] data index block(p, v) using 1:2:3:4 with yerrorlines \
+    plot for [v = 1:|versions|] data index block(p, v) using (apart($1, v)):2:3:4 with yerrorlines \
              linewidth (|versions| > 4 ? 1.2 : 2) pointtype shape(v) pointsize 0.9 linecolor rgb colour(v)
     unset label
 }

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 import time
@@ -9,6 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
+EXAMPLE = ROOT / "results/examples/1.4.2-vs-1.6.1"
+HOSTILE = "=1+1 a_b '\"`touch pwned` <script>alert(1)</script> %s%n | Zoë =?utf-8?q?=0A?=\r\nBcc: x"
 SOURCES = {
     "1.11.0": "debian:bullseye",
     "1.15.2": "conda:1.15.2",
@@ -69,6 +72,20 @@ class Fabdiff:
 
 def trials_in(run):
     return [json.loads(line) for line in (run / "trials.jsonl").read_text().splitlines()]
+
+
+def altered_example(directory, alter):
+    """A copy of the committed run, whose header `alter` has changed in place."""
+    run = shutil.copytree(EXAMPLE, directory / "run")
+    alter(header := json.loads((run / "run.json").read_text()))
+    (run / "run.json").write_text(json.dumps(header))
+    return run
+
+
+def parts_of_mail(mail):
+    """Its text, and its attachments by name."""
+    files = {part.get_filename(): part.get_content() for part in mail.iter_attachments()}
+    return mail.get_body().get_content(), files
 
 
 def count_trials(run):

@@ -36,6 +36,10 @@ def test_a_planted_syscall_change_is_found_past_commits_that_cannot_be_used(fabd
     assert (out / "charts/bisect.png").stat().st_size
     assert f"Culprit: {culprit}" in fabdiff("report", out).stdout
     assert "1 worse" in fabdiff("report", out / step["run"]).stdout
+    fabdiff("report", out, "--format=mail", "--anonymize", "--out", mail := out / "a.eml")
+    assert f"Subject: libfabric is worse since {culprit[:12]}" in mail.read_text()
+    assert "my repo" not in fabdiff("report", mail, "--format=json").stdout
+    assert f"Culprit: {culprit}" in fabdiff("report", mail, "--format=html").stdout
     assert (history.git("status", "--porcelain"), history.git("worktree", "list")) == before
 
 

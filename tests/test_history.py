@@ -7,9 +7,7 @@ import pytest
 from benchmarks.history_scale import write_nights
 from fabdiff.history.judging import judge_history
 from fabdiff.history.timeline import read_timeline
-from support import ROOT
-
-EXAMPLE = ROOT / "results/examples/1.4.2-vs-1.6.1"
+from support import EXAMPLE
 
 
 def events_in(directory):

@@ -50,6 +50,17 @@ def test_each_collapse_keeps_its_evidence_beside_a_healthy_start(fabdiff, hunted
     assert f",70,{faulty['collapsed']}," in fabdiff("report", run, "--format=csv").stdout
 
 
+def test_a_hunt_is_charted_and_mailed_with_its_evidence(fabdiff, hunted, tmp_path):
+    run, result = hunted
+    assert "Time since the window began" in next(run.glob("charts/collapse-*.svg")).read_text()
+    for size in ("100k", "20k"):
+        fabdiff(
+            "report", run, "--format=mail", "--max-size", size, "--out", mail := tmp_path / size
+        )
+        assert json.loads(fabdiff("report", mail, "--format=json").stdout) == result
+    assert "a is collapse" in fabdiff("report", run, "--format=mail", "--text-only").stdout
+
+
 def test_a_clean_hunt_exits_0_says_what_it_could_miss_and_resumes(fabdiff, plain, out):
     flags = ("--factor=100", "--out", out, "--resume")
     fabdiff("hunt", plain, "--starts=5", *flags)

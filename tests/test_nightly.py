@@ -42,9 +42,17 @@ def test_a_regression_is_announced_and_bisected_once(fabdiff, nightly, nights, h
     assert second["bisect"]["culprit"] == culprit
     assert second["baseline"]["versions"]["baseline"] == first["baseline"]["versions"]["baseline"]
     assert f"Culprit: {culprit}" in (nights / "reports/latest/night.txt").read_text()
+    assert f"since {culprit[:12]}" in " ".join(
+        (nights / "reports/latest/regression.eml").read_text().split()
+    )
+    assert "<failure" in (nights / "reports/latest/junit.xml").read_text()
+    later = fabdiff("report", nights / "runs" / second["night"], "--format=markdown")
+    assert f"Culprit: {culprit}" in later.stdout
 
     third = nightly.json(*flags)
     assert (third["new"], third["bisect"]) == ([], None)
+    assert "<failure" not in (nights / "reports/latest/junit.xml").read_text()
+    assert "known since" in (nights / "reports/latest/night.html").read_text()
     assert [one["since"] for one in third["known"]] == [second["night"]]
     assert [run["run"] for run in fabdiff.json("history", nights)["runs"]] == [
         n["night"] for n in (first, second, third)

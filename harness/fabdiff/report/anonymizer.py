@@ -26,6 +26,8 @@ _SITE_FIELDS = {"address": "address", "control_address": "address"} | dict.fromk
     ("account", "constraint"), "site"
 )
 _COMMON_NAMES = {"lab", "the lab", "this machine", "localhost", "root", "ssh", "slurm", "local"}
+# A name this short is replaced only as it is spelled, so that a host "vm" leaves "VM" alone.
+_LONGEST_ACRONYM = 3
 
 _KNOWN_LIBRARY = re.compile(r"/lib(fabric|ibverbs|rdmacm)\.so[\d.]*$")
 _HOME = re.compile(r"(?:/home|/users|/u)/([\w.-]+)|(?<!\w)~([\w.-]+)", re.IGNORECASE)
@@ -81,12 +83,13 @@ class Anonymizer:
         strings.append(("nodes", socket.gethostname()))
         with suppress(KeyError, OSError):
             strings.append(("nodes", f"{getpass.getuser()}@"))
-        self._kinds = {
-            name.lower(): kind
+        self._spellings = {
+            name: kind
             for key, text in strings
             for name, kind in _names_in(key, text)
             if any(map(str.isalpha, name)) and name.lower() not in _COMMON_NAMES
         }
+        self._kinds = {name.lower(): kind for name, kind in self._spellings.items()}
         # A path with spaces can be found in a sentence only if it is known.
         known = {text.removeprefix("git:").partition("@")[0] for _, text in strings}
         spaced = {text for text in known if text.startswith("/") and " " in text}
@@ -110,7 +113,12 @@ class Anonymizer:
 
     def _replace(self, match: re.Match[str]) -> str:
         kind, text = str(match.lastgroup), match[0]
+        if kind == "user":
+            user, _, host = text.lower().partition("@")
+            return f"{self._stand_in('user', user)}@{self._stand_in('host', host)}"
         if kind == "word":
+            if len(text) <= _LONGEST_ACRONYM and text not in self._spellings:
+                return text
             return self._stand_in(self._kinds.get(text.lower(), "host"), text.lower())
         if kind == "ipv6":
             try:

@@ -163,7 +163,7 @@ def reproduction(
     """For one cell, with no need of the user's config."""
     sides = [_side(header, label) for label in labels]
     used = dict.fromkeys(name for side in sides for name in (side.client, side.server))
-    settings = msgspec.structs.replace(header.config, gates=[gate] if gate else [])
+    settings = msgspec.structs.replace(header.config, on=header.on, gates=[gate] if gate else [])
     return Commands(
         [
             *(_adding(header.versions[name].version) for name in used),

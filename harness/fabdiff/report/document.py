@@ -52,6 +52,17 @@ class Entry:
     details: Callable[[], Sequence[Section]] = tuple  # for a reader who opens it
     excuse: str | None = None  # why it fails no job, though it is worse
     is_news: bool = True  # if not, a short report gives it one line
+    wording: str | None = None  # in place of the verdict's name, where that would mislead
+
+    @property
+    def status(self) -> str:
+        return self.wording or self.verdict
+
+    def title(self, *, with_group: bool) -> str:
+        return f"{self.label}{f' ({self.group})' if with_group else ''}: {self.status}"
+
+    def all_blocks(self) -> list[Block]:
+        return [*self.blocks, *([Paragraph(self.excuse, "excused")] if self.excuse else [])]
 
 
 @dataclass
@@ -74,7 +85,7 @@ class Document:
         rest = [entry for entry in self.entries if id(entry) not in shown]
         listed: dict[str, list[list[str]]] = {}
         for entry in rest[: 3 * most]:
-            listed.setdefault(entry.group, []).append([entry.label, entry.headline, entry.verdict])
+            listed.setdefault(entry.group, []).append([entry.label, entry.headline, entry.status])
         blocks: list[Block] = [
             Table([[group, "largest change", "verdict"], *rows], right=(1,))
             for group, rows in listed.items()

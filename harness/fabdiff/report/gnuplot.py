@@ -90,7 +90,8 @@ def _draw(charts: Sequence[Chart], directory: Path, own_plots: Path | None) -> N
     if not shutil.which("gnuplot"):
         raise UsageError("gnuplot is not installed.")
     script = "".join(
-        f"unset multiplot; reset session\nformat = '{image_format}'; load '{chart.name}.gp'; unset output\n"
+        f"reset session\nformat = '{image_format}'; load '{chart.name}.gp'\n"
+        "unset multiplot; unset output\n"
         for chart in charts
         for image_format in chart.formats
     )

@@ -74,10 +74,10 @@ def render(document: Document, charts: Iterable[Chart], request: Request) -> str
         "kind": lambda block: type(block).__name__,
     }
     script = (_PAGE / "filter.js").read_text(encoding="utf-8")
-    tally = Counter(entry.verdict for entry in document.entries)
+    ranked = sorted(document.entries, key=lambda entry: WORST_FIRST.index(entry.verdict))
     return environment.get_template("page.html").render(
         document=document,
-        tally={verdict: tally[verdict] for verdict in WORST_FIRST if tally[verdict]},
+        tally=Counter((entry.verdict, entry.status) for entry in ranked),
         pictures=pictures,
         overview=[picture for picture in pictures if keys.isdisjoint(picture.chart.about)],
         pictures_of=lambda entry: [p for key in entry.keys for p in by_key.get(key, ())],

@@ -157,15 +157,16 @@ def _incidents(hunt: HuntResult, version: VersionResult) -> list[Section]:
 
 
 def _entry(hunt: HuntResult, version: VersionResult) -> Entry:
-    is_broken = version.failed or not version.starts
+    verdict, wording = Verdict.SAME, "no collapse"
+    if version.collapsed:
+        verdict, wording = Verdict.WORSE, "collapses"
+    elif version.failed or not version.starts:
+        verdict, wording = Verdict.FAILED, "failed"
     return Entry(
         label=version.name,
         group=hunt.label,
-        verdict=Verdict.WORSE
-        if version.collapsed
-        else Verdict.FAILED
-        if is_broken
-        else Verdict.SAME,
+        verdict=verdict,
+        wording=wording,
         headline=_headline(version),
         blocks=[Paragraph(f"{_rates(version)}."), *_blocks(hunt, version)],
         keys=[version.name],
@@ -176,7 +177,7 @@ def _entry(hunt: HuntResult, version: VersionResult) -> Entry:
 def document(header: Header, hunt: HuntResult) -> Document:
     ranked = sorted(hunt.versions, key=lambda v: (-v.collapsed / max(v.starts, 1), -v.failed))
     first, *others = (f"{public_name(header, v.name)}: {_headline(v)}" for v in ranked)
-    cause = f" ({ranked[0].signature})" if ranked[0].collapsed else ""
+    cause = f" (cause: {ranked[0].signature})" if ranked[0].collapsed else ""
     labels = [side.label for side in header.sides]
     flags = f"--starts={header.config.trials}", f"--factor={hunt.factor:g}"
     return Document(

@@ -13,7 +13,7 @@ _TOTALS = {"tests": "", "failures": "/failure", "errors": "/error", "skipped": "
 def _add_case(suite: ElementTree.Element, entry: Entry) -> None:
     names = {"classname": one_line(entry.group), "name": one_line(entry.label)}
     case = ElementTree.SubElement(suite, "testcase", names)
-    message = one_line(f"{entry.verdict}: {entry.excuse or entry.headline}")
+    message = one_line(f"{entry.status}: {entry.excuse or entry.headline}")
     text = "\n".join(block_lines(entry.blocks))
     if outcome := "skipped" if entry.excuse else _OUTCOMES.get(entry.verdict):
         ElementTree.SubElement(case, outcome, message=message).text = text

@@ -81,9 +81,12 @@ def _quoted_pieces(word: str, most: int) -> Iterator[str]:
 def shell_lines(argv: Sequence[str], width: int) -> list[str]:
     """A command that can be pasted, continued with backslashes."""
     lines = [""]
-    for word in map(printable, argv):
+    for word, following in zip(map(printable, argv), [*argv[1:], "-"], strict=True):
         first, *more = _quoted_pieces(word, width - 6)
-        if lines[-1] and len(f"{lines[-1]} {first} \\") > width:
+        # A flag stays with its value, where both fit.
+        is_flag = re.fullmatch(r"--[\w-]+", word) and not following.startswith("-")
+        value = f" {following}" if is_flag and len(word + following) < width - 8 else ""
+        if lines[-1] and len(f"{lines[-1]} {first}{value} \\") > width:
             lines[-1:] = [f"{lines[-1]} \\", "   "]
         lines[-1] += f" {first}" if lines[-1] else first
         for piece in more:

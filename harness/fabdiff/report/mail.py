@@ -17,7 +17,8 @@ from fabdiff import __version__
 from fabdiff.commands import output_of
 from fabdiff.errors import UsageError
 from fabdiff.report import archive, gnuplot, sketches
-from fabdiff.report.document import Document, Entry, Paragraph, Section
+from fabdiff.report.charts.comparison import first_ratios
+from fabdiff.report.document import Block, Document, Entry, Paragraph, Section, Table
 from fabdiff.report.gnuplot import Chart
 from fabdiff.report.layout import block_lines, one_line, paragraph
 from fabdiff.report.request import DEFAULT_MAX_SIZE, Request
@@ -33,8 +34,10 @@ _ENTRY_COUNTS = (12, 6, 3, 1)
 _TEXT_SHARE = 0.4
 _CHART_SHARE = 0.4
 _MOST_CHARTS = 3
+_MOST_RATIOS = 8
 _COLOURS = 48
 _TELLING_KINDS = ("bisect", "collapse", "ratios", "starts", "history", "syscalls", "pcie")
+_SHORT = {"pairs": "n", "inconclusive": "~"}
 # git send-email would copy the mail to such a line, and an mbox would begin a new one there.
 _LIVE_LINE = re.compile(r"(?i:cc|[a-z][a-z-]*-by): |From ")
 
@@ -71,10 +74,15 @@ def _titled(title: str, lines: list[str]) -> list[str]:
     return ["", *heading, "-" * max(map(len, heading)), *lines]
 
 
+def _narrowed(block: Block) -> Block:
+    if not isinstance(block, Table):
+        return block
+    return Table([[_SHORT.get(text, text) for text in row] for row in block.rows], block.right)
+
+
 def _entry_lines(entry: Entry, *, with_group: bool) -> list[str]:
-    title = f"{entry.label}{f' ({entry.group})' if with_group else ''}: {entry.verdict}"
-    excuse = [Paragraph(entry.excuse, "excused")] if entry.excuse else []
-    return _titled(title, block_lines([*entry.blocks, *excuse], WIDTH, strict=True))
+    blocks = map(_narrowed, entry.all_blocks())
+    return _titled(entry.title(with_group=with_group), block_lines(blocks, WIDTH, strict=True))
 
 
 def _body(document: Document, most: int, drawings: list[str], closing: list[Section]) -> str:
@@ -83,7 +91,10 @@ def _body(document: Document, most: int, drawings: list[str], closing: list[Sect
     for block in document.summary:
         lines += ["", *(line[2:] for line in block_lines([block], WIDTH + 2, strict=True))]
     several = len(document.groups()) > 1
-    lines += [line for entry in entries for line in _entry_lines(entry, with_group=several)]
+    tables = [line for entry in entries for line in _entry_lines(entry, with_group=several)]
+    if any(line.endswith("n  verdict") for line in tables):
+        lines += ["", "Below, n is the number of pairs, and ~ is inconclusive."]
+    lines += tables
     lines += drawings
     for section in (*sections, *closing):
         lines += _titled(section.title, block_lines(section.blocks, WIDTH, strict=True))
@@ -103,11 +114,13 @@ def _telling(stored: Stored, document: Document) -> list[Chart]:
     for chart in itertools.islice(stored.charts(), gnuplot.MAX_CHARTS):
         if keys is None or not chart.about or keys & set(chart.about):
             by_kind.setdefault(chart.kind, chart)
+    if "ratios" in by_kind:
+        by_kind["ratios"] = first_ratios(by_kind["ratios"], _MOST_RATIOS)
     return [by_kind[kind] for kind in _TELLING_KINDS if kind in by_kind][:_MOST_CHARTS]
 
 
 def _with_few_colours(png: bytes) -> bytes:
-    """A quarter of the size, and a chart looks the same."""
+    """A third of the size, and a chart looks the same."""
     from PIL import Image
 
     picture = Image.open(io.BytesIO(png)).convert("RGB")
@@ -136,14 +149,16 @@ class _Mail:
         for header, value in self._headers.items():
             if value:
                 message[header] = value
-        listed = [Paragraph(f"{name}: {what}") for name, (_, _, what) in self.attachments.items()]
+        listed = [Paragraph(what, name) for name, (_, _, what) in self.attachments.items()]
         closing = [Section("Attached", listed)] if listed else []
         body = _body(self.document, self.most, self.drawings, closing)
         message.set_content(body, cte="7bit" if body.isascii() else "quoted-printable")
         for name, (mime_type, content, _) in self.attachments.items():
             main, _, sub = mime_type.partition("/")
             message.add_attachment(content, maintype=main, subtype=sub, filename=name)
-        return message.as_bytes()
+        head, _, rest = message.as_bytes().partition(b"\n\n")
+        # Python folds a long header before its first word, where git does not look for it.
+        return re.sub(rb"(?m)^(From|To|Subject):\n ", rb"\1: ", head) + b"\n\n" + rest
 
     def room(self) -> int:
         """The bytes that are left, once every line ends in CRLF."""

@@ -50,9 +50,7 @@ def _abridged(document: Document, most: int) -> str:
     several = len(document.groups()) > 1
     parts = [f"## {escape(document.finding)}", *_blocks(document.summary)]
     for entry in entries:
-        title = f"{entry.label}{f' ({entry.group})' if several else ''}: {entry.verdict}"
-        excuse = [Paragraph(entry.excuse, "excused")] if entry.excuse else []
-        parts += [f"### {escape(title)}", *_blocks([*entry.blocks, *excuse])]
+        parts += [f"### {escape(entry.title(with_group=several))}", *_blocks(entry.all_blocks())]
     for section in sections:
         parts += [f"### {escape(section.title)}", *_blocks(section.blocks)]
     return "\n\n".join(parts) + "\n"

@@ -10,7 +10,7 @@ from fabdiff.analysis.details import Details
 from fabdiff.analysis.samples import RunSamples
 from fabdiff.matrix.cells import Cell
 from fabdiff.report.charts import parts
-from fabdiff.report.charts.parts import INTERVALS, NO_ROWS, Rows, file_name, titles
+from fabdiff.report.charts.parts import BARS, NO_ROWS, Rows, file_name, titles
 from fabdiff.report.gnuplot import Block, Chart, Variable
 
 _MOST_SYSCALLS = 8
@@ -36,7 +36,7 @@ def _across_versions(run: RunSamples, cell: Cell) -> Iterator[Chart]:
         for gate in run.header.config.gates_of(cell)
         if (rows := parts.by_version(run, cell, gate))
     }
-    variables = titles(run, [cell], f"Versions side by side: {cell.label()}", INTERVALS)
+    variables = titles(run, [cell], f"Versions side by side: {cell.label()}", BARS)
     variables |= {
         "units": [f"{gate.unit}; {gate.direction} is better" for gate in gates],
         "same_scale": False,
@@ -71,7 +71,7 @@ def _syscalls(run: RunSamples, cell: Cell) -> Iterator[Chart]:
         for name, peak in peaks.most_common(_MOST_SYSCALLS)
         if peak > max(peaks.values()) / 500
     }
-    method = f"The commonest, of both peers. {INTERVALS}"
+    method = f"The commonest, of both peers. {BARS}"
     variables = titles(run, [cell], f"Syscalls by name: {cell.label()}", method, counts=True)
     variables |= {
         "units": [f"calls per {'message' if cell.workload.speed else 'second'}"] * len(panels),
@@ -89,7 +89,7 @@ def _pcie(run: RunSamples, cell: Cell) -> Iterator[Chart]:
         "To the host (modelled)": "pcie_model_to_host_bytes_per_msg",
     }
     panels = {k: rows for k, name in names.items() if (rows := parts.by_version(run, cell, name))}
-    method = f"Both hosts together. Modelled bytes include headers. {INTERVALS}"
+    method = f"Both hosts together. Modelled bytes include headers. {BARS}"
     title = f"PCIe traffic by direction: {cell.label()}"
     variables = titles(run, [cell], title, method, counts=True)
     variables |= {

@@ -1,10 +1,12 @@
 """All charts of a comparison, the most telling first."""
 
+import dataclasses
 import math
 from collections.abc import Iterable, Iterator
+from typing import cast
 
 from fabdiff.analysis.details import Details
-from fabdiff.analysis.result import CellResult, Result
+from fabdiff.analysis.result import WORST_FIRST, CellResult, Result
 from fabdiff.analysis.samples import RunSamples
 from fabdiff.report.cells import metric_name
 from fabdiff.report.charts import cell as of_cell
@@ -14,6 +16,7 @@ from fabdiff.store.records import Trial
 from fabdiff.units import format_change
 
 _MOST_RATIOS = 24
+_SHOWN = " The first "
 # These get their own charts before any sweep does, in case there are too many.
 _FIRST_CELLS = 10
 
@@ -28,6 +31,7 @@ def _ratios(run: RunSamples, cells: list[CellResult]) -> Iterator[Chart]:
     ]
     if not gates:
         return
+    gates.sort(key=lambda one: (WORST_FIRST.index(one[2].verdict), -one[2].severity()))
     shown = gates[:_MOST_RATIOS]
     names, number = (
         parts.version_names(run),
@@ -37,7 +41,7 @@ def _ratios(run: RunSamples, cells: list[CellResult]) -> Iterator[Chart]:
         "Medians over pairs of starts, with 95% intervals. A filled dot is a proven change, and "
         "grey is too small to count."
     )
-    method += f" The first {len(shown)} of {len(gates)}." if gates != shown else ""
+    method += f"{_SHOWN}{len(shown)} of {len(gates)}."
     title = f"How {names[number]} differs from {names[0]}"
     variables = parts.titles(run, (run.cells[one[0].id] for one in shown), title, method)
     variables |= {
@@ -52,6 +56,17 @@ def _ratios(run: RunSamples, cells: list[CellResult]) -> Iterator[Chart]:
     ]
     block = "row, log2 of the ratio, low, high, called, margin", rows
     yield Chart(parts.file_name("ratios", cells[0].new), "ratios.gp", variables, [block])
+
+
+def first_ratios(chart: Chart, most: int) -> Chart:
+    """A shorter chart of ratios, for a mail."""
+    ((comment, rows),) = chart.blocks
+    caption, _, counts = str(chart.variables["caption"]).rpartition(_SHOWN)
+    variables = dict(chart.variables)
+    variables["caption"] = f"{caption}{_SHOWN}{len(rows[:most])} {counts.partition(' ')[2]}"
+    for name in ("rows", "changes"):
+        variables[name] = cast("list[str]", variables[name])[:most]
+    return dataclasses.replace(chart, variables=variables, blocks=[(comment, rows[:most])])
 
 
 def _all(run: RunSamples, result: Result, trials: Iterable[Trial]) -> Iterator[Chart]:

@@ -16,6 +16,7 @@ from fabdiff.stats.medians import median_with_interval
 from fabdiff.store.hosts import Host
 
 INTERVALS = "Medians with 95% intervals (the range, under 6 starts)."
+BARS = f"{INTERVALS[:-1]}, cut at three times the longest bar."
 EMULATED = " (emulated times)"
 Rows = list[Sequence[float]]
 # gnuplot needs a row in every block.

@@ -10,7 +10,7 @@ from fabdiff.analysis.details import Details
 from fabdiff.analysis.samples import RunSamples
 from fabdiff.matrix.cells import Cell
 from fabdiff.matrix.workloads import WAIT_SLEEPS
-from fabdiff.report.charts.parts import INTERVALS, NO_ROWS, Rows, file_name, titles
+from fabdiff.report.charts.parts import BARS, INTERVALS, NO_ROWS, Rows, file_name, titles
 from fabdiff.report.gnuplot import Block, Chart, Variable
 from fabdiff.stats.medians import median_with_interval
 from fabdiff.units import format_size
@@ -88,7 +88,7 @@ def _cost_by_wait(run: RunSamples, label: str, cells: list[Cell]) -> Iterator[Ch
         for metric in metrics
         for side in sides
     ]
-    variables = titles(run, cells, f"What each wait costs and buys: {label}", INTERVALS) | {
+    variables = titles(run, cells, f"What each wait costs and buys: {label}", BARS) | {
         "panels": [_PANEL_TITLES[metric] for metric in metrics],
         "waits": [cell.wait_label for cell in cells],
     }
