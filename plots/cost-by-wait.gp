@@ -7,7 +7,6 @@ tilted = |waits| * |panels| > 12
 
 set style fill solid noborder
 set boxwidth 0.92 * bar
-set errorbars (crowded ? 0.4 : 1)
 
 set multiplot
 do for [p = 1:|panels|] {
@@ -23,7 +22,7 @@ do for [p = 1:|panels|] {
     plot for [v = 1:|versions|] data index block(p, v) \
              using (place($1, v)):2 with boxes linecolor rgb colour(v), \
          for [v = 1:|versions|] data index block(p, v) \
-             using (place($1, v)):2:3:(least($4, edge)) with yerrorbars pointsize 0 linecolor '#222222', \
+             using (place($1, v)):3:(0):(least($4, edge) - $3) with vectors nohead linewidth 1.5 linecolor '#222222', \
          for [v = 1:|versions|] data index block(p, v) \
              using (place($1, v)):(least($4, edge)):(bars > 48 ? '' : short($2)):(crowded ? 90 : 0) \
              with labels rotate variable offset 0, (crowded ? 1.3 : 0.6) font 'sans,9'

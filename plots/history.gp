@@ -5,9 +5,9 @@ set multiplot
 do for [p = 1:|panels|] {
     set xrange [*:*]; set yrange [*:*]
     stats data index p - 1 using (most($2, $3)) nooutput
-    eval frame(p, 80, 76)
+    eval frame(p, 90, 76)
     eval from_zero('y', STATS_max * 1.12, 6)
-    set ylabel units[p] font 'sans,10' offset 1, 0
+    set ylabel units[p] font 'sans,10'
     set xrange [-0.5:ticks[|ticks|] + 0.5]
     set xtics () rotate by 45 right font 'sans,9'
     do for [t = 1:|ticks|] { set xtics add (dates[t] ticks[t]) }

@@ -1,5 +1,5 @@
 # Comes first in every chart: the picture's size, and where each panel goes, in pixels.
-# fabdiff sets: name, heading, caption, heading_lines, caption_lines, versions[], panels[],
+# fabdiff sets: name, kind, heading, caption, heading_lines, caption_lines, versions[], panels[],
 # and for a chart that lists things from top to bottom, rows[].
 if (!exists("format")) { format = 'png' }
 set encoding utf8
@@ -24,7 +24,7 @@ legend_columns = most(1, least(least(|versions|, 5), int((width - 40) / legend_e
 legend_rows = has_rows ? 0 : rounded_up(|versions|, legend_columns)
 legend_top = 32 + 24 * heading_lines
 
-panel_rows = rounded_up(|panels|, row_names > 300 ? 2 : 4)
+panel_rows = rounded_up(|panels|, row_names > 300 || kind eq 'history' ? 2 : 4)
 panel_columns = rounded_up(|panels|, panel_rows)
 panel_height = panel_rows > 1 ? 310 : 430
 if (has_rows) { panel_height = 92 + (|rows| < 4 ? 44 : 24) * |rows| }

@@ -19,7 +19,7 @@ from benchmarks.history_scale import write_nights
 from fabdiff.report import markdown
 from fabdiff.report.anonymizer import Anonymizer
 from fabdiff.report.layout import shell_lines
-from support import EXAMPLE, HOSTILE, altered_example, parts_of_mail
+from support import EXAMPLE, HOSTILE, ROOT, altered_example, parts_of_mail
 
 FINDING = "libfabric 1.6.1 is better than 1.4.2: msgs_per_s (emulated) 26x in overrun"
 
@@ -129,6 +129,12 @@ def test_every_chart_is_drawn_as_pdf_and_names_its_machine_and_provider(fabdiff,
         assert "On lab (" in (drawn := picture.read_text())
         assert "provider verbs" in drawn
         assert "rgb(230, 159,   0)" in drawn, "the second version is orange in every chart"
+
+
+def test_the_readme_quotes_the_example_truly(fabdiff):
+    quoted = (ROOT / "README.md").read_text().partition("## What it finds")[2].split("```")[1]
+    report = " ".join(fabdiff("report", EXAMPLE).stdout.split())
+    assert [line for line in quoted.splitlines() if " ".join(line.split()) not in report] == []
 
 
 def make_hostile(header):

@@ -29,10 +29,10 @@ jobs:
         run: |
           git -C "$LIBFABRIC" fetch --tags origin
           fabdiff nightly --config "$CONFIG" --dir "$NIGHTS" --build "$BUILD" \
-            --baseline "git:$LIBFABRIC@$BASELINE" --tonight "git:$LIBFABRIC@origin/main" >night.txt
+            --baseline "git:$LIBFABRIC@$BASELINE" --tonight "git:$LIBFABRIC@origin/main"
       - name: Summarise
         if: ${{ !cancelled() }}
-        run: sed 's/^/    /' night.txt | tee -a "$GITHUB_STEP_SUMMARY"
+        run: cat "$NIGHTS/reports/latest/night.md" >>"$GITHUB_STEP_SUMMARY"
       - uses: actions/upload-artifact@v4
         if: ${{ !cancelled() }}
         with:

@@ -22,3 +22,5 @@ libfabric-nightly:
   artifacts:
     when: always
     paths: [reports]
+    reports:
+      junit: reports/junit.xml

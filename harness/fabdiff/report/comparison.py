@@ -58,9 +58,10 @@ def _finding(header: Header, result: Result, worst: CellResult) -> str:
         case Verdict.UNSUPPORTED:
             return f"libfabric {new} against {base}: nothing could be measured"
     tally = result.tally()
-    others = new if len(header.sides) == 2 else plural(len(header.sides) - 1, "version")
+    more = len(header.sides) - 1
+    others = f"libfabric {new}" if more == 1 else plural(more, "libfabric version")
     counts = [f"{tally[v]} {v}" for v in (Verdict.SAME, Verdict.INCONCLUSIVE) if tally[v]]
-    return f"libfabric {others} against {base}: no change was shown ({', '.join(counts)})"
+    return f"{others} against {base}: no change was shown ({', '.join(counts)})"
 
 
 def _column_names(cell: CellResult) -> tuple[str, str]:

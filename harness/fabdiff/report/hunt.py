@@ -54,12 +54,14 @@ def _count_rows(label: str, counts: list[dict[str, int] | None]) -> list[list[st
     ]
 
 
-def _evidence(metric: str, incident: Incident, healthy: Evidence) -> Iterator[Block]:
+def _evidence(
+    metric: str, incident: Incident, healthy: Evidence, *, sketch: bool
+) -> Iterator[Block]:
     starts = (incident.evidence, healthy)
     rows = [
         ["", f"worst (start {starts[0].start})", f"healthy (start {healthy.start})"],
         [metric, *(format_number(start.value) for start in starts)],
-        ["rate over time", *_sketches(starts)],
+        *([["rate over time", *_sketches(starts)]] if sketch else []),
         *(
             [name, *(format_number(read(start)) for start in starts)]
             for name, read in _FIGURES.items()
@@ -91,7 +93,8 @@ def _rates(version: VersionResult) -> str:
     return f"{_headline(version)} ({interval}), and {version.stalled} stalled"
 
 
-def _blocks(hunt: HuntResult, version: VersionResult) -> Iterator[Block]:
+def _blocks(hunt: HuntResult, version: VersionResult, *, sketch: bool = False) -> Iterator[Block]:
+    """A `sketch` in characters stands in for the chart that a terminal cannot show."""
     if version.failed:
         yield Paragraph(f"{version.failed} did not run: {version.reason}")
     if version.starts and not version.collapsed:
@@ -102,7 +105,9 @@ def _blocks(hunt: HuntResult, version: VersionResult) -> Iterator[Block]:
     for (kind, cause), count in tally.most_common():
         yield Paragraph(f"{plural(count, kind)}: {cause}")
     if version.incidents and version.healthy:
-        yield from _evidence(_metric_name(hunt), version.incidents[0], version.healthy)
+        yield from _evidence(
+            _metric_name(hunt), version.incidents[0], version.healthy, sketch=sketch
+        )
 
 
 def _metric_name(hunt: HuntResult) -> str:
@@ -138,7 +143,7 @@ def render(hunt: HuntResult) -> str:
     lines += ["", *paragraph(_rule(hunt))]
     for version in hunt.versions:
         lines += ["", f"{one_line(version.name)}: {_rates(version)}"]
-        lines += block_lines(_blocks(hunt, version))
+        lines += block_lines(_blocks(hunt, version, sketch=True))
     return "\n".join([*lines, "", *paragraph(_closing(hunt)), ""])
 
 

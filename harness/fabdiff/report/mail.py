@@ -89,7 +89,7 @@ def _body(document: Document, most: int, drawings: list[str], closing: list[Sect
     entries, sections = document.abridged(most)
     lines = paragraph(f"{document.finding}.", width=WIDTH, strict=True)
     for block in document.summary:
-        lines += ["", *(line[2:] for line in block_lines([block], WIDTH + 2, strict=True))]
+        lines += ["", *block_lines([block], WIDTH, strict=True)]
     several = len(document.groups()) > 1
     tables = [line for entry in entries for line in _entry_lines(entry, with_group=several)]
     if any(line.endswith("n  verdict") for line in tables):
