@@ -44,7 +44,7 @@ if(FABDIFF_SANITIZE)
 endif()
 
 file(GLOB core_sources CONFIGURE_DEPENDS bench/*.c bench/fabric/*.c
-  bench/meters/*.c bench/wait/*.c bench/workloads/*.c)
+  bench/meters/*.c bench/raw/*.c bench/wait/*.c bench/workloads/*.c)
 list(FILTER core_sources EXCLUDE REGEX "/main\\.c$")
 add_library(core STATIC ${core_sources})
 target_link_libraries(core ${LIBFABRIC_LIBRARY} ${CMAKE_DL_LIBS} pthread rt)

@@ -74,6 +74,7 @@ struct options {
 	uint64_t idle_fds;
 	uint64_t traffic;
 	uint64_t fault;
+	uint64_t raw;
 	uint64_t duration_ns;
 	uint64_t warmup_ns;
 
@@ -90,6 +91,7 @@ struct options {
 	struct text_list hints;
 	uint64_t timeout_ns;
 	uint64_t counting;
+	uint64_t no_meters;
 	uint64_t mixed;
 	uint64_t held;
 	uint64_t describe;

@@ -10,6 +10,7 @@
 #include "meeting.h"
 #include "meters/meter.h"
 #include "outcome.h"
+#include "raw/raw.h"
 #include "trial.h"
 #include "verify.h"
 #include "watchdog.h"
@@ -47,6 +48,8 @@ static int connect_fabric(struct session *s,
 		    ? address_resolve(o->address, source, sizeof(source))
 		    : control_local_host(&s->control, source, sizeof(source)))
 		return -1;
+	if (o->raw)
+		return raw_connect(s, source);
 	if (fabric_open(&s->fabric, o, &request))
 		return -1;
 	watchdog_enter("connecting over the fabric");
@@ -185,6 +188,7 @@ static void print_record(const struct trial *t)
 	library_write(&j);
 	library_write_environment(&j);
 	fabric_write_info(&t->session.fabric, &j);
+	raw_write_info(&j);
 	if (outcome_get() == OUTCOME_OK)
 		write_result(t, &j);
 	json_close_object(&j);

@@ -121,6 +121,16 @@ def is_running(pid):
         return False
 
 
+def cost_of(argv):
+    """Seconds, and megabytes at the peak."""
+    began = time.monotonic()
+    quiet = [(os.POSIX_SPAWN_OPEN, fd, os.devnull, os.O_WRONLY, 0) for fd in (1, 2)]
+    child = os.posix_spawn(argv[0], list(map(str, argv)), os.environ, file_actions=quiet)
+    _, status, usage = os.wait4(child, 0)
+    assert status == 0, argv
+    return time.monotonic() - began, usage.ru_maxrss / 1024
+
+
 def compile_c(name, directory, *flags):
     target = directory / name
     source = ROOT / "tests/c" / f"{name}.c"

@@ -188,10 +188,9 @@ static int swap_names(struct fabric *f, struct link *l, struct control *control)
 	return ret == 1 ? 0 : fail(ret, "fi_av_insert");
 }
 
-static int swap_targets(struct fabric *f, struct link *l,
-			struct control *control)
+int connection_swap_targets(struct link *l, struct control *control,
+			    struct rma_target own)
 {
-	struct rma_target own = memory_target(&l->memory, f);
 	uint64_t mine[] = {htole64(own.tx), htole64(own.rx), htole64(own.key)};
 	uint64_t theirs[ARRAY_SIZE(mine)];
 
@@ -215,7 +214,10 @@ int connection_open(struct connection *c, struct fabric *f, struct link *l,
 		ret = accept_peer(c, f, l, control, o, plan);
 	else
 		ret = call_peer(c, f, l, control, o, plan);
-	return ret ? -1 : swap_targets(f, l, control);
+	if (ret)
+		return -1;
+	return connection_swap_targets(l, control,
+				       memory_target(&l->memory, f));
 }
 
 void connection_close(struct connection *c)

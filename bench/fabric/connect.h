@@ -15,6 +15,9 @@ int connection_open(struct connection *c, struct fabric *f, struct link *l,
 		    struct control *control, const struct options *o,
 		    const struct link_plan *plan);
 void connection_close(struct connection *c);
+/* Tells the peer where our buffers are, and learns where its own are. */
+int connection_swap_targets(struct link *l, struct control *control,
+			    struct rma_target own);
 
 /* These two only begin a child's connection; FI_CONNECTED follows on the EQ. */
 int connection_call(struct fabric *f, struct link *l, const struct options *o,

@@ -88,24 +88,30 @@ static int bind_queues(struct link *l, struct fabric *f)
 	return ret ? fail(ret, "fi_ep_bind") : 0;
 }
 
-int link_open(struct link *l, struct fabric *f, struct fi_info *info,
-	      const struct options *o, const struct link_plan *plan)
+int link_prepare(struct link *l, const struct options *o,
+		 const struct link_plan *plan)
 {
-	int ret;
-
 	l->peer = FI_ADDR_UNSPEC;
 	l->size = o->size;
-	/* An empty end adds nothing to the tap's bytes; a mixed peer may not
-	 * take one. */
-	if (o->mixed || !compat_takes_empty_messages(f->info))
-		l->end_length = o->size == LONGEST_NOTE ? LONGEST_NOTE - 1
-							: LONGEST_NOTE;
 	l->batch = o->batch;
 	l->transfer = plan->transfer;
 	l->inject = o->inject;
 	l->selective = o->selective;
 	l->parent = plan->parent;
-	if (allocate(l, plan) || open_cqs(l, f, o, plan))
+	return allocate(l, plan);
+}
+
+int link_open(struct link *l, struct fabric *f, struct fi_info *info,
+	      const struct options *o, const struct link_plan *plan)
+{
+	int ret;
+
+	/* An empty end adds nothing to the tap's bytes; a mixed peer may not
+	 * take one. */
+	if (o->mixed || !compat_takes_empty_messages(f->info))
+		l->end_length = o->size == LONGEST_NOTE ? LONGEST_NOTE - 1
+							: LONGEST_NOTE;
+	if (link_prepare(l, o, plan) || open_cqs(l, f, o, plan))
 		return -1;
 	if (l->parent) {
 		l->memory = l->parent->memory;

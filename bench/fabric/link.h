@@ -86,6 +86,9 @@ struct link {
 };
 
 uint64_t link_caps(enum transfer transfer);
+/* The part of link_open() that needs no libfabric. */
+int link_prepare(struct link *l, const struct options *o,
+		 const struct link_plan *plan);
 int link_open(struct link *l, struct fabric *f, struct fi_info *info,
 	      const struct options *o, const struct link_plan *plan);
 void link_close(struct link *l);

@@ -52,7 +52,7 @@ void meters_open(struct meters *all, const struct options *o)
 		const struct meter_ops *ops = meter_table[i];
 		struct meter *m = &all->list[all->count];
 
-		if (ops->wanted && !ops->wanted(o))
+		if (o->no_meters || (ops->wanted && !ops->wanted(o)))
 			continue;
 		all->count++;
 		m->ops = ops;

@@ -5,8 +5,8 @@
 #include "tap/verbs.h"
 
 struct verbs_state {
-	const struct tap_verbs *tap;
-	struct verbs_counts before, after;
+	__typeof__(fabdiff_tap_read) *read;
+	struct tap_verbs before, after;
 };
 
 static void verbs_open(struct meter *m, const struct options *o)
@@ -14,8 +14,8 @@ static void verbs_open(struct meter *m, const struct options *o)
 	struct verbs_state *s = m->state;
 
 	(void)o;
-	s->tap = dlsym(RTLD_DEFAULT, TAP_VERBS);
-	if (!s->tap)
+	s->read = dlsym(RTLD_DEFAULT, TAP_READ);
+	if (!s->read)
 		meter_unavailable(m, "libfabdiff-tap.so is not in LD_PRELOAD, "
 				     "or was built without "
 				     "libibverbs' headers; install them and "
@@ -26,31 +26,32 @@ static void verbs_start(struct meter *m)
 {
 	struct verbs_state *s = m->state;
 
+	s->read(&s->before);
 	/* Every trial has sent by now; a provider may open a device and not use
 	 * it. */
-	if (!s->tap->counts.requests)
+	if (!s->before.counts.requests)
 		meter_unavailable(
 			m, "this provider posts nothing through ibv_post_send");
-	s->before = s->tap->counts;
 }
 
 static void verbs_stop(struct meter *m)
 {
 	struct verbs_state *s = m->state;
 
-	s->after = s->tap->counts;
+	s->read(&s->after);
 }
 
 static void verbs_write(const struct meter *m, struct json *j)
 {
 	const struct verbs_state *s = m->state;
 
-#define WRITE_COUNT(name) json_u64(j, #name, s->after.name - s->before.name);
-#define WRITE_ATTRIBUTE(name) json_u64(j, #name, s->tap->qp.name);
+#define WRITE_COUNT(name)                                                      \
+	json_u64(j, #name, s->after.counts.name - s->before.counts.name);
+#define WRITE_ATTRIBUTE(name) json_u64(j, #name, s->after.qp.name);
 	json_open_object(j, "counts");
 	VERBS_COUNTS(WRITE_COUNT)
 	json_close_object(j);
-	if (!s->tap->has_qp)
+	if (!s->after.has_qp)
 		return;
 	json_open_object(j, "qp");
 	QP_ATTRIBUTES(WRITE_ATTRIBUTE)

@@ -13,11 +13,24 @@
 #include <stdbool.h>
 
 #define EXPORTED __attribute__((visibility("default")))
-#define COUNT(name, n)                                                         \
-	__atomic_fetch_add(&fabdiff_tap_verbs.counts.name, n, __ATOMIC_RELAXED)
+#define ADD(counter, n) __atomic_fetch_add(&(counter), n, __ATOMIC_RELAXED)
+#define COUNT(name, n) ADD(seen.counts.name, n)
+#define COLD __attribute__((noinline, cold))
+#define likely(x) __builtin_expect(!!(x), 1)
 #define MAX_DRIVERS 64
+/* Room for every opcode below 16, with each of the five send flags. */
+#define FLAG_BITS 5
+#define KINDS (16 << FLAG_BITS)
 
-EXPORTED struct tap_verbs fabdiff_tap_verbs;
+static struct tap_verbs seen;
+
+/*
+ * Nearly every post is one request with one piece. That costs only two
+ * additions here, and fabdiff_tap_read() sorts them into the named counts.
+ */
+static struct {
+	uint64_t requests[KINDS], bytes[KINDS];
+} lone;
 
 /* Entries are only ever added, so readers need no lock. */
 static struct driver {
@@ -61,7 +74,7 @@ static void note_attributes(struct ibv_qp *qp)
 {
 	int mask = IBV_QP_CAP | IBV_QP_MIN_RNR_TIMER | IBV_QP_RNR_RETRY |
 		   IBV_QP_RETRY_CNT | IBV_QP_TIMEOUT | IBV_QP_PATH_MTU;
-	struct tap_verbs *tap = &fabdiff_tap_verbs;
+	struct tap_verbs *tap = &seen;
 	struct ibv_qp_init_attr init = {0};
 	struct ibv_qp_attr attr = {0};
 
@@ -80,73 +93,124 @@ static void note_attributes(struct ibv_qp *qp)
 	tap->has_qp = 1;
 }
 
-static void count_request(const struct ibv_send_wr *wr)
+static void add_requests(struct verbs_counts *counts, unsigned opcode,
+			 unsigned flags, uint64_t requests, uint64_t bytes)
 {
-	uint64_t bytes = 0;
-
-	for (int i = 0; i < wr->num_sge; i++)
-		bytes += wr->sg_list[i].length;
-	COUNT(requests, 1);
-	COUNT(sges, wr->num_sge);
-	if ((wr->send_flags & IBV_SEND_SIGNALED) ||
-	    fabdiff_tap_verbs.qp.sq_sig_all)
-		COUNT(signalled, 1);
+	ADD(counts->requests, requests);
+	if ((flags & IBV_SEND_SIGNALED) || seen.qp.sq_sig_all)
+		ADD(counts->signalled, requests);
 	if (!bytes)
 		return;
-	if (wr->opcode == IBV_WR_RDMA_READ) {
-		COUNT(read_requests, 1);
-		COUNT(read_bytes, bytes);
-	} else if (wr->send_flags & IBV_SEND_INLINE) {
-		COUNT(inline_requests, 1);
-		COUNT(inline_bytes, bytes);
+	if (opcode == IBV_WR_RDMA_READ) {
+		ADD(counts->read_requests, requests);
+		ADD(counts->read_bytes, bytes);
+	} else if (flags & IBV_SEND_INLINE) {
+		ADD(counts->inline_requests, requests);
+		ADD(counts->inline_bytes, bytes);
 	} else {
-		COUNT(gathered_requests, 1);
-		COUNT(gathered_bytes, bytes);
+		ADD(counts->gathered_requests, requests);
+		ADD(counts->gathered_bytes, bytes);
 	}
-	if (wr->opcode == IBV_WR_RDMA_WRITE ||
-	    wr->opcode == IBV_WR_RDMA_WRITE_WITH_IMM)
-		COUNT(write_requests, 1);
+	if (opcode == IBV_WR_RDMA_WRITE || opcode == IBV_WR_RDMA_WRITE_WITH_IMM)
+		ADD(counts->write_requests, requests);
+}
+
+EXPORTED void fabdiff_tap_read(struct tap_verbs *tap)
+{
+	*tap = seen;
+	for (unsigned kind = 0; kind < KINDS; kind++) {
+		uint64_t requests = lone.requests[kind];
+
+		if (!requests)
+			continue;
+		tap->counts.doorbells += requests;
+		tap->counts.lone_requests += requests;
+		tap->counts.sges += requests;
+		add_requests(&tap->counts, kind >> FLAG_BITS, kind, requests,
+			     lone.bytes[kind]);
+	}
+}
+
+/* A full queue takes a chain only up to the request that it refuses. */
+static COLD int count_chain(int ret, const struct ibv_send_wr *wr,
+			    struct ibv_send_wr **bad)
+{
+	const struct ibv_send_wr *end = ret ? *bad : NULL;
+
+	if (!wr || wr == end)
+		return ret;
+	COUNT(doorbells, 1);
+	COUNT(lone_requests, wr->next == end);
+	for (; wr && wr != end; wr = wr->next) {
+		uint64_t bytes = 0;
+
+		for (int i = 0; i < wr->num_sge; i++)
+			bytes += wr->sg_list[i].length;
+		COUNT(sges, wr->num_sge);
+		add_requests(&seen.counts, wr->opcode, wr->send_flags, 1,
+			     bytes);
+	}
+	return ret;
+}
+
+/* The first device's own hook, once a QP's attributes have been read. */
+static int tap_post_send_quickly(struct ibv_qp *qp, struct ibv_send_wr *wr,
+				 struct ibv_send_wr **bad)
+{
+	struct ibv_send_wr **volatile refused = bad; /* spares a register */
+	int ret = drivers[0].ops.post_send(qp, wr, bad);
+	uint64_t bytes;
+	unsigned kind;
+
+	if (!likely(!ret && !wr->next && wr->num_sge == 1 &&
+		    (bytes = wr->sg_list->length)))
+		return count_chain(ret, wr, refused);
+	kind = (((unsigned)wr->opcode << FLAG_BITS) + wr->send_flags) % KINDS;
+	ADD(lone.requests[kind], 1);
+	ADD(lone.bytes[kind], bytes);
+	return 0;
 }
 
 static int tap_post_send(struct ibv_qp *qp, struct ibv_send_wr *wr,
 			 struct ibv_send_wr **bad)
 {
 	int ret = real_ops(qp->context)->post_send(qp, wr, bad);
-	/* A full queue takes the chain only up to the request that it refuses.
-	 */
-	const struct ibv_send_wr *end = ret ? *bad : NULL;
 
-	if (!fabdiff_tap_verbs.has_qp)
+	if (!seen.has_qp)
 		note_attributes(qp);
-	if (!wr || wr == end)
-		return ret;
-	COUNT(doorbells, 1);
-	if (wr->next == end)
-		COUNT(lone_requests, 1);
-	for (; wr && wr != end; wr = wr->next)
-		count_request(wr);
-	return ret;
+	if (seen.has_qp && qp->context == drivers[0].context)
+		qp->context->ops.post_send = tap_post_send_quickly;
+	return count_chain(ret, wr, bad);
 }
 
-static int count_receives(int ret, const struct ibv_recv_wr *wr,
-			  struct ibv_recv_wr **bad)
+static COLD int count_receives(int ret, const struct ibv_recv_wr *wr,
+			       struct ibv_recv_wr **bad)
 {
 	for (; wr && !(ret && wr == *bad); wr = wr->next)
 		COUNT(receives, 1);
 	return ret;
 }
 
+static inline int count_receive(int ret, const struct ibv_recv_wr *wr,
+				struct ibv_recv_wr **bad)
+{
+	if (!likely(!ret && !wr->next))
+		return count_receives(ret, wr, bad);
+	COUNT(receives, 1);
+	return 0;
+}
+
 static int tap_post_recv(struct ibv_qp *qp, struct ibv_recv_wr *wr,
 			 struct ibv_recv_wr **bad)
 {
-	return count_receives(real_ops(qp->context)->post_recv(qp, wr, bad), wr,
-			      bad);
+	return count_receive(real_ops(qp->context)->post_recv(qp, wr, bad), wr,
+			     bad);
 }
 
 static int tap_post_srq_recv(struct ibv_srq *srq, struct ibv_recv_wr *wr,
 			     struct ibv_recv_wr **bad)
 {
-	return count_receives(
+	return count_receive(
 		real_ops(srq->context)->post_srq_recv(srq, wr, bad), wr, bad);
 }
 

@@ -38,7 +38,8 @@ struct tap_verbs {
 	} qp;
 };
 
-/* The tap exports a struct tap_verbs under this name. */
-#define TAP_VERBS "fabdiff_tap_verbs"
+/* Found through dlsym(), since the tap may not be loaded. */
+void fabdiff_tap_read(struct tap_verbs *tap);
+#define TAP_READ "fabdiff_tap_read"
 
 #endif

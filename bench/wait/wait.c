@@ -83,6 +83,19 @@ void waiter_drop_last_cq(struct waiter *w)
 			  NULL);
 }
 
+int waiter_wake_on(struct waiter *w, short events)
+{
+	/* poll() and epoll give these flags the same values. */
+	struct epoll_event event = {(uint32_t)events, {.ptr = w->fids[0]}};
+
+	if (w->fds[0].events == events)
+		return 0;
+	w->fds[0].events = events;
+	return epoll_ctl(w->epoll_fd, EPOLL_CTL_MOD, w->fds[0].fd, &event)
+		       ? -errno
+		       : 0;
+}
+
 void waiter_close(struct waiter *w)
 {
 	if (w->state)

@@ -79,6 +79,8 @@ void waiter_close(struct waiter *w);
 /* For a CQ that belongs to a child of the waiter's link. */
 int waiter_add_cq(struct waiter *w, struct fid_cq *cq);
 void waiter_drop_last_cq(struct waiter *w);
+/* For a lone descriptor that is a plain socket, which may await room too. */
+int waiter_wake_on(struct waiter *w, short events);
 /* Reads each queue once. Returns the number of completions, or -1. */
 int waiter_read(struct waiter *w);
 /* Waits after an empty read. Returns an enum wait_result, or -1. */

@@ -24,6 +24,10 @@ int workload_check(const struct workload_ops *workload, const struct options *o)
 	if ((o->inject || o->selective) && !workload->has_send_modes)
 		return bad_usage("--inject and --completion do not apply to %s",
 				 workload->name);
+	if (workload->needs_connections && o->raw)
+		return unsupported(0,
+				   "raw has one connection, and %s needs more",
+				   workload->name);
 	if (workload->needs_connections && o->endpoint != ENDPOINT_MSG)
 		return unsupported(0, "%s needs msg endpoints", workload->name);
 	return 0;

@@ -1,9 +1,7 @@
 """What `fabdiff history` costs on a year of nights, and on ten times as many."""
 
-import os
 import sys
 import tempfile
-import time
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -12,6 +10,7 @@ import numpy as np
 
 from benchmarks import noise
 from fabdiff.history import summary
+from support import cost_of
 
 GATES = ("msgs_per_s", "cpu_us_per_msg", "syscalls_per_msg", "wakeups_per_msg")
 
@@ -56,21 +55,11 @@ def write_nights(
         (run / summary.FILE).write_bytes(msgspec.json.encode(record))
 
 
-def cost_of_history(directory):
-    """Seconds, and megabytes at the peak."""
-    began = time.monotonic()
-    quiet = [(os.POSIX_SPAWN_OPEN, fd, os.devnull, os.O_WRONLY, 0) for fd in (1, 2)]
-    argv = [sys.executable, "-m", "fabdiff", "history", str(directory)]
-    _, status, usage = os.wait4(os.posix_spawn(argv[0], argv, os.environ, file_actions=quiet), 0)
-    assert status == 0
-    return time.monotonic() - began, usage.ru_maxrss / 1024
-
-
 if __name__ == "__main__":
     for runs in (365, 3650):
         with tempfile.TemporaryDirectory() as scratch:
             write_nights(
                 Path(scratch), runs, 200, libfabric=lambda night: 1.2 if night > 200 else 1
             )
-            seconds, megabytes = cost_of_history(scratch)
+            seconds, megabytes = cost_of([sys.executable, "-m", "fabdiff", "history", scratch])
             print(f"{runs} runs of 200 cells with 4 gates: {seconds:.1f} s, {megabytes:.0f} MB")

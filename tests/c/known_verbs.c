@@ -153,11 +153,13 @@ static void run_script(struct ibv_qp *from, struct ibv_qp *to)
 
 static void print_tap(void)
 {
-	const struct tap_verbs *tap = dlsym(RTLD_DEFAULT, TAP_VERBS);
+	__typeof__(fabdiff_tap_read) *read = dlsym(RTLD_DEFAULT, TAP_READ);
+	struct tap_verbs tap;
 
-	must(tap != NULL, "the tap is not loaded");
-#define PRINT_COUNT(name) printf("\"" #name "\": %lu, ", tap->counts.name);
-#define PRINT_ATTRIBUTE(name) printf("\"" #name "\": %lu, ", tap->qp.name);
+	must(read != NULL, "the tap is not loaded");
+	read(&tap);
+#define PRINT_COUNT(name) printf("\"" #name "\": %lu, ", tap.counts.name);
+#define PRINT_ATTRIBUTE(name) printf("\"" #name "\": %lu, ", tap.qp.name);
 	printf("{");
 	VERBS_COUNTS(PRINT_COUNT)
 	QP_ATTRIBUTES(PRINT_ATTRIBUTE)

@@ -180,7 +180,7 @@ def benchmark(version: Version) -> Path:
         _stand_in_for_efa(version, directory)
         _compile(
             directory / BENCH,
-            [".", "fabric", "meters", "wait", "workloads"],
+            [".", "fabric", "meters", "raw", "wait", "workloads"],
             headers=Path(version.include_dir),
             link=[str(directory / LIBRARIES / SONAME), "-Wl,--allow-shlib-undefined", *_LIBC_PARTS],
         )

@@ -1,0 +1,1 @@
+"""fabdiff's own speed, beside its peers. `ci/bench` runs it."""
