@@ -9,25 +9,15 @@ void session_check_time(struct session *s, uint64_t now)
 	window_check(&s->window, now, session_progress(s));
 }
 
-static int end_turn(struct session *s, enum turn_cost cost)
+int session_wait(struct session *s, int timeout_ms)
 {
-	if (unlikely(window_check_is_due(&s->window, cost)))
-		session_check_time(s, now_ns());
-	return 0;
-}
+	int ret = waiter_block(&s->waiter, timeout_ms);
 
-int session_turn_within(struct session *s, int timeout_ms)
-{
-	int ret = waiter_read(&s->waiter);
-
-	if (ret)
-		return ret < 0 ? -1 : end_turn(s, TURN_BUSY);
-	ret = waiter_block(&s->waiter, timeout_ms);
 	if (ret < 0)
 		return -1;
 	if (ret == WAIT_TIMED_OUT)
-		return end_turn(s, TURN_LONG);
-	return end_turn(s, ret == WAIT_WOKE ? TURN_BUSY : TURN_EMPTY);
+		return session_end_turn(s, TURN_LONG);
+	return session_end_turn(s, ret == WAIT_WOKE ? TURN_BUSY : TURN_EMPTY);
 }
 
 int session_turn_in_window(struct session *s)
@@ -54,7 +44,8 @@ int session_make_room(struct session *s)
 	/* With no completion to come, nothing would end a sleep. */
 	if (s->link.sends_pending)
 		return session_turn(s);
-	return waiter_read(&s->waiter) < 0 ? -1 : end_turn(s, TURN_EMPTY);
+	return waiter_read(&s->waiter) < 0 ? -1
+					   : session_end_turn(s, TURN_EMPTY);
 }
 
 int session_send(struct session *s)

@@ -40,10 +40,29 @@ struct session {
 	struct histogram latency;
 };
 
-/* One turn of the loop: read the queues, and wait if they were empty. */
-int session_turn_within(struct session *s, int timeout_ms);
+/* Brings the window up to date with a time that the caller has read. */
+void session_check_time(struct session *s, uint64_t now);
+/* The rest of a turn that found the queues empty. */
+int session_wait(struct session *s, int timeout_ms);
 
-static inline int session_turn(struct session *s)
+static inline int session_end_turn(struct session *s, enum turn_cost cost)
+{
+	if (unlikely(window_check_is_due(&s->window, cost)))
+		session_check_time(s, now_ns());
+	return 0;
+}
+
+/* One turn of the loop: read the queues, and wait if they were empty. */
+static ALWAYS_INLINE int session_turn_within(struct session *s, int timeout_ms)
+{
+	int found = waiter_read(&s->waiter);
+
+	if (found > 0)
+		return session_end_turn(s, TURN_BUSY);
+	return found ? -1 : session_wait(s, timeout_ms);
+}
+
+static ALWAYS_INLINE int session_turn(struct session *s)
 {
 	return session_turn_within(s, SESSION_TIMEOUT_MS);
 }
@@ -54,8 +73,6 @@ int session_turn_in_window(struct session *s);
 int session_turn_for_events(struct session *s);
 /* A turn after a full queue refused a post. */
 int session_make_room(struct session *s);
-/* Brings the window up to date with a time that the caller has read. */
-void session_check_time(struct session *s, uint64_t now);
 
 /* Each posts one message, making room for it if need be. */
 int session_send(struct session *s);

@@ -41,6 +41,13 @@ def test_a_libfabric_step_and_a_machine_step_are_told_apart(fabdiff, out):
     assert len(list(out.glob("charts/*.png"))) == len(list(out.glob("charts/*.svg"))) == 5
 
 
+@pytest.mark.parametrize(("raw_step", "words"), [(2, "raw moved too"), (1, "raw did not move")])
+def test_the_floor_says_whether_a_change_lies_below_libfabric(fabdiff, out, raw_step, words):
+    steps = {"machine": lambda n: 2 if n >= 10 else 1, "raw": lambda n: raw_step if n >= 10 else 1}
+    write_nights(out, 20, 3, **steps)
+    assert words in fabdiff("report", out).stdout
+
+
 @pytest.mark.parametrize("nights", [8, 30, 200])
 def test_unchanged_nights_have_no_events(out, nights):
     write_nights(out, nights, 50)

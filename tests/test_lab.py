@@ -28,6 +28,13 @@ RXE_COUNTERS = "/sys/class/infiniband/rxe0/ports/1/hw_counters"
 ONCE = ("--trials=1", "--counting=off", "--duration=300ms")
 
 
+RAW_CELLS = """
+[axes]
+workload = ["stream", "pingpong", "read", "write", "regmr", "overrun"]
+cq_data = "on"
+inject = "on"
+"""
+
 # Every workload under epoll, and two of them spinning too.
 SWEEP = f"""
 [axes]
@@ -49,6 +56,17 @@ workload = {[name for name in WORKLOADS if name not in ("connect", "failover")]}
 eq = "off"
 workload = ["connect", "failover"]
 """
+
+
+def test_plain_verbs_runs_the_same_workloads_and_the_tap_sees_it(fabdiff, plain, out):
+    (config := out.with_name("raw.toml")).write_text(RAW_CELLS)
+    flags = ("--config", config, "--trials=1")
+    result = fabdiff.json("compare", "raw", "raw", *VERBS, *flags, "--duration=100ms", "--out", out)
+    assert [cell["reason"] for cell in result["cells"]] == [None] * 6
+    assert all(did_work(trial["client"], trial["server"]) for trial in trials_in(out))
+    stream = result["cells"][0]["metrics"]
+    assert stream["doorbells_per_msg"]["base"] == pytest.approx(1 + 1 / 16, rel=0.05)
+    assert stream["lost_wakeups_per_s"]["base"] == 0
 
 
 @pytest.fixture(scope="module")

@@ -22,20 +22,29 @@ static struct operation *chain(struct operation *first, struct operation *end)
 	return first < end ? first : NULL;
 }
 
+static struct span span_of(const struct operation *first, size_t count)
+{
+	return (struct span){-(uintptr_t)first, count * sizeof(*first)};
+}
+
 static int allocate(struct link *l, const struct link_plan *plan)
 {
+	struct operation *receives, *end;
+
 	l->entries = calloc(l->batch, sizeof(*l->entries));
 	l->sends = calloc(2 * plan->depth + 1, sizeof(*l->sends));
 	if (!l->entries || !l->sends)
 		return fail(-FI_ENOMEM, "operation contexts");
 	l->unsignalled = l->sends + plan->depth;
-	l->receives = l->unsignalled + 1;
-	l->end = l->receives + plan->depth;
-	for (struct operation *op = l->sends; op < l->end; op++)
+	receives = l->unsignalled + 1;
+	end = receives + plan->depth;
+	l->send_span = span_of(l->sends, plan->depth);
+	l->receive_span = span_of(receives, plan->depth);
+	for (struct operation *op = l->sends; op < end; op++)
 		op->owner = l;
 	l->free_sends = chain(l->sends, l->unsignalled);
-	l->spent_receives = chain(l->receives, l->receives + plan->receives);
-	l->reserve_receives = chain(l->receives + plan->receives, l->end);
+	l->spent_receives = chain(receives, receives + plan->receives);
+	l->reserve_receives = chain(receives + plan->receives, end);
 	return 0;
 }
 
@@ -92,7 +101,8 @@ int link_prepare(struct link *l, const struct options *o,
 		 const struct link_plan *plan)
 {
 	l->peer = FI_ADDR_UNSPEC;
-	l->size = o->size;
+	l->size = l->usual_length = o->size;
+	l->depth = plan->depth;
 	l->batch = o->batch;
 	l->transfer = plan->transfer;
 	l->inject = o->inject;

@@ -43,6 +43,11 @@ struct operation {
 	struct link *owner;
 };
 
+/* Some operations, in the form that is quickest to test an address against. */
+struct span {
+	uintptr_t minus_start, size;
+};
+
 /* These restart at zero with each phase. */
 struct link_counts {
 	uint64_t sent;	   /* payloads posted */
@@ -55,13 +60,14 @@ struct link {
 	fi_addr_t peer;
 	struct memory memory;
 	size_t size;
-	size_t end_length; /* neither a payload's nor a credit's */
+	size_t end_length;   /* neither a payload's nor a credit's */
+	size_t usual_length; /* whichever of those two arrived last */
 	struct link_counts counts;
 
 	struct operation *free_sends;
 	struct operation *spent_receives;
 	struct operation *reserve_receives;
-	uint64_t sends_pending;
+	uint64_t sends_pending, depth;
 
 	struct fid_cq *cqs[2]; /* receive, then transmit if they are split */
 	unsigned cq_count;
@@ -70,7 +76,8 @@ struct link {
 
 	/* One allocation: the sends, one for unsignalled sends, the receives.
 	 */
-	struct operation *sends, *unsignalled, *receives, *end;
+	struct operation *sends, *unsignalled;
+	struct span send_span, receive_span;
 	enum transfer transfer;
 	bool inject, selective;
 	struct rma_target target;
@@ -100,15 +107,5 @@ int link_post_note(struct link *l, enum note note);
 int link_refill(struct link *l);
 /* Lets link_refill() post the receives that the plan held back. */
 void link_release_reserve(struct link *l);
-
-/* Takes what fi_cq_read() returned; gives the number of entries, or -1. */
-int link_complete(struct link *l, struct fid_cq *cq, ssize_t result);
-
-/* For entries that a thread read itself, from a CQ that is this link's alone.
- */
-void link_take_entries(struct link *l, const struct fi_cq_msg_entry *entries,
-		       size_t count);
-/* A child that has had completions since it was last taken, or NULL. */
-struct link *link_take_touched(struct link *parent);
 
 #endif

@@ -1,4 +1,4 @@
-/* The hot path of a link: posting and completing. Nothing here allocates. */
+/* Posting on a link. Nothing here allocates. */
 #include "fabric/link.h"
 #include "outcome.h"
 
@@ -62,22 +62,36 @@ static int stopped_by(ssize_t ret, unsigned posted)
 }
 
 /* Inlined, so that each caller gets a loop with no indirect call of ours. */
-static inline __attribute__((always_inline)) int
-post_signalled(struct link *l, post_fn *post, size_t length, unsigned count)
+static ALWAYS_INLINE int post_signalled(struct link *l, post_fn *post,
+					size_t length, unsigned count)
 {
+	const unsigned wanted =
+		(unsigned)min_u64(count, l->depth - l->sends_pending);
 	struct operation *op = l->free_sends;
 	ssize_t ret = 0;
-	unsigned posted;
+	unsigned left;
 
-	for (posted = 0; posted < count && op; posted++) {
+	for (left = wanted; left; left--) {
 		ret = post(l, length, op);
 		if (unlikely(ret))
 			break;
 		op = op->next;
 	}
 	l->free_sends = op;
-	l->sends_pending += posted;
-	return ret ? stopped_by(ret, posted) : (int)posted;
+	l->sends_pending += wanted - left;
+	return ret ? stopped_by(ret, wanted - left) : (int)wanted;
+}
+
+static ALWAYS_INLINE int post_one(struct link *l, post_fn *post, size_t length)
+{
+	struct operation *op = l->free_sends;
+	ssize_t ret = op ? post(l, length, op) : -FI_EAGAIN;
+
+	if (unlikely(ret))
+		return stopped_by(ret, 0);
+	l->free_sends = l->free_sends->next;
+	l->sends_pending++;
+	return 1;
 }
 
 static int post_injected(struct link *l, unsigned count)
@@ -101,7 +115,7 @@ static int post_selectively(struct link *l, unsigned count)
 		ssize_t ret;
 
 		if ((l->counts.sent + posted) % SIGNAL_EVERY == 0) {
-			ret = post_signalled(l, post_flagged, l->size, 1);
+			ret = post_one(l, post_flagged, l->size);
 			if (ret <= 0)
 				return ret ? -1 : (int)posted;
 			continue;
@@ -147,10 +161,10 @@ int link_post_note(struct link *l, enum note note)
 	size_t length = note == NOTE_END ? l->end_length : CREDIT_LENGTH;
 
 	if (l->selective)
-		return post_signalled(l, post_flagged, length, 1);
+		return post_one(l, post_flagged, length);
 	if (l->transfer == TRANSFER_TAGGED)
-		return post_signalled(l, post_tagged, length, 1);
-	return post_signalled(l, post_send, length, 1);
+		return post_one(l, post_tagged, length);
+	return post_one(l, post_send, length);
 }
 
 static ssize_t post_receive(struct link *l, size_t length, struct operation *op)
@@ -166,8 +180,7 @@ static ssize_t post_tagged_receive(struct link *l, size_t length,
 			FI_ADDR_UNSPEC, TAG, 0, op);
 }
 
-static inline __attribute__((always_inline)) int refill_with(struct link *l,
-							     post_fn *post)
+static ALWAYS_INLINE int refill_with(struct link *l, post_fn *post)
 {
 	size_t length = max_u64(l->size, LONGEST_NOTE);
 	struct operation *op;
@@ -187,98 +200,4 @@ int link_refill(struct link *l)
 	if (l->transfer == TRANSFER_TAGGED)
 		return refill_with(l, post_tagged_receive);
 	return refill_with(l, post_receive);
-}
-
-static int report_cq_error(struct link *l, struct fid_cq *cq, ssize_t result)
-{
-	union compat_cq_error error;
-
-	if (result != -FI_EAVAIL || !compat_read_cq_error(cq, &error))
-		return fail(result, "fi_cq_read");
-	if (l->counts_errors) {
-		l->cq_errors++;
-		return 1;
-	}
-	return fail(-error.entry.err, "an operation failed (provider error %d)",
-		    error.entry.prov_errno);
-}
-
-static bool is_within(const void *op, const void *first, const void *end)
-{
-	return (uintptr_t)op - (uintptr_t)first <
-	       (uintptr_t)end - (uintptr_t)first;
-}
-
-/* Contexts tell the entries apart, since providers disagree on the flags. */
-static inline bool take_own(struct link *l, const struct fi_cq_msg_entry *e)
-{
-	struct operation *op = e->op_context;
-
-	if (is_within(op, l->sends, l->unsignalled)) {
-		op->next = l->free_sends;
-		l->free_sends = op;
-		l->sends_pending--;
-		return true;
-	}
-	if (!is_within(op, l->receives, l->end))
-		return op == l->unsignalled;
-	op->next = l->spent_receives;
-	l->spent_receives = op;
-	if (e->len == l->size || e->len == CREDIT_LENGTH ||
-	    (e->flags & FI_REMOTE_CQ_DATA))
-		l->counts.received++;
-	else
-		l->counts.ended = true;
-	return true;
-}
-
-static void take_for_child(struct link *parent, const struct fi_cq_msg_entry *e)
-{
-	struct link *child = ((struct operation *)e->op_context)->owner;
-	uint64_t received = child->counts.received;
-
-	take_own(child, e);
-	parent->children_received += child->counts.received - received;
-	if (child->is_touched)
-		return;
-	child->is_touched = true;
-	child->next_touched = parent->touched;
-	parent->touched = child;
-}
-
-int link_complete(struct link *l, struct fid_cq *cq, ssize_t result)
-{
-	if (result < 0)
-		return result == -FI_EAGAIN ? 0
-					    : report_cq_error(l, cq, result);
-	for (const struct fi_cq_msg_entry *e = l->entries, *last = e + result;
-	     e < last; e++) {
-		if (take_own(l, e))
-			continue;
-		/* Remote CQ data has no context of ours unless it used up a
-		 * receive. */
-		if (l->has_children)
-			take_for_child(l, e);
-		else
-			l->counts.received++;
-	}
-	return (int)result;
-}
-
-void link_take_entries(struct link *l, const struct fi_cq_msg_entry *entries,
-		       size_t count)
-{
-	for (size_t i = 0; i < count; i++)
-		take_own(l, &entries[i]);
-}
-
-struct link *link_take_touched(struct link *parent)
-{
-	struct link *child = parent->touched;
-
-	if (child) {
-		parent->touched = child->next_touched;
-		child->is_touched = false;
-	}
-	return child;
 }

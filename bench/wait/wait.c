@@ -104,16 +104,23 @@ void waiter_close(struct waiter *w)
 		close(w->epoll_fd);
 }
 
+int waiter_found_none(struct waiter *w, struct fid_cq *cq, ssize_t result)
+{
+	if (result && result != -FI_EAGAIN)
+		return link_complete(w->link, cq, result);
+	w->counts.cq_empty_reads++;
+	return 0;
+}
+
 static int read_cq(struct waiter *w, struct fid_cq *cq)
 {
 	struct link *l = w->link;
 	ssize_t result = fi_cq_read(cq, l->entries, l->batch);
 
 	w->counts.cq_reads++;
-	if (result == -FI_EAGAIN || !result) {
-		w->counts.cq_empty_reads++;
-		return 0;
-	}
+	if (result <= 0)
+		return waiter_found_none(w, cq, result);
+	w->counts.completions += (uint64_t)result;
 	return link_complete(l, cq, result);
 }
 
@@ -143,7 +150,7 @@ static int read_eq(struct waiter *w, int found)
 	return w->on_event(w->event_context, &event) ? -1 : found + 1;
 }
 
-int waiter_read(struct waiter *w)
+int waiter_read_all(struct waiter *w)
 {
 	int found = 0;
 
@@ -154,7 +161,6 @@ int waiter_read(struct waiter *w)
 			return ret;
 		found += ret;
 	}
-	w->counts.completions += (unsigned)found;
 	/* Work on no CQ: then it was the EQ that fi_trywait() objected to. */
 	if (w->last == WAIT_REFUSED && !found && w->eq_mode == EQ_EPOLL)
 		w->eq_is_due = true;

@@ -5,6 +5,7 @@
 
 #include <poll.h>
 
+#include "fabric/completion.h"
 #include "fabric/connect.h"
 
 /* A CQ for each of fanin's connections, the session's two, and the EQ. */
@@ -81,8 +82,10 @@ int waiter_add_cq(struct waiter *w, struct fid_cq *cq);
 void waiter_drop_last_cq(struct waiter *w);
 /* For a lone descriptor that is a plain socket, which may await room too. */
 int waiter_wake_on(struct waiter *w, short events);
-/* Reads each queue once. Returns the number of completions, or -1. */
-int waiter_read(struct waiter *w);
+/* The whole of waiter_read(), for when there is more to it than one CQ. */
+int waiter_read_all(struct waiter *w);
+/* Counts a read that gave no entries. Returns as link_complete() does. */
+int waiter_found_none(struct waiter *w, struct fid_cq *cq, ssize_t result);
 /* Waits after an empty read. Returns an enum wait_result, or -1. */
 int waiter_block(struct waiter *w, int timeout_ms);
 void wait_counts_write(const struct wait_counts *counts, struct json *j);
@@ -92,6 +95,23 @@ int waiter_trywait(struct waiter *w);
 int waiter_sleep_in_epoll(struct waiter *w, int timeout_ms);
 int waiter_sleep_result(int ready);
 bool waiter_always_spins(struct waiter *w);
+
+/* Reads each queue once. Returns the number of completions, or -1. */
+static ALWAYS_INLINE int waiter_read(struct waiter *w)
+{
+	struct link *l = w->link;
+	ssize_t result;
+
+	if (unlikely((w->cq_count - 1) | w->eq_mode | w->last))
+		return waiter_read_all(w);
+	result = fi_cq_read(w->cqs[0], l->entries, l->batch);
+	w->counts.cq_reads++;
+	if (result <= 0)
+		return waiter_found_none(w, w->cqs[0], result);
+	w->counts.completions += (uint64_t)result;
+	link_take_batch(l, (size_t)result);
+	return (int)result;
+}
 
 extern const struct wait_ops wait_spin, wait_yield, wait_epoll, wait_poll,
 	wait_sread, wait_hybrid, wait_epoll_naive, wait_notify;

@@ -7,14 +7,24 @@ int round_trip(struct session *s)
 	return session_send(s) ? -1 : session_await(s, s->link.counts.sent);
 }
 
+/*
+ * The clock is read just after each send, while the message is on its way.
+ * From one reading to the next is still a whole round trip; only the first
+ * has a send more, and the last one less.
+ */
 static int pingpong_client(struct session *s)
 {
 	uint64_t before = now_ns();
 
-	while (!s->window.over) {
+	if (session_send(s))
+		return -1;
+	for (bool is_last = false; !is_last;) {
 		uint64_t after;
 
-		if (round_trip(s))
+		if (session_await(s, s->link.counts.sent))
+			return -1;
+		is_last = s->window.over;
+		if (!is_last && session_send(s))
 			return -1;
 		after = now_ns();
 		histogram_add(&s->latency, (after - before) / 2);

@@ -40,9 +40,12 @@ int credit_server(struct session *s, uint64_t credit_every)
 		if (l->spent_receives && link_refill(l))
 			return -1;
 		if (l->counts.received - credited >= credit_every) {
-			if (session_send_note(s, NOTE_CREDIT))
+			int posted = link_post_note(l, NOTE_CREDIT);
+
+			if (posted > 0)
+				credited += credit_every;
+			else if (posted || session_make_room(s))
 				return -1;
-			credited += credit_every;
 		} else if (session_turn(s)) {
 			return -1;
 		}

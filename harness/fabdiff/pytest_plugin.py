@@ -110,7 +110,7 @@ class Matrix(pytest.File):
         for cell in plan.cells:
             # Only characters that -k can match, and no brackets, which --lf takes for parameters.
             name = re.sub(r"[=;]", "_", cell.label().replace(", ", "-").replace(" ", ""))
-            for side in plan.sides[1:]:
+            for side in (side for side in plan.sides[1:] if not side.is_floor):
                 item = CellItem.from_parent(
                     self, name=f"{name}-{side.label.replace('#', '_')}", cell=cell, new=side.label
                 )

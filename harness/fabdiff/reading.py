@@ -12,6 +12,10 @@ class NotMeasuredError(Exception):
     """A figure that cannot be had. The message is the reason."""
 
 
+class NeverMeasuredError(NotMeasuredError):
+    """Nor can it in any other trial of this cell on these nodes."""
+
+
 def event_count(event: Event) -> float:
     """Scaled up for time lost to multiplexing, less what the idle machine would have counted."""
     if event.window is None:
@@ -42,6 +46,7 @@ class Reading:
         # A meter that sees the whole host counts once per host.
         self.one_peer_per_host = self.peers[: len(hosts)]
         self.messages = client.messages + server.messages
+        self._has_load = cell.workload.speed is not None
         self._hosts = {"client": hosts[0], "server": hosts[-1]}
 
     @property
@@ -59,18 +64,23 @@ class Reading:
         return len(self.one_peer_per_host) == 1 and client is not None and client == server
 
     def _require_load(self) -> None:
-        if self.cell.workload.speed is None:
-            raise NotMeasuredError("this workload carries no load")
+        if not self._has_load:
+            raise NeverMeasuredError("this workload carries no load")
 
     def message_rate(self) -> float:
         self._require_load()
-        return sum(1e9 * peer.messages / peer.window_ns for peer in self.peers)
+        client, server = self.peers
+        return 1e9 * client.messages / client.window_ns + 1e9 * server.messages / server.window_ns
 
     def per_message(self, total: float) -> float:
+        if self.messages and self._has_load:
+            return total / self.messages
         self._require_load()
-        if not self.messages:
-            raise NotMeasuredError("no message arrived in the window")
-        return total / self.messages
+        raise NotMeasuredError("no message arrived in the window")
+
+    def per_unit(self, total: float) -> float:
+        """Per message; per second if the workload carries no load."""
+        return self.per_message(total) if self._has_load else self.per_second(total)
 
     def per_second(self, total: float) -> float:
         return 2e9 * total / (self.client.window_ns + self.server.window_ns)
@@ -94,6 +104,10 @@ class Reading:
             raise NotMeasuredError("this workload times no single message")
         return self.client.latency
 
+    def _gap(self, meter: str, reason: str) -> NotMeasuredError:
+        is_lasting = meter == "verbs" and not self.cell.uses_verbs
+        return (NeverMeasuredError if is_lasting else NotMeasuredError)(reason)
+
     def counts(self, meter: str, peers: Sequence[Peer] = ()) -> dict[str, int]:
         """A meter's counts, added over the peers. One that either peer lacks is left out."""
         totals: dict[str, int] = {}
@@ -101,7 +115,7 @@ class Reading:
         for peer in peers or self.peers:
             found = peer.meters.get(meter)
             if found is None or found.counts is None:
-                raise NotMeasuredError((found and found.reason) or f"the {meter} meter was off")
+                raise self._gap(meter, (found and found.reason) or f"the {meter} meter was off")
             for name, count in found.counts.items():
                 if count is None:
                     gaps.add(name)
@@ -115,7 +129,7 @@ class Reading:
             found = peer.meters.get(meter)
             count = found.counts.get(name) if found and found.counts else None
             if count is None:
-                raise NotMeasuredError((found and found.reason) or f"{name} was not counted")
+                raise self._gap(meter, (found and found.reason) or f"{name} was not counted")
             total += count
         return total
 
@@ -131,7 +145,7 @@ class Reading:
         """Raise the reason that was noted, before the run, for not counting this."""
         for role, host in self._hosts.items():
             if role in host.peer_watches and (gap := host.peer_watches[role].gaps.get(what)):
-                raise NotMeasuredError(gap)
+                raise NeverMeasuredError(gap)
 
     def probes(self, card: str) -> dict[str, Probe]:
         """By role, the counters on the "pcie" or "neighbour" root port."""
@@ -142,7 +156,7 @@ class Reading:
             if role in host.peer_watches and card in host.peer_watches[role].probes
         }
         if not found:
-            raise NotMeasuredError("that card was not watched")
+            raise NeverMeasuredError("that card was not watched")
         return found
 
     def event(self, label: str, role: str | None = None) -> float:

@@ -16,7 +16,15 @@ GATES = ("msgs_per_s", "cpu_us_per_msg", "syscalls_per_msg", "wakeups_per_msg")
 
 
 def write_nights(
-    directory, count, cells, *, libfabric=lambda n: 1, machine=lambda n: 1, gates=GATES, seed=1
+    directory,
+    count,
+    cells,
+    *,
+    libfabric=lambda n: 1,
+    machine=lambda n: 1,
+    gates=GATES,
+    seed=1,
+    raw=None,
 ):
     """Simulated nights of 20 pairs a gate, on recorded noise. The factors stretch times."""
     rng = np.random.default_rng(seed)
@@ -29,7 +37,10 @@ def write_nights(
         figures = {
             f"stream, verbs, epoll, {cell + 1} B": {
                 gate: summary.Figure(
-                    (base * machine(night)) ** power, (ratio * libfabric(night)) ** power, 0.05
+                    (base * machine(night)) ** power,
+                    (ratio * libfabric(night)) ** power,
+                    0.05,
+                    raw and (base * raw(night)) ** power,
                 )
                 for gate, power in powers.items()
                 for base, ratio in [pool[next(draws)]]

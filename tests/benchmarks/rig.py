@@ -6,8 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from fabdiff.analysis.gates import paired_values
-from fabdiff.analysis.samples import RunSamples
-from fabdiff.store.directory import read_header, read_trials
+from fabdiff.analysis.samples import read_run
 from support import ENDLESS, Fabdiff, compile_c
 
 PINGPONG = ("--workload=pingpong", "--wait=spin")
@@ -44,7 +43,7 @@ class Rig:
             out,
             expect=(0, 1, 3),
         )
-        run = RunSamples(read_header(out), read_trials(out))
+        run = read_run(out)
         sides = [run.of(*run.cells, side.label) for side in run.header.sides]
         values = {metric: paired_values(*sides, metric) for metric in metrics}
         return values, run.seconds / len(sides[0].done["timing"])

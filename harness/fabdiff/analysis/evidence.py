@@ -1,11 +1,10 @@
 """What a trial shows beyond its metrics: the material for explanations and warnings."""
 
 import re
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator
 
 from fabdiff.pcie import measured
-from fabdiff.reading import NotMeasuredError, Reading
+from fabdiff.reading import Reading
 from fabdiff.store.records import Fact, Kind, Peer
 
 _NOTICEABLE_SHARE = 0.1
@@ -28,27 +27,21 @@ _TROUBLE = re.compile(
 )
 
 
-def _scaled(reading: Reading, total: float) -> float:
-    """Per message; per second if the workload carries no load."""
-    loaded = reading.cell.workload.speed is not None
-    return reading.per_message(total) if loaded else reading.per_second(total)
-
-
 def _syscalls(reading: Reading) -> Iterator[tuple[str, float]]:
     for name, count in reading.counts("syscalls").items():
-        yield f"syscall:{name}", _scaled(reading, count)
+        yield f"syscall:{name}", reading.per_unit(count)
 
 
 def _verbs(reading: Reading) -> Iterator[tuple[str, float]]:
     counts = reading.counts("verbs")
     for name in _VERBS_COUNTS:
-        yield f"verbs:{name}", _scaled(reading, counts[name])
+        yield f"verbs:{name}", reading.per_unit(counts[name])
 
 
 def _queues(reading: Reading) -> Iterator[tuple[str, float]]:
     yield "stall:longest_ms", reading.longest_stall_ms
     for name in _QUEUE_COUNTS:
-        yield f"queue:{name}", _scaled(reading, reading.queue(name))
+        yield f"queue:{name}", reading.per_unit(reading.queue(name))
 
 
 def _nic(reading: Reading) -> Iterator[tuple[str, float]]:
@@ -62,14 +55,12 @@ def _bus(reading: Reading) -> Iterator[tuple[str, float]]:
         yield f"bus:{role}:{direction}", rate
 
 
-_SOURCES = {"timing": (_queues, _nic, _bus), "counting": (_syscalls, _verbs)}
-
-
-def rates(reading: Reading, kind: Kind) -> Iterator[tuple[str, float]]:
-    """Figures named "source:name"."""
-    for source in _SOURCES[kind]:
-        with suppress(NotMeasuredError):
-            yield from source(reading)
+# Each gives figures named "source:name".
+Source = Callable[[Reading], Iterable[tuple[str, float]]]
+SOURCES: dict[Kind, tuple[Source, ...]] = {
+    "timing": (_queues, _nic, _bus),
+    "counting": (_syscalls, _verbs),
+}
 
 
 def facts(reading: Reading) -> dict[str, Fact]:
@@ -91,21 +82,21 @@ def facts(reading: Reading) -> dict[str, Fact]:
     return found
 
 
+def _counts(peer: Peer, meter: str) -> dict[str, int | None]:
+    found = peer.meters.get(meter)
+    return (found and found.counts) or {}
+
+
 def _peer_disturbances(peer: Peer) -> Iterator[str]:
-    host, threads, cpu = (
-        {name: count or 0 for name, count in (meter.counts or {}).items()} if meter else {}
-        for meter in map(peer.meters.get, ("host", "threads", "cpu"))
-    )
-    noticeable_ns = _NOTICEABLE_SHARE * peer.window_ns
-    if host.get("steal_ns", 0) > max(noticeable_ns, _TICK_NS):
+    threads, noticeable_ns = _counts(peer, "threads"), _NOTICEABLE_SHARE * peer.window_ns
+    waking_ns = _WAKING_NS * (_counts(peer, "cpu").get("voluntary_switches") or 0)
+    if (_counts(peer, "host").get("steal_ns") or 0) > max(noticeable_ns, _TICK_NS):
         yield "steal time"
-    if threads.get("first_cpu") != threads.get("last_cpu"):
+    if (threads.get("first_cpu") or 0) != (threads.get("last_cpu") or 0):
         yield "a migration"
-    if threads.get("busy_threads", 0) > threads.get("cores", 0):
+    if (threads.get("busy_threads") or 0) > (threads.get("cores") or 0):
         yield "more busy threads than cores"
-    elif (
-        threads.get("queued_ns", 0) - _WAKING_NS * cpu.get("voluntary_switches", 0) > noticeable_ns
-    ):
+    elif (threads.get("queued_ns") or 0) - waking_ns > noticeable_ns:
         yield "other load on a peer's core"
 
 

@@ -10,14 +10,17 @@ from fabdiff.matrix.settings import Settings
 from fabdiff.metrics import Metric
 from fabdiff.stats.betting import Floats
 from fabdiff.stats.verdicts import RUN_ALPHA, Pairs, Rule, Verdict, judge
+from fabdiff.store.header import Side, judged
 
 # Under emulation, a time counts only when it differs threefold.
 EMULATED_MARGIN = 2.0
 
 
-def gate_alpha(settings: Settings, cells: list[Cell], sides: int) -> float:
+def gate_alpha(settings: Settings, cells: list[Cell], sides: list[Side]) -> float:
     """Each gate's equal share of the run's chance of a false alarm."""
-    return RUN_ALPHA / max(1, (sides - 1) * sum(len(settings.gates_of(cell)) for cell in cells))
+    return RUN_ALPHA / max(
+        1, len(judged(sides)) * sum(len(settings.gates_of(cell)) for cell in cells)
+    )
 
 
 def margin_of(settings: Settings, metric: Metric, *, emulated: bool) -> float:
@@ -46,7 +49,7 @@ class Judge:
     def __init__(self, run: RunSamples) -> None:
         self._settings = run.header.config
         self._emulated = run.header.emulated
-        self.alpha = gate_alpha(self._settings, list(run.cells.values()), len(run.header.sides))
+        self.alpha = gate_alpha(self._settings, list(run.cells.values()), run.header.sides)
 
     def is_emulated(self, metric: Metric) -> bool:
         return self._emulated and not metric.is_count

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from fabdiff.analysis import calibration, notes, waits
+from fabdiff.analysis import calibration, floor, notes, waits
 from fabdiff.analysis.gates import Judge, pair_seconds, paired_values, signed_logs
 from fabdiff.analysis.result import BusLoad, Cause, CellResult, MetricResult, Result
 from fabdiff.analysis.samples import RunSamples, Samples
@@ -13,6 +13,7 @@ from fabdiff.explain import explain, verbs
 from fabdiff.explain.case import Case, Witness
 from fabdiff.matrix.cells import Cell
 from fabdiff.metrics import Metric
+from fabdiff.stats import verdicts
 from fabdiff.stats.betting import Floats, fewest_pairs
 from fabdiff.stats.verdicts import (
     INTERVAL_ALPHA,
@@ -23,7 +24,7 @@ from fabdiff.stats.verdicts import (
     gain_interval,
     pairs_to_decide,
 )
-from fabdiff.store.header import Side
+from fabdiff.store.header import Side, judged
 
 _NO_TRIALS = "no pair of trials was measured; give the run a larger --budget, or --resume it"
 
@@ -47,8 +48,10 @@ def judge_metric(
     judge: Judge, metric: Metric, base: Samples, new: Samples, gate: bool
 ) -> MetricResult:
     base_values, new_values = paired_values(base, new, metric.name)
+    logs, rule = signed_logs(metric, base_values, new_values), judge.rule(metric)
+    gap = judge.gap(metric, base, new)
     result = MetricResult(
-        verdict=judge.verdict(metric, base, new),
+        verdict=Verdict.UNSUPPORTED if gap else verdicts.judge(logs, rule),
         unit=metric.unit,
         gate=gate,
         margin=judge.margin(metric),
@@ -58,13 +61,12 @@ def judge_metric(
         modelled=metric.modelled,
     )
     if not result.pairs:
-        result.reason = judge.gap(metric, base, new) or _NO_TRIALS
+        result.reason = gap or _NO_TRIALS
         return result
     result.base, result.new = float(np.median(base_values)), float(np.median(new_values))
-    rule = judge.rule(metric)
     _fill_ratio(result, base_values, new_values, rule)
     if gate and result.verdict is Verdict.INCONCLUSIVE:
-        needed = pairs_to_decide(signed_logs(metric, base_values, new_values), rule)
+        needed = pairs_to_decide(logs, rule)
         result.seconds_to_decide = (needed - result.pairs) * pair_seconds(base, new)
     return result
 
@@ -113,13 +115,13 @@ def _bus_loads(run: RunSamples, base: Samples, new: Samples) -> Iterator[BusLoad
             "base": float(np.median(base.values(name))),
             "new": float(np.median(new.values(name))),
         }
-        capacity = card.link.bytes_per_second if card and card.link else None
+        link = card.link if card else None
         yield BusLoad(
             host=host.name,
             role=role,
             direction=direction,
             pcie_bytes_per_s=rates,
-            pcie_link_share={k: rate / capacity for k, rate in rates.items()} if capacity else None,
+            pcie_link_share={k: link.share(rate) for k, rate in rates.items()} if link else None,
         )
 
 
@@ -134,7 +136,7 @@ def case_of(run: RunSamples, cell: Cell, side: Side) -> Case:
 def _causes(run: RunSamples) -> list[Cause]:
     found = dict.fromkeys(
         (side.label, clue.kind, clue.text)
-        for side in run.header.sides[1:]
+        for side in judged(run.header.sides)
         for cell in run.cells.values()
         for clue in verbs.latent_causes(case_of(run, cell, side))
     )
@@ -161,6 +163,7 @@ def judge_cell(run: RunSamples, judge: Judge, cell: Cell, side: Side) -> CellRes
         ),
         metrics=metrics,
         syscalls=_syscalls(base, new),
+        floor=floor.of_cell(run, cell, side),
         pcie=list(_bus_loads(run, base, new)),
         why=explain(
             case_of(run, cell, side), changed=any(metrics[g].looks_changed() for g in gates)
@@ -190,7 +193,7 @@ def judge_run(run: RunSamples) -> Result:
         advice=list(waits.advise(run)),
         cells=[
             judge_cell(run, judge, cell, side)
-            for side in header.sides[1:]
+            for side in judged(header.sides)
             for cell in run.cells.values()
         ],
     )

@@ -17,6 +17,8 @@ from fabdiff.units import format_number, plural
 def describe_side(header: Header, side: Side) -> str:
     def describe(name: str) -> str:
         version = header.versions[name].version
+        if version.is_raw:
+            return "plain TCP or verbs, with no libfabric"
         parts = [f"libfabric {version.release} from {version.source}"]
         parts += [f"API {version.api}"] if version.api else []
         return ", ".join(parts + [f"{key}={value}" for key, value in version.env.items()])

@@ -82,6 +82,20 @@ class BusLoad(msgspec.Struct, kw_only=True):
     pcie_link_share: dict[str, float] | None  # null if sysfs gives no link speed
 
 
+class OverRaw(msgspec.Struct):
+    """One metric with no libfabric. Each ratio is a version's over raw, as the median of pairs."""
+
+    raw: float
+    base_ratio: float | None
+    new_ratio: float | None
+    pairs: int
+
+
+class Floor(msgspec.Struct):
+    metrics: dict[str, OverRaw] = {}
+    reason: str | None = None  # if there are none
+
+
 class Cause(msgspec.Struct):
     """A setting that differs from the base's, and can matter under some load."""
 
@@ -112,6 +126,7 @@ class CellResult(msgspec.Struct, kw_only=True):
     # For each syscall's name, the base's and the new version's calls per message.
     syscalls: dict[str, dict[str, float]] = {}
     pcie: list[BusLoad] = []
+    floor: Floor | None = None  # if the run had raw
     why: list[Why] = []
     notes: list[str] = []
 

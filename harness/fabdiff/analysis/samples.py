@@ -3,16 +3,18 @@
 from array import array
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 
 import numpy as np
 
 from fabdiff.analysis import evidence
 from fabdiff.matrix.cells import Cell
 from fabdiff.metrics import Metric
-from fabdiff.reading import NotMeasuredError, Reading
+from fabdiff.reading import NeverMeasuredError, NotMeasuredError, Reading
 from fabdiff.stats.betting import Floats
+from fabdiff.store.directory import read_header, read_trials
 from fabdiff.store.header import Header
-from fabdiff.store.records import Fact, Kind, Trial
+from fabdiff.store.records import BriefTrial, Fact, Kind, Trial
 
 _HOST_BITS = 24
 KINDS: tuple[Kind, ...] = ("timing", "counting")
@@ -23,9 +25,8 @@ class Series:
         self._rounds = array("q")
         self._values = array("d")
 
-    def add(self, trial: Trial, value: float) -> None:
-        """A round that was split between two allocations makes no pair."""
-        self._rounds.append(trial.round << _HOST_BITS | trial.hosts)
+    def add(self, pairing: int, value: float) -> None:
+        self._rounds.append(pairing)
         self._values.append(value)
 
     @property
@@ -58,6 +59,7 @@ class Samples:
         self.troubles: dict[tuple[Kind, int], Trial] = {}  # failed or unsupported, by round
         self.mended: list[Trial] = []  # failures whose trial was repeated on a resume
         self.lost: Trial | None = None  # cleared by any later trial
+        self._readable: dict[tuple[Kind, int], tuple[list[Metric], list[evidence.Source]]] = {}
 
     @property
     def trouble(self) -> Trial | None:
@@ -81,7 +83,34 @@ class Samples:
         measured = len(self.done[kind]) - sum(k == kind for k, _ in self.troubles)
         return np.pad(found, (0, max(0, measured - len(found))))
 
-    def add(self, trial: Trial, reading: Reading | None, metrics: Iterable[Metric]) -> None:
+    def _read(self, trial: Trial, reading: Reading, all_metrics: Sequence[Metric]) -> None:
+        """What can never be measured is not tried again, which halves the time of a large run."""
+        key = trial.kind, trial.hosts
+        metrics, sources = self._readable.get(key) or (all_metrics, evidence.SOURCES[trial.kind])
+        # A round that was split between two allocations makes no pair.
+        pairing, series = trial.round << _HOST_BITS | trial.hosts, self.series
+        never: list[object] = []
+        for metric in metrics:
+            try:
+                value = metric.read(reading)
+            except NotMeasuredError as gap:
+                self.reasons[metric.name] = str(gap)
+                never += [metric] if isinstance(gap, NeverMeasuredError) else []
+            else:
+                series[metric.name].add(pairing, value)
+        for source in sources:
+            try:
+                for name, value in source(reading):
+                    series[name].add(pairing, value)
+            except NotMeasuredError as gap:
+                never += [source] if isinstance(gap, NeverMeasuredError) else []
+        if never:
+            self._readable[key] = (
+                [metric for metric in metrics if metric not in never],
+                [source for source in sources if source not in never],
+            )
+
+    def add(self, trial: Trial, reading: Reading | None, metrics: Sequence[Metric]) -> None:
         if (earlier := self.troubles.get((trial.kind, trial.round))) and earlier.transient:
             self.reopen(earlier)
         self.hosts = trial.hosts
@@ -93,16 +122,9 @@ class Samples:
         if reading is None:
             self.troubles[trial.kind, trial.round] = trial
             return
-        for metric in metrics:
-            try:
-                value = metric.read(reading)
-            except NotMeasuredError as gap:
-                self.reasons[metric.name] = str(gap)
-            else:
-                self.series[metric.name].add(trial, value)
-        for name, value in evidence.rates(reading, trial.kind):
-            self.series[name].add(trial, value)
-        self.disturbances.update(evidence.disturbances(reading))
+        self._read(trial, reading, metrics)
+        for what in evidence.disturbances(reading):
+            self.disturbances[what] += 1
         if len(self.done[trial.kind]) == 1:
             self.facts |= evidence.facts(reading)
 
@@ -159,3 +181,7 @@ class RunSamples:
             self.seconds += trial.seconds
             metrics = self._metrics_by_kind[trial.kind]
             self.of(trial.cell, trial.side).add(trial, self.reading(trial), metrics)
+
+
+def read_run(directory: Path, header: Header | None = None) -> RunSamples:
+    return RunSamples(header or read_header(directory), read_trials(directory, BriefTrial))

@@ -110,7 +110,7 @@ class RealBench:
         if (run := self.runs.get(key)) and not missing_jobs(run, cell, sides, kind, rounds):
             return run
         with attach(
-            [self.testbed], plan, self.path_of(key), resume=True, began=self.began
+            [self.testbed], plan, self.path_of(key), resume=True, began=self.began, run=run
         ) as session:
             run = self.runs[key] = session.run
             while jobs := missing_jobs(run, cell, sides, kind, rounds)[:BATCH_TRIALS]:

@@ -7,11 +7,11 @@ from pathlib import Path
 import msgspec
 
 from fabdiff.analysis.judging import judge_run
-from fabdiff.analysis.samples import RunSamples
+from fabdiff.analysis.samples import read_run
 from fabdiff.errors import UsageError
 from fabdiff.matrix.settings import Settings
 from fabdiff.stats.verdicts import Verdict
-from fabdiff.store.directory import read_header, read_trials
+from fabdiff.store.directory import read_header
 from fabdiff.versions.sources import split_git
 
 
@@ -29,9 +29,7 @@ class Lead:
 def lead_from(path: Path, given: Settings, among: Collection[str] = ()) -> Lead:
     """The user's own flags override what the run had. `among` limits it to these cell ids."""
     header = read_header(path)
-    cells = (
-        judge_run(RunSamples(header, read_trials(path))).cells if header.mode == "compare" else []
-    )
+    cells = judge_run(read_run(path, header)).cells if header.mode == "compare" else []
     cells = [cell for cell in cells if cell.id in among or not among]
     worse = [
         (c, name, g) for c in cells for name, g in c.gates().items() if g.verdict is Verdict.WORSE
@@ -54,7 +52,10 @@ def lead_from(path: Path, given: Settings, among: Collection[str] = ()) -> Lead:
         budget=None,
         trials=None,
         stop_early=True,
+        floor=False,
     )
+    if header.versions[header.sides[0].client].version.is_raw:
+        raise UsageError(f"{path} has raw as its base, which has no history. Compare two versions.")
     labels = [side.label for side in header.sides]
     names = [side.client for side in header.sides[: labels.index(cell.new) + 1]]
     lead = Lead(msgspec.structs.replace(inherited, **changes), list(dict.fromkeys(names)))

@@ -1,49 +1,22 @@
-"""The `fabdiff` command. Subcommands import their heavy parts late, to keep start-up quick."""
+"""The `fabdiff` command."""
 
 import os
 import signal
 import sys
-from typing import Annotated
 
-import typer
-
-from fabdiff import __version__
-from fabdiff.cli import bisect, builds, compare, doctor, history, hunt, nightly, report, versions
 from fabdiff.errors import ExitCode, FabdiffError
 
-app = typer.Typer(
-    help="Tells whether a libfabric version is slower than another, by how much, and why.",
-    epilog="Exit codes: 0 no regression, 1 regression, 2 bad usage or input, "
-    "3 a cell failed or nothing was measured, 4 inconclusive (with --strict).",
-    no_args_is_help=True,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
-)
-app.add_typer(versions.app, name="versions")
-app.add_typer(builds.app, name="builds")
-app.command()(compare.compare)
-app.command()(hunt.hunt)
-app.command()(bisect.bisect)
-app.command()(report.report)
-app.command()(history.history)
-app.command()(nightly.nightly)
-app.command()(doctor.doctor)
 
+def _run(arguments: list[str]) -> None:
+    # Scripts and prompts ask for this often, and Typer alone takes ten times a bare Python's time.
+    if arguments in (["versions", "list"], ["versions", "list", "--json"]):
+        from fabdiff.versions.listing import render
 
-def _print_version(wanted: bool) -> None:
-    if wanted:
-        print(f"fabdiff {__version__}")
-        raise typer.Exit
+        print(render(as_json="--json" in arguments))
+    else:
+        from fabdiff.cli.commands import app
 
-
-@app.callback()
-def _options(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_print_version, help="Print fabdiff's version.")
-    ] = False,
-) -> None:
-    pass
+        app(arguments, prog_name="fabdiff")
 
 
 def main() -> None:
@@ -52,7 +25,7 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="replace")  # type: ignore[union-attr]
     try:
-        app(prog_name="fabdiff")
+        _run(sys.argv[1:])
     except FabdiffError as error:
         print(f"fabdiff: {error}", file=sys.stderr)
         sys.exit(error.exit_code)

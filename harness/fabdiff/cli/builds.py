@@ -10,7 +10,7 @@ app = typer.Typer(help="The cache of what your build commands installed.", no_ar
 @app.command("list")
 def list_builds() -> None:
     """List the builds. Each directory holds its build.log."""
-    from fabdiff.report.layout import align
+    from fabdiff.report.columns import align
     from fabdiff.versions import builds
 
     rows = [["source", "took", "directory"]]

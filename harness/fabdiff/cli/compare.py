@@ -53,7 +53,7 @@ def compare(
         typer.Argument(
             metavar="BASE NEW [MORE]...",
             help="Each is compared with BASE. A:B has the client on A and the server on B. "
-            "With none, those that the config lists.",
+            "raw is plain TCP or verbs. With none, those that the config lists.",
         ),
     ] = None,
     out: Out = None,

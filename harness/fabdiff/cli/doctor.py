@@ -40,9 +40,8 @@ def doctor(
     if calibrate and hints:
         raise UsageError("--calibrate and --hints are separate checks. Give one.")
     asked = read_hints(hints) if hints else None
-    names = [version] if version else registry.names()[: 1 if calibrate else None]
-    versions = [registry.load_unchanged(name) for name in names]
-    versions = versions or [sources.resolve("system", registry.Spec("system"))]
+    most = 1 if calibrate else None
+    versions = [registry.load_unchanged(version)] if version else sources.known_or_system(most)
     with open_testbeds(find_site(settings), versions, settings, most=1) as ((testbed,), _):
         if calibrate:
             provider = str(settings.axes.get("provider", ["verbs"])[0])

@@ -58,6 +58,7 @@ _SETTING_FLAGS = {
     "warmup": ("TIME", "Before each window. [default: 20ms]"),
     "timeout": ("TIME", "A trial this long overdue has hung. [default: 10s]"),
     "counting": ("on|off", "Whether to add trials that count syscalls. [default: on]"),
+    "floor": ("on|off", "Whether to measure raw too: plain TCP or verbs. [default: off]"),
     "cpus": ("CLIENT:SERVER", "CPUs to pin the peers to, such as 2:3 or 2-3:4-5."),
     "device": (
         "NAME[,NAME]",

@@ -57,34 +57,9 @@ def add(
 @app.command("list")
 def list_versions(as_json: Json = False) -> None:
     """List the named versions."""
-    import msgspec
+    from fabdiff.versions.listing import render
 
-    from fabdiff.report.layout import align
-    from fabdiff.versions import registry
-
-    versions = [registry.load(name) for name in registry.names()]
-    if as_json:
-        print(msgspec.json.format(msgspec.json.encode(versions)).decode())
-        return
-    if not versions:
-        print("No versions yet. To add one: fabdiff versions add NAME SOURCE")
-        return
-    rows = [["name", "release", "sha256", "source", "settings"]]
-    for version in versions:
-        settings = [f"{key}={value}" for key, value in version.env.items()]
-        settings += [f"API {version.api}"] if version.api else []
-        settings += [f"headers of {version.borrowed_headers}"] if version.borrowed_headers else []
-        settings += ["own rdma-core"] if version.own_rdma_core else []
-        rows.append(
-            [
-                version.name,
-                version.release,
-                version.sha256[:12],
-                version.source,
-                ", ".join(settings),
-            ]
-        )
-    print("\n".join(align(rows)))
+    print(render(as_json=as_json))
 
 
 @app.command()

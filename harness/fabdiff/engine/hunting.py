@@ -4,6 +4,8 @@ import dataclasses
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+import msgspec
+
 from fabdiff.analysis.samples import Samples
 from fabdiff.engine.comparison import Progress
 from fabdiff.engine.plan import Plan, make_plan, only_cell
@@ -26,7 +28,9 @@ def brief_window(plan: Plan) -> float:
 def plan_hunt(names: Sequence[str], settings: Settings) -> Plan:
     if len(names) > 2:
         raise UsageError("hunt takes one version or two.")
-    plan = dataclasses.replace(make_plan(names, settings), mode="hunt")
+    plan = dataclasses.replace(
+        make_plan(names, msgspec.structs.replace(settings, floor=False)), mode="hunt"
+    )
     only_cell(plan, "hunt")
     duration, trials = settings.duration or brief_window(plan), settings.trials or DEFAULT_STARTS
     return plan.with_settings(duration=duration, trials=trials)

@@ -14,6 +14,7 @@ from fabdiff.history import summary
 from fabdiff.matrix.axes import parse_axis
 from fabdiff.matrix.cells import Cell
 from fabdiff.report import gnuplot, stored
+from fabdiff.store.header import judged
 
 
 class OnDemandRun:
@@ -68,7 +69,7 @@ class OnDemandRun:
             raise UsageError(
                 f"{len(cells)} cells of the config match {axes}. Give values that fit one."
             )
-        labels = [side.label for side in self.plan.sides[1:]]
+        labels = [side.label for side in judged(self.plan.sides)]
         if new and new not in labels:
             raise unknown("version", new, labels)
         return self.judge(cells[0], new or labels[0])
@@ -76,6 +77,6 @@ class OnDemandRun:
     def close(self) -> None:
         self._stack.close()
         if self._session:
-            judged = stored.Comparison(self.out, self._session.run)
-            summary.save(self.out, judged.run.header, judged.result)
-            gnuplot.draw_all(judged.charts(), self.out / "charts")
+            whole = stored.Comparison(self.out, self._session.run)
+            summary.save(self.out, whole.run.header, whole.result)
+            gnuplot.draw_all(whole.charts(), self.out / "charts")

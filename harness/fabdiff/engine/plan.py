@@ -18,9 +18,9 @@ from fabdiff.matrix.settings import Settings
 from fabdiff.stats.betting import fewest_pairs
 from fabdiff.stats.verdicts import INTERVAL_ALPHA
 from fabdiff.store.header import Side
-from fabdiff.versions import registry
+from fabdiff.versions import registry, sources
 from fabdiff.versions.lock import resolve_listed
-from fabdiff.versions.registry import Version
+from fabdiff.versions.registry import RAW, Version
 
 MAX_SIDES = 32
 DEFAULT_BUDGET_SECONDS = 60
@@ -46,7 +46,7 @@ class Plan:
 
     def rounds_for_a_verdict(self) -> int:
         """No change in a time can be called in fewer, however large it is."""
-        return fewest_pairs(gate_alpha(self.settings, self.cells, len(self.sides)))
+        return fewest_pairs(gate_alpha(self.settings, self.cells, self.sides))
 
     def seconds_for(self, rounds: int) -> float:
         """An estimate, for this many rounds of every cell."""
@@ -92,17 +92,35 @@ def _parse_sides(names: Sequence[str]) -> list[Side]:
     return sides
 
 
+def _with_floor(sides: list[Side], settings: Settings) -> list[Side]:
+    """Beside two libfabrics, raw is the floor. Beside one, it is judged like any version."""
+    if any(RAW in (side.client, side.server) and side.client != side.server for side in sides):
+        raise UsageError("raw can talk only to raw. Name it alone.")
+    if settings.floor and sides and not any(side.client == RAW for side in sides):
+        sides = [*sides, Side(RAW, RAW, RAW)]
+    others = [side for side in sides if side.client != RAW]
+    if len(others) < 2 or others[0] is not sides[0] or len(others) == len(sides):
+        return sides
+    return [*others, Side(RAW, RAW, RAW, is_floor=True)]
+
+
 def make_plan(names: Sequence[str], settings: Settings, given: Mapping[str, Version] = {}) -> Plan:
     """Check all that can be checked before anything is started."""
     settings.check()
     cells = expand(settings.axes, settings.exclude)
     site = find_site(settings)
-    sides = _parse_sides(names)
+    raw_is_taken = RAW in (*registry.names(), *settings.versions)
+    if raw_is_taken and settings.floor:
+        raise UsageError('the floor needs the name "raw", which a version has. Rename that one.')
+    sides = _parse_sides(names) if raw_is_taken else _with_floor(_parse_sides(names), settings)
     used = dict.fromkeys(name for side in sides for name in (side.client, side.server))
+    real = [name for name in used if raw_is_taken or name != RAW]
     listed = given
-    if settings.config_file and used and not given:
-        listed = resolve_listed(Path(settings.config_file), settings.versions, used)
-    versions = [listed.get(name) or registry.load_unchanged(name) for name in used]
+    if settings.config_file and real and not given:
+        listed = resolve_listed(Path(settings.config_file), settings.versions, real)
+    versions = [listed.get(name) or registry.load_unchanged(name) for name in real]
+    if len(real) < len(used):
+        versions.append((versions or sources.known_or_system())[0].as_raw())
     return Plan(sides, versions, cells, settings, site)
 
 

@@ -15,7 +15,7 @@ from fabdiff.launch.trials import Job
 from fabdiff.matrix.cells import Cell
 from fabdiff.metrics import Metric
 from fabdiff.stats.verdicts import Verdict, combine
-from fabdiff.store.header import Side
+from fabdiff.store.header import Side, judged
 from fabdiff.store.records import Kind
 
 # Trials whose peers are loaded together. More saves little, and delays the next look.
@@ -56,6 +56,7 @@ class Scheduler:
         self._judge = Judge(run)
         self._settings = run.header.config
         self._kinds = KINDS if self._settings.counting else KINDS[:1]
+        self._floor = [side for side in run.header.sides if side.is_floor]
         self.open_cells = len(cells)
 
     def _rounds(self, cell: Cell, sides: list[Side], kind: Kind) -> int:
@@ -86,10 +87,10 @@ class Scheduler:
         ]
 
     def _need(self, cell: Cell) -> _Need:
-        base_side, *others = self._run.header.sides
+        base_side = self._run.header.sides[0]
         base = self._run.of(cell.id, base_side.label)
         need = _Need()
-        for side in others:
+        for side in judged(self._run.header.sides):
             new = self._run.of(cell.id, side.label)
             if base.trouble or new.trouble:
                 continue
@@ -124,7 +125,8 @@ class Scheduler:
             if kind not in need.kinds:
                 end = min(end, rounds_without_a_gate(self._run.header.emulated))
             end = min(end, self._settings.trials or end)
-            if jobs := self._jobs(cell, need.sides, kind, range(start, end)):
+            floor = self._floor if start < rounds_without_a_gate(self._run.header.emulated) else []
+            if jobs := self._jobs(cell, need.sides + floor, kind, range(start, end)):
                 yield jobs
 
     def _rank(self, cell: Cell) -> tuple[bool, float]:

@@ -12,7 +12,7 @@ from pathlib import Path
 import msgspec
 
 from fabdiff import __version__
-from fabdiff.analysis.samples import RunSamples
+from fabdiff.analysis.samples import RunSamples, read_run
 from fabdiff.engine.plan import Plan
 from fabdiff.errors import UsageError
 from fabdiff.launch.testbed import Testbed, open_testbeds
@@ -91,14 +91,19 @@ def _index_of(header: Header, hosts: list[Host]) -> int:
 
 class Session:
     def __init__(
-        self, testbeds: list[Testbed], writer: RunWriter, header: Header, began: float
+        self,
+        testbeds: list[Testbed],
+        writer: RunWriter,
+        header: Header,
+        began: float,
+        run: RunSamples | None = None,
     ) -> None:
         self.testbeds = testbeds
         self._writer = writer
         self._host_indexes = [_index_of(header, testbed.hosts()) for testbed in testbeds]
         self._storing = threading.Lock()
         writer.write_header(header)
-        self.run = RunSamples(header, directory.read_trials(writer.directory))
+        self.run = run or read_run(writer.directory, header)
         self._began = began - self.run.seconds / len(testbeds)
 
     def elapsed(self) -> float:
@@ -123,12 +128,21 @@ class Session:
 
 @contextmanager
 def attach(
-    testbeds: list[Testbed], plan: Plan, out: Path, *, resume: bool, began: float
+    testbeds: list[Testbed],
+    plan: Plan,
+    out: Path,
+    *,
+    resume: bool,
+    began: float,
+    run: RunSamples | None = None,
 ) -> Iterator[Session]:
-    """Open a run, in a directory that is held, on testbeds that already have its versions."""
+    """Open a run, in a directory that is held, on testbeds that already have its versions.
+
+    `run` is its samples from an earlier attachment, which spares reading them again.
+    """
     header = _earlier_header(plan, out, resume) or _new_header(plan, testbeds[0])
     with RunWriter(out) as writer:
-        yield Session(testbeds, writer, header, began)
+        yield Session(testbeds, writer, header, began, run)
 
 
 @contextmanager

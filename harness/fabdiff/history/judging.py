@@ -19,7 +19,9 @@ from fabdiff.stats.betting import Floats
 from fabdiff.stats.changes import FEWEST_POINTS, find_shifts, nightly_noise
 from fabdiff.stats.verdicts import RUN_ALPHA, Verdict
 
-_BASE, _RATIO, _MARGIN = 1, 2, 3
+_BASE, _RATIO, _MARGIN, _RAW = 1, 2, 3, 4
+# The floor is compared over this many runs on either side of a change.
+_AROUND = 5
 # Noise can place one step this many runs apart in different cells.
 _SLACK = 2
 
@@ -37,6 +39,12 @@ class _Sighting:
         return "step" if self.first == self.last else "drift"
 
 
+def _raw_ratio(era: Floats, before: int, last: int) -> float | None:
+    ends = era[max(0, before + 1 - _AROUND) : before + 1, _RAW], era[last : last + _AROUND, _RAW]
+    earlier, later = (values[~np.isnan(values)] for values in ends)
+    return float(np.median(later) / np.median(earlier)) if len(earlier) and len(later) else None
+
+
 def _sightings(
     name: str, eras: list[tuple[str, Floats]], column: int, alpha: float
 ) -> Iterator[_Sighting]:
@@ -50,7 +58,9 @@ def _sightings(
         ):
             verdict = Verdict.BETTER if (shift.size > 0) == more_is_better else Verdict.WORSE
             before = shift.first - (shift.first == shift.last)
-            effect = Effect(label, name, math.exp(shift.size), verdict)
+            effect = Effect(
+                label, name, math.exp(shift.size), verdict, _raw_ratio(era, before, shift.last)
+            )
             yield _Sighting(column, runs[before], runs[shift.first], runs[shift.last], effect)
 
 

@@ -17,6 +17,7 @@ class Effect(msgspec.Struct):
     metric: str
     ratio: float  # after over before
     verdict: Verdict
+    raw_ratio: float | None = None  # the same for the floor, if the runs had one
 
 
 class Event(msgspec.Struct, kw_only=True):

@@ -8,9 +8,9 @@ import msgspec
 
 from fabdiff.analysis.judging import judge_run
 from fabdiff.analysis.result import Result
-from fabdiff.analysis.samples import RunSamples
+from fabdiff.analysis.samples import read_run
 from fabdiff.paths import write_atomically
-from fabdiff.store.directory import TRIALS_FILE, read_header, read_trials
+from fabdiff.store.directory import TRIALS_FILE, read_header
 from fabdiff.store.header import Header, Setup
 
 FILE = "summary.json"
@@ -21,6 +21,7 @@ class Figure(msgspec.Struct, array_like=True, gc=False):
     base: float
     ratio: float  # with both sides raised to the metric's floor
     margin: float
+    raw: float | None = None  # if the run had a floor
 
 
 class Summary(msgspec.Struct, kw_only=True):
@@ -70,7 +71,9 @@ def summarise(header: Header, result: Result, trials_bytes: int) -> Summary:
                 base, value = (max(one, metrics[name].floor) for one in (gate.base, gate.new))
                 is_floored = (base, value) != (gate.base, gate.new)
                 ratio = value / base if is_floored or not gate.ratio else gate.ratio
-                cells.setdefault(cell.label, {})[name] = Figure(base, ratio, gate.margin)
+                over = cell.floor.metrics.get(name) if cell.floor else None
+                raw = max(over.raw, metrics[name].floor) if over else None
+                cells.setdefault(cell.label, {})[name] = Figure(base, ratio, gate.margin, raw)
     facts: dict[str, set[str]] = {}
     for name, fact in _machine(header):
         facts.setdefault(name, set()).update([fact] if fact else [])
@@ -105,4 +108,4 @@ def load(run: Path) -> Summary | None:
     header = read_header(run)
     if header.mode != "compare":
         return None
-    return save(run, header, judge_run(RunSamples(header, read_trials(run))))
+    return save(run, header, judge_run(read_run(run, header)))

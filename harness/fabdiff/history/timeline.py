@@ -22,7 +22,7 @@ class Timeline:
     nights: list[Night] = field(default_factory=list)
     machines: list[dict[str, str]] = field(default_factory=list)
     emulated: bool = False
-    # By cell and gate, one row for each run that has it: the run's index, base, ratio and margin.
+    # By cell and gate, a row for each run with it: the run's index, base, ratio, margin, raw.
     tracks: dict[str, dict[str, Floats]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
 
@@ -53,7 +53,13 @@ def read_timeline(directory: Path) -> Timeline:
         for label, gates in found.cells.items():
             for name, figure in gates.items():
                 rows[label][name].extend(
-                    (len(timeline.nights), figure.base, figure.ratio, figure.margin)
+                    (
+                        len(timeline.nights),
+                        figure.base,
+                        figure.ratio,
+                        figure.margin,
+                        figure.raw or np.nan,
+                    )
                 )
         timeline.nights.append(Night(run.name, found.created, found.baseline, found.version))
         timeline.machines.append(found.machine)
@@ -73,7 +79,7 @@ def read_timeline(directory: Path) -> Timeline:
     place = np.argsort(order)
     for label, tracks in rows.items():
         for name, flat in tracks.items():
-            track = np.frombuffer(flat).reshape(-1, 4)
+            track = np.frombuffer(flat).reshape(-1, 5)
             track[:, 0] = place[track[:, 0].astype(int)]
             track[:] = track[track[:, 0].argsort()]
             timeline.tracks.setdefault(label, {})[name] = track

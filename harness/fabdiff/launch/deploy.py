@@ -49,6 +49,7 @@ def _environment(
 def deploy(node: Node, version: Version, directory: str) -> Deployment:
     """`directory` is the version's build, as the node sees it."""
     argv = [f"{directory}/{build.BENCH}", *([f"--api={version.api}"] if version.api else [])]
+    argv += ["--raw"] if version.is_raw else []
     link = f"{directory}/{build.LIBRARIES}/{SONAME}"
     library = node.read_tree([re.sub(r"([*?\[\\])", r"\\\1", link)]).real(link) or link
     # The node's rdma-core, so that only libfabric differs; the install's if that will not load.

@@ -111,6 +111,7 @@ SCALARS: dict[str, Callable[[str], object]] = {
     "warmup": _time_within("0", "1h"),
     "timeout": _time_within("1s", "5m"),
     "counting": units.parse_switch,
+    "floor": units.parse_switch,
     "seed": _count_within(0, 2**53),
     "cpus": str.strip,
     "pcie_pmu": _names(_PMU, 2, "uncore_iio_3, or amd_df:2 with the part"),

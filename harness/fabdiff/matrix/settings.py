@@ -51,6 +51,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     warmup: float = 0.02
     timeout: float = 10.0
     counting: bool = True
+    floor: bool = False
     seed: int | None = None
     cpus: str | None = None
     # Each of these three is one value for both peers, or "CLIENT,SERVER".

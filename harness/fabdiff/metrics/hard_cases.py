@@ -4,14 +4,14 @@ from collections.abc import Callable
 from typing import Any
 
 from fabdiff.metrics.metric import Metric, Read
-from fabdiff.reading import NotMeasuredError, Reading
+from fabdiff.reading import NeverMeasuredError, NotMeasuredError, Reading
 from fabdiff.store.records import Latency
 
 
 def _of(workload: str, name: str, unit: str, read: Read, **options: Any) -> Metric:
     def read_if_it_applies(r: Reading) -> float:
         if r.cell.values["workload"] != workload:
-            raise NotMeasuredError(f"only {workload} measures this")
+            raise NeverMeasuredError(f"only {workload} measures this")
         return read(r)
 
     return Metric(name, unit, read_if_it_applies, workload=workload, **options)

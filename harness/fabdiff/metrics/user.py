@@ -16,11 +16,11 @@ def event_metric(name: str) -> Metric:
 
 def _alongside(field: str) -> Read:
     def read(r: Reading) -> float:
-        value: float | None = getattr(r.alongside, field, None)
+        if not r.alongside:
+            raise NotMeasuredError("no --alongside was given")
+        value: float | None = getattr(r.alongside, field)
         if value is None:
-            raise NotMeasuredError(
-                r.alongside.reason if r.alongside else "no --alongside was given"
-            )
+            raise NotMeasuredError(r.alongside.reason)
         return value
 
     return read

@@ -44,7 +44,7 @@ def link_share(reading: Reading, role: str, bytes_per_second: float) -> float:
     nic = reading.nic(role)
     if not nic or not nic.card or not nic.card.link:
         raise NotMeasuredError("sysfs gives no speed or width for the NIC's link")
-    return bytes_per_second / nic.card.link.bytes_per_second
+    return nic.card.link.share(bytes_per_second)
 
 
 def busiest_link_share(reading: Reading) -> float:

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 
-from fabdiff.analysis.result import BusLoad, Calibration, CellResult, MetricResult
+from fabdiff.analysis.result import BusLoad, Calibration, CellResult, Floor, MetricResult
 from fabdiff.metrics import METRICS
 from fabdiff.report.document import Block, Output, Paragraph
 from fabdiff.stats.verdicts import Verdict
 from fabdiff.units import format_change, format_number, format_rough_time
+from fabdiff.versions.registry import RAW
 
 FIGURE_COLUMNS = range(1, 6)
 _OWN_FIGURES = {name for name, metric in METRICS.items() if metric.workload}
@@ -96,6 +97,18 @@ def _calibration(name: str, found: Calibration) -> str:
     return f"{name} varies {found.noise:.1%} between starts. Changes within reach: {reach}."
 
 
+def _floor(cell: CellResult, floor: Floor) -> str:
+    if not floor.metrics:
+        return f"not measured: {floor.reason}."
+    figures = []
+    for name, over in floor.metrics.items():
+        ratios = {cell.base: over.base_ratio, cell.new: over.new_ratio}
+        above = ", ".join(f"{k} is {format_change(r)}" for k, r in ratios.items() if r is not None)
+        raw = f"{metric_name(name, cell.metrics[name])} {format_number(over.raw)}"
+        figures.append(f"{raw} ({above})" if above else raw)
+    return f"with no libfabric, {'; '.join(figures)}."
+
+
 def remarks(cell: CellResult) -> Iterator[Block]:
     if cell.reason:
         yield Paragraph(cell.reason)
@@ -107,5 +120,7 @@ def remarks(cell: CellResult) -> Iterator[Block]:
         if gate.calibration:
             yield Paragraph(_calibration(name, gate.calibration), "calibration")
     yield from (Paragraph(_bus_line(load)) for load in cell.pcie)
+    if cell.floor and RAW not in (cell.base, cell.new):
+        yield Paragraph(_floor(cell, cell.floor), "floor")
     yield from (Paragraph(why.text, "why") for why in cell.why)
     yield from (Paragraph(note, "note") for note in (_open_question(cell), *cell.notes) if note)

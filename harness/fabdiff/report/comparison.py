@@ -14,7 +14,7 @@ from fabdiff.matrix.settings import LIMITS
 from fabdiff.report import cells, text
 from fabdiff.report.document import Block, Commands, Document, Entry, Paragraph, Section, Table
 from fabdiff.stats.verdicts import Verdict
-from fabdiff.store.header import Header, Side
+from fabdiff.store.header import Header, Side, judged
 from fabdiff.store.hosts import Host
 from fabdiff.units import format_change, format_number, plural
 from fabdiff.versions.registry import Version
@@ -58,7 +58,7 @@ def _finding(header: Header, result: Result, worst: CellResult) -> str:
         case Verdict.UNSUPPORTED:
             return f"libfabric {new} against {base}: nothing could be measured"
     tally = result.tally()
-    more = len(header.sides) - 1
+    more = len(judged(header.sides))
     others = f"libfabric {new}" if more == 1 else plural(more, "libfabric version")
     counts = [f"{tally[v]} {v}" for v in (Verdict.SAME, Verdict.INCONCLUSIVE) if tally[v]]
     return f"{others} against {base}: no change was shown ({', '.join(counts)})"
@@ -136,7 +136,8 @@ def set_up(header: Header) -> Section:
         facts = [describe_side(header, side)]
         if setup.version.source.startswith("git:") and setup.version.origin:
             facts.append(f"commit {setup.version.origin[:12]}")
-        facts.append(f"sha256 {setup.version.sha256[:12]}")
+        if not setup.version.is_raw:
+            facts.append(f"sha256 {setup.version.sha256[:12]}")
         if setup.libibverbs and any(cell.uses_verbs for cell in header.matrix()):
             facts.append(setup.libibverbs.rpartition("/")[2])
         blocks.append(Paragraph(", ".join(facts), side.label))
@@ -164,10 +165,11 @@ def reproduction(
     """For one cell, with no need of the user's config."""
     sides = [_side(header, label) for label in labels]
     used = dict.fromkeys(name for side in sides for name in (side.client, side.server))
+    versions = [header.versions[name].version for name in used]
     settings = msgspec.structs.replace(header.config, on=header.on, gates=[gate] if gate else [])
     return Commands(
         [
-            *(_adding(header.versions[name].version) for name in used),
+            *(_adding(version) for version in versions if not version.is_raw),
             [
                 *("fabdiff", header.mode),
                 *(s.client if s.client == s.server else f"{s.client}:{s.server}" for s in sides),

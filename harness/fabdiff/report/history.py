@@ -1,6 +1,8 @@
 """A history as text, as CSV and as a document."""
 
 import functools
+import math
+import statistics
 from collections.abc import Iterator
 
 from fabdiff.history.result import Effect, Event, HistoryResult
@@ -27,11 +29,23 @@ def _effects(effects: list[Effect]) -> Table:
     return Table([["", "metric", "change", "verdict"], *rows], right=(2,))
 
 
+def _floor(event: Event) -> Iterator[Block]:
+    """Raw has moved too if, in the median cell, it went half as far in the same direction."""
+    effects = [(e.ratio, e.raw_ratio) for e in event.effects if e.raw_ratio]
+    if not effects:
+        return
+    if statistics.median(math.log(raw) / math.log(ratio) for ratio, raw in effects) > 0.5:
+        yield Paragraph("raw moved too, so something below libfabric changed.", "floor")
+    else:
+        yield Paragraph("raw did not move, so the cause is in libfabric or what it uses.", "floor")
+
+
 def _blocks(event: Event) -> Iterator[Block]:
     for what, (before, after) in event.changed.items():
         yield Paragraph(f"{after or 'none'}, was {before or 'none'}", what)
     if not event.changed:
         yield Paragraph("Nothing that was recorded differs there.")
+    yield from _floor(event)
     yield _effects(event.effects[:_MOST_LISTED])
     if more := len(event.effects[_MOST_LISTED:]):
         yield Paragraph(f"and {more} more")

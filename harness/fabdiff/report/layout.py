@@ -1,26 +1,15 @@
-"""Plain text in columns."""
+"""A document's blocks as plain text, within a width."""
 
 import re
 import shlex
 import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 
+from fabdiff.report.columns import align
 from fabdiff.report.document import Block, Commands, Output, Paragraph, Table
 
 WIDTH = 100
 _INDENT = "  "
-
-
-def align(rows: Sequence[Sequence[str]], right: Sequence[int] = ()) -> list[str]:
-    """One line for each row. `right` lists the columns that are aligned right."""
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return [
-        "  ".join(
-            text.rjust(width) if index in right else text.ljust(width)
-            for index, (text, width) in enumerate(zip(row, widths, strict=True))
-        ).rstrip()
-        for row in rows
-    ]
 
 
 def printable(text: str) -> str:

@@ -9,7 +9,7 @@ from typing import Protocol
 
 from fabdiff.analysis.judging import judge_run
 from fabdiff.analysis.result import Result
-from fabdiff.analysis.samples import RunSamples
+from fabdiff.analysis.samples import RunSamples, read_run
 from fabdiff.bisect.directory import holds_bisect, read_state
 from fabdiff.errors import UsageError
 from fabdiff.history.judging import judge_history
@@ -133,7 +133,7 @@ def load(directory: Path) -> Stored:
     header = read_header(directory)
     if header.mode == "hunt":
         return Hunt(directory, header)
-    return Comparison(directory, RunSamples(header, read_trials(directory)))
+    return Comparison(directory, read_run(directory, header))
 
 
 def _pins(header: Header) -> set[tuple[str, str]]:

@@ -4,8 +4,9 @@ from itertools import groupby
 
 from fabdiff.analysis.result import WORST_FIRST, CellResult, Result
 from fabdiff.report.cells import FIGURE_COLUMNS, heading_row, metric_row, remarks, shown
+from fabdiff.report.columns import align
 from fabdiff.report.document import Paragraph
-from fabdiff.report.layout import align, block_lines, one_line, paragraph
+from fabdiff.report.layout import block_lines, one_line, paragraph
 from fabdiff.store.hosts import Host
 from fabdiff.units import format_rough_time, plural
 

@@ -2,11 +2,12 @@
 
 import codecs
 import fcntl
+import mmap
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import BinaryIO, Self, TypeVar
 
 import msgspec
 
@@ -75,31 +76,36 @@ def held(directory: Path) -> Iterator[None]:
         os.close(descriptor)
 
 
-def read_trials(directory: Path) -> Iterator[Trial]:
+def read_trials(directory: Path, kind: type[Trial] = Trial) -> Iterator[Trial]:
     """Every whole trial. A last line that was cut short is passed over."""
     path = directory / TRIALS_FILE
     if not path.exists():
         return
-    decoder = msgspec.json.Decoder(Trial)
-    with path.open("rb") as file:
+    decode = msgspec.json.Decoder(kind).decode
+    with path.open("rb", buffering=2**18) as file:
         for number, line in enumerate(file, 1):
             try:
-                if line.strip():
-                    yield decoder.decode(line.removeprefix(codecs.BOM_UTF8))
+                yield decode(line.removeprefix(codecs.BOM_UTF8))
             except ValueError as error:
-                if line.endswith(b"\n") and file.read(1):
+                if line.strip() and line.endswith(b"\n") and file.read(1):
                     raise UsageError(
                         f"{path}, line {number} is damaged: {error}. "
                         "Delete that line to go on without its trial."
                     ) from None
 
 
+def _last_line_start(file: BinaryIO) -> int:
+    if not (size := file.seek(0, os.SEEK_END)):
+        return 0
+    with mmap.mmap(file.fileno(), size, access=mmap.ACCESS_READ) as content:
+        return content.rfind(b"\n", 0, size - 1) + 1
+
+
 def _mend_tail(path: Path) -> None:
     """Leave the file ending in a whole trial and its newline, so that it can be appended to."""
-    start, last = 0, b""
     with path.open("r+b") as file:
-        for line in file:
-            start, last = start + len(last), line
+        start = _last_line_start(file)
+        last = os.pread(file.fileno(), file.seek(0, os.SEEK_END) - start, start)
         try:
             msgspec.json.decode(last, type=Trial)
         except ValueError:

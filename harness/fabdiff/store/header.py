@@ -20,12 +20,18 @@ class Setup(msgspec.Struct, kw_only=True):
     parameters: dict[str, str | None] = {}  # the FI_* variables it knows, with their help
 
 
-class Side(msgspec.Struct, frozen=True):
+class Side(msgspec.Struct, frozen=True, omit_defaults=True):
     """One column of a comparison: the version of each peer."""
 
     label: str
     client: str
     server: str
+    is_floor: bool = False  # raw, measured beside the others and not judged
+
+
+def judged(sides: list[Side]) -> list[Side]:
+    """Those that are compared with the base."""
+    return [side for side in sides[1:] if not side.is_floor]
 
 
 class Header(msgspec.Struct, kw_only=True):
@@ -43,6 +49,9 @@ class Header(msgspec.Struct, kw_only=True):
     versions: dict[str, Setup]
     hosts: list[Host]  # one for both peers, or the client's and the server's
     other_hosts: list[list[Host]] = []  # further pairs, and those that a resumed run was given
+
+    def raw_side(self) -> Side | None:
+        return next((s for s in self.sides if self.versions[s.client].version.is_raw), None)
 
     def host_sets(self) -> list[list[Host]]:
         return [self.hosts, *self.other_hosts]

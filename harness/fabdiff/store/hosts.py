@@ -14,6 +14,9 @@ class Link(msgspec.Struct, frozen=True):
         efficiency = 0.8 if speed < 8 else 128 / 130 if speed < 64 else 242 / 256
         return speed * 1e9 * self.width * efficiency / 8
 
+    def share(self, bytes_per_second: float) -> float:
+        return bytes_per_second / self.bytes_per_second
+
 
 class Probe(msgspec.Struct, frozen=True):
     """The uncore counters that watch one root port."""

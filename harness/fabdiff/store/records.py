@@ -90,3 +90,14 @@ class Trial(Record):
     server: Peer | None = None
     alongside: Alongside | None = None
     stacks: dict[str, dict[str, int]] | None = None  # by role, with --profile
+
+
+class _BriefPeer(Peer):
+    series: msgspec.Raw = msgspec.Raw(b"[]")  # type: ignore[assignment]
+
+
+class BriefTrial(Trial):
+    """With its time series left unparsed: verdicts do not need them, and they are slow to read."""
+
+    client: _BriefPeer | None = None
+    server: _BriefPeer | None = None

@@ -11,6 +11,7 @@ from fabdiff import paths
 from fabdiff.errors import UsageError, unknown
 
 FORMAT = 1
+RAW = "raw"
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._+-]{0,63}")
 
 
@@ -40,6 +41,24 @@ class Version(msgspec.Struct, frozen=True, kw_only=True):
     env: dict[str, str] = {}
     api: str | None = None
     own_rdma_core: bool = False
+
+    @property
+    def is_raw(self) -> bool:
+        return self.release == RAW
+
+    def as_raw(self) -> "Version":
+        """The floor. It borrows this version's benchmark, and sends nothing through libfabric."""
+        return msgspec.structs.replace(
+            self,
+            name=RAW,
+            source=RAW,
+            release=RAW,
+            origin=RAW,
+            env={},
+            api=None,
+            borrowed_headers=None,
+            build=None,
+        )
 
 
 def sha256_of(path: Path | str) -> str:

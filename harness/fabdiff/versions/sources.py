@@ -143,3 +143,9 @@ def resolve(
         api=spec.api or version.api,
         own_rdma_core=spec.own_rdma_core or version.own_rdma_core,
     )
+
+
+def known_or_system(most: int | None = 1) -> list[Version]:
+    """For work that any libfabric will do for."""
+    known = [registry.load_unchanged(name) for name in registry.names()[:most]]
+    return known or [resolve("system", Spec("system"))]

@@ -18,18 +18,20 @@ from fabdiff.launch.node import Node
 from fabdiff.launch.site import this_machine
 from fabdiff.matrix.cells import Cell
 from fabdiff.versions import build, registry
-from support import ENDLESS, cost_of, trials_in
+from support import ENDLESS, Fabdiff, cost_of, trials_in
 
 TRIALS = 80
 WINDOW = ("--duration=10ms", "--warmup=1ms")
 
 
-def _ms_in_harness(rig, *flags, **options):
+def _ms_in_harness(rig, *flags, inside=(), **options):
     """From the first trial's start to the last's, so set-up and the report are left out."""
     out = rig.directory / f"run-{time.monotonic_ns()}"
     name = rig.fabdiff.version("1.22.0")
     flags = (*flags, *WINDOW, *ENDLESS, f"--trials={TRIALS // 2}", "--out", out)
-    rig.fabdiff("compare", name, name, *flags, **options)
+    Fabdiff(rig.directory, [*inside, *rig.fabdiff.program])(
+        "compare", name, name, *flags, **options
+    )
     starts = [trial["started"] for trial in trials_in(out)]
     return 1e3 * (starts[-1] - starts[0]) / (len(starts) - 1)
 
@@ -72,7 +74,7 @@ def per_trial(rig):
         on, env = f"--on=ssh:{','.join(NODES)}", {"FABDIFF_SSH": cluster.ssh}
         entering = [["nsenter", f"--net=/run/netns/{cluster.namespace(node)}"] for node in NODES]
         figures = alternate(
-            lambda: _ms_in_harness(rig, on, env=env),
+            lambda: _ms_in_harness(rig, on, inside=cluster.inside(NODES[0]), env=env),
             lambda: _ms_in_shell(rig, CONTROL[NODES[1]], *entering),
             pairs,
         )

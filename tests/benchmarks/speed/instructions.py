@@ -5,12 +5,12 @@ import re
 import shutil
 from collections import Counter
 
-from benchmarks.speed.peers import WINDOW, open_lab, run_ours_in_lab
-from benchmarks.speed.rows import Row, at_most, not_run
+from benchmarks.speed.peers import open_lab, run_ours_in_lab
+from benchmarks.speed.rows import at_most, not_run
 from support import finish, start_peer
 
 ROLES = ("client", "server")
-OPTIONS = ("--wait=spin", "--warmup=0", "--duration=1s", "--timeout=5m", f"--window={WINDOW}")
+OPTIONS = ("--wait=spin", "--warmup=0", "--duration=1s", "--timeout=5m")
 
 
 def callgrind(role, out):
@@ -21,28 +21,30 @@ def callgrind(role, out):
 
 
 def read_profile(text):
-    """Instructions by object and function, without those of callees; and calls by function."""
+    """Instructions by object, file and function, less those of callees; and calls by function."""
     own, calls = Counter(), Counter()
     place = {}
     lines = iter(text.splitlines())
     for line in lines:
-        if found := re.match(r"(ob|fn|cfn)=(.*)", line):
-            place[found[1]] = found[2].rpartition("/")[2]
+        if found := re.match(r"(ob|fl|fn|cfn)=(.*)", line):
+            place[found[1]] = found[2]
         elif line.startswith("calls="):
             calls[place["cfn"]] += int(line[6:].split()[0])
             next(lines)
         elif found := re.fullmatch(r"[-+*\d]+ (\d+)", line):
-            own[place["ob"], place["fn"]] += int(found[1])
+            own[place["ob"], place["fl"], place["fn"]] += int(found[1])
     return own, calls
 
 
-def ours_per_message(profile, server_record):
+def ours_per_message(profile, server_record, below=""):
     own, _ = read_profile(profile)
-    total = sum(count for (binary, _), count in own.items() if binary == "fabdiff-bench")
-    return total / server_record["messages"]
+    counts = (
+        n for (ob, file, _), n in own.items() if ob.endswith("fabdiff-bench") and below in file
+    )
+    return sum(counts) / server_record["messages"]
 
 
-def count_locally(rig, role, *options):
+def profile_locally(rig, role, *options):
     """Only this peer is slowed, so it always finds work, as it would behind a fast NIC."""
     out = rig.directory / "callgrind.out"
     argvs = {
@@ -53,7 +55,7 @@ def count_locally(rig, role, *options):
     address = next(line for line in server.stderr if line.startswith("listening")).split()[-1]
     client, server = finish(start_peer([*argvs["client"], f"--connect={address}"])), finish(server)
     assert client.returncode == server.returncode == 0, client.stderr + server.stderr
-    return ours_per_message(out.read_text(), server.record)
+    return out.read_text(), server.record
 
 
 def of_benchmark(rig):
@@ -62,37 +64,35 @@ def of_benchmark(rig):
         return
     for provider, endpoint in (("tcp", "msg"), ("shm", "rdm")):
         for role in ROLES:
-            count = count_locally(rig, role, f"--provider={provider}", f"--endpoint={endpoint}")
-            yield at_most(f"Our instructions per `stream` message, {provider}, {role}", count, 40)
+            run = profile_locally(rig, role, f"--provider={provider}", f"--endpoint={endpoint}")
+            what = f"Our instructions per `stream` message, {provider}, {role}"
+            yield at_most(what, ours_per_message(*run), 40)
     for role in ROLES:
-        on, off = (
-            count_locally(rig, role, "--provider=shm", "--endpoint=rdm", *flags)
-            for flags in ((), ["--no-meters"])
-        )
-        what = f"The same on shm, {role}, beside the meters off"
-        met = "yes" if round(on - off) <= 0 else "no"
-        yield Row(what, f"{on:.1f}", f"{off:.1f}", f"{on - off:+.1f}", "none added", met)
+        on, off = (profile_locally(rig, role, *flags) for flags in ((), ["--no-meters"]))
+        # The totals differ by the empty polls that each run happened to make.
+        totals = {"ours": f"{ours_per_message(*on):.1f}", "theirs": f"{ours_per_message(*off):.1f}"}
+        what = f"Of those on tcp, the meters' own, {role}; beside `--no-meters`"
+        yield at_most(what, ours_per_message(*on, below="/meters/"), 0, **totals)
 
 
 def on_verbs(rig):
     if not shutil.which("valgrind"):
         yield not_run("The tap", "valgrind is not installed")
         return
-    out, tap = (
-        "/dev/shm/callgrind.out",
-        {"LD_PRELOAD": str(rig.bench.with_name("libfabdiff-tap.so"))},
-    )
+    out = "/dev/shm/callgrind.out"
+    env = {"LD_PRELOAD": str(rig.bench.with_name("libfabdiff-tap.so"))}
+    env["TMPDIR"] = "/dev/shm"  # The guest can write nowhere else.
     with open_lab() as node:
         for role, kind in zip(ROLES, ("send", "recv"), strict=True):
             prefix = {f"{role}_prefix": callgrind(role, out)}
             _, server = run_ours_in_lab(
-                node, rig.bench, *OPTIONS, "--duration=4s", env=tap, **prefix
+                node, rig.bench, *OPTIONS, "--duration=4s", env=env, **prefix
             )
             profile = node.run(["cat", out]).output.decode()
             count = ours_per_message(profile, json.loads(server.output))
             yield at_most(f"Our instructions per `stream` message, verbs, {role}", count, 40)
             own, calls = read_profile(profile)
-            in_tap = {name: n for (binary, name), n in own.items() if "fabdiff-tap" in binary}
+            in_tap = {name: n for (binary, _, name), n in own.items() if "fabdiff-tap" in binary}
             for what, words in ((f"work request ({kind})", f"post_{kind}"), ("poll", "poll_cq")):
                 spent = sum(count for name, count in in_tap.items() if words in name)
                 made = sum(

@@ -100,10 +100,9 @@ def _stream(rig, provider, size):
     def theirs():
         port = free_port()
         argv = [program, "-p", provider, "-S", size, "-W", WINDOW, *counts]
-        if provider == "tcp":
-            flags = ["-s", "127.0.0.1", "-B", port], ["-P", port]
-        else:
-            flags = [f"-E={port}"], [f"-E={port}"]
+        flags = ["-s", "127.0.0.1", "-B", port], ["-P", port]
+        if provider == "shm":  # It has no port of its own to wait for.
+            argv.append(f"-b={port}")
         return 1e6 * float(run_theirs(argv, *flags, port).splitlines()[-1].split()[-3]) / size
 
     figures = alternate(lambda: our_rate(rig.bench, *options), theirs, rig.pairs)

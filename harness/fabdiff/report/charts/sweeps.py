@@ -25,14 +25,24 @@ _PANEL_TITLES = {
 }
 
 
-def _rows(run: RunSamples, side: str, metric: str, points: Sequence[tuple[float, Cell]]) -> Rows:
+# gnuplot 5.4 crashes if it finds no valid row for a bar's label, so this one lies off the chart.
+_NO_BAR: Rows = [(-9, 0, 0, 0)]
+
+
+def _rows(
+    run: RunSamples,
+    side: str,
+    metric: str,
+    points: Sequence[tuple[float, Cell]],
+    none: Rows = NO_ROWS,
+) -> Rows:
     """x, median, low, high."""
     rows: Rows = [
         (x, *median_with_interval(series.values))
         for x, cell in points
         if (series := run.of(cell.id, side).series.get(metric))
     ]
-    return rows or NO_ROWS
+    return rows or none
 
 
 def throughput_by_size(run: RunSamples) -> Iterator[Chart]:
@@ -84,7 +94,7 @@ def _cost_by_wait(run: RunSamples, label: str, cells: list[Cell]) -> Iterator[Ch
         if any(metric in run.of(cell.id, side).series for cell in cells for side in sides)
     ]
     blocks: list[Block] = [
-        (f"{metric}, {side}: wait, median, low, high", _rows(run, side, metric, points))
+        (f"{metric}, {side}: wait, median, low, high", _rows(run, side, metric, points, _NO_BAR))
         for metric in metrics
         for side in sides
     ]
