@@ -8,7 +8,7 @@ from fabdiff.matrix.workloads import WAIT_SLEEPS
 from support import BRIEF, did_work, run_pair, trials_in
 
 CELLS = [
-    *([f"--wait={wait}", "--size=4m"] for wait in WAIT_SLEEPS),
+    *([f"--wait={wait}", "--size=4m"] for wait in WAIT_SLEEPS if wait != "epoll-naive"),
     *([f"--workload={name}"] for name in ("pingpong", "paced", "idle", "overrun", "overlap")),
     ["--workload=tagged", "--endpoint=rdm", "--provider=tcp;ofi_rxm", "--completion=selective"],
     ["--size=1", "--inject=on", "--window=1000"],

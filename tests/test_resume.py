@@ -6,6 +6,7 @@ import subprocess
 
 import pytest
 
+from benchmarks.soak import run_soak
 from support import BRIEF, ENDLESS, count_trials, descendants, is_running, trials_in, wait_for
 
 ROUNDS = 12
@@ -53,6 +54,23 @@ def test_a_killed_agent_takes_its_peers_along_and_the_run_resumes(fabdiff, comma
     assert "was lost" in err
     wait_for(lambda: not any(map(is_running, children)))
     resume_and_check(fabdiff, command, out)
+
+
+def test_peers_killed_at_random_lose_no_trial_and_leave_nothing(fabdiff, plain, tmp_path):
+    flags = ("--workload=stream", "--size=64", "--wait=spin", *BRIEF)
+    soak = run_soak(fabdiff, plain, tmp_path, 8, *flags, every=0.3)
+    assert any(trial["status"] == "failed" for trial in soak.trials)
+    assert (soak.lost_trials(), soak.leaked_processes(), soak.leaked_files()) == (0, [], [])
+    assert soak.exit_code == 0
+    assert "was repeated" in " ".join(soak.report.split())
+
+
+def test_retries_run_out_and_never_hide_a_crash(fabdiff, plain, meddled, out):
+    flags = (*BRIEF, "--timeout=1s", "--retries=1", "--counting=off", "--out")
+    for name, faulty, tries in (("a", meddled(crash_at=5), 1), ("b", meddled(hang_at=3), 2)):
+        fabdiff("compare", plain, faulty, *flags, out / name, expect=3)
+        rounds = [trial["round"] for trial in trials_in(out / name) if trial["side"] == faulty]
+        assert rounds == [0] * tries
 
 
 def test_a_torn_last_line_loses_only_that_trial(fabdiff, command, out):

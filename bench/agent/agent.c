@@ -22,6 +22,7 @@
 #include <unistd.h>
 
 #include "agent/dump.h"
+#include "agent/litter.h"
 #include "agent/lock.h"
 
 #define MAX_CHILDREN 256
@@ -47,11 +48,15 @@ static struct child children[MAX_CHILDREN];
 
 static _Noreturn void leave(int code)
 {
+	siginfo_t ended;
+
 	for (int i = 0; i < MAX_CHILDREN; i++)
 		if (children[i].pid)
 			kill(-children[i].pid, SIGKILL);
-	while (wait(NULL) > 0)
-		;
+	while (!waitid(P_ALL, 0, &ended, WEXITED | WNOWAIT)) {
+		remove_litter_of(ended.si_pid);
+		waitpid(ended.si_pid, NULL, 0);
+	}
 	exit(code);
 }
 
@@ -235,6 +240,8 @@ static void reap(struct child *c)
 	    !info.si_pid)
 		return;
 	kill(-c->pid, SIGKILL);
+	if (info.si_code != CLD_EXITED || info.si_status)
+		remove_litter_of(c->pid);
 	waitpid(c->pid, NULL, 0);
 	c->pid = 0;
 	while (forward(c, OUTPUT) || forward(c, ERRORS))

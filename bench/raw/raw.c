@@ -41,6 +41,8 @@ static int check_cell(const struct session *s)
 				   o->provider);
 	if (o->eq != EQ_OFF || o->cq != CQ_SHARED)
 		return unsupported(0, "raw has one CQ and no EQ");
+	if (wait_find(o->wait) == &wait_epoll_naive)
+		return unsupported(0, "raw has no fi_trywait to leave out");
 	if (s->plan.transfer != TRANSFER_SEND && !transport->register_memory)
 		return unsupported(0, "%s has no RMA", transport->name);
 	return 0;

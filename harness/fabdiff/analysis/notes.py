@@ -117,7 +117,8 @@ def cell_notes(cell: Cell, sides: dict[str, Samples]) -> list[str]:
     notes = _difference("provider", providers)
     notes += [note for label, samples in sides.items() for note in _two_humps(cell, label, samples)]
     notes += [
-        f"{label}: a trial failed, and was repeated on resuming: {trial.reason}."
+        f"{label}: a trial failed, and was repeated on resuming or by --retries: {trial.reason}."
+        + (f" So did {len(samples.mended) - 1} more." if samples.mended[1:] else "")
         for label, samples in sides.items()
         for trial in samples.mended[:1]
     ]

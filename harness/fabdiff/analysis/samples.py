@@ -169,6 +169,13 @@ class RunSamples:
         for trial in self.transient_failures():
             self.of(trial.cell, trial.side).reopen(trial)
 
+    def retry(self, trial: Trial) -> None:
+        """Reopen a trial that has just failed, unless it is to blame or has had its chances."""
+        samples = self.of(trial.cell, trial.side)
+        tries = sum((one.kind, one.round) == (trial.kind, trial.round) for one in samples.mended)
+        if trial.transient and tries < self.header.config.retries:
+            samples.reopen(trial)
+
     def reading(self, trial: Trial) -> Reading | None:
         if trial.status != "ok" or not trial.client or not trial.server:
             return None

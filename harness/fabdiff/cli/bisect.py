@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from fabdiff.matrix.settings import Settings
 
 
-@takes_settings(but=("stop_early", "floor"))
+@takes_settings(but=("stop_early", "floor", "retries"))
 def bisect(
     settings: "Settings",
     repo: Annotated[Path | None, valued("DIR", "A clone of libfabric. It is only read.")] = None,

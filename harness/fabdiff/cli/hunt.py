@@ -12,7 +12,9 @@ if TYPE_CHECKING:
     from fabdiff.matrix.settings import Settings
 
 
-@takes_settings(but=("gate", "margin", "trials", "stop_early", "alongside_better", "floor"))
+@takes_settings(
+    but=("gate", "margin", "trials", "stop_early", "alongside_better", "floor", "retries")
+)
 def hunt(
     settings: "Settings",
     versions: Annotated[list[str], typer.Argument(metavar="VERSION [VERSION]")],

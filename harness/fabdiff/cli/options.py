@@ -57,6 +57,7 @@ _SETTING_FLAGS = {
     "duration": ("TIME", "Of each trial's timed window. [default: by workload]"),
     "warmup": ("TIME", "Before each window. [default: 20ms]"),
     "timeout": ("TIME", "A trial this long overdue has hung. [default: 10s]"),
+    "retries": ("N", "Repeat a trial that hung or was killed, this often. [default: 0]"),
     "counting": ("on|off", "Whether to add trials that count syscalls. [default: on]"),
     "floor": ("on|off", "Whether to measure raw too: plain TCP or verbs. [default: off]"),
     "cpus": ("CLIENT:SERVER", "CPUs to pin the peers to, such as 2:3 or 2-3:4-5."),

@@ -39,7 +39,7 @@ _NO_STEP = (
 def _plan(settings: Settings) -> tuple[Plan, Metric, Signal]:
     if len(settings.gates) != 1:
         raise UsageError(f"bisect needs one --gate: a metric, or {COLLAPSE_RATE}.")
-    plan = make_plan([], msgspec.structs.replace(settings, gates=[]))
+    plan = make_plan([], msgspec.structs.replace(settings, gates=[], retries=0))
     cell = only_cell(plan, "bisect")
     if settings.gates == [COLLAPSE_RATE]:
         metric = hunted_metric(cell)

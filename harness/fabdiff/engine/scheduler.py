@@ -137,8 +137,20 @@ class Scheduler:
             return False, rounds
         return True, rounds / (_SUSPECT_PRIORITY if need.suspect else 1)
 
+    def _retries(self, cell: Cell) -> Iterator[list[Job]]:
+        """At once, so that a repeated trial still runs close to the other of its pair."""
+        for side in self._run.header.sides:
+            samples = self._run.of(cell.id, side.label)
+            while (trial := samples.lost) and trial.transient:
+                yield [Job(cell, side, trial.kind, trial.round)]
+
     def batches(self) -> Iterator[list[Job]]:
         """Jobs of one cell and kind. Add their trials to the samples before taking more."""
+        for jobs in self._fresh_batches():
+            yield jobs
+            yield from self._retries(jobs[0].cell)
+
+    def _fresh_batches(self) -> Iterator[list[Job]]:
         yield from self._first_round()
         queue = sorted((self._rank(cell), index) for index, cell in enumerate(self._cells))
         while queue:

@@ -119,6 +119,8 @@ class Session:
                 with self._storing:
                     self._writer.append(trial)
                     self.run.add(trial)
+                    if trial.status == "failed" and self.run.header.mode == "compare":
+                        self.run.retry(trial)
                     if trial.status == "lost":
                         continue
                     failed_round = failed_round if trial.status == "ok" else trial.round

@@ -110,6 +110,7 @@ SCALARS: dict[str, Callable[[str], object]] = {
     "duration": _time_within("1ms", "1h"),
     "warmup": _time_within("0", "1h"),
     "timeout": _time_within("1s", "5m"),
+    "retries": _count_within(0, 100),
     "counting": units.parse_switch,
     "floor": units.parse_switch,
     "seed": _count_within(0, 2**53),

@@ -19,6 +19,7 @@ LIMITS = (
     "trials",
     "stop_early",
     "timeout",
+    "retries",
     "factor",
     "nodes",
     "time_limit",
@@ -50,6 +51,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     duration: float | None = None
     warmup: float = 0.02
     timeout: float = 10.0
+    retries: int = 0
     counting: bool = True
     floor: bool = False
     seed: int | None = None

@@ -25,8 +25,9 @@ _PANEL_TITLES = {
 }
 
 
-# gnuplot 5.4 crashes if it finds no valid row for a bar's label, so this one lies off the chart.
-_NO_BAR: Rows = [(-9, 0, 0, 0)]
+def _off_chart(y: float) -> Rows:
+    """In place of NO_ROWS, on which gnuplot 5.4 crashes when it draws labels."""
+    return [(-9, y, y, 0)]
 
 
 def _rows(
@@ -94,7 +95,10 @@ def _cost_by_wait(run: RunSamples, label: str, cells: list[Cell]) -> Iterator[Ch
         if any(metric in run.of(cell.id, side).series for cell in cells for side in sides)
     ]
     blocks: list[Block] = [
-        (f"{metric}, {side}: wait, median, low, high", _rows(run, side, metric, points, _NO_BAR))
+        (
+            f"{metric}, {side}: wait, median, low, high",
+            _rows(run, side, metric, points, _off_chart(0)),
+        )
         for metric in metrics
         for side in sides
     ]
@@ -159,7 +163,8 @@ def _load_rows(curves: list[list[waits.Load]], all_loads: list[waits.Load]) -> l
         return not any(-0.02 < ox - x < 0.17 and -0.06 < oy - y < 0.11 for ox, oy in others)
 
     return [
-        [(load.cores, load.latency_us, load.rate, has_room(load)) for load in curve] or NO_ROWS
+        [(load.cores, load.latency_us, load.rate, has_room(load)) for load in curve]
+        or _off_chart(tall)
         for curve in curves
     ]
 

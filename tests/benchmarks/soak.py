@@ -1,0 +1,116 @@
+"""A long matrix whose peers are killed at random: is anything lost or leaked?"""
+
+import os
+import random
+import re
+import signal
+import sys
+import time
+from collections import Counter, defaultdict
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from benchmarks.rig import open_rig
+from support import descendants, is_running, trials_in
+
+MATRIX = """
+stop_early = false
+retries = 20
+margin = "1000%"
+[axes]
+workload = ["stream", "pingpong", "paced", "fanin"]
+provider = ["tcp", "shm"]
+wait = ["spin", "epoll"]
+size = ["64", "64k"]
+[[exclude]]
+provider = "shm"
+wait = "epoll"
+[[exclude]]
+provider = "shm"
+workload = "fanin"
+"""
+
+
+@dataclass
+class Soak:
+    exit_code: int = 0
+    report: str = ""
+    kills: int = 0
+    seen: set = field(default_factory=set)
+    # Between trials and within them alike: the harness's megabytes and descriptors, the agent's.
+    samples: list = field(default_factory=list)
+    trials: list = field(default_factory=list)
+
+    def lost_trials(self):
+        """Rounds that did not end in exactly one good trial. Each side's last may be cut off."""
+        good = defaultdict(Counter)
+        for trial in self.trials:
+            good[trial["cell"], trial["side"], trial["kind"]][trial["round"]] += (
+                trial["status"] == "ok"
+            )
+        return sum(rounds[n] != 1 for rounds in good.values() for n in range(max(rounds)))
+
+    def leaked_processes(self):
+        return list(filter(is_running, self.seen))
+
+    def leaked_files(self):
+        return [
+            f
+            for f in Path("/dev/shm").glob("*:*")
+            if f.name.partition(":")[0] in map(str, self.seen)
+        ]
+
+
+def _sample(harness, agent):
+    resident = re.search(r"VmRSS:\s*(\d+)", Path(f"/proc/{harness}/status").read_text())
+    descriptors = (len(list(Path(f"/proc/{pid}/fd").iterdir())) for pid in (harness, agent))
+    return int(resident[1]) / 1024, *descriptors
+
+
+def _harass(harness, soak):
+    """A peer that is running, since most are only waiting for their turn; or else any."""
+    children = descendants(harness)
+    soak.seen |= children.keys()
+    peers = [pid for pid, name in children.items() if name == "fabdiff-bench"]
+    agents = [pid for pid, name in children.items() if name == "fabdiff-agent"]
+    if peers and agents:
+        soak.samples.append(_sample(harness, agents[0]))
+        running = [pid for pid in peers if ") R " in Path(f"/proc/{pid}/stat").read_text()]
+        os.kill(random.choice(random.choice([running or peers, peers])), signal.SIGKILL)
+        soak.kills += 1
+
+
+def run_soak(fabdiff, version, directory, seconds, *flags, every=2):
+    (config := directory / "soak.toml").write_text(MATRIX)
+    soak, out = Soak(), directory / "soak"
+    flags = ("--config", config, f"--budget={seconds}s", "--out", out, *flags)
+    with fabdiff.start("compare", version, version, *flags) as harness:
+        os.set_blocking(harness.stderr.fileno(), False)
+        began = time.monotonic()
+        # The last trials are left in peace, so that every repeat has its time.
+        while harness.poll() is None and time.monotonic() - began < 0.9 * seconds:
+            time.sleep(random.expovariate(1 / every))
+            harness.stderr.buffer.read()
+            with suppress(OSError):  # It ended first.
+                _harass(harness.pid, soak)
+        os.set_blocking(harness.stderr.fileno(), True)
+        soak.report, _ = harness.communicate()
+    soak.exit_code, soak.trials = harness.returncode, trials_in(out)
+    return soak
+
+
+if __name__ == "__main__":
+    with open_rig() as rig:
+        soak = run_soak(rig.fabdiff, rig.plain, rig.fabdiff.home, 60 * int(sys.argv[1]))
+    print(Counter(trial["status"] for trial in soak.trials), f"after {soak.kills} kills")
+    print(Counter(re.sub(r"\d+", "N", trial.get("reason", "")) for trial in soak.trials))
+    print(f"exit code {soak.exit_code}: {soak.report.splitlines()[-1]}")
+    print(f"lost: {soak.lost_trials()}; leaked: {soak.leaked_processes()}, {soak.leaked_files()}")
+    for tenth in range(10):
+        part = soak.samples[len(soak.samples) * tenth // 10 : len(soak.samples) * (tenth + 1) // 10]
+        print(
+            "at most {:.1f} MB, {} descriptors, {} in the agent".format(
+                *map(max, zip(*part, strict=True))
+            )
+        )
