@@ -30,7 +30,7 @@ static int compare_settings(const char *mine, const char *theirs)
 		    (int)strcspn(theirs + word, " "), theirs + word);
 }
 
-static int greet_peer(struct control *control, const struct options *o)
+int greet_peer(struct control *control, const struct options *o)
 {
 	struct greeting mine = {{0}, {0}}, theirs;
 

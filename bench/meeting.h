@@ -7,5 +7,7 @@
 
 /* Arms the watchdog, once a held peer has been released. */
 int meet_peer(struct control *control, const struct options *o);
+/* The end of that: fails unless the peer has the same release and options. */
+int greet_peer(struct control *control, const struct options *o);
 
 #endif

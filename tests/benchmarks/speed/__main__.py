@@ -6,6 +6,10 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.speed import harness, instructions, peers
+from fabdiff.launch.deploy import deploy
+from fabdiff.launch.node import Node
+from fabdiff.launch.site import this_machine
+from fabdiff.versions import build, registry
 from support import Fabdiff, cmake_build
 
 PARTS = {
@@ -23,7 +27,7 @@ PARTS = {
 def parse_arguments():
     parser = argparse.ArgumentParser("ci/bench", description="fabdiff's speed, beside its peers.")
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"of: {', '.join(PARTS)}")
-    parser.add_argument("--pairs", type=int, default=21, help="of runs for each ratio (21)")
+    parser.add_argument("--pairs", type=int, default=61, help="of runs beside a peer (61)")
     parser.add_argument(
         "--fabtests", type=Path, help="the directory with fi_msg_bw, if not on PATH"
     )
@@ -35,6 +39,14 @@ def parse_arguments():
     return arguments
 
 
+def deploy_locally(name):
+    """The benchmark as the harness would start it."""
+    version = registry.load(name)
+    with Node(this_machine()) as node:
+        node.await_agent()
+        return deploy(node, version, str(build.benchmark(version)))
+
+
 def main():
     rig = parse_arguments()
     if rig.fabtests:
@@ -44,6 +56,7 @@ def main():
         os.environ["FABDIFF_HOME"] = scratch
         rig.fabdiff = Fabdiff(rig.directory, [shutil.which("fabdiff")])
         rig.bench = cmake_build(rig.directory / "build", "-DCMAKE_C_FLAGS_RELWITHDEBINFO=-O2 -g")
+        rig.quick = deploy_locally(rig.fabdiff.version("1.22.0"))
         print(f"Linux {platform.release()}, {rig.pairs} pairs. Ratios are ours over theirs.\n")
         print("| What | Ours | Beside | Result | Target | Met |\n|---|---|---|---|---|---|")
         for name in rig.parts or PARTS:

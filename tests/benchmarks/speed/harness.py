@@ -13,11 +13,7 @@ import numpy as np
 
 from benchmarks.speed.rows import alternate, at_most, not_run, ratio
 from cluster import CONTROL, NODES, open_cluster
-from fabdiff.launch.deploy import deploy
-from fabdiff.launch.node import Node
-from fabdiff.launch.site import this_machine
 from fabdiff.matrix.cells import Cell
-from fabdiff.versions import build, registry
 from support import ENDLESS, Fabdiff, cost_of, trials_in
 
 TRIALS = 80
@@ -37,10 +33,7 @@ def _ms_in_harness(rig, *flags, inside=(), **options):
 
 
 def _ms_in_shell(rig, address="127.0.0.1", client=(), server=()):
-    version = registry.load(rig.fabdiff.version("1.22.0"))
-    with Node(this_machine()) as node:
-        node.await_agent()
-        deployment = deploy(node, version, str(build.benchmark(version)))
+    deployment = rig.quick
     first, *_, last = sorted(os.sched_getaffinity(0))
     serve = shlex.join(
         [*server, *deployment.argv, *WINDOW, f"--cpus={first}", f"--listen={address}:0"]
@@ -61,7 +54,7 @@ def _overhead(what, figures, limit):
 
 
 def per_trial(rig):
-    pairs = rig.pairs // 4 + 1
+    pairs = rig.pairs // 12 + 1
     figures = alternate(lambda: _ms_in_harness(rig), lambda: _ms_in_shell(rig), pairs)
     yield _overhead("A trial, local, beside a shell loop", figures, 10)
     what = "A trial over ssh, beside a shell loop with no ssh"

@@ -16,7 +16,7 @@ from fabdiff.launch.node import Node, wait_until
 from fabdiff.units import format_size
 from support import run_pair, start_peer, wait_for
 
-SECONDS = 0.25
+SECONDS = 0.15
 ENDPOINTS = {"tcp": "msg", "shm": "rdm"}
 # fabtests' own window.
 WINDOW = 64
@@ -33,15 +33,19 @@ def is_listening(port):
     return re.search(rf":{port:04X} 0+:0000 0A", tables)
 
 
-def run_theirs(argv, server_flags, client_flags, port):
+def run_theirs(rig, argv, server_flags, client_flags, port):
     """The client's output, on the cores that run_pair() gives our own peers."""
     first, *_, last = sorted(os.sched_getaffinity(0))
-    with start_peer(["taskset", "-c", first, *argv, *server_flags]) as server:
+    with start_peer(["taskset", "-c", first, *argv, *server_flags], rig.quick.env) as server:
         try:
             wait_for(lambda: is_listening(port) or server.poll() is not None, 30)
             client = ["taskset", "-c", last, *argv, *client_flags, "127.0.0.1"]
             done = subprocess.run(
-                list(map(str, client)), capture_output=True, text=True, timeout=60
+                list(map(str, client)),
+                capture_output=True,
+                text=True,
+                timeout=60,
+                env=rig.quick.env,
             )
             assert done.returncode == 0, done.stderr
             server.wait(30)
@@ -50,30 +54,35 @@ def run_theirs(argv, server_flags, client_flags, port):
     return done.stdout
 
 
-def our_rate(bench, *options):
-    client, server = run_pair(bench, "--wait=spin", f"--duration={SECONDS}s", *options)
+def run_ours(rig, *options):
+    options = ("--wait=spin", f"--duration={SECONDS}s", *options)
+    return run_pair(*rig.quick.argv, *options, env=rig.quick.env)
+
+
+def our_rate(rig, *options):
+    client, server = run_ours(rig, *options)
     assert client.returncode == server.returncode == 0, client.stderr + server.stderr
     return sum(1e9 * end.record["messages"] / end.record["window_ns"] for end in (client, server))
 
 
-def like_theirs(bench, size, *options):
+def like_theirs(rig, size, *options):
     """Our options, and our rate with them. The peers inject whatever is under the limit."""
-    limit = run_pair(bench, "--wait=spin", *options)[0].record["info"]["inject_size"]
+    limit = run_ours(rig, *options)[0].record["info"]["inject_size"]
     options = (*options, f"--size={size}", f"--inject={'on' if size < limit else 'off'}")
-    return options, our_rate(bench, *options)
+    return options, our_rate(rig, *options)
 
 
 def _pingpong(rig, provider, size):
     flags = f"--provider={provider}", f"--endpoint={ENDPOINTS[provider]}", "--workload=pingpong"
-    options, rate = like_theirs(rig.bench, size, *flags)
+    options, rate = like_theirs(rig, size, *flags)
     argv = ["fi_pingpong", "-p", provider, "-e", ENDPOINTS[provider], "-S", size]
 
     def theirs():
         port, rounds = free_port(), int(rate * SECONDS / 2)
-        output = run_theirs([*argv, "-I", rounds], ["-B", port], ["-P", port], port)
+        output = run_theirs(rig, [*argv, "-I", rounds], ["-B", port], ["-P", port], port)
         return size / float(output.splitlines()[-1].split()[-3])  # from MB/s, which has more digits
 
-    figures = alternate(lambda: 1e6 / our_rate(rig.bench, *options), theirs, rig.pairs)
+    figures = alternate(lambda: 1e6 / our_rate(rig, *options), theirs, rig.pairs)
     what = f"`pingpong`, {provider}, {format_size(size)}, beside `fi_pingpong`"
     return ratio(what, figures, "µs", 1, at_least=False)
 
@@ -89,7 +98,7 @@ def _stream(rig, provider, size):
         ("fi_msg_bw", "stream") if provider == "tcp" else ("fi_rdm_tagged_bw", "tagged")
     )
     flags = f"--provider={provider}", f"--endpoint={ENDPOINTS[provider]}", f"--workload={workload}"
-    options, rate = like_theirs(rig.bench, size, *flags, f"--window={WINDOW}")
+    options, rate = like_theirs(rig, size, *flags, f"--window={WINDOW}")
     counts = [
         "-I",
         max(WINDOW, int(rate * SECONDS)),
@@ -103,9 +112,9 @@ def _stream(rig, provider, size):
         flags = ["-s", "127.0.0.1", "-B", port], ["-P", port]
         if provider == "shm":  # It has no port of its own to wait for.
             argv.append(f"-b={port}")
-        return 1e6 * float(run_theirs(argv, *flags, port).splitlines()[-1].split()[-3]) / size
+        return 1e6 * float(run_theirs(rig, argv, *flags, port).splitlines()[-1].split()[-3]) / size
 
-    figures = alternate(lambda: our_rate(rig.bench, *options), theirs, rig.pairs)
+    figures = alternate(lambda: our_rate(rig, *options), theirs, rig.pairs)
     what = f"`{workload}`, {provider}, {format_size(size)}, beside `{program}`"
     return ratio(what, figures, "msg/s", 1, at_least=True)
 
@@ -161,7 +170,7 @@ def _verbs(rig, node, size):
         return 1e6 * float(client.output.splitlines()[-2].split()[-1])
 
     what = f"`stream`, verbs, {format_size(size)}, beside `ib_send_bw -R` (emulated)"
-    return ratio(what, alternate(ours, theirs, rig.pairs // 2 + 1), "msg/s", 0.9, at_least=True)
+    return ratio(what, alternate(ours, theirs, rig.pairs // 3 + 1), "msg/s", 0.9, at_least=True)
 
 
 def verbs(rig):

@@ -1,0 +1,114 @@
+/*
+ * libFuzzer's entry to the parsers of the benchmark. The first byte picks one.
+ * It aborts where a parser accepts something that it should not.
+ */
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "affinity.h"
+#include "fabric/hints.h"
+#include "meeting.h"
+#include "meters/sysfs.h"
+#include "quantity.h"
+#include "util.h"
+
+#define MOST_WORDS 16
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+static void must(bool holds)
+{
+	if (!holds)
+		abort();
+}
+
+static void fuzz_quantities(char *text, size_t size)
+{
+	uint64_t value;
+
+	(void)size;
+	for (int kind = QUANTITY_COUNT; kind <= QUANTITY_NS; kind++)
+		if (quantity_parse((enum quantity)kind, text, &value))
+			must(value <= UINT64_C(1) << 52);
+}
+
+static void fuzz_cpus(char *text, size_t size)
+{
+	cpu_set_t cpus;
+
+	(void)size;
+	must(!affinity_parse(text, &cpus) || CPU_COUNT(&cpus));
+}
+
+static void fuzz_counter(char *text, size_t size)
+{
+	uint64_t value;
+
+	(void)size;
+	must(!sysfs_parse_counter(text, &value) || strpbrk(text, "0123456789"));
+}
+
+static void fuzz_hint(char *text, size_t size)
+{
+	struct fi_info *info = fi_allocinfo();
+	size_t fields = 0;
+
+	while (hint_fields[fields].name)
+		fields++;
+	if (info && size && fields)
+		hint_parse(info, &hint_fields[(uint8_t)text[0] % fields],
+			   text + 1);
+	fi_freeinfo(info);
+}
+
+static void fuzz_options(char *text, size_t size)
+{
+	char *argv[MOST_WORDS + 1] = {"bench"}, shared[64];
+	static struct options o;
+	int argc = 1;
+
+	for (char *word = text; word < text + size && argc < MOST_WORDS;
+	     word += strlen(word) + 1)
+		argv[argc++] = word;
+	if (options_parse(&o, argc, argv))
+		return;
+	must(o.size && o.window && o.batch);
+	options_format_shared(&o, shared, sizeof(shared));
+}
+
+/* The peer's greeting, on a socket pair. */
+static void fuzz_greeting(char *text, size_t size)
+{
+	char *argv[] = {"bench", "--listen=-", "--mixed", NULL};
+	static struct options o;
+	struct control control;
+	int ends[2];
+
+	must(!options_parse(&o, 3, argv) &&
+	     !socketpair(AF_UNIX, SOCK_STREAM, 0, ends));
+	o.mixed = size && text[0] & 1;
+	must(send(ends[1], text, size, 0) == (ssize_t)size);
+	shutdown(ends[1], SHUT_WR);
+	control.fd = ends[0];
+	greet_peer(&control, &o);
+	close(ends[0]);
+	close(ends[1]);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	static void (*const parsers[])(char *, size_t) = {
+		fuzz_quantities, fuzz_cpus,    fuzz_counter,
+		fuzz_hint,	 fuzz_options, fuzz_greeting,
+	};
+	char *text = size ? calloc(1, size) : NULL;
+
+	if (!text)
+		return 0;
+	memcpy(text, data + 1, size - 1);
+	parsers[data[0] % ARRAY_SIZE(parsers)](text, size - 1);
+	free(text);
+	return 0;
+}
