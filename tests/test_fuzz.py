@@ -105,7 +105,7 @@ def test_damaged_frames_from_a_node_lose_it_with_a_reason(tmp_path, frames):
     (path := tmp_path / "frames").write_bytes(frames)
     with Node(NodeCommand("node", ["cat", str(path)])) as node:
         node.spawn(["true"])
-        with pytest.raises(FabdiffError, match="node (was lost|did not start)"):
+        with pytest.raises(FabdiffError, match=r"node (was lost|did not start)"):
             wait_until([node], lambda: False, 60)
 
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from fabdiff.cli import terminal
-from fabdiff.cli.options import Json, Out, Resume, check_resume, takes_settings
+from fabdiff.cli.options import Json, Out, Resume, check_resume, takes_settings, version_names
 from fabdiff.errors import UsageError
 from fabdiff.units import format_rough_time, plural
 
@@ -54,6 +54,7 @@ def compare(
             metavar="BASE NEW [MORE]...",
             help="Each is compared with BASE. A:B has the client on A and the server on B. "
             "raw is plain TCP or verbs. With none, those that the config lists.",
+            autocompletion=version_names,
         ),
     ] = None,
     out: Out = None,

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from fabdiff.cli import terminal
-from fabdiff.cli.options import Json, Out, Resume, check_resume, takes_settings
+from fabdiff.cli.options import Json, Out, Resume, check_resume, takes_settings, version_names
 from fabdiff.errors import UsageError
 
 if TYPE_CHECKING:
@@ -17,7 +17,14 @@ if TYPE_CHECKING:
 )
 def hunt(
     settings: "Settings",
-    versions: Annotated[list[str], typer.Argument(metavar="VERSION [VERSION]")],
+    versions: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="VERSION [VERSION]",
+            help="One, or two to compare.",
+            autocompletion=version_names,
+        ),
+    ],
     starts: Annotated[
         int | None,
         typer.Option(min=3, max=100_000, metavar="N", help="Of each version. [default: 200]"),

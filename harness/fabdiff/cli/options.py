@@ -89,6 +89,13 @@ def valued(metavar: str, text: str, *names: str) -> object:
     return typer.Option(*names, metavar=metavar, help=text)
 
 
+def version_names(incomplete: str) -> list[str]:
+    """For the shell's completion."""
+    from fabdiff.versions import registry
+
+    return [name for name in registry.names() if name.startswith(incomplete)]
+
+
 def check_resume(resume: bool, out: Path | None) -> None:
     if resume and out is None:
         raise UsageError("--resume needs --out, to say which run to go on with.")

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from fabdiff.cli.options import Json
+from fabdiff.cli.options import Json, version_names
 from fabdiff.errors import UsageError
 
 app = typer.Typer(help="Name the libfabric installs to compare.", no_args_is_help=True)
@@ -63,7 +63,9 @@ def list_versions(as_json: Json = False) -> None:
 
 
 @app.command()
-def remove(name: str) -> None:
+def remove(
+    name: Annotated[str, typer.Argument(help="As listed.", autocompletion=version_names)],
+) -> None:
     """Forget a name. The install and past results stay."""
     from fabdiff.versions import registry
 

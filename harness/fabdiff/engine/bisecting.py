@@ -30,6 +30,8 @@ _NO_CHANGE = {
     Verdict.SAME: "the two ends are the same to within the margin",
     Verdict.INCONCLUSIVE: "the two ends were not shown to differ; try more --trials",
 }
+# A config may set these, which bisect ignores and has no flags for.
+_NOT_FLAGS = ("stop_early", "floor", "retries")
 _SPENT = "the budget ran out; --resume with a larger one goes on"
 _NO_STEP = (
     "the ends differ, but no one step was confirmed; the change may be spread over many commits"
@@ -128,13 +130,13 @@ def run_bisect(
 ) -> BisectResult:
     """`tell` hears what is being done, and how the search stands."""
     plan, metric, signal = _plan(settings)
-    question = [*subject.flags, *as_flags(settings, plan.cells[0], without=LIMITS)]
+    question = [*subject.flags, *as_flags(settings, plan.cells[0], without=[*LIMITS, *_NOT_FLAGS])]
     command = shlex.join(
         [
             "fabdiff",
             "bisect",
             *subject.flags,
-            *as_flags(settings, plan.cells[0], without=["budget"]),
+            *as_flags(settings, plan.cells[0], without=["budget", *_NOT_FLAGS]),
         ]
     )
     standing = ["comparing the ends"]

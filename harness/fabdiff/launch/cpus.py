@@ -24,13 +24,21 @@ def parse_list(text: str) -> list[int]:
     return [cpu for cpu in cpus if cpu < _MAX_CPUS]
 
 
+def as_listed(text: str | None) -> list[int]:
+    """As a kernel writes it. What is missing or cannot be read lists none."""
+    try:
+        return parse_list(text or "")
+    except UsageError:
+        return []
+
+
 def format_list(cpus: Sequence[int]) -> str:
     return ",".join(map(str, cpus))
 
 
 def allowed(tree: Tree) -> list[int]:
     found = re.search(r"Cpus_allowed_list:\s*(\S+)", tree.text("/proc/self/status") or "")
-    return parse_list(found[1]) if found else [0]
+    return as_listed(found[1] if found else None) or [0]
 
 
 def package_of(tree: Tree, cpu: int) -> int | None:
@@ -43,7 +51,7 @@ def best_first(tree: Tree, near: Sequence[int] = ()) -> list[int]:
 
     def rank(cpu: int) -> tuple[bool, bool, bool, int]:
         listed = tree.text(_TOPOLOGY.format(cpu, "thread_siblings_list"))
-        siblings = [other for other in parse_list(listed or str(cpu)) if other in usable]
+        siblings = [other for other in as_listed(listed) if other in usable] or [cpu]
         return bool(near) and cpu not in near, cpu != siblings[0], cpu == 0, cpu
 
     return sorted(usable, key=rank)

@@ -51,7 +51,7 @@ class Meters:
             self.watch.gaps[what] = str(gap)
 
     def _package_near(self, path: str | None) -> int | None:
-        near = cpus.parse_list(self._tree.text(f"{path}/local_cpulist") or "0")
+        near = cpus.as_listed(self._tree.text(f"{path}/local_cpulist")) or [0]
         return cpus.package_of(self._tree, near[0])
 
     def _error_counters(self, label: str, path: str) -> dict[str, str]:

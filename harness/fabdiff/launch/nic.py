@@ -114,4 +114,4 @@ def choose_port(
 
 def near_cpus(tree: Tree, nic: Nic | None) -> list[int]:
     listed = tree.text(f"{DEVICES}/{nic.device}/device/local_cpulist") if nic else None
-    return cpus.parse_list(listed) if listed else []
+    return cpus.as_listed(listed)

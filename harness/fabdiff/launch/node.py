@@ -24,6 +24,8 @@ _MAX_ERRORS = 2**16
 _PING_SECONDS = 5
 _PR_SET_PDEATHSIG = 1
 _HELLO = re.compile(rb"\nhello 0 \d+\n")
+_HEADER = re.compile(rb"(hello|out|err|exit) (\d{1,18}) (\d{1,9})\n")
+_GARBLED = "something other than the agent wrote to its connection"
 
 
 class NodeLostError(FabdiffError):
@@ -47,6 +49,13 @@ def _end_with_us() -> Callable[[], object]:
     """For Popen's preexec_fn: the child gets SIGTERM when this thread ends, however it does."""
     prctl = ctypes.CDLL(None).prctl
     return lambda: prctl(_PR_SET_PDEATHSIG, signal.SIGTERM)
+
+
+def _encoded(word: str) -> bytes:
+    try:
+        return os.fsencode(word)
+    except UnicodeEncodeError:  # Text from a file, in a locale that lacks its letters.
+        return word.encode(errors="replace")
 
 
 class Process:
@@ -168,7 +177,7 @@ class Node:
         words = [f"a{word}\0" for word in argv] + [f"e{k}={v}\0" for k, v in variables.items()]
         number = next(self._numbers)
         self._processes[number] = Process(self, number)
-        self.send("spawn", number, os.fsencode("".join(words)))
+        self.send("spawn", number, b"".join(map(_encoded, words)))
         return self._processes[number]
 
     def run(
@@ -221,18 +230,20 @@ class Node:
         start = self._inbox.find(b"\n") + 1
         if not start:
             return False
-        header = re.fullmatch(rb"(hello|out|err|exit) (\d+) (\d+)\n", bytes(self._inbox[:start]))
-        if not header:
-            raise self.lost("something other than the agent wrote to its connection")
+        if not (header := _HEADER.fullmatch(bytes(self._inbox[:start]))):
+            raise self.lost(_GARBLED)
         verb, number, end = header[1], int(header[2]), start + int(header[3])
         if len(self._inbox) < end:
             return False
         payload = bytes(self._inbox[start:end])
         del self._inbox[:end]
-        if verb == b"hello":
-            self._agent_pid = int(payload)
-        else:
-            self._processes[number].take(verb, payload)
+        try:
+            if verb == b"hello":
+                self._agent_pid = int(payload)
+            else:
+                self._processes[number].take(verb, payload)
+        except (ValueError, KeyError):
+            raise self.lost(_GARBLED) from None
         if verb == b"exit":
             del self._processes[number]
         return True

@@ -54,8 +54,7 @@ def parse_terms(text: str) -> dict[str, int]:
 
 def encode(tree: Tree, pmu: str, terms: Mapping[str, int]) -> tuple[int, ...]:
     """Bit positions come from the PMU's format files; a field may be split over several ranges."""
-    kind = tree.text(f"{PMUS}/{pmu}/type")
-    if not kind or not kind.isdigit():
+    if (kind := tree.number(f"{PMUS}/{pmu}/type")) is None:
         raise NotMeasuredError(f"this node has no PMU {pmu}; see `perf list`")
     configs = dict.fromkeys(_CONFIGS, 0)
     for name, value in terms.items():
@@ -63,17 +62,16 @@ def encode(tree: Tree, pmu: str, terms: Mapping[str, int]) -> tuple[int, ...]:
         config, _, ranges = (layout or "").partition(":")
         if config not in configs:
             raise NotMeasuredError(f"PMU {pmu} has no event or term {name}; see `perf list`")
-        bits = cpus.parse_list(ranges)
+        bits = cpus.as_listed(ranges)
         if value >> len(bits):
             raise NotMeasuredError(f"{name}={value:#x} does not fit PMU {pmu}'s {len(bits)} bits")
         configs[config] |= sum((value >> index & 1) << bit for index, bit in enumerate(bits))
-    return int(kind), *configs.values()
+    return kind, *configs.values()
 
 
 def socket_cpus(tree: Tree, pmu: str) -> list[int]:
     """One CPU for each die of an uncore PMU; none for a PMU that follows processes."""
-    listed = tree.text(f"{PMUS}/{pmu}/cpumask")
-    return cpus.parse_list(listed) if listed else []
+    return cpus.as_listed(tree.text(f"{PMUS}/{pmu}/cpumask"))
 
 
 def tracepoint_patterns(names: list[str]) -> list[str]:
@@ -99,8 +97,8 @@ def resolve(tree: Tree, name: str) -> list[Event]:
         return [Event(name, encoding=(_RAW, int(name[1:], 16)))]
     if on_pmu := re.fullmatch(r"(\w+)/([^/]+)/?", name):
         return _on_pmu(tree, name, on_pmu[1], on_pmu[2])
-    if number := next(filter(None, map(tree.text, tracepoint_patterns([name]))), None):
-        return [Event(name, encoding=(_TRACEPOINT, int(number)))]
+    if number := next(filter(None, map(tree.number, tracepoint_patterns([name]))), None):
+        return [Event(name, encoding=(_TRACEPOINT, number))]
     cpu = re.search(r":cpu=(\d+)", name)
     return [Event(name, int(cpu[1]) if cpu else None, name)]
 

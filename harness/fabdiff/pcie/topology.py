@@ -23,7 +23,7 @@ def patterns(path: str) -> list[str]:
 
 def _link(tree: Tree, hop: str) -> Link | None:
     """Speeds read "16.0 GT/s PCIe", "8 GT/s" or "Unknown"."""
-    speed = re.match(r"\d+(\.\d+)?", tree.text(f"{hop}/current_link_speed") or "")
+    speed = re.match(r"[0-9]{1,4}(\.[0-9]{1,4})?", tree.text(f"{hop}/current_link_speed") or "")
     width = tree.number(f"{hop}/current_link_width")
     return Link(float(speed[0]), width) if speed and float(speed[0]) and width else None
 

@@ -93,9 +93,7 @@ class Anonymizer:
         # A path with spaces can be found in a sentence only if it is known.
         known = {text.removeprefix("git:").partition("@")[0] for _, text in strings}
         spaced = {text for text in known if text.startswith("/") and " " in text}
-        spaced |= {
-            text[: text.index("/", text.rindex(" "))] for text in spaced if "/" in text.split()[-1]
-        }
+        spaced |= {re.sub(r"/[^ ]*$", "", text) for text in spaced}
         words = rf"(?P<word>(?<![^\W_])(?:{_any_of(self._kinds)})(?![^\W_]))"
         patterns = {"path": rf"(?:{_any_of(spaced)})[^\s:;,'\"()]*|{_PATH}"} | _PATTERNS
         groups = [f"(?P<{kind}>{pattern})" for kind, pattern in patterns.items()]
@@ -155,13 +153,14 @@ class Anonymizer:
                 value = self._stand_in("path", value)
             elif option not in ("--event", "--gate", "--set", "--path", *(f"--{a}" for a in AXES)):
                 value = self._shell(value)
-            words.append(flag + equals + value)
+            words.append(self.name(flag) + equals + value)
         return words
 
     def _string(self, text: str, key: str) -> str:
         if key == "command":
-            return shlex.join(self._command(shlex.split(text)))
-        if key in _SHELL_FIELDS:
+            with suppress(ValueError):
+                return shlex.join(self._command(shlex.split(text)))
+        if key in _SHELL_FIELDS or key == "command":
             return self._shell(text)
         if key == "config_file" or text.startswith("/"):
             return self._stand_in("path", text)

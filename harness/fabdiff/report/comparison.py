@@ -10,7 +10,7 @@ from fabdiff.analysis.result import CellResult, Result
 from fabdiff.analysis.samples import RunSamples
 from fabdiff.matrix.cells import Cell
 from fabdiff.matrix.flags import as_flags
-from fabdiff.matrix.settings import LIMITS
+from fabdiff.matrix.settings import LIMITS, Settings
 from fabdiff.report import cells, text
 from fabdiff.report.document import Block, Commands, Document, Entry, Paragraph, Section, Table
 from fabdiff.stats.verdicts import Verdict
@@ -167,6 +167,10 @@ def reproduction(
     used = dict.fromkeys(name for side in sides for name in (side.client, side.server))
     versions = [header.versions[name].version for name in used]
     settings = msgspec.structs.replace(header.config, on=header.on, gates=[gate] if gate else [])
+    if header.mode == "hunt":  # A config may have set these, which hunt has no flags for.
+        settings = msgspec.structs.replace(
+            settings, margin=Settings().margin, alongside_better="less"
+        )
     return Commands(
         [
             *(_adding(version) for version in versions if not version.is_raw),

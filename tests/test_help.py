@@ -1,0 +1,55 @@
+"""Both programs explain themselves, and the shell can complete them."""
+
+import re
+import subprocess
+
+import pytest
+import typer
+
+from fabdiff.cli.commands import app
+from fabdiff.matrix.axes import AXES
+from fabdiff.matrix.workloads import WAIT_SLEEPS, WORKLOADS
+from support import ROOT
+
+
+def commands_below(command):
+    yield command
+    for child in getattr(command, "commands", {}).values():
+        yield from commands_below(child)
+
+
+def test_every_command_and_option_has_help():
+    for command in commands_below(typer.main.get_command(app)):
+        assert command.help
+        assert [parameter.name for parameter in command.params if not parameter.help] == []
+
+
+def test_the_benchmarks_help_lists_all_that_the_harness_can_ask_for(bench):
+    words = re.findall(r"[\w-]+", subprocess.check_output([bench, "--help"], text=True))
+    assert {*WORKLOADS, *WAIT_SLEEPS, *(f"--{a.replace('_', '-')}" for a in AXES)} <= set(words)
+
+
+@pytest.mark.parametrize(
+    ("typed", "offer"),
+    [("comp", "compare"), ("report --ano", "--anonymize"), ("hunt 1.2", "1.22.0")],
+)
+def test_bash_completes_commands_options_and_versions(fabdiff, plain, typed, offer):
+    words = f"fabdiff {typed}"
+    env = {"_FABDIFF_COMPLETE": "complete_bash", "COMP_WORDS": words}
+    assert offer in fabdiff(env=env | {"COMP_CWORD": str(words.count(" "))}).stdout.split()
+
+
+def test_listing_versions_is_the_same_with_and_without_typer(fabdiff, plain):
+    quick = fabdiff("versions", "list", env={"PYTHONPROFILEIMPORTTIME": "1"})
+    assert quick.stdout == fabdiff("versions", "list", "--").stdout
+    assert not re.search(r"\| +(typer|numpy|scipy)$", quick.stderr, re.MULTILINE)
+
+
+def test_links_in_the_manual_lead_somewhere():
+    for page in (ROOT / "README.md", *ROOT.glob("docs/*.md")):
+        for target, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text()):
+            path = page.parent / target if target else page
+            assert path.exists(), (page.name, target)
+            headings = re.findall(r"^#+ (.*)", path.read_text() if anchor else "", re.MULTILINE)
+            slugs = [re.sub(r"[^\w -]", "", text.lower()).replace(" ", "-") for text in headings]
+            assert not anchor or anchor in slugs, (page.name, target, anchor)
