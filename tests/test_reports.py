@@ -6,6 +6,7 @@ import io
 import json
 import os
 import shlex
+import shutil
 import subprocess
 import tarfile
 from xml.etree import ElementTree
@@ -259,6 +260,16 @@ def test_an_archive_writes_nothing_outside_its_own_directory(fabdiff, tmp_path):
     assert list(tmp_path.iterdir()) == [path]
     path.write_bytes(path.read_bytes()[:40])
     assert "damaged" in fabdiff.refuses("report", path)
+
+
+def test_a_run_that_this_fabdiff_cannot_follow_is_refused(fabdiff, tmp_path):
+    run = altered_example(tmp_path, lambda header: header["cells"][0].update(workload="burst"))
+    assert "does not know workload burst" in fabdiff.refuses("report", run)
+    shutil.copy(EXAMPLE / "run.json", run)
+    (run / "trials.jsonl").write_text(
+        (run / "trials.jsonl").read_text().replace('"wakeups"', '"x"')
+    )
+    assert "Delete its line" in fabdiff.refuses("report", run)
 
 
 @pytest.mark.parametrize(

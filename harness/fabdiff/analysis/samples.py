@@ -8,11 +8,12 @@ from pathlib import Path
 import numpy as np
 
 from fabdiff.analysis import evidence
+from fabdiff.errors import UsageError
 from fabdiff.matrix.cells import Cell
 from fabdiff.metrics import Metric
 from fabdiff.reading import NeverMeasuredError, NotMeasuredError, Reading
 from fabdiff.stats.betting import Floats
-from fabdiff.store.directory import read_header, read_trials
+from fabdiff.store.directory import TRIALS_FILE, read_header, read_trials
 from fabdiff.store.header import Header
 from fabdiff.store.records import BriefTrial, Fact, Kind, Trial
 
@@ -187,7 +188,13 @@ class RunSamples:
             self.trials += 1
             self.seconds += trial.seconds
             metrics = self._metrics_by_kind[trial.kind]
-            self.of(trial.cell, trial.side).add(trial, self.reading(trial), metrics)
+            try:
+                self.of(trial.cell, trial.side).add(trial, self.reading(trial), metrics)
+            except (KeyError, ArithmeticError) as error:
+                raise UsageError(
+                    f"the {trial.kind} trial of {trial.side} in round {trial.round} of cell "
+                    f"{trial.cell} is damaged: {error!r}. Delete its line from {TRIALS_FILE}."
+                ) from None
 
 
 def read_run(directory: Path, header: Header | None = None) -> RunSamples:

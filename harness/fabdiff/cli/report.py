@@ -111,7 +111,8 @@ def report(
         limit = max(parse_size(max_size), 1) if max_size else None
     with located("--to or --from"):
         to, sender = (text and mail.check_addresses(text) for text in (to, sender))
-    with open_path(source, bisect, anonymize=anonymize) as opened:
+    find_bisect = format_name in _ONLY_FOR["--bisect"]
+    with open_path(source, bisect, anonymize=anonymize, find_bisect=find_bisect) as opened:
         if note and opened.anonymizer:
             note = opened.anonymizer.text(note)
         request = Request(note, plots, limit, text_only, sender, to, anonymize, terminal.say)

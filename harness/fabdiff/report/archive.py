@@ -4,6 +4,7 @@ import email
 import email.policy
 import io
 import lzma
+import shutil
 import tarfile
 from collections.abc import Iterable
 from pathlib import Path, PurePosixPath
@@ -63,8 +64,8 @@ def _extract(tar: tarfile.TarFile, target: Path) -> None:
         if member.isfile() and 0 < len(parts) <= 2 and parts[-1] in _KNOWN and ".." not in parts:
             path = target.joinpath(*parts)
             path.parent.mkdir(exist_ok=True)
-            source = tar.extractfile(member)
-            path.write_bytes(source.read() if source else b"")
+            with path.open("wb") as file:
+                shutil.copyfileobj(tar.extractfile(member) or io.BytesIO(), file)
 
 
 def unpack(file: Path, target: Path) -> None:

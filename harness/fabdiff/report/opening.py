@@ -68,7 +68,9 @@ def _copy_anonymously(directory: Path, bisect: Path | None, target: Path) -> Ano
 
 
 @contextmanager
-def open_path(path: Path, bisect: Path | None, *, anonymize: bool) -> Iterator[Opened]:
+def open_path(
+    path: Path, bisect: Path | None, *, anonymize: bool, find_bisect: bool
+) -> Iterator[Opened]:
     """Anonymizing makes a copy first, so that no format can show what it replaced."""
     with tempfile.TemporaryDirectory() as scratch:
         directory, anonymizer, remarks = path, None, []
@@ -79,7 +81,12 @@ def open_path(path: Path, bisect: Path | None, *, anonymize: bool) -> Iterator[O
         is_comparison = holds_run(directory) and read_header(directory).mode == "compare"
         if bisect and not (is_comparison and holds_bisect(bisect)):
             raise UsageError("--bisect must name a bisect's --out, and goes with a comparison.")
-        if is_comparison and not bisect and (bisect := stored.find_bisect(directory)):
+        if (
+            find_bisect
+            and is_comparison
+            and not bisect
+            and (bisect := stored.find_bisect(directory))
+        ):
             remarks += [f"{bisect} is a bisect of these versions."] if directory == path else []
         if (directory / excerpt.FILE).exists():
             remarks.append("This archive lacks trials, so its results are as they were stored.")

@@ -143,7 +143,7 @@ def _pins(header: Header) -> set[tuple[str, str]]:
 
 def find_bisect(directory: Path) -> Path | None:
     """A finished one nearby, between two of this run's versions and in one of its cells."""
-    if (inside := directory / "bisect").is_dir():
+    if holds_bisect(inside := directory / "bisect"):
         return inside
     here = directory.resolve()
     header = read_header(directory)

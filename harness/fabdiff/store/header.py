@@ -1,10 +1,13 @@
 """`run.json`: all that is needed to analyse a run somewhere else."""
 
+from collections.abc import Container
+
 import msgspec
 
-from fabdiff.matrix.axes import Value
+from fabdiff.matrix.axes import AXES, Value
 from fabdiff.matrix.cells import Cell
 from fabdiff.matrix.settings import Settings
+from fabdiff.matrix.workloads import WAIT_SLEEPS, WORKLOADS
 from fabdiff.store.hosts import Host
 from fabdiff.versions.registry import Version
 
@@ -29,6 +32,11 @@ class Side(msgspec.Struct, frozen=True, omit_defaults=True):
     is_floor: bool = False  # raw, measured beside the others and not judged
 
 
+def _is_known(axis: str, value: Value) -> bool:
+    choices: Container[Value] = {"workload": WORKLOADS, "wait": WAIT_SLEEPS}.get(axis, [value])
+    return type(value) is type(AXES[axis].default) and value in choices
+
+
 def judged(sides: list[Side]) -> list[Side]:
     """Those that are compared with the base."""
     return [side for side in sides[1:] if not side.is_floor]
@@ -49,6 +57,24 @@ class Header(msgspec.Struct, kw_only=True):
     versions: dict[str, Setup]
     hosts: list[Host]  # one for both peers, or the client's and the server's
     other_hosts: list[list[Host]] = []  # further pairs, and those that a resumed run was given
+
+    def __post_init__(self) -> None:
+        """A run may come by mail, from anyone and from any fabdiff."""
+        names = {name for side in self.sides for name in (side.client, side.server)}
+        least_sides = 1 if self.mode == "hunt" else 2
+        if len(self.sides) < least_sides or not names <= self.versions.keys():
+            raise ValueError("it lacks a version")
+        if not self.cells or not all(self.host_sets()):
+            raise ValueError("it lacks cells or hosts")
+        unknown = [gate for gate in self.config.gates if gate not in self.config.metrics()]
+        for values in self.cells:
+            unknown += [
+                f"{axis} {value}"
+                for axis, value in values.items()
+                if axis in AXES and not _is_known(axis, value)
+            ]
+        if unknown:
+            raise ValueError(f"this fabdiff does not know {unknown[0]}")
 
     def raw_side(self) -> Side | None:
         return next((s for s in self.sides if self.versions[s.client].version.is_raw), None)
