@@ -1,7 +1,5 @@
 """`run.json`: all that is needed to analyse a run somewhere else."""
 
-from collections.abc import Container
-
 import msgspec
 
 from fabdiff.matrix.axes import AXES, Value
@@ -33,8 +31,9 @@ class Side(msgspec.Struct, frozen=True, omit_defaults=True):
 
 
 def _is_known(axis: str, value: Value) -> bool:
-    choices: Container[Value] = {"workload": WORKLOADS, "wait": WAIT_SLEEPS}.get(axis, [value])
-    return type(value) is type(AXES[axis].default) and value in choices
+    if axis in ("workload", "wait"):
+        return value in (WORKLOADS if axis == "workload" else WAIT_SLEEPS)
+    return type(value) is type(AXES[axis].default)
 
 
 def judged(sides: list[Side]) -> list[Side]:
