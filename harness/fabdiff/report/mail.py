@@ -201,6 +201,8 @@ class _Mail:
 def render(stored: Stored, request: Request) -> bytes:
     """The text comes first, then a few charts, and the archive takes the room that is left."""
     mail = _Mail(request.document(stored), request)
+    if request.anonymous and not request.sender:
+        request.warn("The sender is a placeholder. Give --from, or send with --suppress-cc=author.")
     mail.shorten_text(1 if request.text_only else _TEXT_SHARE)
     add_charts = mail.draw_charts if request.text_only else mail.attach_charts
     try:
