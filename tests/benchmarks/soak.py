@@ -32,12 +32,19 @@ workload = "fanin"
 """
 
 
+def _start_of(pid):
+    """A long run uses every process id more than once."""
+    with suppress(OSError):
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2].split()[19]
+    return None
+
+
 @dataclass
 class Soak:
     exit_code: int = 0
     report: str = ""
     kills: int = 0
-    seen: set = field(default_factory=set)
+    seen: dict = field(default_factory=dict)  # each process, and when it began
     # Between trials and within them alike: the harness's megabytes and descriptors, the agent's.
     samples: list = field(default_factory=list)
     trials: list = field(default_factory=list)
@@ -52,7 +59,9 @@ class Soak:
         return sum(rounds[n] != 1 for rounds in good.values() for n in range(max(rounds)))
 
     def leaked_processes(self):
-        return list(filter(is_running, self.seen))
+        return [
+            pid for pid, began in self.seen.items() if is_running(pid) and _start_of(pid) == began
+        ]
 
     def leaked_files(self):
         return [
@@ -71,7 +80,7 @@ def _sample(harness, agent):
 def _harass(harness, soak):
     """A peer that is running, since most are only waiting for their turn; or else any."""
     children = descendants(harness)
-    soak.seen |= children.keys()
+    soak.seen |= {pid: _start_of(pid) for pid in children}
     peers = [pid for pid, name in children.items() if name == "fabdiff-bench"]
     agents = [pid for pid, name in children.items() if name == "fabdiff-agent"]
     if peers and agents:
