@@ -4,7 +4,7 @@ Every packing gives the same verdict tables as the directory that it came from.
 """
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -58,11 +58,13 @@ def _header(directory: Path, *, brief: bool = True) -> dict[str, bytes]:
 def _trials(
     directory: Path,
     whole: Callable[[Trial], bool] = lambda trial: False,
-    wanted: Callable[[Trial], bool] = lambda trial: True,
+    cells: Container[str] | None = None,
 ) -> dict[str, bytes]:
     """Trials that are not kept `whole` lose what no table needs, which is most of their bytes."""
     lines = []
-    for trial in filter(wanted, read_trials(directory)):
+    for trial in read_trials(directory):
+        if cells is not None and trial.cell not in cells:
+            continue
         for peer in filter(None, () if whole(trial) else (trial.client, trial.server)):
             peer.series, trial.stacks = [], None
             if peer.latency:
@@ -72,7 +74,9 @@ def _trials(
 
 
 def _whole(directory: Path) -> Packing:
-    return Packing(_header(directory, brief=False) | _trials(directory, bool), "every trial")
+    return Packing(
+        _header(directory, brief=False) | _trials(directory, lambda trial: True), "every trial"
+    )
 
 
 def _with_shown_metrics_only(result: Result) -> Result:
@@ -95,7 +99,7 @@ def of_comparison(directory: Path, run: RunSamples, result: Result, room: int) -
     kept = list(dict.fromkeys(cell.id for cell in ranked if counts[cell.id]))
     while kept := kept[: int(len(kept) * _FEWER_CELLS)]:
         if (trials := sum(counts[key] for key in kept)) * _LEAST_TRIAL_BYTES < room:
-            files = _trials(directory, wanted=lambda trial, ids=set(kept): trial.cell in ids)  # type: ignore[misc]
+            files = _trials(directory, cells=set(kept))
             files[excerpt.FILE] = excerpt.encode(result, trials)
             holds = (
                 f"all results, and the trials of the first {len(kept)} of {len(run.cells)} cells"
