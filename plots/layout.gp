@@ -59,7 +59,7 @@ capped(high, median) = median > 0 ? least(high, 3 * median) : high
 
 short(y) = y >= 999.5e6 ? sprintf('%.3gG', y / 1e9) : y >= 999.5e3 ? sprintf('%.3gM', y / 1e6) : \
            y >= 999.5 ? sprintf('%.3gk', y / 1e3) : y >= 0.1 || y == 0 ? sprintf('%.3g', y) : \
-           y >= 0.001 ? sprintf('%.2g', y) : '<0.001'
+           sprintf('%.2g', y)
 power_below(x) = 10.0 ** floor(log10(x))
 round_step(x) = power_below(x) * (x / power_below(x) > 5 ? 10 : x / power_below(x) > 2 ? 5 : \
                                   x / power_below(x) > 1 ? 2 : 1)
@@ -75,5 +75,5 @@ spanning(axis, low, high, n) = high < 30 * low || high <= 0 ? from_zero(axis, 1.
     sprintf('low = %e; high = %e; set logscale %s; set %srange [low:high]; \
     set %stics nomirror ("" low); do for [t = floor(log10(low)):floor(log10(high))] { \
     do for [m in (high < 10 ** (%d / 2.0) * low ? "1 2 5" : "1")] { tic = m * 10.0 ** t; \
-    set %stics add (t < -3 ? sprintf("%%g", tic) : short(tic) tic) } }', \
+    set %stics add (short(tic) tic) } }', \
     (low > 0 ? low : high / 1e4) / 1.6, high * 1.6, axis, axis, axis, least(n, 6), axis)

@@ -149,7 +149,7 @@ static short awaited_events(void)
 
 /*
  * A failing recv() or send() takes the socket's lock, and spinning on that
- * halves a bulk transfer; poll() does not. For small messages it would only
+ * slows a bulk transfer; poll() does not. For small messages it would only
  * add a syscall.
  */
 static short ready_events(const struct raw *r)

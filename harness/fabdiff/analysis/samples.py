@@ -85,7 +85,7 @@ class Samples:
         return np.pad(found, (0, max(0, measured - len(found))))
 
     def _read(self, trial: Trial, reading: Reading, all_metrics: Sequence[Metric]) -> None:
-        """What can never be measured is not tried again, which halves the time of a large run."""
+        """What can never be measured is not tried again, since exceptions are slow."""
         key = trial.kind, trial.hosts
         metrics, sources = self._readable.get(key) or (all_metrics, evidence.SOURCES[trial.kind])
         # A round that was split between two allocations makes no pair.

@@ -8,7 +8,7 @@ from fabdiff.errors import ExitCode, FabdiffError
 
 
 def _run(arguments: list[str]) -> None:
-    # Scripts and prompts ask for this often, and Typer alone takes ten times a bare Python's time.
+    # Scripts and prompts ask for this often, and loading Typer would triple its time.
     if arguments in (["versions", "list"], ["versions", "list", "--json"]):
         from fabdiff.versions.listing import render
 

@@ -21,7 +21,7 @@ MAX_FILE_BYTES = 64 * 2**20
 _MAX_UNPACKED_BYTES = 2**30
 _MAX_MEMBERS = 20_000
 _KNOWN = (HEADER_FILE, TRIALS_FILE, BISECT_FILE, summary.FILE, excerpt.FILE)
-# JSON has no alignment to exploit, and these settings take a tenth off.
+# pb=0 suits text, which has no alignment to exploit.
 _FILTERS = [{"id": lzma.FILTER_LZMA2, "preset": 6 | lzma.PRESET_EXTREME, "pb": 0, "lc": 4}]
 
 

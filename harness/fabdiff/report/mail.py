@@ -120,7 +120,7 @@ def _telling(stored: Stored, document: Document) -> list[Chart]:
 
 
 def _with_few_colours(png: bytes) -> bytes:
-    """A third of the size, and a chart looks the same."""
+    """Far smaller, and a chart looks the same."""
     from PIL import Image
 
     picture = Image.open(io.BytesIO(png)).convert("RGB")
@@ -166,7 +166,8 @@ class _Mail:
         return self.limit - _RESERVED_BYTES - len(raw) - raw.count(b"\n")
 
     def shorten_text(self, share: float) -> None:
-        for self.most in _ENTRY_COUNTS:
+        for most in _ENTRY_COUNTS:
+            self.most = most
             if self.room() >= (1 - share) * self.limit:
                 return
         if (room := self.room()) < 0:
@@ -189,6 +190,7 @@ class _Mail:
 
     def attach_archive(self, stored: Stored) -> bool:
         how = f". `fabdiff report {archive.NAME}` gives these tables again."
+        # A stand-in with the longest description, to learn the room that its content has.
         self.attachments[archive.NAME] = "application/x-xz", b"", "x " * WIDTH + how
         room = self.room() * 57 // 78 - 57  # base64 puts 57 bytes on each line
         if packed := archive.pack(stored.packings(room), room):
