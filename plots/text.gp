@@ -24,14 +24,14 @@ if (has_rows) {
             set xtics add (sprintf('%.3gx', 2 ** (t * reach)) t * reach)
         }
     } else {
-        eval spanning('x', most(STATS_min_x, STATS_max_y / 1e4), STATS_max_y, 4)
+        # Zero has no place on a logarithmic axis.
+        eval spanning('x', STATS_min_x > 0 ? STATS_min_x : STATS_max_y, STATS_max_y, 4)
+        if (STATS_min_x == 0) { set xrange [-top / 20:top] }
     }
-    edge = kind eq 'ratios' ? -1e9 : STATS_max_y / 1e4
-    mark(x) = most(x, edge)
-    plot data index 0 using (kind eq 'ratios' ? 0 : mark($2)):1 with points pointtype '|', \
-         data index 0 using (mark(intervals ? $3 : $2)):1 with points pointtype '[', \
-         data index 0 using (mark(intervals ? $4 : $2)):1 with points pointtype ']', \
-         data index 0 using (mark($2)):1 with points pointtype '*'
+    plot data index 0 using (kind eq 'ratios' ? 0 : $2):1 with points pointtype '|', \
+         data index 0 using (intervals ? $3 : $2):1 with points pointtype '[', \
+         data index 0 using (intervals ? $4 : $2):1 with points pointtype ']', \
+         data index 0 using 2:1 with points pointtype '*'
 } else {
     # Of the two series, history has both in one block.
     second = kind eq 'history' ? 0 : 1

@@ -27,7 +27,7 @@ PARTS = {
 def parse_arguments():
     parser = argparse.ArgumentParser("ci/bench", description="fabdiff's speed, beside its peers.")
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"of: {', '.join(PARTS)}")
-    parser.add_argument("--pairs", type=int, default=61, help="of runs beside a peer (61)")
+    parser.add_argument("--pairs", type=int, default=41, help="of runs beside a peer (41)")
     parser.add_argument(
         "--fabtests", type=Path, help="the directory with fi_msg_bw, if not on PATH"
     )
