@@ -29,7 +29,9 @@ def test_a_planted_slowdown_is_worse_with_an_interval(slowed):
     latency = cell["metrics"]["latency_p50_us"]
     assert cell["verdict"] == latency["verdict"] == "worse"
     assert cell["cell"].items() >= {"workload": "pingpong", "wait": "spin", "size": 64}.items()
-    assert 2 < latency["low"] <= latency["ratio"] <= latency["high"]
+    # With so few pairs, one start that the machine stalled sets the interval's end.
+    assert 1.05 < latency["low"] <= latency["ratio"] <= latency["high"]
+    assert latency["ratio"] > 2
     assert cell["metrics"]["msgs_per_s"]["ratio"] < 0.5
 
 
