@@ -1,3 +1,4 @@
+import os
 import shutil
 import tempfile
 from pathlib import Path
@@ -34,6 +35,13 @@ def fabdiff(public_dir):
     home = public_dir / "it's a home"
     home.mkdir()
     return Fabdiff(home)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def charts_only_where_a_test_looks(request, fabdiff):
+    """Drawing takes as long as a brief run."""
+    switch = "on" if "charts" in request.path.read_text() else "off"
+    os.environ["FABDIFF_CHARTS"] = fabdiff.env["FABDIFF_CHARTS"] = switch
 
 
 @pytest.fixture(scope="session")

@@ -88,6 +88,7 @@ def test_a_change_among_commits_that_do_not_build_gives_a_range(fabdiff, history
     assert "exited with status 2" in result["skipped"][broken[1]]
 
 
+@pytest.mark.full
 def test_installed_versions_show_what_fixed_it_and_the_printed_command_repeats_it(
     fabdiff, plain, meddled, out
 ):

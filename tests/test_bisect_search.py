@@ -132,6 +132,7 @@ def test_ends_in_reverse_order_work_through_a_merge(history):
     assert (found.commit, found.verdict) == (topic[2], Verdict.BETTER)
 
 
+@pytest.mark.full
 def test_a_path_filter_saves_builds_and_never_blames_the_wrong_commit(history):
     outside = history.commits(12)
     inside = history.commit(delay_ns=1)

@@ -103,6 +103,7 @@ def test_bad_hunts_are_refused(fabdiff, plain, flags, words):
     assert words in fabdiff.refuses("hunt", plain, *flags)
 
 
+@pytest.mark.full
 def test_compare_flags_two_kinds_of_start_and_points_to_hunt(fabdiff, plain, meddled, out):
     flags = ("--trials=40", *ENDLESS, "--duration=20ms")
     result = fabdiff.json(

@@ -61,6 +61,7 @@ def test_planted_syscalls_are_counted_by_name(venv, public_dir, meddle, user):
 
 
 @pytest.mark.skipif(not (ROOT / ".git").exists(), reason="not a git checkout")
+@pytest.mark.full
 def test_a_git_url_runs_a_comparison(venv, tmp_path):
     run(
         venv / "bin/pip",

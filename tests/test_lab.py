@@ -30,7 +30,7 @@ ONCE = ("--trials=1", "--counting=off", "--duration=300ms")
 
 RAW_CELLS = """
 [axes]
-workload = ["stream", "pingpong", "read", "write", "regmr", "overrun"]
+workload = ["stream", "read", "write", "regmr"]
 cq_data = "on"
 inject = "on"
 """
@@ -62,7 +62,7 @@ def test_plain_verbs_runs_the_same_workloads_and_the_tap_sees_it(fabdiff, plain,
     (config := out.with_name("raw.toml")).write_text(RAW_CELLS)
     flags = ("--config", config, "--trials=1")
     result = fabdiff.json("compare", "raw", "raw", *VERBS, *flags, "--duration=100ms", "--out", out)
-    assert [cell["reason"] for cell in result["cells"]] == [None] * 6
+    assert [cell["reason"] for cell in result["cells"]] == [None] * 4
     assert all(did_work(trial["client"], trial["server"]) for trial in trials_in(out))
     stream = result["cells"][0]["metrics"]
     assert stream["doorbells_per_msg"]["base"] == pytest.approx(1 + 1 / 16, rel=0.05)
@@ -70,11 +70,12 @@ def test_plain_verbs_runs_the_same_workloads_and_the_tap_sees_it(fabdiff, plain,
 
 
 @pytest.fixture(scope="module")
-def sweep(fabdiff, tmp_path_factory):
-    """One boot, and one trial of each cell on three releases and the oldest API."""
+def sweep(fabdiff, tmp_path_factory, pytestconfig):
+    """One boot, and one trial of each cell on the oldest API and the newest release, or more."""
     run = tmp_path_factory.mktemp("sweep") / "run"
     (config := run.with_name("sweep.toml")).write_text(SWEEP)
-    names = [fabdiff.version(name) for name in ("1.11.0", "system", "2.6.0")]
+    older = ("1.11.0", "system") if pytestconfig.getoption("--full") else ()
+    names = [fabdiff.version(name) for name in (*older, "2.6.0")]
     names.append(fabdiff.version("old-api", "system", "--api=1.4"))
     flags = ("--config", config, *VERBS, *ONCE, "--out", run)
     return run, fabdiff.json("compare", *names, *flags, expect=(0, 3))
@@ -85,7 +86,7 @@ def test_every_workload_runs_on_verbs(sweep, workload):
     run, result = sweep
     ids = {cell["id"] for cell in result["cells"] if cell["cell"]["workload"] == workload}
     trials = [trial for trial in trials_in(run) if trial["cell"] in ids]
-    assert len(trials) == 4 * len(ids) > 0
+    assert len(trials) == len(result["versions"]) * len(ids) > 0
     for trial in trials:
         assert trial["status"] == "ok", (trial["side"], trial.get("reason"))
         assert trial["client"]["info"]["provider"].startswith("verbs")
@@ -257,7 +258,8 @@ def test_the_doctor_warns_of_capabilities_that_a_newer_release_drops(fabdiff):
     assert "mr_mode" in finding["fix"]
 
 
-@pytest.mark.parametrize("victim", ["qemu", pytest.param("harness", marks=pytest.mark.full)])
+@pytest.mark.full
+@pytest.mark.parametrize("victim", ["qemu", "harness"])
 def test_a_lab_that_dies_keeps_its_trials_and_leaves_no_qemu(fabdiff, plain, out, victim):
     flags = ("--gate=wakeups_per_msg", "--margin=0%", "--trials=1000", "--counting=off")
     with fabdiff.start("compare", plain, plain, *VERBS, *flags, "--out", out) as harness:

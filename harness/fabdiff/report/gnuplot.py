@@ -2,6 +2,7 @@
 
 import dataclasses
 import itertools
+import os
 import shutil
 import tempfile
 import textwrap
@@ -111,6 +112,8 @@ def in_formats(charts: Iterable[Chart], formats: Sequence[str]) -> Iterable[Char
 
 def draw_all(charts: Iterable[Chart], directory: Path, own_plots: Path | None = None) -> str:
     """Draw what can be drawn, and say what happened. The results stand either way."""
+    if os.environ.get("FABDIFF_CHARTS", "").lower() == "off":
+        return "No charts: FABDIFF_CHARTS is off."
     first = list(itertools.islice(charts, MAX_CHARTS + 1))
     if not first:
         return "No charts: there is nothing to draw."
