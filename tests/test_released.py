@@ -1,0 +1,200 @@
+"""All that a released fabdiff stored still opens, goes on, and gives the same figures."""
+
+import csv
+import io
+import json
+import re
+import shutil
+import subprocess
+import sys
+import time
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+import msgspec
+import pytest
+import typer
+
+from fabdiff.cli.commands import app
+from fabdiff.errors import ExitCode
+from fabdiff.matrix.axes import AXES
+from fabdiff.matrix.config import load_config
+from fabdiff.metrics import METRICS
+from support import ROOT, Fabdiff, trials_in
+
+SPECIMENS = ROOT / "tests/released/format-1"
+# By specimen, the fields whose released values were wrong. docs/upgrading.md explains each.
+CORRECTED = {}
+
+
+def differences(old, new, path=""):
+    """The path of each field of `old` that `new` lacks or has changed. Added fields are fine."""
+    if isinstance(old, dict) and isinstance(new, dict):
+        for key, value in old.items():
+            yield from differences(value, new.get(key, ...), f"{path}/{key}")
+    elif isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
+        for index, (before, after) in enumerate(zip(old, new, strict=True)):
+            yield from differences(before, after, f"{path}/{index}")
+    elif new != (pytest.approx(old) if isinstance(old, float) else old):
+        yield path
+
+
+def field_names(value):
+    if isinstance(value, list):
+        return {name for item in value for name in field_names(item)}
+    return set(value) | field_names(list(value.values())) if isinstance(value, dict) else set()
+
+
+class Restored(Fabdiff):
+    """The specimens and their version store, on libraries that the other tests have installed."""
+
+    def __init__(self, directory, shared):
+        self.work = shutil.copytree(SPECIMENS / "work", directory / "work")
+        super().__init__(directory / "home", cwd=self.work)
+        shutil.copytree(SPECIMENS / "versions", self.home / "versions")
+        self._installed = {
+            release: json.loads(
+                (shared.home / f"versions/{shared.version(release)}.json").read_text()
+            )
+            for release in ("1.22.0", "2.6.0")
+        }
+        for folder in ("installs", "headers", "cache"):
+            (self.home / folder).symlink_to(shared.home / folder)
+        for path in (*self.work.rglob("*.json*"), *self.home.glob("versions/*")):
+            path.write_text(self.filled(path.read_text()))
+
+    def filled(self, text):
+        text = text.replace("@HOME@", str(self.home)).replace("@WORK@", str(self.work))
+        return re.sub(
+            r"@SHA256:([\d.]+):(\d+)@", lambda m: self._installed[m[1]]["sha256"][: int(m[2])], text
+        )
+
+    def expected(self, name):
+        return json.loads(self.filled((SPECIMENS / f"expected/{name}.json").read_text()))
+
+    def command_of(self, run):
+        return json.loads((self.work / run / "run.json").read_text())["command"][1:]
+
+    def restore_nightly_library(self):
+        installed = self._installed["1.22.0"]
+        copy = self.work / "nights/installs" / installed["sha256"][:16]
+        shutil.copytree(Path(installed["include_dir"], "rdma"), copy / "include/rdma")
+        (copy / "lib").mkdir()
+        shutil.copy(installed["library"], copy / "lib")
+        (copy / ".complete").touch()
+
+
+@pytest.fixture
+def released(fabdiff, tmp_path):
+    return Restored(tmp_path, fabdiff)
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["run", "interrupted", "lab", "hunt", "bisect", "nights", "report.eml", "excerpt.tar.xz"],
+)
+def test_a_specimen_gives_the_same_fields_and_figures(released, name):
+    stem = name.partition(".")[0]
+    result = json.loads(released("report", name, "--format=json").stdout)
+    changed, corrected = set(differences(released.expected(stem), result)), CORRECTED.get(stem, [])
+    assert {path for path in changed if not any(fnmatchcase(path, c) for c in corrected)} == set()
+    assert [c for c in corrected if not any(fnmatchcase(path, c) for path in changed)] == []
+    assert released("report", name, "--format=markdown", "--anonymize").stdout.startswith("## ")
+
+
+def test_the_csv_keeps_its_columns_in_their_places(released):
+    old = list(csv.reader((SPECIMENS / "expected/run.csv").read_text().splitlines()))
+    new = list(csv.reader(io.StringIO(released("report", "run", "--format=csv").stdout)))
+    assert new[0][: len(old[0])] == old[0]
+    named = old[0].index("metric") + 1
+    assert {tuple(row[:named]) for row in old} <= {tuple(row[:named]) for row in new}
+
+
+def test_an_interrupted_run_resumes_in_its_own_cells(released):
+    before = trials_in(released.work / "interrupted")
+    result = released.json(*released.command_of("interrupted"), "--resume")
+    assert trials_in(released.work / "interrupted")[: len(before)] == before
+    assert [cell["id"] for cell in result["cells"]] == [
+        cell["id"] for cell in released.expected("interrupted")["cells"]
+    ]
+    assert result["cells"][1]["metrics"]["connect_us"]["pairs"] >= 6
+
+
+@pytest.mark.full
+def test_a_lab_run_goes_on(released):
+    result = released.json(*released.command_of("lab"), "--trials=3", "--resume")
+    assert [cell["metrics"]["msgs_per_s"]["pairs"] for cell in result["cells"]] == [3, 3]
+
+
+def test_a_hunt_goes_on(released):
+    flags = ("--starts=7", "--factor=1000", "--resume")
+    result = released.json(*released.command_of("hunt"), *flags)
+    for old, new in zip(released.expected("hunt")["versions"], result["versions"], strict=True):
+        assert (new["starts"], new["values"][:5]) == (7, old["values"])
+
+
+def test_a_bisect_goes_on_to_the_same_culprit(released):
+    result = released.json(*released.command_of("bisect/ends-old-unbuffered"), "--resume")
+    old = released.expected("bisect")
+    assert (result["culprit"], result["command"]) == (old["culprit"], old["command"])
+
+
+def test_a_night_that_was_cut_short_resumes_and_knows_what_was_announced(released):
+    released.restore_nightly_library()
+    state = json.loads((path := released.work / "nights/nightly.json").read_text())
+    state["tonight"]["started"] = time.time()
+    path.write_text(json.dumps(state))
+    run = f"nights/runs/{state['tonight']['name']}"
+    before = trials_in(released.work / run)
+    night = released.json(*released.command_of(run), "--trials=30")
+    assert (night["night"], night["new"]) == (state["tonight"]["name"], [])
+    assert [one["since"] for one in night["known"]] == [state["previous"]["name"]]
+    assert trials_in(released.work / run)[: len(before)] == before
+    old = released.expected("night")
+    assert old.keys() <= night.keys()
+    assert field_names(old["new"]) <= field_names(night["known"])
+
+
+def test_the_version_store_is_listed_and_takes_a_name_again(released):
+    assert not [*differences(released.expected("versions"), released.json("versions", "list"))]
+    released("versions", "add", "old", "conda:1.22.0")
+
+
+def test_a_lock_file_is_followed_and_left_as_it_is(released):
+    released("versions", "lock", "locked/matrix.toml")
+    lock = "locked/matrix.lock"
+    assert (released.work / lock).read_bytes() == (SPECIMENS / "work" / lock).read_bytes()
+
+
+@pytest.mark.parametrize("path", sorted(SPECIMENS.glob("configs/*")), ids=lambda path: path.stem)
+def test_a_config_in_any_encoding_gives_the_same_settings(path):
+    old = json.loads((SPECIMENS / "expected/config.json").read_text())
+    assert not [*differences(old, msgspec.to_builtins(load_config(path)))]
+
+
+def test_a_config_gives_the_same_cells(released):
+    flags = ("--config", SPECIMENS / "configs/utf-8.toml", "--dry-run")
+    listed = released.json("compare", "old", "alike", *flags)
+    assert not [*differences(released.expected("dry-run"), listed)]
+
+
+def flags_below(command, words):
+    yield " ".join(words), {flag for parameter in command.params for flag in parameter.opts}
+    for name, child in getattr(command, "commands", {}).items():
+        yield from flags_below(child, [*words, name])
+
+
+def test_every_flag_exit_code_metric_and_default_is_still_there(bench):
+    old = json.loads((SPECIMENS / "expected/interface.json").read_text())
+    offered = dict(flags_below(typer.main.get_command(app), ["fabdiff"]))
+    for name, argv in (("fabdiff-bench", [bench]), ("pytest", [sys.executable, "-m", "pytest"])):
+        text = subprocess.check_output([*argv, "--help"], text=True)
+        offered[name] = set(re.findall(r"--[\w-]+", text))
+    for command, flags in old.pop("flags").items():
+        assert set(flags) <= offered[command], command
+    today = {
+        "exit_codes": {code.name: code.value for code in ExitCode},
+        "metrics": {name: metric.unit for name, metric in METRICS.items()},
+        "axis_defaults": {name: axis.default for name, axis in AXES.items()},
+    }
+    assert not [*differences(old, today)]
