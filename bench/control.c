@@ -172,8 +172,8 @@ int control_connect(struct control *c, const char *where, const char *token)
 		sleep_until_ns(now_ns() + CONNECT_RETRY_NS);
 	freeaddrinfo(found);
 	if (ret)
-		return fail(ret, "cannot reach the control socket at %s",
-			    where);
+		return fail_as(FAILURE_CONNECTION, ret,
+			       "cannot reach the control socket at %s", where);
 	set_option(c->fd, IPPROTO_TCP, TCP_NODELAY, 1);
 	pad_token(padded, token);
 	return control_send(c, padded, sizeof(padded));
@@ -188,7 +188,8 @@ void control_close(struct control *c)
 
 static int peer_left(void)
 {
-	return fail(0, "the peer closed the control socket");
+	return fail_as(FAILURE_PEER_LEFT, 0,
+		       "the peer closed the control socket");
 }
 
 int control_send(struct control *c, const void *data, size_t size)

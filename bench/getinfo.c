@@ -107,7 +107,8 @@ void getinfo_run(const struct options *o)
 	struct text_list ignored = {0};
 
 	if (!hints) {
-		outcome_set(OUTCOME_FAILED, -FI_ENOMEM, "fi_allocinfo");
+		outcome_set(OUTCOME_FAILED, FAILURE_ERROR, -FI_ENOMEM,
+			    "fi_allocinfo");
 		return;
 	}
 	if (!fabric_choose_api(o->api, &query.api) &&

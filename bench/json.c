@@ -2,42 +2,16 @@
 
 #include "json.h"
 
-/* The length of the valid multi-byte UTF-8 sequence at s, or 0. */
-static int utf8_length(const unsigned char *s)
-{
-	static const uint32_t smallest[] = {0, 0, 0x80, 0x800, 0x10000};
-	int length = s[0] >= 0xf0 ? 4 : s[0] >= 0xe0 ? 3 : 2;
-	uint32_t code = s[0] & (0xffU >> (length + 1));
-
-	if (s[0] < 0xc0 || s[0] > 0xf4)
-		return 0;
-	for (int i = 1; i < length; i++) {
-		if ((s[i] & 0xc0) != 0x80)
-			return 0;
-		code = code << 6 | (s[i] & 0x3fU);
-	}
-	if (code < smallest[length] || code > 0x10ffff || code >> 11 == 0x1b)
-		return 0;
-	return length;
-}
-
 static void put_quoted(FILE *out, const char *text)
 {
-	const unsigned char *s = (const unsigned char *)text;
-
 	fputc('"', out);
-	while (*s) {
-		int length = *s < 0x80 ? 1 : utf8_length(s);
-
+	for (const unsigned char *s = (const unsigned char *)text; *s; s++) {
 		if (*s == '"' || *s == '\\')
 			fprintf(out, "\\%c", *s);
 		else if (*s < 0x20)
 			fprintf(out, "\\u%04x", *s);
-		else if (length)
-			fwrite(s, 1, (size_t)length, out);
 		else
-			fputs("\\ufffd", out);
-		s += length ? length : 1;
+			fputc(*s, out);
 	}
 	fputc('"', out);
 }

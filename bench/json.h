@@ -19,7 +19,7 @@ void json_open_object(struct json *j, const char *key);
 void json_close_object(struct json *j);
 void json_open_array(struct json *j, const char *key);
 void json_close_array(struct json *j);
-/* NULL is written as null, and bytes that are not UTF-8 as U+FFFD. */
+/* NULL is written as null, and other text in the bytes that it has. */
 void json_string(struct json *j, const char *key, const char *value);
 void json_u64(struct json *j, const char *key, uint64_t value);
 void json_null(struct json *j, const char *key);

@@ -5,6 +5,7 @@
 #include "affinity.h"
 #include "getinfo.h"
 #include "library.h"
+#include "meters/event.h"
 #include "outcome.h"
 #include "trial.h"
 
@@ -15,6 +16,18 @@ static void describe(void)
 	json_open_object(&j, NULL);
 	library_write(&j);
 	library_write_parameters(&j);
+	json_close_object(&j);
+	putchar('\n');
+}
+
+static void check_papi(void)
+{
+	struct json j = {.out = stdout};
+	char reason[384];
+
+	json_open_object(&j, NULL);
+	json_string(&j, "papi_problem",
+		    papi_can_count(reason, sizeof(reason)) ? NULL : reason);
 	json_close_object(&j);
 	putchar('\n');
 }
@@ -52,6 +65,8 @@ int main(int argc, char **argv)
 			describe();
 		else if (options.getinfo)
 			getinfo_run(&options);
+		else if (options.check_papi)
+			check_papi();
 		else
 			run(&options);
 	}

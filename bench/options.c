@@ -133,6 +133,8 @@ static const struct option_spec specs[] = {
 	 "print the library and its variables", .kind = FLAG},
 	{"getinfo", FIELD(getinfo), NULL, NULL,
 	 "say what fi_getinfo makes of the hints", .kind = FLAG},
+	{"check-papi", FIELD(check_papi), NULL, NULL,
+	 "say whether PAPI can count here", .kind = FLAG},
 	{"hint", FIELD(hints), "FIELD=VALUE", NULL,
 	 "such as caps=FI_MSG,FI_RMA", .kind = LIST},
 	{"victim", FIELD(victim), NULL, NULL,
@@ -211,7 +213,7 @@ static int store(struct options *o, const struct option_spec *spec,
 
 static int check(const struct options *o)
 {
-	if (o->help || o->describe || o->getinfo)
+	if (o->help || o->describe || o->getinfo || o->check_papi)
 		return 0;
 	if (!o->listen == !o->connect)
 		return bad_usage("give either --listen or --connect");

@@ -96,6 +96,7 @@ struct options {
 	uint64_t held;
 	uint64_t describe;
 	uint64_t getinfo;
+	uint64_t check_papi;
 	uint64_t victim;
 	uint64_t help;
 	char **argv;

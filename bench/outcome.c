@@ -6,10 +6,12 @@
 #include "outcome.h"
 
 static enum outcome result = OUTCOME_OK;
+static enum failure failure_kind;
 static char is_claimed;
 static char reason[1024];
 
-void outcome_set(enum outcome outcome, int err, const char *fmt, ...)
+void outcome_set(enum outcome outcome, enum failure failure, int err,
+		 const char *fmt, ...)
 {
 	size_t used;
 	va_list args;
@@ -18,6 +20,7 @@ void outcome_set(enum outcome outcome, int err, const char *fmt, ...)
 	if (__atomic_test_and_set(&is_claimed, __ATOMIC_RELAXED))
 		return;
 	result = outcome;
+	failure_kind = failure;
 	va_start(args, fmt);
 	vsnprintf(reason, sizeof(reason), fmt, args);
 	va_end(args);
@@ -32,7 +35,7 @@ enum outcome outcome_get(void)
 	return result;
 }
 
-const char *outcome_name(void)
+static const char *outcome_name(void)
 {
 	if (result == OUTCOME_OK)
 		return "ok";
@@ -42,4 +45,23 @@ const char *outcome_name(void)
 const char *outcome_reason(void)
 {
 	return result == OUTCOME_OK ? NULL : reason;
+}
+
+void outcome_write(struct json *j)
+{
+	static const char *const failures[] = {
+		[FAILURE_ERROR] = "error",
+		[FAILURE_HANG] = "hang",
+		[FAILURE_PEER_LEFT] = "peer_left",
+		[FAILURE_CONNECTION] = "connection",
+		[FAILURE_LOST_PAYLOAD] = "lost_payload",
+		[FAILURE_DUPLICATE_PAYLOAD] = "duplicate_payload",
+		[FAILURE_TRUNCATED_PAYLOAD] = "truncated_payload",
+		[FAILURE_CORRUPT_PAYLOAD] = "corrupt_payload",
+	};
+	bool has_failed = result == OUTCOME_FAILED || result == OUTCOME_USAGE;
+
+	json_string(j, "status", outcome_name());
+	json_string(j, "failure", has_failed ? failures[failure_kind] : NULL);
+	json_string(j, "reason", outcome_reason());
 }

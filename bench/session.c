@@ -6,6 +6,7 @@
 
 void session_check_time(struct session *s, uint64_t now)
 {
+	s->polled_ns = now;
 	window_check(&s->window, now, session_progress(s));
 }
 
@@ -58,7 +59,7 @@ int session_send(struct session *s)
 	return posted < 0 ? -1 : 0;
 }
 
-int session_send_note(struct session *s, enum note note)
+static int session_send_note(struct session *s, enum note note)
 {
 	int posted;
 
@@ -78,7 +79,7 @@ int session_await(struct session *s, uint64_t received)
 	return 0;
 }
 
-int session_flush(struct session *s)
+static int session_flush(struct session *s)
 {
 	while (s->link.sends_pending)
 		if (link_refill(&s->link) || session_turn(s))
@@ -103,6 +104,10 @@ void session_note(struct session *s, const char *name, uint64_t value)
 	if (s->figures.count < MAX_FIGURES)
 		s->figures.list[s->figures.count++] =
 			(struct figure){name, value};
+	else
+		outcome_set(OUTCOME_FAILED, FAILURE_ERROR, 0,
+			    "no room for the figure %s; raise MAX_FIGURES",
+			    name);
 }
 
 struct link_plan session_child_plan(struct session *s, size_t depth,
@@ -121,7 +126,7 @@ struct link_plan session_child_plan(struct session *s, size_t depth,
 
 void session_reset(struct session *s)
 {
-	s->link.counts = (struct link_counts){0};
+	link_restart_counts(&s->link);
 	s->waiter.counts = (struct wait_counts){0};
 	s->waiter.last = WAIT_NONE;
 	s->delivered = 0;
@@ -135,9 +140,11 @@ int session_swap(struct session *s, uint64_t mine, uint64_t *theirs)
 	if (control_send(&s->control, &mine, sizeof(mine)))
 		return -1;
 	/* Under manual progress, the peer may be waiting on our provider. */
-	while (!control_has_input(&s->control, 1))
+	while (!control_has_input(&s->control, 1)) {
 		if (waiter_read(&s->waiter) < 0 || link_refill(&s->link))
 			return -1;
+		s->polled_ns = now_ns();
+	}
 	if (control_recv(&s->control, theirs, sizeof(*theirs)))
 		return -1;
 	*theirs = le64toh(*theirs);
@@ -149,4 +156,22 @@ int session_barrier(struct session *s)
 	uint64_t ignored;
 
 	return session_swap(s, 0, &ignored);
+}
+
+void session_write_stall(const struct session *s, struct json *j)
+{
+	uint64_t now = now_ns(), long_ns = s->options->timeout_ns / 2;
+	struct link_totals totals = {0};
+
+	if (!s->polled_ns || now - s->polled_ns > long_ns ||
+	    now - s->window.progress_ns < long_ns ||
+	    link_is_one_sided(&s->link))
+		return;
+	link_add_totals(&s->link, &totals);
+	for (unsigned i = 0; i < s->child_count; i++)
+		link_add_totals(&s->children[i], &totals);
+	json_open_object(j, "stall");
+	json_u64(j, "sent", totals.sent);
+	json_u64(j, "received", totals.received);
+	json_close_object(j);
 }

@@ -38,6 +38,10 @@ struct session {
 	struct connection connection;
 	struct window window;
 	struct histogram latency;
+	uint64_t polled_ns; /* when the queues were last known to be read */
+	/* Set by a workload whose payloads travel on further links. */
+	const struct link *children;
+	unsigned child_count;
 };
 
 /* Brings the window up to date with a time that the caller has read. */
@@ -74,16 +78,15 @@ int session_turn_for_events(struct session *s);
 /* A turn after a full queue refused a post. */
 int session_make_room(struct session *s);
 
-/* Each posts one message, making room for it if need be. */
+/* Posts one payload, making room for it if need be. */
 int session_send(struct session *s);
-int session_send_note(struct session *s, enum note note);
 /* Turns until this many messages have arrived in the phase, or its end. */
 int session_await(struct session *s, uint64_t received);
-int session_flush(struct session *s);
 
 /* Ends a phase: the client says so once its sends are done, the server echoes.
  */
 int session_finish(struct session *s);
+/* Records one of the workload's figures. Too many fail the trial. */
 void session_note(struct session *s, const char *name, uint64_t value);
 /* For a further link, with so many messages in flight. */
 struct link_plan session_child_plan(struct session *s, size_t depth,
@@ -94,6 +97,13 @@ void session_reset(struct session *s);
 /* Swaps a number on the control socket, and keeps the fabric moving. */
 int session_swap(struct session *s, uint64_t mine, uint64_t *theirs);
 int session_barrier(struct session *s);
+
+/*
+ * If this peer has long been reading its queues in vain, writes how many
+ * payloads it ever sent and received. Where both peers do, a gap between
+ * those counts tells a lost payload from a peer that is stuck or slow.
+ */
+void session_write_stall(const struct session *s, struct json *j);
 
 static inline uint64_t session_progress(const struct session *s)
 {

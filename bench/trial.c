@@ -31,7 +31,12 @@ struct trial {
 	const struct workload_ops *workload;
 	struct meters meters;
 	struct result result;
+	/* While the server waits for the last payloads: how many were sent. */
+	uint64_t expected;
 };
+
+/* Static, because the histograms are large and a process has one trial. */
+static struct trial the_trial;
 
 static int connect_fabric(struct session *s,
 			  const struct workload_ops *workload)
@@ -79,38 +84,41 @@ static int run_workload(struct session *s, const struct workload_ops *workload,
 }
 
 /* Every payload that the client sent must have arrived, and only once. */
-static int reconcile(struct session *s)
+static int reconcile(struct trial *t)
 {
+	struct session *s = &t->session;
 	struct link *l = &s->link;
 	uint64_t sent;
 
 	if (session_swap(s, l->counts.sent, &sent))
 		return -1;
-	if (!is_server(s->options) || l->transfer == TRANSFER_READ ||
-	    l->transfer == TRANSFER_WRITE)
+	if (!is_server(s->options) || link_is_one_sided(l))
 		return 0;
-	watchdog_enter("waiting for payloads that were sent but never arrived");
+	t->expected = sent;
 	while (l->counts.received < sent)
 		if (session_turn(s) || link_refill(l))
 			return -1;
+	t->expected = 0;
 	if (l->counts.received > sent)
-		return fail(0,
-			    "%" PRIu64 " payloads were sent, but %" PRIu64
-			    " arrived",
-			    sent, l->counts.received);
+		return fail_as(FAILURE_DUPLICATE_PAYLOAD, 0,
+			       "%" PRIu64 " payloads were sent, but %" PRIu64
+			       " arrived",
+			       sent, l->counts.received);
 	return 0;
 }
 
-static int warm_up(struct session *s, const struct workload_ops *workload)
+static int warm_up(struct trial *t)
 {
+	const struct workload_ops *workload =
+		t->workload->warm_up ? t->workload->warm_up : t->workload;
+	struct session *s = &t->session;
+
 	watchdog_enter("warming up");
-	if (workload->warm_up)
-		workload = workload->warm_up;
 	session_reset(s);
 	if (session_barrier(s) ||
 	    run_workload(s, workload, s->options->warmup_ns))
 		return -1;
-	return reconcile(s);
+	return reconcile(t);
 }
 
 static int measure(struct trial *t)
@@ -145,7 +153,7 @@ static int measure(struct trial *t)
 	watchdog_enter("draining after the window");
 	if (t->workload->drain && t->workload->drain(s))
 		return -1;
-	return reconcile(s);
+	return reconcile(t) ? -1 : verify_last_payload(s);
 }
 
 static int verify(struct session *s, unsigned seed)
@@ -176,24 +184,43 @@ static void write_result(const struct trial *t, struct json *j)
 	meters_write(&t->meters, j);
 }
 
+static const char *role_name(const struct trial *t)
+{
+	return is_server(t->session.options) ? "server" : "client";
+}
+
 static void print_record(const struct trial *t)
 {
 	struct json j = {.out = stdout};
 
 	json_open_object(&j, NULL);
-	json_string(&j, "role",
-		    is_server(t->session.options) ? "server" : "client");
-	json_string(&j, "status", outcome_name());
-	json_string(&j, "reason", outcome_reason());
+	json_string(&j, "role", role_name(t));
+	outcome_write(&j);
 	library_write(&j);
 	library_write_environment(&j);
 	fabric_write_info(&t->session.fabric, &j);
 	raw_write_info(&j);
 	if (outcome_get() == OUTCOME_OK)
 		write_result(t, &j);
+	else
+		session_write_stall(&t->session, &j);
 	json_close_object(&j);
 	putchar('\n');
 	fflush(stdout);
+}
+
+static void explain_hang(struct json *j)
+{
+	const struct trial *t = &the_trial;
+	uint64_t received = t->session.link.counts.received;
+
+	json_string(j, "role", role_name(t));
+	if (t->expected > received)
+		outcome_set(OUTCOME_FAILED, FAILURE_LOST_PAYLOAD, 0,
+			    "payloads were lost: %" PRIu64
+			    " were sent, and only %" PRIu64 " arrived",
+			    t->expected, received);
+	session_write_stall(&t->session, j);
 }
 
 static void close_trial(struct trial *t)
@@ -201,6 +228,7 @@ static void close_trial(struct trial *t)
 	struct session *s = &t->session;
 
 	watchdog_enter("closing the fabric");
+	s->child_count = 0; /* the watchdog must not read them once freed */
 	control_close(&s->control);
 	waiter_close(&s->waiter);
 	if (s->state && t->workload->close)
@@ -214,34 +242,33 @@ static void close_trial(struct trial *t)
 
 void trial_run(const struct options *o)
 {
-	/* Static, because the histograms are large and a process has one trial.
-	 */
-	static struct trial t;
-	struct session *s = &t.session;
+	struct trial *t = &the_trial;
+	struct session *s = &t->session;
 
 	s->options = o;
 	s->control.fd = -1;
-	t.workload = workload_find(o->workload);
+	t->workload = workload_find(o->workload);
 	if (o->victim) {
 		prctl(PR_SET_PDEATHSIG, SIGKILL);
 		s->control.fd = STDIN_FILENO;
-		if (!connect_fabric(s, t.workload))
+		if (!connect_fabric(s, t->workload))
 			victim_await_fate(s);
 		return;
 	}
+	watchdog_on_expiry(explain_hang);
 	/* Counters follow only the threads that start after they are opened. */
-	meters_open(&t.meters, o);
-	if (!workload_check(t.workload, o) && !meet_peer(&s->control, o) &&
-	    !connect_fabric(s, t.workload) && !verify(s, 1) &&
-	    !open_workload(s, t.workload) && !warm_up(s, t.workload) &&
-	    !measure(&t) && !verify(s, 2)) {
+	meters_open(&t->meters, o);
+	if (!workload_check(t->workload, o) && !meet_peer(&s->control, o) &&
+	    !connect_fabric(s, t->workload) && !verify(s, 1) &&
+	    !open_workload(s, t->workload) && !warm_up(t) && !measure(t) &&
+	    !verify(s, 2)) {
 		/* The first to close would otherwise raise FI_SHUTDOWN here. */
 		s->waiter.eq_mode = EQ_OFF;
 		session_barrier(s);
 	}
-	print_record(&t);
+	print_record(t);
 	/* After a failure, a provider's objects may not survive closing. */
 	if (outcome_get() != OUTCOME_FAILED)
-		close_trial(&t);
+		close_trial(t);
 	watchdog_disarm();
 }

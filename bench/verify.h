@@ -7,4 +7,7 @@
 /* Moves one patterned payload by the workload's own kind of transfer. */
 int verify_payload(struct session *s, unsigned seed);
 
+/* Checks what the phase that just ended left in the receive buffer. */
+int verify_last_payload(const struct session *s);
+
 #endif

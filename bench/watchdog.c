@@ -1,38 +1,44 @@
 #include <signal.h>
-#include <string.h>
-#include <sys/uio.h>
 #include <unistd.h>
 
 #include "outcome.h"
 #include "watchdog.h"
 
 static const char *volatile current_stage = "starting";
+static void (*expiry_hook)(struct json *j);
 
-static struct iovec piece(const char *text)
+/*
+ * The hang may be inside malloc, or hold stdout's lock. So the record goes
+ * through a stream of its own, whose buffer is ready beforehand.
+ */
+static FILE *own_stdout;
+
+static void on_timeout(int signal_number)
 {
-	return (struct iovec){(void *)text, strlen(text)};
-}
+	struct json j = {.out = own_stdout};
 
-/* The hang may be inside malloc or stdio, so neither is used here. */
-static void bark(int signal_number)
-{
-	struct iovec record[] = {
-		piece("{\"status\":\"failed\",\"reason\":\"hung while "),
-		piece(current_stage),
-		piece("\"}\n"),
-	};
-	ssize_t ignored = writev(STDOUT_FILENO, record, ARRAY_SIZE(record));
-
-	(void)ignored;
 	(void)signal_number;
-	_exit(OUTCOME_FAILED);
+	json_open_object(&j, NULL);
+	if (expiry_hook)
+		expiry_hook(&j);
+	outcome_set(OUTCOME_FAILED, FAILURE_HANG, 0, "hung while %s",
+		    current_stage);
+	outcome_write(&j);
+	json_close_object(&j);
+	fputc('\n', own_stdout);
+	fflush(own_stdout);
+	_exit((int)outcome_get());
 }
 
 void watchdog_arm(uint64_t timeout_ns)
 {
-	struct sigaction action = {.sa_handler = bark};
+	static char buffer[BUFSIZ];
+	struct sigaction action = {.sa_handler = on_timeout};
 
-	sigaction(SIGALRM, &action, NULL);
+	/* With no stream, the alarm's default action still ends the process. */
+	own_stdout = fdopen(STDOUT_FILENO, "w");
+	if (own_stdout && !setvbuf(own_stdout, buffer, _IOFBF, sizeof(buffer)))
+		sigaction(SIGALRM, &action, NULL);
 	alarm((unsigned)((timeout_ns + NS_PER_S - 1) / NS_PER_S));
 }
 
@@ -44,4 +50,9 @@ void watchdog_disarm(void)
 void watchdog_enter(const char *stage)
 {
 	current_stage = stage;
+}
+
+void watchdog_on_expiry(void (*hook)(struct json *j))
+{
+	expiry_hook = hook;
 }

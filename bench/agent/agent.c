@@ -22,6 +22,7 @@
 #include <unistd.h>
 
 #include "agent/dump.h"
+#include "agent/guard.h"
 #include "agent/litter.h"
 #include "agent/lock.h"
 
@@ -48,15 +49,7 @@ static struct child children[MAX_CHILDREN];
 
 static _Noreturn void leave(int code)
 {
-	siginfo_t ended;
-
-	for (int i = 0; i < MAX_CHILDREN; i++)
-		if (children[i].pid)
-			kill(-children[i].pid, SIGKILL);
-	while (!waitid(P_ALL, 0, &ended, WEXITED | WNOWAIT)) {
-		remove_litter_of(ended.si_pid);
-		waitpid(ended.si_pid, NULL, 0);
-	}
+	end_descendants();
 	exit(code);
 }
 
@@ -311,6 +304,7 @@ int main(int argc, char **argv)
 	for (size_t i = 0; i < sizeof(handled) / sizeof(*handled); i++)
 		sigaddset(&set, handled[i]);
 	sigprocmask(SIG_BLOCK, &set, NULL);
+	guard_this_process(&set);
 	signals = signalfd(-1, &set, SFD_CLOEXEC);
 	snprintf(pid, sizeof(pid), "%d", getpid());
 	/* The newline parts the first frame from whatever a login script said.

@@ -11,8 +11,43 @@ static int report_cq_error(struct link *l, struct fid_cq *cq, ssize_t result)
 		l->cq_errors++;
 		return 1;
 	}
-	return fail(-error.entry.err, "an operation failed (provider error %d)",
-		    error.entry.prov_errno);
+	return fail_as(error.entry.err == FI_ETRUNC ? FAILURE_TRUNCATED_PAYLOAD
+						    : FAILURE_ERROR,
+		       -error.entry.err,
+		       "an operation failed (provider error %d)",
+		       error.entry.prov_errno);
+}
+
+/* A slot is wiped, so that a completion with no data behind it shows too. */
+static NOINLINE void check_payload(const struct link *l, unsigned char *payload)
+{
+	memory_check_payload(&l->memory, payload, l->size);
+	if (payload != l->memory.rx)
+		memset(payload, 0, l->size);
+}
+
+/* A bad payload fails the trial, but is counted so that the phase can end. */
+static inline void take_receive(struct link *l, const struct fi_cq_msg_entry *e)
+{
+	const struct operation *op = e->op_context;
+
+	if (e->len == l->size ||
+	    (e->len == CREDIT_LENGTH && l->takes_credits)) {
+		if (!l->checks_payloads)
+			l->usual_length = e->len;
+		else if (e->len == l->size)
+			check_payload(l, op->buffer);
+	} else if (!(e->flags & FI_REMOTE_CQ_DATA)) {
+		if (e->len == l->end_length) {
+			l->counts.ended = true;
+			return;
+		}
+		outcome_set(
+			OUTCOME_FAILED, FAILURE_TRUNCATED_PAYLOAD, 0,
+			"a payload arrived truncated, with %zu bytes of %zu",
+			e->len, l->size);
+	}
+	l->counts.received++;
 }
 
 /* Contexts tell the entries apart, since providers disagree on the flags. */
@@ -30,14 +65,7 @@ static inline bool take_own(struct link *l, const struct fi_cq_msg_entry *e)
 		return op == l->unsignalled;
 	op->next = l->spent_receives;
 	l->spent_receives = op;
-	if (e->len == l->size || e->len == CREDIT_LENGTH) {
-		l->usual_length = e->len;
-		l->counts.received++;
-	} else if (e->flags & FI_REMOTE_CQ_DATA) {
-		l->counts.received++;
-	} else {
-		l->counts.ended = true;
-	}
+	take_receive(l, e);
 	return true;
 }
 

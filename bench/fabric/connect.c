@@ -41,9 +41,11 @@ int connection_next_event(struct fabric *f, struct cm_event *event)
 int connection_refuse_event(const struct cm_event *event)
 {
 	if (event->error)
-		return fail(event->error, "the connection failed");
+		return fail_as(FAILURE_CONNECTION, event->error,
+			       "the connection failed");
 	if (event->kind == FI_SHUTDOWN)
-		return fail(0, "the peer shut the connection down");
+		return fail_as(FAILURE_PEER_LEFT, 0,
+			       "the peer shut the connection down");
 	return fail(0, "unexpected event %s",
 		    fi_tostr(&event->kind, FI_TYPE_EQ_EVENT));
 }

@@ -104,8 +104,46 @@ static void list_edits(const struct query *query, struct diagnosis *d)
 	}
 }
 
-/* Loosen everything, and then take back each edit that is not needed, the
- * dearest first. */
+static void remove_edit(struct diagnosis *d, unsigned i)
+{
+	d->count--;
+	memmove(&d->edits[i], &d->edits[i + 1],
+		(d->count - i) * sizeof(*d->edits));
+}
+
+/* Takes back each edit that is not needed, the dearest first. */
+static void minimise(const struct query *query, struct diagnosis *d)
+{
+	for (unsigned i = 0; i < d->count;) {
+		if (d->has_cure && !succeeds_without(query, d, i))
+			i++;
+		else
+			remove_edit(d, i);
+	}
+}
+
+/*
+ * Asking for less can fail where asking for something works: given no caps,
+ * shm 1.11 picks FI_HMEM and then refuses it. So before the provider is
+ * blamed, it is asked with all other hints loosened but one.
+ */
+static void try_keeping_provider(const struct query *query, struct diagnosis *d)
+{
+	struct diagnosis kept = *d;
+
+	kept.count = 0;
+	list_edits(query, &kept);
+	remove_edit(&kept, 0);
+	for (unsigned i = 0; i < kept.count; i++) {
+		if (!succeeds_without(query, &kept, i))
+			continue;
+		remove_edit(&kept, i);
+		minimise(query, &kept);
+		*d = kept;
+		return;
+	}
+}
+
 void diagnose(const struct query *query, struct diagnosis *d)
 {
 	*d = (struct diagnosis){0};
@@ -114,15 +152,9 @@ void diagnose(const struct query *query, struct diagnosis *d)
 		return;
 	list_edits(query, d);
 	d->has_cure = succeeds_without(query, d, d->count);
-	for (unsigned i = 0; i < d->count;) {
-		if (d->has_cure && !succeeds_without(query, d, i)) {
-			i++;
-			continue;
-		}
-		d->count--;
-		memmove(&d->edits[i], &d->edits[i + 1],
-			(d->count - i) * sizeof(*d->edits));
-	}
+	minimise(query, d);
+	if (diagnosis_blames_provider(d))
+		try_keeping_provider(query, d);
 }
 
 bool diagnosis_blames_provider(const struct diagnosis *d)

@@ -110,14 +110,24 @@ static int deepen(struct fabric *f, struct fi_info *hints, const char *source,
 				f->info->rx_attr->size));
 }
 
+/* Others have addresses of their own: given an IP, they find no device. */
+static bool is_addressed_by_ip(const char *provider)
+{
+	static const char *const others[] = {"shm", "sm2", "efa",
+					     "cxi", "opx", "lnx"};
+
+	for (size_t i = 0; i < ARRAY_SIZE(others); i++)
+		if (!strcmp(provider, others[i]))
+			return false;
+	return true;
+}
+
 static int find_provider(struct fabric *f, const struct options *o,
 			 const struct fabric_request *request)
 {
 	struct fi_info *hints = make_hints(o, f->api, request->caps);
-	/* shm would make the address its name, and both peers would share it.
-	 */
 	const char *source =
-		strcmp(o->provider, "shm") != 0 ? request->source : NULL;
+		is_addressed_by_ip(o->provider) ? request->source : NULL;
 	int ret;
 
 	if (!hints)

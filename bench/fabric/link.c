@@ -101,7 +101,13 @@ int link_prepare(struct link *l, const struct options *o,
 		 const struct link_plan *plan)
 {
 	l->peer = FI_ADDR_UNSPEC;
-	l->size = l->usual_length = o->size;
+	l->size = o->size;
+	l->takes_credits = !is_server(o);
+	l->checks_payloads = o->counting && (plan->transfer == TRANSFER_SEND ||
+					     plan->transfer == TRANSFER_TAGGED);
+	/* No length is usual to a link that checks, so none takes the short
+	 * cut. */
+	l->usual_length = l->checks_payloads ? SIZE_MAX : l->size;
 	l->depth = plan->depth;
 	l->batch = o->batch;
 	l->transfer = plan->transfer;
@@ -109,6 +115,15 @@ int link_prepare(struct link *l, const struct options *o,
 	l->selective = o->selective;
 	l->parent = plan->parent;
 	return allocate(l, plan);
+}
+
+void link_assign_buffers(struct link *l)
+{
+	struct operation *receives = l->unsignalled + 1;
+
+	for (size_t i = 0; i < l->depth; i++)
+		receives[i].buffer =
+			l->parent ? l->memory.rx : memory_slot(&l->memory, i);
 }
 
 int link_open(struct link *l, struct fabric *f, struct fi_info *info,
@@ -127,9 +142,11 @@ int link_open(struct link *l, struct fabric *f, struct fi_info *info,
 		l->memory = l->parent->memory;
 		l->parent->has_children = true;
 	} else if (memory_open(&l->memory, f, o->size,
-			       link_caps(plan->transfer))) {
+			       link_caps(plan->transfer),
+			       l->checks_payloads ? plan->depth : 0)) {
 		return -1;
 	}
+	link_assign_buffers(l);
 	ret = fi_endpoint(f->domain, info, &l->ep, NULL);
 	if (ret)
 		return fail(ret, "fi_endpoint");
@@ -150,8 +167,23 @@ void link_release_reserve(struct link *l)
 	}
 }
 
+void link_add_totals(const struct link *l, struct link_totals *totals)
+{
+	totals->sent += l->earlier.sent + l->counts.sent;
+	totals->received += l->earlier.received + l->counts.received;
+}
+
+void link_restart_counts(struct link *l)
+{
+	l->earlier.sent += l->counts.sent;
+	l->earlier.received += l->counts.received;
+	l->counts = (struct link_counts){0};
+}
+
 void link_close(struct link *l)
 {
+	if (l->parent)
+		link_add_totals(l, &l->parent->earlier);
 	close_if_open(l->ep);
 	for (unsigned i = 0; !l->borrows_cqs && i < ARRAY_SIZE(l->cqs); i++)
 		close_if_open(l->cqs[i]);

@@ -41,6 +41,7 @@ struct operation {
 	struct compat_context context; /* the provider's; must come first */
 	struct operation *next;
 	struct link *owner;
+	unsigned char *buffer; /* of a receive */
 };
 
 /* Some operations, in the form that is quickest to test an address against. */
@@ -53,6 +54,11 @@ struct link_counts {
 	uint64_t sent;	   /* payloads posted */
 	uint64_t received; /* payloads or credits that arrived */
 	bool ended;	   /* NOTE_END arrived */
+};
+
+/* The counts over the whole trial. */
+struct link_totals {
+	uint64_t sent, received;
 };
 
 struct link {
@@ -90,15 +96,30 @@ struct link {
 	/* If set, a failed operation is counted and does not fail the trial. */
 	bool counts_errors;
 	uint64_t cq_errors;
+
+	bool takes_credits, checks_payloads;
+	struct link_totals earlier; /* of past phases, and of closed children */
 };
+
+/* The target of a plain RMA operation gets no completion to count. */
+static inline bool link_is_one_sided(const struct link *l)
+{
+	return l->transfer == TRANSFER_READ || l->transfer == TRANSFER_WRITE;
+}
 
 uint64_t link_caps(enum transfer transfer);
 /* The part of link_open() that needs no libfabric. */
 int link_prepare(struct link *l, const struct options *o,
 		 const struct link_plan *plan);
+/* Gives every receive its buffer, once l->memory is open. */
+void link_assign_buffers(struct link *l);
 int link_open(struct link *l, struct fabric *f, struct fi_info *info,
 	      const struct options *o, const struct link_plan *plan);
 void link_close(struct link *l);
+
+/* Begins a phase: moves the counts into the totals. */
+void link_restart_counts(struct link *l);
+void link_add_totals(const struct link *l, struct link_totals *totals);
 
 /* Both return how many were posted, fewer if the queue is full, or -1. */
 int link_post(struct link *l, unsigned count);

@@ -5,6 +5,10 @@
 #include "fabric/memory.h"
 #include "outcome.h"
 
+/* Slots are locked in memory, and the usual limit on that is 8 MiB. */
+#define MOST_SLOT_BYTES (4 << 20)
+#define CACHE_LINE 64
+
 enum {
 	TRAFFIC_KEY = 1,
 	SPARE_KEY,
@@ -24,24 +28,36 @@ static int register_buffer(const struct memory *m, const struct fabric *f,
 	return ret ? fail(ret, "fi_mr_reg") : 0;
 }
 
+static size_t round_up(size_t size, size_t unit)
+{
+	return (size + unit - 1) / unit * unit;
+}
+
 int memory_open(struct memory *m, const struct fabric *f, size_t size,
-		uint64_t caps)
+		uint64_t caps, size_t wanted_slots)
 {
 	size_t page = (size_t)sysconf(_SC_PAGESIZE);
-	size_t stride = (size + page - 1) / page * page;
+	size_t stride = round_up(size, page), slot_bytes, registered;
 
-	m->tx = aligned_alloc(page, 3 * stride);
+	m->slot_size = round_up(size, CACHE_LINE);
+	slot_bytes = round_up(wanted_slots * m->slot_size, page);
+	if (slot_bytes > MOST_SLOT_BYTES)
+		slot_bytes = 0;
+	registered = 2 * stride + slot_bytes;
+	m->tx = aligned_alloc(page, registered + stride);
 	if (!m->tx)
 		return fail(-FI_ENOMEM, "buffers of %zu bytes", size);
 	m->rx = m->tx + stride;
-	m->spare = m->rx + stride;
+	m->slots = slot_bytes ? m->rx + stride : NULL;
+	m->spare = m->tx + registered;
 	/* Fault the pages in now rather than in the window. */
-	memset(m->tx, 1, 3 * stride);
+	memset(m->tx, 1, registered + stride);
+
 	m->access = FI_SEND | FI_RECV;
 	if (caps & FI_RMA)
 		m->access |=
 			FI_READ | FI_WRITE | FI_REMOTE_READ | FI_REMOTE_WRITE;
-	if (register_buffer(m, f, m->tx, 2 * stride, TRAFFIC_KEY, &m->mr))
+	if (register_buffer(m, f, m->tx, registered, TRAFFIC_KEY, &m->mr))
 		return -1;
 	m->desc = fi_mr_desc(m->mr);
 	return 0;
@@ -60,6 +76,20 @@ struct rma_target memory_target(const struct memory *m, const struct fabric *f)
 
 	return (struct rma_target){base, base + (uint64_t)(m->rx - m->tx),
 				   fi_mr_key(m->mr)};
+}
+
+int memory_check_payload(const struct memory *m, const unsigned char *payload,
+			 size_t size)
+{
+	size_t offset = 0;
+
+	if (!memcmp(payload, m->spare, size))
+		return 0;
+	while (offset + 1 < size && payload[offset] == m->spare[offset])
+		offset++;
+	return fail_as(FAILURE_CORRUPT_PAYLOAD, 0,
+		       "a payload arrived corrupted at byte %zu of %zu", offset,
+		       size);
 }
 
 int memory_cycle_spare(const struct memory *m, const struct fabric *f,

@@ -169,14 +169,14 @@ int link_post_note(struct link *l, enum note note)
 
 static ssize_t post_receive(struct link *l, size_t length, struct operation *op)
 {
-	return fi_recv(l->ep, l->memory.rx, length, l->memory.desc,
+	return fi_recv(l->ep, op->buffer, length, l->memory.desc,
 		       FI_ADDR_UNSPEC, op);
 }
 
 static ssize_t post_tagged_receive(struct link *l, size_t length,
 				   struct operation *op)
 {
-	return fi_trecv(l->ep, l->memory.rx, length, l->memory.desc,
+	return fi_trecv(l->ep, op->buffer, length, l->memory.desc,
 			FI_ADDR_UNSPEC, TAG, 0, op);
 }
 

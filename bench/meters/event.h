@@ -3,6 +3,7 @@
 #define BENCH_EVENT_H
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 #define PAPI_MAX_SETS 8
@@ -21,7 +22,7 @@ struct event {
 
 	const char *method; /* NULL until it is open */
 	bool user_only, one_thread;
-	char reason[384];
+	char reason[512];
 	int fd;
 	int papi_set, papi_index;
 	struct event_count idle, window, total;
@@ -44,6 +45,9 @@ struct papi {
 		uint64_t started_ns;
 	} sets[PAPI_MAX_SETS];
 };
+
+/* Loads PAPI. If it cannot count a process's events here, gives the reason. */
+bool papi_can_count(char *reason, size_t size);
 
 /* planned is how many events may be added in all. */
 void papi_try(struct papi *p, struct event *e, unsigned planned);

@@ -9,7 +9,12 @@
 #if __has_include(<papi.h>)
 
 #include <dlfcn.h>
+#include <limits.h>
+#include <linux/perf_event.h>
 #include <papi.h>
+#include <stdlib.h>
+
+#define PAPI_VARIABLE "FABDIFF_PAPI"
 
 /* More events than this may not fit a PMU at once. */
 #define EVENTS_WITHOUT_MULTIPLEXING 4
@@ -19,23 +24,61 @@ static void *library;
 #define CALL(function, ...)                                                    \
 	((__typeof__(function) *)dlsym(library, #function))(__VA_ARGS__)
 
-static const char *load(void)
+static void *open_library(void)
 {
-	char soname[32];
+	const char *chosen = getenv(PAPI_VARIABLE);
+	char name[PATH_MAX];
+	void *found;
 
-	snprintf(soname, sizeof(soname), "libpapi.so.%d.%d",
+	if (chosen && *chosen) {
+		snprintf(name, sizeof(name), "%s/lib/libpapi.so", chosen);
+		found = dlopen(name, RTLD_NOW);
+		return found ? found : dlopen(chosen, RTLD_NOW);
+	}
+	snprintf(name, sizeof(name), "libpapi.so.%d.%d",
 		 PAPI_VERSION_MAJOR(PAPI_VERSION),
 		 PAPI_VERSION_MINOR(PAPI_VERSION));
-	library = dlopen(soname, RTLD_NOW);
-	if (!library)
-		library = dlopen("libpapi.so", RTLD_NOW);
-	if (!library)
-		return "PAPI is not on this node; install it, or name a perf "
-		       "event";
-	if (CALL(PAPI_library_init, PAPI_VER_CURRENT) != PAPI_VER_CURRENT)
-		return "this node's PAPI does not start, or is not the release "
-		       "that the benchmark was built for";
-	return NULL;
+	found = dlopen(name, RTLD_NOW);
+	return found ? found : dlopen("libpapi.so", RTLD_NOW);
+}
+
+/* The calls and structs used here are alike in every release since 5. */
+static int library_version(void)
+{
+	return CALL(PAPI_get_opt, PAPI_LIB_VERSION, NULL) & ~0xffff;
+}
+
+static const char *load(void)
+{
+	const char *chosen = getenv(PAPI_VARIABLE);
+
+	library = open_library();
+	if (library && dlsym(library, "PAPI_library_init"))
+		return CALL(PAPI_library_init, library_version()) ==
+				       library_version()
+			       ? NULL
+			       : "PAPI does not start on this node";
+	return chosen && *chosen ? PAPI_VARIABLE
+		       " names neither a PAPI library nor its prefix"
+				 : "PAPI is not on this node; install it, or "
+				   "name a perf event";
+}
+
+/* PAPI switches a component off on a CPU that is newer than itself. */
+static bool explain_disabled(const char *name, char *reason, size_t size)
+{
+	const PAPI_component_info_t *component = CALL(
+		PAPI_get_component_info, CALL(PAPI_get_component_index, name));
+	int version = library_version();
+
+	if (!component || !component->disabled_reason[0])
+		return false;
+	snprintf(reason, size,
+		 "PAPI %d.%d has disabled its %s component (%.120s); "
+		 "set " PAPI_VARIABLE " to a newer PAPI, or name a perf event",
+		 PAPI_VERSION_MAJOR(version), PAPI_VERSION_MINOR(version), name,
+		 component->disabled_reason);
+	return true;
 }
 
 /*
@@ -94,7 +137,7 @@ static int add_event(struct papi *p, struct event *e, unsigned planned)
 		return e->papi_set;
 	set = &p->sets[e->papi_set];
 	/* Then perf, which can follow every thread, is the better way. */
-	if (set->one_thread && e->has_encoding)
+	if (set->one_thread && e->has_encoding && e->type == PERF_TYPE_HARDWARE)
 		return PAPI_ENOSUPP;
 	ret = CALL(PAPI_add_event, set->handle, code);
 	if (ret != PAPI_OK)
@@ -119,11 +162,22 @@ void papi_try(struct papi *p, struct event *e, unsigned planned)
 	ret = add_event(p, e, planned);
 	if (ret == PAPI_OK)
 		e->method = "papi";
-	else
+	else if (!explain_disabled(e->cpu < 0 ? "perf_event"
+					      : "perf_event_uncore",
+				   e->reason, sizeof(e->reason)))
 		snprintf(e->reason, sizeof(e->reason),
 			 "PAPI cannot count it (%s); see papi_native_avail, "
 			 "and kernel.perf_event_paranoid",
 			 CALL(PAPI_strerror, ret));
+}
+
+bool papi_can_count(char *reason, size_t size)
+{
+	const char *why_not = load();
+
+	if (why_not)
+		snprintf(reason, size, "%s", why_not);
+	return !why_not && !explain_disabled("perf_event", reason, size);
 }
 
 void papi_start(struct papi *p)
@@ -159,13 +213,19 @@ void papi_close(struct papi *p)
 
 #else
 
+bool papi_can_count(char *reason, size_t size)
+{
+	snprintf(reason, size,
+		 "the benchmark was built without PAPI; install its headers "
+		 "and clear fabdiff's cache");
+	return false;
+}
+
 void papi_try(struct papi *p, struct event *e, unsigned planned)
 {
 	(void)p;
 	(void)planned;
-	snprintf(e->reason, sizeof(e->reason),
-		 "the benchmark was built without PAPI; install its headers "
-		 "and clear fabdiff's cache");
+	papi_can_count(e->reason, sizeof(e->reason));
 }
 
 void papi_start(struct papi *p)

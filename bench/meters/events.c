@@ -61,6 +61,20 @@ static bool has_events(const struct options *o, bool machine_wide)
 	return false;
 }
 
+/* If perf cannot count it either, the user needs both reasons. */
+static void fall_back_on_perf(struct event *e)
+{
+	char papi_reason[sizeof(e->reason)];
+	size_t used;
+
+	memcpy(papi_reason, e->reason, sizeof(papi_reason));
+	perf_event_try(e);
+	used = strlen(e->reason);
+	if (!e->method && e->papi_name[0])
+		snprintf(e->reason + used, sizeof(e->reason) - used,
+			 ". Through PAPI: %.240s", papi_reason);
+}
+
 static void open_events(struct events_state *s, const struct options *o,
 			bool machine_wide)
 {
@@ -73,7 +87,7 @@ static void open_events(struct events_state *s, const struct options *o,
 		if (e->papi_name[0])
 			papi_try(&s->papi, e, s->count);
 		if (!e->method && e->has_encoding)
-			perf_event_try(e);
+			fall_back_on_perf(e);
 	}
 }
 

@@ -6,7 +6,8 @@
 
 #include "meters/meter.h"
 
-#define MAX_THREADS 256
+/* contend's 256, and room for a provider's own. */
+#define MAX_THREADS 512
 
 struct thread_times {
 	long id;

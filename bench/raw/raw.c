@@ -87,8 +87,9 @@ int raw_open_link(struct raw *r)
 	struct link *l = &s->link;
 
 	if (link_prepare(l, s->options, &s->plan) ||
-	    memory_open(&l->memory, &s->fabric, l->size, FI_RMA))
+	    memory_open(&l->memory, &s->fabric, l->size, FI_RMA, 0))
 		return -1;
+	link_assign_buffers(l);
 	return link_refill(l);
 }
 

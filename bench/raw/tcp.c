@@ -208,7 +208,8 @@ static int call_server(struct raw *r, int fd)
 		return -1;
 	start = now_ns();
 	if (connect(fd, (struct sockaddr *)&address, sizeof(address)))
-		return fail(-errno, "the connection failed");
+		return fail_as(FAILURE_CONNECTION, -errno,
+			       "the connection failed");
 	r->session->connection.connect_ns = now_ns() - start;
 	return 0;
 }

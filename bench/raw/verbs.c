@@ -228,7 +228,8 @@ static int call_server(struct raw *r, struct sockaddr *own,
 		return -1;
 	start = now_ns();
 	if (lib.rdma_connect(verbs.id, param))
-		return fail(-errno, "the connection failed");
+		return fail_as(FAILURE_CONNECTION, -errno,
+			       "the connection failed");
 	r->session->connection.connect_ns = now_ns() - start;
 	return 0;
 }

@@ -21,7 +21,8 @@ static int take_event(void *context, const struct cm_event *event)
 
 	c->events++;
 	if (event->error)
-		return fail(event->error, "a connection failed");
+		return fail_as(FAILURE_CONNECTION, event->error,
+			       "a connection failed");
 	if (event->kind == FI_CONNREQ)
 		c->request = event->info;
 	c->is_connected |= event->kind == FI_CONNECTED;
@@ -117,6 +118,8 @@ static int connect_server(struct session *s)
 
 static int connect_open(struct session *s)
 {
+	s->children = &((struct churn *)s->state)->link;
+	s->child_count = 1;
 	s->waiter.on_event = take_event;
 	s->waiter.event_context = s->state;
 	/* Here the EQ has to be read somehow. */

@@ -11,7 +11,6 @@
 #include "workloads/suspension.h"
 #include "workloads/workload.h"
 
-#define BATCH 16
 /* How seldom the first thread looks for the end of the phase. */
 #define POLLS_PER_LOOK 32
 
@@ -22,6 +21,7 @@ struct worker {
 	pthread_mutex_t own_books;
 	pthread_t thread;
 	bool polls;
+	struct fi_cq_msg_entry *entries;
 	uint64_t work_units;
 	struct histogram calls;
 };
@@ -34,6 +34,12 @@ struct contend {
 	 * DOMAIN. */
 	pthread_mutex_t gate;
 	bool stop, failed; /* atomic */
+	/*
+	 * Workers rest here between phases. They outlive the window, since the
+	 * threads meter sees only threads that exist at both of its ends.
+	 */
+	pthread_barrier_t between_phases;
+	bool has_threads, is_closing;
 };
 
 static bool enter(struct contend *c)
@@ -66,7 +72,6 @@ static int serve(struct worker *w, const struct fi_cq_msg_entry *entries,
 /* The time in the call includes any wait for the application's lock. */
 static int take_turn(struct worker *w)
 {
-	struct fi_cq_msg_entry entries[BATCH];
 	uint64_t before = now_ns();
 	int ret = 0;
 
@@ -74,10 +79,10 @@ static int take_turn(struct worker *w)
 		ssize_t count;
 
 		suspension_in_call = 1;
-		count = fi_cq_read(w->link->cqs[0], entries, BATCH);
+		count = fi_cq_read(w->link->cqs[0], w->entries, w->link->batch);
 		suspension_in_call = 0;
 		histogram_add(&w->calls, now_ns() - before);
-		ret = serve(w, entries, count);
+		ret = serve(w, w->entries, count);
 		leave(w->contend);
 	}
 	work_unit();
@@ -85,17 +90,27 @@ static int take_turn(struct worker *w)
 	return ret;
 }
 
-static void *run_worker(void *worker)
+static void work_one_phase(struct worker *w)
 {
-	struct worker *w = worker;
-
 	while (!__atomic_load_n(&w->contend->stop, __ATOMIC_RELAXED))
 		if (take_turn(w)) {
 			__atomic_store_n(&w->contend->failed, true,
 					 __ATOMIC_RELEASE);
-			break;
+			return;
 		}
-	return NULL;
+}
+
+static void *run_worker(void *worker)
+{
+	struct worker *w = worker;
+
+	for (;;) {
+		pthread_barrier_wait(&w->contend->between_phases);
+		if (w->contend->is_closing)
+			return NULL;
+		work_one_phase(w);
+		pthread_barrier_wait(&w->contend->between_phases);
+	}
 }
 
 static int lead(struct contend *c, struct session *s)
@@ -108,6 +123,7 @@ static int lead(struct contend *c, struct session *s)
 		if (ret >= 0 && enter(c)) {
 			ret = waiter_read(&s->waiter);
 			leave(c);
+			s->polled_ns = now_ns();
 		}
 		if (__atomic_load_n(&c->failed, __ATOMIC_ACQUIRE))
 			return -1;
@@ -134,27 +150,21 @@ static int contend_server(struct session *s)
 {
 	struct contend *c = s->state;
 	uint64_t work_units = 0;
-	unsigned started = 1;
-	int ret = 0;
+	int ret;
 
 	c->stop = false;
-	while (!ret && started < s->options->threads) {
-		struct worker *w = &c->workers[started];
-
-		ret = pthread_create(&w->thread, NULL, run_worker, w);
-		started += !ret;
-	}
-	ret = ret ? fail(-ret, "pthread_create") : lead_with_suspension(c, s);
+	pthread_barrier_wait(&c->between_phases);
+	ret = lead_with_suspension(c, s);
 	__atomic_store_n(&c->stop, true, __ATOMIC_RELAXED);
-	for (struct worker *w = c->workers; w < c->workers + started; w++) {
-		if (w != c->workers)
-			pthread_join(w->thread, NULL);
+	pthread_barrier_wait(&c->between_phases);
+	for (struct worker *w = c->workers;
+	     w < c->workers + s->options->threads; w++) {
 		histogram_move(&s->latency, &w->calls);
 		work_units += w->work_units;
 		w->work_units = 0;
 	}
 	session_note(s, "work_units", work_units);
-	session_note(s, "threads", started);
+	session_note(s, "threads", s->options->threads);
 	return ret ? -1 : session_finish(s);
 }
 
@@ -163,6 +173,27 @@ static int contend_client(struct session *s)
 	const struct contend *c = s->state;
 
 	return crowd_drive(&c->crowd, s, c->crowd.count);
+}
+
+/* The first worker is the calling thread. */
+static int start_threads(struct contend *c)
+{
+	unsigned count = (unsigned)c->options->threads;
+	int ret = pthread_barrier_init(&c->between_phases, NULL, count);
+
+	for (unsigned i = 1; !ret && i < count; i++)
+		ret = pthread_create(&c->workers[i].thread, NULL, run_worker,
+				     &c->workers[i]);
+	c->has_threads = !ret;
+	return ret ? fail(-ret, "cannot start %u threads", count) : 0;
+}
+
+static void end_threads(struct contend *c)
+{
+	c->is_closing = true;
+	pthread_barrier_wait(&c->between_phases);
+	for (unsigned i = 1; i < c->options->threads; i++)
+		pthread_join(c->workers[i].thread, NULL);
 }
 
 static int contend_open(struct session *s)
@@ -187,8 +218,11 @@ static int contend_open(struct session *s)
 		w->link = &c->crowd.links[links > 1 ? i : 0];
 		w->books = &c->workers[links > 1 ? i : 0].own_books;
 		w->polls = !i || o->policy != POLICY_ONE;
+		w->entries = calloc(o->batch, sizeof(*w->entries));
+		if (!w->entries)
+			return fail(-FI_ENOMEM, "completion entries");
 	}
-	return 0;
+	return is_server(o) ? start_threads(c) : 0;
 }
 
 static void contend_adjust(struct link_plan *plan, const struct options *o)
@@ -203,7 +237,11 @@ static void contend_close(struct session *s)
 {
 	struct contend *c = s->state;
 
+	if (c->has_threads)
+		end_threads(c);
 	crowd_close(&c->crowd);
+	for (unsigned i = 0; c->workers && i < c->options->threads; i++)
+		free(c->workers[i].entries);
 	free(c->workers);
 }
 

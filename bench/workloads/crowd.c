@@ -26,6 +26,8 @@ int crowd_open(struct crowd *c, struct session *s, unsigned count,
 				    &c->links[c->count++], &s->control,
 				    s->options, &plan))
 			return -1;
+	s->children = c->links;
+	s->child_count = count;
 	return 0;
 }
 
@@ -60,7 +62,7 @@ int crowd_drive(const struct crowd *c, struct session *s, unsigned active)
 
 	s->link.children_received = 0;
 	for (unsigned i = 0; i < active; i++) {
-		c->links[i].counts = (struct link_counts){0};
+		link_restart_counts(&c->links[i]);
 		if (top_up(c, &c->links[i], &sent))
 			return -1;
 	}

@@ -17,11 +17,14 @@
 static struct {
 	long getppids, writes, delay_ns, crash_at, hang_at, corrupt;
 	long stall_at, stall_ms, slower_percent;
+	long drop_at, swallow_at, truncate_at, zero_at, zero_until, repeat_at;
 } faults;
 
 static struct fi_ops_fabric real_fabric, our_fabric;
 static struct fi_ops_domain real_domain, our_domain;
 static struct fi_ops_msg real_msg, our_msg;
+static struct fi_ops_cq real_cq, our_cq;
+static void *swallowed; /* the context of a send that completes unsent */
 static int null_fd;
 static long sends;
 
@@ -55,6 +58,12 @@ static void read_faults(void)
 	faults.stall_at = number("MEDDLE_STALL_AT");
 	faults.stall_ms = number("MEDDLE_STALL_MS");
 	faults.slower_percent = number("MEDDLE_SLOWER_PERCENT");
+	faults.drop_at = number("MEDDLE_DROP_AT");
+	faults.swallow_at = number("MEDDLE_SWALLOW_AT");
+	faults.truncate_at = number("MEDDLE_TRUNCATE_AT");
+	faults.zero_at = number("MEDDLE_ZERO_AT");
+	faults.zero_until = number("MEDDLE_ZERO_UNTIL");
+	faults.repeat_at = number("MEDDLE_REPEAT_AT");
 	null_fd = open("/dev/null", O_WRONLY | O_CLOEXEC);
 }
 
@@ -105,16 +114,55 @@ static void misbehave(void)
 		pause();
 }
 
+static int is_zeroed(void)
+{
+	return faults.zero_at && sends >= faults.zero_at &&
+	       (sends == faults.zero_at || sends < faults.zero_until);
+}
+
 static ssize_t meddled_send(struct fid_ep *ep, const void *buf, size_t len,
 			    void *desc, fi_addr_t to, void *context)
 {
+	static const char zeros[4096];
+
 	/* Only payloads: the benchmark's own notes are shorter. */
-	if (len > 3) {
-		misbehave();
-		if (faults.corrupt)
-			((char *)buf)[len - 1] ^= 1;
-	}
-	return real_msg.send(ep, buf, len, desc, to, context);
+	if (len <= 3)
+		return real_msg.send(ep, buf, len, desc, to, context);
+	misbehave();
+	if (faults.corrupt)
+		((char *)buf)[len - 1] ^= 1;
+	if (sends == faults.swallow_at)
+		swallowed = context;
+	if (sends == faults.drop_at || sends == faults.swallow_at)
+		return 0;
+	if (sends == faults.repeat_at)
+		real_msg.inject(ep, buf, len, to);
+	return real_msg.send(ep, is_zeroed() ? zeros : buf,
+			     sends == faults.truncate_at ? len / 2 : len, desc,
+			     to, context);
+}
+
+static ssize_t meddled_read(struct fid_cq *cq, void *buf, size_t count)
+{
+	if (!swallowed)
+		return real_cq.read(cq, buf, count);
+	*(struct fi_cq_msg_entry *)buf =
+		(struct fi_cq_msg_entry){swallowed, FI_SEND, 0};
+	swallowed = NULL;
+	return 1;
+}
+
+static int meddled_cq_open(struct fid_domain *domain, struct fi_cq_attr *attr,
+			   struct fid_cq **cq, void *context)
+{
+	int ret = real_domain.cq_open(domain, attr, cq, context);
+
+	if (ret || !faults.swallow_at)
+		return ret;
+	our_cq = real_cq = *(*cq)->ops;
+	our_cq.read = meddled_read;
+	(*cq)->ops = &our_cq;
+	return 0;
 }
 
 static int meddled_endpoint(struct fid_domain *domain, struct fi_info *info,
@@ -139,6 +187,7 @@ static int meddled_domain(struct fid_fabric *fabric, struct fi_info *info,
 		return ret;
 	our_domain = real_domain = *(*domain)->ops;
 	our_domain.endpoint = meddled_endpoint;
+	our_domain.cq_open = meddled_cq_open;
 	(*domain)->ops = &our_domain;
 	return 0;
 }

@@ -49,24 +49,23 @@ TEST(cpu_lists_hold_singles_and_ranges)
 		assert_false(affinity_parse(bad[i], &cpus));
 }
 
-TEST(json_stays_valid_whatever_the_bytes)
+TEST(json_escapes_quotes_and_controls)
 {
 	char *text;
 	size_t size;
 	struct json j = {.out = open_memstream(&text, &size)};
 
 	json_open_object(&j, NULL);
-	json_string(&j, "a\"", "\\\n\xc2\xb5\xff\xed\xa0\x80");
+	json_string(&j, "a\"", "\\\n\xc2\xb5");
 	json_open_array(&j, "b");
 	json_u64(&j, NULL, UINT64_MAX);
 	json_null(&j, NULL);
 	json_close_array(&j);
 	json_close_object(&j);
 	fclose(j.out);
-	assert_string_equal(
-		text, "{\"a\\\"\":"
-		      "\"\\\\\\u000a\xc2\xb5\\ufffd\\ufffd\\ufffd\\ufffd\","
-		      "\"b\":[18446744073709551615,null]}");
+	assert_string_equal(text, "{\"a\\\"\":"
+				  "\"\\\\\\u000a\xc2\xb5\","
+				  "\"b\":[18446744073709551615,null]}");
 	free(text);
 }
 
@@ -90,7 +89,7 @@ int main(void)
 		cmocka_unit_test(quantities_take_units_in_any_case),
 		cmocka_unit_test(unclear_quantities_are_refused),
 		cmocka_unit_test(cpu_lists_hold_singles_and_ranges),
-		cmocka_unit_test(json_stays_valid_whatever_the_bytes),
+		cmocka_unit_test(json_escapes_quotes_and_controls),
 		cmocka_unit_test(options_have_defaults_and_name_what_is_wrong),
 	};
 
