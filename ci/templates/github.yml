@@ -27,6 +27,7 @@ jobs:
       - uses: actions/checkout@v4
       - name: Compare
         run: |
+          rm -f "$NIGHTS/reports/latest" # so that a failed fetch does not publish last night's
           git -C "$LIBFABRIC" fetch --tags origin
           fabdiff nightly --config "$CONFIG" --dir "$NIGHTS" --build "$BUILD" \
             --baseline "git:$LIBFABRIC@$BASELINE" --tonight "git:$LIBFABRIC@origin/main"

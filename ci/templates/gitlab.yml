@@ -14,6 +14,7 @@ libfabric-nightly:
     NIGHTS: /srv/fabdiff/nights # kept from night to night
   script:
     - |
+      rm -f "$NIGHTS/reports/latest" # so that a failed fetch does not publish last night's
       git -C "$LIBFABRIC" fetch --tags origin
       fabdiff nightly --config "$CONFIG" --dir "$NIGHTS" --build "$BUILD" \
         --baseline "git:$LIBFABRIC@$BASELINE" --tonight "git:$LIBFABRIC@origin/main"

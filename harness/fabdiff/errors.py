@@ -15,6 +15,10 @@ class ExitCode(IntEnum):
     INTERRUPTED = 130
 
 
+class Concluded(SystemExit):
+    """A command's own exit code. An exit with 1 that is not this came from a library."""
+
+
 class FabdiffError(Exception):
     """Its message names the cause and the fix."""
 
@@ -56,3 +60,10 @@ def located(where: object) -> Iterator[None]:
 def last_lines(output: str | bytes | bytearray, count: int = 8) -> str:
     text = output if isinstance(output, str) else output.decode(errors="replace")
     return "\n".join([line[:300] for line in text.splitlines() if line.strip()][-count:])
+
+
+def printable(text: str) -> str:
+    """A peer's output, or a stranger's run, must not steer the reader's terminal."""
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() or c == "\n" else " " for c in text)

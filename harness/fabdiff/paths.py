@@ -4,6 +4,7 @@ import fcntl
 import os
 import shutil
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import TextIO
 
@@ -42,16 +43,23 @@ def bundled(name: str) -> Path:
     return in_wheel if in_wheel.is_dir() else package.parents[1] / name
 
 
-def write_atomically(path: Path, content: bytes) -> None:
-    draft = path.with_name(f".{path.name}.{os.getpid()}")
+def write_atomically(path: Path, content: bytes, *, durable: bool = True) -> None:
+    """Replace the file, or leave it whole. A link in its place is replaced, never followed."""
+    draft = path.with_name(f".fabdiff-{os.urandom(6).hex()}")
     try:
-        with draft.open("wb") as file:
+        with draft.open("xb") as file:
             file.write(content)
             file.flush()
-            os.fsync(file.fileno())
+            if durable:
+                os.fsync(file.fileno())
+        if path.is_file() and not path.is_symlink():
+            shutil.copymode(path, draft)
         draft.replace(path)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from None
     finally:
-        draft.unlink(missing_ok=True)
+        with suppress(OSError):
+            draft.unlink()
 
 
 def is_made(directory: Path) -> bool:

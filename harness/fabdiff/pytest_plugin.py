@@ -65,8 +65,8 @@ def pytest_sessionstart(session: pytest.Session) -> None:
         return
     from fabdiff.matrix.config import find_config
 
-    path = config.stash[_CONFIG] = find_config(config.option.fabdiff).resolve()
     try:
+        path = config.stash[_CONFIG] = find_config(config.option.fabdiff).resolve()
         config.stash[_RUN] = _prepare(config, path)
     except FabdiffError as error:
         raise pytest.UsageError(f"fabdiff: {error}") from None
@@ -137,13 +137,15 @@ class CellItem(pytest.Item):
         self.user_properties += [
             (f"{n}.ratio", g.ratio) for n, g in result.gates().items() if g.ratio
         ]
+        is_undecided = result.is_undecided() and self.config.option.fabdiff_strict
+        if result.failure or result.lacks_a_gate() or is_undecided:
+            raise FabdiffError(table)
         if result.verdict == "worse":
             raise RegressionError(table)
         if result.verdict == "unsupported":
             pytest.skip(result.reason or "unsupported")
-        is_undecided = result.verdict == "inconclusive" and self.config.option.fabdiff_strict
-        if result.verdict == "failed" or result.reason or is_undecided:
-            raise FabdiffError(table)
+        if result.suspect:
+            pytest.skip(f"a suspect that was not settled in time\n{table}")
         self.add_report_section("call", "fabdiff", table)
 
     def repr_failure(self, excinfo: pytest.ExceptionInfo[BaseException], style: Any = None) -> Any:

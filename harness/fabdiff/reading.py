@@ -1,7 +1,9 @@
 """The two peers' raw counts from one trial, added up in the ways that metrics need."""
 
 from collections.abc import Sequence
+from functools import cached_property
 
+from fabdiff.in_flight import share_of_sender
 from fabdiff.matrix.cells import Cell
 from fabdiff.pcie.model import Bus
 from fabdiff.store.hosts import Host, Nic, Probe
@@ -9,11 +11,22 @@ from fabdiff.store.records import Alongside, Event, Latency, Peer
 
 
 class NotMeasuredError(Exception):
-    """A figure that cannot be had. The message is the reason."""
+    """A figure that cannot be had. The message is the reason.
+
+    `applies` is false where the cell has no such figure, so that a gate on it is not missed.
+    """
+
+    def __init__(self, reason: str | None, *, applies: bool = True) -> None:
+        super().__init__(reason)
+        self.applies = applies
 
 
 class NeverMeasuredError(NotMeasuredError):
-    """Nor can it in any other trial of this cell on these nodes."""
+    """A figure that no other trial of this cell on these nodes can give either."""
+
+
+class MeasuringFailedError(NotMeasuredError):
+    """The measuring itself broke, which fails a gate whatever the other trials show."""
 
 
 def event_count(event: Event) -> float:
@@ -49,6 +62,15 @@ class Reading:
         self._has_load = cell.workload.speed is not None
         self._hosts = {"client": hosts[0], "server": hosts[-1]}
 
+    @cached_property
+    def delivered(self) -> "Reading":
+        """The counts to divide by `messages`: without the sender's work for those in flight."""
+        if not self.cell.workload.ends_in_flight or self.client.sent <= self.messages:
+            return self
+        client = share_of_sender(self.client, self.messages)
+        hosts = list(self._hosts.values())[: len(self.one_peer_per_host)]
+        return Reading(self.cell, client, self.server, hosts, self.alongside, self.bus)
+
     @property
     def longest_stall_ms(self) -> float:
         return max(peer.longest_stall_ns for peer in self.peers) / 1e6
@@ -65,7 +87,7 @@ class Reading:
 
     def _require_load(self) -> None:
         if not self._has_load:
-            raise NeverMeasuredError("this workload carries no load")
+            raise NeverMeasuredError("this workload carries no load", applies=False)
 
     def message_rate(self) -> float:
         self._require_load()
@@ -90,7 +112,9 @@ class Reading:
 
     def figure(self, name: str) -> int:
         """One of the workload's own counts, from whichever peers have it."""
-        return sum(peer.figures.get(name, 0) for peer in self.peers)
+        if not (found := [peer.figures[name] for peer in self.peers if name in peer.figures]):
+            raise NotMeasuredError(f"neither peer recorded its {name}")
+        return sum(found)
 
     def syscalls_seen(self, name: str) -> int:
         """Of a call that libc makes itself, which only perf can see."""
@@ -101,12 +125,13 @@ class Reading:
 
     def latency(self) -> Latency:
         if self.client.latency is None:
-            raise NotMeasuredError("this workload times no single message")
+            raise NotMeasuredError("this workload times no single message", applies=False)
         return self.client.latency
 
     def _gap(self, meter: str, reason: str) -> NotMeasuredError:
-        is_lasting = meter == "verbs" and not self.cell.uses_verbs
-        return (NeverMeasuredError if is_lasting else NotMeasuredError)(reason)
+        if meter == "verbs" and not self.cell.uses_verbs:
+            return NeverMeasuredError(reason, applies=False)
+        return NotMeasuredError(reason)
 
     def counts(self, meter: str, peers: Sequence[Peer] = ()) -> dict[str, int]:
         """A meter's counts, added over the peers. One that either peer lacks is left out."""
@@ -170,6 +195,7 @@ class Reading:
         ]
         if not events:
             raise NotMeasuredError(
-                "this cell does not use the NIC" if role else f"{label} was not counted"
+                "this cell does not use the NIC" if role else f"{label} was not counted",
+                applies=not role,
             )
         return sum(map(event_count, events))

@@ -19,7 +19,10 @@ _FEWEST_PAIRS = 5
 def is_same_version(header: Header, first: Side, second: Side) -> bool:
     def pins(side: Side) -> list[object]:
         versions = (header.versions[name].version for name in (side.client, side.server))
-        return [msgspec.structs.replace(version, name="", source="") for version in versions]
+        return [
+            msgspec.structs.replace(version, name="", source="", plugins=version.plugins or {})
+            for version in versions
+        ]
 
     return pins(first) == pins(second)
 

@@ -10,6 +10,8 @@ from fabdiff.store.records import Fact, Kind, Peer
 _NOTICEABLE_SHARE = 0.1
 _TICK_NS = 10**7  # one tick of steal time can be rounding
 _WAKING_NS = 10**5  # time queued includes that of waking up, even on an idle core
+_STEAL, _OTHER_LOAD = "steal time", "other load on a peer's core"
+LOAD = {_STEAL, _OTHER_LOAD}  # the disturbances that no version is to blame for
 _QUEUE_COUNTS = ("wakeups", "empty_wakeups", "trywait_refusals", "lost_wakeups")
 _VERBS_COUNTS = (
     "doorbells",
@@ -28,12 +30,12 @@ _TROUBLE = re.compile(
 
 
 def _syscalls(reading: Reading) -> Iterator[tuple[str, float]]:
-    for name, count in reading.counts("syscalls").items():
+    for name, count in reading.delivered.counts("syscalls").items():
         yield f"syscall:{name}", reading.per_unit(count)
 
 
 def _verbs(reading: Reading) -> Iterator[tuple[str, float]]:
-    counts = reading.counts("verbs")
+    counts = reading.delivered.counts("verbs")
     for name in _VERBS_COUNTS:
         yield f"verbs:{name}", reading.per_unit(counts[name])
 
@@ -41,7 +43,7 @@ def _verbs(reading: Reading) -> Iterator[tuple[str, float]]:
 def _queues(reading: Reading) -> Iterator[tuple[str, float]]:
     yield "stall:longest_ms", reading.longest_stall_ms
     for name in _QUEUE_COUNTS:
-        yield f"queue:{name}", reading.per_unit(reading.queue(name))
+        yield f"queue:{name}", reading.per_unit(reading.delivered.queue(name))
 
 
 def _nic(reading: Reading) -> Iterator[tuple[str, float]]:
@@ -91,13 +93,19 @@ def _peer_disturbances(peer: Peer) -> Iterator[str]:
     threads, noticeable_ns = _counts(peer, "threads"), _NOTICEABLE_SHARE * peer.window_ns
     waking_ns = _WAKING_NS * (_counts(peer, "cpu").get("voluntary_switches") or 0)
     if (_counts(peer, "host").get("steal_ns") or 0) > max(noticeable_ns, _TICK_NS):
-        yield "steal time"
+        yield _STEAL
     if (threads.get("first_cpu") or 0) != (threads.get("last_cpu") or 0):
         yield "a migration"
     if (threads.get("busy_threads") or 0) > (threads.get("cores") or 0):
         yield "more busy threads than cores"
     elif (threads.get("queued_ns") or 0) - waking_ns > noticeable_ns:
-        yield "other load on a peer's core"
+        yield _OTHER_LOAD
+
+
+def stolen_share(reading: Reading) -> float:
+    """Of all CPU time on the worse host, the share that its hypervisor gave to others."""
+    hosts = [_counts(peer, "host") for peer in reading.peers]
+    return max((h.get("steal_ns") or 0) / (sum(filter(None, h.values())) or 1) for h in hosts)
 
 
 def disturbances(reading: Reading) -> set[str]:

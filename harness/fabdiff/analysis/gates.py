@@ -1,5 +1,6 @@
 """Judging one metric of one cell. The scheduler and the reports both go through here."""
 
+import dataclasses
 import math
 
 import numpy as np
@@ -9,11 +10,12 @@ from fabdiff.matrix.cells import Cell
 from fabdiff.matrix.settings import Settings
 from fabdiff.metrics import Metric
 from fabdiff.stats.betting import Floats
-from fabdiff.stats.verdicts import RUN_ALPHA, Pairs, Rule, Verdict, judge
+from fabdiff.stats.verdicts import RUN_ALPHA, Pairs, Rule, Verdict, is_suspect, judge
 from fabdiff.store.header import Side, judged
 
 # Under emulation, a time counts only when it differs threefold.
 EMULATED_MARGIN = 2.0
+_MOST_PAIRS_WHOSE_ORDER_MATTERS = 64
 
 
 def gate_alpha(settings: Settings, cells: list[Cell], sides: list[Side]) -> float:
@@ -42,7 +44,31 @@ def pair_seconds(base: Samples, new: Samples) -> float:
 
 def signed_logs(metric: Metric, base: Floats, new: Floats) -> Pairs:
     sign = 1 if metric.more_is_better else -1
-    return Pairs(*(sign * np.log(np.maximum(values, metric.floor)) for values in (base, new)))
+    before, after = (sign * np.log(np.maximum(values, metric.floor)) for values in (base, new))
+    return Pairs(before, after)
+
+
+def _in_rarer_order(metric: Metric, base: Samples, new: Samples) -> int:
+    places = base.done[metric.kind], new.done[metric.kind]
+    rounds = base.series[metric.name].shared_rounds(new.series[metric.name])
+    new_first = sum(places[1][number] < places[0][number] for number in rounds)
+    return min(new_first, len(rounds) - new_first)
+
+
+def pairs_of(metric: Metric, base: Samples, new: Samples) -> Pairs:
+    pairs = signed_logs(metric, *paired_values(base, new, metric.name))
+    if not metric.is_count or not 0 < len(pairs.base) <= _MOST_PAIRS_WHOSE_ORDER_MATTERS:
+        return pairs
+    return dataclasses.replace(pairs, in_rarer_order=_in_rarer_order(metric, base, new))
+
+
+@dataclasses.dataclass(frozen=True)
+class Gap:
+    """Why a metric cannot be compared, and what that makes of a gate on it."""
+
+    reason: str
+    verdict: Verdict = Verdict.UNSUPPORTED
+    applies: bool = True
 
 
 class Judge:
@@ -60,19 +86,28 @@ class Judge:
     def rule(self, metric: Metric) -> Rule:
         return Rule(math.log1p(self.margin(metric)), self.alpha, metric.is_count)
 
-    def gap(self, metric: Metric, base: Samples, new: Samples) -> str | None:
-        """Why this metric cannot be compared, if that is known."""
+    def gap(self, metric: Metric, base: Samples, new: Samples) -> Gap | None:
+        """A version must not pass a gate by making it impossible to measure."""
+        name = metric.name
         if metric.counting and not self._settings.counting:
-            return "counting trials were turned off"
+            return Gap("counting trials were turned off")
+        if reason := new.broken.get(name) or base.broken.get(name):
+            return Gap(reason, Verdict.FAILED)
         for samples in (base, new):
-            if metric.name in samples.reasons and metric.name not in samples.series:
-                return samples.reasons[metric.name]
+            if name in samples.reasons and name not in samples.series:
+                if name in base.series:
+                    return Gap(samples.reasons[name], Verdict.FAILED)
+                return Gap(samples.reasons[name], applies=name not in samples.inapplicable)
         return None
 
-    def verdict(self, metric: Metric, base: Samples, new: Samples) -> Verdict:
-        if self.gap(metric, base, new):
-            return Verdict.UNSUPPORTED
-        return judge(signed_logs(metric, *paired_values(base, new, metric.name)), self.rule(metric))
+    def verdict(self, gate: Metric, base: Samples, new: Samples) -> Verdict:
+        if gap := self.gap(gate, base, new):
+            return gap.verdict
+        return judge(pairs_of(gate, base, new), self.rule(gate))
+
+    def suspects(self, gate: Metric, base: Samples, new: Samples) -> bool:
+        """Of a gate that is undecided."""
+        return is_suspect(pairs_of(gate, base, new), self.rule(gate))
 
     def deciding(self, gates: dict[Metric, Verdict]) -> dict[Metric, Verdict]:
         """Where counts are judged too, an emulated time that is undecided holds nothing up."""

@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Iterator
+from pathlib import Path
 
 import numpy as np
 
 from fabdiff.analysis import calibration, floor, notes, waits
-from fabdiff.analysis.gates import Judge, pair_seconds, paired_values, signed_logs
+from fabdiff.analysis.gates import Judge, pair_seconds, paired_values, pairs_of
 from fabdiff.analysis.result import BusLoad, Cause, CellResult, MetricResult, Result
 from fabdiff.analysis.samples import RunSamples, Samples
 from fabdiff.explain import explain, verbs
@@ -24,9 +25,10 @@ from fabdiff.stats.verdicts import (
     gain_interval,
     pairs_to_decide,
 )
+from fabdiff.store import excerpt
 from fabdiff.store.header import Side, judged
 
-_NO_TRIALS = "no pair of trials was measured; give the run a larger --budget, or --resume it"
+NO_TRIALS = "no pair of trials was measured; give the run a larger --budget, or --resume it"
 
 
 def _fill_ratio(result: MetricResult, base: Floats, new: Floats, rule: Rule) -> None:
@@ -48,10 +50,14 @@ def judge_metric(
     judge: Judge, metric: Metric, base: Samples, new: Samples, gate: bool
 ) -> MetricResult:
     base_values, new_values = paired_values(base, new, metric.name)
-    logs, rule = signed_logs(metric, base_values, new_values), judge.rule(metric)
+    logs, rule = pairs_of(metric, base, new), judge.rule(metric)
     gap = judge.gap(metric, base, new)
+    if gap and (gate or not len(base_values)):
+        verdict = gap.verdict if gate else Verdict.UNSUPPORTED
+    else:
+        verdict = verdicts.judge(logs, rule)
     result = MetricResult(
-        verdict=Verdict.UNSUPPORTED if gap else verdicts.judge(logs, rule),
+        verdict=verdict,
         unit=metric.unit,
         gate=gate,
         margin=judge.margin(metric),
@@ -61,11 +67,15 @@ def judge_metric(
         modelled=metric.modelled,
     )
     if not result.pairs:
-        result.reason = gap or _NO_TRIALS
+        result.reason = gap.reason if gap else NO_TRIALS
+        result.missing = gate and (not gap or gap.applies)
         return result
     result.base, result.new = float(np.median(base_values)), float(np.median(new_values))
     _fill_ratio(result, base_values, new_values, rule)
-    if gate and result.verdict is Verdict.INCONCLUSIVE:
+    if gate and gap:
+        result.reason = gap.reason
+    elif gate and result.verdict is Verdict.INCONCLUSIVE:
+        result.suspect = verdicts.is_suspect(logs, rule)
         needed = pairs_to_decide(logs, rule)
         result.seconds_to_decide = (needed - result.pairs) * pair_seconds(base, new)
     return result
@@ -83,12 +93,14 @@ def _fill_trouble(result: CellResult, base: Samples, new: Samples) -> None:
     label, trial = min(troubles, key=lambda trouble: trouble[1].status == "unsupported")
     result.reason, result.output = f"{label}: {trial.reason}", trial.output
     if trial.status == "unsupported" and (base.trouble or not base.series):
-        result.verdict = Verdict.UNSUPPORTED
-    elif result.verdict is not Verdict.WORSE:
-        result.verdict = Verdict.FAILED
+        result.verdict, result.failure = Verdict.UNSUPPORTED, None
+    else:
+        result.failure = trial.failure or ("lost_node" if trial.status == "lost" else "error")
+        result.verdict = Verdict.WORSE if result.verdict is Verdict.WORSE else Verdict.FAILED
     for metric in result.metrics.values():
         if not metric.pairs:
             metric.verdict, metric.reason = result.verdict, result.reason
+            metric.missing &= result.verdict is not Verdict.UNSUPPORTED
 
 
 def _syscalls(base: Samples, new: Samples) -> dict[str, dict[str, float]]:
@@ -143,6 +155,27 @@ def _causes(run: RunSamples) -> list[Cause]:
     return [Cause(*fields) for fields in found]
 
 
+def _cell_verdict(judge: Judge, gates: dict[Metric, MetricResult]) -> Verdict:
+    """A gate that is missing rules out `same`, and a suspect rules out `better` too."""
+    verdict = combine(judge.deciding({m: gate.verdict for m, gate in gates.items()}).values())
+    if verdict in (Verdict.SAME, Verdict.BETTER) and any(gate.suspect for gate in gates.values()):
+        return Verdict.INCONCLUSIVE
+    if verdict is Verdict.SAME and any(gate.missing for gate in gates.values()):
+        return Verdict.INCONCLUSIVE
+    return verdict
+
+
+def _fill_failed_gate(result: CellResult, base: Samples, new: Samples) -> None:
+    for name, gate in result.gates().items():
+        if gate.verdict is Verdict.FAILED:
+            label = result.base if name in base.broken and name not in new.broken else result.new
+            result.failure, result.reason = (
+                "gate",
+                f"{label}: {name} was not measured: {gate.reason}",
+            )
+            return
+
+
 def judge_cell(run: RunSamples, judge: Judge, cell: Cell, side: Side) -> CellResult:
     base_label = run.header.sides[0].label
     base, new = run.of(cell.id, base_label), run.of(cell.id, side.label)
@@ -158,9 +191,7 @@ def judge_cell(run: RunSamples, judge: Judge, cell: Cell, side: Side) -> CellRes
         label=cell.label(),
         base=base_label,
         new=side.label,
-        verdict=combine(
-            judge.deciding({run.metrics[g]: metrics[g].verdict for g in gates}).values()
-        ),
+        verdict=_cell_verdict(judge, {run.metrics[gate]: metrics[gate] for gate in gates}),
         metrics=metrics,
         syscalls=_syscalls(base, new),
         floor=floor.of_cell(run, cell, side),
@@ -168,11 +199,13 @@ def judge_cell(run: RunSamples, judge: Judge, cell: Cell, side: Side) -> CellRes
         why=explain(
             case_of(run, cell, side), changed=any(metrics[g].looks_changed() for g in gates)
         ),
-        notes=notes.cell_notes(cell, {base_label: base, side.label: new}),
+        notes=notes.cell_notes(run.header, cell, {base_label: base, side.label: new}),
     )
     if not any(metrics[gate].pairs for gate in gates):
         result.reason = f"{gates[0]}: {metrics[gates[0]].reason}"
+    _fill_failed_gate(result, base, new)
     _fill_trouble(result, base, new)
+    result.mark()
     if calibration.is_same_version(run.header, run.header.sides[0], side):
         for gate in gates:
             metrics[gate].calibration = calibration.calibrate(judge, run.metrics[gate], base, new)
@@ -187,6 +220,7 @@ def judge_run(run: RunSamples) -> Result:
         hosts=header.all_hosts(),
         versions={side.label: notes.describe_side(header, side) for side in header.sides},
         trials=run.trials,
+        unread_trials=run.unread_trials,
         seconds=round(run.seconds, 1),
         notes=notes.run_notes(run),
         causes=_causes(run),
@@ -197,3 +231,20 @@ def judge_run(run: RunSamples) -> Result:
             for cell in run.cells.values()
         ],
     )
+
+
+def _marked(result: Result) -> Result:
+    """A result that an older fabdiff stored has no marks, so they are read off its figures."""
+    for cell in result.cells:
+        for gate in cell.gates().values():
+            if gate.verdict is Verdict.INCONCLUSIVE:
+                gate.missing |= not gate.pairs
+                gate.suspect |= (gate.harm() or (1, 1))[0] > 1 + gate.margin
+        cell.mark()
+    return result
+
+
+def result_of(directory: Path, run: RunSamples) -> Result:
+    """The stored result, in an archive that lacks trials; otherwise the run is judged again."""
+    stored = excerpt.read(directory, Result, run.trials)
+    return _marked(stored) if stored else judge_run(run)

@@ -1,5 +1,6 @@
 """What a reader should know before trusting a comparison."""
 
+import shlex
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
@@ -8,8 +9,11 @@ import numpy as np
 
 from fabdiff.analysis.samples import RunSamples, Samples
 from fabdiff.matrix.cells import Cell
+from fabdiff.matrix.flags import as_flags
+from fabdiff.matrix.settings import Settings
+from fabdiff.matrix.workloads import FANIN_WINDOW
 from fabdiff.metrics import METRICS
-from fabdiff.stats.humps import split_in_two
+from fabdiff.stats.humps import slow_group, split_in_two
 from fabdiff.store.header import Header, Side
 from fabdiff.units import format_number, plural
 
@@ -88,6 +92,10 @@ def run_notes(run: RunSamples) -> list[str]:
         for host in header.hosts
         if host.governor not in (None, "performance")
     ]
+    if len(run.benchmarks) > 1:
+        notes.append(
+            "fabdiff's benchmark changed before the run was resumed. No pair mixes the two."
+        )
     notes += _difference("compiler", {name: setup.compiler for name, setup in setups.items()})
     if any(cell.uses_verbs for cell in run.cells.values()):
         notes += _difference(
@@ -96,26 +104,60 @@ def run_notes(run: RunSamples) -> list[str]:
     return [*notes, *_meter_notes(run), *_neighbour_notes(header)]
 
 
-def _two_humps(cell: Cell, label: str, samples: Samples) -> Iterator[str]:
-    if cell.workload.speed is None:
+def _hunt_command(header: Header, cell: Cell, label: str) -> str:
+    side = next(side for side in header.sides if side.label == label)
+    name = side.client if side.client == side.server else f"{side.client}:{side.server}"
+    where = Settings(on=header.on, duration=header.config.duration)
+    return shlex.join(["fabdiff", "hunt", name, *as_flags(where, cell)])
+
+
+def _slow_starts(header: Header, cell: Cell, label: str, samples: Samples) -> Iterator[str]:
+    if cell.workload.speed not in samples.series:
         return
     metric = METRICS[cell.workload.speed]
-    values = np.maximum(samples.values(metric.name), metric.floor)
-    if split := split_in_two(values if metric.more_is_better else 1 / values):
+    by_round = samples.series[metric.name].by_round()
+    values = np.maximum(list(by_round.values()), metric.floor)
+    speeds = values if metric.more_is_better else 1 / values
+    if not (split := split_in_two(speeds) or slow_group(speeds)):
+        return
+    count, factor = split
+    slowest = np.array(list(by_round))[np.argsort(speeds)[:count]]
+    loaded = len(samples.under_load.intersection(slowest.tolist()))
+    slower = f"{count} of {len(values)} were {format_number(factor)}x slower than the rest"
+    if 2 * loaded > count:
         yield (
-            f"{label} has two kinds of start: {split[0]} of {len(values)} were "
-            f"{format_number(split[1])}x slower than the rest. Look into that with `fabdiff hunt`."
+            f"Other load on the machine split {label}'s starts: {slower}, and {loaded} of those "
+            "ran beside that load. Repeat the run on a quiet machine; `fabdiff doctor` shows load."
         )
+    else:
+        command = _hunt_command(header, cell, label)
+        yield f"{label} has two kinds of start: {slower}. Look into that with `{command}`."
 
 
-def cell_notes(cell: Cell, sides: dict[str, Samples]) -> list[str]:
+def _gaps_in_gates(header: Header, cell: Cell, label: str, samples: Samples) -> Iterator[str]:
+    """Trials that lack a gate drop out of its pairs, and they may be the worst ones."""
+    metrics = header.config.metrics()
+    for name in header.config.gates_of(cell):
+        if name in samples.series and name in samples.reasons and name not in samples.broken:
+            trials = len(samples.done[metrics[name].kind])
+            yield (
+                f"{label}: {name} was measured in only {len(samples.values(name))} of {trials} "
+                f"trials: {samples.reasons[name]}."
+            )
+
+
+def cell_notes(header: Header, cell: Cell, sides: dict[str, Samples]) -> list[str]:
     providers: dict[str, str | None] = {
         label: str(provider)
         for label, samples in sides.items()
         if (provider := samples.facts.get("info:provider"))
     }
     notes = _difference("provider", providers)
-    notes += [note for label, samples in sides.items() for note in _two_humps(cell, label, samples)]
+    if cell.values["workload"] == "fanin" and int(cell.changed.get("window", 0)) > FANIN_WINDOW:
+        notes.append(f"fanin keeps at most {FANIN_WINDOW} messages in flight on a connection.")
+    for label, samples in sides.items():
+        notes += _slow_starts(header, cell, label, samples)
+        notes += _gaps_in_gates(header, cell, label, samples)
     notes += [
         f"{label}: a trial failed, and was repeated on resuming or by --retries: {trial.reason}."
         + (f" So did {len(samples.mended) - 1} more." if samples.mended[1:] else "")

@@ -21,6 +21,21 @@ WORST_FIRST = (
 )
 
 
+SUSPECT, PARTLY_MEASURED, NOT_MEASURED = "suspect", "partly measured", "not measured"
+# A cell's standing is its verdict, or one of those three where the verdict alone would reassure.
+STANDINGS = (
+    Verdict.WORSE,
+    Verdict.FAILED,
+    SUSPECT,
+    Verdict.BETTER,
+    PARTLY_MEASURED,
+    Verdict.INCONCLUSIVE,
+    NOT_MEASURED,
+    Verdict.SAME,
+    Verdict.UNSUPPORTED,
+)
+
+
 class Calibration(msgspec.Struct, kw_only=True):
     """From a version compared with itself."""
 
@@ -46,6 +61,8 @@ class MetricResult(msgspec.Struct, kw_only=True):
     reason: str | None = None  # for any figure that is null
     seconds_to_decide: float | None = None
     calibration: Calibration | None = None
+    suspect: bool = False  # an undecided gate that looks worse
+    missing: bool = False  # a gate that applies to its cell, and has no pair
 
     def harm(self) -> tuple[float, float] | None:
         """The interval as factors by which the metric got worse."""
@@ -120,6 +137,11 @@ class CellResult(msgspec.Struct, kw_only=True):
     base: str
     new: str
     verdict: Verdict
+    suspect: bool = False  # it is inconclusive, and a gate looks worse
+    measured: bool = True  # every gate that applies has a pair of trials, and one does
+    failure: str | None = (
+        None  # the kind, if a trial or a gate failed; even in a cell that is worse
+    )
     reason: str | None = None
     output: str | None = None
     metrics: dict[str, MetricResult] = {}
@@ -133,19 +155,52 @@ class CellResult(msgspec.Struct, kw_only=True):
     def gates(self) -> dict[str, MetricResult]:
         return {name: metric for name, metric in self.metrics.items() if metric.gate}
 
+    def has_pairs(self) -> bool:
+        return any(gate.pairs for gate in self.gates().values())
+
+    def mark(self) -> None:
+        """Set `suspect` and `measured` from the gates."""
+        gates = self.gates().values()
+        self.suspect = self.verdict is Verdict.INCONCLUSIVE and any(g.suspect for g in gates)
+        self.measured = self.has_pairs() and not any(gate.missing for gate in gates)
+
+    def lacks_a_gate(self) -> bool:
+        """Whether its verdict would pass, though a gate went unmeasured."""
+        is_missing = any(gate.missing for gate in self.gates().values())
+        return is_missing and self.verdict not in (Verdict.WORSE, Verdict.FAILED)
+
+    def is_undecided(self) -> bool:
+        """A gain in one gate does not answer for another that is open."""
+        if self.verdict is not Verdict.BETTER:
+            return self.verdict is Verdict.INCONCLUSIVE
+        gates = [g for g in self.gates().values() if g.verdict is not Verdict.UNSUPPORTED]
+        deciding = [gate for gate in gates if not gate.emulated] or gates
+        return any(gate.verdict is Verdict.INCONCLUSIVE for gate in deciding)
+
+    def standing(self) -> str:
+        if self.suspect:
+            return SUSPECT
+        if self.lacks_a_gate():
+            return PARTLY_MEASURED if self.has_pairs() else NOT_MEASURED
+        return self.verdict
+
     def telling_gate(self) -> str | None:
         """Of the gates that gave the cell its verdict, the one that moved most."""
         gates = {name: gate for name, gate in self.gates().items() if gate.pairs}
         return max(
             gates,
-            key=lambda name: (gates[name].verdict is self.verdict, gates[name].severity()),
+            key=lambda name: (
+                gates[name].verdict is self.verdict,
+                gates[name].suspect,
+                gates[name].severity(),
+            ),
             default=None,
         )
 
     def rank(self) -> tuple[int, float]:
         """Sorts the worst change first."""
         gate = self.telling_gate()
-        return WORST_FIRST.index(self.verdict), -self.metrics[gate].severity() if gate else 0
+        return STANDINGS.index(self.standing()), -self.metrics[gate].severity() if gate else 0
 
 
 class Result(msgspec.Struct, kw_only=True):
@@ -160,15 +215,23 @@ class Result(msgspec.Struct, kw_only=True):
     causes: list[Cause]
     advice: list[Advice]
     cells: list[CellResult]
+    unread_trials: int = 0  # cut short on disk, and left out
 
-    def tally(self) -> Counter[Verdict]:
-        return Counter(cell.verdict for cell in self.cells)
+    def tally(self) -> Counter[str]:
+        """The cells of each standing."""
+        return Counter(cell.standing() for cell in self.cells)
+
+    def is_broken(self) -> bool:
+        """Whether something failed, or most of the cells that could run have no pair."""
+        tally = self.tally()
+        could_run = len(self.cells) - tally[Verdict.UNSUPPORTED]
+        has_failed = tally[Verdict.FAILED] or any(cell.failure for cell in self.cells)
+        return bool(has_failed) or not could_run or 2 * tally[NOT_MEASURED] > could_run
 
     def exit_code(self, *, strict: bool = False) -> ExitCode:
-        tally = self.tally()
-        measured = any(gate.pairs for cell in self.cells for gate in cell.gates().values())
-        if tally[Verdict.WORSE]:
+        if self.tally()[Verdict.WORSE]:
             return ExitCode.REGRESSION
-        if tally[Verdict.FAILED] or not measured:
+        if self.is_broken():
             return ExitCode.FAILED
-        return ExitCode.INCONCLUSIVE if strict and tally[Verdict.INCONCLUSIVE] else ExitCode.OK
+        is_open = any(c.lacks_a_gate() or (strict and c.is_undecided()) for c in self.cells)
+        return ExitCode.INCONCLUSIVE if is_open else ExitCode.OK

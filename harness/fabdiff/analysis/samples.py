@@ -2,7 +2,8 @@
 
 from array import array
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -11,13 +12,20 @@ from fabdiff.analysis import evidence
 from fabdiff.errors import UsageError
 from fabdiff.matrix.cells import Cell
 from fabdiff.metrics import Metric
-from fabdiff.reading import NeverMeasuredError, NotMeasuredError, Reading
+from fabdiff.reading import MeasuringFailedError, NeverMeasuredError, NotMeasuredError, Reading
 from fabdiff.stats.betting import Floats
-from fabdiff.store.directory import TRIALS_FILE, read_header, read_trials
+from fabdiff.store.directory import (
+    HEADER_FILE,
+    TRIALS_FILE,
+    read_header,
+    read_trials,
+    require_trials,
+)
 from fabdiff.store.header import Header
 from fabdiff.store.records import BriefTrial, Fact, Kind, Trial
 
-_HOST_BITS = 24
+# A pairing is a round, and below it the benchmark and the hosts, which both trials must share.
+_ROUND_SHIFT, _BENCHMARK_SHIFT = 24, 16
 KINDS: tuple[Kind, ...] = ("timing", "counting")
 
 
@@ -35,14 +43,17 @@ class Series:
         return np.array(self._values)
 
     def by_round(self) -> dict[int, float]:
-        return {key >> _HOST_BITS: v for key, v in zip(self._rounds, self._values, strict=True)}
+        return {key >> _ROUND_SHIFT: v for key, v in zip(self._rounds, self._values, strict=True)}
+
+    def shared_rounds(self, other: "Series") -> list[int]:
+        return [key >> _ROUND_SHIFT for key in set(self._rounds) & set(other._rounds)]
 
     def paired_with(self, other: "Series", within: range | None = None) -> tuple[Floats, Floats]:
         """Both series' values in the rounds that they share, in the order of the rounds."""
         if self._rounds == other._rounds and within is None:
             return self.values, other.values
         shared, mine, theirs = np.intersect1d(self._rounds, other._rounds, return_indices=True)
-        wanted = slice(None) if within is None else np.isin(shared >> _HOST_BITS, within)
+        wanted = slice(None) if within is None else np.isin(shared >> _ROUND_SHIFT, within)
         return self.values[mine[wanted]], other.values[theirs[wanted]]
 
 
@@ -52,9 +63,13 @@ class Samples:
     def __init__(self) -> None:
         self.series: dict[str, Series] = defaultdict(Series)  # metrics, and evidence
         self.reasons: dict[str, str] = {}  # why a metric was not measured
+        self.inapplicable: set[str] = set()  # metrics that the cell does not have
+        self.broken: dict[str, str] = {}  # metrics whose measuring failed, and how
+        self.under_load: set[int] = set()  # the timing rounds that other work disturbed
         self.facts: dict[str, Fact] = {}
         self.disturbances: Counter[str] = Counter()
-        self.done: dict[Kind, set[int]] = {kind: set() for kind in KINDS}
+        # For each finished round, its trial's place in the order of the whole run.
+        self.done: dict[Kind, dict[int, int]] = {kind: {} for kind in KINDS}
         self.seconds = 0.0
         self.hosts = 0  # those of the latest trial
         self.troubles: dict[tuple[Kind, int], Trial] = {}  # failed or unsupported, by round
@@ -68,7 +83,7 @@ class Samples:
 
     def reopen(self, trial: Trial) -> None:
         """Let a failed trial be run again. Until it is, it still fails its cell."""
-        self.done[trial.kind].discard(trial.round)
+        self.done[trial.kind].pop(trial.round, None)
         self.lost = self.troubles.pop((trial.kind, trial.round))
         self.mended.append(trial)
 
@@ -84,18 +99,25 @@ class Samples:
         measured = len(self.done[kind]) - sum(k == kind for k, _ in self.troubles)
         return np.pad(found, (0, max(0, measured - len(found))))
 
+    def _note_gap(self, name: str, gap: NotMeasuredError) -> None:
+        self.reasons[name] = str(gap)
+        if not gap.applies:
+            self.inapplicable.add(name)
+        if isinstance(gap, MeasuringFailedError):
+            self.broken[name] = str(gap)
+
     def _read(self, trial: Trial, reading: Reading, all_metrics: Sequence[Metric]) -> None:
         """What can never be measured is not tried again, since exceptions are slow."""
         key = trial.kind, trial.hosts
         metrics, sources = self._readable.get(key) or (all_metrics, evidence.SOURCES[trial.kind])
-        # A round that was split between two allocations makes no pair.
-        pairing, series = trial.round << _HOST_BITS | trial.hosts, self.series
+        pairing = trial.round << _ROUND_SHIFT | trial.benchmark << _BENCHMARK_SHIFT | trial.hosts
+        series = self.series
         never: list[object] = []
         for metric in metrics:
             try:
                 value = metric.read(reading)
             except NotMeasuredError as gap:
-                self.reasons[metric.name] = str(gap)
+                self._note_gap(metric.name, gap)
                 never += [metric] if isinstance(gap, NeverMeasuredError) else []
             else:
                 series[metric.name].add(pairing, value)
@@ -111,14 +133,16 @@ class Samples:
                 [source for source in sources if source not in never],
             )
 
-    def add(self, trial: Trial, reading: Reading | None, metrics: Sequence[Metric]) -> None:
+    def add(
+        self, trial: Trial, reading: Reading | None, metrics: Sequence[Metric], place: int
+    ) -> None:
         if (earlier := self.troubles.get((trial.kind, trial.round))) and earlier.transient:
             self.reopen(earlier)
         self.hosts = trial.hosts
         self.lost = trial if trial.status == "lost" else None
         if self.lost or trial.round in self.done[trial.kind]:
             return
-        self.done[trial.kind].add(trial.round)
+        self.done[trial.kind][trial.round] = place
         self.seconds += trial.seconds
         if reading is None:
             self.troubles[trial.kind, trial.round] = trial
@@ -126,8 +150,16 @@ class Samples:
         self._read(trial, reading, metrics)
         for what in evidence.disturbances(reading):
             self.disturbances[what] += 1
+            if what in evidence.LOAD and trial.kind == "timing":
+                self.under_load.add(trial.round)
         if len(self.done[trial.kind]) == 1:
             self.facts |= evidence.facts(reading)
+
+
+def _was_misjudged(trial: Trial) -> bool:
+    """Before failures had kinds, a lost payload or a failed operation was stored as transient."""
+    words = ("never arrived", "an operation failed")
+    return not trial.failure and any(word in (trial.reason or "") for word in words)
 
 
 class RunSamples:
@@ -139,8 +171,11 @@ class RunSamples:
             k: [m for m in self.metrics.values() if m.kind == k] for k in KINDS
         }
         self._bus = header.config.bus()
+        self._labels = {side.label for side in header.sides}
         self.trials = 0
+        self.unread_trials = 0
         self.seconds = 0.0
+        self.benchmarks: set[int] = set()
         self._samples: dict[tuple[str, str], Samples] = defaultdict(Samples)
         for trial in trials:
             self.add(trial)
@@ -164,7 +199,7 @@ class RunSamples:
         troubles = (
             trial for samples in self._samples.values() for trial in samples.troubles.values()
         )
-        return [trial for trial in troubles if trial.transient]
+        return [trial for trial in troubles if trial.transient and not _was_misjudged(trial)]
 
     def reopen_transient_failures(self) -> None:
         for trial in self.transient_failures():
@@ -183,19 +218,48 @@ class RunSamples:
         cell, hosts = self.cells[trial.cell], self.header.host_sets()[trial.hosts]
         return Reading(cell, trial.client, trial.server, hosts, trial.alongside, self._bus)
 
+    def _mismatch(self, trial: Trial) -> str | None:
+        if trial.cell not in self.cells or trial.side not in self._labels:
+            what = "version" if trial.cell in self.cells else "cell"
+            return f"{HEADER_FILE} does not list its {what}"
+        if not 0 <= trial.hosts <= len(self.header.other_hosts):
+            return f"{HEADER_FILE} does not list its hosts"
+        if not 0 <= trial.benchmark < len(self.header.benchmarks):
+            return f"{HEADER_FILE} does not list its benchmark"
+        if trial.status == "ok" and not (trial.client and trial.server):
+            return "it lacks a peer's record"
+        return None
+
+    @contextmanager
+    def checking(self, trial: Trial) -> Iterator[None]:
+        """Refuse a trial that does not belong to this run, or that the block cannot read."""
+        try:
+            if mismatch := self._mismatch(trial):
+                raise ValueError(mismatch)
+            yield
+        except (LookupError, ArithmeticError, ValueError) as error:
+            cause = error if isinstance(error, ValueError) else repr(error)
+            raise UsageError(
+                f"the {trial.kind} trial of {trial.side} in round {trial.round} of cell "
+                f"{trial.cell} cannot be read: {cause}. Delete its line from {TRIALS_FILE}, or "
+                "restore the run from a copy."
+            ) from None
+
     def add(self, trial: Trial) -> None:
-        if trial.cell in self.cells and 0 <= trial.hosts <= len(self.header.other_hosts):
-            self.trials += 1
-            self.seconds += trial.seconds
+        with self.checking(trial):
             metrics = self._metrics_by_kind[trial.kind]
-            try:
-                self.of(trial.cell, trial.side).add(trial, self.reading(trial), metrics)
-            except (KeyError, ArithmeticError) as error:
-                raise UsageError(
-                    f"the {trial.kind} trial of {trial.side} in round {trial.round} of cell "
-                    f"{trial.cell} is damaged: {error!r}. Delete its line from {TRIALS_FILE}."
-                ) from None
+            self.of(trial.cell, trial.side).add(trial, self.reading(trial), metrics, self.trials)
+        self.trials += 1
+        self.seconds += trial.seconds
+        self.benchmarks.add(trial.benchmark)
+
+    def count_unread_trial(self) -> None:
+        self.unread_trials += 1
 
 
 def read_run(directory: Path, header: Header | None = None) -> RunSamples:
-    return RunSamples(header or read_header(directory), read_trials(directory, BriefTrial))
+    run = RunSamples(header or read_header(directory))
+    require_trials(directory)
+    for trial in read_trials(directory, BriefTrial, run.count_unread_trial):
+        run.add(trial)
+    return run

@@ -43,7 +43,8 @@ def _starting_state(directory: Path, question: list[str], resume: bool) -> State
         raise UsageError(f"{directory} holds another run. Choose another --out.")
     if not resume:
         raise UsageError(f"{directory} already holds this bisect. Add --resume to go on with it.")
-    state.result = None
+    # What made a revision unusable may have been mended, so each is tried again.
+    state.result, state.skipped = None, {}
     return state
 
 

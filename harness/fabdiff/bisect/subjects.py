@@ -7,7 +7,7 @@ import msgspec
 
 from fabdiff.bisect.line import GitHistory, Line, line_of_names
 from fabdiff.errors import UsageError
-from fabdiff.versions import builds, registry, sources
+from fabdiff.versions import builds, sources
 from fabdiff.versions.git import open_repository
 from fabdiff.versions.registry import Version
 
@@ -69,7 +69,7 @@ class Installed:
     def __init__(self, names: list[str]) -> None:
         if len(names) < 2 or len(set(names)) < len(names):
             raise UsageError("--versions needs two or more different names, in order, like a,b,c.")
-        self._versions = {name: registry.load_unchanged(name) for name in names}
+        self._versions = {name: sources.load_current(name) for name in names}
         self.line = line_of_names(names)
         self.flags = [f"--versions={','.join(names)}"]
 

@@ -1,22 +1,17 @@
 """`fabdiff bisect`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
-
-import typer
+from typing import Annotated
 
 from fabdiff.cli import terminal
-from fabdiff.cli.options import Json, Out, Resume, check_resume, takes_settings, valued
-from fabdiff.errors import UsageError, located
+from fabdiff.cli.options import Json, Out, ReadGiven, Resume, check_resume, takes_settings, valued
+from fabdiff.errors import Concluded, UsageError, located
 from fabdiff.units import parse_seconds
-
-if TYPE_CHECKING:
-    from fabdiff.matrix.settings import Settings
 
 
 @takes_settings(but=("stop_early", "floor", "retries"))
 def bisect(
-    settings: "Settings",
+    read_given: ReadGiven,
     repo: Annotated[Path | None, valued("DIR", "A clone of libfabric. It is only read.")] = None,
     good: Annotated[str | None, valued("REF", "One end. It need not be the faster one.")] = None,
     bad: Annotated[str | None, valued("REF", "The other end.")] = None,
@@ -42,19 +37,18 @@ def bisect(
     from fabdiff.bisect.subjects import Commits, Installed, Subject
     from fabdiff.engine.bisecting import run_bisect
     from fabdiff.engine.session import default_directory
+    from fabdiff.matrix.settings import Settings
     from fabdiff.report import formats, gnuplot
     from fabdiff.report.charts.bisect import charts
 
     check_resume(resume, out)
     if versions and (repo or good or bad or build or path):
         raise UsageError("--versions takes the place of --repo, --good, --bad, --build and --path.")
-    lead = lead_from(from_run, settings) if from_run else Lead(settings)
-    repo, good, bad, build = (
-        repo or lead.repo,
-        good or lead.good,
-        bad or lead.bad,
-        build or lead.build,
-    )
+    lead = lead_from(from_run, read_given()) if from_run else Lead(Settings(**read_given()))
+    if from_run:
+        own = {"--repo": repo or versions, "--build": build or versions}
+        lead.require_repeated(from_run, [flag for flag, value in own.items() if value])
+    repo, good, bad = repo or lead.repo, good or lead.good, bad or lead.bad
     with located("--build-timeout"):
         timeout = parse_seconds(build_timeout)
     subject: Subject
@@ -71,5 +65,5 @@ def bisect(
     with terminal.resumable(out), terminal.status_display() as tell:
         result = run_bisect(subject, lead.settings, out, resume=resume, tell=tell)
     terminal.deliver(formats.render(result, as_json=as_json))
-    terminal.say(gnuplot.draw_all(charts(result), out / "charts"))
-    raise typer.Exit(result.exit_code())
+    terminal.say(gnuplot.draw_in_run(charts(result), out))
+    raise Concluded(result.exit_code())

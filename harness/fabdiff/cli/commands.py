@@ -10,7 +10,7 @@ from fabdiff.cli import bisect, builds, compare, doctor, history, hunt, nightly,
 app = typer.Typer(
     help="Tells whether a libfabric version is slower than another, by how much, and why.",
     epilog="Exit codes: 0 no regression, 1 regression, 2 bad usage or input, "
-    "3 a cell failed or nothing was measured, 4 inconclusive (with --strict).",
+    "3 a cell failed, most were not measured, or fabdiff itself broke, 4 undecided.",
     no_args_is_help=True,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,

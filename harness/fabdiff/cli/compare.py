@@ -6,7 +6,7 @@ import typer
 
 from fabdiff.cli import terminal
 from fabdiff.cli.options import Json, Out, Resume, check_resume, takes_settings, version_names
-from fabdiff.errors import UsageError
+from fabdiff.errors import Concluded, UsageError
 from fabdiff.units import format_rough_time, plural
 
 if TYPE_CHECKING:
@@ -89,5 +89,5 @@ def compare(
     result = judged.result
     summary.save(out, run.header, result)
     terminal.deliver(formats.render(result, as_json=as_json))
-    terminal.say(gnuplot.draw_all(judged.charts(), out / "charts"))
-    raise typer.Exit(result.exit_code(strict=strict))
+    terminal.say(gnuplot.draw_in_run(judged.charts(), out))
+    raise Concluded(result.exit_code(strict=strict))

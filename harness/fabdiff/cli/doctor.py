@@ -7,7 +7,7 @@ import typer
 
 from fabdiff.cli import terminal
 from fabdiff.cli.options import PLACEMENT, Json, takes_settings
-from fabdiff.errors import UsageError
+from fabdiff.errors import Concluded, UsageError
 
 if TYPE_CHECKING:
     from fabdiff.matrix.settings import Settings
@@ -50,4 +50,4 @@ def doctor(
             findings = examine(testbed, [one.name for one in versions], asked)
         diagnosis = Diagnosis(findings=list(findings))
     terminal.deliver(to_json(diagnosis) if as_json else diagnosis.render())
-    raise typer.Exit(diagnosis.exit_code())
+    raise Concluded(diagnosis.exit_code())

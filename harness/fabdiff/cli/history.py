@@ -21,4 +21,7 @@ def history(
 
     judged = stored.History(directory)
     terminal.deliver(formats.render(judged.result, as_json=as_json))
-    terminal.say(gnuplot.draw_all(judged.charts(), charts or directory / "charts"))
+    drawn = judged.charts()
+    terminal.say(
+        gnuplot.draw_all(drawn, charts) if charts else gnuplot.draw_in_run(drawn, directory)
+    )

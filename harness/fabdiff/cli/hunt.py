@@ -6,7 +6,7 @@ import typer
 
 from fabdiff.cli import terminal
 from fabdiff.cli.options import Json, Out, Resume, check_resume, takes_settings, version_names
-from fabdiff.errors import UsageError
+from fabdiff.errors import Concluded, UsageError
 
 if TYPE_CHECKING:
     from fabdiff.matrix.settings import Settings
@@ -30,9 +30,13 @@ def hunt(
         typer.Option(min=3, max=100_000, metavar="N", help="Of each version. [default: 200]"),
     ] = None,
     factor: Annotated[
-        float,
-        typer.Option(metavar="X", help="A start this many times below the median has collapsed."),
-    ] = 10,
+        float | None,
+        typer.Option(
+            metavar="X",
+            help="A start this many times below the median has collapsed. "
+            "[default: 10, or any distinct group from 2]",
+        ),
+    ] = None,
     profile: Annotated[bool, typer.Option("--profile", help="Also keep perf's stacks.")] = False,
     out: Out = None,
     resume: Resume = False,
@@ -47,9 +51,14 @@ def hunt(
     from fabdiff.store import directory
 
     check_resume(resume, out)
-    if not 1 < factor <= 1e6:
+    if factor is not None and not 1 < factor <= 1e6:
         raise UsageError(f"--factor {factor:g} is out of range. Use a number above 1, such as 10.")
-    changes = {"trials": starts or settings.trials, "factor": factor, "profile": profile}
+    changes = {
+        "trials": starts or settings.trials,
+        "factor": factor or settings.factor,
+        "factor_is_given": factor is not None,
+        "profile": profile,
+    }
     plan = plan_hunt(versions, msgspec.structs.replace(settings, **changes))
     path = out or default_directory(*(side.label for side in plan.sides))
     terminal.say(f"{plan.settings.trials} starts of each version, into {path}")
@@ -57,5 +66,5 @@ def hunt(
         run_hunt(plan, path, resume=resume, tell=tell)
     judged = stored.Hunt(path, directory.read_header(path))
     terminal.deliver(formats.render(judged.result, as_json=as_json))
-    terminal.say(gnuplot.draw_all(judged.charts(), path / "charts"))
-    raise typer.Exit(judged.result.exit_code())
+    terminal.say(gnuplot.draw_in_run(judged.charts(), path))
+    raise Concluded(judged.result.exit_code())

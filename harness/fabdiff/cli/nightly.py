@@ -1,22 +1,19 @@
 """`fabdiff nightly`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from fabdiff.cli import terminal
-from fabdiff.cli.options import Json, takes_settings
-from fabdiff.errors import located
+from fabdiff.cli.options import Json, ReadGiven, takes_settings
+from fabdiff.errors import Concluded, located
 from fabdiff.units import parse_seconds
-
-if TYPE_CHECKING:
-    from fabdiff.matrix.settings import Settings
 
 
 @takes_settings()
 def nightly(
-    settings: "Settings",
+    read_given: ReadGiven,
     directory: Annotated[
         Path,
         typer.Option("--dir", metavar="DIR", help="Keeps the runs and history between nights."),
@@ -37,22 +34,27 @@ def nightly(
         str | None, typer.Option(metavar="CMD", help="For git: sources and tarballs.")
     ] = None,
     bisect_budget: Annotated[str, typer.Option(metavar="TIME", help="0 for no bisect.")] = "1h",
+    strict: Annotated[
+        bool, typer.Option("--strict", help="Exit 4 for any undecided cell, not only a suspect.")
+    ] = False,
     as_json: Json = False,
 ) -> None:
     """Compare tonight's libfabric with the baseline and with last night's. Exit 1 only for news."""
-    from fabdiff.nightly.night import Job
+    from fabdiff.matrix.settings import Settings
+    from fabdiff.nightly.night import Job, tonights_directory
     from fabdiff.report import formats
 
-    with located("--bisect-budget"):
-        seconds = parse_seconds(bisect_budget)
     with (
         terminal.resumable(directory, "repeat the command"),
+        tonights_directory(directory),
         terminal.progress_display() as tell,
         terminal.status_display() as tell_bisect,
     ):
-        result = Job(
-            directory, settings, baseline, tonight, build, seconds, tell, tell_bisect
-        ).run()
+        settings = Settings(**read_given())
+        with located("--bisect-budget"):
+            seconds = parse_seconds(bisect_budget)
+        job = Job(directory, settings, baseline, tonight, build, seconds, tell, tell_bisect)
+        result = job.run()
     terminal.deliver(formats.render(result, as_json=as_json))
     terminal.say(f"Reports are in {directory / 'reports' / result.night}.")
-    raise typer.Exit(result.exit_code())
+    raise Concluded(result.exit_code(strict=strict))

@@ -4,14 +4,11 @@ import functools
 import inspect
 from collections.abc import Callable, Collection
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 from fabdiff.errors import UsageError, located
-
-if TYPE_CHECKING:
-    from fabdiff.matrix.settings import Settings
 
 PLACEMENT = (
     "on",
@@ -29,6 +26,7 @@ PLACEMENT = (
 )
 
 Command = Callable[..., None]
+ReadGiven = Callable[[], dict[str, Any]]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
 Out = Annotated[
     Path | None, typer.Option(metavar="DIR", help="The run directory. [default: in results/]")
@@ -38,7 +36,7 @@ Resume = Annotated[bool, typer.Option("--resume", help="Go on with the run in --
 _AXIS_FLAGS = {
     "workload": "stream, pingpong, paced, idle, tagged, read, write, regmr, overrun, "
     "contend, overlap, fanin, connect or failover.",
-    "provider": "tcp, verbs, sockets, shm, tcp+rxm, verbs+rxm or any other.",
+    "provider": "tcp, verbs, sockets, shm, tcp+rxm, verbs+rxm, or another by its name.",
     "endpoint": "msg or rdm.",
     "wait": "On the CQ: spin, yield, hybrid, epoll, epoll-naive, notify, poll or sread.",
     "eq": "On the EQ: off, epoll or spin.",
@@ -118,15 +116,14 @@ _PARAMETERS = [
 ]
 
 
-def _settings_from(flags: dict[str, Any]) -> "Settings":
-    import msgspec
+def _given_settings(flags: dict[str, Any]) -> dict[str, Any]:
+    """The fields of Settings that the config or a flag gives, even at their defaults."""
 
     from fabdiff.matrix.axes import parse_axis
-    from fabdiff.matrix.config import find_config, load_config
+    from fabdiff.matrix.config import find_config, read_config
     from fabdiff.matrix.parsers import SCALARS, parse_events, parse_gates
-    from fabdiff.matrix.settings import Settings
 
-    settings = Settings() if flags["config"] is None else load_config(find_config(flags["config"]))
+    listed = {} if flags["config"] is None else read_config(find_config(flags["config"]))
     given = [(name, f"--{name}", flags[name]) for name in _AXIS_FLAGS if flags[name]]
     for assignment in flags["set"] or ():
         name, equals, values = assignment.partition("=")
@@ -138,7 +135,7 @@ def _settings_from(flags: dict[str, Any]) -> "Settings":
         with located(flag):
             axis, parsed = parse_axis(name, texts)
         axes[axis] = list(dict.fromkeys(axes.get(axis, []) + parsed))
-    changes: dict[str, object] = {"axes": settings.axes | axes}
+    changes: dict[str, object] = {"axes": listed.get("axes", {}) | axes}
     for name, parse in (("gate", parse_gates), ("event", parse_events)):
         if flags[name]:
             with located(f"--{name}"):
@@ -147,23 +144,32 @@ def _settings_from(flags: dict[str, Any]) -> "Settings":
         if flags[name] is not None:
             with located(f"--{name.replace('_', '-')}"):
                 changes[name] = SCALARS[name](flags[name])
-    return msgspec.structs.replace(settings, **changes)
+    return listed | changes
 
 
 def takes_settings(
     only: Collection[str] = (), but: Collection[str] = ()
 ) -> Callable[[Command], Command]:
-    """Give a command these options, or some of them, in place of its `settings` parameter."""
+    """Give a command these options, or some of them, in place of its first parameter.
+
+    That is `settings`; or `read_given`, for a command that reads the given fields itself.
+    """
     offered = [p for p in _PARAMETERS if (p.name in only or not only) and p.name not in but]
 
     def decorate(command: Command) -> Command:
+        first, *own = inspect.signature(command).parameters.values()
+
         @functools.wraps(command)
         def wrapper(**arguments: Any) -> None:
+            from fabdiff.matrix.settings import Settings
+
             flags = dict.fromkeys(parameter.name for parameter in _PARAMETERS)
             flags |= {parameter.name: arguments.pop(parameter.name) for parameter in offered}
-            command(settings=_settings_from(flags), **arguments)
+            read_given = functools.partial(_given_settings, flags)
+            command(
+                read_given if first.name == "read_given" else Settings(**read_given()), **arguments
+            )
 
-        own = [p for p in inspect.signature(command).parameters.values() if p.name != "settings"]
         signature = inspect.Signature([*own, *offered])
         wrapper.__signature__ = signature  # type: ignore[attr-defined]
         wrapper.__annotations__ = {name: p.annotation for name, p in signature.parameters.items()}

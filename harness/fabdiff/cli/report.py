@@ -1,5 +1,6 @@
 """`fabdiff report`."""
 
+import re
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -9,6 +10,7 @@ import typer
 from fabdiff.cli import terminal
 from fabdiff.cli.options import valued
 from fabdiff.errors import UsageError, choose, located
+from fabdiff.paths import write_atomically
 from fabdiff.units import parse_size
 
 _LONGEST_NOTE = 10_000
@@ -33,11 +35,20 @@ def _check_flags(format_name: str, given: dict[str, object]) -> None:
 def _check_out(source: Path, out: Path | None, format_name: str) -> None:
     from fabdiff.store.directory import BISECT_FILE, HEADER_FILE, TRIALS_FILE
 
-    inputs = [source, *(source / name for name in (HEADER_FILE, TRIALS_FILE, BISECT_FILE))]
+    folders = (source, source.parent) if source.is_file() else (source,)
+    names = (HEADER_FILE, TRIALS_FILE, BISECT_FILE)
+    inputs = [source, *(folder / name for folder in folders for name in names)]
     if out and out.resolve() in {path.resolve() for path in inputs}:
         raise UsageError(f"--out {out} would overwrite the run itself. Choose another path.")
     if format_name == "archive" and not out and sys.stdout.isatty():
         raise UsageError("an archive is not text. Give --out run.tar.xz.")
+
+
+def _is_stream(path: Path) -> bool:
+    """Such as a FIFO, /dev/stdout or bash's >(...), which cannot be replaced."""
+    names_a_descriptor = re.fullmatch(r"/dev/std(out|err)|/(dev|proc/self)/fd/\d+", str(path))
+    is_special = not path.is_symlink() and (path.is_fifo() or path.is_char_device())
+    return bool(names_a_descriptor) or is_special
 
 
 def _deliver(content: str | bytes, out: Path | None, format_name: str) -> None:
@@ -45,8 +56,10 @@ def _deliver(content: str | bytes, out: Path | None, format_name: str) -> None:
         terminal.deliver(content)
         return
     raw = content.encode(errors="replace") if isinstance(content, str) else content
-    if out:
+    if out and _is_stream(out):
         out.write_bytes(raw)
+    elif out:
+        write_atomically(out, raw)
     else:
         sys.stdout.buffer.write(raw)
         sys.stdout.buffer.flush()
@@ -68,7 +81,7 @@ def report(
     note: Annotated[str | None, valued("TEXT", "Your own words, to open with.")] = None,
     anonymize: Annotated[
         bool,
-        typer.Option("--anonymize", help="Replace hosts, addresses, GUIDs, users and paths."),
+        typer.Option("--anonymize", help="Keep only what is known to be safe to publish."),
     ] = False,
     bisect: Annotated[
         Path | None, valued("DIR", "The bisect of this run. [default: one found beside it]")

@@ -10,18 +10,25 @@ from typing import TYPE_CHECKING
 
 import typer
 
-from fabdiff.errors import ExitCode
+from fabdiff.errors import ExitCode, printable
 from fabdiff.units import format_rough_time, plural
 
 if TYPE_CHECKING:
     from fabdiff.engine.comparison import Progress
 
 _SECONDS_BETWEEN_LINES = 10
-_COLOURS = {"worse": "bold red", "failed": "bold red", "better": "green", "inconclusive": "yellow"}
+_COLOURS = {
+    "worse": "bold red",
+    "failed": "bold red",
+    "better": "green",
+    "inconclusive": "yellow",
+    "suspect": "red",
+    "(not|partly) measured": "yellow",
+}
 
 
 def say(text: str) -> None:
-    print(text, file=sys.stderr, flush=True)
+    print(printable(text), file=sys.stderr, flush=True)
 
 
 def deliver(report: str) -> None:

@@ -41,15 +41,21 @@ def add(
     from fabdiff.versions import build, registry, sources
 
     spec = registry.Spec(source, registry.parse_env(env or ()), api, own_rdma_core, command)
+    taken = UsageError(
+        f'version "{name}" exists, and is something else. '
+        f"Choose another name, or first run `fabdiff versions remove {name}`."
+    )
+    existing = registry.load(name) if name in registry.names() else None
+    if existing and command is not None and not sources.could_build(existing, spec):
+        raise taken
     version = sources.resolve(name, spec)
-    if name in registry.names() and registry.load(name) != version:
-        raise UsageError(
-            f'version "{name}" exists, and is something else. '
-            f"Choose another name, or first run `fabdiff versions remove {name}`."
-        )
+    if existing and not existing.is_pinned_as(version):
+        raise taken
     build.benchmark(version)
     registry.save(version)
     print(f"{name}: libfabric {version.release}, sha256 {version.sha256[:12]}")
+    if version.plugins:
+        print(f"Its provider plug-ins are used and pinned too: {', '.join(version.plugins)}.")
     if version.borrowed_headers:
         print(f"It has no headers, so the benchmark is built against {version.borrowed_headers}'s.")
 

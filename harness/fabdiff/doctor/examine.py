@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import msgspec
 
-from fabdiff.doctor import node, providers
+from fabdiff.doctor import node, papi, providers
 from fabdiff.doctor.findings import Finding
 from fabdiff.doctor.hints_file import Hints
 from fabdiff.launch.station import Station
@@ -17,6 +17,7 @@ def _on_node(
     wanted = [str(provider) for provider in testbed.settings.axes.get("provider", [])]
     if hints is None:
         yield from node.check_node(stations, needs_rdma=any(p.startswith("verbs") for p in wanted))
+        yield papi.check_papi(stations[0], testbed.deployment(stations[0].role, versions[0]))
     for name in versions:
         deployment = testbed.deployment(stations[0].role, name)
         if hints is None:

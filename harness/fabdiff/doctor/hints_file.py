@@ -6,11 +6,16 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from fabdiff.errors import UsageError, located
-from fabdiff.matrix.config import parse_toml, read_text
+from fabdiff.textfiles import NO_BREAK_SPACE, parse_toml, read_text
 
 _MOST_FIELDS = 128  # TEXT_LIST_MAX in the benchmark
 _MOST_CHARACTERS = 2048
-_PASTED = re.compile(r"^[>\s]*(fi_info|caps):", re.MULTILINE)
+# A pasted line may begin with a mail's quote marks, and the label that srun, pdsh or mpirun adds.
+_MARGIN = r"^[>| \t]*(?P<label>(?:[\w.-]+:|\[[\d,]+\](?:<stdout>:)?)?)[ \t]*"
+_PASTE_START = re.compile(rf"{_MARGIN}(?:fi_info:[ \t]*$|caps:)", re.MULTILINE)
+# fi_info prints this mask of flags beside the flags themselves, whenever one of them is set.
+_NOT_A_FLAG = "FI_ORDER_STRICT"
+_FIX = 'Write hints like caps = ["FI_MSG"], or paste the output of `fi_info -v`.'
 
 
 @dataclass(frozen=True)
@@ -27,7 +32,7 @@ def _value(value: object) -> str:
 
 
 def _from_toml(text: str) -> Iterator[tuple[str, str]]:
-    for key, value in parse_toml(text).items():
+    for key, value in parse_toml(text, _FIX).items():
         if isinstance(value, float):
             raise UsageError(f'quote it, as in {key} = "1.10"; as a number that would be 1.1.')
         members = (
@@ -36,10 +41,12 @@ def _from_toml(text: str) -> Iterator[tuple[str, str]]:
         yield from ((name.lower().removeprefix("fi_"), _value(v)) for name, v in members.items())
 
 
-def _from_paste(text: str) -> Iterator[tuple[str, str]]:
-    """The first entry. A mail's quote marks and lost indentation do no harm."""
+def _from_paste(text: str, label: str) -> Iterator[tuple[str, str]]:
+    """The first entry of the node or rank with this label. Lost indentation does no harm."""
     section, seen = "", set[str]()
-    for key, value in re.findall(r"^[> \t]*(\w+):[ \t]*(.*?)[ \t]*$", text, re.MULTILINE):
+    line = rf"^[>| \t]*{re.escape(label)}[ \t]*(\w+):(.*)$"
+    for key, rest in re.findall(line, text, re.MULTILINE):
+        value = rest.strip()
         if key == "fi_info" and seen:
             return
         if not value:
@@ -48,14 +55,16 @@ def _from_paste(text: str) -> Iterator[tuple[str, str]]:
             return
         elif value not in ("(null)", "(nil)"):
             seen.add(section + key)
-            yield section + key, _value(value)
+            yield section + key, _value(value.replace(_NOT_A_FLAG, ""))
 
 
 def read_hints(path: Path) -> Hints:
     with located(path):
-        text = read_text(path)
-        pasted = bool(_PASTED.search(text))
-        fields = dict(_from_paste(text) if pasted else _from_toml(text))
+        text = read_text(path).replace(NO_BREAK_SPACE, " ")
+        paste = _PASTE_START.search(text)
+        fields = dict(
+            _from_paste(text[paste.start() :], paste["label"]) if paste else _from_toml(text)
+        )
         api = fields.pop("fabric_attr.api_version", None) or fields.pop("api", None)
         if not fields:
             raise UsageError('it has no hints. Add some, such as caps = ["FI_MSG"].')
@@ -66,4 +75,4 @@ def read_hints(path: Path) -> Hints:
             raise UsageError(
                 f"it has over {_MOST_FIELDS} fields, or a value that is not a short line."
             )
-    return Hints(fields, api if api != "0.0" else None, pasted)
+    return Hints(fields, api if api != "0.0" else None, bool(paste))

@@ -1,18 +1,22 @@
 """Checks of a node itself. They read its files through the agent, so they see what peers do."""
 
 import re
+import time
 from collections.abc import Iterator
 
-from fabdiff.doctor.findings import Finding
+from fabdiff.doctor.findings import Finding, not_measured
 from fabdiff.launch import cpus, nic
 from fabdiff.launch.station import Station
 from fabdiff.launch.tree import Tree
-from fabdiff.pcie.perf_events import PMUS
+from fabdiff.pcie.perf_events import PMUS, has_core_pmu
 from fabdiff.units import format_size
 
 _LIMITS = "/proc/self/limits"
 _PARANOID = "/proc/sys/kernel/perf_event_paranoid"
-PATTERNS = (_LIMITS, _PARANOID)
+_STAT = "/proc/stat"
+PATTERNS = (_LIMITS, _PARANOID, _STAT)
+_LOAD_SAMPLE_SECONDS = 0.5
+_NOTICEABLE_LOAD = 0.25
 _ENOUGH_LOCKED_BYTES = 2**28
 _ENOUGH_DESCRIPTORS = 1024
 # Capabilities, by their numbers in linux/capability.h.
@@ -83,12 +87,38 @@ def _descriptors(tree: Tree) -> Finding:
 
 def _counters(tree: Tree) -> Finding:
     level = int(tree.text(_PARANOID) or 3)
+    has_pcie = tree.glob(f"{PMUS}/uncore_iio*/type") or tree.glob(f"{PMUS}/amd_df/type")
+    lacking = ["core"] * (not has_core_pmu(tree)) + ["PCIe"] * (not has_pcie)
+    facts = [f"this node has no {' or '.join(lacking)} PMU"] if lacking else []
     if _has(tree, _SYS_ADMIN) or (_has(tree, _PERFMON) and level <= 2) or level <= 0:
-        return Finding("counters", True, "all perf events are allowed")
-    text = f"kernel.perf_event_paranoid is {level}, which forbids the PCIe counters"
-    if not tree.glob(f"{PMUS}/uncore_iio*/type") and not tree.glob(f"{PMUS}/amd_df/type"):
-        return Finding("counters", True, f"{text}; this node has none anyway")
-    return Finding("counters", False, text, "set it to 0, or grant CAP_PERFMON")
+        facts.append("you may count what it has" if lacking else "all perf events are allowed")
+    elif has_pcie:
+        facts.append(f"kernel.perf_event_paranoid is {level}, which forbids the PCIe counters")
+        return Finding("counters", False, "; ".join(facts), "set it to 0, or grant CAP_PERFMON")
+    else:
+        facts.append(f"kernel.perf_event_paranoid is {level}")
+    return Finding("counters", True, "; ".join(facts))
+
+
+def _ticks(tree: Tree, cpu: int) -> tuple[int, int]:
+    """A CPU's idle time and its total, from the columns user to steal of proc(5)."""
+    found = re.search(rf"^cpu{cpu}((?: \d+){{8}})", tree.text(_STAT) or "", re.MULTILINE)
+    columns = [int(word) for word in found[1].split()] if found else []
+    return sum(columns[3:5]), sum(columns)
+
+
+def _load(stations: list[Station], before: Tree) -> Finding:
+    time.sleep(_LOAD_SAMPLE_SECONDS)
+    after, busy = stations[0].node.read_tree([_STAT]), {}
+    for cpu in sorted({cpu for station in stations for cpu in station.cpus}):
+        (idle_before, all_before), (idle, total) = _ticks(before, cpu), _ticks(after, cpu)
+        if total <= all_before:
+            return not_measured("load", f"{_STAT} does not count CPU {cpu}; watch it with top")
+        busy[cpu] = 1 - (idle - idle_before) / (total - all_before)
+    text = ", ".join(f"CPU {cpu} is {share:.0%} busy" for cpu, share in busy.items())
+    if max(busy.values()) <= _NOTICEABLE_LOAD:
+        return Finding("load", True, text)
+    return Finding("load", False, text, "stop the other work, or choose idle CPUs with --cpus")
 
 
 def _governor(station: Station) -> Finding:
@@ -122,6 +152,7 @@ def check_node(stations: list[Station], *, needs_rdma: bool) -> Iterator[Finding
     yield _devices(tree, needed=needs_rdma)
     yield from _address(first)
     yield from (_locked_memory(first, tree), _descriptors(tree), _counters(tree), _governor(first))
+    yield _load(stations, tree)
     yield from map(_placement, stations)
     if len(stations) == 2 and stations[0].cpus == stations[1].cpus:
         yield Finding(

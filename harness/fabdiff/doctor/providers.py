@@ -30,9 +30,7 @@ def _ask(station: Station, deployment: Deployment, hints: Hints) -> _Answer | st
     options = [f"--hint={name}={value}" for name, value in hints.fields.items()]
     options += [f"--api={hints.api}"] if hints.api else []
     process = station.node.run([*deployment.argv, "--getinfo", *options], deployment.env)
-    if line := next(
-        (x for x in process.output.splitlines() if x.startswith(b'{"providers"')), None
-    ):
+    if line := process.line_starting('{"providers"'):
         answer = msgspec.json.decode(line, type=_Answer)
         if answer.ignored and not hints.pasted:
             known = ["api", "node", "service", "flags", *answer.fields]
@@ -84,10 +82,9 @@ def check_hints(station: Station, name: str, deployment: Deployment, hints: Hint
     check, answer = f"hints on {name}", _ask(station, deployment, hints)
     if isinstance(answer, str):
         return Finding(check, False, answer, "check the spelling, and that this release has it")
-    if answer.provider_is_missing:
-        return _missing_provider(
-            check, station, hints.fields["fabric_attr.prov_name"], _offered(answer)
-        )
+    wanted = hints.fields.get("fabric_attr.prov_name", "")
+    if answer.provider_is_missing and wanted.lower() not in map(str.lower, answer.providers):
+        return _missing_provider(check, station, wanted, _offered(answer))
     fix = answer.cure or "no change to the hints helps; add --env FI_LOG_LEVEL=info and run fi_info"
     if answer.error:
         return Finding(check, False, f"fi_getinfo fails: {answer.error}", fix)

@@ -1,5 +1,6 @@
 """Measuring a plan until every cell is decided or the budget is spent."""
 
+import functools
 import logging
 import threading
 from collections.abc import Callable, Sequence
@@ -9,13 +10,15 @@ from pathlib import Path
 
 from fabdiff.analysis.samples import RunSamples
 from fabdiff.engine.plan import Plan
-from fabdiff.engine.scheduler import Scheduler
+from fabdiff.engine.scheduler import Batch, Scheduler
 from fabdiff.engine.session import Session, open_session
 from fabdiff.launch.node import NodeLostError
 from fabdiff.matrix.cells import Cell
 
 # How often an allocation of our own is asked for again after it was lost with nothing gained.
 _FRUITLESS_RENEWALS = 1
+# The share of its budget by which a run may overrun it, to settle suspects.
+OVERTIME = 0.25
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,7 @@ def measure_cells(
     session: Session,
     cells: Sequence[Cell],
     until: float,
+    budget: float,
     tell: Callable[[str], None] = lambda doing: None,
 ) -> None:
     """Each pair of nodes takes its own cells, so all versions of a cell meet the same hardware."""
@@ -39,21 +43,18 @@ def measure_cells(
         Scheduler(session.run, [c for c in cells if pair_of[c.id] == p]) for p in range(count)
     ]
 
-    def has_time() -> bool:
-        return session.elapsed() < until and not stop.is_set()
+    def has_time_for(batch: Batch) -> bool:
+        overtime = OVERTIME * budget if batch.settles_a_suspect else 0
+        return session.elapsed() < until + overtime and not stop.is_set()
+
+    def go_on(batch: Batch) -> bool:
+        doing = batch.jobs[0].cell.label() + (" (a suspect)" if batch.settles_a_suspect else "")
+        tell(f"{sum(s.open_cells for s in schedulers)} of {len(cells)} cells open; {doing}")
+        return has_time_for(batch)
 
     def work(pair: int) -> None:
-        label = ""
-
-        def go_on() -> bool:
-            tell(f"{sum(s.open_cells for s in schedulers)} of {len(cells)} cells open; {label}")
-            return has_time()
-
-        for jobs in schedulers[pair].batches():
-            if not has_time():
-                break
-            label = jobs[0].cell.label()
-            session.measure(jobs, go_on, pair)
+        for batch in schedulers[pair].batches(has_time_for):
+            session.measure(batch.jobs, functools.partial(go_on, batch), pair)
 
     if count == 1:
         work(0)
@@ -76,7 +77,7 @@ def _measure_all(plan: Plan, session: Session, tell: Callable[[Progress], None])
         seconds = session.elapsed()
         tell(Progress(session.run.trials, seconds, max(0, expected - seconds), doing))
 
-    measure_cells(session, plan.cells, plan.budget(), report)
+    measure_cells(session, list(session.run.cells.values()), plan.budget(), plan.budget(), report)
     if plan.site.renewable and session.run.transient_failures():
         # The end of a job can reach a peer first, and look like that peer's own failure.
         for node in (node for testbed in session.testbeds for node in testbed.nodes):

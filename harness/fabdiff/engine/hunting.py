@@ -50,12 +50,13 @@ def run_hunt(
     resume: bool = False,
     tell: Callable[[Progress], None] = lambda _: None,
 ) -> None:
-    (cell,), starts, budget = plan.cells, plan.settings.trials or DEFAULT_STARTS, plan.budget()
+    starts, budget = plan.settings.trials or DEFAULT_STARTS, plan.budget()
     # The evidence must come from the very start that collapsed, so every start is counted.
     kind: Kind = "counting" if plan.settings.counting else "timing"
     rounds = 1 if plan.settings.profile else BATCH_TRIALS // len(plan.sides)
     with open_session(plan, out, resume=resume) as session:
         run = session.run
+        (cell,) = run.cells.values()
 
         def go_on() -> bool:
             seconds = session.elapsed()

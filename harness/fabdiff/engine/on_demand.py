@@ -40,13 +40,15 @@ class OnDemandRun:
                 open_session(self.plan, self.out, resume=self._resume)
             )
         session = self._session
+        if cell.id not in session.run.cells:
+            raise UsageError(f"the run in {self.out} has no cell {cell.label()}. Begin a new one.")
         if cell.id not in self._measured:
             # An equal share of what is left, so time that one cell does not need goes to the rest.
             share = (self.plan.budget() - session.elapsed()) / len(
                 self.wanted - self._measured | {cell.id}
             )
             self._measured.add(cell.id)
-            measure_cells(session, [cell], until=session.elapsed() + share)
+            measure_cells(session, [cell], until=session.elapsed() + share, budget=share)
         return session
 
     def judge(self, cell: Cell, new: str) -> CellResult:
@@ -79,4 +81,4 @@ class OnDemandRun:
         if self._session:
             whole = stored.Comparison(self.out, self._session.run)
             summary.save(self.out, whole.run.header, whole.result)
-            gnuplot.draw_all(whole.charts(), self.out / "charts")
+            gnuplot.draw_in_run(whole.charts(), self.out)

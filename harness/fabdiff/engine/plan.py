@@ -118,7 +118,7 @@ def make_plan(names: Sequence[str], settings: Settings, given: Mapping[str, Vers
     listed = given
     if settings.config_file and real and not given:
         listed = resolve_listed(Path(settings.config_file), settings.versions, real)
-    versions = [listed.get(name) or registry.load_unchanged(name) for name in real]
+    versions = [listed.get(name) or sources.load_current(name) for name in real]
     if len(real) < len(used):
         versions.append((versions or sources.known_or_system())[0].as_raw())
     return Plan(sides, versions, cells, settings, site)

@@ -22,6 +22,7 @@ from fabdiff.store import directory
 from fabdiff.store.directory import RunWriter, held
 from fabdiff.store.header import Header
 from fabdiff.store.hosts import Host
+from fabdiff.versions import build
 
 
 def default_directory(*names: str) -> Path:
@@ -33,23 +34,32 @@ def default_directory(*names: str) -> Path:
 
 def _differences(earlier: Header, plan: Plan) -> list[str]:
     pins = {name: setup.version for name, setup in earlier.versions.items()}
+    old, new = earlier.config, plan.settings
     checks = {
-        "versions": earlier.sides == plan.sides and pins == {v.name: v for v in plan.versions},
-        "cells": [cell.id for cell in earlier.matrix()] == [cell.id for cell in plan.cells],
+        "versions": earlier.sides == plan.sides
+        and all(v.name in pins and v.is_pinned_as(pins[v.name]) for v in plan.versions),
+        # The same request keeps the run's own cells, even if this fabdiff would choose others.
+        "cells": (old.axes, old.exclude) == (new.axes, new.exclude)
+        or [cell.id for cell in earlier.matrix()] == [cell.id for cell in plan.cells],
         "command": earlier.mode == plan.mode,
         "--on": earlier.on == plan.settings.on,
     } | {
-        name: getattr(earlier.config, name) == getattr(plan.settings, name)
+        name: getattr(old, name) == getattr(new, name)
         for name in Settings.__struct_fields__
         if name not in (*LIMITS, "on", "axes", "exclude", "versions", "config_file")
     }
     return [name for name, same in checks.items() if not same]
 
 
+def can_resume(plan: Plan, out: Path) -> bool:
+    return not directory.holds_run(out) or not _differences(directory.read_header(out), plan)
+
+
 def _earlier_header(plan: Plan, out: Path, resume: bool) -> Header | None:
     if not directory.holds_run(out):
         trials = out / directory.TRIALS_FILE
-        if (trials.is_file() and trials.stat().st_size) or (out / directory.BISECT_FILE).exists():
+        others = (out / name for name in (directory.BISECT_FILE, directory.SUMMARY_FILE))
+        if (trials.is_file() and trials.stat().st_size) or any(map(Path.exists, others)):
             raise UsageError(f"{out} holds another run. Choose another --out.")
         return None
     if not resume:
@@ -57,6 +67,7 @@ def _earlier_header(plan: Plan, out: Path, resume: bool) -> Header | None:
             f"{out} already holds a run. Add --resume to go on with it, or choose another --out."
         )
     earlier = directory.read_header(out)
+    directory.require_trials(out)
     if differences := _differences(earlier, plan):
         raise UsageError(
             f"{out} holds another run, which differs in: {', '.join(differences)}. "
@@ -79,6 +90,7 @@ def _new_header(plan: Plan, testbed: Testbed) -> Header:
         sides=plan.sides,
         versions={version.name: testbed.setup_of(version) for version in plan.versions},
         hosts=testbed.hosts(),
+        benchmarks=[],
     )
 
 
@@ -101,6 +113,9 @@ class Session:
         self.testbeds = testbeds
         self._writer = writer
         self._host_indexes = [_index_of(header, testbed.hosts()) for testbed in testbeds]
+        if (digest := build.benchmark_digest()) not in header.benchmarks:
+            header.benchmarks.append(digest)
+        self._benchmark = header.benchmarks.index(digest)
         self._storing = threading.Lock()
         writer.write_header(header)
         self.run = run or read_run(writer.directory, header)
@@ -115,7 +130,7 @@ class Session:
         failed_round = None
         with closing(run_trials(self.testbeds[pair], jobs)) as trials:
             for trial, following in zip(trials, [*jobs[1:], None], strict=True):
-                trial.hosts = self._host_indexes[pair]
+                trial.hosts, trial.benchmark = self._host_indexes[pair], self._benchmark
                 with self._storing:
                     self._writer.append(trial)
                     self.run.add(trial)
@@ -149,9 +164,12 @@ def attach(
 
 @contextmanager
 def open_session(plan: Plan, out: Path, *, resume: bool = False) -> Iterator[Session]:
-    began = time.monotonic()
     with held(out):
         _earlier_header(plan, out, resume)  # Refuse before a boot or a login.
+        # Compiling is not charged to the budget, or a first night could end with no trial.
+        for version in plan.versions:
+            build.benchmark(version)
+        began = time.monotonic()
         with (
             open_testbeds(plan.site, plan.versions, plan.settings, len(plan.cells)) as (
                 testbeds,

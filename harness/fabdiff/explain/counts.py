@@ -9,7 +9,7 @@ from fabdiff.explain.case import Case, Clue, Shift, Witness
 _MOST_LISTED = 4
 _FEWEST_PER_MESSAGE = 0.05
 # Under a wait that spins these count empty polls: a slower version makes more, as a consequence.
-_POLLS = {"epoll_wait", "epoll_pwait", "poll", "ppoll", "sched_yield", "empty_polls"}
+_POLLS = {"epoll_wait", "epoll_pwait", "poll", "ppoll", "sched_yield"}
 
 
 def _listing(kind: str, heading: str, shifts: Iterable[Shift], weight: float = 1) -> Iterator[Clue]:

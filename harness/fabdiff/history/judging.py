@@ -14,7 +14,6 @@ from numpy.typing import NDArray
 
 from fabdiff.history.result import Effect, Event, HistoryResult
 from fabdiff.history.timeline import Timeline
-from fabdiff.metrics import METRICS
 from fabdiff.stats.betting import Floats
 from fabdiff.stats.changes import FEWEST_POINTS, find_shifts, nightly_noise
 from fabdiff.stats.verdicts import RUN_ALPHA, Verdict
@@ -46,10 +45,9 @@ def _raw_ratio(era: Floats, before: int, last: int) -> float | None:
 
 
 def _sightings(
-    name: str, eras: list[tuple[str, Floats]], column: int, alpha: float
+    name: str, eras: list[tuple[str, Floats]], column: int, alpha: float, *, more_is_better: bool
 ) -> Iterator[_Sighting]:
     """Of one metric in every cell. A short series can look quiet by luck, so others set a floor."""
-    more_is_better = name in METRICS and METRICS[name].more_is_better
     typical = float(np.median([nightly_noise(np.log(era[:, column])) for _, era in eras]))
     for label, era in eras:
         runs = era[:, 0].astype(int).tolist()
@@ -127,7 +125,8 @@ def judge_history(timeline: Timeline) -> HistoryResult:
     for name in sorted({name for tracks in timeline.tracks.values() for name in tracks}):
         eras = list(_eras(timeline, name, era_of))
         for column in (_BASE, _RATIO) if eras else ():
-            sightings += _sightings(name, eras, column, alpha)
+            rises = name in timeline.more_is_better
+            sightings += _sightings(name, eras, column, alpha, more_is_better=rises)
     notes = list(timeline.notes)
     if len(baselines) > 1:
         notes.append(

@@ -3,24 +3,29 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import Annotated
 
 import msgspec
 
 from fabdiff.analysis.judging import judge_run
 from fabdiff.analysis.result import Result
 from fabdiff.analysis.samples import read_run
+from fabdiff.metrics import METRICS, Metric
 from fabdiff.paths import write_atomically
-from fabdiff.store.directory import TRIALS_FILE, read_header
+from fabdiff.store.directory import SUMMARY_FILE, TRIALS_FILE, holds_run, read_header
 from fabdiff.store.header import Header, Setup
 
-FILE = "summary.json"
+FILE = SUMMARY_FILE
 FORMAT = 1
 
 
+_Positive = Annotated[float, msgspec.Meta(gt=0)]
+
+
 class Figure(msgspec.Struct, array_like=True, gc=False):
-    base: float
-    ratio: float  # with both sides raised to the metric's floor
-    margin: float
+    base: _Positive
+    ratio: _Positive  # with both sides raised to the metric's floor
+    margin: Annotated[float, msgspec.Meta(ge=0)]
     raw: float | None = None  # if the run had a floor
 
 
@@ -33,6 +38,7 @@ class Summary(msgspec.Struct, kw_only=True):
     version: str
     machine: dict[str, str]
     cells: dict[str, dict[str, Figure]]  # by label, and then by gate
+    more_is_better: list[str] | None = None  # those gates; null if an older fabdiff wrote it
 
 
 def _identity(setup: Setup) -> str:
@@ -61,6 +67,20 @@ def _machine(header: Header) -> Iterator[tuple[str, str | None]]:
     yield "compiler", setup.compiler
 
 
+def _rising_gates(metrics: dict[str, Metric], cells: dict[str, dict[str, Figure]]) -> list[str]:
+    gates = {name for figures in cells.values() for name in figures}
+    return sorted(name for name in gates if name in metrics and metrics[name].more_is_better)
+
+
+def _with_directions(run: Path, summary: Summary) -> Summary:
+    """Only the user's own check has a direction that the run, and not fabdiff, decides."""
+    if summary.more_is_better is None:
+        has_check = any("alongside_value" in figures for figures in summary.cells.values())
+        metrics = read_header(run).config.metrics() if has_check and holds_run(run) else METRICS
+        summary.more_is_better = _rising_gates(metrics, summary.cells)
+    return summary
+
+
 def summarise(header: Header, result: Result, trials_bytes: int) -> Summary:
     """Of the second version against the first."""
     metrics, new = header.config.metrics(), header.sides[1]
@@ -85,6 +105,7 @@ def summarise(header: Header, result: Result, trials_bytes: int) -> Summary:
         version=_identity(header.versions[new.client]),
         machine={name: ", ".join(sorted(values)) for name, values in facts.items() if values},
         cells=cells,
+        more_is_better=_rising_gates(metrics, cells),
     )
 
 
@@ -102,9 +123,10 @@ def save(run: Path, header: Header, result: Result) -> Summary:
 def load(run: Path) -> Summary | None:
     """None for a hunt."""
     with suppress(OSError, ValueError):
-        summary = msgspec.json.decode((run / FILE).read_bytes(), type=Summary)
+        content = (run / FILE).read_bytes() if (run / FILE).is_file() else b""
+        summary = msgspec.json.decode(content, type=Summary)
         if summary.format == FORMAT and _trials_bytes(run) in (summary.trials_bytes, 0):
-            return summary
+            return _with_directions(run, summary)
     header = read_header(run)
     if header.mode != "compare":
         return None

@@ -22,6 +22,7 @@ class Timeline:
     nights: list[Night] = field(default_factory=list)
     machines: list[dict[str, str]] = field(default_factory=list)
     emulated: bool = False
+    more_is_better: set[str] = field(default_factory=set)  # those gates
     # By cell and gate, a row for each run with it: the run's index, base, ratio, margin, raw.
     tracks: dict[str, dict[str, Floats]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
@@ -64,6 +65,7 @@ def read_timeline(directory: Path) -> Timeline:
         timeline.nights.append(Night(run.name, found.created, found.baseline, found.version))
         timeline.machines.append(found.machine)
         timeline.emulated |= found.emulated
+        timeline.more_is_better.update(found.more_is_better or ())
     if not timeline.nights:
         raise UsageError(
             " ".join(

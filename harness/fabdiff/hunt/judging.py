@@ -7,15 +7,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fabdiff.analysis.evidence import LOAD, disturbances, stolen_share
 from fabdiff.analysis.notes import describe_side
 from fabdiff.analysis.samples import RunSamples
 from fabdiff.hunt.evidence import gather
-from fabdiff.hunt.result import Evidence, HuntResult, Incident, VersionResult
+from fabdiff.hunt.result import Evidence, HuntResult, Incident, SlowGroup, VersionResult
 from fabdiff.hunt.signatures import signatures_of
 from fabdiff.matrix.cells import Cell
 from fabdiff.metrics import METRICS, Metric
 from fabdiff.reading import NotMeasuredError
 from fabdiff.stats import rates
+from fabdiff.stats.humps import slow_group
 from fabdiff.store.header import Header, Side
 from fabdiff.store.records import Trial
 
@@ -23,6 +25,8 @@ from fabdiff.store.records import Trial
 # of its window. Shorter ones are what any scheduler does.
 _LEAST_STALL_MS = 20
 _LEAST_STALL_SHARE = 0.25
+# Peers wait for each other, so a hypervisor that takes this much can slow a start twentyfold.
+_MOST_STOLEN_SHARE = 0.25
 
 
 def hunted_metric(cell: Cell) -> Metric:
@@ -44,6 +48,8 @@ class _Start:
     value: float
     stall_ms: float
     window_ms: float
+    under_load: bool
+    stolen_share: float
 
 
 class _Hunt:
@@ -54,29 +60,53 @@ class _Hunt:
         (self.cell,) = self._run.cells.values()
         self.metric = hunted_metric(self.cell)
 
+    def _start(self, trial: Trial) -> _Start:
+        if not (reading := self._run.reading(trial)):
+            raise NotMeasuredError(trial.reason)
+        return _Start(
+            number=trial.round,
+            value=self.metric.read(reading),
+            stall_ms=reading.longest_stall_ms,
+            window_ms=1e3 / reading.per_second(1),
+            under_load=bool(LOAD & disturbances(reading)),
+            stolen_share=stolen_share(reading),
+        )
+
     def _survey(self, result: VersionResult) -> list[_Start]:
         starts = []
         for trial in self._trials():
-            if trial.side != result.name or trial.status == "lost":
-                continue
             try:
-                if not (reading := self._run.reading(trial)):
-                    raise NotMeasuredError(trial.reason)
-                window_ms = 1e3 / reading.per_second(1)
-                value = self.metric.read(reading)
-                starts.append(_Start(trial.round, value, reading.longest_stall_ms, window_ms))
+                with self._run.checking(trial):
+                    if trial.side == result.name and trial.status != "lost":
+                        starts.append(self._start(trial))
             except NotMeasuredError as gap:
                 result.failed += 1
                 result.reason = result.reason or str(gap)
         return starts
 
-    def _sort_out(self, starts: list[_Start], median: float) -> dict[int, str]:
+    def _fit_to_judge(self, starts: list[_Start]) -> list[_Start]:
+        """Where the hypervisor robs most starts, those are the norm, and all are judged."""
+        fit = [start for start in starts if start.stolen_share <= _MOST_STOLEN_SHARE]
+        return starts if self._header.factor_was_given() or 2 * len(fit) <= len(starts) else fit
+
+    def _slow_group(self, starts: list[_Start]) -> tuple[SlowGroup | None, set[int]]:
+        """The group, and the numbers of the starts that it makes collapses."""
+        values = np.maximum([start.value for start in starts], self.metric.floor)
+        speeds = values if self.metric.more_is_better else 1 / values
+        if self._header.factor_was_given() or not (found := slow_group(speeds)):
+            return None, set()
+        members = [starts[index] for index in np.argsort(speeds)[: found[0]]]
+        under_load = 2 * sum(start.under_load for start in members) > len(members)
+        group = SlowGroup(starts=len(members), factor=found[1], under_load=under_load)
+        return group, set() if under_load else {start.number for start in members}
+
+    def _sort_out(self, starts: list[_Start], median: float, slow: set[int]) -> dict[int, str]:
         factor = self._header.config.factor
         usual_stall = float(np.median([start.stall_ms for start in starts]))
         kinds = {}
         for start in starts:
             least = max(factor * usual_stall, _LEAST_STALL_MS, _LEAST_STALL_SHARE * start.window_ms)
-            if times_worse(self.metric, start.value, median) > factor:
+            if start.number in slow or times_worse(self.metric, start.value, median) > factor:
                 kinds[start.number] = "collapse"
             elif start.stall_ms > least:
                 kinds[start.number] = "stall"
@@ -97,7 +127,12 @@ class _Hunt:
             return result
         result.values = [start.value for start in starts]
         median = result.median = float(np.median(result.values))
-        kinds = self._sort_out(starts, median)
+        slowest = max(times_worse(self.metric, value, median) for value in result.values)
+        result.slowest = slowest if math.isfinite(slowest) else None
+        starts = self._fit_to_judge(starts)
+        result.starts, result.set_aside = len(result.values), len(result.values) - len(starts)
+        result.slow_group, slow = self._slow_group(starts)
+        kinds = self._sort_out(starts, median, slow)
         typical = min(starts, key=lambda start: (start.number in kinds, abs(start.value - median)))
         kept = {s.number: s.value for s in starts if s.number in kinds or s is typical}
         evidence = self._evidence(side.label, kept)
@@ -118,7 +153,7 @@ class _Hunt:
 
 def _add_totals(result: VersionResult, starts: int) -> None:
     collapses = [incident for incident in result.incidents if incident.kind == "collapse"]
-    result.starts, result.collapsed = starts, len(collapses)
+    result.collapsed = len(collapses)
     result.stalled = len(result.incidents) - len(collapses)
     result.low, result.high = rates.rate_interval(result.collapsed, starts)
     result.could_miss = rates.rarest_seen(starts)
@@ -136,11 +171,14 @@ def judge_hunt(header: Header, trials: Callable[[], Iterable[Trial]]) -> HuntRes
         label=hunt.cell.label(),
         metric=hunt.metric.name,
         factor=header.config.factor,
+        finds_groups=not header.factor_was_given(),
         counting=header.config.counting,
         seconds=round(sum(trial.seconds for trial in trials()), 1),
         versions=[hunt.judge(side) for side in header.sides],
     )
     if len(result.versions) == 2 and all(version.starts for version in result.versions):
-        result.p_value = rates.p_of_equal_rates(*((v.collapsed, v.starts) for v in result.versions))
+        result.p_value = rates.p_of_equal_rates(
+            *((v.collapsed, v.starts - v.set_aside) for v in result.versions)
+        )
         result.differ = result.p_value < 1 - rates.CONFIDENCE
     return result

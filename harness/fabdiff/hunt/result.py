@@ -47,6 +47,14 @@ class Incident(msgspec.Struct, kw_only=True):
     evidence: Evidence
 
 
+class SlowGroup(msgspec.Struct, kw_only=True):
+    """Starts that stand apart from the rest. They have collapsed, unless load is to blame."""
+
+    starts: int
+    factor: float
+    under_load: bool  # most of them ran beside other work
+
+
 class VersionResult(msgspec.Struct, kw_only=True):
     name: str
     description: str
@@ -63,6 +71,9 @@ class VersionResult(msgspec.Struct, kw_only=True):
     healthy: Evidence | None = None
     incidents: list[Incident] = []
     values: list[float] = []  # the metric in every start, in order
+    set_aside: int = 0  # starts that the hypervisor robbed, which the rates leave out
+    slow_group: SlowGroup | None = None
+    slowest: float | None = None  # how many times worse than the median the worst start was
 
 
 class HuntResult(msgspec.Struct, kw_only=True):
@@ -74,6 +85,7 @@ class HuntResult(msgspec.Struct, kw_only=True):
     label: str
     metric: str
     factor: float
+    finds_groups: bool = False  # whether a distinct slow group has collapsed too
     counting: bool  # whether the starts carried meters that slow them
     seconds: float
     versions: list[VersionResult]

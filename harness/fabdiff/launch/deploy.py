@@ -1,5 +1,6 @@
 """Making a version's benchmark runnable on a node."""
 
+import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -39,6 +40,8 @@ def _environment(
     node: Node, version: Version, directory: str, folders: list[str]
 ) -> dict[str, str]:
     env = {k: v for k, v in node.environment.items() if not re.match(r"FI_|LD_PRELOAD$", k)}
+    if papi := os.environ.get("FABDIFF_PAPI"):
+        env["FABDIFF_PAPI"] = papi
     if any((build.benchmark(version) / build.PROVIDERS).iterdir()):
         env["FI_PROVIDER_PATH"] = f"{directory}/{build.PROVIDERS}"
     search = [f"{directory}/{folder}" for folder in folders]
@@ -57,10 +60,10 @@ def deploy(node: Node, version: Version, directory: str) -> Deployment:
     for extra in extras[-1:] if version.own_rdma_core else extras:
         env = _environment(node, version, directory, [build.LIBRARIES, *extra])
         process = node.run([*argv, "--describe"], env)
-        lines = [line for line in process.output.splitlines() if line.startswith(b'{"library"')]
+        line = process.line_starting('{"library"')
         # The loader only warns of a preload that it cannot find.
-        if process.returncode == 0 and lines and b"cannot be preloaded" not in process.errors:
-            return Deployment(argv, env, library, msgspec.json.decode(lines[0], type=Description))
+        if process.returncode == 0 and line and b"cannot be preloaded" not in process.errors:
+            return Deployment(argv, env, library, msgspec.json.decode(line, type=Description))
     raise UsageError(
         f'version "{version.name}" does not load on {node.name}: '
         f"{last_lines(process.errors) or f'exit status {process.returncode}'}\n"

@@ -51,13 +51,6 @@ def _end_with_us() -> Callable[[], object]:
     return lambda: prctl(_PR_SET_PDEATHSIG, signal.SIGTERM)
 
 
-def _encoded(word: str) -> bytes:
-    try:
-        return os.fsencode(word)
-    except UnicodeEncodeError:  # Text from a file, in a locale that lacks its letters.
-        return word.encode(errors="replace")
-
-
 class Process:
     def __init__(self, node: "Node", number: int) -> None:
         self.node = node
@@ -70,6 +63,11 @@ class Process:
     @property
     def done(self) -> bool:
         return self.returncode is not None
+
+    def line_starting(self, start: str) -> str | None:
+        """Picks the benchmark's answer out from what libraries print."""
+        lines = self.output.decode(errors="replace").split("\n")
+        return next((line for line in lines if line.startswith(start)), None)
 
     def write(self, data: bytes) -> None:
         for start in range(0, len(data), _CHUNK):
@@ -116,6 +114,7 @@ class Node:
                 stdout=subprocess.PIPE,
                 stderr=self._log,
                 bufsize=0,
+                env=os.environ,
                 start_new_session=True,
                 preexec_fn=_end_with_us(),
             )
@@ -175,9 +174,16 @@ class Node:
     def spawn(self, argv: Sequence[str], env: Mapping[str, str] | None = None) -> Process:
         variables = self.environment if env is None else env
         words = [f"a{word}\0" for word in argv] + [f"e{k}={v}\0" for k, v in variables.items()]
+        try:
+            payload = os.fsencode("".join(words))
+        except UnicodeEncodeError as error:
+            raise UsageError(
+                f"this locale has no {error.object[error.start]!r}, which a command or variable "
+                "holds. Use a UTF-8 locale, such as LC_ALL=C.UTF-8."
+            ) from None
         number = next(self._numbers)
         self._processes[number] = Process(self, number)
-        self.send("spawn", number, b"".join(map(_encoded, words)))
+        self.send("spawn", number, payload)
         return self._processes[number]
 
     def run(

@@ -64,6 +64,7 @@ def _own_allocation(partition: str, settings: Settings) -> Iterator[tuple[str, s
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=log,
+            env=os.environ,
             start_new_session=True,
         )
         assert salloc.stdin and salloc.stdout

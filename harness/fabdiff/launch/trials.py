@@ -15,6 +15,7 @@ from fabdiff.launch.station import ROLES
 from fabdiff.launch.testbed import Testbed
 from fabdiff.matrix.cells import Cell
 from fabdiff.matrix.settings import Settings
+from fabdiff.matrix.workloads import FANIN_WINDOW
 from fabdiff.store.header import Side
 from fabdiff.store.records import Kind, Status, Trial
 from fabdiff.units import format_exact_time
@@ -24,6 +25,11 @@ _LISTENING = re.compile(rb"listening on \S+:(\d+)\n")
 _LAST_WORDS_SECONDS = 0.3
 # The peers' own watchdogs should fire first, since they know where it hung.
 _WATCHDOG_GRACE_SECONDS = 3
+# What the watchdog allows for the parts of a job. Spinning threads queue for whole time slices.
+_SLOWEST_BYTES_PER_SECOND = 1e8
+_SECONDS_PER_PAYLOAD = 1e-4
+_SECONDS_PER_THREAD = 0.5
+_SECONDS_PER_CONNECTION = 0.03
 
 
 @dataclass(frozen=True)
@@ -50,6 +56,22 @@ def window_seconds(cell: Cell, settings: Settings, site: Site) -> float:
     return settings.duration or max(cell.workload.seconds, 0.05 * site.slowness)
 
 
+def timeout_seconds(cell: Cell, settings: Settings, site: Site) -> float:
+    """How long overdue a trial may be: the user's timeout, and more for a large job."""
+    size, window, threads, connections = (
+        int(cell.values.get(axis, 1)) for axis in ("size", "window", "threads", "connections")
+    )
+    in_flight = max(window, FANIN_WINDOW * connections) if connections > 1 else window
+    # What is in flight is drained twice, and the buffers are filled and checked several times.
+    payloads = 2 * in_flight + 16
+    return site.slowness * (
+        settings.timeout
+        + payloads * (size / _SLOWEST_BYTES_PER_SECOND + _SECONDS_PER_PAYLOAD)
+        + (threads - 1) * _SECONDS_PER_THREAD
+        + (connections - 1) * _SECONDS_PER_CONNECTION
+    )
+
+
 class _Pair:
     """Both peers of one trial, loaded and waiting for their turn."""
 
@@ -60,7 +82,7 @@ class _Pair:
         self._times = {
             "duration": window_seconds(job.cell, settings, testbed.site),
             "warmup": settings.warmup,
-            "timeout": settings.timeout * testbed.site.slowness,
+            "timeout": timeout_seconds(job.cell, settings, testbed.site),
         }
         self._check: Process | None = None
         self.processes = [self._spawn(role) for role in ROLES]
@@ -128,7 +150,8 @@ class _Pair:
         try:
             self._release()
             if self._check:
-                trial.alongside = alongside.finish(self._check, self._times["timeout"])
+                patience = self._testbed.settings.timeout * self._testbed.site.slowness
+                trial.alongside = alongside.finish(self._check, patience)
         except NodeLostError as error:
             trial.status, trial.reason = "lost", str(error)
         else:
@@ -141,21 +164,18 @@ class _Pair:
         trial.client, trial.server = peers
         if self._testbed.settings.profile:
             trial.stacks = dict(zip(ROLES, map(profile.stacks, self.processes), strict=True))
-        troubles = [
-            trouble
+        ended = (
+            outcome.Ended(role, process, peer, self._deployment(role).library)
             for role, process, peer in zip(ROLES, self.processes, peers, strict=True)
-            if (
-                trouble := outcome.find_trouble(role, process, peer, self._deployment(role).library)
-            )
-        ]
-        if troubles:
-            cause = min(troubles)
-            trial.transient = cause.transient
+        )
+        if cause := outcome.find_cause(*ended):
             trial.status, trial.reason, trial.output = (
                 cause.status,
                 cause.reason,
                 cause.output or None,
             )
+            trial.failure = cause.failure if cause.status == "failed" else None
+            trial.transient = cause.transient
 
 
 def _end(testbed: Testbed, processes: Sequence[Process]) -> None:

@@ -7,10 +7,14 @@ from collections.abc import Mapping, Sequence
 from fabdiff import units
 from fabdiff.errors import UsageError
 from fabdiff.matrix.axes import AXES, Value
-from fabdiff.matrix.workloads import WAIT_SLEEPS, WORKLOADS, Workload
+from fabdiff.matrix.workloads import FANIN_WINDOW, WAIT_SLEEPS, WORKLOADS, Workload
 
 MAX_CELLS = 10_000
 MAX_COMBINATIONS = 100_000
+
+# These give no descriptor that a peer could sleep on, in some releases or in all.
+_POLLED_PROVIDERS = ("shm", "sm2", "efa", "opx", "ucx", "lnx", "udp;ofi_rxd")
+_RDM_PROVIDERS = (*_POLLED_PROVIDERS, "cxi", "psm2", "psm3")
 
 Selection = Mapping[str, Sequence[Value]]
 
@@ -22,6 +26,8 @@ class Cell:
         full = {name: given.get(name, axis.default) for name, axis in AXES.items()}
         if "endpoint" not in given and _needs_rdm(full):
             full["endpoint"] = "rdm"
+        if "wait" not in given and full["provider"] in _POLLED_PROVIDERS:
+            full["wait"] = "spin"
         if full["cq"] == "own" and full["workload"] != "fanin":
             full["cq"] = "shared"
         self.values = {name: value for name, value in full.items() if AXES[name].applies(full)}
@@ -61,7 +67,14 @@ class Cell:
 
 def _needs_rdm(values: Mapping[str, Value]) -> bool:
     provider = str(values["provider"])
-    return provider == "shm" or "ofi_" in provider or values["workload"] == "tagged"
+    return provider in _RDM_PROVIDERS or "ofi_" in provider or values["workload"] == "tagged"
+
+
+def _effective_id(cell: Cell) -> str:
+    """The same for cells that would run alike, since fanin caps its window."""
+    if cell.values["workload"] != "fanin":
+        return cell.id
+    return Cell(cell.values | {"window": min(int(cell.values["window"]), FANIN_WINDOW)}).id
 
 
 def expand(axes: Selection, excludes: Sequence[Selection] = ()) -> list[Cell]:
@@ -70,11 +83,11 @@ def expand(axes: Selection, excludes: Sequence[Selection] = ()) -> list[Cell]:
     if combinations > MAX_COMBINATIONS:
         raise _too_many(f"{combinations:,} combinations", MAX_COMBINATIONS)
     names = [name for name in AXES if name in axes]
-    cells = {}
+    cells: dict[str, Cell] = {}
     for values in itertools.product(*(axes[name] for name in names)):
         cell = Cell(dict(zip(names, values, strict=True)))
         if not any(cell.matches(exclude) for exclude in excludes):
-            cells[cell.id] = cell
+            cells.setdefault(_effective_id(cell), cell)
     if len(cells) > MAX_CELLS:
         raise _too_many(f"{len(cells):,} cells", MAX_CELLS)
     if not cells:

@@ -1,8 +1,6 @@
 """Reading a TOML matrix."""
 
-import codecs
-import re
-import tomllib
+import logging
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -10,46 +8,31 @@ from typing import Any
 from fabdiff import paths, units
 from fabdiff.errors import UsageError, choose, located
 from fabdiff.matrix.axes import AXES, Value, parse_axis
-from fabdiff.matrix.parsers import SCALARS, parse_events, parse_gates, parse_metric
+from fabdiff.matrix.parsers import SCALARS, parse_command, parse_events, parse_gates, parse_metric
 from fabdiff.matrix.settings import Expectation, Settings
+from fabdiff.textfiles import NO_BREAK_SPACE, parse_toml, read_text
 from fabdiff.versions.registry import Spec, check_name, parse_env
 
-MAX_CONFIG_BYTES = 2**20
+_QUOTING_FIX = 'Words and units need straight quotes: size = ["64k"].'
 
 
-def read_text(path: Path) -> str:
-    """A small file as editors really save it: with a BOM, CRLF or CR, or as UTF-16."""
-    try:
-        with path.open("rb") as file:
-            raw = file.read(MAX_CONFIG_BYTES + 1)
-    except OSError as error:
-        raise UsageError(f"{error.strerror}. Check the path.") from None
-    if len(raw) > MAX_CONFIG_BYTES:
-        raise UsageError("larger than the limit of 1 MiB. Is this the right file?")
-    wide = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    try:
-        text = raw.decode("utf-16" if wide else "utf-8-sig")
-    except UnicodeDecodeError:
-        text = raw.decode("cp1252", errors="replace")  # as older Windows editors save
-    if not text.strip():
-        raise UsageError("the file is empty. Is this the right one?")
-    # Pasting from a web page brings no-break spaces.
-    return re.sub("\r\n?", "\n", text).replace("\N{NO-BREAK SPACE}", " ")
-
-
-def parse_toml(text: str) -> dict[str, Any]:
-    try:
-        return tomllib.loads(text)
-    except (ValueError, RecursionError) as error:
-        raise UsageError(
-            f'not TOML: {error}. Words and units need straight quotes: size = ["64k"].'
-        ) from None
-
-
-def _text(value: object) -> str:
+def _verbatim(value: object) -> str:
     if isinstance(value, list | dict):
         raise UsageError("expected one value, not a list or table.")
     return str(value)
+
+
+def _text(value: object) -> str:
+    return _verbatim(value).replace(NO_BREAK_SPACE, " ")
+
+
+def _command(value: object) -> str:
+    """A command is never altered, so a space that was pasted into one only gets a warning."""
+    if NO_BREAK_SPACE in (command := parse_command(_verbatim(value))):
+        logging.getLogger("fabdiff").warning(
+            "warning: the command %r has a no-break space, where sh does not split words.", command
+        )
+    return command
 
 
 def _texts(value: object) -> list[str]:
@@ -91,7 +74,7 @@ def _spec(table: object) -> Spec:
         parse_env(f"{name}={_text(value)}" for name, value in env.items()),
         _text(fields["api"]) if "api" in fields else None,
         units.parse_switch(_text(fields.get("own_rdma_core", "off"))),
-        _text(fields["build"]) if "build" in fields else None,
+        _command(fields["build"]) if fields.get("build") else None,
     )
 
 
@@ -117,6 +100,7 @@ def _each(parse: Callable[[object], object]) -> Callable[[object], object]:
 
 
 _STRUCTURED: dict[str, Callable[[object], object]] = {
+    "alongside": _command,
     "axes": _selection,
     "exclude": _each(_selection),
     "expect": _each(_expectation),
@@ -133,21 +117,31 @@ def _field(name: str, value: object) -> object:
 
 def find_config(name: str) -> Path:
     """A path, or the name of a config that comes with fabdiff."""
-    shipped = (
-        paths.bundled("configs") / f"{name.removeprefix('configs/').removesuffix('.toml')}.toml"
-    )
-    return shipped if not Path(name).is_file() and shipped.is_file() else Path(name)
+    bundled = {path.stem: path for path in sorted(paths.bundled("configs").glob("*.toml"))}
+    stem = name.lower().removeprefix("configs/").removesuffix(".toml")
+    if stem in bundled and not Path(name).is_file():
+        return bundled[stem]
+    if not Path(name).exists():
+        raise UsageError(
+            f"{name}: No such file, and no such bundled config. Those are: {', '.join(bundled)}."
+        )
+    return Path(name)
 
 
-def load_config(path: Path) -> Settings:
+def read_config(path: Path) -> dict[str, Any]:
+    """The fields of Settings that the config gives."""
     fields: dict[str, Any] = {}
     with located(path):
-        for key, value in parse_toml(read_text(path)).items():
+        for key, value in parse_toml(read_text(path), _QUOTING_FIX).items():
             if key.lower() in AXES:
                 raise UsageError(f'"{key}" is an axis. Move it under [axes].')
-            name = choose("key", key, [*_STRUCTURED, *SCALARS])
+            name = choose("key", key, _STRUCTURED | SCALARS)
             if name in fields:
                 raise UsageError(f"{name} is given twice, spelled two ways. Keep one.")
             with located(name):
                 fields[name] = _field(name, value)
-    return Settings(**fields, config_file=str(path) if "versions" in fields else None)
+    return fields | ({"config_file": str(path)} if "versions" in fields else {})
+
+
+def load_config(path: Path) -> Settings:
+    return Settings(**read_config(path))

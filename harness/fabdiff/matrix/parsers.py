@@ -57,7 +57,7 @@ def _line(text: str) -> str:
     return text.strip()
 
 
-def _command(text: str) -> str:
+def parse_command(text: str) -> str:
     if not text.strip() or len(text) > 2**16 or re.search("[\0\ud800-\udfff]", text):
         raise UsageError("expected a shell command of up to 64 KiB, in UTF-8.")
     return text
@@ -120,7 +120,7 @@ SCALARS: dict[str, Callable[[str], object]] = {
     "max_read_request": _tlp_size,
     "neighbour": _pci_address,
     "neighbour_pmu": _names(_PMU, 1, "uncore_iio_3, or amd_df:2 with the part"),
-    "alongside": _command,
+    "alongside": parse_command,
     "alongside_better": lambda text: choose("direction", text, ("less", "more")),
     "device": _names(r"[\w.-]{1,64}", 2, "mlx5_0, or mlx5_0,mlx5_1 for client and server"),
     "port": _names(r"[1-9]\d{0,2}", 2, "1, or 1,2 for client and server"),

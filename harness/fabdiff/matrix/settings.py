@@ -1,6 +1,7 @@
 """How a run measures and judges."""
 
 import dataclasses
+from typing import Annotated
 
 import msgspec
 
@@ -21,11 +22,17 @@ LIMITS = (
     "timeout",
     "retries",
     "factor",
+    "factor_is_given",
     "nodes",
     "time_limit",
     "queue",
     "expect",
 )
+
+
+# The ranges that a stored run is held to. Flags and configs are checked by their parsers.
+_Margin = Annotated[float, msgspec.Meta(ge=0)]
+_Bytes = Annotated[int, msgspec.Meta(ge=1)]
 
 
 class Expectation(msgspec.Struct, frozen=True):
@@ -43,8 +50,8 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     expect: list[Expectation] = []
     on: str = "local"
     gates: list[str] = []  # empty: each cell's default gates
-    margin: float = 0.05
-    margins: dict[str, float] = {}
+    margin: _Margin = 0.05
+    margins: dict[str, _Margin] = {}
     budget: float | None = None
     trials: int | None = None
     stop_early: bool = True
@@ -69,14 +76,15 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     queue: float = 3600.0
     events: list[str] = []
     pcie_pmu: str | None = None  # one, or "CLIENT,SERVER"
-    max_payload: int = 256
-    max_read_request: int = 512
+    max_payload: _Bytes = 256
+    max_read_request: _Bytes = 512
     neighbour: str | None = None
     neighbour_pmu: str | None = None
     alongside: str | None = None
     alongside_better: str = "less"
     # Set by hunt's flags alone.
-    factor: float = 10
+    factor: Annotated[float, msgspec.Meta(gt=1)] = 10
+    factor_is_given: bool | None = None  # if not, a distinct slow group has collapsed too
     profile: bool = False
 
     def metrics(self) -> dict[str, Metric]:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 _SEND_MODES = ("inject", "completion")
+FANIN_WINDOW = 4  # the most in flight on each of its connections: CROWD_MAX_WINDOW in the benchmark
 
 
 @dataclass(frozen=True)
@@ -11,6 +12,7 @@ class Workload:
     axes: tuple[str, ...] = ()  # those it has beyond the ones that every workload has
     seconds: float = 0.1  # the default timed window
     gates: tuple[str, ...] = ()  # in place of the usual ones
+    ends_in_flight: bool = False  # its meters stop before all that was sent has arrived
 
 
 WORKLOADS = {
@@ -23,7 +25,12 @@ WORKLOADS = {
     "write": Workload("msgs_per_s", ("window", "cq_data")),
     "regmr": Workload("msgs_per_s"),
     # Long enough for two stalls of the longest RNR timer, 655 ms.
-    "overrun": Workload("msgs_per_s", ("window", "receives", "pause", "pause_every"), seconds=1.4),
+    "overrun": Workload(
+        "msgs_per_s",
+        ("window", "receives", "pause", "pause_every"),
+        seconds=1.4,
+        ends_in_flight=True,
+    ),
     "contend": Workload(
         "msgs_per_s",
         ("window", "threads", "threading", "policy", "suspend"),

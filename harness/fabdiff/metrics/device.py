@@ -15,7 +15,7 @@ def _tapped(name: str, count: str, unit: str) -> Metric:
     return Metric(
         name,
         f"{unit}/message",
-        lambda r: r.per_message(r.count("verbs", count)),
+        lambda r: r.per_message(r.delivered.count("verbs", count)),
         counting=True,
         is_count=True,
         floor=0.05,
@@ -38,7 +38,9 @@ def _rnr_naks(r: Reading) -> float:
     r.require("nic")
     counts = r.device_counts()
     if not any(name in counts for name in _RNR_COUNTERS):
-        raise NotMeasuredError("this cell does not use the NIC, or it has no RNR counter")
+        raise NotMeasuredError(
+            "this cell does not use the NIC, or it has no RNR counter", applies=r.cell.uses_verbs
+        )
     return sum(counts.get(name, 0) for name in _RNR_COUNTERS)
 
 
@@ -73,7 +75,7 @@ def _modelled(name: str, unit: str, total: Callable[[model.Traffic], float]) -> 
     return Metric(
         f"pcie_model_{name}_per_msg",
         f"{unit}/message",
-        lambda r: r.per_message(total(_traffic(r))),
+        lambda r: r.per_message(total(_traffic(r.delivered))),
         counting=True,
         is_count=True,
         modelled=True,

@@ -11,7 +11,7 @@ from fabdiff.store.records import Latency
 def _of(workload: str, name: str, unit: str, read: Read, **options: Any) -> Metric:
     def read_if_it_applies(r: Reading) -> float:
         if r.cell.values["workload"] != workload:
-            raise NeverMeasuredError(f"only {workload} measures this")
+            raise NeverMeasuredError(f"only {workload} measures this", applies=False)
         return read(r)
 
     return Metric(name, unit, read_if_it_applies, workload=workload, **options)
@@ -51,7 +51,7 @@ def _per_later_cycle(figure: str, scale: float = 1) -> Read:
 
 def _notice_us(r: Reading) -> float:
     if r.client.latency is None:
-        raise NotMeasuredError("the survivor did not notice")
+        raise NotMeasuredError("the survivor did not notice", applies=False)
     return r.client.latency.p50_ns / 1e3
 
 

@@ -7,18 +7,18 @@ from fabdiff.reading import NotMeasuredError, Reading
 def _core_event(name: str) -> Read:
     def read(r: Reading) -> float:
         r.require("core")
-        return r.per_message(r.event(f"core:{name}"))
+        return r.per_message(r.delivered.event(f"core:{name}"))
 
     return read
 
 
 def _cpu_per_message(count: str) -> Read:
-    return lambda r: r.per_message(r.count("cpu", count) / 1e3)
+    return lambda r: r.per_message(r.delivered.count("cpu", count) / 1e3)
 
 
 def _connect_us(r: Reading) -> float:
     if r.client.connect_ns is None:
-        raise NotMeasuredError("an rdm endpoint makes no visible connection")
+        raise NotMeasuredError("an rdm endpoint makes no visible connection", applies=False)
     return r.client.connect_ns / 1e3
 
 
@@ -60,7 +60,7 @@ _WAITING = (
     Metric(
         "syscalls_per_msg",
         "calls/message",
-        lambda r: r.per_message(sum(r.counts("syscalls").values())),
+        lambda r: r.per_message(sum(r.delivered.counts("syscalls").values())),
         counting=True,
         is_count=True,
         floor=0.05,
@@ -68,7 +68,7 @@ _WAITING = (
     Metric(
         "wakeups_per_msg",
         "wake-ups/message",
-        lambda r: r.per_message(r.queue("wakeups")),
+        lambda r: r.per_message(r.delivered.queue("wakeups")),
         is_count=True,
         floor=0.05,
     ),

@@ -1,7 +1,7 @@
 """What the user asks to have measured: events by name, and their own check."""
 
 from fabdiff.metrics.metric import Metric, Read
-from fabdiff.reading import NotMeasuredError, Reading
+from fabdiff.reading import MeasuringFailedError, NotMeasuredError, Reading
 
 EVENT_PREFIX = "event:"
 
@@ -9,7 +9,7 @@ EVENT_PREFIX = "event:"
 def event_metric(name: str) -> Metric:
     def read(r: Reading) -> float:
         r.require(name)
-        return r.per_message(r.event(name))
+        return r.per_message(r.delivered.event(name))
 
     return Metric(f"{EVENT_PREFIX}{name}", "events/message", read)
 
@@ -18,6 +18,8 @@ def _alongside(field: str) -> Read:
     def read(r: Reading) -> float:
         if not r.alongside:
             raise NotMeasuredError("no --alongside was given")
+        if r.alongside.status is None:
+            raise MeasuringFailedError(r.alongside.reason)
         value: float | None = getattr(r.alongside, field)
         if value is None:
             raise NotMeasuredError(r.alongside.reason)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from fabdiff.analysis.result import Result
+from fabdiff.analysis.result import CellResult, Result
 from fabdiff.matrix.cells import Cell
 from fabdiff.matrix.settings import Settings
 from fabdiff.nightly.result import Regression
@@ -11,20 +11,47 @@ from fabdiff.stats.verdicts import Verdict
 Announced = dict[str, dict[str, str]]
 
 
+def _regression(cell: CellResult, name: str, against: str, settings: Settings) -> Regression:
+    gate = cell.metrics[name]
+    return Regression(
+        id=cell.id,
+        label=cell.label,
+        metric=name,
+        against=against,
+        base=gate.base,
+        new=gate.new,
+        ratio=gate.ratio,
+        expected=settings.expectation(Cell(cell.cell)),
+    )
+
+
 def _regressions(result: Result | None, against: str, settings: Settings) -> Iterator[Regression]:
     for cell in result.cells if result else ():
         for name, gate in cell.gates().items():
             if gate.verdict is Verdict.WORSE:
-                yield Regression(
-                    id=cell.id,
-                    label=cell.label,
-                    metric=name,
-                    against=against,
-                    base=gate.base,
-                    new=gate.new,
-                    ratio=gate.ratio,
-                    expected=settings.expectation(Cell(cell.cell)),
-                )
+                yield _regression(cell, name, against, settings)
+
+
+def open_questions(
+    baseline: Result, previous: Result | None, announced: Announced, settings: Settings
+) -> tuple[list[Regression], list[str]]:
+    """The suspects, worst first, and the ids of all undecided cells. Either could hide news.
+
+    A cell in which `worse` would be no news is left out.
+    """
+    cells = [
+        (against, cell)
+        for against, result in (("previous", previous), ("baseline", baseline))
+        for cell in (result.cells if result else ())
+        if not settings.expectation(Cell(cell.cell))
+        and (against == "previous" or cell.id not in announced)
+    ]
+    suspects = [
+        _regression(cell, cell.telling_gate() or "", against, settings)
+        for against, cell in sorted(cells, key=lambda entry: entry[1].rank())
+        if cell.suspect
+    ]
+    return suspects, sorted({cell.id for _, cell in cells if cell.is_undecided()})
 
 
 def sort_out(

@@ -1,7 +1,9 @@
 """One night, from pinning to the reports. Run again, an unfinished night goes on."""
 
+import logging
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -13,13 +15,14 @@ from fabdiff.bisect.result import BisectResult
 from fabdiff.bisect.subjects import Commits
 from fabdiff.engine.bisecting import run_bisect
 from fabdiff.engine.comparison import Progress, run_comparison
-from fabdiff.engine.plan import make_plan
-from fabdiff.errors import FabdiffError, located
+from fabdiff.engine.plan import Plan, make_plan
+from fabdiff.engine.session import can_resume
+from fabdiff.errors import FabdiffError, UsageError, located
 from fabdiff.history import summary
 from fabdiff.launch.node import NodeLostError
 from fabdiff.matrix.settings import Settings
 from fabdiff.nightly import news
-from fabdiff.nightly.reports import write_reports
+from fabdiff.nightly.reports import has_reports, write_reports, write_unfinished
 from fabdiff.nightly.result import NightResult, Regression
 from fabdiff.nightly.state import Night, State, forget_old_copies, keep, read_state, save_state
 from fabdiff.report import gnuplot, stored
@@ -29,7 +32,27 @@ from fabdiff.versions.registry import Spec, Version
 
 # An unfinished night is resumed for this long. After that, its pin is no longer tonight's.
 _RESUMABLE_SECONDS = 20 * 3600
+_NOT_TAKEN_FROM_RUNS = ("on", "address", "control_address", "alongside")
 _RUNS = {"baseline": "runs", "previous": "against-previous"}
+
+
+@contextmanager
+def tonights_directory(directory: Path) -> Iterator[None]:
+    """Hold it for one night. However the night ends, `reports/latest` tells of this night."""
+    with held(directory):
+        if had_reports := has_reports(directory):
+            write_unfinished(directory, "It is still running, or it was killed.")
+        try:
+            yield
+        except (Exception, KeyboardInterrupt) as error:
+            # A first command that is mistyped should leave nothing behind.
+            if had_reports or not isinstance(error, UsageError):
+                is_ours = isinstance(error, FabdiffError)
+                with suppress(OSError):
+                    write_unfinished(
+                        directory, str(error) if is_ours else f"It ended in {error!r}."
+                    )
+            raise
 
 
 @dataclass(frozen=True)
@@ -46,7 +69,12 @@ class Job:
     def _pin(self, name: str, source: str) -> Version:
         is_sources = source.lower().startswith("git:") or Path(source).expanduser().is_file()
         with located(f"--{name}"):
-            version = sources.resolve(name, Spec(source, build=self.build if is_sources else None))
+            try:
+                version = sources.resolve(
+                    name, Spec(source, build=self.build if is_sources else None)
+                )
+            except builds.BuildError as error:  # The command line is right, and the night failed.
+                raise FabdiffError(f"--{name}: {error}") from None
         return keep(version, self.directory)
 
     def _free_name(self) -> str:
@@ -54,29 +82,40 @@ class Job:
         names = (date if number == 1 else f"{date}.{number}" for number in range(1, 10_000))
         return next(name for name in names if not (self.directory / "runs" / name).exists())
 
-    def _begin(self, state: State) -> tuple[Version, Night]:
-        last, same_baseline = state.tonight, state.baseline_source == self.baseline
-        if not state.baseline or not same_baseline:
-            state.baseline, state.announced = self._pin("baseline", self.baseline), {}
-            state.baseline_source = self.baseline
-        if (
-            not last
-            or last.done
-            or not same_baseline
-            or time.time() - last.started > _RESUMABLE_SECONDS
-        ):
-            state.previous = last if last and last.done else state.previous
-            last = Night(self._free_name(), time.time(), self._pin("tonight", self.tonight))
-        state.tonight = last
-        save_state(self.directory, state)
-        return state.baseline, last
-
-    def _compare(self, against: str, base: Version, night: Night) -> stored.Comparison:
+    def _plan(self, against: str, base: Version, night: Night) -> tuple[Plan, Path]:
         versions = {against: msgspec.structs.replace(base, name=against), "tonight": night.version}
         out = self.directory / _RUNS[against] / night.name
-        run = run_comparison(
-            make_plan(list(versions), self.settings, versions), out, resume=True, tell=self.tell
-        )
+        return make_plan(list(versions), self.settings, versions), out
+
+    def _obstacle_to_resuming(self, last: Night, baseline: Version, pin: Version) -> str | None:
+        if time.time() - last.started > _RESUMABLE_SECONDS:
+            return "it began too long ago"
+        if not pin.is_pinned_as(last.version):
+            return "tonight's library is another"
+        if not can_resume(*self._plan("baseline", baseline, last)):
+            return "its baseline or its settings were others"
+        return None
+
+    def _begin(self, state: State) -> tuple[Version, Night, str | None]:
+        """The baseline, the night, and what became of a night that was cut short."""
+        if not state.baseline or state.baseline_source != self.baseline:
+            state.baseline, state.announced = self._pin("baseline", self.baseline), {}
+            state.baseline_source = self.baseline
+        last, pin, note = state.tonight, self._pin("tonight", self.tonight), None
+        night = Night(self._free_name(), time.time(), pin)
+        if last and last.done:
+            state.previous = last
+        elif last and (obstacle := self._obstacle_to_resuming(last, state.baseline, pin)):
+            note = f"The unfinished night of {last.name} was not resumed, because {obstacle}."
+        elif last:
+            night, note = last, f"The night of {last.name} was cut short earlier, and is resumed."
+        state.tonight = night
+        save_state(self.directory, state)
+        return state.baseline, night, note
+
+    def _compare(self, against: str, base: Version, night: Night) -> stored.Comparison:
+        plan, out = self._plan(against, base, night)
+        run = run_comparison(plan, out, resume=True, tell=self.tell)
         judged = stored.Comparison(out, run)
         summary.save(out, run.header, judged.result)
         gnuplot.draw_all(judged.charts(), out / "charts")
@@ -86,12 +125,12 @@ class Job:
         """The worst new regression, if both of its versions came from the repository."""
         against = new[0].against
         cells = {one.id for one in new if one.against == against}
-        lead = lead_from(
-            self.directory / _RUNS[against] / night.name, Settings(budget=self.bisect_budget), cells
-        )
-        if not (lead.repo and lead.good and lead.bad and lead.build):
+        own = {name: getattr(self.settings, name) for name in _NOT_TAKEN_FROM_RUNS}
+        run = self.directory / _RUNS[against] / night.name
+        lead = lead_from(run, own | {"budget": self.bisect_budget}, cells)
+        if not (lead.repo and lead.good and lead.bad and self.build):
             return None
-        commits = Commits(lead.repo, lead.good, lead.bad, lead.build, [], builds.DEFAULT_TIMEOUT)
+        commits = Commits(lead.repo, lead.good, lead.bad, self.build, [], builds.DEFAULT_TIMEOUT)
         out = self.directory / "bisects" / night.name
         result = run_bisect(commits, lead.settings, out, resume=True, tell=self.tell_bisect)
         gnuplot.draw_all(stored.Bisect(out).charts(), out / "charts")
@@ -106,6 +145,9 @@ class Job:
         result = NightResult(
             night=night.name, new=new, known=known, baseline=baseline, previous=previous
         )
+        result.suspects, result.undecided = news.open_questions(
+            baseline, previous, state.announced, self.settings
+        )
         try:
             result.bisect = self._bisect(new, night) if new and self.bisect_budget else None
         except NodeLostError:
@@ -115,23 +157,29 @@ class Job:
         return result
 
     def run(self) -> NightResult:
+        """In a directory that tonights_directory() holds."""
         make_plan([], self.settings)  # Refuse a bad matrix before anything is built.
-        with held(self.directory):
-            state = read_state(self.directory)
-            baseline, night = self._begin(state)
-            comparisons = {"baseline": self._compare("baseline", baseline, night)}
-            if state.previous and _differs(state.previous.version, night.version):
-                comparisons["previous"] = self._compare("previous", state.previous.version, night)
-            result = self._judge(comparisons, state, night)
-            write_reports(self.directory, result, comparisons)
-            state.announced = news.remember(
-                state.announced, result.baseline, result.new, night.name
-            )
-            night.done = True
-            save_state(self.directory, state)
-            forget_old_copies(self.directory, state)
+        state = read_state(self.directory)
+        earlier = state.tonight
+        baseline, night, note = self._begin(state)
+        if note:
+            logging.getLogger("fabdiff").warning("%s", note)
+        comparisons = {"baseline": self._compare("baseline", baseline, night)}
+        if state.previous and _differs(state.previous.version, night.version):
+            comparisons["previous"] = self._compare("previous", state.previous.version, night)
+        result = self._judge(comparisons, state, night)
+        result.resumed = night is earlier
+        result.notes[:0] = [note] if note else []
+        write_reports(self.directory, result, comparisons)
+        state.announced = news.remember(state.announced, result.baseline, result.new, night.name)
+        night.done = True
+        save_state(self.directory, state)
+        forget_old_copies(self.directory, state)
         return result
 
 
 def _differs(one: Version, other: Version) -> bool:
-    return (one.sha256, one.env, one.api) != (other.sha256, other.env, other.api)
+    def identity(version: Version) -> object:
+        return version.sha256, version.plugins or {}, version.env, version.api
+
+    return identity(one) != identity(other)

@@ -1,13 +1,26 @@
 """The files that a night leaves for people and CI systems."""
 
 import itertools
-from collections.abc import Iterator
+import shutil
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from fabdiff.nightly.result import NightResult
+from fabdiff.errors import printable
+from fabdiff.nightly.result import NightResult, UnfinishedNight
+from fabdiff.paths import write_atomically
 from fabdiff.report import csv, formats, gnuplot, html, junit, mail, markdown, nightly, stored
 from fabdiff.report.charts.bisect import charts as bisect_charts
+from fabdiff.report.document import Document
+from fabdiff.report.gnuplot import Chart
 from fabdiff.report.request import Request
+
+_LATEST, _UNFINISHED = "latest", "unfinished"
+
+
+def _in_each_format(document: Document, charts: Iterable[Chart]) -> Iterator[tuple[str, str]]:
+    yield "night.md", markdown.render(document)
+    yield "night.html", html.render(document, charts, Request())
+    yield "junit.xml", junit.render(document)
 
 
 def _of_night(
@@ -22,25 +35,46 @@ def _of_night(
     )
     yield "night.txt", formats.render(result)
     yield "night.json", formats.to_json(result)
-    yield "night.md", markdown.render(document)
-    yield "night.html", html.render(document, charts, Request())
-    yield "junit.xml", junit.render(document)
+    yield from _in_each_format(document, charts)
     yield "baseline.csv", csv.render(baseline.result)
+
+
+def _publish(reports: Path, files: dict[str, bytes]) -> None:
+    reports.mkdir(parents=True, exist_ok=True)
+    for name, content in files.items():
+        write_atomically(reports / name, content)
+    (latest := reports.with_name(_LATEST)).unlink(missing_ok=True)
+    latest.symlink_to(reports.name)
+
+
+def has_reports(directory: Path) -> bool:
+    return (directory / "reports").is_dir()
+
+
+def write_unfinished(directory: Path, failure: str) -> None:
+    """Stand in for tonight's reports, so that last night's are never published as the latest."""
+    # First, since on a full disk nothing more can be done.
+    (directory / "reports" / _LATEST).unlink(missing_ok=True)
+    document = nightly.unfinished_document(failure)
+    files = {
+        "night.txt": f"{document.finding}\n{printable(failure)}\n",
+        "night.json": formats.to_json(UnfinishedNight(failure=printable(failure))),
+        **dict(_in_each_format(document, ())),
+    }
+    _publish(directory / "reports" / _UNFINISHED, {n: text.encode() for n, text in files.items()})
 
 
 def write_reports(
     directory: Path, result: NightResult, comparisons: dict[str, stored.Comparison]
 ) -> None:
-    (reports := directory / "reports" / result.night).mkdir(parents=True, exist_ok=True)
     past = stored.History(directory)
     gnuplot.draw_all(past.charts(), directory / "charts")
-    (reports / "history.txt").write_text(formats.render(past.result), encoding="utf-8")
-    for name, content in _of_night(result, comparisons):
-        (reports / name).write_text(content, encoding="utf-8")
+    files = {name: text.encode() for name, text in _of_night(result, comparisons)}
+    files["history.txt"] = formats.render(past.result).encode()
     if result.new:
         news = comparisons[result.new[0].against]
         if result.bisect:
             news.bisect = stored.Bisect(directory / "bisects" / result.night)
-        (reports / "regression.eml").write_bytes(mail.render(news, Request()))
-    (latest := reports.with_name("latest")).unlink(missing_ok=True)
-    latest.symlink_to(reports.name)
+        files["regression.eml"] = mail.render(news, Request())
+    _publish(directory / "reports" / result.night, files)
+    shutil.rmtree(directory / "reports" / _UNFINISHED, ignore_errors=True)

@@ -2,10 +2,9 @@
 
 import msgspec
 
-from fabdiff.analysis.result import Result
+from fabdiff.analysis.result import CellResult, Result
 from fabdiff.bisect.result import BisectResult
 from fabdiff.errors import ExitCode
-from fabdiff.stats.verdicts import Verdict
 
 
 class Regression(msgspec.Struct, kw_only=True):
@@ -29,10 +28,28 @@ class NightResult(msgspec.Struct, kw_only=True):
     previous: Result | None  # null on the first night, and if the library is last night's
     bisect: BisectResult | None = None
     notes: list[str] = []
+    suspects: list[Regression] = []  # gates that look worse, were not settled, and are not known
+    undecided: list[str] = []  # the ids of the cells that --strict would not pass
+    resumed: bool = False
 
-    def exit_code(self) -> ExitCode:
+    def comparisons(self) -> list[Result]:
+        return [one for one in (self.baseline, self.previous) if one]
+
+    def cells(self) -> list[CellResult]:
+        return [cell for one in self.comparisons() for cell in one.cells]
+
+    def exit_code(self, *, strict: bool = False) -> ExitCode:
         if self.new:
             return ExitCode.REGRESSION
-        results = filter(None, (self.baseline, self.previous))
-        broken = any(r.tally()[Verdict.FAILED] or r.exit_code() is ExitCode.FAILED for r in results)
-        return ExitCode.FAILED if broken else ExitCode.OK
+        if any(one.is_broken() for one in self.comparisons()):
+            return ExitCode.FAILED
+        lacks_gates = any(cell.lacks_a_gate() for cell in self.cells())
+        is_open = self.suspects or lacks_gates or (strict and self.undecided)
+        return ExitCode.INCONCLUSIVE if is_open else ExitCode.OK
+
+
+class UnfinishedNight(msgspec.Struct, kw_only=True):
+    """night.json in place of a NightResult. It has no `new`, which could be read as "none"."""
+
+    format: int = 1
+    failure: str

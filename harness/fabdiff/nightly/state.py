@@ -1,5 +1,6 @@
 """What one night leaves for the next: `nightly.json`, and copies of the libraries that it names."""
 
+import hashlib
 import shutil
 from pathlib import Path
 
@@ -53,7 +54,12 @@ def keep(version: Version, directory: Path) -> Version:
             shutil.copy(provider, target / "lib/libfabric")
         copy_headers(Path(version.include_dir), target / "include")
 
-    kept = paths.make_once(directory.absolute() / _INSTALLS / version.sha256[:16], copy)
+    digest = version.sha256
+    if version.plugins:
+        digest = hashlib.sha256(
+            repr((digest, sorted(version.plugins.items()))).encode()
+        ).hexdigest()
+    kept = paths.make_once(directory.absolute() / _INSTALLS / digest[:16], copy)
     return msgspec.structs.replace(
         version, library=str(kept / "lib" / SONAME), include_dir=str(kept / "include")
     )
@@ -64,7 +70,7 @@ def forget_old_copies(directory: Path, state: State) -> None:
         state.baseline,
         *(night and night.version for night in (state.previous, state.tonight)),
     ]
-    wanted = {version.sha256[:16] for version in versions if version}
+    wanted = {Path(version.include_dir).parent.name for version in versions if version}
     for copy in (directory / _INSTALLS).glob("[0-9a-f]*"):
         if copy.name not in wanted:
             paths.remove_unless_busy(copy)

@@ -23,6 +23,13 @@ _GENERIC = {
     )
     for number, name in enumerate(names.split())
 }
+# PAPI's names for those, so that perf can stand in where PAPI cannot count.
+_PAPI_GENERIC = {f"perf::{name}": encoding for name, encoding in _GENERIC.items()} | {
+    "papi_tot_cyc": _GENERIC["cycles"],
+    "papi_tot_ins": _GENERIC["instructions"],
+    "papi_br_ins": _GENERIC["branches"],
+    "papi_br_msp": _GENERIC["branch-misses"],
+}
 _CONFIGS = ("config", "config1", "config2")
 
 
@@ -100,12 +107,16 @@ def resolve(tree: Tree, name: str) -> list[Event]:
     if number := next(filter(None, map(tree.number, tracepoint_patterns([name]))), None):
         return [Event(name, encoding=(_TRACEPOINT, number))]
     cpu = re.search(r":cpu=(\d+)", name)
-    return [Event(name, int(cpu[1]) if cpu else None, name)]
+    return [Event(name, int(cpu[1]) if cpu else None, name, _PAPI_GENERIC.get(name.lower(), ()))]
+
+
+def has_core_pmu(tree: Tree) -> bool:
+    return any(tree.glob(f"{PMUS}/{pmu}/type") for pmu in ("cpu", "cpu_core", "armv*"))
 
 
 def core_events(tree: Tree) -> list[Event]:
     """Cycles, instructions and cache misses: through PAPI, or perf where PAPI has no such event."""
-    if not any(tree.glob(f"{PMUS}/{pmu}/type") for pmu in ("cpu", "cpu_core", "armv*")):
+    if not has_core_pmu(tree):
         raise NotMeasuredError("this machine has no core PMU; use bare metal, or a VM with one")
     papi = {
         "cycles": "PAPI_TOT_CYC",

@@ -8,7 +8,7 @@ import msgspec
 
 from fabdiff import paths
 from fabdiff.errors import UsageError, located, unknown
-from fabdiff.matrix.config import parse_toml, read_text
+from fabdiff.textfiles import parse_toml, read_text
 
 FILE_NAME = "uncore.toml"
 
@@ -56,21 +56,20 @@ class Table(Entry):
     events: dict[str, Events] = {}
 
 
-def _read(path: Path) -> Table:
-    with located(path):
-        try:
-            return msgspec.convert(parse_toml(read_text(path)), Table)
-        except msgspec.ValidationError as error:
-            raise UsageError(f"{error}. docs/pcie.md describes the fields.") from None
+def _parse(text: str) -> Table:
+    fix = "docs/pcie.md describes the fields."
+    try:
+        return msgspec.convert(parse_toml(text, fix), Table)
+    except msgspec.ValidationError as error:
+        raise UsageError(f"{error}. {fix}") from None
 
 
 def find(cpuinfo: str) -> tuple[Cpu, Events] | None:
     """The entry for the CPU that this /proc/cpuinfo describes. The user's table comes first."""
     own = paths.data_home() / FILE_NAME
-    user, shipped = (
-        _read(own) if own.exists() else Table(),
-        _read(Path(__file__).with_name(FILE_NAME)),
-    )
+    with located(own):
+        user = _parse(read_text(own)) if own.exists() else Table()
+    shipped = _parse(Path(__file__).with_name(FILE_NAME).read_text(encoding="utf-8"))
     events = shipped.events | user.events
     fields = dict(re.findall(r"^(vendor_id|cpu family|model)\s*: (\w+)$", cpuinfo, re.MULTILINE))
     for cpu in (*user.cpu, *shipped.cpu):

@@ -1,12 +1,15 @@
 """A run in one small file, which `fabdiff report` opens like a directory."""
 
 import email
-import email.policy
 import io
 import lzma
+import mailbox
 import shutil
 import tarfile
-from collections.abc import Iterable
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import closing
+from email.message import Message
 from pathlib import Path, PurePosixPath
 
 from fabdiff.errors import UsageError
@@ -20,7 +23,11 @@ NAME = f"{_ROOT}.tar.xz"
 MAX_FILE_BYTES = 64 * 2**20
 _MAX_UNPACKED_BYTES = 2**30
 _MAX_MEMBERS = 20_000
-_KNOWN = (HEADER_FILE, TRIALS_FILE, BISECT_FILE, summary.FILE, excerpt.FILE)
+_MAX_DEPTH = 8
+_MAX_FORWARDS = 3
+_MAX_ARCHIVES = 8
+_XZ_MAGIC = b"\xfd7zXZ"
+OWN_FILES = (HEADER_FILE, TRIALS_FILE, BISECT_FILE, summary.FILE, excerpt.FILE)
 # pb=0 suits text, which has no alignment to exploit.
 _FILTERS = [{"id": lzma.FILTER_LZMA2, "preset": 6 | lzma.PRESET_EXTREME, "pb": 0, "lc": 4}]
 
@@ -45,12 +52,30 @@ def pack(packings: Iterable[Packing], room: int) -> tuple[bytes, str] | None:
     return None
 
 
-def _attached(raw: bytes) -> bytes:
-    for part in email.message_from_bytes(raw, policy=email.policy.compat32).walk():
+def _attachments(message: Message) -> Iterator[bytes]:
+    for part in message.walk():
         content = part.get_payload(decode=True)
-        if part.get_filename() == NAME and isinstance(content, bytes):
-            return content
-    raise UsageError(f"it is neither fabdiff's archive nor a mail with {NAME}. Name a run's --out.")
+        is_file = part.get_filename() or part.get_content_maintype() != "text"
+        if is_file and isinstance(content, bytes):
+            yield content
+
+
+def _archives(raw: bytes, depth: int = 0) -> Iterator[bytes]:
+    """Known by content, since mail programs rename attachments and wrap forwarded mails."""
+    if raw.startswith(_XZ_MAGIC) or tarfile.is_tarfile(io.BytesIO(raw)):
+        yield raw
+    elif depth < _MAX_FORWARDS:
+        for content in _attachments(email.message_from_bytes(raw)):
+            yield from _archives(content, depth + 1)
+
+
+def _archives_in(file: Path) -> list[bytes]:
+    raw = file.read_bytes()
+    if not raw.startswith(b"From "):
+        return list(dict.fromkeys(_archives(raw)))
+    with closing(mailbox.mbox(file, create=False)) as mbox:
+        mails = map(mbox.get_bytes, mbox.keys())
+        return list(dict.fromkeys(one for mail in mails for one in _archives(mail)))
 
 
 def _extract(tar: tarfile.TarFile, target: Path) -> None:
@@ -60,26 +85,44 @@ def _extract(tar: tarfile.TarFile, target: Path) -> None:
         total += member.size
         if total > _MAX_UNPACKED_BYTES or count > _MAX_MEMBERS:
             raise UsageError("it unpacks to over 1 GiB or 20,000 files. Unpack it yourself.")
-        parts = PurePosixPath("/", member.name).parts[2:]
-        if member.isfile() and 0 < len(parts) <= 2 and parts[-1] in _KNOWN and ".." not in parts:
-            path = target.joinpath(*parts)
-            path.parent.mkdir(exist_ok=True)
-            with path.open("wb") as file:
+        name = PurePosixPath(member.name)
+        is_inside = not name.is_absolute() and ".." not in name.parts
+        if (
+            member.isfile()
+            and is_inside
+            and name.name in OWN_FILES
+            and len(name.parts) <= _MAX_DEPTH
+        ):
+            (target / name).parent.mkdir(parents=True, exist_ok=True)
+            with (target / name).open("wb") as file:
                 shutil.copyfileobj(tar.extractfile(member) or io.BytesIO(), file)
 
 
-def unpack(file: Path, target: Path) -> None:
-    """`file` is an archive, or a mail that has one attached."""
+def _below_wrappers(directory: Path) -> Path:
+    """Past the folders that hold only one other. A lone summary is still a history's."""
+    first, *others = directory.iterdir()
+    if others or not first.is_dir() or [one.name for one in first.iterdir()] == [summary.FILE]:
+        return directory
+    return _below_wrappers(first)
+
+
+def unpack(file: Path, scratch: Path) -> Path:
+    """The run in an archive, or in a mail or mailbox that has one attached."""
     if file.stat().st_size > MAX_FILE_BYTES:
         raise UsageError("it is over the limit of 64 MiB. Unpack it, and name the directory.")
-    raw = file.read_bytes()
     try:
-        with tarfile.open(
-            fileobj=io.BytesIO(raw if raw[:5] == b"\xfd7zXZ" else _attached(raw))
-        ) as tar:
-            _extract(tar, target)
-    except (tarfile.TarError, lzma.LZMAError, EOFError) as error:
+        archives = _archives_in(file)[:_MAX_ARCHIVES]
+        for number, content in enumerate(archives):
+            with tarfile.open(fileobj=io.BytesIO(content)) as tar:
+                _extract(tar, scratch / str(number) / "run")
+    except (tarfile.TarError, lzma.LZMAError, zlib.error, EOFError, OSError) as error:
         cause = str(error).partition("\n")[0].rstrip(":")
         raise UsageError(f"the archive is damaged: {cause}. Save or fetch it again.") from None
-    if not any(target.iterdir()):
+    if not archives:
+        raise UsageError("it is neither an archive nor a mail that has one. Name a run's --out.")
+    runs = list(scratch.glob("*/run"))
+    if not runs:
         raise UsageError("the archive holds no run. Name one that `fabdiff report` made.")
+    if runs[1:]:
+        raise UsageError(f"it holds {len(runs)} different runs. Save the one you want by itself.")
+    return _below_wrappers(runs[0])

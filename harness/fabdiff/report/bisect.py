@@ -4,10 +4,11 @@ import re
 import shlex
 
 from fabdiff.bisect.result import BisectResult, Revision, Size, StepResult
+from fabdiff.errors import printable
 from fabdiff.report.comparison import machines
 from fabdiff.report.csv import write_rows
 from fabdiff.report.document import Commands, Document, Entry, Paragraph, Section
-from fabdiff.report.layout import block_lines, printable
+from fabdiff.report.layout import block_lines
 from fabdiff.report.text import preamble
 from fabdiff.units import format_change, format_number, format_rough_time, plural
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from fabdiff.analysis.result import BusLoad, Calibration, CellResult, Floor, MetricResult
+from fabdiff.analysis.result import SUSPECT, BusLoad, Calibration, CellResult, Floor, MetricResult
 from fabdiff.metrics import METRICS
 from fabdiff.report.document import Block, Output, Paragraph
 from fabdiff.stats.verdicts import Verdict
@@ -41,23 +41,27 @@ def metric_row(name: str, metric: MetricResult) -> list[str]:
         format_change(metric.ratio),
         "-" if metric.low is None else span,
         str(metric.pairs),
-        metric.verdict if metric.gate else "",
+        SUSPECT if metric.suspect else metric.verdict if metric.gate else "",
     ]
+
+
+def was_not_reached(cell: CellResult) -> bool:
+    return cell.verdict is Verdict.INCONCLUSIVE and not cell.has_pairs()
 
 
 def _open_question(cell: CellResult) -> str | None:
     """How bad an undecided cell could still be, and what it would cost to know."""
     gates = {name: gate for name, gate in cell.gates().items() if gate.seconds_to_decide}
-    if cell.verdict is not Verdict.INCONCLUSIVE or not gates:
+    if not cell.is_undecided() or not gates:
         return None
     bounded = {name: harm for name, gate in gates.items() if (harm := gate.harm())}
-    suspects = [name for name, (least, _) in bounded.items() if least > 1 + gates[name].margin]
+    suspects = [name for name, gate in gates.items() if gate.suspect]
     waits = {name: gate.seconds_to_decide or 0 for name, gate in gates.items()}
     if suspects:
         name = min(suspects, key=waits.__getitem__)
         return (
-            f"{name} looks worse, but a run with many gates asks for more evidence: "
-            f"about {format_rough_time(waits[name])} more."
+            f"{name} looks worse, but the run ended before that was proven: it needs about "
+            f"{format_rough_time(waits[name])} more. Resume it with a larger --budget or --trials."
         )
     more = f"Deciding needs about {format_rough_time(max(waits.values()))} more."
     if not bounded:
@@ -115,8 +119,8 @@ def remarks(cell: CellResult) -> Iterator[Block]:
     if cell.output:
         yield Output(cell.output)
     for name, gate in cell.gates().items():
-        if not gate.pairs and not cell.reason and not name.startswith("pcie_bytes"):
-            yield Paragraph(f"{name}: {gate.reason}")
+        if not gate.pairs and not cell.reason:
+            yield Paragraph(f"{name}{' was not measured' * gate.missing}: {gate.reason}")
         if gate.calibration:
             yield Paragraph(_calibration(name, gate.calibration), "calibration")
     yield from (Paragraph(_bus_line(load)) for load in cell.pcie)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import msgspec
 
 from fabdiff.analysis.notes import describe_side
-from fabdiff.analysis.result import CellResult, Result
+from fabdiff.analysis.result import NOT_MEASURED, PARTLY_MEASURED, CellResult, Result
 from fabdiff.analysis.samples import RunSamples
 from fabdiff.matrix.cells import Cell
 from fabdiff.matrix.flags import as_flags
@@ -39,6 +39,8 @@ def public_name(header: Header, label: str) -> str:
 
 
 def _headline(cell: CellResult) -> str:
+    if cell.failure == "gate" and cell.verdict is Verdict.FAILED:
+        return "a gate could not be measured"
     if cell.verdict is Verdict.FAILED or not (name := cell.telling_gate()):
         return "not measured" if cell.verdict is not Verdict.FAILED else "did not run"
     gate = cell.metrics[name]
@@ -48,19 +50,22 @@ def _headline(cell: CellResult) -> str:
 
 def _finding(header: Header, result: Result, worst: CellResult) -> str:
     base, new = (public_name(header, label) for label in (worst.base, worst.new))
-    alike = sum(c.verdict is worst.verdict and c.new == worst.new for c in result.cells) - 1
+    alike = sum(c.standing() == worst.standing() and c.new == worst.new for c in result.cells) - 1
     where = f"in {worst.label}" + (f" (and {plural(alike, 'more cell')})" if alike else "")
-    match worst.verdict:
+    match worst.standing():
         case Verdict.WORSE | Verdict.BETTER:
             return f"libfabric {new} is {worst.verdict} than {base}: {_headline(worst)} {where}"
         case Verdict.FAILED:
             return f"libfabric {new} against {base}: a trial failed {where}"
-        case Verdict.UNSUPPORTED:
+        case _ if worst.suspect:
+            return f"libfabric {new} looks worse than {base}, unproven: {_headline(worst)} {where}"
+        case _ if not any(cell.has_pairs() for cell in result.cells):
             return f"libfabric {new} against {base}: nothing could be measured"
     tally = result.tally()
     more = len(judged(header.sides))
     others = f"libfabric {new}" if more == 1 else plural(more, "libfabric version")
-    counts = [f"{tally[v]} {v}" for v in (Verdict.SAME, Verdict.INCONCLUSIVE) if tally[v]]
+    listed = (Verdict.SAME, Verdict.INCONCLUSIVE, PARTLY_MEASURED, NOT_MEASURED)
+    counts = [f"{tally[standing]} {standing}" for standing in listed if tally[standing]]
     return f"{others} against {base}: no change was shown ({', '.join(counts)})"
 
 
@@ -121,7 +126,24 @@ def _entry(run: RunSamples, cell: CellResult) -> Entry:
         blocks=[*_figures(cell, list(cells.shown(cell))), *cells.remarks(cell)],
         keys=[cell.id],
         details=functools.partial(_details, run, cell),
-        is_news=cell.verdict in _NEWS,
+        is_news=cell.verdict in _NEWS or cell.suspect,
+        wording=cell.standing() if cell.standing() != cell.verdict else None,
+        is_unknown=cell.suspect or cell.lacks_a_gate(),
+    )
+
+
+def _torn_trial() -> Entry:
+    text = "The last line of trials.jsonl was cut short. Resume the run to repeat that trial."
+    return Entry(
+        label="the last trial",
+        group="trials.jsonl",
+        verdict=Verdict.INCONCLUSIVE,
+        headline="cut short on disk",
+        blocks=[Paragraph(text)],
+        keys=[""],
+        is_news=False,
+        wording=NOT_MEASURED,
+        is_unknown=True,
     )
 
 
@@ -208,6 +230,6 @@ def document(run: RunSamples, result: Result) -> Document:
     return Document(
         finding=_finding(header, result, worst),
         summary=[Paragraph(f"Cells: {text.summary(result)} {rule}")],
-        entries=[_entry(run, cell) for cell in ranked],
+        entries=[_entry(run, cell) for cell in ranked] + [_torn_trial()] * result.unread_trials,
         sections=[section for section in sections if section.blocks],
     )

@@ -5,14 +5,16 @@ import io
 from collections.abc import Iterable
 
 from fabdiff.analysis.result import MetricResult, Result
+from fabdiff.errors import printable
 from fabdiff.matrix.axes import AXES
 
 
 def _as_text(value: object) -> object:
-    """A spreadsheet would run text that starts like a formula."""
-    if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")):
-        return f"'{value}"
-    return value
+    """A spreadsheet would run text that starts like a formula, and stop at a NUL."""
+    if not isinstance(value, str):
+        return value
+    text = printable(value)
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
 
 
 def write_rows(rows: Iterable[Iterable[object]]) -> str:

@@ -53,6 +53,8 @@ class Entry:
     excuse: str | None = None  # why it fails no job, though it is worse
     is_news: bool = True  # if not, a short report gives it one line
     wording: str | None = None  # in place of the verdict's name, where that would mislead
+    is_unknown: bool = False  # it has no answer yet, so it must not count as a pass
+    fails: bool = False  # it fails its job, though it is not worse
 
     @property
     def status(self) -> str:

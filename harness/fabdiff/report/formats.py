@@ -7,7 +7,7 @@ import msgspec
 
 from fabdiff.analysis.result import Result
 from fabdiff.bisect.result import BisectResult
-from fabdiff.errors import UsageError
+from fabdiff.errors import UsageError, printable
 from fabdiff.history.result import HistoryResult
 from fabdiff.hunt.result import HuntResult
 from fabdiff.nightly.result import NightResult
@@ -48,7 +48,7 @@ def to_json(result: object) -> str:
 
 def render(result: object, *, as_json: bool = False) -> str:
     """What a command prints when it ends."""
-    return to_json(result) if as_json else _TEXT[type(result)](result)
+    return to_json(result) if as_json else printable(_TEXT[type(result)](result))
 
 
 def _archive(stored: Stored, request: Request) -> bytes:

@@ -104,6 +104,20 @@ def _draw(charts: Sequence[Chart], directory: Path, own_plots: Path | None) -> N
         cwd=directory,
         stdin=script,
     )
+    for picture in directory.glob("*.svg"):
+        # gnuplot escapes < and &, but XML also forbids this in text.
+        picture.write_bytes(picture.read_bytes().replace(b"]]>", b"]]&gt;"))
+
+
+def _draw_into(charts: Sequence[Chart], directory: Path, own_plots: Path | None) -> None:
+    """By way of a scratch directory, since gnuplot would write through a link."""
+    directory.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory() as scratch:
+        try:
+            _draw(charts, Path(scratch), own_plots)
+        finally:
+            for file in Path(scratch).iterdir():
+                paths.write_atomically(directory / file.name, file.read_bytes(), durable=False)
 
 
 def in_formats(charts: Iterable[Chart], formats: Sequence[str]) -> Iterable[Chart]:
@@ -118,14 +132,20 @@ def draw_all(charts: Iterable[Chart], directory: Path, own_plots: Path | None = 
     if not first:
         return "No charts: there is nothing to draw."
     try:
-        directory.mkdir(parents=True, exist_ok=True)
-        _draw(first[:MAX_CHARTS], directory, own_plots)
+        _draw_into(first[:MAX_CHARTS], directory, own_plots)
     except OSError as error:
         return f"No charts: {error}"
     except UsageError as error:
         return f"No charts: {error} Their scripts are in {directory}."
     left_out = " Those of the cells that changed least were left out." if first[MAX_CHARTS:] else ""
     return f"{plural(len(first[:MAX_CHARTS]), 'chart')} in {directory}.{left_out}"
+
+
+def draw_in_run(charts: Iterable[Chart], run: Path) -> str:
+    """Into its charts/, unless that is a link: a stranger's could lead anywhere."""
+    if (directory := run / "charts").is_symlink():
+        return f"No charts: {directory} is a link. To draw there, name it with --charts."
+    return draw_all(charts, directory)
 
 
 def images(charts: Sequence[Chart], image_format: str, own_plots: Path | None) -> list[bytes]:

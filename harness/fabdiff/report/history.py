@@ -5,10 +5,11 @@ import math
 import statistics
 from collections.abc import Iterator
 
+from fabdiff.errors import printable
 from fabdiff.history.result import Effect, Event, HistoryResult
 from fabdiff.report.csv import write_rows
 from fabdiff.report.document import Block, Commands, Document, Entry, Paragraph, Section, Table
-from fabdiff.report.layout import block_lines, paragraph, printable
+from fabdiff.report.layout import block_lines, paragraph
 from fabdiff.stats.verdicts import Verdict
 from fabdiff.units import format_change, plural
 

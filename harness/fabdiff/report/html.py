@@ -10,11 +10,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from fabdiff.analysis.result import WORST_FIRST
-from fabdiff.errors import UsageError
+from fabdiff.errors import UsageError, printable
 from fabdiff.report import gnuplot
 from fabdiff.report.document import Document, Entry
 from fabdiff.report.gnuplot import Chart
-from fabdiff.report.layout import printable, shell_lines
+from fabdiff.report.layout import shell_lines
 from fabdiff.report.request import Request
 
 _PAGE = Path(__file__).with_name("page")

@@ -4,7 +4,7 @@ import functools
 from collections import Counter
 from collections.abc import Callable, Iterator
 
-from fabdiff.hunt.result import Evidence, HuntResult, Incident, VersionResult
+from fabdiff.hunt.result import Evidence, HuntResult, Incident, SlowGroup, VersionResult
 from fabdiff.matrix.cells import Cell
 from fabdiff.report.comparison import public_name, reproduction, set_up
 from fabdiff.report.csv import write_rows
@@ -93,13 +93,33 @@ def _rates(version: VersionResult) -> str:
     return f"{_headline(version)} ({interval}), and {version.stalled} stalled"
 
 
+def _slow_group(group: SlowGroup) -> str:
+    found = f"{group.starts} starts form a distinct group, {format_number(group.factor)}x slower"
+    if not group.under_load:
+        return f"{found} than the rest."
+    return (
+        f"{found} than the rest. Most of them ran beside other load, so the version is not blamed. "
+        "Repeat the hunt on a quiet machine."
+    )
+
+
 def _blocks(hunt: HuntResult, version: VersionResult, *, sketch: bool = False) -> Iterator[Block]:
     """A `sketch` in characters stands in for the chart that a terminal cannot show."""
     if version.failed:
         yield Paragraph(f"{version.failed} did not run: {version.reason}")
+    if version.set_aside:
+        yield Paragraph(
+            f"{plural(version.set_aside, 'start')} could not be judged, because the hypervisor "
+            "took over a quarter of the machine's CPU time. The interval leaves those out."
+        )
+    if version.slow_group:
+        yield Paragraph(_slow_group(version.slow_group))
     if version.starts and not version.collapsed:
+        slowest = version.slowest or 1
         yield Paragraph(
             f"A collapse in fewer than {version.could_miss:.1%} of starts could be missed."
+            + f" The worst start was {format_number(slowest)}x worse than the median."
+            * (slowest >= 2)
         )
     tally = Counter((one.kind, " with ".join(one.signatures)) for one in version.incidents)
     for (kind, cause), count in tally.most_common():
@@ -118,6 +138,8 @@ def _rule(hunt: HuntResult) -> str:
     return (
         f"{hunt.label}: a start has collapsed if its {hunt.metric} is over {hunt.factor:g}x worse "
         "than the median"
+        + ", or if it is in a distinct group at least twice as slow"
+        * hunt.finds_groups
     )
 
 
@@ -184,7 +206,8 @@ def document(header: Header, hunt: HuntResult) -> Document:
     first, *others = (f"{public_name(header, v.name)}: {_headline(v)}" for v in ranked)
     cause = f" (cause: {ranked[0].signature})" if ranked[0].collapsed else ""
     labels = [side.label for side in header.sides]
-    flags = f"--starts={header.config.trials}", f"--factor={hunt.factor:g}"
+    flags = [f"--starts={header.config.trials}"]
+    flags += [] if hunt.finds_groups else [f"--factor={hunt.factor:g}"]
     return Document(
         finding="; ".join([f"libfabric {first} in {hunt.label}{cause}", *others]),
         summary=[Paragraph(f"In {_rule(hunt)}. {_closing(hunt)}")],

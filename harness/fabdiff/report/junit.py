@@ -10,12 +10,18 @@ _OUTCOMES = {Verdict.WORSE: "failure", Verdict.FAILED: "error", Verdict.UNSUPPOR
 _TOTALS = {"tests": "", "failures": "/failure", "errors": "/error", "skipped": "/skipped"}
 
 
+def _outcome(entry: Entry) -> str | None:
+    if entry.fails:
+        return "failure"
+    return "skipped" if entry.excuse or entry.is_unknown else _OUTCOMES.get(entry.verdict)
+
+
 def _add_case(suite: ElementTree.Element, entry: Entry) -> None:
     names = {"classname": one_line(entry.group), "name": one_line(entry.label)}
     case = ElementTree.SubElement(suite, "testcase", names)
     message = one_line(f"{entry.status}: {entry.excuse or entry.headline}")
     text = "\n".join(block_lines(entry.blocks))
-    if outcome := "skipped" if entry.excuse else _OUTCOMES.get(entry.verdict):
+    if outcome := _outcome(entry):
         ElementTree.SubElement(case, outcome, message=message).text = text
     else:
         ElementTree.SubElement(case, "system-out").text = f"{message}\n{text}"

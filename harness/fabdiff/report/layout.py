@@ -5,18 +5,12 @@ import shlex
 import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 
+from fabdiff.errors import printable
 from fabdiff.report.columns import align
 from fabdiff.report.document import Block, Commands, Output, Paragraph, Table
 
 WIDTH = 100
 _INDENT = "  "
-
-
-def printable(text: str) -> str:
-    """A peer's output must not steer the reader's terminal."""
-    if text.isprintable():
-        return text
-    return "".join(c if c.isprintable() or c == "\n" else " " for c in text)
 
 
 def one_line(text: str) -> str:

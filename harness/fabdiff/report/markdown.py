@@ -3,8 +3,9 @@
 import re
 from collections.abc import Iterable
 
+from fabdiff.errors import printable
 from fabdiff.report.document import Block, Commands, Document, Output, Paragraph, Table
-from fabdiff.report.layout import one_line, printable, shell_lines
+from fabdiff.report.layout import one_line, shell_lines
 
 # GitHub refuses an issue of more characters.
 _MOST_CHARACTERS = 65_000

@@ -5,15 +5,17 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import msgspec
 
+from fabdiff.analysis.result import Result
 from fabdiff.bisect.directory import holds_bisect, read_state
 from fabdiff.errors import UsageError, located
 from fabdiff.history import summary
+from fabdiff.history.result import HistoryResult
+from fabdiff.hunt.result import HuntResult
 from fabdiff.report import archive, packing, stored
-from fabdiff.report.anonymizer import Anonymizer
+from fabdiff.report.anonymizer import WHAT_IS_KEPT, Anonymizer
 from fabdiff.store import excerpt
 from fabdiff.store.directory import (
     BISECT_FILE,
@@ -21,8 +23,8 @@ from fabdiff.store.directory import (
     TRIALS_FILE,
     holds_run,
     read_header,
-    read_stamped,
     read_trials,
+    require_trials,
 )
 
 
@@ -33,11 +35,17 @@ class Opened:
     remarks: list[str]  # for the user, and not for the report
 
 
-def _documents(directory: Path, below: Path = Path()) -> Iterator[tuple[Path, Path, Any]]:
+def _excerpt(directory: Path) -> object:
+    kind: type = HistoryResult
+    if holds_run(directory):
+        kind = HuntResult if read_header(directory).mode == "hunt" else Result
+    return excerpt.read_whole(directory, kind)
+
+
+def _documents(directory: Path, below: Path = Path()) -> Iterator[tuple[Path, Path, object]]:
     """All that a report reads but trials: its directory, its path in a copy, and its content."""
     if (directory / excerpt.FILE).exists():
-        content = read_stamped(directory / excerpt.FILE, dict[str, Any], excerpt.FORMAT)
-        yield directory, below / excerpt.FILE, content
+        yield directory, below / excerpt.FILE, _excerpt(directory)
     if holds_bisect(directory):
         state = read_state(directory)
         yield directory, below / BISECT_FILE, state
@@ -54,16 +62,17 @@ def _copy_anonymously(directory: Path, bisect: Path | None, target: Path) -> Ano
     documents = [*_documents(directory), *(_documents(bisect, Path("bisect")) if bisect else ())]
     if not documents:
         read_header(directory)  # It says what is wrong.
-    contents = [msgspec.json.decode(msgspec.json.encode(content)) for _, _, content in documents]
-    anonymizer = Anonymizer(contents)
-    for (source, relative, _), content in zip(documents, contents, strict=True):
-        path = target / anonymizer.text(str(relative.parent)) / relative.name
+    if holds_run(directory):
+        require_trials(directory)
+    anonymizer = Anonymizer([content for _, _, content in documents])
+    for source, relative, content in documents:
+        path = target / anonymizer.name(str(relative.parent)) / relative.name
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(msgspec.json.encode(anonymizer.json(content)))
+        path.write_bytes(msgspec.json.encode(anonymizer.clean(content)))
         if relative.name == HEADER_FILE:
             with path.with_name(TRIALS_FILE).open("wb") as file:
-                for trial in map(msgspec.to_builtins, read_trials(source)):
-                    file.write(msgspec.json.encode(anonymizer.json(trial)) + b"\n")
+                for trial in read_trials(source):
+                    file.write(msgspec.json.encode(anonymizer.clean(trial)) + b"\n")
     return anonymizer
 
 
@@ -74,10 +83,11 @@ def open_path(
     """Anonymizing makes a copy first, so that no format can show what it replaced."""
     with tempfile.TemporaryDirectory() as scratch:
         directory, anonymizer, remarks = path, None, []
-        if path.is_file():
-            (directory := Path(scratch, "unpacked/run")).mkdir(parents=True)
+        if path.is_file() and path.name in archive.OWN_FILES:
+            directory = path = path.parent
+        elif path.is_file():
             with located(path):
-                archive.unpack(path, directory)
+                directory = archive.unpack(path, Path(scratch, "unpacked"))
         is_comparison = holds_run(directory) and read_header(directory).mode == "compare"
         if bisect and not (is_comparison and holds_bisect(bisect)):
             raise UsageError("--bisect must name a bisect's --out, and goes with a comparison.")
@@ -93,6 +103,7 @@ def open_path(
         if anonymize:
             anonymizer = _copy_anonymously(directory, bisect, directory := Path(scratch, "copy"))
             bisect = bisect and directory / "bisect"
+            remarks.append(WHAT_IS_KEPT)
         loaded = stored.load(directory)
         if bisect and isinstance(loaded, stored.Comparison):
             loaded.bisect = stored.Bisect(bisect)

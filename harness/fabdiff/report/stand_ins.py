@@ -1,27 +1,13 @@
-"""Replacing what would identify a site, in decoded JSON. One name always gets one stand-in."""
+"""Stand-ins for the hosts, users, addresses and paths in a text. A name always gets the same."""
 
 import getpass
 import ipaddress
 import re
-import shlex
 import socket
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import Any
 
-from fabdiff.matrix.axes import AXES
-
-# Words of fabdiff's own, which stay even where a host has the same name.
-_OWN_FIELDS = {
-    *AXES,
-    *("axes", "exclude", "cell", "id", "gates", "metric", "unit", "events", "alongside_better"),
-    *("mode", "kind", "status", "verdict", "role", "direction", "cause", "method", "created"),
-}
-# These can look like addresses.
-_VERSION_FIELDS = {"kernel", "firmware", "release", "compiler"}
-_SHELL_FIELDS = {"build", "alongside", "env", "source"}
-_KEYED_BY_VERSION = {"versions", "skipped"}
-_PATH_FLAGS = {"--out", "--config", "--repo", "--dir", "--from", "--fabdiff", "--fabdiff-out"}
 _SITE_FIELDS = {"address": "address", "control_address": "address"} | dict.fromkeys(
     ("account", "constraint"), "site"
 )
@@ -31,9 +17,6 @@ _LONGEST_ACRONYM = 3
 
 _KNOWN_LIBRARY = re.compile(r"/lib(fabric|ibverbs|rdmacm)\.so[\d.]*$")
 _HOME = re.compile(r"(?:/home|/users|/u)/([\w.-]+)|(?<!\w)~([\w.-]+)", re.IGNORECASE)
-_SHELL_PATH = re.compile(
-    r"""(?<=['"])[~./][^'"]*(?=['"])|(?<![^\s=:;'"<>|&(])(?!\$\{?PREFIX)[^\s=:;'"<>|&()]*/[^\s:;'"<>|&()]*"""
-)
 _PATH = r"""(?<![\w.)/%])(?:~[\w.-]*|\.\.?)?(?:/[^\s/:;,'"()]+)+(?<!\.)"""
 _PATTERNS = {
     "user": r"(?<![\w.+-])[\w.+-]+@[\w-]+(?:\.[\w-]+)*\.[a-z]{2,}\b",
@@ -76,9 +59,9 @@ def _any_of(words: Iterable[str]) -> str:
     return "|".join(map(re.escape, sorted(words, key=len, reverse=True))) or "(?!)"
 
 
-class Anonymizer:
+class StandIns:
     def __init__(self, documents: Iterable[Any]) -> None:
-        """`documents` are those that name the hosts and installs."""
+        """`documents` are decoded JSON that names the hosts and installs."""
         strings = [pair for document in documents for pair in _strings(document)]
         strings.append(("nodes", socket.gethostname()))
         with suppress(KeyError, OSError):
@@ -101,7 +84,7 @@ class Anonymizer:
         self._everything = re.compile("|".join([*groups, words]), re.IGNORECASE)
         self._numbers: dict[str, dict[str, int]] = {}
 
-    def _stand_in(self, kind: str, text: str) -> str:
+    def of(self, kind: str, text: str) -> str:
         numbers = self._numbers.setdefault(kind, {})
         number = numbers.setdefault(text, len(numbers) + 1)
         if kind != "path":
@@ -113,70 +96,31 @@ class Anonymizer:
         kind, text = str(match.lastgroup), match[0]
         if kind == "user":
             user, _, host = text.lower().partition("@")
-            return f"{self._stand_in('user', user)}@{self._stand_in('host', host)}"
+            return f"{self.of('user', user)}@{self.of('host', host)}"
         if kind == "word":
             if len(text) <= _LONGEST_ACRONYM and text not in self._spellings:
                 return text
-            return self._stand_in(self._kinds.get(text.lower(), "host"), text.lower())
+            return self.of(self._kinds.get(text.lower(), "host"), text.lower())
         if kind == "ipv6":
             try:
                 ipaddress.IPv6Address(text)
             except ValueError:
                 return text
-            return self._stand_in("address", text) if text != "::" else text
-        return self._stand_in(kind, text)
+            return self.of("address", text) if text != "::" else text
+        return self.of(kind, text)
 
     def text(self, text: str) -> str:
         return self._everything.sub(self._replace, text)
 
     def name(self, text: str) -> str:
-        """Of a version or a run."""
+        """Replace only known names: a kernel's release, for one, can look like an address."""
         return self._words.sub(self._replace, text)
 
-    def _shell(self, text: str) -> str:
-        """Here even a relative path is one."""
-        if text.startswith("git:"):
-            directory, at, ref = text[4:].rpartition("@") if "@" in text else (text[4:], "", "")
-            return f"git:{self._stand_in('path', directory)}{at}{self.name(ref)}"
-        if text.startswith(("/", "~")):
-            return self._stand_in("path", text)
-        pieces = _SHELL_PATH.split(text)
-        paths = [self._stand_in("path", path) for path in _SHELL_PATH.findall(text)]
-        return "".join(self.text(a) + b for a, b in zip(pieces, [*paths, ""], strict=True))
+    def hosts(self, text: str) -> str:
+        """Of a list such as "me@node1, node2", in which every word is known to be a name."""
 
-    def _command(self, argv: list[str]) -> list[str]:
-        words = []
-        for before, word in zip(["", *argv], argv, strict=False):
-            flag, equals, value = word.partition("=") if word[:2] == "--" else ("", "", word)
-            option = flag or before
-            if value and option in _PATH_FLAGS:
-                value = self._stand_in("path", value)
-            elif option not in ("--event", "--gate", "--set", "--path", *(f"--{a}" for a in AXES)):
-                value = self._shell(value)
-            words.append(self.name(flag) + equals + value)
-        return words
+        def replace(word: re.Match[str]) -> str:
+            name = word[0].lower()
+            return name if name in _COMMON_NAMES else self.of(self._kinds.get(name, "host"), name)
 
-    def _string(self, text: str, key: str) -> str:
-        if key == "command":
-            with suppress(ValueError):
-                return shlex.join(self._command(shlex.split(text)))
-        if key in _SHELL_FIELDS or key == "command":
-            return self._shell(text)
-        if key == "config_file" or text.startswith("/"):
-            return self._stand_in("path", text)
-        return self.name(text) if key in _VERSION_FIELDS else self.text(text)
-
-    def json(self, value: Any, key: str = "") -> Any:
-        if key in _OWN_FIELDS:
-            return value
-        if isinstance(value, str):
-            return self._string(value, key)
-        if isinstance(value, list):
-            if key in ("command", "question"):
-                return self._command(value)
-            return [self.json(item, key) for item in value]
-        if not isinstance(value, dict):
-            return value
-        if key in _KEYED_BY_VERSION:
-            return {self.text(name): self.json(item) for name, item in value.items()}
-        return {k: self.json(item, key if key == "env" else k) for k, item in value.items()}
+        return text if text in _COMMON_NAMES else re.sub(r"[^\s,@]+", replace, text)

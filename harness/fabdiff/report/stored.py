@@ -7,8 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Protocol
 
-from fabdiff.analysis.judging import judge_run
-from fabdiff.analysis.result import Result
+from fabdiff.analysis.judging import result_of
 from fabdiff.analysis.samples import RunSamples, read_run
 from fabdiff.bisect.directory import holds_bisect, read_state
 from fabdiff.errors import UsageError
@@ -27,7 +26,7 @@ from fabdiff.report.document import Document
 from fabdiff.report.gnuplot import Chart
 from fabdiff.report.packing import Packing
 from fabdiff.store import excerpt
-from fabdiff.store.directory import BISECT_FILE, holds_run, read_header, read_trials
+from fabdiff.store.directory import BISECT_FILE, holds_run, read_header, read_trials, require_trials
 from fabdiff.store.header import Header
 
 
@@ -63,7 +62,7 @@ class Bisect:
 class Comparison:
     def __init__(self, directory: Path, run: RunSamples) -> None:
         self.directory, self.run = directory, run
-        self.result = excerpt.read(directory, Result, run.trials) or judge_run(run)
+        self.result = result_of(directory, run)
         self.bisect: Bisect | None = None
 
     def charts(self) -> Iterable[Chart]:
@@ -90,6 +89,7 @@ class Comparison:
 class Hunt:
     def __init__(self, directory: Path, header: Header) -> None:
         self.directory, self.header = directory, header
+        require_trials(directory)
         is_bare = next(read_trials(directory), None) is None
         self.result = (excerpt.read(directory, HuntResult) if is_bare else None) or judge_hunt(
             header, lambda: read_trials(directory)

@@ -2,8 +2,16 @@
 
 from itertools import groupby
 
-from fabdiff.analysis.result import WORST_FIRST, CellResult, Result
-from fabdiff.report.cells import FIGURE_COLUMNS, heading_row, metric_row, remarks, shown
+from fabdiff.analysis.judging import NO_TRIALS
+from fabdiff.analysis.result import STANDINGS, CellResult, Result
+from fabdiff.report.cells import (
+    FIGURE_COLUMNS,
+    heading_row,
+    metric_row,
+    remarks,
+    shown,
+    was_not_reached,
+)
 from fabdiff.report.columns import align
 from fabdiff.report.document import Paragraph
 from fabdiff.report.layout import block_lines, one_line, paragraph
@@ -31,15 +39,19 @@ def comparison(cells: list[CellResult]) -> list[str]:
     table = iter(align(rows, FIGURE_COLUMNS))
     lines = [next(table)]
     for cell, of_cell in zip(cells, figures, strict=True):
-        lines.append(f"{cell.label}: {cell.verdict}")
-        lines += [next(table) for _ in of_cell] + block_lines(remarks(cell))
+        lines.append(f"{cell.label}: {cell.standing()}")
+        lines += [next(table) for _ in of_cell] + block_lines(
+            () if was_not_reached(cell) else remarks(cell)
+        )
     return lines
 
 
 def summary(result: Result) -> str:
     tally = result.tally()
-    counts = ", ".join(f"{tally[verdict]} {verdict}" for verdict in WORST_FIRST if tally[verdict])
-    return f"{counts}; {plural(result.trials, 'trial')} in {format_rough_time(result.seconds)}."
+    counts = ", ".join(f"{tally[standing]} {standing}" for standing in STANDINGS if tally[standing])
+    took = f"{plural(result.trials, 'trial')} in {format_rough_time(result.seconds)}"
+    unread = f", and {result.unread_trials} cut short on disk" if result.unread_trials else ""
+    return f"{counts}; {took}{unread}."
 
 
 def preamble(versions: dict[str, str], hosts: list[Host]) -> list[str]:
@@ -49,11 +61,17 @@ def preamble(versions: dict[str, str], hosts: list[Host]) -> list[str]:
     return lines + [line for host in hosts for line in paragraph(describe_host(host), "on ")]
 
 
+def _unreached(result: Result) -> list[str]:
+    """Said once for the run, since it may be true of hundreds of cells."""
+    count = sum(map(was_not_reached, result.cells))
+    return [f"In {plural(count, 'cell')}, {NO_TRIALS}."] if count else []
+
+
 def run_remarks(result: Result) -> list[Paragraph]:
     return [
         *(Paragraph(f"On {a.version} ({a.cells}), {a.text}", "which wait") for a in result.advice),
         *(Paragraph(f"On {cause.new}: {cause.text}", "possible cause") for cause in result.causes),
-        *(Paragraph(note, "note") for note in result.notes),
+        *(Paragraph(note, "note") for note in (*result.notes, *_unreached(result))),
     ]
 
 

@@ -11,6 +11,7 @@ from fabdiff.stats.betting import Bets, Floats, fewest_pairs, noise
 
 RUN_ALPHA = 0.01  # the chance of any false `worse` in a whole run
 INTERVAL_ALPHA = 0.05
+_FAR = math.log(2)
 
 
 class Verdict(StrEnum):
@@ -35,6 +36,8 @@ class Pairs:
 
     base: Floats
     new: Floats
+    # Of the two orders in which a pair can run, how many pairs had the rarer; 0 if unknown.
+    in_rarer_order: int = 0
 
     @property
     def gains(self) -> Floats:
@@ -42,8 +45,17 @@ class Pairs:
 
 
 def steady_pairs_needed(alpha: float) -> int:
-    """Two unchanged versions settle on different values with chance at most 4^-n."""
+    """If starts are independent, unchanged versions settle apart with chance at most 4^-n."""
     return max(5, math.ceil(math.log(2 / alpha, 4)))
+
+
+def rules_out_order(count: int, in_rarer_order: int, alpha: float) -> bool:
+    """Whether a steady gap between so many pairs cannot come from which version went first.
+
+    If going first sets a count, one order throughout fakes a change, with chance 2^-n. The weight
+    of 3 keeps the bound for every strength of that effect; the tests work that out exactly.
+    """
+    return count + 3 * in_rarer_order >= math.log2(2 / alpha)
 
 
 def steady_gain(pairs: Pairs, rule: Rule) -> tuple[float, float] | None:
@@ -57,21 +69,34 @@ def steady_gain(pairs: Pairs, rule: Rule) -> tuple[float, float] | None:
 
 def judge(pairs: Pairs, rule: Rule) -> Verdict:
     """`same` needs the 95% interval inside the margin; a change needs the run's stricter level."""
-    if steady := steady_gain(pairs, rule):
-        low, high = steady
-        worse, better = high < -rule.margin, low > rule.margin
-        same = -rule.margin <= low and high <= rule.margin
-    else:
-        bets = Bets(pairs.gains)
-        # A count can be decided either way, so each way has half of its alpha.
-        alarm = math.log((2 if rule.is_count else 1) / rule.alpha)
-        worse, better = bets.below(-rule.margin) >= alarm, bets.above(rule.margin) >= alarm
-        same = min(bets.above(-rule.margin), bets.below(rule.margin)) >= math.log(
-            2 / INTERVAL_ALPHA
-        )
+    steady = steady_gain(pairs, rule)
+    if steady and max(steady[0], -steady[1]) <= rule.margin:
+        return Verdict.SAME if max(map(abs, steady)) <= rule.margin else Verdict.INCONCLUSIVE
+    if steady and rules_out_order(len(pairs.base), pairs.in_rarer_order, rule.alpha):
+        return Verdict.WORSE if steady[1] < 0 else Verdict.BETTER
+    bets = Bets(pairs.gains)
+    # A count can be decided either way, so each way has half of its alpha.
+    alarm = math.log((2 if rule.is_count else 1) / rule.alpha)
+    worse, better = bets.below(-rule.margin) >= alarm, bets.above(rule.margin) >= alarm
+    same = min(bets.above(-rule.margin), bets.below(rule.margin)) >= math.log(2 / INTERVAL_ALPHA)
     if worse or better:
         return Verdict.WORSE if worse else Verdict.BETTER
     return Verdict.SAME if same else Verdict.INCONCLUSIVE
+
+
+def is_suspect(pairs: Pairs, rule: Rule) -> bool:
+    """Whether the 95% interval lies wholly on the bad side of the margin.
+
+    Few pairs give no such interval. It is then enough that every pair is far past the margin: a
+    single pair by a factor of 2, and each of n pairs by the n-th root of that.
+    """
+    if steady := steady_gain(pairs, rule):
+        return steady[1] < -rule.margin
+    if not (count := len(pairs.base)):
+        return False
+    if float(pairs.gains.max()) < -rule.margin - _FAR / count:
+        return True
+    return Bets(pairs.gains).below(-rule.margin) >= math.log(2 / INTERVAL_ALPHA)
 
 
 def gain_interval(pairs: Pairs, rule: Rule) -> tuple[float, float]:
@@ -105,5 +130,5 @@ def pairs_to_decide(pairs: Pairs, rule: Rule) -> float:
 def combine(gates: Iterable[Verdict]) -> Verdict:
     """A cell's verdict from those of its gates."""
     found = set(gates)
-    order = (Verdict.WORSE, Verdict.BETTER, Verdict.INCONCLUSIVE, Verdict.SAME)
+    order = (Verdict.WORSE, Verdict.FAILED, Verdict.BETTER, Verdict.INCONCLUSIVE, Verdict.SAME)
     return next((verdict for verdict in order if verdict in found), Verdict.UNSUPPORTED)

@@ -1,17 +1,17 @@
 """Reading and appending to a run directory."""
 
-import codecs
 import fcntl
 import mmap
 import os
-from collections.abc import Iterator
+import sys
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO, Self, TypeVar
 
 import msgspec
 
-from fabdiff.errors import FabdiffError, UsageError
+from fabdiff.errors import FabdiffError, UsageError, located
 from fabdiff.paths import write_atomically
 from fabdiff.store.header import FORMAT, Header
 from fabdiff.store.records import Trial
@@ -19,6 +19,9 @@ from fabdiff.store.records import Trial
 HEADER_FILE = "run.json"
 TRIALS_FILE = "trials.jsonl"
 BISECT_FILE = "bisect.json"
+SUMMARY_FILE = "summary.json"
+EXCERPT_FILE = "excerpt.json"
+_TRIAL_START = '{"cell":'
 
 T = TypeVar("T")
 
@@ -27,17 +30,24 @@ class _Stamp(msgspec.Struct):
     format: int
 
 
+class _Summarised(msgspec.Struct):
+    trials_bytes: int
+
+
 def holds_run(directory: Path) -> bool:
     return (directory / HEADER_FILE).exists()
 
 
 def read_stamped(path: Path, kind: type[T], newest: int) -> T:
     """A JSON file that carries a format number."""
-    raw = path.read_bytes().removeprefix(codecs.BOM_UTF8)
+    if path.exists() and not path.is_file():
+        raise UsageError(f"{path} is not a plain file. Restore it from a copy.")
     try:
-        if (number := msgspec.json.decode(raw, type=_Stamp).format) > newest:
+        text = path.read_text(encoding="utf-8-sig")
+        if (number := msgspec.json.decode(text, type=_Stamp).format) > newest:
             raise UsageError(f"{path} is in format {number}, from a newer fabdiff. Upgrade.")
-        return msgspec.json.decode(raw, type=kind)
+        with located(path):
+            return msgspec.json.decode(text, type=kind)
     except ValueError as error:
         raise UsageError(f"{path} is damaged: {error}. Restore it from a copy.") from None
 
@@ -76,42 +86,73 @@ def held(directory: Path) -> Iterator[None]:
         os.close(descriptor)
 
 
-def read_trials(directory: Path, kind: type[Trial] = Trial) -> Iterator[Trial]:
-    """Every whole trial. A last line that was cut short is passed over."""
-    path = directory / TRIALS_FILE
-    if not path.exists():
+def require_trials(directory: Path) -> None:
+    """Refuse a run whose trials were deleted, which would look like one that measured nothing."""
+    trials, had_some = directory / TRIALS_FILE, False
+    if (directory / EXCERPT_FILE).is_file() or (trials.is_file() and trials.stat().st_size):
         return
-    decode = msgspec.json.Decoder(kind).decode
-    with path.open("rb", buffering=2**18) as file:
-        for number, line in enumerate(file, 1):
+    with suppress(UsageError, OSError):
+        had_some = read_stamped(directory / SUMMARY_FILE, _Summarised, sys.maxsize).trials_bytes > 0
+    if had_some or not trials.is_file():
+        raise UsageError(
+            f"the trials of {directory} have been deleted, so it cannot be judged again. Restore "
+            f"its {TRIALS_FILE}; `fabdiff history` needs only its {SUMMARY_FILE}."
+        )
+
+
+def _is_torn(line: str) -> bool:
+    """Whether a line is the start of one trial, as a kill or a full disk leaves it."""
+    start = line.strip().rstrip("\0")
+    if not _TRIAL_START.startswith(start[: len(_TRIAL_START)]) or start.count(_TRIAL_START) > 1:
+        return False
+    try:
+        msgspec.json.decode(start)
+    except ValueError:
+        return True
+    return False
+
+
+def read_trials(
+    directory: Path, kind: type[Trial] = Trial, on_torn: Callable[[], None] = lambda: None
+) -> Iterator[Trial]:
+    """Every whole trial, once. A last line that was cut short is passed over, after `on_torn`."""
+    path = directory / TRIALS_FILE
+    if not path.is_file():
+        return
+    decode, seen = msgspec.json.Decoder(kind).decode, set[int]()
+    with path.open(encoding="utf-8-sig", errors="replace", buffering=2**18) as file:
+        for number, line in enumerate(map(str.strip, file), 1):
+            if not line or hash(line) in seen:
+                continue
+            seen.add(hash(line))
             try:
-                yield decode(line.removeprefix(codecs.BOM_UTF8))
+                trial = decode(line)
             except ValueError as error:
-                if line.strip() and line.endswith(b"\n") and file.read(1):
+                if not _is_torn(line) or any(map(str.strip, file)):
                     raise UsageError(
                         f"{path}, line {number} is damaged: {error}. "
                         "Delete that line to go on without its trial."
                     ) from None
+                on_torn()
+                return
+            yield trial
 
 
-def _last_line_start(file: BinaryIO) -> int:
-    if not (size := file.seek(0, os.SEEK_END)):
-        return 0
-    with mmap.mmap(file.fileno(), size, access=mmap.ACCESS_READ) as content:
-        return content.rfind(b"\n", 0, size - 1) + 1
-
-
-def _mend_tail(path: Path) -> None:
-    """Leave the file ending in a whole trial and its newline, so that it can be appended to."""
-    with path.open("r+b") as file:
-        start = _last_line_start(file)
-        last = os.pread(file.fileno(), file.seek(0, os.SEEK_END) - start, start)
-        try:
-            msgspec.json.decode(last, type=Trial)
-        except ValueError:
-            file.truncate(start)
-        else:
-            file.write(b"" if last.endswith(b"\n") else b"\n")
+def _mend_tail(file: BinaryIO) -> None:
+    """Leave the file ending in a newline, and with no torn trial, so that it can be appended to."""
+    if not (end := file.seek(0, os.SEEK_END)):
+        return
+    with mmap.mmap(file.fileno(), end, access=mmap.ACCESS_READ) as content:
+        ends_a_line = content[-1] in b"\r\n"
+        while end and content[end - 1] in b"\r\n":
+            end -= 1
+        start = content.rfind(b"\n", 0, end) + 1
+        start = max(start, content.rfind(b"\r", start, end) + 1)
+        last = content[start:end].decode("utf-8-sig", errors="replace")
+    if _is_torn(last):
+        file.truncate(start)
+    elif not ends_a_line:
+        file.write(b"\n")
 
 
 class RunWriter:
@@ -120,20 +161,37 @@ class RunWriter:
     def __init__(self, directory: Path) -> None:
         self.directory = directory
         directory.mkdir(exist_ok=True)
-        self._file = (directory / TRIALS_FILE).open("ab", buffering=0)
-        _mend_tail(directory / TRIALS_FILE)
+        self._path = directory / TRIALS_FILE
+        if self._path.is_symlink() or (self._path.exists() and not self._path.is_file()):
+            raise UsageError(f"{self._path} is a link or a device. Put a copy in its place.")
+        self._file = self._path.open("a+b", buffering=0)
+        _mend_tail(self._file)
 
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *_: object) -> None:
-        self._file.close()
+    def __exit__(self, error_type: object, *_: object) -> None:
+        with self._file:
+            if not error_type:
+                self._require_in_place()
+
+    def _require_in_place(self) -> None:
+        """Writing to a file that was deleted succeeds, and keeps nothing."""
+        with suppress(FileNotFoundError, NotADirectoryError):
+            is_ours = os.path.samestat(self._path.stat(), os.fstat(self._file.fileno()))
+            if is_ours and holds_run(self.directory):
+                return
+        raise FabdiffError(
+            f"{self.directory} was deleted or moved during the run, so its trials cannot be kept. "
+            "Run it again; if it was moved, with that --out and --resume."
+        )
 
     def write_header(self, header: Header) -> None:
         content = msgspec.json.format(msgspec.json.encode(header), indent=1) + b"\n"
         write_atomically(self.directory / HEADER_FILE, content)
 
     def append(self, trial: Trial) -> None:
+        self._require_in_place()
         line = memoryview(msgspec.json.encode(trial) + b"\n")
         try:
             while line:

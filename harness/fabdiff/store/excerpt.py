@@ -5,9 +5,9 @@ from typing import Generic, TypeVar
 
 import msgspec
 
-from fabdiff.store.directory import read_stamped
+from fabdiff.store.directory import EXCERPT_FILE, read_stamped
 
-FILE = "excerpt.json"
+FILE = EXCERPT_FILE
 FORMAT = 1
 
 T = TypeVar("T")
@@ -23,8 +23,12 @@ def encode(result: object, trials: int = 0) -> bytes:
     return msgspec.json.encode(Excerpt(trials=trials, result=result))
 
 
+def read_whole(directory: Path, kind: type[T]) -> Excerpt[T]:
+    return read_stamped(directory / FILE, Excerpt[kind], FORMAT)  # type: ignore[valid-type]
+
+
 def read(directory: Path, kind: type[T], trials: int = 0) -> T | None:
     if not (directory / FILE).is_file():
         return None
-    excerpt = read_stamped(directory / FILE, Excerpt[kind], FORMAT)  # type: ignore[valid-type]
+    excerpt = read_whole(directory, kind)
     return excerpt.result if excerpt.trials == trials else None

@@ -2,6 +2,7 @@
 
 import msgspec
 
+from fabdiff.errors import UsageError
 from fabdiff.matrix.axes import AXES, Value
 from fabdiff.matrix.cells import Cell
 from fabdiff.matrix.settings import Settings
@@ -33,7 +34,7 @@ class Side(msgspec.Struct, frozen=True, omit_defaults=True):
 def _is_known(axis: str, value: Value) -> bool:
     if axis in ("workload", "wait"):
         return value in (WORKLOADS if axis == "workload" else WAIT_SLEEPS)
-    return type(value) is type(AXES[axis].default)
+    return axis in AXES and type(value) is type(AXES[axis].default)
 
 
 def judged(sides: list[Side]) -> list[Side]:
@@ -56,6 +57,8 @@ class Header(msgspec.Struct, kw_only=True):
     versions: dict[str, Setup]
     hosts: list[Host]  # one for both peers, or the client's and the server's
     other_hosts: list[list[Host]] = []  # further pairs, and those that a resumed run was given
+    # The digest of each benchmark that measured in it; null for one that an older fabdiff built.
+    benchmarks: list[str | None] = msgspec.field(default_factory=lambda: [None])
 
     def __post_init__(self) -> None:
         """A run may come by mail, from anyone and from any fabdiff."""
@@ -63,17 +66,27 @@ class Header(msgspec.Struct, kw_only=True):
         least_sides = 1 if self.mode == "hunt" else 2
         if len(self.sides) < least_sides or not names <= self.versions.keys():
             raise ValueError("it lacks a version")
-        if not self.cells or not all(self.host_sets()):
+        if len({side.label for side in self.sides}) < len(self.sides):
+            raise ValueError("two versions have one label")
+        if self.mode != "hunt" and not judged(self.sides):
+            raise ValueError("it has no version to judge")
+        if not self.cells or (self.mode == "hunt" and self.cells[1:]) or not all(self.host_sets()):
             raise ValueError("it lacks cells or hosts")
         unknown = [gate for gate in self.config.gates if gate not in self.config.metrics()]
         for values in self.cells:
             unknown += [
-                f"{axis} {value}"
-                for axis, value in values.items()
-                if axis in AXES and not _is_known(axis, value)
+                f"{axis} {value}" for axis, value in values.items() if not _is_known(axis, value)
             ]
         if unknown:
-            raise ValueError(f"this fabdiff does not know {unknown[0]}")
+            raise UsageError(
+                f"this fabdiff does not know {unknown[0]}. Use the fabdiff that made the run."
+            )
+
+    def factor_was_given(self) -> bool:
+        """An older fabdiff stored the default factor like a given one; its command tells which."""
+        if self.config.factor_is_given is None:
+            return any(word.startswith("--factor") for word in self.command)
+        return self.config.factor_is_given
 
     def raw_side(self) -> Side | None:
         return next((s for s in self.sides if self.versions[s.client].version.is_raw), None)

@@ -47,11 +47,20 @@ class Meter(Record):
     blind_spots: str | None = None
 
 
+class Stall(Record):
+    """A failed peer's payloads over its whole trial, if it had long been waiting for more."""
+
+    sent: int
+    received: int
+
+
 class Peer(Record):
     """Only a peer whose status is "ok" has the fields from `messages` on."""
 
     status: Status
+    failure: str | None = None  # its kind, as in bench/outcome.c
     reason: str | None = None
+    stall: Stall | None = None
     library: Library | None = None
     env: dict[str, str] | None = None
     info: dict[str, Fact] = {}
@@ -83,7 +92,9 @@ class Trial(Record):
     started: float  # Unix time
     seconds: float  # its share of the run's time, loading included
     reason: str | None = None
+    failure: str | None = None  # the kind, if it failed
     hosts: int = 0  # which of the header's sets of hosts it ran on
+    benchmark: int = 0  # which of the header's benchmarks measured it
     transient: bool = False  # it failed in a way that the network or a person may have caused
     output: str | None = None  # the last output of a peer that failed
     client: Peer | None = None

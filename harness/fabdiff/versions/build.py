@@ -71,11 +71,18 @@ def _sources_digest() -> str:
     return _digest(paths.bundled("bench").rglob("*.[ch]"))
 
 
-def _cached(name: str, make: Callable[[Path], None], *inputs: object) -> Path:
+def benchmark_digest(*inputs: object) -> str:
+    """Of the C sources, the compiler and its flags, and any further inputs of a build."""
     command, banner = compiler()
     flags = [flag for flag in command if flag != f"-I{paths.bundled('bench')}"]
-    key = hashlib.sha256(repr((_sources_digest(), flags, banner, inputs)).encode()).hexdigest()
-    return paths.make_once(paths.cache_home() / "builds" / f"{name}-{key[:16]}", make)
+    return hashlib.sha256(repr((_sources_digest(), flags, banner, inputs)).encode()).hexdigest()[
+        :16
+    ]
+
+
+def _cached(name: str, make: Callable[[Path], None], *inputs: object) -> Path:
+    directory = paths.cache_home() / "builds" / f"{name}-{benchmark_digest(*inputs)}"
+    return paths.make_once(directory, make)
 
 
 def _run_compiler(what: str, *arguments: str | Path) -> None:
@@ -137,16 +144,17 @@ def _link_libraries(version: Version, directory: Path) -> None:
     library = Path(version.library).resolve()
     (directory / LIBRARIES / SONAME).symlink_to(library)
     (directory / LIBRARIES / TAP).symlink_to(_tap())
-    for provider in plugins_beside(library):
+    for provider in (plugins := plugins_beside(library)):
         (directory / PROVIDERS / provider.name).symlink_to(provider)
     listing = output_of(
-        ["ldd", library],
+        ["ldd", library, *plugins],
         problem=f"cannot list what {library} needs",
         env={"LD_LIBRARY_PATH": library_path(version.search_dirs)},
     )
-    for name, found in re.findall(r"^\s*([^/\s]+) => (/.*) \(0x", listing, re.MULTILINE):
+    needed = dict(re.findall(r"^\s*([^/\s]+) => (/.*) \(0x", listing, re.MULTILINE))
+    for name, found in needed.items():
         path = Path(found).resolve()
-        if not any(path.is_relative_to(system) for system in _SYSTEM_DIRS):
+        if name != SONAME and not any(path.is_relative_to(system) for system in _SYSTEM_DIRS):
             folder = RDMA_CORE if _RDMA_CORE_LIBRARY.match(name) else LIBRARIES
             (directory / folder / name).symlink_to(path)
 
@@ -187,4 +195,5 @@ def benchmark(version: Version) -> Path:
 
     headers = _headers_digest(Path(version.include_dir))
     location = str(Path(version.library).resolve())
-    return _cached("bench", make, version.sha256, location, headers, version.search_dirs)
+    plugins = [str(path) for path in plugins_beside(Path(location))], version.plugins
+    return _cached("bench", make, version.sha256, location, headers, version.search_dirs, plugins)

@@ -12,7 +12,7 @@ import msgspec
 
 from fabdiff import paths
 from fabdiff.commands import output_of
-from fabdiff.errors import UsageError, last_lines
+from fabdiff.errors import FabdiffError, UsageError, last_lines
 from fabdiff.launch.node import Node, wait_until
 from fabdiff.launch.site import this_machine
 from fabdiff.versions import registry
@@ -23,6 +23,8 @@ DEFAULT_TIMEOUT = 3600
 _SKIP = 125  # as for `git bisect run`
 _RECORD = "build.json"
 _LOG = "build.log"
+_MARKS_OF_A_RUN = ("trials.jsonl", "bisect.json")
+_NEARLY_FULL_BYTES = 2**24
 _RUN = 'cd "$1" && exec sh -c "$2" </dev/null >"$3" 2>&1'
 
 
@@ -34,16 +36,18 @@ class BuildError(UsageError):
 class Source:
     origin: str  # a commit's hash, or a digest of the files
     unpack: Callable[[Path], None]  # into a directory that does not exist yet
+    repository: str | None = None
 
 
 class Record(msgspec.Struct):
     origin: str
     command: str
     seconds: float | None = None  # None unless it succeeded
+    repository: str | None = None
 
 
 def of_commit(repository: Repository, commit: str) -> Source:
-    return Source(commit, lambda target: repository.check_out(commit, target))
+    return Source(commit, lambda target: repository.check_out(commit, target), str(repository.path))
 
 
 def _of_tarball(path: Path) -> Source:
@@ -67,7 +71,10 @@ def of_files(path: Path) -> Source:
             f"{path} is not a tarball, or a directory of sources apart from FABDIFF_HOME."
         )
     digest = hashlib.sha256()
-    for file in sorted(path.rglob("*")):
+    files = sorted(path.rglob("*"))
+    # Runs are left out, since fabdiff keeps them below the current directory.
+    runs = {file.parent for file in files if file.name in _MARKS_OF_A_RUN} - {path}
+    for file in (file for file in files if runs.isdisjoint(file.parents)):
         if file.is_file() and ".git" not in (name := file.relative_to(path)).parts:
             digest.update(os.fsencode(name) + registry.sha256_of(file).encode())
 
@@ -106,18 +113,25 @@ def _run(command: str, checkout: Path, place: Path, timeout: float) -> int | Non
 
 def _make(place: Path, source: Source, command: str, timeout: float) -> None:
     began, scratch = time.monotonic(), place / "scratch"
-    (place / _RECORD).write_bytes(msgspec.json.encode(Record(source.origin, command)))
+    record = Record(source.origin, command, repository=source.repository)
+    (place / _RECORD).write_bytes(msgspec.json.encode(record))
     for folder in (scratch, place / "prefix"):
         folder.mkdir()
     try:
         source.unpack(scratch / "source")
         status = _run(command, scratch / "source", place, timeout)
     finally:
+        is_full = shutil.disk_usage(place).free < _NEARLY_FULL_BYTES
         shutil.rmtree(scratch, ignore_errors=True)
     if status == 0 and any(place.glob("prefix/**/libfabric.so.1")):
-        seconds = round(time.monotonic() - began, 1)
-        (place / _RECORD).write_bytes(msgspec.json.encode(Record(source.origin, command, seconds)))
+        record.seconds = round(time.monotonic() - began, 1)
+        (place / _RECORD).write_bytes(msgspec.json.encode(record))
         return
+    if is_full:  # Then the commit is not to blame, and a bisect must not skip it.
+        raise FabdiffError(
+            f"the build failed, and the disk of {place} is full. "
+            "Make room, as with `fabdiff builds prune`."
+        )
     what = {
         0: "installed no libfabric.so.1 into $PREFIX",
         _SKIP: "asked to skip it",

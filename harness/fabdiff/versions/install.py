@@ -107,8 +107,10 @@ def on_system() -> Install:
 
 
 def plugins_beside(library: Path) -> list[Path]:
-    """Providers that were built as libraries of their own."""
-    return [*library.parent.glob("libfabric/*-fi.so"), *library.parent.glob("*-fi.so")]
+    """Providers that were built as libraries of their own. Intel MPI keeps them in prov/."""
+    folders = (library.parent / name for name in (".", "prov", "libfabric"))
+    found = (path for folder in folders for path in sorted(folder.glob("*-fi.so")))
+    return list({path.name: path for path in found if path.is_file()}.values())
 
 
 def copy_headers(include_dir: Path, target: Path) -> None:

@@ -15,10 +15,11 @@ from fabdiff.versions.registry import Spec, Version
 FORMAT = 1
 
 
-class Pin(msgspec.Struct):
+class Pin(msgspec.Struct, omit_defaults=True):
     source: str  # as the config had it; the pin lapses if that changes
     release: str
     origin: str
+    plugins: dict[str, str] = {}  # their checksums, where the origin is the library's
 
 
 class Lock(msgspec.Struct):
@@ -39,13 +40,18 @@ def _pinned_source(source: str, pin: Pin) -> str:
     return source
 
 
+def _pin(spec: Spec, version: Version) -> Pin:
+    plugins = version.plugins if version.origin == version.sha256 else None
+    return Pin(spec.source, version.release, version.origin or "", plugins or {})
+
+
 def _resolve(
     name: str, spec: Spec, pin: Pin | None, config: Path, known: dict[str, Version]
 ) -> Version:
     if pin and spec.source not in known:
         spec = msgspec.structs.replace(spec, source=_pinned_source(spec.source, pin))
     version = sources.resolve(name, spec, relative_to=config.absolute().parent, known=known)
-    if pin and pin.origin != version.origin:
+    if pin and (pin.origin != version.origin or pin.plugins not in ({}, version.plugins)):
         raise UsageError(
             f"this is not the build that {lock_path(config).name} pins (libfabric {pin.release}). "
             f"To pin it instead, run `fabdiff versions lock {config} --update`."
@@ -68,7 +74,7 @@ def resolve_listed(
     for name in (name for name in specs if name in needed):
         with located(f"{config}: version {name}"):
             known[name] = _resolve(name, specs[name], pins.get(name), config, known)
-        pins[name] = Pin(specs[name].source, known[name].release, known[name].origin or "")
+        pins[name] = pins.get(name) or _pin(specs[name], known[name])
     if pins != earlier.versions:
         content = msgspec.json.format(msgspec.json.encode(Lock(versions=pins))) + b"\n"
         paths.write_atomically(path, content)

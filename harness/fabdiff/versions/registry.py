@@ -9,6 +9,7 @@ import msgspec
 
 from fabdiff import paths
 from fabdiff.errors import UsageError, unknown
+from fabdiff.versions.install import plugins_beside
 
 FORMAT = 1
 RAW = "raw"
@@ -41,6 +42,14 @@ class Version(msgspec.Struct, frozen=True, kw_only=True):
     env: dict[str, str] = {}
     api: str | None = None
     own_rdma_core: bool = False
+    # The SHA-256 of each provider plug-in, by file name; null if an older fabdiff pinned it.
+    plugins: dict[str, str] | None = None
+
+    def is_pinned_as(self, other: "Version") -> bool:
+        """Equal, but for plug-ins that one of the two never recorded."""
+        if self.plugins is None or other.plugins is None:
+            return msgspec.structs.replace(self, plugins=other.plugins) == other
+        return self == other
 
     @property
     def is_raw(self) -> bool:
@@ -64,6 +73,10 @@ class Version(msgspec.Struct, frozen=True, kw_only=True):
 def sha256_of(path: Path | str) -> str:
     with Path(path).open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def plugin_digests(library: Path | str) -> dict[str, str]:
+    return {path.name: sha256_of(path) for path in plugins_beside(Path(library).resolve())}
 
 
 def check_name(name: str) -> None:
@@ -124,13 +137,18 @@ def load(name: str) -> Version:
 def load_unchanged(name: str) -> Version:
     """The version, provided that its library is still the one that was pinned."""
     version = load(name)
-    exists = Path(version.library).is_file()
-    if not exists or sha256_of(version.library) != version.sha256:
-        raise UsageError(
-            f'version "{name}": {version.library} {"has changed" if exists else "is gone"} since '
-            f"it was pinned. Run `fabdiff versions remove {name}`, and add it again."
-        )
-    return version
+    if not Path(version.library).is_file():
+        change = f"{version.library} is gone"
+    elif sha256_of(version.library) != version.sha256:
+        change = f"{version.library} has changed"
+    elif version.plugins not in (None, plugin_digests(version.library)):
+        change = f"the provider plug-ins beside {version.library} have changed"
+    else:
+        return version
+    raise UsageError(
+        f'version "{name}": {change} since it was pinned. '
+        f"Run `fabdiff versions remove {name}`, and add it again."
+    )
 
 
 def save(version: Version) -> None:

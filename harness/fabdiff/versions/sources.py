@@ -1,7 +1,9 @@
 """From the SOURCE that a user names to a pinned version."""
 
 import functools
+import logging
 import re
+import shlex
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -30,17 +32,60 @@ def split_git(text: str) -> tuple[str, str]:
     return found[1], found[2]
 
 
+def _sources_of(source: str, relative_to: Path) -> tuple[str, builds.Source]:
+    """What is to be built, and the source as it should be remembered."""
+    if not source.lower().startswith("git:"):
+        path = relative_to / Path(source).expanduser()
+        return str(path), builds.of_files(path)
+    directory, ref = split_git(source[4:])
+    repository = open_repository(relative_to / Path(directory).expanduser())
+    files = builds.of_commit(repository, repository.commit_of(ref))
+    return f"git:{repository.path}@{files.origin}", files
+
+
 def _build(name: str, source: str, command: str, relative_to: Path) -> Version:
-    if source.lower().startswith("git:"):
-        directory, ref = split_git(source[4:])
-        repository = open_repository(relative_to / Path(directory).expanduser())
-        files = builds.of_commit(repository, repository.commit_of(ref))
-        source = f"git:{repository.path}@{files.origin}"
-    else:
-        source = str(relative_to / Path(source).expanduser())
-        files = builds.of_files(Path(source))
+    source, files = _sources_of(source, relative_to)
     version = pin(name, source, builds.ensure(files, command)[0])
     return msgspec.structs.replace(version, origin=files.origin, build=command)
+
+
+def could_build(version: Version, spec: Spec) -> bool:
+    """Whether building this spec could give this version. It builds nothing."""
+    source, files = _sources_of(spec.source, Path.cwd())
+    asked = source, files.origin, spec.build, spec.env, spec.api, spec.own_rdma_core
+    return asked == (
+        *(version.source, version.origin, version.build),
+        *(version.env, version.api, version.own_rdma_core),
+    )
+
+
+def load_current(name: str) -> Version:
+    """A named version, provided that neither its library nor its sources have changed.
+
+    An earlier state of a source tree stays usable once its present state has a name too, since
+    that is how a patch is compared with the code before it.
+    """
+    version = registry.load_unchanged(name)
+    tree = Path(version.source)
+    if version.build is None or not tree.is_absolute() or not tree.exists():
+        return version
+    if (present := builds.of_files(tree).origin) == version.origin:
+        return version
+    for other in map(registry.load, registry.names()):
+        if (other.source, other.origin) == (version.source, present):
+            logging.getLogger("fabdiff").warning(
+                '"%s" is %s as it was when it was added; "%s" is as it is now.',
+                name,
+                tree,
+                other.name,
+            )
+            return version
+    add = shlex.join(["fabdiff", "versions", "add", "NAME", str(tree), "--build", version.build])
+    raise UsageError(
+        f'version "{name}": {tree} has changed since it was built. To measure it as it is now, '
+        f'run `{add}`: with a new NAME to keep "{name}" beside it, or after '
+        f"`fabdiff versions remove {name}`."
+    )
 
 
 def _find_install(source: str, relative_to: Path) -> tuple[str, Install]:
@@ -111,6 +156,7 @@ def pin(name: str, source: str, found: Install) -> Version:
         include_dir=str(include_dir),
         borrowed_headers=borrowed,
         search_dirs=[str(directory) for directory in found.search_dirs],
+        plugins=registry.plugin_digests(found.library),
     )
 
 
@@ -131,7 +177,7 @@ def resolve(
     elif source in known:
         version = known[source]
     elif source != "system" and source in registry.names():
-        version = registry.load_unchanged(source)
+        version = load_current(source)
     else:
         version = pin(name, *_find_install(source, relative_to))
     if spec.api:

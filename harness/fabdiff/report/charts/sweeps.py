@@ -103,7 +103,7 @@ def _cost_by_wait(run: RunSamples, label: str, cells: list[Cell]) -> Iterator[Ch
         for side in sides
     ]
     variables = titles(run, cells, f"What each wait costs and buys: {label}", BARS) | {
-        "panels": [_PANEL_TITLES[metric] for metric in metrics],
+        "panels": [_PANEL_TITLES.get(m) or f"{m} ({run.metrics[m].unit})" for m in metrics],
         "waits": [cell.wait_label for cell in cells],
     }
     if metrics:
