@@ -34,13 +34,13 @@ def fabdiff(public_dir):
     # The name checks, in every test, that paths are never split or interpreted.
     home = public_dir / "it's a home"
     home.mkdir()
-    return Fabdiff(home)
+    return Fabdiff(home, forks=True)
 
 
 @pytest.fixture(scope="module", autouse=True)
 def charts_only_where_a_test_looks(request, fabdiff):
-    """Drawing takes as long as a brief run."""
-    switch = "on" if "charts" in request.path.read_text() else "off"
+    """Drawing takes as long as a brief run, so a module asks for it with the mark `charts`."""
+    switch = "on" if request.node.get_closest_marker("charts") else "off"
     os.environ["FABDIFF_CHARTS"] = fabdiff.env["FABDIFF_CHARTS"] = switch
 
 

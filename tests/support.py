@@ -9,6 +9,8 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
+import forked
+
 ROOT = Path(__file__).resolve().parents[1]
 EXAMPLE = ROOT / "results/examples/1.4.2-vs-1.6.1"
 HOSTILE = "=1+1 a_b '\"`touch pwned` <script>alert(1)</script> %s%n | Zoë =?utf-8?q?=0A?=\r\nBcc: x"
@@ -27,8 +29,11 @@ BRIEF = ("--duration", "20ms", "--warmup", "5ms")
 class Fabdiff:
     """The command, with a version store of its own."""
 
-    def __init__(self, home, program=(sys.executable, "-m", "fabdiff"), **process_options):
+    def __init__(
+        self, home, program=(sys.executable, "-m", "fabdiff"), *, forks=False, **process_options
+    ):
         self.home = home
+        self.forks = forks
         self.program = list(program)
         self.env = os.environ | {"FABDIFF_HOME": str(home)}
         self.process_options = process_options
@@ -44,15 +49,23 @@ class Fabdiff:
             **({"cwd": self.home} | self.process_options | options),
         )
 
-    def __call__(self, *arguments, expect=0, **options):
-        with self.start(*arguments, **options) as process:
+    def _run(self, arguments, env=None, **options):
+        given = {"cwd": self.home} | self.process_options | options
+        if self.forks and given.keys() == {"cwd"}:
+            return forked.run(list(map(str, arguments)), self.env | (env or {}), given["cwd"])
+        with self.start(*arguments, env=env, **options) as process:
             try:
                 out, err = process.communicate()
             finally:
                 process.kill()
-        assert "Traceback" not in err, err
-        assert process.returncode in (expect if isinstance(expect, tuple) else (expect,)), out + err
         return subprocess.CompletedProcess(arguments, process.returncode, out, err)
+
+    def __call__(self, *arguments, expect=0, **options):
+        done = self._run(arguments, **options)
+        assert "Traceback" not in done.stderr, done.stderr
+        expected = expect if isinstance(expect, tuple) else (expect,)
+        assert done.returncode in expected, done.stdout + done.stderr
+        return done
 
     def json(self, *arguments, **options):
         return json.loads(self(*arguments, "--json", **options).stdout)
@@ -68,6 +81,14 @@ class Fabdiff:
             self("versions", "add", name, source or SOURCES[name], *flags, *variables)
             self._added.add(name)
         return name
+
+    def tool(self, spec):
+        """The prefix of another package from conda-forge."""
+        prefix = self.home / "tools" / spec.split()[0]
+        if not prefix.exists():
+            install = ["-m", "fabdiff.versions.conda", spec, prefix, self.home / "cache/conda"]
+            subprocess.run([sys.executable, *install], check=True)
+        return prefix
 
 
 def trials_in(run):

@@ -107,14 +107,18 @@ def test_syscall_counts_agree_with_perf_stat_on_the_same_window(bench, tmp_path,
         "env",
         f"LD_PRELOAD={bench.parent}/libfabdiff-tap.so",
     ]
-    client, _ = measured(
-        bench,
-        "--workload=pingpong",
-        "--duration=500ms",
-        "--timeout=60s",  # perf can take long to open and close 360 tracepoints
-        client_prefix=perf,
-        client_options=["--counting", f"--syscalls={method}", f"--perf-control={pair}"],
-    )
+    # perf also sees the meters read their counters, which only enough messages make negligible.
+    for duration in ("500ms", "3s", "20s"):
+        client, _ = measured(
+            bench,
+            "--workload=pingpong",
+            f"--duration={duration}",
+            "--timeout=60s",  # perf can take long to open and close 360 tracepoints
+            client_prefix=perf,
+            client_options=["--counting", f"--syscalls={method}", f"--perf-control={pair}"],
+        )
+        if client["sent"] > 3000:
+            break
     ours = client["meters"]["syscalls"]
     theirs = re.findall(r"^(\d+),,syscalls:sys_enter_(\w+)", table.read_text(), re.M)
     frequent = {name: int(count) for count, name in theirs if int(count) > 100}

@@ -9,6 +9,8 @@ import pytest
 from history import BUILD
 from support import BRIEF, descendants, is_running, wait_for
 
+pytestmark = pytest.mark.charts
+
 PINGPONG = ("--workload=pingpong", *BRIEF)
 SYSCALLS = (*PINGPONG, "--gate=syscalls_per_msg")
 
@@ -43,6 +45,7 @@ def test_a_planted_syscall_change_is_found_past_commits_that_cannot_be_used(fabd
     assert (history.git("status", "--porcelain"), history.git("worktree", "list")) == before
 
 
+@pytest.mark.full
 def test_a_planted_25_percent_slowdown_is_found_after_a_kill(fabdiff, history, out):
     history.commits(4)
     culprit = history.commit(slower_percent=25)
@@ -77,6 +80,18 @@ def test_no_commit_is_named_when_nothing_changed(fabdiff, history, out):
     )
     assert (result["culprit"], result["range"], result["builds"]) == (None, None, 2)
     assert "the two ends" in result["reason"]
+
+
+def test_a_commit_that_was_skipped_is_tried_again_on_resuming(fabdiff, history, out, tmp_path):
+    culprit, _ = history.commit(getppids=3), history.commit()
+    build = (
+        f'--build=[ -e {tmp_path}/mended ] || [ "$(git rev-parse HEAD)" != {culprit} ] && {BUILD}'
+    )
+    command = ("bisect", *history.flags(), build, *SYSCALLS, "--out", out, "--resume")
+    assert list(fabdiff.json(*command)["skipped"]) == [culprit]
+    (tmp_path / "mended").touch()
+    result = fabdiff.json(*command)
+    assert (result["culprit"], result["skipped"]) == (culprit, {})
 
 
 def test_a_change_among_commits_that_do_not_build_gives_a_range(fabdiff, history, out):
@@ -123,7 +138,9 @@ def test_from_takes_the_cell_metric_and_commits_of_the_worst_regression(fabdiff,
         out,
         expect=1,
     )
-    result = fabdiff.json("bisect", "--from", out, "--out", out.with_name("bisect"))
+    result = fabdiff.json(
+        "bisect", "--from", out, "--build", BUILD, "--out", out.with_name("bisect")
+    )
     assert (result["culprit"], result["cell"]["size"], result["metric"]) == (
         culprit,
         128,

@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from history import BUILD
-from support import BRIEF, Fabdiff
+from support import BRIEF, Fabdiff, compile_c
 
 
 def test_a_commit_is_built_once_and_pruned_when_no_name_uses_it(history, tmp_path):
@@ -75,3 +75,43 @@ def test_an_install_that_is_not_the_locked_one_is_refused(fabdiff, tmp_path):
     lock["versions"]["site"]["origin"] = "0" * 64
     config.with_suffix(".lock").write_text(json.dumps(lock))
     assert "--update" in fabdiff.refuses("compare", "site", "site", "--config", config)
+
+
+def test_an_edited_source_tree_is_refused_until_its_new_state_has_a_name(fabdiff, history, plain):
+    def compare(new, **options):
+        return fabdiff("compare", "before", new, "--dry-run", **options).stderr
+
+    fabdiff("versions", "add", "before", history.path, "--build", BUILD)
+    fabdiff("compare", "before", plain, "--trials=1", *BRIEF, cwd=history.path)
+    assert compare(plain) == "", "the results that it left in the tree are no edit"
+    (history.path / "src/getppids").write_text("MEDDLE_GETPPIDS=3")
+    assert "has changed since it was built" in compare(plain, expect=2)
+    fabdiff("versions", "add", "after", history.path, "--build", BUILD)
+    assert "as it was when it was added" in compare("after")
+
+
+def test_a_name_that_is_taken_is_refused_before_anything_is_built(
+    fabdiff, history, plain, tmp_path
+):
+    source = (f"git:{history.path}@main", "--build", f"touch {tmp_path}/built; {BUILD}")
+    assert "exists" in fabdiff.refuses("versions", "add", plain, *source)
+    assert not (tmp_path / "built").exists()
+    for _ in range(2):
+        fabdiff("versions", "add", "added-twice", *source)
+
+
+def test_plugins_in_lib_prov_are_loaded_and_pinned(fabdiff, history, tmp_path, out):
+    prefix, mark = tmp_path / "intel", tmp_path / "loaded"
+    build = ["env", f"PREFIX={prefix}", "JOBS=1", "sh", "build.sh"]
+    subprocess.run(build, cwd=history.path, check=True)
+    (prefix / "lib/prov").mkdir()
+    plugin = compile_c("plugin", tmp_path, "-shared", "-fPIC").rename(
+        prefix / "lib/prov/libx-fi.so"
+    )
+    fabdiff("versions", "add", "intel", prefix, f"--env=PLUGIN_MARK={mark}")
+    fabdiff("compare", "intel", "intel", "--trials=1", *BRIEF, "--out", out)
+    assert mark.exists()
+    with plugin.open("ab") as file:
+        file.write(b"changed")
+    assert "plug-ins" in fabdiff.refuses("compare", "intel", "intel")
+    fabdiff("versions", "remove", "intel")

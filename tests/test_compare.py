@@ -13,6 +13,8 @@ import pytest
 
 from support import BRIEF, trials_in
 
+pytestmark = pytest.mark.charts
+
 PINGPONG = ("--workload=pingpong", *BRIEF)
 
 

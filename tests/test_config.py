@@ -96,6 +96,17 @@ def test_the_bundled_configs_load(path):
     assert expand(settings.axes, settings.exclude)
 
 
+def test_a_command_keeps_its_no_break_spaces_and_gets_a_warning(tmp_path, caplog):
+    (path := tmp_path / "a.toml").write_text('alongside\xa0= \'echo\xa0"1"\' # "\nseed =\xa01')
+    settings = load_config(path)
+    assert (settings.alongside, settings.seed) == ('echo\xa0"1"', 1)
+    assert "has a no-break space" in caplog.text
+
+
+def test_an_unknown_config_lists_the_bundled_ones(fabdiff):
+    assert "epoll-vs-poll, nightly-ib" in fabdiff.refuses("compare", "a", "b", "--config=mpi")
+
+
 def test_a_cells_id_leaves_out_defaults_and_axes_that_do_not_apply():
     cells = expand({"workload": ["pingpong"], "window": [1, 8], "size": [64], "spin": ["1ms"]})
     assert [cell.id for cell in cells] == ["workload=pingpong"]
@@ -104,6 +115,7 @@ def test_a_cells_id_leaves_out_defaults_and_axes_that_do_not_apply():
 def test_providers_with_only_rdm_endpoints_get_them_unasked():
     (provider,) = parse_axis("provider", ["RXM+verbs"])[1]
     assert Cell({"provider": provider}).id == "endpoint=rdm,provider=verbs;ofi_rxm"
+    assert Cell({"provider": "efa"}).values["endpoint"] == "rdm"
     assert Cell({"provider": "shm", "endpoint": "msg"}).values["endpoint"] == "msg"
 
 

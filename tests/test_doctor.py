@@ -1,6 +1,7 @@
 """`fabdiff doctor`: the node's checks, and hints that fi_getinfo refuses."""
 
 import contextlib
+import os
 import resource
 import subprocess
 from pathlib import Path
@@ -80,6 +81,7 @@ def test_each_fault_of_a_node_is_found(node):
         "locked memory",
         "counters",
         "governor",
+        "load",
         *3 * ["placement"],
     ]
     assert all(problem.fix for problem in problems)
@@ -105,6 +107,46 @@ def test_pasted_fi_info_output_is_read_even_quoted_in_a_mail(fabdiff, examine):
     assert examine(pasted, 0, system)["ok"]
     greedy = pasted.replace("inject_size: ", "inject_size: 9999")
     assert examine(greedy, 1, system)["fix"] == "leave tx_attr.inject_size unset"
+
+
+@pytest.mark.parametrize("label", ["0: ", "cn1: ", "[1,0]<stdout>:", ""])
+def test_a_paste_from_many_nodes_gives_the_first_nodes_hints(tmp_path, label):
+    text = (ROOT / "tests/fi_info-quoted.txt").read_text().replace("> 0: ", f"> {label}")
+    other = "> 1:     caps: [ FI_TAGGED ]\n" if label else ""
+    (path := tmp_path / "paste").write_text(text.replace("fi_info:\n", f"fi_info:\n{other}"))
+    fields = read_hints(path).fields
+    assert fields.items() >= {"fabric_attr.prov_name": "verbs", "ep_attr.type": "FI_EP_MSG"}.items()
+    assert fields["caps"] == "FI_MSG,FI_RMA,FI_LOCAL_COMM,FI_REMOTE_COMM"
+    assert fields["tx_attr.msg_order"] == "FI_ORDER_RAW,FI_ORDER_WAW,FI_ORDER_SAS"
+
+
+def test_a_pasted_address_is_not_asked_for(examine):
+    text = (ROOT / "tests/fi_info-quoted.txt").read_text().replace("verbs", "sockets")
+    assert examine(text, 0)["ok"]
+
+
+@pytest.mark.parametrize(
+    ("release", "caps"), [("1.11.0", "FI_LOCAL_COMM, FI_REMOTE_COMM"), ("2.6.0", "FI_REMOTE_COMM")]
+)
+def test_a_provider_that_exists_is_never_called_missing(fabdiff, examine, release, caps):
+    hints = (ROOT / "tests/shm-remote-comm.toml").read_text()
+    assert examine(hints, 1, fabdiff.version(release))["fix"] == f"drop {caps} from caps"
+    for cap in caps.split(", "):
+        hints = hints.replace(f', "{cap}"', "")
+    assert examine(hints, 0, release)["ok"]
+
+
+def test_other_load_is_a_problem_and_a_missing_pmu_is_told(fabdiff, plain):
+    cpu = max(os.sched_getaffinity(0))
+    with subprocess.Popen(["taskset", "-c", str(cpu), "sh", "-c", "while :; do :; done"]) as busy:
+        try:
+            findings = fabdiff.json("doctor", plain, f"--cpus={cpu}:{cpu}", expect=1)["findings"]
+        finally:
+            busy.kill()
+    load, counters = (next(f for f in findings if f["check"] == c) for c in ("load", "counters"))
+    assert (load["ok"], load["text"].startswith(f"CPU {cpu} is ")) == (False, True)
+    has_pmu = any(Path("/sys/bus/event_source/devices").glob("cpu*"))
+    assert has_pmu or counters["text"].startswith("this node has no core or PCIe PMU")
 
 
 def test_a_flag_that_a_release_lacks_is_a_finding(examine):

@@ -15,6 +15,34 @@ needs_no_uncore = pytest.mark.skipif(
 )
 
 
+@pytest.fixture(scope="module")
+def papi(fabdiff):
+    """The environment that chooses conda-forge's PAPI, which knows newer CPUs than Debian's."""
+    return {"FABDIFF_PAPI": str(fabdiff.tool("papi ==7.2.0"))}
+
+
+def papi_finding(fabdiff, version, env):
+    findings = fabdiff.json("doctor", version, env=env, expect=(0, 1))["findings"]
+    return next(finding["text"] for finding in findings if finding["check"] == "PAPI")
+
+
+@needs_root
+def test_where_papi_does_not_know_the_cpu_it_says_so_and_perf_stands_in(fabdiff, plain, out):
+    # Told of no PMU that it knows, libpfm is as it is on a CPU that is newer than itself.
+    env = {"LIBPFM_FORCE_PMU": "perf"}
+    events = ("--event=perf::TASK-CLOCK", "--event=PAPI_L2_DCM", "--out", out)
+    metrics = fabdiff.json("compare", plain, plain, *ONCE, *events, env=env)["cells"][0]["metrics"]
+    assert metrics["event:perf::TASK-CLOCK"]["new"] > 0
+    for text in (metrics["event:PAPI_L2_DCM"]["reason"], papi_finding(fabdiff, plain, env)):
+        assert "has disabled its perf_event component (Error libpfm4 no default PMU found)" in text
+        assert "FABDIFF_PAPI" in text
+
+
+def test_the_chosen_papi_is_the_one_that_is_loaded(fabdiff, plain, papi):
+    assert "PAPI 7.2 has" in papi_finding(fabdiff, plain, papi | {"LIBPFM_FORCE_PMU": "perf"})
+    assert "FABDIFF_PAPI names neither" in papi_finding(fabdiff, plain, {"FABDIFF_PAPI": "/none"})
+
+
 @needs_root
 @pytest.mark.parametrize(
     ("name", "method", "provider"),
@@ -24,11 +52,12 @@ needs_no_uncore = pytest.mark.skipif(
         ("software/config=1/", "perf", "tcp"),
     ],
 )
-def test_papi_and_perf_agree_with_the_cpu_clock(fabdiff, plain, out, name, method, provider):
+def test_papi_and_perf_agree_with_the_cpu_clock(fabdiff, plain, papi, out, name, method, provider):
+    if method == "papi" and "has disabled" in (verdict := papi_finding(fabdiff, plain, papi)):
+        pytest.skip(verdict)
     flags = (f"--event={name}", f"--provider={provider}", "--wait=yield", "--duration=300ms")
-    metrics = fabdiff.json("compare", plain, plain, *ONCE, *flags, "--out", out)["cells"][0][
-        "metrics"
-    ]
+    (cell,) = fabdiff.json("compare", plain, plain, *ONCE, *flags, "--out", out, env=papi)["cells"]
+    metrics = cell["metrics"]
     event = trials_in(out)[0]["client"]["meters"]["process_events"]["events"][name]
     assert (event["method"], event["domain"]) == (method, "all")
     # Whether the hypervisor's share is left out differs between the two clocks.
@@ -60,8 +89,9 @@ def test_a_machine_wide_event_has_an_idle_baseline_and_perf_stands_in_for_papi(b
 def test_what_cannot_be_counted_is_null_with_the_reason_and_the_fix(fabdiff, plain, out):
     flags = ("--event=NO_SUCH_EVENT", "--event=nopmu/event=1/", "--out", out)
     metrics = fabdiff.json("compare", plain, plain, *ONCE, *flags)["cells"][0]["metrics"]
+    papi_counts = "has disabled" not in papi_finding(fabdiff, plain, {})
     for name, words in (
-        ("event:NO_SUCH_EVENT", "papi_native_avail"),
+        ("event:NO_SUCH_EVENT", "papi_native_avail" if papi_counts else "FABDIFF_PAPI"),
         ("event:nopmu/event=1/", "perf list"),
         ("pcie_bytes_per_msg", "use bare metal"),
         ("pcie_link_share", "use bare metal"),
@@ -104,13 +134,11 @@ def test_the_users_check_runs_during_each_trial_and_gates(fabdiff, plain, out):
     assert (value["base"], value["new"], value["verdict"]) == (0, 12, "worse")
 
 
-def test_a_check_that_never_ends_is_stopped_and_has_no_figures(fabdiff, plain, out):
+def test_a_check_that_never_ends_is_stopped_and_fails_its_cell(fabdiff, plain, out):
     flags = ("--alongside=sleep 1000", "--timeout=1s", "--out", out)
-    status = fabdiff.json("compare", plain, plain, *ONCE, *flags)["cells"][0]["metrics"][
-        "alongside_status"
-    ]
-    assert status["new"] is None
-    assert "still running" in status["reason"]
+    (cell,) = fabdiff.json("compare", plain, plain, *ONCE, *flags, expect=3)["cells"]
+    assert (cell["verdict"], cell["metrics"]["alongside_status"]["new"]) == ("failed", None)
+    assert "still running" in cell["reason"]
 
 
 def test_a_neighbour_is_recorded(fabdiff, plain, out):

@@ -13,6 +13,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from fabdiff.analysis.samples import read_run
 from fabdiff.doctor.hints_file import read_hints
 from fabdiff.errors import FabdiffError, UsageError
 from fabdiff.launch import nic, outcome, station
@@ -21,8 +22,10 @@ from fabdiff.launch.node import Node, NodeCommand, Process, wait_until
 from fabdiff.launch.tree import Tree
 from fabdiff.matrix.config import load_config
 from fabdiff.matrix.settings import Settings
+from fabdiff.report import archive
 from fabdiff.report.anonymizer import Anonymizer
-from support import ROOT
+from fabdiff.store.directory import read_header
+from support import EXAMPLE, ROOT
 from sysfs import NIC, FakeNode
 
 EFFORT = int(os.environ.get("FABDIFF_FUZZ", "1"))
@@ -89,7 +92,11 @@ PASTE = (
 
 
 @fuzzing
-@given(mutations((ROOT / "tests/enodata-verbs.toml").read_bytes()) | mutations(PASTE))
+@given(
+    mutations((ROOT / "tests/enodata-verbs.toml").read_bytes())
+    | mutations(PASTE)
+    | mutations((ROOT / "tests/fi_info-quoted.txt").read_bytes())
+)
 def test_damaged_hints_are_read_or_refused(tmp_path, content):
     (path := tmp_path / "hints").write_bytes(content)
     with suppress(UsageError):
@@ -129,8 +136,28 @@ def test_damaged_frames_to_the_agent_end_it_cleanly(bench, tmp_path, frames):
 def test_a_damaged_record_is_read_or_named_as_missing(content):
     process = Process(None, 1)
     process.output, process.returncode = bytearray(content), 0
-    if (peer := outcome.read_record(process)) is None:
-        assert "no record" in outcome.find_trouble("client", process, peer, "lib").reason
+    if outcome.read_record(process) is None:
+        peer = outcome.Ended("client", process, None, "lib")
+        assert "no record" in outcome.find_cause(peer, peer).reason
+
+
+@fuzzing
+@given(mutations(b"".join((EXAMPLE / "trials.jsonl").read_bytes().splitlines(keepends=True)[:3])))
+def test_damaged_trials_are_read_or_refused(tmp_path, content):
+    (tmp_path / "trials.jsonl").write_bytes(content)
+    with suppress(UsageError):
+        run = read_run(tmp_path, read_header(EXAMPLE))
+        assert run.trials + run.unread_trials == len(
+            {x.strip() for x in content.splitlines()} - {b""}
+        )
+
+
+@fuzzing
+@given(mutations((ROOT / "tests/released/format-1/work/report.eml").read_bytes()))
+def test_a_damaged_mail_is_opened_or_refused(tmp_path_factory, content):
+    (mail := (scratch := tmp_path_factory.mktemp("mail")) / "a.eml").write_bytes(content)
+    with suppress(UsageError):
+        assert any(archive.unpack(mail, scratch / "unpacked").iterdir())
 
 
 @pytest.fixture(scope="module")
@@ -165,9 +192,10 @@ def test_odd_sysfs_contents_still_place_the_peers(sysfs_dump, data):
 
 
 @fuzzing
-@given(
-    st.text("ab/.:@ '\"~$1f-=\\\n", max_size=30), st.sampled_from(["reason", "build", "command"])
-)
-def test_no_text_trips_the_anonymizer_or_keeps_a_host(text, key):
-    document = {"reached_as": "secret", key: f"{text} secret {text}"}
-    assert "secret" not in Anonymizer([document]).json(document)[key]
+@given(st.text("ab/.:@ '\"~$1f-=\\\n", max_size=30))
+def test_no_text_trips_the_anonymizer_or_keeps_a_host(text):
+    header, words = read_header(EXAMPLE), f"{text} secret {text}"
+    header.hosts[0].reached_as = "secret"
+    header.command, header.on = ["fabdiff", *words.split(" "), "--on", words], f"ssh:{words}"
+    header.hosts[0].peer_watches["client"].gaps["pcie"] = words
+    assert b"secret" not in msgspec.json.encode(Anonymizer([header]).clean(header))

@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from fabdiff.matrix.cells import Cell, expand
+from made_up import NEW, header_of, samples_of, trial_of
 from support import cmake_build, run_pair, trials_in
 
 ONCE = ("--trials=1", "--counting=off")
@@ -66,16 +68,72 @@ def test_a_long_computation_leaves_little_to_wait_for(measure, out):
         "--workload=overlap", "--wait=notify", "--set=compute=0,20ms", "--duration=200ms"
     )
     assert none["waiting_share"] > 0.9 > 0.5 > long["waiting_share"]
-    assert 0 <= long["overlap_share"] <= 1
     assert trials_in(out)[0]["client"]["meters"]["threads"]["counts"]["threads"] == 2
 
 
 def test_fanin_counts_only_its_active_connections_and_their_memory(measure, out):
     axes = ("--set=active=2", "--set=cq=shared,own", "--set=idle_fds=1500")
     shared, own = measure("--workload=fanin", "--connections=50", *axes)
-    assert 0.5 <= shared["fairness"] <= 1
     assert own["bytes_per_connection"] > shared["bytes_per_connection"]
-    assert {trial["client"]["figures"]["active"] for trial in trials_in(out)} == {2}
+    for client in (trial["client"] for trial in trials_in(out)):
+        assert client["figures"]["active"] == 2
+        assert client["figures"]["sum_of_squares"] < client["messages"] ** 2, "both had a share"
+
+
+def figure_of(workload, name, **figures):
+    """From a trial of 10,000 messages in which the client recorded these figures."""
+    cell = {"workload": workload}
+    trial = trial_of(cell, NEW, 0)
+    trial["client"]["figures"] = figures
+    return samples_of(header_of([cell]), [trial]).of(Cell(cell).id, NEW).values(name)[0]
+
+
+@pytest.mark.parametrize(("together", "share"), [(100, 1), (120, 0.5), (140, 0), (150, 0)])
+def test_overlap_is_the_share_of_the_shorter_that_was_hidden(together, share):
+    times = {"plain_ns": 40, "computing_ns": 100, "overlapped_ns": together}
+    assert figure_of("overlap", "overlap_share", **times) == share
+
+
+def test_work_hides_a_slow_answer(bench, meddle):
+    """The server takes 10 ms to answer, and the client works for 20 ms meanwhile."""
+    env = {"LD_PRELOAD": str(meddle), "MEDDLE_DELAY_NS": "10000000"}
+    options = ("--workload=overlap", "--compute=20ms", "--duration=300ms")
+    client, _ = run_pair(bench, *options, env=env, client_prefix=["env", "-u", "LD_PRELOAD"])
+    rounds, plain, computing, together = client.record["figures"].values()
+    assert (plain >= 10e6 * rounds, computing >= 20e6 * rounds) == (True, True)
+    assert computing < together < computing + plain
+
+
+@pytest.mark.parametrize(
+    ("each", "index"), [((5000, 5000), 1), ((10_000, 0), 0.5), ((7500, 2500), 0.8)]
+)
+def test_fairness_is_jains_index(each, index):
+    squares = sum(count**2 for count in each)
+    assert figure_of("fanin", "fairness", active=2, sum_of_squares=squares) == index
+
+
+def test_fanins_windows_past_its_limit_make_one_cell():
+    cells = expand({"workload": ["fanin"], "window": [1, 4, 8, 32]})
+    assert [cell.values["window"] for cell in cells] == [1, 4]
+
+
+def test_contends_workers_are_seen_by_the_threads_meter(fabdiff, plain, out):
+    flags = (
+        "--workload=contend",
+        "--threads=8",
+        "--out",
+        out,
+        f"--cpus={min(os.sched_getaffinity(0))}:{max(os.sched_getaffinity(0))}",
+    )
+    (cell,) = fabdiff.json("compare", plain, plain, *ONCE, *flags)["cells"]
+    assert {t["server"]["meters"]["threads"]["counts"]["threads"] for t in trials_in(out)} == {8}
+    assert "2 had more busy threads than cores" in cell["notes"][-1]
+
+
+def test_contends_server_reads_as_many_entries_as_batch_says(bench):
+    client, server = run_pair(bench, "--workload=contend", "--threads=1", "--batch=1")
+    # A message takes two entries: its receive, and the send that answers it.
+    assert server.record["latency"]["count"] >= 2 * client.record["messages"] - 64
 
 
 def test_connect_sees_each_connections_events_under_each_wait(measure, out):

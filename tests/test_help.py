@@ -1,13 +1,11 @@
 """Both programs explain themselves, and the shell can complete them."""
 
 import re
-import subprocess
 
 import pytest
 import typer
 
 from fabdiff.cli.commands import app
-from fabdiff.matrix.axes import AXES
 from fabdiff.matrix.workloads import WAIT_SLEEPS, WORKLOADS
 from support import ROOT
 
@@ -24,9 +22,10 @@ def test_every_command_and_option_has_help():
         assert [parameter.name for parameter in command.params if not parameter.help] == []
 
 
-def test_the_benchmarks_help_lists_all_that_the_harness_can_ask_for(bench):
-    words = re.findall(r"[\w-]+", subprocess.check_output([bench, "--help"], text=True))
-    assert {*WORKLOADS, *WAIT_SLEEPS, *(f"--{a.replace('_', '-')}" for a in AXES)} <= set(words)
+def test_the_help_names_every_workload_and_wait():
+    options = {one.name: one.help for one in typer.main.get_command(app).commands["compare"].params}
+    assert set(WORKLOADS) <= set(re.findall(r"[\w-]+", options["workload"]))
+    assert set(WAIT_SLEEPS) <= set(re.findall(r"[\w-]+", options["wait"]))
 
 
 @pytest.mark.parametrize(

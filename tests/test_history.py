@@ -7,7 +7,10 @@ import pytest
 from benchmarks.history_scale import write_nights
 from fabdiff.history.judging import judge_history
 from fabdiff.history.timeline import read_timeline
+from made_up import header_of, pairs_of, write_run
 from support import EXAMPLE
+
+pytestmark = pytest.mark.charts
 
 
 def events_in(directory):
@@ -88,3 +91,15 @@ def test_the_committed_example_still_opens_and_gives_both_causes(fabdiff):
     assert "1 better, 3 same" in text
     assert "0.64 ms, not 655 ms" in text
     assert "payloads of 65 to 256 bytes" in text
+
+
+def test_a_rise_in_the_users_own_figure_is_judged_in_its_own_direction(fabdiff, out):
+    header = header_of([{}], gates=["alongside_value"], alongside="true", alongside_better="more")
+    for night in range(8):
+        base, new = (
+            {"alongside": {"status": 0, "value": v}} for v in (10, 20 if night > 3 else 10)
+        )
+        created = {"created": f"2026-01-0{night + 1}T00:00:00+00:00"}
+        write_run(out / str(night), header | created, pairs_of({}, 1, base=base, new=new))
+    (event,) = fabdiff.json("history", out)["events"]
+    assert event["effects"][0]["verdict"] == "better"

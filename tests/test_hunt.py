@@ -1,7 +1,9 @@
 """`fabdiff hunt`, on planted collapses."""
 
 import json
+import math
 import os
+import random
 import shutil
 
 import msgspec
@@ -9,8 +11,10 @@ import pytest
 
 from fabdiff.hunt.result import Evidence
 from fabdiff.hunt.signatures import signatures_of
-from fabdiff.stats import rates
+from made_up import BASE, header_of, trial_of, write_run
 from support import ENDLESS, trials_in
+
+pytestmark = pytest.mark.charts
 
 # Far below a tenth of any machine's rate, in about one start in four.
 COLLAPSE = {"delay_ns": 2_000_000, "percent": 25}
@@ -20,7 +24,7 @@ COLLAPSE = {"delay_ns": 2_000_000, "percent": 25}
 def hunted(fabdiff, plain, meddled, tmp_path_factory):
     run = tmp_path_factory.mktemp("hunt") / "run"
     return run, fabdiff.json(
-        "hunt", plain, meddled(**COLLAPSE), "--starts=70", "--out", run, expect=1
+        "hunt", plain, meddled(**COLLAPSE), "--starts=70", "--factor=10", "--out", run, expect=1
     )
 
 
@@ -34,7 +38,10 @@ def test_planted_collapses_are_counted_with_an_exact_interval(hunted):
     assert faulty["low"] < len(slow) / 70 < faulty["high"]
     assert faulty["signature"] == "unknown"
     assert clean["collapsed"] <= 1  # A shared machine can pause for a whole window.
-    assert result["p_value"] == rates.p_of_equal_rates((clean["collapsed"], 70), (len(slow), 70))
+    # Fisher's test by hand: with equal numbers of starts, twice the hypergeometric tail.
+    both = clean["collapsed"] + len(slow)
+    tail = sum(math.comb(70, k) * math.comb(70, both - k) for k in range(clean["collapsed"] + 1))
+    assert result["p_value"] == pytest.approx(2 * tail / math.comb(140, both))
 
 
 def test_each_collapse_keeps_its_evidence_beside_a_healthy_start(fabdiff, hunted):
@@ -70,6 +77,64 @@ def test_a_clean_hunt_exits_0_says_what_it_could_miss_and_resumes(fabdiff, plain
     assert [trial["round"] for trial in trials_in(out)] == list(range(10))
 
 
+def made_up_hunt(fabdiff, out, slow, command=()):
+    """120 starts, of which six get the figures `slow`."""
+    dice, header = random.Random(1), header_of([{}], mode="hunt", trials=120)
+    header["command"] += command
+    figures = [{"rate": 1e5, "queued": 0} | (slow if n % 20 == 7 else {}) for n in range(120)]
+    trials = [
+        trial_of({}, BASE, n, rate=one["rate"] * dice.lognormvariate(0, 0.05), queued=one["queued"])
+        for n, one in enumerate(figures)
+    ]
+    write_run(out, header, trials)
+    (version,) = json.loads(fabdiff("report", out, "--format=json").stdout)["versions"]
+    return version, " ".join(fabdiff("report", out).stdout.split())
+
+
+@pytest.mark.parametrize("factor", [8.5, 2.1])
+def test_a_distinct_slow_group_has_collapsed_from_a_factor_of_2(fabdiff, out, factor):
+    version, text = made_up_hunt(fabdiff, out, {"rate": 1e5 / factor})
+    assert version["collapsed"] == 6
+    assert version["slow_group"]["factor"] == pytest.approx(factor, rel=0.1)
+    assert "6 starts form a distinct group" in text
+
+
+@pytest.mark.parametrize(("robbed", "set_aside", "collapsed"), [(3, 3, 1), (20, 0, 3)])
+def test_starts_that_the_hypervisor_robbed_are_set_aside(
+    fabdiff, out, robbed, set_aside, collapsed
+):
+    trials = [trial_of({}, BASE, n, rate=5e3 if n in (0, 2, 15) else 1e5) for n in range(20)]
+    for trial in trials[:robbed]:
+        counts = trial["client"]["meters"]["host"]["counts"]
+        counts["steal_ns"] = sum(counts.values())
+    write_run(out, header_of([{}], mode="hunt", trials=20), trials)
+    (version,) = json.loads(fabdiff("report", out, "--format=json").stdout)["versions"]
+    assert (version["set_aside"], version["collapsed"]) == (set_aside, collapsed)
+    assert ("3 starts could not be judged" in fabdiff("report", out).stdout) == bool(set_aside)
+
+
+def test_a_long_pause_in_a_start_that_did_not_collapse_is_a_stall(fabdiff, out):
+    trials = [trial_of({}, BASE, number) for number in range(20)]
+    trials[7]["server"]["longest_stall_ns"] = 40 * 10**6
+    write_run(out, header_of([{}], mode="hunt", trials=20), trials)
+    (version,) = json.loads(fabdiff("report", out, "--format=json").stdout)["versions"]
+    assert (version["collapsed"], version["stalled"]) == (0, 1)
+    assert version["incidents"][0]["evidence"]["longest_stall_ms"] == 40
+
+
+def test_a_given_factor_is_the_only_rule_and_the_worst_start_is_still_told(fabdiff, out):
+    version, text = made_up_hunt(fabdiff, out, {"rate": 1e5 / 8.5}, ["--factor=10"])
+    assert (version["collapsed"], version["slow_group"]) == (0, None)
+    assert "The worst start was" in text
+
+
+def test_a_slow_group_that_ran_beside_other_load_is_no_collapse(fabdiff, out):
+    version, text = made_up_hunt(fabdiff, out, {"rate": 4e4, "queued": 0.6})
+    assert (version["collapsed"], version["slow_group"]["under_load"]) == (0, True)
+    assert "the version is not blamed" in text
+
+
+@pytest.mark.full
 def test_a_stall_within_a_start_is_found(fabdiff, meddled, out):
     stalling = meddled(stall_at=200, stall_ms=200, percent=25)
     flags = ("--starts=40", "--warmup=0", "--duration=300ms", "--factor=8", "--counting=off")

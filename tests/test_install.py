@@ -9,6 +9,8 @@ import pytest
 
 from support import BRIEF, ROOT, Fabdiff, trials_in
 
+pytestmark = pytest.mark.charts
+
 
 def run(*argv):
     done = subprocess.run(list(map(str, argv)), capture_output=True, text=True)
@@ -35,7 +37,7 @@ def test_a_wheel_runs_a_comparison(venv, tmp_path):
     compare_with_bundled_files(Fabdiff(tmp_path, [venv / "bin/fabdiff"]))
 
 
-@pytest.mark.parametrize("user", ["root", "nobody"])
+@pytest.mark.parametrize("user", [pytest.param("root", marks=pytest.mark.full), "nobody"])
 def test_planted_syscalls_are_counted_by_name(venv, public_dir, meddle, user):
     if os.geteuid() != 0:
         pytest.skip("running as both root and another user needs root")

@@ -23,6 +23,8 @@ from support import (
     wait_for,
 )
 
+pytestmark = pytest.mark.charts
+
 VERBS = ("--on=lab", "--provider=verbs")
 RXE_COUNTERS = "/sys/class/infiniband/rxe0/ports/1/hw_counters"
 ONCE = ("--trials=1", "--counting=off", "--duration=300ms")

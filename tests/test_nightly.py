@@ -1,13 +1,15 @@
 """`ci/nightly` over several nights, and the templates that call it."""
 
+import json
 import shutil
 import subprocess
 
 import pytest
 
-from fabdiff.versions import conda
 from history import BUILD
 from support import ROOT, Fabdiff, count_trials, wait_for
+
+pytestmark = pytest.mark.charts
 
 CONFIG = (
     'duration = "20ms"\ngates = ["syscalls_per_msg"]\nmargin = "10%"\n[axes]\nworkload = "pingpong"'
@@ -60,7 +62,7 @@ def test_a_regression_is_announced_and_bisected_once(fabdiff, nightly, nights, h
     assert list(nights.glob("charts/history-*.svg"))
 
 
-def test_a_prefix_that_is_filled_anew_is_pinned_and_a_killed_night_resumes(
+def test_a_prefix_that_is_filled_anew_is_pinned_each_night(
     fabdiff, nightly, nights, history, plain, tmp_path
 ):
     prefix = tmp_path / "prefix"
@@ -73,22 +75,79 @@ def test_a_prefix_that_is_filled_anew_is_pinned_and_a_killed_night_resumes(
 
     flags = ("--baseline", plain, "--tonight", prefix)
     fill()
-    with nightly.start(*flags) as killed:
-        wait_for(lambda: any(map(count_trials, nights.glob("runs/*"))) or killed.poll() is not None)
-        killed.kill()
+    assert "no new regression" in nightly(*flags).stdout
     history.commit(getppids=3)
     fill()
-    assert "no new regression" in nightly(*flags).stdout
-    assert len(list(nights.glob("runs/*"))) == 1
     second = nightly.json(*flags, expect=1)
     assert (second["new"][0]["against"], second["bisect"]) == ("previous", None)
 
 
-def test_the_github_template_passes_actionlint(fabdiff, tmp_path, monkeypatch):
-    monkeypatch.setenv("FABDIFF_HOME", str(fabdiff.home))
-    conda.install("actionlint", tmp_path / "tools")
+def cut_short(nightly, nights, *flags):
+    with nightly.start(*flags, "--stop-early=off", "--trials=10000") as night:
+        before = set(nights.glob("runs/*"))
+        wait_for(
+            lambda: (
+                any(map(count_trials, set(nights.glob("runs/*")) - before))
+                or night.poll() is not None
+            )
+        )
+        night.terminate()
+
+
+def test_a_night_resumes_only_for_the_same_libraries_and_config(nightly, nights, plain, meddled):
+    same = ("--baseline", plain, "--tonight", plain, "--trials=2")
+    cut_short(nightly, nights, *same)
+    assert "did not finish" in (nights / "reports/latest/night.txt").read_text()
+    crashing = nightly.json(*same, "--tonight", meddled(crash_at=5), expect=3)
+    assert not crashing["resumed"]
+    assert "tonight's library is another" in crashing["notes"][0]
+
+    shutil.rmtree(nights)
+    cut_short(nightly, nights, *same)
+    assert "its settings were others" in nightly.json(*same, "--size=128")["notes"][0]
+
+    cut_short(nightly, nights, *same)
+    begun = len(list(nights.glob("runs/*")))
+    assert "was cut short earlier, and is resumed" in nightly(*same).stdout
+    assert len(list(nights.glob("runs/*"))) == begun
+
+
+def test_a_suspect_that_stays_open_is_the_headline_and_exits_4(nightly, nights, plain, meddled):
+    flags = ("--baseline", plain, "--tonight", meddled(getppids=30), "--trials=3")
+    text = nightly(*flags, expect=4).stdout
+    assert text.splitlines()[0].endswith(": a suspected regression in 1 cell, not settled in time")
+    latest = nights / "reports/latest"
+    assert '<failure message="suspect: syscalls_per_msg' in (latest / "junit.xml").read_text()
+    night = json.loads((latest / "night.json").read_text())
+    assert (night["new"], night["suspects"][0]["metric"]) == ([], "syscalls_per_msg")
+
+
+def test_a_night_that_fails_replaces_the_latest_reports(nightly, nights, plain, history):
+    flags = (
+        "--baseline",
+        plain,
+        "--tonight",
+        plain,
+        "--trials=1",
+        "--build=echo no autoconf; false",
+    )
+    assert "1 cell undecided" in nightly(*flags, "--strict", expect=4).stdout
+    latest = nights / "reports/latest"
+    for bad, code, words in (
+        (f"--tonight=git:{history.path}@main", 3, "no autoconf"),
+        ("--wait=epol", 2, 'Did you mean "epoll"?'),
+    ):
+        nightly(*flags, bad, expect=code)
+        assert words in (latest / "night.md").read_text()
+        assert words in json.loads((latest / "night.json").read_text())["failure"]
+        assert 'errors="1"' in (latest / "junit.xml").read_text()
+    nightly(*flags)
+    assert "no new regression" in (latest / "night.txt").read_text()
+
+
+def test_the_github_template_passes_actionlint(fabdiff):
     done = subprocess.run(
-        [tmp_path / "tools/bin/actionlint", ROOT / "ci/templates/github.yml"],
+        [fabdiff.tool("actionlint") / "bin/actionlint", ROOT / "ci/templates/github.yml"],
         capture_output=True,
         text=True,
     )

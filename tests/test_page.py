@@ -9,6 +9,8 @@ from selenium.webdriver.common.keys import Keys
 
 from support import EXAMPLE, HOSTILE
 
+pytestmark = pytest.mark.charts
+
 
 @pytest.fixture(scope="module")
 def browser():

@@ -50,7 +50,7 @@ def test_the_pause_caps_what_an_overrun_receiver_takes(fabdiff, plain, out):
 @pytest.mark.parametrize(
     ("flags", "words"),
     [
-        (["--provider=shm"], "can sleep on"),
+        (["--provider=shm", "--wait=epoll"], "can sleep on"),
         (["--provider=shm", "--endpoint=msg"], "no msg endpoint"),
         (["--provider=verbs"], "no device"),
         (["--workload=fanin", "--endpoint=rdm"], "needs msg endpoints"),
@@ -64,6 +64,17 @@ def test_a_gap_is_unsupported_with_its_reason(fabdiff, plain, out, flags, words)
     (cell,) = fabdiff.json("compare", plain, plain, *flags, "--out", out, expect=3)["cells"]
     assert cell["verdict"] == "unsupported"
     assert words in cell["reason"]
+
+
+def test_with_no_wait_given_each_provider_gets_one_that_it_has(fabdiff, plain, out):
+    flags = ("--provider=shm,sm2,tcp", *ONCE, "--out", out)
+    cells = fabdiff.json("compare", plain, plain, *flags)["cells"]
+    assert [cell["id"] for cell in cells] == [
+        "endpoint=rdm,provider=shm,wait=spin",
+        "endpoint=rdm,provider=sm2,wait=spin",
+        "default",
+    ]
+    assert {trial["status"] for trial in trials_in(out)} == {"ok"}
 
 
 def test_a_provider_that_differs_between_versions_is_named(fabdiff, plain, out):

@@ -7,6 +7,8 @@ import pytest
 from fabdiff.matrix.workloads import WAIT_SLEEPS
 from support import BRIEF, did_work, run_pair, trials_in
 
+pytestmark = pytest.mark.charts
+
 CELLS = [
     *([f"--wait={wait}", "--size=4m"] for wait in WAIT_SLEEPS if wait != "epoll-naive"),
     *([f"--workload={name}"] for name in ("pingpong", "paced", "idle", "overrun", "overlap")),
@@ -18,7 +20,7 @@ CELLS = [
 
 @pytest.mark.parametrize("options", CELLS, ids=" ".join)
 def test_plain_tcp_delivers_every_payload_intact_and_loses_no_wakeup(bench, options):
-    client, server = run_pair(bench, "--raw", *options, env={"FI_PROVIDER": "none"})
+    client, server = run_pair(bench, "--raw", "--counting", *options, env={"FI_PROVIDER": "none"})
     assert (client.returncode, server.returncode) == (0, 0), client.stderr + server.stderr
     assert did_work(client.record, server.record)
     assert client.record["info"] == {"provider": "plain TCP"}

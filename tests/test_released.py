@@ -24,7 +24,10 @@ from support import ROOT, Fabdiff, trials_in
 
 SPECIMENS = ROOT / "tests/released/format-1"
 # By specimen, the fields whose released values were wrong. docs/upgrading.md explains each.
-CORRECTED = {}
+CORRECTED = {
+    # overrun's counts held the work for messages that were still in flight.
+    "lab": ["/cells/1/metrics/*_per_msg/*", "/cells/1/syscalls/*"],
+}
 
 
 def differences(old, new, path=""):
@@ -50,7 +53,7 @@ class Restored(Fabdiff):
 
     def __init__(self, directory, shared):
         self.work = shutil.copytree(SPECIMENS / "work", directory / "work")
-        super().__init__(directory / "home", cwd=self.work)
+        super().__init__(directory / "home", forks=True, cwd=self.work)
         shutil.copytree(SPECIMENS / "versions", self.home / "versions")
         self._installed = {
             release: json.loads(

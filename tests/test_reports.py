@@ -17,12 +17,19 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from benchmarks.history_scale import write_nights
+from fabdiff.analysis.details import Details
+from fabdiff.matrix.workloads import WORKLOADS, Workload
 from fabdiff.report import markdown
 from fabdiff.report.anonymizer import Anonymizer
+from fabdiff.report.charts import sweeps
 from fabdiff.report.layout import shell_lines
+from fabdiff.store.directory import read_header
+from made_up import header_of, pairs_of, samples_of
 from support import EXAMPLE, HOSTILE, ROOT, altered_example, parts_of_mail
 
-FINDING = "libfabric 1.6.1 is better than 1.4.2: msgs_per_s (emulated) 26x in overrun"
+pytestmark = pytest.mark.charts
+
+FINDING = "libfabric 1.6.1 is better than 1.4.2: msgs_per_s (emulated) 22.9x in overrun"
 
 
 def write_mail(fabdiff, run, path, *flags):
@@ -89,7 +96,7 @@ def test_a_text_only_mail_draws_its_charts_in_characters(fabdiff, tmp_path):
 def test_without_gnuplot_a_mail_and_a_page_still_come(fabdiff, tmp_path):
     for name in ("mail", "html"):
         done = fabdiff("report", EXAMPLE, f"--format={name}", env={"PATH": str(tmp_path)})
-        assert "26x" in done.stdout
+        assert "22.9x" in done.stdout
         assert "gnuplot is not installed" in done.stderr
 
 
@@ -169,7 +176,7 @@ def test_hostile_text_stays_text_in_markdown_junit_and_charts(fabdiff, hostile, 
     done = fabdiff("report", hostile, "--format=markdown", "--note", HOSTILE, "--charts", tmp_path)
     page = MarkdownIt("commonmark").enable("table").render(done.stdout)
     assert "<script>" not in page
-    assert '<td style="text-align:right">26x</td>' in page
+    assert '<td style="text-align:right">22.9x</td>' in page
     assert "`touch pwned`" in page
     assert "27 charts" in done.stderr
     for picture in tmp_path.glob("*.svg"):
@@ -242,11 +249,19 @@ def test_anonymizing_reaches_the_text_the_charts_and_the_archive(fabdiff, tmp_pa
 
 
 def test_a_host_named_like_one_of_our_words_changes_no_cell():
-    header = {"hosts": [{"name": "tcp", "peer_cpus": {}}], "cells": [{"provider": "tcp"}]}
-    header["command"] = shlex.split("fabdiff compare --provider tcp --on ssh:tcp")
-    clean = Anonymizer([header]).json(header)
-    assert (clean["hosts"][0]["name"], clean["cells"]) == ("host-1", header["cells"])
-    assert clean["command"][2:] == ["--provider", "tcp", "--on", "ssh:host-1"]
+    header = read_header(EXAMPLE)
+    header.hosts[0].name = "verbs"
+    header.command = shlex.split("fabdiff compare --provider verbs --on ssh:verbs")
+    clean = Anonymizer([header]).clean(header)
+    assert (clean.hosts[0].name, clean.cells) == ("host-1", header.cells)
+    assert clean.command[2:] == ["--provider", "verbs", "--on", "ssh:host-1"]
+
+
+def test_a_workload_with_any_speed_is_charted(monkeypatch):
+    monkeypatch.setitem(WORKLOADS, "stream", Workload("gbit_per_s", ("window",)))
+    run = samples_of(header_of([{}]), pairs_of({}, 1))
+    chart = next(sweeps.by_wait(run, Details([])))
+    assert "gbit_per_s (Gbit/s)" in chart.variables["panels"]
 
 
 def test_an_archive_writes_nothing_outside_its_own_directory(fabdiff, tmp_path):

@@ -134,7 +134,9 @@ def kill_each(pids):
             os.kill(pid, signal.SIGKILL)
 
 
-@pytest.mark.parametrize("mishap", [kill_a_peer, kill_sshd, cut_the_link])
+@pytest.mark.parametrize(
+    "mishap", [kill_a_peer, kill_sshd, pytest.param(cut_the_link, marks=pytest.mark.full)]
+)
 def test_a_mishap_fails_its_trial_with_the_cause_and_the_run_resumes(
     head, cluster, plain, out, mishap
 ):

@@ -1,3 +1,4 @@
+import dataclasses
 import itertools
 import math
 
@@ -11,7 +12,15 @@ from fabdiff.analysis.gates import signed_logs
 from fabdiff.metrics import METRICS
 from fabdiff.stats.betting import Bets, fewest_pairs
 from fabdiff.stats.medians import median_with_interval
-from fabdiff.stats.verdicts import Pairs, Rule, Verdict, combine, judge
+from fabdiff.stats.verdicts import (
+    Pairs,
+    Rule,
+    Verdict,
+    combine,
+    judge,
+    rules_out_order,
+    steady_pairs_needed,
+)
 
 RULE = Rule(math.log(1.05), 0.01)
 COUNT_RULE = Rule(math.log(1.05), 0.01, is_count=True)
@@ -53,10 +62,28 @@ def test_same_must_be_shown_and_noise_alone_does_not_show_it():
 
 def test_steady_counts_are_decided_in_five_pairs_and_unsteady_ones_are_not():
     metric, base = METRICS["syscalls_per_msg"], np.array([4, 4.01, 4, 4, 3.99])
-    assert judge(signed_logs(metric, base, base + 1), COUNT_RULE) is Verdict.WORSE
+    more = signed_logs(metric, base, base + 1)
+    assert judge(dataclasses.replace(more, in_rarer_order=1), COUNT_RULE) is Verdict.WORSE
+    assert judge(more, COUNT_RULE) is Verdict.INCONCLUSIVE, "one version always went first"
     assert judge(signed_logs(metric, base, base), COUNT_RULE) is Verdict.SAME
     unsteady = base + np.array([1, 2, 1, 3, 1])
     assert judge(signed_logs(metric, base, unsteady), COUNT_RULE) is Verdict.INCONCLUSIVE
+
+
+@pytest.mark.parametrize("gates", [1, 4, 10, 80, 1000, 40_000])
+def test_a_count_that_depends_on_going_first_keeps_to_the_bound_on_false_alarms(gates):
+    alpha = 0.01 / gates
+    # A start has the higher count with this chance if it goes first, and else with the rest.
+    for high_if_first in np.linspace(0.5, 1, 51):
+        faked = high_if_first**2 / 2, (1 - high_if_first) ** 2 / 2
+        alarm = 0
+        alive = np.ones(1)  # the chance that all pairs so far look worse, by how many went first
+        for count in range(1, 30):
+            alive = np.convolve(alive, faked)
+            for first in range(count + 1) if count >= steady_pairs_needed(alpha) else ():
+                if rules_out_order(count, min(first, count - first), alpha):
+                    alarm, alive[first] = alarm + alive[first], 0
+        assert alarm <= alpha / 2
 
 
 def test_a_baseline_of_zero_can_stay_the_same_or_get_worse():

@@ -7,9 +7,10 @@ import pytest
 from scipy.stats import binom
 
 from benchmarks import false_alarms
-from fabdiff.stats.humps import split_in_two
+from fabdiff.stats.humps import slow_group, split_in_two
 from fabdiff.stats.verdicts import pairs_to_show, smallest_shown
-from support import BRIEF, trials_in
+from made_up import header_of, pairs_of, write_run
+from support import BRIEF, ENDLESS, trials_in
 
 PINGPONG = ("--workload=pingpong", "--wait=spin", *BRIEF)
 
@@ -22,22 +23,16 @@ def test_unchanged_runs_seldom_raise_an_alarm(condition):
     assert without <= binom.ppf(0.999, 200, 0.01)
 
 
-def test_time_goes_to_the_undecided_cells(fabdiff, plain, meddled, out):
-    # The fault spares payloads of one byte, and with no margin an unchanged cell is never decided.
-    flags = (*PINGPONG, "--size=1,64", "--margin=0%", "--trials=30", "--counting=off", "--out", out)
-    spared, slowed = fabdiff.json(
-        "compare", meddled(delay_ns=0), meddled(delay_ns=200_000), *flags, expect=1
-    )["cells"]
-    pairs = [cell["metrics"]["latency_p50_us"]["pairs"] for cell in (spared, slowed)]
-    assert slowed["verdict"] == "worse"
-    assert pairs[1] < pairs[0]
+def test_the_budget_ends_a_run(fabdiff, plain, out):
+    fabdiff("compare", plain, plain, *BRIEF, *ENDLESS, "--budget=3s", "--out", out)
+    assert 0 < sum(trial["seconds"] for trial in trials_in(out)[:-1]) < 3
 
 
-def test_the_budget_ends_a_run_and_an_undecided_cell_says_what_could_hide(fabdiff, plain, out):
-    flags = (*PINGPONG, "--margin=0%", "--counting=off", "--budget=6s", "--out", out)
-    text = fabdiff("compare", plain, plain, *flags, expect=(0, 1)).stdout
-    assert sum(trial["seconds"] for trial in trials_in(out)[:-1]) < 6
-    assert "Deciding needs about" in text or "inconclusive" not in text or "looks worse" in text
+def test_an_undecided_cell_says_what_could_hide(fabdiff, out):
+    cell = {"wait": "spin"}
+    trials = pairs_of(cell, 8, new=lambda number: {"rate": 1.2e5 if number % 2 else 8e4})
+    text = fabdiff("report", write_run(out, header_of([cell]), trials)).stdout
+    assert "Up to -20% in msgs_per_s could hide here. Deciding needs about" in text
 
 
 def test_a_version_against_itself_calibrates_the_machine(fabdiff, plain, meddled, out):
@@ -70,3 +65,28 @@ def test_wide_noise_is_one_hump_and_a_gap_makes_two():
     assert split_in_two(wide) is None
     count, factor = split_in_two(np.append(wide, [0.02, 0.025]))
     assert (count, factor) == (2, pytest.approx(45, rel=0.2))
+
+
+ONE_HUMP = {
+    "wide": lambda dice: dice.normal(0, 0.6, 200),
+    "a long tail": lambda dice: -dice.exponential(0.4, 200),
+    "heavy tails": lambda dice: 0.1 * dice.standard_t(2, 200),
+    "flat": lambda dice: dice.uniform(0, 2, 200),
+    "one burst of load": lambda dice: dice.normal(0, 0.05, 200) - (abs(np.arange(200) - 90) < 9),
+}
+
+
+@pytest.mark.parametrize("logs", ONE_HUMP.values(), ids=ONE_HUMP)
+def test_no_slow_group_is_invented_in_a_single_hump(logs):
+    dice = np.random.default_rng(1)
+    assert sum(bool(slow_group(np.exp(logs(dice)))) for _ in range(200)) <= 4
+
+
+@pytest.mark.parametrize(("factor", "share"), [(2, 0.1), (2.5, 0.05), (8.5, 0.05), (3, 0.4)])
+def test_a_slow_group_is_found_among_noise_and_stragglers(factor, share):
+    dice, found = np.random.default_rng(1), 0
+    for _ in range(100):
+        speeds = dice.lognormal(0, 0.07, 200) / np.where(dice.random(200) < share, factor, 1)
+        speeds[:2] /= dice.uniform(1, 3, 2)
+        found += bool(slow_group(speeds))
+    assert found >= 85

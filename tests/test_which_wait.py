@@ -1,6 +1,10 @@
 """The rate at which busy-polling starts to pay."""
 
+import pytest
+
 from fabdiff.analysis.waits import Load, break_even
+
+pytestmark = pytest.mark.charts
 
 SPINNING = [Load(rate, 2, 10) for rate in (1, 2, 3, 4)]
 

@@ -1,0 +1,69 @@
+"""Runs with made-up figures, in the shape of real trials, for what must not depend on timing."""
+
+import copy
+import json
+
+import msgspec
+
+from fabdiff.analysis.samples import RunSamples
+from fabdiff.matrix.cells import Cell
+from fabdiff.store.header import Header
+from fabdiff.store.records import Trial
+from support import ROOT, trials_in
+
+_REAL = ROOT / "tests/released/format-1/work/run"
+_TEMPLATES = {trial["kind"]: trial for trial in trials_in(_REAL)}
+BASE, NEW = "old", "unbuffered"
+_WINDOW_NS = 10**8
+
+
+def header_of(cells, mode="compare", **config):
+    """`cells` are dicts of axis values, and `config` changes the settings."""
+    header = json.loads((_REAL / "run.json").read_text())
+    header["config"] |= {"gates": [], "margin": 0.05, "trials": None} | config
+    sides = header["sides"][: 1 if mode == "hunt" else 2]
+    return header | {"mode": mode, "sides": sides, "cells": [Cell(c).values for c in cells]}
+
+
+def trial_of(cell, side, number, kind="timing", *, rate=1e5, cores=1, calls=4, queued=0, **fields):
+    """`rate` is messages a second, `calls` syscalls a message, and `queued` a share of the time."""
+    trial = copy.deepcopy(_TEMPLATES[kind])
+    messages = round(rate * _WINDOW_NS / 1e9)
+    for role, delivered in (("client", 0), ("server", messages)):
+        peer = trial[role]
+        peer |= {"messages": delivered, "sent": messages - delivered, "window_ns": _WINDOW_NS}
+        peer |= {"longest_stall_ns": 10**6, "queues": dict.fromkeys(peer["queues"], 0)}
+        meters = {name: meter.get("counts") for name, meter in peer["meters"].items()}
+        meters["cpu"] |= {"total_ns": round(cores * _WINDOW_NS / 2), "voluntary_switches": 0}
+        meters["host"]["steal_ns"] = 0
+        meters["threads"] |= {"busy_threads": 1, "queued_ns": round(queued * _WINDOW_NS)}
+        if kind == "counting":
+            peer["meters"]["syscalls"]["counts"] = {"sendto": round(calls * messages / 2)}
+    return trial | {"cell": Cell(cell).id, "side": side, "round": number, "seconds": 0.25} | fields
+
+
+def pairs_of(cell, count, kind="timing", base=None, new=None):
+    """Each of `base` and `new` is the arguments of trial_of(), or a function of the round."""
+    trials = []
+    for number in range(count):
+        sides = [(BASE, base), (NEW, new)]
+        for side, figures in sides[:: 1 if number % 2 else -1]:
+            given = figures(number) if callable(figures) else figures or {}
+            trials.append(trial_of(cell, side, number, kind, **given))
+    return trials
+
+
+def as_trial(trial):
+    return msgspec.convert(trial, Trial)
+
+
+def samples_of(header, trials=()):
+    return RunSamples(msgspec.convert(header, Header), map(as_trial, trials))
+
+
+def write_run(directory, header, trials):
+    directory.mkdir(parents=True)
+    (directory / "run.json").write_text(json.dumps(header))
+    lines = (json.dumps(trial, separators=(",", ":")) + "\n" for trial in trials)
+    (directory / "trials.jsonl").write_text("".join(lines))
+    return directory
