@@ -9,7 +9,7 @@ import pytest
 
 from fabdiff.launch import lab
 from fabdiff.launch.lab import can_use_kvm
-from fabdiff.launch.node import Node
+from fabdiff.launch.node import Node, NodeCommand
 from fabdiff.launch.station import ROLES
 from fabdiff.matrix.workloads import WORKLOADS
 from support import (
@@ -291,6 +291,14 @@ def test_a_lab_that_cannot_boot_says_why(fabdiff, plain, sweep, out):
     assert "the lab did not start" in message
     assert f"delete {kernel.parent}" in message
     assert not out.exists()
+
+
+def test_a_boot_that_hangs_is_tried_once_more(bench, tmp_path):
+    script = 'mkdir "$0" && exec sleep 500; exec "$1"'
+    argv = ["sh", "-c", script, str(tmp_path / "booted"), str(bench.with_name("fabdiff-agent"))]
+    with Node(NodeCommand("a guest", argv, patience=2, may_hang_at_start=True)) as guest:
+        guest.await_agent()
+        assert guest.run(["echo", "up"]).output == b"up\n"
 
 
 def test_a_machine_without_qemu_is_told_what_to_install(fabdiff, plain, tmp_path):

@@ -51,7 +51,10 @@ def command() -> NodeCommand:
     ]
     argv = [_QEMU, *(word for option in options for word in option)]
     fix = f"The lab needs {_PACKAGES}, and 2 GB of memory. To make its image again, delete {image}."
-    return NodeCommand("the lab", argv, patience=120, fix=fix, blind_to_eof=True)
+    # An emulated guest now and then locks up while it boots, with no word on its console.
+    return NodeCommand(
+        "the lab", argv, patience=120, fix=fix, blind_to_eof=True, may_hang_at_start=True
+    )
 
 
 def site(argument: str, settings: Settings) -> Site:

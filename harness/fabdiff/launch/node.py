@@ -2,6 +2,7 @@
 
 import ctypes
 import itertools
+import logging
 import os
 import re
 import select
@@ -43,6 +44,7 @@ class NodeCommand:
     fix: str = ""  # what to try if it does not
     far: bool = False  # a network lies between, so the agent must notice if that is cut
     blind_to_eof: bool = False  # it has to be killed, since closing its input will not end it
+    may_hang_at_start: bool = False  # then it gets a second try
 
 
 def _end_with_us() -> Callable[[], object]:
@@ -106,6 +108,10 @@ class Node:
         self._log = tempfile.TemporaryFile()  # noqa: SIM115 - lives as long as the node
         self._writing = threading.RLock()
         self._closed = threading.Event()
+        self._start()
+
+    def _start(self) -> None:
+        command = self._command
         try:
             # A session of its own, so that Ctrl-C reaches the harness alone.
             self._transport = subprocess.Popen(
@@ -142,8 +148,20 @@ class Node:
         self.output.close()
         self._log.close()
 
+    def _start_again(self) -> None:
+        logging.getLogger("fabdiff").warning("%s did not answer; starting it again", self.name)
+        with self._transport:
+            self._transport.kill()
+        self._inbox.clear()
+        self._start()
+
+    def _answers(self) -> bool:
+        return wait_until([self], lambda: self._agent_pid is not None, self._command.patience)
+
     def await_agent(self) -> None:
-        if not wait_until([self], lambda: self._agent_pid is not None, self._command.patience):
+        if self._command.may_hang_at_start and not self._answers():
+            self._start_again()
+        if not self._answers():
             raise self.lost(f"it did not answer in {self._command.patience:g} s")
         if self._command.far:
             threading.Thread(target=self._keep_alive, daemon=True).start()

@@ -12,7 +12,7 @@ _LEAST_FACTOR = 2
 _LEAST_FACTOR_FOR_ONE_START = 5
 # A group that is truly twice as slow measures a little less half of the time.
 _LEAST_GROUP_FACTOR = 1.9
-_VALLEY_ALPHA = 0.01
+_VALLEY_ALPHA = 0.02
 _MOST_CUTS = 6
 
 
