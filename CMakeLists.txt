@@ -43,9 +43,8 @@ if(FABDIFF_SANITIZE)
   add_link_options(-fsanitize=address,undefined)
 endif()
 
-file(GLOB core_sources CONFIGURE_DEPENDS bench/*.c bench/fabric/*.c
-  bench/meters/*.c bench/raw/*.c bench/wait/*.c bench/workloads/*.c)
-list(FILTER core_sources EXCLUDE REGEX "/main\\.c$")
+file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS bench/*.c)
+list(FILTER core_sources EXCLUDE REGEX "/bench/(main\\.c|(agent|no_efa|tap)/[^/]*)$")
 add_library(core STATIC ${core_sources})
 target_link_libraries(core ${LIBFABRIC_LIBRARY} ${CMAKE_DL_LIBS} pthread rt)
 

@@ -2,12 +2,12 @@
 #include <signal.h>
 #include <sys/prctl.h>
 
-#include "affinity.h"
-#include "getinfo.h"
-#include "library.h"
+#include "core/getinfo.h"
+#include "core/library.h"
+#include "core/outcome.h"
+#include "core/trial.h"
 #include "meters/event.h"
-#include "outcome.h"
-#include "trial.h"
+#include "support/affinity.h"
 
 static void describe(void)
 {

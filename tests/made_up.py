@@ -6,9 +6,9 @@ import json
 import msgspec
 
 from fabdiff.analysis.samples import RunSamples
-from fabdiff.matrix.cells import Cell
-from fabdiff.store.header import Header
-from fabdiff.store.records import Trial
+from fabdiff.model.cells import Cell
+from fabdiff.model.run import Header
+from fabdiff.model.trial import Trial
 from support import ROOT, trials_in
 
 _REAL = ROOT / "tests/released/format-1/work/run"

@@ -6,8 +6,8 @@ import tarfile
 
 import pytest
 
-from fabdiff.launch.tree import Tree
-from fabdiff.pcie.perf_events import PMUS
+from fabdiff.nodes.hardware.perf_events import PMUS
+from fabdiff.nodes.hardware.sysfs import Tree
 from support import ROOT
 
 RECORDED = ROOT.parent / "shared/fixtures/sysfs.tar.gz"

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from fabdiff.matrix.axes import AXES
-from fabdiff.matrix.workloads import WAIT_SLEEPS, WORKLOADS
+from fabdiff.model.axes import AXES
+from fabdiff.model.workloads import WAIT_SLEEPS, WORKLOADS
 from support import cmake_build, compile_c, did_work, finish, run_pair, start_peer, start_server
 
 needs_tracepoints = pytest.mark.skipif(

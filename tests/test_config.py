@@ -6,14 +6,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fabdiff import units
-from fabdiff.errors import UsageError
-from fabdiff.launch import cpus
-from fabdiff.matrix.axes import AXES, parse_axis
-from fabdiff.matrix.cells import Cell, expand
-from fabdiff.matrix.config import load_config
-from fabdiff.matrix.parsers import SCALARS
-from fabdiff.matrix.settings import Settings
+from fabdiff.base import units
+from fabdiff.base.errors import UsageError
+from fabdiff.model.axes import AXES, parse_axis
+from fabdiff.model.cells import Cell, expand
+from fabdiff.model.parsers import SCALARS
+from fabdiff.model.settings import Settings
+from fabdiff.nodes.hardware import cpus
+from fabdiff.store.config import load_config
 from support import ROOT
 
 CONFIG = """# µ in a comment

@@ -10,11 +10,11 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from fabdiff.doctor.hints_file import read_hints
-from fabdiff.doctor.node import check_node
-from fabdiff.errors import UsageError
-from fabdiff.launch.station import place_peers
-from fabdiff.matrix.settings import Settings
+from fabdiff.base.errors import UsageError
+from fabdiff.commands.doctor.hints_file import read_hints
+from fabdiff.commands.doctor.node import check_node
+from fabdiff.model.settings import Settings
+from fabdiff.nodes.placement import place_peers
 from support import ROOT
 
 ENODATA = ROOT / "tests/enodata-verbs.toml"

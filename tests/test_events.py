@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from fabdiff.pcie.perf_events import PMUS
+from fabdiff.nodes.hardware.perf_events import PMUS
 from support import BRIEF, run_pair, trials_in
 
 ONCE = ("--workload=pingpong", "--trials=1", "--counting=off", *BRIEF)

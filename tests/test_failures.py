@@ -5,9 +5,9 @@ import json
 import msgspec
 import pytest
 
-from fabdiff.launch.node import Process
-from fabdiff.launch.outcome import Ended, find_cause
-from fabdiff.store.records import Peer
+from fabdiff.drivers.native.failures import Ended, find_cause
+from fabdiff.model.trial import Peer
+from fabdiff.nodes.agent import Process
 from made_up import NEW, header_of, samples_of, trial_of
 from support import BRIEF, run_pair, trials_in
 

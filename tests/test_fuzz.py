@@ -14,16 +14,18 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from fabdiff.analysis.samples import read_run
-from fabdiff.doctor.hints_file import read_hints
-from fabdiff.errors import FabdiffError, UsageError
-from fabdiff.launch import nic, outcome, station
-from fabdiff.launch.meters import Meters
-from fabdiff.launch.node import Node, NodeCommand, Process, wait_until
-from fabdiff.launch.tree import Tree
-from fabdiff.matrix.config import load_config
-from fabdiff.matrix.settings import Settings
-from fabdiff.report import archive
-from fabdiff.report.anonymizer import Anonymizer
+from fabdiff.base.errors import FabdiffError, UsageError
+from fabdiff.commands.doctor.hints_file import read_hints
+from fabdiff.commands.report.anonymizer import Anonymizer
+from fabdiff.drivers.native import failures
+from fabdiff.model.settings import Settings
+from fabdiff.nodes import placement
+from fabdiff.nodes.agent import Node, NodeCommand, Process, wait_until
+from fabdiff.nodes.hardware import nic
+from fabdiff.nodes.hardware.sysfs import Tree
+from fabdiff.nodes.meters import Meters
+from fabdiff.store import archive
+from fabdiff.store.config import load_config
 from fabdiff.store.directory import read_header
 from support import EXAMPLE, ROOT
 from sysfs import NIC, FakeNode
@@ -136,9 +138,9 @@ def test_damaged_frames_to_the_agent_end_it_cleanly(bench, tmp_path, frames):
 def test_a_damaged_record_is_read_or_named_as_missing(content):
     process = Process(None, 1)
     process.output, process.returncode = bytearray(content), 0
-    if outcome.read_record(process) is None:
-        peer = outcome.Ended("client", process, None, "lib")
-        assert "no record" in outcome.find_cause(peer, peer).reason
+    if failures.read_record(process) is None:
+        peer = failures.Ended("client", process, None, "lib")
+        assert "no record" in failures.find_cause(peer, peer).reason
 
 
 @fuzzing
@@ -168,7 +170,7 @@ def sysfs_dump(bench, tmp_path_factory):
     node.add_roce_nic()
     node.add_card(NIC)
     node.write("/sys/class/infiniband/mlx5_0/ports/1", {"hw_counters/out_of_buffer": 3})
-    return station.place_peers([node], Settings())["client"].tree._entries
+    return placement.place_peers([node], Settings())["client"].tree._entries
 
 
 class _Snapshot:
@@ -183,7 +185,7 @@ class _Snapshot:
 def test_odd_sysfs_contents_still_place_the_peers(sysfs_dump, data):
     changed = data.draw(st.dictionaries(st.sampled_from(sorted(sysfs_dump)), ODD_TEXT, max_size=8))
     entries = sysfs_dump | {path: (sysfs_dump[path][0], t.encode()) for path, t in changed.items()}
-    for one in station.place_peers([_Snapshot(entries)], Settings()).values():
+    for one in placement.place_peers([_Snapshot(entries)], Settings()).values():
         assert one.cpus
         meters = Meters(one, Settings(events=["uncore_iio_1/event=1/"]), None)
         assert isinstance(meters.options("timing", uses_nic=True), list)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from fabdiff.matrix.cells import Cell, expand
+from fabdiff.model.cells import Cell, expand
 from made_up import NEW, header_of, samples_of, trial_of
 from support import cmake_build, run_pair, trials_in
 

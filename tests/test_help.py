@@ -5,8 +5,8 @@ import re
 import pytest
 import typer
 
-from fabdiff.cli.commands import app
-from fabdiff.matrix.workloads import WAIT_SLEEPS, WORKLOADS
+from fabdiff.cli.app import app
+from fabdiff.model.workloads import WAIT_SLEEPS, WORKLOADS
 from support import ROOT
 
 

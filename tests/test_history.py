@@ -5,8 +5,8 @@ import shutil
 import pytest
 
 from benchmarks.history_scale import write_nights
-from fabdiff.history.judging import judge_history
-from fabdiff.history.timeline import read_timeline
+from fabdiff.commands.history.judging import judge_history
+from fabdiff.commands.history.timeline import read_timeline
 from made_up import header_of, pairs_of, write_run
 from support import EXAMPLE
 

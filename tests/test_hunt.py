@@ -9,8 +9,8 @@ import shutil
 import msgspec
 import pytest
 
-from fabdiff.hunt.result import Evidence
-from fabdiff.hunt.signatures import signatures_of
+from fabdiff.commands.hunt.result import Evidence
+from fabdiff.commands.hunt.signatures import signatures_of
 from made_up import BASE, header_of, trial_of, write_run
 from support import ENDLESS, trials_in
 

@@ -7,11 +7,11 @@ import signal
 
 import pytest
 
-from fabdiff.launch import lab
-from fabdiff.launch.lab import can_use_kvm
-from fabdiff.launch.node import Node, NodeCommand
-from fabdiff.launch.station import ROLES
-from fabdiff.matrix.workloads import WORKLOADS
+from fabdiff.model.workloads import WORKLOADS
+from fabdiff.nodes.agent import Node, NodeCommand
+from fabdiff.nodes.launchers import lab
+from fabdiff.nodes.launchers.lab import can_use_kvm
+from fabdiff.nodes.placement import ROLES
 from support import (
     ROOT,
     compile_c,

@@ -1,9 +1,9 @@
 """What a night announces, remembers and leaves open, on made-up comparisons."""
 
 from fabdiff.analysis.judging import judge_run
-from fabdiff.matrix.settings import Expectation, Settings
-from fabdiff.nightly import news
-from fabdiff.nightly.result import NightResult
+from fabdiff.commands.nightly import news
+from fabdiff.commands.nightly.result import NightResult
+from fabdiff.model.settings import Expectation, Settings
 from made_up import NEW, header_of, pairs_of, samples_of, trial_of
 
 SPIN = {"wait": "spin"}

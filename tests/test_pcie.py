@@ -6,18 +6,19 @@ import sys
 
 import pytest
 
-from fabdiff.doctor import calibrate
-from fabdiff.errors import UsageError
-from fabdiff.launch.meters import Meters
-from fabdiff.launch.station import place_peers
-from fabdiff.matrix.cells import Cell
-from fabdiff.matrix.settings import Settings
-from fabdiff.metrics import METRICS
-from fabdiff.pcie import model, topology
-from fabdiff.pcie.uncore import find_uncore
-from fabdiff.reading import NotMeasuredError, Reading
-from fabdiff.store.hosts import Card, Host, Link, Nic, Probe, Watch
-from fabdiff.store.records import Event, Meter, Peer
+from fabdiff.analysis import pcie_model
+from fabdiff.analysis.counts import NotMeasuredError, Reading
+from fabdiff.analysis.metrics import METRICS
+from fabdiff.base.errors import UsageError
+from fabdiff.commands.doctor import calibrate
+from fabdiff.model.cells import Cell
+from fabdiff.model.hosts import Card, Host, Link, Nic, Probe, Watch
+from fabdiff.model.settings import Settings
+from fabdiff.model.trial import Event, Meter, Peer
+from fabdiff.nodes.hardware import pci
+from fabdiff.nodes.hardware.uncore import find_uncore
+from fabdiff.nodes.meters import Meters
+from fabdiff.nodes.placement import place_peers
 from sysfs import NIC
 
 AMD_FORMATS = {"event": "config:0-7,32-37", "umask": "config:8-15,24-27"}
@@ -154,8 +155,8 @@ def test_a_neighbour_is_placed_and_counted_where_that_is_possible(node, path, sh
 def test_the_slowest_hop_is_the_link(node):
     node.add_roce_nic()
     node.add_card(NIC)
-    node.add_card(topology.hops(NIC)[0], speed="8 GT/s", width=8)
-    node.add_card(topology.hops(NIC)[1], speed="Unknown", width=0)
+    node.add_card(pci.hops(NIC)[0], speed="8 GT/s", width=8)
+    node.add_card(pci.hops(NIC)[1], speed="Unknown", width=0)
     link = place_peers([node], Settings())["client"].nic.card.link
     assert link == Link(8, 8)
     assert link.bytes_per_second == pytest.approx(8 * 984.6e6, rel=1e-4)
@@ -183,8 +184,8 @@ def test_only_real_machines_readable_counters_are_watched(node, tree, device, pr
 
 def test_the_model_gives_the_published_figures():
     """Kalia, Kaminsky and Andersen, USENIX ATC 2016: appendix A and section 5.2.1."""
-    bus = model.Bus(completion_bytes=128, request_overhead=26, completion_overhead=22)
-    by_mmio, by_doorbell, reads = (model.Traffic(bus) for _ in range(3))
+    bus = pcie_model.Bus(completion_bytes=128, request_overhead=26, completion_overhead=22)
+    by_mmio, by_doorbell, reads = (pcie_model.Traffic(bus) for _ in range(3))
     by_mmio.post(10, 1, 65)
     by_doorbell.post(1, 10, 65)
     reads.dma_read(1, 128)
@@ -194,7 +195,7 @@ def test_the_model_gives_the_published_figures():
 
 @pytest.mark.parametrize(("size", "gbit"), [(64, 42.10), (256, 52.92)])
 def test_the_model_gives_pcie_benchs_write_rates_on_gen3_x8(size, gbit):
-    traffic = model.Traffic(model.Bus())
+    traffic = pcie_model.Traffic(pcie_model.Bus())
     traffic.dma_write(1, size)
     assert 57.885 * size / traffic.to_host == pytest.approx(gbit, abs=0.01)
 

@@ -2,10 +2,10 @@
 
 import pytest
 
-from fabdiff.errors import UsageError
-from fabdiff.launch.station import place_peers
-from fabdiff.matrix.cells import Cell
-from fabdiff.matrix.settings import Settings
+from fabdiff.base.errors import UsageError
+from fabdiff.model.cells import Cell
+from fabdiff.model.settings import Settings
+from fabdiff.nodes.placement import place_peers
 
 VERBS = Cell({"provider": "verbs"})
 

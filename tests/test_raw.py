@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from fabdiff.matrix.workloads import WAIT_SLEEPS
+from fabdiff.model.workloads import WAIT_SLEEPS
 from support import BRIEF, did_work, run_pair, trials_in
 
 pytestmark = pytest.mark.charts

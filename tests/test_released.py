@@ -15,11 +15,11 @@ import msgspec
 import pytest
 import typer
 
-from fabdiff.cli.commands import app
-from fabdiff.errors import ExitCode
-from fabdiff.matrix.axes import AXES
-from fabdiff.matrix.config import load_config
-from fabdiff.metrics import METRICS
+from fabdiff.analysis.metrics import METRICS
+from fabdiff.base.errors import ExitCode
+from fabdiff.cli.app import app
+from fabdiff.model.axes import AXES
+from fabdiff.store.config import load_config
 from support import ROOT, Fabdiff, trials_in
 
 SPECIMENS = ROOT / "tests/released/format-1"

@@ -18,10 +18,10 @@ from markdown_it import MarkdownIt
 
 from benchmarks.history_scale import write_nights
 from fabdiff.analysis.details import Details
-from fabdiff.matrix.workloads import WORKLOADS, Workload
+from fabdiff.commands.compare.charts import sweeps
+from fabdiff.commands.report.anonymizer import Anonymizer
+from fabdiff.model.workloads import WORKLOADS, Workload
 from fabdiff.report import markdown
-from fabdiff.report.anonymizer import Anonymizer
-from fabdiff.report.charts import sweeps
 from fabdiff.report.layout import shell_lines
 from fabdiff.store.directory import read_header
 from made_up import header_of, pairs_of, samples_of

@@ -6,8 +6,8 @@ from collections import Counter
 import pytest
 
 from fabdiff.analysis.judging import judge_run
-from fabdiff.engine.comparison import measure_cells
-from fabdiff.matrix.cells import Cell
+from fabdiff.model.cells import Cell
+from fabdiff.runner.measuring import measure_cells
 from made_up import NEW, as_trial, header_of, samples_of, trial_of
 
 STREAMS = [{"size": size} for size in range(1, 10)]

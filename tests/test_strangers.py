@@ -13,7 +13,7 @@ import msgspec
 import pytest
 
 from benchmarks.history_scale import write_nights
-from fabdiff.report.anonymizer import WITHHELD, Anonymizer
+from fabdiff.commands.report.anonymizer import WITHHELD, Anonymizer
 from made_up import BASE, NEW, header_of, pairs_of, write_run
 from support import ROOT, altered_example, parts_of_mail
 

@@ -7,7 +7,7 @@ import pytest
 from scipy.stats import binom
 
 from benchmarks import false_alarms
-from fabdiff.stats.humps import slow_group, split_in_two
+from fabdiff.stats.bimodality import slow_group, split_in_two
 from fabdiff.stats.verdicts import pairs_to_show, smallest_shown
 from made_up import header_of, pairs_of, write_run
 from support import BRIEF, ENDLESS, trials_in

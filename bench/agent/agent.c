@@ -23,8 +23,8 @@
 
 #include "agent/dump.h"
 #include "agent/guard.h"
-#include "agent/litter.h"
 #include "agent/lock.h"
+#include "agent/shm_cleanup.h"
 
 #define MAX_CHILDREN 256
 #define MAX_FRAME (1 << 20)

@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "agent/guard.h"
-#include "agent/litter.h"
+#include "agent/shm_cleanup.h"
 
 /* In /proc/PID/stat the parent follows the name, and a one-letter state. */
 static pid_t parent_of(long pid)

@@ -1,5 +1,5 @@
 #include "fabric/completion.h"
-#include "outcome.h"
+#include "core/outcome.h"
 
 static int report_cq_error(struct link *l, struct fid_cq *cq, ssize_t result)
 {

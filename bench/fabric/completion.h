@@ -2,8 +2,8 @@
 #ifndef BENCH_COMPLETION_H
 #define BENCH_COMPLETION_H
 
-#include "fabric/link.h"
-#include "util.h"
+#include "fabric/endpoint.h"
+#include "support/util.h"
 
 /* Takes what fi_cq_read() returned; gives the number of entries, or -1. */
 int link_complete(struct link *l, struct fid_cq *cq, ssize_t result);

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/outcome.h"
 #include "fabric/connect.h"
-#include "outcome.h"
 
 struct name {
 	uint64_t length; /* little-endian on the wire */

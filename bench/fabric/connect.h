@@ -2,8 +2,8 @@
 #ifndef BENCH_CONNECT_H
 #define BENCH_CONNECT_H
 
-#include "control.h"
-#include "fabric/link.h"
+#include "core/control.h"
+#include "fabric/endpoint.h"
 
 struct connection {
 	struct fid_pep *listener;

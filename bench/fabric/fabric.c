@@ -2,10 +2,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/library.h"
+#include "core/outcome.h"
 #include "fabric/diagnose.h"
 #include "fabric/fabric.h"
-#include "library.h"
-#include "outcome.h"
 
 #define EQ_SIZE 64
 

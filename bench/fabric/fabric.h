@@ -2,9 +2,9 @@
 #ifndef BENCH_FABRIC_H
 #define BENCH_FABRIC_H
 
+#include "core/options.h"
 #include "fabric/compat.h"
-#include "json.h"
-#include "options.h"
+#include "support/json.h"
 
 struct fabric {
 	uint32_t api;

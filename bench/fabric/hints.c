@@ -2,9 +2,9 @@
 #include <stdlib.h>
 #include <strings.h>
 
+#include "core/outcome.h"
 #include "fabric/hints.h"
-#include "outcome.h"
-#include "quantity.h"
+#include "support/quantity.h"
 
 #define MOST_CHOICES 64
 

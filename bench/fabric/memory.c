@@ -2,8 +2,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "core/outcome.h"
 #include "fabric/memory.h"
-#include "outcome.h"
 
 /* Slots are locked in memory, and the usual limit on that is 8 MiB. */
 #define MOST_SLOT_BYTES (4 << 20)

@@ -2,9 +2,9 @@
  * it. */
 #include <stdio.h>
 
+#include "core/options.h"
 #include "meters/event.h"
-#include "options.h"
-#include "util.h"
+#include "support/util.h"
 
 #if __has_include(<papi.h>)
 

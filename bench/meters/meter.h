@@ -2,9 +2,9 @@
 #ifndef BENCH_METER_H
 #define BENCH_METER_H
 
-#include "json.h"
-#include "options.h"
-#include "util.h"
+#include "core/options.h"
+#include "support/json.h"
+#include "support/util.h"
 
 #define MAX_METERS 16
 

@@ -1,6 +1,6 @@
 #include <stdlib.h>
 
-#include "outcome.h"
+#include "core/outcome.h"
 #include "raw/objects.h"
 
 /* The tables fix these signatures, and a link has only one peer and buffer. */

@@ -2,7 +2,7 @@
 #include <netdb.h>
 #include <stdlib.h>
 
-#include "outcome.h"
+#include "core/outcome.h"
 #include "raw/objects.h"
 #include "raw/raw.h"
 

@@ -6,7 +6,7 @@
 #ifndef BENCH_RAW_H
 #define BENCH_RAW_H
 
-#include "session.h"
+#include "core/session.h"
 
 /* In place of fabric_open(), connection_open() and waiter_open(). */
 int raw_connect(struct session *s, const char *source);

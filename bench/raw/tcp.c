@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "outcome.h"
+#include "core/outcome.h"
 #include "raw/transport.h"
 
 #define HEADER_SIZE sizeof(struct header)

@@ -4,7 +4,7 @@
 
 #include <sys/socket.h>
 
-#include "session.h"
+#include "core/session.h"
 
 /* A queue that never holds more than it was opened for. */
 struct ring {

@@ -2,7 +2,7 @@
  * One reliable QP, connected through rdma_cm. The libraries are loaded at run
  * time, so that the benchmark still starts on a node that lacks them.
  */
-#include "outcome.h"
+#include "core/outcome.h"
 #include "raw/transport.h"
 
 #if __has_include(<rdma/rdma_cma.h>)

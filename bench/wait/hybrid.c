@@ -1,4 +1,4 @@
-#include "util.h"
+#include "support/util.h"
 #include "wait/wait.h"
 
 /* The time to spin restarts with the first empty read after any work. */

@@ -9,7 +9,7 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-#include "outcome.h"
+#include "core/outcome.h"
 #include "wait/wait.h"
 
 struct helper {

@@ -2,7 +2,7 @@
  * The provider does the waiting. Its sleeps cannot be seen from here, so each
  * return from fi_cq_sread() before the timeout counts as one wake-up.
  */
-#include "outcome.h"
+#include "core/outcome.h"
 #include "wait/wait.h"
 
 /* Providers round their timeouts, some of them down. */

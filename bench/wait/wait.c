@@ -3,7 +3,7 @@
 #include <sys/epoll.h>
 #include <unistd.h>
 
-#include "outcome.h"
+#include "core/outcome.h"
 #include "wait/wait.h"
 
 #define EVENTS_AT_ONCE 16

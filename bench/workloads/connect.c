@@ -5,7 +5,7 @@
  */
 #include <string.h>
 
-#include "outcome.h"
+#include "core/outcome.h"
 #include "workloads/workload.h"
 
 struct churn {

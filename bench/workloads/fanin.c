@@ -2,9 +2,9 @@
 #include <errno.h>
 #include <fcntl.h>
 
-#include "outcome.h"
-#include "usage.h"
-#include "workloads/crowd.h"
+#include "core/outcome.h"
+#include "workloads/conn_set.h"
+#include "workloads/resources.h"
 #include "workloads/workload.h"
 
 struct fanin {

@@ -2,7 +2,7 @@
  * Silence after traffic: what waiting costs when nothing comes. One round
  * trip ends the window, and shows how fast a peer answers after the silence.
  */
-#include "util.h"
+#include "support/util.h"
 #include "workloads/workload.h"
 
 static int idle_client(struct session *s)

@@ -3,7 +3,7 @@
  * and one with --compute of work between the send and the wait. What the
  * second saves against doing the two in turn is the overlap.
  */
-#include "work.h"
+#include "workloads/work.h"
 #include "workloads/workload.h"
 
 static int overlap_client(struct session *s)

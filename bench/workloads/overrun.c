@@ -6,7 +6,7 @@
  * Each peer ends the window by its own clock and the receiver does the
  * counting, since a sender's completions may only mean "buffered".
  */
-#include "util.h"
+#include "support/util.h"
 #include "workloads/workload.h"
 
 static int overrun_client(struct session *s)

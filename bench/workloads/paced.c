@@ -3,7 +3,7 @@
  * Latency runs from when a message was due to its acknowledgement: a sender
  * that is held up cannot hide the delay by sending less.
  */
-#include "util.h"
+#include "support/util.h"
 #include "workloads/workload.h"
 
 static uint64_t due_ns(const struct session *s, uint64_t message)

@@ -1,5 +1,5 @@
 /* One message at a time, echoed. Latency is half of each round trip. */
-#include "util.h"
+#include "support/util.h"
 #include "workloads/workload.h"
 
 int round_trip(struct session *s)

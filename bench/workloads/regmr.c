@@ -2,7 +2,7 @@
  * The cost of registering memory: a "message" is one fi_mr_reg() and its
  * fi_close(). The buffer stays the same, so a registration cache shows.
  */
-#include "util.h"
+#include "support/util.h"
 #include "workloads/workload.h"
 
 static int regmr_client(struct session *s)

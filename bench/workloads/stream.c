@@ -1,5 +1,5 @@
 /* As fast as credits allow. A receive is posted for every message in flight. */
-#include "util.h"
+#include "support/util.h"
 #include "workloads/workload.h"
 
 /* Two credits a window keep the sender busy while one is on its way. */

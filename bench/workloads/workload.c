@@ -1,6 +1,6 @@
 #include <strings.h>
 
-#include "outcome.h"
+#include "core/outcome.h"
 #include "workloads/workload.h"
 
 const struct workload_ops *const workloads[] = {

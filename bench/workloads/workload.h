@@ -2,7 +2,7 @@
 #ifndef BENCH_WORKLOAD_H
 #define BENCH_WORKLOAD_H
 
-#include "session.h"
+#include "core/session.h"
 
 struct workload_ops {
 	const char *name;

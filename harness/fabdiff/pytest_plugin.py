@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from fabdiff.errors import FabdiffError, UsageError
+from fabdiff.base.errors import FabdiffError, UsageError
 
 if TYPE_CHECKING:
-    from fabdiff.engine.on_demand import OnDemandRun
-    from fabdiff.matrix.cells import Cell
+    from fabdiff.commands.compare.on_demand import OnDemandRun
+    from fabdiff.model.cells import Cell
 
 _RUN = pytest.StashKey["OnDemandRun"]()
 _CONFIG = pytest.StashKey[Path]()
@@ -39,10 +39,10 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 def _prepare(config: pytest.Config, path: Path) -> "OnDemandRun":
     import msgspec
 
-    from fabdiff.engine.on_demand import OnDemandRun
-    from fabdiff.engine.plan import make_plan
-    from fabdiff.engine.session import default_directory
-    from fabdiff.matrix.config import load_config
+    from fabdiff.commands.compare.on_demand import OnDemandRun
+    from fabdiff.runner.plan import make_plan
+    from fabdiff.runner.session import default_directory
+    from fabdiff.store.config import load_config
 
     option, settings = config.option, load_config(path)
     names = (
@@ -63,7 +63,7 @@ def pytest_sessionstart(session: pytest.Session) -> None:
     config = session.config
     if not config.option.fabdiff:
         return
-    from fabdiff.matrix.config import find_config
+    from fabdiff.store.config import find_config
 
     try:
         path = config.stash[_CONFIG] = find_config(config.option.fabdiff).resolve()
@@ -129,7 +129,7 @@ class CellItem(pytest.Item):
         self.cell, self._new = cell, new
 
     def runtest(self) -> None:
-        from fabdiff.report.text import comparison
+        from fabdiff.commands.compare.text import comparison
 
         result = self.config.stash[_RUN].judge(self.cell, self._new)
         table = "\n".join(comparison([result]))

@@ -1,7 +1,7 @@
 """contend on spinlocks and on mutexes, and fanin as it grows."""
 
 from benchmarks.rig import open_rig
-from fabdiff.units import format_number
+from fabdiff.base.units import format_number
 
 RUNS = {
     ("msgs_per_s", "work_per_s", "poll_max_us"): (

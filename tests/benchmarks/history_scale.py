@@ -9,7 +9,7 @@ import msgspec
 import numpy as np
 
 from benchmarks import noise
-from fabdiff.history import summary
+from fabdiff.analysis import summary
 from support import cost_of
 
 GATES = ("msgs_per_s", "cpu_us_per_msg", "syscalls_per_msg", "wakeups_per_msg")

@@ -7,12 +7,12 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "affinity.h"
+#include "core/handshake.h"
 #include "fabric/hints.h"
-#include "meeting.h"
 #include "meters/sysfs.h"
-#include "quantity.h"
-#include "util.h"
+#include "support/affinity.h"
+#include "support/quantity.h"
+#include "support/util.h"
 
 #define MOST_WORDS 16
 

@@ -4,11 +4,11 @@
 
 #include "unit.h"
 
-#include "affinity.h"
-#include "json.h"
-#include "options.h"
-#include "outcome.h"
-#include "quantity.h"
+#include "core/options.h"
+#include "core/outcome.h"
+#include "support/affinity.h"
+#include "support/json.h"
+#include "support/quantity.h"
 
 static uint64_t parsed(enum quantity kind, const char *text)
 {

@@ -1,9 +1,9 @@
 /* The histogram and the window, on a clock that the tests supply. */
 #include "unit.h"
 
-#include "histogram.h"
-#include "util.h"
-#include "window.h"
+#include "core/window.h"
+#include "support/histogram.h"
+#include "support/util.h"
 
 TEST(quantiles_are_within_one_percent)
 {

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 
-from fabdiff.store.records import Trial
+from fabdiff.model.trial import Trial
 
 
 class Details:

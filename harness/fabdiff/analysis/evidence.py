@@ -3,9 +3,9 @@
 import re
 from collections.abc import Callable, Iterable, Iterator
 
-from fabdiff.pcie import measured
-from fabdiff.reading import Reading
-from fabdiff.store.records import Fact, Kind, Peer
+from fabdiff.analysis import pcie_measured
+from fabdiff.analysis.counts import Reading
+from fabdiff.model.trial import Fact, Kind, Peer
 
 _NOTICEABLE_SHARE = 0.1
 _TICK_NS = 10**7  # one tick of steal time can be rounding
@@ -53,7 +53,7 @@ def _nic(reading: Reading) -> Iterator[tuple[str, float]]:
 
 
 def _bus(reading: Reading) -> Iterator[tuple[str, float]]:
-    for (role, direction), rate in measured.rates(reading).items():
+    for (role, direction), rate in pcie_measured.rates(reading).items():
         yield f"bus:{role}:{direction}", rate
 
 

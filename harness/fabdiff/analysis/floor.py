@@ -5,8 +5,8 @@ import numpy as np
 from fabdiff.analysis.gates import paired_values
 from fabdiff.analysis.result import Floor, OverRaw
 from fabdiff.analysis.samples import RunSamples, Samples
-from fabdiff.matrix.cells import Cell
-from fabdiff.store.header import Side
+from fabdiff.model.cells import Cell
+from fabdiff.model.run import Side
 
 
 def _ratio(raw: Samples, other: Samples, name: str) -> float | None:

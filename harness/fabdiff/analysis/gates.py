@@ -5,13 +5,13 @@ import math
 
 import numpy as np
 
+from fabdiff.analysis.metrics.metric import Metric
 from fabdiff.analysis.samples import RunSamples, Samples
-from fabdiff.matrix.cells import Cell
-from fabdiff.matrix.settings import Settings
-from fabdiff.metrics import Metric
+from fabdiff.model.cells import Cell
+from fabdiff.model.run import Side, judged
+from fabdiff.model.settings import Settings
 from fabdiff.stats.betting import Floats
 from fabdiff.stats.verdicts import RUN_ALPHA, Pairs, Rule, Verdict, is_suspect, judge
-from fabdiff.store.header import Side, judged
 
 # Under emulation, a time counts only when it differs threefold.
 EMULATED_MARGIN = 2.0

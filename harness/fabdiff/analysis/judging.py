@@ -7,13 +7,14 @@ from pathlib import Path
 import numpy as np
 
 from fabdiff.analysis import calibration, floor, notes, waits
+from fabdiff.analysis.explain import explain, verbs
+from fabdiff.analysis.explain.case import Case, Witness
 from fabdiff.analysis.gates import Judge, pair_seconds, paired_values, pairs_of
+from fabdiff.analysis.metrics.metric import Metric
 from fabdiff.analysis.result import BusLoad, Cause, CellResult, MetricResult, Result
 from fabdiff.analysis.samples import RunSamples, Samples
-from fabdiff.explain import explain, verbs
-from fabdiff.explain.case import Case, Witness
-from fabdiff.matrix.cells import Cell
-from fabdiff.metrics import Metric
+from fabdiff.model.cells import Cell
+from fabdiff.model.run import Side, judged
 from fabdiff.stats import verdicts
 from fabdiff.stats.betting import Floats, fewest_pairs
 from fabdiff.stats.verdicts import (
@@ -26,7 +27,6 @@ from fabdiff.stats.verdicts import (
     pairs_to_decide,
 )
 from fabdiff.store import excerpt
-from fabdiff.store.header import Side, judged
 
 NO_TRIALS = "no pair of trials was measured; give the run a larger --budget, or --resume it"
 

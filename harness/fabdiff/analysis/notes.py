@@ -7,15 +7,15 @@ from pathlib import Path
 
 import numpy as np
 
+from fabdiff.analysis.metrics import METRICS
 from fabdiff.analysis.samples import RunSamples, Samples
-from fabdiff.matrix.cells import Cell
-from fabdiff.matrix.flags import as_flags
-from fabdiff.matrix.settings import Settings
-from fabdiff.matrix.workloads import FANIN_WINDOW
-from fabdiff.metrics import METRICS
-from fabdiff.stats.humps import slow_group, split_in_two
-from fabdiff.store.header import Header, Side
-from fabdiff.units import format_number, plural
+from fabdiff.base.units import format_number, plural
+from fabdiff.model.cells import Cell
+from fabdiff.model.flags import as_flags
+from fabdiff.model.run import Header, Side
+from fabdiff.model.settings import Settings
+from fabdiff.model.workloads import FANIN_WINDOW
+from fabdiff.stats.bimodality import slow_group, split_in_two
 
 
 def describe_side(header: Header, side: Side) -> str:

@@ -5,10 +5,10 @@ from collections import Counter
 
 import msgspec
 
-from fabdiff.errors import ExitCode
-from fabdiff.matrix.axes import Value
+from fabdiff.base.errors import ExitCode
+from fabdiff.model.axes import Value
+from fabdiff.model.hosts import Host
 from fabdiff.stats.verdicts import Verdict
-from fabdiff.store.hosts import Host
 
 FORMAT = 1
 WORST_FIRST = (

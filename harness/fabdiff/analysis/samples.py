@@ -9,10 +9,17 @@ from pathlib import Path
 import numpy as np
 
 from fabdiff.analysis import evidence
-from fabdiff.errors import UsageError
-from fabdiff.matrix.cells import Cell
-from fabdiff.metrics import Metric
-from fabdiff.reading import MeasuringFailedError, NeverMeasuredError, NotMeasuredError, Reading
+from fabdiff.analysis.counts import (
+    MeasuringFailedError,
+    NeverMeasuredError,
+    NotMeasuredError,
+    Reading,
+)
+from fabdiff.analysis.metrics.metric import Metric
+from fabdiff.base.errors import UsageError
+from fabdiff.model.cells import Cell
+from fabdiff.model.run import Header
+from fabdiff.model.trial import BriefTrial, Fact, Kind, Trial
 from fabdiff.stats.betting import Floats
 from fabdiff.store.directory import (
     HEADER_FILE,
@@ -21,8 +28,6 @@ from fabdiff.store.directory import (
     read_trials,
     require_trials,
 )
-from fabdiff.store.header import Header
-from fabdiff.store.records import BriefTrial, Fact, Kind, Trial
 
 # A pairing is a round, and below it the benchmark and the hosts, which both trials must share.
 _ROUND_SHIFT, _BENCHMARK_SHIFT = 24, 16

@@ -7,8 +7,8 @@ import numpy as np
 
 from fabdiff.analysis.result import Advice
 from fabdiff.analysis.samples import RunSamples
-from fabdiff.matrix.cells import Cell
-from fabdiff.units import format_number
+from fabdiff.base.units import format_number
+from fabdiff.model.cells import Cell
 
 # Spinning pays once it is faster and sleeping no longer saves even half of its CPU.
 _MOST_EXTRA_CPU = 2

@@ -4,21 +4,21 @@ import os
 import signal
 import sys
 
+from fabdiff.base.errors import Concluded, ExitCode, FabdiffError, last_lines, printable
 from fabdiff.cli import streams
-from fabdiff.errors import Concluded, ExitCode, FabdiffError, last_lines, printable
 
 
 def _run(arguments: list[str]) -> None:
     # Scripts and prompts ask for this often, and loading Typer would triple its time.
     if arguments in (["versions", "list"], ["versions", "list", "--json"]):
-        from fabdiff.versions.listing import render
+        from fabdiff.cli.version_list import render
 
         print(render(as_json="--json" in arguments))
     else:
         from fabdiff.cli import libraries
 
         with libraries.restrained():
-            from fabdiff.cli.commands import app
+            from fabdiff.cli.app import app
 
             app(arguments, prog_name="fabdiff")
 

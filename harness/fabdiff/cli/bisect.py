@@ -3,10 +3,10 @@
 from pathlib import Path
 from typing import Annotated
 
+from fabdiff.base.errors import Concluded, UsageError, located
+from fabdiff.base.units import parse_seconds
 from fabdiff.cli import terminal
 from fabdiff.cli.options import Json, Out, ReadGiven, Resume, check_resume, takes_settings, valued
-from fabdiff.errors import Concluded, UsageError, located
-from fabdiff.units import parse_seconds
 
 
 @takes_settings(but=("stop_early", "floor", "retries"))
@@ -33,13 +33,14 @@ def bisect(
     as_json: Json = False,
 ) -> None:
     """Find the commit that changed one metric in one cell."""
-    from fabdiff.bisect.lead import Lead, lead_from
-    from fabdiff.bisect.subjects import Commits, Installed, Subject
-    from fabdiff.engine.bisecting import run_bisect
-    from fabdiff.engine.session import default_directory
-    from fabdiff.matrix.settings import Settings
-    from fabdiff.report import formats, gnuplot
-    from fabdiff.report.charts.bisect import charts
+    from fabdiff.commands.bisect.charts import charts
+    from fabdiff.commands.bisect.from_run import Lead, lead_from
+    from fabdiff.commands.bisect.run import run_bisect
+    from fabdiff.commands.bisect.subjects import Commits, Installed, Subject
+    from fabdiff.commands.report import formats
+    from fabdiff.model.settings import Settings
+    from fabdiff.report import gnuplot
+    from fabdiff.runner.session import default_directory
 
     check_resume(resume, out)
     if versions and (repo or good or bad or build or path):

@@ -4,14 +4,14 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from fabdiff.base.errors import Concluded, UsageError
+from fabdiff.base.units import format_rough_time, plural
 from fabdiff.cli import terminal
 from fabdiff.cli.options import Json, Out, Resume, check_resume, takes_settings, version_names
-from fabdiff.errors import Concluded, UsageError
-from fabdiff.units import format_rough_time, plural
 
 if TYPE_CHECKING:
-    from fabdiff.engine.plan import Plan
-    from fabdiff.matrix.settings import Settings
+    from fabdiff.model.settings import Settings
+    from fabdiff.runner.plan import Plan
 
 
 def _warn_if_too_short(plan: "Plan") -> None:
@@ -33,7 +33,7 @@ def _outline(plan: "Plan") -> str:
 
 
 def _print_dry_run(plan: "Plan", as_json: bool) -> None:
-    from fabdiff.report.formats import to_json
+    from fabdiff.commands.report.formats import to_json
 
     if as_json:
         cells = [
@@ -66,11 +66,12 @@ def compare(
     as_json: Json = False,
 ) -> None:
     """Measure versions side by side, and judge each against the first."""
-    from fabdiff.engine.comparison import run_comparison
-    from fabdiff.engine.plan import make_plan
-    from fabdiff.engine.session import default_directory
-    from fabdiff.history import summary
-    from fabdiff.report import formats, gnuplot, stored
+    from fabdiff.analysis import summary
+    from fabdiff.commands.report import formats, stored
+    from fabdiff.report import gnuplot
+    from fabdiff.runner.measuring import run_comparison
+    from fabdiff.runner.plan import make_plan
+    from fabdiff.runner.session import default_directory
 
     versions = versions or list(settings.versions)
     if len(versions) < 2:

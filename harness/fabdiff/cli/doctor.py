@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from fabdiff.base.errors import Concluded, UsageError
 from fabdiff.cli import terminal
 from fabdiff.cli.options import PLACEMENT, Json, takes_settings
-from fabdiff.errors import Concluded, UsageError
 
 if TYPE_CHECKING:
-    from fabdiff.matrix.settings import Settings
+    from fabdiff.model.settings import Settings
 
 
 @takes_settings(only=("provider", "duration", "timeout", *PLACEMENT))
@@ -28,13 +28,13 @@ def doctor(
     as_json: Json = False,
 ) -> None:
     """Check that a node can be measured."""
-    from fabdiff.doctor import calibrate as calibration
-    from fabdiff.doctor.examine import examine
-    from fabdiff.doctor.findings import Diagnosis
-    from fabdiff.doctor.hints_file import read_hints
-    from fabdiff.launch.launchers import find_site
-    from fabdiff.launch.testbed import open_testbeds
-    from fabdiff.report.formats import to_json
+    from fabdiff.commands.doctor import calibrate as calibration
+    from fabdiff.commands.doctor.hints_file import read_hints
+    from fabdiff.commands.doctor.result import Diagnosis
+    from fabdiff.commands.doctor.run import examine
+    from fabdiff.commands.report.formats import to_json
+    from fabdiff.nodes.launchers import find_site
+    from fabdiff.nodes.testbed import open_testbeds
     from fabdiff.versions import registry, sources
 
     if calibrate and hints:

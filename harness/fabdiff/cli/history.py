@@ -17,7 +17,8 @@ def history(
     as_json: Json = False,
 ) -> None:
     """Find steps and drift over many runs, and tell libfabric's from the machine's."""
-    from fabdiff.report import formats, gnuplot, stored
+    from fabdiff.commands.report import formats, stored
+    from fabdiff.report import gnuplot
 
     judged = stored.History(directory)
     terminal.deliver(formats.render(judged.result, as_json=as_json))

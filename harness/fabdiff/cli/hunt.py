@@ -4,12 +4,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from fabdiff.base.errors import Concluded, UsageError
 from fabdiff.cli import terminal
 from fabdiff.cli.options import Json, Out, Resume, check_resume, takes_settings, version_names
-from fabdiff.errors import Concluded, UsageError
 
 if TYPE_CHECKING:
-    from fabdiff.matrix.settings import Settings
+    from fabdiff.model.settings import Settings
 
 
 @takes_settings(
@@ -45,9 +45,10 @@ def hunt(
     """Start one cell many times, and catch the starts that collapse."""
     import msgspec
 
-    from fabdiff.engine.hunting import plan_hunt, run_hunt
-    from fabdiff.engine.session import default_directory
-    from fabdiff.report import formats, gnuplot, stored
+    from fabdiff.commands.hunt.run import plan_hunt, run_hunt
+    from fabdiff.commands.report import formats, stored
+    from fabdiff.report import gnuplot
+    from fabdiff.runner.session import default_directory
     from fabdiff.store import directory
 
     check_resume(resume, out)

@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from fabdiff.errors import ExitCode
+from fabdiff.base.errors import ExitCode
 
 
 @contextmanager

@@ -5,10 +5,10 @@ from typing import Annotated
 
 import typer
 
+from fabdiff.base.errors import Concluded, located
+from fabdiff.base.units import parse_seconds
 from fabdiff.cli import terminal
 from fabdiff.cli.options import Json, ReadGiven, takes_settings
-from fabdiff.errors import Concluded, located
-from fabdiff.units import parse_seconds
 
 
 @takes_settings()
@@ -40,9 +40,9 @@ def nightly(
     as_json: Json = False,
 ) -> None:
     """Compare tonight's libfabric with the baseline and with last night's. Exit 1 only for news."""
-    from fabdiff.matrix.settings import Settings
-    from fabdiff.nightly.night import Job, tonights_directory
-    from fabdiff.report import formats
+    from fabdiff.commands.nightly.run import Job, tonights_directory
+    from fabdiff.commands.report import formats
+    from fabdiff.model.settings import Settings
 
     with (
         terminal.resumable(directory, "repeat the command"),

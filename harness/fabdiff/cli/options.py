@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
-from fabdiff.errors import UsageError, located
+from fabdiff.base.errors import UsageError, located
 
 PLACEMENT = (
     "on",
@@ -119,9 +119,9 @@ _PARAMETERS = [
 def _given_settings(flags: dict[str, Any]) -> dict[str, Any]:
     """The fields of Settings that the config or a flag gives, even at their defaults."""
 
-    from fabdiff.matrix.axes import parse_axis
-    from fabdiff.matrix.config import find_config, read_config
-    from fabdiff.matrix.parsers import SCALARS, parse_events, parse_gates
+    from fabdiff.model.axes import parse_axis
+    from fabdiff.model.parsers import SCALARS, parse_events, parse_gates
+    from fabdiff.store.config import find_config, read_config
 
     listed = {} if flags["config"] is None else read_config(find_config(flags["config"]))
     given = [(name, f"--{name}", flags[name]) for name in _AXIS_FLAGS if flags[name]]
@@ -161,7 +161,7 @@ def takes_settings(
 
         @functools.wraps(command)
         def wrapper(**arguments: Any) -> None:
-            from fabdiff.matrix.settings import Settings
+            from fabdiff.model.settings import Settings
 
             flags = dict.fromkeys(parameter.name for parameter in _PARAMETERS)
             flags |= {parameter.name: arguments.pop(parameter.name) for parameter in offered}

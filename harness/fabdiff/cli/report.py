@@ -7,11 +7,11 @@ from typing import Annotated
 
 import typer
 
+from fabdiff.base.errors import UsageError, choose, located
+from fabdiff.base.paths import write_atomically
+from fabdiff.base.units import parse_size
 from fabdiff.cli import terminal
 from fabdiff.cli.options import valued
-from fabdiff.errors import UsageError, choose, located
-from fabdiff.paths import write_atomically
-from fabdiff.units import parse_size
 
 _LONGEST_NOTE = 10_000
 _ONLY_FOR = {
@@ -103,9 +103,9 @@ def report(
     plots: Annotated[Path | None, valued("DIR", "Your own copies of the gnuplot scripts.")] = None,
 ) -> None:
     """Judge a stored run again, and write it up. This needs no libfabric."""
+    from fabdiff.commands.report.formats import FORMATS
+    from fabdiff.commands.report.load import open_path
     from fabdiff.report import gnuplot, mail
-    from fabdiff.report.formats import FORMATS
-    from fabdiff.report.opening import open_path
     from fabdiff.report.request import Request
 
     format_name = choose("--format", format_name, FORMATS)

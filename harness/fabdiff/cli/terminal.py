@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING
 
 import typer
 
-from fabdiff.errors import ExitCode, printable
-from fabdiff.units import format_rough_time, plural
+from fabdiff.base.errors import ExitCode, printable
+from fabdiff.base.units import format_rough_time, plural
 
 if TYPE_CHECKING:
-    from fabdiff.engine.comparison import Progress
+    from fabdiff.runner.measuring import Progress
 
 _SECONDS_BETWEEN_LINES = 10
 _COLOURS = {
@@ -107,7 +107,7 @@ def status_display() -> Iterator[Callable[[str, str], None]]:
 @contextmanager
 def resumable(out: Path, how: str = "") -> Iterator[None]:
     """Tell a user whose run was cut short how to go on."""
-    from fabdiff.launch.node import NodeLostError
+    from fabdiff.nodes.agent import NodeLostError
 
     how = how or f"repeat the command with --out {shlex.quote(str(out))} --resume"
     advice = f"Finished trials are kept. To go on, {how}."

@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
+from fabdiff.base.errors import UsageError
 from fabdiff.cli.options import Json, version_names
-from fabdiff.errors import UsageError
 
 app = typer.Typer(help="Name the libfabric installs to compare.", no_args_is_help=True)
 
@@ -38,7 +38,7 @@ def add(
     ] = None,
 ) -> None:
     """Pin an install under a name, and build the benchmark for it."""
-    from fabdiff.versions import build, registry, sources
+    from fabdiff.versions import benchmark, registry, sources
 
     spec = registry.Spec(source, registry.parse_env(env or ()), api, own_rdma_core, command)
     taken = UsageError(
@@ -51,7 +51,7 @@ def add(
     version = sources.resolve(name, spec)
     if existing and not existing.is_pinned_as(version):
         raise taken
-    build.benchmark(version)
+    benchmark.benchmark(version)
     registry.save(version)
     print(f"{name}: libfabric {version.release}, sha256 {version.sha256[:12]}")
     if version.plugins:
@@ -63,7 +63,7 @@ def add(
 @app.command("list")
 def list_versions(as_json: Json = False) -> None:
     """List the named versions."""
-    from fabdiff.versions.listing import render
+    from fabdiff.cli.version_list import render
 
     print(render(as_json=as_json))
 
@@ -84,7 +84,7 @@ def lock(
     update: Annotated[bool, typer.Option("--update", help="Pin them all afresh.")] = False,
 ) -> None:
     """Resolve a config's versions, and pin them in the lock file beside it."""
-    from fabdiff.matrix.config import load_config
+    from fabdiff.store.config import load_config
     from fabdiff.versions.lock import lock_path, resolve_listed
 
     if not (specs := load_config(config).versions):

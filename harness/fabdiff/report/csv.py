@@ -5,8 +5,8 @@ import io
 from collections.abc import Iterable
 
 from fabdiff.analysis.result import MetricResult, Result
-from fabdiff.errors import printable
-from fabdiff.matrix.axes import AXES
+from fabdiff.base.errors import printable
+from fabdiff.model.axes import AXES
 
 
 def _as_text(value: object) -> object:

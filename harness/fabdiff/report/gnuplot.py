@@ -9,10 +9,10 @@ import textwrap
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from fabdiff import paths
-from fabdiff.commands import output_of
-from fabdiff.errors import UsageError
-from fabdiff.units import plural
+from fabdiff.base import paths
+from fabdiff.base.errors import UsageError
+from fabdiff.base.subprocesses import output_of
+from fabdiff.base.units import plural
 
 MAX_CHARTS = 200
 IMAGE_FORMATS = ("png", "svg", "pdf")

@@ -5,8 +5,8 @@ import shlex
 import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 
-from fabdiff.errors import printable
-from fabdiff.report.columns import align
+from fabdiff.base.columns import align
+from fabdiff.base.errors import printable
 from fabdiff.report.document import Block, Commands, Output, Paragraph, Table
 
 WIDTH = 100

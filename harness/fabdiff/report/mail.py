@@ -14,15 +14,16 @@ from email.message import EmailMessage
 from typing import Any
 
 from fabdiff import __version__
-from fabdiff.commands import output_of
-from fabdiff.errors import UsageError
-from fabdiff.report import archive, gnuplot, sketches
-from fabdiff.report.charts.comparison import first_ratios
+from fabdiff.base.errors import UsageError
+from fabdiff.base.subprocesses import output_of
+from fabdiff.commands.compare.charts.overview import first_ratios
+from fabdiff.commands.report.stored import Stored
+from fabdiff.report import ascii_charts, gnuplot
 from fabdiff.report.document import Block, Document, Entry, Paragraph, Section, Table
 from fabdiff.report.gnuplot import Chart
 from fabdiff.report.layout import block_lines, one_line, paragraph
 from fabdiff.report.request import DEFAULT_MAX_SIZE, Request
-from fabdiff.report.stored import Stored
+from fabdiff.store import archive
 
 WIDTH = 72
 _POLICY = email.policy.default.clone(cte_type="7bit")
@@ -183,7 +184,7 @@ class _Mail:
                 del self.attachments[name]
 
     def draw_charts(self, charts: list[Chart], request: Request) -> None:
-        for chart, lines in sketches.draw(charts, WIDTH, request.plots):
+        for chart, lines in ascii_charts.draw(charts, WIDTH, request.plots):
             before, self.drawings = self.drawings, self.drawings + _titled(chart.heading, lines)
             if self.room() < 0:
                 self.drawings = before

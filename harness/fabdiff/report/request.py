@@ -4,8 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from fabdiff.commands.report.stored import Stored
 from fabdiff.report.document import Document, Paragraph
-from fabdiff.report.stored import Stored
 
 DEFAULT_MAX_SIZE = 100 * 1024
 

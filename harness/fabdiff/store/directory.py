@@ -11,10 +11,10 @@ from typing import BinaryIO, Self, TypeVar
 
 import msgspec
 
-from fabdiff.errors import FabdiffError, UsageError, located
-from fabdiff.paths import write_atomically
-from fabdiff.store.header import FORMAT, Header
-from fabdiff.store.records import Trial
+from fabdiff.base.errors import FabdiffError, UsageError, located
+from fabdiff.base.paths import write_atomically
+from fabdiff.model.run import FORMAT, Header
+from fabdiff.model.trial import Trial
 
 HEADER_FILE = "run.json"
 TRIALS_FILE = "trials.jsonl"

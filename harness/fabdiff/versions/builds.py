@@ -10,11 +10,11 @@ from pathlib import Path
 
 import msgspec
 
-from fabdiff import paths
-from fabdiff.commands import output_of
-from fabdiff.errors import FabdiffError, UsageError, last_lines
-from fabdiff.launch.node import Node, wait_until
-from fabdiff.launch.site import this_machine
+from fabdiff.base import paths
+from fabdiff.base.errors import FabdiffError, UsageError, last_lines
+from fabdiff.base.subprocesses import output_of
+from fabdiff.nodes.agent import Node, wait_until
+from fabdiff.nodes.launchers.launcher import this_machine
 from fabdiff.versions import registry
 from fabdiff.versions.git import Repository
 from fabdiff.versions.install import Install, in_prefix

@@ -6,9 +6,9 @@ import re
 import sys
 from pathlib import Path
 
-from fabdiff import paths
-from fabdiff.commands import output_of
-from fabdiff.errors import UsageError
+from fabdiff.base import paths
+from fabdiff.base.errors import UsageError
+from fabdiff.base.subprocesses import output_of
 from fabdiff.versions.install import Install, in_prefix
 
 

@@ -7,9 +7,9 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from fabdiff import paths
-from fabdiff.commands import output_of
-from fabdiff.errors import UsageError
+from fabdiff.base import paths
+from fabdiff.base.errors import UsageError
+from fabdiff.base.subprocesses import output_of
 from fabdiff.versions.install import Install, in_prefix
 
 _KEYRING = Path("/usr/share/keyrings/debian-archive-keyring.gpg")

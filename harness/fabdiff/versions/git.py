@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from fabdiff.commands import output_of
-from fabdiff.errors import UsageError
+from fabdiff.base.errors import UsageError
+from fabdiff.base.subprocesses import output_of
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,8 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from fabdiff.commands import output_of
-from fabdiff.errors import UsageError
+from fabdiff.base.errors import UsageError
+from fabdiff.base.subprocesses import output_of
 
 SONAME = "libfabric.so.1"
 # src/.libs is where a tree that was built but not installed keeps it.

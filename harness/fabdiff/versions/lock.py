@@ -6,8 +6,8 @@ from pathlib import Path
 
 import msgspec
 
-from fabdiff import paths
-from fabdiff.errors import UsageError, located
+from fabdiff.base import paths
+from fabdiff.base.errors import UsageError, located
 from fabdiff.store.directory import read_stamped
 from fabdiff.versions import sources
 from fabdiff.versions.registry import Spec, Version

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import msgspec
 
-from fabdiff import paths
-from fabdiff.errors import UsageError, unknown
+from fabdiff.base import paths
+from fabdiff.base.errors import UsageError, unknown
 from fabdiff.versions.install import plugins_beside
 
 FORMAT = 1

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import msgspec
 
-from fabdiff import paths
-from fabdiff.errors import UsageError
+from fabdiff.base import paths
+from fabdiff.base.errors import UsageError
 from fabdiff.versions import builds, conda, debian, install, registry
 from fabdiff.versions.git import open_repository
 from fabdiff.versions.install import Install, header_release, release_key

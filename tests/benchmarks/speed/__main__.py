@@ -6,10 +6,10 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.speed import harness, instructions, peers
-from fabdiff.launch.deploy import deploy
-from fabdiff.launch.node import Node
-from fabdiff.launch.site import this_machine
-from fabdiff.versions import build, registry
+from fabdiff.drivers.native.deploy import deploy
+from fabdiff.nodes.agent import Node
+from fabdiff.nodes.launchers.launcher import this_machine
+from fabdiff.versions import benchmark, registry
 from support import Fabdiff, cmake_build
 
 PARTS = {
@@ -44,7 +44,7 @@ def deploy_locally(name):
     version = registry.load(name)
     with Node(this_machine()) as node:
         node.await_agent()
-        return deploy(node, version, str(build.benchmark(version)))
+        return deploy(node, version, str(benchmark.benchmark(version)))
 
 
 def main():

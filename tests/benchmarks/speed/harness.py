@@ -13,7 +13,7 @@ import numpy as np
 
 from benchmarks.speed.rows import alternate, at_most, not_run, ratio
 from cluster import CONTROL, NODES, open_cluster
-from fabdiff.matrix.cells import Cell
+from fabdiff.model.cells import Cell
 from support import ENDLESS, Fabdiff, cost_of, trials_in
 
 TRIALS = 80

@@ -11,9 +11,9 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from benchmarks.speed.rows import alternate, not_run, ratio
-from fabdiff.launch import lab
-from fabdiff.launch.node import Node, wait_until
-from fabdiff.units import format_size
+from fabdiff.base.units import format_size
+from fabdiff.nodes.agent import Node, wait_until
+from fabdiff.nodes.launchers import lab
 from support import run_pair, start_peer, wait_for
 
 SECONDS = 0.15

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fabdiff.base.units import format_number
 from fabdiff.stats.medians import median_with_interval
-from fabdiff.units import format_number
 
 
 @dataclass

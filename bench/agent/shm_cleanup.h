@@ -1,0 +1,10 @@
+/* What a killed peer cannot remove itself. */
+#ifndef AGENT_SHM_CLEANUP_H
+#define AGENT_SHM_CLEANUP_H
+
+#include <sys/types.h>
+
+/* The child must have ended and not been reaped, so that the id is its own. */
+void remove_litter_of(pid_t child);
+
+#endif

@@ -1,0 +1,83 @@
+#include <limits.h>
+#include <link.h>
+#include <rdma/fabric.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "core/library.h"
+
+struct search {
+	const char *prefix;
+	char path[PATH_MAX];
+};
+
+static int match_object(struct dl_phdr_info *object, size_t size, void *data)
+{
+	const char *slash = strrchr(object->dlpi_name, '/');
+	struct search *search = data;
+
+	(void)size;
+	return slash &&
+	       !strncmp(slash + 1, search->prefix, strlen(search->prefix)) &&
+	       realpath(object->dlpi_name, search->path);
+}
+
+/* The first in load order is the one whose symbols are used. */
+static void write_mapped(struct json *j, const char *key, const char *prefix)
+{
+	struct search search = {.prefix = prefix};
+
+	json_string(j, key,
+		    dl_iterate_phdr(match_object, &search) ? search.path
+							   : NULL);
+}
+
+const char *library_release(void)
+{
+	/* The argument is unused, but old releases refuse NULL. */
+	int unused = 0;
+
+	return fi_tostr(&unused, FI_TYPE_VERSION);
+}
+
+void library_write(struct json *j)
+{
+	json_open_object(j, "library");
+	json_string(j, "release", library_release());
+	write_mapped(j, "libfabric", "libfabric.so");
+	write_mapped(j, "libibverbs", "libibverbs.so");
+	json_close_object(j);
+}
+
+void library_write_environment(struct json *j)
+{
+	json_open_object(j, "env");
+	for (char **entry = environ; *entry; entry++) {
+		const char *equals = strchr(*entry, '=');
+		char name[256];
+
+		if (strncmp(*entry, "FI_", 3) != 0 || !equals)
+			continue;
+		snprintf(name, sizeof(name), "%.*s", (int)(equals - *entry),
+			 *entry);
+		json_string(j, name, equals + 1);
+	}
+	json_close_object(j);
+}
+
+void library_write_parameters(struct json *j)
+{
+	struct fi_param *parameters;
+	int count;
+
+	if (fi_getparams(&parameters, &count)) {
+		json_null(j, "parameters");
+		return;
+	}
+	json_open_object(j, "parameters");
+	for (int i = 0; i < count; i++)
+		json_string(j, parameters[i].name, parameters[i].help_string);
+	json_close_object(j);
+	fi_freeparams(parameters);
+}

@@ -1,0 +1,15 @@
+/* What this process really loaded, and the variables that steer it. */
+#ifndef BENCH_LIBRARY_H
+#define BENCH_LIBRARY_H
+
+#include "support/json.h"
+
+/* The full release, such as "1.17.0". Valid until the next fi_tostr(). */
+const char *library_release(void);
+void library_write(struct json *j);
+/* The FI_* variables that are set. */
+void library_write_environment(struct json *j);
+/* The FI_* variables that this build knows, with their help. */
+void library_write_parameters(struct json *j);
+
+#endif

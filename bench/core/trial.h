@@ -1,0 +1,10 @@
+/* One peer's side of a trial, from meeting the other to printing the record. */
+#ifndef BENCH_TRIAL_H
+#define BENCH_TRIAL_H
+
+#include "core/options.h"
+
+/* The result is left in outcome_get(). */
+void trial_run(const struct options *o);
+
+#endif

@@ -1,0 +1,13 @@
+/* Checks that payloads arrive intact. Never called in the timed window. */
+#ifndef BENCH_VERIFY_H
+#define BENCH_VERIFY_H
+
+#include "core/session.h"
+
+/* Moves one patterned payload by the workload's own kind of transfer. */
+int verify_payload(struct session *s, unsigned seed);
+
+/* Checks what the phase that just ended left in the receive buffer. */
+int verify_last_payload(const struct session *s);
+
+#endif

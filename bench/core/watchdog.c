@@ -1,0 +1,58 @@
+#include <signal.h>
+#include <unistd.h>
+
+#include "core/outcome.h"
+#include "core/watchdog.h"
+
+static const char *volatile current_stage = "starting";
+static void (*expiry_hook)(struct json *j);
+
+/*
+ * The hang may be inside malloc, or hold stdout's lock. So the record goes
+ * through a stream of its own, whose buffer is ready beforehand.
+ */
+static FILE *own_stdout;
+
+static void on_timeout(int signal_number)
+{
+	struct json j = {.out = own_stdout};
+
+	(void)signal_number;
+	json_open_object(&j, NULL);
+	if (expiry_hook)
+		expiry_hook(&j);
+	outcome_set(OUTCOME_FAILED, FAILURE_HANG, 0, "hung while %s",
+		    current_stage);
+	outcome_write(&j);
+	json_close_object(&j);
+	fputc('\n', own_stdout);
+	fflush(own_stdout);
+	_exit((int)outcome_get());
+}
+
+void watchdog_arm(uint64_t timeout_ns)
+{
+	static char buffer[BUFSIZ];
+	struct sigaction action = {.sa_handler = on_timeout};
+
+	/* With no stream, the alarm's default action still ends the process. */
+	own_stdout = fdopen(STDOUT_FILENO, "w");
+	if (own_stdout && !setvbuf(own_stdout, buffer, _IOFBF, sizeof(buffer)))
+		sigaction(SIGALRM, &action, NULL);
+	alarm((unsigned)((timeout_ns + NS_PER_S - 1) / NS_PER_S));
+}
+
+void watchdog_disarm(void)
+{
+	alarm(0);
+}
+
+void watchdog_enter(const char *stage)
+{
+	current_stage = stage;
+}
+
+void watchdog_on_expiry(void (*hook)(struct json *j))
+{
+	expiry_hook = hook;
+}

@@ -1,0 +1,52 @@
+/*
+ * The timed window and its time series. The event loop pays for each turn
+ * from an allowance and reads the clock only when that is spent, so a fast
+ * stream reads it once in many messages. No signal or thread is involved:
+ * either would add wake-ups and syscalls to what is being measured.
+ */
+#ifndef BENCH_WINDOW_H
+#define BENCH_WINDOW_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "support/json.h"
+
+#define WINDOW_MAX_SAMPLES 128
+
+enum turn_cost {
+	TURN_EMPTY = 1,
+	TURN_BUSY = 16,
+	TURN_LONG = 1024, /* spends any allowance */
+};
+
+struct window {
+	int allowance;
+	int stride;
+	bool over;
+	uint64_t start_ns, due_ns, end_ns;
+	uint64_t checked_ns;
+
+	uint64_t progress, progress_ns;
+	uint64_t longest_stall_ns;
+
+	uint64_t step_ns, next_sample_ns;
+	unsigned sample_count;
+	struct sample {
+		uint64_t ns, progress;
+	} samples[WINDOW_MAX_SAMPLES];
+};
+
+/* progress is the number of payloads sent and received so far. */
+void window_open(struct window *w, uint64_t now, uint64_t duration_ns);
+void window_check(struct window *w, uint64_t now, uint64_t progress);
+void window_close(struct window *w, uint64_t now, uint64_t progress);
+void window_write(const struct window *w, struct json *j);
+
+static inline bool window_check_is_due(struct window *w, enum turn_cost cost)
+{
+	w->allowance -= (int)cost;
+	return w->allowance <= 0;
+}
+
+#endif

@@ -1,0 +1,36 @@
+/* Latencies in nanoseconds, in buckets at most 1/128 of their value wide. */
+#ifndef BENCH_HISTOGRAM_H
+#define BENCH_HISTOGRAM_H
+
+#include <stdint.h>
+
+#include "support/json.h"
+
+#define HISTOGRAM_BITS 7
+#define HISTOGRAM_BUCKETS ((65 - HISTOGRAM_BITS) << HISTOGRAM_BITS)
+
+struct histogram {
+	uint64_t count;
+	uint64_t max;
+	uint64_t buckets[HISTOGRAM_BUCKETS];
+};
+
+static inline void histogram_add(struct histogram *h, uint64_t ns)
+{
+	int shift = 63 - HISTOGRAM_BITS -
+		    __builtin_clzll(ns | 1U << HISTOGRAM_BITS);
+
+	h->buckets[((uint64_t)shift << HISTOGRAM_BITS) + (ns >> shift)]++;
+	h->count++;
+	if (ns > h->max)
+		h->max = ns;
+}
+
+/* Interpolates within a bucket. The histogram must not be empty. */
+uint64_t histogram_quantile(const struct histogram *h, double quantile);
+/* Adds one to another, and empties it. */
+void histogram_move(struct histogram *to, struct histogram *from);
+void histogram_write(const struct histogram *h, struct json *j,
+		     const char *key);
+
+#endif

@@ -1,0 +1,44 @@
+#include <dirent.h>
+#include <errno.h>
+#include <inttypes.h>
+#include <malloc.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "core/outcome.h"
+#include "meters/meter.h"
+#include "workloads/resources.h"
+
+int usage_read(struct usage *usage)
+{
+	char statm[128], *resident;
+	DIR *descriptors;
+
+	/* Memory that was freed is not held. */
+	malloc_trim(0);
+	if (!meter_read_file("/proc/self/statm", statm, sizeof(statm)) ||
+	    !(resident = strchr(statm, ' ')) ||
+	    !(descriptors = opendir("/proc/self/fd")))
+		return fail(-errno, "cannot read /proc/self");
+	usage->resident_bytes =
+		strtoull(resident, NULL, 10) * (uint64_t)sysconf(_SC_PAGESIZE);
+	for (usage->descriptors = 0; readdir(descriptors);)
+		usage->descriptors++;
+	closedir(descriptors);
+	return 0;
+}
+
+int usage_allow_descriptors(uint64_t count)
+{
+	struct rlimit limit = {0};
+
+	if (getrlimit(RLIMIT_NOFILE, &limit) || limit.rlim_max < count)
+		return unsupported(0,
+				   "this needs %" PRIu64
+				   " descriptors; raise `ulimit -Hn`",
+				   count);
+	limit.rlim_cur = max_u64(limit.rlim_cur, count);
+	return setrlimit(RLIMIT_NOFILE, &limit) ? fail(-errno, "setrlimit") : 0;
+}

@@ -1,0 +1,1 @@
+"""Errors, units, files and subprocesses. Nothing here knows libfabric."""

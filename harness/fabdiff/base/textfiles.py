@@ -1,0 +1,45 @@
+"""Small text files that people write: configs, hints and tables of CPUs."""
+
+import io
+import re
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from fabdiff.base.errors import UsageError
+
+MAX_BYTES = 2**20
+NO_BREAK_SPACE = "\N{NO-BREAK SPACE}"
+# For a file with no byte order mark. The second is Windows' code page, with every byte defined.
+_ENCODINGS = ["utf-8", "sloppy-windows-1252"]
+_STRING_COMMENT_OR_SPACE = re.compile(
+    r"""("{3}(?:\\.|[^\\])*?(?:"{3,5}|\Z)|'{3}.*?(?:'{3,5}|\Z)|"(?:\\.|[^"\\\n])*"?|'[^'\n]*'?"""
+    rf"|#[^\n]*)|{NO_BREAK_SPACE}",
+    re.DOTALL,
+)
+
+
+def read_text(path: Path) -> str:
+    """A file as editors save it: in UTF-8, UTF-16 or Windows' code page, with any newline."""
+    import ftfy.bad_codecs  # noqa: F401 - registers the code page
+    from bs4 import UnicodeDammit
+
+    try:
+        with path.open("rb") as file:
+            raw = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise UsageError(f"{error.strerror}. Check the path.") from None
+    if len(raw) > MAX_BYTES:
+        raise UsageError("larger than the limit of 1 MiB. Is this the right file?")
+    text = UnicodeDammit(raw, user_encodings=_ENCODINGS).unicode_markup or ""
+    if not text.strip():
+        raise UsageError("the file is empty. Is this the right one?")
+    return io.StringIO(text, newline=None).read()
+
+
+def parse_toml(text: str, fix: str) -> dict[str, Any]:
+    """Pasting from a web page brings no-break spaces, which TOML allows only inside strings."""
+    try:
+        return tomllib.loads(_STRING_COMMENT_OR_SPACE.sub(lambda match: match[1] or " ", text))
+    except (ValueError, RecursionError) as error:
+        raise UsageError(f"not TOML: {error}. {fix}") from None

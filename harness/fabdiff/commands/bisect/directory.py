@@ -1,0 +1,54 @@
+"""A bisect's directory: `bisect.json`, beside the runs that it made."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import msgspec
+
+from fabdiff.base.errors import UsageError
+from fabdiff.base.paths import write_atomically
+from fabdiff.commands.bisect.result import BisectResult
+from fabdiff.store.directory import BISECT_FILE, held, holds_run, read_stamped
+
+FORMAT = 1
+
+
+class State(msgspec.Struct, kw_only=True):
+    format: int = FORMAT
+    question: list[str]  # all that must be the same for it to be resumed
+    seconds: float = 0
+    skipped: dict[str, str] = {}
+    result: BisectResult | None = None
+
+
+def holds_bisect(directory: Path) -> bool:
+    return (directory / BISECT_FILE).exists()
+
+
+def read_state(directory: Path) -> State:
+    return read_stamped(directory / BISECT_FILE, State, FORMAT)
+
+
+def save_state(directory: Path, state: State) -> None:
+    write_atomically(
+        directory / BISECT_FILE, msgspec.json.format(msgspec.json.encode(state), indent=1)
+    )
+
+
+def _starting_state(directory: Path, question: list[str], resume: bool) -> State:
+    if not holds_bisect(directory) and not holds_run(directory):
+        return State(question=question)
+    if holds_run(directory) or (state := read_state(directory)).question != question:
+        raise UsageError(f"{directory} holds another run. Choose another --out.")
+    if not resume:
+        raise UsageError(f"{directory} already holds this bisect. Add --resume to go on with it.")
+    # What made a revision unusable may have been mended, so each is tried again.
+    state.result, state.skipped = None, {}
+    return state
+
+
+@contextmanager
+def hold(directory: Path, question: list[str], *, resume: bool) -> Iterator[State]:
+    with held(directory):
+        yield _starting_state(directory, question, resume)

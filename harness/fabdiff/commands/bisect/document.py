@@ -1,0 +1,154 @@
+"""A bisect as text, as CSV and as a document."""
+
+import re
+import shlex
+
+from fabdiff.base.errors import printable
+from fabdiff.base.units import format_change, format_number, format_rough_time, plural
+from fabdiff.commands.bisect.result import BisectResult, Revision, Size, StepResult
+from fabdiff.commands.compare.document import machines
+from fabdiff.commands.compare.text import preamble
+from fabdiff.report.csv import write_rows
+from fabdiff.report.document import Commands, Document, Entry, Paragraph, Section
+from fabdiff.report.layout import block_lines
+
+_MOST_LISTED = 8
+
+
+def short(revision: str) -> str:
+    return revision[:12] if re.fullmatch(r"[0-9a-f]{40,}", revision) else revision
+
+
+def _named(revision: Revision) -> str:
+    return f'{short(revision.id)} ("{printable(revision.title)}")'
+
+
+def metric_name(result: BisectResult) -> str:
+    return result.metric + (
+        " (modelled)" if result.modelled else " (emulated)" if result.emulated else ""
+    )
+
+
+def _size(result: BisectResult, size: Size) -> str:
+    text = (
+        f"{metric_name(result)} went from {format_number(size.base)} to {format_number(size.new)}"
+    )
+    if size.ratio and size.low:
+        span = f"{format_change(size.low)} to {format_change(size.high)}"
+        text += f", {format_change(size.ratio)} (95% interval {span})"
+    return f"{text} in {plural(size.pairs, 'pair')}: {size.verdict}"
+
+
+def _step_title(step: StepResult) -> str:
+    if step.culprit:
+        return f"Culprit: {step.culprit.id}"
+    return f"Range: one of {step.suspect_count} from {' to '.join(map(short, step.range))}"
+
+
+def _step_blocks(result: BisectResult, step: StepResult) -> list[Paragraph]:
+    texts = (
+        [step.culprit.title] if step.culprit else list(map(_named, step.suspects[:_MOST_LISTED]))
+    )
+    if step.culprit and step.undone:
+        texts.append("It is on good's own branch. What changed the metric is that bad lacks it.")
+    odds = f"{min(step.confidence, 0.999):.1%}"
+    return [
+        *map(Paragraph, [*texts, _size(result, step.change)]),
+        *(Paragraph(why.text, "why") for why in step.why),
+        Paragraph(f"Found with probability {odds}, and confirmed in {step.run}."),
+    ]
+
+
+def _ends(result: BisectResult) -> list[Paragraph]:
+    texts = [f"From good to bad, {_size(result, result.ends)}"] if result.ends else []
+    if result.quietest_metric:
+        texts.append(f"{result.quietest_metric} shows a change with less noise: try it as --gate.")
+    return list(map(Paragraph, texts))
+
+
+def _reason(result: BisectResult) -> list[Paragraph]:
+    lead = "There may be more" if result.steps else "No culprit"
+    return [Paragraph(f"{result.reason}.", lead)] if result.reason else []
+
+
+def _skipped(result: BisectResult) -> list[Paragraph]:
+    listed = [
+        Paragraph(reason.partition("\n")[0], f"skipped {short(revision)}")
+        for revision, reason in list(result.skipped.items())[:_MOST_LISTED]
+    ]
+    more = len(result.skipped) - _MOST_LISTED
+    return listed + ([Paragraph(f"skipped {more} more; see bisect.json")] if more > 0 else [])
+
+
+def _took(result: BisectResult) -> str:
+    return f"{plural(result.builds, 'build')}, {format_rough_time(result.seconds)}. To repeat it:"
+
+
+def render(result: BisectResult) -> str:
+    lines = preamble({"good": _named(result.good), "bad": _named(result.bad)}, result.hosts)
+    lines += ["", result.label, *block_lines(_ends(result))]
+    for step in result.steps:
+        lines += ["", _step_title(step), *block_lines(_step_blocks(result, step))]
+    lines += ["", *block_lines([*_reason(result), *_skipped(result)])]
+    return "\n".join([*lines, _took(result), f"  {printable(result.command)}", ""])
+
+
+def render_csv(result: BisectResult) -> str:
+    after = {step.range[1] for step in result.steps}
+    rows = ([p.id, result.metric, p.value, p.low, p.high, p.id in after] for p in result.points)
+    return write_rows([["revision", "metric", "value", "low", "high", "step"], *rows])
+
+
+def attribution(result: BisectResult) -> str | None:
+    """A few words on the main step, for the end of a finding."""
+    step = next((step for step in result.steps if step.range == result.range), None)
+    if not step:
+        return None
+    if step.culprit:
+        return f"{'without' if step.undone else 'since'} {_named(step.culprit)}"
+    return f"since a change between {short(step.range[0])} and {short(step.range[1])}"
+
+
+def _headline(result: BisectResult, size: Size) -> str:
+    went = f"from {format_number(size.base)} to {format_number(size.new)}"
+    return f"{metric_name(result)} {format_change(size.ratio) if size.ratio else went}"
+
+
+def _entry(result: BisectResult, step: StepResult) -> Entry:
+    return Entry(
+        label=_step_title(step),
+        group=f"{short(result.good.id)} to {short(result.bad.id)}",
+        verdict=step.change.verdict,
+        headline=_headline(result, step.change),
+        blocks=_step_blocks(result, step),
+    )
+
+
+def section(result: BisectResult) -> Section:
+    """For the report of the comparison that led to it."""
+    blocks = [Paragraph(f"In {result.label}:"), *_reason(result)]
+    for step in result.steps:
+        blocks += [Paragraph(_step_title(step)), *_step_blocks(result, step)]
+    return Section("Bisected", [*blocks, Commands([shlex.split(result.command)])])
+
+
+def document(result: BisectResult) -> Document:
+    entries = sorted(result.steps, key=lambda step: step.range != result.range)
+    finding = f"no culprit for {metric_name(result)} in {result.label}"
+    if since := attribution(result):
+        change = entries[0].change
+        finding = f"is {change.verdict} {since}: {_headline(result, change)} in {result.label}"
+    ends = [Paragraph(_named(result.good), "good"), Paragraph(_named(result.bad), "bad")]
+    sections = [
+        Section("Skipped", _skipped(result)),
+        Section("Set-up", [*ends, *machines(result.hosts)]),
+        Section(
+            "To reproduce", [Paragraph(_took(result)), Commands([shlex.split(result.command)])]
+        ),
+    ]
+    return Document(
+        finding=f"libfabric{' ' if since else ': '}{finding}",
+        summary=[*_ends(result), *_reason(result)],
+        entries=[_entry(result, step) for step in entries],
+        sections=[section for section in sections if section.blocks],
+    )

@@ -1,0 +1,123 @@
+"""`--from RUN`: what to bisect, from a comparison's worst regression.
+
+The run may be a stranger's. So the commands, hosts and repository that it names are only shown,
+and the user's own flags must name them again.
+"""
+
+import shlex
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from fabdiff.analysis.judging import result_of
+from fabdiff.analysis.result import CellResult
+from fabdiff.analysis.samples import read_run
+from fabdiff.base.errors import UsageError
+from fabdiff.model.run import Header
+from fabdiff.model.settings import Settings
+from fabdiff.stats.verdicts import Verdict
+from fabdiff.store.directory import read_header
+from fabdiff.versions import builds, registry
+from fabdiff.versions.sources import split_git
+
+# These say how to measure and judge, and can neither run nor reach anything.
+_HARMLESS = (
+    *("margin", "margins", "duration", "warmup", "timeout", "counting", "seed", "events"),
+    *("max_payload", "max_read_request", "alongside_better"),
+)
+# These mean something only on the run's own nodes.
+_OF_ITS_NODES = (
+    *("cpus", "device", "port", "pcie_pmu", "neighbour", "neighbour_pmu"),
+    *("nodes", "constraint", "account", "exclusive", "time_limit", "queue"),
+)
+_ADDRESSES = ("address", "control_address")
+_ON_THIS_MACHINE = ("local", "lab")
+
+
+@dataclass
+class Lead:
+    settings: Settings
+    versions: list[str] = field(default_factory=list)
+    # Known if both versions came from one repository.
+    repo: Path | None = None
+    good: str | None = None
+    bad: str | None = None
+    # By flag, what the run used and the user has not given again.
+    withheld: dict[str, str] = field(default_factory=dict)
+
+    def require_repeated(self, run: Path, also_given: Collection[str]) -> None:
+        flags = [
+            f"{flag} {shlex.quote(value)}"
+            for flag, value in self.withheld.items()
+            if flag not in also_given
+        ]
+        if flags:
+            raise UsageError(
+                f"{run} names commands, hosts or paths, which fabdiff never takes from a run. If "
+                "you trust them, add them to the command; or give your own, such as --on local:\n"
+                + "\n".join(f"  {flag}" for flag in flags)
+            )
+
+
+def _worst_regression(path: Path, header: Header, among: Collection[str]) -> tuple[CellResult, str]:
+    cells = result_of(path, read_run(path, header)).cells if header.mode == "compare" else []
+    worse = [
+        (gate.severity(), cell, name)
+        for cell in cells
+        if cell.id in among or not among
+        for name, gate in cell.gates().items()
+        if gate.verdict is Verdict.WORSE
+    ]
+    if not worse:
+        raise UsageError(f"{path} has no regression. Name the cell and --gate yourself.")
+    return max(worse, key=lambda found: found[0])[1:]
+
+
+def _withheld(header: Header, given: Mapping[str, Any], *, same_nodes: bool) -> dict[str, str]:
+    named = {"on": None if header.on.lower() in _ON_THIS_MACHINE else header.on}
+    named |= {name: getattr(header.config, name) for name in _ADDRESSES if same_nodes}
+    named["alongside"] = header.config.alongside
+    return {
+        f"--{name.replace('_', '-')}": value
+        for name, value in named.items()
+        if value and name not in given
+    }
+
+
+def _was_built_from(repo: str) -> bool:
+    """A build runs the repository's own code, so only one that the user built before is taken."""
+    sources = (registry.load(name).source for name in registry.names())
+    return any(record.repository == repo for record in builds.listing().values()) or any(
+        source.startswith(f"git:{repo}@") for source in sources
+    )
+
+
+def lead_from(path: Path, given: Mapping[str, Any], among: Collection[str] = ()) -> Lead:
+    """`given` are the user's own settings, which override the run's. `among` limits the cells."""
+    header = read_header(path)
+    cell, gate = _worst_regression(path, header, among)
+    if header.versions[header.sides[0].client].version.is_raw:
+        raise UsageError(f"{path} has raw as its base, which has no history. Compare two versions.")
+    same_nodes = given.get("on", header.on) == header.on
+    inherited = {
+        name: getattr(header.config, name)
+        for name in (*_HARMLESS, *(_OF_ITS_NODES if same_nodes else ()))
+    }
+    inherited |= {"gates": [gate], "on": "lab" if header.on.lower() == "lab" else "local"}
+    axes = {axis: [value] for axis, value in cell.cell.items()} | given.get("axes", {})
+    labels = [side.label for side in header.sides]
+    names = [side.client for side in header.sides[: labels.index(cell.new) + 1]]
+    lead = Lead(
+        Settings(**{**inherited, **given, "axes": axes}),
+        list(dict.fromkeys(names)),
+        withheld=_withheld(header, given, same_nodes=same_nodes),
+    )
+    base, new = (header.versions[name].version for name in (names[0], names[-1]))
+    if base.source.startswith("git:") and new.source.startswith("git:") and new.build:
+        repo = split_git(new.source[4:])[0]
+        lead.repo, lead.good, lead.bad = Path(repo), base.origin, new.origin
+        lead.withheld |= {"--build": new.build} | (
+            {} if _was_built_from(repo) else {"--repo": repo}
+        )
+    return lead

@@ -1,0 +1,151 @@
+"""Real builds and trials for the search.
+
+Each two revisions that are measured together make an ordinary run in a directory of their own.
+So a resumed search is served from disk until it asks for something new, and any of the runs can
+be given to `fabdiff report`.
+"""
+
+import dataclasses
+import statistics
+import time
+from collections import Counter
+from collections.abc import Callable
+from pathlib import Path
+
+from fabdiff.analysis.gates import paired_values
+from fabdiff.analysis.metrics.metric import Metric
+from fabdiff.analysis.samples import KINDS, RunSamples
+from fabdiff.base.errors import FabdiffError, UsageError
+from fabdiff.commands.bisect.directory import State, save_state
+from fabdiff.commands.bisect.signals import Sample
+from fabdiff.commands.bisect.subjects import Subject
+from fabdiff.model.run import Side
+from fabdiff.model.trial import Kind
+from fabdiff.nodes.testbed import Testbed
+from fabdiff.runner.plan import Plan, rounds_without_a_gate
+from fabdiff.runner.scheduler import BATCH_TRIALS, missing_jobs
+from fabdiff.runner.session import attach
+from fabdiff.versions.registry import Version
+
+_EMPTY_BATCHES_TO_GIVE_UP = 3
+
+
+class BudgetSpentError(Exception):
+    pass
+
+
+@dataclasses.dataclass
+class RealBench:
+    subject: Subject
+    plan: Plan
+    metric: Metric
+    testbed: Testbed
+    out: Path
+    state: State
+    began: float
+    tell: Callable[[str], None]
+
+    def __post_init__(self) -> None:
+        self.versions: dict[str, Version] = {}
+        self.runs: dict[tuple[str, str, str], RunSamples] = {}
+        self._rounds_used: Counter[tuple[str, str, str]] = Counter()
+        self._build_seconds: list[float] = []
+
+    def _checkpoint(self) -> None:
+        self.state.seconds = time.monotonic() - self.began
+        save_state(self.out, self.state)
+
+    def _check_budget(self) -> None:
+        if self.plan.settings.budget and time.monotonic() - self.began > self.plan.settings.budget:
+            raise BudgetSpentError
+
+    def _skip(self, revision: str, reason: str) -> None:
+        self.state.skipped[revision] = reason
+        self.versions.pop(revision, None)
+        self._checkpoint()
+
+    def add(self, revision: str) -> None:
+        if self.subject.needs_building(revision):
+            self._check_budget()
+            self.tell(f"building {self.subject.name(revision)}")
+        version, seconds = self.subject.version(revision)
+        if seconds is not None:
+            self._build_seconds.append(seconds)
+        self.testbed.add(version)
+        self.versions[revision] = version
+        self._checkpoint()
+
+    def prepare(self, revision: str) -> bool:
+        if revision not in self.versions and revision not in self.state.skipped:
+            try:
+                self.add(revision)
+            except UsageError as error:
+                self._skip(revision, str(error))
+        return revision in self.versions
+
+    def is_ready(self, revision: str) -> bool:
+        return revision in self.versions
+
+    @property
+    def builds(self) -> int:
+        """The commits that had to be built, now or for the cache, with or without success."""
+        return len({*self.versions, *self.state.skipped}) if self._build_seconds else 0
+
+    def build_cost(self) -> float:
+        seconds = sum(run.seconds for run in self.runs.values())
+        pairs = sum(run.trials for run in self.runs.values()) / 2
+        return statistics.fmean(self._build_seconds or [0]) * pairs / max(seconds, 1e-3)
+
+    def path_of(self, key: tuple[str, str, str]) -> Path:
+        purpose, base, new = key
+        return self.out / f"{purpose}-{self.subject.name(base)}-{self.subject.name(new)}"
+
+    def _fill(self, key: tuple[str, str, str], kind: Kind, rounds: range) -> RunSamples:
+        versions = [self.versions[revision] for revision in key[1:]]
+        sides = [Side(v.name, v.name, v.name) for v in versions]
+        plan, (cell,) = (
+            dataclasses.replace(self.plan, sides=sides, versions=versions),
+            self.plan.cells,
+        )
+        if (run := self.runs.get(key)) and not missing_jobs(run, cell, sides, kind, rounds):
+            return run
+        with attach(
+            [self.testbed], plan, self.path_of(key), resume=True, began=self.began, run=run
+        ) as session:
+            run = self.runs[key] = session.run
+            while jobs := missing_jobs(run, cell, sides, kind, rounds)[:BATCH_TRIALS]:
+                self._check_budget()
+                self.tell(f"measuring {versions[1].name} against {versions[0].name}")
+                session.measure(jobs, lambda: True)
+                if any(run.of(cell.id, side.label).trouble for side in sides):
+                    break
+        self._checkpoint()
+        return run
+
+    def measure(self, purpose: str, base: str, new: str, pairs: int) -> Sample | None:
+        key, (cell,), name = (purpose, base, new), self.plan.cells, self.metric.name
+        for _ in range(_EMPTY_BATCHES_TO_GIVE_UP):
+            if base not in self.versions or new not in self.versions:
+                return None
+            rounds = range(self._rounds_used[key], self._rounds_used[key] + pairs)
+            self._rounds_used[key] = rounds.stop
+            run = self._fill(key, self.metric.kind, rounds)
+            sides = [run.of(cell.id, side.label) for side in run.header.sides]
+            for revision, samples in zip((base, new), sides, strict=True):
+                # The reference has run before, so for it one bad trial is only a gap.
+                if samples.trouble and (revision == new or name not in samples.series):
+                    self._skip(revision, samples.trouble.reason or "")
+                    return None
+                if name not in samples.series and name in samples.reasons:
+                    self._skip(revision, f"{name}: {samples.reasons[name]}")
+                    return None
+            sample = Sample(*paired_values(sides[0], sides[1], name, rounds))
+            if len(sample):
+                return sample
+        raise FabdiffError(f"{self.versions[base].name} keeps failing. See `fabdiff hunt`.")
+
+    def add_other_kind(self, key: tuple[str, str, str]) -> None:
+        """Give a run enough of the trials that the gate did not need, for explanations."""
+        for kind in KINDS if self.plan.settings.counting else ():
+            if all(revision in self.versions for revision in key[1:]):
+                self._fill(key, kind, range(rounds_without_a_gate(self.plan.site.emulated)))

@@ -1,0 +1,77 @@
+"""A finished bisect. These structs are the JSON of `bisect --json`."""
+
+import msgspec
+
+from fabdiff.analysis.result import Why
+from fabdiff.base.errors import ExitCode
+from fabdiff.model.axes import Value
+from fabdiff.model.hosts import Host
+from fabdiff.stats.verdicts import Verdict
+
+
+class Size(msgspec.Struct, kw_only=True):
+    """A change between two revisions. For the collapse rate, `base` and `new` are the rates."""
+
+    verdict: Verdict
+    base: float | None
+    new: float | None
+    ratio: float | None
+    low: float | None
+    high: float | None
+    pairs: int
+
+
+class Revision(msgspec.Struct):
+    id: str  # a full hash, or a version's name
+    title: str
+
+
+class StepResult(msgspec.Struct, kw_only=True):
+    culprit: Revision | None
+    undone: bool  # the culprit is on good's own branch, and bad lacks it
+    range: tuple[str, str]  # the revision without the change, and the one with it
+    suspects: list[Revision]  # the first hundred
+    suspect_count: int
+    confidence: float
+    change: Size
+    why: list[Why]
+    run: str  # the directory of the trials that confirmed it
+
+
+class Point(msgspec.Struct, kw_only=True):
+    """A measured revision. Its value is scaled by its pairs, which removes the machine's drift."""
+
+    id: str
+    value: float
+    low: float
+    high: float
+
+
+class BisectResult(msgspec.Struct, kw_only=True):
+    format: int = 1
+    # These three are of the largest step in the direction in which the ends differ.
+    culprit: str | None = None
+    range: tuple[str, str] | None = None
+    confidence: float | None = None
+    builds: int
+    reason: str | None = None  # why there is no culprit or range, or why there may be more
+    on: str
+    emulated: bool
+    hosts: list[Host]
+    cell: dict[str, Value]
+    label: str
+    metric: str
+    unit: str
+    modelled: bool
+    good: Revision
+    bad: Revision
+    ends: Size | None
+    quietest_metric: str | None  # that shows the change, if it is not the one bisected
+    steps: list[StepResult]
+    skipped: dict[str, str]
+    points: list[Point]
+    seconds: float
+    command: str
+
+    def exit_code(self) -> ExitCode:
+        return ExitCode.OK if self.range else ExitCode.INCONCLUSIVE

@@ -1,0 +1,152 @@
+"""The search itself. It knows nothing of git, builds or trials, so it can be simulated."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from fabdiff.commands.bisect.belief import Belief
+from fabdiff.commands.bisect.revisions import Line, Opener
+from fabdiff.commands.bisect.signals import EMPTY, Change, Sample, Signal
+from fabdiff.stats.verdicts import Verdict
+
+CONFIDENCE = 0.95
+ENDS, PROBE, CONFIRM = "ends", "probe", "confirm"
+_PAIRS_AT_ONCE = 4
+_ATTEMPTS = 3
+# What is left beside a step that was found gets only a brief look for another.
+_SHARE_FOR_THE_REST = 0.3
+
+
+class Bench(Protocol):
+    def prepare(self, revision: str) -> bool:
+        """Build it if need be. False if it cannot be used."""
+
+    def is_ready(self, revision: str) -> bool: ...
+
+    def measure(self, purpose: str, base: str, new: str, pairs: int) -> Sample | None:
+        """Pairs that no earlier call gave. None if one of the two cannot run the cell."""
+
+    def build_cost(self) -> float:
+        """The time of a build, in pairs."""
+
+
+@dataclass(frozen=True)
+class Found:
+    """A change that was confirmed between two revisions."""
+
+    before: str
+    after: str
+    commit: str | None  # None if several commits lie between them
+    verdict: Verdict
+    confidence: float
+
+
+@dataclass
+class Search:
+    bench: Bench
+    signal: Signal
+    most_pairs: int
+    open_merge: Opener = lambda line, position: None
+    tell: Callable[[str], None] = lambda news: None
+    found: list[Found] = field(default_factory=list)
+    # For each revision that was measured: its place in history, and the one it was paired with.
+    measured: dict[str, tuple[tuple[int, ...], str, str]] = field(default_factory=dict)
+
+    def compare(
+        self, purpose: str, base: str, new: str, share: float = 1
+    ) -> tuple[Verdict, Sample]:
+        sample, verdict = EMPTY, Verdict.INCONCLUSIVE
+        while verdict is Verdict.INCONCLUSIVE and len(sample) < share * self.most_pairs:
+            more = self.bench.measure(purpose, base, new, _PAIRS_AT_ONCE)
+            if more is None:
+                return Verdict.FAILED, sample
+            sample += more
+            verdict = self.signal.verdict(sample, confirming=purpose == CONFIRM)
+        return verdict, sample
+
+    def run(self, line: Line, share: float = 1) -> Verdict:
+        """Find every step on the line, if its ends differ. Returns how they do."""
+        last = len(line.steps)
+        verdict, sample = self.compare(ENDS, line.start, line.at(last), share)
+        self.measured.setdefault(line.at(last), (line.place_of(last), ENDS, line.start))
+        if verdict in (Verdict.WORSE, Verdict.BETTER):
+            self._explore(line, self.signal.change(sample, verdict), 1)
+        return verdict
+
+    def _look_beside(self, line: Line, first: int, last: int) -> None:
+        for rest in (line.part(0, first), line.part(last, len(line.steps))):
+            if rest.steps:
+                self.tell("looking for further steps")
+                self.run(rest, _SHARE_FOR_THE_REST)
+
+    def _explore(self, line: Line, change: Change, prior: float) -> None:
+        belief, samples = Belief(len(line.steps)), dict[int, Sample]()
+        for _ in range(_ATTEMPTS):
+            if (halfway := self._narrow(line, change, belief, samples)) is not None:
+                self._look_beside(line, halfway, halfway)
+                return
+            first, last, mass = belief.likeliest()
+            if mass < CONFIDENCE:
+                break
+            if self._settle(line, first, last, change, prior * mass):
+                self._look_beside(line, first, last)
+                return
+            belief.doubt(first, last, math.log(100 / (1.001 - mass)))
+        first, last, mass = belief.enclosing(CONFIDENCE, [0, *samples, len(line.steps)])
+        if last - first < len(line.steps):
+            self._confirm(Found(line.at(first), line.at(last), None, change.verdict, prior * mass))
+
+    def _narrow(
+        self, line: Line, change: Change, belief: Belief, samples: dict[int, Sample]
+    ) -> int | None:
+        """Measure until one place stands out, or return a position with half of the change."""
+        pairs = min(_PAIRS_AT_ONCE, max(2, math.ceil(1 / change.bits_per_pair)))
+        while (likeliest := belief.likeliest())[2] < CONFIDENCE:
+            ready = [p for p in range(len(line.steps)) if self.bench.is_ready(line.at(p))]
+            position = belief.next_probe(ready, self.bench.build_cost() * change.bits_per_pair)
+            if position is None:
+                break
+            revision = line.at(position)
+            self.tell(f"{len(line.steps)} steps, the likeliest at {likeliest[2]:.0%}")
+            more = self.bench.prepare(revision) and self.bench.measure(
+                PROBE, line.start, revision, pairs
+            )
+            if not more:
+                belief.skip(position)
+                samples.pop(position, None)
+                continue
+            self.measured.setdefault(revision, (line.place_of(position), PROBE, line.start))
+            earlier = samples.get(position)
+            samples[position] = sample = (earlier or EMPTY) + more
+            belief.observe(
+                position, change.evidence(sample) - (change.evidence(earlier) if earlier else 0)
+            )
+            if change.is_halfway(sample):
+                return position
+            if len(sample) >= self.most_pairs:
+                belief.exhaust(position)
+        return None
+
+    def _confirm(self, found: Found) -> bool:
+        if not (self.bench.prepare(found.before) and self.bench.prepare(found.after)):
+            return False
+        self.tell("confirming on fresh trials")
+        confirmed = self.compare(CONFIRM, found.before, found.after)[0] is found.verdict
+        self.found += [found] if confirmed else []
+        return confirmed
+
+    def _settle(self, line: Line, first: int, last: int, change: Change, mass: float) -> bool:
+        """Pin the change between two positions on a commit, or failing that, on the range."""
+        step = line.steps[first]
+        if last == first + 1 and step.commit:
+            known = len(self.found)
+            if branch := self.open_merge(line, first):
+                self._explore(branch, change, mass)
+                if len(self.found) > known:
+                    return True
+            elif self._confirm(Found(step.before, step.after, step.commit, change.verdict, mass)):
+                return True
+            elif step.before == line.at(first):
+                return False
+        return self._confirm(Found(line.at(first), line.at(last), None, change.verdict, mass))

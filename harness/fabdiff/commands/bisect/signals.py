@@ -1,0 +1,131 @@
+"""What is being bisected: a metric's level, or the rate of collapses."""
+
+import dataclasses
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from fabdiff.analysis.gates import signed_logs
+from fabdiff.analysis.metrics.metric import Metric
+from fabdiff.commands.hunt.judging import times_worse
+from fabdiff.stats.betting import Bets, Floats, noise
+from fabdiff.stats.verdicts import RUN_ALPHA, Pairs, Rule, Verdict, judge
+
+# However clean a pair looks, it moves the odds at most this much, as a logarithm.
+_MOST_EVIDENCE = 3.0
+_DEGREES_OF_FREEDOM = 3
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Paired values of a reference and of another revision."""
+
+    base: Floats
+    new: Floats
+
+    def __add__(self, other: "Sample") -> "Sample":
+        return Sample(np.append(self.base, other.base), np.append(self.new, other.new))
+
+    def __len__(self) -> int:
+        return len(self.base)
+
+
+EMPTY = Sample(np.empty(0), np.empty(0))
+
+
+@dataclass(frozen=True)
+class Change:
+    """A change between two ends, as a probe between them would see it."""
+
+    verdict: Verdict
+    # The log of how much likelier a sample is if the probe already has the change.
+    evidence: Callable[[Sample], float]
+    bits_per_pair: float
+    is_halfway: Callable[[Sample], bool] = lambda sample: False
+
+
+class Signal(Protocol):
+    most_pairs: int
+
+    def verdict(self, sample: Sample, *, confirming: bool) -> Verdict: ...
+
+    def change(self, sample: Sample, verdict: Verdict) -> Change: ...
+
+
+class Level:
+    most_pairs = 100
+
+    def __init__(self, metric: Metric, margin: float) -> None:
+        self._metric = metric
+        self._rule = Rule(math.log1p(margin), RUN_ALPHA, metric.is_count)
+
+    def _gains(self, sample: Sample) -> Floats:
+        return signed_logs(self._metric, sample.base, sample.new).gains
+
+    def verdict(self, sample: Sample, *, confirming: bool) -> Verdict:
+        """One commit need not hold all of a change that is barely past the margin."""
+        rule = dataclasses.replace(self._rule, margin=self._rule.margin / (2 if confirming else 1))
+        return judge(signed_logs(self._metric, sample.base, sample.new), rule)
+
+    def change(self, sample: Sample, verdict: Verdict) -> Change:
+        size = float(np.median(self._gains(sample)))
+        # A few pairs can understate the noise, and other commits have small effects too.
+        scale = max(1.25 * noise(self._gains(sample)), abs(size) / 6)
+
+        def log_density(gains: Floats) -> Floats:
+            """Student's t, so that one wild start says little."""
+            return (
+                -(_DEGREES_OF_FREEDOM + 1)
+                / 2
+                * np.log1p((gains / scale) ** 2 / _DEGREES_OF_FREEDOM)
+            )
+
+        def evidence(probe: Sample) -> float:
+            gains = self._gains(probe)
+            each = log_density(gains - size) - log_density(gains)
+            return float(np.clip(each, -_MOST_EVIDENCE, _MOST_EVIDENCE).sum())
+
+        def is_halfway(probe: Sample) -> bool:
+            bets = Bets(self._gains(probe) / size)
+            return min(bets.above(0.25), bets.below(0.75)) > math.log(20)
+
+        return Change(verdict, evidence, 1 - math.exp(-((size / scale) ** 2) / 8), is_halfway)
+
+
+class CollapseRate:
+    most_pairs = 600
+
+    def __init__(self, metric: Metric, factor: float) -> None:
+        self._metric = metric
+        self._factor = factor
+
+    def collapses(self, sample: Sample) -> tuple[Floats, Floats]:
+        """1 for each start that is far worse than the better start of its typical pair."""
+        best = np.maximum if self._metric.more_is_better else np.minimum
+        usual = float(np.median(best(sample.base, sample.new)))
+        base, new = (
+            np.array(
+                [times_worse(self._metric, value, usual) > self._factor for value in values],
+                dtype=float,
+            )
+            for values in (sample.base, sample.new)
+        )
+        return base, new
+
+    def verdict(self, sample: Sample, *, confirming: bool) -> Verdict:
+        """A sign test on the pairs in which only one collapsed. It cannot show `same`."""
+        base, new = self.collapses(sample)
+        return judge(Pairs(-base[base != new], -new[base != new]), Rule(0, RUN_ALPHA))
+
+    def change(self, sample: Sample, verdict: Verdict) -> Change:
+        before, after = ((hits.sum() + 0.5) / (len(hits) + 1) for hits in self.collapses(sample))
+        if_collapsed, if_not = math.log(after / before), math.log((1 - after) / (1 - before))
+
+        def evidence(probe: Sample) -> float:
+            hits = float(self.collapses(probe)[1].sum())
+            return hits * if_collapsed + (len(probe) - hits) * if_not
+
+        return Change(verdict, evidence, abs(after - before) / 2)

@@ -1,0 +1,93 @@
+"""What a bisect walks through: the commits of a repository, or versions that are installed."""
+
+from pathlib import Path
+from typing import Protocol
+
+import msgspec
+
+from fabdiff.base.errors import UsageError
+from fabdiff.commands.bisect.revisions import GitHistory, Line, line_of_names
+from fabdiff.versions import builds, sources
+from fabdiff.versions.git import open_repository
+from fabdiff.versions.registry import Version
+
+
+class Subject(Protocol):
+    line: Line
+    flags: list[str]  # that name it exactly
+
+    def open(self, line: Line, position: int) -> Line | None: ...
+
+    def name(self, revision: str) -> str: ...
+
+    def title(self, revision: str) -> str: ...
+
+    def suspects(self, before: str, after: str) -> list[str]: ...
+
+    def needs_building(self, revision: str) -> bool: ...
+
+    def version(self, revision: str) -> tuple[Version, float | None]:
+        """With the seconds that its build took, if it has one. Raises UsageError if it fails."""
+
+
+class Commits:
+    def __init__(
+        self, repo: Path, good: str, bad: str, command: str, paths: list[str], timeout: float
+    ) -> None:
+        self._repository = open_repository(repo)
+        self._command, self._timeout = command, timeout
+        good, bad = (self._repository.commit_of(ref) for ref in (good, bad))
+        if good == bad:
+            raise UsageError("--good and --bad are the same commit. Name two.")
+        history = GitHistory(self._repository, paths)
+        self.line, self.open = history.between(good, bad), history.open
+        self.flags = [f"--repo={self._repository.path}", f"--good={good}", f"--bad={bad}"]
+        self.flags += [f"--build={command}", *(f"--path={path}" for path in paths)]
+
+    def name(self, revision: str) -> str:
+        return revision[:12]
+
+    def title(self, revision: str) -> str:
+        return self._repository.subject(revision)
+
+    def suspects(self, before: str, after: str) -> list[str]:
+        return list(self._repository.parents("--reverse", f"{before}...{after}"))
+
+    def needs_building(self, revision: str) -> bool:
+        return not builds.is_cached(builds.of_commit(self._repository, revision), self._command)
+
+    def version(self, revision: str) -> tuple[Version, float | None]:
+        source = builds.of_commit(self._repository, revision)
+        install, seconds = builds.ensure(source, self._command, self._timeout)
+        version = sources.pin(
+            self.name(revision), f"git:{self._repository.path}@{revision}", install
+        )
+        return msgspec.structs.replace(version, origin=revision, build=self._command), seconds
+
+
+class Installed:
+    def __init__(self, names: list[str]) -> None:
+        if len(names) < 2 or len(set(names)) < len(names):
+            raise UsageError("--versions needs two or more different names, in order, like a,b,c.")
+        self._versions = {name: sources.load_current(name) for name in names}
+        self.line = line_of_names(names)
+        self.flags = [f"--versions={','.join(names)}"]
+
+    def open(self, line: Line, position: int) -> Line | None:
+        return None
+
+    def name(self, revision: str) -> str:
+        return revision
+
+    def title(self, revision: str) -> str:
+        return f"libfabric {self._versions[revision].release}"
+
+    def suspects(self, before: str, after: str) -> list[str]:
+        names = list(self._versions)
+        return names[names.index(before) + 1 : names.index(after) + 1]
+
+    def needs_building(self, revision: str) -> bool:
+        return False
+
+    def version(self, revision: str) -> tuple[Version, float | None]:
+        return self._versions[revision], None

@@ -1,0 +1,95 @@
+"""All charts of a comparison, the most telling first."""
+
+import dataclasses
+import math
+from collections.abc import Iterable, Iterator
+from typing import cast
+
+from fabdiff.analysis.details import Details
+from fabdiff.analysis.result import WORST_FIRST, CellResult, Result
+from fabdiff.analysis.samples import RunSamples
+from fabdiff.base.units import format_change
+from fabdiff.commands.compare.cells import metric_name
+from fabdiff.commands.compare.charts import cell as of_cell
+from fabdiff.commands.compare.charts import sweeps
+from fabdiff.model.trial import Trial
+from fabdiff.report import chart_parts
+from fabdiff.report.gnuplot import Chart
+
+_MOST_RATIOS = 24
+_SHOWN = " The first "
+# These get their own charts before any sweep does, in case there are too many.
+_FIRST_CELLS = 10
+
+
+def _ratios(run: RunSamples, cells: list[CellResult]) -> Iterator[Chart]:
+    """`cells` are of one version, the worst first."""
+    gates = [
+        (cell, name, gate, [math.log2(x) for x in (gate.ratio, gate.low, gate.high)])
+        for cell in cells
+        for name, gate in cell.gates().items()
+        if gate.ratio and gate.low and gate.high
+    ]
+    if not gates:
+        return
+    gates.sort(key=lambda one: (WORST_FIRST.index(one[2].verdict), -one[2].severity()))
+    shown = gates[:_MOST_RATIOS]
+    names, number = (
+        chart_parts.version_names(run),
+        [s.label for s in run.header.sides].index(cells[0].new),
+    )
+    method = (
+        "Medians over pairs of starts, with 95% intervals. A filled dot is a proven change, and "
+        "grey is too small to count."
+    )
+    method += f"{_SHOWN}{len(shown)} of {len(gates)}."
+    title = f"How {names[number]} differs from {names[0]}"
+    variables = chart_parts.titles(run, (run.cells[one[0].id] for one in shown), title, method)
+    variables |= {
+        "rows": [
+            f"{chart_parts.shortened(c.label, 50)}: {metric_name(n, g)}" for c, n, g, _ in shown
+        ],
+        "changes": [f"{format_change(g.ratio)} {g.verdict}" for _, _, g, _ in shown],
+        "version": number + 1,
+        "margin": math.log2(1 + max(gate.margin for _, _, gate, _ in shown)),
+    }
+    rows = [
+        (row, *logs, gate.verdict in ("worse", "better"), math.log2(1 + gate.margin))
+        for row, (_, _, gate, logs) in enumerate(shown, 1)
+    ]
+    block = "row, log2 of the ratio, low, high, called, margin", rows
+    yield Chart(chart_parts.file_name("ratios", cells[0].new), "ratios.gp", variables, [block])
+
+
+def first_ratios(chart: Chart, most: int) -> Chart:
+    """A shorter chart of ratios, for a mail."""
+    ((comment, rows),) = chart.blocks
+    caption, _, counts = str(chart.variables["caption"]).rpartition(_SHOWN)
+    variables = dict(chart.variables)
+    variables["caption"] = f"{caption}{_SHOWN}{len(rows[:most])} {counts.partition(' ')[2]}"
+    for name in ("rows", "changes"):
+        variables[name] = cast("list[str]", variables[name])[:most]
+    return dataclasses.replace(chart, variables=variables, blocks=[(comment, rows[:most])])
+
+
+def _all(run: RunSamples, result: Result, trials: Iterable[Trial]) -> Iterator[Chart]:
+    details = Details(trials)
+    ranked = sorted(result.cells, key=CellResult.rank)
+    for new in dict.fromkeys(cell.new for cell in ranked):
+        yield from _ratios(run, [cell for cell in ranked if cell.new == new])
+    gates: dict[str, str] = {}
+    for cell in ranked:
+        gates.setdefault(cell.id, cell.telling_gate() or next(iter(cell.gates())))
+    own = [of_cell.charts(run, details, run.cells[key], gate) for key, gate in gates.items()]
+    for charts in (
+        *own[:_FIRST_CELLS],
+        sweeps.latency_by_cpu(run),
+        sweeps.throughput_by_size(run),
+        sweeps.by_wait(run, details),
+        *own[_FIRST_CELLS:],
+    ):
+        yield from charts
+
+
+def charts(run: RunSamples, result: Result, trials: Iterable[Trial]) -> Iterator[Chart]:
+    return chart_parts.with_distinct_names(_all(run, result, trials))

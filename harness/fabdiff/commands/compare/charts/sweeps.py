@@ -1,0 +1,194 @@
+"""Charts of several cells that differ in size, wait or rate."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from fabdiff.analysis import waits
+from fabdiff.analysis.details import Details
+from fabdiff.analysis.samples import RunSamples
+from fabdiff.base.units import format_size
+from fabdiff.model.cells import Cell
+from fabdiff.model.workloads import WAIT_SLEEPS
+from fabdiff.report.chart_parts import BARS, INTERVALS, NO_ROWS, Rows, file_name, titles
+from fabdiff.report.gnuplot import Block, Chart, Variable
+from fabdiff.stats.medians import median_with_interval
+
+_PANEL_TITLES = {
+    "cpu_cores": "CPU, both peers (cores)",
+    "cpu_us_per_msg": "CPU, both peers (µs per message)",
+    "syscalls_per_msg": "Syscalls per message",
+    "latency_p50_us": "Median latency (µs)",
+    "msgs_per_s": "Messages per second",
+    "empty_wakeups_per_s": "Empty wake-ups per second",
+}
+
+
+def _off_chart(y: float) -> Rows:
+    """In place of NO_ROWS, on which gnuplot 5.4 crashes when it draws labels."""
+    return [(-9, y, y, 0)]
+
+
+def _rows(
+    run: RunSamples,
+    side: str,
+    metric: str,
+    points: Sequence[tuple[float, Cell]],
+    none: Rows = NO_ROWS,
+) -> Rows:
+    """x, median, low, high."""
+    rows: Rows = [
+        (x, *median_with_interval(series.values))
+        for x, cell in points
+        if (series := run.of(cell.id, side).series.get(metric))
+    ]
+    return rows or none
+
+
+def throughput_by_size(run: RunSamples) -> Iterator[Chart]:
+    for label, cells in run.groups(("size", "wait", "spin")).items():
+        sizes = sorted({int(cell.values["size"]) for cell in cells})
+        if cells[0].workload.speed != "msgs_per_s" or len(sizes) < 2:
+            continue
+        names = list(dict.fromkeys(cell.wait_label for cell in cells))
+        blocks: list[Block] = []
+        for wait in names:
+            points = [(int(c.values["size"]), c) for c in cells if c.wait_label == wait]
+            points.sort(key=lambda point: point[0])
+            blocks += [
+                (
+                    f"{wait}, {side.label}: bytes, Gbit/s, low, high",
+                    _rows(run, side.label, "gbit_per_s", points),
+                )
+                for side in run.header.sides
+            ]
+        if all(rows is NO_ROWS for _, rows in blocks):
+            continue
+        variables: dict[str, Variable] = {
+            **titles(run, cells, f"Throughput by size: {label}", INTERVALS),
+            "panels": names,
+            "sizes": sizes,
+            "size_names": [format_size(size) for size in sizes],
+        }
+        name, ids = file_name("throughput", label), [cell.id for cell in cells]
+        yield Chart(name, "throughput-by-size.gp", variables, blocks, about=ids)
+
+
+def _cpu_metric(cell: Cell) -> str:
+    """At a fixed rate, cores say directly what the wait costs."""
+    return "cpu_us_per_msg" if cell.workload.speed and "rate" not in cell.values else "cpu_cores"
+
+
+def _panel_metrics(cell: Cell) -> list[str]:
+    if cell.workload.speed is None:
+        return [_cpu_metric(cell), "empty_wakeups_per_s", "latency_p50_us"]
+    return [_cpu_metric(cell), "syscalls_per_msg", cell.workload.speed]
+
+
+def _cost_by_wait(run: RunSamples, label: str, cells: list[Cell]) -> Iterator[Chart]:
+    points = [(float(x), cell) for x, cell in enumerate(cells, 1)]
+    sides = [side.label for side in run.header.sides]
+    metrics = [
+        metric
+        for metric in _panel_metrics(cells[0])
+        if any(metric in run.of(cell.id, side).series for cell in cells for side in sides)
+    ]
+    blocks: list[Block] = [
+        (
+            f"{metric}, {side}: wait, median, low, high",
+            _rows(run, side, metric, points, _off_chart(0)),
+        )
+        for metric in metrics
+        for side in sides
+    ]
+    variables = titles(run, cells, f"What each wait costs and buys: {label}", BARS) | {
+        "panels": [_PANEL_TITLES.get(m) or f"{m} ({run.metrics[m].unit})" for m in metrics],
+        "waits": [cell.wait_label for cell in cells],
+    }
+    if metrics:
+        ids = [cell.id for cell in cells]
+        yield Chart(file_name("waits", label), "cost-by-wait.gp", variables, blocks, about=ids)
+
+
+def _user_and_system(run: RunSamples, details: Details, cell: Cell) -> Rows:
+    rows: Rows = []
+    for number, side in enumerate(run.header.sides, 1):
+        values = run.of(cell.id, side.label).values(_cpu_metric(cell))
+        if len(values) and (share := details.user_share(cell.id, side.label)) is not None:
+            total = float(np.median(values))
+            rows.append((number, total, total, total, share * total))
+    return rows
+
+
+def _cpu_by_wait(
+    run: RunSamples, details: Details, label: str, cells: list[Cell]
+) -> Iterator[Chart]:
+    panels = {c.wait_label: rows for c in cells if (rows := _user_and_system(run, details, c))}
+    method = "Solid is user time, and pale is system time. Medians, split as over all starts."
+    variables = titles(run, cells, f"User and system CPU by wait: {label}", method)
+    variables |= {
+        "rows": variables["versions"],
+        "panels": list(panels),
+        "units": [_PANEL_TITLES[_cpu_metric(cells[0])]] * len(panels),
+        "same_scale": True,
+    }
+    blocks: list[Block] = [(f"{w}: version, total three times, user", r) for w, r in panels.items()]
+    if panels:
+        ids = [cell.id for cell in cells]
+        yield Chart(file_name("cpu", label), "bars.gp", variables, blocks, about=ids)
+
+
+def by_wait(run: RunSamples, details: Details) -> Iterator[Chart]:
+    for label, cells in run.groups(("wait", "spin")).items():
+        cells.sort(key=lambda cell: list(WAIT_SLEEPS).index(str(cell.values["wait"])))
+        yield from _cost_by_wait(run, label, cells)
+        yield from _cpu_by_wait(run, details, label, cells)
+
+
+def _load_rows(curves: list[list[waits.Load]], all_loads: list[waits.Load]) -> list[Rows]:
+    """A rate is labelled only where no other point is in the way."""
+    latencies = [load.latency_us for load in all_loads]
+    wide, tall = max(load.cores for load in all_loads), max(latencies)
+    is_logarithmic = tall >= 30 * min(latencies)
+
+    def place(load: waits.Load) -> tuple[float, float]:
+        if is_logarithmic:
+            return load.cores / wide, math.log(load.latency_us) / math.log(tall / min(latencies))
+        return load.cores / wide, load.latency_us / tall
+
+    def has_room(load: waits.Load) -> bool:
+        x, y = place(load)
+        others = (place(other) for curve in curves for other in curve if other is not load)
+        return not any(-0.02 < ox - x < 0.17 and -0.06 < oy - y < 0.11 for ox, oy in others)
+
+    return [
+        [(load.cores, load.latency_us, load.rate, has_room(load)) for load in curve]
+        or _off_chart(tall)
+        for curve in curves
+    ]
+
+
+def latency_by_cpu(run: RunSamples) -> Iterator[Chart]:
+    for label, cells in waits.load_sweeps(run).items():
+        by_side = {side.label: waits.curves(run, cells, side.label) for side in run.header.sides}
+        loads = [load for curves in by_side.values() for curve in curves.values() for load in curve]
+        if not loads:
+            continue
+        names = list(dict.fromkeys(cell.wait_label for cell in cells))
+        blocks: list[Block] = [
+            (f"{side}, {wait}: cores, µs, rate, labelled", rows)
+            for side, curves in by_side.items()
+            for wait, rows in zip(
+                names, _load_rows([curves.get(wait, []) for wait in names], loads), strict=True
+            )
+        ]
+        variables = titles(
+            run,
+            cells,
+            f"Latency against CPU as the load rises: {label}",
+            "Medians, labelled in messages a second where there is room.",
+        )
+        variables |= {"panels": variables["versions"], "versions": names, "legend_by_shape": True}
+        ids = [cell.id for cell in cells]
+        yield Chart(file_name("load", label), "latency-by-cpu.gp", variables, blocks, about=ids)

@@ -1,0 +1,235 @@
+"""A comparison as a document."""
+
+import functools
+from collections.abc import Iterator
+
+import msgspec
+
+from fabdiff.analysis.notes import describe_side
+from fabdiff.analysis.result import NOT_MEASURED, PARTLY_MEASURED, CellResult, Result
+from fabdiff.analysis.samples import RunSamples
+from fabdiff.base.units import format_change, format_number, plural
+from fabdiff.commands.compare import cells, text
+from fabdiff.model.cells import Cell
+from fabdiff.model.flags import as_flags
+from fabdiff.model.hosts import Host
+from fabdiff.model.run import Header, Side, judged
+from fabdiff.model.settings import LIMITS, Settings
+from fabdiff.report.document import Block, Commands, Document, Entry, Paragraph, Section, Table
+from fabdiff.stats.verdicts import Verdict
+from fabdiff.versions.registry import Version
+
+_NEWS = (Verdict.WORSE, Verdict.FAILED, Verdict.BETTER)
+_LONGEST_COLUMN_NAME = 10
+_MOST_ROUNDS = 100
+
+
+def _side(header: Header, label: str) -> Side:
+    return next(side for side in header.sides if side.label == label)
+
+
+def public_name(header: Header, label: str) -> str:
+    """A maintainer knows releases, and not what the user called them."""
+    side = _side(header, label)
+    releases = [header.versions[one.client].version.release for one in header.sides]
+    release = header.versions[side.client].version.release
+    if side.client != side.server or release in label:
+        return label
+    return release if releases.count(release) == 1 else f"{label} ({release})"
+
+
+def _headline(cell: CellResult) -> str:
+    if cell.failure == "gate" and cell.verdict is Verdict.FAILED:
+        return "a gate could not be measured"
+    if cell.verdict is Verdict.FAILED or not (name := cell.telling_gate()):
+        return "not measured" if cell.verdict is not Verdict.FAILED else "did not run"
+    gate = cell.metrics[name]
+    went = f"from {format_number(gate.base)} to {format_number(gate.new)}"
+    return f"{cells.metric_name(name, gate)} {format_change(gate.ratio) if gate.ratio else went}"
+
+
+def _finding(header: Header, result: Result, worst: CellResult) -> str:
+    base, new = (public_name(header, label) for label in (worst.base, worst.new))
+    alike = sum(c.standing() == worst.standing() and c.new == worst.new for c in result.cells) - 1
+    where = f"in {worst.label}" + (f" (and {plural(alike, 'more cell')})" if alike else "")
+    match worst.standing():
+        case Verdict.WORSE | Verdict.BETTER:
+            return f"libfabric {new} is {worst.verdict} than {base}: {_headline(worst)} {where}"
+        case Verdict.FAILED:
+            return f"libfabric {new} against {base}: a trial failed {where}"
+        case _ if worst.suspect:
+            return f"libfabric {new} looks worse than {base}, unproven: {_headline(worst)} {where}"
+        case _ if not any(cell.has_pairs() for cell in result.cells):
+            return f"libfabric {new} against {base}: nothing could be measured"
+    tally = result.tally()
+    more = len(judged(header.sides))
+    others = f"libfabric {new}" if more == 1 else plural(more, "libfabric version")
+    listed = (Verdict.SAME, Verdict.INCONCLUSIVE, PARTLY_MEASURED, NOT_MEASURED)
+    counts = [f"{tally[standing]} {standing}" for standing in listed if tally[standing]]
+    return f"{others} against {base}: no change was shown ({', '.join(counts)})"
+
+
+def _column_names(cell: CellResult) -> tuple[str, str]:
+    are_short = max(len(cell.base), len(cell.new)) <= _LONGEST_COLUMN_NAME
+    return (cell.base, cell.new) if are_short else ("base", "new")
+
+
+def _figures(cell: CellResult, names: list[str]) -> list[Block]:
+    rows = [cells.metric_row(name, cell.metrics[name]) for name in names]
+    heading = cells.heading_row(*_column_names(cell))
+    return [Table([heading, *rows], cells.FIGURE_COLUMNS)] if rows else []
+
+
+def _trials(run: RunSamples, cell: CellResult) -> Iterator[Block]:
+    """A row for each round, and two columns for each gate."""
+    columns = {
+        f"{cells.metric_name(name, gate)}, {title}": series.by_round()
+        for name, gate in cell.gates().items()
+        for title, side in zip(_column_names(cell), (cell.base, cell.new), strict=True)
+        if (series := run.of(cell.id, side).series.get(name))
+    }
+    rounds = sorted({number for values in columns.values() for number in values})
+    rows = [
+        [str(number), *(format_number(values.get(number)) for values in columns.values())]
+        for number in rounds[:_MOST_ROUNDS]
+    ]
+    if rows:
+        yield Table([["round", *columns], *rows], range(1, len(columns) + 1))
+    if rounds[_MOST_ROUNDS:]:
+        yield Paragraph(f"The first {_MOST_ROUNDS} of {len(rounds):,} rounds.")
+
+
+def _syscalls(cell: CellResult) -> Iterator[Block]:
+    calls = sorted(cell.syscalls.items(), key=lambda item: -max(item[1].values()))
+    rows = [[name, format_number(n["base"]), format_number(n["new"])] for name, n in calls]
+    per = "message" if Cell(cell.cell).workload.speed else "second"
+    if rows:
+        yield Table([[f"mean calls per {per}", *_column_names(cell)], *rows], (1, 2))
+
+
+def _details(run: RunSamples, cell: CellResult) -> list[Section]:
+    shown = cells.shown(cell)
+    others = [name for name, metric in cell.metrics.items() if metric.pairs and name not in shown]
+    return [
+        Section("Syscalls", list(_syscalls(cell))),
+        Section("Other metrics", _figures(cell, others)),
+        Section("Trials", list(_trials(run, cell))),
+    ]
+
+
+def _entry(run: RunSamples, cell: CellResult) -> Entry:
+    return Entry(
+        label=cell.label,
+        group=f"{cell.new} against {cell.base}",
+        verdict=cell.verdict,
+        headline=_headline(cell),
+        blocks=[*_figures(cell, list(cells.shown(cell))), *cells.remarks(cell)],
+        keys=[cell.id],
+        details=functools.partial(_details, run, cell),
+        is_news=cell.verdict in _NEWS or cell.suspect,
+        wording=cell.standing() if cell.standing() != cell.verdict else None,
+        is_unknown=cell.suspect or cell.lacks_a_gate(),
+    )
+
+
+def _torn_trial() -> Entry:
+    text = "The last line of trials.jsonl was cut short. Resume the run to repeat that trial."
+    return Entry(
+        label="the last trial",
+        group="trials.jsonl",
+        verdict=Verdict.INCONCLUSIVE,
+        headline="cut short on disk",
+        blocks=[Paragraph(text)],
+        keys=[""],
+        is_news=False,
+        wording=NOT_MEASURED,
+        is_unknown=True,
+    )
+
+
+def machines(hosts: list[Host]) -> list[Block]:
+    return [Paragraph(text.describe_host(host), "on") for host in hosts]
+
+
+def set_up(header: Header) -> Section:
+    blocks: list[Block] = []
+    for side in header.sides:
+        setup = header.versions[side.client]
+        facts = [describe_side(header, side)]
+        if setup.version.source.startswith("git:") and setup.version.origin:
+            facts.append(f"commit {setup.version.origin[:12]}")
+        if not setup.version.is_raw:
+            facts.append(f"sha256 {setup.version.sha256[:12]}")
+        if setup.libibverbs and any(cell.uses_verbs for cell in header.matrix()):
+            facts.append(setup.libibverbs.rpartition("/")[2])
+        blocks.append(Paragraph(", ".join(facts), side.label))
+    compilers = ", ".join(dict.fromkeys(setup.compiler for setup in header.versions.values()))
+    made = f"fabdiff {header.fabdiff} and {compilers}, on {header.created[:10]}"
+    return Section("Set-up", [*blocks, *machines(header.all_hosts()), Paragraph(made, "with")])
+
+
+def _adding(version: Version) -> list[str]:
+    source = version.source
+    if source.startswith("git:") and version.origin:
+        source = f"{source.rpartition('@')[0] or source}@{version.origin}"
+    return [
+        *("fabdiff", "versions", "add", version.name, source),
+        *([f"--build={version.build}"] if version.build else []),
+        *(f"--env={name}={value}" for name, value in version.env.items()),
+        *([f"--api={version.api}"] if version.api else []),
+        *(["--own-rdma-core"] if version.own_rdma_core else []),
+    ]
+
+
+def reproduction(
+    header: Header, labels: list[str], cell: Cell, gate: str | None, *flags: str
+) -> Commands:
+    """For one cell, with no need of the user's config."""
+    sides = [_side(header, label) for label in labels]
+    used = dict.fromkeys(name for side in sides for name in (side.client, side.server))
+    versions = [header.versions[name].version for name in used]
+    settings = msgspec.structs.replace(header.config, on=header.on, gates=[gate] if gate else [])
+    if header.mode == "hunt":  # A config may have set these, which hunt has no flags for.
+        settings = msgspec.structs.replace(
+            settings, margin=Settings().margin, alongside_better="less"
+        )
+    return Commands(
+        [
+            *(_adding(version) for version in versions if not version.is_raw),
+            [
+                *("fabdiff", header.mode),
+                *(s.client if s.client == s.server else f"{s.client}:{s.server}" for s in sides),
+                *as_flags(settings, cell, without=LIMITS),
+                *flags,
+            ],
+        ]
+    )
+
+
+def document(run: RunSamples, result: Result) -> Document:
+    header, ranked = run.header, sorted(result.cells, key=CellResult.rank)
+    worst = ranked[0]
+    rule = (
+        "A change is called only if it is past the margin, with at most a 1% chance of a false "
+        "alarm in the whole run. Figures are medians over fresh starts, which ran in pairs."
+    )
+    repeat = reproduction(header, [worst.base, worst.new], Cell(worst.cell), worst.telling_gate())
+    sections = [
+        Section("Notes", text.run_remarks(result)),
+        set_up(header),
+        Section(
+            "To reproduce",
+            [
+                Paragraph("The first cell:"),
+                repeat,
+                Paragraph("The whole run was:"),
+                Commands([header.command]),
+            ],
+        ),
+    ]
+    return Document(
+        finding=_finding(header, result, worst),
+        summary=[Paragraph(f"Cells: {text.summary(result)} {rule}")],
+        entries=[_entry(run, cell) for cell in ranked] + [_torn_trial()] * result.unread_trials,
+        sections=[section for section in sections if section.blocks],
+    )

@@ -1,0 +1,85 @@
+"""A comparison whose cells are measured one at a time, as they are asked for."""
+
+from contextlib import ExitStack
+from pathlib import Path
+
+from fabdiff.analysis import summary
+from fabdiff.analysis.gates import Judge
+from fabdiff.analysis.judging import judge_cell
+from fabdiff.analysis.result import CellResult
+from fabdiff.base.errors import FabdiffError, UsageError, unknown
+from fabdiff.commands.report import stored
+from fabdiff.model.axes import parse_axis
+from fabdiff.model.cells import Cell
+from fabdiff.model.run import judged
+from fabdiff.report import gnuplot
+from fabdiff.runner.measuring import measure_cells
+from fabdiff.runner.plan import Plan
+from fabdiff.runner.session import Session, open_session
+
+
+class OnDemandRun:
+    """False alarms are controlled over all of the plan's cells, whichever are asked for."""
+
+    def __init__(self, plan: Plan, out: Path, *, resume: bool) -> None:
+        self.plan = plan
+        self.out = out
+        self.wanted: set[str] = set()  # the cells that will share the budget
+        self._resume = resume
+        self._measured: set[str] = set()
+        self._stack = ExitStack()
+        self._session: Session | None = None
+        self._error: FabdiffError | None = None
+
+    @property
+    def has_begun(self) -> bool:
+        return self._session is not None
+
+    def _measure(self, cell: Cell) -> Session:
+        if self._session is None:
+            self._session = self._stack.enter_context(
+                open_session(self.plan, self.out, resume=self._resume)
+            )
+        session = self._session
+        if cell.id not in session.run.cells:
+            raise UsageError(f"the run in {self.out} has no cell {cell.label()}. Begin a new one.")
+        if cell.id not in self._measured:
+            # An equal share of what is left, so time that one cell does not need goes to the rest.
+            share = (self.plan.budget() - session.elapsed()) / len(
+                self.wanted - self._measured | {cell.id}
+            )
+            self._measured.add(cell.id)
+            measure_cells(session, [cell], until=session.elapsed() + share, budget=share)
+        return session
+
+    def judge(self, cell: Cell, new: str) -> CellResult:
+        if self._error:
+            raise self._error
+        try:
+            run = self._measure(cell).run
+        except FabdiffError as error:
+            self._error = error
+            raise
+        return judge_cell(
+            run, Judge(run), cell, next(s for s in run.header.sides if s.label == new)
+        )
+
+    def cell(self, new: str | None = None, **axes: object) -> CellResult:
+        """The result of the one cell with these values, for a version or else the first new one."""
+        selection = dict(parse_axis(name, [str(value)]) for name, value in axes.items())
+        cells = [cell for cell in self.plan.cells if cell.matches(selection)]
+        if len(cells) != 1:
+            raise UsageError(
+                f"{len(cells)} cells of the config match {axes}. Give values that fit one."
+            )
+        labels = [side.label for side in judged(self.plan.sides)]
+        if new and new not in labels:
+            raise unknown("version", new, labels)
+        return self.judge(cells[0], new or labels[0])
+
+    def close(self) -> None:
+        self._stack.close()
+        if self._session:
+            whole = stored.Comparison(self.out, self._session.run)
+            summary.save(self.out, whole.run.header, whole.result)
+            gnuplot.draw_in_run(whole.charts(), self.out)

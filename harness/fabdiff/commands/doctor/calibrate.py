@@ -1,0 +1,85 @@
+"""Moving a known number of bytes, to see whether the PCIe counters see them."""
+
+from collections.abc import Iterator
+from contextlib import closing
+
+import msgspec
+
+from fabdiff.analysis import pcie_measured
+from fabdiff.analysis.counts import NotMeasuredError, Reading
+from fabdiff.commands.doctor.result import Finding, not_measured
+from fabdiff.drivers.native.trials import Job, run_trials
+from fabdiff.model.cells import Cell
+from fabdiff.model.run import Side
+from fabdiff.nodes.hardware.uncore import find_uncore
+from fabdiff.nodes.placement import ROLES
+from fabdiff.nodes.testbed import Testbed
+
+CHECK = "pcie counters"
+# In large writes, descriptors and completions add well under 1% to the payload.
+_TRAFFIC: dict[str, str | int] = {"workload": "write", "wait": "spin", "size": 2**16}
+_SECONDS = 0.5
+_TOLERANCE = 0.1
+_EXPECTED = {"client": ("device_read_bytes", "read"), "server": ("device_write_bytes", "write")}
+
+
+def seen_share(reading: Reading, role: str) -> float:
+    """Counted bytes over moved bytes. The client's NIC reads them, and the server's writes them."""
+    totals = pcie_measured.by_role(reading, _EXPECTED[role][:1])
+    moved = reading.client.bytes + reading.server.bytes
+    if not moved:
+        raise NotMeasuredError("no payload was moved")
+    # Two peers behind one root port share the client's counters.
+    return totals.get(role, totals["client"]) / moved
+
+
+def judge(role: str, shares: dict[str | None, float]) -> Finding:
+    """`shares` has a figure for each --pcie-pmu tried; None is the kernel's own mapping."""
+    pmu = min(shares, key=lambda name: abs(shares[name] - 1))
+    text = f"the {role}'s NIC was seen to {_EXPECTED[role][1]} {shares[pmu]:.1%} of the bytes moved"
+    if abs(shares[pmu] - 1) <= _TOLERANCE:
+        return Finding(CHECK, True, f"{text}; give --pcie-pmu {pmu} for this node" if pmu else text)
+    fix = (
+        "stop other traffic on that root port, or check this CPU's scale in uncore.toml"
+        if shares[pmu] > 1
+        else "check that --device carries the traffic, and name its counters with --pcie-pmu"
+    )
+    return Finding(CHECK, False, f"{text}, at best" if pmu else text, fix)
+
+
+def _choices(testbed: Testbed) -> list[str | None]:
+    """Where the kernel does not map cards to PMUs, every PMU is tried in turn."""
+    searched: list[str | None] = []
+    for station in testbed.stations.values():
+        uncore, card = find_uncore(station.tree), station.nic and station.nic.card
+        if card and not uncore.is_mapped(card) and not testbed.settings.pcie_pmu:
+            searched += [name for name in uncore.candidates() if name not in searched]
+    return searched or [None]
+
+
+def _move_bytes(testbed: Testbed, cell: Cell, version: str) -> Reading:
+    job = Job(cell, Side(version, version, version), "timing", 0)
+    with closing(run_trials(testbed, [job])) as trials:
+        (trial,) = trials
+    if trial.status != "ok" or not trial.client or not trial.server:
+        raise NotMeasuredError(f"the traffic did not run: {trial.reason}")
+    return Reading(cell, trial.client, trial.server, testbed.hosts())
+
+
+def calibrate(testbed: Testbed, version: str, provider: str) -> Iterator[Finding]:
+    cell, settings = Cell(_TRAFFIC | {"provider": provider}), testbed.settings
+    shares: dict[str, dict[str | None, float]] = {role: {} for role in ROLES}
+    try:
+        for choice in _choices(testbed):
+            changes = {
+                "pcie_pmu": choice or settings.pcie_pmu,
+                "duration": settings.duration or _SECONDS,
+            }
+            testbed.configure(msgspec.structs.replace(settings, **changes))
+            reading = _move_bytes(testbed, cell, version)
+            for role in ROLES:
+                shares[role][choice] = seen_share(reading, role)
+    except NotMeasuredError as gap:
+        yield not_measured(CHECK, str(gap))
+        return
+    yield from (judge(role, shares[role]) for role in ROLES)

@@ -1,0 +1,78 @@
+"""Hints for fi_getinfo, from TOML or from pasted `fi_info -v` output."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from fabdiff.base.errors import UsageError, located
+from fabdiff.base.textfiles import NO_BREAK_SPACE, parse_toml, read_text
+
+_MOST_FIELDS = 128  # TEXT_LIST_MAX in the benchmark
+_MOST_CHARACTERS = 2048
+# A pasted line may begin with a mail's quote marks, and the label that srun, pdsh or mpirun adds.
+_MARGIN = r"^[>| \t]*(?P<label>(?:[\w.-]+:|\[[\d,]+\](?:<stdout>:)?)?)[ \t]*"
+_PASTE_START = re.compile(rf"{_MARGIN}(?:fi_info:[ \t]*$|caps:)", re.MULTILINE)
+# fi_info prints this mask of flags beside the flags themselves, whenever one of them is set.
+_NOT_A_FLAG = "FI_ORDER_STRICT"
+_FIX = 'Write hints like caps = ["FI_MSG"], or paste the output of `fi_info -v`.'
+
+
+@dataclass(frozen=True)
+class Hints:
+    fields: dict[str, str]  # by name, such as "ep_attr.type"; flags have commas between
+    api: str | None = None
+    pasted: bool = False  # then it also has fields that are not hints
+
+
+def _value(value: object) -> str:
+    """A list of flags, or flags as C or fi_info would write them."""
+    text = ",".join(map(str, value)) if isinstance(value, list) else str(value)
+    return ",".join(filter(None, (word.strip() for word in re.split(r"[,|]", text.strip(" []")))))
+
+
+def _from_toml(text: str) -> Iterator[tuple[str, str]]:
+    for key, value in parse_toml(text, _FIX).items():
+        if isinstance(value, float):
+            raise UsageError(f'quote it, as in {key} = "1.10"; as a number that would be 1.1.')
+        members = (
+            {f"{key}.{k}": v for k, v in value.items()} if isinstance(value, dict) else {key: value}
+        )
+        yield from ((name.lower().removeprefix("fi_"), _value(v)) for name, v in members.items())
+
+
+def _from_paste(text: str, label: str) -> Iterator[tuple[str, str]]:
+    """The first entry of the node or rank with this label. Lost indentation does no harm."""
+    section, seen = "", set[str]()
+    line = rf"^[>| \t]*{re.escape(label)}[ \t]*(\w+):(.*)$"
+    for key, rest in re.findall(line, text, re.MULTILINE):
+        value = rest.strip()
+        if key == "fi_info" and seen:
+            return
+        if not value:
+            section = "" if key == "fi_info" else f"{key.removeprefix('fi_')}."
+        elif section + key in seen:
+            return
+        elif value not in ("(null)", "(nil)"):
+            seen.add(section + key)
+            yield section + key, _value(value.replace(_NOT_A_FLAG, ""))
+
+
+def read_hints(path: Path) -> Hints:
+    with located(path):
+        text = read_text(path).replace(NO_BREAK_SPACE, " ")
+        paste = _PASTE_START.search(text)
+        fields = dict(
+            _from_paste(text[paste.start() :], paste["label"]) if paste else _from_toml(text)
+        )
+        api = fields.pop("fabric_attr.api_version", None) or fields.pop("api", None)
+        if not fields:
+            raise UsageError('it has no hints. Add some, such as caps = ["FI_MSG"].')
+        lines = [f"{name}={value}" for name, value in fields.items()] + [api or ""]
+        if len(fields) > _MOST_FIELDS or any(
+            len(x) > _MOST_CHARACTERS or not x.isprintable() for x in lines
+        ):
+            raise UsageError(
+                f"it has over {_MOST_FIELDS} fields, or a value that is not a short line."
+            )
+    return Hints(fields, api if api != "0.0" else None, bool(paste))

@@ -1,0 +1,143 @@
+"""Finding the changes in a timeline, and what caused each.
+
+The baseline is the same library every night, so when its own figure moves, the machine did. The
+ratio is between two libraries measured side by side, so when that moves, libfabric did.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fabdiff.commands.history.result import Effect, Event, HistoryResult
+from fabdiff.commands.history.timeline import Timeline
+from fabdiff.stats.betting import Floats
+from fabdiff.stats.changes import FEWEST_POINTS, find_shifts, nightly_noise
+from fabdiff.stats.verdicts import RUN_ALPHA, Verdict
+
+_BASE, _RATIO, _MARGIN, _RAW = 1, 2, 3, 4
+# The floor is compared over this many runs on either side of a change.
+_AROUND = 5
+# Noise can place one step this many runs apart in different cells.
+_SLACK = 2
+
+
+@dataclass(frozen=True)
+class _Sighting:
+    column: int
+    before: int  # the last run without it
+    first: int
+    last: int
+    effect: Effect
+
+    @property
+    def kind(self) -> str:
+        return "step" if self.first == self.last else "drift"
+
+
+def _raw_ratio(era: Floats, before: int, last: int) -> float | None:
+    ends = era[max(0, before + 1 - _AROUND) : before + 1, _RAW], era[last : last + _AROUND, _RAW]
+    earlier, later = (values[~np.isnan(values)] for values in ends)
+    return float(np.median(later) / np.median(earlier)) if len(earlier) and len(later) else None
+
+
+def _sightings(
+    name: str, eras: list[tuple[str, Floats]], column: int, alpha: float, *, more_is_better: bool
+) -> Iterator[_Sighting]:
+    """Of one metric in every cell. A short series can look quiet by luck, so others set a floor."""
+    typical = float(np.median([nightly_noise(np.log(era[:, column])) for _, era in eras]))
+    for label, era in eras:
+        runs = era[:, 0].astype(int).tolist()
+        for shift in find_shifts(
+            np.log(era[:, column]), math.log1p(era[-1, _MARGIN]), alpha, typical
+        ):
+            verdict = Verdict.BETTER if (shift.size > 0) == more_is_better else Verdict.WORSE
+            before = shift.first - (shift.first == shift.last)
+            effect = Effect(
+                label, name, math.exp(shift.size), verdict, _raw_ratio(era, before, shift.last)
+            )
+            yield _Sighting(column, runs[before], runs[shift.first], runs[shift.last], effect)
+
+
+def _eras(timeline: Timeline, name: str, era_of: NDArray[np.intp]) -> Iterator[tuple[str, Floats]]:
+    """For each cell with this gate, its runs on each baseline that has enough."""
+    for label, tracks in timeline.tracks.items():
+        if name in tracks:
+            eras = era_of[tracks[name][:, 0].astype(int)]
+            for era in np.flatnonzero(np.bincount(eras) >= FEWEST_POINTS):
+                yield label, tracks[name][eras == era]
+
+
+def _belong_together(one: _Sighting, other: _Sighting) -> bool:
+    if (one.column, one.kind) != (other.column, other.kind):
+        return False
+    slack = _SLACK if one.kind == "step" else 0
+    return one.first <= other.last + slack and other.first <= one.last + slack
+
+
+def _grouped(sightings: list[_Sighting]) -> Iterator[list[_Sighting]]:
+    """Each group starts with a sighting at the place where the most cells saw it."""
+    votes = Counter((one.column, one.first, one.last) for one in sightings)
+    left = sorted(sightings, key=lambda one: -votes[one.column, one.first, one.last])
+    while left:
+        group: dict[tuple[str, str], _Sighting] = {}
+        rest = []
+        for one in left:
+            key = one.effect.cell, one.effect.metric
+            if key not in group and _belong_together(left[0], one):
+                group[key] = one
+            else:
+                rest.append(one)
+        left = rest
+        yield list(group.values())
+
+
+def _event(timeline: Timeline, group: list[_Sighting]) -> Event:
+    lead = group[0]
+    before, after = (timeline.machines[index] for index in (lead.before, lead.last))
+    changed = {
+        k: (before.get(k), after.get(k)) for k in before | after if before.get(k) != after.get(k)
+    }
+    versions = timeline.nights[lead.before].version, timeline.nights[lead.last].version
+    # A machine can also treat two unchanged libraries differently from before.
+    is_libfabric = lead.column == _RATIO and (versions[0] != versions[1] or not changed)
+    if is_libfabric and versions[0] != versions[1]:
+        changed = {"libfabric": versions} | changed
+    return Event(
+        kind=lead.kind,
+        cause="libfabric" if is_libfabric else "machine",
+        first=timeline.nights[lead.first].run,
+        last=timeline.nights[lead.last].run,
+        changed=changed,
+        effects=sorted((one.effect for one in group), key=lambda e: -abs(math.log(e.ratio))),
+    )
+
+
+def judge_history(timeline: Timeline) -> HistoryResult:
+    baselines, era_of = np.unique(
+        [night.baseline for night in timeline.nights], return_inverse=True
+    )
+    alpha = RUN_ALPHA / max(1, 2 * sum(map(len, timeline.tracks.values())))
+    sightings: list[_Sighting] = []
+    for name in sorted({name for tracks in timeline.tracks.values() for name in tracks}):
+        eras = list(_eras(timeline, name, era_of))
+        for column in (_BASE, _RATIO) if eras else ():
+            rises = name in timeline.more_is_better
+            sightings += _sightings(name, eras, column, alpha, more_is_better=rises)
+    notes = list(timeline.notes)
+    if len(baselines) > 1:
+        notes.append(
+            f"The runs have {len(baselines)} baselines, and are compared only within each."
+        )
+    if np.bincount(era_of).max() < FEWEST_POINTS:
+        notes.append(f"Finding a change takes {FEWEST_POINTS} runs on one baseline.")
+    return HistoryResult(
+        emulated=timeline.emulated,
+        runs=timeline.nights,
+        cells=len(timeline.tracks),
+        events=[_event(timeline, g) for g in sorted(_grouped(sightings), key=lambda g: g[0].first)],
+        notes=notes,
+    )

@@ -1,0 +1,236 @@
+"""A hunt as text, as CSV and as a document."""
+
+import functools
+from collections import Counter
+from collections.abc import Callable, Iterator
+
+from fabdiff.base.units import format_number, format_rough_time, plural
+from fabdiff.commands.compare.document import public_name, reproduction, set_up
+from fabdiff.commands.compare.text import preamble
+from fabdiff.commands.hunt.result import Evidence, HuntResult, Incident, SlowGroup, VersionResult
+from fabdiff.model.cells import Cell
+from fabdiff.model.run import Header
+from fabdiff.report.csv import write_rows
+from fabdiff.report.document import Block, Document, Entry, Paragraph, Section, Table
+from fabdiff.report.layout import block_lines, one_line, paragraph
+from fabdiff.stats.verdicts import Verdict
+
+_SLICES = 20
+_LEVELS = "_.:-=+*#"
+_MOST_COUNTS = 4
+_MOST_INCIDENTS = 100
+_FIGURES: dict[str, Callable[[Evidence], float | None]] = {
+    "longest stall, ms": lambda e: e.longest_stall_ms,
+    "user time, cores": lambda e: e.user_cores,
+    "system time, cores": lambda e: e.system_cores,
+    "queued for a CPU, cores": lambda e: e.queued_cores,
+    "wake-ups": lambda e: e.wakeups,
+    "empty wake-ups": lambda e: e.empty_wakeups,
+    "lost wake-ups": lambda e: e.lost_wakeups,
+    "RNR NAKs": lambda e: e.rnr_naks,
+    "RNR timer, ms": lambda e: e.rnr_timer_ms,
+}
+
+
+def _sketches(starts: tuple[Evidence, Evidence]) -> list[str]:
+    """Both time series on one scale, in characters."""
+    rates = [[rate for _, rate in start.rates_over_time(_SLICES)] for start in starts]
+    top = max(*rates[0], *rates[1]) or 1
+    return ["".join(_LEVELS[round(r / top * (len(_LEVELS) - 1))] for r in row) for row in rates]
+
+
+def _count_rows(label: str, counts: list[dict[str, int] | None]) -> list[list[str]]:
+    """The few that differ most."""
+    bad, good = counts
+    if bad is None or good is None:
+        return []
+    gaps = Counter(
+        {name: abs(bad.get(name, 0) - good.get(name, 0)) for name in sorted({*bad, *good})}
+    )
+    return [
+        [f"{label} {name}", *(format_number(one.get(name, 0)) for one in (bad, good))]
+        for name, gap in gaps.most_common(_MOST_COUNTS)
+        if gap
+    ]
+
+
+def _evidence(
+    metric: str, incident: Incident, healthy: Evidence, *, sketch: bool
+) -> Iterator[Block]:
+    starts = (incident.evidence, healthy)
+    rows = [
+        ["", f"worst (start {starts[0].start})", f"healthy (start {healthy.start})"],
+        [metric, *(format_number(start.value) for start in starts)],
+        *([["rate over time", *_sketches(starts)]] if sketch else []),
+        *(
+            [name, *(format_number(read(start)) for start in starts)]
+            for name, read in _FIGURES.items()
+            if read(healthy) is not None
+        ),
+        ["client's and server's CPU", *(", ".join(map(str, s.cpus.values())) for s in starts)],
+        *_count_rows("syscall", [start.syscalls for start in starts]),
+        *_count_rows("NIC", [start.nic for start in starts]),
+    ]
+    yield Table(rows, right=(1, 2))
+    if disturbances := incident.evidence.disturbances:
+        yield Paragraph(", ".join(disturbances), "disturbed by")
+    for which, start in zip(("worst", "healthy"), starts, strict=True):
+        for role, stacks in (start.stacks or {}).items():
+            for stack, samples in list(stacks.items())[:2]:
+                yield Paragraph(stack, f"{which} {role}, {samples} samples")
+
+
+def _headline(version: VersionResult) -> str:
+    if not version.starts:
+        return "no start was measured"
+    return f"{version.collapsed} of {plural(version.starts, 'start')} collapsed"
+
+
+def _rates(version: VersionResult) -> str:
+    if not version.starts:
+        return _headline(version)
+    interval = f"95% interval {version.low:.1%} to {version.high:.1%}"
+    return f"{_headline(version)} ({interval}), and {version.stalled} stalled"
+
+
+def _slow_group(group: SlowGroup) -> str:
+    found = f"{group.starts} starts form a distinct group, {format_number(group.factor)}x slower"
+    if not group.under_load:
+        return f"{found} than the rest."
+    return (
+        f"{found} than the rest. Most of them ran beside other load, so the version is not blamed. "
+        "Repeat the hunt on a quiet machine."
+    )
+
+
+def _blocks(hunt: HuntResult, version: VersionResult, *, sketch: bool = False) -> Iterator[Block]:
+    """A `sketch` in characters stands in for the chart that a terminal cannot show."""
+    if version.failed:
+        yield Paragraph(f"{version.failed} did not run: {version.reason}")
+    if version.set_aside:
+        yield Paragraph(
+            f"{plural(version.set_aside, 'start')} could not be judged, because the hypervisor "
+            "took over a quarter of the machine's CPU time. The interval leaves those out."
+        )
+    if version.slow_group:
+        yield Paragraph(_slow_group(version.slow_group))
+    if version.starts and not version.collapsed:
+        slowest = version.slowest or 1
+        yield Paragraph(
+            f"A collapse in fewer than {version.could_miss:.1%} of starts could be missed."
+            + f" The worst start was {format_number(slowest)}x worse than the median."
+            * (slowest >= 2)
+        )
+    tally = Counter((one.kind, " with ".join(one.signatures)) for one in version.incidents)
+    for (kind, cause), count in tally.most_common():
+        yield Paragraph(f"{plural(count, kind)}: {cause}")
+    if version.incidents and version.healthy:
+        yield from _evidence(
+            _metric_name(hunt), version.incidents[0], version.healthy, sketch=sketch
+        )
+
+
+def _metric_name(hunt: HuntResult) -> str:
+    return hunt.metric + (" (emulated)" if hunt.emulated else "")
+
+
+def _rule(hunt: HuntResult) -> str:
+    return (
+        f"{hunt.label}: a start has collapsed if its {hunt.metric} is over {hunt.factor:g}x worse "
+        "than the median"
+        + ", or if it is in a distinct group at least twice as slow"
+        * hunt.finds_groups
+    )
+
+
+def _closing(hunt: HuntResult) -> str:
+    remarks = []
+    if hunt.differ is not None:
+        verdict = "differ" if hunt.differ else "are not shown to differ"
+        remarks.append(
+            f"The collapse rates {verdict} (Fisher's exact test, p = {hunt.p_value:.2g})."
+        )
+    medians = [version.median for version in hunt.versions if version.median is not None]
+    if medians and max(medians) > hunt.factor * min(medians):
+        remarks.append(
+            "The medians are far apart, so one version may always collapse. Use compare."
+        )
+    if hunt.counting:
+        remarks.append("Every start was counted, which slows it; take speeds from compare.")
+    return " ".join([*remarks, f"It took {format_rough_time(hunt.seconds)}."])
+
+
+def render(hunt: HuntResult) -> str:
+    lines = preamble({version.name: version.description for version in hunt.versions}, hunt.hosts)
+    lines += ["", *paragraph(_rule(hunt))]
+    for version in hunt.versions:
+        lines += ["", f"{one_line(version.name)}: {_rates(version)}"]
+        lines += block_lines(_blocks(hunt, version, sketch=True))
+    return "\n".join([*lines, "", *paragraph(_closing(hunt)), ""])
+
+
+def _incidents(hunt: HuntResult, version: VersionResult) -> list[Section]:
+    heading = ["start", "kind", _metric_name(hunt), "longest stall, ms", "signature"]
+    rows = [
+        [
+            str(one.evidence.start),
+            one.kind,
+            *map(format_number, (one.evidence.value, one.evidence.longest_stall_ms)),
+            " with ".join(one.signatures),
+        ]
+        for one in version.incidents[:_MOST_INCIDENTS]
+    ]
+    return [Section("The worst starts", [Table([heading, *rows], (2, 3))])] if rows else []
+
+
+def _entry(hunt: HuntResult, version: VersionResult) -> Entry:
+    verdict, wording = Verdict.SAME, "no collapse"
+    if version.collapsed:
+        verdict, wording = Verdict.WORSE, "collapses"
+    elif version.failed or not version.starts:
+        verdict, wording = Verdict.FAILED, "failed"
+    return Entry(
+        label=version.name,
+        group=hunt.label,
+        verdict=verdict,
+        wording=wording,
+        headline=_headline(version),
+        blocks=[Paragraph(f"{_rates(version)}."), *_blocks(hunt, version)],
+        keys=[version.name],
+        details=functools.partial(_incidents, hunt, version),
+    )
+
+
+def document(header: Header, hunt: HuntResult) -> Document:
+    ranked = sorted(hunt.versions, key=lambda v: (-v.collapsed / max(v.starts, 1), -v.failed))
+    first, *others = (f"{public_name(header, v.name)}: {_headline(v)}" for v in ranked)
+    cause = f" (cause: {ranked[0].signature})" if ranked[0].collapsed else ""
+    labels = [side.label for side in header.sides]
+    flags = [f"--starts={header.config.trials}"]
+    flags += [] if hunt.finds_groups else [f"--factor={hunt.factor:g}"]
+    return Document(
+        finding="; ".join([f"libfabric {first} in {hunt.label}{cause}", *others]),
+        summary=[Paragraph(f"In {_rule(hunt)}. {_closing(hunt)}")],
+        entries=[_entry(hunt, version) for version in ranked],
+        sections=[
+            set_up(header),
+            Section("To reproduce", [reproduction(header, labels, Cell(hunt.cell), None, *flags)]),
+        ],
+    )
+
+
+def render_csv(hunt: HuntResult) -> str:
+    fields = (
+        "name",
+        "starts",
+        "collapsed",
+        "low",
+        "high",
+        "signature",
+        "stalled",
+        "failed",
+        "median",
+    )
+    return write_rows(
+        [fields, *([getattr(version, f) for f in fields] for version in hunt.versions)]
+    )

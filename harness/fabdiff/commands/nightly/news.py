@@ -1,0 +1,88 @@
+"""Telling tonight's new regressions from those that were announced before."""
+
+from collections.abc import Iterator
+
+from fabdiff.analysis.result import CellResult, Result
+from fabdiff.commands.nightly.result import Regression
+from fabdiff.model.cells import Cell
+from fabdiff.model.settings import Settings
+from fabdiff.stats.verdicts import Verdict
+
+Announced = dict[str, dict[str, str]]
+
+
+def _regression(cell: CellResult, name: str, against: str, settings: Settings) -> Regression:
+    gate = cell.metrics[name]
+    return Regression(
+        id=cell.id,
+        label=cell.label,
+        metric=name,
+        against=against,
+        base=gate.base,
+        new=gate.new,
+        ratio=gate.ratio,
+        expected=settings.expectation(Cell(cell.cell)),
+    )
+
+
+def _regressions(result: Result | None, against: str, settings: Settings) -> Iterator[Regression]:
+    for cell in result.cells if result else ():
+        for name, gate in cell.gates().items():
+            if gate.verdict is Verdict.WORSE:
+                yield _regression(cell, name, against, settings)
+
+
+def open_questions(
+    baseline: Result, previous: Result | None, announced: Announced, settings: Settings
+) -> tuple[list[Regression], list[str]]:
+    """The suspects, worst first, and the ids of all undecided cells. Either could hide news.
+
+    A cell in which `worse` would be no news is left out.
+    """
+    cells = [
+        (against, cell)
+        for against, result in (("previous", previous), ("baseline", baseline))
+        for cell in (result.cells if result else ())
+        if not settings.expectation(Cell(cell.cell))
+        and (against == "previous" or cell.id not in announced)
+    ]
+    suspects = [
+        _regression(cell, cell.telling_gate() or "", against, settings)
+        for against, cell in sorted(cells, key=lambda entry: entry[1].rank())
+        if cell.suspect
+    ]
+    return suspects, sorted({cell.id for _, cell in cells if cell.is_undecided()})
+
+
+def sort_out(
+    baseline: Result, previous: Result | None, announced: Announced, settings: Settings
+) -> tuple[list[Regression], list[Regression]]:
+    """The new ones and the known ones. Worse than last night is new, even in a known cell.
+
+    A cell is known as a whole, since which of its gates is decided first is a matter of noise.
+    """
+    new = list(_regressions(previous, "previous", settings))
+    fresh, known = {one.id for one in new}, []
+    for one in _regressions(baseline, "baseline", settings):
+        one.since = min(announced.get(one.id, {}).values(), default=None)
+        if one.since or one.expected:
+            known.append(one)
+        elif one.id not in fresh:
+            new.append(one)
+    return [one for one in new if not one.expected], known
+
+
+def remember(
+    announced: Announced, baseline: Result, new: list[Regression], night: str
+) -> Announced:
+    """A regression is forgotten once it is shown to be gone, and not when a night is undecided."""
+    updated = {cell: dict(gates) for cell, gates in announced.items()}
+    for cell in baseline.cells:
+        for name, gate in cell.gates().items():
+            if gate.verdict in (Verdict.SAME, Verdict.BETTER):
+                updated.get(cell.id, {}).pop(name, None)
+            elif gate.verdict is Verdict.WORSE:
+                updated.setdefault(cell.id, {}).setdefault(name, night)
+    for one in new:
+        updated.setdefault(one.id, {}).setdefault(one.metric, night)
+    return {cell: gates for cell, gates in updated.items() if gates}

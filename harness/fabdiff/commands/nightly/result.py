@@ -1,0 +1,55 @@
+"""One night's findings. These structs are the JSON of `nightly --json`."""
+
+import msgspec
+
+from fabdiff.analysis.result import CellResult, Result
+from fabdiff.base.errors import ExitCode
+from fabdiff.commands.bisect.result import BisectResult
+
+
+class Regression(msgspec.Struct, kw_only=True):
+    id: str
+    label: str
+    metric: str
+    against: str  # "baseline" or "previous"
+    base: float | None
+    new: float | None
+    ratio: float | None
+    since: str | None = None  # the night that first announced it
+    expected: str | None = None  # the config's reason
+
+
+class NightResult(msgspec.Struct, kw_only=True):
+    format: int = 1
+    night: str
+    new: list[Regression]
+    known: list[Regression]
+    baseline: Result
+    previous: Result | None  # null on the first night, and if the library is last night's
+    bisect: BisectResult | None = None
+    notes: list[str] = []
+    suspects: list[Regression] = []  # gates that look worse, were not settled, and are not known
+    undecided: list[str] = []  # the ids of the cells that --strict would not pass
+    resumed: bool = False
+
+    def comparisons(self) -> list[Result]:
+        return [one for one in (self.baseline, self.previous) if one]
+
+    def cells(self) -> list[CellResult]:
+        return [cell for one in self.comparisons() for cell in one.cells]
+
+    def exit_code(self, *, strict: bool = False) -> ExitCode:
+        if self.new:
+            return ExitCode.REGRESSION
+        if any(one.is_broken() for one in self.comparisons()):
+            return ExitCode.FAILED
+        lacks_gates = any(cell.lacks_a_gate() for cell in self.cells())
+        is_open = self.suspects or lacks_gates or (strict and self.undecided)
+        return ExitCode.INCONCLUSIVE if is_open else ExitCode.OK
+
+
+class UnfinishedNight(msgspec.Struct, kw_only=True):
+    """night.json in place of a NightResult. It has no `new`, which could be read as "none"."""
+
+    format: int = 1
+    failure: str

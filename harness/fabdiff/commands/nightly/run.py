@@ -1,0 +1,193 @@
+"""One night, from pinning to the reports. Run again, an unfinished night goes on."""
+
+import logging
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+import msgspec
+
+from fabdiff.analysis import summary
+from fabdiff.base.errors import FabdiffError, UsageError, located
+from fabdiff.commands.bisect.from_run import lead_from
+from fabdiff.commands.bisect.result import BisectResult
+from fabdiff.commands.bisect.run import run_bisect
+from fabdiff.commands.bisect.subjects import Commits
+from fabdiff.commands.nightly import news
+from fabdiff.commands.nightly.reports import has_reports, write_reports, write_unfinished
+from fabdiff.commands.nightly.result import NightResult, Regression
+from fabdiff.commands.nightly.state import (
+    Night,
+    State,
+    forget_old_copies,
+    keep,
+    read_state,
+    save_state,
+)
+from fabdiff.commands.report import stored
+from fabdiff.model.settings import Settings
+from fabdiff.nodes.agent import NodeLostError
+from fabdiff.report import gnuplot
+from fabdiff.runner.measuring import Progress, run_comparison
+from fabdiff.runner.plan import Plan, make_plan
+from fabdiff.runner.session import can_resume
+from fabdiff.store.directory import held
+from fabdiff.versions import builds, sources
+from fabdiff.versions.registry import Spec, Version
+
+# An unfinished night is resumed for this long. After that, its pin is no longer tonight's.
+_RESUMABLE_SECONDS = 20 * 3600
+_NOT_TAKEN_FROM_RUNS = ("on", "address", "control_address", "alongside")
+_RUNS = {"baseline": "runs", "previous": "against-previous"}
+
+
+@contextmanager
+def tonights_directory(directory: Path) -> Iterator[None]:
+    """Hold it for one night. However the night ends, `reports/latest` tells of this night."""
+    with held(directory):
+        if had_reports := has_reports(directory):
+            write_unfinished(directory, "It is still running, or it was killed.")
+        try:
+            yield
+        except (Exception, KeyboardInterrupt) as error:
+            # A first command that is mistyped should leave nothing behind.
+            if had_reports or not isinstance(error, UsageError):
+                is_ours = isinstance(error, FabdiffError)
+                with suppress(OSError):
+                    write_unfinished(
+                        directory, str(error) if is_ours else f"It ended in {error!r}."
+                    )
+            raise
+
+
+@dataclass(frozen=True)
+class Job:
+    directory: Path
+    settings: Settings
+    baseline: str
+    tonight: str
+    build: str | None
+    bisect_budget: float
+    tell: Callable[[Progress], None]
+    tell_bisect: Callable[[str, str], None]
+
+    def _pin(self, name: str, source: str) -> Version:
+        is_sources = source.lower().startswith("git:") or Path(source).expanduser().is_file()
+        with located(f"--{name}"):
+            try:
+                version = sources.resolve(
+                    name, Spec(source, build=self.build if is_sources else None)
+                )
+            except builds.BuildError as error:  # The command line is right, and the night failed.
+                raise FabdiffError(f"--{name}: {error}") from None
+        return keep(version, self.directory)
+
+    def _free_name(self) -> str:
+        date = f"{datetime.now(UTC):%Y-%m-%d}"
+        names = (date if number == 1 else f"{date}.{number}" for number in range(1, 10_000))
+        return next(name for name in names if not (self.directory / "runs" / name).exists())
+
+    def _plan(self, against: str, base: Version, night: Night) -> tuple[Plan, Path]:
+        versions = {against: msgspec.structs.replace(base, name=against), "tonight": night.version}
+        out = self.directory / _RUNS[against] / night.name
+        return make_plan(list(versions), self.settings, versions), out
+
+    def _obstacle_to_resuming(self, last: Night, baseline: Version, pin: Version) -> str | None:
+        if time.time() - last.started > _RESUMABLE_SECONDS:
+            return "it began too long ago"
+        if not pin.is_pinned_as(last.version):
+            return "tonight's library is another"
+        if not can_resume(*self._plan("baseline", baseline, last)):
+            return "its baseline or its settings were others"
+        return None
+
+    def _begin(self, state: State) -> tuple[Version, Night, str | None]:
+        """The baseline, the night, and what became of a night that was cut short."""
+        if not state.baseline or state.baseline_source != self.baseline:
+            state.baseline, state.announced = self._pin("baseline", self.baseline), {}
+            state.baseline_source = self.baseline
+        last, pin, note = state.tonight, self._pin("tonight", self.tonight), None
+        night = Night(self._free_name(), time.time(), pin)
+        if last and last.done:
+            state.previous = last
+        elif last and (obstacle := self._obstacle_to_resuming(last, state.baseline, pin)):
+            note = f"The unfinished night of {last.name} was not resumed, because {obstacle}."
+        elif last:
+            night, note = last, f"The night of {last.name} was cut short earlier, and is resumed."
+        state.tonight = night
+        save_state(self.directory, state)
+        return state.baseline, night, note
+
+    def _compare(self, against: str, base: Version, night: Night) -> stored.Comparison:
+        plan, out = self._plan(against, base, night)
+        run = run_comparison(plan, out, resume=True, tell=self.tell)
+        judged = stored.Comparison(out, run)
+        summary.save(out, run.header, judged.result)
+        gnuplot.draw_all(judged.charts(), out / "charts")
+        return judged
+
+    def _bisect(self, new: list[Regression], night: Night) -> BisectResult | None:
+        """The worst new regression, if both of its versions came from the repository."""
+        against = new[0].against
+        cells = {one.id for one in new if one.against == against}
+        own = {name: getattr(self.settings, name) for name in _NOT_TAKEN_FROM_RUNS}
+        run = self.directory / _RUNS[against] / night.name
+        lead = lead_from(run, own | {"budget": self.bisect_budget}, cells)
+        if not (lead.repo and lead.good and lead.bad and self.build):
+            return None
+        commits = Commits(lead.repo, lead.good, lead.bad, self.build, [], builds.DEFAULT_TIMEOUT)
+        out = self.directory / "bisects" / night.name
+        result = run_bisect(commits, lead.settings, out, resume=True, tell=self.tell_bisect)
+        gnuplot.draw_all(stored.Bisect(out).charts(), out / "charts")
+        return result
+
+    def _judge(
+        self, comparisons: dict[str, stored.Comparison], state: State, night: Night
+    ) -> NightResult:
+        baseline = comparisons["baseline"].result
+        previous = comparisons["previous"].result if "previous" in comparisons else None
+        new, known = news.sort_out(baseline, previous, state.announced, self.settings)
+        result = NightResult(
+            night=night.name, new=new, known=known, baseline=baseline, previous=previous
+        )
+        result.suspects, result.undecided = news.open_questions(
+            baseline, previous, state.announced, self.settings
+        )
+        try:
+            result.bisect = self._bisect(new, night) if new and self.bisect_budget else None
+        except NodeLostError:
+            raise
+        except FabdiffError as error:
+            result.notes.append(f"The bisect failed: {error}")
+        return result
+
+    def run(self) -> NightResult:
+        """In a directory that tonights_directory() holds."""
+        make_plan([], self.settings)  # Refuse a bad matrix before anything is built.
+        state = read_state(self.directory)
+        earlier = state.tonight
+        baseline, night, note = self._begin(state)
+        if note:
+            logging.getLogger("fabdiff").warning("%s", note)
+        comparisons = {"baseline": self._compare("baseline", baseline, night)}
+        if state.previous and _differs(state.previous.version, night.version):
+            comparisons["previous"] = self._compare("previous", state.previous.version, night)
+        result = self._judge(comparisons, state, night)
+        result.resumed = night is earlier
+        result.notes[:0] = [note] if note else []
+        write_reports(self.directory, result, comparisons)
+        state.announced = news.remember(state.announced, result.baseline, result.new, night.name)
+        night.done = True
+        save_state(self.directory, state)
+        forget_old_copies(self.directory, state)
+        return result
+
+
+def _differs(one: Version, other: Version) -> bool:
+    def identity(version: Version) -> object:
+        return version.sha256, version.plugins or {}, version.env, version.api
+
+    return identity(one) != identity(other)

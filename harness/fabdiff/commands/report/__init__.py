@@ -1,0 +1,1 @@
+"""`fabdiff report`: open what any command stored, and write it up."""

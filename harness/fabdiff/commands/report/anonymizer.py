@@ -1,0 +1,300 @@
+"""A copy of stored data that keeps only the text that is known to be safe to publish.
+
+Each text field of each stored struct has a rule in `Anonymizer._rules`. A field with none is
+withheld, so that one which is added later cannot leak.
+"""
+
+import re
+import shlex
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from enum import Enum
+from typing import Any, TypeVar
+
+import msgspec
+
+from fabdiff.analysis import result as judged
+from fabdiff.analysis.summary import Summary
+from fabdiff.commands.bisect import result as bisected
+from fabdiff.commands.bisect.directory import State
+from fabdiff.commands.history import result as history
+from fabdiff.commands.hunt import result as hunted
+from fabdiff.commands.report.stand_ins import StandIns
+from fabdiff.model import hosts
+from fabdiff.model import trial as records
+from fabdiff.model.axes import AXES
+from fabdiff.model.parsers import SCALARS
+from fabdiff.model.run import Header, Setup, Side
+from fabdiff.model.settings import Settings
+from fabdiff.versions.registry import Version
+
+WHAT_IS_KEPT = (
+    "Anonymized. Kept: figures, cells and numeric settings; the names of versions and runs; "
+    "releases, checksums, commit hashes and titles; CPU, kernel, compiler and NIC models, and PCI "
+    "addresses; function names; fabdiff's own messages; and libfabric's variables where they hold "
+    "a number, a switch or a provider. Hosts, users, addresses, paths, commands, other variables "
+    "and peers' output are replaced or left out."
+)
+WITHHELD = "(withheld)"
+
+T = TypeVar("T")
+Rule = Callable[[str], str]
+
+_SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASS|AUTH|UUID|VNI|GID|ADDR")
+_PLAIN_VALUE = re.compile(
+    r"-?\d{1,10}[kmg]?|(?:[,^;]?(?:on|off|yes|no|true|false|warn|trace|info|debug|disabled|memhooks"
+    r"|userfaultfd|tcp|udp|verbs|shm|sockets|efa|cxi|opx|psm[23]|ucx|(?:ofi_)?rx[md])\b)+",
+    re.IGNORECASE,
+)
+_USUAL_VARIABLES = ("LD_PRELOAD", "LD_LIBRARY_PATH")
+_PUBLIC_SOURCE = re.compile(r"system|raw|conda:[\d.]+(=\w+)?|debian:[a-z-]+")
+_PUBLIC_REF = re.compile(r"[0-9a-f]{7,64}|v?\d[\d.]*(rc\d+)?|(origin/)?(main|master)|HEAD")
+_RELEASE_AND_HASH = re.compile(r"\S+ \(\w+\)")
+_SUBCOMMANDS = ("fabdiff", "compare", "hunt", "bisect", "nightly")
+_LAUNCHERS = ("local", "lab", "ssh", "slurm")
+_SWITCHES = ("--resume", "--strict", "--json", "--profile", "--dry-run")
+_PLAIN_FLAGS = (
+    *(*AXES, "set", "gate", "event", "starts", "factor", "build_timeout", "bisect_budget"),
+    *("margin", "budget", "trials", "stop_early", "duration", "warmup", "timeout", "retries"),
+    *("counting", "floor", "seed", "cpus", "device", "port", "nodes", "exclusive", "time_limit"),
+    *("queue", "pcie_pmu", "max_payload", "max_read_request", "neighbour", "neighbour_pmu"),
+    "alongside_better",
+)
+
+
+def _keep(text: str) -> str:
+    return text
+
+
+def _withhold(text: str) -> str:
+    return WITHHELD
+
+
+def _fields(rule: Rule, names: str) -> dict[str, Rule]:
+    return dict.fromkeys(names.split(), rule)
+
+
+class Anonymizer:
+    def __init__(self, documents: Sequence[object]) -> None:
+        """`documents` are those that name the hosts and versions."""
+        self._stand_ins = StandIns(msgspec.json.decode(msgspec.json.encode(documents)))
+        self.text, self.name = self._stand_ins.text, self._stand_ins.name
+        headers = [one for one in documents if isinstance(one, Header)]
+        setups = [setup for header in headers for setup in header.versions.values()]
+        self._known_variables = {name for setup in setups for name in setup.parameters}
+        self._version_names = {setup.version.name for setup in setups}
+        self._setting_rules: dict[str, Rule] = {
+            "on": self._site,
+            "alongside": self._numbered("command"),
+            **_fields(self._numbered("address"), "address control_address"),
+            **_fields(self._numbered("site"), "account constraint"),
+        }
+        self._rules = self._rules_of_runs() | self._rules_of_results()
+        # These get the field's whole value, in place of each text in it.
+        self._rewrites: dict[tuple[type, str], Callable[[Any], object]] = {
+            (Header, "command"): self._argv,
+            (State, "question"): self._argv,
+            (Settings, "versions"): lambda _: {},
+            (Settings, "expect"): lambda _: [],
+            (Settings, "config_file"): lambda _: None,
+            (Version, "env"): self._variables,
+            (records.Peer, "env"): self._variables,
+            (records.Trial, "output"): lambda _: None,
+            (judged.CellResult, "output"): lambda _: None,
+            (judged.CellResult, "why"): self._reasons,
+            (bisected.StepResult, "why"): self._reasons,
+        }
+
+    def _rules_of_runs(self) -> dict[type, dict[str, Rule]]:
+        path, message, name, nodes = self._path, self._message, self.name, self._stand_ins.hosts
+        plain = "axes exclude gates events cpus device port pcie_pmu neighbour neighbour_pmu"
+        return {
+            Header: _fields(_keep, "mode fabdiff created cells benchmarks") | {"on": self._site},
+            Settings: _fields(_keep, f"{plain} alongside_better") | self._setting_rules,
+            Side: _fields(name, "label client server"),
+            Setup: {"compiler": name, "libibverbs": path, "parameters": self.text},
+            Version: _fields(_keep, "release sha256 origin borrowed_headers api plugins")
+            | _fields(path, "library include_dir search_dirs")
+            | {"name": name, "source": self._source, "build": self._numbered("command")},
+            hosts.Host: _fields(nodes, "name reached_as")
+            | _fields(name, "kernel cpu governor")
+            | {"peer_cpus": _keep},
+            hosts.Nic: _fields(_keep, "state link_layer rate firmware")
+            | _fields(self.text, "device interface")
+            | {"gid": self._numbered("address")},
+            hosts.Card: _fields(_keep, "root_bus path"),
+            hosts.Neighbour: {"shares": _keep},
+            hosts.Probe: {"pmu": _keep},
+            hosts.Watch: {"gaps": message},
+            records.Trial: _fields(_keep, "cell kind status failure stacks")
+            | {"side": name, "reason": message},
+            records.Peer: _fields(_keep, "status failure") | {"reason": message, "info": self.text},
+            records.Library: {"release": _keep} | _fields(path, "libfabric libibverbs"),
+            records.Meter: _fields(_keep, "method blind_spots") | {"reason": message},
+            records.Event: _fields(_keep, "method domain threads") | {"reason": message},
+            records.Alongside: {"reason": message},
+        }
+
+    def _rules_of_results(self) -> dict[type, dict[str, Rule]]:
+        message, name, on = self._message, self.name, {"on": self._site}
+        return {
+            judged.Result: on | {"versions": self._description, "notes": message},
+            judged.CellResult: _fields(_keep, "cell id label failure")
+            | _fields(name, "base new")
+            | _fields(message, "reason notes"),
+            judged.MetricResult: {"unit": _keep, "reason": message},
+            judged.Why: {"kind": _keep, "text": message},
+            judged.Cause: {"new": name, "kind": _keep, "text": message},
+            judged.Advice: {"version": name, "cells": _keep, "text": _keep},
+            judged.BusLoad: _fields(_keep, "role direction") | {"host": self._stand_ins.hosts},
+            judged.Floor: {"reason": message},
+            hunted.HuntResult: on | _fields(_keep, "cell label metric"),
+            hunted.VersionResult: {
+                "name": name,
+                "description": self._description,
+                "signature": _keep,
+                "reason": message,
+            },
+            hunted.Incident: _fields(_keep, "kind signatures"),
+            hunted.Evidence: _fields(_keep, "disturbances stacks"),
+            State: {"skipped": self._first_clause},
+            bisected.BisectResult: on
+            | _fields(_keep, "cell label metric unit quietest_metric reason")
+            | _fields(name, "culprit range")
+            | {"skipped": self._first_clause, "command": self._command_line},
+            bisected.StepResult: _fields(name, "range run"),
+            bisected.Revision: _fields(name, "id title"),
+            bisected.Point: {"id": name},
+            Summary: _fields(_keep, "created more_is_better")
+            | _fields(self._identity, "baseline version")
+            | {"machine": name},
+            history.HistoryResult: {"notes": self._first_clause},
+            history.Night: {"run": name, "created": _keep}
+            | _fields(self._identity, "baseline version"),
+            history.Event: _fields(_keep, "kind cause")
+            | _fields(name, "first last")
+            | {"changed": self._identity},
+            history.Effect: _fields(_keep, "cell metric"),
+        }
+
+    def _numbered(self, kind: str) -> Rule:
+        return lambda text: self._stand_ins.of(kind, text)
+
+    def _path(self, text: str) -> str:
+        return self._stand_ins.of("path", text)
+
+    def _message(self, text: str) -> str:
+        """The first line is fabdiff's own, and further ones quote other programs."""
+        return self.text(text.partition("\n")[0])
+
+    def _first_clause(self, text: str) -> str:
+        """For messages that quote other programs after a colon."""
+        return self._message(text.partition(": ")[0])
+
+    def _site(self, text: str) -> str:
+        launcher, colon, where = text.partition(":")
+        if launcher.lower() not in _LAUNCHERS:
+            return WITHHELD
+        hide = self._stand_ins.hosts if launcher.lower() == "ssh" else self._numbered("site")
+        return launcher + colon + (where and hide(where))
+
+    def _ref(self, text: str) -> str:
+        return text if _PUBLIC_REF.fullmatch(text) else self._stand_ins.of("ref", text)
+
+    def _source(self, text: str) -> str:
+        if _PUBLIC_SOURCE.fullmatch(text) or text in self._version_names:
+            return self.name(text)
+        if text.startswith("git:") and "@" in text:
+            directory, _, ref = text[4:].rpartition("@")
+            return f"git:{self._path(directory)}@{self._ref(ref)}"
+        return self._path(text)
+
+    def _description(self, text: str) -> str:
+        return self._message(text.partition(" from ")[0])
+
+    def _identity(self, text: str) -> str:
+        """A history names a version by its release, its hash, and then its variables."""
+        if not (found := _RELEASE_AND_HASH.match(text)) or "=" not in text:
+            return self.name(text)
+        return f"{found[0]} {self._stand_ins.of('settings', text[found.end() :])}"
+
+    def _variables(self, variables: dict[str, str]) -> dict[str, str]:
+        """Values that differ stay different, so that a report still shows the difference."""
+        kept = {}
+        for name, value in variables.items():
+            is_known = name in self._known_variables
+            is_plain = is_known and not _SECRET_NAME.search(name) and _PLAIN_VALUE.fullmatch(value)
+            if not is_known and name not in _USUAL_VARIABLES:
+                name = self._stand_ins.of("VARIABLE", name).replace("-", "_")
+            kept[name] = value if is_plain else self._stand_ins.of("value", value)
+        return kept
+
+    def _reasons(self, reasons: list[judged.Why]) -> list[judged.Why]:
+        return [
+            judged.Why(why.kind, "Variables differ.")
+            if why.kind == "environment"
+            else self.clean(why)
+            for why in reasons
+        ]
+
+    def _flag_rule(self, flag: str) -> Rule | None:
+        name = flag.removeprefix("--").replace("-", "_")
+        rules = {
+            **dict.fromkeys(SCALARS, _withhold),
+            **dict.fromkeys(_PLAIN_FLAGS, _keep),
+            **self._setting_rules,
+            **_fields(self._path, "out config repo dir from path"),
+            **_fields(self._source, "baseline tonight"),
+            **_fields(self._ref, "good bad"),
+            "versions": self.name,
+            "build": self._numbered("command"),
+        }
+        return rules.get(name) if flag.startswith("--") else None
+
+    def _argv(self, argv: list[str]) -> list[str]:
+        words, pending = [], None
+        for word in argv:
+            flag, equals, value = word.partition("=")
+            rule = None if pending else self._flag_rule(flag)
+            if rule:
+                words.append(f"{flag}={rule(value)}" if equals else flag)
+            elif pending:
+                words.append(pending(word))
+            else:
+                is_known = word in (*_SUBCOMMANDS, *_SWITCHES) or self._version_names >= {
+                    *word.split(":")
+                }
+                words.append(self.name(word) if is_known else WITHHELD)
+            pending = None if equals else rule
+        return words
+
+    def _command_line(self, text: str) -> str:
+        with suppress(ValueError):
+            return shlex.join(self._argv(shlex.split(text)))
+        return WITHHELD
+
+    def _field(self, owner: type, name: str, value: object) -> object:
+        if value is not None and (rewrite := self._rewrites.get((owner, name))):
+            return rewrite(value)
+        cleaned: Any = self._apply(self._rules.get(owner, {}).get(name, _withhold), value)
+        # The keys of these name versions. All other keys are fabdiff's own words.
+        if name in ("versions", "skipped") and isinstance(cleaned, dict):
+            return {self.name(key): item for key, item in cleaned.items()}
+        return cleaned
+
+    def _apply(self, rule: Rule, value: Any) -> Any:
+        if isinstance(value, msgspec.Struct):
+            return self.clean(value)
+        if isinstance(value, str) and not isinstance(value, Enum):
+            return rule(value)
+        if isinstance(value, dict):
+            return {key: self._apply(rule, item) for key, item in value.items()}
+        if isinstance(value, list | tuple):
+            return type(value)(self._apply(rule, item) for item in value)
+        return value
+
+    def clean(self, struct: T) -> T:
+        assert isinstance(struct, msgspec.Struct)
+        owner = type(struct)
+        fields = {n: self._field(owner, n, getattr(struct, n)) for n in struct.__struct_fields__}
+        return msgspec.structs.replace(struct, **fields)

@@ -1,0 +1,110 @@
+"""From the path that a user names to something to report on."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+
+from fabdiff.analysis import summary
+from fabdiff.analysis.result import Result
+from fabdiff.base.errors import UsageError, located
+from fabdiff.commands.bisect.directory import holds_bisect, read_state
+from fabdiff.commands.history.result import HistoryResult
+from fabdiff.commands.hunt.result import HuntResult
+from fabdiff.commands.report import packing, stored
+from fabdiff.commands.report.anonymizer import WHAT_IS_KEPT, Anonymizer
+from fabdiff.store import archive, excerpt
+from fabdiff.store.directory import (
+    BISECT_FILE,
+    HEADER_FILE,
+    TRIALS_FILE,
+    holds_run,
+    read_header,
+    read_trials,
+    require_trials,
+)
+
+
+@dataclass(frozen=True)
+class Opened:
+    stored: stored.Stored
+    anonymizer: Anonymizer | None
+    remarks: list[str]  # for the user, and not for the report
+
+
+def _excerpt(directory: Path) -> object:
+    kind: type = HistoryResult
+    if holds_run(directory):
+        kind = HuntResult if read_header(directory).mode == "hunt" else Result
+    return excerpt.read_whole(directory, kind)
+
+
+def _documents(directory: Path, below: Path = Path()) -> Iterator[tuple[Path, Path, object]]:
+    """All that a report reads but trials: its directory, its path in a copy, and its content."""
+    if (directory / excerpt.FILE).exists():
+        yield directory, below / excerpt.FILE, _excerpt(directory)
+    if holds_bisect(directory):
+        state = read_state(directory)
+        yield directory, below / BISECT_FILE, state
+        for run in packing.confirmations(directory, state.result) if state.result else ():
+            yield from _documents(run, below / run.name)
+    elif holds_run(directory):
+        yield directory, below / HEADER_FILE, read_header(directory)
+    else:
+        for name, found in packing.summaries(directory):
+            yield directory, Path(name, summary.FILE), found
+
+
+def _copy_anonymously(directory: Path, bisect: Path | None, target: Path) -> Anonymizer:
+    documents = [*_documents(directory), *(_documents(bisect, Path("bisect")) if bisect else ())]
+    if not documents:
+        read_header(directory)  # It says what is wrong.
+    if holds_run(directory):
+        require_trials(directory)
+    anonymizer = Anonymizer([content for _, _, content in documents])
+    for source, relative, content in documents:
+        path = target / anonymizer.name(str(relative.parent)) / relative.name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(msgspec.json.encode(anonymizer.clean(content)))
+        if relative.name == HEADER_FILE:
+            with path.with_name(TRIALS_FILE).open("wb") as file:
+                for trial in read_trials(source):
+                    file.write(msgspec.json.encode(anonymizer.clean(trial)) + b"\n")
+    return anonymizer
+
+
+@contextmanager
+def open_path(
+    path: Path, bisect: Path | None, *, anonymize: bool, find_bisect: bool
+) -> Iterator[Opened]:
+    """Anonymizing makes a copy first, so that no format can show what it replaced."""
+    with tempfile.TemporaryDirectory() as scratch:
+        directory, anonymizer, remarks = path, None, []
+        if path.is_file() and path.name in archive.OWN_FILES:
+            directory = path = path.parent
+        elif path.is_file():
+            with located(path):
+                directory = archive.unpack(path, Path(scratch, "unpacked"))
+        is_comparison = holds_run(directory) and read_header(directory).mode == "compare"
+        if bisect and not (is_comparison and holds_bisect(bisect)):
+            raise UsageError("--bisect must name a bisect's --out, and goes with a comparison.")
+        if (
+            find_bisect
+            and is_comparison
+            and not bisect
+            and (bisect := stored.find_bisect(directory))
+        ):
+            remarks += [f"{bisect} is a bisect of these versions."] if directory == path else []
+        if (directory / excerpt.FILE).exists():
+            remarks.append("This archive lacks trials, so its results are as they were stored.")
+        if anonymize:
+            anonymizer = _copy_anonymously(directory, bisect, directory := Path(scratch, "copy"))
+            bisect = bisect and directory / "bisect"
+            remarks.append(WHAT_IS_KEPT)
+        loaded = stored.load(directory)
+        if bisect and isinstance(loaded, stored.Comparison):
+            loaded.bisect = stored.Bisect(bisect)
+        yield Opened(loaded, anonymizer, remarks)

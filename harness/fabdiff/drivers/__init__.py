@@ -1,0 +1,1 @@
+"""A driver starts a trial's ranks and reads their results."""

@@ -1,0 +1,73 @@
+"""Making a version's benchmark runnable on a node."""
+
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+
+from fabdiff.base.errors import UsageError, last_lines
+from fabdiff.model.trial import Library
+from fabdiff.nodes.agent import Node
+from fabdiff.versions import benchmark
+from fabdiff.versions.install import SONAME
+from fabdiff.versions.registry import Version
+
+
+class Description(msgspec.Struct):
+    """What `fabdiff-bench --describe` prints."""
+
+    library: Library
+    parameters: dict[str, str | None] | None
+
+
+@dataclass(frozen=True)
+class Deployment:
+    argv: list[str]
+    env: dict[str, str]
+    library: str  # the file that a peer must report as mapped
+    description: Description
+
+    def environment(self, *, counting: bool) -> dict[str, str]:
+        if not counting:
+            return self.env
+        # Last, so that it sees what the version's own preloads pass on and what they add.
+        return self.env | {
+            "LD_PRELOAD": f"{self.env.get('LD_PRELOAD', '')} {benchmark.TAP}".lstrip()
+        }
+
+
+def _environment(
+    node: Node, version: Version, directory: str, folders: list[str]
+) -> dict[str, str]:
+    env = {k: v for k, v in node.environment.items() if not re.match(r"FI_|LD_PRELOAD$", k)}
+    if papi := os.environ.get("FABDIFF_PAPI"):
+        env["FABDIFF_PAPI"] = papi
+    if any((benchmark.benchmark(version) / benchmark.PROVIDERS).iterdir()):
+        env["FI_PROVIDER_PATH"] = f"{directory}/{benchmark.PROVIDERS}"
+    search = [f"{directory}/{folder}" for folder in folders]
+    search += filter(None, (version.env.get("LD_LIBRARY_PATH"), env.get("LD_LIBRARY_PATH")))
+    return env | version.env | {"LD_LIBRARY_PATH": ":".join(search)}
+
+
+def deploy(node: Node, version: Version, directory: str) -> Deployment:
+    """`directory` is the version's build, as the node sees it."""
+    argv = [f"{directory}/{benchmark.BENCH}", *([f"--api={version.api}"] if version.api else [])]
+    argv += ["--raw"] if version.is_raw else []
+    link = f"{directory}/{benchmark.LIBRARIES}/{SONAME}"
+    library = node.read_tree([re.sub(r"([*?\[\\])", r"\\\1", link)]).real(link) or link
+    # The node's rdma-core, so that only libfabric differs; the install's if that will not load.
+    extras = [[], [benchmark.NO_EFA], [benchmark.RDMA_CORE]]
+    for extra in extras[-1:] if version.own_rdma_core else extras:
+        env = _environment(node, version, directory, [benchmark.LIBRARIES, *extra])
+        process = node.run([*argv, "--describe"], env)
+        line = process.line_starting('{"library"')
+        # The loader only warns of a preload that it cannot find.
+        if process.returncode == 0 and line and b"cannot be preloaded" not in process.errors:
+            return Deployment(argv, env, library, msgspec.json.decode(line, type=Description))
+    raise UsageError(
+        f'version "{version.name}" does not load on {node.name}: '
+        f"{last_lines(process.errors) or f'exit status {process.returncode}'}\n"
+        f"Check its --env, and that the node has what {Path(version.library).name} needs."
+    )

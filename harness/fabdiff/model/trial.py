@@ -1,0 +1,114 @@
+"""What a trial leaves behind. The peers' records are as the benchmark prints them."""
+
+from typing import Literal
+
+import msgspec
+
+Status = Literal["ok", "unsupported", "failed", "lost"]
+Kind = Literal["timing", "counting"]
+Fact = str | int | float | None
+
+
+class Record(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
+    pass
+
+
+class Library(Record):
+    release: str
+    libfabric: str | None = None
+    libibverbs: str | None = None
+
+
+class Latency(Record):
+    count: int
+    p50_ns: int
+    p99_ns: int
+    p999_ns: int
+    max_ns: int
+    buckets: list[tuple[int, int]]  # lower edge in ns, count
+
+
+class Event(Record):
+    # A count, and the nanoseconds that its counter was enabled and really running.
+    window: tuple[int, int, int] | None
+    idle: tuple[int, int, int] | None = None
+    method: str | None = None
+    domain: str | None = None  # "user" if the kernel's part could not be counted
+    threads: str | None = None  # "main" if the others could not be followed
+    reason: str | None = None
+
+
+class Meter(Record):
+    counts: dict[str, int | None] | None = None
+    events: dict[str, Event] = {}
+    qp: dict[str, int] = {}
+    reason: str | None = None
+    method: str | None = None
+    blind_spots: str | None = None
+
+
+class Stall(Record):
+    """A failed peer's payloads over its whole trial, if it had long been waiting for more."""
+
+    sent: int
+    received: int
+
+
+class Peer(Record):
+    """Only a peer whose status is "ok" has the fields from `messages` on."""
+
+    status: Status
+    failure: str | None = None  # its kind, as in bench/core/outcome.c
+    reason: str | None = None
+    stall: Stall | None = None
+    library: Library | None = None
+    env: dict[str, str] | None = None
+    info: dict[str, Fact] = {}
+    messages: int = -1  # payloads that ended their journey at this peer
+    bytes: int = -1
+    sent: int = -1
+    connect_ns: int | None = None
+    window_ns: int = -1
+    longest_stall_ns: int = -1
+    series: list[tuple[int, int]] = []  # microseconds, payloads so far
+    latency: Latency | None = None
+    figures: dict[str, int] = {}  # the workload's own
+    queues: dict[str, int] = {}
+    meters: dict[str, Meter] = {}
+
+
+class Alongside(Record):
+    status: int | None = None
+    value: float | None = None
+    reason: str | None = None
+
+
+class Trial(Record):
+    cell: str
+    side: str
+    kind: Kind
+    round: int  # trials of one cell, kind and round are a pair
+    status: Status  # "lost": its node went away, and a resumed run repeats it
+    started: float  # Unix time
+    seconds: float  # its share of the run's time, loading included
+    reason: str | None = None
+    failure: str | None = None  # the kind, if it failed
+    hosts: int = 0  # which of the header's sets of hosts it ran on
+    benchmark: int = 0  # which of the header's benchmarks measured it
+    transient: bool = False  # it failed in a way that the network or a person may have caused
+    output: str | None = None  # the last output of a peer that failed
+    client: Peer | None = None
+    server: Peer | None = None
+    alongside: Alongside | None = None
+    stacks: dict[str, dict[str, int]] | None = None  # by role, with --profile
+
+
+class _BriefPeer(Peer):
+    series: msgspec.Raw = msgspec.Raw(b"[]")  # type: ignore[assignment]
+
+
+class BriefTrial(Trial):
+    """With its time series left unparsed: verdicts do not need them, and they are slow to read."""
+
+    client: _BriefPeer | None = None
+    server: _BriefPeer | None = None

@@ -1,0 +1,70 @@
+"""Choosing each peer's cores."""
+
+import re
+from collections.abc import Sequence
+
+from fabdiff.base.errors import UsageError
+from fabdiff.nodes.hardware.sysfs import Tree
+
+_TOPOLOGY = "/sys/devices/system/cpu/cpu{}/topology/{}"
+PATTERNS = (
+    "/proc/self/status",
+    *(_TOPOLOGY.format("[0-9]*", name) for name in ("thread_siblings_list", "physical_package_id")),
+)
+_MAX_CPUS = 1024
+
+
+def parse_list(text: str) -> list[int]:
+    cpus: list[int] = []
+    for part in text.replace(" ", "").split(","):
+        span = re.fullmatch(r"(\d{1,4})(?:-(\d{1,4}))?", part, re.ASCII)
+        if not span or not int(span[1]) <= int(span[2] or span[1]):
+            raise UsageError(f'"{text}" is not a list of CPUs. Write it like 2,4-5.')
+        cpus += range(int(span[1]), int(span[2] or span[1]) + 1)
+    return [cpu for cpu in cpus if cpu < _MAX_CPUS]
+
+
+def as_listed(text: str | None) -> list[int]:
+    """As a kernel writes it. What is missing or cannot be read lists none."""
+    try:
+        return parse_list(text or "")
+    except UsageError:
+        return []
+
+
+def format_list(cpus: Sequence[int]) -> str:
+    return ",".join(map(str, cpus))
+
+
+def allowed(tree: Tree) -> list[int]:
+    found = re.search(r"Cpus_allowed_list:\s*(\S+)", tree.text("/proc/self/status") or "")
+    return as_listed(found[1] if found else None) or [0]
+
+
+def package_of(tree: Tree, cpu: int) -> int | None:
+    return tree.number(_TOPOLOGY.format(cpu, "physical_package_id"))
+
+
+def best_first(tree: Tree, near: Sequence[int] = ()) -> list[int]:
+    """Allowed CPUs: near the NIC, a whole core each, and CPU 0 with its housekeeping last."""
+    usable = allowed(tree)
+
+    def rank(cpu: int) -> tuple[bool, bool, bool, int]:
+        listed = tree.text(_TOPOLOGY.format(cpu, "thread_siblings_list"))
+        siblings = [other for other in as_listed(listed) if other in usable] or [cpu]
+        return bool(near) and cpu not in near, cpu != siblings[0], cpu == 0, cpu
+
+    return sorted(usable, key=rank)
+
+
+def parse_choice(text: str, trees: Sequence[Tree]) -> list[list[int]]:
+    """`--cpus CLIENT:SERVER`, checked against what each peer's node allows."""
+    if text.count(":") != 1:
+        raise UsageError(
+            f"--cpus \"{text}\": name the client's and the server's, like 2:3 or 2-3:4-5."
+        )
+    choice = [parse_list(part) for part in text.split(":")]
+    for cpus, tree in zip(choice, trees, strict=True):
+        if not cpus or not set(cpus) <= set(allowed(tree)):
+            raise UsageError(f'--cpus "{text}": the node allows only {format_list(allowed(tree))}.')
+    return choice

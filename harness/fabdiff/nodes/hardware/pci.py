@@ -1,0 +1,56 @@
+"""Where a card sits on the bus, from sysfs."""
+
+import re
+
+from fabdiff.model.hosts import Card, Link
+from fabdiff.nodes.hardware.sysfs import Tree
+
+DEVICES = "/sys/bus/pci/devices"
+AER_FILES = ("aer_dev_correctable", "aer_dev_nonfatal", "aer_dev_fatal")
+_ADDRESS = re.compile(r"[0-9a-f]{4,}:[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]")
+
+
+def hops(path: str) -> list[str]:
+    """The sysfs directory of each device from the root port down to the card."""
+    parts = path.split("/")
+    return ["/".join(parts[: i + 1]) for i, part in enumerate(parts) if _ADDRESS.fullmatch(part)]
+
+
+def patterns(path: str) -> list[str]:
+    names = ("current_link_speed", "current_link_width", "numa_node", "local_cpulist", *AER_FILES)
+    return [f"{hop}/{name}" for hop in hops(path) for name in names]
+
+
+def _link(tree: Tree, hop: str) -> Link | None:
+    """Speeds read "16.0 GT/s PCIe", "8 GT/s" or "Unknown"."""
+    speed = re.match(r"[0-9]{1,4}(\.[0-9]{1,4})?", tree.text(f"{hop}/current_link_speed") or "")
+    width = tree.number(f"{hop}/current_link_width")
+    return Link(float(speed[0]), width) if speed and float(speed[0]) and width else None
+
+
+def describe(tree: Tree, path: str) -> Card | None:
+    """None for a device that is not on a PCI bus, such as Soft-RoCE."""
+    chain = hops(path)
+    root = re.search(r"/pci([0-9a-f]{4,}:[0-9a-f]{2})/", path)
+    if not root or not chain:
+        return None
+    links = filter(None, (_link(tree, hop) for hop in chain))
+    return Card(
+        root_bus=root[1],
+        path=[hop.rpartition("/")[2] for hop in chain],
+        link=min(links, key=lambda link: link.bytes_per_second, default=None),
+        numa_node=tree.number(f"{chain[-1]}/numa_node"),
+    )
+
+
+def shared_by(nic: Card, other: Card, *, same_socket: bool) -> list[str]:
+    """What two cards have in common, the closest first."""
+    # The root port is the first hop. A second one in common is a switch's upstream port.
+    common = sum(a == b for a, b in zip(nic.path[:-1], other.path[:-1], strict=False))
+    found = {
+        "switch": common >= 2,
+        "root port": common >= 1,
+        "root complex": nic.root_bus == other.root_bus,
+        "socket": same_socket or nic.root_bus == other.root_bus,
+    }
+    return [what for what, is_shared in found.items() if is_shared]

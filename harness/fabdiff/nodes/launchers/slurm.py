@@ -1,0 +1,114 @@
+"""`--on slurm`: inside the current allocation, or in one of our own."""
+
+import os
+import re
+import select
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from fabdiff.base.errors import FabdiffError, UsageError, last_lines
+from fabdiff.base.subprocesses import output_of
+from fabdiff.base.units import format_rough_time
+from fabdiff.model.settings import Settings
+from fabdiff.nodes.agent import Node, NodeCommand
+from fabdiff.nodes.launchers.launcher import Site
+from fabdiff.versions.staging import bootstrap
+
+# It holds the allocation until its input ends, so the job goes however fabdiff does. salloc gets
+# no signal for that: one that arrives as its command ends can leave it spinning for ever.
+_HOLD = 'echo "$SLURM_JOB_ID $SLURM_JOB_NODELIST"; exec cat'
+
+
+def _hosts(node_list: str) -> list[str]:
+    return output_of(
+        ["scontrol", "show", "hostnames", node_list], problem="cannot list the job's nodes"
+    ).split()
+
+
+def _step(job: str, host: str) -> NodeCommand:
+    remote, agent = bootstrap()
+    argv = [
+        *("srun", f"--jobid={job}", f"--nodelist={host}", "--nodes=1", "--ntasks=1", "--quiet"),
+        # All of the job's CPUs there, since the peers pin themselves; and no waiting for newlines.
+        *("--whole", "--overlap", "--cpu-bind=none", "--mpi=none", "--unbuffered", *remote),
+    ]
+    fix = f"Check that `srun -w {host} true` works, and that programs may run from $TMPDIR there."
+    return NodeCommand(host, argv, first_input=agent, patience=120, fix=fix, far=True)
+
+
+def _request(partition: str, settings: Settings) -> list[str]:
+    options = {
+        "nodes": settings.nodes or 2,
+        "partition": partition,
+        "constraint": settings.constraint,
+        "account": settings.account,
+        "time": settings.time_limit and max(1, round(settings.time_limit / 60)),
+    }
+    return [
+        *("salloc", "--job-name=fabdiff", "--no-bell", "--ntasks-per-node=1"),
+        *(f"--{name}={value}" for name, value in options.items() if value),
+        "--exclusive" if settings.exclusive else "--cpus-per-task=2",
+        *("sh", "-c", _HOLD),
+    ]
+
+
+@contextmanager
+def _own_allocation(partition: str, settings: Settings) -> Iterator[tuple[str, str]]:
+    """The job's id and node list."""
+    with tempfile.TemporaryFile() as log:
+        salloc = subprocess.Popen(
+            _request(partition, settings),
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=log,
+            env=os.environ,
+            start_new_session=True,
+        )
+        assert salloc.stdin and salloc.stdout
+        granted: list[bytes] = []
+        try:
+            if not select.select([salloc.stdout], [], [], settings.queue)[0]:
+                waited = format_rough_time(settings.queue)
+                raise FabdiffError(
+                    f"Slurm gave no nodes in {waited}. Try later, or a longer --queue."
+                )
+            if len(granted := salloc.stdout.readline().split()) != 2:
+                words = last_lines(os.pread(log.fileno(), 2**16, 0))
+                raise UsageError(f"Slurm refused the job: {words}\nSee `sinfo`, and check --nodes.")
+            yield granted[0].decode(), granted[1].decode()
+        finally:
+            salloc.stdin.close()
+            salloc.stdout.close()
+            if not granted:
+                salloc.terminate()  # While it waits in the queue, this withdraws the job.
+            with suppress(subprocess.TimeoutExpired):
+                salloc.wait(timeout=10)
+            salloc.kill()
+            salloc.wait()
+
+
+def _node_address(node: Node) -> str:
+    shown = output_of(
+        ["scontrol", "show", "node", node.name], problem=f"cannot look up {node.name}"
+    )
+    found = re.search(r"\bNodeAddr=(\S+)", shown)
+    return found[1] if found else node.name
+
+
+def site(partition: str, settings: Settings) -> Site:
+    if not shutil.which("srun"):
+        raise UsageError("--on slurm needs srun and salloc. Run fabdiff on a login node.")
+    job, node_list = os.environ.get("SLURM_JOB_ID"), os.environ.get("SLURM_JOB_NODELIST")
+
+    @contextmanager
+    def commands() -> Iterator[list[NodeCommand]]:
+        if job and node_list:
+            yield [_step(job, host) for host in _hosts(node_list)[: settings.nodes]]
+            return
+        with _own_allocation(partition, settings) as (own_job, own_nodes):
+            yield [_step(own_job, host) for host in _hosts(own_nodes)]
+
+    return Site(commands, control_address=_node_address, copies_files=True, renewable=not job)

@@ -1,0 +1,48 @@
+"""`--on ssh:A,B`: the client on A and the server on B, through the user's own OpenSSH."""
+
+import os
+import re
+import shlex
+from contextlib import nullcontext
+
+from fabdiff.base.errors import UsageError
+from fabdiff.model.settings import Settings
+from fabdiff.nodes.agent import Node, NodeCommand
+from fabdiff.nodes.launchers.launcher import Site
+from fabdiff.versions.staging import bootstrap
+
+# No prompts, since nobody may be there to answer; and a dead link is noticed in 15 s.
+_OPTIONS = ("BatchMode=yes", "ConnectTimeout=15", "ServerAliveInterval=5", "ServerAliveCountMax=3")
+
+
+def _command(host: str) -> NodeCommand:
+    try:
+        ssh = shlex.split(os.environ.get("FABDIFF_SSH", "")) or ["ssh"]
+    except ValueError as error:
+        raise UsageError(f"FABDIFF_SSH: {error}. Correct the quoting.") from None
+    remote, agent = bootstrap()
+    argv = [*ssh, "-T", *(f"-o{option}" for option in _OPTIONS), "--", host, shlex.join(remote)]
+    fix = (
+        f"Check that `ssh {host} true` works with no prompt, and that programs may run from "
+        "$TMPDIR there. Its libc must be as new as this machine's."
+    )
+    return NodeCommand(host, argv, first_input=agent, fix=fix, far=True)
+
+
+def _address_that_ssh_reached(node: Node) -> str:
+    fields = node.environment.get("SSH_CONNECTION", "").split()
+    return fields[2] if len(fields) == 4 else node.name.rpartition("@")[2]
+
+
+def site(argument: str, settings: Settings) -> Site:
+    hosts = [host.strip() for host in argument.split(",")]
+    # ssh may paste a host's name into a ProxyCommand, where a shell would read it.
+    if len(hosts) > 2 or not all(re.fullmatch(r"\w[\w.@:%+-]*", host) for host in hosts):
+        raise UsageError(
+            f'--on "ssh:{argument}": name two hosts as ssh knows them, like ssh:node1,me@node2.'
+        )
+    return Site(
+        lambda: nullcontext([_command(host) for host in dict.fromkeys(hosts)]),
+        control_address=_address_that_ssh_reached,
+        copies_files=True,
+    )

@@ -1,0 +1,107 @@
+"""Measuring a plan until every cell is decided or the budget is spent."""
+
+import functools
+import logging
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+from fabdiff.analysis.samples import RunSamples
+from fabdiff.model.cells import Cell
+from fabdiff.nodes.agent import NodeLostError
+from fabdiff.runner.plan import Plan
+from fabdiff.runner.scheduler import Batch, Scheduler
+from fabdiff.runner.session import Session, open_session
+
+# How often an allocation of our own is asked for again after it was lost with nothing gained.
+_FRUITLESS_RENEWALS = 1
+# The share of its budget by which a run may overrun it, to settle suspects.
+OVERTIME = 0.25
+
+
+@dataclass(frozen=True)
+class Progress:
+    trials: int
+    seconds: float
+    seconds_left: float  # at the most
+    doing: str
+
+
+def measure_cells(
+    session: Session,
+    cells: Sequence[Cell],
+    until: float,
+    budget: float,
+    tell: Callable[[str], None] = lambda doing: None,
+) -> None:
+    """Each pair of nodes takes its own cells, so all versions of a cell meet the same hardware."""
+    count, stop = len(session.testbeds), threading.Event()
+    pair_of = {cell_id: index % count for index, cell_id in enumerate(session.run.cells)}
+    schedulers = [
+        Scheduler(session.run, [c for c in cells if pair_of[c.id] == p]) for p in range(count)
+    ]
+
+    def has_time_for(batch: Batch) -> bool:
+        overtime = OVERTIME * budget if batch.settles_a_suspect else 0
+        return session.elapsed() < until + overtime and not stop.is_set()
+
+    def go_on(batch: Batch) -> bool:
+        doing = batch.jobs[0].cell.label() + (" (a suspect)" if batch.settles_a_suspect else "")
+        tell(f"{sum(s.open_cells for s in schedulers)} of {len(cells)} cells open; {doing}")
+        return has_time_for(batch)
+
+    def work(pair: int) -> None:
+        for batch in schedulers[pair].batches(has_time_for):
+            session.measure(batch.jobs, functools.partial(go_on, batch), pair)
+
+    if count == 1:
+        work(0)
+        return
+    with ThreadPoolExecutor(count) as pool:
+        try:
+            workers = [pool.submit(work, pair) for pair in range(count)]
+            # The other pairs finish their cells even if one pair is lost.
+            errors = [worker.exception() for worker in workers]
+        finally:
+            stop.set()
+    if error := next(filter(None, errors), None):
+        raise error
+
+
+def _measure_all(plan: Plan, session: Session, tell: Callable[[Progress], None]) -> None:
+    expected = plan.expected_seconds()
+
+    def report(doing: str) -> None:
+        seconds = session.elapsed()
+        tell(Progress(session.run.trials, seconds, max(0, expected - seconds), doing))
+
+    measure_cells(session, list(session.run.cells.values()), plan.budget(), plan.budget(), report)
+    if plan.site.renewable and session.run.transient_failures():
+        # The end of a job can reach a peer first, and look like that peer's own failure.
+        for node in (node for testbed in session.testbeds for node in testbed.nodes):
+            node.run(["sleep", "1"])
+
+
+def run_comparison(
+    plan: Plan,
+    out: Path,
+    *,
+    resume: bool = False,
+    tell: Callable[[Progress], None] = lambda progress: None,
+) -> RunSamples:
+    fruitless = 0
+    while True:
+        with open_session(plan, out, resume=resume) as session:
+            before = session.run.finished
+            try:
+                _measure_all(plan, session, tell)
+            except NodeLostError as error:
+                fruitless = 0 if session.run.finished > before else fruitless + 1
+                if not plan.site.renewable or fruitless > _FRUITLESS_RENEWALS:
+                    raise
+                logging.getLogger("fabdiff").warning("%s\nAsking for nodes again.", error)
+                resume = True
+            else:
+                return session.run

@@ -1,0 +1,218 @@
+"""Choosing the next trials. It keeps no state but the samples, so a resumed run just goes on."""
+
+import heapq
+import itertools
+import random
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from enum import IntEnum
+
+import numpy as np
+
+from fabdiff.analysis.gates import Judge, paired_values, signed_logs
+from fabdiff.analysis.metrics.metric import Metric
+from fabdiff.analysis.samples import KINDS, RunSamples, Samples
+from fabdiff.drivers.native.trials import Job
+from fabdiff.model.cells import Cell
+from fabdiff.model.run import Side, judged
+from fabdiff.model.trial import Kind
+from fabdiff.runner.plan import ROUNDS_FOR_AN_INTERVAL, rounds_without_a_gate
+from fabdiff.stats.verdicts import Verdict, combine
+
+# Trials whose peers are loaded together. More saves little, and delays the next look.
+BATCH_TRIALS = 8
+# A cell that looks changed gets this many rounds for each round of one that does not.
+_CHANGE_PRIORITY = 4
+
+
+class _Stage(IntEnum):
+    """What a batch is for, the most pressing first."""
+
+    FIRST_PAIR = 0
+    SUSPECT = 1
+    FIRST_PAIR_OF_OTHER_KIND = 2
+    INTERVAL = 3
+    VERDICT = 4
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Jobs of one cell and kind."""
+
+    jobs: list[Job]
+    stage: _Stage
+    rounds: float = 0  # within a stage, the cell with the fewest goes first
+
+    @property
+    def settles_a_suspect(self) -> bool:
+        return self.stage is _Stage.SUSPECT
+
+
+@dataclass
+class _Need:
+    """What a cell still lacks."""
+
+    able: list[Side] = field(default_factory=list)  # the versions that can be compared
+    open: list[Side] = field(default_factory=list)  # those of them that are undecided
+    kinds: set[Kind] = field(default_factory=set)
+    suspects: dict[Kind, list[Side]] = field(default_factory=dict)
+    looks_changed: bool = False
+
+
+def missing_jobs(
+    run: RunSamples, cell: Cell, sides: list[Side], kind: Kind, rounds: range
+) -> list[Job]:
+    """What these sides have not done of these rounds, each round in its seeded random order."""
+    jobs = []
+    for number in rounds:
+        order = list(run.header.sides)
+        random.Random(f"{run.header.seed}/{cell.id}/{kind}/{number}").shuffle(order)
+        jobs += [
+            Job(cell, side, kind, number)
+            for side in order
+            if side in sides and number not in run.of(cell.id, side.label).done[kind]
+        ]
+    return jobs
+
+
+class Scheduler:
+    def __init__(self, run: RunSamples, cells: list[Cell]) -> None:
+        self._cells = cells
+        self._run = run
+        self._judge = Judge(run)
+        self._settings = run.header.config
+        self._kinds = KINDS if self._settings.counting else KINDS[:1]
+        self._floor = [side for side in run.header.sides if side.is_floor]
+        self._base = run.header.sides[0]
+        self._ungated_rounds = rounds_without_a_gate(run.header.emulated)
+        self.open_cells = len(cells)
+
+    def _rounds(self, cell: Cell, sides: list[Side], kind: Kind) -> int:
+        """How many rounds all these sides have finished."""
+        done = [self._run.of(cell.id, side.label).done[kind] for side in sides]
+        return next(n for n in itertools.count() if not all(n in rounds for rounds in done))
+
+    def _looks_changed(self, metric: Metric, base: Samples, new: Samples) -> bool:
+        gains = signed_logs(metric, *paired_values(base, new, metric.name)).gains
+        return bool(len(gains) and abs(np.median(gains)) > self._judge.rule(metric).margin)
+
+    def _open_gates(
+        self, verdicts: dict[Metric, Verdict], base: Samples, new: Samples
+    ) -> list[Metric]:
+        if any(gate.name in samples.broken for gate in verdicts for samples in (base, new)):
+            return []
+        if not self._settings.stop_early:
+            return list(verdicts)
+        if (
+            combine(verdicts.values()) is Verdict.WORSE
+            and len(new.done["timing"]) >= ROUNDS_FOR_AN_INTERVAL
+        ):
+            return []
+        deciding = self._judge.deciding(verdicts)
+        return [
+            gate
+            for gate, verdict in verdicts.items()
+            if verdict is Verdict.INCONCLUSIVE
+            and (gate in deciding or self._looks_changed(gate, base, new))
+        ]
+
+    def _gates(self, cell: Cell) -> list[Metric]:
+        return [self._run.metrics[name] for name in self._settings.gates_of(cell)]
+
+    def _need(self, cell: Cell) -> _Need:
+        base, need = self._run.of(cell.id, self._base.label), _Need()
+        for side in judged(self._run.header.sides):
+            new = self._run.of(cell.id, side.label)
+            if base.trouble or new.trouble:
+                continue
+            verdicts = {gate: self._judge.verdict(gate, base, new) for gate in self._gates(cell)}
+            gates = self._open_gates(verdicts, base, new)
+            # A cell stays failed until the trial that was cut short has been repeated.
+            kinds = {trial.kind for trial in (base.lost, new.lost) if trial}
+            kinds |= {gate.kind for gate in gates if gate.kind in self._kinds}
+            need.able.append(side)
+            need.open += [side] if kinds else []
+            need.kinds |= kinds
+            need.looks_changed |= any(self._looks_changed(gate, base, new) for gate in gates)
+            undecided = [gate for gate in gates if verdicts[gate] is Verdict.INCONCLUSIVE]
+            for gate in undecided if Verdict.WORSE not in verdicts.values() else ():
+                if self._judge.suspects(gate, base, new):
+                    need.suspects.setdefault(gate.kind, []).append(side)
+        return need
+
+    def _jobs(self, cell: Cell, sides: list[Side], kind: Kind, rounds: range) -> list[Job]:
+        able = [side for side in sides if not self._run.of(cell.id, side.label).trouble]
+        return missing_jobs(self._run, cell, able, kind, rounds)
+
+    def _next_rounds(
+        self, cell: Cell, news: list[Side], kind: Kind, most: int | None = None
+    ) -> list[Job]:
+        """A batch of these versions against the base, with no round past `most`."""
+        sides = [self._base, *dict.fromkeys(news)]
+        start = self._rounds(cell, sides, kind)
+        end = start + max(1, BATCH_TRIALS // len(sides))
+        end = min(end, self._settings.trials or end, end if most is None else most)
+        floor = self._floor if start < self._ungated_rounds else []
+        return self._jobs(cell, sides + floor, kind, range(start, end)) if news else []
+
+    def _first_pairs(self, cell: Cell) -> Iterator[Batch]:
+        """Every side once, to learn what each can do; first in a kind of trial that has a gate."""
+        gated = {gate.kind for gate in self._gates(cell)}
+        kinds = sorted(self._kinds, key=lambda kind: kind not in gated)
+        for kind, stage in zip(
+            kinds, (_Stage.FIRST_PAIR, _Stage.FIRST_PAIR_OF_OTHER_KIND), strict=False
+        ):
+            yield Batch(self._jobs(cell, self._run.header.sides, kind, range(1)), stage)
+
+    def _further_pairs(self, cell: Cell) -> Iterator[Batch]:
+        need = self._need(cell)
+        done = {kind: self._rounds(cell, [self._base], kind) for kind in self._kinds}
+        for kind, sides in need.suspects.items():
+            # Noise makes most suspects of one pair, and the next pair clears those.
+            jobs = self._next_rounds(cell, sides, kind, 2 * done[kind] or 1)
+            yield Batch(jobs, _Stage.SUSPECT, done[kind])
+        for kind in self._kinds:
+            if kind not in need.kinds:
+                # No gate waits for these, but explanations do, so they keep up with the others.
+                most = min(self._ungated_rounds, max(done.values()))
+                yield Batch(
+                    self._next_rounds(cell, need.able, kind, most), _Stage.INTERVAL, done[kind]
+                )
+            elif done[kind] < ROUNDS_FOR_AN_INTERVAL:
+                yield Batch(self._next_rounds(cell, need.open, kind), _Stage.INTERVAL, done[kind])
+            else:
+                share = _CHANGE_PRIORITY if need.looks_changed else 1
+                yield Batch(
+                    self._next_rounds(cell, need.open, kind), _Stage.VERDICT, done[kind] / share
+                )
+
+    def _next_batch(self, cell: Cell) -> Batch | None:
+        batches = (b for b in (*self._first_pairs(cell), *self._further_pairs(cell)) if b.jobs)
+        return min(batches, key=lambda batch: (batch.stage, batch.rounds), default=None)
+
+    def _retries(self, after: Batch) -> Iterator[Batch]:
+        """At once, so that a repeated trial still runs close to the other of its pair."""
+        cell = after.jobs[0].cell
+        for side in self._run.header.sides:
+            samples = self._run.of(cell.id, side.label)
+            while (trial := samples.lost) and trial.transient:
+                yield Batch([Job(cell, side, trial.kind, trial.round)], after.stage)
+
+    def batches(self, has_time_for: Callable[[Batch], bool]) -> Iterator[Batch]:
+        """Add each batch's trials to the samples before taking the next."""
+        queue: list[tuple[_Stage, float, int, Batch]] = []
+
+        def enqueue(index: int) -> None:
+            if batch := self._next_batch(self._cells[index]):
+                heapq.heappush(queue, (batch.stage, batch.rounds, index, batch))
+
+        for index in range(len(self._cells)):
+            enqueue(index)
+        while queue:
+            self.open_cells = len(queue)
+            *_, index, batch = heapq.heappop(queue)
+            if has_time_for(batch):
+                yield batch
+                yield from itertools.takewhile(has_time_for, self._retries(batch))
+                enqueue(index)
+        self.open_cells = 0
