@@ -1,35 +1,36 @@
-/* fabdiff-bench: measures one trial, and judges nothing. */
+/* fabdiff-bench runs one rank of one trial. The harness does the judging. */
 #include <signal.h>
 #include <sys/prctl.h>
 
+#include "core/catalogue.h"
+#include "core/command_line.h"
 #include "core/getinfo.h"
 #include "core/library.h"
-#include "core/outcome.h"
+#include "core/protocol.h"
 #include "core/trial.h"
 #include "meters/event.h"
 #include "support/affinity.h"
+#include "support/outcome.h"
 
 static void describe(void)
 {
-	struct json j = {.out = stdout};
+	struct library_parameters parameters = library_get_parameters();
+	struct json j = protocol_begin(stdout, "description");
 
-	json_open_object(&j, NULL);
 	library_write(&j);
-	library_write_parameters(&j);
-	json_close_object(&j);
-	putchar('\n');
+	library_write_parameters(&parameters, &j);
+	catalogue_write(&j);
+	protocol_end(&j);
 }
 
 static void check_papi(void)
 {
-	struct json j = {.out = stdout};
 	char reason[384];
+	bool can_count = papi_can_count(reason, sizeof(reason));
+	struct json j = protocol_begin(stdout, "papi");
 
-	json_open_object(&j, NULL);
-	json_string(&j, "papi_problem",
-		    papi_can_count(reason, sizeof(reason)) ? NULL : reason);
-	json_close_object(&j);
-	putchar('\n');
+	json_string(&j, "papi_problem", can_count ? NULL : reason);
+	protocol_end(&j);
 }
 
 /* Libraries such as PSM catch these as they load, and litter the directory. */
@@ -56,22 +57,21 @@ static void run(const struct options *o)
 
 int main(int argc, char **argv)
 {
-	struct options options;
+	struct options *o = options_reset();
 
-	if (!options_parse(&options, argc, argv)) {
-		if (options.help)
-			options_print_help(stdout);
-		else if (options.describe)
+	if (!command_line_parse(o, argc, argv)) {
+		if (o->help)
+			command_line_print_help(stdout);
+		else if (o->describe)
 			describe();
-		else if (options.getinfo)
-			getinfo_run(&options);
-		else if (options.check_papi)
+		else if (o->getinfo)
+			getinfo_run(o);
+		else if (o->check_papi)
 			check_papi();
 		else
-			run(&options);
+			run(o);
 	}
 	if (outcome_get() != OUTCOME_OK)
-		fprintf(stderr, "fabdiff-bench: %s%s\n", outcome_reason(),
-			outcome_get() == OUTCOME_USAGE ? " (see --help)" : "");
+		protocol_say_failure();
 	return (int)outcome_get();
 }

@@ -5,8 +5,10 @@ from pathlib import Path
 
 import pytest
 
+from fabdiff.drivers import DRIVERS
+from fake_driver import FakeDriver
 from history import History
-from support import Fabdiff, cmake_build, compile_c
+from support import KEPT, Fabdiff, cmake_build, compile_c, fresh_home
 from sysfs import FakeNode
 
 
@@ -30,11 +32,11 @@ def public_dir():
 
 
 @pytest.fixture(scope="session")
-def fabdiff(public_dir):
+def fabdiff(public_dir, worker_id):
+    """Each worker has a version store and a machine lock of its own, and all share the builds."""
+    os.environ["FABDIFF_LOCK"] = str(public_dir / "lock")
     # The name checks, in every test, that paths are never split or interpreted.
-    home = public_dir / "it's a home"
-    home.mkdir()
-    return Fabdiff(home, forks=True)
+    return Fabdiff(fresh_home(KEPT / f"it's the home of {worker_id}"), forks=True)
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -45,8 +47,8 @@ def charts_only_where_a_test_looks(request, fabdiff):
 
 
 @pytest.fixture(scope="session")
-def meddle(public_dir):
-    return compile_c("meddle", public_dir, "-shared", "-fPIC")
+def meddle(fabdiff):
+    return compile_c("meddle", fabdiff.home, "-shared", "-fPIC")
 
 
 @pytest.fixture(scope="session")
@@ -68,9 +70,9 @@ def meddled(fabdiff, plain, meddle):
 
 
 @pytest.fixture(scope="session")
-def bench(tmp_path_factory):
+def bench():
     """The benchmark alone, on the system's libfabric."""
-    return cmake_build(tmp_path_factory.mktemp("bench"), "-DFABDIFF_WERROR=ON")
+    return cmake_build("plain", "-DFABDIFF_WERROR=ON")
 
 
 @pytest.fixture
@@ -87,3 +89,10 @@ def node(tmp_path, bench):
 def history(tmp_path, fabdiff, plain):
     wrapped = next(v for v in fabdiff.json("versions", "list") if v["name"] == plain)
     return History(tmp_path / "my repo", wrapped)
+
+
+@pytest.fixture
+def fake(monkeypatch):
+    """Put a driver that starts no process in the native one's place."""
+    monkeypatch.setitem(DRIVERS, "native", driver := FakeDriver())
+    return driver

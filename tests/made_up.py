@@ -1,6 +1,5 @@
 """Runs with made-up figures, in the shape of real trials, for what must not depend on timing."""
 
-import copy
 import json
 
 import msgspec
@@ -9,25 +8,30 @@ from fabdiff.analysis.samples import RunSamples
 from fabdiff.model.cells import Cell
 from fabdiff.model.run import Header
 from fabdiff.model.trial import Trial
+from fabdiff.store.format_1 import upgrade_header
 from support import ROOT, trials_in
 
 _REAL = ROOT / "tests/released/format-1/work/run"
-_TEMPLATES = {trial["kind"]: trial for trial in trials_in(_REAL)}
+_TEMPLATES = {trial["kind"]: json.dumps(trial) for trial in trials_in(_REAL)}
 BASE, NEW = "old", "unbuffered"
 _WINDOW_NS = 10**8
 
 
 def header_of(cells, mode="compare", **config):
-    """`cells` are dicts of axis values, and `config` changes the settings."""
+    """Make a format 1 header. `cells` are dicts of axis values; `config` changes the settings."""
     header = json.loads((_REAL / "run.json").read_text())
     header["config"] |= {"gates": [], "margin": 0.05, "trials": None} | config
     sides = header["sides"][: 1 if mode == "hunt" else 2]
     return header | {"mode": mode, "sides": sides, "cells": [Cell(c).values for c in cells]}
 
 
+def as_header(header):
+    return msgspec.convert(upgrade_header(header) if header["format"] == 1 else header, Header)
+
+
 def trial_of(cell, side, number, kind="timing", *, rate=1e5, cores=1, calls=4, queued=0, **fields):
     """`rate` is messages a second, `calls` syscalls a message, and `queued` a share of the time."""
-    trial = copy.deepcopy(_TEMPLATES[kind])
+    trial = json.loads(_TEMPLATES[kind])
     messages = round(rate * _WINDOW_NS / 1e9)
     for role, delivered in (("client", 0), ("server", messages)):
         peer = trial[role]
@@ -58,7 +62,7 @@ def as_trial(trial):
 
 
 def samples_of(header, trials=()):
-    return RunSamples(msgspec.convert(header, Header), map(as_trial, trials))
+    return RunSamples(as_header(header), map(as_trial, trials))
 
 
 def write_run(directory, header, trials):

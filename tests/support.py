@@ -1,17 +1,21 @@
 """Driving fabdiff and the benchmark as a user would."""
 
+import fcntl
 import json
 import os
 import shutil
 import subprocess
 import sys
 import time
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 import forked
 
 ROOT = Path(__file__).resolve().parents[1]
+# Downloads and builds stay here from one run of the tests to the next.
+KEPT = ROOT / "build/tests"
 EXAMPLE = ROOT / "results/examples/1.4.2-vs-1.6.1"
 HOSTILE = "=1+1 a_b '\"`touch pwned` <script>alert(1)</script> %s%n | Zoë =?utf-8?q?=0A?=\r\nBcc: x"
 SOURCES = {
@@ -24,6 +28,25 @@ SOURCES = {
 # A run of a known length, in which no noise can be a regression.
 ENDLESS = ("--stop-early=off", "--gate=connect_us", "--margin=1000%", "--counting=off")
 BRIEF = ("--duration", "20ms", "--warmup", "5ms")
+
+
+@contextmanager
+def exclusively(directory):
+    """Keep the other workers out of a directory that all of them share."""
+    directory.parent.mkdir(parents=True, exist_ok=True)
+    with directory.with_name(f".{directory.name}.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield directory
+
+
+def fresh_home(home):
+    """Make an empty FABDIFF_HOME that need download and compile nothing again."""
+    shutil.rmtree(home, ignore_errors=True)
+    home.mkdir(parents=True)
+    for name in ("cache", "headers", "installs", "tools"):
+        (KEPT / "shared" / name).mkdir(parents=True, exist_ok=True)
+        (home / name).symlink_to(KEPT / "shared" / name)
+    return home
 
 
 class Fabdiff:
@@ -84,10 +107,10 @@ class Fabdiff:
 
     def tool(self, spec):
         """The prefix of another package from conda-forge."""
-        prefix = self.home / "tools" / spec.split()[0]
-        if not prefix.exists():
-            install = ["-m", "fabdiff.versions.conda", spec, prefix, self.home / "cache/conda"]
-            subprocess.run([sys.executable, *install], check=True)
+        with exclusively((self.home / "tools").resolve() / spec.split()[0]) as prefix:
+            if not prefix.exists():
+                install = ["-m", "fabdiff.versions.conda", spec, prefix, self.home / "cache/conda"]
+                subprocess.run([sys.executable, *install], check=True)
         return prefix
 
 
@@ -159,10 +182,15 @@ def compile_c(name, directory, *flags):
     return target
 
 
-def cmake_build(directory, *options):
-    for argv in (["-S", ROOT, "-B", directory, *options], ["--build", directory, "-j2"]):
-        done = subprocess.run(["cmake", *argv], capture_output=True, text=True)
-        assert done.returncode == 0, done.stdout + done.stderr
+def cmake_build(name, *options, target="all"):
+    """Build in a directory that is kept, so that only what has changed is compiled."""
+    with exclusively(KEPT / "cmake" / name) as directory:
+        for argv in (
+            ["-S", ROOT, "-B", directory, *options],
+            ["--build", directory, "-j2", "-t", target],
+        ):
+            done = subprocess.run(["cmake", *argv], capture_output=True, text=True)
+            assert done.returncode == 0, done.stdout + done.stderr
     return directory / "fabdiff-bench"
 
 
@@ -173,14 +201,14 @@ class Ended:
     stderr: str
 
 
-def start_peer(argv, env=None):
+def start_rank(argv, env=None):
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     return subprocess.Popen(list(map(str, argv)), env=os.environ | (env or {}), **pipes)
 
 
 def start_server(bench, *options, env=None):
     """The process, and the address that it listens on."""
-    server = start_peer([bench, "--listen=127.0.0.1:0", *options], env)
+    server = start_rank([bench, "--listen=127.0.0.1:0", *options], env)
     line = server.stderr.readline()
     assert line.startswith("listening on "), line
     return server, line.split()[-1]
@@ -191,13 +219,13 @@ def finish(process):
     return Ended(process.returncode, json.loads(out) if out else {}, err)
 
 
-def run_pair(bench, *options, env=None, client_prefix=(), client_options=()):
+def run_two_ranks(bench, *options, env=None, client_prefix=(), client_options=()):
     """One trial with the benchmark alone: how the client and the server ended."""
     options = ("--duration=50ms", "--timeout=10s", *options)
     cpus = sorted(os.sched_getaffinity(0))
     server, address = start_server(bench, f"--cpus={cpus[0]}", *options, env=env)
     argv = [*client_prefix, bench, f"--connect={address}", f"--cpus={cpus[-1]}", *options]
-    return finish(start_peer([*argv, *client_options], env)), finish(server)
+    return finish(start_rank([*argv, *client_options], env)), finish(server)
 
 
 def did_work(client, server):

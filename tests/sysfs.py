@@ -7,7 +7,7 @@ import tarfile
 import pytest
 
 from fabdiff.nodes.hardware.perf_events import PMUS
-from fabdiff.nodes.hardware.sysfs import Tree
+from fabdiff.nodes.hardware.sysfs import SysfsSnapshot
 from support import ROOT
 
 RECORDED = ROOT.parent / "shared/fixtures/sysfs.tar.gz"
@@ -45,9 +45,9 @@ class FakeNode:
             path for path in (self.root / name, *self.root.glob(f"*/{name}")) if path.is_dir()
         )
 
-    def read_tree(self, patterns):
+    def read_files(self, patterns):
         argv = [self._agent, "--dump", *(glob.escape(str(self.root)) + p for p in patterns)]
-        return Tree.from_dump(
+        return SysfsSnapshot.from_dump(
             subprocess.run(argv, capture_output=True, check=True).stdout, str(self.root)
         )
 

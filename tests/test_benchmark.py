@@ -8,9 +8,16 @@ from pathlib import Path
 
 import pytest
 
-from fabdiff.model.axes import AXES
-from fabdiff.model.workloads import WAIT_SLEEPS, WORKLOADS
-from support import cmake_build, compile_c, did_work, finish, run_pair, start_peer, start_server
+from fabdiff.model.catalogue import WAITS, WORKLOADS
+from support import (
+    cmake_build,
+    compile_c,
+    did_work,
+    finish,
+    run_two_ranks,
+    start_rank,
+    start_server,
+)
 
 needs_tracepoints = pytest.mark.skipif(
     os.geteuid() != 0 or not Path("/sys/kernel/tracing/events/syscalls").is_dir(),
@@ -19,28 +26,26 @@ needs_tracepoints = pytest.mark.skipif(
 
 
 def measured(bench, *options, **keywords):
-    client, server = run_pair(bench, *options, **keywords)
+    client, server = run_two_ranks(bench, *options, **keywords)
     assert (client.returncode, server.returncode) == (0, 0), client.stderr + server.stderr
     return client.record, server.record
 
 
 @pytest.fixture(scope="module")
-def sanitized(tmp_path_factory):
-    return cmake_build(tmp_path_factory.mktemp("asan"), "-DFABDIFF_SANITIZE=ON")
+def sanitized():
+    return cmake_build(
+        "checks", "-DFABDIFF_TESTS=ON", "-DFABDIFF_WERROR=ON", "-DFABDIFF_SANITIZE=ON"
+    )
 
 
-def test_the_harness_knows_exactly_the_benchmarks_workloads_waits_and_defaults(bench):
-    text = subprocess.run([bench, "--help"], capture_output=True, text=True, check=True).stdout
-    listed = {
-        heading: set(re.findall(r"^  (\S+)", text.split(f"{heading}:\n")[1].split("\n\n")[0], re.M))
-        for heading in ("Workloads", "Waits")
-    }
-    assert listed == {"Workloads": set(WORKLOADS), "Waits": set(WAIT_SLEEPS)}
-    for name, axis in AXES.items():
-        assert re.search(rf"--{name.replace('_', '-')} .*\[{axis.default}\]", text)
+def test_the_unit_tests_pass_under_asan_and_ubsan(sanitized):
+    done = subprocess.run(
+        ["ctest", "--output-on-failure"], cwd=sanitized.parent, capture_output=True, text=True
+    )
+    assert "100% tests passed" in done.stdout, done.stdout
 
 
-@pytest.mark.parametrize("wait", WAIT_SLEEPS)
+@pytest.mark.parametrize("wait", WAITS)
 @pytest.mark.parametrize("eq", ["off", "epoll", "spin"])
 def test_every_wait_delivers_all_that_was_sent(bench, wait, eq):
     client, server = measured(bench, f"--wait={wait}", f"--eq={eq}")
@@ -56,7 +61,7 @@ def test_every_wait_delivers_all_that_was_sent(bench, wait, eq):
 @pytest.mark.parametrize("wait", ["spin", "yield", "epoll", "poll", "sread"])
 def test_only_sleeping_waits_wake_up(bench, wait):
     _, server = measured(bench, "--workload=paced", "--rate=500", f"--wait={wait}")
-    assert (server["queues"]["wakeups"] > 0) == WAIT_SLEEPS[wait]
+    assert (server["queues"]["wakeups"] > 0) == WAITS[wait].sleeps
 
 
 def test_paced_offers_its_rate_and_times_every_message(bench):
@@ -85,7 +90,9 @@ def test_a_longer_stream_allocates_no_more_and_reads_no_clock_per_message(bench,
     env = {"LD_PRELOAD": str(compile_c("census", tmp_path, "-shared", "-fPIC"))}
     seen = []
     for duration in ("10ms", "400ms"):
-        client, _ = run_pair(bench, "--wait=spin", "--warmup=0", f"--duration={duration}", env=env)
+        client, _ = run_two_ranks(
+            bench, "--wait=spin", "--warmup=0", f"--duration={duration}", env=env
+        )
         seen.append([client.record["sent"], *map(int, client.stderr.split()[-2:])])
     messages, allocations, clock_reads = (long - short for short, long in zip(*seen, strict=True))
     assert allocations < 10 < messages / 100
@@ -134,13 +141,13 @@ def test_a_meter_that_cannot_count_is_null_with_a_reason(bench):
 
 
 def test_a_corrupted_payload_fails_the_trial(bench, meddle):
-    _, server = run_pair(bench, env={"LD_PRELOAD": str(meddle), "MEDDLE_CORRUPT": "1"})
+    _, server = run_two_ranks(bench, env={"LD_PRELOAD": str(meddle), "MEDDLE_CORRUPT": "1"})
     assert server.returncode == 3
     assert "corrupted at byte 63" in server.record["reason"]
 
 
 def test_peers_with_different_options_refuse_each_other(bench):
-    client, _ = run_pair(bench, client_options=["--size=128"])
+    client, _ = run_two_ranks(bench, client_options=["--size=128"])
     assert "size=128 and the other size=64" in client.record["reason"]
 
 
@@ -150,8 +157,8 @@ def test_the_server_admits_only_the_peer_with_its_token(bench):
     host, port = address.split(":")
     argv = [bench, f"--connect={address}", "--duration=10ms"]
     with socket.create_connection((host, int(port))):  # says nothing, and must hold up no one
-        assert finish(start_peer(argv, {"FABDIFF_TOKEN": "wrong"})).returncode == 3
-        assert finish(start_peer(argv, env)).returncode == 0
+        assert finish(start_rank(argv, {"FABDIFF_TOKEN": "wrong"})).returncode == 3
+        assert finish(start_rank(argv, env)).returncode == 0
     assert finish(server).returncode == 0
 
 
@@ -163,7 +170,7 @@ def test_a_server_that_no_one_calls_gives_up(bench):
 
 @pytest.mark.parametrize("option", ["--size=4x", "--wait=epol", "--nonsense", "--cpus=a", "--eq"])
 def test_bad_options_exit_2_and_name_the_option(bench, option):
-    ended = finish(start_peer([bench, "--listen=127.0.0.1:0", option]))
+    ended = finish(start_rank([bench, "--listen=127.0.0.1:0", option]))
     assert ended.returncode == 2
     assert option.split("=")[0] in ended.stderr
 
@@ -172,6 +179,8 @@ def test_bad_options_exit_2_and_name_the_option(bench, option):
 def test_every_workload_is_clean_under_asan_and_ubsan(sanitized, workload):
     leaks = Path(__file__).with_name("lsan.supp")
     env = {"LSAN_OPTIONS": f"suppressions={leaks}:print_suppressions=0"}
-    endpoint = "--endpoint=rdm" if workload == "tagged" else "--eq=epoll"
-    client, server = measured(sanitized, f"--workload={workload}", endpoint, "--counting", env=env)
+    endpoint = "--endpoint=rdm" if WORKLOADS[workload].prefers_rdm else "--eq=epoll"
+    client, server = measured(
+        sanitized, f"--workload={workload}", endpoint, "--counting", "--ranks=2", env=env
+    )
     assert did_work(client, server)

@@ -7,11 +7,11 @@ import pytest
 
 from benchmarks import bisect_simulation
 from benchmarks.bisect_simulation import SimulatedBench, search
-from fabdiff.analysis.metrics import METRICS
 from fabdiff.base.errors import UsageError
 from fabdiff.commands.bisect.revisions import GitHistory, line_of_names
 from fabdiff.commands.bisect.search import Search
 from fabdiff.commands.bisect.signals import CollapseRate, Sample
+from fabdiff.model.metrics import METRICS
 from fabdiff.stats.verdicts import Verdict
 from fabdiff.versions.git import Repository
 from history import History

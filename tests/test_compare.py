@@ -43,14 +43,6 @@ def test_the_same_change_the_other_way_is_better_and_exits_0(fabdiff, plain, med
     assert result["cells"][0]["verdict"] == "better"
 
 
-def test_versions_run_in_pairs_and_both_go_first(fabdiff, plain, out):
-    flags = ("--trials=8", "--seed=1", "--counting=off", "--margin=0%", "--out", out)
-    fabdiff("compare", plain, plain, *PINGPONG, *flags)
-    trials = trials_in(out)
-    assert [trial["round"] for trial in trials] == sorted(2 * list(range(8)))
-    assert {trial["side"] for trial in trials[::2]} == {plain, f"{plain}#2"}
-
-
 def test_report_gives_the_same_result_with_no_version_store(fabdiff, slowed, tmp_path):
     run, result = slowed
     again = fabdiff("report", run, "--format=JSON", env={"FABDIFF_HOME": str(tmp_path), "CC": "no"})
@@ -93,6 +85,7 @@ def test_a_crash_fails_its_cell_with_the_last_output_and_the_run_goes_on(
     assert crashed["verdict"] == "failed"
     assert "SIGSEGV" in crashed["reason"]
     assert "crashing as asked" in crashed["output"]
+    assert "crashing as asked" in (out / crashed["files"][0]).read_text()
     assert spared["metrics"]["latency_p50_us"]["pairs"] == 2
 
 

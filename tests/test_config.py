@@ -8,12 +8,14 @@ from hypothesis import strategies as st
 
 from fabdiff.base import units
 from fabdiff.base.errors import UsageError
-from fabdiff.model.axes import AXES, parse_axis
+from fabdiff.model.axes import parse_axis
+from fabdiff.model.catalogue import AXES
 from fabdiff.model.cells import Cell, expand
-from fabdiff.model.parsers import SCALARS
-from fabdiff.model.settings import Settings
+from fabdiff.model.flags import default_of
+from fabdiff.model.settings import SETTINGS, Settings
 from fabdiff.nodes.hardware import cpus
 from fabdiff.store.config import load_config
+from fake_driver import fake_plan
 from support import ROOT
 
 CONFIG = """# µ in a comment
@@ -48,7 +50,9 @@ def test_a_formatted_time_reads_back(nanoseconds):
 
 @given(st.text() | st.from_regex(r"[0-9_.e+-]{1,12} ?[a-z%]{0,3}", fullmatch=True))
 def test_no_text_raises_anything_but_a_usage_error(text):
-    for parse in (*SCALARS.values(), *(axis.parse for axis in AXES.values()), cpus.parse_list):
+    of_settings = [one.parse for one in SETTINGS.values() if one.parse and not one.repeats]
+    of_axes = [lambda text, name=name: parse_axis(name, [text]) for name in AXES]
+    for parse in (*of_settings, *of_axes, cpus.parse_list):
         with contextlib.suppress(UsageError):
             assert parse(text) is not None
 
@@ -126,6 +130,28 @@ def test_too_many_cells_are_refused(windows):
 
 
 def test_cpu_and_syscalls_gate_only_under_waits_that_sleep():
-    assert Settings().gates_of(Cell({"wait": "spin"})) == ["msgs_per_s"]
-    assert "syscalls_per_msg" in Settings().gates_of(Cell({"wait": "epoll"}))
-    assert Settings().gates_of(Cell({"workload": "idle"})) == ["cpu_cores", "empty_wakeups_per_s"]
+    axes = {"workload": ["stream", "idle"], "wait": ["spin", "epoll"]}
+    gates = fake_plan(axes=axes).method.gates
+    assert gates["wait=spin"] == ["msgs_per_s"]
+    assert "syscalls_per_msg" in gates["default"]
+    assert gates["workload=idle"] == ["cpu_cores", "empty_wakeups_per_s"]
+
+
+def test_a_setting_knows_that_it_was_given_even_at_its_default(tmp_path):
+    (path := tmp_path / "a.toml").write_text('on = "local"\nmargin = "5%"')
+    assert load_config(path).given_values() == {"margin": 0.05, "on": "local"}
+
+
+@pytest.mark.parametrize("name", [name for name, one in SETTINGS.items() if one.metavar])
+def test_the_default_that_help_shows_is_the_real_one(name):
+    with contextlib.suppress(UsageError):  # Some are words, such as "by cell".
+        if default := getattr(Settings(), name):
+            assert SETTINGS[name].parse(default_of(name)) == default
+    assert bool(default_of(name)) or getattr(Settings(), name) in (None, [])
+
+
+def test_ranks_are_refused_where_no_workload_has_them():
+    with pytest.raises(UsageError, match="Add --workload incast"):
+        expand({"ranks": [8]})
+    cells = expand({"workload": ["stream", "incast"], "ranks": [4, 8]})
+    assert [cell.ranks for cell in cells] == [2, 4, 8]

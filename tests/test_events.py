@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from fabdiff.nodes.hardware.perf_events import PMUS
-from support import BRIEF, run_pair, trials_in
+from support import BRIEF, run_two_ranks, trials_in
 
 ONCE = ("--workload=pingpong", "--trials=1", "--counting=off", *BRIEF)
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="counting the kernel's part needs root")
@@ -78,7 +78,7 @@ def test_an_event_can_gate(fabdiff, meddled, out):
 
 @needs_root
 def test_a_machine_wide_event_has_an_idle_baseline_and_perf_stands_in_for_papi(bench):
-    client, _ = run_pair(bench, client_options=["--event=clock;0;no_such::EVENT;1;0"])
+    client, _ = run_two_ranks(bench, client_options=["--event=clock;0;no_such::EVENT;1;0"])
     event = client.record["meters"]["machine_events"]["events"]["clock"]
     assert event["method"] == "perf"
     for count, enabled_ns, _ in (event["idle"], event["window"]):
@@ -108,7 +108,7 @@ def test_what_cannot_be_counted_is_null_with_the_reason_and_the_fix(fabdiff, pla
 )
 def test_no_permission_is_null_with_the_setting_to_change(bench):
     without_rights = ["setpriv", "--bounding-set=-all", "--inh-caps=-all"]
-    client, _ = run_pair(
+    client, _ = run_two_ranks(
         bench, client_prefix=without_rights, client_options=["--event=clock;0;;1;0"]
     )
     event = client.record["meters"]["machine_events"]["events"]["clock"]

@@ -65,8 +65,8 @@ def test_too_little_memory_is_never_a_regression(fabdiff, megabytes):
 @pytest.mark.parametrize("fault", ["1 / 0", "sys.exit(1)"])
 def test_an_internal_error_is_one_message_and_exit_3(fabdiff, fault):
     script = (
-        "import sys, fabdiff.cli, fabdiff.commands.report.stored as stored\n"
-        f"stored.load = lambda directory: {fault}\n"
+        "import sys, fabdiff.cli, fabdiff.commands.report.load as load\n"
+        f"load.load = lambda directory: {fault}\n"
         "fabdiff.cli.main()"
     )
     done = Fabdiff(fabdiff.home, [sys.executable, "-c", script])("report", EXAMPLE, expect=3)

@@ -1,24 +1,24 @@
 """What a failed trial is blamed on, and which failures are ever repeated."""
 
 import json
+from types import SimpleNamespace
 
 import msgspec
 import pytest
 
 from fabdiff.drivers.native.failures import Ended, find_cause
-from fabdiff.model.trial import Peer
+from fabdiff.model.trial import RankRecord
 from fabdiff.nodes.agent import Process
-from made_up import NEW, header_of, samples_of, trial_of
-from support import BRIEF, run_pair, trials_in
+from support import BRIEF, run_two_ranks, trials_in
 
 QUICK = ("--timeout=1s", "--retries=1", "--trials=1")
 
 
 def ended(role, code=3, *, killed=False, **record):
-    process = Process(None, 1)
+    process = Process(SimpleNamespace(name="n1"), 1)
     process.returncode, process.killed = code, killed
     fields = {"status": "failed", "reason": record.get("failure", "no")} | record
-    return Ended(role, process, msgspec.convert(fields, Peer) if record else None, "lib")
+    return Ended(role, process, msgspec.convert(fields, RankRecord) if record else None, "lib")
 
 
 def stall(sent, received):
@@ -53,8 +53,24 @@ def stall(sent, received):
 )
 def test_the_cause_is_told_by_its_kind_and_not_by_its_wording(one, other, failure, transient):
     for client, server in ((one, other), (other, one)):
-        cause = find_cause(ended("client", **client), ended("server", **server))
+        cause = find_cause([ended("client", **client), ended("server", **server)])
         assert (cause.failure, cause.transient) == (failure, transient)
+
+
+def test_among_many_ranks_the_killed_one_is_named_even_if_another_then_crashes():
+    others = [ended(name, failure="peer_left") for name in ("client", "rank 2")]
+    killed = ended("rank 3", -9)
+    cause = find_cause([*others, ended("server", failure="error"), killed])
+    assert cause.reason == "rank 3 (a client on n1) was ended by SIGKILL"
+    cause = find_cause([*others, ended("server", -11), killed])
+    assert (cause.failure, cause.transient) == ("crash", False)
+    assert cause.reason.endswith("SIGSEGV, and rank 3 (a client on n1) was ended by SIGKILL")
+
+
+def test_a_payload_that_one_of_many_clients_lost_shows_in_their_counts():
+    clients = [ended(name, failure="hang", **stall(9, 0)) for name in ("client", "rank 2")]
+    cause = find_cause([*clients, ended("server", failure="hang", **stall(0, 17))])
+    assert cause.reason == "payloads were lost: the clients sent 18, and only 17 arrived"
 
 
 @pytest.mark.parametrize(
@@ -75,15 +91,6 @@ def test_a_lost_payload_is_named_and_never_repeated(fabdiff, plain, meddled, out
     assert cell["failure"] == "lost_payload"
     fabdiff(*command, expect=3)
     assert [trial["side"] for trial in trials_in(out)].count(faulty) == 1
-
-
-def test_a_loss_that_an_older_fabdiff_took_for_a_hang_is_not_repeated_either():
-    reason = "the server failed: hung while waiting for payloads that were sent but never arrived"
-    trials = [
-        trial_of({}, NEW, number, status="failed", reason=text, transient=True)
-        for number, text in enumerate([reason, "the client was ended by SIGKILL"])
-    ]
-    assert [one.round for one in samples_of(header_of([{}]), trials).transient_failures()] == [1]
 
 
 @pytest.mark.parametrize(
@@ -108,7 +115,9 @@ def test_one_bad_payload_among_thousands_fails_its_cell(
 
 @pytest.mark.parametrize("options", [[], ["--raw"], ["--workload=contend"], ["--size=1m"]])
 def test_checking_every_payload_finds_no_fault_in_a_sound_library(bench, options):
-    assert [end.record["status"] for end in run_pair(bench, "--counting", *options)] == ["ok"] * 2
+    assert [end.record["status"] for end in run_two_ranks(bench, "--counting", *options)] == [
+        "ok"
+    ] * 2
 
 
 def test_the_watchdog_allows_a_large_job_more_time(fabdiff, meddled, out):

@@ -3,6 +3,7 @@
 `FABDIFF_FUZZ=100 pytest tests/test_fuzz.py` tries a hundred times as much.
 """
 
+import math
 import os
 import shutil
 import subprocess
@@ -13,21 +14,28 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from fabdiff.analysis.samples import read_run
-from fabdiff.base.errors import FabdiffError, UsageError
+from fabdiff.analysis.judging import judge_run
+from fabdiff.analysis.metrics import reader_of
+from fabdiff.analysis.samples import RunSamples, read_run
+from fabdiff.base.errors import FabdiffError, NotMeasuredError, UsageError
 from fabdiff.commands.doctor.hints_file import read_hints
 from fabdiff.commands.report.anonymizer import Anonymizer
-from fabdiff.drivers.native import failures
+from fabdiff.drivers.native.arguments import meter_options
+from fabdiff.drivers.native.failures import Ended, find_cause
+from fabdiff.drivers.native.messages import Messages
+from fabdiff.model.metrics import Formula, Metric
 from fabdiff.model.settings import Settings
+from fabdiff.model.trial import RankRecord
 from fabdiff.nodes import placement
 from fabdiff.nodes.agent import Node, NodeCommand, Process, wait_until
 from fabdiff.nodes.hardware import nic
-from fabdiff.nodes.hardware.sysfs import Tree
+from fabdiff.nodes.hardware.sysfs import SysfsSnapshot
 from fabdiff.nodes.meters import Meters
 from fabdiff.store import archive
 from fabdiff.store.config import load_config
 from fabdiff.store.directory import read_header
-from support import EXAMPLE, ROOT
+from made_up import NEW, as_header, as_trial, header_of, samples_of, trial_of
+from support import EXAMPLE, ROOT, cmake_build
 from sysfs import NIC, FakeNode
 
 EFFORT = int(os.environ.get("FABDIFF_FUZZ", "1"))
@@ -70,11 +78,17 @@ def mutations(draw, original):
 def test_the_c_parsers_survive_libfuzzer(tmp_path):
     if not shutil.which("clang"):
         pytest.skip("libFuzzer needs clang")
-    sources = [path for path in ROOT.glob("bench/**/*.c") if path.name != "main.c"]
-    sources = [path for path in sources if path.parent.name not in ("agent", "tap", "no_efa")]
-    flags = ["-g", "-D_GNU_SOURCE", "-fsanitize=fuzzer,address,undefined", "-fno-sanitize-recover"]
-    compile_ = ["clang", *flags, f"-I{ROOT}/bench", ROOT / "tests/c/fuzz.c", *sources, "-lfabric"]
-    subprocess.run(compile_, check=True, cwd=tmp_path)
+    sanitizers = "-fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover"
+    options = (
+        "-DCMAKE_C_COMPILER=clang",
+        f"-DCMAKE_C_FLAGS={sanitizers}",
+        "-DCMAKE_BUILD_TYPE=Debug",
+    )
+    core = cmake_build("fuzz", *options, target="core").with_name("libcore.a")
+    flags = ["-g", "-D_GNU_SOURCE", "-fsanitize=fuzzer,address,undefined", f"-I{ROOT}/bench"]
+    subprocess.run(
+        ["clang", *flags, ROOT / "tests/c/fuzz.c", core, "-lfabric"], check=True, cwd=tmp_path
+    )
     run = ["./a.out", f"-runs={100_000 * EFFORT}", "-max_len=1100", "-len_control=0"]
     done = subprocess.run(run, cwd=tmp_path, capture_output=True, text=True, errors="replace")
     assert done.returncode == 0, done.stderr[-3000:]
@@ -105,6 +119,10 @@ def test_damaged_hints_are_read_or_refused(tmp_path, content):
         assert all(value.isprintable() for value in read_hints(path).fields.values())
 
 
+LINES = (
+    b'noise\n{"protocol":1,"type":"listening","port":1}\n'
+    b'{"protocol":1,"type":"record","status":"ok","messages":5,"series":[[1,2]],"meters":{}}\n'
+)
 FRAMES = b"\nhello 0 2\n42out 1 5\nhelloerr 1 2\nhiexit 1 1\n0"
 
 
@@ -134,13 +152,30 @@ def test_damaged_frames_to_the_agent_end_it_cleanly(bench, tmp_path, frames):
 
 
 @fuzzing
-@given(mutations(b'{"role":"client","status":"ok","messages":5,"series":[[1,2]],"meters":{}}\n'))
-def test_a_damaged_record_is_read_or_named_as_missing(content):
+@given(mutations(LINES))
+def test_damaged_messages_are_read_or_the_record_is_named_as_missing(content):
     process = Process(None, 1)
     process.output, process.returncode = bytearray(content), 0
-    if failures.read_record(process) is None:
-        peer = failures.Ended("client", process, None, "lib")
-        assert "no record" in failures.find_cause(peer, peer).reason
+    if Messages(process).latest(RankRecord) is None:
+        ranks = [Ended(name, process, None, "lib") for name in ("client", "server")]
+        assert "no record" in find_cause(ranks).reason
+
+
+@fuzzing
+@given(mutations(b"min(1, per_second(sent * 2.5 - (cpu_ns + axis_size)) / per_message(messages))"))
+def test_a_damaged_formula_gives_a_figure_a_gap_or_a_refusal(content):
+    metric = Metric("m", "", formulas=(Formula("stream", content.decode(errors="replace")),))
+    run, trial = samples_of(header_of([{}])), as_trial(trial_of({}, NEW, 0))
+    with suppress(UsageError, NotMeasuredError), run.checking(trial):
+        assert 0 <= reader_of(metric)(run.counts_of(trial)) < math.inf
+
+
+@fuzzing
+@given(mutations(msgspec.json.encode(as_header(header_of([{"workload": "fanin"}])))))
+def test_a_damaged_header_is_judged_or_refused(tmp_path, content):
+    (tmp_path / "run.json").write_bytes(content)
+    with suppress(UsageError):
+        assert judge_run(RunSamples(read_header(tmp_path))).cells
 
 
 @fuzzing
@@ -170,14 +205,14 @@ def sysfs_dump(bench, tmp_path_factory):
     node.add_roce_nic()
     node.add_card(NIC)
     node.write("/sys/class/infiniband/mlx5_0/ports/1", {"hw_counters/out_of_buffer": 3})
-    return placement.place_peers([node], Settings())["client"].tree._entries
+    return placement.place_ranks([node], Settings())["client"].sysfs._entries
 
 
 class _Snapshot:
     name = "node"
 
     def __init__(self, entries):
-        self.read_tree = lambda patterns: Tree(entries)
+        self.read_files = lambda patterns: SysfsSnapshot(entries)
 
 
 @fuzzing
@@ -185,11 +220,11 @@ class _Snapshot:
 def test_odd_sysfs_contents_still_place_the_peers(sysfs_dump, data):
     changed = data.draw(st.dictionaries(st.sampled_from(sorted(sysfs_dump)), ODD_TEXT, max_size=8))
     entries = sysfs_dump | {path: (sysfs_dump[path][0], t.encode()) for path, t in changed.items()}
-    for one in placement.place_peers([_Snapshot(entries)], Settings()).values():
+    for one in placement.place_ranks([_Snapshot(entries)], Settings(), 3).values():
         assert one.cpus
-        meters = Meters(one, Settings(events=["uncore_iio_1/event=1/"]), None)
-        assert isinstance(meters.options("timing", uses_nic=True), list)
-        record = (one.host(), nic.all_ports(one.tree), meters.watch)
+        meters = Meters(one, Settings(events=["uncore_iio_1/event=1/"]))
+        assert isinstance(meter_options(meters, "timing", uses_nic=True), list)
+        record = (one.host(), nic.all_ports(one.sysfs), meters.watch)
         assert msgspec.json.decode(msgspec.json.encode(record))
 
 

@@ -7,7 +7,7 @@ import pytest
 
 from fabdiff.model.cells import Cell, expand
 from made_up import NEW, header_of, samples_of, trial_of
-from support import cmake_build, run_pair, trials_in
+from support import cmake_build, run_two_ranks, trials_in
 
 ONCE = ("--trials=1", "--counting=off")
 
@@ -44,7 +44,7 @@ def test_every_policy_moves_messages_and_does_work(measure, out):
 
 
 def test_contend_is_clean_under_thread_sanitizer(tmp_path):
-    bench = cmake_build(tmp_path, "-DCMAKE_C_FLAGS=-fsanitize=thread")
+    bench = cmake_build("tsan", "-DCMAKE_C_FLAGS=-fsanitize=thread", target="fabdiff-bench")
     # libfabric is not instrumented, so what it does inside, or as it unloads, is not ours to judge.
     (suppressions := tmp_path / "tsan.supp").write_text(
         "called_from_lib:libfabric.so.1\nmutex:_dl_call_fini\n"
@@ -54,7 +54,7 @@ def test_contend_is_clean_under_thread_sanitizer(tmp_path):
     launcher.write_text(f'#!/bin/sh\nexec setarch -R "{bench}" "$@"\n')
     launcher.chmod(0o755)
     for options in (["--policy=all"], ["--policy=trylock", "--threading=domain"], ["--policy=own"]):
-        ends = run_pair(
+        ends = run_two_ranks(
             launcher,
             "--workload=contend",
             *options,
@@ -98,7 +98,7 @@ def test_work_hides_a_slow_answer(bench, meddle):
     """The server takes 10 ms to answer, and the client works for 20 ms meanwhile."""
     env = {"LD_PRELOAD": str(meddle), "MEDDLE_DELAY_NS": "10000000"}
     options = ("--workload=overlap", "--compute=20ms", "--duration=300ms")
-    client, _ = run_pair(bench, *options, env=env, client_prefix=["env", "-u", "LD_PRELOAD"])
+    client, _ = run_two_ranks(bench, *options, env=env, client_prefix=["env", "-u", "LD_PRELOAD"])
     rounds, plain, computing, together = client.record["figures"].values()
     assert (plain >= 10e6 * rounds, computing >= 20e6 * rounds) == (True, True)
     assert computing < together < computing + plain
@@ -131,7 +131,7 @@ def test_contends_workers_are_seen_by_the_threads_meter(fabdiff, plain, out):
 
 
 def test_contends_server_reads_as_many_entries_as_batch_says(bench):
-    client, server = run_pair(bench, "--workload=contend", "--threads=1", "--batch=1")
+    client, server = run_two_ranks(bench, "--workload=contend", "--threads=1", "--batch=1")
     # A message takes two entries: its receive, and the send that answers it.
     assert server.record["latency"]["count"] >= 2 * client.record["messages"] - 64
 

@@ -6,7 +6,7 @@ import pytest
 import typer
 
 from fabdiff.cli.app import app
-from fabdiff.model.workloads import WAIT_SLEEPS, WORKLOADS
+from fabdiff.model.catalogue import WAITS, WORKLOADS
 from support import ROOT
 
 
@@ -25,7 +25,7 @@ def test_every_command_and_option_has_help():
 def test_the_help_names_every_workload_and_wait():
     options = {one.name: one.help for one in typer.main.get_command(app).commands["compare"].params}
     assert set(WORKLOADS) <= set(re.findall(r"[\w-]+", options["workload"]))
-    assert set(WAIT_SLEEPS) <= set(re.findall(r"[\w-]+", options["wait"]))
+    assert set(WAITS) <= set(re.findall(r"[\w-]+", options["wait"]))
 
 
 @pytest.mark.parametrize(

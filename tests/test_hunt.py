@@ -192,7 +192,7 @@ def test_compare_flags_two_kinds_of_start_and_points_to_hunt(fabdiff, plain, med
             {"rnr_naks": 1, "rnr_timer_ms": 655.36, "empty_wakeups": 90_000},
             ["receiver-not-ready stall", "descriptor spin"],
         ),
-        ({"lost_wakeups": 9}, ["lost wake-up"]),
+        ({"lost_wakeups": 9, "overslept_ms": 873}, ["lost wake-up"]),
         ({"share_a_core": True, "queued_cores": 0.9}, ["peers sharing a core"]),
         ({"syscalls": {"futex": 5000}}, ["lock contention"]),
     ],

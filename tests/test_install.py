@@ -2,6 +2,7 @@
 
 import os
 import pwd
+import shutil
 import subprocess
 import sys
 
@@ -47,7 +48,7 @@ def test_planted_syscalls_are_counted_by_name(venv, public_dir, meddle, user):
     fabdiff = Fabdiff(
         home, [venv / "bin/fabdiff"], user=user, group=account.pw_gid, extra_groups=[]
     )
-    base = fabdiff.version("system")
+    base, meddle = fabdiff.version("system"), shutil.copy(meddle, home)
     new = fabdiff.version("more", base, LD_PRELOAD=meddle, MEDDLE_GETPPIDS=3, MEDDLE_WRITES=5)
     flags = ("--workload=pingpong", "--gate=syscalls_per_msg", "--duration=50ms", "--out=run")
     (cell,) = fabdiff.json("compare", base, new, *flags, expect=1)["cells"]

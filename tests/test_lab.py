@@ -7,11 +7,11 @@ import signal
 
 import pytest
 
-from fabdiff.model.workloads import WORKLOADS
+from fabdiff.model.catalogue import WORKLOADS
+from fabdiff.model.trial import ROLES
 from fabdiff.nodes.agent import Node, NodeCommand
 from fabdiff.nodes.launchers import lab
 from fabdiff.nodes.launchers.lab import can_use_kvm
-from fabdiff.nodes.placement import ROLES
 from support import (
     ROOT,
     compile_c,
@@ -23,7 +23,7 @@ from support import (
     wait_for,
 )
 
-pytestmark = pytest.mark.charts
+pytestmark = [pytest.mark.charts, pytest.mark.heavy, pytest.mark.xdist_group("lab")]
 
 VERBS = ("--on=lab", "--provider=verbs")
 RXE_COUNTERS = "/sys/class/infiniband/rxe0/ports/1/hw_counters"
@@ -37,10 +37,13 @@ cq_data = "on"
 inject = "on"
 """
 
+# incast needs rdm endpoints, and has a test of its own.
+TWO_RANKS = [name for name in WORKLOADS if name != "incast"]
+
 # Every workload under epoll, and two of them spinning too.
 SWEEP = f"""
 [axes]
-workload = {list(WORKLOADS)}
+workload = {TWO_RANKS}
 wait = ["spin", "epoll"]
 eq = ["off", "epoll"]
 cq_data = ["off", "on"]
@@ -50,10 +53,10 @@ threads = 2
 suspend = "50ms"
 [[exclude]]
 wait = "spin"
-workload = {[name for name in WORKLOADS if name not in ("stream", "pingpong")]}
+workload = {[name for name in TWO_RANKS if name not in ("stream", "pingpong")]}
 [[exclude]]
 eq = "epoll"
-workload = {[name for name in WORKLOADS if name not in ("connect", "failover")]}
+workload = {[name for name in TWO_RANKS if name not in ("connect", "failover")]}
 [[exclude]]
 eq = "off"
 workload = ["connect", "failover"]
@@ -83,7 +86,7 @@ def sweep(fabdiff, tmp_path_factory, pytestconfig):
     return run, fabdiff.json("compare", *names, *flags, expect=(0, 3))
 
 
-@pytest.mark.parametrize("workload", WORKLOADS)
+@pytest.mark.parametrize("workload", TWO_RANKS)
 def test_every_workload_runs_on_verbs(sweep, workload):
     run, result = sweep
     ids = {cell["id"] for cell in result["cells"] if cell["cell"]["workload"] == workload}
@@ -201,7 +204,7 @@ def test_the_taps_counts_are_exact_for_a_known_program(fabdiff, bench, tmp_path,
         process = guest.run(
             [str(program)], {"LD_PRELOAD": str(bench.with_name("libfabdiff-tap.so"))}
         )
-        device = guest.read_tree([f"{RXE_COUNTERS}/*", "/sys/class/net/*"])
+        device = guest.read_files([f"{RXE_COUNTERS}/*", "/sys/class/net/*"])
         assert b"Read-only" in guest.run(["touch", str(tmp_path / "written")]).errors
     assert sorted(device.glob("/sys/class/net/*")) == ["/sys/class/net/dummy0", "/sys/class/net/lo"]
     assert process.returncode == 0, process.errors

@@ -3,7 +3,8 @@
 from fabdiff.analysis.judging import judge_run
 from fabdiff.commands.nightly import news
 from fabdiff.commands.nightly.result import NightResult
-from fabdiff.model.settings import Expectation, Settings
+from fabdiff.model.cells import Expectation
+from fabdiff.model.settings import Settings
 from made_up import NEW, header_of, pairs_of, samples_of, trial_of
 
 SPIN = {"wait": "spin"}

@@ -7,18 +7,19 @@ import sys
 import pytest
 
 from fabdiff.analysis import pcie_model
-from fabdiff.analysis.counts import NotMeasuredError, Reading
-from fabdiff.analysis.metrics import METRICS
-from fabdiff.base.errors import UsageError
+from fabdiff.analysis.counts import TrialCounts
+from fabdiff.analysis.metrics import READERS
+from fabdiff.base.errors import NotMeasuredError, UsageError
 from fabdiff.commands.doctor import calibrate
+from fabdiff.drivers.native.arguments import meter_options
 from fabdiff.model.cells import Cell
 from fabdiff.model.hosts import Card, Host, Link, Nic, Probe, Watch
 from fabdiff.model.settings import Settings
-from fabdiff.model.trial import Event, Meter, Peer
+from fabdiff.model.trial import Event, Meter, RankRecord
 from fabdiff.nodes.hardware import pci
 from fabdiff.nodes.hardware.uncore import find_uncore
 from fabdiff.nodes.meters import Meters
-from fabdiff.nodes.placement import place_peers
+from fabdiff.nodes.placement import place_ranks
 from sysfs import NIC
 
 AMD_FORMATS = {"event": "config:0-7,32-37", "umask": "config:8-15,24-27"}
@@ -31,13 +32,15 @@ def own_home(tmp_path, monkeypatch):
 
 def meters_on(node, **changes):
     settings = Settings(**changes)
-    return Meters(place_peers([node], settings)["client"], settings, None)
+    return Meters(place_ranks([node], settings)["client"], settings)
 
 
 def events(meters, kind="timing"):
     """Each event's label, with its CPU, PAPI name, PMU type and config."""
     options = [
-        o.removeprefix("--event=") for o in meters.options(kind, uses_nic=True) if "--event" in o
+        o.removeprefix("--event=")
+        for o in meter_options(meters, kind, uses_nic=True)
+        if "--event" in o
     ]
     fields = [option.split(";") for option in options]
     return {f[0]: (int(f[1]), f[2], int(f[3], 0), int(f[4], 0)) for f in fields}
@@ -62,7 +65,7 @@ def test_a_nic_behind_a_switch_is_mapped_to_its_root_ports_events(
     meters = meters_on(node, pcie_pmu=choice)
     assert events(meters)["pcie:device_read_bytes#0"] == (4, papi, 21, read_config)
     assert len(events(meters)) == len(events(meters, "counting")) == 3
-    assert meters.options("timing", uses_nic=False) == []
+    assert meter_options(meters, "timing", uses_nic=False) == []
 
 
 def test_our_skylake_encodings_are_libpfms(node):
@@ -108,7 +111,7 @@ def test_where_the_kernel_maps_nothing_every_stack_is_a_candidate(node):
     node.add_intel(0x8F, mapped=False)
     assert "--pcie-pmu" in meters_on(node).watch.gaps["pcie"]
     assert "it has uncore_iio_0" in meters_on(node, pcie_pmu="uncore_iio_9").watch.gaps["pcie"]
-    tree = place_peers([node], Settings())["client"].tree
+    tree = place_ranks([node], Settings())["client"].sysfs
     assert find_uncore(tree).candidates() == ["uncore_iio_0", "uncore_iio_1", "uncore_iio_2"]
 
 
@@ -148,7 +151,8 @@ def test_a_neighbour_is_placed_and_counted_where_that_is_possible(node, path, sh
     assert ("neighbour:device_write_bytes#1" in events(meters)) == counted
     assert ("neighbour" in meters.watch.gaps) != counted
     assert any(
-        o.startswith("--counter=neighbour:") for o in meters.options("timing", uses_nic=False)
+        o.startswith("--counter=neighbour:")
+        for o in meter_options(meters, "timing", uses_nic=False)
     )
 
 
@@ -157,14 +161,14 @@ def test_the_slowest_hop_is_the_link(node):
     node.add_card(NIC)
     node.add_card(pci.hops(NIC)[0], speed="8 GT/s", width=8)
     node.add_card(pci.hops(NIC)[1], speed="Unknown", width=0)
-    link = place_peers([node], Settings())["client"].nic.card.link
+    link = place_ranks([node], Settings())["client"].nic.card.link
     assert link == Link(8, 8)
     assert link.bytes_per_second == pytest.approx(8 * 984.6e6, rel=1e-4)
 
 
 def test_a_real_machines_root_port_and_link_are_found(node):
     node.unpack("hwloc-qib")
-    card = place_peers([node], Settings())["client"].nic.card
+    card = place_ranks([node], Settings())["client"].nic.card
     assert (card.root_bus, card.path[0], card.link) == ("0000:40", "0000:40:03.0", Link(8, 4))
 
 
@@ -177,7 +181,7 @@ def test_a_real_machines_root_port_and_link_are_found(node):
 )
 def test_only_real_machines_readable_counters_are_watched(node, tree, device, present, absent):
     node.unpack(tree)
-    options = " ".join(meters_on(node, device=device).options("timing", uses_nic=True))
+    options = " ".join(meter_options(meters_on(node, device=device), "timing", uses_nic=True))
     assert present in options
     assert absent not in options
 
@@ -217,11 +221,13 @@ def recorded(read_counts, write_counts, idle=(0, 1, 1)):
         }
         meters = {"machine_events": Meter(events=found)}
         peers.append(
-            Peer(status="ok", messages=moved, bytes=moved * 2**16, window_ns=10**9, meters=meters)
+            RankRecord(
+                status="ok", messages=moved, bytes=moved * 2**16, window_ns=10**9, meters=meters
+            )
         )
         watch = Watch(probes={"pcie": Probe("uncore_iio_1", 0, 0, scales)})
         hosts.append(Host(name=role, peer_nics={role: nic}, peer_watches={role: watch}))
-    return Reading(Cell({"workload": "write", "provider": "verbs"}), *peers, hosts)
+    return TrialCounts(Cell({"workload": "write", "provider": "verbs"}), peers, hosts)
 
 
 WORDS = 1000 * 2**16 // 4
@@ -233,18 +239,16 @@ def test_counts_are_scaled_for_multiplexing_and_lose_the_idle_baseline():
     reading = recorded(
         ((WORDS + 40_000) // 4, 10**9, 25 * 10**7), WHOLE, idle=(1000, 25 * 10**6, 25 * 10**6)
     )
-    assert METRICS["pcie_bytes_per_msg"].read(reading) == pytest.approx(2 * 2**16)
-    assert METRICS["pcie_bytes_per_s"].read(reading) == pytest.approx(1000 * 2**16)
-    assert METRICS["pcie_link_share"].read(reading) == pytest.approx(
-        1000 * 2**16 / 7877e6, rel=1e-3
-    )
+    assert READERS["pcie_bytes_per_msg"](reading) == pytest.approx(2 * 2**16)
+    assert READERS["pcie_bytes_per_s"](reading) == pytest.approx(1000 * 2**16)
+    assert READERS["pcie_link_share"](reading) == pytest.approx(1000 * 2**16 / 7877e6, rel=1e-3)
     with pytest.raises(NotMeasuredError, match="no event for mmio_write_bytes"):
-        METRICS["pcie_mmio_write_bytes_per_msg"].read(reading)
+        READERS["pcie_mmio_write_bytes_per_msg"](reading)
 
 
 def test_a_counter_that_never_ran_is_not_zero():
     with pytest.raises(NotMeasuredError, match="never had room"):
-        METRICS["pcie_bytes_per_msg"].read(recorded((0, 10**9, 0), WHOLE))
+        READERS["pcie_bytes_per_msg"](recorded((0, 10**9, 0), WHOLE))
 
 
 @pytest.mark.parametrize(("seen", "fix"), [(1.01, None), (0.0, "--pcie-pmu"), (8, "other traffic")])

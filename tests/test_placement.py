@@ -5,21 +5,22 @@ import pytest
 from fabdiff.base.errors import UsageError
 from fabdiff.model.cells import Cell
 from fabdiff.model.settings import Settings
-from fabdiff.nodes.placement import place_peers
+from fabdiff.nodes.placement import place_ranks
+from sysfs import FakeNode
 
 VERBS = Cell({"provider": "verbs"})
 
 
 def placed(node, **settings):
-    return place_peers([node], Settings(**settings)).values()
+    return place_ranks([node], Settings(**settings)).values()
 
 
 def test_peers_get_whole_cores_near_the_nic_and_its_interface(node):
     node.add_cpus()
     node.add_roce_nic()
     client, server = placed(node)
-    assert client.options(VERBS, device_chosen=False) == ["--cpus=4", "--address=eth1"]
-    assert server.options(Cell({}), device_chosen=False) == ["--cpus=6"]
+    assert (client.cpus_for(VERBS), client.address_for(uses_nic=True)) == ([4], "eth1")
+    assert (server.cpus_for(Cell({})), server.address_for(uses_nic=False)) == ([6], None)
     assert (client.nic.firmware, client.nic.numa_node, client.nic.mtu) == ("16.35.2000", 1, 9000)
     assert client.nic.gid.endswith("ffff:c000:0201")
 
@@ -28,7 +29,7 @@ def test_with_no_nic_cpu_0_comes_last_and_sockets_gets_a_second_core(node):
     node.add_cpus()
     client, server = placed(node)
     assert (client.nic, client.cpus, server.cpus) == (None, [2], [4])
-    assert client.options(Cell({"provider": "sockets"}), device_chosen=False) == ["--cpus=2,6"]
+    assert client.cpus_for(Cell({"provider": "sockets"})) == [2, 6]
 
 
 def test_a_port_is_chosen_by_state_name_or_address(node):
@@ -58,3 +59,26 @@ def test_real_machines_nics_are_described(node, name, expected):
     node.unpack(name)
     nic = next(iter(placed(node))).nic
     assert (nic.device, nic.link_layer, nic.numa_node, nic.card.address) == expected
+
+
+def test_ranks_beyond_the_cpus_share_any_but_the_servers(node):
+    node.add_cpus()
+    cpus = {name: one.cpus[0] for name, one in place_ranks([node], Settings(), 20).items()}
+    assert len(set(list(cpus.values())[:8])) == 8
+    assert [name for name, cpu in cpus.items() if cpu == cpus["server"]] == ["server"]
+
+
+def test_the_server_has_its_node_alone_and_the_clients_go_round_the_others(bench, tmp_path):
+    agent = bench.with_name("fabdiff-agent")
+    nodes = [FakeNode(tmp_path.resolve() / name, agent) for name in "abc"]
+    for node in nodes:
+        node.add_cpus()
+        node.write("/proc/sys/kernel/random", {"boot_id": str(id(node))})
+    placed = place_ranks(nodes, Settings(), 5).values()
+    assert [(nodes.index(one.node), one.cpus) for one in placed] == [
+        (0, [2]),
+        (1, [2]),
+        (2, [2]),
+        (0, [4]),
+        (2, [4]),
+    ]

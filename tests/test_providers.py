@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from fabdiff.model.workloads import WORKLOADS
+from fabdiff.model.catalogue import WORKLOADS
 from support import BRIEF, did_work, trials_in
 
 ONCE = ("--trials=1", "--counting=off", *BRIEF)

@@ -4,13 +4,13 @@ import json
 
 import pytest
 
-from fabdiff.model.workloads import WAIT_SLEEPS
-from support import BRIEF, did_work, run_pair, trials_in
+from fabdiff.model.catalogue import WAITS
+from support import BRIEF, did_work, run_two_ranks, trials_in
 
 pytestmark = pytest.mark.charts
 
 CELLS = [
-    *([f"--wait={wait}", "--size=4m"] for wait in WAIT_SLEEPS if wait != "epoll-naive"),
+    *([f"--wait={wait}", "--size=4m"] for wait in WAITS if wait != "epoll-naive"),
     *([f"--workload={name}"] for name in ("pingpong", "paced", "idle", "overrun", "overlap")),
     ["--workload=tagged", "--endpoint=rdm", "--provider=tcp;ofi_rxm", "--completion=selective"],
     ["--size=1", "--inject=on", "--window=1000"],
@@ -20,7 +20,9 @@ CELLS = [
 
 @pytest.mark.parametrize("options", CELLS, ids=" ".join)
 def test_plain_tcp_delivers_every_payload_intact_and_loses_no_wakeup(bench, options):
-    client, server = run_pair(bench, "--raw", "--counting", *options, env={"FI_PROVIDER": "none"})
+    client, server = run_two_ranks(
+        bench, "--raw", "--counting", *options, env={"FI_PROVIDER": "none"}
+    )
     assert (client.returncode, server.returncode) == (0, 0), client.stderr + server.stderr
     assert did_work(client.record, server.record)
     assert client.record["info"] == {"provider": "plain TCP"}
@@ -40,7 +42,7 @@ def test_the_floor_is_shown_beside_both_versions_and_never_judged(fabdiff, plain
     assert "floor: with no libfabric, syscalls_per_msg" in fabdiff("report", out).stdout
     assert "raw" in (out / "charts/waits-fanin-tcp-64b.svg").read_text()
     assert (
-        json.loads((out / "summary.json").read_text())["cells"]["pingpong, tcp, epoll, 64 B"][
+        json.loads((out / "summary.json").read_text())["cells"]["workload=pingpong"][
             "syscalls_per_msg"
         ][3]
         == calls["raw"]

@@ -15,10 +15,10 @@ import msgspec
 import pytest
 import typer
 
-from fabdiff.analysis.metrics import METRICS
 from fabdiff.base.errors import ExitCode
 from fabdiff.cli.app import app
-from fabdiff.model.axes import AXES
+from fabdiff.model.catalogue import AXES
+from fabdiff.model.metrics import METRICS
 from fabdiff.store.config import load_config
 from support import ROOT, Fabdiff, trials_in
 

@@ -20,10 +20,10 @@ from benchmarks.history_scale import write_nights
 from fabdiff.analysis.details import Details
 from fabdiff.commands.compare.charts import sweeps
 from fabdiff.commands.report.anonymizer import Anonymizer
-from fabdiff.model.workloads import WORKLOADS, Workload
 from fabdiff.report import markdown
 from fabdiff.report.layout import shell_lines
 from fabdiff.store.directory import read_header
+from fabdiff.store.format_1 import upgrade_header
 from made_up import header_of, pairs_of, samples_of
 from support import EXAMPLE, HOSTILE, ROOT, altered_example, parts_of_mail
 
@@ -257,9 +257,10 @@ def test_a_host_named_like_one_of_our_words_changes_no_cell():
     assert clean.command[2:] == ["--provider", "verbs", "--on", "ssh:host-1"]
 
 
-def test_a_workload_with_any_speed_is_charted(monkeypatch):
-    monkeypatch.setitem(WORKLOADS, "stream", Workload("gbit_per_s", ("window",)))
-    run = samples_of(header_of([{}]), pairs_of({}, 1))
+def test_a_workload_with_any_speed_is_charted():
+    header = upgrade_header(header_of([{}]))
+    header["catalogue"]["workloads"][0]["speed"] = "gbit_per_s"
+    run = samples_of(header, pairs_of({}, 1))
     chart = next(sweeps.by_wait(run, Details([])))
     assert "gbit_per_s (Gbit/s)" in chart.variables["panels"]
 

@@ -1,4 +1,4 @@
-"""Where the time goes, on made-up trials that each take a quarter of a second."""
+"""Where the time goes, on a fake driver whose trials each take a quarter of a second."""
 
 import random
 from collections import Counter
@@ -6,92 +6,90 @@ from collections import Counter
 import pytest
 
 from fabdiff.analysis.judging import judge_run
-from fabdiff.model.cells import Cell
-from fabdiff.runner.measuring import measure_cells
-from made_up import NEW, as_trial, header_of, samples_of, trial_of
+from fake_driver import compare
+from made_up import NEW
 
-STREAMS = [{"size": size} for size in range(1, 10)]
-IDLE = {"workload": "idle"}
+IDLE_ID = "workload=idle"
 
 
-class MadeUpSession:
-    """Its clock is the time of its trials. A version spins in `idle` if it is told to."""
+@pytest.fixture
+def spend(fake, out):
+    """Compare some streams and an idle cell, in which the new version spins if it is told to."""
 
-    testbeds = (None,)
+    def run(budget, streams, *, spins=False, noise=0.15, **settings):
+        dice = random.Random(1)
 
-    def __init__(self, cells, *, spins=False, noise=0.15, **config):
-        self.run = samples_of(header_of(cells, **config))
-        self.trials = []
-        self._spins, self._noise, self._dice = spins, noise, random.Random(1)
-
-    def elapsed(self):
-        return self.run.seconds
-
-    def _figures(self, job):
         def jitter():
-            return self._dice.lognormvariate(0, self._noise)
+            return dice.lognormvariate(0, noise)
 
-        if job.cell.values["workload"] == "idle":
-            return {"cores": jitter() * (1.8 if self._spins and job.side.label == NEW else 0.01)}
-        return {"rate": 1e5 * jitter(), "cores": jitter(), "calls": 4 * jitter()}
+        def figures(job, version):
+            if job.cell.workload.name == "idle":
+                return {"cores": jitter() * (1.8 if spins and version.name == NEW else 0.01)}
+            return {"rate": 1e5 * jitter(), "cores": jitter(), "calls": 4 * jitter()}
 
-    def measure(self, jobs, go_on, pair):
-        for job in jobs:
-            trial = trial_of(
-                job.cell.values, job.side.label, job.round, job.kind, **self._figures(job)
-            )
-            self.trials.append(trial)
-            self.run.add(as_trial(trial))
-            if not go_on():
-                return
+        fake.figures, sizes = figures, list(range(1, streams + 1))
+        axes = {"workload": ["stream", "idle"], "size": [*sizes, 64]}
+        exclude = [{"workload": ["idle"], "size": sizes}, {"workload": ["stream"], "size": [64]}]
+        return judge_run(
+            compare(out, axes=axes, exclude=exclude, budget=budget, seed=1, **settings)
+        )
 
-    def spend(self, budget):
-        measure_cells(self, list(self.run.cells.values()), budget, budget)
-        return judge_run(self.run)
+    return run
 
 
-def test_a_suspect_is_settled_before_any_other_cell_gets_a_second_pair():
-    session = MadeUpSession([*STREAMS, IDLE], spins=True)
-    result = session.spend(14)
+def test_a_suspect_is_settled_before_any_other_cell_gets_a_second_pair(fake, spend):
+    result = spend(14, 9, spins=True)
     assert (result.cells[-1].verdict, result.exit_code()) == ("worse", 1)
     last = max(
-        i
-        for i, t in enumerate(session.trials)
-        if t["kind"] == "timing" and t["cell"] == Cell(IDLE).id
+        i for i, job in enumerate(fake.jobs) if (job.kind, job.cell.id) == ("timing", IDLE_ID)
     )
-    assert {t["round"] for t in session.trials[:last] if t["cell"] != Cell(IDLE).id} == {0}
+    assert {job.round for job in fake.jobs[:last] if job.cell.id != IDLE_ID} == {0}
 
 
 @pytest.mark.parametrize(("budget", "verdict"), [(10, "worse"), (6, "inconclusive")])
-def test_a_suspect_gets_up_to_a_quarter_more_than_the_budget(budget, verdict):
-    session = MadeUpSession([*STREAMS, IDLE], spins=True)
-    idle = session.spend(budget).cells[-1]
+def test_a_suspect_gets_up_to_a_quarter_more_than_the_budget(fake, spend, budget, verdict):
+    idle = spend(budget, 9, spins=True).cells[-1]
     assert (idle.verdict, idle.suspect) == (verdict, verdict == "inconclusive")
-    assert budget < session.elapsed() <= 1.25 * budget
-    assert {trial["cell"] for trial in session.trials[4 * budget :]} == {idle.id}
+    assert budget < fake.seconds <= 1.25 * budget
+    assert {job.cell.id for job in fake.jobs[4 * budget :]} == {idle.id}
 
 
-def test_with_no_suspect_the_budget_holds_and_every_cell_gets_its_interval():
-    session = MadeUpSession([*STREAMS, IDLE], noise=0.08)
-    result = session.spend(100)
-    assert session.elapsed() == 100
+def test_with_no_suspect_the_budget_holds_and_every_cell_gets_its_interval(fake, spend):
+    result = spend(100, 9, noise=0.08)
+    assert fake.seconds == 100
     assert min(gate.pairs for cell in result.cells for gate in cell.gates().values()) >= 8
 
 
-def test_time_goes_to_the_undecided_cells():
-    undecided, decided = MadeUpSession([STREAMS[0], IDLE], spins=True).spend(60).cells
+def test_time_goes_to_the_undecided_cells(spend):
+    undecided, decided = spend(60, 1, spins=True).cells
     assert (undecided.verdict, decided.verdict) == ("inconclusive", "worse")
     assert undecided.metrics["msgs_per_s"].pairs > 2 * decided.metrics["cpu_cores"].pairs
 
 
-def test_a_decided_run_stops_and_has_counting_trials_for_its_explanations():
-    session = MadeUpSession([IDLE], spins=True)
-    assert session.spend(1000).cells[0].verdict == "worse"
-    rounds = Counter(trial["kind"] for trial in session.trials if trial["side"] == NEW)
+def test_a_decided_run_stops_and_has_counting_trials_for_its_explanations(fake, spend):
+    assert spend(1000, 0, spins=True).cells[0].verdict == "worse"
+    rounds = Counter(job.kind for job in fake.jobs if job.side.label == NEW)
     assert (rounds["timing"], rounds["counting"]) == (12, 8)
 
 
-def test_a_limit_on_trials_holds_for_a_suspect_too():
-    session = MadeUpSession([IDLE], spins=True, trials=3)
-    assert session.spend(1000).cells[0].suspect
-    assert len(session.trials) == 2 * 2 * 3
+def test_a_limit_on_trials_holds_for_a_suspect_too(fake, spend):
+    assert spend(1000, 0, spins=True, trials=3).cells[0].suspect
+    assert len(fake.jobs) == 2 * 2 * 3
+
+
+def test_versions_run_in_pairs_and_both_go_first(fake, out):
+    compare(out, trials=8, seed=1, counting=False, stop_early=False)
+    assert [job.round for job in fake.jobs] == sorted(2 * list(range(8)))
+    assert len({job.side.label for job in fake.jobs[::2]}) == 2
+
+
+def test_each_cell_stays_on_one_testbed(fake, out):
+    fake.testbeds = 2
+    run = compare(out, axes={"size": [1, 2, 3]}, trials=2)
+    assert [run.of(cell_id, NEW).hosts for cell_id in run.cells] == [0, 1, 0]
+    assert run.trials == 3 * 2 * 2 * 2
+
+
+def test_cells_with_no_pair_are_counted_apart_and_most_of_them_fail_the_run(fake, out):
+    result = judge_run(compare(out, axes={"size": list(range(1, 21))}, budget=1))
+    assert (result.tally()["not measured"], result.exit_code()) == (18, 3)

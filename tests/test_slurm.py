@@ -20,7 +20,11 @@ from support import (
     wait_for,
 )
 
-pytestmark = pytest.mark.skipif(os.geteuid() != 0, reason="starting Slurm needs root")
+pytestmark = [
+    pytest.mark.skipif(os.geteuid() != 0, reason="starting Slurm needs root"),
+    pytest.mark.heavy,
+    pytest.mark.xdist_group("slurm"),
+]
 
 
 @pytest.fixture(scope="module")

@@ -12,6 +12,7 @@ from cluster import CONTROL, FABRIC, NODES, open_cluster
 from support import (
     BRIEF,
     ENDLESS,
+    KEPT,
     Fabdiff,
     count_trials,
     descendants,
@@ -20,13 +21,17 @@ from support import (
     wait_for,
 )
 
-pytestmark = pytest.mark.skipif(os.geteuid() != 0, reason="network namespaces need root")
+pytestmark = [
+    pytest.mark.skipif(os.geteuid() != 0, reason="network namespaces need root"),
+    pytest.mark.heavy,
+    pytest.mark.xdist_group("ssh"),
+]
 ON = f"--on=ssh:{','.join(NODES)}"
 
 
 @pytest.fixture
-def cluster(tmp_path_factory, public_dir):
-    with open_cluster(tmp_path_factory.mktemp("cluster"), hidden=public_dir) as cluster:
+def cluster(tmp_path_factory):
+    with open_cluster(tmp_path_factory.mktemp("cluster"), hidden=KEPT) as cluster:
         yield cluster
 
 
@@ -52,7 +57,7 @@ def test_two_nodes_compare_over_one_connection_each(head, cluster, plain, meddle
     assert fabric_bytes(cluster) > trial["server"]["bytes"]
     assert trial["server"]["env"] == {}
     # The node that shares our files uses them in place; the other got copies, now removed.
-    assert trial["client"]["library"]["libfabric"].startswith(str(head.home))
+    assert trial["client"]["library"]["libfabric"].startswith(str(KEPT))
     assert trial["server"]["library"]["libfabric"].startswith(str(cluster.scratch(NODES[1])))
     assert not [path for node in NODES for path in cluster.scratch(node).iterdir()]
 
@@ -89,7 +94,7 @@ def test_a_node_that_cannot_be_reached_is_named_with_the_fix(head, cluster, plai
     assert "`ssh node-b true`" in message
 
 
-@pytest.mark.parametrize("hosts", ["", "a,b,c", "-oProxyCommand=id,b", "a;id,b", "a b,c"])
+@pytest.mark.parametrize("hosts", ["", "a,,c", "-oProxyCommand=id,b", "a;id,b", "a b,c"])
 def test_host_names_that_could_be_commands_are_refused(fabdiff, plain, hosts):
     assert "name two hosts" in fabdiff.refuses("compare", plain, plain, f"--on=ssh:{hosts}")
 

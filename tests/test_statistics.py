@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from fabdiff.analysis.gates import signed_logs
-from fabdiff.analysis.metrics import METRICS
+from fabdiff.model.metrics import METRICS
 from fabdiff.stats.betting import Bets, fewest_pairs
-from fabdiff.stats.medians import median_with_interval
+from fabdiff.stats.intervals import median_with_interval
 from fabdiff.stats.verdicts import (
     Pairs,
     Rule,

@@ -58,7 +58,7 @@ def test_trials_are_read_once_however_they_were_saved(fabdiff, run, change):
         ("run.json", b'"wait": "spin"', b'"wait": "spin", "ranks": 4', "does not know ranks 4"),
         ("run.json", b'"label": "old"', b'"label": "other"', "does not list its version"),
         ("trials.jsonl", b"wait=spin", b"wait=yield", "does not list its cell"),
-        ("trials.jsonl", b'"client":', b'"peer":', "lacks a peer's record"),
+        ("trials.jsonl", b'"client":', b'"peer":', "lacks a rank's record"),
         ("trials.jsonl", b"\n", b" ", "line 1 is damaged"),
     ],
 )

@@ -8,7 +8,7 @@ import pytest
 
 from fabdiff.analysis.judging import judge_run
 from made_up import BASE, NEW, header_of, pairs_of, samples_of, write_run
-from support import BRIEF, count_trials
+from support import BRIEF
 
 IDLE, SPIN = {"workload": "idle"}, {"wait": "spin"}
 PINGPONG = ("--workload=pingpong", "--wait=spin", "--counting=off", *BRIEF)
@@ -63,14 +63,11 @@ def test_a_gain_beside_a_suspect_is_not_better():
     assert (cell.verdict, cell.suspect) == ("inconclusive", True)
 
 
-def test_cells_with_no_pair_are_counted_apart_and_most_of_them_fail_the_run(fabdiff, plain, out):
-    sizes = ",".join(map(str, range(1, 201)))
-    flags = (f"--size={sizes}", "--budget=1s", "--out", out)
-    result = fabdiff.json("compare", plain, plain, *flags, expect=3)
-    unmeasured = [cell for cell in result["cells"] if not cell["measured"]]
-    assert len(unmeasured) >= 200 - count_trials(out) // 2
-    assert int(junit_of(fabdiff, out).get("skipped")) == len(unmeasured)
-    assert " not measured; " in fabdiff("report", out).stdout
+def test_cells_with_no_pair_are_skipped_in_junit_and_counted_in_the_text(fabdiff, out):
+    cells = [SPIN | {"size": size} for size in range(1, 5)]
+    write_run(out, header_of(cells), pairs_of(cells[0], 9))
+    assert junit_of(fabdiff, out).get("skipped") == "3"
+    assert "3 not measured, 1 same; " in fabdiff("report", out).stdout
 
 
 @pytest.mark.parametrize(("reached", "code"), [(4, 0), (3, 4), (2, 4), (1, 3), (0, 3)])
@@ -130,7 +127,7 @@ def test_a_gate_that_a_cell_does_not_have_is_not_missed():
 def test_a_figure_that_no_peer_recorded_is_null_and_not_zero():
     cell = {"workload": "contend"}
     work = judged([cell], pairs_of(cell, 2)).cells[0].metrics["work_per_s"]
-    assert (work.new, work.reason) == (None, "neither peer recorded its work_units")
+    assert (work.new, work.reason) == (None, "no rank recorded its work_units")
 
 
 def test_a_trial_that_was_cut_short_shows_in_every_report(fabdiff, out):

@@ -1,9 +1,10 @@
+import os
 import shutil
 from pathlib import Path
 
 import pytest
 
-from support import BRIEF, SOURCES, Fabdiff, cmake_build, run_pair, trials_in
+from support import BRIEF, SOURCES, Fabdiff, cmake_build, run_two_ranks, trials_in
 
 SYSTEM_LIBRARY = next(Path("/usr/lib").glob("*/libfabric.so.1"))
 
@@ -53,12 +54,15 @@ def test_a_library_that_changed_is_refused_and_can_be_pinned_again(fabdiff, tmp_
     assert prefix.exists()
 
 
-def test_a_derived_version_inherits_variables_and_shares_the_build(fabdiff, plain):
-    builds = set((fabdiff.home / "cache/builds").glob("bench-*"))
+def test_a_derived_version_inherits_variables_and_shares_the_build(fabdiff, plain, tmp_path):
     parent = fabdiff.version("parent", plain, FI_A="1", FI_B="1")
     child = fabdiff.version("child", parent, FI_B="2")
     assert listed(fabdiff, child)["env"] == {"FI_A": "1", "FI_B": "2"}
-    assert set((fabdiff.home / "cache/builds").glob("bench-*")) == builds
+    # Only a build would run ldd.
+    (tmp_path / "ldd").symlink_to("/bin/false")
+    fabdiff(
+        "versions", "add", "grandchild", child, env={"PATH": f"{tmp_path}:{os.environ['PATH']}"}
+    )
 
 
 def test_only_the_versions_own_variables_reach_the_peers(fabdiff, plain, out):
@@ -107,10 +111,8 @@ def test_no_compiler_is_named_as_the_cause(tmp_path):
     assert "Install gcc" in message
 
 
-def test_plain_cmake_builds_the_benchmark_against_a_prefix(fabdiff, tmp_path):
+def test_plain_cmake_builds_the_benchmark_against_a_prefix(fabdiff):
     prefix = Path(listed(fabdiff, fabdiff.version("1.15.2"))["library"]).parents[1]
-    link = tmp_path / "prefix"
-    link.symlink_to(prefix)
-    bench = cmake_build(tmp_path / "build", f"-DLIBFABRIC_ROOT={link}", "-DFABDIFF_WERROR=ON")
-    client, _ = run_pair(bench)
+    bench = cmake_build("1.15.2", f"-DLIBFABRIC_ROOT={prefix.resolve()}", "-DFABDIFF_WERROR=ON")
+    client, _ = run_two_ranks(bench)
     assert (client.record["status"], client.record["library"]["release"]) == ("ok", "1.15.2")

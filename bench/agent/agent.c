@@ -234,7 +234,7 @@ static void reap(struct child *c)
 		return;
 	kill(-c->pid, SIGKILL);
 	if (info.si_code != CLD_EXITED || info.si_status)
-		remove_litter_of(c->pid);
+		remove_shm_files_of(c->pid);
 	waitpid(c->pid, NULL, 0);
 	c->pid = 0;
 	while (forward(c, OUTPUT) || forward(c, ERRORS))

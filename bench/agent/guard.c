@@ -54,7 +54,7 @@ static pid_t reap_one(int options, int *status)
 	if (waitid(P_ALL, 0, &ended, WEXITED | WNOWAIT | options) ||
 	    !ended.si_pid)
 		return 0;
-	remove_litter_of(ended.si_pid);
+	remove_shm_files_of(ended.si_pid);
 	return waitpid(ended.si_pid, status, 0);
 }
 

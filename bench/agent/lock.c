@@ -1,26 +1,28 @@
 #include <fcntl.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 
 #include "agent/lock.h"
 
-/* Not $TMPDIR: every user's runs must find the same file. */
-#define LOCK_FILE "/tmp/fabdiff.lock"
+/* Every user's runs must find the same file, so it is not in $TMPDIR. */
+#define USUAL_LOCK_FILE "/tmp/fabdiff.lock"
 #define FLAGS (O_RDONLY | O_NOFOLLOW | O_NONBLOCK)
 
 int hold_machine_lock(void)
 {
+	const char *chosen = getenv("FABDIFF_LOCK");
+	const char *path = chosen && *chosen ? chosen : USUAL_LOCK_FILE;
 	int fd;
 
 	umask(0);
-	/* The kernel may refuse O_CREAT alone on another user's file in /tmp.
-	 */
-	fd = open(LOCK_FILE, FLAGS | O_CREAT | O_EXCL, 0444);
+	/* O_CREAT alone may be refused on another user's file in /tmp. */
+	fd = open(path, FLAGS | O_CREAT | O_EXCL, 0444);
 	if (fd < 0)
-		fd = open(LOCK_FILE, FLAGS);
+		fd = open(path, FLAGS);
 	if (fd < 0 || flock(fd, LOCK_EX)) {
-		perror(LOCK_FILE);
+		perror(path);
 		return 1;
 	}
 	puts("locked");

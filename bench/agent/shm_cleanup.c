@@ -6,7 +6,7 @@
 #include "agent/shm_cleanup.h"
 
 /* The shm provider names each 16 MiB region after the process that made it. */
-void remove_litter_of(pid_t child)
+void remove_shm_files_of(pid_t child)
 {
 	char pattern[64];
 	glob_t found;

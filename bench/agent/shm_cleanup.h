@@ -5,6 +5,6 @@
 #include <sys/types.h>
 
 /* The child must have ended and not been reaped, so that the id is its own. */
-void remove_litter_of(pid_t child);
+void remove_shm_files_of(pid_t child);
 
 #endif

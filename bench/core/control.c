@@ -1,18 +1,31 @@
+#include <endian.h>
 #include <errno.h>
 #include <netdb.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <poll.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "core/control.h"
-#include "core/outcome.h"
+#include "core/protocol.h"
+#include "support/outcome.h"
 
-#define MAX_CALLERS 16
+/* There is room for every client, and for a few strangers. */
+#define MAX_CALLERS (MAX_RANKS + 16)
 #define CONNECT_PATIENCE_NS (3 * NS_PER_S)
 #define CONNECT_RETRY_NS (20 * NS_PER_MS)
+
+struct header {
+	uint32_t type, size;
+};
+
+struct hello {
+	char token[CONTROL_TOKEN_SIZE];
+	uint32_t rank;
+};
 
 static int resolve(const char *where, struct addrinfo **found)
 {
@@ -71,7 +84,7 @@ static int open_listener(const char *where)
 		close(fd);
 		return ret;
 	}
-	fprintf(stderr, "listening on %s:%s\n", host, port);
+	protocol_say_listening(host, (unsigned)strtoul(port, NULL, 10));
 	return fd;
 }
 
@@ -81,17 +94,23 @@ static void pad_token(char padded[CONTROL_TOKEN_SIZE], const char *token)
 	memcpy(padded, token, strnlen(token, CONTROL_TOKEN_SIZE));
 }
 
-static bool presents_token(int fd, const char *token)
+/* Returns the rank that a caller with the right token claims, or else 0. */
+static unsigned read_hello(int fd, const char *token)
 {
-	char expected[CONTROL_TOKEN_SIZE], given[CONTROL_TOKEN_SIZE];
+	char expected[CONTROL_TOKEN_SIZE];
+	struct {
+		struct header header;
+		struct hello body;
+	} given;
 	int difference = 0;
 
-	if (recv(fd, given, sizeof(given), MSG_DONTWAIT) != sizeof(given))
-		return false;
+	if (recv(fd, &given, sizeof(given), MSG_DONTWAIT) != sizeof(given) ||
+	    le32toh(given.header.type) != CONTROL_HELLO)
+		return 0;
 	pad_token(expected, token);
-	for (size_t i = 0; i < sizeof(given); i++)
-		difference |= given[i] ^ expected[i];
-	return !difference;
+	for (size_t i = 0; i < sizeof(expected); i++)
+		difference |= given.body.token[i] ^ expected[i];
+	return difference ? 0 : le32toh(given.body.rank);
 }
 
 static void hang_up(struct pollfd *caller)
@@ -101,56 +120,89 @@ static void hang_up(struct pollfd *caller)
 	caller->fd = -1;
 }
 
-/* Callers are heard side by side, so a silent one cannot hold up the peer. */
-static int admit_peer(int listener, const char *token)
+/* Returns 1 if the caller became a client, 0 for a stranger, or -1. */
+static int hear_caller(struct control *c, struct pollfd *caller,
+		       const char *token)
+{
+	unsigned rank = read_hello(caller->fd, token);
+
+	if (!rank) {
+		hang_up(caller);
+		return 0;
+	}
+	if (rank >= c->ranks)
+		return fail(
+			0,
+			"a client has rank %u, and this trial has %u ranks; "
+			"give all the same options",
+			rank, c->ranks);
+	if (c->fds[rank] >= 0)
+		return fail(
+			0, "two clients have rank %u; give each its own --rank",
+			rank);
+	c->fds[rank] = caller->fd;
+	caller->fd = -1;
+	set_option(c->fds[rank], IPPROTO_TCP, TCP_NODELAY, 1);
+	return 1;
+}
+
+/* Callers are heard side by side, so a silent one cannot hold up a client. */
+static int admit_clients(struct control *c, int listener, const char *token)
 {
 	struct pollfd fds[MAX_CALLERS + 1];
-	unsigned arrivals = 0;
-	int peer = -1;
+	unsigned arrivals = 0, missing = c->ranks - 1;
+	int ret = 0;
 
 	for (int i = 0; i < MAX_CALLERS; i++)
 		fds[i] = (struct pollfd){.fd = -1, .events = POLLIN};
 	fds[MAX_CALLERS] = (struct pollfd){.fd = listener, .events = POLLIN};
-	while (peer < 0) {
+	while (missing && ret >= 0) {
 		if (poll(fds, ARRAY_SIZE(fds), -1) < 0)
 			continue;
-		for (int i = 0; i < MAX_CALLERS && peer < 0; i++) {
-			if (!fds[i].revents)
-				continue;
-			if (presents_token(fds[i].fd, token))
-				peer = dup(fds[i].fd);
-			hang_up(&fds[i]);
+		for (int i = 0; i < MAX_CALLERS && missing && ret >= 0; i++) {
+			ret = fds[i].revents ? hear_caller(c, &fds[i], token)
+					     : 0;
+			missing -= ret > 0;
 		}
 		if (fds[MAX_CALLERS].revents) {
 			struct pollfd *oldest = &fds[arrivals++ % MAX_CALLERS];
 
 			hang_up(oldest);
-			oldest->fd = accept(listener, NULL, NULL);
+			oldest->fd =
+				accept4(listener, NULL, NULL, SOCK_CLOEXEC);
 		}
 	}
 	for (int i = 0; i < MAX_CALLERS; i++)
 		hang_up(&fds[i]);
-	return peer;
+	return ret < 0 ? -1 : 0;
+}
+
+void control_init(struct control *c, unsigned rank, unsigned ranks)
+{
+	c->rank = rank;
+	c->ranks = ranks;
+	for (int i = 0; i < MAX_RANKS; i++)
+		c->fds[i] = -1;
 }
 
 int control_accept(struct control *c, const char *where, const char *token)
 {
-	int listener = open_listener(where);
+	int listener = open_listener(where), ret;
 
 	if (listener < 0)
 		return -1;
-	c->fd = admit_peer(listener, token);
+	ret = admit_clients(c, listener, token);
 	close(listener);
-	set_option(c->fd, IPPROTO_TCP, TCP_NODELAY, 1);
-	return 0;
+	return ret;
 }
 
 static int try_connect(struct control *c, const struct addrinfo *to)
 {
 	int ret;
 
-	c->fd = socket(to->ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
-	if (!connect(c->fd, to->ai_addr, to->ai_addrlen))
+	c->fds[SERVER_RANK] =
+		socket(to->ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
+	if (!connect(c->fds[SERVER_RANK], to->ai_addr, to->ai_addrlen))
 		return 0;
 	ret = -errno;
 	control_close(c);
@@ -160,7 +212,7 @@ static int try_connect(struct control *c, const struct addrinfo *to)
 int control_connect(struct control *c, const char *where, const char *token)
 {
 	uint64_t deadline = now_ns() + CONNECT_PATIENCE_NS;
-	char padded[CONTROL_TOKEN_SIZE];
+	struct hello hello = {.rank = htole32(c->rank)};
 	struct addrinfo *found;
 	int ret;
 
@@ -174,59 +226,135 @@ int control_connect(struct control *c, const char *where, const char *token)
 	if (ret)
 		return fail_as(FAILURE_CONNECTION, ret,
 			       "cannot reach the control socket at %s", where);
-	set_option(c->fd, IPPROTO_TCP, TCP_NODELAY, 1);
-	pad_token(padded, token);
-	return control_send(c, padded, sizeof(padded));
+	set_option(c->fds[SERVER_RANK], IPPROTO_TCP, TCP_NODELAY, 1);
+	pad_token(hello.token, token);
+	return control_send(c, SERVER_RANK, CONTROL_HELLO, &hello,
+			    sizeof(hello));
 }
 
 void control_close(struct control *c)
 {
-	if (c->fd >= 0)
-		close(c->fd);
-	c->fd = -1;
+	for (unsigned rank = 0; rank < c->ranks; rank++) {
+		if (c->fds[rank] >= 0)
+			close(c->fds[rank]);
+		c->fds[rank] = -1;
+	}
 }
 
-static int peer_left(void)
+static int peer_left(const struct control *c, unsigned rank)
 {
+	if (c->ranks > 2)
+		return fail_as(FAILURE_PEER_LEFT, 0,
+			       "rank %u closed the control socket", rank);
 	return fail_as(FAILURE_PEER_LEFT, 0,
 		       "the peer closed the control socket");
 }
 
-int control_send(struct control *c, const void *data, size_t size)
-{
-	if (send(c->fd, data, size, MSG_NOSIGNAL) != (ssize_t)size)
-		return peer_left();
-	return 0;
-}
-
-int control_recv(struct control *c, void *data, size_t size)
+static bool send_all(int fd, const char *data, size_t size, int flags)
 {
 	for (size_t done = 0; done < size;) {
-		ssize_t got = recv(c->fd, (char *)data + done, size - done, 0);
+		ssize_t sent = send(fd, data + done, size - done,
+				    flags | MSG_NOSIGNAL);
+
+		if (sent > 0)
+			done += (size_t)sent;
+		else if (errno != EINTR)
+			return false;
+	}
+	return true;
+}
+
+static bool recv_all(int fd, char *data, size_t size)
+{
+	for (size_t done = 0; done < size;) {
+		ssize_t got = recv(fd, data + done, size - done, 0);
 
 		if (got > 0)
 			done += (size_t)got;
 		else if (!got || errno != EINTR)
-			return peer_left();
+			return false;
 	}
+	return true;
+}
+
+int control_send(struct control *c, unsigned to, enum control_type type,
+		 const void *body, size_t size)
+{
+	struct header header = {htole32(type), htole32((uint32_t)size)};
+
+	/* MSG_MORE keeps the header and the body in one packet. */
+	if (!send_all(c->fds[to], (const char *)&header, sizeof(header),
+		      size ? MSG_MORE : 0) ||
+	    !send_all(c->fds[to], body, size, 0))
+		return peer_left(c, to);
 	return 0;
 }
 
-int control_swap(struct control *c, const void *mine, void *theirs, size_t size)
+int control_recv(struct control *c, unsigned from, enum control_type type,
+		 void *body, size_t size)
 {
-	return control_send(c, mine, size) ? -1 : control_recv(c, theirs, size);
+	struct header header;
+
+	if (!recv_all(c->fds[from], (char *)&header, sizeof(header)))
+		return peer_left(c, from);
+	if (le32toh(header.type) != type || le32toh(header.size) != size)
+		return fail(0,
+			    "rank %u sent a control message of type %u with %u "
+			    "bytes, where type %d with %zu was due; build all "
+			    "ranks from one fabdiff",
+			    from, le32toh(header.type), le32toh(header.size),
+			    type, size);
+	return recv_all(c->fds[from], body, size) ? 0 : peer_left(c, from);
 }
 
-bool control_has_input(struct control *c, int timeout_ms)
+static int await_input(struct control *c, unsigned from,
+		       const struct control_idle *idle)
 {
-	struct pollfd fd = {.fd = c->fd, .events = POLLIN};
+	struct pollfd fd = {.fd = c->fds[from], .events = POLLIN};
 
-	return poll(&fd, 1, timeout_ms) > 0;
+	while (idle && poll(&fd, 1, 1) <= 0)
+		if (idle->run(idle->context))
+			return -1;
+	return 0;
+}
+
+static int gather_as_server(struct control *c, enum control_type type,
+			    char *all, size_t item_size,
+			    const struct control_idle *idle)
+{
+	for (unsigned rank = FIRST_CLIENT_RANK; rank < c->ranks; rank++)
+		if (await_input(c, rank, idle) ||
+		    control_recv(c, rank, type, all + rank * item_size,
+				 item_size))
+			return -1;
+	for (unsigned rank = FIRST_CLIENT_RANK; rank < c->ranks; rank++)
+		if (control_send(c, rank, type, all, c->ranks * item_size))
+			return -1;
+	return 0;
+}
+
+int control_all_gather(struct control *c, enum control_type type, void *all,
+		       size_t item_size, const struct control_idle *idle)
+{
+	if (c->rank == SERVER_RANK)
+		return gather_as_server(c, type, all, item_size, idle);
+	if (control_send(c, SERVER_RANK, type,
+			 (char *)all + c->rank * item_size, item_size) ||
+	    await_input(c, SERVER_RANK, idle))
+		return -1;
+	return control_recv(c, SERVER_RANK, type, all, c->ranks * item_size);
+}
+
+int control_barrier(struct control *c, const struct control_idle *idle)
+{
+	char nothing;
+
+	return control_all_gather(c, CONTROL_BARRIER, &nothing, 0, idle);
 }
 
 int control_local_host(struct control *c, char *host, size_t size)
 {
 	char port[NI_MAXSERV];
 
-	return name_of(c->fd, host, size, port);
+	return name_of(c->fds[control_peer(c)], host, size, port);
 }

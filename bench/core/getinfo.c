@@ -1,9 +1,10 @@
 #include <strings.h>
 
 #include "core/getinfo.h"
-#include "core/outcome.h"
+#include "core/protocol.h"
 #include "fabric/diagnose.h"
 #include "fabric/fabric.h"
+#include "support/outcome.h"
 
 static int parse_flags(struct query *query, const char *text)
 {
@@ -58,31 +59,30 @@ static int take_hints(const struct options *o, struct query *query,
 	return 0;
 }
 
-static void write_providers(const struct query *query, struct json *j)
+/* Frees the answers. */
+static void write_providers(struct fi_info *answers, struct json *j)
 {
-	struct fi_info *answers;
-
 	json_open_array(j, "providers");
-	if (!fi_getinfo(query->api, NULL, NULL, 0, NULL, &answers)) {
-		for (const struct fi_info *answer = answers; answer;
-		     answer = answer->next)
-			json_string(j, NULL, answer->fabric_attr->prov_name);
-		fi_freeinfo(answers);
-	}
+	for (const struct fi_info *one = answers; one; one = one->next)
+		json_string(j, NULL, one->fabric_attr->prov_name);
 	json_close_array(j);
+	fi_freeinfo(answers);
 }
 
 static void write_answer(const struct query *query,
 			 const struct text_list *ignored)
 {
-	struct json j = {.out = stdout};
+	struct fi_info *answers;
 	struct diagnosis d;
 	char cure[1024];
+	struct json j;
 
 	diagnose(query, &d);
 	diagnosis_format_cure(&d, cure, sizeof(cure));
-	json_open_object(&j, NULL);
-	write_providers(query, &j);
+	if (fi_getinfo(query->api, NULL, NULL, 0, NULL, &answers))
+		answers = NULL;
+	j = protocol_begin(stdout, "getinfo");
+	write_providers(answers, &j);
 	json_string(&j, "error", d.error ? fi_strerror(-d.error) : NULL);
 	json_string(&j, "lost_caps",
 		    d.lost_caps ? fi_tostr(&d.lost_caps, FI_TYPE_CAPS) : NULL);
@@ -96,8 +96,7 @@ static void write_answer(const struct query *query,
 	for (const struct hint_field *field = hint_fields; field->name; field++)
 		json_string(&j, NULL, field->name);
 	json_close_array(&j);
-	json_close_object(&j);
-	putchar('\n');
+	protocol_end(&j);
 }
 
 void getinfo_run(const struct options *o)

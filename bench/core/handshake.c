@@ -2,10 +2,12 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/command_line.h"
 #include "core/handshake.h"
 #include "core/library.h"
-#include "core/outcome.h"
+#include "core/protocol.h"
 #include "core/watchdog.h"
+#include "support/outcome.h"
 
 struct greeting {
 	char release[64];
@@ -30,22 +32,34 @@ static int compare_settings(const char *mine, const char *theirs)
 		    (int)strcspn(theirs + word, " "), theirs + word);
 }
 
-int greet_peer(struct control *control, const struct options *o)
+static int compare_greetings(const struct greeting *mine,
+			     struct greeting *theirs, bool may_mix)
 {
-	struct greeting mine = {{0}, {0}}, theirs;
-
-	snprintf(mine.release, sizeof(mine.release), "%s", library_release());
-	options_format_shared(o, mine.settings, sizeof(mine.settings));
-	if (control_swap(control, &mine, &theirs, sizeof(mine)))
-		return -1;
-	theirs.release[sizeof(theirs.release) - 1] = '\0';
-	theirs.settings[sizeof(theirs.settings) - 1] = '\0';
-	if (!o->mixed && strcmp(mine.release, theirs.release) != 0)
+	theirs->release[sizeof(theirs->release) - 1] = '\0';
+	theirs->settings[sizeof(theirs->settings) - 1] = '\0';
+	if (!may_mix && strcmp(mine->release, theirs->release) != 0)
 		return fail(0,
 			    "this peer runs libfabric %s and the other %s; "
 			    "give both --mixed if that is meant",
-			    mine.release, theirs.release);
-	return compare_settings(mine.settings, theirs.settings);
+			    mine->release, theirs->release);
+	return compare_settings(mine->settings, theirs->settings);
+}
+
+int handshake_compare(struct control *control, const struct options *o)
+{
+	static struct greeting all[MAX_RANKS];
+	struct greeting mine = {{0}, {0}};
+
+	snprintf(mine.release, sizeof(mine.release), "%s", library_release());
+	command_line_format_shared(o, mine.settings, sizeof(mine.settings));
+	all[control->rank] = mine;
+	if (control_all_gather(control, CONTROL_GREETING, all, sizeof(mine),
+			       NULL))
+		return -1;
+	for (unsigned rank = 0; rank < control->ranks; rank++)
+		if (compare_greetings(&mine, &all[rank], o->mixed))
+			return -1;
+	return 0;
 }
 
 static int read_line(char *line, int size, const char *what)
@@ -57,22 +71,22 @@ static int read_line(char *line, int size, const char *what)
 }
 
 /*
- * Some builds take 0.2 s to load, most of it asleep. Holding lets a harness
- * load many peers at once, and then run them one trial at a time.
+ * Some builds take 0.2 s to load, most of it asleep. Waiting lets a harness
+ * load many ranks at once, and then run them one trial at a time.
  */
 static int take_token(const struct options *o, char *token, int size)
 {
 	const char *inherited = getenv("FABDIFF_TOKEN");
 
-	if (!o->held) {
+	if (!o->waits_for_start) {
 		snprintf(token, (size_t)size, "%s", inherited ? inherited : "");
 		return 0;
 	}
-	fputs("held\n", stderr);
+	protocol_say_loaded();
 	return read_line(token, size, "token");
 }
 
-int meet_peer(struct control *control, const struct options *o)
+int handshake_run(struct control *control, const struct options *o)
 {
 	const char *where = is_server(o) ? o->listen : o->connect;
 	char token[CONTROL_TOKEN_SIZE + 2], line[NI_MAXHOST + NI_MAXSERV];
@@ -89,5 +103,5 @@ int meet_peer(struct control *control, const struct options *o)
 	if (is_server(o) ? control_accept(control, where, token)
 			 : control_connect(control, where, token))
 		return -1;
-	return greet_peer(control, o);
+	return handshake_compare(control, o);
 }

@@ -1,13 +1,12 @@
-/* Finding the other peer, and checking that both run the same trial. */
+/* Finding the other ranks, and checking that all run the same trial. */
 #ifndef BENCH_HANDSHAKE_H
 #define BENCH_HANDSHAKE_H
 
 #include "core/control.h"
-#include "core/options.h"
 
-/* Arms the watchdog, once a held peer has been released. */
-int meet_peer(struct control *control, const struct options *o);
-/* The end of that: fails unless the peer has the same release and options. */
-int greet_peer(struct control *control, const struct options *o);
+/* Waits for the start if asked to, arms the watchdog, and meets the ranks. */
+int handshake_run(struct control *control, const struct options *o);
+/* Finishes the handshake. Fails unless all have one release and options. */
+int handshake_compare(struct control *control, const struct options *o);
 
 #endif

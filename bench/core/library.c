@@ -66,18 +66,24 @@ void library_write_environment(struct json *j)
 	json_close_object(j);
 }
 
-void library_write_parameters(struct json *j)
+struct library_parameters library_get_parameters(void)
 {
-	struct fi_param *parameters;
-	int count;
+	struct library_parameters p = {0};
 
-	if (fi_getparams(&parameters, &count)) {
+	if (fi_getparams(&p.list, &p.count))
+		p.count = -1;
+	return p;
+}
+
+void library_write_parameters(struct library_parameters *p, struct json *j)
+{
+	if (p->count < 0) {
 		json_null(j, "parameters");
 		return;
 	}
 	json_open_object(j, "parameters");
-	for (int i = 0; i < count; i++)
-		json_string(j, parameters[i].name, parameters[i].help_string);
+	for (int i = 0; i < p->count; i++)
+		json_string(j, p->list[i].name, p->list[i].help_string);
 	json_close_object(j);
-	fi_freeparams(parameters);
+	fi_freeparams(p->list);
 }

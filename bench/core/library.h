@@ -9,7 +9,16 @@ const char *library_release(void);
 void library_write(struct json *j);
 /* The FI_* variables that are set. */
 void library_write_environment(struct json *j);
+
 /* The FI_* variables that this build knows, with their help. */
-void library_write_parameters(struct json *j);
+struct library_parameters {
+	struct fi_param *list;
+	int count; /* negative if the library would not say */
+};
+
+/* Providers may print as this loads them, so call it before a line is begun. */
+struct library_parameters library_get_parameters(void);
+/* Writes the parameters, and frees them. */
+void library_write_parameters(struct library_parameters *p, struct json *j);
 
 #endif

@@ -1,12 +1,15 @@
-/* The command line. */
+/* The options that belong to no one workload or wait. */
 #ifndef BENCH_OPTIONS_H
 #define BENCH_OPTIONS_H
 
-#include <stdbool.h>
-#include <stdint.h>
-#include <stdio.h>
+#include "support/option.h"
 
-enum endpoint_kind {
+#define MAX_RANKS 128
+/* The server is rank 0, and every other rank is a client. */
+#define SERVER_RANK 0
+#define FIRST_CLIENT_RANK 1
+
+enum endpoint_type {
 	ENDPOINT_MSG,
 	ENDPOINT_RDM,
 };
@@ -23,64 +26,37 @@ enum cq_layout {
 	CQ_PER_CONNECTION,
 };
 
-enum policy {
-	POLICY_ALL,
-	POLICY_TRYLOCK,
-	POLICY_ONE,
-	POLICY_OWN,
+/* A workload names with these the options that it shares with others. */
+enum shared_options {
+	USES_IN_FLIGHT = 1 << 0,  /* --window */
+	USES_SEND_MODES = 1 << 1, /* --inject and --completion */
+	USES_RANKS = 1 << 2,
 };
 
-enum fault {
-	FAULT_KILL,
-	FAULT_CLOSE,
-	FAULT_FREEZE,
-};
-
-#define TEXT_LIST_MAX 128
-
-/* The values of an option that may be repeated. */
-struct text_list {
-	const char *items[TEXT_LIST_MAX];
-	unsigned count;
-};
-
-/* Every number is a uint64_t, so that one table can fill them all. */
 struct options {
-	/* What to measure; both peers must agree. */
+	/* axis_options set these. */
 	const char *workload;
 	const char *provider;
 	const char *wait;
-	uint64_t endpoint;
+	uint64_t endpoint_type;
 	uint64_t eq;
 	uint64_t size;
-	uint64_t window;
-	uint64_t rate;
-	uint64_t spin_ns;
+	uint64_t in_flight;
 	uint64_t inject;
 	uint64_t selective;
 	uint64_t batch;
 	uint64_t cq;
-	uint64_t cq_data;
-	uint64_t receives;
-	uint64_t pause_ns;
-	uint64_t pause_every;
-	uint64_t threads;
-	uint64_t domain_lock;
-	uint64_t policy;
-	uint64_t suspend_ns;
-	uint64_t compute_ns;
-	uint64_t connections;
-	uint64_t active;
-	uint64_t idle_fds;
-	uint64_t traffic;
-	uint64_t fault;
+	uint64_t ranks;
+
+	/* trial_options set these. */
 	uint64_t raw;
 	uint64_t duration_ns;
 	uint64_t warmup_ns;
 
-	/* How this peer runs. */
+	/* rank_options set these. */
 	const char *listen;
 	const char *connect;
+	uint64_t rank;
 	const char *address;
 	const char *api;
 	const char *cpus;
@@ -93,23 +69,26 @@ struct options {
 	uint64_t counting;
 	uint64_t no_meters;
 	uint64_t mixed;
-	uint64_t held;
+	uint64_t waits_for_start;
+	uint64_t protocol;
 	uint64_t describe;
 	uint64_t getinfo;
 	uint64_t check_papi;
-	uint64_t victim;
+	uint64_t is_helper;
 	uint64_t help;
+
 	char **argv;
 };
 
-int options_parse(struct options *o, int argc, char **argv);
-void options_print_help(FILE *out);
-/* The options that both peers must share, as "name=value" words. */
-void options_format_shared(const struct options *o, char *text, size_t size);
+/* All ranks must agree on the first two tables. The first makes a cell. */
+extern const struct option_spec axis_options[], trial_options[], rank_options[];
+
+/* Zeroes the struct that those tables fill, and returns it. */
+struct options *options_reset(void);
 
 static inline bool is_server(const struct options *o)
 {
-	return o->listen != NULL;
+	return o->rank == SERVER_RANK;
 }
 
 #endif

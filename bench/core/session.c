@@ -1,8 +1,8 @@
 #include <endian.h>
 #include <string.h>
 
-#include "core/outcome.h"
 #include "core/session.h"
+#include "support/outcome.h"
 
 void session_check_time(struct session *s, uint64_t now)
 {
@@ -17,159 +17,184 @@ int session_wait(struct session *s, int timeout_ms)
 	if (ret < 0)
 		return -1;
 	if (ret == WAIT_TIMED_OUT)
-		return session_end_turn(s, TURN_LONG);
-	return session_end_turn(s, ret == WAIT_WOKE ? TURN_BUSY : TURN_EMPTY);
+		return session_end_step(s, STEP_LONG);
+	return session_end_step(s, ret == WAIT_WOKE ? STEP_BUSY : STEP_EMPTY);
 }
 
-int session_turn_in_window(struct session *s)
+int session_step_in_window(struct session *s)
 {
 	const struct window *w = &s->window;
 	uint64_t left_ns = w->over ? 0 : w->due_ns - w->checked_ns;
 
-	return session_turn_within(
+	return session_step_within(
 		s, (int)min_u64(SESSION_TIMEOUT_MS, left_ns / NS_PER_MS + 1));
 }
 
-int session_turn_for_events(struct session *s)
+int session_step_for_events(struct session *s)
 {
 	const struct waiter *w = &s->waiter;
 	bool is_deaf =
 		w->eq_mode == EQ_SPIN ||
 		(w->eq_mode == EQ_EPOLL && w->ops->wait_obj != FI_WAIT_FD);
 
-	return session_turn_within(s, is_deaf ? 0 : SESSION_TIMEOUT_MS);
+	return session_step_within(s, is_deaf ? 0 : SESSION_TIMEOUT_MS);
+}
+
+static int make_room_on(struct session *s, const struct endpoint *e)
+{
+	/* With no completion to come, nothing would end a sleep. */
+	if (e->sends_pending)
+		return session_step(s);
+	return waiter_read(&s->waiter) < 0 ? -1
+					   : session_end_step(s, STEP_EMPTY);
 }
 
 int session_make_room(struct session *s)
 {
-	/* With no completion to come, nothing would end a sleep. */
-	if (s->link.sends_pending)
-		return session_turn(s);
-	return waiter_read(&s->waiter) < 0 ? -1
-					   : session_end_turn(s, TURN_EMPTY);
+	return make_room_on(s, &s->endpoint);
 }
 
 int session_send(struct session *s)
 {
 	int posted;
 
-	while (!(posted = link_post(&s->link, 1)))
+	while (!(posted = endpoint_post(&s->endpoint, 1)))
 		if (session_make_room(s))
 			return -1;
 	return posted < 0 ? -1 : 0;
 }
 
-static int session_send_note(struct session *s, enum note note)
+int session_send_ctrl(struct session *s, struct endpoint *to,
+		      enum ctrl_type type)
 {
 	int posted;
 
-	while (!(posted = link_post_note(&s->link, note)))
-		if (session_make_room(s))
+	while (!(posted = endpoint_post_ctrl(to, type)))
+		if (make_room_on(s, to))
 			return -1;
 	return posted < 0 ? -1 : 0;
 }
 
-int session_await(struct session *s, uint64_t received)
+int session_await_from(struct session *s, struct endpoint *from,
+		       uint64_t received)
 {
-	struct link *l = &s->link;
-
-	while (l->counts.received < received && !l->counts.ended)
-		if ((l->spent_receives && link_refill(l)) || session_turn(s))
+	while (from->counts.received < received && !from->counts.ended)
+		if ((from->spent_receives && endpoint_refill(from)) ||
+		    session_step(s))
 			return -1;
 	return 0;
 }
 
-static int session_flush(struct session *s)
+int session_await(struct session *s, uint64_t received)
 {
-	while (s->link.sends_pending)
-		if (link_refill(&s->link) || session_turn(s))
+	return session_await_from(s, &s->endpoint, received);
+}
+
+int session_flush(struct session *s, struct endpoint *to)
+{
+	while (to->sends_pending)
+		if (endpoint_refill(to) || session_step(s))
 			return -1;
 	return 0;
 }
 
 int session_finish(struct session *s)
 {
+	struct endpoint *e, *end = s->peers + s->peer_count;
 	bool answers = is_server(s->options);
 
-	if (answers ? session_await(s, UINT64_MAX) : session_flush(s))
-		return -1;
-	if (link_refill(&s->link) || session_send_note(s, NOTE_END) ||
-	    session_await(s, UINT64_MAX) || session_flush(s))
-		return -1;
-	return link_refill(&s->link);
+	for (e = s->peers; e < end; e++)
+		if ((answers ? session_await_from(s, e, UINT64_MAX)
+			     : session_flush(s, e)) ||
+		    endpoint_refill(e) || session_send_ctrl(s, e, CTRL_END))
+			return -1;
+	for (e = s->peers; e < end; e++)
+		if (session_await_from(s, e, UINT64_MAX) ||
+		    session_flush(s, e) || endpoint_refill(e))
+			return -1;
+	return 0;
 }
 
-void session_note(struct session *s, const char *name, uint64_t value)
+void session_count(struct session *s, const char *name, uint64_t value)
 {
-	if (s->figures.count < MAX_FIGURES)
-		s->figures.list[s->figures.count++] =
-			(struct figure){name, value};
+	if (s->counters.count < MAX_COUNTERS)
+		s->counters.list[s->counters.count++] =
+			(struct counter){name, value};
 	else
 		outcome_set(OUTCOME_FAILED, FAILURE_ERROR, 0,
-			    "no room for the figure %s; raise MAX_FIGURES",
+			    "no room for the counter %s; raise MAX_COUNTERS",
 			    name);
 }
 
-struct link_plan session_child_plan(struct session *s, size_t depth,
-				    bool own_cq)
+struct endpoint_plan session_child_plan(struct session *s, size_t depth,
+					bool own_cq)
 {
-	return (struct link_plan){
-		.transfer = TRANSFER_SEND,
+	return (struct endpoint_plan){
+		.transfer = s->plan.transfer,
 		.wait_obj = s->plan.children_never_sleep ? FI_WAIT_NONE
 							 : s->plan.wait_obj,
 		.depth = depth,
 		.receives = depth,
-		.parent = &s->link,
+		.parent = &s->endpoint,
 		.own_cq = own_cq,
 	};
 }
 
 void session_reset(struct session *s)
 {
-	link_restart_counts(&s->link);
+	for (unsigned i = 0; i < s->peer_count; i++)
+		endpoint_restart_counts(&s->peers[i]);
+	s->endpoint.children_received = 0;
 	s->waiter.counts = (struct wait_counts){0};
 	s->waiter.last = WAIT_NONE;
 	s->delivered = 0;
-	s->figures.count = 0;
+	s->counters.count = 0;
 	memset(&s->latency, 0, sizeof(s->latency));
 }
 
-int session_swap(struct session *s, uint64_t mine, uint64_t *theirs)
+/* Under manual progress, another rank may be waiting on our provider. */
+static int keep_fabric_moving(void *session)
 {
-	mine = htole64(mine);
-	if (control_send(&s->control, &mine, sizeof(mine)))
+	struct session *s = session;
+
+	if (waiter_read(&s->waiter) < 0 || endpoint_refill(&s->endpoint))
 		return -1;
-	/* Under manual progress, the peer may be waiting on our provider. */
-	while (!control_has_input(&s->control, 1)) {
-		if (waiter_read(&s->waiter) < 0 || link_refill(&s->link))
-			return -1;
-		s->polled_ns = now_ns();
-	}
-	if (control_recv(&s->control, theirs, sizeof(*theirs)))
+	s->polled_ns = now_ns();
+	return 0;
+}
+
+int session_gather_sent(struct session *s, uint64_t sent[MAX_RANKS])
+{
+	struct control_idle idle = {keep_fabric_moving, s};
+
+	sent[s->control.rank] = htole64(s->endpoint.counts.sent);
+	if (control_all_gather(&s->control, CONTROL_SENT, sent, sizeof(*sent),
+			       &idle))
 		return -1;
-	*theirs = le64toh(*theirs);
+	for (unsigned rank = 0; rank < s->control.ranks; rank++)
+		sent[rank] = le64toh(sent[rank]);
 	return 0;
 }
 
 int session_barrier(struct session *s)
 {
-	uint64_t ignored;
+	struct control_idle idle = {keep_fabric_moving, s};
 
-	return session_swap(s, 0, &ignored);
+	return control_barrier(&s->control, &idle);
 }
 
 void session_write_stall(const struct session *s, struct json *j)
 {
 	uint64_t now = now_ns(), long_ns = s->options->timeout_ns / 2;
-	struct link_totals totals = {0};
+	struct endpoint_totals totals = {0};
 
 	if (!s->polled_ns || now - s->polled_ns > long_ns ||
 	    now - s->window.progress_ns < long_ns ||
-	    link_is_one_sided(&s->link))
+	    endpoint_is_one_sided(&s->endpoint))
 		return;
-	link_add_totals(&s->link, &totals);
+	endpoint_add_totals(&s->endpoint, &totals);
 	for (unsigned i = 0; i < s->child_count; i++)
-		link_add_totals(&s->children[i], &totals);
+		endpoint_add_totals(&s->children[i], &totals);
 	json_open_object(j, "stall");
 	json_u64(j, "sent", totals.sent);
 	json_u64(j, "received", totals.received);

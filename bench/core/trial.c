@@ -6,62 +6,98 @@
 #include <unistd.h>
 
 #include "core/handshake.h"
-#include "core/library.h"
-#include "core/outcome.h"
+#include "core/protocol.h"
+#include "core/record.h"
 #include "core/trial.h"
 #include "core/verify.h"
 #include "core/watchdog.h"
 #include "fabric/address.h"
-#include "meters/meter.h"
 #include "raw/raw.h"
-#include "workloads/failover/victim.h"
-#include "workloads/workload.h"
-
-/* The window's figures, set aside before later phases overwrite them. */
-struct result {
-	uint64_t delivered, sent;
-	struct figures figures;
-	struct wait_counts queues;
-	struct window window;
-	struct histogram latency;
-};
+#include "support/outcome.h"
+#include "wait/all.h"
+#include "workloads/all.h"
 
 struct trial {
 	struct session session;
 	const struct workload_ops *workload;
 	struct meters meters;
-	struct result result;
-	/* While the server waits for the last payloads: how many were sent. */
+	struct record record;
+	/* While the server awaits a client's last payloads, these say whose. */
+	const struct endpoint *awaited;
 	uint64_t expected;
 };
 
-/* Static, because the histograms are large and a process has one trial. */
+/* The trial is static, because its histograms are large. A process has one. */
 static struct trial the_trial;
 
-static int connect_fabric(struct session *s,
-			  const struct workload_ops *workload)
+static bool serves_many(const struct trial *t)
 {
-	const struct options *o = s->options;
-	struct link_plan plan = workload_plan(workload, o);
-	char source[NI_MAXHOST];
-	struct fabric_request request = {link_caps(plan.transfer), plan.depth,
-					 source, plan.thread_safe};
+	return is_server(t->session.options) &&
+	       (t->workload->uses & USES_RANKS);
+}
 
-	s->plan = plan;
+/* Each client gets receives of its own, so a completion says whose it is. */
+static int open_peers(struct session *s)
+{
+	struct endpoint_plan plan = session_child_plan(s, s->plan.depth, false);
+	unsigned clients = s->control.ranks - 1;
+	struct endpoint *peers = calloc(clients, sizeof(*peers));
+
+	if (!peers)
+		return fail(-FI_ENOMEM, "the clients' endpoints");
+	s->children = s->peers = peers;
+	s->child_count = s->peer_count = clients;
+	for (unsigned i = 0; i < clients; i++)
+		if (endpoint_open_peer(&peers[i], &s->fabric,
+				       FIRST_CLIENT_RANK + i, s->options,
+				       &plan))
+			return -1;
+	return 0;
+}
+
+static int open_provider(struct trial *t, const char *source)
+{
+	struct session *s = &t->session;
+	const struct transfer_ops *transfer = s->plan.transfer;
+	struct fabric_request request = {
+		.caps = transfer->caps,
+		.queue_depth = s->plan.depth,
+		.source = source,
+		.thread_safe = s->plan.thread_safe,
+		.needs_cq_data = transfer->landing == LANDS_AT_TARGET_WITH_DATA,
+	};
+
+	if (serves_many(t)) {
+		request.queue_depth *= s->control.ranks - 1;
+		s->plan.children_entries = 2 * request.queue_depth;
+		s->plan.receives = 0;
+	}
+	if (fabric_open(&s->fabric, s->options, &request))
+		return -1;
+	watchdog_enter("connecting over the fabric");
+	if (connection_open(&s->connection, &s->fabric, &s->endpoint,
+			    &s->control, s->options, &s->plan))
+		return -1;
+	return serves_many(t) ? open_peers(s) : 0;
+}
+
+static int connect_fabric(struct trial *t)
+{
+	struct session *s = &t->session;
+	const struct options *o = s->options;
+	const struct wait_ops *wait = wait_find(o->wait);
+	char source[NI_MAXHOST];
+
+	s->plan = workload_plan(t->workload, wait, o);
 	watchdog_enter("opening the provider");
 	if (o->address
 		    ? address_resolve(o->address, source, sizeof(source))
 		    : control_local_host(&s->control, source, sizeof(source)))
 		return -1;
-	if (o->raw)
-		return raw_connect(s, source);
-	if (fabric_open(&s->fabric, o, &request))
+	if (o->raw ? raw_connect(s, wait, source) : open_provider(t, source))
 		return -1;
-	watchdog_enter("connecting over the fabric");
-	if (connection_open(&s->connection, &s->fabric, &s->link, &s->control,
-			    o, &plan))
-		return -1;
-	return waiter_open(&s->waiter, &s->fabric, &s->link, o);
+	return waiter_open(&s->waiter, &s->fabric, &s->endpoint, wait,
+			   (enum eq_mode)o->eq);
 }
 
 static int open_workload(struct session *s, const struct workload_ops *workload)
@@ -69,7 +105,11 @@ static int open_workload(struct session *s, const struct workload_ops *workload)
 	if (!workload->open)
 		return 0;
 	s->state = calloc(1, workload->state_size);
-	return s->state ? workload->open(s) : fail(-FI_ENOMEM, "the workload");
+	if (!s->state)
+		return fail(-FI_ENOMEM, "the workload");
+	/* open() may block, so the payload that was verified must have landed.
+	 */
+	return session_barrier(s) ? -1 : workload->open(s);
 }
 
 static int run_workload(struct session *s, const struct workload_ops *workload,
@@ -83,27 +123,36 @@ static int run_workload(struct session *s, const struct workload_ops *workload,
 	return ret;
 }
 
-/* Every payload that the client sent must have arrived, and only once. */
-static int reconcile(struct trial *t)
+static int await_payloads(struct trial *t, struct endpoint *from, uint64_t sent)
 {
-	struct session *s = &t->session;
-	struct link *l = &s->link;
-	uint64_t sent;
-
-	if (session_swap(s, l->counts.sent, &sent))
-		return -1;
-	if (!is_server(s->options) || link_is_one_sided(l))
-		return 0;
 	t->expected = sent;
-	while (l->counts.received < sent)
-		if (session_turn(s) || link_refill(l))
+	t->awaited = from;
+	while (from->counts.received < sent)
+		if (session_step(&t->session) || endpoint_refill(from))
 			return -1;
-	t->expected = 0;
-	if (l->counts.received > sent)
+	t->awaited = NULL;
+	if (from->counts.received > sent)
 		return fail_as(FAILURE_DUPLICATE_PAYLOAD, 0,
 			       "%" PRIu64 " payloads were sent, but %" PRIu64
 			       " arrived",
-			       sent, l->counts.received);
+			       sent, from->counts.received);
+	return 0;
+}
+
+/* Every payload that a client sent must have arrived, and only once. */
+static int reconcile(struct trial *t)
+{
+	struct session *s = &t->session;
+	uint64_t sent[MAX_RANKS];
+
+	if (session_gather_sent(s, sent))
+		return -1;
+	if (!is_server(s->options) || endpoint_is_one_sided(&s->endpoint))
+		return 0;
+	for (unsigned i = 0; i < s->peer_count; i++)
+		if (await_payloads(t, &s->peers[i],
+				   sent[FIRST_CLIENT_RANK + i]))
+			return -1;
 	return 0;
 }
 
@@ -124,7 +173,6 @@ static int warm_up(struct trial *t)
 static int measure(struct trial *t)
 {
 	struct session *s = &t->session;
-	char mine = 0, theirs;
 
 	watchdog_enter("in the timed window");
 	if (session_barrier(s))
@@ -132,23 +180,18 @@ static int measure(struct trial *t)
 	session_reset(s);
 	s->is_timed = true;
 	meters_start(&t->meters, METER_OUTER);
-	/* The harness starts the user's own check on this word. */
-	if (s->options->held)
-		fputs("measuring\n", stderr);
-	/* Not session_barrier(): from here on, every queue read is counted. */
-	if (control_swap(&s->control, &mine, &theirs, 1))
+	/* The harness starts the user's own check on this message. */
+	if (s->options->waits_for_start)
+		protocol_say_measuring();
+	/* This barrier reads no queue, since every read is counted from here.
+	 */
+	if (control_barrier(&s->control, NULL))
 		return -1;
 	meters_start(&t->meters, METER_INNER);
 	if (run_workload(s, t->workload, s->options->duration_ns))
 		return -1;
 	meters_stop(&t->meters);
-
-	t->result.delivered = s->delivered;
-	t->result.sent = s->link.counts.sent;
-	t->result.figures = s->figures;
-	t->result.queues = s->waiter.counts;
-	t->result.window = s->window;
-	t->result.latency = s->latency;
+	record_take(&t->record, s);
 
 	watchdog_enter("draining after the window");
 	if (t->workload->drain && t->workload->drain(s))
@@ -162,64 +205,27 @@ static int verify(struct session *s, unsigned seed)
 	return verify_payload(s, seed);
 }
 
-static void write_result(const struct trial *t, struct json *j)
+static void conclude(struct trial *t)
 {
-	const struct result *r = &t->result;
-	uint64_t connect_ns = t->session.connection.connect_ns;
+	struct session *s = &t->session;
 
-	json_u64(j, "messages", r->delivered);
-	json_u64(j, "bytes", r->delivered * t->session.options->size);
-	json_u64(j, "sent", r->sent);
-	if (connect_ns)
-		json_u64(j, "connect_ns", connect_ns);
-	else
-		json_null(j, "connect_ns");
-	window_write(&r->window, j);
-	histogram_write(&r->latency, j, "latency");
-	json_open_object(j, "figures");
-	for (unsigned i = 0; i < r->figures.count; i++)
-		json_u64(j, r->figures.list[i].name, r->figures.list[i].value);
-	json_close_object(j);
-	wait_counts_write(&r->queues, j);
-	meters_write(&t->meters, j);
-}
-
-static const char *role_name(const struct trial *t)
-{
-	return is_server(t->session.options) ? "server" : "client";
-}
-
-static void print_record(const struct trial *t)
-{
-	struct json j = {.out = stdout};
-
-	json_open_object(&j, NULL);
-	json_string(&j, "role", role_name(t));
-	outcome_write(&j);
-	library_write(&j);
-	library_write_environment(&j);
-	fabric_write_info(&t->session.fabric, &j);
-	raw_write_info(&j);
-	if (outcome_get() == OUTCOME_OK)
-		write_result(t, &j);
-	else
-		session_write_stall(&t->session, &j);
-	json_close_object(&j);
-	putchar('\n');
-	fflush(stdout);
+	/* The first rank to close would otherwise raise FI_SHUTDOWN here. */
+	s->waiter.eq_mode = EQ_OFF;
+	s->is_over = true;
+	if (!session_barrier(s))
+		record_merge_latencies(&t->record, &s->control);
 }
 
 static void explain_hang(struct json *j)
 {
 	const struct trial *t = &the_trial;
-	uint64_t received = t->session.link.counts.received;
 
-	json_string(j, "role", role_name(t));
-	if (t->expected > received)
+	record_write_rank(t->session.options, j);
+	if (t->awaited && t->expected > t->awaited->counts.received)
 		outcome_set(OUTCOME_FAILED, FAILURE_LOST_PAYLOAD, 0,
 			    "payloads were lost: %" PRIu64
 			    " were sent, and only %" PRIu64 " arrived",
-			    t->expected, received);
+			    t->expected, t->awaited->counts.received);
 	session_write_stall(&t->session, j);
 }
 
@@ -234,10 +240,27 @@ static void close_trial(struct trial *t)
 	if (s->state && t->workload->close)
 		t->workload->close(s);
 	free(s->state);
-	link_close(&s->link);
+	endpoint_close(&s->endpoint);
+	if (s->peers != &s->endpoint) {
+		for (unsigned i = 0; i < s->peer_count; i++)
+			endpoint_close(&s->peers[i]);
+		free(s->peers);
+	}
 	connection_close(&s->connection);
 	fabric_close(&s->fabric);
 	meters_close(&t->meters);
+}
+
+/* A helper stands in for the server, whose socket it has as its stdin. */
+static void run_helper(struct trial *t)
+{
+	prctl(PR_SET_PDEATHSIG, SIGKILL);
+	t->session.control.fds[FIRST_CLIENT_RANK] = STDIN_FILENO;
+	if (!t->workload->helper)
+		outcome_set(OUTCOME_USAGE, FAILURE_ERROR, 0,
+			    "%s has no --helper", t->workload->name);
+	else if (!connect_fabric(t))
+		t->workload->helper(&t->session);
 }
 
 void trial_run(const struct options *o)
@@ -246,27 +269,23 @@ void trial_run(const struct options *o)
 	struct session *s = &t->session;
 
 	s->options = o;
-	s->control.fd = -1;
+	s->peers = &s->endpoint;
+	s->peer_count = 1;
+	control_init(&s->control, (unsigned)o->rank, (unsigned)o->ranks);
 	t->workload = workload_find(o->workload);
-	if (o->victim) {
-		prctl(PR_SET_PDEATHSIG, SIGKILL);
-		s->control.fd = STDIN_FILENO;
-		if (!connect_fabric(s, t->workload))
-			victim_await_fate(s);
+	if (o->is_helper) {
+		run_helper(t);
 		return;
 	}
 	watchdog_on_expiry(explain_hang);
 	/* Counters follow only the threads that start after they are opened. */
 	meters_open(&t->meters, o);
-	if (!workload_check(t->workload, o) && !meet_peer(&s->control, o) &&
-	    !connect_fabric(s, t->workload) && !verify(s, 1) &&
+	if (!workload_check(t->workload, o) && !handshake_run(&s->control, o) &&
+	    !connect_fabric(t) && !verify(s, 1) &&
 	    !open_workload(s, t->workload) && !warm_up(t) && !measure(t) &&
-	    !verify(s, 2)) {
-		/* The first to close would otherwise raise FI_SHUTDOWN here. */
-		s->waiter.eq_mode = EQ_OFF;
-		session_barrier(s);
-	}
-	print_record(t);
+	    !verify(s, 2))
+		conclude(t);
+	record_print(&t->record, s, &t->meters);
 	/* After a failure, a provider's objects may not survive closing. */
 	if (outcome_get() != OUTCOME_FAILED)
 		close_trial(t);

@@ -1,4 +1,4 @@
-/* One peer's side of a trial, from meeting the other to printing the record. */
+/* One rank's part of a trial, from the handshake to printing the record. */
 #ifndef BENCH_TRIAL_H
 #define BENCH_TRIAL_H
 

@@ -4,7 +4,10 @@
 
 #include "core/session.h"
 
-/* Moves one patterned payload by the workload's own kind of transfer. */
+/*
+ * Moves one patterned payload from each client, by the workload's own transfer.
+ * A client may return first, and must then keep its provider moving.
+ */
 int verify_payload(struct session *s, unsigned seed);
 
 /* Checks what the phase that just ended left in the receive buffer. */

@@ -1,8 +1,9 @@
 #include <signal.h>
 #include <unistd.h>
 
-#include "core/outcome.h"
+#include "core/protocol.h"
 #include "core/watchdog.h"
+#include "support/outcome.h"
 
 static const char *volatile current_stage = "starting";
 static void (*expiry_hook)(struct json *j);
@@ -15,18 +16,15 @@ static FILE *own_stdout;
 
 static void on_timeout(int signal_number)
 {
-	struct json j = {.out = own_stdout};
+	struct json j = protocol_begin(own_stdout, "record");
 
 	(void)signal_number;
-	json_open_object(&j, NULL);
 	if (expiry_hook)
 		expiry_hook(&j);
 	outcome_set(OUTCOME_FAILED, FAILURE_HANG, 0, "hung while %s",
 		    current_stage);
 	outcome_write(&j);
-	json_close_object(&j);
-	fputc('\n', own_stdout);
-	fflush(own_stdout);
+	protocol_end(&j);
 	_exit((int)outcome_get());
 }
 

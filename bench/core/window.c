@@ -7,12 +7,12 @@
 void window_open(struct window *w, uint64_t now, uint64_t duration_ns)
 {
 	*w = (struct window){
-		.stride = TURN_BUSY,
+		.stride = STEP_BUSY,
 		.start_ns = now,
 		.due_ns = now + duration_ns,
 		.checked_ns = now,
 		.progress_ns = now,
-		.step_ns = duration_ns / SAMPLES_PER_WINDOW,
+		.sample_every_ns = duration_ns / SAMPLES_PER_WINDOW,
 		.next_sample_ns = now + duration_ns / SAMPLES_PER_WINDOW,
 	};
 }
@@ -20,8 +20,8 @@ void window_open(struct window *w, uint64_t now, uint64_t duration_ns)
 static void adapt_stride(struct window *w, uint64_t interval_ns)
 {
 	if (interval_ns > 2 * CHECK_INTERVAL_NS)
-		w->stride = TURN_BUSY;
-	else if (interval_ns < CHECK_INTERVAL_NS / 2 && w->stride < TURN_LONG)
+		w->stride = STEP_BUSY;
+	else if (interval_ns < CHECK_INTERVAL_NS / 2 && w->stride < STEP_LONG)
 		w->stride *= 2;
 	w->allowance = w->stride;
 }
@@ -32,7 +32,7 @@ static void thin_samples(struct window *w)
 	w->sample_count /= 2;
 	for (size_t i = 0; i < w->sample_count; i++)
 		w->samples[i] = w->samples[2 * i + 1];
-	w->step_ns *= 2;
+	w->sample_every_ns *= 2;
 }
 
 static void add_sample(struct window *w, uint64_t now)
@@ -41,11 +41,11 @@ static void add_sample(struct window *w, uint64_t now)
 		thin_samples(w);
 	w->samples[w->sample_count++] =
 		(struct sample){now - w->start_ns, w->progress};
-	w->next_sample_ns = now + w->step_ns;
+	w->next_sample_ns = now + w->sample_every_ns;
 }
 
 /* Also when progress was made, since the stall may have been inside a call. */
-static void note_progress(struct window *w, uint64_t now, uint64_t progress)
+static void track_progress(struct window *w, uint64_t now, uint64_t progress)
 {
 	w->longest_stall_ns =
 		max_u64(w->longest_stall_ns, now - w->progress_ns);
@@ -59,7 +59,7 @@ void window_check(struct window *w, uint64_t now, uint64_t progress)
 	adapt_stride(w, now - w->checked_ns);
 	w->checked_ns = now;
 	w->over = now >= w->due_ns;
-	note_progress(w, now, progress);
+	track_progress(w, now, progress);
 	if (now >= w->next_sample_ns)
 		add_sample(w, now);
 }
@@ -67,7 +67,7 @@ void window_check(struct window *w, uint64_t now, uint64_t progress)
 void window_close(struct window *w, uint64_t now, uint64_t progress)
 {
 	w->end_ns = now;
-	note_progress(w, now, progress);
+	track_progress(w, now, progress);
 	add_sample(w, now);
 }
 

@@ -1,5 +1,5 @@
 /*
- * The timed window and its time series. The event loop pays for each turn
+ * The timed window and its time series. The event loop pays for each step
  * from an allowance and reads the clock only when that is spent, so a fast
  * stream reads it once in many messages. No signal or thread is involved:
  * either would add wake-ups and syscalls to what is being measured.
@@ -14,10 +14,10 @@
 
 #define WINDOW_MAX_SAMPLES 128
 
-enum turn_cost {
-	TURN_EMPTY = 1,
-	TURN_BUSY = 16,
-	TURN_LONG = 1024, /* spends any allowance */
+enum step_cost {
+	STEP_EMPTY = 1,
+	STEP_BUSY = 16,
+	STEP_LONG = 1024, /* spends any allowance */
 };
 
 struct window {
@@ -30,7 +30,7 @@ struct window {
 	uint64_t progress, progress_ns;
 	uint64_t longest_stall_ns;
 
-	uint64_t step_ns, next_sample_ns;
+	uint64_t sample_every_ns, next_sample_ns;
 	unsigned sample_count;
 	struct sample {
 		uint64_t ns, progress;
@@ -43,7 +43,7 @@ void window_check(struct window *w, uint64_t now, uint64_t progress);
 void window_close(struct window *w, uint64_t now, uint64_t progress);
 void window_write(const struct window *w, struct json *j);
 
-static inline bool window_check_is_due(struct window *w, enum turn_cost cost)
+static inline bool window_check_is_due(struct window *w, enum step_cost cost)
 {
 	w->allowance -= (int)cost;
 	return w->allowance <= 0;

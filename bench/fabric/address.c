@@ -6,8 +6,8 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "core/outcome.h"
 #include "fabric/address.h"
+#include "support/outcome.h"
 
 static bool find_address(const struct ifaddrs *list, const char *name,
 			 int family, char *address, size_t size)

@@ -1,4 +1,4 @@
-/* Every difference between libfabric 1.4 and 2.x lives in this file. */
+/* The differences between libfabric 1.4 and 2.x that measuring meets. */
 #ifndef BENCH_COMPAT_H
 #define BENCH_COMPAT_H
 
@@ -95,13 +95,6 @@ static inline bool compat_rma_uses_addresses(const struct fi_info *info)
 	int mode = (int)info->domain_attr->mr_mode;
 
 	return mode == COMPAT_MR_BASIC || (mode & COMPAT_MR_VIRT_ADDR);
-}
-
-/* Early tcp takes an empty message for the peer closing the socket. */
-static inline bool compat_takes_empty_messages(const struct fi_info *info)
-{
-	return fi_version() >= FI_VERSION(1, 10) ||
-	       strncmp(info->fabric_attr->prov_name, "tcp", strlen("tcp")) != 0;
 }
 
 /* verbs up to 1.6 returns the entry's size on success, not 1. */

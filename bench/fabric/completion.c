@@ -1,14 +1,15 @@
 #include "fabric/completion.h"
-#include "core/outcome.h"
+#include "support/outcome.h"
 
-static int report_cq_error(struct link *l, struct fid_cq *cq, ssize_t result)
+static int report_cq_error(struct endpoint *e, struct fid_cq *cq,
+			   ssize_t result)
 {
 	union compat_cq_error error;
 
 	if (result != -FI_EAVAIL || !compat_read_cq_error(cq, &error))
 		return fail(result, "fi_cq_read");
-	if (l->counts_errors) {
-		l->cq_errors++;
+	if (e->counts_errors) {
+		e->cq_errors++;
 		return 1;
 	}
 	return fail_as(error.entry.err == FI_ETRUNC ? FAILURE_TRUNCATED_PAYLOAD
@@ -19,63 +20,85 @@ static int report_cq_error(struct link *l, struct fid_cq *cq, ssize_t result)
 }
 
 /* A slot is wiped, so that a completion with no data behind it shows too. */
-static NOINLINE void check_payload(const struct link *l, unsigned char *payload)
+static NOINLINE void check_payload(const struct endpoint *e,
+				   unsigned char *payload)
 {
-	memory_check_payload(&l->memory, payload, l->size);
-	if (payload != l->memory.rx)
-		memset(payload, 0, l->size);
+	memory_check_payload(&e->memory, payload, e->size);
+	if (payload != e->memory.rx)
+		memset(payload, 0, e->size);
 }
 
-/* A bad payload fails the trial, but is counted so that the phase can end. */
-static inline void take_receive(struct link *l, const struct fi_cq_msg_entry *e)
+static enum ctrl_type ctrl_type_of(const struct endpoint *e,
+				   const struct fi_cq_msg_entry *entry)
 {
-	const struct operation *op = e->op_context;
+	const struct operation *op = entry->op_context;
 
-	if (e->len == l->size ||
-	    (e->len == CREDIT_LENGTH && l->takes_credits)) {
-		if (!l->checks_payloads)
-			l->usual_length = e->len;
-		else if (e->len == l->size)
-			check_payload(l, op->buffer);
-	} else if (!(e->flags & FI_REMOTE_CQ_DATA)) {
-		if (e->len == l->end_length) {
-			l->counts.ended = true;
-			return;
-		}
+	return entry->len == e->ctrl_length ? (enum ctrl_type)op->buffer[0]
+					    : CTRL_NONE;
+}
+
+static inline void take_ctrl_msg(struct endpoint *e,
+				 const struct fi_cq_msg_entry *entry)
+{
+	enum ctrl_type type = ctrl_type_of(e, entry);
+
+	if (type == CTRL_END) {
+		e->counts.ended = true;
+		return;
+	}
+	/* A bad message fails the trial, but counts so that the phase ends. */
+	e->counts.received++;
+	if (!e->takes_only_ctrl)
 		outcome_set(
 			OUTCOME_FAILED, FAILURE_TRUNCATED_PAYLOAD, 0,
 			"a payload arrived truncated, with %zu bytes of %zu",
-			e->len, l->size);
+			entry->len, e->size);
+	else if (type != CTRL_CREDIT)
+		outcome_set(OUTCOME_FAILED, FAILURE_CORRUPT_PAYLOAD, 0,
+			    "a control message arrived corrupted");
+}
+
+static inline void take_receive(struct endpoint *e,
+				const struct fi_cq_msg_entry *entry)
+{
+	const struct operation *op = entry->op_context;
+
+	if (entry->len != e->size && !(entry->flags & FI_REMOTE_CQ_DATA)) {
+		take_ctrl_msg(e, entry);
+		return;
 	}
-	l->counts.received++;
+	if (e->checks_payloads)
+		check_payload(e, op->buffer);
+	e->counts.received++;
 }
 
 /* Contexts tell the entries apart, since providers disagree on the flags. */
-static inline bool take_own(struct link *l, const struct fi_cq_msg_entry *e)
+static inline bool take_own(struct endpoint *e,
+			    const struct fi_cq_msg_entry *entry)
 {
-	struct operation *op = e->op_context;
+	struct operation *op = entry->op_context;
 
-	if (is_within(op, l->send_span)) {
-		op->next = l->free_sends;
-		l->free_sends = op;
-		l->sends_pending--;
+	if (is_within(op, e->send_span)) {
+		op->next = e->free_sends;
+		e->free_sends = op;
+		e->sends_pending--;
 		return true;
 	}
-	if (!is_within(op, l->receive_span))
-		return op == l->unsignalled;
-	op->next = l->spent_receives;
-	l->spent_receives = op;
-	take_receive(l, e);
+	if (!is_within(op, e->receive_span))
+		return op == e->unsignalled;
+	op->next = e->spent_receives;
+	e->spent_receives = op;
+	take_receive(e, entry);
 	return true;
 }
 
-static NOINLINE void take_for_child(struct link *parent,
-				    const struct fi_cq_msg_entry *e)
+static NOINLINE void take_for_child(struct endpoint *parent,
+				    const struct fi_cq_msg_entry *entry)
 {
-	struct link *child = ((struct operation *)e->op_context)->owner;
+	struct endpoint *child = ((struct operation *)entry->op_context)->owner;
 	uint64_t received = child->counts.received;
 
-	take_own(child, e);
+	take_own(child, entry);
 	parent->children_received += child->counts.received - received;
 	if (child->is_touched)
 		return;
@@ -84,34 +107,33 @@ static NOINLINE void take_for_child(struct link *parent,
 	parent->touched = child;
 }
 
-void link_take_entries(struct link *l, const struct fi_cq_msg_entry *entries,
-		       size_t count)
+void endpoint_take_entries(struct endpoint *e,
+			   const struct fi_cq_msg_entry *entries, size_t count)
 {
-	for (const struct fi_cq_msg_entry *e = entries; count--; e++) {
-		if (take_own(l, e))
+	for (const struct fi_cq_msg_entry *entry = entries; count--; entry++) {
+		if (take_own(e, entry))
 			continue;
-		/* Remote CQ data has no context of ours unless it used up a
-		 * receive. */
-		if (l->has_children)
-			take_for_child(l, e);
+		/* Remote CQ data has our context only if it took a receive. */
+		if (e->has_children)
+			take_for_child(e, entry);
 		else
-			l->counts.received++;
+			e->counts.received++;
 	}
 }
 
-int link_complete(struct link *l, struct fid_cq *cq, ssize_t result)
+int endpoint_complete(struct endpoint *e, struct fid_cq *cq, ssize_t result)
 {
 	if (result > 0) {
-		link_take_batch(l, (size_t)result);
+		endpoint_take_batch(e, (size_t)result);
 		return (int)result;
 	}
 	return !result || result == -FI_EAGAIN ? 0
-					       : report_cq_error(l, cq, result);
+					       : report_cq_error(e, cq, result);
 }
 
-struct link *link_take_touched(struct link *parent)
+struct endpoint *endpoint_take_touched(struct endpoint *parent)
 {
-	struct link *child = parent->touched;
+	struct endpoint *child = parent->touched;
 
 	if (child) {
 		parent->touched = child->next_touched;

@@ -6,58 +6,73 @@
 #include "support/util.h"
 
 /* Takes what fi_cq_read() returned; gives the number of entries, or -1. */
-int link_complete(struct link *l, struct fid_cq *cq, ssize_t result);
-/* Of any kinds, and from any of its children. */
-void link_take_entries(struct link *l, const struct fi_cq_msg_entry *entries,
-		       size_t count);
-/* A child that has had completions since it was last taken, or NULL. */
-struct link *link_take_touched(struct link *parent);
+int endpoint_complete(struct endpoint *e, struct fid_cq *cq, ssize_t result);
+/* Takes entries of any kinds, the endpoint's own or its children's. */
+void endpoint_take_entries(struct endpoint *e,
+			   const struct fi_cq_msg_entry *entries, size_t count);
+/* Returns a child that has had completions since it was last taken, or NULL. */
+struct endpoint *endpoint_take_touched(struct endpoint *parent);
 
 static inline bool is_within(const void *op, struct span span)
 {
 	return (uintptr_t)op + span.minus_start < span.size;
 }
 
-/* Pushes entries on a list while they fit, and returns the first that does not.
+enum run_kind {
+	RUN_OF_SENDS,
+	RUN_OF_PAYLOADS,
+	RUN_OF_CREDITS,
+};
+
+/* Pushes a run of entries on a list, and returns the first that is not of it.
  */
 static ALWAYS_INLINE const struct fi_cq_msg_entry *
-take_run(const struct fi_cq_msg_entry *e, const struct fi_cq_msg_entry *last,
-	 struct operation **list, struct span span, const size_t *length)
+take_run(const struct fi_cq_msg_entry *entry,
+	 const struct fi_cq_msg_entry *last, struct operation **list,
+	 struct span span, enum run_kind kind, size_t length)
 {
-	const size_t wanted = length ? *length : 0;
 	struct operation *head = *list;
 
 	do {
-		struct operation *op = e->op_context;
+		struct operation *op = entry->op_context;
 
-		if (!is_within(op, span) || (length && e->len != wanted))
+		if (!is_within(op, span) ||
+		    (kind != RUN_OF_SENDS && entry->len != length) ||
+		    (kind == RUN_OF_CREDITS && op->buffer[0] != CTRL_CREDIT))
 			break;
 		op->next = head;
 		head = op;
-	} while (++e != last);
+	} while (++entry != last);
 	*list = head;
-	return e;
+	return entry;
 }
 
-/* The first `count` of l->entries, which come in runs of one kind. */
-static ALWAYS_INLINE void link_take_batch(struct link *l, size_t count)
+/* Takes the first `count` of e->entries, which come in runs of one kind. */
+static ALWAYS_INLINE void endpoint_take_batch(struct endpoint *e, size_t count)
 {
-	const struct fi_cq_msg_entry *e = l->entries, *last = e + count, *from;
+	const struct fi_cq_msg_entry *entry = e->entries, *last = entry + count;
+	const struct fi_cq_msg_entry *from;
 
 	do {
-		from = e;
-		if (is_within(e->op_context, l->send_span)) {
-			e = take_run(e, last, &l->free_sends, l->send_span,
-				     NULL);
-			l->sends_pending -= (uint64_t)(e - from);
-		} else {
-			e = take_run(e, last, &l->spent_receives,
-				     l->receive_span, &l->usual_length);
-			l->counts.received += (uint64_t)(e - from);
+		from = entry;
+		if (is_within(entry->op_context, e->send_span)) {
+			entry = take_run(entry, last, &e->free_sends,
+					 e->send_span, RUN_OF_SENDS, 0);
+			e->sends_pending -= (uint64_t)(entry - from);
+			continue;
 		}
-	} while (e != last && e != from);
-	if (unlikely(e != last))
-		link_take_entries(l, e, (size_t)(last - e));
+		if (entry->len == e->unchecked_length)
+			entry = take_run(entry, last, &e->spent_receives,
+					 e->receive_span, RUN_OF_PAYLOADS,
+					 e->unchecked_length);
+		else if (e->takes_only_ctrl)
+			entry = take_run(entry, last, &e->spent_receives,
+					 e->receive_span, RUN_OF_CREDITS,
+					 e->ctrl_length);
+		e->counts.received += (uint64_t)(entry - from);
+	} while (entry != last && entry != from);
+	if (unlikely(entry != last))
+		endpoint_take_entries(e, entry, (size_t)(last - entry));
 }
 
 #endif

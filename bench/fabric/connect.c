@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "core/outcome.h"
 #include "fabric/connect.h"
+#include "support/outcome.h"
 
 struct name {
 	uint64_t length; /* little-endian on the wire */
@@ -50,7 +50,7 @@ int connection_refuse_event(const struct cm_event *event)
 		    fi_tostr(&event->kind, FI_TYPE_EQ_EVENT));
 }
 
-static int await_event(struct fabric *f, const struct link_plan *plan,
+static int await_event(struct fabric *f, const struct endpoint_plan *plan,
 		       uint32_t expected, struct cm_event *event)
 {
 	for (;;) {
@@ -68,26 +68,39 @@ static int await_event(struct fabric *f, const struct link_plan *plan,
 	}
 }
 
-static int send_name(struct control *control, struct fid *fid)
+static int get_name(struct fid *fid, struct name *name)
 {
-	struct name name = {0};
-	size_t length = sizeof(name.bytes);
-	int ret = fi_getname(fid, name.bytes, &length);
+	size_t length = sizeof(name->bytes);
+	int ret = fi_getname(fid, name->bytes, &length);
 
-	if (ret)
-		return fail(ret, "fi_getname");
-	name.length = htole64(length);
-	return control_send(control, &name, sizeof(name));
+	name->length = htole64(length);
+	return ret ? fail(ret, "fi_getname") : 0;
 }
 
-static int receive_name(struct control *control, struct name *name)
+static int decode_name(struct name *name)
 {
-	if (control_recv(control, name, sizeof(*name)))
-		return -1;
 	name->length = le64toh(name->length);
 	if (!name->length || name->length > sizeof(name->bytes))
 		return fail(0, "the peer sent a malformed fabric address");
 	return 0;
+}
+
+static int send_name(struct control *control, struct fid *fid)
+{
+	struct name name = {0};
+
+	if (get_name(fid, &name))
+		return -1;
+	return control_send(control, FIRST_CLIENT_RANK, CONTROL_ADDRESS, &name,
+			    sizeof(name));
+}
+
+static int receive_name(struct control *control, struct name *name)
+{
+	if (control_recv(control, SERVER_RANK, CONTROL_ADDRESS, name,
+			 sizeof(*name)))
+		return -1;
+	return decode_name(name);
 }
 
 static int start_listening(struct connection *c, struct fabric *f)
@@ -101,36 +114,39 @@ static int start_listening(struct connection *c, struct fabric *f)
 	return ret ? fail(ret, "cannot listen on the fabric") : 0;
 }
 
-static int open_link(struct fabric *f, struct link *l, struct fi_info *info,
-		     const struct options *o, const struct link_plan *plan)
+static int open_endpoint(struct fabric *f, struct endpoint *e,
+			 struct fi_info *info, const struct options *o,
+			 const struct endpoint_plan *plan)
 {
-	if (!f->domain && fabric_open_domain(f, info))
+	if (!f->domain && fabric_open_domain(f, info, o->ranks))
 		return -1;
-	return link_open(l, f, info, o, plan);
+	return endpoint_open(e, f, info, o, plan);
 }
 
-int connection_accept(struct fabric *f, struct link *l, struct fi_info *request,
-		      const struct options *o, const struct link_plan *plan)
+int connection_accept(struct fabric *f, struct endpoint *e,
+		      struct fi_info *request, const struct options *o,
+		      const struct endpoint_plan *plan)
 {
-	int ret = open_link(f, l, request, o, plan);
+	int ret = open_endpoint(f, e, request, o, plan);
 
 	fi_freeinfo(request);
 	if (ret)
 		return -1;
-	ret = fi_accept(l->ep, NULL, 0);
+	ret = fi_accept(e->ep, NULL, 0);
 	return ret ? fail(ret, "fi_accept") : 0;
 }
 
-static int accept_peer(struct connection *c, struct fabric *f, struct link *l,
-		       struct control *control, const struct options *o,
-		       const struct link_plan *plan)
+static int accept_peer(struct connection *c, struct fabric *f,
+		       struct endpoint *e, struct control *control,
+		       const struct options *o,
+		       const struct endpoint_plan *plan)
 {
 	struct cm_event event;
 
 	if ((!c->listener && start_listening(c, f)) ||
 	    send_name(control, &c->listener->fid) ||
 	    await_event(f, plan, FI_CONNREQ, &event) ||
-	    connection_accept(f, l, event.info, o, plan))
+	    connection_accept(f, e, event.info, o, plan))
 		return -1;
 	return await_event(f, plan, FI_CONNECTED, &event);
 }
@@ -147,79 +163,103 @@ static int set_destination(struct fi_info *info, const struct name *name)
 	return 0;
 }
 
-static int dial(struct fabric *f, struct link *l)
+static int dial(struct fabric *f, struct endpoint *e)
 {
-	int ret = fi_connect(l->ep, f->info->dest_addr, NULL, 0);
+	int ret = fi_connect(e->ep, f->info->dest_addr, NULL, 0);
 
 	return ret ? fail(ret, "fi_connect") : 0;
 }
 
-int connection_call(struct fabric *f, struct link *l, const struct options *o,
-		    const struct link_plan *plan)
+int connection_call(struct fabric *f, struct endpoint *e,
+		    const struct options *o, const struct endpoint_plan *plan)
 {
-	return open_link(f, l, f->info, o, plan) ? -1 : dial(f, l);
+	return open_endpoint(f, e, f->info, o, plan) ? -1 : dial(f, e);
 }
 
-static int call_peer(struct connection *c, struct fabric *f, struct link *l,
+static int call_peer(struct connection *c, struct fabric *f, struct endpoint *e,
 		     struct control *control, const struct options *o,
-		     const struct link_plan *plan)
+		     const struct endpoint_plan *plan)
 {
 	struct cm_event event;
 	struct name name;
 	uint64_t start;
 
 	if (receive_name(control, &name) || set_destination(f->info, &name) ||
-	    open_link(f, l, f->info, o, plan))
+	    open_endpoint(f, e, f->info, o, plan))
 		return -1;
 	start = now_ns();
-	if (dial(f, l) || await_event(f, plan, FI_CONNECTED, &event))
+	if (dial(f, e) || await_event(f, plan, FI_CONNECTED, &event))
 		return -1;
 	if (!c->connect_ns)
 		c->connect_ns = now_ns() - start;
 	return 0;
 }
 
-static int swap_names(struct fabric *f, struct link *l, struct control *control)
+static int insert_name(struct fabric *f, unsigned rank, struct name *name)
 {
-	struct name name;
 	int ret;
 
-	if (send_name(control, &l->ep->fid) || receive_name(control, &name))
+	if (decode_name(name))
 		return -1;
-	ret = fi_av_insert(f->av, name.bytes, 1, &l->peer, 0, NULL);
+	ret = fi_av_insert(f->av, name->bytes, 1, &f->addresses[rank], 0, NULL);
 	return ret == 1 ? 0 : fail(ret, "fi_av_insert");
 }
 
-int connection_swap_targets(struct link *l, struct control *control,
-			    struct rma_target own)
+/* The server inserts every client, and a client only the server. */
+static int swap_names(struct fabric *f, struct endpoint *e,
+		      struct control *control)
 {
-	uint64_t mine[] = {htole64(own.tx), htole64(own.rx), htole64(own.key)};
-	uint64_t theirs[ARRAY_SIZE(mine)];
+	static struct name names[MAX_RANKS];
+	unsigned peer = control_peer(control);
+	unsigned end = peer == SERVER_RANK ? peer + 1 : control->ranks;
 
-	if (control_swap(control, mine, theirs, sizeof(mine)))
+	if (get_name(&e->ep->fid, &names[control->rank]) ||
+	    control_all_gather(control, CONTROL_ADDRESS, names, sizeof(*names),
+			       NULL))
 		return -1;
-	l->target = (struct rma_target){le64toh(theirs[0]), le64toh(theirs[1]),
-					le64toh(theirs[2])};
+	for (unsigned rank = peer; rank < end; rank++)
+		if (insert_name(f, rank, &names[rank]))
+			return -1;
+	e->peer = f->addresses[peer];
 	return 0;
 }
 
-int connection_open(struct connection *c, struct fabric *f, struct link *l,
+static struct rma_target with_bytes_swapped(struct rma_target target)
+{
+	return (struct rma_target){htole64(target.tx), htole64(target.rx),
+				   htole64(target.key)};
+}
+
+int connection_swap_targets(struct endpoint *e, struct control *control,
+			    struct rma_target own)
+{
+	struct rma_target all[MAX_RANKS];
+
+	all[control->rank] = with_bytes_swapped(own);
+	if (control_all_gather(control, CONTROL_RMA_TARGET, all, sizeof(own),
+			       NULL))
+		return -1;
+	e->target = with_bytes_swapped(all[control_peer(control)]);
+	return 0;
+}
+
+int connection_open(struct connection *c, struct fabric *f, struct endpoint *e,
 		    struct control *control, const struct options *o,
-		    const struct link_plan *plan)
+		    const struct endpoint_plan *plan)
 {
 	int ret;
 
-	if (o->endpoint == ENDPOINT_RDM)
-		ret = open_link(f, l, f->info, o, plan) ||
-		      swap_names(f, l, control);
+	if (o->endpoint_type == ENDPOINT_RDM)
+		ret = open_endpoint(f, e, f->info, o, plan) ||
+		      swap_names(f, e, control);
 	else if (is_server(o))
-		ret = accept_peer(c, f, l, control, o, plan);
+		ret = accept_peer(c, f, e, control, o, plan);
 	else
-		ret = call_peer(c, f, l, control, o, plan);
+		ret = call_peer(c, f, e, control, o, plan);
 	if (ret)
 		return -1;
-	return connection_swap_targets(l, control,
-				       memory_target(&l->memory, f));
+	return connection_swap_targets(e, control,
+				       memory_target(&e->memory, f));
 }
 
 void connection_close(struct connection *c)

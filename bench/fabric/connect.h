@@ -1,4 +1,4 @@
-/* Bringing the two peers' links together. */
+/* Bringing the ranks' endpoints together. */
 #ifndef BENCH_CONNECT_H
 #define BENCH_CONNECT_H
 
@@ -7,28 +7,29 @@
 
 struct connection {
 	struct fid_pep *listener;
-	/* From fi_connect() to FI_CONNECTED; 0 but on a msg client. */
+	/* A msg client times fi_connect() to FI_CONNECTED; others keep 0. */
 	uint64_t connect_ns;
 };
 
-int connection_open(struct connection *c, struct fabric *f, struct link *l,
+int connection_open(struct connection *c, struct fabric *f, struct endpoint *e,
 		    struct control *control, const struct options *o,
-		    const struct link_plan *plan);
+		    const struct endpoint_plan *plan);
 void connection_close(struct connection *c);
 /* Tells the peer where our buffers are, and learns where its own are. */
-int connection_swap_targets(struct link *l, struct control *control,
+int connection_swap_targets(struct endpoint *e, struct control *control,
 			    struct rma_target own);
 
 /* These two only begin a child's connection; FI_CONNECTED follows on the EQ. */
-int connection_call(struct fabric *f, struct link *l, const struct options *o,
-		    const struct link_plan *plan);
-/* It frees the request. */
-int connection_accept(struct fabric *f, struct link *l, struct fi_info *request,
-		      const struct options *o, const struct link_plan *plan);
+int connection_call(struct fabric *f, struct endpoint *e,
+		    const struct options *o, const struct endpoint_plan *plan);
+/* connection_accept() frees the request. */
+int connection_accept(struct fabric *f, struct endpoint *e,
+		      struct fi_info *request, const struct options *o,
+		      const struct endpoint_plan *plan);
 
 struct cm_event {
 	uint32_t kind;
-	int error; /* negative if it is one; then there is no kind */
+	int error; /* negative for an error, which has no kind */
 	struct fid *fid;
 	struct fi_info *info;
 };

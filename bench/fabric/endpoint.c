@@ -1,19 +1,12 @@
-/* Setting a link up and taking it down; traffic is in transfer.c. */
+/* Setting an endpoint up and taking it down. Its traffic is in ops/. */
 #include <stdlib.h>
 #include <string.h>
 
-#include "core/outcome.h"
 #include "fabric/endpoint.h"
+#include "support/outcome.h"
 
 /* Injected and unsignalled sends take CQ entries too, on verbs. */
 #define CQ_HEADROOM 1024
-
-uint64_t link_caps(enum transfer transfer)
-{
-	if (transfer == TRANSFER_SEND)
-		return FI_MSG;
-	return transfer == TRANSFER_TAGGED ? FI_TAGGED : FI_MSG | FI_RMA;
-}
 
 static struct operation *chain(struct operation *first, struct operation *end)
 {
@@ -27,29 +20,29 @@ static struct span span_of(const struct operation *first, size_t count)
 	return (struct span){-(uintptr_t)first, count * sizeof(*first)};
 }
 
-static int allocate(struct link *l, const struct link_plan *plan)
+static int allocate(struct endpoint *e, const struct endpoint_plan *plan)
 {
 	struct operation *receives, *end;
 
-	l->entries = calloc(l->batch, sizeof(*l->entries));
-	l->sends = calloc(2 * plan->depth + 1, sizeof(*l->sends));
-	if (!l->entries || !l->sends)
+	e->entries = calloc(e->batch, sizeof(*e->entries));
+	e->sends = calloc(2 * plan->depth + 1, sizeof(*e->sends));
+	if (!e->entries || !e->sends)
 		return fail(-FI_ENOMEM, "operation contexts");
-	l->unsignalled = l->sends + plan->depth;
-	receives = l->unsignalled + 1;
+	e->unsignalled = e->sends + plan->depth;
+	receives = e->unsignalled + 1;
 	end = receives + plan->depth;
-	l->send_span = span_of(l->sends, plan->depth);
-	l->receive_span = span_of(receives, plan->depth);
-	for (struct operation *op = l->sends; op < end; op++)
-		op->owner = l;
-	l->free_sends = chain(l->sends, l->unsignalled);
-	l->spent_receives = chain(receives, receives + plan->receives);
-	l->reserve_receives = chain(receives + plan->receives, end);
+	e->send_span = span_of(e->sends, plan->depth);
+	e->receive_span = span_of(receives, plan->depth);
+	for (struct operation *op = e->sends; op < end; op++)
+		op->owner = e;
+	e->free_sends = chain(e->sends, e->unsignalled);
+	e->spent_receives = chain(receives, receives + plan->receives);
+	e->reserve_receives = chain(receives + plan->receives, end);
 	return 0;
 }
 
-static int open_cqs(struct link *l, struct fabric *f, const struct options *o,
-		    const struct link_plan *plan)
+static int open_cqs(struct endpoint *e, const struct fabric *f,
+		    const struct options *o, const struct endpoint_plan *plan)
 {
 	struct fi_cq_attr attr = {
 		.size = 2 * plan->depth + plan->children_entries +
@@ -59,14 +52,14 @@ static int open_cqs(struct link *l, struct fabric *f, const struct options *o,
 	};
 	unsigned count = o->cq == CQ_SPLIT && !plan->parent ? 2 : 1;
 
-	l->borrows_cqs = plan->parent && !plan->own_cq;
-	if (l->borrows_cqs) {
-		l->cq_count = plan->parent->cq_count;
-		memcpy(l->cqs, plan->parent->cqs, sizeof(l->cqs));
+	e->borrows_cqs = plan->parent && !plan->own_cq;
+	if (e->borrows_cqs) {
+		e->cq_count = plan->parent->cq_count;
+		memcpy(e->cqs, plan->parent->cqs, sizeof(e->cqs));
 		return 0;
 	}
-	for (l->cq_count = 0; l->cq_count < count; l->cq_count++) {
-		int ret = fi_cq_open(f->domain, &attr, &l->cqs[l->cq_count],
+	for (e->cq_count = 0; e->cq_count < count; e->cq_count++) {
+		int ret = fi_cq_open(f->domain, &attr, &e->cqs[e->cq_count],
 				     NULL);
 
 		if (ret && plan->wait_obj != FI_WAIT_NONE && ret != -FI_ENOMEM)
@@ -80,115 +73,154 @@ static int open_cqs(struct link *l, struct fabric *f, const struct options *o,
 	return 0;
 }
 
-static int bind_queues(struct link *l, struct fabric *f)
+static int bind_queues(struct endpoint *e, struct fabric *f, bool selective)
 {
 	uint64_t transmit =
-		FI_TRANSMIT | (l->selective ? FI_SELECTIVE_COMPLETION : 0);
-	int ret = fi_ep_bind(l->ep, f->eq ? &f->eq->fid : &f->av->fid, 0);
+		FI_TRANSMIT | (selective ? FI_SELECTIVE_COMPLETION : 0);
+	int ret = fi_ep_bind(e->ep, f->eq ? &f->eq->fid : &f->av->fid, 0);
 
 	if (!ret)
-		ret = fi_ep_bind(l->ep, &l->cqs[0]->fid, FI_RECV);
+		ret = fi_ep_bind(e->ep, &e->cqs[0]->fid, FI_RECV);
 	if (ret)
 		return fail(ret, "fi_ep_bind");
-	ret = fi_ep_bind(l->ep, &l->cqs[l->cq_count - 1]->fid, transmit);
-	if (ret && l->selective)
+	ret = fi_ep_bind(e->ep, &e->cqs[e->cq_count - 1]->fid, transmit);
+	if (ret && selective)
 		return unsupported(ret,
 				   "the provider refuses selective completion");
 	return ret ? fail(ret, "fi_ep_bind") : 0;
 }
 
-int link_prepare(struct link *l, const struct options *o,
-		 const struct link_plan *plan)
+static struct post_ops choose_ops(const struct transfer_ops *transfer,
+				  const struct options *o)
 {
-	l->peer = FI_ADDR_UNSPEC;
-	l->size = o->size;
-	l->takes_credits = !is_server(o);
-	l->checks_payloads = o->counting && (plan->transfer == TRANSFER_SEND ||
-					     plan->transfer == TRANSFER_TAGGED);
-	/* No length is usual to a link that checks, so none takes the short
-	 * cut. */
-	l->usual_length = l->checks_payloads ? SIZE_MAX : l->size;
-	l->depth = plan->depth;
-	l->batch = o->batch;
-	l->transfer = plan->transfer;
-	l->inject = o->inject;
-	l->selective = o->selective;
-	l->parent = plan->parent;
-	return allocate(l, plan);
+	struct post_ops ops =
+		o->selective ? transfer->selective : transfer->plain;
+
+	if (o->inject)
+		ops.payloads = transfer->injected.payloads;
+	return ops;
 }
 
-void link_assign_buffers(struct link *l)
+int endpoint_prepare(struct endpoint *e, const struct options *o,
+		     const struct endpoint_plan *plan)
 {
-	struct operation *receives = l->unsignalled + 1;
-
-	for (size_t i = 0; i < l->depth; i++)
-		receives[i].buffer =
-			l->parent ? l->memory.rx : memory_slot(&l->memory, i);
+	e->peer = FI_ADDR_UNSPEC;
+	e->tag = is_server(o) ? FIRST_CLIENT_RANK : o->rank;
+	e->post = choose_ops(plan->transfer, o);
+	e->landing = plan->transfer->landing;
+	e->takes_only_ctrl = plan->takes_credits || endpoint_is_one_sided(e);
+	e->checks_payloads = o->counting && !e->takes_only_ctrl &&
+			     e->landing == LANDS_IN_RECEIVE;
+	e->size = o->size;
+	e->ctrl_length = o->size == 1 ? 2 : 1;
+	e->receive_length = e->takes_only_ctrl
+				    ? e->ctrl_length
+				    : max_u64(e->size, e->ctrl_length);
+	e->unchecked_length =
+		e->checks_payloads || e->takes_only_ctrl ? SIZE_MAX : e->size;
+	e->depth = plan->depth;
+	e->batch = o->batch;
+	e->parent = plan->parent;
+	return allocate(e, plan);
 }
 
-int link_open(struct link *l, struct fabric *f, struct fi_info *info,
-	      const struct options *o, const struct link_plan *plan)
+/* Children get only credits in their slots, so they can share one. */
+void endpoint_assign_buffers(struct endpoint *e)
+{
+	struct operation *receives = e->unsignalled + 1;
+
+	for (size_t i = 0; i < e->depth; i++) {
+		if (e->takes_only_ctrl)
+			receives[i].buffer =
+				memory_ctrl_slot(&e->memory, e->parent ? 0 : i);
+		else
+			receives[i].buffer =
+				e->parent ? e->memory.rx
+					  : memory_slot(&e->memory, i);
+	}
+}
+
+static int open_queues_and_memory(struct endpoint *e, const struct fabric *f,
+				  const struct options *o,
+				  const struct endpoint_plan *plan)
+{
+	if (endpoint_prepare(e, o, plan) || open_cqs(e, f, o, plan))
+		return -1;
+	if (e->parent) {
+		e->memory = e->parent->memory;
+		e->parent->has_children = true;
+	} else if (memory_open(&e->memory, f, o->size, plan->transfer->caps,
+			       plan->depth, e->checks_payloads)) {
+		return -1;
+	}
+	endpoint_assign_buffers(e);
+	return 0;
+}
+
+int endpoint_open(struct endpoint *e, struct fabric *f, struct fi_info *info,
+		  const struct options *o, const struct endpoint_plan *plan)
 {
 	int ret;
 
-	/* An empty end adds nothing to the tap's bytes; a mixed peer may not
-	 * take one. */
-	if (o->mixed || !compat_takes_empty_messages(f->info))
-		l->end_length = o->size == LONGEST_NOTE ? LONGEST_NOTE - 1
-							: LONGEST_NOTE;
-	if (link_prepare(l, o, plan) || open_cqs(l, f, o, plan))
+	if (open_queues_and_memory(e, f, o, plan))
 		return -1;
-	if (l->parent) {
-		l->memory = l->parent->memory;
-		l->parent->has_children = true;
-	} else if (memory_open(&l->memory, f, o->size,
-			       link_caps(plan->transfer),
-			       l->checks_payloads ? plan->depth : 0)) {
-		return -1;
-	}
-	link_assign_buffers(l);
-	ret = fi_endpoint(f->domain, info, &l->ep, NULL);
+	ret = fi_endpoint(f->domain, info, &e->ep, NULL);
 	if (ret)
 		return fail(ret, "fi_endpoint");
-	if (bind_queues(l, f))
+	if (bind_queues(e, f, o->selective))
 		return -1;
-	ret = fi_enable(l->ep);
-	return ret ? fail(ret, "fi_enable") : link_refill(l);
+	ret = fi_enable(e->ep);
+	return ret ? fail(ret, "fi_enable") : endpoint_refill(e);
 }
 
-void link_release_reserve(struct link *l)
+int endpoint_open_peer(struct endpoint *e, const struct fabric *f,
+		       unsigned rank, const struct options *o,
+		       const struct endpoint_plan *plan)
 {
-	while (l->reserve_receives) {
-		struct operation *op = l->reserve_receives;
+	if (open_queues_and_memory(e, f, o, plan))
+		return -1;
+	e->ep = e->parent->ep;
+	e->borrows_ep = true;
+	e->peer = f->addresses[rank];
+	e->tag = rank;
+	return endpoint_refill(e);
+}
 
-		l->reserve_receives = op->next;
-		op->next = l->spent_receives;
-		l->spent_receives = op;
+void endpoint_release_reserve(struct endpoint *e)
+{
+	while (e->reserve_receives) {
+		struct operation *op = e->reserve_receives;
+
+		e->reserve_receives = op->next;
+		op->next = e->spent_receives;
+		e->spent_receives = op;
 	}
 }
 
-void link_add_totals(const struct link *l, struct link_totals *totals)
+void endpoint_add_totals(const struct endpoint *e,
+			 struct endpoint_totals *totals)
 {
-	totals->sent += l->earlier.sent + l->counts.sent;
-	totals->received += l->earlier.received + l->counts.received;
+	totals->sent += e->earlier.sent + e->counts.sent;
+	totals->received += e->earlier.received + e->counts.received;
 }
 
-void link_restart_counts(struct link *l)
+void endpoint_restart_counts(struct endpoint *e)
 {
-	l->earlier.sent += l->counts.sent;
-	l->earlier.received += l->counts.received;
-	l->counts = (struct link_counts){0};
+	e->earlier.sent += e->counts.sent;
+	e->earlier.received += e->counts.received;
+	e->counts = (struct endpoint_counts){0};
 }
 
-void link_close(struct link *l)
+void endpoint_close(struct endpoint *e)
 {
-	if (l->parent)
-		link_add_totals(l, &l->parent->earlier);
-	close_if_open(l->ep);
-	for (unsigned i = 0; !l->borrows_cqs && i < ARRAY_SIZE(l->cqs); i++)
-		close_if_open(l->cqs[i]);
-	if (!l->parent)
-		memory_close(&l->memory);
-	free(l->sends);
-	free(l->entries);
+	if (e->parent)
+		endpoint_add_totals(e, &e->parent->earlier);
+	if (!e->borrows_ep)
+		close_if_open(e->ep);
+	for (unsigned i = 0; !e->borrows_cqs && i < ARRAY_SIZE(e->cqs); i++)
+		close_if_open(e->cqs[i]);
+	if (!e->parent)
+		memory_close(&e->memory);
+	free(e->sends);
+	free(e->entries);
 }

@@ -1,75 +1,95 @@
-/* One endpoint with its CQs and buffers: post operations, count completions. */
+/*
+ * An endpoint, with its CQs and buffers: it posts operations, and counts their
+ * completions. A child endpoint shares its parent's buffers. It is either a
+ * further connection, or one of the peers of its parent's rdm endpoint.
+ *
+ * Beside payloads, an endpoint carries control messages, whose first byte is
+ * their type. A payload has --size bytes, and a control message never has.
+ */
 #ifndef BENCH_ENDPOINT_H
 #define BENCH_ENDPOINT_H
 
 #include "fabric/fabric.h"
 #include "fabric/memory.h"
 
-/* How a payload travels. Credits and the end of a phase are always sends. */
-enum transfer {
-	TRANSFER_SEND,
-	TRANSFER_TAGGED,
-	TRANSFER_READ,
-	TRANSFER_WRITE,
-	TRANSFER_WRITE_DATA,
+struct endpoint;
+
+/* Each hook returns how many it posted, fewer if the queue is full, or -1. */
+struct post_ops {
+	int (*payloads)(struct endpoint *e, unsigned count);
+	int (*ctrl_msg)(struct endpoint *e, enum ctrl_type type);
+	/* This one reposts the receives that have completed, and returns 0. */
+	int (*receives)(struct endpoint *e);
 };
 
-/* Messages that are not payloads. Their lengths tell them apart. */
-enum note {
-	NOTE_END,
-	NOTE_CREDIT,
+enum landing {
+	LANDS_IN_RECEIVE,
+	LANDS_AT_TARGET_WITH_DATA, /* the target gets a completion */
+	LANDS_AT_TARGET,	   /* the target sees nothing */
+	LANDS_AT_INITIATOR,
 };
 
-#define CREDIT_LENGTH 1
-#define LONGEST_NOTE 3
+/* A transfer is one way for payloads to travel. ops/ has a file for each. */
+struct transfer_ops {
+	uint64_t caps;
+	enum landing landing;
+	struct post_ops plain;
+	/* Optional: these two serve --inject and --completion selective. */
+	struct post_ops injected, selective;
+};
 
-struct link_plan {
-	enum transfer transfer;
+struct endpoint_plan {
+	const struct transfer_ops *transfer;
 	enum fi_wait_obj wait_obj;
 	size_t depth;	 /* the most sends, or receives, ever outstanding */
 	size_t receives; /* how many to post at first */
 	bool thread_safe;
-	/* For a link that will have children: */
-	size_t children_entries; /* room that they need in its CQ */
+	bool takes_credits; /* the peer answers with credits, never payloads */
+
+	/* These are for an endpoint that will have children. */
+	size_t children_entries; /* the room that they need in its CQ */
 	bool children_never_sleep;
-	/* For a child, which uses its parent's buffers: */
-	struct link *parent;
+
+	/* These are for a child. */
+	struct endpoint *parent;
 	bool own_cq;
 };
 
 struct operation {
 	struct compat_context context; /* the provider's; must come first */
 	struct operation *next;
-	struct link *owner;
+	struct endpoint *owner;
 	unsigned char *buffer; /* of a receive */
 };
 
-/* Some operations, in the form that is quickest to test an address against. */
+/* A span is a range of operations, in the form that is quickest to test. */
 struct span {
 	uintptr_t minus_start, size;
 };
 
-/* These restart at zero with each phase. */
-struct link_counts {
+/* These counts restart at zero with each phase. */
+struct endpoint_counts {
 	uint64_t sent;	   /* payloads posted */
 	uint64_t received; /* payloads or credits that arrived */
-	bool ended;	   /* NOTE_END arrived */
+	bool ended;	   /* CTRL_END arrived */
 };
 
-/* The counts over the whole trial. */
-struct link_totals {
+/* These counts cover the whole trial. */
+struct endpoint_totals {
 	uint64_t sent, received;
 };
 
-struct link {
+struct endpoint {
 	struct fid_ep *ep;
 	fi_addr_t peer;
+	uint64_t tag; /* the client's rank, in both directions */
+	struct post_ops post;
 	struct memory memory;
-	size_t size;
-	size_t end_length;   /* neither a payload's nor a credit's */
-	size_t usual_length; /* whichever of those two arrived last */
-	struct link_counts counts;
+	size_t size, ctrl_length, receive_length;
+	/* A receive of this length is counted unread; SIZE_MAX matches none. */
+	size_t unchecked_length;
 
+	struct endpoint_counts counts;
 	struct operation *free_sends;
 	struct operation *spent_receives;
 	struct operation *reserve_receives;
@@ -80,53 +100,66 @@ struct link {
 	struct fi_cq_msg_entry *entries;
 	size_t batch;
 
-	/* One allocation: the sends, one for unsignalled sends, the receives.
-	 */
+	/* One allocation holds the sends, `unsignalled`, and the receives. */
 	struct operation *sends, *unsignalled;
 	struct span send_span, receive_span;
-	enum transfer transfer;
-	bool inject, selective;
+	enum landing landing;
 	struct rma_target target;
 
-	/* A parent takes its children's completions too, and lists those it
-	 * touched. */
-	struct link *parent, *touched, *next_touched;
-	bool has_children, borrows_cqs, is_touched;
+	/* A parent takes its children's completions, and lists who had any. */
+	struct endpoint *parent, *touched, *next_touched;
+	bool has_children, borrows_cqs, borrows_ep, is_touched;
 	uint64_t children_received;
+
 	/* If set, a failed operation is counted and does not fail the trial. */
 	bool counts_errors;
 	uint64_t cq_errors;
 
-	bool takes_credits, checks_payloads;
-	struct link_totals earlier; /* of past phases, and of closed children */
+	bool takes_only_ctrl, checks_payloads;
+	struct endpoint_totals earlier; /* of past phases and closed children */
 };
 
 /* The target of a plain RMA operation gets no completion to count. */
-static inline bool link_is_one_sided(const struct link *l)
+static inline bool endpoint_is_one_sided(const struct endpoint *e)
 {
-	return l->transfer == TRANSFER_READ || l->transfer == TRANSFER_WRITE;
+	return e->landing == LANDS_AT_TARGET ||
+	       e->landing == LANDS_AT_INITIATOR;
 }
 
-uint64_t link_caps(enum transfer transfer);
-/* The part of link_open() that needs no libfabric. */
-int link_prepare(struct link *l, const struct options *o,
-		 const struct link_plan *plan);
-/* Gives every receive its buffer, once l->memory is open. */
-void link_assign_buffers(struct link *l);
-int link_open(struct link *l, struct fabric *f, struct fi_info *info,
-	      const struct options *o, const struct link_plan *plan);
-void link_close(struct link *l);
+static inline int endpoint_post(struct endpoint *e, unsigned count)
+{
+	return e->post.payloads(e, count);
+}
+
+static inline int endpoint_post_ctrl(struct endpoint *e, enum ctrl_type type)
+{
+	return e->post.ctrl_msg(e, type);
+}
+
+static inline int endpoint_refill(struct endpoint *e)
+{
+	return e->post.receives(e);
+}
+
+/* Does the part of endpoint_open() that needs no libfabric. */
+int endpoint_prepare(struct endpoint *e, const struct options *o,
+		     const struct endpoint_plan *plan);
+/* Gives every receive its buffer, once e->memory is open. */
+void endpoint_assign_buffers(struct endpoint *e);
+int endpoint_open(struct endpoint *e, struct fabric *f, struct fi_info *info,
+		  const struct options *o, const struct endpoint_plan *plan);
+/* Opens a child that talks to one rank through its parent's rdm endpoint. */
+int endpoint_open_peer(struct endpoint *e, const struct fabric *f,
+		       unsigned rank, const struct options *o,
+		       const struct endpoint_plan *plan);
+/* A child from endpoint_open_peer() must be closed after its parent. */
+void endpoint_close(struct endpoint *e);
 
 /* Begins a phase: moves the counts into the totals. */
-void link_restart_counts(struct link *l);
-void link_add_totals(const struct link *l, struct link_totals *totals);
-
-/* Both return how many were posted, fewer if the queue is full, or -1. */
-int link_post(struct link *l, unsigned count);
-int link_post_note(struct link *l, enum note note);
-/* Reposts the receives that have completed. */
-int link_refill(struct link *l);
-/* Lets link_refill() post the receives that the plan held back. */
-void link_release_reserve(struct link *l);
+void endpoint_restart_counts(struct endpoint *e);
+void endpoint_add_totals(const struct endpoint *e,
+			 struct endpoint_totals *totals);
+/* Lets endpoint_refill() post the receives that the plan held back. */
+void endpoint_release_reserve(struct endpoint *e);
 
 #endif

@@ -3,9 +3,9 @@
 #include <string.h>
 
 #include "core/library.h"
-#include "core/outcome.h"
 #include "fabric/diagnose.h"
 #include "fabric/fabric.h"
+#include "support/outcome.h"
 
 #define EQ_SIZE 64
 
@@ -32,23 +32,24 @@ int fabric_choose_api(const char *text, uint32_t *api)
 }
 
 static struct fi_info *make_hints(const struct options *o, uint32_t api,
-				  uint64_t caps)
+				  const struct fabric_request *request)
 {
 	struct fi_info *hints = fi_allocinfo();
 
 	if (!hints)
 		return NULL;
-	hints->caps = caps;
+	hints->caps = request->caps;
 	hints->mode = compat_usual_modes(api);
 	hints->domain_attr->mr_mode = (int)compat_usual_mr_modes(api);
 	hints->ep_attr->type =
-		o->endpoint == ENDPOINT_RDM ? FI_EP_RDM : FI_EP_MSG;
+		o->endpoint_type == ENDPOINT_RDM ? FI_EP_RDM : FI_EP_MSG;
 	hints->fabric_attr->prov_name = strdup(o->provider);
-	hints->domain_attr->threading = FI_THREAD_DOMAIN;
+	hints->domain_attr->threading =
+		request->thread_safe ? FI_THREAD_SAFE : FI_THREAD_DOMAIN;
 	/* The message that ends a phase must not overtake the payloads. */
 	hints->tx_attr->msg_order = FI_ORDER_SAS;
 	hints->rx_attr->msg_order = FI_ORDER_SAS;
-	if (o->cq_data)
+	if (request->needs_cq_data)
 		hints->domain_attr->cq_data_size = sizeof(uint32_t);
 	return hints;
 }
@@ -77,7 +78,8 @@ static int explain_refusal(const struct fabric *f, const struct options *o,
 			   "provider %s has no %s endpoint with what this cell "
 			   "needs; one would have to %s",
 			   o->provider,
-			   o->endpoint == ENDPOINT_RDM ? "rdm" : "msg", cure);
+			   o->endpoint_type == ENDPOINT_RDM ? "rdm" : "msg",
+			   cure);
 }
 
 static bool is_deep_enough(const struct fi_info *info, size_t depth)
@@ -85,7 +87,7 @@ static bool is_deep_enough(const struct fi_info *info, size_t depth)
 	return info->tx_attr->size >= depth && info->rx_attr->size >= depth;
 }
 
-/* The provider's own queue sizes stand unless the window needs more. */
+/* The provider's own queue sizes stand unless the cell needs more. */
 static int deepen(struct fabric *f, struct fi_info *hints, const char *source,
 		  size_t depth)
 {
@@ -103,14 +105,13 @@ static int deepen(struct fabric *f, struct fi_info *hints, const char *source,
 	if (is_deep_enough(f->info, depth))
 		return 0;
 	return unsupported(
-		0,
-		"the window needs queues of %zu, but the provider's hold %zu",
+		0, "--window needs queues of %zu, but the provider's hold %zu",
 		depth,
 		(size_t)min_u64(f->info->tx_attr->size,
 				f->info->rx_attr->size));
 }
 
-/* Others have addresses of their own: given an IP, they find no device. */
+/* Some providers have addresses of their own, and find no device for an IP. */
 static bool is_addressed_by_ip(const char *provider)
 {
 	static const char *const others[] = {"shm", "sm2", "efa",
@@ -125,15 +126,13 @@ static bool is_addressed_by_ip(const char *provider)
 static int find_provider(struct fabric *f, const struct options *o,
 			 const struct fabric_request *request)
 {
-	struct fi_info *hints = make_hints(o, f->api, request->caps);
+	struct fi_info *hints = make_hints(o, f->api, request);
 	const char *source =
 		is_addressed_by_ip(o->provider) ? request->source : NULL;
 	int ret;
 
 	if (!hints)
 		return fail(-FI_ENOMEM, "fi_allocinfo");
-	if (request->thread_safe)
-		hints->domain_attr->threading = FI_THREAD_SAFE;
 	ret = fi_getinfo(f->api, source, NULL, source ? FI_SOURCE : 0, hints,
 			 &f->info);
 	if (ret == -FI_ENODATA)
@@ -155,7 +154,7 @@ static int check_limits(const struct fi_info *info, const struct options *o)
 	if (o->inject && o->size > info->tx_attr->inject_size)
 		return unsupported(0, "fi_inject takes at most %zu bytes here",
 				   info->tx_attr->inject_size);
-	if (o->endpoint == ENDPOINT_RDM && o->eq != EQ_OFF)
+	if (o->endpoint_type == ENDPOINT_RDM && o->eq != EQ_OFF)
 		return unsupported(0, "an rdm endpoint has no connection "
 				      "events; use --eq off");
 	return 0;
@@ -176,16 +175,16 @@ int fabric_open(struct fabric *f, const struct options *o,
 	ret = fi_fabric(f->info->fabric_attr, &f->fabric, NULL);
 	if (ret)
 		return fail(ret, "fi_fabric");
-	if (o->endpoint == ENDPOINT_RDM)
+	if (o->endpoint_type == ENDPOINT_RDM)
 		return 0;
 	ret = fi_eq_open(f->fabric, &eq_attr, &f->eq, NULL);
 	return ret ? fail(ret, "fi_eq_open") : 0;
 }
 
-int fabric_open_domain(struct fabric *f, struct fi_info *info)
+int fabric_open_domain(struct fabric *f, struct fi_info *info, size_t ranks)
 {
 	struct fi_av_attr av_attr = {.type = info->domain_attr->av_type,
-				     .count = 2};
+				     .count = ranks};
 	int ret = fi_domain(f->fabric, info, &f->domain, NULL);
 
 	if (ret)

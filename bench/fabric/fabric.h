@@ -13,14 +13,16 @@ struct fabric {
 	struct fid_domain *domain;
 	struct fid_eq *eq; /* FI_EP_MSG only */
 	struct fid_av *av; /* FI_EP_RDM only */
+	/* The av's entry for each rank that this one talks to. */
+	fi_addr_t addresses[MAX_RANKS];
 };
 
-/* Where an endpoint lives and whom it calls. */
+/* A fabric_request is what a workload needs of the provider. */
 struct fabric_request {
 	uint64_t caps;
 	size_t queue_depth;
 	const char *source;
-	bool thread_safe;
+	bool thread_safe, needs_cq_data;
 };
 
 /* text is such as "1.4", or NULL for the newest that this build has. */
@@ -28,7 +30,7 @@ int fabric_choose_api(const char *text, uint32_t *api);
 int fabric_open(struct fabric *f, const struct options *o,
 		const struct fabric_request *request);
 /* On a server, info comes from the connection request. */
-int fabric_open_domain(struct fabric *f, struct fi_info *info);
+int fabric_open_domain(struct fabric *f, struct fi_info *info, size_t ranks);
 void fabric_close(struct fabric *f);
 void fabric_write_info(const struct fabric *f, struct json *j);
 

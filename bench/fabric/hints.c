@@ -2,8 +2,8 @@
 #include <stdlib.h>
 #include <strings.h>
 
-#include "core/outcome.h"
 #include "fabric/hints.h"
+#include "support/outcome.h"
 #include "support/quantity.h"
 
 #define MOST_CHOICES 64
@@ -133,10 +133,13 @@ static int parse_names(const struct hint_field *field, const char *text,
 		char name[64];
 
 		snprintf(name, sizeof(name), "%.*s", (int)length, text);
-		if (!look_up(field, name, &value))
-			return bad_usage(
+		if (!look_up(field, name, &value)) {
+			outcome_set(
+				OUTCOME_USAGE, FAILURE_UNKNOWN_NAME, 0,
 				"%s: this libfabric has no value \"%s\" for it",
 				field->name, name);
+			return -1;
+		}
 		*all |= value;
 		text += length + (text[length] == ',');
 	}

@@ -2,8 +2,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "core/outcome.h"
 #include "fabric/memory.h"
+#include "support/outcome.h"
 
 /* Slots are locked in memory, and the usual limit on that is 8 MiB. */
 #define MOST_SLOT_BYTES (4 << 20)
@@ -34,25 +34,28 @@ static size_t round_up(size_t size, size_t unit)
 }
 
 int memory_open(struct memory *m, const struct fabric *f, size_t size,
-		uint64_t caps, size_t wanted_slots)
+		uint64_t caps, size_t receives, bool wants_slots)
 {
 	size_t page = (size_t)sysconf(_SC_PAGESIZE);
 	size_t stride = round_up(size, page), slot_bytes, registered;
 
 	m->slot_size = round_up(size, CACHE_LINE);
-	slot_bytes = round_up(wanted_slots * m->slot_size, page);
-	if (slot_bytes > MOST_SLOT_BYTES)
+	slot_bytes = round_up(receives * m->slot_size, page);
+	if (!wants_slots || slot_bytes > MOST_SLOT_BYTES)
 		slot_bytes = 0;
-	registered = 2 * stride + slot_bytes;
+	registered = 2 * stride + slot_bytes +
+		     round_up((CTRL_TYPES + receives) * CTRL_SLOT_SIZE, page);
 	m->tx = aligned_alloc(page, registered + stride);
 	if (!m->tx)
 		return fail(-FI_ENOMEM, "buffers of %zu bytes", size);
 	m->rx = m->tx + stride;
 	m->slots = slot_bytes ? m->rx + stride : NULL;
+	m->ctrl = m->rx + stride + slot_bytes;
 	m->spare = m->tx + registered;
 	/* Fault the pages in now rather than in the window. */
-	memset(m->tx, 1, registered + stride);
-
+	memset(m->tx, 0xff, registered + stride);
+	for (int type = 0; type < CTRL_TYPES; type++)
+		*memory_ctrl_msg(m, (enum ctrl_type)type) = (unsigned char)type;
 	m->access = FI_SEND | FI_RECV;
 	if (caps & FI_RMA)
 		m->access |=

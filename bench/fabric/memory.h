@@ -1,43 +1,70 @@
 /*
  * One registered buffer to send from and one to receive into. All messages
- * share them, as in perftest and fabtests, so that a large window measures
- * the library and not the cache. Only a link that checks every payload has a
- * slot for each receive, where those fit.
+ * share them, as in perftest and fabtests, so that many messages in flight
+ * measure the library and not the cache. Only an endpoint that checks every
+ * payload has a slot for each receive, where those fit.
  */
 #ifndef BENCH_MEMORY_H
 #define BENCH_MEMORY_H
 
 #include "fabric/fabric.h"
 
+#define CTRL_SLOT_SIZE 8
+
+/*
+ * The type of a control message on the fabric. Credits and the end of a phase
+ * travel with the payloads, since a rank in its window reads nothing else.
+ */
+enum ctrl_type {
+	CTRL_NONE,
+	CTRL_END,    /* this rank sends nothing more in the phase */
+	CTRL_CREDIT, /* the server has reposted an agreed number of receives */
+	CTRL_TYPES,
+};
+
 struct memory {
 	unsigned char *tx, *rx;
 	unsigned char *slots; /* NULL if receives share rx */
 	size_t slot_size;
-	/* Outside the registered region: what a payload should hold. */
+	/* A control message of each type, and then a slot for each receive. */
+	unsigned char *ctrl;
+	/* This unregistered buffer has what a payload should hold. */
 	unsigned char *spare;
 	struct fid_mr *mr;
 	void *desc;
 	uint64_t access;
 };
 
-/* How a peer names our buffers in fi_read() and fi_write(). */
+/* An rma_target is how a peer names our buffers in fi_read() and fi_write(). */
 struct rma_target {
 	uint64_t tx, rx, key;
 };
 
 int memory_open(struct memory *m, const struct fabric *f, size_t size,
-		uint64_t caps, size_t wanted_slots);
+		uint64_t caps, size_t receives, bool wants_slots);
 void memory_close(struct memory *m);
 struct rma_target memory_target(const struct memory *m, const struct fabric *f);
+
 static inline unsigned char *memory_slot(const struct memory *m, size_t index)
 {
 	return m->slots ? m->slots + index * m->slot_size : m->rx;
 }
 
+static inline unsigned char *memory_ctrl_msg(const struct memory *m,
+					     enum ctrl_type type)
+{
+	return m->ctrl + (size_t)type * CTRL_SLOT_SIZE;
+}
+
+static inline unsigned char *memory_ctrl_slot(const struct memory *m,
+					      size_t index)
+{
+	return m->ctrl + (CTRL_TYPES + index) * CTRL_SLOT_SIZE;
+}
+
 /* Fails the trial unless the payload equals the start of the spare buffer. */
 int memory_check_payload(const struct memory *m, const unsigned char *payload,
 			 size_t size);
-
 /* Registers the spare buffer and releases it again. */
 int memory_cycle_spare(const struct memory *m, const struct fabric *f,
 		       size_t size);

@@ -1,4 +1,4 @@
-/* Sources of counts. A new one is a file here and a line in meter_table[]. */
+/* Sources of counts. A new one is a file here and a line in all.c. */
 #ifndef BENCH_METER_H
 #define BENCH_METER_H
 
@@ -6,10 +6,8 @@
 #include "support/json.h"
 #include "support/util.h"
 
-#define MAX_METERS 16
-
 /*
- * Outer meters are slow to read, so they start before the peers agree on the
+ * Outer meters are slow to read, so they start before the ranks agree on the
  * window; inner ones start after that. All stop in the reverse order.
  */
 enum meter_layer {
@@ -39,26 +37,11 @@ struct meter_ops {
 	void (*close)(struct meter *m);
 };
 
-struct meters {
-	struct meter list[MAX_METERS];
-	unsigned count;
-};
-
 /* A meter that cannot work costs the trial only its own figures. */
 void meter_unavailable(struct meter *m, const char *fmt, ...) PRINTF_LIKE(2, 3);
-/* For meters that cost time per message. */
+/* A meter that costs time per message has this as its `wanted`. */
 bool meter_wanted_when_counting(const struct options *o);
 /* Reads a small file into a string. */
 bool meter_read_file(const char *path, char *text, size_t size);
-
-void meters_open(struct meters *all, const struct options *o);
-void meters_start(struct meters *all, enum meter_layer layer);
-void meters_stop(struct meters *all);
-void meters_write(const struct meters *all, struct json *j);
-void meters_close(struct meters *all);
-
-extern const struct meter_ops meter_host, meter_threads, meter_perf_control,
-	meter_cpu, meter_syscalls, meter_sysfs, meter_machine_events,
-	meter_process_events, meter_verbs;
 
 #endif

@@ -1,58 +1,61 @@
 #include <stdlib.h>
 
-#include "core/outcome.h"
 #include "raw/objects.h"
+#include "support/outcome.h"
 
-/* The tables fix these signatures, and a link has only one peer and buffer. */
+/* The tables fix these signatures, and an endpoint has only one peer. */
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 /* NOLINTBEGIN(misc-unused-parameters) */
 
 static const struct transport_ops *transport;
 static struct raw *raw;
 
-static ssize_t post(enum transfer transfer, size_t length, void *context)
+static ssize_t post(enum raw_opcode opcode, const void *buffer, size_t length,
+		    void *context)
 {
-	return transport->send(raw,
-			       (struct raw_request){transfer, length, context});
+	struct raw_request request = {context, (void *)buffer, length, opcode};
+
+	return transport->send(raw, request);
 }
 
 static ssize_t raw_send(struct fid_ep *ep, const void *buffer, size_t length,
 			void *desc, fi_addr_t to, void *context)
 {
-	return post(TRANSFER_SEND, length, context);
+	return post(RAW_SEND, buffer, length, context);
 }
 
 static ssize_t raw_sendmsg(struct fid_ep *ep, const struct fi_msg *msg,
 			   uint64_t flags)
 {
-	return post(TRANSFER_SEND, msg->msg_iov->iov_len,
+	return post(RAW_SEND, msg->msg_iov->iov_base, msg->msg_iov->iov_len,
 		    flags & FI_COMPLETION ? msg->context : NULL);
 }
 
 static ssize_t raw_inject(struct fid_ep *ep, const void *buffer, size_t length,
 			  fi_addr_t to)
 {
-	return post(TRANSFER_SEND, length, NULL);
+	return post(RAW_SEND, buffer, length, NULL);
 }
 
 static ssize_t raw_recv(struct fid_ep *ep, void *buffer, size_t length,
 			void *desc, fi_addr_t from, void *context)
 {
-	return transport->receive(raw, length, context);
+	return transport->receive(
+		raw, (struct raw_request){context, buffer, length, RAW_SEND});
 }
 
 static ssize_t raw_read(struct fid_ep *ep, void *buffer, size_t length,
 			void *desc, fi_addr_t from, uint64_t address,
 			uint64_t key, void *context)
 {
-	return post(TRANSFER_READ, length, context);
+	return post(RAW_READ, buffer, length, context);
 }
 
 static ssize_t raw_write(struct fid_ep *ep, const void *buffer, size_t length,
 			 void *desc, fi_addr_t to, uint64_t address,
 			 uint64_t key, void *context)
 {
-	return post(TRANSFER_WRITE, length, context);
+	return post(RAW_WRITE, buffer, length, context);
 }
 
 static ssize_t raw_writedata(struct fid_ep *ep, const void *buffer,
@@ -60,7 +63,7 @@ static ssize_t raw_writedata(struct fid_ep *ep, const void *buffer,
 			     fi_addr_t to, uint64_t address, uint64_t key,
 			     void *context)
 {
-	return post(TRANSFER_WRITE_DATA, length, context);
+	return post(RAW_WRITE_DATA, buffer, length, context);
 }
 
 static ssize_t raw_cq_read(struct fid_cq *cq, void *buffer, size_t count)
@@ -72,8 +75,14 @@ static ssize_t raw_cq_read(struct fid_cq *cq, void *buffer, size_t count)
 	if (ret)
 		return ret;
 	count = min_u64(count, ring_count(done));
-	for (size_t i = 0; i < count; i++, done->head++)
-		entries[i] = *ring_first(done);
+	for (size_t i = 0; i < count; i++, done->head++) {
+		const struct raw_request *next = ring_first(done);
+		bool has_data = next->opcode == RAW_WRITE_DATA;
+
+		entries[i] = (struct fi_cq_msg_entry){
+			next->context, has_data ? FI_REMOTE_CQ_DATA : 0,
+			next->length};
+	}
 	return count ? (ssize_t)count : -FI_EAGAIN;
 }
 
@@ -127,8 +136,8 @@ static int raw_mr_reg(struct fid *domain, const void *buffer, size_t size,
 		      uint64_t access, uint64_t offset, uint64_t key,
 		      uint64_t flags, struct fid_mr **mr, void *context)
 {
-	/* Only regmr registers more than the link's own buffers. */
-	if (!transport->register_memory && raw->session->link.memory.mr)
+	/* Only regmr registers more than the endpoint's own buffers. */
+	if (!transport->register_memory && raw->session->endpoint.memory.mr)
 		return unsupported(0, "%s registers no memory",
 				   transport->name);
 	*mr = malloc(sizeof(**mr));
@@ -169,7 +178,7 @@ void raw_make_objects(struct raw *r, const struct transport_ops *ops)
 	raw = r;
 	s->fabric.fabric = &fabric;
 	s->fabric.domain = &domain;
-	s->link.ep = &ep;
-	s->link.cqs[0] = &cq;
-	s->link.cq_count = 1;
+	s->endpoint.ep = &ep;
+	s->endpoint.cqs[0] = &cq;
+	s->endpoint.cq_count = 1;
 }

@@ -8,8 +8,9 @@
 
 #include "core/session.h"
 
-/* In place of fabric_open(), connection_open() and waiter_open(). */
-int raw_connect(struct session *s, const char *source);
+/* Takes the place of fabric_open() and connection_open(). */
+int raw_connect(struct session *s, const struct wait_ops *wait,
+		const char *source);
 void raw_write_info(struct json *j);
 
 #endif

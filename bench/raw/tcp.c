@@ -8,13 +8,13 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "core/outcome.h"
 #include "raw/transport.h"
+#include "support/outcome.h"
 
 #define HEADER_SIZE sizeof(struct header)
 #define STAGE_SIZE 16384
 
-/* Padded, since the kernel copies a misaligned payload at half the speed. */
+/* The header is padded: the kernel copies a misaligned payload half as fast. */
 struct header {
 	uint64_t length, padding;
 };
@@ -36,14 +36,13 @@ static int error_unless_busy(void)
 static int flush_sends(struct raw *r)
 {
 	while (ring_count(&tcp.sends)) {
-		const struct fi_cq_msg_entry *next = ring_first(&tcp.sends);
-		struct header header = {htole64(next->len), 0};
+		const struct raw_request *next = ring_first(&tcp.sends);
+		struct header header = {htole64(next->length), 0};
 		size_t of_header = min_u64(tcp.written, HEADER_SIZE);
 		size_t of_payload = tcp.written - of_header;
 		struct iovec parts[] = {
 			{(char *)&header + of_header, HEADER_SIZE - of_header},
-			{r->session->link.memory.tx + of_payload,
-			 next->len - of_payload},
+			{next->buffer + of_payload, next->length - of_payload},
 		};
 		struct msghdr message = {.msg_iov = parts, .msg_iovlen = 2};
 		ssize_t sent =
@@ -52,10 +51,10 @@ static int flush_sends(struct raw *r)
 		if (sent < 0)
 			return error_unless_busy();
 		tcp.written += (size_t)sent;
-		if (tcp.written < HEADER_SIZE + next->len)
+		if (tcp.written < HEADER_SIZE + next->length)
 			return 0;
-		if (next->op_context)
-			ring_push(&r->completions, next->op_context, 0, 0);
+		if (next->context)
+			ring_push(&r->completions, *next);
 		tcp.written = 0;
 		tcp.sends.head++;
 	}
@@ -66,15 +65,15 @@ static int tcp_send(struct raw *r, struct raw_request request)
 {
 	if (ring_count(&tcp.sends) > tcp.sends.mask)
 		return -FI_EAGAIN;
-	ring_push(&tcp.sends, request.context, request.length, 0);
+	ring_push(&tcp.sends, request);
 	/* With others before it, the socket is known to be full. */
 	return ring_count(&tcp.sends) == 1 ? flush_sends(r) : 0;
 }
 
-static int tcp_receive(struct raw *r, size_t length, void *context)
+static int tcp_receive(struct raw *r, struct raw_request request)
 {
 	(void)r;
-	ring_push(&tcp.receives, context, length, 0);
+	ring_push(&tcp.receives, request);
 	return 0;
 }
 
@@ -94,19 +93,19 @@ static bool take_header(void)
 static int deliver_staged(struct raw *r)
 {
 	while (ring_count(&tcp.receives) && (tcp.has_header || take_header())) {
-		const struct fi_cq_msg_entry *to = ring_first(&tcp.receives);
+		struct raw_request *to = ring_first(&tcp.receives);
 		size_t part = min_u64(tcp.length - tcp.got,
 				      tcp.stage_end - tcp.stage_start);
 
-		if (tcp.length > to->len)
+		if (tcp.length > to->length)
 			return -FI_EMSGSIZE;
-		memcpy(r->session->link.memory.rx + tcp.got,
-		       tcp.stage + tcp.stage_start, part);
+		memcpy(to->buffer + tcp.got, tcp.stage + tcp.stage_start, part);
 		tcp.stage_start += part;
 		tcp.got += part;
 		if (tcp.got < tcp.length)
 			break;
-		ring_push(&r->completions, to->op_context, tcp.length, 0);
+		to->length = tcp.length;
+		ring_push(&r->completions, *to);
 		tcp.receives.head++;
 		tcp.has_header = false;
 	}
@@ -119,7 +118,8 @@ static int read_socket(struct raw *r)
 	size_t left = tcp.stage_end - tcp.stage_start;
 	size_t direct = tcp.has_header ? tcp.length - tcp.got : 0;
 	struct iovec parts[] = {
-		{r->session->link.memory.rx + tcp.got, direct},
+		{ring_first(&tcp.receives)->buffer + (direct ? tcp.got : 0),
+		 direct},
 		{tcp.stage + left, STAGE_SIZE - left},
 	};
 	struct msghdr message = {.msg_iov = parts, .msg_iovlen = 2};
@@ -133,8 +133,8 @@ static int read_socket(struct raw *r)
 			    MSG_DONTWAIT);
 	if (got < 0)
 		return error_unless_busy();
-	/* The peer closes first at the very end, when nothing more is due. */
-	if (!got && !r->session->link.counts.ended)
+	/* The peer may close first at the very end, when nothing is due. */
+	if (!got && !r->session->is_over)
 		return -FI_ECONNRESET;
 	direct = min_u64(direct, (size_t)got);
 	tcp.got += direct;
@@ -156,7 +156,7 @@ static short ready_events(const struct raw *r)
 {
 	struct pollfd fd = {.fd = r->fd, .events = awaited_events()};
 
-	if (fd.events == POLLIN && r->session->link.size <= STAGE_SIZE)
+	if (fd.events == POLLIN && r->session->endpoint.size <= STAGE_SIZE)
 		return POLLIN;
 	poll(&fd, 1, 0);
 	return fd.revents;
@@ -221,7 +221,7 @@ static int tcp_connect(struct raw *r)
 	int fd, on = 1;
 
 	if (ring_open(&tcp.sends, depth) || ring_open(&tcp.receives, depth) ||
-	    raw_resolve_source(r, &own) || raw_open_link(r))
+	    raw_resolve_source(r, &own) || raw_open_endpoint(r))
 		return -1;
 	fd = socket(own.ss_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
 	if (fd < 0 || bind(fd, (struct sockaddr *)&own, sizeof(own)))

@@ -2,8 +2,8 @@
  * One reliable QP, connected through rdma_cm. The libraries are loaded at run
  * time, so that the benchmark still starts on a node that lacks them.
  */
-#include "core/outcome.h"
 #include "raw/transport.h"
+#include "support/outcome.h"
 
 #if __has_include(<rdma/rdma_cma.h>)
 
@@ -16,8 +16,7 @@
 #define RNR_TIMER 12 /* 0.64 ms, as in perftest; rdma_cm would leave 655 ms */
 #define MOST_INLINE 256
 #define POLL_BATCH 16
-/* Only a completion frees the send queue, so one silent send in so many has
- * one. */
+/* Only a completion frees the send queue, so some silent sends ask for one. */
 #define SIGNAL_EVERY 16
 
 #undef ibv_reg_mr
@@ -45,7 +44,7 @@ static struct {
 	bool is_armed;
 } verbs;
 
-/* Global and by default lookup, so that a preloaded tap still comes first. */
+/* The symbols are looked up globally, so that a preloaded tap comes first. */
 static int load_libraries(void)
 {
 	if (!dlopen("librdmacm.so.1", RTLD_NOW | RTLD_GLOBAL))
@@ -73,9 +72,10 @@ static void verbs_release_memory(struct fid_mr *mr)
 	lib.ibv_dereg_mr(mr->mem_desc);
 }
 
-static struct ibv_sge piece(const struct link *l, void *buffer, size_t length)
+static struct ibv_sge piece(const struct endpoint *e, void *buffer,
+			    size_t length)
 {
-	const struct ibv_mr *region = l->memory.desc;
+	const struct ibv_mr *region = e->memory.desc;
 
 	return (struct ibv_sge){(uintptr_t)buffer, (uint32_t)length,
 				region->lkey};
@@ -89,28 +89,27 @@ static int posted(int error)
 static int verbs_send(struct raw *r, struct raw_request request)
 {
 	static const enum ibv_wr_opcode opcodes[] = {
-		[TRANSFER_SEND] = IBV_WR_SEND,
-		[TRANSFER_READ] = IBV_WR_RDMA_READ,
-		[TRANSFER_WRITE] = IBV_WR_RDMA_WRITE,
-		[TRANSFER_WRITE_DATA] = IBV_WR_RDMA_WRITE_WITH_IMM,
+		[RAW_SEND] = IBV_WR_SEND,
+		[RAW_READ] = IBV_WR_RDMA_READ,
+		[RAW_WRITE] = IBV_WR_RDMA_WRITE,
+		[RAW_WRITE_DATA] = IBV_WR_RDMA_WRITE_WITH_IMM,
 	};
-	const struct link *l = &r->session->link;
-	bool reads = request.transfer == TRANSFER_READ;
+	const struct endpoint *e = &r->session->endpoint;
+	bool reads = request.opcode == RAW_READ;
 	bool signals =
 		request.context || verbs.silent_sends == SIGNAL_EVERY - 1;
 	bool is_inline = !reads && request.length <= verbs.most_inline;
-	struct ibv_sge sge =
-		piece(l, reads ? l->memory.rx : l->memory.tx, request.length);
+	struct ibv_sge sge = piece(e, request.buffer, request.length);
 	struct ibv_send_wr *bad,
 		wr = {
 			.wr_id = (uintptr_t)request.context,
 			.sg_list = &sge,
 			.num_sge = request.length > 0,
-			.opcode = opcodes[request.transfer],
+			.opcode = opcodes[request.opcode],
 			.send_flags = (signals ? IBV_SEND_SIGNALED : 0) |
 				      (is_inline ? IBV_SEND_INLINE : 0),
-			.wr.rdma = {reads ? l->target.tx : l->target.rx,
-				    (uint32_t)l->target.key},
+			.wr.rdma = {reads ? e->target.tx : e->target.rx,
+				    (uint32_t)e->target.key},
 		};
 	int error = ibv_post_send(verbs.id->qp, &wr, &bad);
 
@@ -119,11 +118,12 @@ static int verbs_send(struct raw *r, struct raw_request request)
 	return posted(error);
 }
 
-static int verbs_receive(struct raw *r, size_t length, void *context)
+static int verbs_receive(struct raw *r, struct raw_request request)
 {
-	const struct link *l = &r->session->link;
-	struct ibv_sge sge = piece(l, l->memory.rx, length);
-	struct ibv_recv_wr *bad, wr = {(uintptr_t)context, NULL, &sge, 1};
+	const struct endpoint *e = &r->session->endpoint;
+	struct ibv_sge sge = piece(e, request.buffer, request.length);
+	struct ibv_recv_wr *bad,
+		wr = {(uintptr_t)request.context, NULL, &sge, 1};
 
 	return posted(ibv_post_recv(verbs.id->qp, &wr, &bad));
 }
@@ -135,14 +135,18 @@ static int verbs_progress(struct raw *r)
 
 	for (const struct ibv_wc *wc = done; wc < done + count; wc++) {
 		bool has_data = wc->opcode == IBV_WC_RECV_RDMA_WITH_IMM;
+		/* NOLINTNEXTLINE(performance-no-int-to-ptr) */
+		void *context = (void *)(uintptr_t)wc->wr_id;
 
 		if (wc->status)
 			return fail(0, "an operation failed (%s)",
 				    lib.ibv_wc_status_str(wc->status));
-		if (wc->wr_id) /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
-			ring_push(&r->completions, (void *)(uintptr_t)wc->wr_id,
-				  wc->byte_len,
-				  has_data ? FI_REMOTE_CQ_DATA : 0);
+		if (context)
+			ring_push(&r->completions,
+				  (struct raw_request){context, NULL,
+						       wc->byte_len,
+						       has_data ? RAW_WRITE_DATA
+								: RAW_SEND});
 	}
 	return count < 0 ? -FI_EIO : 0;
 }
@@ -190,7 +194,7 @@ static int open_qp(struct raw *r)
 		(uint32_t)min_u64(attr.cap.max_inline_data, MOST_INLINE);
 	r->fd = channel->fd;
 	r->events = POLLIN;
-	return raw_open_link(r);
+	return raw_open_endpoint(r);
 }
 
 static int accept_client(struct raw *r, struct sockaddr *own,

@@ -2,8 +2,8 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "core/outcome.h"
 #include "support/affinity.h"
+#include "support/outcome.h"
 
 static bool take_cpu(const char **text, unsigned long *cpu)
 {

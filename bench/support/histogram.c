@@ -1,3 +1,4 @@
+#include <endian.h>
 #include <string.h>
 
 #include "support/histogram.h"
@@ -70,6 +71,14 @@ void histogram_write(const struct histogram *h, struct json *j, const char *key)
 	json_u64(j, "max_ns", h->max);
 	write_buckets(h, j);
 	json_close_object(j);
+}
+
+void histogram_swap_bytes(struct histogram *h)
+{
+	h->count = htole64(h->count);
+	h->max = htole64(h->max);
+	for (unsigned i = 0; i < HISTOGRAM_BUCKETS; i++)
+		h->buckets[i] = htole64(h->buckets[i]);
 }
 
 void histogram_move(struct histogram *to, struct histogram *from)

@@ -28,7 +28,9 @@ static inline void histogram_add(struct histogram *h, uint64_t ns)
 
 /* Interpolates within a bucket. The histogram must not be empty. */
 uint64_t histogram_quantile(const struct histogram *h, double quantile);
-/* Adds one to another, and empties it. */
+/* Converts between this machine's byte order and little-endian, either way. */
+void histogram_swap_bytes(struct histogram *h);
+/* Adds `from` to `to`, and empties `from`. */
 void histogram_move(struct histogram *to, struct histogram *from);
 void histogram_write(const struct histogram *h, struct json *j,
 		     const char *key);

@@ -75,6 +75,26 @@ void json_u64(struct json *j, const char *key, uint64_t value)
 	fprintf(j->out, "%" PRIu64, value);
 }
 
+void json_double(struct json *j, const char *key, double value)
+{
+	begin_value(j, key);
+	fprintf(j->out, "%.15g", value);
+}
+
+void json_bool(struct json *j, const char *key, bool value)
+{
+	begin_value(j, key);
+	fputs(value ? "true" : "false", j->out);
+}
+
+void json_words(struct json *j, const char *key, const char *const *words)
+{
+	json_open_array(j, key);
+	for (; words && *words; words++)
+		json_string(j, NULL, *words);
+	json_close_array(j);
+}
+
 void json_null(struct json *j, const char *key)
 {
 	json_string(j, key, NULL);

@@ -22,6 +22,10 @@ void json_close_array(struct json *j);
 /* NULL is written as null, and other text in the bytes that it has. */
 void json_string(struct json *j, const char *key, const char *value);
 void json_u64(struct json *j, const char *key, uint64_t value);
+void json_double(struct json *j, const char *key, double value);
+void json_bool(struct json *j, const char *key, bool value);
+/* words ends with NULL, or is NULL for an empty array. */
+void json_words(struct json *j, const char *key, const char *const *words);
 void json_null(struct json *j, const char *key);
 
 #endif

@@ -70,7 +70,7 @@ static void *real_symbol(void **cache, const char *name, const char *version)
 						    version);                  \
 	})
 
-static void note_attributes(struct ibv_qp *qp)
+static void read_attributes(struct ibv_qp *qp)
 {
 	int mask = IBV_QP_CAP | IBV_QP_MIN_RNR_TIMER | IBV_QP_RNR_RETRY |
 		   IBV_QP_RETRY_CNT | IBV_QP_TIMEOUT | IBV_QP_PATH_MTU;
@@ -177,7 +177,7 @@ static int tap_post_send(struct ibv_qp *qp, struct ibv_send_wr *wr,
 	int ret = real_ops(qp->context)->post_send(qp, wr, bad);
 
 	if (!seen.has_qp)
-		note_attributes(qp);
+		read_attributes(qp);
 	if (seen.has_qp && qp->context == drivers[0].context)
 		qp->context->ops.post_send = tap_post_send_quickly;
 	return count_chain(ret, wr, bad);

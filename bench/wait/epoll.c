@@ -2,8 +2,7 @@
 
 static int epoll_block(struct waiter *w, int timeout_ms)
 {
-	/* Only fi_trywait() re-arms the descriptors; reading a queue does not.
-	 */
+	/* Only fi_trywait() re-arms the descriptors; a read does not. */
 	int ret = waiter_trywait(w);
 
 	return ret ? ret : waiter_sleep_in_epoll(w, timeout_ms);

@@ -10,4 +10,5 @@ const struct wait_ops wait_epoll_naive = {
 	.summary = "epoll_wait with no fi_trywait: a common bug",
 	.wait_obj = FI_WAIT_FD,
 	.block = waiter_sleep_in_epoll,
+	.skips_trywait = true,
 };

@@ -9,7 +9,7 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-#include "core/outcome.h"
+#include "support/outcome.h"
 #include "wait/wait.h"
 
 struct helper {
@@ -98,4 +98,5 @@ const struct wait_ops wait_notify = {
 	.open = notify_open,
 	.close = notify_close,
 	.block = notify_block,
+	.has_threads = true,
 };

@@ -2,7 +2,7 @@
  * The provider does the waiting. Its sleeps cannot be seen from here, so each
  * return from fi_cq_sread() before the timeout counts as one wake-up.
  */
-#include "core/outcome.h"
+#include "support/outcome.h"
 #include "wait/wait.h"
 
 /* Providers round their timeouts, some of them down. */
@@ -19,9 +19,9 @@ static uint64_t coarse_ns(void)
 static int sread_block(struct waiter *w, int timeout_ms)
 {
 	uint64_t due = coarse_ns() + (uint64_t)timeout_ms * NS_PER_MS;
-	struct link *l = w->link;
+	struct endpoint *e = w->endpoint;
 	ssize_t ret =
-		fi_cq_sread(l->cqs[0], l->entries, l->batch, NULL, timeout_ms);
+		fi_cq_sread(e->cqs[0], e->entries, e->batch, NULL, timeout_ms);
 
 	w->counts.cq_reads++;
 	if (ret == -FI_ENOSYS)
@@ -31,7 +31,7 @@ static int sread_block(struct waiter *w, int timeout_ms)
 		return coarse_ns() + TIMEOUT_SLACK_NS >= due ? WAIT_TIMED_OUT
 							     : WAIT_WOKE;
 	}
-	if (link_complete(l, l->cqs[0], ret) < 0)
+	if (endpoint_complete(e, e->cqs[0], ret) < 0)
 		return -1;
 	w->counts.completions += (uint64_t)ret;
 	return WAIT_WOKE;

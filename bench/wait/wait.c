@@ -1,25 +1,11 @@
 #include <errno.h>
-#include <strings.h>
 #include <sys/epoll.h>
 #include <unistd.h>
 
-#include "core/outcome.h"
+#include "support/outcome.h"
 #include "wait/wait.h"
 
 #define EVENTS_AT_ONCE 16
-
-const struct wait_ops *const waits[] = {
-	&wait_spin,   &wait_yield,	 &wait_epoll,  &wait_poll, &wait_sread,
-	&wait_hybrid, &wait_epoll_naive, &wait_notify, NULL,
-};
-
-const struct wait_ops *wait_find(const char *name)
-{
-	for (const struct wait_ops *const *ops = waits; *ops; ops++)
-		if (!strcasecmp((*ops)->name, name))
-			return *ops;
-	return NULL;
-}
 
 static int watch(struct waiter *w, struct fid *fid, const char *queue)
 {
@@ -45,23 +31,22 @@ static int watch(struct waiter *w, struct fid *fid, const char *queue)
 	return 0;
 }
 
-int waiter_open(struct waiter *w, struct fabric *f, struct link *l,
-		const struct options *o)
+int waiter_open(struct waiter *w, struct fabric *f, struct endpoint *e,
+		const struct wait_ops *ops, enum eq_mode eq_mode)
 {
 	*w = (struct waiter){
-		.ops = wait_find(o->wait),
+		.ops = ops,
 		.fabric = f,
-		.link = l,
-		.eq_mode = (enum eq_mode)o->eq,
-		.spin_ns = o->spin_ns,
+		.endpoint = e,
+		.eq_mode = eq_mode,
 		.epoll_fd = epoll_create1(EPOLL_CLOEXEC),
 	};
 	if (w->epoll_fd < 0)
 		return fail(-errno, "epoll_create1");
 	if (w->eq_mode == EQ_EPOLL && watch(w, &f->eq->fid, "EQ"))
 		return -1;
-	for (unsigned i = 0; i < l->cq_count; i++)
-		if (waiter_add_cq(w, l->cqs[i]))
+	for (unsigned i = 0; i < e->cq_count; i++)
+		if (waiter_add_cq(w, e->cqs[i]))
 			return -1;
 	return w->ops->open ? w->ops->open(w) : 0;
 }
@@ -71,6 +56,8 @@ int waiter_add_cq(struct waiter *w, struct fid_cq *cq)
 	if (w->ops->single_cq && w->cq_count)
 		return unsupported(0, "the wait %s can watch only one CQ",
 				   w->ops->name);
+	if (w->cq_count == WAITER_MAX_FIDS - 1)
+		return fail(0, "too many CQs; raise WAITER_MAX_FIDS");
 	w->cqs[w->cq_count++] = cq;
 	return w->ops->wait_obj == FI_WAIT_FD ? watch(w, &cq->fid, "CQ") : 0;
 }
@@ -107,21 +94,21 @@ void waiter_close(struct waiter *w)
 int waiter_found_none(struct waiter *w, struct fid_cq *cq, ssize_t result)
 {
 	if (result && result != -FI_EAGAIN)
-		return link_complete(w->link, cq, result);
+		return endpoint_complete(w->endpoint, cq, result);
 	w->counts.cq_empty_reads++;
 	return 0;
 }
 
 static int read_cq(struct waiter *w, struct fid_cq *cq)
 {
-	struct link *l = w->link;
-	ssize_t result = fi_cq_read(cq, l->entries, l->batch);
+	struct endpoint *e = w->endpoint;
+	ssize_t result = fi_cq_read(cq, e->entries, e->batch);
 
 	w->counts.cq_reads++;
 	if (result <= 0)
 		return waiter_found_none(w, cq, result);
 	w->counts.completions += (uint64_t)result;
-	return link_complete(l, cq, result);
+	return endpoint_complete(e, cq, result);
 }
 
 /* A sleep is judged by the read that follows it. */
@@ -134,8 +121,7 @@ static void judge_last_sleep(struct waiter *w, int found)
 	w->last = WAIT_NONE;
 }
 
-/* An event counts as work found, so that the caller acts on it before sleeping.
- */
+/* An event counts as work, so that the caller acts on it before it sleeps. */
 static int read_eq(struct waiter *w, int found)
 {
 	struct cm_event event;
@@ -161,7 +147,7 @@ int waiter_read_all(struct waiter *w)
 			return ret;
 		found += ret;
 	}
-	/* Work on no CQ: then it was the EQ that fi_trywait() objected to. */
+	/* If no CQ had work, it was the EQ that fi_trywait() objected to. */
 	if (w->last == WAIT_REFUSED && !found && w->eq_mode == EQ_EPOLL)
 		w->eq_is_due = true;
 	if (w->eq_mode == EQ_SPIN || w->eq_is_due)
@@ -171,8 +157,8 @@ int waiter_read_all(struct waiter *w)
 	return found;
 }
 
-/* A wait with no set of its own looks at the EQ's descriptor in passing. */
-static int glance_at_eq(struct waiter *w)
+/* A wait with no epoll set of its own polls the EQ's descriptor as it goes. */
+static int poll_eq(struct waiter *w)
 {
 	int ret = waiter_trywait(w);
 
@@ -187,7 +173,7 @@ int waiter_block(struct waiter *w, int timeout_ms)
 	int result;
 
 	if (w->eq_mode == EQ_EPOLL && w->ops->wait_obj != FI_WAIT_FD &&
-	    glance_at_eq(w) < 0)
+	    poll_eq(w) < 0)
 		return -1;
 	result = w->ops->block(w, timeout_ms);
 	if (result <= WAIT_NONE)

@@ -1,4 +1,4 @@
-/* Ways to wait for completions. A new one is a file here and a line in waits[].
+/* Ways to wait for completions. A new one is a file here and a line in all.c.
  */
 #ifndef BENCH_WAIT_H
 #define BENCH_WAIT_H
@@ -8,10 +8,11 @@
 #include "fabric/completion.h"
 #include "fabric/connect.h"
 
-/* A CQ for each of fanin's connections, the session's two, and the EQ. */
-#define WAITER_MAX_FIDS 1003
+#define MAX_CONNECTIONS 1000
+/* A waiter has room for a CQ for each connection, two more, and the EQ. */
+#define WAITER_MAX_FIDS (MAX_CONNECTIONS + 3)
 
-/* What block() did; it returns -1 for a failure. */
+/* block() returns one of these, or -1 for a failure. */
 enum wait_result {
 	WAIT_NONE, /* came straight back */
 	WAIT_REFUSED,
@@ -31,7 +32,7 @@ struct wait_counts {
 struct waiter {
 	const struct wait_ops *ops;
 	struct fabric *fabric;
-	struct link *link;
+	struct endpoint *endpoint;
 	struct wait_counts counts;
 	enum wait_result last;
 	enum eq_mode eq_mode;
@@ -44,15 +45,11 @@ struct waiter {
 
 	unsigned cq_count;
 	struct fid_cq *cqs[WAITER_MAX_FIDS];
-	/* The queues that have descriptors. The EQ, if watched, is the first.
-	 */
+	/* These queues have descriptors. A watched EQ is the first. */
 	struct fid *fids[WAITER_MAX_FIDS];
 	struct pollfd fds[WAITER_MAX_FIDS];
 	unsigned fid_count;
 	int epoll_fd;
-
-	/* For waits that spin before they sleep. */
-	uint64_t spin_ns, spin_until_ns, completions_seen;
 };
 
 struct wait_ops {
@@ -61,36 +58,35 @@ struct wait_ops {
 	enum fi_wait_obj wait_obj;
 	/* Required: called when every queue was read and found empty. */
 	int (*block)(struct waiter *w, int timeout_ms);
-	/* Optional: true while it would rather spin than sleep. Default: never.
-	 */
+	/* Optional: returns true while the wait would rather not sleep. */
 	bool (*spins)(struct waiter *w);
 	/* Optional: make and free w->state. */
 	int (*open)(struct waiter *w);
 	void (*close)(struct waiter *w);
-	/* Set if it can watch only one CQ. */
-	bool single_cq;
+	/* Optional: the wait's own options, each of which is an axis. */
+	const struct option_spec *options;
+	bool single_cq;	    /* it can watch only one CQ */
+	bool has_threads;   /* the harness then gives the rank a second core */
+	bool skips_trywait; /* raw then has nothing to compare it with */
 };
 
-extern const struct wait_ops *const waits[];
-const struct wait_ops *wait_find(const char *name);
-
-int waiter_open(struct waiter *w, struct fabric *f, struct link *l,
-		const struct options *o);
+int waiter_open(struct waiter *w, struct fabric *f, struct endpoint *e,
+		const struct wait_ops *ops, enum eq_mode eq_mode);
 void waiter_close(struct waiter *w);
-/* For a CQ that belongs to a child of the waiter's link. */
+/* Adds a CQ that belongs to a child of the waiter's endpoint. */
 int waiter_add_cq(struct waiter *w, struct fid_cq *cq);
 void waiter_drop_last_cq(struct waiter *w);
-/* For a lone descriptor that is a plain socket, which may await room too. */
+/* Sets the events of a lone plain socket, which may have to await room too. */
 int waiter_wake_on(struct waiter *w, short events);
-/* The whole of waiter_read(), for when there is more to it than one CQ. */
+/* Does all of waiter_read(), where there is more to it than one CQ. */
 int waiter_read_all(struct waiter *w);
-/* Counts a read that gave no entries. Returns as link_complete() does. */
+/* Counts a read that gave no entries. Returns as endpoint_complete() does. */
 int waiter_found_none(struct waiter *w, struct fid_cq *cq, ssize_t result);
 /* Waits after an empty read. Returns an enum wait_result, or -1. */
 int waiter_block(struct waiter *w, int timeout_ms);
 void wait_counts_write(const struct wait_counts *counts, struct json *j);
 
-/* Building blocks for the strategies; each returns as block() does. */
+/* Waits are built from these. Each returns as block() does. */
 int waiter_trywait(struct waiter *w);
 int waiter_sleep_in_epoll(struct waiter *w, int timeout_ms);
 int waiter_sleep_result(int ready);
@@ -99,21 +95,18 @@ bool waiter_always_spins(struct waiter *w);
 /* Reads each queue once. Returns the number of completions, or -1. */
 static ALWAYS_INLINE int waiter_read(struct waiter *w)
 {
-	struct link *l = w->link;
+	struct endpoint *e = w->endpoint;
 	ssize_t result;
 
 	if (unlikely((w->cq_count - 1) | w->eq_mode | w->last))
 		return waiter_read_all(w);
-	result = fi_cq_read(w->cqs[0], l->entries, l->batch);
+	result = fi_cq_read(w->cqs[0], e->entries, e->batch);
 	w->counts.cq_reads++;
 	if (result <= 0)
 		return waiter_found_none(w, w->cqs[0], result);
 	w->counts.completions += (uint64_t)result;
-	link_take_batch(l, (size_t)result);
+	endpoint_take_batch(e, (size_t)result);
 	return (int)result;
 }
-
-extern const struct wait_ops wait_spin, wait_yield, wait_epoll, wait_poll,
-	wait_sread, wait_hybrid, wait_epoll_naive, wait_notify;
 
 #endif

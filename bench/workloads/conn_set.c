@@ -1,92 +1,93 @@
 #include <stdlib.h>
 
-#include "core/outcome.h"
+#include "support/outcome.h"
 #include "workloads/conn_set.h"
 #include "workloads/resources.h"
 
-/* A socket, and for a CQ of its own a few more. */
-#define DESCRIPTORS_PER_LINK 8
+/* A connection with its own CQ takes a socket and a few more descriptors. */
+#define DESCRIPTORS_PER_CONNECTION 8
 #define SPARE_DESCRIPTORS 256
 
-int crowd_open(struct crowd *c, struct session *s, unsigned count,
-	       unsigned window, bool own_cqs)
+int conn_set_open(struct conn_set *c, struct session *s, unsigned count,
+		  unsigned in_flight, bool own_cqs, uint64_t other_fds)
 {
-	struct link_plan plan = session_child_plan(s, window, own_cqs);
+	struct endpoint_plan plan = session_child_plan(s, in_flight, own_cqs);
 
-	c->window = window;
-	c->links = calloc(count, sizeof(*c->links));
-	if (!c->links)
+	plan.takes_credits = !is_server(s->options);
+	c->in_flight = in_flight;
+	c->endpoints = calloc(count, sizeof(*c->endpoints));
+	if (!c->endpoints)
 		return fail(-FI_ENOMEM, "connections");
-	if (usage_allow_descriptors(
-		    (uint64_t)count * (own_cqs ? DESCRIPTORS_PER_LINK : 2) +
-		    s->options->idle_fds + SPARE_DESCRIPTORS))
+	if (resources_allow_descriptors(
+		    (uint64_t)count *
+			    (own_cqs ? DESCRIPTORS_PER_CONNECTION : 2) +
+		    other_fds + SPARE_DESCRIPTORS))
 		return -1;
 	while (c->count < count)
 		if (connection_open(&s->connection, &s->fabric,
-				    &c->links[c->count++], &s->control,
+				    &c->endpoints[c->count++], &s->control,
 				    s->options, &plan))
 			return -1;
-	s->children = c->links;
+	s->children = c->endpoints;
 	s->child_count = count;
 	return 0;
 }
 
-void crowd_close(struct crowd *c)
+void conn_set_close(struct conn_set *c)
 {
 	for (unsigned i = 0; i < c->count; i++)
-		link_close(&c->links[i]);
-	free(c->links);
+		endpoint_close(&c->endpoints[i]);
+	free(c->endpoints);
 }
 
-int crowd_watch(const struct crowd *c, struct session *s)
+int conn_set_watch(const struct conn_set *c, struct session *s)
 {
 	for (unsigned i = 0; i < c->count; i++)
-		if (!c->links[i].borrows_cqs &&
-		    waiter_add_cq(&s->waiter, c->links[i].cqs[0]))
+		if (!c->endpoints[i].borrows_cqs &&
+		    waiter_add_cq(&s->waiter, c->endpoints[i].cqs[0]))
 			return -1;
 	return 0;
 }
 
-static int top_up(const struct crowd *c, struct link *l, uint64_t *sent)
+static int top_up(const struct conn_set *c, struct endpoint *e, uint64_t *sent)
 {
-	uint64_t room = c->window - (l->counts.sent - l->counts.received);
-	int posted = link_refill(l) ? -1 : link_post(l, (unsigned)room);
+	uint64_t room = c->in_flight - (e->counts.sent - e->counts.received);
+	int posted = endpoint_refill(e) ? -1 : endpoint_post(e, (unsigned)room);
 
 	*sent += posted > 0 ? (unsigned)posted : 0;
 	return posted < 0 ? -1 : 0;
 }
 
-int crowd_drive(const struct crowd *c, struct session *s, unsigned active)
+int conn_set_drive(const struct conn_set *c, struct session *s, unsigned active)
 {
 	uint64_t sent = 0;
 
-	s->link.children_received = 0;
 	for (unsigned i = 0; i < active; i++) {
-		link_restart_counts(&c->links[i]);
-		if (top_up(c, &c->links[i], &sent))
+		endpoint_restart_counts(&c->endpoints[i]);
+		if (top_up(c, &c->endpoints[i], &sent))
 			return -1;
 	}
 	while (!s->window.over || s->delivered < sent) {
-		struct link *l;
+		struct endpoint *e;
 
-		if (session_turn(s))
+		if (session_step(s))
 			return -1;
-		s->delivered = s->link.children_received;
-		while ((l = link_take_touched(&s->link)))
-			if (s->window.over ? link_refill(l)
-					   : top_up(c, l, &sent))
+		s->delivered = s->endpoint.children_received;
+		while ((e = endpoint_take_touched(&s->endpoint)))
+			if (s->window.over ? endpoint_refill(e)
+					   : top_up(c, e, &sent))
 				return -1;
 	}
 	return session_finish(s);
 }
 
-/* On the server, a link's `sent` counts its acknowledgements. */
-int crowd_acknowledge(struct link *l)
+/* On the server, an endpoint's `sent` counts its acknowledgements. */
+int conn_set_acknowledge(struct endpoint *e)
 {
-	int posted = link_refill(l) ? -1 : 1;
+	int posted = endpoint_refill(e) ? -1 : 1;
 
-	while (posted > 0 && l->counts.sent < l->counts.received)
-		if ((posted = link_post_note(l, NOTE_CREDIT)) > 0)
-			l->counts.sent++;
-	return posted < 0 ? -1 : (int)(l->counts.received - l->counts.sent);
+	while (posted > 0 && e->counts.sent < e->counts.received)
+		if ((posted = endpoint_post_ctrl(e, CTRL_CREDIT)) > 0)
+			e->counts.sent++;
+	return posted < 0 ? -1 : (int)(e->counts.received - e->counts.sent);
 }

@@ -1,33 +1,33 @@
 /*
  * Further connections beside the session's own, which is left to end phases.
- * The client keeps each active one busy, and the server acknowledges every
- * message, so nothing is in flight once the client has all of its answers.
+ * The client keeps each active one busy, and the server answers every message
+ * with a credit, so nothing is in flight once the client has all its credits.
  */
 #ifndef BENCH_CONN_SET_H
 #define BENCH_CONN_SET_H
 
 #include "core/session.h"
 
-/* The most in flight on each; more would not fit a shared CQ on some devices.
- */
-#define CROWD_MAX_WINDOW 4
+/* More in flight on each would not fit a shared CQ on some devices. */
+#define CONN_SET_MAX_IN_FLIGHT 4
 
-struct crowd {
-	struct link *links;
+struct conn_set {
+	struct endpoint *endpoints;
 	unsigned count;
-	unsigned window;
+	unsigned in_flight;
 };
 
-/* CQs of their own are not watched unless the caller adds them to the waiter.
- */
-int crowd_open(struct crowd *c, struct session *s, unsigned count,
-	       unsigned window, bool own_cqs);
-void crowd_close(struct crowd *c);
-int crowd_watch(const struct crowd *c, struct session *s);
-/* The client's whole phase, on the first `active` connections. */
-int crowd_drive(const struct crowd *c, struct session *s, unsigned active);
-/* The server's answer to what arrived. Returns how many answers are still owed,
- * or -1. */
-int crowd_acknowledge(struct link *l);
+/* other_fds is how many descriptors the caller holds beside the usual few. */
+int conn_set_open(struct conn_set *c, struct session *s, unsigned count,
+		  unsigned in_flight, bool own_cqs, uint64_t other_fds);
+void conn_set_close(struct conn_set *c);
+/* Adds the connections' own CQs to the session's waiter. */
+int conn_set_watch(const struct conn_set *c, struct session *s);
+
+/* Runs the client's whole phase, on the first `active` connections. */
+int conn_set_drive(const struct conn_set *c, struct session *s,
+		   unsigned active);
+/* Answers what has arrived. Returns how many credits are still owed, or -1. */
+int conn_set_acknowledge(struct endpoint *e);
 
 #endif

@@ -2,18 +2,19 @@
 #include <errno.h>
 #include <fcntl.h>
 
-#include "core/outcome.h"
+#include "support/outcome.h"
 #include "workloads/conn_set.h"
 #include "workloads/resources.h"
 #include "workloads/workload.h"
 
+static uint64_t connections, most_active, idle_fds;
+
 struct fanin {
-	struct crowd crowd;
+	struct conn_set connections;
 	uint64_t grown_bytes;
 };
 
-/* Opened before the connections, which get the high numbers; open until exit.
- */
+/* These come first, so the connections get high numbers. None is closed. */
 static int open_unrelated(uint64_t count)
 {
 	for (uint64_t i = 0; i < count; i++)
@@ -26,33 +27,34 @@ static int fanin_open(struct session *s)
 {
 	const struct options *o = s->options;
 	struct fanin *f = s->state;
-	struct usage before, after;
+	struct resources before, after;
 
-	if (usage_allow_descriptors(o->idle_fds + 1024) ||
-	    open_unrelated(o->idle_fds) || usage_read(&before) ||
-	    crowd_open(&f->crowd, s, (unsigned)o->connections,
-		       (unsigned)min_u64(o->window, CROWD_MAX_WINDOW),
-		       o->cq == CQ_PER_CONNECTION) ||
-	    usage_read(&after))
+	if (resources_allow_descriptors(idle_fds + 1024) ||
+	    open_unrelated(idle_fds) || resources_read(&before) ||
+	    conn_set_open(
+		    &f->connections, s, (unsigned)connections,
+		    (unsigned)min_u64(o->in_flight, CONN_SET_MAX_IN_FLIGHT),
+		    o->cq == CQ_PER_CONNECTION, idle_fds) ||
+	    resources_read(&after))
 		return -1;
 	f->grown_bytes = after.resident_bytes -
 			 min_u64(after.resident_bytes, before.resident_bytes);
-	return crowd_watch(&f->crowd, s);
+	return conn_set_watch(&f->connections, s);
 }
 
 static int fanin_client(struct session *s)
 {
 	const struct fanin *f = s->state;
-	unsigned active = (unsigned)min_u64(s->options->active, f->crowd.count);
+	unsigned active = (unsigned)min_u64(most_active, f->connections.count);
 	uint64_t squares = 0;
 
-	if (crowd_drive(&f->crowd, s, active))
+	if (conn_set_drive(&f->connections, s, active))
 		return -1;
-	for (const struct link *l = f->crowd.links; l < f->crowd.links + active;
-	     l++)
-		squares += l->counts.received * l->counts.received;
-	session_note(s, "active", active);
-	session_note(s, "sum_of_squares", squares);
+	for (const struct endpoint *e = f->connections.endpoints;
+	     e < f->connections.endpoints + active; e++)
+		squares += e->counts.received * e->counts.received;
+	session_count(s, "active", active);
+	session_count(s, "sum_of_squares", squares);
 	return 0;
 }
 
@@ -60,36 +62,96 @@ static int fanin_server(struct session *s)
 {
 	const struct fanin *f = s->state;
 
-	while (!s->link.counts.ended) {
-		struct link *l;
+	while (!s->endpoint.counts.ended) {
+		struct endpoint *e;
 
-		if (session_turn(s))
+		if (session_step(s))
 			return -1;
-		/* A link that still owes answers has sends pending, and is
-		 * touched again. */
-		while ((l = link_take_touched(&s->link)))
-			if (crowd_acknowledge(l) < 0)
+		/* A child that owes credits will be touched by its sends. */
+		while ((e = endpoint_take_touched(&s->endpoint)))
+			if (conn_set_acknowledge(e) < 0)
 				return -1;
 	}
-	session_note(s, "connection_bytes", f->grown_bytes);
+	session_count(s, "connection_bytes", f->grown_bytes);
 	return session_finish(s);
 }
 
-static void fanin_adjust(struct link_plan *plan, const struct options *o)
+static void fanin_adjust(struct endpoint_plan *plan, const struct options *o)
 {
-	plan->children_entries = o->connections * 2 * CROWD_MAX_WINDOW;
+	(void)o;
+	plan->children_entries = connections * 2 * CONN_SET_MAX_IN_FLIGHT;
 }
 
 static void fanin_close(struct session *s)
 {
-	crowd_close(&((struct fanin *)s->state)->crowd);
+	conn_set_close(&((struct fanin *)s->state)->connections);
 }
+
+static const struct option_spec options[] = {
+	{
+		.name = "connections",
+		.kind = OPTION_COUNT,
+		.value = &connections,
+		.fallback = "16",
+		.help = "the connections into the receiver",
+		.min = 1,
+		.max = MAX_CONNECTIONS,
+		.has_flag = true,
+	},
+	{
+		.name = "active",
+		.kind = OPTION_COUNT,
+		.value = &most_active,
+		.fallback = "1000",
+		.help = "the most connections that carry traffic",
+		.min = 1,
+		.max = MAX_CONNECTIONS,
+	},
+	{
+		.name = "idle-fds",
+		.kind = OPTION_COUNT,
+		.value = &idle_fds,
+		.fallback = "0",
+		.help = "the unrelated descriptors to hold open",
+		.max = 100000,
+	},
+	{0},
+};
+
+static const struct metric_spec metrics[] = {
+	{
+		.name = "bytes_per_connection",
+		.unit = "bytes",
+		.help = "the growth of the receiver's resident memory, for "
+			"each connection",
+		.formula = "connection_bytes / axis_connections",
+		.is_count = true,
+		.resolution = 4096,
+	},
+	{
+		.name = "fairness",
+		.unit = "index",
+		.help = "Jain's index over the active connections: 1 if all "
+			"got as much",
+		.formula =
+			"messages * messages / max(1, active * sum_of_squares)",
+		.more_is_better = true,
+		.is_count = true,
+		.resolution = 0.01,
+	},
+	{0},
+};
 
 const struct workload_ops workload_fanin = {
 	.name = "fanin",
 	.summary = "--connections into one receiver",
-	.transfer = TRANSFER_SEND,
-	.needs_connections = true,
+	.transfer = &transfer_send,
+	.uses = USES_IN_FLIGHT,
+	.options = options,
+	.metrics = metrics,
+	.max_in_flight = CONN_SET_MAX_IN_FLIGHT,
+	.has_own_cqs = true,
+	.endpoints = NEEDS_MSG,
 	.state_size = sizeof(struct fanin),
 	.open = fanin_open,
 	.close = fanin_close,

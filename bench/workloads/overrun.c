@@ -3,23 +3,24 @@
  * pauses now and then. On verbs, each message that finds no buffer is refused
  * with a receiver-not-ready NAK, and the sender waits out the RNR timer.
  *
- * Each peer ends the window by its own clock and the receiver does the
+ * Each rank ends the window by its own clock and the receiver does the
  * counting, since a sender's completions may only mean "buffered".
  */
-#include "support/util.h"
-#include "workloads/workload.h"
+#include "workloads/pingpong.h"
+
+static uint64_t receives, pause_ns, pause_every;
 
 static int overrun_client(struct session *s)
 {
-	struct link *l = &s->link;
+	struct endpoint *e = &s->endpoint;
 
 	while (!s->window.over) {
 		unsigned room =
-			(unsigned)(s->options->window - l->sends_pending);
+			(unsigned)(s->options->in_flight - e->sends_pending);
 
-		if (room && link_post(l, room) < 0)
+		if (room && endpoint_post(e, room) < 0)
 			return -1;
-		if (l->sends_pending ? session_turn_in_window(s)
+		if (e->sends_pending ? session_step_in_window(s)
 				     : session_make_room(s))
 			return -1;
 	}
@@ -28,41 +29,74 @@ static int overrun_client(struct session *s)
 
 static int overrun_server(struct session *s)
 {
-	const struct options *o = s->options;
-	uint64_t next_pause = o->pause_every;
-	struct link *l = &s->link;
+	uint64_t next_pause = pause_every;
+	struct endpoint *e = &s->endpoint;
 
-	while (!s->window.over && !l->counts.ended) {
-		if (o->pause_ns && l->counts.received >= next_pause) {
-			sleep_until_ns(min_u64(now_ns() + o->pause_ns,
-					       s->window.due_ns));
+	while (!s->window.over && !e->counts.ended) {
+		if (pause_ns && e->counts.received >= next_pause) {
+			sleep_until_ns(
+				min_u64(now_ns() + pause_ns, s->window.due_ns));
 			session_check_time(s, now_ns());
-			next_pause = l->counts.received + o->pause_every;
+			next_pause = e->counts.received + pause_every;
 		}
-		if (link_refill(l) || session_turn_in_window(s))
+		if (endpoint_refill(e) || session_step_in_window(s))
 			return -1;
 	}
-	s->delivered = l->counts.received;
+	s->delivered = e->counts.received;
 	return 0;
 }
 
 /* With a receive for all that is in flight, at most one stall remains. */
 static int overrun_drain(struct session *s)
 {
-	link_release_reserve(&s->link);
+	endpoint_release_reserve(&s->endpoint);
 	return session_finish(s);
 }
 
-static void overrun_adjust(struct link_plan *plan, const struct options *o)
+static void overrun_adjust(struct endpoint_plan *plan, const struct options *o)
 {
-	plan->depth = max_u64(plan->depth, o->receives);
-	plan->receives = o->receives;
+	(void)o;
+	plan->depth = max_u64(plan->depth, receives);
+	plan->receives = receives;
 }
+
+static const struct option_spec options[] = {
+	{
+		.name = "receives",
+		.kind = OPTION_COUNT,
+		.value = &receives,
+		.fallback = "8",
+		.help = "the receives that the server posts",
+		.min = 1,
+		.max = MAX_DEPTH,
+	},
+	{
+		.name = "pause",
+		.kind = OPTION_TIME,
+		.value = &pause_ns,
+		.fallback = "5ms",
+		.help = "how long the server pauses",
+	},
+	{
+		.name = "pause-every",
+		.kind = OPTION_COUNT,
+		.value = &pause_every,
+		.fallback = "32",
+		.help = "the messages between two pauses",
+		.min = 1,
+		.max = 1000000000,
+	},
+	{0},
+};
 
 const struct workload_ops workload_overrun = {
 	.name = "overrun",
 	.summary = "no flow control, few receives, and pauses",
-	.transfer = TRANSFER_SEND,
+	.transfer = &transfer_send,
+	.uses = USES_IN_FLIGHT,
+	.options = options,
+	/* The window holds two stalls of the longest RNR timer, 655 ms. */
+	.window_ms = 1400,
 	.client = overrun_client,
 	.server = overrun_server,
 	.drain = overrun_drain,

@@ -3,13 +3,12 @@
  * Latency runs from when a message was due to its acknowledgement: a sender
  * that is held up cannot hide the delay by sending less.
  */
-#include "support/util.h"
-#include "workloads/workload.h"
+#include "workloads/stream.h"
+
+static uint64_t rate;
 
 static uint64_t due_ns(const struct session *s, uint64_t message)
 {
-	uint64_t rate = s->options->rate;
-
 	return s->window.start_ns + message / rate * NS_PER_S +
 	       message % rate * NS_PER_S / rate;
 }
@@ -20,7 +19,7 @@ static int rest_until(struct session *s, uint64_t due)
 	struct waiter *w = &s->waiter;
 
 	if (w->ops->spins && w->ops->spins(w))
-		return session_turn_within(s, 0);
+		return session_step_within(s, 0);
 	sleep_until_ns(due);
 	return 0;
 }
@@ -28,23 +27,24 @@ static int rest_until(struct session *s, uint64_t due)
 static int paced_client(struct session *s)
 {
 	const uint64_t end = s->window.due_ns;
-	struct link *l = &s->link;
+	struct endpoint *e = &s->endpoint;
 
 	for (;;) {
-		uint64_t now = now_ns(), next = due_ns(s, l->counts.sent);
-		uint64_t in_flight = l->counts.sent - l->counts.received;
+		uint64_t now = now_ns(), next = due_ns(s, e->counts.sent);
+		uint64_t in_flight = e->counts.sent - e->counts.received;
 		int ret;
 
-		while (s->latency.count < l->counts.received)
+		while (s->latency.count < e->counts.received)
 			histogram_add(&s->latency,
 				      now - due_ns(s, s->latency.count));
 		session_check_time(s, now);
-		if (link_refill(l))
+		if (endpoint_refill(e))
 			return -1;
-		if (now < end && next <= now && in_flight < s->options->window)
+		if (now < end && next <= now &&
+		    in_flight < s->options->in_flight)
 			ret = session_send(s);
 		else if (in_flight)
-			ret = session_turn(s);
+			ret = session_step(s);
 		else if (now < end)
 			ret = rest_until(s, min_u64(next, end));
 		else
@@ -59,11 +59,28 @@ static int paced_server(struct session *s)
 	return credit_server(s, 1);
 }
 
+static const struct option_spec options[] = {
+	{
+		.name = "rate",
+		.kind = OPTION_COUNT,
+		.value = &rate,
+		.fallback = "10000",
+		.help = "the messages to offer each second",
+		.min = 1,
+		.max = 100000000,
+		.has_flag = true,
+	},
+	{0},
+};
+
 const struct workload_ops workload_paced = {
 	.name = "paced",
 	.summary = "--rate messages a second, each acknowledged",
-	.transfer = TRANSFER_SEND,
-	.has_send_modes = true,
+	.transfer = &transfer_send,
+	.uses = USES_IN_FLIGHT | USES_SEND_MODES,
+	.options = options,
+	.gives_credits = true,
+	.speed = "latency_p50_us",
 	.client = paced_client,
 	.server = paced_server,
 };

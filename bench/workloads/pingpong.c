@@ -1,10 +1,9 @@
 /* One message at a time, echoed. Latency is half of each round trip. */
-#include "support/util.h"
-#include "workloads/workload.h"
+#include "workloads/pingpong.h"
 
 int round_trip(struct session *s)
 {
-	return session_send(s) ? -1 : session_await(s, s->link.counts.sent);
+	return session_send(s) ? -1 : session_await(s, s->endpoint.counts.sent);
 }
 
 /*
@@ -21,7 +20,7 @@ static int pingpong_client(struct session *s)
 	for (bool is_last = false; !is_last;) {
 		uint64_t after;
 
-		if (session_await(s, s->link.counts.sent))
+		if (session_await(s, s->endpoint.counts.sent))
 			return -1;
 		is_last = s->window.over;
 		if (!is_last && session_send(s))
@@ -30,31 +29,32 @@ static int pingpong_client(struct session *s)
 		histogram_add(&s->latency, (after - before) / 2);
 		before = after;
 	}
-	s->delivered = s->link.counts.received;
+	s->delivered = s->endpoint.counts.received;
 	return session_finish(s);
 }
 
 int echo_server(struct session *s)
 {
-	struct link *l = &s->link;
+	struct endpoint *e = &s->endpoint;
 
 	for (;;) {
-		if (session_await(s, l->counts.sent + 1))
+		if (session_await(s, e->counts.sent + 1))
 			return -1;
-		if (l->counts.ended)
+		if (e->counts.ended)
 			break;
 		if (session_send(s))
 			return -1;
 	}
-	s->delivered = l->counts.received;
+	s->delivered = e->counts.received;
 	return session_finish(s);
 }
 
 const struct workload_ops workload_pingpong = {
 	.name = "pingpong",
 	.summary = "one message at a time, echoed",
-	.transfer = TRANSFER_SEND,
-	.has_send_modes = true,
+	.transfer = &transfer_send,
+	.uses = USES_SEND_MODES,
+	.speed = "latency_p50_us",
 	.client = pingpong_client,
 	.server = echo_server,
 };

@@ -2,17 +2,16 @@
  * The cost of registering memory: a "message" is one fi_mr_reg() and its
  * fi_close(). The buffer stays the same, so a registration cache shows.
  */
-#include "support/util.h"
 #include "workloads/workload.h"
 
 static int regmr_client(struct session *s)
 {
-	const struct memory *memory = &s->link.memory;
+	const struct memory *memory = &s->endpoint.memory;
 
 	for (uint64_t before = now_ns(); !s->window.over;) {
 		uint64_t after;
 
-		if (memory_cycle_spare(memory, &s->fabric, s->link.size))
+		if (memory_cycle_spare(memory, &s->fabric, s->endpoint.size))
 			return -1;
 		after = now_ns();
 		histogram_add(&s->latency, after - before);
@@ -25,7 +24,7 @@ static int regmr_client(struct session *s)
 const struct workload_ops workload_regmr = {
 	.name = "regmr",
 	.summary = "register and release a buffer of --size",
-	.transfer = TRANSFER_SEND,
+	.transfer = &transfer_send,
 	.client = regmr_client,
 	.server = session_finish,
 };

@@ -7,11 +7,11 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "core/outcome.h"
 #include "meters/meter.h"
+#include "support/outcome.h"
 #include "workloads/resources.h"
 
-int usage_read(struct usage *usage)
+int resources_read(struct resources *used)
 {
 	char statm[128], *resident;
 	DIR *descriptors;
@@ -22,15 +22,15 @@ int usage_read(struct usage *usage)
 	    !(resident = strchr(statm, ' ')) ||
 	    !(descriptors = opendir("/proc/self/fd")))
 		return fail(-errno, "cannot read /proc/self");
-	usage->resident_bytes =
+	used->resident_bytes =
 		strtoull(resident, NULL, 10) * (uint64_t)sysconf(_SC_PAGESIZE);
-	for (usage->descriptors = 0; readdir(descriptors);)
-		usage->descriptors++;
+	for (used->descriptors = 0; readdir(descriptors);)
+		used->descriptors++;
 	closedir(descriptors);
 	return 0;
 }
 
-int usage_allow_descriptors(uint64_t count)
+int resources_allow_descriptors(uint64_t count)
 {
 	struct rlimit limit = {0};
 

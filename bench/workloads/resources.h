@@ -4,12 +4,12 @@
 
 #include <stdint.h>
 
-struct usage {
+struct resources {
 	uint64_t descriptors, resident_bytes;
 };
 
-int usage_read(struct usage *usage);
+int resources_read(struct resources *used);
 /* Raises the limit on descriptors to at least this many. */
-int usage_allow_descriptors(uint64_t count);
+int resources_allow_descriptors(uint64_t count);
 
 #endif

@@ -2,51 +2,71 @@
  * One-sided reads and writes. The server only keeps its provider moving.
  * Remote CQ data can use up receives, so with it, writes run as a stream does.
  */
-#include "workloads/workload.h"
+#include "workloads/stream.h"
+
+static uint64_t has_cq_data;
 
 static int one_sided_client(struct session *s)
 {
-	struct link *l = &s->link;
+	struct endpoint *e = &s->endpoint;
 
 	while (!s->window.over) {
 		unsigned room =
-			(unsigned)(s->options->window - l->sends_pending);
+			(unsigned)(s->options->in_flight - e->sends_pending);
 
-		if ((room && link_post(l, room) < 0) || session_make_room(s))
+		if ((room && endpoint_post(e, room) < 0) ||
+		    session_make_room(s))
 			return -1;
 	}
-	s->delivered = l->counts.sent;
+	s->delivered = e->counts.sent;
 	return session_finish(s);
 }
 
 static int write_client(struct session *s)
 {
-	return s->options->cq_data ? stream_client(s) : one_sided_client(s);
+	return has_cq_data ? stream_client(s) : one_sided_client(s);
 }
 
 static int write_server(struct session *s)
 {
-	return s->options->cq_data ? stream_server(s) : session_finish(s);
+	return has_cq_data ? stream_server(s) : session_finish(s);
 }
 
-static void write_adjust(struct link_plan *plan, const struct options *o)
+static void write_adjust(struct endpoint_plan *plan, const struct options *o)
 {
-	if (o->cq_data)
-		plan->transfer = TRANSFER_WRITE_DATA;
+	(void)o;
+	if (has_cq_data)
+		plan->transfer = &transfer_write_data;
 }
 
 const struct workload_ops workload_read = {
 	.name = "read",
 	.summary = "RMA reads, --window in flight",
-	.transfer = TRANSFER_READ,
+	.transfer = &transfer_read,
+	.uses = USES_IN_FLIGHT,
 	.client = one_sided_client,
 	.server = session_finish,
+};
+
+static const struct option_spec options[] = {
+	{
+		.name = "cq-data",
+		.kind = OPTION_CHOICE,
+		.value = &has_cq_data,
+		.fallback = "off",
+		.help = "whether each write carries remote CQ data",
+		.choices = option_off_on,
+	},
+	{0},
 };
 
 const struct workload_ops workload_write = {
 	.name = "write",
 	.summary = "RMA writes, --window in flight; see --cq-data",
-	.transfer = TRANSFER_WRITE,
+	.transfer = &transfer_write,
+	.uses = USES_IN_FLIGHT,
+	.options = options,
+	.gives_credits = true,
 	.client = write_client,
 	.server = write_server,
 	.adjust = write_adjust,

@@ -1,47 +1,35 @@
-#include <strings.h>
-
-#include "core/outcome.h"
 #include "workloads/workload.h"
-
-const struct workload_ops *const workloads[] = {
-	&workload_stream,  &workload_pingpong, &workload_paced,
-	&workload_idle,	   &workload_tagged,   &workload_read,
-	&workload_write,   &workload_regmr,    &workload_overrun,
-	&workload_contend, &workload_overlap,  &workload_fanin,
-	&workload_connect, &workload_failover, NULL,
-};
-
-const struct workload_ops *workload_find(const char *name)
-{
-	for (const struct workload_ops *const *ops = workloads; *ops; ops++)
-		if (!strcasecmp((*ops)->name, name))
-			return *ops;
-	return NULL;
-}
+#include "support/outcome.h"
 
 int workload_check(const struct workload_ops *workload, const struct options *o)
 {
-	if ((o->inject || o->selective) && !workload->has_send_modes)
+	bool needs_msg = workload->endpoints == NEEDS_MSG;
+	bool needs_rdm = workload->endpoints == NEEDS_RDM;
+
+	if ((o->inject || o->selective) && !(workload->uses & USES_SEND_MODES))
 		return bad_usage("--inject and --completion do not apply to %s",
 				 workload->name);
-	if (workload->needs_connections && o->raw)
+	if ((needs_msg || needs_rdm) && o->raw)
 		return unsupported(0,
 				   "raw has one connection, and %s needs more",
 				   workload->name);
-	if (workload->needs_connections && o->endpoint != ENDPOINT_MSG)
-		return unsupported(0, "%s needs msg endpoints", workload->name);
+	if (o->endpoint_type == ENDPOINT_MSG ? needs_rdm : needs_msg)
+		return unsupported(0, "%s needs %s endpoints", workload->name,
+				   needs_rdm ? "rdm" : "msg");
 	return 0;
 }
 
-struct link_plan workload_plan(const struct workload_ops *workload,
-			       const struct options *o)
+struct endpoint_plan workload_plan(const struct workload_ops *workload,
+				   const struct wait_ops *wait,
+				   const struct options *o)
 {
-	/* One more than the window, for the note that ends a phase. */
-	struct link_plan plan = {
+	/* The message that ends a phase takes one more entry. */
+	struct endpoint_plan plan = {
 		.transfer = workload->transfer,
-		.wait_obj = wait_find(o->wait)->wait_obj,
-		.depth = o->window + 1,
-		.receives = o->window + 1,
+		.wait_obj = wait->wait_obj,
+		.depth = o->in_flight + 1,
+		.receives = o->in_flight + 1,
+		.takes_credits = workload->gives_credits && !is_server(o),
 	};
 
 	if (workload->adjust)

@@ -1,53 +1,83 @@
-/* Traffic patterns. A new one is a file here and a line in workloads[]. */
+/*
+ * Traffic patterns. A new one is a file here and a line in all.c. Its struct is
+ * all that the harness knows of it; docs/extending.md has an example.
+ */
 #ifndef BENCH_WORKLOAD_H
 #define BENCH_WORKLOAD_H
 
 #include "core/session.h"
+#include "ops/ops.h"
+
+/* A table of a workload's own metrics ends with an entry that has no name. */
+struct metric_spec {
+	const char *name;
+	const char *unit;
+	const char *help;
+	/* The harness works the value out by this; see docs/extending.md. */
+	const char *formula;
+	/* Optional: the reason to give where a trial lacks one of its terms. */
+	const char *if_missing;
+	bool more_is_better;
+	bool is_count;	     /* it is no time, so it holds under emulation */
+	bool needs_counting; /* it comes from counting trials */
+	double resolution;   /* optional: smaller values are all alike */
+};
+
+enum endpoint_need {
+	ANY_ENDPOINT,
+	PREFERS_RDM,
+	NEEDS_RDM,
+	NEEDS_MSG,
+};
 
 struct workload_ops {
+	/* Required. */
 	const char *name;
 	const char *summary;
-	enum transfer transfer;
-	/* Whether --inject and --completion apply. */
-	bool has_send_modes;
-	bool needs_connections;
-	/* Optional: s->state, zeroed; what to do once connected; and undoing
-	 * that. */
-	size_t state_size;
-	int (*open)(struct session *s);
-	void (*close)(struct session *s);
+	const struct transfer_ops *transfer;
 	/*
-	 * Required: one phase, until the window is over. Each sets
+	 * Required: each runs one phase, until the window is over. It sets
 	 * s->delivered and, unless there is a drain(), ends in
 	 * session_finish().
 	 */
 	int (*client)(struct session *s);
 	int (*server)(struct session *s);
-	/* Optional: ends the phase after the meters have stopped. */
+
+	/* All that follows is optional. */
+	unsigned uses; /* bits of enum shared_options */
+	const struct option_spec *options;
+	const struct metric_spec *metrics;
+	enum endpoint_need endpoints;
+	bool gives_credits; /* the server answers with credits, never payloads
+			     */
+
+	/* The harness plans and judges by these. */
+	const char *speed; /* the metric for it, if not msgs_per_s */
+	bool has_no_load;  /* it then has no speed and no figure per message */
+	const char *const *gates; /* in place of the usual ones */
+	unsigned window_ms;	  /* the default window, if not 100 ms */
+	unsigned max_in_flight;	  /* a larger --window changes nothing */
+	bool has_threads;	  /* a rank then gets a second core */
+	bool has_own_cqs;	  /* --cq own applies */
+
+	/* open() runs once connected, with s->state zeroed. */
+	size_t state_size;
+	int (*open)(struct session *s);
+	void (*close)(struct session *s);
+	/* drain() ends the phase after the meters have stopped. */
 	int (*drain)(struct session *s);
-	/* Optional: changes what the link is opened with. */
-	void (*adjust)(struct link_plan *plan, const struct options *o);
-	/* Optional: another workload to warm up with. */
+	/* adjust() changes what the endpoint is opened with. */
+	void (*adjust)(struct endpoint_plan *plan, const struct options *o);
+	/* helper() is the life of a second server, started with --helper. */
+	int (*helper)(struct session *s);
+	/* This other workload runs during the warm-up. */
 	const struct workload_ops *warm_up;
 };
 
-extern const struct workload_ops *const workloads[];
-const struct workload_ops *workload_find(const char *name);
 int workload_check(const struct workload_ops *workload,
 		   const struct options *o);
-struct link_plan workload_plan(const struct workload_ops *workload,
-			       const struct options *o);
-
-/* Halves that several workloads share. */
-int stream_client(struct session *s);
-int stream_server(struct session *s);
-int credit_server(struct session *s, uint64_t credit_every);
-int echo_server(struct session *s);
-int round_trip(struct session *s);
-
-extern const struct workload_ops workload_stream, workload_pingpong,
-	workload_paced, workload_idle, workload_tagged, workload_read,
-	workload_write, workload_regmr, workload_overrun, workload_contend,
-	workload_overlap, workload_fanin, workload_connect, workload_failover;
+struct endpoint_plan workload_plan(const struct workload_ops *workload,
+				   const struct wait_ops *wait,
+				   const struct options *o);
 
 #endif

@@ -1,6 +1,6 @@
 """`pytest --fabdiff CONFIG`: each cell of a matrix as a test.
 
-pytest loads this in every project that has fabdiff installed, so the engine is imported late.
+pytest loads this in every project that has fabdiff installed, so the rest is imported late.
 """
 
 import re
@@ -37,7 +37,6 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 
 def _prepare(config: pytest.Config, path: Path) -> "OnDemandRun":
-    import msgspec
 
     from fabdiff.commands.compare.on_demand import OnDemandRun
     from fabdiff.runner.plan import make_plan
@@ -54,7 +53,7 @@ def _prepare(config: pytest.Config, path: Path) -> "OnDemandRun":
         )
     if getattr(option, "numprocesses", None):
         raise UsageError("cells measured at once would disturb each other. Leave out -n.")
-    plan = make_plan(names, msgspec.structs.replace(settings, on=option.fabdiff_on or settings.on))
+    plan = make_plan(names, settings.replace(on=option.fabdiff_on or settings.on))
     out = (option.fabdiff_out or default_directory(*names)).absolute()
     return OnDemandRun(plan, out, resume=option.fabdiff_resume)
 
@@ -114,7 +113,7 @@ class Matrix(pytest.File):
                 item = CellItem.from_parent(
                     self, name=f"{name}-{side.label.replace('#', '_')}", cell=cell, new=side.label
                 )
-                if reason := plan.settings.expectation(cell):
+                if reason := plan.settings.expectation(cell.values):
                     item.add_marker(pytest.mark.xfail(reason=reason, raises=RegressionError))
                 yield item
 

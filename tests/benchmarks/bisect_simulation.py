@@ -6,10 +6,10 @@ from collections import Counter
 import numpy as np
 
 from benchmarks import noise
-from fabdiff.analysis.metrics import METRICS
 from fabdiff.commands.bisect.revisions import line_of_names
 from fabdiff.commands.bisect.search import Search
 from fabdiff.commands.bisect.signals import Level, Sample
+from fabdiff.model.metrics import METRICS
 
 RECORDING = "pingpong, spin: latency_p50_us"
 BUILD_COST_IN_PAIRS = 150

@@ -9,7 +9,9 @@ import msgspec
 import numpy as np
 
 from benchmarks import noise
-from fabdiff.analysis import summary
+from fabdiff.model import summary
+from fabdiff.model.metrics import METRICS
+from fabdiff.store.directory import SUMMARY_FILE
 from support import cost_of
 
 GATES = ("msgs_per_s", "cpu_us_per_msg", "syscalls_per_msg", "wakeups_per_msg")
@@ -31,11 +33,15 @@ def write_nights(
     recording = np.exp(noise.load()["stream, epoll: cpu_us_per_msg"])
     nights = [noise.draw(recording, 20, rng) for _ in range(500)]
     pool = [(float(np.median(base)), float(np.median(new / base))) for base, new in nights]
+    labels = {
+        f"provider=verbs,size={size}": f"stream, verbs, epoll, {size} B"
+        for size in range(1, cells + 1)
+    }
     for night in range(count):
         powers = {gate: -1 if gate == "msgs_per_s" else 1 for gate in gates}
         draws = iter(rng.integers(0, len(pool), cells * len(gates)))
         figures = {
-            f"stream, verbs, epoll, {cell + 1} B": {
+            cell: {
                 gate: summary.Figure(
                     (base * machine(night)) ** power,
                     (ratio * libfabric(night)) ** power,
@@ -45,7 +51,7 @@ def write_nights(
                 for gate, power in powers.items()
                 for base, ratio in [pool[next(draws)]]
             }
-            for cell in range(cells)
+            for cell in labels
         }
         created = datetime(2026, 1, 1, tzinfo=UTC) + timedelta(days=night)
         (run := directory / f"{created:%Y-%m-%d}").mkdir(parents=True)
@@ -62,8 +68,10 @@ def write_nights(
             version=f"2.7.0 ({night:012x})",
             machine=facts,
             cells=figures,
+            labels=labels,
+            metrics=[METRICS[gate] for gate in gates],
         )
-        (run / summary.FILE).write_bytes(msgspec.json.encode(record))
+        (run / SUMMARY_FILE).write_bytes(msgspec.json.encode(record))
 
 
 if __name__ == "__main__":

@@ -7,6 +7,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "core/command_line.h"
 #include "core/handshake.h"
 #include "fabric/hints.h"
 #include "meters/sysfs.h"
@@ -66,33 +67,35 @@ static void fuzz_hint(char *text, size_t size)
 static void fuzz_options(char *text, size_t size)
 {
 	char *argv[MOST_WORDS + 1] = {"bench"}, shared[64];
-	static struct options o;
+	struct options *o = options_reset();
 	int argc = 1;
 
 	for (char *word = text; word < text + size && argc < MOST_WORDS;
 	     word += strlen(word) + 1)
 		argv[argc++] = word;
-	if (options_parse(&o, argc, argv))
+	if (command_line_parse(o, argc, argv))
 		return;
-	must(o.size && o.window && o.batch);
-	options_format_shared(&o, shared, sizeof(shared));
+	must(o->size && o->in_flight && o->batch && o->rank < MAX_RANKS);
+	if (!o->help && !o->describe && !o->getinfo && !o->check_papi)
+		command_line_format_shared(o, shared, sizeof(shared));
 }
 
-/* The peer's greeting, on a socket pair. */
+/* The text is what a client sends on its control socket. */
 static void fuzz_greeting(char *text, size_t size)
 {
 	char *argv[] = {"bench", "--listen=-", "--mixed", NULL};
-	static struct options o;
+	struct options *o = options_reset();
 	struct control control;
 	int ends[2];
 
-	must(!options_parse(&o, 3, argv) &&
+	must(!command_line_parse(o, 3, argv) &&
 	     !socketpair(AF_UNIX, SOCK_STREAM, 0, ends));
-	o.mixed = size && text[0] & 1;
+	o->mixed = size && text[0] & 1;
 	must(send(ends[1], text, size, 0) == (ssize_t)size);
 	shutdown(ends[1], SHUT_WR);
-	control.fd = ends[0];
-	greet_peer(&control, &o);
+	control_init(&control, SERVER_RANK, 2);
+	control.fds[FIRST_CLIENT_RANK] = ends[0];
+	handshake_compare(&control, o);
 	close(ends[0]);
 	close(ends[1]);
 }

@@ -125,7 +125,7 @@ static ssize_t meddled_send(struct fid_ep *ep, const void *buf, size_t len,
 {
 	static const char zeros[4096];
 
-	/* Only payloads: the benchmark's own notes are shorter. */
+	/* Only payloads: control messages are shorter. */
 	if (len <= 3)
 		return real_msg.send(ep, buf, len, desc, to, context);
 	misbehave();

@@ -4,10 +4,10 @@
 
 #include "unit.h"
 
-#include "core/options.h"
-#include "core/outcome.h"
+#include "core/command_line.h"
 #include "support/affinity.h"
 #include "support/json.h"
+#include "support/outcome.h"
 #include "support/quantity.h"
 
 static uint64_t parsed(enum quantity kind, const char *text)
@@ -73,13 +73,13 @@ TEST(options_have_defaults_and_name_what_is_wrong)
 {
 	char *good[] = {"bench", "--listen=h:0", "--size", "4k", "--eq=SPIN"};
 	char *bad[] = {"bench", "--listen=h:0", "--window=0"};
-	struct options o;
+	struct options *o = options_reset();
 
-	assert_int_equal(options_parse(&o, ARRAY_SIZE(good), good), 0);
-	assert_int_equal(o.size, 4096);
-	assert_int_equal(o.eq, EQ_SPIN);
-	assert_int_equal(o.window, 32);
-	assert_int_equal(options_parse(&o, ARRAY_SIZE(bad), bad), -1);
+	assert_int_equal(command_line_parse(o, ARRAY_SIZE(good), good), 0);
+	assert_int_equal(o->size, 4096);
+	assert_int_equal(o->eq, EQ_SPIN);
+	assert_int_equal(o->in_flight, 32);
+	assert_int_equal(command_line_parse(o, ARRAY_SIZE(bad), bad), -1);
 	assert_non_null(strstr(outcome_reason(), "--window must be from 1"));
 }
 

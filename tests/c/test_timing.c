@@ -37,7 +37,7 @@ static unsigned run_window(struct window *w, uint64_t turn_ns)
 	while (!w->over) {
 		now += turn_ns;
 		messages++;
-		if (window_check_is_due(w, TURN_BUSY)) {
+		if (window_check_is_due(w, STEP_BUSY)) {
 			window_check(w, now, messages);
 			reads++;
 		}

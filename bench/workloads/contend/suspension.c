@@ -2,7 +2,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "core/outcome.h"
+#include "support/outcome.h"
 #include "workloads/contend/suspension.h"
 
 /* The signal comes again and again, until it lands inside the call. */

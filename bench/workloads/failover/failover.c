@@ -5,8 +5,8 @@
  * noticing it, so it includes one crossing of the control socket.
  */
 #include "workloads/failover/victim.h"
+#include "workloads/pingpong.h"
 #include "workloads/resources.h"
-#include "workloads/workload.h"
 
 /* The first cycle sets the level from which leaks are counted. */
 #define FEWEST_CYCLES 3
@@ -20,8 +20,10 @@ enum word {
 	WORD_END,
 };
 
+static uint64_t fault;
+
 struct survivor {
-	struct link link;
+	struct endpoint endpoint;
 	bool saw_shutdown;
 	uint64_t cycles, by_shutdown, by_cq_error, reconnect_ns;
 };
@@ -30,7 +32,7 @@ static int take_event(void *context, const struct cm_event *event)
 {
 	struct survivor *v = context;
 
-	if (v->link.ep && event->fid == &v->link.ep->fid)
+	if (v->endpoint.ep && event->fid == &v->endpoint.ep->fid)
 		v->saw_shutdown = true;
 	return 0;
 }
@@ -39,43 +41,45 @@ static int say(struct session *s, enum word word)
 {
 	char byte = (char)word;
 
-	return control_send(&s->control, &byte, 1);
+	return control_send(&s->control, SERVER_RANK, CONTROL_WORKLOAD, &byte,
+			    1);
 }
 
 static int await_notice(struct session *s, struct survivor *v)
 {
-	uint64_t start = now_ns(), now = start, errors = s->link.cq_errors;
+	uint64_t start = now_ns(), now = start, errors = s->endpoint.cq_errors;
 
 	v->saw_shutdown = false;
 	if (say(s, WORD_STRIKE))
 		return -1;
-	while (!v->saw_shutdown && s->link.cq_errors == errors) {
+	while (!v->saw_shutdown && s->endpoint.cq_errors == errors) {
 		if (now - start > s->options->duration_ns / CYCLES_PER_WINDOW)
 			return 0;
-		if (session_turn_for_events(s))
+		if (session_step_for_events(s))
 			return -1;
 		now = now_ns();
 	}
-	/* If one turn finds both, the CQ was read first. */
-	*(s->link.cq_errors != errors ? &v->by_cq_error : &v->by_shutdown) += 1;
+	/* If one step finds both, the CQ was read first. */
+	*(s->endpoint.cq_errors != errors ? &v->by_cq_error
+					  : &v->by_shutdown) += 1;
 	histogram_add(&s->latency, now - start);
 	return 0;
 }
 
 static int survive_once(struct session *s, struct survivor *v)
 {
-	struct link_plan plan = session_child_plan(s, 1, true);
+	struct endpoint_plan plan = session_child_plan(s, 1, true);
 	struct connection connection = {0};
 
 	if (say(s, WORD_START) ||
-	    connection_open(&connection, &s->fabric, &v->link, &s->control,
+	    connection_open(&connection, &s->fabric, &v->endpoint, &s->control,
 			    s->options, &plan) ||
-	    waiter_add_cq(&s->waiter, v->link.cqs[0]) || await_notice(s, v))
+	    waiter_add_cq(&s->waiter, v->endpoint.cqs[0]) || await_notice(s, v))
 		return -1;
 	waiter_drop_last_cq(&s->waiter);
-	link_take_touched(&s->link);
-	link_close(&v->link);
-	v->link = (struct link){0};
+	endpoint_take_touched(&s->endpoint);
+	endpoint_close(&v->endpoint);
+	v->endpoint = (struct endpoint){0};
 	v->reconnect_ns += v->cycles++ ? connection.connect_ns : 0;
 	session_check_time(s, now_ns());
 	return say(s, WORD_END);
@@ -84,25 +88,25 @@ static int survive_once(struct session *s, struct survivor *v)
 static int failover_client(struct session *s)
 {
 	struct survivor *v = s->state;
-	struct usage before, after;
+	struct resources before, after;
 
-	if (survive_once(s, v) || usage_read(&before))
+	if (survive_once(s, v) || resources_read(&before))
 		return -1;
 	while (v->cycles < FEWEST_CYCLES || !s->window.over)
 		if (survive_once(s, v))
 			return -1;
-	if (usage_read(&after) || say(s, WORD_DONE))
+	if (resources_read(&after) || say(s, WORD_DONE))
 		return -1;
-	session_note(s, "cycles", v->cycles);
-	session_note(s, "by_shutdown", v->by_shutdown);
-	session_note(s, "by_cq_error", v->by_cq_error);
-	session_note(s, "reconnect_ns", v->reconnect_ns);
-	session_note(s, "leaked_descriptors",
-		     max_u64(after.descriptors, before.descriptors) -
-			     before.descriptors);
-	session_note(s, "leaked_bytes",
-		     max_u64(after.resident_bytes, before.resident_bytes) -
-			     before.resident_bytes);
+	session_count(s, "cycles", v->cycles);
+	session_count(s, "by_shutdown", v->by_shutdown);
+	session_count(s, "by_cq_error", v->by_cq_error);
+	session_count(s, "reconnect_ns", v->reconnect_ns);
+	session_count(s, "leaked_descriptors",
+		      max_u64(after.descriptors, before.descriptors) -
+			      before.descriptors);
+	session_count(s, "leaked_bytes",
+		      max_u64(after.resident_bytes, before.resident_bytes) -
+			      before.resident_bytes);
 	return session_finish(s);
 }
 
@@ -112,11 +116,12 @@ static int failover_server(struct session *s)
 	pid_t victim = 0;
 
 	while (word != WORD_DONE) {
-		if (control_recv(&s->control, &word, 1) ||
+		if (control_recv(&s->control, FIRST_CLIENT_RANK,
+				 CONTROL_WORKLOAD, &word, 1) ||
 		    (word == WORD_START && victim_start(s, &victim)))
 			return -1;
 		if (word == WORD_STRIKE && victim > 0)
-			victim_strike(victim, (enum fault)s->options->fault);
+			victim_strike(victim, (enum fault)fault);
 		if (word == WORD_END && victim > 0)
 			victim_end(victim);
 	}
@@ -127,18 +132,101 @@ static int failover_open(struct session *s)
 {
 	s->waiter.on_event = take_event;
 	s->waiter.event_context = s->state;
-	s->link.counts_errors = true;
+	s->endpoint.counts_errors = true;
 	return 0;
 }
+
+static const struct option_spec options[] = {
+	{
+		.name = "fault",
+		.kind = OPTION_CHOICE,
+		.value = &fault,
+		.fallback = "kill",
+		.help = "what happens to the peer",
+		.choices = WORDS([FAULT_KILL] = "kill", [FAULT_CLOSE] = "close",
+				 [FAULT_FREEZE] = "freeze"),
+	},
+	{0},
+};
+
+static const struct metric_spec metrics[] = {
+	{
+		.name = "noticed_share",
+		.unit = "share",
+		.help = "the share of cycles in which the survivor noticed",
+		.formula = "(by_shutdown + by_cq_error) / cycles",
+		.more_is_better = true,
+		.is_count = true,
+		.resolution = 0.01,
+	},
+	{
+		.name = "noticed_by_shutdown",
+		.unit = "share",
+		.help = "the share of cycles in which FI_SHUTDOWN came first",
+		.formula = "by_shutdown / cycles",
+		.more_is_better = true,
+		.is_count = true,
+		.resolution = 0.01,
+	},
+	{
+		.name = "noticed_by_cq_error",
+		.unit = "share",
+		.help = "the share of cycles in which a CQ error came first",
+		.formula = "by_cq_error / cycles",
+		.more_is_better = true,
+		.is_count = true,
+		.resolution = 0.01,
+	},
+	{
+		.name = "notice_us",
+		.unit = "µs",
+		.help = "the median time from asking for the fault until "
+			"noticing it",
+		.formula = "latency_p50_ns / 1000",
+		.if_missing = "the survivor did not notice",
+	},
+	{
+		.name = "reconnect_us",
+		.unit = "µs",
+		.help = "the time from fi_connect to FI_CONNECTED, after a "
+			"fault",
+		.formula = "0.001 * reconnect_ns / (cycles - 1)",
+	},
+	{
+		.name = "leaked_descriptors",
+		.unit = "per cycle",
+		.help = "the descriptors that the survivor gained in each "
+			"cycle after the first",
+		.formula = "leaked_descriptors / (cycles - 1)",
+		.is_count = true,
+		.resolution = 0.1,
+	},
+	{
+		.name = "leaked_bytes",
+		.unit = "per cycle",
+		.help = "the memory that the survivor gained in each cycle "
+			"after the first",
+		.formula = "leaked_bytes / (cycles - 1)",
+		.is_count = true,
+		.resolution = 4096,
+	},
+	{0},
+};
 
 const struct workload_ops workload_failover = {
 	.name = "failover",
 	.summary = "the peer closes, is killed or freezes; see --fault",
-	.transfer = TRANSFER_SEND,
-	.needs_connections = true,
+	.transfer = &transfer_send,
+	.options = options,
+	.metrics = metrics,
+	.has_no_load = true,
+	.gates = WORDS("noticed_share", "notice_us"),
+	.window_ms = 600,
+	.endpoints = NEEDS_MSG,
 	.state_size = sizeof(struct survivor),
 	.open = failover_open,
 	.client = failover_client,
 	.server = failover_server,
+	.helper = victim_await_fate,
 	.warm_up = &workload_pingpong,
 };

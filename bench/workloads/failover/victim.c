@@ -5,7 +5,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "core/outcome.h"
+#include "support/outcome.h"
 #include "workloads/failover/victim.h"
 
 #define MAX_ARGUMENTS 512
@@ -20,8 +20,8 @@ static sigset_t closing_signal(void)
 }
 
 /*
- * Its stdin is the control socket, and its stdout tells us that it is ready.
- * Not fork(): some providers abort a process that forks.
+ * The victim's stdin is the control socket, and its stdout says when it is
+ * ready. It is spawned, since some providers abort a process that forks.
  */
 static int spawn_victim(pid_t *pid, char **argv, int control, int ready)
 {
@@ -50,10 +50,11 @@ int victim_start(const struct session *s, pid_t *pid)
 
 	for (; count < MAX_ARGUMENTS && s->options->argv[count]; count++)
 		argv[count] = s->options->argv[count];
-	argv[count] = "--victim";
+	argv[count] = "--helper";
 	if (pipe2(ready, O_CLOEXEC))
 		return fail(-errno, "pipe");
-	ret = spawn_victim(pid, argv, s->control.fd, ready[1]);
+	ret = spawn_victim(pid, argv, s->control.fds[FIRST_CLIENT_RANK],
+			   ready[1]);
 	close(ready[1]);
 	/* A NUL says "ready"; anything before it is a library talking. */
 	while (!ret && read(ready[0], &word, 1) == 1 && word)
@@ -85,8 +86,8 @@ int victim_await_fate(struct session *s)
 	while (sigtimedwait(&set, NULL, &briefly) < 0)
 		if (waiter_read(&s->waiter) < 0)
 			return -1;
-	fi_shutdown(s->link.ep, 0);
-	link_close(&s->link);
+	fi_shutdown(s->endpoint.ep, 0);
+	endpoint_close(&s->endpoint);
 	for (;;)
 		pause();
 }

@@ -1,5 +1,4 @@
-/* The process that failover closes, kills or freezes: a second server, started
- * by the first. */
+/* The victim is a second server, which failover closes, kills or freezes. */
 #ifndef BENCH_VICTIM_H
 #define BENCH_VICTIM_H
 
@@ -7,12 +6,17 @@
 
 #include "core/session.h"
 
-/* It speaks to the client on our control socket. Returns once it is connected.
- */
+enum fault {
+	FAULT_KILL,
+	FAULT_CLOSE,
+	FAULT_FREEZE,
+};
+
+/* Starts a victim on our control socket, and returns once it is connected. */
 int victim_start(const struct session *s, pid_t *pid);
 void victim_strike(pid_t pid, enum fault fault);
 void victim_end(pid_t pid);
-/* The victim's own life, once it is connected. It never returns but to fail. */
+/* The victim runs this once it is connected, and returns only to fail. */
 int victim_await_fate(struct session *s);
 
 #endif

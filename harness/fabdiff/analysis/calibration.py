@@ -5,9 +5,9 @@ import math
 import msgspec
 
 from fabdiff.analysis.gates import Judge, pair_seconds, paired_values, signed_logs
-from fabdiff.analysis.metrics.metric import Metric
 from fabdiff.analysis.result import Calibration
 from fabdiff.analysis.samples import Samples
+from fabdiff.model.metrics import Metric
 from fabdiff.model.run import Header, Side
 from fabdiff.stats.betting import noise
 from fabdiff.stats.verdicts import smallest_shown

@@ -1,36 +1,18 @@
-"""The two peers' raw counts from one trial, added up in the ways that metrics need."""
+"""The raw counts of one trial's ranks, added up in the ways that metrics need."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 
 from fabdiff.analysis.in_flight import share_of_sender
 from fabdiff.analysis.pcie_model import Bus
+from fabdiff.base.errors import NeverMeasuredError, NotMeasuredError
 from fabdiff.model.cells import Cell
-from fabdiff.model.hosts import Host, Nic, Probe
-from fabdiff.model.trial import Alongside, Event, Latency, Peer
-
-
-class NotMeasuredError(Exception):
-    """A figure that cannot be had. The message is the reason.
-
-    `applies` is false where the cell has no such figure, so that a gate on it is not missed.
-    """
-
-    def __init__(self, reason: str | None, *, applies: bool = True) -> None:
-        super().__init__(reason)
-        self.applies = applies
-
-
-class NeverMeasuredError(NotMeasuredError):
-    """A figure that no other trial of this cell on these nodes can give either."""
-
-
-class MeasuringFailedError(NotMeasuredError):
-    """The measuring itself broke, which fails a gate whatever the other trials show."""
+from fabdiff.model.hosts import Host, Nic, Probe, host_of
+from fabdiff.model.trial import Alongside, Event, Latency, RankRecord, rank_names
 
 
 def event_count(event: Event) -> float:
-    """Scaled up for time lost to multiplexing, less what the idle machine would have counted."""
+    """Scale a count up for multiplexing, and subtract what the idle machine would have counted."""
     if event.window is None:
         raise NotMeasuredError(event.reason)
     count, enabled_ns, running_ns = event.window
@@ -40,50 +22,72 @@ def event_count(event: Event) -> float:
     return max(0, count / running_ns - (idle_count / idle_ns if idle_ns else 0)) * enabled_ns
 
 
-class Reading:
+Read = Callable[["TrialCounts"], float]
+
+
+class TrialCounts:
     def __init__(
         self,
         cell: Cell,
-        client: Peer,
-        server: Peer,
+        records: Sequence[RankRecord],
         hosts: Sequence[Host],
         alongside: Alongside | None = None,
         bus: Bus | None = None,
     ) -> None:
+        """The records are in the order of rank_names()."""
         self.cell = cell
-        self.client = client
-        self.server = server
+        self.records = records
+        self.client, self.server = records[:2]
+        self.clients = [self.client, *records[2:]]
         self.alongside = alongside
         self.bus = bus or Bus()
-        self.peers = (client, server)
-        # A meter that sees the whole host counts once per host.
-        self.one_peer_per_host = self.peers[: len(hosts)]
-        self.messages = client.messages + server.messages
+        self.messages = sum(record.messages for record in records)
         self._has_load = cell.workload.speed is not None
-        self._hosts = {"client": hosts[0], "server": hosts[-1]}
+        self._windows_ns = sum(record.window_ns for record in records)
+        self._all_hosts = hosts
+        self._hosts = {name: host_of(name, hosts) for name in rank_names(len(records))}
+
+    @property
+    def by_name(self) -> dict[str, RankRecord]:
+        return dict(zip(self._hosts, self.records, strict=True))
+
+    @property
+    def one_per_host(self) -> list[RankRecord]:
+        """A meter that sees a whole host must be counted from only one rank there."""
+        firsts: dict[int, RankRecord] = {}
+        for host, record in zip(self._hosts.values(), self.records, strict=True):
+            firsts.setdefault(id(host), record)
+        return list(firsts.values())
+
+    @property
+    def sent(self) -> int:
+        return sum(client.sent for client in self.clients)
 
     @cached_property
-    def delivered(self) -> "Reading":
-        """The counts to divide by `messages`: without the sender's work for those in flight."""
-        if not self.cell.workload.ends_in_flight or self.client.sent <= self.messages:
+    def delivered(self) -> "TrialCounts":
+        """These counts, to divide by `messages`, lack the senders' work for those in flight."""
+        if not self.cell.workload.ends_in_flight or self.sent <= self.messages:
             return self
-        client = share_of_sender(self.client, self.messages)
-        hosts = list(self._hosts.values())[: len(self.one_peer_per_host)]
-        return Reading(self.cell, client, self.server, hosts, self.alongside, self.bus)
+        first, *others = (
+            share_of_sender(one, self.messages * one.sent / self.sent) for one in self.clients
+        )
+        records = [first, self.server, *others]
+        return TrialCounts(self.cell, records, self._all_hosts, self.alongside, self.bus)
 
     @property
     def longest_stall_ms(self) -> float:
-        return max(peer.longest_stall_ns for peer in self.peers) / 1e6
+        return max(record.longest_stall_ns for record in self.records) / 1e6
 
     @property
     def last_cpus(self) -> list[int | None]:
-        meters = (peer.meters.get("threads") for peer in self.peers)
+        meters = (record.meters.get("threads") for record in self.records)
         return [meter.counts["last_cpu"] if meter and meter.counts else None for meter in meters]
 
     @property
-    def share_a_core(self) -> bool:
-        client, server = self.last_cpus
-        return len(self.one_peer_per_host) == 1 and client is not None and client == server
+    def on_a_shared_core(self) -> list[bool]:
+        """Say of each rank whether another ended the window on its core."""
+        cores = list(zip(map(id, self._hosts.values()), self.last_cpus, strict=True))
+        return [core[1] is not None and cores.count(core) > 1 for core in cores]
 
     def _require_load(self) -> None:
         if not self._has_load:
@@ -91,8 +95,7 @@ class Reading:
 
     def message_rate(self) -> float:
         self._require_load()
-        client, server = self.peers
-        return 1e9 * client.messages / client.window_ns + 1e9 * server.messages / server.window_ns
+        return sum(1e9 * record.messages / record.window_ns for record in self.records)
 
     def per_message(self, total: float) -> float:
         if self.messages and self._has_load:
@@ -101,44 +104,46 @@ class Reading:
         raise NotMeasuredError("no message arrived in the window")
 
     def per_unit(self, total: float) -> float:
-        """Per message; per second if the workload carries no load."""
+        """Divide by the messages, or by the seconds if the workload carries no load."""
         return self.per_message(total) if self._has_load else self.per_second(total)
 
     def per_second(self, total: float) -> float:
-        return 2e9 * total / (self.client.window_ns + self.server.window_ns)
+        return len(self.records) * 1e9 * total / self._windows_ns
 
     def queue(self, name: str) -> int:
-        return self.client.queues[name] + self.server.queues[name]
+        return sum(record.queues[name] for record in self.records)
 
-    def figure(self, name: str) -> int:
-        """One of the workload's own counts, from whichever peers have it."""
-        if not (found := [peer.figures[name] for peer in self.peers if name in peer.figures]):
-            raise NotMeasuredError(f"neither peer recorded its {name}")
+    def counter(self, name: str) -> int:
+        """Add up one of the workload's own counters, over the ranks that have it."""
+        if not (found := [one.figures[name] for one in self.records if name in one.figures]):
+            raise NotMeasuredError(f"no rank recorded its {name}")
         return sum(found)
 
     def syscalls_seen(self, name: str) -> int:
-        """Of a call that libc makes itself, which only perf can see."""
+        """Count a call that libc makes itself, which only perf can see."""
         counts = self.counts("syscalls")
-        if any(peer.meters["syscalls"].method != "perf" for peer in self.peers):
+        if any(record.meters["syscalls"].method != "perf" for record in self.records):
             raise NotMeasuredError(f"{name} calls can be counted only with perf tracepoints")
         return counts.get(name, 0)
 
     def latency(self) -> Latency:
-        if self.client.latency is None:
+        """Give the latencies of all clients together."""
+        latency = self.server.clients_latency if self.records[2:] else self.client.latency
+        if latency is None:
             raise NotMeasuredError("this workload times no single message", applies=False)
-        return self.client.latency
+        return latency
 
     def _gap(self, meter: str, reason: str) -> NotMeasuredError:
         if meter == "verbs" and not self.cell.uses_verbs:
             return NeverMeasuredError(reason, applies=False)
         return NotMeasuredError(reason)
 
-    def counts(self, meter: str, peers: Sequence[Peer] = ()) -> dict[str, int]:
-        """A meter's counts, added over the peers. One that either peer lacks is left out."""
+    def counts(self, meter: str, records: Sequence[RankRecord] = ()) -> dict[str, int]:
+        """Add up a meter's counts over the ranks. A count that any rank lacks is left out."""
         totals: dict[str, int] = {}
         gaps = set()
-        for peer in peers or self.peers:
-            found = peer.meters.get(meter)
+        for record in records or self.records:
+            found = record.meters.get(meter)
             if found is None or found.counts is None:
                 raise self._gap(meter, (found and found.reason) or f"the {meter} meter was off")
             for name, count in found.counts.items():
@@ -148,10 +153,10 @@ class Reading:
                     totals[name] = totals.get(name, 0) + count
         return {k: v for k, v in totals.items() if k not in gaps} if gaps else totals
 
-    def count(self, meter: str, name: str, peers: Sequence[Peer] = ()) -> int:
+    def count(self, meter: str, name: str, records: Sequence[RankRecord] = ()) -> int:
         total = 0
-        for peer in peers or self.peers:
-            found = peer.meters.get(meter)
+        for record in records or self.records:
+            found = record.meters.get(meter)
             count = found.counts.get(name) if found and found.counts else None
             if count is None:
                 raise self._gap(meter, (found and found.reason) or f"{name} was not counted")
@@ -159,43 +164,43 @@ class Reading:
         return total
 
     def device_counts(self) -> dict[str, int]:
-        """The sysfs counters. Each device is read by one peer only, so none counts twice."""
-        readers = [peer for peer in self.peers if "sysfs" in peer.meters]
+        """Add up the sysfs counters. Only one rank reads each device, so none counts twice."""
+        readers = [record for record in self.records if "sysfs" in record.meters]
         return self.counts("sysfs", readers) if readers else {}
 
-    def nic(self, role: str) -> Nic | None:
-        return self._hosts[role].peer_nics.get(role)
+    def nic(self, rank: str) -> Nic | None:
+        return self._hosts[rank].peer_nics.get(rank)
 
     def require(self, what: str) -> None:
         """Raise the reason that was noted, before the run, for not counting this."""
-        for role, host in self._hosts.items():
-            if role in host.peer_watches and (gap := host.peer_watches[role].gaps.get(what)):
+        for rank, host in self._hosts.items():
+            if rank in host.peer_watches and (gap := host.peer_watches[rank].gaps.get(what)):
                 raise NeverMeasuredError(gap)
 
     def probes(self, card: str) -> dict[str, Probe]:
-        """By role, the counters on the "pcie" or "neighbour" root port."""
+        """Give by rank the counters on the "pcie" or "neighbour" root port."""
         self.require(card)
         found = {
-            role: host.peer_watches[role].probes[card]
-            for role, host in self._hosts.items()
-            if role in host.peer_watches and card in host.peer_watches[role].probes
+            rank: host.peer_watches[rank].probes[card]
+            for rank, host in self._hosts.items()
+            if rank in host.peer_watches and card in host.peer_watches[rank].probes
         }
         if not found:
             raise NeverMeasuredError("that card was not watched")
         return found
 
-    def event(self, label: str, role: str | None = None) -> float:
-        """An event's count over both peers, or one. Labels that differ only after "#" add up."""
+    def event(self, label: str, rank: str | None = None) -> float:
+        """Count an event over all ranks, or one. Labels that differ only after "#" add up."""
         events = [
             event
-            for peer in ([getattr(self, role)] if role else self.peers)
-            for meter in peer.meters.values()
+            for record in ([self.by_name[rank]] if rank else self.records)
+            for meter in record.meters.values()
             for name, event in meter.events.items()
             if name.partition("#")[0] == label
         ]
         if not events:
             raise NotMeasuredError(
-                "this cell does not use the NIC" if role else f"{label} was not counted",
-                applies=not role,
+                "this cell does not use the NIC" if rank else f"{label} was not counted",
+                applies=not rank,
             )
         return sum(map(event_count, events))

@@ -16,10 +16,10 @@ class Details:
             if trial.kind != "timing" or trial.status != "ok":
                 continue
             key = trial.cell, trial.side
-            if trial.client and trial.client.latency:
-                self.latencies[key].update(dict(trial.client.latency.buckets))
-            for peer in filter(None, (trial.client, trial.server)):
-                counts = peer.meters["cpu"].counts if "cpu" in peer.meters else None
+            if latency := trial.clients_latency():
+                self.latencies[key].update(dict(latency.buckets))
+            for record in filter(None, trial.records()):
+                counts = record.meters["cpu"].counts if "cpu" in record.meters else None
                 for mode in ("user_ns", "system_ns"):
                     self._cpu_ns[key][mode] += (counts or {}).get(mode) or 0
 

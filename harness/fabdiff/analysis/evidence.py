@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 
 from fabdiff.analysis import pcie_measured
-from fabdiff.analysis.counts import Reading
-from fabdiff.model.trial import Fact, Kind, Peer
+from fabdiff.analysis.counts import TrialCounts
+from fabdiff.model.trial import Fact, Kind, RankRecord
 
 _NOTICEABLE_SHARE = 0.1
 _TICK_NS = 10**7  # one tick of steal time can be rounding
@@ -29,49 +29,49 @@ _TROUBLE = re.compile(
 )
 
 
-def _syscalls(reading: Reading) -> Iterator[tuple[str, float]]:
-    for name, count in reading.delivered.counts("syscalls").items():
-        yield f"syscall:{name}", reading.per_unit(count)
+def _syscalls(trial: TrialCounts) -> Iterator[tuple[str, float]]:
+    for name, count in trial.delivered.counts("syscalls").items():
+        yield f"syscall:{name}", trial.per_unit(count)
 
 
-def _verbs(reading: Reading) -> Iterator[tuple[str, float]]:
-    counts = reading.delivered.counts("verbs")
+def _verbs(trial: TrialCounts) -> Iterator[tuple[str, float]]:
+    counts = trial.delivered.counts("verbs")
     for name in _VERBS_COUNTS:
-        yield f"verbs:{name}", reading.per_unit(counts[name])
+        yield f"verbs:{name}", trial.per_unit(counts[name])
 
 
-def _queues(reading: Reading) -> Iterator[tuple[str, float]]:
-    yield "stall:longest_ms", reading.longest_stall_ms
+def _queues(trial: TrialCounts) -> Iterator[tuple[str, float]]:
+    yield "stall:longest_ms", trial.longest_stall_ms
     for name in _QUEUE_COUNTS:
-        yield f"queue:{name}", reading.per_unit(reading.delivered.queue(name))
+        yield f"queue:{name}", trial.per_unit(trial.delivered.queue(name))
 
 
-def _nic(reading: Reading) -> Iterator[tuple[str, float]]:
-    for name, count in reading.device_counts().items():
+def _nic(trial: TrialCounts) -> Iterator[tuple[str, float]]:
+    for name, count in trial.device_counts().items():
         if _TROUBLE.search(name):
             yield f"nic:{name.removeprefix('hw:').removeprefix('port:')}", count
 
 
-def _bus(reading: Reading) -> Iterator[tuple[str, float]]:
-    for (role, direction), rate in pcie_measured.rates(reading).items():
-        yield f"bus:{role}:{direction}", rate
+def _bus(trial: TrialCounts) -> Iterator[tuple[str, float]]:
+    for (rank, direction), rate in pcie_measured.rates(trial).items():
+        yield f"bus:{rank}:{direction}", rate
 
 
 # Each gives figures named "source:name".
-Source = Callable[[Reading], Iterable[tuple[str, float]]]
+Source = Callable[[TrialCounts], Iterable[tuple[str, float]]]
 SOURCES: dict[Kind, tuple[Source, ...]] = {
     "timing": (_queues, _nic, _bus),
     "counting": (_syscalls, _verbs),
 }
 
 
-def facts(reading: Reading) -> dict[str, Fact]:
+def facts(trial: TrialCounts) -> dict[str, Fact]:
     """Settings in force, which do not change from start to start."""
-    client = reading.client
+    client = trial.client
     found: dict[str, Fact] = {f"info:{name}": value for name, value in client.info.items()}
     if syscalls := client.meters.get("syscalls"):
         found |= {"syscalls:method": syscalls.method, "syscalls:blind_spots": syscalls.blind_spots}
-    sender, receiver = (peer.meters.get("verbs") for peer in reading.peers)
+    sender, receiver = (record.meters.get("verbs") for record in (trial.client, trial.server))
     if sender and receiver and sender.qp and receiver.qp:
         # The NAK carries the receiver's timer.
         qp = sender.qp | {"min_rnr_timer": receiver.qp["min_rnr_timer"]}
@@ -84,15 +84,15 @@ def facts(reading: Reading) -> dict[str, Fact]:
     return found
 
 
-def _counts(peer: Peer, meter: str) -> dict[str, int | None]:
-    found = peer.meters.get(meter)
+def _counts(record: RankRecord, meter: str) -> dict[str, int | None]:
+    found = record.meters.get(meter)
     return (found and found.counts) or {}
 
 
-def _peer_disturbances(peer: Peer) -> Iterator[str]:
-    threads, noticeable_ns = _counts(peer, "threads"), _NOTICEABLE_SHARE * peer.window_ns
-    waking_ns = _WAKING_NS * (_counts(peer, "cpu").get("voluntary_switches") or 0)
-    if (_counts(peer, "host").get("steal_ns") or 0) > max(noticeable_ns, _TICK_NS):
+def _disturbances_of(record: RankRecord) -> Iterator[str]:
+    threads, noticeable_ns = _counts(record, "threads"), _NOTICEABLE_SHARE * record.window_ns
+    waking_ns = _WAKING_NS * (_counts(record, "cpu").get("voluntary_switches") or 0)
+    if (_counts(record, "host").get("steal_ns") or 0) > max(noticeable_ns, _TICK_NS):
         yield _STEAL
     if (threads.get("first_cpu") or 0) != (threads.get("last_cpu") or 0):
         yield "a migration"
@@ -102,13 +102,18 @@ def _peer_disturbances(peer: Peer) -> Iterator[str]:
         yield _OTHER_LOAD
 
 
-def stolen_share(reading: Reading) -> float:
+def stolen_share(trial: TrialCounts) -> float:
     """Of all CPU time on the worse host, the share that its hypervisor gave to others."""
-    hosts = [_counts(peer, "host") for peer in reading.peers]
+    hosts = [_counts(record, "host") for record in trial.records]
     return max((h.get("steal_ns") or 0) / (sum(filter(None, h.values())) or 1) for h in hosts)
 
 
-def disturbances(reading: Reading) -> set[str]:
-    """What got in this trial's way. Such a trial is noted, and never dropped."""
-    found = {what for peer in reading.peers for what in _peer_disturbances(peer)}
-    return found | {"both peers on one core"} if reading.share_a_core else found
+def disturbances(trial: TrialCounts) -> set[str]:
+    """Name what got in this trial's way. Such a trial is noted, and never dropped."""
+    found, are_many = set(), len(trial.records) > 2
+    for record, shares_a_core in zip(trial.records, trial.on_a_shared_core, strict=True):
+        # Ranks that outnumber the cores queue for each other, which is no other load.
+        found |= set(_disturbances_of(record)) - {_OTHER_LOAD if are_many and shares_a_core else ""}
+        if shares_a_core:
+            found.add("several ranks on one core" if are_many else "both peers on one core")
+    return found

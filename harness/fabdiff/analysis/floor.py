@@ -22,8 +22,8 @@ def of_cell(run: RunSamples, cell: Cell, side: Side) -> Floor | None:
         name: OverRaw(
             float(np.median(values)), _ratio(raw, base, name), _ratio(raw, new, name), len(values)
         )
-        for name in run.header.config.gates_of(cell)
+        for name in run.header.gates_of(cell)
         if len(values := raw.values(name))
     }
-    reason = raw.trouble.reason if raw.trouble else "no trial of raw measured a gate"
+    reason = raw.failure.reason if raw.failure else "no trial of raw measured a gate"
     return Floor(metrics, None if metrics else reason)

@@ -5,11 +5,10 @@ import math
 
 import numpy as np
 
-from fabdiff.analysis.metrics.metric import Metric
 from fabdiff.analysis.samples import RunSamples, Samples
-from fabdiff.model.cells import Cell
-from fabdiff.model.run import Side, judged
-from fabdiff.model.settings import Settings
+from fabdiff.model.metrics import Metric
+from fabdiff.model.run import Method, Side, judged
+from fabdiff.model.settings import JudgingSettings
 from fabdiff.stats.betting import Floats
 from fabdiff.stats.verdicts import RUN_ALPHA, Pairs, Rule, Verdict, is_suspect, judge
 
@@ -18,14 +17,12 @@ EMULATED_MARGIN = 2.0
 _MOST_PAIRS_WHOSE_ORDER_MATTERS = 64
 
 
-def gate_alpha(settings: Settings, cells: list[Cell], sides: list[Side]) -> float:
-    """Each gate's equal share of the run's chance of a false alarm."""
-    return RUN_ALPHA / max(
-        1, len(judged(sides)) * sum(len(settings.gates_of(cell)) for cell in cells)
-    )
+def gate_alpha(method: Method, sides: list[Side]) -> float:
+    """Give each gate an equal share of the run's chance of a false alarm."""
+    return RUN_ALPHA / max(1, len(judged(sides)) * sum(map(len, method.gates.values())))
 
 
-def margin_of(settings: Settings, metric: Metric, *, emulated: bool) -> float:
+def margin_of(settings: JudgingSettings, metric: Metric, *, emulated: bool) -> float:
     margin = settings.margins.get(metric.name, settings.margin)
     return max(margin, EMULATED_MARGIN) if emulated and not metric.is_count else margin
 
@@ -44,7 +41,7 @@ def pair_seconds(base: Samples, new: Samples) -> float:
 
 def signed_logs(metric: Metric, base: Floats, new: Floats) -> Pairs:
     sign = 1 if metric.more_is_better else -1
-    before, after = (sign * np.log(np.maximum(values, metric.floor)) for values in (base, new))
+    before, after = (sign * np.log(np.maximum(values, metric.resolution)) for values in (base, new))
     return Pairs(before, after)
 
 
@@ -75,7 +72,7 @@ class Judge:
     def __init__(self, run: RunSamples) -> None:
         self._settings = run.header.config
         self._emulated = run.header.emulated
-        self.alpha = gate_alpha(self._settings, list(run.cells.values()), run.header.sides)
+        self.alpha = gate_alpha(run.header.method, run.header.sides)
 
     def is_emulated(self, metric: Metric) -> bool:
         return self._emulated and not metric.is_count

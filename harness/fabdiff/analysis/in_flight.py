@@ -8,7 +8,7 @@ from collections.abc import Mapping
 
 from msgspec.structs import replace
 
-from fabdiff.model.trial import Event, Meter, Peer
+from fabdiff.model.trial import Event, Meter, RankRecord
 
 # The meters of the sender's own process. The others see the whole machine.
 _OWN_METERS = ("cpu", "syscalls", "verbs", "process_events")
@@ -36,9 +36,9 @@ def _scaled_meter(meter: Meter, posted: float, completed: float) -> Meter:
     )
 
 
-def share_of_sender(sender: Peer, delivered: int) -> Peer:
+def share_of_sender(sender: RankRecord, delivered: float) -> RankRecord:
     """The sender's record as if it had sent only what was delivered. Counts become fractions."""
-    posted = delivered / sender.sent
+    posted = delivered / max(1, sender.sent)
     # A socket completes a send once it is buffered, and verbs once it has arrived.
     completed = min(1, delivered / max(1, sender.queues["completions"]))
     meters = {

@@ -8,12 +8,12 @@ import numpy as np
 
 from fabdiff.analysis import calibration, floor, notes, waits
 from fabdiff.analysis.explain import explain, verbs
-from fabdiff.analysis.explain.case import Case, Witness
+from fabdiff.analysis.explain.cell_data import CellData, VersionData
 from fabdiff.analysis.gates import Judge, pair_seconds, paired_values, pairs_of
-from fabdiff.analysis.metrics.metric import Metric
 from fabdiff.analysis.result import BusLoad, Cause, CellResult, MetricResult, Result
 from fabdiff.analysis.samples import RunSamples, Samples
 from fabdiff.model.cells import Cell
+from fabdiff.model.metrics import Metric
 from fabdiff.model.run import Side, judged
 from fabdiff.stats import verdicts
 from fabdiff.stats.betting import Floats, fewest_pairs
@@ -32,7 +32,7 @@ NO_TRIALS = "no pair of trials was measured; give the run a larger --budget, or 
 
 
 def _fill_ratio(result: MetricResult, base: Floats, new: Floats, rule: Rule) -> None:
-    """Of the values as measured: the metric's floor affects only its verdict."""
+    """Of the values as measured: the metric's resolution affects only its verdict."""
     if not (base.all() and new.all()):
         result.ratio = result.new / result.base if result.base and result.new is not None else None
         result.reason = "some values are zero, which has no ratio"
@@ -81,18 +81,19 @@ def judge_metric(
     return result
 
 
-def _fill_trouble(result: CellResult, base: Samples, new: Samples) -> None:
+def _fill_failure(result: CellResult, base: Samples, new: Samples) -> None:
     """A crash outranks a gap, and what only the new version cannot do is a failure."""
-    troubles = [
+    failures = [
         (label, trial)
         for label, samples in ((result.base, base), (result.new, new))
-        if (trial := samples.trouble or samples.lost)
+        if (trial := samples.failure or samples.lost)
     ]
-    if not troubles:
+    if not failures:
         return
-    label, trial = min(troubles, key=lambda trouble: trouble[1].status == "unsupported")
+    label, trial = min(failures, key=lambda failure: failure[1].status == "unsupported")
     result.reason, result.output = f"{label}: {trial.reason}", trial.output
-    if trial.status == "unsupported" and (base.trouble or not base.series):
+    result.files = trial.files
+    if trial.status == "unsupported" and (base.failure or not base.series):
         result.verdict, result.failure = Verdict.UNSUPPORTED, None
     else:
         result.failure = trial.failure or ("lost_node" if trial.status == "lost" else "error")
@@ -137,12 +138,12 @@ def _bus_loads(run: RunSamples, base: Samples, new: Samples) -> Iterator[BusLoad
         )
 
 
-def case_of(run: RunSamples, cell: Cell, side: Side) -> Case:
+def data_of(run: RunSamples, cell: Cell, side: Side) -> CellData:
     base, new = (
-        Witness(one.label, run.of(cell.id, one.label), run.header.versions[one.client])
+        VersionData(one.label, run.of(cell.id, one.label), run.header.versions[one.client])
         for one in (run.header.sides[0], side)
     )
-    return Case(cell, base, new)
+    return CellData(cell, base, new)
 
 
 def _causes(run: RunSamples) -> list[Cause]:
@@ -150,7 +151,7 @@ def _causes(run: RunSamples) -> list[Cause]:
         (side.label, clue.kind, clue.text)
         for side in judged(run.header.sides)
         for cell in run.cells.values()
-        for clue in verbs.latent_causes(case_of(run, cell, side))
+        for clue in verbs.latent_causes(data_of(run, cell, side))
     )
     return [Cause(*fields) for fields in found]
 
@@ -179,11 +180,11 @@ def _fill_failed_gate(result: CellResult, base: Samples, new: Samples) -> None:
 def judge_cell(run: RunSamples, judge: Judge, cell: Cell, side: Side) -> CellResult:
     base_label = run.header.sides[0].label
     base, new = run.of(cell.id, base_label), run.of(cell.id, side.label)
-    gates = run.header.config.gates_of(cell)
+    gates = run.header.gates_of(cell)
     metrics = {
         name: judge_metric(judge, metric, base, new, name in gates)
         for name, metric in run.metrics.items()
-        if name in gates or metric.workload in (None, cell.values["workload"])
+        if name in gates or metric.applies_to(cell.workload.name)
     }
     result = CellResult(
         cell=cell.values,
@@ -197,14 +198,14 @@ def judge_cell(run: RunSamples, judge: Judge, cell: Cell, side: Side) -> CellRes
         floor=floor.of_cell(run, cell, side),
         pcie=list(_bus_loads(run, base, new)),
         why=explain(
-            case_of(run, cell, side), changed=any(metrics[g].looks_changed() for g in gates)
+            data_of(run, cell, side), changed=any(metrics[g].looks_changed() for g in gates)
         ),
         notes=notes.cell_notes(run.header, cell, {base_label: base, side.label: new}),
     )
     if not any(metrics[gate].pairs for gate in gates):
         result.reason = f"{gates[0]}: {metrics[gates[0]].reason}"
     _fill_failed_gate(result, base, new)
-    _fill_trouble(result, base, new)
+    _fill_failure(result, base, new)
     result.mark()
     if calibration.is_same_version(run.header, run.header.sides[0], side):
         for gate in gates:

@@ -7,14 +7,13 @@ from pathlib import Path
 
 import numpy as np
 
-from fabdiff.analysis.metrics import METRICS
 from fabdiff.analysis.samples import RunSamples, Samples
-from fabdiff.base.units import format_number, plural
+from fabdiff.base.text import plural
+from fabdiff.base.units import format_number
 from fabdiff.model.cells import Cell
 from fabdiff.model.flags import as_flags
 from fabdiff.model.run import Header, Side
 from fabdiff.model.settings import Settings
-from fabdiff.model.workloads import FANIN_WINDOW
 from fabdiff.stats.bimodality import slow_group, split_in_two
 
 
@@ -105,18 +104,18 @@ def run_notes(run: RunSamples) -> list[str]:
 
 
 def _hunt_command(header: Header, cell: Cell, label: str) -> str:
-    side = next(side for side in header.sides if side.label == label)
+    side = header.side(label)
     name = side.client if side.client == side.server else f"{side.client}:{side.server}"
     where = Settings(on=header.on, duration=header.config.duration)
-    return shlex.join(["fabdiff", "hunt", name, *as_flags(where, cell)])
+    return shlex.join(["fabdiff", "hunt", name, *as_flags("hunt", where, cell)])
 
 
 def _slow_starts(header: Header, cell: Cell, label: str, samples: Samples) -> Iterator[str]:
     if cell.workload.speed not in samples.series:
         return
-    metric = METRICS[cell.workload.speed]
+    metric = header.metric_by_name[cell.workload.speed]
     by_round = samples.series[metric.name].by_round()
-    values = np.maximum(list(by_round.values()), metric.floor)
+    values = np.maximum(list(by_round.values()), metric.resolution)
     speeds = values if metric.more_is_better else 1 / values
     if not (split := split_in_two(speeds) or slow_group(speeds)):
         return
@@ -136,8 +135,8 @@ def _slow_starts(header: Header, cell: Cell, label: str, samples: Samples) -> It
 
 def _gaps_in_gates(header: Header, cell: Cell, label: str, samples: Samples) -> Iterator[str]:
     """Trials that lack a gate drop out of its pairs, and they may be the worst ones."""
-    metrics = header.config.metrics()
-    for name in header.config.gates_of(cell):
+    metrics = header.metric_by_name
+    for name in header.gates_of(cell):
         if name in samples.series and name in samples.reasons and name not in samples.broken:
             trials = len(samples.done[metrics[name].kind])
             yield (
@@ -153,16 +152,18 @@ def cell_notes(header: Header, cell: Cell, sides: dict[str, Samples]) -> list[st
         if (provider := samples.facts.get("info:provider"))
     }
     notes = _difference("provider", providers)
-    if cell.values["workload"] == "fanin" and int(cell.changed.get("window", 0)) > FANIN_WINDOW:
-        notes.append(f"fanin keeps at most {FANIN_WINDOW} messages in flight on a connection.")
+    if (most := cell.workload.max_in_flight) and int(cell.changed.get("window", 0)) > most:
+        notes.append(
+            f"{cell.workload.name} keeps at most {most} messages in flight on a connection."
+        )
     for label, samples in sides.items():
         notes += _slow_starts(header, cell, label, samples)
         notes += _gaps_in_gates(header, cell, label, samples)
     notes += [
         f"{label}: a trial failed, and was repeated on resuming or by --retries: {trial.reason}."
-        + (f" So did {len(samples.mended) - 1} more." if samples.mended[1:] else "")
+        + (f" So did {len(samples.retried) - 1} more." if samples.retried[1:] else "")
         for label, samples in sides.items()
-        for trial in samples.mended[:1]
+        for trial in samples.retried[:1]
     ]
     if disturbed := sum((samples.disturbances for samples in sides.values()), Counter()):
         listed = ", ".join(f"{count} had {what}" for what, count in disturbed.most_common())

@@ -1,11 +1,13 @@
 """A model of what verbs work costs on PCIe, for an mlx5-like NIC. docs/pcie.md has its sources.
 
-It leaves out the NIC's own cache misses and any refetching, so it is a floor.
+It leaves out the NIC's own cache misses and any refetching, so it is a lower bound.
 """
 
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+
+from fabdiff.model.settings import MeterSettings
 
 _LINE = 64
 _DOORBELL = 8
@@ -102,10 +104,10 @@ def _add_payloads(traffic: Traffic, counts: Mapping[str, int]) -> None:
             traffic.dma_write(number, size)
 
 
-def model(peers: list[Mapping[str, int]], bus: Bus) -> Traffic:
-    """Both hosts' traffic for the work that the tap counted on each peer."""
+def model(ranks: list[Mapping[str, int]], bus: Bus) -> Traffic:
+    """Model all hosts' traffic for the work that the tap counted on each rank."""
     traffic = Traffic(bus)
-    for counts in peers:
+    for counts in ranks:
         _add_posting(traffic, counts)
         _add_payloads(traffic, counts)
         traffic.dma_read(counts["receives"], _SEGMENT)
@@ -113,3 +115,7 @@ def model(peers: list[Mapping[str, int]], bus: Bus) -> Traffic:
         traffic.dma_write(counts["events"], _INTERRUPT)
         traffic.mmio_write(counts["arms"], _DOORBELL)
     return traffic
+
+
+def bus_of(settings: MeterSettings) -> Bus:
+    return Bus(settings.max_payload, settings.max_read_request, settings.max_payload)

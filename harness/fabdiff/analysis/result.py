@@ -6,7 +6,7 @@ from collections import Counter
 import msgspec
 
 from fabdiff.base.errors import ExitCode
-from fabdiff.model.axes import Value
+from fabdiff.model.catalogue import Value
 from fabdiff.model.hosts import Host
 from fabdiff.stats.verdicts import Verdict
 
@@ -139,11 +139,10 @@ class CellResult(msgspec.Struct, kw_only=True):
     verdict: Verdict
     suspect: bool = False  # it is inconclusive, and a gate looks worse
     measured: bool = True  # every gate that applies has a pair of trials, and one does
-    failure: str | None = (
-        None  # the kind, if a trial or a gate failed; even in a cell that is worse
-    )
+    failure: str | None = None  # the kind, if a trial or gate failed, even in a worse cell
     reason: str | None = None
     output: str | None = None
+    files: list[str] = []  # those that the failed trial kept, below the run's directory
     metrics: dict[str, MetricResult] = {}
     # For each syscall's name, the base's and the new version's calls per message.
     syscalls: dict[str, dict[str, float]] = {}

@@ -9,17 +9,18 @@ from pathlib import Path
 import numpy as np
 
 from fabdiff.analysis import evidence
-from fabdiff.analysis.counts import (
+from fabdiff.analysis.counts import Read, TrialCounts
+from fabdiff.analysis.metrics import reader_of
+from fabdiff.analysis.pcie_model import bus_of
+from fabdiff.base.errors import (
     MeasuringFailedError,
     NeverMeasuredError,
     NotMeasuredError,
-    Reading,
+    UsageError,
 )
-from fabdiff.analysis.metrics.metric import Metric
-from fabdiff.base.errors import UsageError
 from fabdiff.model.cells import Cell
 from fabdiff.model.run import Header
-from fabdiff.model.trial import BriefTrial, Fact, Kind, Trial
+from fabdiff.model.trial import KINDS, BriefTrial, Fact, Kind, Trial
 from fabdiff.stats.betting import Floats
 from fabdiff.store.directory import (
     HEADER_FILE,
@@ -31,7 +32,7 @@ from fabdiff.store.directory import (
 
 # A pairing is a round, and below it the benchmark and the hosts, which both trials must share.
 _ROUND_SHIFT, _BENCHMARK_SHIFT = 24, 16
-KINDS: tuple[Kind, ...] = ("timing", "counting")
+_Readers = Sequence[tuple[str, Read]]
 
 
 class Series:
@@ -77,20 +78,20 @@ class Samples:
         self.done: dict[Kind, dict[int, int]] = {kind: {} for kind in KINDS}
         self.seconds = 0.0
         self.hosts = 0  # those of the latest trial
-        self.troubles: dict[tuple[Kind, int], Trial] = {}  # failed or unsupported, by round
-        self.mended: list[Trial] = []  # failures whose trial was repeated on a resume
+        self.failures: dict[tuple[Kind, int], Trial] = {}  # failed or unsupported, by round
+        self.retried: list[Trial] = []  # failed trials that were then repeated
         self.lost: Trial | None = None  # cleared by any later trial
-        self._readable: dict[tuple[Kind, int], tuple[list[Metric], list[evidence.Source]]] = {}
+        self._readable: dict[tuple[Kind, int], tuple[_Readers, list[evidence.Source]]] = {}
 
     @property
-    def trouble(self) -> Trial | None:
-        return next(iter(self.troubles.values()), None)
+    def failure(self) -> Trial | None:
+        return next(iter(self.failures.values()), None)
 
     def reopen(self, trial: Trial) -> None:
         """Let a failed trial be run again. Until it is, it still fails its cell."""
         self.done[trial.kind].pop(trial.round, None)
-        self.lost = self.troubles.pop((trial.kind, trial.round))
-        self.mended.append(trial)
+        self.lost = self.failures.pop((trial.kind, trial.round))
+        self.retried.append(trial)
 
     @property
     def trials(self) -> int:
@@ -101,47 +102,45 @@ class Samples:
         found = self.series[name].values if name in self.series else np.empty(0)
         if kind is None or not self.facts.get("syscalls:method"):
             return found
-        measured = len(self.done[kind]) - sum(k == kind for k, _ in self.troubles)
+        measured = len(self.done[kind]) - sum(k == kind for k, _ in self.failures)
         return np.pad(found, (0, max(0, measured - len(found))))
 
-    def _note_gap(self, name: str, gap: NotMeasuredError) -> None:
+    def _keep_gap(self, name: str, gap: NotMeasuredError) -> None:
         self.reasons[name] = str(gap)
         if not gap.applies:
             self.inapplicable.add(name)
         if isinstance(gap, MeasuringFailedError):
             self.broken[name] = str(gap)
 
-    def _read(self, trial: Trial, reading: Reading, all_metrics: Sequence[Metric]) -> None:
+    def _read(self, trial: Trial, counts: TrialCounts, all_readers: _Readers) -> None:
         """What can never be measured is not tried again, since exceptions are slow."""
         key = trial.kind, trial.hosts
-        metrics, sources = self._readable.get(key) or (all_metrics, evidence.SOURCES[trial.kind])
+        readers, sources = self._readable.get(key) or (all_readers, evidence.SOURCES[trial.kind])
         pairing = trial.round << _ROUND_SHIFT | trial.benchmark << _BENCHMARK_SHIFT | trial.hosts
         series = self.series
         never: list[object] = []
-        for metric in metrics:
+        for name, read in readers:
             try:
-                value = metric.read(reading)
+                value = read(counts)
             except NotMeasuredError as gap:
-                self._note_gap(metric.name, gap)
-                never += [metric] if isinstance(gap, NeverMeasuredError) else []
+                self._keep_gap(name, gap)
+                never += [name] if isinstance(gap, NeverMeasuredError) else []
             else:
-                series[metric.name].add(pairing, value)
+                series[name].add(pairing, value)
         for source in sources:
             try:
-                for name, value in source(reading):
+                for name, value in source(counts):
                     series[name].add(pairing, value)
             except NotMeasuredError as gap:
                 never += [source] if isinstance(gap, NeverMeasuredError) else []
         if never:
             self._readable[key] = (
-                [metric for metric in metrics if metric not in never],
+                [reader for reader in readers if reader[0] not in never],
                 [source for source in sources if source not in never],
             )
 
-    def add(
-        self, trial: Trial, reading: Reading | None, metrics: Sequence[Metric], place: int
-    ) -> None:
-        if (earlier := self.troubles.get((trial.kind, trial.round))) and earlier.transient:
+    def add(self, trial: Trial, counts: TrialCounts | None, readers: _Readers, place: int) -> None:
+        if (earlier := self.failures.get((trial.kind, trial.round))) and earlier.transient:
             self.reopen(earlier)
         self.hosts = trial.hosts
         self.lost = trial if trial.status == "lost" else None
@@ -149,33 +148,28 @@ class Samples:
             return
         self.done[trial.kind][trial.round] = place
         self.seconds += trial.seconds
-        if reading is None:
-            self.troubles[trial.kind, trial.round] = trial
+        if counts is None:
+            self.failures[trial.kind, trial.round] = trial
             return
-        self._read(trial, reading, metrics)
-        for what in evidence.disturbances(reading):
+        self._read(trial, counts, readers)
+        for what in evidence.disturbances(counts):
             self.disturbances[what] += 1
             if what in evidence.LOAD and trial.kind == "timing":
                 self.under_load.add(trial.round)
         if len(self.done[trial.kind]) == 1:
-            self.facts |= evidence.facts(reading)
-
-
-def _was_misjudged(trial: Trial) -> bool:
-    """Before failures had kinds, a lost payload or a failed operation was stored as transient."""
-    words = ("never arrived", "an operation failed")
-    return not trial.failure and any(word in (trial.reason or "") for word in words)
+            self.facts |= evidence.facts(counts)
 
 
 class RunSamples:
     def __init__(self, header: Header, trials: Iterable[Trial] = ()) -> None:
         self.header = header
         self.cells = {cell.id: cell for cell in header.matrix()}
-        self.metrics = header.config.metrics()
-        self._metrics_by_kind = {
-            k: [m for m in self.metrics.values() if m.kind == k] for k in KINDS
+        self.metrics = header.metric_by_name
+        self._readers = {
+            kind: [(m.name, reader_of(m)) for m in self.metrics.values() if m.kind == kind]
+            for kind in KINDS
         }
-        self._bus = header.config.bus()
+        self._bus = bus_of(header.config)
         self._labels = {side.label for side in header.sides}
         self.trials = 0
         self.unread_trials = 0
@@ -200,28 +194,15 @@ class RunSamples:
                 groups.setdefault(cell.label(without=along), []).append(cell)
         return groups
 
-    def transient_failures(self) -> list[Trial]:
-        troubles = (
-            trial for samples in self._samples.values() for trial in samples.troubles.values()
-        )
-        return [trial for trial in troubles if trial.transient and not _was_misjudged(trial)]
+    def failed_trials(self) -> list[Trial]:
+        return [trial for samples in self._samples.values() for trial in samples.failures.values()]
 
-    def reopen_transient_failures(self) -> None:
-        for trial in self.transient_failures():
-            self.of(trial.cell, trial.side).reopen(trial)
-
-    def retry(self, trial: Trial) -> None:
-        """Reopen a trial that has just failed, unless it is to blame or has had its chances."""
-        samples = self.of(trial.cell, trial.side)
-        tries = sum((one.kind, one.round) == (trial.kind, trial.round) for one in samples.mended)
-        if trial.transient and tries < self.header.config.retries:
-            samples.reopen(trial)
-
-    def reading(self, trial: Trial) -> Reading | None:
-        if trial.status != "ok" or not trial.client or not trial.server:
+    def counts_of(self, trial: Trial) -> TrialCounts | None:
+        if trial.status != "ok":
             return None
         cell, hosts = self.cells[trial.cell], self.header.host_sets()[trial.hosts]
-        return Reading(cell, trial.client, trial.server, hosts, trial.alongside, self._bus)
+        records = [record for record in trial.records() if record]
+        return TrialCounts(cell, records, hosts, trial.alongside, self._bus)
 
     def _mismatch(self, trial: Trial) -> str | None:
         if trial.cell not in self.cells or trial.side not in self._labels:
@@ -231,8 +212,11 @@ class RunSamples:
             return f"{HEADER_FILE} does not list its hosts"
         if not 0 <= trial.benchmark < len(self.header.benchmarks):
             return f"{HEADER_FILE} does not list its benchmark"
-        if trial.status == "ok" and not (trial.client and trial.server):
-            return "it lacks a peer's record"
+        records = trial.records()
+        if trial.status == "ok" and (
+            len(records) != self.cells[trial.cell].ranks or not all(records)
+        ):
+            return "it lacks a rank's record"
         return None
 
     @contextmanager
@@ -252,8 +236,8 @@ class RunSamples:
 
     def add(self, trial: Trial) -> None:
         with self.checking(trial):
-            metrics = self._metrics_by_kind[trial.kind]
-            self.of(trial.cell, trial.side).add(trial, self.reading(trial), metrics, self.trials)
+            readers = self._readers[trial.kind]
+            self.of(trial.cell, trial.side).add(trial, self.counts_of(trial), readers, self.trials)
         self.trials += 1
         self.seconds += trial.seconds
         self.benchmarks.add(trial.benchmark)

@@ -29,6 +29,25 @@ class UsageError(FabdiffError):
     exit_code = ExitCode.USAGE
 
 
+class NotMeasuredError(Exception):
+    """A figure cannot be had. The message is the reason.
+
+    `applies` is false where the cell has no such figure, so that a gate on it is not missed.
+    """
+
+    def __init__(self, reason: str | None, *, applies: bool = True) -> None:
+        super().__init__(reason)
+        self.applies = applies
+
+
+class NeverMeasuredError(NotMeasuredError):
+    """No other trial of this cell on these nodes can give the figure either."""
+
+
+class MeasuringFailedError(NotMeasuredError):
+    """The measuring itself broke, which fails a gate whatever the other trials show."""
+
+
 def unknown(kind: str, word: str, known: Iterable[str]) -> UsageError:
     choices = list(known)
     close = get_close_matches(word, choices, n=1)
@@ -55,15 +74,3 @@ def located(where: object) -> Iterator[None]:
         yield
     except UsageError as error:
         raise UsageError(f"{where}: {error}") from None
-
-
-def last_lines(output: str | bytes | bytearray, count: int = 8) -> str:
-    text = output if isinstance(output, str) else output.decode(errors="replace")
-    return "\n".join([line[:300] for line in text.splitlines() if line.strip()][-count:])
-
-
-def printable(text: str) -> str:
-    """A peer's output, or a stranger's run, must not steer the reader's terminal."""
-    if text.isprintable():
-        return text
-    return "".join(c if c.isprintable() or c == "\n" else " " for c in text)

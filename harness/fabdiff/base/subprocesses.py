@@ -5,7 +5,8 @@ import subprocess
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from fabdiff.base.errors import UsageError, last_lines
+from fabdiff.base.errors import UsageError
+from fabdiff.base.text import last_lines
 
 
 def output_of(

@@ -116,7 +116,3 @@ def format_change(ratio: float | None) -> str:
         return f"1/{format_number(1 / ratio)}"
     percent = 100 * (ratio - 1)
     return f"{percent:+.1f}%" if abs(percent) < 9.95 else f"{percent:+.0f}%"
-
-
-def plural(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -4,7 +4,8 @@ import os
 import signal
 import sys
 
-from fabdiff.base.errors import Concluded, ExitCode, FabdiffError, last_lines, printable
+from fabdiff.base.errors import Concluded, ExitCode, FabdiffError
+from fabdiff.base.text import last_lines, printable
 from fabdiff.cli import streams
 
 

@@ -2,7 +2,8 @@
 
 import typer
 
-from fabdiff.base.units import format_rough_time, plural
+from fabdiff.base.text import plural
+from fabdiff.base.units import format_rough_time
 
 app = typer.Typer(help="The cache of what your build commands installed.", no_args_is_help=True)
 
@@ -10,7 +11,7 @@ app = typer.Typer(help="The cache of what your build commands installed.", no_ar
 @app.command("list")
 def list_builds() -> None:
     """List the builds. Each directory holds its build.log."""
-    from fabdiff.base.columns import align
+    from fabdiff.base.text import align
     from fabdiff.versions import builds
 
     rows = [["source", "took", "directory"]]

@@ -5,12 +5,20 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from fabdiff.base.errors import Concluded, UsageError
-from fabdiff.base.units import format_rough_time, plural
+from fabdiff.base.text import plural
+from fabdiff.base.units import format_rough_time
 from fabdiff.cli import terminal
-from fabdiff.cli.options import Json, Out, Resume, check_resume, takes_settings, version_names
+from fabdiff.cli.options import (
+    Json,
+    Out,
+    ReadSettings,
+    Resume,
+    check_resume,
+    takes_settings,
+    version_names,
+)
 
 if TYPE_CHECKING:
-    from fabdiff.model.settings import Settings
     from fabdiff.runner.plan import Plan
 
 
@@ -33,11 +41,11 @@ def _outline(plan: "Plan") -> str:
 
 
 def _print_dry_run(plan: "Plan", as_json: bool) -> None:
-    from fabdiff.commands.report.formats import to_json
+    from fabdiff.report.formats import to_json
 
     if as_json:
         cells = [
-            {"cell": c.values, "id": c.id, "gates": plan.settings.gates_of(c)} for c in plan.cells
+            {"cell": c.values, "id": c.id, "gates": plan.method.gates[c.id]} for c in plan.cells
         ]
         seconds = round(plan.expected_seconds(), 1)
         print(to_json({"format": 1, "cells": cells, "expected_seconds": seconds}), end="")
@@ -45,9 +53,9 @@ def _print_dry_run(plan: "Plan", as_json: bool) -> None:
         print(*(cell.label() for cell in plan.cells), f"{_outline(plan)}.", sep="\n")
 
 
-@takes_settings()
+@takes_settings
 def compare(
-    settings: "Settings",
+    read_settings: ReadSettings,
     versions: Annotated[
         list[str] | None,
         typer.Argument(
@@ -66,13 +74,13 @@ def compare(
     as_json: Json = False,
 ) -> None:
     """Measure versions side by side, and judge each against the first."""
-    from fabdiff.analysis import summary
-    from fabdiff.commands.report import formats, stored
+    from fabdiff.commands.compare.stored import conclude
     from fabdiff.report import gnuplot
     from fabdiff.runner.measuring import run_comparison
     from fabdiff.runner.plan import make_plan
     from fabdiff.runner.session import default_directory
 
+    settings = read_settings()
     versions = versions or list(settings.versions)
     if len(versions) < 2:
         raise UsageError("compare needs two versions. Name one twice to measure the noise.")
@@ -86,9 +94,7 @@ def compare(
     terminal.say(f"{_outline(plan)}, into {out}")
     with terminal.resumable(out), terminal.progress_display() as tell:
         run = run_comparison(plan, out, resume=resume, tell=tell)
-    judged = stored.Comparison(out, run)
-    result = judged.result
-    summary.save(out, run.header, result)
-    terminal.deliver(formats.render(result, as_json=as_json))
+    judged = conclude(out, run)
+    terminal.deliver_result(judged.result, judged.text, as_json=as_json)
     terminal.say(gnuplot.draw_in_run(judged.charts(), out))
-    raise Concluded(result.exit_code(strict=strict))
+    raise Concluded(judged.result.exit_code(strict=strict))

@@ -1,21 +1,18 @@
 """`fabdiff doctor`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from fabdiff.base.errors import Concluded, UsageError
 from fabdiff.cli import terminal
-from fabdiff.cli.options import PLACEMENT, Json, takes_settings
-
-if TYPE_CHECKING:
-    from fabdiff.model.settings import Settings
+from fabdiff.cli.options import Json, ReadSettings, takes_settings
 
 
-@takes_settings(only=("provider", "duration", "timeout", *PLACEMENT))
+@takes_settings
 def doctor(
-    settings: "Settings",
+    read_settings: ReadSettings,
     version: Annotated[
         str | None, typer.Argument(help="[default: every named version, or else the system's]")
     ] = None,
@@ -28,26 +25,16 @@ def doctor(
     as_json: Json = False,
 ) -> None:
     """Check that a node can be measured."""
-    from fabdiff.commands.doctor import calibrate as calibration
     from fabdiff.commands.doctor.hints_file import read_hints
-    from fabdiff.commands.doctor.result import Diagnosis
-    from fabdiff.commands.doctor.run import examine
-    from fabdiff.commands.report.formats import to_json
-    from fabdiff.nodes.launchers import find_site
-    from fabdiff.nodes.testbed import open_testbeds
+    from fabdiff.commands.doctor.run import run_doctor
     from fabdiff.versions import registry, sources
 
+    settings = read_settings()
     if calibrate and hints:
         raise UsageError("--calibrate and --hints are separate checks. Give one.")
     asked = read_hints(hints) if hints else None
     most = 1 if calibrate else None
     versions = [registry.load_unchanged(version)] if version else sources.known_or_system(most)
-    with open_testbeds(find_site(settings), versions, settings, most=1) as ((testbed,), _):
-        if calibrate:
-            provider = str(settings.axes.get("provider", ["verbs"])[0])
-            findings = calibration.calibrate(testbed, versions[0].name, provider)
-        else:
-            findings = examine(testbed, [one.name for one in versions], asked)
-        diagnosis = Diagnosis(findings=list(findings))
-    terminal.deliver(to_json(diagnosis) if as_json else diagnosis.render())
+    diagnosis = run_doctor(settings, versions, asked, calibrating=calibrate)
+    terminal.deliver_result(diagnosis, diagnosis.render, as_json=as_json)
     raise Concluded(diagnosis.exit_code())

@@ -17,11 +17,11 @@ def history(
     as_json: Json = False,
 ) -> None:
     """Find steps and drift over many runs, and tell libfabric's from the machine's."""
-    from fabdiff.commands.report import formats, stored
+    from fabdiff.commands.history.stored import History
     from fabdiff.report import gnuplot
 
-    judged = stored.History(directory)
-    terminal.deliver(formats.render(judged.result, as_json=as_json))
+    judged = History(directory)
+    terminal.deliver_result(judged.result, judged.text, as_json=as_json)
     drawn = judged.charts()
     terminal.say(
         gnuplot.draw_all(drawn, charts) if charts else gnuplot.draw_in_run(drawn, directory)

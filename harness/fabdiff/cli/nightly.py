@@ -8,12 +8,12 @@ import typer
 from fabdiff.base.errors import Concluded, located
 from fabdiff.base.units import parse_seconds
 from fabdiff.cli import terminal
-from fabdiff.cli.options import Json, ReadGiven, takes_settings
+from fabdiff.cli.options import Json, ReadSettings, takes_settings
 
 
-@takes_settings()
+@takes_settings
 def nightly(
-    read_given: ReadGiven,
+    read_settings: ReadSettings,
     directory: Annotated[
         Path,
         typer.Option("--dir", metavar="DIR", help="Keeps the runs and history between nights."),
@@ -40,9 +40,8 @@ def nightly(
     as_json: Json = False,
 ) -> None:
     """Compare tonight's libfabric with the baseline and with last night's. Exit 1 only for news."""
-    from fabdiff.commands.nightly.run import Job, tonights_directory
-    from fabdiff.commands.report import formats
-    from fabdiff.model.settings import Settings
+    from fabdiff.commands.nightly.document import render
+    from fabdiff.commands.nightly.run import NightJob, tonights_directory
 
     with (
         terminal.resumable(directory, "repeat the command"),
@@ -50,11 +49,11 @@ def nightly(
         terminal.progress_display() as tell,
         terminal.status_display() as tell_bisect,
     ):
-        settings = Settings(**read_given())
+        settings = read_settings()
         with located("--bisect-budget"):
             seconds = parse_seconds(bisect_budget)
-        job = Job(directory, settings, baseline, tonight, build, seconds, tell, tell_bisect)
+        job = NightJob(directory, settings, baseline, tonight, build, seconds, tell, tell_bisect)
         result = job.run()
-    terminal.deliver(formats.render(result, as_json=as_json))
+    terminal.deliver_result(result, lambda: render(result), as_json=as_json)
     terminal.say(f"Reports are in {directory / 'reports' / result.night}.")
     raise Concluded(result.exit_code(strict=strict))

@@ -103,9 +103,9 @@ def report(
     plots: Annotated[Path | None, valued("DIR", "Your own copies of the gnuplot scripts.")] = None,
 ) -> None:
     """Judge a stored run again, and write it up. This needs no libfabric."""
-    from fabdiff.commands.report.formats import FORMATS
     from fabdiff.commands.report.load import open_path
     from fabdiff.report import gnuplot, mail
+    from fabdiff.report.formats import FORMATS
     from fabdiff.report.request import Request
 
     format_name = choose("--format", format_name, FORMATS)
@@ -124,8 +124,8 @@ def report(
         limit = max(parse_size(max_size), 1) if max_size else None
     with located("--to or --from"):
         to, sender = (text and mail.check_addresses(text) for text in (to, sender))
-    find_bisect = format_name in _ONLY_FOR["--bisect"]
-    with open_path(source, bisect, anonymize=anonymize, find_bisect=find_bisect) as opened:
+    with_bisect = format_name in _ONLY_FOR["--bisect"]
+    with open_path(source, bisect, anonymize=anonymize, with_bisect=with_bisect) as opened:
         if note and opened.anonymizer:
             note = opened.anonymizer.text(note)
         request = Request(note, plots, limit, text_only, sender, to, anonymize, terminal.say)

@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING
 
 import typer
 
-from fabdiff.base.errors import ExitCode, printable
-from fabdiff.base.units import format_rough_time, plural
+from fabdiff.base.errors import ExitCode
+from fabdiff.base.text import plural, printable
+from fabdiff.base.units import format_rough_time
 
 if TYPE_CHECKING:
     from fabdiff.runner.measuring import Progress
@@ -43,6 +44,12 @@ def deliver(report: str) -> None:
     for verdict, style in _COLOURS.items():
         text.highlight_regex(rf"(?m)\b{verdict}$", style)
     Console(soft_wrap=True).print(text, end="")
+
+
+def deliver_result(result: object, as_text: Callable[[], str], *, as_json: bool) -> None:
+    from fabdiff.report.formats import to_json
+
+    deliver(to_json(result) if as_json else printable(as_text()))
 
 
 def _status(progress: "Progress") -> str:

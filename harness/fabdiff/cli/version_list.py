@@ -2,11 +2,12 @@
 
 import msgspec
 
-from fabdiff.base.columns import align
+from fabdiff.base.text import align
+from fabdiff.model.version import Version
 from fabdiff.versions import registry
 
 
-def _row(version: registry.Version) -> list[str]:
+def _row(version: Version) -> list[str]:
     settings = [f"{key}={value}" for key, value in version.env.items()]
     settings += [f"API {version.api}"] if version.api else []
     settings += [f"headers of {version.borrowed_headers}"] if version.borrowed_headers else []

@@ -7,6 +7,7 @@ import typer
 
 from fabdiff.base.errors import UsageError
 from fabdiff.cli.options import Json, version_names
+from fabdiff.model.version import Spec, parse_env
 
 app = typer.Typer(help="Name the libfabric installs to compare.", no_args_is_help=True)
 
@@ -21,7 +22,7 @@ def add(
         ),
     ],
     env: Annotated[
-        list[str] | None, typer.Option(metavar="K=V", help="A variable to set for its peers.")
+        list[str] | None, typer.Option(metavar="K=V", help="A variable to set for its ranks.")
     ] = None,
     api: Annotated[str | None, typer.Option(metavar="1.4", help="Ask for this older API.")] = None,
     own_rdma_core: Annotated[
@@ -40,7 +41,7 @@ def add(
     """Pin an install under a name, and build the benchmark for it."""
     from fabdiff.versions import benchmark, registry, sources
 
-    spec = registry.Spec(source, registry.parse_env(env or ()), api, own_rdma_core, command)
+    spec = Spec(source, parse_env(env or ()), api, own_rdma_core, command)
     taken = UsageError(
         f'version "{name}" exists, and is something else. '
         f"Choose another name, or first run `fabdiff versions remove {name}`."
@@ -51,7 +52,7 @@ def add(
     version = sources.resolve(name, spec)
     if existing and not existing.is_pinned_as(version):
         raise taken
-    benchmark.benchmark(version)
+    benchmark.directory_of(version)
     registry.save(version)
     print(f"{name}: libfabric {version.release}, sha256 {version.sha256[:12]}")
     if version.plugins:

@@ -1,1 +1,1 @@
-"""What to measure: axes, cells, and the config that lists them."""
+"""What is measured and what comes of it, as plain data."""

@@ -4,10 +4,11 @@ import itertools
 import math
 from collections.abc import Mapping, Sequence
 
+import msgspec
+
 from fabdiff.base import units
 from fabdiff.base.errors import UsageError
-from fabdiff.model.axes import AXES, Value
-from fabdiff.model.workloads import FANIN_WINDOW, WAIT_SLEEPS, WORKLOADS, Workload
+from fabdiff.model.catalogue import AXES, CATALOGUE, WORKLOADS, Catalogue, Value
 
 MAX_CELLS = 10_000
 MAX_COMBINATIONS = 100_000
@@ -20,30 +21,46 @@ Selection = Mapping[str, Sequence[Value]]
 
 
 class Cell:
-    """One point of the matrix. Axes that mean nothing to its workload or wait are left out."""
+    """A cell has a value for each axis that means something to its workload and wait.
 
-    def __init__(self, given: Mapping[str, Value]) -> None:
-        full = {name: given.get(name, axis.default) for name, axis in AXES.items()}
-        if "endpoint" not in given and _needs_rdm(full):
-            full["endpoint"] = "rdm"
-        if "wait" not in given and full["provider"] in _POLLED_PROVIDERS:
-            full["wait"] = "spin"
-        if full["cq"] == "own" and full["workload"] != "fanin":
-            full["cq"] = "shared"
-        self.values = {name: value for name, value in full.items() if AXES[name].applies(full)}
-        self.changed = {k: v for k, v in self.values.items() if v != AXES[k].default}
+    A stored run passes its own catalogue, so that its cells mean what they meant then.
+    """
+
+    def __init__(self, given: Mapping[str, Value], catalogue: Catalogue = CATALOGUE) -> None:
+        self.catalogue = catalogue
+        chosen = {axis.name: axis.default for axis in catalogue.axes} | dict(given)
+        provider = str(chosen["provider"])
+        if "wait" not in given and provider in _POLLED_PROVIDERS:
+            chosen["wait"] = "spin"
+        self.workload = catalogue.workload_by_name[str(chosen["workload"])]
+        self.wait = catalogue.wait_by_name[str(chosen["wait"])]
+        needs_rdm = provider in _RDM_PROVIDERS or "ofi_" in provider or self.workload.prefers_rdm
+        if "endpoint" not in given and needs_rdm:
+            chosen["endpoint"] = "rdm"
+        if chosen.get("cq") == "own" and not self.workload.has_own_cqs:
+            chosen["cq"] = "shared"
+
+        defaults = catalogue.defaults_for(self.workload, self.wait)
+        self.values = {name: chosen.get(name, default) for name, default in defaults.items()}
+        self.changed = {k: v for k, v in self.values.items() if v != defaults[k]}
         self.id = ",".join(f"{k}={v}" for k, v in sorted(self.changed.items())) or "default"
 
     def __repr__(self) -> str:
         return f"Cell({self.id})"
 
     @property
-    def workload(self) -> Workload:
-        return WORKLOADS[str(self.values["workload"])]
+    def ranks(self) -> int:
+        return int(self.values.get("ranks", 2))
 
     @property
     def sleeps(self) -> bool:
-        return WAIT_SLEEPS[str(self.values["wait"])]
+        return self.wait.sleeps
+
+    @property
+    def has_threads(self) -> bool:
+        """The sockets provider has progress threads of its own."""
+        owners = self.workload.has_threads, self.wait.has_threads
+        return any(owners) or self.values["provider"] == "sockets"
 
     @property
     def uses_verbs(self) -> bool:
@@ -59,22 +76,30 @@ class Cell:
         shown = {name: str(self.values[name]) for name in ("workload", "provider", "wait")}
         shown["size"] = units.format_size(int(self.values["size"]))
         shown |= {k: f"{k}={v}" for k, v in self.changed.items() if k not in shown}
+        # A reader cannot be expected to know how many ranks are the default.
+        shown |= {"ranks": f"ranks={self.ranks}"} if "ranks" in self.values else {}
         return ", ".join(text for name, text in shown.items() if name not in without)
 
     def matches(self, selection: Selection) -> bool:
-        return all(self.values.get(name) in values for name, values in selection.items())
+        return is_selected(self.values, selection)
 
 
-def _needs_rdm(values: Mapping[str, Value]) -> bool:
-    provider = str(values["provider"])
-    return provider in _RDM_PROVIDERS or "ofi_" in provider or values["workload"] == "tagged"
+def is_selected(values: Mapping[str, Value], selection: Selection) -> bool:
+    return all(values.get(name) in wanted for name, wanted in selection.items())
+
+
+class Expectation(msgspec.Struct, frozen=True):
+    """A config's [[expect]] names cells in which a regression is known."""
+
+    cells: dict[str, list[Value]]
+    reason: str
 
 
 def _effective_id(cell: Cell) -> str:
-    """The same for cells that would run alike, since fanin caps its window."""
-    if cell.values["workload"] != "fanin":
+    """Cells that would run alike get one id, where a workload caps its messages in flight."""
+    if not (most := cell.workload.max_in_flight):
         return cell.id
-    return Cell(cell.values | {"window": min(int(cell.values["window"]), FANIN_WINDOW)}).id
+    return Cell(cell.values | {"window": min(int(cell.values["window"]), most)}).id
 
 
 def expand(axes: Selection, excludes: Sequence[Selection] = ()) -> list[Cell]:
@@ -92,6 +117,11 @@ def expand(axes: Selection, excludes: Sequence[Selection] = ()) -> list[Cell]:
         raise _too_many(f"{len(cells):,} cells", MAX_CELLS)
     if not cells:
         raise UsageError("every cell is excluded. Remove an [[exclude]], or choose other values.")
+    if set(axes.get("ranks", ())) - {2} and not any(
+        "ranks" in cell.values for cell in cells.values()
+    ):
+        able = " or ".join(name for name, one in WORKLOADS.items() if "ranks" in one.uses)
+        raise UsageError(f"only {able} has ranks. Add --workload {able}, or leave ranks out.")
     return list(cells.values())
 
 

@@ -1,6 +1,18 @@
 """What a run records of its machines. What a node does not say is None."""
 
+from collections.abc import Sequence
+
 import msgspec
+
+from fabdiff.model.trial import SERVER
+
+# Data that a device reads travels towards it, as MMIO writes do.
+PCIE_DIRECTIONS = {
+    "to_device": ("device_read_bytes", "mmio_write_bytes"),
+    "to_host": ("device_write_bytes",),
+}
+PCIE_BYTES = tuple(what for quantities in PCIE_DIRECTIONS.values() for what in quantities)
+PCIE_TRANSACTIONS = ("device_reads", "device_writes", "mmio_writes")
 
 
 class Link(msgspec.Struct, frozen=True):
@@ -60,7 +72,7 @@ class Neighbour(msgspec.Struct):
 
 
 class Watch(msgspec.Struct, kw_only=True):
-    """What one peer's meters cover. Keys are "pcie", "neighbour", "core", "nic" or an event."""
+    """A watch says what a rank's meters cover: "pcie", "neighbour", "core", "nic" or an event."""
 
     probes: dict[str, Probe] = {}
     gaps: dict[str, str] = {}  # why something is not counted
@@ -73,7 +85,14 @@ class Host(msgspec.Struct, kw_only=True):
     cpu: str | None = None
     governor: str | None = None
     neighbour: Neighbour | None = None
-    # By role:
+    # These three are by the name of a rank.
     peer_cpus: dict[str, str] = {}
     peer_nics: dict[str, Nic] = {}
     peer_watches: dict[str, Watch] = {}
+
+
+def host_of(rank: str, hosts: Sequence[Host]) -> Host:
+    for host in hosts:
+        if rank in host.peer_cpus:
+            return host
+    return hosts[-1] if rank == SERVER else hosts[0]

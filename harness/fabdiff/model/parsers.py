@@ -1,13 +1,12 @@
-"""Reading each setting's value. Flags and config keys share these names and parsers."""
+"""Parsers of the settings' values, which flags and configs share."""
 
 import re
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 
-from fabdiff.analysis.metrics import METRICS
-from fabdiff.analysis.metrics.user import EVENT_PREFIX
 from fabdiff.base import units
 from fabdiff.base.errors import UsageError, choose
-from fabdiff.model.settings import COLLAPSE_RATE
+from fabdiff.model.metrics import COLLAPSE_RATE, EVENT_PREFIX, METRICS
 
 MAX_EVENTS = 16
 
@@ -38,20 +37,20 @@ def parse_events(texts: Iterable[str]) -> list[str]:
     return names
 
 
-def _pci_address(text: str) -> str:
+def parse_pci_address(text: str) -> str:
     found = re.fullmatch(r"([0-9a-f]{4,8}:)?[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]", text.strip().lower())
     if not found:
         raise UsageError(f'"{text}" is not a PCI address. Write it like 0000:3b:00.0.')
     return found[0] if found[1] else f"0000:{found[0]}"
 
 
-def _tlp_size(text: str) -> int:
+def parse_tlp_size(text: str) -> int:
     if (size := units.parse_size(text)) not in (128, 256, 512, 1024, 2048, 4096):
         raise UsageError(f'"{text}" is not a power of two from 128 to 4096. See `lspci -vv`.')
     return size
 
 
-def _line(text: str) -> str:
+def parse_line(text: str) -> str:
     if not text.strip() or not text.isprintable():
         raise UsageError(f"{text!r} is empty, or is not one line of text.")
     return text.strip()
@@ -63,7 +62,7 @@ def parse_command(text: str) -> str:
     return text
 
 
-def _time_within(least: str, most: str) -> Callable[[str], float]:
+def time_within(least: str, most: str) -> Callable[[str], float]:
     def parse(text: str) -> float:
         seconds = units.parse_seconds(text)
         if not units.parse_seconds(least) <= seconds <= units.parse_seconds(most):
@@ -73,7 +72,7 @@ def _time_within(least: str, most: str) -> Callable[[str], float]:
     return parse
 
 
-def _count_within(least: int, most: int) -> Callable[[str], int]:
+def count_within(least: int, most: int) -> Callable[[str], int]:
     def parse(text: str) -> int:
         if not least <= (count := units.parse_count(text)) <= most:
             raise UsageError(f'"{text}" is out of range. Use {least} to {most:,}.')
@@ -82,7 +81,7 @@ def _count_within(least: int, most: int) -> Callable[[str], int]:
     return parse
 
 
-def _names(pattern: str, most: int, example: str) -> Callable[[str], str]:
+def names_like(pattern: str, most: int, example: str) -> Callable[[str], str]:
     def parse(text: str) -> str:
         names = [name.strip() for name in text.split(",")]
         if len(names) > most or not all(re.fullmatch(pattern, name, re.ASCII) for name in names):
@@ -92,38 +91,12 @@ def _names(pattern: str, most: int, example: str) -> Callable[[str], str]:
     return parse
 
 
-_PMU = r"\w{1,64}(:\d{1,2})?"
-_ADDRESS = r"[\w:][\w.:%-]{0,252}"
+def parse_direction(text: str) -> str:
+    return choose("direction", text, ("less", "more"))
 
-SCALARS: dict[str, Callable[[str], object]] = {
-    "on": _line,
-    "nodes": _count_within(1, 128),
-    "constraint": _line,
-    "account": _line,
-    "exclusive": units.parse_switch,
-    "time_limit": _time_within("1m", "240h"),
-    "queue": _time_within("1s", "240h"),
-    "margin": units.parse_margin,
-    "budget": _time_within("1s", "240h"),
-    "trials": _count_within(1, 100_000),
-    "stop_early": units.parse_switch,
-    "duration": _time_within("1ms", "1h"),
-    "warmup": _time_within("0", "1h"),
-    "timeout": _time_within("1s", "5m"),
-    "retries": _count_within(0, 100),
-    "counting": units.parse_switch,
-    "floor": units.parse_switch,
-    "seed": _count_within(0, 2**53),
-    "cpus": str.strip,
-    "pcie_pmu": _names(_PMU, 2, "uncore_iio_3, or amd_df:2 with the part"),
-    "max_payload": _tlp_size,
-    "max_read_request": _tlp_size,
-    "neighbour": _pci_address,
-    "neighbour_pmu": _names(_PMU, 1, "uncore_iio_3, or amd_df:2 with the part"),
-    "alongside": parse_command,
-    "alongside_better": lambda text: choose("direction", text, ("less", "more")),
-    "device": _names(r"[\w.-]{1,64}", 2, "mlx5_0, or mlx5_0,mlx5_1 for client and server"),
-    "port": _names(r"[1-9]\d{0,2}", 2, "1, or 1,2 for client and server"),
-    "address": _names(_ADDRESS, 2, "ib0, or the client's and the server's IP with a comma between"),
-    "control_address": _names(_ADDRESS, 1, "node2, or as the server's IP"),
-}
+
+def parse_factor(text: str) -> float:
+    with suppress(ValueError):
+        if 1 < (factor := float(text)) <= 1e6:
+            return factor
+    raise UsageError(f'"{text}" is out of range. Use a number above 1, such as 10.')

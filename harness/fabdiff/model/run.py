@@ -1,16 +1,18 @@
 """`run.json`: all that is needed to analyse a run somewhere else."""
 
+from collections.abc import Container, Iterable, Iterator, Mapping
+from functools import cached_property
+
 import msgspec
 
-from fabdiff.base.errors import UsageError
-from fabdiff.model.axes import AXES, Value
+from fabdiff.model.catalogue import AXES, Catalogue, Positive, Value
 from fabdiff.model.cells import Cell
 from fabdiff.model.hosts import Host
+from fabdiff.model.metrics import Metric
 from fabdiff.model.settings import Settings
-from fabdiff.model.workloads import WAIT_SLEEPS, WORKLOADS
-from fabdiff.versions.registry import Version
+from fabdiff.model.version import Version
 
-FORMAT = 1
+FORMAT = 2
 
 
 class Setup(msgspec.Struct, kw_only=True):
@@ -23,7 +25,7 @@ class Setup(msgspec.Struct, kw_only=True):
 
 
 class Side(msgspec.Struct, frozen=True, omit_defaults=True):
-    """One column of a comparison: the version of each peer."""
+    """A side is one column of a comparison. It names the clients' version and the server's."""
 
     label: str
     client: str
@@ -31,10 +33,39 @@ class Side(msgspec.Struct, frozen=True, omit_defaults=True):
     is_floor: bool = False  # raw, measured beside the others and not judged
 
 
-def _is_known(axis: str, value: Value) -> bool:
-    if axis in ("workload", "wait"):
-        return value in (WORKLOADS if axis == "workload" else WAIT_SLEEPS)
-    return axis in AXES and type(value) is type(AXES[axis].default)
+class Method(msgspec.Struct, kw_only=True):
+    """A method says how a run measures and judges. A resumed run keeps it."""
+
+    driver: str
+    windows: dict[str, Positive]  # the seconds of each cell's timed window, by its id
+    gates: dict[str, list[str]]  # the metrics that decide each cell, by its id
+
+
+def describe_metrics(
+    metrics: Mapping[str, Metric], cells: Iterable[Cell], method: Method
+) -> list[Metric]:
+    """List the metrics that a run of these cells has, as it stores them."""
+    workloads = {cell.workload.name for cell in cells}
+    gates = {gate for names in method.gates.values() for gate in names}
+    return [
+        msgspec.structs.replace(metric, help="")
+        for name, metric in metrics.items()
+        if name in gates or any(map(metric.applies_to, workloads))
+    ]
+
+
+def unknown_in(cells: Iterable[Mapping[str, Value]], catalogue: Catalogue) -> Iterator[str]:
+    """Name each value of these cells that the catalogue cannot explain."""
+    named: dict[str, Container[Value]] = {
+        "workload": catalogue.workload_by_name,
+        "wait": catalogue.wait_by_name,
+    }
+    for values in cells:
+        for name, value in values.items():
+            axis = catalogue.axis_by_name.get(name)
+            fits = axis is not None and type(value) is type(axis.default)
+            if not fits or value not in named.get(name, (value,)):
+                yield f"{name} {value}"
 
 
 def judged(sides: list[Side]) -> list[Side]:
@@ -42,7 +73,9 @@ def judged(sides: list[Side]) -> list[Side]:
     return [side for side in sides[1:] if not side.is_floor]
 
 
-class Header(msgspec.Struct, kw_only=True):
+class Header(msgspec.Struct, kw_only=True, dict=True):
+    """A run describes itself, and analysis trusts this rather than today's tables."""
+
     format: int = FORMAT
     mode: str = "compare"  # or "hunt"
     fabdiff: str
@@ -55,10 +88,13 @@ class Header(msgspec.Struct, kw_only=True):
     cells: list[dict[str, Value]]
     sides: list[Side]  # the first is the base
     versions: dict[str, Setup]
-    hosts: list[Host]  # one for both peers, or the client's and the server's
-    other_hosts: list[list[Host]] = []  # further pairs, and those that a resumed run was given
-    # The digest of each benchmark that measured in it; null for one that an older fabdiff built.
-    benchmarks: list[str | None] = msgspec.field(default_factory=lambda: [None])
+    hosts: list[Host]  # one for each machine of a testbed: the client's, the server's, and others
+    other_hosts: list[list[Host]] = []  # further testbeds, and those that a resumed run was given
+    # Each benchmark that measured in the run has its digest here; null if format 1 kept none.
+    benchmarks: list[str | None]
+    method: Method
+    catalogue: Catalogue
+    metrics: list[Metric]
 
     def __post_init__(self) -> None:
         """A run may come by mail, from anyone and from any fabdiff."""
@@ -72,21 +108,39 @@ class Header(msgspec.Struct, kw_only=True):
             raise ValueError("it has no version to judge")
         if not self.cells or (self.mode == "hunt" and self.cells[1:]) or not all(self.host_sets()):
             raise ValueError("it lacks cells or hosts")
-        unknown = [gate for gate in self.config.gates if gate not in self.config.metrics()]
-        for values in self.cells:
-            unknown += [
-                f"{axis} {value}" for axis, value in values.items() if not _is_known(axis, value)
-            ]
-        if unknown:
-            raise UsageError(
-                f"this fabdiff does not know {unknown[0]}. Use the fabdiff that made the run."
-            )
+        self._check_description()
 
-    def factor_was_given(self) -> bool:
-        """An older fabdiff stored the default factor like a given one; its command tells which."""
-        if self.config.factor_is_given is None:
-            return any(word.startswith("--factor") for word in self.command)
-        return self.config.factor_is_given
+    def _check_description(self) -> None:
+        if unknown := next(unknown_in(self.cells, self.catalogue), None):
+            raise ValueError(f"its catalogue lacks {unknown}")
+        try:
+            for cell in self.matrix():
+                if not cell.label() or not 2 <= cell.ranks <= AXES["ranks"].max:
+                    raise ValueError(f"cell {cell.id} has {cell.ranks} ranks")
+                if not self.gates_of(cell) or not self.method.windows[cell.id]:
+                    raise ValueError(f"cell {cell.id} has no gate")
+                speeds = [cell.workload.speed] if cell.workload.speed else []
+                if lacking := {*self.gates_of(cell), *speeds} - self.metric_by_name.keys():
+                    raise ValueError(f"it does not describe {min(lacking)}")
+        except KeyError as error:
+            raise ValueError(f"it does not describe {error.args[0]}") from None
+
+    @cached_property
+    def metric_by_name(self) -> dict[str, Metric]:
+        return {metric.name: metric for metric in self.metrics}
+
+    @cached_property
+    def _matrix(self) -> list[Cell]:
+        return [Cell(values, self.catalogue) for values in self.cells]
+
+    def matrix(self) -> list[Cell]:
+        return self._matrix
+
+    def gates_of(self, cell: Cell) -> list[str]:
+        return self.method.gates[cell.id]
+
+    def side(self, label: str) -> Side:
+        return next(side for side in self.sides if side.label == label)
 
     def raw_side(self) -> Side | None:
         return next((s for s in self.sides if self.versions[s.client].version.is_raw), None)
@@ -96,6 +150,3 @@ class Header(msgspec.Struct, kw_only=True):
 
     def all_hosts(self) -> list[Host]:
         return [host for hosts in self.host_sets() for host in hosts]
-
-    def matrix(self) -> list[Cell]:
-        return [Cell(values) for values in self.cells]

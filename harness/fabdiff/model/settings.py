@@ -1,122 +1,443 @@
-"""How a run measures and judges."""
+"""How a run measures and judges. Each setting is declared once, in the class of its concern.
+
+Flags, config keys, help, the reference page, resuming, `bisect --from` and anonymizing all follow
+from these declarations. `Settings` joins the concerns, and is stored as one flat object.
+"""
 
 import dataclasses
-from typing import Annotated
+import functools
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Annotated, Any, Literal, Self, get_args
 
 import msgspec
 
-from fabdiff.analysis.metrics import METRICS
-from fabdiff.analysis.metrics.metric import Metric
-from fabdiff.analysis.metrics.user import EVENT_PREFIX, event_metric
-from fabdiff.analysis.pcie_model import Bus
-from fabdiff.base.errors import UsageError
-from fabdiff.model.axes import Value
-from fabdiff.model.cells import Cell
-from fabdiff.versions.registry import Spec
+from fabdiff.base import units
+from fabdiff.model import parsers, toml_values
+from fabdiff.model.catalogue import Value
+from fabdiff.model.cells import Expectation, is_selected
+from fabdiff.model.version import Spec
 
-COLLAPSE_RATE = "collapse_rate"  # a gate for bisect alone
-# These change no trial, so a resumed run may change them.
-LIMITS = (
-    "budget",
-    "trials",
-    "stop_early",
-    "timeout",
-    "retries",
-    "factor",
-    "factor_is_given",
-    "nodes",
-    "time_limit",
-    "queue",
-    "expect",
+_COMPARING = ("compare", "nightly")
+_JUDGING = (*_COMPARING, "bisect")
+_MEASURING = (*_JUDGING, "hunt")
+_ALL = (*_MEASURING, "doctor")
+
+_PMU = r"\w{1,64}(:\d{1,2})?"
+_PMU_EXAMPLE = "uncore_iio_3, or amd_df:2 with the part"
+_ADDRESS = r"[\w:][\w.:%-]{0,252}"
+
+# A stored run is held to these ranges. Flags and configs are checked by their parsers.
+_Margin = Annotated[float, msgspec.Meta(ge=0)]
+_Bytes = Annotated[int, msgspec.Meta(ge=1)]
+_Selection = dict[str, list[Value]]
+
+
+@dataclass(frozen=True)
+class Setting:
+    help: str
+    metavar: str = ""
+    parse: Callable[[Any], object] | None = None  # it has a flag only if it has this
+    from_toml: Callable[[object], object] | None = None  # where a config needs more than `parse`
+    if_unset: str = ""  # what help gives as the default, where that is no one value
+    repeats: bool = False  # its flag is the singular, and `parse` gets a list
+    commands: tuple[str, ...] = _MEASURING  # those that have its flag
+    is_in_configs: bool = True
+    resumable: bool = False  # it changes no trial, so a resumed run may change it
+    # `bisect --from` takes it from a run, which may be a stranger's, or only on the same nodes.
+    inherited: Literal["always", "on the same nodes", "never"] = "never"
+    # An anonymized report keeps a "public" value, and numbers the others by their kind.
+    privacy: Literal["public", "site", "address", "command", "withheld"] = "withheld"
+
+
+# A harmless setting says how to measure or judge, and can neither run nor reach anything.
+_harmless = functools.partial(Setting, inherited="always", privacy="public")
+_of_the_nodes = functools.partial(
+    Setting, commands=_ALL, inherited="on the same nodes", privacy="public"
+)
+_limit = functools.partial(Setting, resumable=True, privacy="public")
+
+
+@dataclass(frozen=True, kw_only=True)
+class MatrixSettings:
+    """These say which cells and versions to measure."""
+
+    axes: Annotated[
+        _Selection,
+        Setting("The values of each axis.", from_toml=toml_values.toml_selection, privacy="public"),
+    ] = field(default_factory=dict)
+    exclude: Annotated[
+        list[_Selection],
+        Setting("Cells to leave out.", from_toml=toml_values.toml_excludes, privacy="public"),
+    ] = field(default_factory=list)
+    versions: Annotated[
+        dict[str, Spec],
+        Setting("The versions to compare, by name.", from_toml=toml_values.toml_versions),
+    ] = field(default_factory=dict)
+    config_file: Annotated[
+        str | None, Setting("The config that lists those versions.", is_in_configs=False)
+    ] = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class NodeSettings:
+    """These say where to measure, and what to ask of Slurm."""
+
+    on: Annotated[
+        str,
+        Setting(
+            "local, lab, ssh:CLIENT,SERVER[,MORE...] or slurm[:PARTITION].",
+            "WHERE",
+            parsers.parse_line,
+            commands=_ALL,
+        ),
+    ] = "local"
+    nodes: Annotated[
+        int | None,
+        _of_the_nodes(
+            "The nodes to ask Slurm for. Those that one trial does not need take other cells.",
+            "N",
+            parsers.count_within(1, 128),
+            if_unset="one for each rank, or the job's",
+            commands=_MEASURING,
+            resumable=True,
+        ),
+    ] = None
+    constraint: Annotated[
+        str | None,
+        _of_the_nodes("Slurm's constraint.", "FEATURES", parsers.parse_line, privacy="site"),
+    ] = None
+    account: Annotated[
+        str | None, _of_the_nodes("Slurm's account.", "NAME", parsers.parse_line, privacy="site")
+    ] = None
+    exclusive: Annotated[
+        bool, _of_the_nodes("Whether to ask Slurm for whole nodes.", "on|off", units.parse_switch)
+    ] = True
+    time_limit: Annotated[
+        float | None,
+        _of_the_nodes(
+            "Slurm's time limit. The run asks for nodes again if it is reached.",
+            "TIME",
+            parsers.time_within("1m", "240h"),
+            resumable=True,
+        ),
+    ] = None
+    queue: Annotated[
+        float,
+        _of_the_nodes(
+            "How long to wait for nodes.",
+            "TIME",
+            parsers.time_within("1s", "240h"),
+            if_unset="1h",
+            resumable=True,
+        ),
+    ] = 3600.0
+
+
+@dataclass(frozen=True, kw_only=True)
+class JudgingSettings:
+    """These say what counts as a regression."""
+
+    gates: Annotated[
+        list[str],
+        Setting(
+            "The metrics that decide.",
+            "METRIC",
+            parsers.parse_gates,
+            if_unset="by cell",
+            repeats=True,
+            commands=_JUDGING,
+            privacy="public",
+        ),
+    ] = field(default_factory=list)
+    margin: Annotated[
+        _Margin,
+        _harmless("The change that matters.", "PERCENT", units.parse_margin, commands=_JUDGING),
+    ] = 0.05
+    margins: Annotated[
+        dict[str, _Margin],
+        _harmless("A margin for each of some metrics.", from_toml=toml_values.toml_margins),
+    ] = field(default_factory=dict)
+    expect: Annotated[
+        list[Expectation],
+        Setting(
+            "Cells in which a regression is known, each with its reason.",
+            from_toml=toml_values.toml_expectations,
+            resumable=True,
+        ),
+    ] = field(default_factory=list)
+
+    def expectation(self, cell: Mapping[str, Value]) -> str | None:
+        return next((known.reason for known in self.expect if is_selected(cell, known.cells)), None)
+
+
+@dataclass(frozen=True, kw_only=True)
+class LimitSettings:
+    """These say when to stop."""
+
+    budget: Annotated[
+        float | None,
+        _limit(
+            "The time for the whole run.",
+            "TIME",
+            parsers.time_within("1s", "240h"),
+            if_unset="60s, or what the matrix needs",
+        ),
+    ] = None
+    trials: Annotated[
+        int | None,
+        _limit(
+            "The most trials of each version in each cell.",
+            "N",
+            parsers.count_within(1, 100_000),
+            commands=_JUDGING,
+        ),
+    ] = None
+    stop_early: Annotated[
+        bool,
+        _limit("Whether a decided cell stops.", "on|off", units.parse_switch, commands=_COMPARING),
+    ] = True
+    timeout: Annotated[
+        float,
+        _limit(
+            "A trial that is this long overdue has hung.",
+            "TIME",
+            parsers.time_within("1s", "5m"),
+            commands=_ALL,
+            inherited="always",
+        ),
+    ] = 10.0
+    retries: Annotated[
+        int,
+        _limit(
+            "How often to repeat a trial that hung or was killed.",
+            "N",
+            parsers.count_within(0, 100),
+            commands=_COMPARING,
+        ),
+    ] = 0
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrialSettings:
+    """These say which trials to run, and for how long."""
+
+    duration: Annotated[
+        float | None,
+        _harmless(
+            "The length of each trial's timed window.",
+            "TIME",
+            parsers.time_within("1ms", "1h"),
+            if_unset="by workload",
+            commands=_ALL,
+        ),
+    ] = None
+    warmup: Annotated[
+        float, _harmless("The traffic before each window.", "TIME", parsers.time_within("0", "1h"))
+    ] = 0.02
+    counting: Annotated[
+        bool, _harmless("Whether to add trials that count syscalls.", "on|off", units.parse_switch)
+    ] = True
+    floor: Annotated[
+        bool,
+        Setting(
+            "Whether to measure raw too: plain TCP or verbs.",
+            "on|off",
+            units.parse_switch,
+            commands=_COMPARING,
+            privacy="public",
+        ),
+    ] = False
+    seed: Annotated[
+        int | None,
+        _harmless("The seed for the order of trials.", "N", parsers.count_within(0, 2**53)),
+    ] = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class PlacementSettings:
+    """These say which cores and NIC a rank gets. Of two values, the first is for all clients."""
+
+    cpus: Annotated[
+        str | None,
+        _of_the_nodes("The CPUs to pin to, such as 2:3 or 2-3:4-5.", "CLIENT:SERVER", str.strip),
+    ] = None
+    device: Annotated[
+        str | None,
+        _of_the_nodes(
+            "The RDMA device; two for client and server.",
+            "NAME[,NAME]",
+            parsers.names_like(
+                r"[\w.-]{1,64}", 2, "mlx5_0, or mlx5_0,mlx5_1 for client and server"
+            ),
+            if_unset="first active",
+        ),
+    ] = None
+    port: Annotated[
+        str | None,
+        _of_the_nodes(
+            "The RDMA device's port.",
+            "N[,N]",
+            parsers.names_like(r"[1-9]\d{0,2}", 2, "1, or 1,2 for client and server"),
+        ),
+    ] = None
+    address: Annotated[
+        str | None,
+        Setting(
+            "The IP address or interface for the fabric.",
+            "ADDR[,ADDR]",
+            parsers.names_like(
+                _ADDRESS, 2, "ib0, or the client's and the server's IP with a comma between"
+            ),
+            commands=_ALL,
+            privacy="address",
+        ),
+    ] = None
+    control_address: Annotated[
+        str | None,
+        Setting(
+            "Where the server listens.",
+            "ADDR",
+            parsers.names_like(_ADDRESS, 1, "node2, or as the server's IP"),
+            if_unset="where ssh reached it",
+            commands=_ALL,
+            privacy="address",
+        ),
+    ] = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class MeterSettings:
+    """These say what to count beyond the usual."""
+
+    events: Annotated[
+        list[str],
+        _harmless(
+            "A PAPI or perf event to count; repeatable.", "NAME", parsers.parse_events, repeats=True
+        ),
+    ] = field(default_factory=list)
+    pcie_pmu: Annotated[
+        str | None,
+        _of_the_nodes(
+            "The NIC's uncore PMU, where the kernel does not say.",
+            "PMU[,PMU]",
+            parsers.names_like(_PMU, 2, _PMU_EXAMPLE),
+        ),
+    ] = None
+    max_payload: Annotated[
+        _Bytes, _harmless("The PCIe model's largest payload.", "BYTES", parsers.parse_tlp_size)
+    ] = 256
+    max_read_request: Annotated[
+        _Bytes, _harmless("The PCIe model's largest read request.", "BYTES", parsers.parse_tlp_size)
+    ] = 512
+    neighbour: Annotated[
+        str | None,
+        _of_the_nodes(
+            "Another card to watch.", "PCI-ADDRESS", parsers.parse_pci_address, commands=_MEASURING
+        ),
+    ] = None
+    neighbour_pmu: Annotated[
+        str | None,
+        _of_the_nodes(
+            "That card's uncore PMU, where the kernel does not say.",
+            "PMU",
+            parsers.names_like(_PMU, 1, _PMU_EXAMPLE),
+            commands=_MEASURING,
+        ),
+    ] = None
+    alongside: Annotated[
+        str | None,
+        Setting(
+            "Your own check, run by sh during each trial.",
+            "CMD",
+            parsers.parse_command,
+            toml_values.toml_command,
+            privacy="command",
+        ),
+    ] = None
+    alongside_better: Annotated[
+        str,
+        _harmless(
+            "Which way the number that it prints is better.",
+            "less|more",
+            parsers.parse_direction,
+            commands=_JUDGING,
+        ),
+    ] = "less"
+
+
+@dataclass(frozen=True, kw_only=True)
+class HuntSettings:
+    """These say what a hunt looks for."""
+
+    factor: Annotated[
+        float,
+        msgspec.Meta(gt=1),
+        _limit(
+            "A start this many times below the median has collapsed.",
+            "X",
+            parsers.parse_factor,
+            if_unset="10, or any distinct group from 2",
+            commands=("hunt",),
+            is_in_configs=False,
+        ),
+    ] = 10.0
+    profile: Annotated[
+        bool,
+        Setting(
+            "Also keep perf's stacks.",
+            parse=bool,
+            commands=("hunt",),
+            is_in_configs=False,
+            privacy="public",
+        ),
+    ] = False
+
+
+CONCERNS = (
+    MatrixSettings,
+    NodeSettings,
+    JudgingSettings,
+    LimitSettings,
+    TrialSettings,
+    PlacementSettings,
+    MeterSettings,
+    HuntSettings,
 )
 
 
-# The ranges that a stored run is held to. Flags and configs are checked by their parsers.
-_Margin = Annotated[float, msgspec.Meta(ge=0)]
-_Bytes = Annotated[int, msgspec.Meta(ge=1)]
+@dataclass(frozen=True, kw_only=True)
+class Settings(
+    HuntSettings,
+    MeterSettings,
+    PlacementSettings,
+    TrialSettings,
+    LimitSettings,
+    JudgingSettings,
+    NodeSettings,
+    MatrixSettings,
+):
+    given: tuple[str, ...] = ()  # the settings that a flag or config gave, even at their defaults
+
+    @classmethod
+    def of(cls, given: Mapping[str, Any]) -> Self:
+        return cls(**given, given=tuple(sorted(given)))
+
+    @property
+    def factor_is_given(self) -> bool:
+        """With no factor given, a hunt also takes a distinct slow group as collapsed."""
+        return "factor" in self.given
+
+    def given_values(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self.given}
+
+    def replace(self, **changes: Any) -> Self:
+        return dataclasses.replace(self, **changes)
 
 
-class Expectation(msgspec.Struct, frozen=True):
-    """Cells in which a regression is known."""
-
-    cells: dict[str, list[Value]]
-    reason: str
+def declared_in(concern: Any) -> dict[str, Setting]:
+    return {name: get_args(hint)[-1] for name, hint in concern.__annotations__.items()}
 
 
-class Settings(msgspec.Struct, frozen=True, kw_only=True):
-    axes: dict[str, list[Value]] = {}
-    exclude: list[dict[str, list[Value]]] = []
-    versions: dict[str, Spec] = {}
-    config_file: str | None = None  # where those came from
-    expect: list[Expectation] = []
-    on: str = "local"
-    gates: list[str] = []  # empty: each cell's default gates
-    margin: _Margin = 0.05
-    margins: dict[str, _Margin] = {}
-    budget: float | None = None
-    trials: int | None = None
-    stop_early: bool = True
-    duration: float | None = None
-    warmup: float = 0.02
-    timeout: float = 10.0
-    retries: int = 0
-    counting: bool = True
-    floor: bool = False
-    seed: int | None = None
-    cpus: str | None = None
-    # Each of these three is one value for both peers, or "CLIENT,SERVER".
-    device: str | None = None
-    port: str | None = None
-    address: str | None = None
-    control_address: str | None = None
-    nodes: int | None = None
-    constraint: str | None = None
-    account: str | None = None
-    exclusive: bool = True
-    time_limit: float | None = None
-    queue: float = 3600.0
-    events: list[str] = []
-    pcie_pmu: str | None = None  # one, or "CLIENT,SERVER"
-    max_payload: _Bytes = 256
-    max_read_request: _Bytes = 512
-    neighbour: str | None = None
-    neighbour_pmu: str | None = None
-    alongside: str | None = None
-    alongside_better: str = "less"
-    # Set by hunt's flags alone.
-    factor: Annotated[float, msgspec.Meta(gt=1)] = 10
-    factor_is_given: bool | None = None  # if not, a distinct slow group has collapsed too
-    profile: bool = False
-
-    def metrics(self) -> dict[str, Metric]:
-        own = [event_metric(name) for name in self.events]
-        more = self.alongside_better == "more"
-        own.append(dataclasses.replace(METRICS["alongside_value"], more_is_better=more))
-        return METRICS | {metric.name: metric for metric in own}
-
-    def expectation(self, cell: Cell) -> str | None:
-        return next((known.reason for known in self.expect if cell.matches(known.cells)), None)
-
-    def bus(self) -> Bus:
-        return Bus(self.max_payload, self.max_read_request, completion_bytes=self.max_payload)
-
-    def gates_of(self, cell: Cell) -> list[str]:
-        if self.gates:
-            return self.gates
-        gates = list(cell.workload.gates)
-        if not gates and cell.workload.speed:
-            # A descriptor that spins can raise throughput, so speed alone is not enough.
-            costs = ["cpu_us_per_msg", "syscalls_per_msg", "wakeups_per_msg"] if cell.sleeps else []
-            gates = [cell.workload.speed, *costs]
-        gates += ["alongside_status"] if self.alongside else []
-        return [gate for gate in gates if self.counting or not METRICS[gate].counting]
-
-    def check(self) -> None:
-        """What no single key can show."""
-        for name in (*self.gates, *self.margins):
-            if name == COLLAPSE_RATE:
-                raise UsageError(f"{name} is for bisect. To compare collapses, use `fabdiff hunt`.")
-            if name not in self.metrics():
-                raise UsageError(
-                    f"{name} is not counted. Add --event {name.removeprefix(EVENT_PREFIX)}."
-                )
+SETTINGS = {name: one for concern in CONCERNS for name, one in declared_in(concern).items()}
+RESUMABLE = [name for name, setting in SETTINGS.items() if setting.resumable]

@@ -1,4 +1,4 @@
-"""What a trial leaves behind. The peers' records are as the benchmark prints them."""
+"""What a trial leaves behind. The ranks' records are as the benchmark prints them."""
 
 from typing import Literal
 
@@ -7,6 +7,22 @@ import msgspec
 Status = Literal["ok", "unsupported", "failed", "lost"]
 Kind = Literal["timing", "counting"]
 Fact = str | int | float | None
+
+KINDS: tuple[Kind, ...] = ("timing", "counting")
+CLIENT, SERVER = ROLES = ("client", "server")
+
+
+def rank_names(count: int) -> list[str]:
+    """Name a trial's ranks. The server is rank 0, the client rank 1, and the rest are clients."""
+    return [*ROLES, *(f"rank {number}" for number in range(2, count))]
+
+
+def rank_number(name: str) -> int:
+    return {SERVER: 0, CLIENT: 1}[name] if name in ROLES else int(name.split()[1])
+
+
+def role_of(name: str) -> str:
+    return SERVER if name == SERVER else CLIENT
 
 
 class Record(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
@@ -48,31 +64,33 @@ class Meter(Record):
 
 
 class Stall(Record):
-    """A failed peer's payloads over its whole trial, if it had long been waiting for more."""
+    """A failed rank that had long waited for payloads gives its counts over the whole trial."""
 
     sent: int
     received: int
 
 
-class Peer(Record):
-    """Only a peer whose status is "ok" has the fields from `messages` on."""
+class RankRecord(Record):
+    """Only a rank whose status is "ok" has the fields from `messages` on."""
 
     status: Status
-    failure: str | None = None  # its kind, as in bench/core/outcome.c
+    failure: str | None = None  # its kind, as in bench/support/outcome.c
     reason: str | None = None
     stall: Stall | None = None
     library: Library | None = None
     env: dict[str, str] | None = None
     info: dict[str, Fact] = {}
-    messages: int = -1  # payloads that ended their journey at this peer
+    messages: int = -1  # payloads that ended their journey at this rank
     bytes: int = -1
     sent: int = -1
+    ctrl_length: int = 0  # of the message that ends a phase
     connect_ns: int | None = None
     window_ns: int = -1
     longest_stall_ns: int = -1
     series: list[tuple[int, int]] = []  # microseconds, payloads so far
     latency: Latency | None = None
-    figures: dict[str, int] = {}  # the workload's own
+    clients_latency: Latency | None = None  # a server of several clients merges theirs
+    figures: dict[str, int] = {}  # the workload's own counters
     queues: dict[str, int] = {}
     meters: dict[str, Meter] = {}
 
@@ -96,19 +114,31 @@ class Trial(Record):
     hosts: int = 0  # which of the header's sets of hosts it ran on
     benchmark: int = 0  # which of the header's benchmarks measured it
     transient: bool = False  # it failed in a way that the network or a person may have caused
-    output: str | None = None  # the last output of a peer that failed
-    client: Peer | None = None
-    server: Peer | None = None
+    output: str | None = None  # the last output of a rank that failed
+    client: RankRecord | None = None
+    server: RankRecord | None = None
+    more_ranks: list[RankRecord | None] = []  # from rank 2 on
     alongside: Alongside | None = None
-    stacks: dict[str, dict[str, int]] | None = None  # by role, with --profile
+    stacks: dict[str, dict[str, int]] | None = None  # by rank's name, with --profile
+    files: list[str] = []  # those kept beside it, as paths below the run's directory
+
+    def records(self) -> list[RankRecord | None]:
+        """List the records in the order of rank_names(). A rank that left none has None."""
+        return [self.client, self.server, *self.more_ranks]
+
+    def clients_latency(self) -> Latency | None:
+        if self.more_ranks:
+            return self.server.clients_latency if self.server else None
+        return self.client.latency if self.client else None
 
 
-class _BriefPeer(Peer):
+class _BriefRecord(RankRecord):
     series: msgspec.Raw = msgspec.Raw(b"[]")  # type: ignore[assignment]
 
 
 class BriefTrial(Trial):
     """With its time series left unparsed: verdicts do not need them, and they are slow to read."""
 
-    client: _BriefPeer | None = None
-    server: _BriefPeer | None = None
+    client: _BriefRecord | None = None
+    server: _BriefRecord | None = None
+    more_ranks: list[_BriefRecord | None] = []  # type: ignore[assignment]

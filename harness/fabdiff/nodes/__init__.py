@@ -1,1 +1,1 @@
-"""Running trials: reaching nodes, placing the peers, and collecting their records."""
+"""Reaching nodes, and placing a trial's ranks on them."""

@@ -14,15 +14,19 @@ import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Self
 
-from fabdiff.base.errors import FabdiffError, UsageError, last_lines
-from fabdiff.nodes.hardware.sysfs import Tree
+from fabdiff.base.compiler import build, cached
+from fabdiff.base.errors import FabdiffError, UsageError
+from fabdiff.base.text import last_lines
+from fabdiff.nodes.hardware.sysfs import SysfsSnapshot
 
 _CHUNK = 2**16
 _MAX_OUTPUT = 2**26
 _MAX_ERRORS = 2**16
 _PING_SECONDS = 5
+_LONGEST_POLL_SECONDS = 3600
 _PR_SET_PDEATHSIG = 1
 _HELLO = re.compile(rb"\nhello 0 \d+\n")
 _HEADER = re.compile(rb"(hello|out|err|exit) (\d{1,18}) (\d{1,9})\n")
@@ -47,6 +51,15 @@ class NodeCommand:
     may_hang_at_start: bool = False  # then it gets a second try
 
 
+def agent_program() -> Path:
+    name = "fabdiff-agent"
+    return cached("agent", lambda directory: build(directory / name, "agent")) / name
+
+
+def this_machine() -> NodeCommand:
+    return NodeCommand("this machine", [str(agent_program())])
+
+
 def _end_with_us() -> Callable[[], object]:
     """For Popen's preexec_fn: the child gets SIGTERM when this thread ends, however it does."""
     prctl = ctypes.CDLL(None).prctl
@@ -61,15 +74,20 @@ class Process:
         self.errors = bytearray()  # only the end of it
         self.returncode: int | None = None
         self.killed = False
+        self._lines_read = 0  # bytes of the output
 
     @property
     def done(self) -> bool:
         return self.returncode is not None
 
-    def line_starting(self, start: str) -> str | None:
-        """Picks the benchmark's answer out from what libraries print."""
-        lines = self.output.decode(errors="replace").split("\n")
-        return next((line for line in lines if line.startswith(start)), None)
+    def new_lines(self) -> list[str]:
+        """Return the whole lines of its output that no earlier call has."""
+        end = self.output.rfind(b"\n", self._lines_read) + 1
+        if not end:
+            return []
+        text = self.output[self._lines_read : end].decode(errors="replace")
+        self._lines_read = end
+        return text.split("\n")[:-1]
 
     def write(self, data: bytes) -> None:
         for start in range(0, len(data), _CHUNK):
@@ -88,7 +106,9 @@ class Process:
             self.returncode = int(payload)
         elif verb == b"out":
             self.output += payload
-            del self.output[:-_MAX_OUTPUT]
+            excess = max(0, len(self.output) - _MAX_OUTPUT)
+            del self.output[:excess]
+            self._lines_read = max(0, self._lines_read - excess)
         else:
             self.errors += payload
             del self.errors[:-_MAX_ERRORS]
@@ -166,7 +186,7 @@ class Node:
         if self._command.far:
             threading.Thread(target=self._keep_alive, daemon=True).start()
         path = f"/proc/{self._agent_pid}/environ"
-        entries = os.fsdecode(self.read_tree([path]).content(path)).split("\0")
+        entries = os.fsdecode(self.read_files([path]).content(path)).split("\0")
         self.environment = dict(entry.split("=", 1) for entry in entries if "=" in entry)
 
     def _keep_alive(self) -> None:
@@ -215,9 +235,11 @@ class Node:
             raise self.lost(f"{argv[0]} did not finish")
         return process
 
-    def read_tree(self, patterns: Sequence[str]) -> Tree:
+    def read_files(self, patterns: Sequence[str]) -> SysfsSnapshot:
         """The node's files that match these glob patterns."""
-        return Tree.from_dump(bytes(self.run(["/proc/self/exe", "--dump", *patterns]).output))
+        return SysfsSnapshot.from_dump(
+            bytes(self.run(["/proc/self/exe", "--dump", *patterns]).output)
+        )
 
     def send(self, verb: str, number: int, payload: bytes = b"") -> None:
         with self._writing:
@@ -281,11 +303,14 @@ def wait_until(nodes: Iterable[Node], condition: Callable[[], object], seconds: 
         left = deadline - time.monotonic()
         if left <= 0:
             return False
-        readers = {node.output: node for node in distinct}
-        writers = {node.input: node for node in distinct if node.has_backlog}
-        readable, writable, _ = select.select(readers, writers, [], left)
-        for pipe in writable:
-            writers[pipe].flush()
-        for pipe in readable:
-            readers[pipe].receive()
+        # Unlike select(), poll() takes the high descriptors that many nodes bring.
+        handlers, pipes = {}, select.poll()
+        for node in distinct:
+            handlers[node.output.fileno()] = node.receive
+            pipes.register(node.output, select.POLLIN)
+            if node.has_backlog:
+                handlers[node.input.fileno()] = node.flush
+                pipes.register(node.input, select.POLLOUT)
+        for descriptor, _ in pipes.poll(1e3 * min(left, _LONGEST_POLL_SECONDS)):
+            handlers[descriptor]()
     return True

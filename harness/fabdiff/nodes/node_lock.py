@@ -4,7 +4,8 @@ import logging
 import time
 from collections.abc import Sequence
 
-from fabdiff.base.errors import FabdiffError, last_lines
+from fabdiff.base.errors import FabdiffError
+from fabdiff.base.text import last_lines
 from fabdiff.base.units import format_rough_time
 from fabdiff.nodes.agent import Node, wait_until
 from fabdiff.nodes.placement import BOOT_ID
@@ -35,7 +36,7 @@ def _lock(node: Node, patience: float) -> None:
 def lock_machines(nodes: Sequence[Node], patience: float) -> float:
     """Each machine once, and all runs in the same order, so none deadlock. Returns the wait."""
     began = time.monotonic()
-    machines = {node.read_tree([BOOT_ID]).text(BOOT_ID) or node.name: node for node in nodes}
+    machines = {node.read_files([BOOT_ID]).text(BOOT_ID) or node.name: node for node in nodes}
     for _, node in sorted(machines.items()):
         _lock(node, patience)
     return time.monotonic() - began

@@ -1,5 +1,6 @@
-"""One peer's place on a node: its NIC, its address and its cores."""
+"""Each rank's place: its node, NIC, address and cores."""
 
+import itertools
 import re
 from dataclasses import dataclass
 
@@ -7,11 +8,11 @@ from fabdiff.base.errors import located
 from fabdiff.model.cells import Cell
 from fabdiff.model.hosts import Host, Nic
 from fabdiff.model.settings import Settings
+from fabdiff.model.trial import SERVER, rank_names, role_of
 from fabdiff.nodes.agent import Node
 from fabdiff.nodes.hardware import cpus, nic, pci, perf_events
-from fabdiff.nodes.hardware.sysfs import Tree
+from fabdiff.nodes.hardware.sysfs import SysfsSnapshot
 
-ROLES = ("client", "server")
 BOOT_ID = "/proc/sys/kernel/random/boot_id"
 _GOVERNOR = "/sys/devices/system/cpu/cpu{}/cpufreq/scaling_governor"
 PATTERNS = (
@@ -27,82 +28,97 @@ PATTERNS = (
 
 
 @dataclass(frozen=True)
-class Station:
-    role: str
+class Placement:
+    rank: str  # its name
     node: Node
-    tree: Tree
+    sysfs: SysfsSnapshot
     nic: Nic | None
     address: str | None  # as the user gave it
-    cpus: list[int]  # for the peer's own thread
+    cpus: list[int]  # for the rank's own thread
     helper_cpus: list[int]  # for any other threads
     neighbour_path: str | None  # in sysfs, if --neighbour is on this node
 
     @property
     def nic_path(self) -> str | None:
-        return self.tree.real(f"{nic.DEVICES}/{self.nic.device}/device") if self.nic else None
+        return self.sysfs.real(f"{nic.DEVICES}/{self.nic.device}/device") if self.nic else None
 
-    def options(self, cell: Cell, *, device_chosen: bool) -> list[str]:
-        """The benchmark's options that depend on the node."""
-        values = cell.values
-        has_threads = (
-            values["provider"] == "sockets" or values["wait"] == "notify" or "threads" in values
-        )
-        own = self.cpus + (self.helper_cpus if has_threads else [])
-        address = self.address
-        if not address and self.nic and (cell.uses_verbs or device_chosen):
-            address = self.nic.interface
-        return [f"--cpus={cpus.format_list(own)}", *([f"--address={address}"] if address else [])]
+    def cpus_for(self, cell: Cell) -> list[int]:
+        return self.cpus + (self.helper_cpus if cell.has_threads else [])
+
+    def address_for(self, *, uses_nic: bool) -> str | None:
+        """None leaves the fabric on the address of the control socket."""
+        return self.address or (self.nic.interface if self.nic and uses_nic else None)
 
     def host(self) -> Host:
-        tree = self.tree
-        model = re.search(r"^(?:model name|cpu)\s*: (.+)", tree.text("/proc/cpuinfo") or "", re.M)
+        sysfs = self.sysfs
+        model = re.search(r"^(?:model name|cpu)\s*: (.+)", sysfs.text("/proc/cpuinfo") or "", re.M)
         return Host(
-            name=tree.text("/proc/sys/kernel/hostname") or self.node.name,
+            name=sysfs.text("/proc/sys/kernel/hostname") or self.node.name,
             reached_as=self.node.name,
-            kernel=tree.text("/proc/sys/kernel/osrelease"),
+            kernel=sysfs.text("/proc/sys/kernel/osrelease"),
             cpu=model[1] if model else None,
-            governor=tree.text(_GOVERNOR.format(self.cpus[0])),
+            governor=sysfs.text(_GOVERNOR.format(self.cpus[0])),
         )
 
 
-def share_a_machine(first: Tree, second: Tree) -> bool:
-    """Two names can lead to one kernel, as network namespaces and ssh aliases do."""
-    return first.text(BOOT_ID) == second.text(BOOT_ID)
+def machine_of(sysfs: SysfsSnapshot) -> str | None:
+    """Two nodes can be one kernel, as network namespaces and ssh aliases are."""
+    return sysfs.text(BOOT_ID)
 
 
-def of_role(setting: str | None, role: str) -> str | None:
-    """One value serves both peers; two are the client's and the server's."""
-    return setting.split(",")[0 if role == "client" else -1] if setting else None
+def of_role(setting: str | None, rank: str) -> str | None:
+    """One value serves all ranks; two are the clients' and the server's."""
+    return setting.split(",")[-1 if rank == SERVER else 0] if setting else None
 
 
-def _survey(node: Node, settings: Settings) -> Tree:
+def _survey(node: Node, settings: Settings) -> SysfsSnapshot:
     """In two steps, since a card's place on the bus is known only from its link."""
     neighbour = [f"{pci.DEVICES}/{settings.neighbour}"] if settings.neighbour else []
-    tree = node.read_tree(
+    sysfs = node.read_files(
         [*PATTERNS, *neighbour, *perf_events.tracepoint_patterns(settings.events)]
     )
-    cards = filter(None, map(tree.real, [*tree.glob(f"{nic.DEVICES}/*/device"), *neighbour]))
-    return tree | node.read_tree([pattern for card in cards for pattern in pci.patterns(card)])
+    cards = filter(None, map(sysfs.real, [*sysfs.glob(f"{nic.DEVICES}/*/device"), *neighbour]))
+    return sysfs | node.read_files([pattern for card in cards for pattern in pci.patterns(card)])
 
 
-def place_peers(nodes: list[Node], settings: Settings) -> dict[str, Station]:
-    """`nodes` has one node for both peers, or the client's and the server's."""
-    by_node = {node: _survey(node, settings) for node in nodes}
-    ends = [nodes[0], nodes[-1]]
-    trees = [by_node[node] for node in ends]
-    chosen = cpus.parse_choice(settings.cpus, trees) if settings.cpus else None
-    shared = share_a_machine(*trees)
-    stations: dict[str, Station] = {}
-    for index, (role, node, tree) in enumerate(zip(ROLES, ends, trees, strict=True)):
+def _nodes_of(names: list[str], nodes: list[Node]) -> dict[str, Node]:
+    """The second node is the server's alone, and the clients go round the others."""
+    if len(nodes) == 1:
+        return dict.fromkeys(names, nodes[0])
+    clients = itertools.cycle([nodes[0], *nodes[2:]])
+    return {name: nodes[1] if name == SERVER else next(clients) for name in names}
+
+
+def _share_of(ranked: list[int], rank: str, neighbours: list[str]) -> list[int]:
+    """The ranks on a machine take its CPUs in turn. Any that are left over spare the server's."""
+    index = neighbours.index(rank)
+    if mine := ranked[index :: len(neighbours)]:
+        return mine
+    servers = ranked[neighbours.index(SERVER) :][:1] if SERVER in neighbours else []
+    others = [cpu for cpu in ranked if cpu not in servers] or ranked
+    return [others[(index - len(ranked)) % len(others)]]
+
+
+def place_ranks(nodes: list[Node], settings: Settings, ranks: int = 2) -> dict[str, Placement]:
+    """Place as many ranks as the largest trial has. A smaller trial takes the first of them."""
+    surveys = {node: _survey(node, settings) for node in nodes}
+    node_of = _nodes_of(rank_names(ranks), nodes)
+    machines = {name: machine_of(surveys[node]) for name, node in node_of.items()}
+
+    placements: dict[str, Placement] = {}
+    for name, node in node_of.items():
+        sysfs = surveys[node]
         device, port, address = (
-            of_role(value, role) for value in (settings.device, settings.port, settings.address)
+            of_role(value, name) for value in (settings.device, settings.port, settings.address)
         )
         with located(node.name):
-            found = nic.choose_port(tree, device, int(port) if port else None, address)
-        ranked = cpus.best_first(tree, nic.near_cpus(tree, found))
-        # On one machine the peers take turns: the best CPU, the second best, and so on.
-        mine = (ranked[index::2] if shared else ranked) or ranked
-        own, helpers = (chosen[index], []) if chosen else (mine[:1], mine[1:2])
-        neighbour = tree.real(f"{pci.DEVICES}/{settings.neighbour}")
-        stations[role] = Station(role, node, tree, found, address, own, helpers, neighbour)
-    return stations
+            found = nic.choose_port(sysfs, device, int(port) if port else None, address)
+        if settings.cpus:
+            own, helpers = cpus.parse_choice(settings.cpus, role_of(name), sysfs), []
+        else:
+            neighbours = [other for other in machines if machines[other] == machines[name]]
+            mine = _share_of(cpus.best_first(sysfs, nic.near_cpus(sysfs, found)), name, neighbours)
+            own, helpers = mine[:1], mine[1:2]
+        neighbour = sysfs.real(f"{pci.DEVICES}/{settings.neighbour}")
+        placements[name] = Placement(name, node, sysfs, found, address, own, helpers, neighbour)
+    return placements

@@ -1,1 +1,1 @@
-"""Showing a judged run."""
+"""A document model, its formats, and charts. Nothing here knows a command."""

@@ -13,7 +13,7 @@ from fabdiff.model.cells import Cell
 from fabdiff.model.hosts import Host
 from fabdiff.report.gnuplot import Block, Chart, Variable
 from fabdiff.stats.betting import Floats
-from fabdiff.stats.medians import median_with_interval
+from fabdiff.stats.intervals import median_with_interval
 
 INTERVALS = "Medians with 95% intervals (the range, under 6 starts)."
 BARS = f"{INTERVALS[:-1]}, cut at three times the longest bar."

@@ -1,12 +1,10 @@
-"""One row for each cell, version and metric."""
+"""Rows as CSV that a spreadsheet cannot take for formulas."""
 
 import csv
 import io
 from collections.abc import Iterable
 
-from fabdiff.analysis.result import MetricResult, Result
-from fabdiff.base.errors import printable
-from fabdiff.model.axes import AXES
+from fabdiff.base.text import printable
 
 
 def _as_text(value: object) -> object:
@@ -21,16 +19,3 @@ def write_rows(rows: Iterable[Iterable[object]]) -> str:
     out = io.StringIO()
     csv.writer(out, lineterminator="\n").writerows(map(_as_text, row) for row in rows)
     return out.getvalue()
-
-
-def render(result: Result) -> str:
-    fields = [field for field in MetricResult.__struct_fields__ if field != "calibration"]
-    rows: list[list[object]] = [
-        [*AXES, "base_version", "new_version", "cell_verdict", "metric", *fields]
-    ]
-    for cell in result.cells:
-        start = [*(cell.cell.get(axis) for axis in AXES), cell.base, cell.new, cell.verdict]
-        rows += [
-            [*start, name, *(getattr(m, f) for f in fields)] for name, m in cell.metrics.items()
-        ]
-    return write_rows(rows)

@@ -12,7 +12,7 @@ from pathlib import Path
 from fabdiff.base import paths
 from fabdiff.base.errors import UsageError
 from fabdiff.base.subprocesses import output_of
-from fabdiff.base.units import plural
+from fabdiff.base.text import plural
 
 MAX_CHARTS = 200
 IMAGE_FORMATS = ("png", "svg", "pdf")
@@ -33,6 +33,7 @@ class Chart:
     blocks: list[Block]
     formats: Sequence[str] = DEFAULT_FORMATS
     about: Sequence[str] = ()  # the keys of the report's entries that it shows; none for all
+    brief: "Chart | None" = None  # a shorter form, for a mail
 
     @property
     def kind(self) -> str:

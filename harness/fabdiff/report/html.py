@@ -10,7 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from fabdiff.analysis.result import WORST_FIRST
-from fabdiff.base.errors import UsageError, printable
+from fabdiff.base.errors import UsageError
+from fabdiff.base.text import printable
 from fabdiff.report import gnuplot
 from fabdiff.report.document import Document, Entry
 from fabdiff.report.gnuplot import Chart

@@ -5,8 +5,7 @@ import shlex
 import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 
-from fabdiff.base.columns import align
-from fabdiff.base.errors import printable
+from fabdiff.base.text import align, printable
 from fabdiff.report.document import Block, Commands, Output, Paragraph, Table
 
 WIDTH = 100

@@ -16,13 +16,11 @@ from typing import Any
 from fabdiff import __version__
 from fabdiff.base.errors import UsageError
 from fabdiff.base.subprocesses import output_of
-from fabdiff.commands.compare.charts.overview import first_ratios
-from fabdiff.commands.report.stored import Stored
 from fabdiff.report import ascii_charts, gnuplot
 from fabdiff.report.document import Block, Document, Entry, Paragraph, Section, Table
 from fabdiff.report.gnuplot import Chart
 from fabdiff.report.layout import block_lines, one_line, paragraph
-from fabdiff.report.request import DEFAULT_MAX_SIZE, Request
+from fabdiff.report.request import DEFAULT_MAX_SIZE, Reportable, Request
 from fabdiff.store import archive
 
 WIDTH = 72
@@ -35,9 +33,7 @@ _ENTRY_COUNTS = (12, 6, 3, 1)
 _TEXT_SHARE = 0.4
 _CHART_SHARE = 0.4
 _MOST_CHARTS = 3
-_MOST_RATIOS = 8
 _COLOURS = 48
-_TELLING_KINDS = ("bisect", "collapse", "ratios", "starts", "history", "syscalls", "pcie")
 _SHORT = {"pairs": "n", "inconclusive": "~"}
 # git send-email would copy the mail to such a line, and an mbox would begin a new one there.
 _LIVE_LINE = re.compile(r"(?i:cc|[a-z][a-z-]*-by): |From ")
@@ -108,16 +104,15 @@ def _body(document: Document, most: int, drawings: list[str], closing: list[Sect
     return re.sub("\n{3,}", "\n\n", "\n".join(guarded)).replace("µs", "us").rstrip() + "\n"
 
 
-def _telling(stored: Stored, document: Document) -> list[Chart]:
+def _telling(stored: Reportable, document: Document) -> list[Chart]:
     """One of each kind that bears on the first entry."""
     keys = set(document.entries[0].keys) if document.entries else None
     by_kind: dict[str, Chart] = {}
     for chart in itertools.islice(stored.charts(), gnuplot.MAX_CHARTS):
         if keys is None or not chart.about or keys & set(chart.about):
             by_kind.setdefault(chart.kind, chart)
-    if "ratios" in by_kind:
-        by_kind["ratios"] = first_ratios(by_kind["ratios"], _MOST_RATIOS)
-    return [by_kind[kind] for kind in _TELLING_KINDS if kind in by_kind][:_MOST_CHARTS]
+    charts = [by_kind[kind] for kind in stored.mail_charts if kind in by_kind]
+    return [chart.brief or chart for chart in charts[:_MOST_CHARTS]]
 
 
 def _with_few_colours(png: bytes) -> bytes:
@@ -189,7 +184,7 @@ class _Mail:
             if self.room() < 0:
                 self.drawings = before
 
-    def attach_archive(self, stored: Stored) -> bool:
+    def attach_archive(self, stored: Reportable) -> bool:
         how = f". `fabdiff report {archive.NAME}` gives these tables again."
         # A stand-in with the longest description, to learn the room that its content has.
         self.attachments[archive.NAME] = "application/x-xz", b"", "x " * WIDTH + how
@@ -201,7 +196,7 @@ class _Mail:
         return packed is not None
 
 
-def render(stored: Stored, request: Request) -> bytes:
+def render(stored: Reportable, request: Request) -> bytes:
     """The text comes first, then a few charts, and the archive takes the room that is left."""
     mail = _Mail(request.document(stored), request)
     if request.anonymous and not request.sender:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from fabdiff.base.errors import printable
+from fabdiff.base.text import printable
 from fabdiff.report.document import Block, Commands, Document, Output, Paragraph, Table
 from fabdiff.report.layout import one_line, shell_lines
 

@@ -1,13 +1,39 @@
-"""What a user can ask of a report, beyond its format."""
+"""What a report is made from: a stored result, and what the user asks beyond a format."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Protocol
 
-from fabdiff.commands.report.stored import Stored
 from fabdiff.report.document import Document, Paragraph
+from fabdiff.report.gnuplot import Chart
+from fabdiff.store.archive import Packing
 
 DEFAULT_MAX_SIZE = 100 * 1024
+
+
+class Reportable(Protocol):
+    """Each command has one of these for what it leaves in a directory."""
+
+    @property
+    def result(self) -> object:
+        """This is what `--json` prints."""
+
+    @property
+    def mail_charts(self) -> Sequence[str]:
+        """These kinds of chart may go in a mail, the most telling first."""
+
+    def text(self) -> str: ...
+
+    def csv(self) -> str: ...
+
+    def document(self) -> Document: ...
+
+    def charts(self) -> Iterable[Chart]:
+        """List the charts, the most telling first."""
+
+    def packings(self, room: int) -> Iterator[Packing]:
+        """List ways to archive it, each smaller than the last, but none far over `room`."""
 
 
 @dataclass(frozen=True)
@@ -21,7 +47,7 @@ class Request:
     anonymous: bool = False
     warn: Callable[[str], None] = lambda text: None
 
-    def document(self, stored: Stored) -> Document:
+    def document(self, stored: Reportable) -> Document:
         document = stored.document()
         paragraphs = (self.note or "").replace("\r\n", "\n").split("\n\n")
         document.summary[:0] = [Paragraph(text) for text in paragraphs if text.strip()]

@@ -1,1 +1,1 @@
-"""Carrying out a comparison: the plan, the choice of the next trial, and the loop."""
+"""Carrying out a run: the plan, the choice of the next trial, and retries."""

@@ -12,6 +12,7 @@ from fabdiff.analysis.samples import RunSamples
 from fabdiff.model.cells import Cell
 from fabdiff.nodes.agent import NodeLostError
 from fabdiff.runner.plan import Plan
+from fabdiff.runner.retries import transient_failures
 from fabdiff.runner.scheduler import Batch, Scheduler
 from fabdiff.runner.session import Session, open_session
 
@@ -36,11 +37,11 @@ def measure_cells(
     budget: float,
     tell: Callable[[str], None] = lambda doing: None,
 ) -> None:
-    """Each pair of nodes takes its own cells, so all versions of a cell meet the same hardware."""
+    """Each testbed takes its own cells, so all versions of a cell meet the same hardware."""
     count, stop = len(session.testbeds), threading.Event()
-    pair_of = {cell_id: index % count for index, cell_id in enumerate(session.run.cells)}
+    testbed_of = {cell_id: index % count for index, cell_id in enumerate(session.run.cells)}
     schedulers = [
-        Scheduler(session.run, [c for c in cells if pair_of[c.id] == p]) for p in range(count)
+        Scheduler(session.run, [c for c in cells if testbed_of[c.id] == n]) for n in range(count)
     ]
 
     def has_time_for(batch: Batch) -> bool:
@@ -52,17 +53,17 @@ def measure_cells(
         tell(f"{sum(s.open_cells for s in schedulers)} of {len(cells)} cells open; {doing}")
         return has_time_for(batch)
 
-    def work(pair: int) -> None:
-        for batch in schedulers[pair].batches(has_time_for):
-            session.measure(batch.jobs, functools.partial(go_on, batch), pair)
+    def work(testbed: int) -> None:
+        for batch in schedulers[testbed].batches(has_time_for):
+            session.measure(batch.jobs, functools.partial(go_on, batch), testbed)
 
     if count == 1:
         work(0)
         return
     with ThreadPoolExecutor(count) as pool:
         try:
-            workers = [pool.submit(work, pair) for pair in range(count)]
-            # The other pairs finish their cells even if one pair is lost.
+            workers = [pool.submit(work, testbed) for testbed in range(count)]
+            # The other testbeds finish their cells even if one is lost.
             errors = [worker.exception() for worker in workers]
         finally:
             stop.set()
@@ -78,10 +79,10 @@ def _measure_all(plan: Plan, session: Session, tell: Callable[[Progress], None])
         tell(Progress(session.run.trials, seconds, max(0, expected - seconds), doing))
 
     measure_cells(session, list(session.run.cells.values()), plan.budget(), plan.budget(), report)
-    if plan.site.renewable and session.run.transient_failures():
-        # The end of a job can reach a peer first, and look like that peer's own failure.
-        for node in (node for testbed in session.testbeds for node in testbed.nodes):
-            node.run(["sleep", "1"])
+    if plan.launcher.renewable and transient_failures(session.run):
+        # The end of a job can reach a rank first, and look like that rank's own failure.
+        for testbed in session.testbeds:
+            testbed.check_nodes()
 
 
 def run_comparison(
@@ -99,7 +100,7 @@ def run_comparison(
                 _measure_all(plan, session, tell)
             except NodeLostError as error:
                 fruitless = 0 if session.run.finished > before else fruitless + 1
-                if not plan.site.renewable or fruitless > _FRUITLESS_RENEWALS:
+                if not plan.launcher.renewable or fruitless > _FRUITLESS_RENEWALS:
                     raise
                 logging.getLogger("fabdiff").warning("%s\nAsking for nodes again.", error)
                 resume = True

@@ -1,29 +1,32 @@
 """What a comparison will measure, and how long that should take."""
 
 import dataclasses
+import functools
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-import msgspec
-
 from fabdiff.analysis.gates import gate_alpha
 from fabdiff.base.errors import UsageError
-from fabdiff.drivers.native.trials import window_seconds
+from fabdiff.drivers import DRIVERS
+from fabdiff.drivers.driver import Driver, TestbedRequest
 from fabdiff.model.cells import Cell, expand
-from fabdiff.model.run import Side
-from fabdiff.model.settings import Settings
-from fabdiff.nodes.launchers import find_site
-from fabdiff.nodes.launchers.launcher import Site
+from fabdiff.model.metrics import COLLAPSE_RATE, EVENT_PREFIX, METRICS, Metric, with_users_own
+from fabdiff.model.run import Method, Side
+from fabdiff.model.settings import MeterSettings, Settings, TrialSettings
+from fabdiff.model.version import RAW, Version
+from fabdiff.nodes.launchers import find_launcher
+from fabdiff.nodes.launchers.launcher import Launcher
 from fabdiff.stats.betting import fewest_pairs
 from fabdiff.stats.verdicts import INTERVAL_ALPHA
 from fabdiff.versions import registry, sources
 from fabdiff.versions.lock import resolve_listed
-from fabdiff.versions.registry import RAW, Version
 
 MAX_SIDES = 32
 DEFAULT_BUDGET_SECONDS = 60
+# In a shorter window, an ordinary pause of the scheduler would look like a tenfold collapse.
+LEAST_WINDOW_SECONDS = 0.05
 ROUNDS_FOR_AN_INTERVAL = fewest_pairs(INTERVAL_ALPHA / 2)
 
 
@@ -32,32 +35,83 @@ def rounds_without_a_gate(emulated: bool) -> int:
     return 2 if emulated else ROUNDS_FOR_AN_INTERVAL
 
 
+def default_gates(cell: Cell, settings: TrialSettings, *, has_check: bool) -> list[str]:
+    gates = list(cell.workload.gates)
+    if not gates and cell.workload.speed:
+        # A descriptor that spins can raise throughput, so speed alone is not enough.
+        costs = ["cpu_us_per_msg", "syscalls_per_msg", "wakeups_per_msg"] if cell.sleeps else []
+        gates = [cell.workload.speed, *costs]
+    gates += ["alongside_status"] if has_check else []
+    return [gate for gate in gates if settings.counting or not METRICS[gate].counting]
+
+
+def metrics_of(settings: MeterSettings) -> dict[str, Metric]:
+    return with_users_own(METRICS, settings.events, settings.alongside_better)
+
+
+def check_gates(settings: Settings) -> None:
+    """Check what no single setting can show."""
+    for name in (*settings.gates, *settings.margins):
+        if name == COLLAPSE_RATE:
+            raise UsageError(f"{name} is for bisect. To compare collapses, use `fabdiff hunt`.")
+        if name not in metrics_of(settings):
+            raise UsageError(
+                f"{name} is not counted. Add --event {name.removeprefix(EVENT_PREFIX)}."
+            )
+
+
 @dataclass(frozen=True)
 class Plan:
     sides: list[Side]
     versions: list[Version]
     cells: list[Cell]
     settings: Settings
-    site: Site
+    launcher: Launcher
     mode: str = "compare"
+    driver_name: str = "native"
 
     def with_settings(self, **changes: object) -> "Plan":
-        return dataclasses.replace(self, settings=msgspec.structs.replace(self.settings, **changes))
+        return dataclasses.replace(self, settings=self.settings.replace(**changes))
+
+    @property
+    def driver(self) -> Driver:
+        return DRIVERS[self.driver_name]
+
+    @functools.cached_property
+    def method(self) -> Method:
+        settings, least = self.settings, LEAST_WINDOW_SECONDS * self.launcher.slowness
+        has_check = bool(settings.alongside)
+        return Method(
+            driver=self.driver_name,
+            windows={
+                cell.id: settings.duration or round(max(cell.workload.seconds, least), 9)
+                for cell in self.cells
+            },
+            gates={
+                cell.id: settings.gates or default_gates(cell, settings, has_check=has_check)
+                for cell in self.cells
+            },
+        )
+
+    def request(self) -> TestbedRequest:
+        ranks = max(cell.ranks for cell in self.cells)
+        return TestbedRequest(self.launcher, self.settings, self.versions, ranks, len(self.cells))
 
     def rounds_for_a_verdict(self) -> int:
         """No change in a time can be called in fewer, however large it is."""
-        return fewest_pairs(gate_alpha(self.settings, self.cells, self.sides))
+        return fewest_pairs(gate_alpha(self.method, self.sides))
 
     def seconds_for(self, rounds: int) -> float:
-        """An estimate, for this many rounds of every cell."""
-        settings, metrics, seconds = self.settings, self.settings.metrics(), 0.0
+        """Estimate the time of this many rounds of every cell."""
+        settings, metrics, seconds = self.settings, metrics_of(self.settings), 0.0
         for cell in self.cells:
-            gated = any(metrics[gate].counting for gate in settings.gates_of(cell))
+            gated = any(metrics[gate].counting for gate in self.method.gates[cell.id])
             counting = settings.counting * (
-                rounds if gated else min(rounds, rounds_without_a_gate(self.site.emulated))
+                rounds if gated else min(rounds, rounds_without_a_gate(self.launcher.emulated))
             )
-            trial = window_seconds(cell, settings, self.site) + settings.warmup
-            seconds += (rounds + counting) * (trial + self.site.trial_overhead)
+            trial = self.method.windows[cell.id] + settings.warmup
+            overhead = self.launcher.trial_overhead * cell.ranks / 2
+            seconds += (rounds + counting) * (trial + overhead)
         return seconds * len(self.sides)
 
     def budget(self) -> float:
@@ -106,9 +160,9 @@ def _with_floor(sides: list[Side], settings: Settings) -> list[Side]:
 
 def make_plan(names: Sequence[str], settings: Settings, given: Mapping[str, Version] = {}) -> Plan:
     """Check all that can be checked before anything is started."""
-    settings.check()
+    check_gates(settings)
     cells = expand(settings.axes, settings.exclude)
-    site = find_site(settings)
+    launcher = find_launcher(settings)
     raw_is_taken = RAW in (*registry.names(), *settings.versions)
     if raw_is_taken and settings.floor:
         raise UsageError('the floor needs the name "raw", which a version has. Rename that one.')
@@ -121,7 +175,7 @@ def make_plan(names: Sequence[str], settings: Settings, given: Mapping[str, Vers
     versions = [listed.get(name) or sources.load_current(name) for name in real]
     if len(real) < len(used):
         versions.append((versions or sources.known_or_system())[0].as_raw())
-    return Plan(sides, versions, cells, settings, site)
+    return Plan(sides, versions, cells, settings, launcher)
 
 
 def only_cell(plan: Plan, command: str) -> Cell:

@@ -1,5 +1,6 @@
 """Choosing the next trials. It keeps no state but the samples, so a resumed run just goes on."""
 
+import dataclasses
 import heapq
 import itertools
 import random
@@ -10,16 +11,16 @@ from enum import IntEnum
 import numpy as np
 
 from fabdiff.analysis.gates import Judge, paired_values, signed_logs
-from fabdiff.analysis.metrics.metric import Metric
-from fabdiff.analysis.samples import KINDS, RunSamples, Samples
-from fabdiff.drivers.native.trials import Job
+from fabdiff.analysis.samples import RunSamples, Samples
+from fabdiff.drivers.driver import Job
 from fabdiff.model.cells import Cell
+from fabdiff.model.metrics import Metric
 from fabdiff.model.run import Side, judged
-from fabdiff.model.trial import Kind
+from fabdiff.model.trial import KINDS, Kind
 from fabdiff.runner.plan import ROUNDS_FOR_AN_INTERVAL, rounds_without_a_gate
 from fabdiff.stats.verdicts import Verdict, combine
 
-# Trials whose peers are loaded together. More saves little, and delays the next look.
+# A driver may load this many trials together. More saves little, and delays the next look.
 BATCH_TRIALS = 8
 # A cell that looks changed gets this many rounds for each round of one that does not.
 _CHANGE_PRIORITY = 4
@@ -68,7 +69,7 @@ def missing_jobs(
         order = list(run.header.sides)
         random.Random(f"{run.header.seed}/{cell.id}/{kind}/{number}").shuffle(order)
         jobs += [
-            Job(cell, side, kind, number)
+            Job(cell, side, kind, number, run.header.method.windows[cell.id])
             for side in order
             if side in sides and number not in run.of(cell.id, side.label).done[kind]
         ]
@@ -117,13 +118,13 @@ class Scheduler:
         ]
 
     def _gates(self, cell: Cell) -> list[Metric]:
-        return [self._run.metrics[name] for name in self._settings.gates_of(cell)]
+        return [self._run.metrics[name] for name in self._run.header.gates_of(cell)]
 
     def _need(self, cell: Cell) -> _Need:
         base, need = self._run.of(cell.id, self._base.label), _Need()
         for side in judged(self._run.header.sides):
             new = self._run.of(cell.id, side.label)
-            if base.trouble or new.trouble:
+            if base.failure or new.failure:
                 continue
             verdicts = {gate: self._judge.verdict(gate, base, new) for gate in self._gates(cell)}
             gates = self._open_gates(verdicts, base, new)
@@ -141,7 +142,7 @@ class Scheduler:
         return need
 
     def _jobs(self, cell: Cell, sides: list[Side], kind: Kind, rounds: range) -> list[Job]:
-        able = [side for side in sides if not self._run.of(cell.id, side.label).trouble]
+        able = [side for side in sides if not self._run.of(cell.id, side.label).failure]
         return missing_jobs(self._run, cell, able, kind, rounds)
 
     def _next_rounds(
@@ -196,7 +197,14 @@ class Scheduler:
         for side in self._run.header.sides:
             samples = self._run.of(cell.id, side.label)
             while (trial := samples.lost) and trial.transient:
-                yield Batch([Job(cell, side, trial.kind, trial.round)], after.stage)
+                yield Batch(
+                    [
+                        dataclasses.replace(
+                            after.jobs[0], side=side, kind=trial.kind, round=trial.round
+                        )
+                    ],
+                    after.stage,
+                )
 
     def batches(self, has_time_for: Callable[[Batch], bool]) -> Iterator[Batch]:
         """Add each batch's trials to the samples before taking the next."""

@@ -3,7 +3,6 @@
 import secrets
 import sys
 import threading
-import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from datetime import UTC, datetime
@@ -14,15 +13,16 @@ import msgspec
 from fabdiff import __version__
 from fabdiff.analysis.samples import RunSamples, read_run
 from fabdiff.base.errors import UsageError
-from fabdiff.drivers.native.trials import Job, run_trials
+from fabdiff.drivers import DRIVERS
+from fabdiff.drivers.driver import Connection, DrivenTestbed, Job
+from fabdiff.model.catalogue import CATALOGUE
 from fabdiff.model.hosts import Host
-from fabdiff.model.run import Header
-from fabdiff.model.settings import LIMITS, Settings
-from fabdiff.nodes.testbed import Testbed, open_testbeds
-from fabdiff.runner.plan import Plan
+from fabdiff.model.run import Header, describe_metrics
+from fabdiff.model.settings import RESUMABLE, SETTINGS
+from fabdiff.runner.plan import Plan, metrics_of
+from fabdiff.runner.retries import reopen_transient_failures, retry_if_allowed
 from fabdiff.store import directory
-from fabdiff.store.directory import RunWriter, held
-from fabdiff.versions import benchmark
+from fabdiff.store.directory import RunWriter, locked
 
 
 def default_directory(*names: str) -> Path:
@@ -41,12 +41,12 @@ def _differences(earlier: Header, plan: Plan) -> list[str]:
         # The same request keeps the run's own cells, even if this fabdiff would choose others.
         "cells": (old.axes, old.exclude) == (new.axes, new.exclude)
         or [cell.id for cell in earlier.matrix()] == [cell.id for cell in plan.cells],
-        "command": earlier.mode == plan.mode,
+        "command": (earlier.mode, earlier.method.driver) == (plan.mode, plan.driver_name),
         "--on": earlier.on == plan.settings.on,
     } | {
         name: getattr(old, name) == getattr(new, name)
-        for name in Settings.__struct_fields__
-        if name not in (*LIMITS, "on", "axes", "exclude", "versions", "config_file")
+        for name in SETTINGS
+        if name not in (*RESUMABLE, "on", "axes", "exclude", "versions", "config_file")
     }
     return [name for name, same in checks.items() if not same]
 
@@ -76,14 +76,14 @@ def _earlier_header(plan: Plan, out: Path, resume: bool) -> Header | None:
     return msgspec.structs.replace(earlier, config=plan.settings)
 
 
-def _new_header(plan: Plan, testbed: Testbed) -> Header:
+def _new_header(plan: Plan, testbed: DrivenTestbed) -> Header:
     return Header(
         mode=plan.mode,
         fabdiff=__version__,
         command=["fabdiff", *(word.encode(errors="replace").decode() for word in sys.argv[1:])],
         created=datetime.now(UTC).isoformat(timespec="seconds"),
         on=plan.settings.on,
-        emulated=plan.site.emulated,
+        emulated=plan.launcher.emulated,
         seed=secrets.randbits(32) if plan.settings.seed is None else plan.settings.seed,
         config=plan.settings,
         cells=[cell.values for cell in plan.cells],
@@ -91,51 +91,53 @@ def _new_header(plan: Plan, testbed: Testbed) -> Header:
         versions={version.name: testbed.setup_of(version) for version in plan.versions},
         hosts=testbed.hosts(),
         benchmarks=[],
+        method=plan.method,
+        catalogue=CATALOGUE.part({cell.workload.name for cell in plan.cells}),
+        metrics=describe_metrics(metrics_of(plan.settings), plan.cells, plan.method),
     )
 
 
 def _index_of(header: Header, hosts: list[Host]) -> int:
-    """Where the header lists these nodes. Those of another pair or allocation are added."""
+    """Find these nodes in the header. Those of another testbed or allocation are added."""
     if hosts not in header.host_sets():
         header.other_hosts.append(hosts)
     return header.host_sets().index(hosts)
 
 
 class Session:
+    """A session is one sitting of a run: it runs jobs, and stores their trials."""
+
     def __init__(
-        self,
-        testbeds: list[Testbed],
-        writer: RunWriter,
-        header: Header,
-        began: float,
-        run: RunSamples | None = None,
+        self, connection: Connection, writer: RunWriter, header: Header, run: RunSamples | None
     ) -> None:
-        self.testbeds = testbeds
+        self.testbeds = connection.testbeds
+        self._driver = DRIVERS[header.method.driver]
         self._writer = writer
-        self._host_indexes = [_index_of(header, testbed.hosts()) for testbed in testbeds]
-        if (digest := benchmark.benchmark_digest()) not in header.benchmarks:
+        self._host_indexes = [_index_of(header, testbed.hosts()) for testbed in self.testbeds]
+        if (digest := self._driver.digest()) not in header.benchmarks:
             header.benchmarks.append(digest)
         self._benchmark = header.benchmarks.index(digest)
         self._storing = threading.Lock()
         writer.write_header(header)
         self.run = run or read_run(writer.directory, header)
-        self._began = began - self.run.seconds / len(testbeds)
+        self._began = connection.began - self.run.seconds / len(self.testbeds)
 
     def elapsed(self) -> float:
-        """Seconds of the whole run, earlier sittings included."""
-        return time.monotonic() - self._began
+        """Count the seconds of the whole run, earlier sittings included."""
+        return self._driver.clock() - self._began
 
-    def measure(self, jobs: Sequence[Job], go_on: Callable[[], bool], pair: int = 0) -> None:
+    def measure(self, jobs: Sequence[Job], go_on: Callable[[], bool], testbed: int = 0) -> None:
         """Run and store the jobs, asking after each. A side's failure ends the batch's round."""
         failed_round = None
-        with closing(run_trials(self.testbeds[pair], jobs)) as trials:
-            for trial, following in zip(trials, [*jobs[1:], None], strict=True):
-                trial.hosts, trial.benchmark = self._host_indexes[pair], self._benchmark
+        with closing(self.testbeds[testbed].run(jobs)) as all_finished:
+            for finished, following in zip(all_finished, [*jobs[1:], None], strict=True):
+                trial = finished.trial
+                trial.hosts, trial.benchmark = self._host_indexes[testbed], self._benchmark
                 with self._storing:
-                    self._writer.append(trial)
+                    self._writer.append(trial, finished.files)
                     self.run.add(trial)
                     if trial.status == "failed" and self.run.header.mode == "compare":
-                        self.run.retry(trial)
+                        retry_if_allowed(self.run, trial)
                     if trial.status == "lost":
                         continue
                     failed_round = failed_round if trial.status == "ok" else trial.round
@@ -145,38 +147,25 @@ class Session:
 
 @contextmanager
 def attach(
-    testbeds: list[Testbed],
-    plan: Plan,
-    out: Path,
-    *,
-    resume: bool,
-    began: float,
-    run: RunSamples | None = None,
+    connection: Connection, plan: Plan, out: Path, *, resume: bool, run: RunSamples | None = None
 ) -> Iterator[Session]:
-    """Open a run, in a directory that is held, on testbeds that already have its versions.
+    """Open a run, in a directory that is locked, on testbeds that already have its versions.
 
     `run` is its samples from an earlier attachment, which spares reading them again.
     """
-    header = _earlier_header(plan, out, resume) or _new_header(plan, testbeds[0])
+    header = _earlier_header(plan, out, resume) or _new_header(plan, connection.testbeds[0])
     with RunWriter(out) as writer:
-        yield Session(testbeds, writer, header, began, run)
+        yield Session(connection, writer, header, run)
 
 
 @contextmanager
 def open_session(plan: Plan, out: Path, *, resume: bool = False) -> Iterator[Session]:
-    with held(out):
+    with locked(out):
         _earlier_header(plan, out, resume)  # Refuse before a boot or a login.
-        # Compiling is not charged to the budget, or a first night could end with no trial.
-        for version in plan.versions:
-            benchmark.benchmark(version)
-        began = time.monotonic()
         with (
-            open_testbeds(plan.site, plan.versions, plan.settings, len(plan.cells)) as (
-                testbeds,
-                queued,
-            ),
-            attach(testbeds, plan, out, resume=resume, began=began + queued) as session,
+            plan.driver.connect(plan.request()) as connection,
+            attach(connection, plan, out, resume=resume) as session,
         ):
             if plan.mode == "compare":
-                session.run.reopen_transient_failures()
+                reopen_transient_failures(session.run)
             yield session

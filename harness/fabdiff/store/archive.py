@@ -9,14 +9,18 @@ import tarfile
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import closing
+from dataclasses import dataclass
 from email.message import Message
 from pathlib import Path, PurePosixPath
 
-from fabdiff.analysis import summary
 from fabdiff.base.errors import UsageError
-from fabdiff.commands.report.packing import Packing
-from fabdiff.store import excerpt
-from fabdiff.store.directory import BISECT_FILE, HEADER_FILE, TRIALS_FILE
+from fabdiff.store.directory import (
+    BISECT_FILE,
+    EXCERPT_FILE,
+    HEADER_FILE,
+    SUMMARY_FILE,
+    TRIALS_FILE,
+)
 
 _ROOT = "fabdiff-run"
 NAME = f"{_ROOT}.tar.xz"
@@ -27,9 +31,15 @@ _MAX_DEPTH = 8
 _MAX_FORWARDS = 3
 _MAX_ARCHIVES = 8
 _XZ_MAGIC = b"\xfd7zXZ"
-OWN_FILES = (HEADER_FILE, TRIALS_FILE, BISECT_FILE, summary.FILE, excerpt.FILE)
+OWN_FILES = (HEADER_FILE, TRIALS_FILE, BISECT_FILE, SUMMARY_FILE, EXCERPT_FILE)
 # pb=0 suits text, which has no alignment to exploit.
 _FILTERS = [{"id": lzma.FILTER_LZMA2, "preset": 6 | lzma.PRESET_EXTREME, "pb": 0, "lc": 4}]
+
+
+@dataclass(frozen=True)
+class Packing:
+    files: dict[str, bytes]
+    holds: str  # for the reader, such as "every trial"
 
 
 def _compress(files: dict[str, bytes]) -> bytes:
@@ -101,7 +111,7 @@ def _extract(tar: tarfile.TarFile, target: Path) -> None:
 def _below_wrappers(directory: Path) -> Path:
     """Past the folders that hold only one other. A lone summary is still a history's."""
     first, *others = directory.iterdir()
-    if others or not first.is_dir() or [one.name for one in first.iterdir()] == [summary.FILE]:
+    if others or not first.is_dir() or [one.name for one in first.iterdir()] == [SUMMARY_FILE]:
         return directory
     return _below_wrappers(first)
 

@@ -1,33 +1,31 @@
-"""Reading and appending to a run directory."""
+"""TrialCounts and appending to a run directory."""
 
 import fcntl
+import hashlib
 import mmap
 import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import BinaryIO, Self, TypeVar
+from typing import BinaryIO, Self
 
 import msgspec
 
-from fabdiff.base.errors import FabdiffError, UsageError, located
+from fabdiff.base.errors import FabdiffError, UsageError
 from fabdiff.base.paths import write_atomically
 from fabdiff.model.run import FORMAT, Header
 from fabdiff.model.trial import Trial
+from fabdiff.store import format_1
+from fabdiff.store.stamped import read_stamped, write_stamped
 
 HEADER_FILE = "run.json"
 TRIALS_FILE = "trials.jsonl"
 BISECT_FILE = "bisect.json"
 SUMMARY_FILE = "summary.json"
 EXCERPT_FILE = "excerpt.json"
+FILES_FOLDER = "files"
 _TRIAL_START = '{"cell":'
-
-T = TypeVar("T")
-
-
-class _Stamp(msgspec.Struct):
-    format: int
 
 
 class _Summarised(msgspec.Struct):
@@ -38,29 +36,15 @@ def holds_run(directory: Path) -> bool:
     return (directory / HEADER_FILE).exists()
 
 
-def read_stamped(path: Path, kind: type[T], newest: int) -> T:
-    """A JSON file that carries a format number."""
-    if path.exists() and not path.is_file():
-        raise UsageError(f"{path} is not a plain file. Restore it from a copy.")
-    try:
-        text = path.read_text(encoding="utf-8-sig")
-        if (number := msgspec.json.decode(text, type=_Stamp).format) > newest:
-            raise UsageError(f"{path} is in format {number}, from a newer fabdiff. Upgrade.")
-        with located(path):
-            return msgspec.json.decode(text, type=kind)
-    except ValueError as error:
-        raise UsageError(f"{path} is damaged: {error}. Restore it from a copy.") from None
-
-
 def read_header(directory: Path) -> Header:
     if not (directory / HEADER_FILE).is_file():
         raise UsageError(f"{directory} holds no run: it has no {HEADER_FILE}. Name a run's --out.")
-    return read_stamped(directory / HEADER_FILE, Header, FORMAT)
+    return read_stamped(directory / HEADER_FILE, Header, FORMAT, {1: format_1.upgrade_header})
 
 
 @contextmanager
-def held(directory: Path) -> Iterator[None]:
-    """Hold a directory against other writers. If it is left empty, it is removed again."""
+def locked(directory: Path) -> Iterator[None]:
+    """Lock a directory against other writers. If it is left empty, it is removed again."""
     existed = directory.exists()
     try:
         directory.mkdir(parents=True, exist_ok=True)
@@ -156,7 +140,7 @@ def _mend_tail(file: BinaryIO) -> None:
 
 
 class RunWriter:
-    """Appends to a run directory, which the caller must have held."""
+    """Appends to a run directory, which the caller must have locked."""
 
     def __init__(self, directory: Path) -> None:
         self.directory = directory
@@ -187,13 +171,23 @@ class RunWriter:
         )
 
     def write_header(self, header: Header) -> None:
-        content = msgspec.json.format(msgspec.json.encode(header), indent=1) + b"\n"
-        write_atomically(self.directory / HEADER_FILE, content)
+        write_stamped(self.directory / HEADER_FILE, header)
 
-    def append(self, trial: Trial) -> None:
+    def _keep(self, name: str, content: bytes) -> str:
+        """A file is named by its content too, so that a repeated trial replaces none."""
+        if (folder := self.directory / FILES_FOLDER).is_symlink():
+            raise UsageError(f"{folder} is a link. Put a copy in its place.")
+        folder.mkdir(exist_ok=True)
+        name = f"{hashlib.sha256(content).hexdigest()[:12]}-{name}"
+        write_atomically(folder / name, content)
+        return f"{FILES_FOLDER}/{name}"
+
+    def append(self, trial: Trial, files: Mapping[str, bytes] = {}) -> None:
+        """The files go first, so that no stored trial names one that is missing."""
         self._require_in_place()
-        line = memoryview(msgspec.json.encode(trial) + b"\n")
         try:
+            trial.files = [self._keep(name, content) for name, content in files.items()]
+            line = memoryview(msgspec.json.encode(trial) + b"\n")
             while line:
                 line = line[self._file.write(line) :]
             os.fdatasync(self._file.fileno())

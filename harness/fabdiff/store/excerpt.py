@@ -5,9 +5,9 @@ from typing import Generic, TypeVar
 
 import msgspec
 
-from fabdiff.store.directory import EXCERPT_FILE, read_stamped
+from fabdiff.store.directory import EXCERPT_FILE
+from fabdiff.store.stamped import read_stamped
 
-FILE = EXCERPT_FILE
 FORMAT = 1
 
 T = TypeVar("T")
@@ -24,11 +24,11 @@ def encode(result: object, trials: int = 0) -> bytes:
 
 
 def read_whole(directory: Path, kind: type[T]) -> Excerpt[T]:
-    return read_stamped(directory / FILE, Excerpt[kind], FORMAT)  # type: ignore[valid-type]
+    return read_stamped(directory / EXCERPT_FILE, Excerpt[kind], FORMAT)  # type: ignore[valid-type]
 
 
 def read(directory: Path, kind: type[T], trials: int = 0) -> T | None:
-    if not (directory / FILE).is_file():
+    if not (directory / EXCERPT_FILE).is_file():
         return None
     excerpt = read_whole(directory, kind)
     return excerpt.result if excerpt.trials == trials else None

@@ -11,10 +11,11 @@ from pathlib import Path
 import msgspec
 
 from fabdiff.base import paths
-from fabdiff.base.errors import FabdiffError, UsageError, last_lines
+from fabdiff.base.errors import FabdiffError, UsageError
 from fabdiff.base.subprocesses import output_of
-from fabdiff.nodes.agent import Node, wait_until
-from fabdiff.nodes.launchers.launcher import this_machine
+from fabdiff.base.text import last_lines
+from fabdiff.nodes.agent import Node, this_machine, wait_until
+from fabdiff.store.directory import BISECT_FILE, TRIALS_FILE
 from fabdiff.versions import registry
 from fabdiff.versions.git import Repository
 from fabdiff.versions.install import Install, in_prefix
@@ -23,7 +24,7 @@ DEFAULT_TIMEOUT = 3600
 _SKIP = 125  # as for `git bisect run`
 _RECORD = "build.json"
 _LOG = "build.log"
-_MARKS_OF_A_RUN = ("trials.jsonl", "bisect.json")
+_MARKS_OF_A_RUN = (TRIALS_FILE, BISECT_FILE)
 _NEARLY_FULL_BYTES = 2**24
 _RUN = 'cd "$1" && exec sh -c "$2" </dev/null >"$3" 2>&1'
 

@@ -1,4 +1,4 @@
-"""Reading a user's git repository. Nothing here writes to it."""
+"""TrialCounts a user's git repository. Nothing here writes to it."""
 
 from dataclasses import dataclass
 from pathlib import Path

@@ -8,9 +8,9 @@ import msgspec
 
 from fabdiff.base import paths
 from fabdiff.base.errors import UsageError, located
-from fabdiff.store.directory import read_stamped
+from fabdiff.model.version import Spec, Version
+from fabdiff.store.stamped import read_stamped
 from fabdiff.versions import sources
-from fabdiff.versions.registry import Spec, Version
 
 FORMAT = 1
 

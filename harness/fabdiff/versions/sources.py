@@ -12,10 +12,10 @@ import msgspec
 
 from fabdiff.base import paths
 from fabdiff.base.errors import UsageError
+from fabdiff.model.version import Spec, Version, check_name
 from fabdiff.versions import builds, conda, debian, install, registry
 from fabdiff.versions.git import open_repository
 from fabdiff.versions.install import Install, header_release, release_key
-from fabdiff.versions.registry import Spec, Version
 
 OLDEST_RELEASE = (1, 4)
 # conda-forge ships later releases without headers.
@@ -170,7 +170,7 @@ def resolve(
     name: str, spec: Spec, *, relative_to: Path | None = None, known: Mapping[str, Version] = {}
 ) -> Version:
     """A version that is not yet stored. One made from another inherits its settings."""
-    registry.check_name(name)
+    check_name(name)
     source, relative_to = spec.source, relative_to or Path.cwd()
     if spec.build is not None:
         version = _build(name, source, spec.build, relative_to)

@@ -1,30 +1,19 @@
-"""Getting our programs onto a node that may not share this machine's files."""
+"""Copying a version's benchmark and libraries to a node that lacks them."""
 
 import re
 from pathlib import Path
 
 import msgspec
 
-from fabdiff.base.errors import FabdiffError, last_lines
+from fabdiff.base.errors import FabdiffError
+from fabdiff.base.text import last_lines
+from fabdiff.model.version import Version
 from fabdiff.nodes.agent import Node
+from fabdiff.nodes.launchers.bootstrap import SCRATCH_VARIABLE
 from fabdiff.versions import benchmark
-from fabdiff.versions.registry import Version, sha256_of
+from fabdiff.versions.registry import sha256_of
 
-_SCRATCH = "FABDIFF_SCRATCH"
-# One line with no single quote or "!", so that any login shell passes it on intact.
-_BOOTSTRAP = (
-    'd=$(mktemp -d "${TMPDIR:-/tmp}/fabdiff.XXXXXX") || exit; '
-    'trap "rm -rf \\"\\$d\\"" EXIT; trap exit HUP INT TERM PIPE; '
-    'head -c "$0" >"$d/fabdiff-agent" && chmod +x "$d/fabdiff-agent" && '
-    f'{_SCRATCH}="$d" "$d/fabdiff-agent"'
-)
 _RECEIVE = 'mkdir -p "${0%/*}" && cat >"$0" && chmod +x "$0"'
-
-
-def bootstrap() -> tuple[list[str], bytes]:
-    """A command that reads the agent from its stdin and runs it, and the agent to send."""
-    agent = benchmark.agent().read_bytes()
-    return ["sh", "-c", _BOOTSTRAP, str(len(agent))], agent
 
 
 def _has_same(node: Node, files: list[Path]) -> bool:
@@ -55,8 +44,8 @@ def _stage_preloads(node: Node, version: Version, scratch: str) -> Version:
 
 def stage(node: Node, version: Version) -> tuple[Version, str]:
     """The version and its build directory as the node can use them: in place, or as copies."""
-    directory = benchmark.benchmark(version)
-    scratch = f"{node.environment[_SCRATCH]}/{version.name}"
+    directory = benchmark.directory_of(version)
+    scratch = f"{node.environment[SCRATCH_VARIABLE]}/{version.name}"
     version = _stage_preloads(node, version, scratch)
     files = [directory / benchmark.BENCH, *sorted(directory.glob("*/*"))]
     if _has_same(node, files):

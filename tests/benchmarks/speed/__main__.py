@@ -7,8 +7,7 @@ from pathlib import Path
 
 from benchmarks.speed import harness, instructions, peers
 from fabdiff.drivers.native.deploy import deploy
-from fabdiff.nodes.agent import Node
-from fabdiff.nodes.launchers.launcher import this_machine
+from fabdiff.nodes.agent import Node, this_machine
 from fabdiff.versions import benchmark, registry
 from support import Fabdiff, cmake_build
 

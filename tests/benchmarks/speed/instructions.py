@@ -7,7 +7,7 @@ from collections import Counter
 
 from benchmarks.speed.peers import open_lab, run_ours_in_lab
 from benchmarks.speed.rows import at_most, not_run
-from support import finish, start_peer
+from support import finish, start_rank
 
 ROLES = ("client", "server")
 OPTIONS = ("--wait=spin", "--warmup=0", "--duration=1s", "--timeout=5m")
@@ -51,9 +51,9 @@ def profile_locally(rig, role, *options):
         name: [*(callgrind(role, out) if name == role else ()), rig.bench, *OPTIONS, *options]
         for name in ROLES
     }
-    server = start_peer([*argvs["server"], "--listen=127.0.0.1:0"])
+    server = start_rank([*argvs["server"], "--listen=127.0.0.1:0"])
     address = next(line for line in server.stderr if line.startswith("listening")).split()[-1]
-    client, server = finish(start_peer([*argvs["client"], f"--connect={address}"])), finish(server)
+    client, server = finish(start_rank([*argvs["client"], f"--connect={address}"])), finish(server)
     assert client.returncode == server.returncode == 0, client.stderr + server.stderr
     return out.read_text(), server.record
 

@@ -14,7 +14,7 @@ from benchmarks.speed.rows import alternate, not_run, ratio
 from fabdiff.base.units import format_size
 from fabdiff.nodes.agent import Node, wait_until
 from fabdiff.nodes.launchers import lab
-from support import run_pair, start_peer, wait_for
+from support import run_two_ranks, start_rank, wait_for
 
 SECONDS = 0.15
 ENDPOINTS = {"tcp": "msg", "shm": "rdm"}
@@ -34,9 +34,9 @@ def is_listening(port):
 
 
 def run_theirs(rig, argv, server_flags, client_flags, port):
-    """The client's output, on the cores that run_pair() gives our own peers."""
+    """The client's output, on the cores that run_two_ranks() gives our own peers."""
     first, *_, last = sorted(os.sched_getaffinity(0))
-    with start_peer(["taskset", "-c", first, *argv, *server_flags], rig.quick.env) as server:
+    with start_rank(["taskset", "-c", first, *argv, *server_flags], rig.quick.env) as server:
         try:
             wait_for(lambda: is_listening(port) or server.poll() is not None, 30)
             client = ["taskset", "-c", last, *argv, *client_flags, "127.0.0.1"]
@@ -56,7 +56,7 @@ def run_theirs(rig, argv, server_flags, client_flags, port):
 
 def run_ours(rig, *options):
     options = ("--wait=spin", f"--duration={SECONDS}s", *options)
-    return run_pair(*rig.quick.argv, *options, env=rig.quick.env)
+    return run_two_ranks(*rig.quick.argv, *options, env=rig.quick.env)
 
 
 def our_rate(rig, *options):

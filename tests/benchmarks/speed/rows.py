@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fabdiff.base.units import format_number
-from fabdiff.stats.medians import median_with_interval
+from fabdiff.stats.intervals import median_with_interval
 
 
 @dataclass

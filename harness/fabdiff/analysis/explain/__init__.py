@@ -1,7 +1,7 @@
 """Why a cell differs: from what its trials recorded, and never from version numbers."""
 
 from fabdiff.analysis.explain import counts, settings, verbs
-from fabdiff.analysis.explain.case import Case
+from fabdiff.analysis.explain.cell_data import CellData
 from fabdiff.analysis.result import Why
 
 MAX_REASONS = 5
@@ -19,15 +19,15 @@ _WHEN_CHANGED = (
 _CIRCUMSTANTIAL = (settings.variables, settings.attributes, settings.defaults)
 
 
-def explain(case: Case, *, changed: bool) -> list[Why]:
+def explain(data: CellData, *, changed: bool) -> list[Why]:
     """The likeliest first."""
     sources = _ALWAYS + _WHEN_CHANGED if changed else _ALWAYS
-    clues = sorted((clue for source in sources for clue in source(case)), reverse=True)
-    reasons = [Why(clue.kind, clue.text) for clue in clues]
+    ranked = sorted((found for source in sources for found in source(data)), reverse=True)
+    reasons = [Why(found.kind, found.text) for found in ranked]
     if changed and not reasons:
         reasons.append(Why("unexplained", "Nothing that was counted explains this change."))
     if changed:
         reasons += [
-            Why(clue.kind, clue.text) for source in _CIRCUMSTANTIAL for clue in source(case)
+            Why(found.kind, found.text) for source in _CIRCUMSTANTIAL for found in source(data)
         ]
     return reasons[:MAX_REASONS]

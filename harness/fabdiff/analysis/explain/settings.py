@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from fabdiff.analysis.explain.case import Case, Clue, Witness
+from fabdiff.analysis.explain.cell_data import CellData, Reason, VersionData
 
 _MOST_LISTED = 6
 # The variable of a provider that sets each attribute, without its FI_PROVIDER_ prefix.
@@ -15,9 +15,9 @@ _VARIABLES = {
 DEFAULT_IN_HELP = re.compile(r"\(\s*default:?\s*([^()]*?)\s*\)", re.IGNORECASE)
 
 
-def _prefixes(case: Case) -> tuple[str, ...]:
+def _prefixes(data: CellData) -> tuple[str, ...]:
     """The outermost provider's comes first."""
-    layers = str(case.new.samples.facts.get("info:provider", "")).split(";")
+    layers = str(data.new.samples.facts.get("info:provider", "")).split(";")
     return tuple(f"FI_{layer.upper()}_" for layer in reversed(layers))
 
 
@@ -27,22 +27,22 @@ def _listing(heading: str, changes: dict[str, tuple[object, object]]) -> str:
     return f"{heading}: {'; '.join(listed[:_MOST_LISTED])}{more}."
 
 
-def variables(case: Case) -> Iterator[Clue]:
-    base, new = case.base.setup.version.env, case.new.setup.version.env
+def variables(data: CellData) -> Iterator[Reason]:
+    base, new = data.base.setup.version.env, data.new.setup.version.env
     changes: dict[str, tuple[object, object]] = {
         name: (base.get(name, "unset"), new.get(name, "unset"))
         for name in sorted({*base, *new})
         if base.get(name) != new.get(name)
     }
     if changes:
-        yield Clue(0, "environment", _listing("Variables differ", changes))
+        yield Reason(0, "environment", _listing("Variables differ", changes))
 
 
-def attributes(case: Case) -> Iterator[Clue]:
+def attributes(data: CellData) -> Iterator[Reason]:
     changes: dict[str, tuple[object, object]] = {}
     advice = ""
-    for name in case.base.samples.facts:
-        base, new = case.facts(name)
+    for name in data.base.samples.facts:
+        base, new = data.facts(name)
         if (
             name.startswith(("qp:", "info:"))
             and name != "info:api"
@@ -51,28 +51,28 @@ def attributes(case: Case) -> Iterator[Clue]:
         ):
             changes[name.replace("qp:", "QP ").removeprefix("info:")] = (base, new)
             if name in _VARIABLES:
-                advice = advice or case.experiment(_prefixes(case)[0] + _VARIABLES[name], base, new)
+                advice = advice or data.experiment(_prefixes(data)[0] + _VARIABLES[name], base, new)
     if changes:
-        yield Clue(0, "attributes", _listing("Attributes that differ", changes) + advice)
+        yield Reason(0, "attributes", _listing("Attributes that differ", changes) + advice)
 
 
-def _documented_defaults(witness: Witness, prefixes: tuple[str, ...]) -> dict[str, str]:
+def _documented_defaults(version: VersionData, prefixes: tuple[str, ...]) -> dict[str, str]:
     """As the build's own help gives them, for the variables that were not set."""
     return {
         name: found[1]
-        for name, text in witness.setup.parameters.items()
-        if name.startswith(prefixes) and name not in witness.setup.version.env
+        for name, text in version.setup.parameters.items()
+        if name.startswith(prefixes) and name not in version.setup.version.env
         if (found := DEFAULT_IN_HELP.search(text or ""))
     }
 
 
-def defaults(case: Case) -> Iterator[Clue]:
-    prefixes = (*_prefixes(case), "FI_MR_CACHE_")
-    base, new = (_documented_defaults(witness, prefixes) for witness in (case.base, case.new))
+def defaults(data: CellData) -> Iterator[Reason]:
+    prefixes = (*_prefixes(data), "FI_MR_CACHE_")
+    base, new = (_documented_defaults(version, prefixes) for version in (data.base, data.new))
     changes: dict[str, tuple[object, object]] = {
         name: (base[name], new[name])
         for name in sorted({*base} & {*new})
         if base[name] != new[name]
     }
     if changes:
-        yield Clue(0, "defaults", _listing("Defaults that differ", changes))
+        yield Reason(0, "defaults", _listing("Defaults that differ", changes))

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from fabdiff.analysis.explain.case import Case, Clue, Witness
+from fabdiff.analysis.explain.cell_data import CellData, Reason, VersionData
 from fabdiff.base.units import format_number
 
 # What each min_rnr_timer code means, from the InfiniBand specification. 0 is the longest.
@@ -32,8 +32,8 @@ RNR_TIMER_MS = (
 )
 
 
-def _timers(case: Case) -> tuple[int, int] | None:
-    base, new = case.facts("qp:min_rnr_timer")
+def _timers(data: CellData) -> tuple[int, int] | None:
+    base, new = data.facts("qp:min_rnr_timer")
     return (base, new) if isinstance(base, int) and isinstance(new, int) and base != new else None
 
 
@@ -44,11 +44,11 @@ def _timer_change(base: int, new: int) -> str:
     )
 
 
-def receiver_not_ready(case: Case) -> Iterator[Clue]:
-    if not (timers := _timers(case)):
+def receiver_not_ready(data: CellData) -> Iterator[Reason]:
+    if not (timers := _timers(data)):
         return
     base, new = timers
-    slower, timer = max((case.base, base), (case.new, new), key=lambda one: RNR_TIMER_MS[one[1]])
+    slower, timer = max((data.base, base), (data.new, new), key=lambda one: RNR_TIMER_MS[one[1]])
     naks = slower.samples.values("rnr_naks")
     stalls = slower.samples.values("stall:longest_ms")
     if len(naks) and naks.sum():
@@ -58,32 +58,32 @@ def receiver_not_ready(case: Case) -> Iterator[Clue]:
         seen = f"{slower.label} stalled for up to {format_number(float(np.max(stalls)))} ms"
     else:
         return
-    advice = case.experiment("FI_VERBS_MIN_RNR_TIMER", base, new)
-    yield Clue(3, "rnr", f"{_timer_change(base, new)}; {seen}).{advice}")
+    advice = data.experiment("FI_VERBS_MIN_RNR_TIMER", base, new)
+    yield Reason(3, "rnr", f"{_timer_change(base, new)}; {seen}).{advice}")
 
 
-def _inline_limit(witness: Witness) -> int | None:
+def _inline_limit(version: VersionData) -> int | None:
     """The provider inlines up to its inject size, if the QP has room for that."""
-    facts = witness.samples.facts
+    facts = version.samples.facts
     room, used = facts.get("qp:max_inline_data"), facts.get("info:inject_size")
     if not isinstance(room, int):
         return None
     return min(room, used) if isinstance(used, int) and facts["info:provider"] == "verbs" else room
 
 
-def _inline_change(case: Case) -> str | None:
-    base, new = _inline_limit(case.base), _inline_limit(case.new)
+def _inline_change(data: CellData) -> str | None:
+    base, new = _inline_limit(data.base), _inline_limit(data.new)
     if base is None or new is None or base == new:
         return None
     return (
         f"The inline limit is {new} bytes, was {base}, which affects only payloads of "
         f"{min(base, new) + 1} to {max(base, new)} bytes."
-        f"{case.experiment('FI_VERBS_INLINE_SIZE', base, new)}"
+        f"{data.experiment('FI_VERBS_INLINE_SIZE', base, new)}"
     )
 
 
-def inlining(case: Case) -> Iterator[Clue]:
-    share = case.shift("inline_share")
+def inlining(data: CellData) -> Iterator[Reason]:
+    share = data.shift("inline_share")
     if not share or share.size < 0.1:
         return
     how = (
@@ -91,21 +91,21 @@ def inlining(case: Case) -> Iterator[Clue]:
         if share.new > share.base
         else "no longer sent inline, so the NIC fetches each by DMA"
     )
-    yield Clue(
+    yield Reason(
         2,
         "inline",
-        f"Payloads are {how} (inline share {share}). {_inline_change(case) or ''}".strip(),
+        f"Payloads are {how} (inline share {share}). {_inline_change(data) or ''}".strip(),
     )
 
 
-def latent_causes(case: Case) -> Iterator[Clue]:
+def latent_causes(data: CellData) -> Iterator[Reason]:
     """Settings that differ and matter under some load, whether or not this cell has that load."""
-    if timers := _timers(case):
-        yield Clue(
+    if timers := _timers(data):
+        yield Reason(
             0,
             "rnr",
             f"{_timer_change(*timers)}). That affects every size, but only when the receiver "
-            f"runs out of posted buffers.{case.experiment('FI_VERBS_MIN_RNR_TIMER', *timers)}",
+            f"runs out of posted buffers.{data.experiment('FI_VERBS_MIN_RNR_TIMER', *timers)}",
         )
-    if inline := _inline_change(case):
-        yield Clue(0, "inline", inline)
+    if inline := _inline_change(data):
+        yield Reason(0, "inline", inline)

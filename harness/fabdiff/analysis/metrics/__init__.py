@@ -1,12 +1,29 @@
-"""Every metric, declared once: its unit, which way is better, and how it is read."""
+"""Reading each metric from a trial's counts. model/metrics.py declares them."""
 
-from fabdiff.analysis.metrics import device, hard_cases, host, user
-from fabdiff.analysis.metrics.metric import Metric
+from fabdiff.analysis.counts import Read, TrialCounts
+from fabdiff.analysis.metrics import device, host
+from fabdiff.analysis.metrics.formulas import reader_of_formulas
+from fabdiff.base.errors import NeverMeasuredError
+from fabdiff.model.metrics import EVENT_PREFIX, Metric
 
-__all__ = ["METRICS", "Metric"]
+READERS: dict[str, Read] = host.READERS | device.READERS
 
-# A run also has a metric for each of its --event names; see Settings.metrics().
-METRICS = {
-    metric.name: metric
-    for metric in (*host.METRICS, *hard_cases.METRICS, *device.METRICS, *user.METRICS)
-}
+
+def _event(name: str) -> Read:
+    def read(counts: TrialCounts) -> float:
+        counts.require(name)
+        return counts.per_message(counts.delivered.event(name))
+
+    return read
+
+
+def _unknown(counts: TrialCounts) -> float:
+    raise NeverMeasuredError("a newer fabdiff made this run; upgrade to read this metric")
+
+
+def reader_of(metric: Metric) -> Read:
+    if metric.formulas:
+        return reader_of_formulas(metric)
+    if metric.name.startswith(EVENT_PREFIX):
+        return _event(metric.name.removeprefix(EVENT_PREFIX))
+    return READERS.get(metric.name, _unknown)

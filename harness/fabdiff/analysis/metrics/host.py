@@ -1,91 +1,65 @@
-"""Speed, CPU and waiting."""
+"""Speed, CPU and waiting, and the user's own check."""
 
-from fabdiff.analysis.counts import NotMeasuredError, Reading
-from fabdiff.analysis.metrics.metric import Metric, Read
+from fabdiff.analysis.counts import Read, TrialCounts
+from fabdiff.base.errors import MeasuringFailedError, NotMeasuredError
 
 
 def _core_event(name: str) -> Read:
-    def read(r: Reading) -> float:
-        r.require("core")
-        return r.per_message(r.delivered.event(f"core:{name}"))
+    def read(c: TrialCounts) -> float:
+        c.require("core")
+        return c.per_message(c.delivered.event(f"core:{name}"))
 
     return read
 
 
 def _cpu_per_message(count: str) -> Read:
-    return lambda r: r.per_message(r.delivered.count("cpu", count) / 1e3)
+    return lambda c: c.per_message(c.delivered.count("cpu", count) / 1e3)
 
 
-def _connect_us(r: Reading) -> float:
-    if r.client.connect_ns is None:
+def _connect_us(c: TrialCounts) -> float:
+    if c.client.connect_ns is None:
         raise NotMeasuredError("an rdm endpoint makes no visible connection", applies=False)
-    return r.client.connect_ns / 1e3
+    return c.client.connect_ns / 1e3
 
 
-def _interrupt_cores(r: Reading) -> float:
-    spent = r.count("host", "irq_ns", r.one_peer_per_host) + r.count(
-        "host", "softirq_ns", r.one_peer_per_host
-    )
-    return r.per_second(spent / 1e9)
+def _interrupt_cores(c: TrialCounts) -> float:
+    firsts = c.one_per_host
+    spent = c.count("host", "irq_ns", firsts) + c.count("host", "softirq_ns", firsts)
+    return c.per_second(spent / 1e9)
 
 
-_SPEED = (
-    Metric("msgs_per_s", "messages/s", Reading.message_rate, more_is_better=True, floor=0.1),
-    Metric(
-        "gbit_per_s",
-        "Gbit/s",
-        lambda r: r.message_rate() * int(r.cell.values["size"]) * 8e-9,
-        more_is_better=True,
-        floor=1e-9,
-    ),
-    Metric("latency_p50_us", "µs", lambda r: r.latency().p50_ns / 1e3),
-    Metric("latency_p99_us", "µs", lambda r: r.latency().p99_ns / 1e3),
-    Metric("connect_us", "µs", _connect_us),
-)
+def _alongside(field: str) -> Read:
+    def read(c: TrialCounts) -> float:
+        if not c.alongside:
+            raise NotMeasuredError("no --alongside was given")
+        if c.alongside.status is None:
+            raise MeasuringFailedError(c.alongside.reason)
+        value: float | None = getattr(c.alongside, field)
+        if value is None:
+            raise NotMeasuredError(c.alongside.reason)
+        return value
 
-_CPU = (
-    Metric("cpu_us_per_msg", "µs/message", _cpu_per_message("total_ns")),
-    Metric("user_us_per_msg", "µs/message", _cpu_per_message("user_ns"), floor=0.01),
-    Metric("sys_us_per_msg", "µs/message", _cpu_per_message("system_ns"), floor=0.01),
-    Metric(
-        "cpu_cores", "cores", lambda r: r.per_second(r.count("cpu", "total_ns") / 1e9), floor=0.02
-    ),
-    Metric("irq_cores", "cores", _interrupt_cores, floor=0.2),
-    Metric("cycles_per_msg", "cycles/message", _core_event("cycles")),
-    Metric("instructions_per_msg", "instructions/message", _core_event("instructions")),
-    Metric("cache_misses_per_msg", "misses/message", _core_event("cache-misses"), floor=0.01),
-)
+    return read
 
-_WAITING = (
-    Metric(
-        "syscalls_per_msg",
-        "calls/message",
-        lambda r: r.per_message(sum(r.delivered.counts("syscalls").values())),
-        counting=True,
-        is_count=True,
-        floor=0.05,
-    ),
-    Metric(
-        "wakeups_per_msg",
-        "wake-ups/message",
-        lambda r: r.per_message(r.delivered.queue("wakeups")),
-        is_count=True,
-        floor=0.05,
-    ),
-    Metric(
-        "empty_wakeups_per_s",
-        "wake-ups/s",
-        lambda r: r.per_second(r.queue("empty_wakeups")),
-        is_count=True,
-        floor=50,
-    ),
-    Metric(
-        "lost_wakeups_per_s",
-        "timeouts/s",
-        lambda r: r.per_second(r.queue("lost_wakeups")),
-        is_count=True,
-        floor=1,
-    ),
-)
 
-METRICS = (*_SPEED, *_CPU, *_WAITING)
+READERS: dict[str, Read] = {
+    "msgs_per_s": TrialCounts.message_rate,
+    "gbit_per_s": lambda c: c.message_rate() * int(c.cell.values["size"]) * 8e-9,
+    "latency_p50_us": lambda c: c.latency().p50_ns / 1e3,
+    "latency_p99_us": lambda c: c.latency().p99_ns / 1e3,
+    "connect_us": _connect_us,
+    "cpu_us_per_msg": _cpu_per_message("total_ns"),
+    "user_us_per_msg": _cpu_per_message("user_ns"),
+    "sys_us_per_msg": _cpu_per_message("system_ns"),
+    "cpu_cores": lambda c: c.per_second(c.count("cpu", "total_ns") / 1e9),
+    "irq_cores": _interrupt_cores,
+    "cycles_per_msg": _core_event("cycles"),
+    "instructions_per_msg": _core_event("instructions"),
+    "cache_misses_per_msg": _core_event("cache-misses"),
+    "syscalls_per_msg": lambda c: c.per_message(sum(c.delivered.counts("syscalls").values())),
+    "wakeups_per_msg": lambda c: c.per_message(c.delivered.queue("wakeups")),
+    "empty_wakeups_per_s": lambda c: c.per_second(c.queue("empty_wakeups")),
+    "lost_wakeups_per_s": lambda c: c.per_second(c.queue("lost_wakeups")),
+    "alongside_status": _alongside("status"),
+    "alongside_value": _alongside("value"),
+}

@@ -7,9 +7,9 @@ from pathlib import Path
 import msgspec
 
 from fabdiff.base.errors import UsageError
-from fabdiff.base.paths import write_atomically
 from fabdiff.commands.bisect.result import BisectResult
-from fabdiff.store.directory import BISECT_FILE, held, holds_run, read_stamped
+from fabdiff.store.directory import BISECT_FILE, holds_run, locked
+from fabdiff.store.stamped import read_stamped, write_stamped
 
 FORMAT = 1
 
@@ -31,15 +31,13 @@ def read_state(directory: Path) -> State:
 
 
 def save_state(directory: Path, state: State) -> None:
-    write_atomically(
-        directory / BISECT_FILE, msgspec.json.format(msgspec.json.encode(state), indent=1)
-    )
+    write_stamped(directory / BISECT_FILE, state)
 
 
 def _starting_state(directory: Path, question: list[str], resume: bool) -> State:
     if not holds_bisect(directory) and not holds_run(directory):
         return State(question=question)
-    if holds_run(directory) or (state := read_state(directory)).question != question:
+    if holds_run(directory) or {*(state := read_state(directory)).question} != {*question}:
         raise UsageError(f"{directory} holds another run. Choose another --out.")
     if not resume:
         raise UsageError(f"{directory} already holds this bisect. Add --resume to go on with it.")
@@ -50,5 +48,5 @@ def _starting_state(directory: Path, question: list[str], resume: bool) -> State
 
 @contextmanager
 def hold(directory: Path, question: list[str], *, resume: bool) -> Iterator[State]:
-    with held(directory):
+    with locked(directory):
         yield _starting_state(directory, question, resume)

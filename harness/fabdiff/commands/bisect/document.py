@@ -3,14 +3,13 @@
 import re
 import shlex
 
-from fabdiff.base.errors import printable
-from fabdiff.base.units import format_change, format_number, format_rough_time, plural
+from fabdiff.base.text import plural, printable
+from fabdiff.base.units import format_change, format_number, format_rough_time
 from fabdiff.commands.bisect.result import BisectResult, Revision, Size, StepResult
-from fabdiff.commands.compare.document import machines
-from fabdiff.commands.compare.text import preamble
 from fabdiff.report.csv import write_rows
 from fabdiff.report.document import Commands, Document, Entry, Paragraph, Section
 from fabdiff.report.layout import block_lines
+from fabdiff.report.sections import machines, preamble
 
 _MOST_LISTED = 8
 

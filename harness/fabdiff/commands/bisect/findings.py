@@ -6,16 +6,15 @@ import numpy as np
 
 from fabdiff.analysis.explain import explain
 from fabdiff.analysis.gates import paired_values, signed_logs
-from fabdiff.analysis.judging import case_of, judge_run
+from fabdiff.analysis.judging import data_of, judge_run
 from fabdiff.analysis.result import CellResult
 from fabdiff.analysis.samples import RunSamples
-from fabdiff.commands.bisect.measuring import RealBench
+from fabdiff.commands.bisect.measuring import RealTrials
 from fabdiff.commands.bisect.result import Point, Revision, Size, StepResult
 from fabdiff.commands.bisect.search import CONFIRM, Found, Search
 from fabdiff.commands.bisect.signals import CollapseRate, Sample
-from fabdiff.stats import rates
 from fabdiff.stats.betting import noise
-from fabdiff.stats.medians import median_with_interval
+from fabdiff.stats.intervals import median_with_interval, rate_interval
 from fabdiff.stats.verdicts import Verdict
 
 _MOST_SUSPECTS = 100
@@ -56,8 +55,8 @@ def quietest_metric(run: RunSamples, cell: CellResult, chosen: str) -> str | Non
     return best if best and (chosen not in changed or clarity(best) > 2 * clarity(chosen)) else None
 
 
-def describe_step(bench: RealBench, search: Search, found: Found) -> StepResult:
-    subject, run = bench.subject, bench.runs[CONFIRM, found.before, found.after]
+def describe_step(trials: RealTrials, search: Search, found: Found) -> StepResult:
+    subject, run = trials.subject, trials.runs[CONFIRM, found.before, found.after]
     suspects = [found.commit] if found.commit else subject.suspects(found.before, found.after)
     is_level = not isinstance(search.signal, CollapseRate)
     return StepResult(
@@ -67,9 +66,9 @@ def describe_step(bench: RealBench, search: Search, found: Found) -> StepResult:
         suspects=[Revision(one, subject.title(one)) for one in suspects[:_MOST_SUSPECTS]],
         suspect_count=len(suspects),
         confidence=found.confidence,
-        change=size_of(search, run, judge_run(run).cells[0], bench.metric.name, found.verdict),
-        why=explain(case_of(run, bench.plan.cells[0], run.header.sides[1]), changed=is_level),
-        run=bench.path_of((CONFIRM, found.before, found.after)).name,
+        change=size_of(search, run, judge_run(run).cells[0], trials.metric.name, found.verdict),
+        why=explain(data_of(run, trials.plan.cells[0], run.header.sides[1]), changed=is_level),
+        run=trials.path_of((CONFIRM, found.before, found.after)).name,
     )
 
 
@@ -83,28 +82,28 @@ def main_step(steps: list[StepResult], direction: Verdict) -> StepResult | None:
 
 
 def _figures(
-    search: Search, sample: Sample, reference: float | None, floor: float
+    search: Search, sample: Sample, reference: float | None, resolution: float
 ) -> tuple[float, ...]:
     """The value of the sample's new side, and its interval."""
     if isinstance(search.signal, CollapseRate):
         hits = int(search.signal.collapses(sample)[1].sum())
-        return hits / len(sample), *rates.rate_interval(hits, len(sample))
-    if reference is None or min(sample.base.min(), reference) < floor:
+        return hits / len(sample), *rate_interval(hits, len(sample))
+    if reference is None or min(sample.base.min(), reference) < resolution:
         return median_with_interval(sample.new)
     return median_with_interval(reference * sample.new / sample.base)
 
 
-def points(bench: RealBench, search: Search) -> list[Point]:
+def points(trials: RealTrials, search: Search) -> list[Point]:
     """In the order of history. Each was paired with a revision that was measured before it."""
-    start, metric = bench.subject.line.start, bench.metric
+    start, metric = trials.subject.line.start, trials.metric
     figures: dict[str, tuple[float, ...]] = {}
     for revision, (_, purpose, base) in search.measured.items():
-        run = bench.runs.get((purpose, base, revision))
+        run = trials.runs.get((purpose, base, revision))
         if run and len(sample := _sample(run, metric.name)):
             figures.setdefault(
-                base, _figures(search, Sample(sample.new, sample.base), None, metric.floor)
+                base, _figures(search, Sample(sample.new, sample.base), None, metric.resolution)
             )
-            figures[revision] = _figures(search, sample, figures[base][0], metric.floor)
+            figures[revision] = _figures(search, sample, figures[base][0], metric.resolution)
     places = {start: (-1,)} | {revision: entry[0] for revision, entry in search.measured.items()}
     return [
         Point(

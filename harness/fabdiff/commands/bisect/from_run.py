@@ -14,29 +14,22 @@ from fabdiff.analysis.judging import result_of
 from fabdiff.analysis.result import CellResult
 from fabdiff.analysis.samples import read_run
 from fabdiff.base.errors import UsageError
-from fabdiff.model.run import Header
-from fabdiff.model.settings import Settings
+from fabdiff.model.catalogue import CATALOGUE
+from fabdiff.model.run import Header, unknown_in
+from fabdiff.model.settings import SETTINGS, Settings
 from fabdiff.stats.verdicts import Verdict
 from fabdiff.store.directory import read_header
 from fabdiff.versions import builds, registry
 from fabdiff.versions.sources import split_git
 
-# These say how to measure and judge, and can neither run nor reach anything.
-_HARMLESS = (
-    *("margin", "margins", "duration", "warmup", "timeout", "counting", "seed", "events"),
-    *("max_payload", "max_read_request", "alongside_better"),
-)
-# These mean something only on the run's own nodes.
-_OF_ITS_NODES = (
-    *("cpus", "device", "port", "pcie_pmu", "neighbour", "neighbour_pmu"),
-    *("nodes", "constraint", "account", "exclusive", "time_limit", "queue"),
-)
 _ADDRESSES = ("address", "control_address")
+# These name commands or hosts, so the user must give them again.
+NEVER_FROM_A_RUN = ("on", *_ADDRESSES, "alongside")
 _ON_THIS_MACHINE = ("local", "lab")
 
 
 @dataclass
-class Lead:
+class Question:
     settings: Settings
     versions: list[str] = field(default_factory=list)
     # Known if both versions came from one repository.
@@ -93,31 +86,37 @@ def _was_built_from(repo: str) -> bool:
     )
 
 
-def lead_from(path: Path, given: Mapping[str, Any], among: Collection[str] = ()) -> Lead:
+def question_from_run(
+    path: Path, given: Mapping[str, Any], among: Collection[str] = ()
+) -> Question:
     """`given` are the user's own settings, which override the run's. `among` limits the cells."""
     header = read_header(path)
     cell, gate = _worst_regression(path, header, among)
     if header.versions[header.sides[0].client].version.is_raw:
         raise UsageError(f"{path} has raw as its base, which has no history. Compare two versions.")
     same_nodes = given.get("on", header.on) == header.on
+    trusted = ("always", "on the same nodes") if same_nodes else ("always",)
     inherited = {
         name: getattr(header.config, name)
-        for name in (*_HARMLESS, *(_OF_ITS_NODES if same_nodes else ()))
+        for name, setting in SETTINGS.items()
+        if setting.inherited in trusted
     }
     inherited |= {"gates": [gate], "on": "lab" if header.on.lower() == "lab" else "local"}
+    if unknown := next(unknown_in([cell.cell], CATALOGUE), None):
+        raise UsageError(f"this fabdiff cannot run {unknown}. Use the fabdiff that made {path}.")
     axes = {axis: [value] for axis, value in cell.cell.items()} | given.get("axes", {})
     labels = [side.label for side in header.sides]
     names = [side.client for side in header.sides[: labels.index(cell.new) + 1]]
-    lead = Lead(
-        Settings(**{**inherited, **given, "axes": axes}),
+    question = Question(
+        Settings.of({**inherited, **given, "axes": axes}),
         list(dict.fromkeys(names)),
         withheld=_withheld(header, given, same_nodes=same_nodes),
     )
     base, new = (header.versions[name].version for name in (names[0], names[-1]))
     if base.source.startswith("git:") and new.source.startswith("git:") and new.build:
         repo = split_git(new.source[4:])[0]
-        lead.repo, lead.good, lead.bad = Path(repo), base.origin, new.origin
-        lead.withheld |= {"--build": new.build} | (
+        question.repo, question.good, question.bad = Path(repo), base.origin, new.origin
+        question.withheld |= {"--build": new.build} | (
             {} if _was_built_from(repo) else {"--repo": repo}
         )
-    return lead
+    return question

@@ -7,25 +7,24 @@ be given to `fabdiff report`.
 
 import dataclasses
 import statistics
-import time
 from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 
 from fabdiff.analysis.gates import paired_values
-from fabdiff.analysis.metrics.metric import Metric
-from fabdiff.analysis.samples import KINDS, RunSamples
+from fabdiff.analysis.samples import RunSamples
 from fabdiff.base.errors import FabdiffError, UsageError
 from fabdiff.commands.bisect.directory import State, save_state
 from fabdiff.commands.bisect.signals import Sample
 from fabdiff.commands.bisect.subjects import Subject
+from fabdiff.drivers.driver import Connection
+from fabdiff.model.metrics import Metric
 from fabdiff.model.run import Side
-from fabdiff.model.trial import Kind
-from fabdiff.nodes.testbed import Testbed
+from fabdiff.model.trial import KINDS, Kind
+from fabdiff.model.version import Version
 from fabdiff.runner.plan import Plan, rounds_without_a_gate
 from fabdiff.runner.scheduler import BATCH_TRIALS, missing_jobs
 from fabdiff.runner.session import attach
-from fabdiff.versions.registry import Version
 
 _EMPTY_BATCHES_TO_GIVE_UP = 3
 
@@ -35,28 +34,31 @@ class BudgetSpentError(Exception):
 
 
 @dataclasses.dataclass
-class RealBench:
+class RealTrials:
     subject: Subject
     plan: Plan
     metric: Metric
-    testbed: Testbed
+    connection: Connection  # its `began` counts earlier sittings too
     out: Path
     state: State
-    began: float
     tell: Callable[[str], None]
 
     def __post_init__(self) -> None:
+        (self.testbed,) = self.connection.testbeds
         self.versions: dict[str, Version] = {}
         self.runs: dict[tuple[str, str, str], RunSamples] = {}
         self._rounds_used: Counter[tuple[str, str, str]] = Counter()
         self._build_seconds: list[float] = []
 
+    def elapsed(self) -> float:
+        return self.plan.driver.clock() - self.connection.began
+
     def _checkpoint(self) -> None:
-        self.state.seconds = time.monotonic() - self.began
+        self.state.seconds = self.elapsed()
         save_state(self.out, self.state)
 
     def _check_budget(self) -> None:
-        if self.plan.settings.budget and time.monotonic() - self.began > self.plan.settings.budget:
+        if self.plan.settings.budget and self.elapsed() > self.plan.settings.budget:
             raise BudgetSpentError
 
     def _skip(self, revision: str, reason: str) -> None:
@@ -109,15 +111,13 @@ class RealBench:
         )
         if (run := self.runs.get(key)) and not missing_jobs(run, cell, sides, kind, rounds):
             return run
-        with attach(
-            [self.testbed], plan, self.path_of(key), resume=True, began=self.began, run=run
-        ) as session:
+        with attach(self.connection, plan, self.path_of(key), resume=True, run=run) as session:
             run = self.runs[key] = session.run
             while jobs := missing_jobs(run, cell, sides, kind, rounds)[:BATCH_TRIALS]:
                 self._check_budget()
                 self.tell(f"measuring {versions[1].name} against {versions[0].name}")
                 session.measure(jobs, lambda: True)
-                if any(run.of(cell.id, side.label).trouble for side in sides):
+                if any(run.of(cell.id, side.label).failure for side in sides):
                     break
         self._checkpoint()
         return run
@@ -133,8 +133,8 @@ class RealBench:
             sides = [run.of(cell.id, side.label) for side in run.header.sides]
             for revision, samples in zip((base, new), sides, strict=True):
                 # The reference has run before, so for it one bad trial is only a gap.
-                if samples.trouble and (revision == new or name not in samples.series):
-                    self._skip(revision, samples.trouble.reason or "")
+                if samples.failure and (revision == new or name not in samples.series):
+                    self._skip(revision, samples.failure.reason or "")
                     return None
                 if name not in samples.series and name in samples.reasons:
                     self._skip(revision, f"{name}: {samples.reasons[name]}")
@@ -148,4 +148,4 @@ class RealBench:
         """Give a run enough of the trials that the gate did not need, for explanations."""
         for kind in KINDS if self.plan.settings.counting else ():
             if all(revision in self.versions for revision in key[1:]):
-                self._fill(key, kind, range(rounds_without_a_gate(self.plan.site.emulated)))
+                self._fill(key, kind, range(rounds_without_a_gate(self.plan.launcher.emulated)))

@@ -4,7 +4,7 @@ import msgspec
 
 from fabdiff.analysis.result import Why
 from fabdiff.base.errors import ExitCode
-from fabdiff.model.axes import Value
+from fabdiff.model.catalogue import Value
 from fabdiff.model.hosts import Host
 from fabdiff.stats.verdicts import Verdict
 

@@ -18,7 +18,7 @@ _ATTEMPTS = 3
 _SHARE_FOR_THE_REST = 0.3
 
 
-class Bench(Protocol):
+class Trials(Protocol):
     def prepare(self, revision: str) -> bool:
         """Build it if need be. False if it cannot be used."""
 
@@ -44,7 +44,7 @@ class Found:
 
 @dataclass
 class Search:
-    bench: Bench
+    trials: Trials
     signal: Signal
     most_pairs: int
     open_merge: Opener = lambda line, position: None
@@ -58,7 +58,7 @@ class Search:
     ) -> tuple[Verdict, Sample]:
         sample, verdict = EMPTY, Verdict.INCONCLUSIVE
         while verdict is Verdict.INCONCLUSIVE and len(sample) < share * self.most_pairs:
-            more = self.bench.measure(purpose, base, new, _PAIRS_AT_ONCE)
+            more = self.trials.measure(purpose, base, new, _PAIRS_AT_ONCE)
             if more is None:
                 return Verdict.FAILED, sample
             sample += more
@@ -103,13 +103,13 @@ class Search:
         """Measure until one place stands out, or return a position with half of the change."""
         pairs = min(_PAIRS_AT_ONCE, max(2, math.ceil(1 / change.bits_per_pair)))
         while (likeliest := belief.likeliest())[2] < CONFIDENCE:
-            ready = [p for p in range(len(line.steps)) if self.bench.is_ready(line.at(p))]
-            position = belief.next_probe(ready, self.bench.build_cost() * change.bits_per_pair)
+            ready = [p for p in range(len(line.steps)) if self.trials.is_ready(line.at(p))]
+            position = belief.next_probe(ready, self.trials.build_cost() * change.bits_per_pair)
             if position is None:
                 break
             revision = line.at(position)
             self.tell(f"{len(line.steps)} steps, the likeliest at {likeliest[2]:.0%}")
-            more = self.bench.prepare(revision) and self.bench.measure(
+            more = self.trials.prepare(revision) and self.trials.measure(
                 PROBE, line.start, revision, pairs
             )
             if not more:
@@ -129,7 +129,7 @@ class Search:
         return None
 
     def _confirm(self, found: Found) -> bool:
-        if not (self.bench.prepare(found.before) and self.bench.prepare(found.after)):
+        if not (self.trials.prepare(found.before) and self.trials.prepare(found.after)):
             return False
         self.tell("confirming on fresh trials")
         confirmed = self.compare(CONFIRM, found.before, found.after)[0] is found.verdict

@@ -9,8 +9,8 @@ from typing import Protocol
 import numpy as np
 
 from fabdiff.analysis.gates import signed_logs
-from fabdiff.analysis.metrics.metric import Metric
 from fabdiff.commands.hunt.judging import times_worse
+from fabdiff.model.metrics import Metric
 from fabdiff.stats.betting import Bets, Floats, noise
 from fabdiff.stats.verdicts import RUN_ALPHA, Pairs, Rule, Verdict, judge
 

@@ -7,9 +7,9 @@ import msgspec
 
 from fabdiff.base.errors import UsageError
 from fabdiff.commands.bisect.revisions import GitHistory, Line, line_of_names
+from fabdiff.model.version import Version
 from fabdiff.versions import builds, sources
 from fabdiff.versions.git import open_repository
-from fabdiff.versions.registry import Version
 
 
 class Subject(Protocol):

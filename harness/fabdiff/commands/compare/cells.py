@@ -2,15 +2,15 @@
 
 from collections.abc import Iterator
 
-from fabdiff.analysis.metrics import METRICS
 from fabdiff.analysis.result import SUSPECT, BusLoad, Calibration, CellResult, Floor, MetricResult
 from fabdiff.base.units import format_change, format_number, format_rough_time
+from fabdiff.model.metrics import COMMON_METRICS
+from fabdiff.model.version import RAW
 from fabdiff.report.document import Block, Output, Paragraph
 from fabdiff.stats.verdicts import Verdict
-from fabdiff.versions.registry import RAW
 
 FIGURE_COLUMNS = range(1, 6)
-_OWN_FIGURES = {name for name, metric in METRICS.items() if metric.workload}
+_MOST_FILES = 4
 _ALSO_SHOWN = (
     "inline_share",
     "rnr_naks",
@@ -20,7 +20,6 @@ _ALSO_SHOWN = (
     "pcie_model_payload_reads_per_msg",
     "neighbour_",
     "alongside_",
-    "event:",
 )
 
 
@@ -75,9 +74,11 @@ def _open_question(cell: CellResult) -> str | None:
 
 
 def shown(cell: CellResult) -> dict[str, MetricResult]:
-    """The gates, and then the device's figures and the user's own, which get no verdict here."""
+    """Pick the gates, and then the device's, the workload's and the user's own figures."""
     measured = {name: metric for name, metric in cell.metrics.items() if metric.pairs}
-    extra = [name for name in measured if name.startswith(_ALSO_SHOWN) or name in _OWN_FIGURES]
+    extra = [
+        name for name in measured if name.startswith(_ALSO_SHOWN) or name not in COMMON_METRICS
+    ]
     if "pcie_bytes_per_msg" not in measured:
         # The model's figure without headers is there to stand beside the measured one.
         extra = [name for name in extra if name != "pcie_model_data_bytes_per_msg"]
@@ -118,6 +119,8 @@ def remarks(cell: CellResult) -> Iterator[Block]:
         yield Paragraph(cell.reason)
     if cell.output:
         yield Output(cell.output)
+    if cell.files:
+        yield Paragraph(", ".join(cell.files[:_MOST_FILES]), "kept in the run's directory")
     for name, gate in cell.gates().items():
         if not gate.pairs and not cell.reason:
             yield Paragraph(f"{name}{' was not measured' * gate.missing}: {gate.reason}")

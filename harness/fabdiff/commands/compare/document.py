@@ -3,39 +3,19 @@
 import functools
 from collections.abc import Iterator
 
-import msgspec
-
-from fabdiff.analysis.notes import describe_side
 from fabdiff.analysis.result import NOT_MEASURED, PARTLY_MEASURED, CellResult, Result
 from fabdiff.analysis.samples import RunSamples
-from fabdiff.base.units import format_change, format_number, plural
+from fabdiff.base.text import plural
+from fabdiff.base.units import format_change, format_number
 from fabdiff.commands.compare import cells, text
-from fabdiff.model.cells import Cell
-from fabdiff.model.flags import as_flags
-from fabdiff.model.hosts import Host
-from fabdiff.model.run import Header, Side, judged
-from fabdiff.model.settings import LIMITS, Settings
+from fabdiff.model.run import Header, judged
 from fabdiff.report.document import Block, Commands, Document, Entry, Paragraph, Section, Table
+from fabdiff.report.sections import public_name, reproduction, set_up
 from fabdiff.stats.verdicts import Verdict
-from fabdiff.versions.registry import Version
 
 _NEWS = (Verdict.WORSE, Verdict.FAILED, Verdict.BETTER)
 _LONGEST_COLUMN_NAME = 10
 _MOST_ROUNDS = 100
-
-
-def _side(header: Header, label: str) -> Side:
-    return next(side for side in header.sides if side.label == label)
-
-
-def public_name(header: Header, label: str) -> str:
-    """A maintainer knows releases, and not what the user called them."""
-    side = _side(header, label)
-    releases = [header.versions[one.client].version.release for one in header.sides]
-    release = header.versions[side.client].version.release
-    if side.client != side.server or release in label:
-        return label
-    return release if releases.count(release) == 1 else f"{label} ({release})"
 
 
 def _headline(cell: CellResult) -> str:
@@ -99,10 +79,10 @@ def _trials(run: RunSamples, cell: CellResult) -> Iterator[Block]:
         yield Paragraph(f"The first {_MOST_ROUNDS} of {len(rounds):,} rounds.")
 
 
-def _syscalls(cell: CellResult) -> Iterator[Block]:
+def _syscalls(run: RunSamples, cell: CellResult) -> Iterator[Block]:
     calls = sorted(cell.syscalls.items(), key=lambda item: -max(item[1].values()))
     rows = [[name, format_number(n["base"]), format_number(n["new"])] for name, n in calls]
-    per = "message" if Cell(cell.cell).workload.speed else "second"
+    per = "message" if run.cells[cell.id].workload.speed else "second"
     if rows:
         yield Table([[f"mean calls per {per}", *_column_names(cell)], *rows], (1, 2))
 
@@ -111,7 +91,7 @@ def _details(run: RunSamples, cell: CellResult) -> list[Section]:
     shown = cells.shown(cell)
     others = [name for name, metric in cell.metrics.items() if metric.pairs and name not in shown]
     return [
-        Section("Syscalls", list(_syscalls(cell))),
+        Section("Syscalls", list(_syscalls(run, cell))),
         Section("Other metrics", _figures(cell, others)),
         Section("Trials", list(_trials(run, cell))),
     ]
@@ -147,65 +127,6 @@ def _torn_trial() -> Entry:
     )
 
 
-def machines(hosts: list[Host]) -> list[Block]:
-    return [Paragraph(text.describe_host(host), "on") for host in hosts]
-
-
-def set_up(header: Header) -> Section:
-    blocks: list[Block] = []
-    for side in header.sides:
-        setup = header.versions[side.client]
-        facts = [describe_side(header, side)]
-        if setup.version.source.startswith("git:") and setup.version.origin:
-            facts.append(f"commit {setup.version.origin[:12]}")
-        if not setup.version.is_raw:
-            facts.append(f"sha256 {setup.version.sha256[:12]}")
-        if setup.libibverbs and any(cell.uses_verbs for cell in header.matrix()):
-            facts.append(setup.libibverbs.rpartition("/")[2])
-        blocks.append(Paragraph(", ".join(facts), side.label))
-    compilers = ", ".join(dict.fromkeys(setup.compiler for setup in header.versions.values()))
-    made = f"fabdiff {header.fabdiff} and {compilers}, on {header.created[:10]}"
-    return Section("Set-up", [*blocks, *machines(header.all_hosts()), Paragraph(made, "with")])
-
-
-def _adding(version: Version) -> list[str]:
-    source = version.source
-    if source.startswith("git:") and version.origin:
-        source = f"{source.rpartition('@')[0] or source}@{version.origin}"
-    return [
-        *("fabdiff", "versions", "add", version.name, source),
-        *([f"--build={version.build}"] if version.build else []),
-        *(f"--env={name}={value}" for name, value in version.env.items()),
-        *([f"--api={version.api}"] if version.api else []),
-        *(["--own-rdma-core"] if version.own_rdma_core else []),
-    ]
-
-
-def reproduction(
-    header: Header, labels: list[str], cell: Cell, gate: str | None, *flags: str
-) -> Commands:
-    """For one cell, with no need of the user's config."""
-    sides = [_side(header, label) for label in labels]
-    used = dict.fromkeys(name for side in sides for name in (side.client, side.server))
-    versions = [header.versions[name].version for name in used]
-    settings = msgspec.structs.replace(header.config, on=header.on, gates=[gate] if gate else [])
-    if header.mode == "hunt":  # A config may have set these, which hunt has no flags for.
-        settings = msgspec.structs.replace(
-            settings, margin=Settings().margin, alongside_better="less"
-        )
-    return Commands(
-        [
-            *(_adding(version) for version in versions if not version.is_raw),
-            [
-                *("fabdiff", header.mode),
-                *(s.client if s.client == s.server else f"{s.client}:{s.server}" for s in sides),
-                *as_flags(settings, cell, without=LIMITS),
-                *flags,
-            ],
-        ]
-    )
-
-
 def document(run: RunSamples, result: Result) -> Document:
     header, ranked = run.header, sorted(result.cells, key=CellResult.rank)
     worst = ranked[0]
@@ -213,7 +134,9 @@ def document(run: RunSamples, result: Result) -> Document:
         "A change is called only if it is past the margin, with at most a 1% chance of a false "
         "alarm in the whole run. Figures are medians over fresh starts, which ran in pairs."
     )
-    repeat = reproduction(header, [worst.base, worst.new], Cell(worst.cell), worst.telling_gate())
+    repeat = reproduction(
+        header, [worst.base, worst.new], run.cells[worst.id], worst.telling_gate()
+    )
     sections = [
         Section("Notes", text.run_remarks(result)),
         set_up(header),

@@ -3,12 +3,11 @@
 from contextlib import ExitStack
 from pathlib import Path
 
-from fabdiff.analysis import summary
 from fabdiff.analysis.gates import Judge
 from fabdiff.analysis.judging import judge_cell
 from fabdiff.analysis.result import CellResult
 from fabdiff.base.errors import FabdiffError, UsageError, unknown
-from fabdiff.commands.report import stored
+from fabdiff.commands.compare.stored import conclude
 from fabdiff.model.axes import parse_axis
 from fabdiff.model.cells import Cell
 from fabdiff.model.run import judged
@@ -49,7 +48,9 @@ class OnDemandRun:
                 self.wanted - self._measured | {cell.id}
             )
             self._measured.add(cell.id)
-            measure_cells(session, [cell], until=session.elapsed() + share, budget=share)
+            measure_cells(
+                session, [session.run.cells[cell.id]], until=session.elapsed() + share, budget=share
+            )
         return session
 
     def judge(self, cell: Cell, new: str) -> CellResult:
@@ -60,9 +61,7 @@ class OnDemandRun:
         except FabdiffError as error:
             self._error = error
             raise
-        return judge_cell(
-            run, Judge(run), cell, next(s for s in run.header.sides if s.label == new)
-        )
+        return judge_cell(run, Judge(run), run.cells[cell.id], run.header.side(new))
 
     def cell(self, new: str | None = None, **axes: object) -> CellResult:
         """The result of the one cell with these values, for a version or else the first new one."""
@@ -80,6 +79,4 @@ class OnDemandRun:
     def close(self) -> None:
         self._stack.close()
         if self._session:
-            whole = stored.Comparison(self.out, self._session.run)
-            summary.save(self.out, whole.run.header, whole.result)
-            gnuplot.draw_in_run(whole.charts(), self.out)
+            gnuplot.draw_in_run(conclude(self.out, self._session.run).charts(), self.out)

@@ -1,11 +1,11 @@
-"""The verdict table."""
+"""A comparison as its verdict table, and as CSV."""
 
 from itertools import groupby
 
 from fabdiff.analysis.judging import NO_TRIALS
-from fabdiff.analysis.result import STANDINGS, CellResult, Result
-from fabdiff.base.columns import align
-from fabdiff.base.units import format_rough_time, plural
+from fabdiff.analysis.result import STANDINGS, CellResult, MetricResult, Result
+from fabdiff.base.text import align, plural
+from fabdiff.base.units import format_rough_time
 from fabdiff.commands.compare.cells import (
     FIGURE_COLUMNS,
     heading_row,
@@ -14,21 +14,11 @@ from fabdiff.commands.compare.cells import (
     shown,
     was_not_reached,
 )
-from fabdiff.model.hosts import Host
+from fabdiff.model.catalogue import FIRST_AXES
+from fabdiff.report.csv import write_rows
 from fabdiff.report.document import Paragraph
 from fabdiff.report.layout import block_lines, one_line, paragraph
-
-
-def describe_host(host: Host) -> str:
-    facts = [host.cpu, host.kernel and f"Linux {host.kernel}"]
-    facts += [f"{role} on CPU {cpus}" for role, cpus in host.peer_cpus.items()]
-    for nic in {(nic.device, nic.port): nic for nic in host.peer_nics.values()}.values():
-        details = [nic.link_layer, nic.rate, nic.mtu and f"MTU {nic.mtu}"]
-        details += [nic.firmware and f"firmware {nic.firmware}"]
-        link = nic.card.link if nic.card else None
-        details += [f"PCIe {link.gigatransfers:g} GT/s x{link.width}"] if link else []
-        facts.append(f"{nic.device} port {nic.port} ({', '.join(map(str, filter(None, details)))})")
-    return f"{host.name}: {', '.join(filter(None, facts))}"
+from fabdiff.report.sections import preamble
 
 
 def comparison(cells: list[CellResult]) -> list[str]:
@@ -54,13 +44,6 @@ def summary(result: Result) -> str:
     return f"{counts}; {took}{unread}."
 
 
-def preamble(versions: dict[str, str], hosts: list[Host]) -> list[str]:
-    lines = [
-        line for name, what in versions.items() for line in paragraph(what, f"{one_line(name)}: ")
-    ]
-    return lines + [line for host in hosts for line in paragraph(describe_host(host), "on ")]
-
-
 def _unreached(result: Result) -> list[str]:
     """Said once for the run, since it may be true of hundreds of cells."""
     count = sum(map(was_not_reached, result.cells))
@@ -82,3 +65,19 @@ def render(result: Result) -> str:
     lines.append("")
     lines += [line for one in run_remarks(result) for line in paragraph(one.text, f"{one.lead}: ")]
     return "\n".join([*lines, summary(result), ""])
+
+
+def render_csv(result: Result) -> str:
+    """Write a row for each cell, version and metric. Released columns keep their places."""
+    fields = [field for field in MetricResult.__struct_fields__ if field != "calibration"]
+    axes = dict.fromkeys(axis for cell in result.cells for axis in cell.cell)
+    later_axes = [axis for axis in axes if axis not in FIRST_AXES]
+    names = ["base_version", "new_version", "cell_verdict", "metric"]
+    rows: list[list[object]] = [[*FIRST_AXES, *names, *fields, *later_axes]]
+    for cell in result.cells:
+        start = [*map(cell.cell.get, FIRST_AXES), cell.base, cell.new, cell.verdict]
+        rows += [
+            [*start, name, *(getattr(metric, f) for f in fields), *map(cell.cell.get, later_axes)]
+            for name, metric in cell.metrics.items()
+        ]
+    return write_rows(rows)

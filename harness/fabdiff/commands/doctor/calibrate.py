@@ -3,16 +3,16 @@
 from collections.abc import Iterator
 from contextlib import closing
 
-import msgspec
-
 from fabdiff.analysis import pcie_measured
-from fabdiff.analysis.counts import NotMeasuredError, Reading
+from fabdiff.analysis.counts import TrialCounts
+from fabdiff.base.errors import NotMeasuredError
 from fabdiff.commands.doctor.result import Finding, not_measured
-from fabdiff.drivers.native.trials import Job, run_trials
+from fabdiff.drivers.driver import Job
+from fabdiff.drivers.native.driver import NativeTestbed
 from fabdiff.model.cells import Cell
 from fabdiff.model.run import Side
+from fabdiff.model.trial import ROLES
 from fabdiff.nodes.hardware.uncore import find_uncore
-from fabdiff.nodes.placement import ROLES
 from fabdiff.nodes.testbed import Testbed
 
 CHECK = "pcie counters"
@@ -23,10 +23,10 @@ _TOLERANCE = 0.1
 _EXPECTED = {"client": ("device_read_bytes", "read"), "server": ("device_write_bytes", "write")}
 
 
-def seen_share(reading: Reading, role: str) -> float:
+def seen_share(counts: TrialCounts, role: str) -> float:
     """Counted bytes over moved bytes. The client's NIC reads them, and the server's writes them."""
-    totals = pcie_measured.by_role(reading, _EXPECTED[role][:1])
-    moved = reading.client.bytes + reading.server.bytes
+    totals = pcie_measured.by_rank(counts, _EXPECTED[role][:1])
+    moved = counts.client.bytes + counts.server.bytes
     if not moved:
         raise NotMeasuredError("no payload was moved")
     # Two peers behind one root port share the client's counters.
@@ -50,35 +50,33 @@ def judge(role: str, shares: dict[str | None, float]) -> Finding:
 def _choices(testbed: Testbed) -> list[str | None]:
     """Where the kernel does not map cards to PMUs, every PMU is tried in turn."""
     searched: list[str | None] = []
-    for station in testbed.stations.values():
-        uncore, card = find_uncore(station.tree), station.nic and station.nic.card
+    for placement in testbed.placements.values():
+        uncore, card = find_uncore(placement.sysfs), placement.nic and placement.nic.card
         if card and not uncore.is_mapped(card) and not testbed.settings.pcie_pmu:
             searched += [name for name in uncore.candidates() if name not in searched]
     return searched or [None]
 
 
-def _move_bytes(testbed: Testbed, cell: Cell, version: str) -> Reading:
-    job = Job(cell, Side(version, version, version), "timing", 0)
-    with closing(run_trials(testbed, [job])) as trials:
-        (trial,) = trials
+def _move_bytes(driven: NativeTestbed, cell: Cell, version: str) -> TrialCounts:
+    seconds = driven.testbed.settings.duration or _SECONDS
+    job = Job(cell, Side(version, version, version), "timing", 0, seconds)
+    with closing(driven.run([job])) as all_finished:
+        (trial,) = (finished.trial for finished in all_finished)
     if trial.status != "ok" or not trial.client or not trial.server:
         raise NotMeasuredError(f"the traffic did not run: {trial.reason}")
-    return Reading(cell, trial.client, trial.server, testbed.hosts())
+    return TrialCounts(cell, [trial.client, trial.server], driven.hosts())
 
 
-def calibrate(testbed: Testbed, version: str, provider: str) -> Iterator[Finding]:
-    cell, settings = Cell(_TRAFFIC | {"provider": provider}), testbed.settings
+def calibrate(driven: NativeTestbed, version: str, provider: str) -> Iterator[Finding]:
+    cell, testbed = Cell(_TRAFFIC | {"provider": provider}), driven.testbed
+    settings = testbed.settings
     shares: dict[str, dict[str | None, float]] = {role: {} for role in ROLES}
     try:
         for choice in _choices(testbed):
-            changes = {
-                "pcie_pmu": choice or settings.pcie_pmu,
-                "duration": settings.duration or _SECONDS,
-            }
-            testbed.configure(msgspec.structs.replace(settings, **changes))
-            reading = _move_bytes(testbed, cell, version)
+            testbed.configure(settings.replace(pcie_pmu=choice or settings.pcie_pmu))
+            counts = _move_bytes(driven, cell, version)
             for role in ROLES:
-                shares[role][choice] = seen_share(reading, role)
+                shares[role][choice] = seen_share(counts, role)
     except NotMeasuredError as gap:
         yield not_measured(CHECK, str(gap))
         return

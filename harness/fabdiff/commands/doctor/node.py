@@ -8,8 +8,8 @@ from fabdiff.base.units import format_size
 from fabdiff.commands.doctor.result import Finding, not_measured
 from fabdiff.nodes.hardware import cpus, nic
 from fabdiff.nodes.hardware.perf_events import PMUS, has_core_pmu
-from fabdiff.nodes.hardware.sysfs import Tree
-from fabdiff.nodes.placement import Station
+from fabdiff.nodes.hardware.sysfs import SysfsSnapshot
+from fabdiff.nodes.placement import Placement
 
 _LIMITS = "/proc/self/limits"
 _PARANOID = "/proc/sys/kernel/perf_event_paranoid"
@@ -23,19 +23,19 @@ _ENOUGH_DESCRIPTORS = 1024
 _IPC_LOCK, _SYS_ADMIN, _PERFMON = 14, 21, 38
 
 
-def _soft_limit(tree: Tree, name: str) -> int | None:
+def _soft_limit(sysfs: SysfsSnapshot, name: str) -> int | None:
     """None for unlimited."""
-    found = re.search(rf"^Max {name}\s+(\d+)", tree.text(_LIMITS) or "", re.MULTILINE)
+    found = re.search(rf"^Max {name}\s+(\d+)", sysfs.text(_LIMITS) or "", re.MULTILINE)
     return int(found[1]) if found else None
 
 
-def _has(tree: Tree, capability: int) -> bool:
-    found = re.search(r"CapEff:\s*([0-9a-f]+)", tree.text("/proc/self/status") or "")
+def _has(sysfs: SysfsSnapshot, capability: int) -> bool:
+    found = re.search(r"CapEff:\s*([0-9a-f]+)", sysfs.text("/proc/self/status") or "")
     return bool(found and int(found[1], 16) >> capability & 1)
 
 
-def _devices(tree: Tree, *, needed: bool) -> Finding:
-    ports = nic.all_ports(tree)
+def _devices(sysfs: SysfsSnapshot, *, needed: bool) -> Finding:
+    ports = nic.all_ports(sysfs)
     if not ports:
         fix = "use a node with a NIC and its driver loaded, or --on lab" if needed else None
         return Finding("devices", not needed, "there is no RDMA device", fix)
@@ -52,8 +52,8 @@ def _devices(tree: Tree, *, needed: bool) -> Finding:
     )
 
 
-def _address(station: Station) -> Iterator[Finding]:
-    if not (port := station.nic):
+def _address(placement: Placement) -> Iterator[Finding]:
+    if not (port := placement.nic):
         return
     text = f"{port.device}: GID {port.gid or 'none'}, interface {port.interface or 'none'}"
     # On RoCE a link-local GID alone means that the interface has no IP address.
@@ -69,28 +69,28 @@ def _address(station: Station) -> Iterator[Finding]:
         yield Finding("GID", True, text)
 
 
-def _locked_memory(station: Station, tree: Tree) -> Finding:
-    limit = None if _has(tree, _IPC_LOCK) else _soft_limit(tree, "locked memory")
+def _locked_memory(placement: Placement, sysfs: SysfsSnapshot) -> Finding:
+    limit = None if _has(sysfs, _IPC_LOCK) else _soft_limit(sysfs, "locked memory")
     text = f"peers may lock {'any amount' if limit is None else format_size(limit)}"
-    if limit is None or limit >= _ENOUGH_LOCKED_BYTES or not station.nic:
+    if limit is None or limit >= _ENOUGH_LOCKED_BYTES or not placement.nic:
         return Finding("locked memory", True, text)
     fix = "set memlock to unlimited in limits.conf; under Slurm, in slurmd's LimitMEMLOCK too"
     return Finding("locked memory", False, text, fix)
 
 
-def _descriptors(tree: Tree) -> Finding:
-    limit = _soft_limit(tree, "open files")
+def _descriptors(sysfs: SysfsSnapshot) -> Finding:
+    limit = _soft_limit(sysfs, "open files")
     enough = limit is None or limit >= _ENOUGH_DESCRIPTORS
     fix = None if enough else f"raise `ulimit -n` to {_ENOUGH_DESCRIPTORS} or more"
     return Finding("descriptors", enough, f"peers may open {limit or 'any number'}", fix)
 
 
-def _counters(tree: Tree) -> Finding:
-    level = int(tree.text(_PARANOID) or 3)
-    has_pcie = tree.glob(f"{PMUS}/uncore_iio*/type") or tree.glob(f"{PMUS}/amd_df/type")
-    lacking = ["core"] * (not has_core_pmu(tree)) + ["PCIe"] * (not has_pcie)
+def _counters(sysfs: SysfsSnapshot) -> Finding:
+    level = int(sysfs.text(_PARANOID) or 3)
+    has_pcie = sysfs.glob(f"{PMUS}/uncore_iio*/type") or sysfs.glob(f"{PMUS}/amd_df/type")
+    lacking = ["core"] * (not has_core_pmu(sysfs)) + ["PCIe"] * (not has_pcie)
     facts = [f"this node has no {' or '.join(lacking)} PMU"] if lacking else []
-    if _has(tree, _SYS_ADMIN) or (_has(tree, _PERFMON) and level <= 2) or level <= 0:
+    if _has(sysfs, _SYS_ADMIN) or (_has(sysfs, _PERFMON) and level <= 2) or level <= 0:
         facts.append("you may count what it has" if lacking else "all perf events are allowed")
     elif has_pcie:
         facts.append(f"kernel.perf_event_paranoid is {level}, which forbids the PCIe counters")
@@ -100,17 +100,17 @@ def _counters(tree: Tree) -> Finding:
     return Finding("counters", True, "; ".join(facts))
 
 
-def _ticks(tree: Tree, cpu: int) -> tuple[int, int]:
+def _ticks(sysfs: SysfsSnapshot, cpu: int) -> tuple[int, int]:
     """A CPU's idle time and its total, from the columns user to steal of proc(5)."""
-    found = re.search(rf"^cpu{cpu}((?: \d+){{8}})", tree.text(_STAT) or "", re.MULTILINE)
+    found = re.search(rf"^cpu{cpu}((?: \d+){{8}})", sysfs.text(_STAT) or "", re.MULTILINE)
     columns = [int(word) for word in found[1].split()] if found else []
     return sum(columns[3:5]), sum(columns)
 
 
-def _load(stations: list[Station], before: Tree) -> Finding:
+def _load(placements: list[Placement], before: SysfsSnapshot) -> Finding:
     time.sleep(_LOAD_SAMPLE_SECONDS)
-    after, busy = stations[0].node.read_tree([_STAT]), {}
-    for cpu in sorted({cpu for station in stations for cpu in station.cpus}):
+    after, busy = placements[0].node.read_files([_STAT]), {}
+    for cpu in sorted({cpu for placement in placements for cpu in placement.cpus}):
         (idle_before, all_before), (idle, total) = _ticks(before, cpu), _ticks(after, cpu)
         if total <= all_before:
             return not_measured("load", f"{_STAT} does not count CPU {cpu}; watch it with top")
@@ -121,8 +121,8 @@ def _load(stations: list[Station], before: Tree) -> Finding:
     return Finding("load", False, text, "stop the other work, or choose idle CPUs with --cpus")
 
 
-def _governor(station: Station) -> Finding:
-    governor = station.host().governor
+def _governor(placement: Placement) -> Finding:
+    governor = placement.host().governor
     if governor in (None, "performance"):
         return Finding(
             "governor", True, governor or "the kernel does not scale this CPU's frequency"
@@ -132,10 +132,10 @@ def _governor(station: Station) -> Finding:
     )
 
 
-def _placement(station: Station) -> Finding:
-    near, check = nic.near_cpus(station.tree, station.nic), "placement"
-    text = f"the {station.role} runs on CPU {cpus.format_list(station.cpus)}"
-    if near and not set(station.cpus) <= set(near):
+def _placement(placement: Placement) -> Finding:
+    near, check = nic.near_cpus(placement.sysfs, placement.nic), "placement"
+    text = f"the {placement.rank} runs on CPU {cpus.format_list(placement.cpus)}"
+    if near and not set(placement.cpus) <= set(near):
         return Finding(
             check,
             False,
@@ -145,16 +145,21 @@ def _placement(station: Station) -> Finding:
     return Finding(check, True, f"{text}, near the NIC" if near else text)
 
 
-def check_node(stations: list[Station], *, needs_rdma: bool) -> Iterator[Finding]:
-    """`stations` are the one or two peers on this node."""
-    first = stations[0]
-    tree = first.tree | first.node.read_tree(PATTERNS)
-    yield _devices(tree, needed=needs_rdma)
+def check_node(placements: list[Placement], *, needs_rdma: bool) -> Iterator[Finding]:
+    """`placements` are the one or two peers on this node."""
+    first = placements[0]
+    sysfs = first.sysfs | first.node.read_files(PATTERNS)
+    yield _devices(sysfs, needed=needs_rdma)
     yield from _address(first)
-    yield from (_locked_memory(first, tree), _descriptors(tree), _counters(tree), _governor(first))
-    yield _load(stations, tree)
-    yield from map(_placement, stations)
-    if len(stations) == 2 and stations[0].cpus == stations[1].cpus:
+    yield from (
+        _locked_memory(first, sysfs),
+        _descriptors(sysfs),
+        _counters(sysfs),
+        _governor(first),
+    )
+    yield _load(placements, sysfs)
+    yield from map(_placement, placements)
+    if len(placements) == 2 and placements[0].cpus == placements[1].cpus:
         yield Finding(
             "placement", False, "both peers share one CPU", "allow two CPUs, or use two nodes"
         )

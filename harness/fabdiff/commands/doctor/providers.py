@@ -1,53 +1,42 @@
-"""What each version's real fi_getinfo says on a node."""
+"""What each version's real fi_getinfo says on a node, and whether PAPI can count there."""
 
 from collections.abc import Iterator
 
-import msgspec
-
-from fabdiff.base.errors import UsageError, last_lines, unknown
+from fabdiff.base.errors import UsageError, unknown
+from fabdiff.base.text import last_lines
 from fabdiff.commands.doctor.hints_file import Hints
-from fabdiff.commands.doctor.result import Finding
+from fabdiff.commands.doctor.result import Finding, not_measured
 from fabdiff.drivers.native.deploy import Deployment
-from fabdiff.nodes.placement import Station
+from fabdiff.drivers.native.messages import GetinfoAnswer, PapiAnswer
+from fabdiff.model.trial import RankRecord
+from fabdiff.nodes.placement import Placement
 
 _EXIT_USAGE = 2
 
 
-class _Answer(msgspec.Struct):
-    """What `fabdiff-bench --getinfo` prints."""
-
-    providers: list[str]
-    error: str | None
-    lost_caps: str | None
-    cure: str | None
-    provider_is_missing: int
-    ignored: list[str]
-    fields: list[str]
-
-
-def _ask(station: Station, deployment: Deployment, hints: Hints) -> _Answer | str:
-    """The answer, or else why there is none."""
+def _ask(deployment: Deployment, hints: Hints) -> GetinfoAnswer | str:
+    """Give the answer, or else why there is none."""
     options = [f"--hint={name}={value}" for name, value in hints.fields.items()]
     options += [f"--api={hints.api}"] if hints.api else []
-    process = station.node.run([*deployment.argv, "--getinfo", *options], deployment.env)
-    if line := process.line_starting('{"providers"'):
-        answer = msgspec.json.decode(line, type=_Answer)
+    messages = deployment.ask("--getinfo", *options)
+    if answer := messages.latest(GetinfoAnswer):
         if answer.ignored and not hints.pasted:
             known = ["api", "node", "service", "flags", *answer.fields]
             raise UsageError(
                 f"--hints: {unknown('field', answer.ignored[0].partition('=')[0], known)}"
             )
         return answer
-    words = (
-        last_lines(process.errors, 2).replace("fabdiff-bench: ", "").removesuffix(" (see --help)")
-    )
-    if process.returncode == _EXIT_USAGE and "this libfabric has no value" not in words:
-        raise UsageError(f"--hints: {words}.")
-    return words or f"fi_getinfo ended with status {process.returncode}"
+    process, error = messages.process, messages.latest(RankRecord)
+    if not error or not error.reason:
+        return last_lines(process.errors, 2) or f"fi_getinfo ended with status {process.returncode}"
+    # A name that only this release lacks is a finding, and no mistake of the user's.
+    if process.returncode == _EXIT_USAGE and error.failure != "unknown_name":
+        raise UsageError(f"--hints: {error.reason}.")
+    return error.reason
 
 
-def _missing_provider(check: str, station: Station, provider: str, offered: str) -> Finding:
-    if provider.startswith("verbs") and not station.nic:
+def _missing_provider(check: str, placement: Placement, provider: str, offered: str) -> Finding:
+    if provider.startswith("verbs") and not placement.nic:
         text = f"there is no {provider}, because this node has no active RDMA device"
         return Finding(
             check, False, text, "use a node with a NIC and its driver loaded, or --on lab"
@@ -58,33 +47,33 @@ def _missing_provider(check: str, station: Station, provider: str, offered: str)
     )
 
 
-def _offered(answer: _Answer) -> str:
+def _offered(answer: GetinfoAnswer) -> str:
     return ", ".join(sorted(set(answer.providers))) or "none"
 
 
 def check_providers(
-    station: Station, name: str, deployment: Deployment, wanted: list[str]
+    placement: Placement, name: str, deployment: Deployment, wanted: list[str]
 ) -> Iterator[Finding]:
-    check, answer = f"providers of {name}", _ask(station, deployment, Hints({}))
+    check, answer = f"providers of {name}", _ask(deployment, Hints({}))
     if isinstance(answer, str):
         yield Finding(check, False, answer, "run it with --env FI_LOG_LEVEL=info to see more")
         return
     offered = {provider.lower() for provider in answer.providers}
     missing = [provider for provider in wanted if provider not in offered]
     yield from (
-        _missing_provider(check, station, provider, _offered(answer)) for provider in missing
+        _missing_provider(check, placement, provider, _offered(answer)) for provider in missing
     )
     if not missing:
         yield Finding(check, True, _offered(answer))
 
 
-def check_hints(station: Station, name: str, deployment: Deployment, hints: Hints) -> Finding:
-    check, answer = f"hints on {name}", _ask(station, deployment, hints)
+def check_hints(placement: Placement, name: str, deployment: Deployment, hints: Hints) -> Finding:
+    check, answer = f"hints on {name}", _ask(deployment, hints)
     if isinstance(answer, str):
         return Finding(check, False, answer, "check the spelling, and that this release has it")
     wanted = hints.fields.get("fabric_attr.prov_name", "")
     if answer.provider_is_missing and wanted.lower() not in map(str.lower, answer.providers):
-        return _missing_provider(check, station, wanted, _offered(answer))
+        return _missing_provider(check, placement, wanted, _offered(answer))
     fix = answer.cure or "no change to the hints helps; add --env FI_LOG_LEVEL=info and run fi_info"
     if answer.error:
         return Finding(check, False, f"fi_getinfo fails: {answer.error}", fix)
@@ -93,3 +82,14 @@ def check_hints(station: Station, name: str, deployment: Deployment, hints: Hint
             check, False, f"fi_getinfo succeeds, but its answer lacks {answer.lost_caps}", fix
         )
     return Finding(check, True, "fi_getinfo succeeds, with every capability that was asked for")
+
+
+def check_papi(deployment: Deployment) -> Finding:
+    """A PAPI that cannot count is no problem, since every default event also has a perf name."""
+    messages = deployment.ask("--check-papi")
+    if not (answer := messages.latest(PapiAnswer)):
+        status = messages.process.returncode
+        return not_measured("PAPI", f"loading it ended with status {status}; check FABDIFF_PAPI")
+    problem = answer.papi_problem
+    text = f"perf stands in where it can, because {problem}" if problem else "it can count events"
+    return Finding("PAPI", True, text)

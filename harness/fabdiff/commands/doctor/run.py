@@ -4,31 +4,54 @@ from collections.abc import Iterator, Sequence
 
 import msgspec
 
-from fabdiff.commands.doctor import node, papi, providers
+from fabdiff.commands.doctor import calibrate, node, providers
 from fabdiff.commands.doctor.hints_file import Hints
-from fabdiff.commands.doctor.result import Finding
-from fabdiff.nodes.placement import Station
-from fabdiff.nodes.testbed import Testbed
+from fabdiff.commands.doctor.result import Diagnosis, Finding
+from fabdiff.drivers.driver import TestbedRequest
+from fabdiff.drivers.native.driver import NativeTestbed, open_native
+from fabdiff.model.settings import Settings
+from fabdiff.model.version import Version
+from fabdiff.nodes.launchers import find_launcher
+from fabdiff.nodes.placement import Placement
 
 
 def _on_node(
-    testbed: Testbed, stations: list[Station], versions: Sequence[str], hints: Hints | None
+    driven: NativeTestbed, placements: list[Placement], versions: Sequence[str], hints: Hints | None
 ) -> Iterator[Finding]:
-    wanted = [str(provider) for provider in testbed.settings.axes.get("provider", [])]
+    wanted = [str(provider) for provider in driven.testbed.settings.axes.get("provider", [])]
     if hints is None:
-        yield from node.check_node(stations, needs_rdma=any(p.startswith("verbs") for p in wanted))
-        yield papi.check_papi(stations[0], testbed.deployment(stations[0].role, versions[0]))
+        yield from node.check_node(
+            placements, needs_rdma=any(p.startswith("verbs") for p in wanted)
+        )
+        yield providers.check_papi(driven.deployment(placements[0].rank, versions[0]))
     for name in versions:
-        deployment = testbed.deployment(stations[0].role, name)
+        deployment = driven.deployment(placements[0].rank, name)
         if hints is None:
-            yield from providers.check_providers(stations[0], name, deployment, wanted)
+            yield from providers.check_providers(placements[0], name, deployment, wanted)
         else:
-            yield providers.check_hints(stations[0], name, deployment, hints)
+            yield providers.check_hints(placements[0], name, deployment, hints)
 
 
-def examine(testbed: Testbed, versions: Sequence[str], hints: Hints | None) -> Iterator[Finding]:
+def examine(
+    driven: NativeTestbed, versions: Sequence[str], hints: Hints | None
+) -> Iterator[Finding]:
     """With hints, those alone are checked."""
-    for one in testbed.nodes:
-        stations = [station for station in testbed.stations.values() if station.node is one]
-        for finding in _on_node(testbed, stations, versions, hints):
+    for one in driven.testbed.nodes:
+        placements = [
+            placement for placement in driven.testbed.placements.values() if placement.node is one
+        ]
+        for finding in _on_node(driven, placements, versions, hints):
             yield msgspec.structs.replace(finding, node=one.name)
+
+
+def run_doctor(
+    settings: Settings, versions: Sequence[Version], hints: Hints | None, *, calibrating: bool
+) -> Diagnosis:
+    request = TestbedRequest(find_launcher(settings), settings, versions)
+    with open_native(request) as ((driven,), _):
+        if calibrating:
+            provider = str(settings.axes.get("provider", ["verbs"])[0])
+            findings = calibrate.calibrate(driven, versions[0].name, provider)
+        else:
+            findings = examine(driven, [version.name for version in versions], hints)
+        return Diagnosis(findings=list(findings))

@@ -5,8 +5,8 @@ import math
 import statistics
 from collections.abc import Iterator
 
-from fabdiff.base.errors import printable
-from fabdiff.base.units import format_change, plural
+from fabdiff.base.text import plural, printable
+from fabdiff.base.units import format_change
 from fabdiff.commands.history.result import Effect, Event, HistoryResult
 from fabdiff.report.csv import write_rows
 from fabdiff.report.document import Block, Commands, Document, Entry, Paragraph, Section, Table
@@ -14,6 +14,8 @@ from fabdiff.report.layout import block_lines, paragraph
 from fabdiff.stats.verdicts import Verdict
 
 _MOST_LISTED = 8
+_CAUSES = {"machine": "The machine", "method": "The way of measuring"}
+_EXCUSES = {"machine": "the machine changed", "method": "the way of measuring changed"}
 
 
 def _title(event: Event) -> str:
@@ -22,7 +24,7 @@ def _title(event: Event) -> str:
         if event.kind == "step"
         else f"a drift from {event.first} to {event.last}"
     )
-    return f"{'libfabric' if event.cause == 'libfabric' else 'The machine'}: {when}"
+    return f"{_CAUSES.get(event.cause, event.cause)}: {when}"
 
 
 def _effects(effects: list[Effect]) -> Table:
@@ -92,9 +94,9 @@ def _entry(result: HistoryResult, event: Event) -> Entry:
         verdict=worst.verdict,
         headline=f"{worst.metric}{emulated} {format_change(worst.ratio)} in {worst.cell}",
         blocks=list(_blocks(event)),
-        keys=[effect.cell for effect in event.effects[:_MOST_LISTED]],
+        keys=[effect.id for effect in event.effects[:_MOST_LISTED]],
         details=functools.partial(_further_effects, event),
-        excuse=None if event.cause == "libfabric" else "the machine changed",
+        excuse=_EXCUSES.get(event.cause),
     )
 
 

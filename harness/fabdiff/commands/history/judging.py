@@ -12,17 +12,19 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from fabdiff.base.units import format_exact_time
 from fabdiff.commands.history.result import Effect, Event, HistoryResult
-from fabdiff.commands.history.timeline import Timeline
+from fabdiff.commands.history.timeline import BASE, MARGIN, RATIO, RAW_VALUE, RUN, WINDOW, Timeline
 from fabdiff.stats.betting import Floats
 from fabdiff.stats.changes import FEWEST_POINTS, find_shifts, nightly_noise
 from fabdiff.stats.verdicts import RUN_ALPHA, Verdict
 
-_BASE, _RATIO, _MARGIN, _RAW = 1, 2, 3, 4
 # The floor is compared over this many runs on either side of a change.
 _AROUND = 5
 # Noise can place one step this many runs apart in different cells.
 _SLACK = 2
+
+_Changes = dict[str, tuple[str | None, str | None]]
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,7 @@ class _Sighting:
     first: int
     last: int
     effect: Effect
+    windows: tuple[float, float]  # the cell's, in seconds, before and after
 
     @property
     def kind(self) -> str:
@@ -39,36 +42,48 @@ class _Sighting:
 
 
 def _raw_ratio(era: Floats, before: int, last: int) -> float | None:
-    ends = era[max(0, before + 1 - _AROUND) : before + 1, _RAW], era[last : last + _AROUND, _RAW]
+    ends = (
+        era[max(0, before + 1 - _AROUND) : before + 1, RAW_VALUE],
+        era[last : last + _AROUND, RAW_VALUE],
+    )
     earlier, later = (values[~np.isnan(values)] for values in ends)
     return float(np.median(later) / np.median(earlier)) if len(earlier) and len(later) else None
 
 
 def _sightings(
-    name: str, eras: list[tuple[str, Floats]], column: int, alpha: float, *, more_is_better: bool
+    timeline: Timeline, name: str, eras: list[tuple[str, Floats]], column: int, alpha: float
 ) -> Iterator[_Sighting]:
-    """Of one metric in every cell. A short series can look quiet by luck, so others set a floor."""
+    """Search one metric in every cell. A series counts as at least as noisy as the median one."""
     typical = float(np.median([nightly_noise(np.log(era[:, column])) for _, era in eras]))
-    for label, era in eras:
-        runs = era[:, 0].astype(int).tolist()
+    more_is_better = timeline.metrics[name].more_is_better
+    for cell_id, era in eras:
+        label, runs = timeline.labels[cell_id], era[:, RUN].astype(int).tolist()
         for shift in find_shifts(
-            np.log(era[:, column]), math.log1p(era[-1, _MARGIN]), alpha, typical
+            np.log(era[:, column]), math.log1p(era[-1, MARGIN]), alpha, typical
         ):
             verdict = Verdict.BETTER if (shift.size > 0) == more_is_better else Verdict.WORSE
             before = shift.first - (shift.first == shift.last)
             effect = Effect(
-                label, name, math.exp(shift.size), verdict, _raw_ratio(era, before, shift.last)
+                label,
+                name,
+                math.exp(shift.size),
+                verdict,
+                _raw_ratio(era, before, shift.last),
+                cell_id,
             )
-            yield _Sighting(column, runs[before], runs[shift.first], runs[shift.last], effect)
+            windows = era[before, WINDOW], era[shift.last, WINDOW]
+            yield _Sighting(
+                column, runs[before], runs[shift.first], runs[shift.last], effect, windows
+            )
 
 
 def _eras(timeline: Timeline, name: str, era_of: NDArray[np.intp]) -> Iterator[tuple[str, Floats]]:
     """For each cell with this gate, its runs on each baseline that has enough."""
-    for label, tracks in timeline.tracks.items():
+    for cell_id, tracks in timeline.tracks.items():
         if name in tracks:
-            eras = era_of[tracks[name][:, 0].astype(int)]
+            eras = era_of[tracks[name][:, RUN].astype(int)]
             for era in np.flatnonzero(np.bincount(eras) >= FEWEST_POINTS):
-                yield label, tracks[name][eras == era]
+                yield cell_id, tracks[name][eras == era]
 
 
 def _belong_together(one: _Sighting, other: _Sighting) -> bool:
@@ -86,7 +101,7 @@ def _grouped(sightings: list[_Sighting]) -> Iterator[list[_Sighting]]:
         group: dict[tuple[str, str], _Sighting] = {}
         rest = []
         for one in left:
-            key = one.effect.cell, one.effect.metric
+            key = one.effect.id, one.effect.metric
             if key not in group and _belong_together(left[0], one):
                 group[key] = one
             else:
@@ -95,20 +110,39 @@ def _grouped(sightings: list[_Sighting]) -> Iterator[list[_Sighting]]:
         yield list(group.values())
 
 
-def _event(timeline: Timeline, group: list[_Sighting]) -> Event:
-    lead = group[0]
-    before, after = (timeline.machines[index] for index in (lead.before, lead.last))
-    changed = {
+def _differences(facts: list[dict[str, str]], lead: _Sighting) -> _Changes:
+    before, after = facts[lead.before], facts[lead.last]
+    return {
         k: (before.get(k), after.get(k)) for k in before | after if before.get(k) != after.get(k)
     }
+
+
+def _changes_of_method(timeline: Timeline, lead: _Sighting) -> _Changes:
+    """A run of format 1 has no recorded method, so against one only the benchmark is named."""
+    changed = _differences(timeline.methods, lead)
+    changed = {k: values for k, values in changed.items() if all(values) or k == "benchmark"}
+    before, after = lead.windows
+    if abs(after - before) > 0:
+        changed["window"] = format_exact_time(before), format_exact_time(after)
+    return changed
+
+
+def _event(timeline: Timeline, group: list[_Sighting]) -> Event:
+    lead = group[0]
+    of_machine, of_method = (
+        _differences(timeline.machines, lead),
+        _changes_of_method(timeline, lead),
+    )
+    changed = of_machine | of_method
     versions = timeline.nights[lead.before].version, timeline.nights[lead.last].version
-    # A machine can also treat two unchanged libraries differently from before.
-    is_libfabric = lead.column == _RATIO and (versions[0] != versions[1] or not changed)
+    # Another machine or method can also treat two unchanged libraries differently from before.
+    is_libfabric = lead.column == RATIO and (versions[0] != versions[1] or not changed)
     if is_libfabric and versions[0] != versions[1]:
         changed = {"libfabric": versions} | changed
+    other_cause = "method" if of_method and not of_machine else "machine"
     return Event(
         kind=lead.kind,
-        cause="libfabric" if is_libfabric else "machine",
+        cause="libfabric" if is_libfabric else other_cause,
         first=timeline.nights[lead.first].run,
         last=timeline.nights[lead.last].run,
         changed=changed,
@@ -124,9 +158,8 @@ def judge_history(timeline: Timeline) -> HistoryResult:
     sightings: list[_Sighting] = []
     for name in sorted({name for tracks in timeline.tracks.values() for name in tracks}):
         eras = list(_eras(timeline, name, era_of))
-        for column in (_BASE, _RATIO) if eras else ():
-            rises = name in timeline.more_is_better
-            sightings += _sightings(name, eras, column, alpha, more_is_better=rises)
+        for column in (BASE, RATIO) if eras else ():
+            sightings += _sightings(timeline, name, eras, column, alpha)
     notes = list(timeline.notes)
     if len(baselines) > 1:
         notes.append(

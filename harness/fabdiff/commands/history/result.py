@@ -13,18 +13,19 @@ class Night(msgspec.Struct):
 
 
 class Effect(msgspec.Struct):
-    cell: str
+    cell: str  # its label
     metric: str
     ratio: float  # after over before
     verdict: Verdict
     raw_ratio: float | None = None  # the same for the floor, if the runs had one
+    id: str = ""  # the cell's
 
 
 class Event(msgspec.Struct, kw_only=True):
     """One change, and every cell in which it shows."""
 
     kind: str  # "step" or "drift"
-    cause: str  # "libfabric" or "machine"
+    cause: str  # "libfabric", "machine", or "method" for fabdiff's own way of measuring
     first: str  # the first run that has it
     last: str  # the same for a step
     changed: dict[str, tuple[str | None, str | None]]  # what was recorded as differing

@@ -1,5 +1,6 @@
-"""Reading a directory of runs into arrays."""
+"""TrialCounts a directory of runs into arrays."""
 
+import math
 from array import array
 from collections import defaultdict
 from dataclasses import dataclass, field
@@ -8,22 +9,31 @@ from pathlib import Path
 
 import numpy as np
 
-from fabdiff.analysis import summary
+from fabdiff.analysis.judging import judge_run
+from fabdiff.analysis.samples import read_run
+from fabdiff.analysis.summary import summarise
 from fabdiff.base.errors import UsageError
 from fabdiff.commands.history.result import Night
+from fabdiff.model.metrics import Metric
+from fabdiff.model.summary import Summary
 from fabdiff.stats.betting import Floats
-from fabdiff.store.directory import HEADER_FILE
+from fabdiff.store.directory import HEADER_FILE, SUMMARY_FILE, read_header
+from fabdiff.store.summaries import read_summary, trials_bytes, write_summary
 
 MAX_RUNS = 20_000
+RUN, BASE, RATIO, MARGIN, RAW_VALUE, WINDOW = _COLUMNS = range(6)
+_Rows = dict[str, dict[str, "array[float]"]]
 
 
 @dataclass
 class Timeline:
     nights: list[Night] = field(default_factory=list)
     machines: list[dict[str, str]] = field(default_factory=list)
+    methods: list[dict[str, str]] = field(default_factory=list)
     emulated: bool = False
-    more_is_better: set[str] = field(default_factory=set)  # those gates
-    # By cell and gate, a row for each run with it: the run's index, base, ratio, margin, raw.
+    metrics: dict[str, Metric] = field(default_factory=dict)  # as the latest run describes each
+    labels: dict[str, str] = field(default_factory=dict)  # the latest for each cell's id
+    # By cell's id and gate, a track has a row for each run that measured it, in the columns above.
     tracks: dict[str, dict[str, Floats]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
 
@@ -32,7 +42,7 @@ def run_directories(directory: Path) -> list[Path]:
     found = {
         path.parent
         for below in ("*", "runs/*")
-        for name in (HEADER_FILE, summary.FILE)
+        for name in (HEADER_FILE, SUMMARY_FILE)
         for path in directory.glob(f"{below}/{name}")
     }
     if len(found) > MAX_RUNS:
@@ -40,49 +50,64 @@ def run_directories(directory: Path) -> list[Path]:
     return sorted(found)
 
 
+def summary_of(run: Path) -> Summary | None:
+    """Read a run's summary, or else judge the run again for one. A hunt has none."""
+    if found := read_summary(run):
+        return found
+    header = read_header(run)
+    if header.mode != "compare":
+        return None
+    found = summarise(header, judge_run(read_run(run, header)), trials_bytes(run))
+    write_summary(run, found)
+    return found
+
+
+def _add(timeline: Timeline, run: Path, found: Summary, rows: _Rows, *, is_latest: bool) -> None:
+    for cell_id, gates in found.cells.items():
+        for name, one in gates.items():
+            raw, window = one.raw or np.nan, one.window_seconds or np.nan
+            row = len(timeline.nights), one.base, one.ratio, one.margin, raw, window
+            rows[cell_id][name].extend(row)
+    timeline.nights.append(Night(run.name, found.created, found.baseline, found.version))
+    timeline.machines.append(found.machine)
+    timeline.methods.append(found.method)
+    timeline.emulated |= found.emulated
+    metrics = {metric.name: metric for metric in found.metrics}
+    if is_latest:
+        timeline.labels |= found.labels
+        timeline.metrics |= metrics
+    else:
+        timeline.labels = found.labels | timeline.labels
+        timeline.metrics = metrics | timeline.metrics
+
+
 def read_timeline(directory: Path) -> Timeline:
-    timeline, times = Timeline(), []
-    rows: dict[str, dict[str, array[float]]] = defaultdict(lambda: defaultdict(lambda: array("d")))
+    timeline, times, latest = Timeline(), [], -math.inf
+    rows: _Rows = defaultdict(lambda: defaultdict(lambda: array("d")))
     for run in run_directories(directory):
         try:
-            if not (found := summary.load(run)):
+            if not (found := summary_of(run)):
                 continue
             times.append(datetime.fromisoformat(found.created).timestamp())
         except (UsageError, ValueError) as error:
             timeline.notes.append(f"{run.name} was left out: {error}")
             continue
-        for label, gates in found.cells.items():
-            for name, figure in gates.items():
-                rows[label][name].extend(
-                    (
-                        len(timeline.nights),
-                        figure.base,
-                        figure.ratio,
-                        figure.margin,
-                        figure.raw or np.nan,
-                    )
-                )
-        timeline.nights.append(Night(run.name, found.created, found.baseline, found.version))
-        timeline.machines.append(found.machine)
-        timeline.emulated |= found.emulated
-        timeline.more_is_better.update(found.more_is_better or ())
+        latest = max(latest, times[-1])
+        _add(timeline, run, found, rows, is_latest=times[-1] == latest)
     if not timeline.nights:
-        raise UsageError(
-            " ".join(
-                [
-                    f"{directory} holds no comparisons. Name the directory above them.",
-                    *timeline.notes[:1],
-                ]
-            )
-        )
+        problem = f"{directory} holds no comparisons. Name the directory above them."
+        raise UsageError(" ".join([problem, *timeline.notes[:1]]))
+
     order = np.argsort(times, kind="stable")
     timeline.nights = [timeline.nights[index] for index in order]
     timeline.machines = [timeline.machines[index] for index in order]
+    timeline.methods = [timeline.methods[index] for index in order]
     place = np.argsort(order)
-    for label, tracks in rows.items():
+    for cell_id, tracks in rows.items():
+        timeline.labels.setdefault(cell_id, cell_id)
         for name, flat in tracks.items():
-            track = np.frombuffer(flat).reshape(-1, 5)
-            track[:, 0] = place[track[:, 0].astype(int)]
-            track[:] = track[track[:, 0].argsort()]
-            timeline.tracks.setdefault(label, {})[name] = track
+            track = np.frombuffer(flat).reshape(-1, len(_COLUMNS))
+            track[:, RUN] = place[track[:, RUN].astype(int)]
+            track[:] = track[track[:, RUN].argsort()]
+            timeline.tracks.setdefault(cell_id, {})[name] = track
     return timeline

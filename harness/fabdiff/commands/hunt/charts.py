@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from fabdiff.analysis.metrics import METRICS
 from fabdiff.commands.hunt.result import HuntResult
+from fabdiff.model.metrics import Metric
 from fabdiff.report import chart_parts
 from fabdiff.report.gnuplot import Block, Chart, Variable
 
@@ -20,8 +20,8 @@ def _titles(hunt: HuntResult, title: str, method: str) -> dict[str, Variable]:
     }
 
 
-def _all(hunt: HuntResult) -> Iterator[Chart]:
-    metric, names = METRICS[hunt.metric], [chart_parts.shortened(v.name) for v in hunt.versions]
+def _all(hunt: HuntResult, metric: Metric) -> Iterator[Chart]:
+    names = [chart_parts.shortened(v.name) for v in hunt.versions]
     if any(version.values for version in hunt.versions):
         method = f"Each dot is one start; {hunt.factor:g}x worse than the median is a collapse."
         method += " So is a distinct slow group." * hunt.finds_groups
@@ -55,5 +55,5 @@ def _all(hunt: HuntResult) -> Iterator[Chart]:
         yield Chart(name, "collapse.gp", variables, blocks, about=[version.name])
 
 
-def charts(hunt: HuntResult) -> Iterator[Chart]:
-    return chart_parts.with_distinct_names(_all(hunt))
+def charts(hunt: HuntResult, metric: Metric) -> Iterator[Chart]:
+    return chart_parts.with_distinct_names(_all(hunt, metric))

@@ -4,15 +4,14 @@ import functools
 from collections import Counter
 from collections.abc import Callable, Iterator
 
-from fabdiff.base.units import format_number, format_rough_time, plural
-from fabdiff.commands.compare.document import public_name, reproduction, set_up
-from fabdiff.commands.compare.text import preamble
+from fabdiff.base.text import plural
+from fabdiff.base.units import format_number, format_rough_time
 from fabdiff.commands.hunt.result import Evidence, HuntResult, Incident, SlowGroup, VersionResult
-from fabdiff.model.cells import Cell
 from fabdiff.model.run import Header
 from fabdiff.report.csv import write_rows
 from fabdiff.report.document import Block, Document, Entry, Paragraph, Section, Table
 from fabdiff.report.layout import block_lines, one_line, paragraph
+from fabdiff.report.sections import preamble, public_name, reproduction, set_up
 from fabdiff.stats.verdicts import Verdict
 
 _SLICES = 20
@@ -67,7 +66,10 @@ def _evidence(
             for name, read in _FIGURES.items()
             if read(healthy) is not None
         ),
-        ["client's and server's CPU", *(", ".join(map(str, s.cpus.values())) for s in starts)],
+        [
+            "client's and server's CPU" if len(healthy.cpus) == 2 else "the ranks' CPUs",
+            *(", ".join(map(str, s.cpus.values())) for s in starts),
+        ],
         *_count_rows("syscall", [start.syscalls for start in starts]),
         *_count_rows("NIC", [start.nic for start in starts]),
     ]
@@ -75,9 +77,9 @@ def _evidence(
     if disturbances := incident.evidence.disturbances:
         yield Paragraph(", ".join(disturbances), "disturbed by")
     for which, start in zip(("worst", "healthy"), starts, strict=True):
-        for role, stacks in (start.stacks or {}).items():
+        for rank, stacks in (start.stacks or {}).items():
             for stack, samples in list(stacks.items())[:2]:
-                yield Paragraph(stack, f"{which} {role}, {samples} samples")
+                yield Paragraph(stack, f"{which} {rank}, {samples} samples")
 
 
 def _headline(version: VersionResult) -> str:
@@ -214,7 +216,9 @@ def document(header: Header, hunt: HuntResult) -> Document:
         entries=[_entry(hunt, version) for version in ranked],
         sections=[
             set_up(header),
-            Section("To reproduce", [reproduction(header, labels, Cell(hunt.cell), None, *flags)]),
+            Section(
+                "To reproduce", [reproduction(header, labels, header.matrix()[0], None, *flags)]
+            ),
         ],
     )
 

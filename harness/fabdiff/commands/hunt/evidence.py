@@ -4,12 +4,12 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from fabdiff.analysis import evidence
-from fabdiff.analysis.counts import NotMeasuredError, Reading
+from fabdiff.analysis.counts import TrialCounts
 from fabdiff.analysis.explain.verbs import RNR_TIMER_MS
-from fabdiff.analysis.metrics import METRICS
+from fabdiff.analysis.metrics.device import rnr_naks
+from fabdiff.base.errors import NotMeasuredError
 from fabdiff.commands.hunt.result import Evidence
 from fabdiff.model.trial import Trial
-from fabdiff.nodes.placement import ROLES
 
 T = TypeVar("T")
 
@@ -21,30 +21,31 @@ def _if_measured(read: Callable[[], T]) -> T | None:
         return None
 
 
-def gather(trial: Trial, reading: Reading, value: float) -> Evidence:
+def gather(trial: Trial, counts: TrialCounts, value: float) -> Evidence:
     def cores(meter: str, count: str) -> float:
-        return reading.per_second(reading.count(meter, count) / 1e9)
+        return counts.per_second(counts.count(meter, count) / 1e9)
 
-    timer = evidence.facts(reading).get("qp:min_rnr_timer")
+    timer = evidence.facts(counts).get("qp:min_rnr_timer")
     return Evidence(
         start=trial.round,
         value=value,
-        messages=reading.messages,
-        seconds=1 / reading.per_second(1),
-        series=reading.client.series,
-        longest_stall_ms=reading.longest_stall_ms,
+        messages=counts.messages,
+        seconds=1 / counts.per_second(1),
+        series=counts.client.series,
+        longest_stall_ms=counts.longest_stall_ms,
         user_cores=cores("cpu", "user_ns"),
         system_cores=cores("cpu", "system_ns"),
         queued_cores=_if_measured(lambda: cores("threads", "queued_ns")),
-        wakeups=reading.queue("wakeups"),
-        empty_wakeups=reading.queue("empty_wakeups"),
-        lost_wakeups=reading.queue("lost_wakeups"),
-        cpus=dict(zip(ROLES, reading.last_cpus, strict=True)),
-        share_a_core=reading.share_a_core,
-        syscalls=_if_measured(lambda: reading.counts("syscalls")),
-        nic=reading.device_counts() or None,
-        rnr_naks=_if_measured(lambda: int(METRICS["rnr_naks"].read(reading))),
+        wakeups=counts.queue("wakeups"),
+        empty_wakeups=counts.queue("empty_wakeups"),
+        lost_wakeups=counts.queue("lost_wakeups"),
+        overslept_ms=counts.queue("lost_wakeups") * counts.cell.catalogue.longest_sleep_ms,
+        cpus=dict(zip(counts.by_name, counts.last_cpus, strict=True)),
+        share_a_core=any(counts.on_a_shared_core),
+        syscalls=_if_measured(lambda: counts.counts("syscalls")),
+        nic=counts.device_counts() or None,
+        rnr_naks=_if_measured(lambda: rnr_naks(counts)),
         rnr_timer_ms=RNR_TIMER_MS[timer] if isinstance(timer, int) else None,
-        disturbances=sorted(evidence.disturbances(reading)),
+        disturbances=sorted(evidence.disturbances(counts)),
         stacks=trial.stacks,
     )

@@ -2,45 +2,46 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
-from fabdiff.analysis.counts import NotMeasuredError
 from fabdiff.analysis.evidence import LOAD, disturbances, stolen_share
-from fabdiff.analysis.metrics import METRICS
-from fabdiff.analysis.metrics.metric import Metric
+from fabdiff.analysis.metrics import reader_of
 from fabdiff.analysis.notes import describe_side
 from fabdiff.analysis.samples import RunSamples
+from fabdiff.base.errors import NotMeasuredError, UsageError
 from fabdiff.commands.hunt.evidence import gather
 from fabdiff.commands.hunt.result import Evidence, HuntResult, Incident, SlowGroup, VersionResult
 from fabdiff.commands.hunt.signatures import signatures_of
 from fabdiff.model.cells import Cell
+from fabdiff.model.metrics import Metric
 from fabdiff.model.run import Header, Side
 from fabdiff.model.trial import Trial
-from fabdiff.stats import rates
 from fabdiff.stats.bimodality import slow_group
+from fabdiff.stats.intervals import CONFIDENCE, p_of_equal_rates, rarest_seen, rate_interval
 
 # A pause is a stall if it is `factor` times the usual longest one, and this long, and this much
 # of its window. Shorter ones are what any scheduler does.
 _LEAST_STALL_MS = 20
 _LEAST_STALL_SHARE = 0.25
-# Peers wait for each other, so a hypervisor that takes this much can slow a start twentyfold.
+# Ranks wait for each other, so a hypervisor that takes this much can slow a start twentyfold.
 _MOST_STOLEN_SHARE = 0.25
 
 
-def hunted_metric(cell: Cell) -> Metric:
-    """The rate, unless the workload fixes it or has none. A median latency would hide stalls."""
-    if cell.workload.speed is None:
-        return METRICS["cpu_cores"]
-    return METRICS["latency_p50_us" if "rate" in cell.values else "msgs_per_s"]
+def hunted_metric(cell: Cell, metrics: Mapping[str, Metric]) -> Metric:
+    """Pick the rate, unless the workload fixes it or has none. A median latency hides stalls."""
+    name = "latency_p50_us" if "rate" in cell.values else "msgs_per_s"
+    if (name := name if cell.workload.speed else "cpu_cores") not in metrics:
+        raise UsageError(f"the run does not describe {name}. Restore its run.json from a copy.")
+    return metrics[name]
 
 
 def times_worse(metric: Metric, value: float, median: float) -> float:
     if metric.more_is_better:
         return median / value if value else math.inf
-    return value / max(median, metric.floor)
+    return value / max(median, metric.resolution)
 
 
 @dataclass(frozen=True)
@@ -59,18 +60,19 @@ class _Hunt:
         self._trials = trials  # read twice, so that only a few starts are ever held whole
         self._run = RunSamples(header)
         (self.cell,) = self._run.cells.values()
-        self.metric = hunted_metric(self.cell)
+        self.metric = hunted_metric(self.cell, self._run.metrics)
+        self._read = reader_of(self.metric)
 
     def _start(self, trial: Trial) -> _Start:
-        if not (reading := self._run.reading(trial)):
+        if not (counts := self._run.counts_of(trial)):
             raise NotMeasuredError(trial.reason)
         return _Start(
             number=trial.round,
-            value=self.metric.read(reading),
-            stall_ms=reading.longest_stall_ms,
-            window_ms=1e3 / reading.per_second(1),
-            under_load=bool(LOAD & disturbances(reading)),
-            stolen_share=stolen_share(reading),
+            value=self._read(counts),
+            stall_ms=counts.longest_stall_ms,
+            window_ms=1e3 / counts.per_second(1),
+            under_load=bool(LOAD & disturbances(counts)),
+            stolen_share=stolen_share(counts),
         )
 
     def _survey(self, result: VersionResult) -> list[_Start]:
@@ -88,13 +90,13 @@ class _Hunt:
     def _fit_to_judge(self, starts: list[_Start]) -> list[_Start]:
         """Where the hypervisor robs most starts, those are the norm, and all are judged."""
         fit = [start for start in starts if start.stolen_share <= _MOST_STOLEN_SHARE]
-        return starts if self._header.factor_was_given() or 2 * len(fit) <= len(starts) else fit
+        return starts if self._header.config.factor_is_given or 2 * len(fit) <= len(starts) else fit
 
     def _slow_group(self, starts: list[_Start]) -> tuple[SlowGroup | None, set[int]]:
         """The group, and the numbers of the starts that it makes collapses."""
-        values = np.maximum([start.value for start in starts], self.metric.floor)
+        values = np.maximum([start.value for start in starts], self.metric.resolution)
         speeds = values if self.metric.more_is_better else 1 / values
-        if self._header.factor_was_given() or not (found := slow_group(speeds)):
+        if self._header.config.factor_is_given or not (found := slow_group(speeds)):
             return None, set()
         members = [starts[index] for index in np.argsort(speeds)[: found[0]]]
         under_load = 2 * sum(start.under_load for start in members) > len(members)
@@ -115,11 +117,11 @@ class _Hunt:
 
     def _evidence(self, name: str, values: dict[int, float]) -> dict[int, Evidence]:
         return {
-            trial.round: gather(trial, reading, values[trial.round])
+            trial.round: gather(trial, counts, values[trial.round])
             for trial in self._trials()
             if trial.side == name
             and trial.round in values
-            and (reading := self._run.reading(trial))
+            and (counts := self._run.counts_of(trial))
         }
 
     def judge(self, side: Side) -> VersionResult:
@@ -156,8 +158,8 @@ def _add_totals(result: VersionResult, starts: int) -> None:
     collapses = [incident for incident in result.incidents if incident.kind == "collapse"]
     result.collapsed = len(collapses)
     result.stalled = len(result.incidents) - len(collapses)
-    result.low, result.high = rates.rate_interval(result.collapsed, starts)
-    result.could_miss = rates.rarest_seen(starts)
+    result.low, result.high = rate_interval(result.collapsed, starts)
+    result.could_miss = rarest_seen(starts)
     if causes := Counter(incident.signatures[0] for incident in collapses or result.incidents):
         result.signature = causes.most_common(1)[0][0]
 
@@ -172,14 +174,14 @@ def judge_hunt(header: Header, trials: Callable[[], Iterable[Trial]]) -> HuntRes
         label=hunt.cell.label(),
         metric=hunt.metric.name,
         factor=header.config.factor,
-        finds_groups=not header.factor_was_given(),
+        finds_groups=not header.config.factor_is_given,
         counting=header.config.counting,
         seconds=round(sum(trial.seconds for trial in trials()), 1),
         versions=[hunt.judge(side) for side in header.sides],
     )
     if len(result.versions) == 2 and all(version.starts for version in result.versions):
-        result.p_value = rates.p_of_equal_rates(
+        result.p_value = p_of_equal_rates(
             *((v.collapsed, v.starts - v.set_aside) for v in result.versions)
         )
-        result.differ = result.p_value < 1 - rates.CONFIDENCE
+        result.differ = result.p_value < 1 - CONFIDENCE
     return result

@@ -4,12 +4,12 @@ import msgspec
 import numpy as np
 
 from fabdiff.base.errors import ExitCode
-from fabdiff.model.axes import Value
+from fabdiff.model.catalogue import Value
 from fabdiff.model.hosts import Host
 
 
 class Evidence(msgspec.Struct, kw_only=True):
-    """One start. Counts add both peers; what was not counted is None."""
+    """One start. Counts add all ranks; what was not counted is None."""
 
     start: int
     value: float  # of the hunt's metric
@@ -23,14 +23,15 @@ class Evidence(msgspec.Struct, kw_only=True):
     wakeups: int
     empty_wakeups: int
     lost_wakeups: int
-    cpus: dict[str, int | None]  # where each peer ended
+    overslept_ms: int | None = None  # the most time that those sleeps took
+    cpus: dict[str, int | None]  # where each rank ended
     share_a_core: bool
     syscalls: dict[str, int] | None
     nic: dict[str, int] | None
     rnr_naks: int | None
     rnr_timer_ms: float | None
     disturbances: list[str]
-    stacks: dict[str, dict[str, int]] | None  # by role, samples of each stack
+    stacks: dict[str, dict[str, int]] | None  # by rank, samples of each stack
 
     def rates_over_time(self, slices: int) -> list[tuple[float, float]]:
         """For equal slices of the window: the middle in milliseconds, and messages a second."""

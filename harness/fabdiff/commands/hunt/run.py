@@ -4,33 +4,27 @@ import dataclasses
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-import msgspec
-
 from fabdiff.analysis.samples import Samples
 from fabdiff.base.errors import UsageError
 from fabdiff.model.settings import Settings
 from fabdiff.model.trial import Kind
 from fabdiff.runner.measuring import Progress
-from fabdiff.runner.plan import Plan, make_plan, only_cell
+from fabdiff.runner.plan import LEAST_WINDOW_SECONDS, Plan, make_plan, only_cell
 from fabdiff.runner.scheduler import BATCH_TRIALS, missing_jobs
 from fabdiff.runner.session import open_session
 
 DEFAULT_STARTS = 200
-# Brief, but long enough that an ordinary pause of the scheduler is not a tenfold collapse.
-_LEAST_SECONDS = 0.05
 _FAILURES_TO_GIVE_UP = 3
 
 
 def brief_window(plan: Plan) -> float:
-    return max(plan.cells[0].workload.seconds / 4, _LEAST_SECONDS * plan.site.slowness)
+    return max(plan.cells[0].workload.seconds / 4, LEAST_WINDOW_SECONDS * plan.launcher.slowness)
 
 
 def plan_hunt(names: Sequence[str], settings: Settings) -> Plan:
     if len(names) > 2:
         raise UsageError("hunt takes one version or two.")
-    plan = dataclasses.replace(
-        make_plan(names, msgspec.structs.replace(settings, floor=False)), mode="hunt"
-    )
+    plan = dataclasses.replace(make_plan(names, settings.replace(floor=False)), mode="hunt")
     only_cell(plan, "hunt")
     duration, trials = settings.duration or brief_window(plan), settings.trials or DEFAULT_STARTS
     return plan.with_settings(duration=duration, trials=trials)
@@ -38,9 +32,9 @@ def plan_hunt(names: Sequence[str], settings: Settings) -> Plan:
 
 def _is_hopeless(samples: Samples) -> bool:
     """A start that fails now and then is a finding; a version that never starts is not."""
-    if samples.series or not samples.trouble:
+    if samples.series or not samples.failure:
         return False
-    return samples.trouble.status == "unsupported" or samples.trials >= _FAILURES_TO_GIVE_UP
+    return samples.failure.status == "unsupported" or samples.trials >= _FAILURES_TO_GIVE_UP
 
 
 def run_hunt(

@@ -4,7 +4,6 @@ from fabdiff.analysis.explain.counts import is_descriptor_spin
 from fabdiff.commands.hunt.result import Evidence
 
 UNKNOWN = "unknown"
-_SLEEP_SECONDS = 0.097  # SESSION_TIMEOUT_MS in the benchmark
 # A cause must account for at least this much of the window.
 _TELLING_SHARE = 0.2
 
@@ -22,7 +21,7 @@ def _receiver_not_ready(start: Evidence, healthy: Evidence) -> bool:
 
 
 def _lost_wakeup(start: Evidence, healthy: Evidence) -> bool:
-    return start.lost_wakeups * _SLEEP_SECONDS > _TELLING_SHARE * start.seconds
+    return (start.overslept_ms or 0) / 1e3 > _TELLING_SHARE * start.seconds
 
 
 def _shared_core(start: Evidence, healthy: Evidence) -> bool:

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 
 from fabdiff.analysis.result import STANDINGS, SUSPECT, Result
 from fabdiff.base.errors import ExitCode
-from fabdiff.base.units import format_change, format_number, plural
+from fabdiff.base.text import plural
+from fabdiff.base.units import format_change, format_number
 from fabdiff.commands.bisect import document as bisect
 from fabdiff.commands.compare import text
 from fabdiff.commands.nightly.result import NightResult, Regression

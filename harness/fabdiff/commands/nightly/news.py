@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 from fabdiff.analysis.result import CellResult, Result
 from fabdiff.commands.nightly.result import Regression
-from fabdiff.model.cells import Cell
 from fabdiff.model.settings import Settings
 from fabdiff.stats.verdicts import Verdict
 
@@ -21,7 +20,7 @@ def _regression(cell: CellResult, name: str, against: str, settings: Settings) -
         base=gate.base,
         new=gate.new,
         ratio=gate.ratio,
-        expected=settings.expectation(Cell(cell.cell)),
+        expected=settings.expectation(cell.cell),
     )
 
 
@@ -43,7 +42,7 @@ def open_questions(
         (against, cell)
         for against, result in (("previous", previous), ("baseline", baseline))
         for cell in (result.cells if result else ())
-        if not settings.expectation(Cell(cell.cell))
+        if not settings.expectation(cell.cell)
         and (against == "previous" or cell.id not in announced)
     ]
     suspects = [

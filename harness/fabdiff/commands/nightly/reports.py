@@ -5,16 +5,18 @@ import shutil
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from fabdiff.base.errors import printable
 from fabdiff.base.paths import write_atomically
+from fabdiff.base.text import printable
 from fabdiff.commands.bisect.charts import charts as bisect_charts
+from fabdiff.commands.bisect.stored import Bisect, BisectedComparison
+from fabdiff.commands.compare.stored import Comparison
+from fabdiff.commands.history.stored import History
 from fabdiff.commands.nightly import document as nightly
 from fabdiff.commands.nightly.result import NightResult, UnfinishedNight
-from fabdiff.commands.report import formats, stored
-from fabdiff.report import csv, gnuplot, html, junit, mail, markdown
+from fabdiff.report import formats, gnuplot, html, junit, mail, markdown
 from fabdiff.report.document import Document
 from fabdiff.report.gnuplot import Chart
-from fabdiff.report.request import Request
+from fabdiff.report.request import Reportable, Request
 
 _LATEST, _UNFINISHED = "latest", "unfinished"
 
@@ -25,9 +27,7 @@ def _in_each_format(document: Document, charts: Iterable[Chart]) -> Iterator[tup
     yield "junit.xml", junit.render(document)
 
 
-def _of_night(
-    result: NightResult, comparisons: dict[str, stored.Comparison]
-) -> Iterator[tuple[str, str]]:
+def _of_night(result: NightResult, comparisons: dict[str, Comparison]) -> Iterator[tuple[str, str]]:
     baseline, previous = comparisons["baseline"], comparisons.get("previous")
     document = nightly.document(
         result, baseline.document(), previous.document() if previous else None
@@ -35,10 +35,10 @@ def _of_night(
     charts = itertools.chain(
         bisect_charts(result.bisect) if result.bisect else (), baseline.charts()
     )
-    yield "night.txt", formats.render(result)
+    yield "night.txt", printable(nightly.render(result))
     yield "night.json", formats.to_json(result)
     yield from _in_each_format(document, charts)
-    yield "baseline.csv", csv.render(baseline.result)
+    yield "baseline.csv", baseline.csv()
 
 
 def _publish(reports: Path, files: dict[str, bytes]) -> None:
@@ -66,17 +66,16 @@ def write_unfinished(directory: Path, failure: str) -> None:
     _publish(directory / "reports" / _UNFINISHED, {n: text.encode() for n, text in files.items()})
 
 
-def write_reports(
-    directory: Path, result: NightResult, comparisons: dict[str, stored.Comparison]
-) -> None:
-    past = stored.History(directory)
+def write_reports(directory: Path, result: NightResult, comparisons: dict[str, Comparison]) -> None:
+    past = History(directory)
     gnuplot.draw_all(past.charts(), directory / "charts")
     files = {name: text.encode() for name, text in _of_night(result, comparisons)}
-    files["history.txt"] = formats.render(past.result).encode()
+    files["history.txt"] = printable(past.text()).encode()
     if result.new:
-        news = comparisons[result.new[0].against]
+        news: Reportable = comparisons[result.new[0].against]
         if result.bisect:
-            news.bisect = stored.Bisect(directory / "bisects" / result.night)
+            bisect = Bisect(directory / "bisects" / result.night)
+            news = BisectedComparison(comparisons[result.new[0].against], bisect)
         files["regression.eml"] = mail.render(news, Request())
     _publish(directory / "reports" / result.night, files)
     shutil.rmtree(directory / "reports" / _UNFINISHED, ignore_errors=True)

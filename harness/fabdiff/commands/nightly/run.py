@@ -10,12 +10,13 @@ from pathlib import Path
 
 import msgspec
 
-from fabdiff.analysis import summary
 from fabdiff.base.errors import FabdiffError, UsageError, located
-from fabdiff.commands.bisect.from_run import lead_from
+from fabdiff.commands.bisect.from_run import NEVER_FROM_A_RUN, question_from_run
 from fabdiff.commands.bisect.result import BisectResult
 from fabdiff.commands.bisect.run import run_bisect
+from fabdiff.commands.bisect.stored import Bisect
 from fabdiff.commands.bisect.subjects import Commits
+from fabdiff.commands.compare.stored import Comparison, conclude
 from fabdiff.commands.nightly import news
 from fabdiff.commands.nightly.reports import has_reports, write_reports, write_unfinished
 from fabdiff.commands.nightly.result import NightResult, Regression
@@ -27,27 +28,25 @@ from fabdiff.commands.nightly.state import (
     read_state,
     save_state,
 )
-from fabdiff.commands.report import stored
 from fabdiff.model.settings import Settings
+from fabdiff.model.version import Spec, Version
 from fabdiff.nodes.agent import NodeLostError
 from fabdiff.report import gnuplot
 from fabdiff.runner.measuring import Progress, run_comparison
 from fabdiff.runner.plan import Plan, make_plan
 from fabdiff.runner.session import can_resume
-from fabdiff.store.directory import held
+from fabdiff.store.directory import locked
 from fabdiff.versions import builds, sources
-from fabdiff.versions.registry import Spec, Version
 
 # An unfinished night is resumed for this long. After that, its pin is no longer tonight's.
 _RESUMABLE_SECONDS = 20 * 3600
-_NOT_TAKEN_FROM_RUNS = ("on", "address", "control_address", "alongside")
 _RUNS = {"baseline": "runs", "previous": "against-previous"}
 
 
 @contextmanager
 def tonights_directory(directory: Path) -> Iterator[None]:
     """Hold it for one night. However the night ends, `reports/latest` tells of this night."""
-    with held(directory):
+    with locked(directory):
         if had_reports := has_reports(directory):
             write_unfinished(directory, "It is still running, or it was killed.")
         try:
@@ -64,7 +63,7 @@ def tonights_directory(directory: Path) -> Iterator[None]:
 
 
 @dataclass(frozen=True)
-class Job:
+class NightJob:
     directory: Path
     settings: Settings
     baseline: str
@@ -74,7 +73,7 @@ class Job:
     tell: Callable[[Progress], None]
     tell_bisect: Callable[[str, str], None]
 
-    def _pin(self, name: str, source: str) -> Version:
+    def pin(self, name: str, source: str) -> Version:
         is_sources = source.lower().startswith("git:") or Path(source).expanduser().is_file()
         with located(f"--{name}"):
             try:
@@ -107,9 +106,9 @@ class Job:
     def _begin(self, state: State) -> tuple[Version, Night, str | None]:
         """The baseline, the night, and what became of a night that was cut short."""
         if not state.baseline or state.baseline_source != self.baseline:
-            state.baseline, state.announced = self._pin("baseline", self.baseline), {}
+            state.baseline, state.announced = self.pin("baseline", self.baseline), {}
             state.baseline_source = self.baseline
-        last, pin, note = state.tonight, self._pin("tonight", self.tonight), None
+        last, pin, note = state.tonight, self.pin("tonight", self.tonight), None
         night = Night(self._free_name(), time.time(), pin)
         if last and last.done:
             state.previous = last
@@ -121,11 +120,9 @@ class Job:
         save_state(self.directory, state)
         return state.baseline, night, note
 
-    def _compare(self, against: str, base: Version, night: Night) -> stored.Comparison:
+    def _compare(self, against: str, base: Version, night: Night) -> Comparison:
         plan, out = self._plan(against, base, night)
-        run = run_comparison(plan, out, resume=True, tell=self.tell)
-        judged = stored.Comparison(out, run)
-        summary.save(out, run.header, judged.result)
+        judged = conclude(out, run_comparison(plan, out, resume=True, tell=self.tell))
         gnuplot.draw_all(judged.charts(), out / "charts")
         return judged
 
@@ -133,20 +130,20 @@ class Job:
         """The worst new regression, if both of its versions came from the repository."""
         against = new[0].against
         cells = {one.id for one in new if one.against == against}
-        own = {name: getattr(self.settings, name) for name in _NOT_TAKEN_FROM_RUNS}
+        own = {name: getattr(self.settings, name) for name in NEVER_FROM_A_RUN}
         run = self.directory / _RUNS[against] / night.name
-        lead = lead_from(run, own | {"budget": self.bisect_budget}, cells)
-        if not (lead.repo and lead.good and lead.bad and self.build):
+        question = question_from_run(run, own | {"budget": self.bisect_budget}, cells)
+        if not (question.repo and question.good and question.bad and self.build):
             return None
-        commits = Commits(lead.repo, lead.good, lead.bad, self.build, [], builds.DEFAULT_TIMEOUT)
+        commits = Commits(
+            question.repo, question.good, question.bad, self.build, [], builds.DEFAULT_TIMEOUT
+        )
         out = self.directory / "bisects" / night.name
-        result = run_bisect(commits, lead.settings, out, resume=True, tell=self.tell_bisect)
-        gnuplot.draw_all(stored.Bisect(out).charts(), out / "charts")
+        result = run_bisect(commits, question.settings, out, resume=True, tell=self.tell_bisect)
+        gnuplot.draw_all(Bisect(out).charts(), out / "charts")
         return result
 
-    def _judge(
-        self, comparisons: dict[str, stored.Comparison], state: State, night: Night
-    ) -> NightResult:
+    def _judge(self, comparisons: dict[str, Comparison], state: State, night: Night) -> NightResult:
         baseline = comparisons["baseline"].result
         previous = comparisons["previous"].result if "previous" in comparisons else None
         new, known = news.sort_out(baseline, previous, state.announced, self.settings)

@@ -7,9 +7,9 @@ from pathlib import Path
 import msgspec
 
 from fabdiff.base import paths
-from fabdiff.store.directory import read_stamped
+from fabdiff.model.version import Version
+from fabdiff.store.stamped import read_stamped, write_stamped
 from fabdiff.versions.install import SONAME, copy_headers, plugins_beside
-from fabdiff.versions.registry import Version
 
 FORMAT = 1
 FILE = "nightly.json"
@@ -38,9 +38,7 @@ def read_state(directory: Path) -> State:
 
 
 def save_state(directory: Path, state: State) -> None:
-    paths.write_atomically(
-        directory / FILE, msgspec.json.format(msgspec.json.encode(state), indent=1)
-    )
+    write_stamped(directory / FILE, state)
 
 
 def keep(version: Version, directory: Path) -> Version:

@@ -14,7 +14,6 @@ from typing import Any, TypeVar
 import msgspec
 
 from fabdiff.analysis import result as judged
-from fabdiff.analysis.summary import Summary
 from fabdiff.commands.bisect import result as bisected
 from fabdiff.commands.bisect.directory import State
 from fabdiff.commands.history import result as history
@@ -22,18 +21,21 @@ from fabdiff.commands.hunt import result as hunted
 from fabdiff.commands.report.stand_ins import StandIns
 from fabdiff.model import hosts
 from fabdiff.model import trial as records
-from fabdiff.model.axes import AXES
-from fabdiff.model.parsers import SCALARS
-from fabdiff.model.run import Header, Setup, Side
-from fabdiff.model.settings import Settings
-from fabdiff.versions.registry import Version
+from fabdiff.model.catalogue import AXES, Axis, Wait, Workload
+from fabdiff.model.flags import flag_of
+from fabdiff.model.metrics import Formula, Metric
+from fabdiff.model.run import Header, Method, Setup, Side
+from fabdiff.model.settings import SETTINGS, Setting, Settings
+from fabdiff.model.summary import Summary
+from fabdiff.model.version import Version
+from fabdiff.nodes.launchers import LAUNCHERS
 
 WHAT_IS_KEPT = (
-    "Anonymized. Kept: figures, cells and numeric settings; the names of versions and runs; "
-    "releases, checksums, commit hashes and titles; CPU, kernel, compiler and NIC models, and PCI "
-    "addresses; function names; fabdiff's own messages; and libfabric's variables where they hold "
-    "a number, a switch or a provider. Hosts, users, addresses, paths, commands, other variables "
-    "and peers' output are replaced or left out."
+    "Anonymized. Kept: figures, cells, workloads and numeric settings; the names of versions and "
+    "runs; releases, checksums, commit hashes and titles; CPU, kernel, compiler and NIC models, "
+    "and PCI addresses; function names; fabdiff's own messages; and libfabric's variables where "
+    "they hold a number, a switch or a provider. Hosts, users, addresses, paths, commands, other "
+    "variables and the ranks' output are replaced or left out."
 )
 WITHHELD = "(withheld)"
 
@@ -51,15 +53,8 @@ _PUBLIC_SOURCE = re.compile(r"system|raw|conda:[\d.]+(=\w+)?|debian:[a-z-]+")
 _PUBLIC_REF = re.compile(r"[0-9a-f]{7,64}|v?\d[\d.]*(rc\d+)?|(origin/)?(main|master)|HEAD")
 _RELEASE_AND_HASH = re.compile(r"\S+ \(\w+\)")
 _SUBCOMMANDS = ("fabdiff", "compare", "hunt", "bisect", "nightly")
-_LAUNCHERS = ("local", "lab", "ssh", "slurm")
 _SWITCHES = ("--resume", "--strict", "--json", "--profile", "--dry-run")
-_PLAIN_FLAGS = (
-    *(*AXES, "set", "gate", "event", "starts", "factor", "build_timeout", "bisect_budget"),
-    *("margin", "budget", "trials", "stop_early", "duration", "warmup", "timeout", "retries"),
-    *("counting", "floor", "seed", "cpus", "device", "port", "nodes", "exclusive", "time_limit"),
-    *("queue", "pcie_pmu", "max_payload", "max_read_request", "neighbour", "neighbour_pmu"),
-    "alongside_better",
-)
+_PLAIN_FLAGS = (*AXES, "set", "starts", "build_timeout", "bisect_budget")
 
 
 def _keep(text: str) -> str:
@@ -83,12 +78,9 @@ class Anonymizer:
         setups = [setup for header in headers for setup in header.versions.values()]
         self._known_variables = {name for setup in setups for name in setup.parameters}
         self._version_names = {setup.version.name for setup in setups}
-        self._setting_rules: dict[str, Rule] = {
-            "on": self._site,
-            "alongside": self._numbered("command"),
-            **_fields(self._numbered("address"), "address control_address"),
-            **_fields(self._numbered("site"), "account constraint"),
-        }
+        self._setting_rules = {name: self._setting_rule(one) for name, one in SETTINGS.items()}
+        self._setting_rules |= {"on": self._site, "given": _keep}
+        self._flag_rules = self._rules_of_flags()
         self._rules = self._rules_of_runs() | self._rules_of_results()
         # These get the field's whole value, in place of each text in it.
         self._rewrites: dict[tuple[type, str], Callable[[Any], object]] = {
@@ -98,19 +90,26 @@ class Anonymizer:
             (Settings, "expect"): lambda _: [],
             (Settings, "config_file"): lambda _: None,
             (Version, "env"): self._variables,
-            (records.Peer, "env"): self._variables,
+            (records.RankRecord, "env"): self._variables,
             (records.Trial, "output"): lambda _: None,
             (judged.CellResult, "output"): lambda _: None,
+            (records.Trial, "files"): lambda _: [],
+            (judged.CellResult, "files"): lambda _: [],
             (judged.CellResult, "why"): self._reasons,
             (bisected.StepResult, "why"): self._reasons,
         }
 
     def _rules_of_runs(self) -> dict[type, dict[str, Rule]]:
         path, message, name, nodes = self._path, self._message, self.name, self._stand_ins.hosts
-        plain = "axes exclude gates events cpus device port pcie_pmu neighbour neighbour_pmu"
         return {
             Header: _fields(_keep, "mode fabdiff created cells benchmarks") | {"on": self._site},
-            Settings: _fields(_keep, f"{plain} alongside_better") | self._setting_rules,
+            Settings: self._setting_rules,
+            Method: _fields(_keep, "driver gates"),
+            Axis: _fields(_keep, "name kind default help choices"),
+            Workload: _fields(_keep, "name summary speed gates uses"),
+            Wait: _fields(_keep, "name summary"),
+            Metric: _fields(_keep, "name unit help"),
+            Formula: _fields(_keep, "workload text if_missing"),
             Side: _fields(name, "label client server"),
             Setup: {"compiler": name, "libibverbs": path, "parameters": self.text},
             Version: _fields(_keep, "release sha256 origin borrowed_headers api plugins")
@@ -128,7 +127,8 @@ class Anonymizer:
             hosts.Watch: {"gaps": message},
             records.Trial: _fields(_keep, "cell kind status failure stacks")
             | {"side": name, "reason": message},
-            records.Peer: _fields(_keep, "status failure") | {"reason": message, "info": self.text},
+            records.RankRecord: _fields(_keep, "status failure")
+            | {"reason": message, "info": self.text},
             records.Library: {"release": _keep} | _fields(path, "libfabric libibverbs"),
             records.Meter: _fields(_keep, "method blind_spots") | {"reason": message},
             records.Event: _fields(_keep, "method domain threads") | {"reason": message},
@@ -165,7 +165,7 @@ class Anonymizer:
             bisected.StepResult: _fields(name, "range run"),
             bisected.Revision: _fields(name, "id title"),
             bisected.Point: {"id": name},
-            Summary: _fields(_keep, "created more_is_better")
+            Summary: _fields(_keep, "created method labels")
             | _fields(self._identity, "baseline version")
             | {"machine": name},
             history.HistoryResult: {"notes": self._first_clause},
@@ -174,7 +174,7 @@ class Anonymizer:
             history.Event: _fields(_keep, "kind cause")
             | _fields(name, "first last")
             | {"changed": self._identity},
-            history.Effect: _fields(_keep, "cell metric"),
+            history.Effect: _fields(_keep, "cell id metric"),
         }
 
     def _numbered(self, kind: str) -> Rule:
@@ -193,7 +193,7 @@ class Anonymizer:
 
     def _site(self, text: str) -> str:
         launcher, colon, where = text.partition(":")
-        if launcher.lower() not in _LAUNCHERS:
+        if launcher.lower() not in LAUNCHERS:
             return WITHHELD
         hide = self._stand_ins.hosts if launcher.lower() == "ssh" else self._numbered("site")
         return launcher + colon + (where and hide(where))
@@ -237,25 +237,27 @@ class Anonymizer:
             for why in reasons
         ]
 
-    def _flag_rule(self, flag: str) -> Rule | None:
-        name = flag.removeprefix("--").replace("-", "_")
+    def _setting_rule(self, setting: Setting) -> Rule:
+        plain = {"public": _keep, "withheld": _withhold}
+        return plain.get(setting.privacy) or self._numbered(setting.privacy)
+
+    def _rules_of_flags(self) -> dict[str, Rule]:
         rules = {
-            **dict.fromkeys(SCALARS, _withhold),
             **dict.fromkeys(_PLAIN_FLAGS, _keep),
-            **self._setting_rules,
+            **{n: self._setting_rules[n] for n, setting in SETTINGS.items() if setting.metavar},
             **_fields(self._path, "out config repo dir from path"),
             **_fields(self._source, "baseline tonight"),
             **_fields(self._ref, "good bad"),
             "versions": self.name,
             "build": self._numbered("command"),
         }
-        return rules.get(name) if flag.startswith("--") else None
+        return {flag_of(name): rule for name, rule in rules.items()}
 
     def _argv(self, argv: list[str]) -> list[str]:
         words, pending = [], None
         for word in argv:
             flag, equals, value = word.partition("=")
-            rule = None if pending else self._flag_rule(flag)
+            rule = None if pending else self._flag_rules.get(flag)
             if rule:
                 words.append(f"{flag}={rule(value)}" if equals else flag)
             elif pending:
@@ -283,7 +285,7 @@ class Anonymizer:
         return cleaned
 
     def _apply(self, rule: Rule, value: Any) -> Any:
-        if isinstance(value, msgspec.Struct):
+        if isinstance(value, msgspec.Struct | Settings):
             return self.clean(value)
         if isinstance(value, str) and not isinstance(value, Enum):
             return rule(value)
@@ -294,7 +296,7 @@ class Anonymizer:
         return value
 
     def clean(self, struct: T) -> T:
-        assert isinstance(struct, msgspec.Struct)
-        owner = type(struct)
-        fields = {n: self._field(owner, n, getattr(struct, n)) for n in struct.__struct_fields__}
-        return msgspec.structs.replace(struct, **fields)
+        owner: Any = type(struct)
+        names = [*SETTINGS, "given"] if owner is Settings else owner.__struct_fields__
+        cleaned: T = owner(**{n: self._field(owner, n, getattr(struct, n)) for n in names})
+        return cleaned

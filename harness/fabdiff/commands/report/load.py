@@ -8,18 +8,25 @@ from pathlib import Path
 
 import msgspec
 
-from fabdiff.analysis import summary
 from fabdiff.analysis.result import Result
+from fabdiff.analysis.samples import read_run
 from fabdiff.base.errors import UsageError, located
 from fabdiff.commands.bisect.directory import holds_bisect, read_state
+from fabdiff.commands.bisect.stored import Bisect, BisectedComparison, confirmations, find_bisect
+from fabdiff.commands.compare.stored import Comparison
 from fabdiff.commands.history.result import HistoryResult
+from fabdiff.commands.history.stored import History, summaries
+from fabdiff.commands.history.timeline import run_directories
 from fabdiff.commands.hunt.result import HuntResult
-from fabdiff.commands.report import packing, stored
+from fabdiff.commands.hunt.stored import Hunt
 from fabdiff.commands.report.anonymizer import WHAT_IS_KEPT, Anonymizer
+from fabdiff.report.request import Reportable
 from fabdiff.store import archive, excerpt
 from fabdiff.store.directory import (
     BISECT_FILE,
+    EXCERPT_FILE,
     HEADER_FILE,
+    SUMMARY_FILE,
     TRIALS_FILE,
     holds_run,
     read_header,
@@ -30,9 +37,22 @@ from fabdiff.store.directory import (
 
 @dataclass(frozen=True)
 class Opened:
-    stored: stored.Stored
+    stored: Reportable
     anonymizer: Anonymizer | None
     remarks: list[str]  # for the user, and not for the report
+
+
+def load(directory: Path) -> Reportable:
+    if holds_bisect(directory):
+        return Bisect(directory)
+    if not holds_run(directory) and (
+        (directory / EXCERPT_FILE).exists() or run_directories(directory)
+    ):
+        return History(directory)
+    header = read_header(directory)
+    if header.mode == "hunt":
+        return Hunt(directory, header)
+    return Comparison(directory, read_run(directory, header))
 
 
 def _excerpt(directory: Path) -> object:
@@ -44,18 +64,18 @@ def _excerpt(directory: Path) -> object:
 
 def _documents(directory: Path, below: Path = Path()) -> Iterator[tuple[Path, Path, object]]:
     """All that a report reads but trials: its directory, its path in a copy, and its content."""
-    if (directory / excerpt.FILE).exists():
-        yield directory, below / excerpt.FILE, _excerpt(directory)
+    if (directory / EXCERPT_FILE).exists():
+        yield directory, below / EXCERPT_FILE, _excerpt(directory)
     if holds_bisect(directory):
         state = read_state(directory)
         yield directory, below / BISECT_FILE, state
-        for run in packing.confirmations(directory, state.result) if state.result else ():
+        for run in confirmations(directory, state.result) if state.result else ():
             yield from _documents(run, below / run.name)
     elif holds_run(directory):
         yield directory, below / HEADER_FILE, read_header(directory)
     else:
-        for name, found in packing.summaries(directory):
-            yield directory, Path(name, summary.FILE), found
+        for name, found in summaries(directory):
+            yield directory, Path(name, SUMMARY_FILE), found
 
 
 def _copy_anonymously(directory: Path, bisect: Path | None, target: Path) -> Anonymizer:
@@ -78,7 +98,7 @@ def _copy_anonymously(directory: Path, bisect: Path | None, target: Path) -> Ano
 
 @contextmanager
 def open_path(
-    path: Path, bisect: Path | None, *, anonymize: bool, find_bisect: bool
+    path: Path, bisect: Path | None, *, anonymize: bool, with_bisect: bool
 ) -> Iterator[Opened]:
     """Anonymizing makes a copy first, so that no format can show what it replaced."""
     with tempfile.TemporaryDirectory() as scratch:
@@ -91,20 +111,15 @@ def open_path(
         is_comparison = holds_run(directory) and read_header(directory).mode == "compare"
         if bisect and not (is_comparison and holds_bisect(bisect)):
             raise UsageError("--bisect must name a bisect's --out, and goes with a comparison.")
-        if (
-            find_bisect
-            and is_comparison
-            and not bisect
-            and (bisect := stored.find_bisect(directory))
-        ):
+        if with_bisect and is_comparison and not bisect and (bisect := find_bisect(directory)):
             remarks += [f"{bisect} is a bisect of these versions."] if directory == path else []
-        if (directory / excerpt.FILE).exists():
+        if (directory / EXCERPT_FILE).exists():
             remarks.append("This archive lacks trials, so its results are as they were stored.")
         if anonymize:
             anonymizer = _copy_anonymously(directory, bisect, directory := Path(scratch, "copy"))
             bisect = bisect and directory / "bisect"
             remarks.append(WHAT_IS_KEPT)
-        loaded = stored.load(directory)
-        if bisect and isinstance(loaded, stored.Comparison):
-            loaded.bisect = stored.Bisect(bisect)
+        loaded = load(directory)
+        if bisect and isinstance(loaded, Comparison):
+            loaded = BisectedComparison(loaded, Bisect(bisect))
         yield Opened(loaded, anonymizer, remarks)

@@ -5,34 +5,31 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-import msgspec
-
-from fabdiff.base.errors import UsageError, last_lines
-from fabdiff.model.trial import Library
+from fabdiff.base.errors import UsageError
+from fabdiff.base.text import last_lines
+from fabdiff.drivers.native.messages import PROTOCOL_OPTION, Description, Messages
+from fabdiff.model.version import Version
 from fabdiff.nodes.agent import Node
 from fabdiff.versions import benchmark
 from fabdiff.versions.install import SONAME
-from fabdiff.versions.registry import Version
-
-
-class Description(msgspec.Struct):
-    """What `fabdiff-bench --describe` prints."""
-
-    library: Library
-    parameters: dict[str, str | None] | None
 
 
 @dataclass(frozen=True)
 class Deployment:
+    node: Node
     argv: list[str]
     env: dict[str, str]
-    library: str  # the file that a peer must report as mapped
+    library: str  # the file that a rank must report as mapped
     description: Description
+
+    def ask(self, *options: str) -> Messages:
+        """Run the benchmark for an answer, such as that to --getinfo."""
+        return Messages(self.node.run([*self.argv, PROTOCOL_OPTION, *options], self.env))
 
     def environment(self, *, counting: bool) -> dict[str, str]:
         if not counting:
             return self.env
-        # Last, so that it sees what the version's own preloads pass on and what they add.
+        # The tap comes last, so that it sees what the version's own preloads pass on and add.
         return self.env | {
             "LD_PRELOAD": f"{self.env.get('LD_PRELOAD', '')} {benchmark.TAP}".lstrip()
         }
@@ -44,7 +41,7 @@ def _environment(
     env = {k: v for k, v in node.environment.items() if not re.match(r"FI_|LD_PRELOAD$", k)}
     if papi := os.environ.get("FABDIFF_PAPI"):
         env["FABDIFF_PAPI"] = papi
-    if any((benchmark.benchmark(version) / benchmark.PROVIDERS).iterdir()):
+    if any((benchmark.directory_of(version) / benchmark.PROVIDERS).iterdir()):
         env["FI_PROVIDER_PATH"] = f"{directory}/{benchmark.PROVIDERS}"
     search = [f"{directory}/{folder}" for folder in folders]
     search += filter(None, (version.env.get("LD_LIBRARY_PATH"), env.get("LD_LIBRARY_PATH")))
@@ -53,19 +50,20 @@ def _environment(
 
 def deploy(node: Node, version: Version, directory: str) -> Deployment:
     """`directory` is the version's build, as the node sees it."""
-    argv = [f"{directory}/{benchmark.BENCH}", *([f"--api={version.api}"] if version.api else [])]
+    argv = [f"{directory}/{benchmark.BENCH}"]
+    argv += [f"--api={version.api}"] if version.api else []
     argv += ["--raw"] if version.is_raw else []
     link = f"{directory}/{benchmark.LIBRARIES}/{SONAME}"
-    library = node.read_tree([re.sub(r"([*?\[\\])", r"\\\1", link)]).real(link) or link
-    # The node's rdma-core, so that only libfabric differs; the install's if that will not load.
+    library = node.read_files([re.sub(r"([*?\[\\])", r"\\\1", link)]).real(link) or link
+    # The node's rdma-core comes first, so that only libfabric differs.
     extras = [[], [benchmark.NO_EFA], [benchmark.RDMA_CORE]]
     for extra in extras[-1:] if version.own_rdma_core else extras:
         env = _environment(node, version, directory, [benchmark.LIBRARIES, *extra])
-        process = node.run([*argv, "--describe"], env)
-        line = process.line_starting('{"library"')
+        process = node.run([*argv, PROTOCOL_OPTION, "--describe"], env)
+        found = Messages(process).latest(Description)
         # The loader only warns of a preload that it cannot find.
-        if process.returncode == 0 and line and b"cannot be preloaded" not in process.errors:
-            return Deployment(argv, env, library, msgspec.json.decode(line, type=Description))
+        if process.returncode == 0 and found and b"cannot be preloaded" not in process.errors:
+            return Deployment(node, argv, env, library, found)
     raise UsageError(
         f'version "{version.name}" does not load on {node.name}: '
         f"{last_lines(process.errors) or f'exit status {process.returncode}'}\n"

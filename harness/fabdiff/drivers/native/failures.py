@@ -1,20 +1,18 @@
-"""From two ended processes to a trial's status and its true cause."""
+"""From a trial's ended ranks to its status and its true cause."""
 
+import dataclasses
 import signal
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-import msgspec
-
-from fabdiff.base.errors import last_lines
-from fabdiff.model.trial import Peer, Status
+from fabdiff.base.text import last_lines
+from fabdiff.model.trial import ROLES, SERVER, RankRecord, Status, rank_number, role_of
 from fabdiff.nodes.agent import Process
 
 _EXIT_UNSUPPORTED = 4
-_DECODER = msgspec.json.Decoder(Peer)
 _SIGNALS_FROM_OUTSIDE = (signal.SIGKILL, signal.SIGTERM, signal.SIGHUP, signal.SIGINT)
 _PAYLOAD_FAILURES = ("corrupt_payload", "truncated_payload", "duplicate_payload", "lost_payload")
-# Every kind of failure, with causes before what they lead to in the other peer.
+# Each kind of failure comes before those that it leads to in other ranks.
 _CAUSES_FIRST = (
     "wrong_library",
     "unsupported",
@@ -35,16 +33,16 @@ _TRANSIENT = ("killed", "hang", "connection", "peer_left", "unresponsive")
 
 @dataclass(frozen=True)
 class Ended:
-    """One peer, after its trial."""
+    """This is one rank, after its trial."""
 
-    role: str
+    rank: str  # its name
     process: Process
-    record: Peer | None
+    record: RankRecord | None
     library: str  # the file that it should have mapped
 
 
 @dataclass(frozen=True)
-class Trouble:
+class Failure:
     failure: str
     reason: str
     output: str = ""
@@ -58,28 +56,18 @@ class Trouble:
         return self.failure in _TRANSIENT
 
 
-def read_record(process: Process) -> Peer | None:
-    """The last record, since a watchdog may print one after the first. Libraries print too."""
-    for line in reversed(process.output.decode(errors="replace").split("\n")):
-        try:
-            return _DECODER.decode(line[max(line.find('{"role":'), 0) :])
-        except ValueError:
-            continue
-    return None
-
-
 def _signal_name(number: int) -> str:
     return next((known.name for known in signal.Signals if known == number), f"signal {number}")
 
 
-def _diagnose(peer: Ended) -> tuple[str, str] | None:
-    """The kind of this peer's failure, and what happened to it."""
-    code, record = peer.process.returncode, peer.record
-    if record and record.library and record.library.libfabric != peer.library:
-        return "wrong_library", f"loaded {record.library.libfabric} instead of {peer.library}"
+def _diagnose(one: Ended) -> tuple[str, str] | None:
+    """Give the kind of this rank's failure, and what happened to it."""
+    code, record = one.process.returncode, one.record
+    if record and record.library and record.library.libfabric != one.library:
+        return "wrong_library", f"loaded {record.library.libfabric} instead of {one.library}"
     if record and record.failure in _PAYLOAD_FAILURES:
         return record.failure, f"failed: {record.reason}"
-    if peer.process.killed:
+    if one.process.killed:
         return "unresponsive", "hung, and was killed"
     if code is not None and code < 0:
         kind = "killed" if -code in _SIGNALS_FROM_OUTSIDE else "crash"
@@ -92,35 +80,55 @@ def _diagnose(peer: Ended) -> tuple[str, str] | None:
     return ("crash", f"exited with status {code}") if code else None
 
 
-def _last_output(process: Process) -> str:
-    ours = ("held", "measuring", "listening on", "fabdiff-bench:")
-    lines = process.errors.decode(errors="replace").splitlines()
-    return last_lines("\n".join(line for line in lines if not line.startswith(ours)))
+def _subject(one: Ended, ranks: int) -> str:
+    if ranks == 2:
+        return f"the {one.rank}"
+    role = "the server" if one.rank == SERVER else "a client"
+    return f"rank {rank_number(one.rank)} ({role} on {one.process.node.name})"
 
 
-def _own_trouble(peer: Ended) -> Trouble | None:
-    if not (found := _diagnose(peer)):
+def _own_failure(one: Ended, ranks: int) -> Failure | None:
+    if not (found := _diagnose(one)):
         return None
     failure, what = found
-    reason = peer.record and peer.record.reason
-    if failure != "wrong_library" and reason and peer.process.returncode == _EXIT_UNSUPPORTED:
-        return Trouble("unsupported", reason)
-    return Trouble(failure, f"the {peer.role} {what}", _last_output(peer.process))
+    reason = one.record and one.record.reason
+    if failure != "wrong_library" and reason and one.process.returncode == _EXIT_UNSUPPORTED:
+        return Failure("unsupported", reason)
+    return Failure(failure, f"{_subject(one, ranks)} {what}", last_lines(one.process.errors))
 
 
-def _losses(client: Ended, server: Ended) -> Iterator[Trouble]:
-    """Where both peers waited in vain, neither can tell a loss from a hang, but their counts do."""
-    for sender, receiver in ((client, server), (server, client)):
-        sent, got = (peer.record.stall if peer.record else None for peer in (sender, receiver))
-        if sent and got and sent.sent > got.received:
-            yield Trouble(
+def _losses(ranks: Sequence[Ended]) -> Iterator[Failure]:
+    """Where all ranks waited in vain, none can tell a loss from a hang, but their counts do."""
+    stalls = {one.rank: one.record.stall for one in ranks if one.record and one.record.stall}
+    if len(stalls) < len(ranks):
+        return
+    for role in ROLES:
+        senders = [one for one in ranks if role_of(one.rank) == role]
+        sent = sum(stalls[one.rank].sent for one in senders)
+        got = sum(stall.received for rank, stall in stalls.items() if role_of(rank) != role)
+        if sent > got:
+            yield Failure(
                 "lost_payload",
-                f"payloads were lost: the {sender.role} sent {sent.sent}, and only "
-                f"{got.received} arrived",
-                _last_output(sender.process),
+                f"payloads were lost: the {role}{'s' * (len(senders) > 1)} sent {sent}, and only "
+                f"{got} arrived",
+                last_lines(senders[0].process.errors),
             )
 
 
-def find_cause(client: Ended, server: Ended) -> Trouble | None:
-    troubles = [*filter(None, map(_own_trouble, (client, server))), *_losses(client, server)]
-    return min(troubles, key=lambda one: _CAUSES_FIRST.index(one.failure), default=None)
+def find_cause(ranks: Sequence[Ended]) -> Failure | None:
+    failures = [*filter(None, (_own_failure(one, len(ranks)) for one in ranks)), *_losses(ranks)]
+    cause = min(failures, key=lambda one: _CAUSES_FIRST.index(one.failure), default=None)
+    killed = next((one for one in failures if one.failure == "killed"), cause)
+    if cause and killed and killed is not cause and cause.status == "failed":
+        # A library that crashes when its peer is killed is still at fault, but both are told.
+        return dataclasses.replace(cause, reason=f"{cause.reason}, and {killed.reason}")
+    return cause
+
+
+def whole_errors(ranks: Sequence[Ended]) -> dict[str, bytes]:
+    """Give the end of each rank's stderr as a file, since a trial quotes only a few lines."""
+    return {
+        f"{one.rank.replace(' ', '-')}.stderr": bytes(one.process.errors)
+        for one in ranks
+        if one.process.errors.strip()
+    }

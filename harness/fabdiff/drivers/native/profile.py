@@ -2,7 +2,8 @@
 
 from collections import Counter
 
-from fabdiff.base.errors import UsageError, last_lines
+from fabdiff.base.errors import UsageError
+from fabdiff.base.text import last_lines
 from fabdiff.nodes.agent import Node, Process
 
 _MARK = b"--- stacks ---\n"

@@ -1,1 +1,1 @@
-"""The bus: where a card sits, which counters see it, and what verbs work should cost on it."""
+"""What a node's sysfs says of its CPUs, NICs, PCI bus and counters."""

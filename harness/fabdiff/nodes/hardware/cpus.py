@@ -1,10 +1,11 @@
-"""Choosing each peer's cores."""
+"""A node's CPUs, and which of them to use first."""
 
 import re
 from collections.abc import Sequence
 
 from fabdiff.base.errors import UsageError
-from fabdiff.nodes.hardware.sysfs import Tree
+from fabdiff.model.trial import ROLES
+from fabdiff.nodes.hardware.sysfs import SysfsSnapshot
 
 _TOPOLOGY = "/sys/devices/system/cpu/cpu{}/topology/{}"
 PATTERNS = (
@@ -36,35 +37,34 @@ def format_list(cpus: Sequence[int]) -> str:
     return ",".join(map(str, cpus))
 
 
-def allowed(tree: Tree) -> list[int]:
-    found = re.search(r"Cpus_allowed_list:\s*(\S+)", tree.text("/proc/self/status") or "")
+def allowed(sysfs: SysfsSnapshot) -> list[int]:
+    found = re.search(r"Cpus_allowed_list:\s*(\S+)", sysfs.text("/proc/self/status") or "")
     return as_listed(found[1] if found else None) or [0]
 
 
-def package_of(tree: Tree, cpu: int) -> int | None:
-    return tree.number(_TOPOLOGY.format(cpu, "physical_package_id"))
+def package_of(sysfs: SysfsSnapshot, cpu: int) -> int | None:
+    return sysfs.number(_TOPOLOGY.format(cpu, "physical_package_id"))
 
 
-def best_first(tree: Tree, near: Sequence[int] = ()) -> list[int]:
+def best_first(sysfs: SysfsSnapshot, near: Sequence[int] = ()) -> list[int]:
     """Allowed CPUs: near the NIC, a whole core each, and CPU 0 with its housekeeping last."""
-    usable = allowed(tree)
+    usable = allowed(sysfs)
 
     def rank(cpu: int) -> tuple[bool, bool, bool, int]:
-        listed = tree.text(_TOPOLOGY.format(cpu, "thread_siblings_list"))
+        listed = sysfs.text(_TOPOLOGY.format(cpu, "thread_siblings_list"))
         siblings = [other for other in as_listed(listed) if other in usable] or [cpu]
         return bool(near) and cpu not in near, cpu != siblings[0], cpu == 0, cpu
 
     return sorted(usable, key=rank)
 
 
-def parse_choice(text: str, trees: Sequence[Tree]) -> list[list[int]]:
-    """`--cpus CLIENT:SERVER`, checked against what each peer's node allows."""
+def parse_choice(text: str, role: str, sysfs: SysfsSnapshot) -> list[int]:
+    """Read one role's part of `--cpus CLIENT:SERVER`, and check that its node allows that."""
     if text.count(":") != 1:
         raise UsageError(
             f"--cpus \"{text}\": name the client's and the server's, like 2:3 or 2-3:4-5."
         )
-    choice = [parse_list(part) for part in text.split(":")]
-    for cpus, tree in zip(choice, trees, strict=True):
-        if not cpus or not set(cpus) <= set(allowed(tree)):
-            raise UsageError(f'--cpus "{text}": the node allows only {format_list(allowed(tree))}.')
-    return choice
+    cpus = [parse_list(part) for part in text.split(":")][ROLES.index(role)]
+    if not cpus or not set(cpus) <= set(allowed(sysfs)):
+        raise UsageError(f'--cpus "{text}": the node allows only {format_list(allowed(sysfs))}.')
+    return cpus

@@ -3,7 +3,7 @@
 import re
 
 from fabdiff.model.hosts import Card, Link
-from fabdiff.nodes.hardware.sysfs import Tree
+from fabdiff.nodes.hardware.sysfs import SysfsSnapshot
 
 DEVICES = "/sys/bus/pci/devices"
 AER_FILES = ("aer_dev_correctable", "aer_dev_nonfatal", "aer_dev_fatal")
@@ -21,25 +21,25 @@ def patterns(path: str) -> list[str]:
     return [f"{hop}/{name}" for hop in hops(path) for name in names]
 
 
-def _link(tree: Tree, hop: str) -> Link | None:
+def _link(sysfs: SysfsSnapshot, hop: str) -> Link | None:
     """Speeds read "16.0 GT/s PCIe", "8 GT/s" or "Unknown"."""
-    speed = re.match(r"[0-9]{1,4}(\.[0-9]{1,4})?", tree.text(f"{hop}/current_link_speed") or "")
-    width = tree.number(f"{hop}/current_link_width")
+    speed = re.match(r"[0-9]{1,4}(\.[0-9]{1,4})?", sysfs.text(f"{hop}/current_link_speed") or "")
+    width = sysfs.number(f"{hop}/current_link_width")
     return Link(float(speed[0]), width) if speed and float(speed[0]) and width else None
 
 
-def describe(tree: Tree, path: str) -> Card | None:
+def describe(sysfs: SysfsSnapshot, path: str) -> Card | None:
     """None for a device that is not on a PCI bus, such as Soft-RoCE."""
     chain = hops(path)
     root = re.search(r"/pci([0-9a-f]{4,}:[0-9a-f]{2})/", path)
     if not root or not chain:
         return None
-    links = filter(None, (_link(tree, hop) for hop in chain))
+    links = filter(None, (_link(sysfs, hop) for hop in chain))
     return Card(
         root_bus=root[1],
         path=[hop.rpartition("/")[2] for hop in chain],
         link=min(links, key=lambda link: link.bytes_per_second, default=None),
-        numa_node=tree.number(f"{chain[-1]}/numa_node"),
+        numa_node=sysfs.number(f"{chain[-1]}/numa_node"),
     )
 
 

@@ -4,10 +4,9 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from fabdiff.analysis.counts import NotMeasuredError
-from fabdiff.base.errors import UsageError
+from fabdiff.base.errors import NotMeasuredError, UsageError
 from fabdiff.nodes.hardware import cpus
-from fabdiff.nodes.hardware.sysfs import Tree
+from fabdiff.nodes.hardware.sysfs import SysfsSnapshot
 
 PMUS = "/sys/bus/event_source/devices"
 _TRACEPOINTS = "/sys/kernel/tracing/events"
@@ -36,14 +35,9 @@ _CONFIGS = ("config", "config1", "config2")
 @dataclass(frozen=True)
 class Event:
     label: str
-    cpu: int | None = None  # None: the peer's own process
+    cpu: int | None = None  # None: the rank's own process
     papi: str = ""
     encoding: tuple[int, ...] = ()  # the PMU's type, and up to three configs
-
-    @property
-    def option(self) -> str:
-        fields = [self.label, "" if self.cpu is None else self.cpu, self.papi]
-        return "--event=" + ";".join(map(str, [*fields, *map(hex, self.encoding)]))
 
 
 def parse_terms(text: str) -> dict[str, int]:
@@ -59,13 +53,13 @@ def parse_terms(text: str) -> dict[str, int]:
     return terms
 
 
-def encode(tree: Tree, pmu: str, terms: Mapping[str, int]) -> tuple[int, ...]:
+def encode(sysfs: SysfsSnapshot, pmu: str, terms: Mapping[str, int]) -> tuple[int, ...]:
     """Bit positions come from the PMU's format files; a field may be split over several ranges."""
-    if (kind := tree.number(f"{PMUS}/{pmu}/type")) is None:
+    if (kind := sysfs.number(f"{PMUS}/{pmu}/type")) is None:
         raise NotMeasuredError(f"this node has no PMU {pmu}; see `perf list`")
     configs = dict.fromkeys(_CONFIGS, 0)
     for name, value in terms.items():
-        layout = f"{name}:0-63" if name in configs else tree.text(f"{PMUS}/{pmu}/format/{name}")
+        layout = f"{name}:0-63" if name in configs else sysfs.text(f"{PMUS}/{pmu}/format/{name}")
         config, _, ranges = (layout or "").partition(":")
         if config not in configs:
             raise NotMeasuredError(f"PMU {pmu} has no event or term {name}; see `perf list`")
@@ -76,9 +70,9 @@ def encode(tree: Tree, pmu: str, terms: Mapping[str, int]) -> tuple[int, ...]:
     return kind, *configs.values()
 
 
-def socket_cpus(tree: Tree, pmu: str) -> list[int]:
+def socket_cpus(sysfs: SysfsSnapshot, pmu: str) -> list[int]:
     """One CPU for each die of an uncore PMU; none for a PMU that follows processes."""
-    return cpus.as_listed(tree.text(f"{PMUS}/{pmu}/cpumask"))
+    return cpus.as_listed(sysfs.text(f"{PMUS}/{pmu}/cpumask"))
 
 
 def tracepoint_patterns(names: list[str]) -> list[str]:
@@ -87,36 +81,36 @@ def tracepoint_patterns(names: list[str]) -> list[str]:
     ]
 
 
-def _on_pmu(tree: Tree, name: str, pmu: str, body: str) -> list[Event]:
-    alias = tree.text(f"{PMUS}/{pmu}/events/{body}")
-    encoding = encode(tree, pmu, parse_terms(alias or body))
-    dies = socket_cpus(tree, pmu)
+def _on_pmu(sysfs: SysfsSnapshot, name: str, pmu: str, body: str) -> list[Event]:
+    alias = sysfs.text(f"{PMUS}/{pmu}/events/{body}")
+    encoding = encode(sysfs, pmu, parse_terms(alias or body))
+    dies = socket_cpus(sysfs, pmu)
     return [Event(f"{name}#{cpu}", cpu, "", encoding) for cpu in dies] or [
         Event(name, None, "", encoding)
     ]
 
 
-def resolve(tree: Tree, name: str) -> list[Event]:
+def resolve(sysfs: SysfsSnapshot, name: str) -> list[Event]:
     """A user's `--event`. What perf would not recognise is PAPI's to look up."""
     if name.lower() in _GENERIC:
         return [Event(name, encoding=_GENERIC[name.lower()])]
     if re.fullmatch(r"r[0-9a-f]{1,16}", name):
         return [Event(name, encoding=(_RAW, int(name[1:], 16)))]
     if on_pmu := re.fullmatch(r"(\w+)/([^/]+)/?", name):
-        return _on_pmu(tree, name, on_pmu[1], on_pmu[2])
-    if number := next(filter(None, map(tree.number, tracepoint_patterns([name]))), None):
+        return _on_pmu(sysfs, name, on_pmu[1], on_pmu[2])
+    if number := next(filter(None, map(sysfs.number, tracepoint_patterns([name]))), None):
         return [Event(name, encoding=(_TRACEPOINT, number))]
     cpu = re.search(r":cpu=(\d+)", name)
     return [Event(name, int(cpu[1]) if cpu else None, name, _PAPI_GENERIC.get(name.lower(), ()))]
 
 
-def has_core_pmu(tree: Tree) -> bool:
-    return any(tree.glob(f"{PMUS}/{pmu}/type") for pmu in ("cpu", "cpu_core", "armv*"))
+def has_core_pmu(sysfs: SysfsSnapshot) -> bool:
+    return any(sysfs.glob(f"{PMUS}/{pmu}/type") for pmu in ("cpu", "cpu_core", "armv*"))
 
 
-def core_events(tree: Tree) -> list[Event]:
+def core_events(sysfs: SysfsSnapshot) -> list[Event]:
     """Cycles, instructions and cache misses: through PAPI, or perf where PAPI has no such event."""
-    if not has_core_pmu(tree):
+    if not has_core_pmu(sysfs):
         raise NotMeasuredError("this machine has no core PMU; use bare metal, or a VM with one")
     papi = {
         "cycles": "PAPI_TOT_CYC",

@@ -5,7 +5,7 @@ from fnmatch import fnmatchcase
 from typing import Self
 
 
-class Tree:
+class SysfsSnapshot:
     def __init__(self, entries: dict[str, tuple[str, bytes]]) -> None:
         self._entries = entries  # path: (where its links lead, content)
 
@@ -37,8 +37,8 @@ class Tree:
         text = self.text(path) or ""
         return int(text) if text.isascii() and text.isdigit() and len(text) <= 20 else None
 
-    def __or__(self, other: "Tree") -> "Tree":
-        return Tree(self._entries | other._entries)
+    def __or__(self, other: "SysfsSnapshot") -> "SysfsSnapshot":
+        return SysfsSnapshot(self._entries | other._entries)
 
     def real(self, path: str) -> str | None:
         return self._entries[path][0] if path in self._entries else None

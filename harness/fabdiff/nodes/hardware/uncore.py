@@ -2,19 +2,19 @@
 
 from dataclasses import dataclass
 
-from fabdiff.analysis.counts import NotMeasuredError
 from fabdiff.base import paths
+from fabdiff.base.errors import NotMeasuredError
 from fabdiff.model.hosts import Card, Probe
 from fabdiff.nodes.hardware import cpus, uncore_table
 from fabdiff.nodes.hardware.perf_events import PMUS, Event, encode, parse_terms, socket_cpus
-from fabdiff.nodes.hardware.sysfs import Tree
+from fabdiff.nodes.hardware.sysfs import SysfsSnapshot
 
 
 @dataclass(frozen=True)
 class Uncore:
     """A node's PCIe PMUs."""
 
-    tree: Tree
+    sysfs: SysfsSnapshot
     cpu: uncore_table.Cpu
     events: uncore_table.Events
     units: list[str]
@@ -28,8 +28,8 @@ class Uncore:
     def _mapped(self, card: Card) -> tuple[str, int] | None:
         """The PMU whose dieN file names the card's root bus, and that die's CPU."""
         for unit in self.units:
-            for die, cpu in enumerate(socket_cpus(self.tree, unit)):
-                if self.tree.text(f"{PMUS}/{unit}/die{die}") == card.root_bus:
+            for die, cpu in enumerate(socket_cpus(self.sysfs, unit)):
+                if self.sysfs.text(f"{PMUS}/{unit}/die{die}") == card.root_bus:
                     return unit, cpu
         return None
 
@@ -39,9 +39,9 @@ class Uncore:
     def _named(self, unit: str, package: int | None) -> tuple[str, int]:
         if unit not in self.units:
             raise NotMeasuredError(f"this node has no PMU {unit}; it has {', '.join(self.units)}")
-        dies = socket_cpus(self.tree, unit) or [0]
+        dies = socket_cpus(self.sysfs, unit) or [0]
         # By package, not NUMA node: sub-NUMA clustering makes several of those.
-        return unit, next((c for c in dies if cpus.package_of(self.tree, c) == package), dies[0])
+        return unit, next((c for c in dies if cpus.package_of(self.sysfs, c) == package), dies[0])
 
     def locate(self, card: Card, package: int | None, choice: str | None) -> Probe:
         name, _, part_text = (choice or "").partition(":")
@@ -76,23 +76,22 @@ class Uncore:
                 unit = probe.pmu.rpartition("_")[2]
                 for key, value in (("unit", unit), ("event", count.papi), ("part", probe.part)):
                     papi = papi.replace(f"{{{key}}}", str(value))
-            encoding = encode(self.tree, probe.pmu, terms)
+            encoding = encode(self.sysfs, probe.pmu, terms)
             found.append(Event(f"{prefix}:{count.what}#{index}", probe.cpu, papi, encoding))
         return found
 
 
-def find_uncore(tree: Tree) -> Uncore:
-    names = sorted(path.split("/")[-2] for path in tree.glob(f"{PMUS}/*/type"))
-    entry = uncore_table.find(tree.text("/proc/cpuinfo") or "")
+def find_uncore(sysfs: SysfsSnapshot) -> Uncore:
+    names = sorted(path.split("/")[-2] for path in sysfs.glob(f"{PMUS}/*/type"))
+    entry = uncore_table.find(sysfs.text("/proc/cpuinfo") or "")
     if entry:
         # uncore_iio_free_running_N is another kind of PMU.
         stem = entry[0].pmu
         if units := [n for n in names if n == stem or n.removeprefix(f"{stem}_").isdigit()]:
-            return Uncore(tree, *entry, units)
+            return Uncore(sysfs, *entry, units)
     if entry or not any(name.startswith(("uncore_", "amd_df")) for name in names):
         raise NotMeasuredError(
             "this machine shows no PCIe PMU; use bare metal, with the uncore driver loaded"
         )
-    raise NotMeasuredError(
-        f"this CPU's PCIe events are not known; add them to {paths.data_home() / uncore_table.FILE_NAME}"
-    )
+    own_table = paths.data_home() / uncore_table.FILE_NAME
+    raise NotMeasuredError(f"this CPU's PCIe events are not known; add them to {own_table}")

@@ -4,25 +4,26 @@ from collections.abc import Callable
 from contextlib import nullcontext
 
 from fabdiff.base.errors import UsageError, choose
-from fabdiff.model.settings import Settings
+from fabdiff.model.settings import NodeSettings
+from fabdiff.nodes.agent import this_machine
 from fabdiff.nodes.launchers import lab, slurm, ssh
-from fabdiff.nodes.launchers.launcher import Site, this_machine
+from fabdiff.nodes.launchers.launcher import Launcher
 
 
-def _local(argument: str, settings: Settings) -> Site:
+def _local(argument: str, settings: NodeSettings) -> Launcher:
     if argument:
         raise UsageError("--on local takes nothing after it.")
-    return Site(lambda: nullcontext([this_machine()]))
+    return Launcher(lambda ranks: nullcontext([this_machine()]))
 
 
-LAUNCHERS: dict[str, Callable[[str, Settings], Site]] = {
+LAUNCHERS: dict[str, Callable[[str, NodeSettings], Launcher]] = {
     "local": _local,
-    "lab": lab.site,
-    "ssh": ssh.site,
-    "slurm": slurm.site,
+    "lab": lab.launcher,
+    "ssh": ssh.launcher,
+    "slurm": slurm.launcher,
 }
 
 
-def find_site(settings: Settings) -> Site:
+def find_launcher(settings: NodeSettings) -> Launcher:
     name, _, argument = settings.on.partition(":")
     return LAUNCHERS[choose("--on", name, LAUNCHERS)](argument, settings)

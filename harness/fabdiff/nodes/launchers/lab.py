@@ -1,4 +1,4 @@
-"""`--on lab`: both peers in a QEMU guest with Soft-RoCE, no network, and our files read-only."""
+"""`--on lab`: all ranks in one QEMU guest with Soft-RoCE, no network, and our files read-only."""
 
 import base64
 import os
@@ -9,11 +9,10 @@ from contextlib import nullcontext
 from pathlib import Path
 
 from fabdiff.base.errors import UsageError
-from fabdiff.model.settings import Settings
-from fabdiff.nodes.agent import NodeCommand
+from fabdiff.model.settings import NodeSettings
+from fabdiff.nodes.agent import NodeCommand, agent_program, this_machine
 from fabdiff.nodes.launchers import lab_image
-from fabdiff.nodes.launchers.launcher import Site, this_machine
-from fabdiff.versions import benchmark
+from fabdiff.nodes.launchers.launcher import Launcher
 
 _QEMU = "qemu-system-x86_64"
 _PACKAGES = "qemu-system-x86, iproute2 and ibverbs-providers"
@@ -27,7 +26,7 @@ def can_use_kvm(cpuinfo: str, device: Path = Path("/dev/kvm")) -> bool:
 
 def command() -> NodeCommand:
     image = lab_image.directory()
-    agent = base64.b64encode(os.fsencode(benchmark.agent())).decode()
+    agent = base64.b64encode(os.fsencode(agent_program())).decode()
     kvm = can_use_kvm(Path("/proc/cpuinfo").read_text())
     # Without a trusted TSC, every clock read in the guest would be a syscall.
     boot = "console=ttyS0 quiet panic=-1 mitigations=off tsc=reliable clocksource=tsc"
@@ -57,7 +56,7 @@ def command() -> NodeCommand:
     )
 
 
-def site(argument: str, settings: Settings) -> Site:
+def launcher(argument: str, settings: NodeSettings) -> Launcher:
     if argument:
         raise UsageError("--on lab takes nothing after it.")
     if platform.machine() != "x86_64":
@@ -67,8 +66,8 @@ def site(argument: str, settings: Settings) -> Site:
             raise UsageError(f"the lab needs {program}. Install {_PACKAGES}.")
     # By default rxm sizes its CQ for more peers than Soft-RoCE's largest CQ can hold.
     variables = {"FI_UNIVERSE_SIZE": "16"}
-    return Site(
-        lambda: nullcontext([command()]),
+    return Launcher(
+        lambda ranks: nullcontext([command()]),
         runs_on=this_machine,
         emulated=True,
         slowness=6,

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from fabdiff.base import paths
-from fabdiff.versions.debian import Archive
+from fabdiff.base.apt import Archive
 
 KERNEL = "vmlinuz"
 INITRAMFS = "initramfs"

@@ -1,5 +1,6 @@
 """`--on slurm`: inside the current allocation, or in one of our own."""
 
+import dataclasses
 import os
 import re
 import select
@@ -9,13 +10,14 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from fabdiff.base.errors import FabdiffError, UsageError, last_lines
+from fabdiff.base.errors import FabdiffError, UsageError
 from fabdiff.base.subprocesses import output_of
+from fabdiff.base.text import last_lines
 from fabdiff.base.units import format_rough_time
-from fabdiff.model.settings import Settings
+from fabdiff.model.settings import NodeSettings
 from fabdiff.nodes.agent import Node, NodeCommand
-from fabdiff.nodes.launchers.launcher import Site
-from fabdiff.versions.staging import bootstrap
+from fabdiff.nodes.launchers.bootstrap import bootstrap
+from fabdiff.nodes.launchers.launcher import Launcher
 
 # It holds the allocation until its input ends, so the job goes however fabdiff does. salloc gets
 # no signal for that: one that arrives as its command ends can leave it spinning for ever.
@@ -32,16 +34,16 @@ def _step(job: str, host: str) -> NodeCommand:
     remote, agent = bootstrap()
     argv = [
         *("srun", f"--jobid={job}", f"--nodelist={host}", "--nodes=1", "--ntasks=1", "--quiet"),
-        # All of the job's CPUs there, since the peers pin themselves; and no waiting for newlines.
+        # All of the job's CPUs there, since the ranks pin themselves; and no waiting for newlines.
         *("--whole", "--overlap", "--cpu-bind=none", "--mpi=none", "--unbuffered", *remote),
     ]
     fix = f"Check that `srun -w {host} true` works, and that programs may run from $TMPDIR there."
     return NodeCommand(host, argv, first_input=agent, patience=120, fix=fix, far=True)
 
 
-def _request(partition: str, settings: Settings) -> list[str]:
+def _request(partition: str, settings: NodeSettings) -> list[str]:
     options = {
-        "nodes": settings.nodes or 2,
+        "nodes": settings.nodes,
         "partition": partition,
         "constraint": settings.constraint,
         "account": settings.account,
@@ -56,7 +58,7 @@ def _request(partition: str, settings: Settings) -> list[str]:
 
 
 @contextmanager
-def _own_allocation(partition: str, settings: Settings) -> Iterator[tuple[str, str]]:
+def _own_allocation(partition: str, settings: NodeSettings) -> Iterator[tuple[str, str]]:
     """The job's id and node list."""
     with tempfile.TemporaryFile() as log:
         salloc = subprocess.Popen(
@@ -98,17 +100,18 @@ def _node_address(node: Node) -> str:
     return found[1] if found else node.name
 
 
-def site(partition: str, settings: Settings) -> Site:
+def launcher(partition: str, settings: NodeSettings) -> Launcher:
     if not shutil.which("srun"):
         raise UsageError("--on slurm needs srun and salloc. Run fabdiff on a login node.")
     job, node_list = os.environ.get("SLURM_JOB_ID"), os.environ.get("SLURM_JOB_NODELIST")
 
     @contextmanager
-    def commands() -> Iterator[list[NodeCommand]]:
+    def commands(ranks: int) -> Iterator[list[NodeCommand]]:
         if job and node_list:
             yield [_step(job, host) for host in _hosts(node_list)[: settings.nodes]]
             return
-        with _own_allocation(partition, settings) as (own_job, own_nodes):
+        wanted = dataclasses.replace(settings, nodes=settings.nodes or ranks)
+        with _own_allocation(partition, wanted) as (own_job, own_nodes):
             yield [_step(own_job, host) for host in _hosts(own_nodes)]
 
-    return Site(commands, control_address=_node_address, copies_files=True, renewable=not job)
+    return Launcher(commands, control_address=_node_address, copies_files=True, renewable=not job)

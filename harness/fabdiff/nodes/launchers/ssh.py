@@ -6,13 +6,14 @@ import shlex
 from contextlib import nullcontext
 
 from fabdiff.base.errors import UsageError
-from fabdiff.model.settings import Settings
+from fabdiff.model.settings import NodeSettings
 from fabdiff.nodes.agent import Node, NodeCommand
-from fabdiff.nodes.launchers.launcher import Site
-from fabdiff.versions.staging import bootstrap
+from fabdiff.nodes.launchers.bootstrap import bootstrap
+from fabdiff.nodes.launchers.launcher import Launcher
 
 # No prompts, since nobody may be there to answer; and a dead link is noticed in 15 s.
 _OPTIONS = ("BatchMode=yes", "ConnectTimeout=15", "ServerAliveInterval=5", "ServerAliveCountMax=3")
+_MOST_HOSTS = 128
 
 
 def _command(host: str) -> NodeCommand:
@@ -34,15 +35,16 @@ def _address_that_ssh_reached(node: Node) -> str:
     return fields[2] if len(fields) == 4 else node.name.rpartition("@")[2]
 
 
-def site(argument: str, settings: Settings) -> Site:
+def launcher(argument: str, settings: NodeSettings) -> Launcher:
     hosts = [host.strip() for host in argument.split(",")]
     # ssh may paste a host's name into a ProxyCommand, where a shell would read it.
-    if len(hosts) > 2 or not all(re.fullmatch(r"\w[\w.@:%+-]*", host) for host in hosts):
+    if len(hosts) > _MOST_HOSTS or not all(re.fullmatch(r"\w[\w.@:%+-]*", host) for host in hosts):
         raise UsageError(
-            f'--on "ssh:{argument}": name two hosts as ssh knows them, like ssh:node1,me@node2.'
+            f'--on "ssh:{argument}": name two hosts or more as ssh knows them, '
+            "like ssh:node1,me@node2."
         )
-    return Site(
-        lambda: nullcontext([_command(host) for host in dict.fromkeys(hosts)]),
+    return Launcher(
+        lambda ranks: nullcontext([_command(host) for host in dict.fromkeys(hosts)]),
         control_address=_address_that_ssh_reached,
         copies_files=True,
     )

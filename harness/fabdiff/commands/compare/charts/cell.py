@@ -33,7 +33,7 @@ def _bars(
 def _across_versions(run: RunSamples, cell: Cell) -> Iterator[Chart]:
     gates = {
         run.metrics[gate]: rows
-        for gate in run.header.config.gates_of(cell)
+        for gate in run.header.gates_of(cell)
         if (rows := chart_parts.by_version(run, cell, gate))
     }
     variables = titles(run, [cell], f"Versions side by side: {cell.label()}", BARS)
@@ -51,7 +51,7 @@ def _starts(run: RunSamples, cell: Cell, gate: str) -> Iterator[Chart]:
         [run.of(cell.id, side.label).values(gate) for side in run.header.sides]
     )
     name = gate + (" (modelled)" if metric.modelled else "")
-    method = "Each dot is one fresh start of both peers, the earliest at the top of its row."
+    method = "Each dot is one fresh start of all ranks, the earliest at the top of its row."
     variables = titles(run, [cell], f"{name} in every start: {cell.label()}", method)
     variables |= {
         "rows": variables["versions"],
@@ -75,7 +75,7 @@ def _syscalls(run: RunSamples, cell: Cell) -> Iterator[Chart]:
         for name, peak in peaks.most_common(_MOST_SYSCALLS)
         if peak > max(peaks.values()) / 500
     }
-    method = f"The commonest, of both peers. {BARS}"
+    method = f"The commonest, of all ranks. {BARS}"
     variables = titles(run, [cell], f"Syscalls by name: {cell.label()}", method, counts=True)
     variables |= {
         "units": [f"calls per {'message' if cell.workload.speed else 'second'}"] * len(panels),
@@ -95,7 +95,7 @@ def _pcie(run: RunSamples, cell: Cell) -> Iterator[Chart]:
     panels = {
         k: rows for k, name in names.items() if (rows := chart_parts.by_version(run, cell, name))
     }
-    method = f"Both hosts together. Modelled bytes include headers. {BARS}"
+    method = f"All hosts together. Modelled bytes include headers. {BARS}"
     title = f"PCIe traffic by direction: {cell.label()}"
     variables = titles(run, [cell], title, method, counts=True)
     variables |= {
@@ -120,7 +120,7 @@ def _latencies(run: RunSamples, details: Details, cell: Cell) -> Iterator[Chart]
         (f"{side.label}: nines, µs", _percentiles(details.latencies[cell.id, side.label]))
         for side in run.header.sides
     ]
-    method = "The messages of all starts together, on the client's clock."
+    method = "The messages of all starts together, on the clients' clocks."
     variables = titles(run, [cell], f"Latency distribution: {cell.label()}", method)
     if any(rows is not NO_ROWS for _, rows in blocks):
         name = file_name("latency", cell.label())

@@ -3,7 +3,6 @@
 import dataclasses
 import math
 from collections.abc import Iterable, Iterator
-from typing import cast
 
 from fabdiff.analysis.details import Details
 from fabdiff.analysis.result import WORST_FIRST, CellResult, Result
@@ -17,7 +16,7 @@ from fabdiff.report import chart_parts
 from fabdiff.report.gnuplot import Chart
 
 _MOST_RATIOS = 24
-_SHOWN = " The first "
+_MOST_RATIOS_IN_BRIEF = 8
 # These get their own charts before any sweep does, in case there are too many.
 _FIRST_CELLS = 10
 
@@ -33,43 +32,33 @@ def _ratios(run: RunSamples, cells: list[CellResult]) -> Iterator[Chart]:
     if not gates:
         return
     gates.sort(key=lambda one: (WORST_FIRST.index(one[2].verdict), -one[2].severity()))
-    shown = gates[:_MOST_RATIOS]
-    names, number = (
-        chart_parts.version_names(run),
-        [s.label for s in run.header.sides].index(cells[0].new),
-    )
-    method = (
-        "Medians over pairs of starts, with 95% intervals. A filled dot is a proven change, and "
-        "grey is too small to count."
-    )
-    method += f"{_SHOWN}{len(shown)} of {len(gates)}."
+    names = chart_parts.version_names(run)
+    number = [side.label for side in run.header.sides].index(cells[0].new)
     title = f"How {names[number]} differs from {names[0]}"
-    variables = chart_parts.titles(run, (run.cells[one[0].id] for one in shown), title, method)
-    variables |= {
-        "rows": [
-            f"{chart_parts.shortened(c.label, 50)}: {metric_name(n, g)}" for c, n, g, _ in shown
-        ],
-        "changes": [f"{format_change(g.ratio)} {g.verdict}" for _, _, g, _ in shown],
-        "version": number + 1,
-        "margin": math.log2(1 + max(gate.margin for _, _, gate, _ in shown)),
-    }
-    rows = [
-        (row, *logs, gate.verdict in ("worse", "better"), math.log2(1 + gate.margin))
-        for row, (_, _, gate, logs) in enumerate(shown, 1)
-    ]
-    block = "row, log2 of the ratio, low, high, called, margin", rows
-    yield Chart(chart_parts.file_name("ratios", cells[0].new), "ratios.gp", variables, [block])
 
+    def chart_of(most: int) -> Chart:
+        shown = gates[:most]
+        method = (
+            "Medians over pairs of starts, with 95% intervals. A filled dot is a proven change, "
+            f"and grey is too small to count. The first {len(shown)} of {len(gates)}."
+        )
+        variables = chart_parts.titles(run, (run.cells[one[0].id] for one in shown), title, method)
+        variables |= {
+            "rows": [
+                f"{chart_parts.shortened(c.label, 50)}: {metric_name(n, g)}" for c, n, g, _ in shown
+            ],
+            "changes": [f"{format_change(g.ratio)} {g.verdict}" for _, _, g, _ in shown],
+            "version": number + 1,
+            "margin": math.log2(1 + max(gate.margin for _, _, gate, _ in shown)),
+        }
+        rows = [
+            (row, *logs, gate.verdict in ("worse", "better"), math.log2(1 + gate.margin))
+            for row, (_, _, gate, logs) in enumerate(shown, 1)
+        ]
+        block = "row, log2 of the ratio, low, high, called, margin", rows
+        return Chart(chart_parts.file_name("ratios", cells[0].new), "ratios.gp", variables, [block])
 
-def first_ratios(chart: Chart, most: int) -> Chart:
-    """A shorter chart of ratios, for a mail."""
-    ((comment, rows),) = chart.blocks
-    caption, _, counts = str(chart.variables["caption"]).rpartition(_SHOWN)
-    variables = dict(chart.variables)
-    variables["caption"] = f"{caption}{_SHOWN}{len(rows[:most])} {counts.partition(' ')[2]}"
-    for name in ("rows", "changes"):
-        variables[name] = cast("list[str]", variables[name])[:most]
-    return dataclasses.replace(chart, variables=variables, blocks=[(comment, rows[:most])])
+    yield dataclasses.replace(chart_of(_MOST_RATIOS), brief=chart_of(_MOST_RATIOS_IN_BRIEF))
 
 
 def _all(run: RunSamples, result: Result, trials: Iterable[Trial]) -> Iterator[Chart]:

@@ -10,14 +10,13 @@ from fabdiff.analysis.details import Details
 from fabdiff.analysis.samples import RunSamples
 from fabdiff.base.units import format_size
 from fabdiff.model.cells import Cell
-from fabdiff.model.workloads import WAIT_SLEEPS
 from fabdiff.report.chart_parts import BARS, INTERVALS, NO_ROWS, Rows, file_name, titles
 from fabdiff.report.gnuplot import Block, Chart, Variable
-from fabdiff.stats.medians import median_with_interval
+from fabdiff.stats.intervals import median_with_interval
 
 _PANEL_TITLES = {
-    "cpu_cores": "CPU, both peers (cores)",
-    "cpu_us_per_msg": "CPU, both peers (µs per message)",
+    "cpu_cores": "CPU, all ranks (cores)",
+    "cpu_us_per_msg": "CPU, all ranks (µs per message)",
     "syscalls_per_msg": "Syscalls per message",
     "latency_p50_us": "Median latency (µs)",
     "msgs_per_s": "Messages per second",
@@ -141,7 +140,7 @@ def _cpu_by_wait(
 
 def by_wait(run: RunSamples, details: Details) -> Iterator[Chart]:
     for label, cells in run.groups(("wait", "spin")).items():
-        cells.sort(key=lambda cell: list(WAIT_SLEEPS).index(str(cell.values["wait"])))
+        cells.sort(key=lambda cell: run.header.catalogue.waits.index(cell.wait))
         yield from _cost_by_wait(run, label, cells)
         yield from _cpu_by_wait(run, details, label, cells)
 

@@ -1,0 +1,10 @@
+/* The axes, workloads and waits of this benchmark, as the harness reads them.
+ */
+#ifndef BENCH_CATALOGUE_H
+#define BENCH_CATALOGUE_H
+
+#include "support/json.h"
+
+void catalogue_write(struct json *j);
+
+#endif

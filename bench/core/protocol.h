@@ -1,0 +1,29 @@
+/*
+ * What the benchmark tells its caller: JSON objects on stdout, one to a line,
+ * each with "protocol" and "type". docs/architecture.md lists the types.
+ *
+ * With no --protocol, only the final object goes to stdout, and the steps
+ * before it are words on stderr, for a person who starts the ranks by hand.
+ */
+#ifndef BENCH_PROTOCOL_H
+#define BENCH_PROTOCOL_H
+
+#include "support/json.h"
+
+/* This rises when a field or type is removed, or changes its meaning. */
+#define PROTOCOL_VERSION 1
+
+/* Fails if the caller speaks another version. */
+int protocol_enable(uint64_t version);
+
+/* These two take no lock but the stream's, so the watchdog can use them. */
+struct json protocol_begin(FILE *out, const char *type);
+void protocol_end(struct json *j);
+
+void protocol_say_loaded(void);
+void protocol_say_listening(const char *host, unsigned port);
+void protocol_say_measuring(void);
+/* Reports the outcome of a process that failed, unless a record has. */
+void protocol_say_failure(void);
+
+#endif

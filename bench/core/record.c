@@ -1,0 +1,86 @@
+#include "core/record.h"
+#include "core/library.h"
+#include "core/protocol.h"
+#include "raw/raw.h"
+#include "support/outcome.h"
+
+void record_take(struct record *r, const struct session *s)
+{
+	r->delivered = s->delivered;
+	r->sent = s->endpoint.counts.sent;
+	r->counters = s->counters;
+	r->queues = s->waiter.counts;
+	r->window = s->window;
+	r->latency = s->latency;
+}
+
+/* A record's own buckets are too coarse for the harness to merge. */
+int record_merge_latencies(struct record *r, struct control *control)
+{
+	static struct histogram wire;
+
+	if (control->ranks == 2)
+		return 0;
+	if (control->rank != SERVER_RANK) {
+		wire = r->latency;
+		histogram_swap_bytes(&wire);
+		return control_send(control, SERVER_RANK, CONTROL_LATENCY,
+				    &wire, sizeof(wire));
+	}
+	for (unsigned rank = FIRST_CLIENT_RANK; rank < control->ranks; rank++) {
+		if (control_recv(control, rank, CONTROL_LATENCY, &wire,
+				 sizeof(wire)))
+			return -1;
+		histogram_swap_bytes(&wire);
+		histogram_move(&r->clients_latency, &wire);
+	}
+	return 0;
+}
+
+void record_write_rank(const struct options *o, struct json *j)
+{
+	json_string(j, "role", is_server(o) ? "server" : "client");
+	json_u64(j, "rank", o->rank);
+}
+
+static void write_counts(const struct record *r, const struct session *s,
+			 struct json *j)
+{
+	json_u64(j, "messages", r->delivered);
+	json_u64(j, "bytes", r->delivered * s->options->size);
+	json_u64(j, "sent", r->sent);
+	json_u64(j, "ctrl_length", s->endpoint.ctrl_length);
+	if (s->connection.connect_ns)
+		json_u64(j, "connect_ns", s->connection.connect_ns);
+	else
+		json_null(j, "connect_ns");
+	window_write(&r->window, j);
+	histogram_write(&r->latency, j, "latency");
+	histogram_write(&r->clients_latency, j, "clients_latency");
+	json_open_object(j, "figures");
+	for (unsigned i = 0; i < r->counters.count; i++)
+		json_u64(j, r->counters.list[i].name,
+			 r->counters.list[i].value);
+	json_close_object(j);
+	wait_counts_write(&r->queues, j);
+}
+
+void record_print(const struct record *r, const struct session *s,
+		  const struct meters *meters)
+{
+	struct json j = protocol_begin(stdout, "record");
+
+	record_write_rank(s->options, &j);
+	outcome_write(&j);
+	library_write(&j);
+	library_write_environment(&j);
+	fabric_write_info(&s->fabric, &j);
+	raw_write_info(&j);
+	if (outcome_get() == OUTCOME_OK) {
+		write_counts(r, s, &j);
+		meters_write(meters, &j);
+	} else {
+		session_write_stall(s, &j);
+	}
+	protocol_end(&j);
+}

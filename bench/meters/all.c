@@ -1,0 +1,90 @@
+#include <stdlib.h>
+
+#include "meters/all.h"
+
+/* The outermost is first: each sees the cost of reading those that follow. */
+/* clang-format off */
+#define METERS(X) \
+	X(sysfs) \
+	X(machine_events) \
+	X(host) \
+	X(threads) \
+	X(perf_control) \
+	X(process_events) \
+	X(cpu) \
+	X(verbs) \
+	X(syscalls) \
+	/* A new meter gets a line above this one. */
+/* clang-format on */
+
+#define DECLARE(name) extern const struct meter_ops meter_##name;
+#define LIST(name) &meter_##name,
+
+METERS(DECLARE)
+
+static const struct meter_ops *const meter_table[] = {METERS(LIST)};
+
+_Static_assert(ARRAY_SIZE(meter_table) <= MAX_METERS, "raise MAX_METERS");
+
+static bool is_available(const struct meter *m)
+{
+	return !m->reason[0];
+}
+
+void meters_open(struct meters *all, const struct options *o)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(meter_table); i++) {
+		const struct meter_ops *ops = meter_table[i];
+		struct meter *m = &all->list[all->count];
+
+		if (o->no_meters || (ops->wanted && !ops->wanted(o)))
+			continue;
+		all->count++;
+		m->ops = ops;
+		m->state = calloc(1, ops->state_size);
+		if (!m->state)
+			meter_unavailable(m, "out of memory");
+		else if (ops->open)
+			ops->open(m, o);
+	}
+}
+
+void meters_start(struct meters *all, enum meter_layer layer)
+{
+	for (struct meter *m = all->list; m < all->list + all->count; m++)
+		if (m->ops->layer == layer && is_available(m))
+			m->ops->start(m);
+}
+
+void meters_stop(struct meters *all)
+{
+	for (unsigned i = all->count; i--;)
+		if (is_available(&all->list[i]))
+			all->list[i].ops->stop(&all->list[i]);
+}
+
+void meters_write(const struct meters *all, struct json *j)
+{
+	json_open_object(j, "meters");
+	for (const struct meter *m = all->list; m < all->list + all->count;
+	     m++) {
+		json_open_object(j, m->ops->name);
+		if (is_available(m)) {
+			m->ops->write(m, j);
+		} else {
+			json_null(j, "counts");
+			json_string(j, "reason", m->reason);
+		}
+		json_close_object(j);
+	}
+	json_close_object(j);
+}
+
+void meters_close(struct meters *all)
+{
+	for (struct meter *m = all->list; m < all->list + all->count; m++) {
+		if (m->state && m->ops->close)
+			m->ops->close(m);
+		free(m->state);
+	}
+}

@@ -1,0 +1,109 @@
+"""Building the C programs with nothing but a compiler, once, into the cache."""
+
+import functools
+import hashlib
+import os
+import shlex
+import shutil
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from fabdiff.base import paths
+from fabdiff.base.errors import UsageError
+from fabdiff.base.subprocesses import output_of
+
+_OWN_PROGRAMS = ("agent", "tap", "no_efa")
+
+
+@functools.cache
+def compiler() -> tuple[list[str], str]:
+    """The command with its flags, and the compiler's own name for itself."""
+    try:
+        command = shlex.split(os.environ.get("CC", ""))
+        flags = shlex.split(os.environ.get("FABDIFF_CFLAGS", ""))
+    except ValueError as error:
+        raise UsageError(f"CC or FABDIFF_CFLAGS: {error}. Correct the quoting.") from None
+    command = command or [next(filter(shutil.which, ("cc", "gcc", "clang")), "cc")]
+    banner = output_of(
+        [*command, "--version"],
+        problem="no C compiler",
+        fix="Install gcc or clang, or name a compiler in CC.",
+    )
+    common = [
+        "-std=gnu11",
+        "-O2",
+        "-g",
+        "-D_GNU_SOURCE",
+        "-Wfatal-errors",
+        f"-I{paths.bundled('bench')}",
+    ]
+    return [*command, *common, *flags], banner.partition("\n")[0]
+
+
+def _digest(files: Iterable[Path]) -> str:
+    digest = hashlib.sha256()
+    for file in sorted(files):
+        digest.update(file.name.encode() + file.read_bytes())
+    return digest.hexdigest()
+
+
+def headers_digest(include_dir: Path) -> str:
+    return _digest(include_dir.glob("rdma/f[ai]*.h"))
+
+
+@functools.cache
+def _sources_digest() -> str:
+    return _digest(paths.bundled("bench").rglob("*.[ch]"))
+
+
+def benchmark_digest(*inputs: object) -> str:
+    """Of the C sources, the compiler and its flags, and any further inputs of a build."""
+    command, banner = compiler()
+    flags = [flag for flag in command if flag != f"-I{paths.bundled('bench')}"]
+    return hashlib.sha256(repr((_sources_digest(), flags, banner, inputs)).encode()).hexdigest()[
+        :16
+    ]
+
+
+def cached(name: str, make: Callable[[Path], None], *inputs: object) -> Path:
+    directory = paths.cache_home() / "builds" / f"{name}-{benchmark_digest(*inputs)}"
+    return paths.make_once(directory, make)
+
+
+def _run_compiler(what: str, *arguments: str | Path) -> None:
+    output_of(
+        [*compiler()[0], *arguments],
+        problem=f"cannot build {what}",
+        fix="It needs a C11 compiler, libc's headers and libfabric's.",
+    )
+
+
+def sources_in(folder: str) -> list[Path]:
+    """List the C files of a program. Three have a folder each, and the rest is the benchmark."""
+    root = paths.bundled("bench")
+    others = [] if folder in _OWN_PROGRAMS else [root / name for name in _OWN_PROGRAMS]
+    return sorted(path for path in (root / folder).rglob("*.c") if path.parent not in others)
+
+
+def build(
+    target: Path,
+    folder: str,
+    flags: Sequence[str] = (),
+    link: Sequence[str] = (),
+    headers: Path | None = None,
+) -> None:
+    """Objects are cached by the headers' content, which most commits of a bisect share."""
+
+    def make(directory: Path) -> None:
+        def compile_one(source: Path) -> None:
+            obj = directory / f"{source.parent.name}-{source.stem}.o"
+            _run_compiler(
+                target.name, *flags, *([f"-I{headers}"] if headers else []), "-c", source, "-o", obj
+            )
+
+        with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+            list(pool.map(compile_one, sources_in(folder)))
+
+    objects = cached("objects", make, folder, flags, headers and headers_digest(headers))
+    _run_compiler(target.name, *sorted(objects.glob("*.o")), "-o", target, *link)

@@ -1,0 +1,31 @@
+"""Text for a terminal: what other programs printed, plurals, and columns."""
+
+from collections.abc import Sequence
+
+
+def last_lines(output: str | bytes | bytearray, count: int = 8) -> str:
+    text = output if isinstance(output, str) else output.decode(errors="replace")
+    return "\n".join([line[:300] for line in text.splitlines() if line.strip()][-count:])
+
+
+def printable(text: str) -> str:
+    """A peer's output, or a stranger's run, must not steer the reader's terminal."""
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() or c == "\n" else " " for c in text)
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def align(rows: Sequence[Sequence[str]], right: Sequence[int] = ()) -> list[str]:
+    """Return a line for each row. `right` lists the columns that are aligned right."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return [
+        "  ".join(
+            text.rjust(width) if index in right else text.ljust(width)
+            for index, (text, width) in enumerate(zip(row, widths, strict=True))
+        ).rstrip()
+        for row in rows
+    ]

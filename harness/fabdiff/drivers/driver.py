@@ -1,0 +1,91 @@
+"""All that the runner knows of how a trial is run."""
+
+import time
+from collections.abc import Generator, Mapping, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from fabdiff.model.cells import Cell
+from fabdiff.model.hosts import Host
+from fabdiff.model.run import Setup, Side
+from fabdiff.model.settings import Settings
+from fabdiff.model.trial import Kind, Status, Trial
+from fabdiff.model.version import Version
+from fabdiff.nodes.launchers.launcher import Launcher
+
+
+@dataclass(frozen=True)
+class Job:
+    """A job is a trial that has yet to run."""
+
+    cell: Cell
+    side: Side
+    kind: Kind
+    round: int
+    window_seconds: float
+
+    def new_trial(self, status: Status, reason: str | None = None) -> Trial:
+        return Trial(
+            cell=self.cell.id,
+            side=self.side.label,
+            kind=self.kind,
+            round=self.round,
+            status=status,
+            reason=reason,
+            started=round(time.time(), 3),
+            seconds=0,
+        )
+
+
+@dataclass(frozen=True)
+class Finished:
+    trial: Trial
+    files: Mapping[str, bytes] = field(default_factory=dict)  # to keep beside it, by plain name
+
+
+class DrivenTestbed(Protocol):
+    """A driven testbed runs one trial at a time."""
+
+    def add(self, version: Version) -> None:
+        """Make a version ready to run, or raise UsageError."""
+
+    def setup_of(self, version: Version) -> Setup: ...
+
+    def hosts(self) -> list[Host]: ...
+
+    def run(self, jobs: Sequence[Job]) -> Generator[Finished, None, None]:
+        """Run jobs of one cell and kind in order. Closing the generator drops the rest.
+
+        A lost node yields a "lost" trial, and then raises NodeLostError.
+        """
+
+    def check_nodes(self) -> None:
+        """Raise NodeLostError if a node is about to be lost."""
+
+
+@dataclass(frozen=True)
+class TestbedRequest:
+    """A request says what a run needs of its testbeds."""
+
+    launcher: Launcher
+    settings: Settings
+    versions: Sequence[Version]
+    ranks: int = 2  # of the largest trial
+    most_testbeds: int = 1
+
+
+@dataclass(frozen=True)
+class Connection:
+    testbeds: Sequence[DrivenTestbed]
+    began: float  # on the driver's clock, and moved past any compiling and queueing
+
+
+class Driver(Protocol):
+    def digest(self) -> str:
+        """Identify the code that measures. No pair mixes two digests."""
+
+    def clock(self) -> float:
+        """Tell the seconds by which a budget is spent."""
+
+    def connect(self, request: TestbedRequest) -> AbstractContextManager[Connection]: ...

@@ -1,0 +1,72 @@
+"""The benchmark's command line for one rank of a trial."""
+
+from fabdiff.base.units import format_exact_time
+from fabdiff.drivers.driver import Job
+from fabdiff.model.catalogue import CATALOGUE
+from fabdiff.model.cells import Cell
+from fabdiff.model.settings import LimitSettings
+from fabdiff.model.trial import SERVER, Kind, rank_number
+from fabdiff.nodes.hardware import cpus
+from fabdiff.nodes.hardware.perf_events import Event
+from fabdiff.nodes.meters import Meters
+from fabdiff.nodes.testbed import Testbed
+
+# The watchdog allows these for the parts of a job. Spinning threads queue for whole time slices.
+_SLOWEST_BYTES_PER_SECOND = 1e8
+_SECONDS_PER_PAYLOAD = 1e-4
+_SECONDS_PER_THREAD = 0.5
+_SECONDS_PER_CONNECTION = 0.03
+
+
+def timeout_seconds(cell: Cell, settings: LimitSettings, slowness: float) -> float:
+    """A trial may be overdue by the user's timeout, and by more for a large job."""
+    size, in_flight, threads, connections = (
+        int(cell.values.get(axis, 1)) for axis in ("size", "window", "threads", "connections")
+    )
+    if connections > 1:
+        in_flight = max(in_flight, (cell.workload.max_in_flight or in_flight) * connections)
+    # What is in flight is drained twice, and the buffers are filled and checked several times.
+    payloads = (2 * in_flight + 16) * (cell.ranks - 1)
+    return slowness * (
+        settings.timeout
+        + payloads * (size / _SLOWEST_BYTES_PER_SECOND + _SECONDS_PER_PAYLOAD)
+        + (threads - 1 + cell.ranks - 2) * _SECONDS_PER_THREAD
+        + (connections - 1) * _SECONDS_PER_CONNECTION
+    )
+
+
+def times_of(testbed: Testbed, job: Job) -> dict[str, float]:
+    return {
+        "duration": job.window_seconds,
+        "warmup": testbed.settings.warmup,
+        "timeout": timeout_seconds(job.cell, testbed.settings, testbed.launcher.slowness),
+    }
+
+
+def _event_option(event: Event) -> str:
+    fields = [event.label, "" if event.cpu is None else event.cpu, event.papi]
+    return "--event=" + ";".join(map(str, [*fields, *map(hex, event.encoding)]))
+
+
+def meter_options(meters: Meters, kind: Kind, *, uses_nic: bool) -> list[str]:
+    events, counters = meters.wanted(kind, uses_nic=uses_nic)
+    files = [f"--counter={label}={path}" for label, path in counters.items()]
+    return [*map(_event_option, events), *files[: CATALOGUE.longest_list]]
+
+
+def options_of(testbed: Testbed, job: Job, rank: str) -> list[str]:
+    cell, placement, settings = job.cell, testbed.placements[rank], testbed.settings
+    uses_nic = cell.uses_verbs or bool(settings.device or settings.port)
+    address = placement.address_for(uses_nic=uses_nic)
+    as_client = ["--connect=-", f"--rank={rank_number(rank)}"]
+    return [
+        "--wait-for-start",
+        *(f"--{axis.replace('_', '-')}={value}" for axis, value in cell.values.items()),
+        *(f"--{name}={format_exact_time(time)}" for name, time in times_of(testbed, job).items()),
+        *([f"--listen={testbed.control_address}:0"] if rank == SERVER else as_client),
+        f"--cpus={cpus.format_list(placement.cpus_for(cell))}",
+        *([f"--address={address}"] if address else []),
+        *meter_options(testbed.meters[rank], job.kind, uses_nic=uses_nic),
+        *(["--counting"] if job.kind == "counting" else []),
+        *(["--mixed"] if job.side.client != job.side.server else []),
+    ]

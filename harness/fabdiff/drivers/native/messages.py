@@ -1,0 +1,78 @@
+"""The benchmark's JSON lines. docs/architecture.md describes the protocol."""
+
+from contextlib import suppress
+from typing import Literal, TypeVar
+
+import msgspec
+
+from fabdiff.model.trial import Library, RankRecord
+from fabdiff.nodes.agent import Process
+
+PROTOCOL_OPTION = "--protocol=1"
+
+T = TypeVar("T")
+
+
+class Loaded(msgspec.Struct):
+    pass
+
+
+class Listening(msgspec.Struct):
+    port: int
+
+
+class Measuring(msgspec.Struct):
+    pass
+
+
+class Description(msgspec.Struct):
+    library: Library
+    parameters: dict[str, str | None] | None
+
+
+class GetinfoAnswer(msgspec.Struct):
+    providers: list[str]
+    error: str | None
+    lost_caps: str | None
+    cure: str | None
+    provider_is_missing: int
+    ignored: list[str]
+    fields: list[str]
+
+
+class PapiAnswer(msgspec.Struct):
+    papi_problem: str | None
+
+
+class _Envelope(msgspec.Struct):
+    protocol: Literal[1]
+    type: str
+
+
+_BODIES: dict[str, type] = {
+    "loaded": Loaded,
+    "listening": Listening,
+    "measuring": Measuring,
+    "record": RankRecord,
+    "error": RankRecord,  # It has only a record's status, failure and reason.
+    "description": Description,
+    "getinfo": GetinfoAnswer,
+    "papi": PapiAnswer,
+}
+
+
+class Messages:
+    """These are the messages of one process. Any other line is a library's, and is passed over."""
+
+    def __init__(self, process: Process) -> None:
+        self.process = process
+        self._latest: dict[type, object] = {}
+
+    def latest(self, kind: type[T]) -> T | None:
+        """The last message of a kind counts, since a watchdog may print a second record."""
+        for line in self.process.new_lines():
+            with suppress(ValueError, KeyError, RecursionError):
+                body = _BODIES[msgspec.json.decode(line, type=_Envelope).type]
+                self._latest[body] = msgspec.json.decode(line, type=body)
+        found = self._latest.get(kind)
+        return found if isinstance(found, kind) else None

@@ -1,0 +1,111 @@
+"""One trial: its ranks are loaded, started together, and collected."""
+
+import secrets
+from collections.abc import Mapping, Sequence
+
+from fabdiff.drivers.driver import Finished, Job
+from fabdiff.drivers.native import alongside, profile
+from fabdiff.drivers.native.arguments import options_of, times_of
+from fabdiff.drivers.native.deploy import Deployment
+from fabdiff.drivers.native.failures import Ended, find_cause, whole_errors
+from fabdiff.drivers.native.messages import PROTOCOL_OPTION, Listening, Loaded, Measuring, Messages
+from fabdiff.model.trial import CLIENT, SERVER, RankRecord
+from fabdiff.nodes.agent import NodeLostError, Process, wait_until
+from fabdiff.nodes.testbed import Testbed
+
+# After one rank fails, the others have this long to give their own accounts.
+_LAST_WORDS_SECONDS = 0.3
+# The ranks' own watchdogs should fire first, since they know where the trial hung.
+_WATCHDOG_GRACE_SECONDS = 3
+
+
+def end_processes(testbed: Testbed, processes: Sequence[Process]) -> None:
+    for process in processes:
+        process.kill()
+    seconds = testbed.settings.timeout * testbed.launcher.slowness
+    if not wait_until(testbed.nodes, lambda: all(p.done for p in processes), seconds):
+        raise next(p for p in processes if not p.done).node.lost("it stopped answering")
+
+
+class LoadedTrial:
+    """The ranks of a loaded trial have been spawned, and wait for run()."""
+
+    def __init__(self, testbed: Testbed, job: Job, deployments: Mapping[str, Deployment]) -> None:
+        self._testbed = testbed
+        self._job = job
+        self._deployments = deployments  # by the name of each rank
+        self._check: Process | None = None
+        self._ranks = {rank: Messages(self._spawn(rank)) for rank in deployments}
+        self.processes = [messages.process for messages in self._ranks.values()]
+
+    def _spawn(self, rank: str) -> Process:
+        deployment = self._deployments[rank]
+        argv = [*deployment.argv, PROTOCOL_OPTION, *options_of(self._testbed, self._job, rank)]
+        env = deployment.environment(counting=self._job.kind == "counting")
+        if self._testbed.settings.profile:
+            argv, env = profile.wrap(argv, env)
+        return deployment.node.spawn(argv, env)
+
+    def is_loaded(self) -> bool:
+        return all(one.process.done or one.latest(Loaded) for one in self._ranks.values())
+
+    def _is_done(self) -> bool:
+        return all(process.done for process in self.processes)
+
+    def _has_failed(self) -> bool:
+        return any(process.returncode for process in self.processes)
+
+    def _start_check(self, command: str, limit: float) -> None:
+        client = self._ranks[CLIENT]
+        wait_until(
+            self._testbed.nodes, lambda: client.latest(Measuring) or self._has_failed(), limit
+        )
+        variables = {
+            "FABDIFF_VERSION": self._job.side.label,
+            "FABDIFF_CELL": self._job.cell.id,
+            "FABDIFF_SECONDS": f"{self._job.window_seconds:g}",
+        }
+        if not self._has_failed():
+            self._check = alongside.start(self._testbed.alongside_node, command, variables)
+
+    def _start_and_wait(self) -> None:
+        testbed, server = self._testbed, self._ranks[SERVER]
+        limit = sum(times_of(testbed, self._job).values()) + _WATCHDOG_GRACE_SECONDS
+        token = secrets.token_hex(16)
+        server.process.write(f"{token}\n".encode())
+        wait_until(testbed.nodes, lambda: server.process.done or server.latest(Listening), limit)
+        if listening := server.latest(Listening):
+            start = f"{token}\n{testbed.control_address}:{listening.port}\n".encode()
+            for process in self.processes:
+                if process is not server.process:
+                    process.write(start)
+            if command := testbed.settings.alongside:
+                self._start_check(command, limit)
+            wait_until(testbed.nodes, lambda: self._is_done() or self._has_failed(), limit)
+            patience = _LAST_WORDS_SECONDS * testbed.launcher.slowness
+            wait_until(testbed.nodes, self._is_done, patience)
+        end_processes(testbed, self.processes)
+
+    def run(self) -> Finished:
+        trial = self._job.new_trial("ok")
+        try:
+            self._start_and_wait()
+            if self._check:
+                patience = self._testbed.settings.timeout * self._testbed.launcher.slowness
+                trial.alongside = alongside.finish(self._check, patience)
+        except NodeLostError as error:
+            trial.status, trial.reason = "lost", str(error)
+            return Finished(trial)
+        ended = [
+            Ended(rank, one.process, one.latest(RankRecord), self._deployments[rank].library)
+            for rank, one in self._ranks.items()
+        ]
+        trial.client, trial.server, *trial.more_ranks = (one.record for one in ended)
+        if self._testbed.settings.profile:
+            trial.stacks = {one.rank: profile.stacks(one.process) for one in ended}
+        if not (cause := find_cause(ended)):
+            return Finished(trial)
+        trial.status, trial.reason, trial.output = cause.status, cause.reason, cause.output or None
+        trial.failure = cause.failure if cause.status == "failed" else None
+        trial.transient = cause.transient
+        return Finished(trial, whole_errors(ended) if trial.failure else {})

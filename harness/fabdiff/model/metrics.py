@@ -1,0 +1,152 @@
+"""Every metric: its unit, and which way is better. analysis/metrics/ reads them from trials."""
+
+from collections.abc import Iterable
+
+import msgspec
+
+from fabdiff.model.catalogue import WORKLOADS, Positive, Workload
+from fabdiff.model.trial import Kind
+
+EVENT_PREFIX = "event:"
+COLLAPSE_RATE = "collapse_rate"  # a gate for bisect alone
+
+
+class Formula(msgspec.Struct, frozen=True, omit_defaults=True):
+    """A formula says how one workload's counters give a metric."""
+
+    workload: str
+    text: str
+    if_missing: str | None = None  # the reason to give where a trial lacks a term
+
+
+class Metric(msgspec.Struct, frozen=True, omit_defaults=True):
+    name: str
+    unit: str
+    help: str = ""
+    more_is_better: bool = False
+    counting: bool = False  # it comes from counting trials; all others come from timing trials
+    is_count: bool = False  # it counts events rather than time, so emulation does not void it
+    modelled: bool = False
+    resolution: Positive = 1e-6  # smaller values are all alike, which gives zero a logarithm
+    formulas: tuple[Formula, ...] = ()  # if there are any, only their workloads have the metric
+
+    @property
+    def direction(self) -> str:
+        return "more" if self.more_is_better else "less"
+
+    @property
+    def kind(self) -> Kind:
+        return "counting" if self.counting else "timing"
+
+    def applies_to(self, workload: str) -> bool:
+        return not self.formulas or any(one.workload == workload for one in self.formulas)
+
+
+def _per_message(name: str, what: str, text: str, *, counting: bool = True) -> Metric:
+    return Metric(name, f"{what}/message", text, counting=counting, is_count=True, resolution=0.05)
+
+
+def _modelled(name: str, what: str, text: str) -> Metric:
+    metric = _per_message(f"pcie_model_{name}_per_msg", what, text)
+    return msgspec.structs.replace(metric, modelled=True)
+
+
+def _share(name: str, text: str, *, more_is_better: bool) -> Metric:
+    return Metric(
+        name, "share", text, more_is_better, counting=True, is_count=True, resolution=0.01
+    )
+
+
+def _events(name: str, unit: str, text: str, resolution: float = 0.5) -> Metric:
+    return Metric(name, unit, text, is_count=True, resolution=resolution)
+
+
+def _rate(name: str, unit: str, text: str, resolution: float) -> Metric:
+    return Metric(name, unit, text, more_is_better=True, resolution=resolution)
+
+
+_HOST = (
+    _rate("msgs_per_s", "messages/s", "the payloads delivered each second", 0.1),
+    _rate("gbit_per_s", "Gbit/s", "the same, in bits of payload", 1e-9),
+    Metric("latency_p50_us", "µs", "the median latency, as the workload times it"),
+    Metric("latency_p99_us", "µs", "its 99th percentile"),
+    Metric("connect_us", "µs", "the time from fi_connect to FI_CONNECTED"),
+    Metric("cpu_us_per_msg", "µs/message", "the CPU time of all ranks and threads"),
+    Metric("user_us_per_msg", "µs/message", "its part in user mode", resolution=0.01),
+    Metric("sys_us_per_msg", "µs/message", "its part in the kernel", resolution=0.01),
+    Metric("cpu_cores", "cores", "the CPU time of all ranks, each second", resolution=0.02),
+    Metric("irq_cores", "cores", "the interrupt time of the whole hosts", resolution=0.2),
+    Metric("cycles_per_msg", "cycles/message", "CPU cycles, from the core PMU"),
+    Metric("instructions_per_msg", "instructions/message", "instructions, from the core PMU"),
+    Metric("cache_misses_per_msg", "misses/message", "last-level cache misses", resolution=0.01),
+    _per_message("syscalls_per_msg", "calls", "the syscalls of all ranks and threads"),
+    _per_message("wakeups_per_msg", "wake-ups", "sleeps that an event ended", counting=False),
+    _events("empty_wakeups_per_s", "wake-ups/s", "wake-ups that found no work", 50),
+    _events("lost_wakeups_per_s", "timeouts/s", "sleeps that timed out with work waiting", 1),
+)
+
+_DEVICE = (
+    _per_message("doorbells_per_msg", "doorbells", "calls of ibv_post_send"),
+    _per_message("work_requests_per_msg", "requests", "the work requests in those calls"),
+    _per_message("sges_per_msg", "SGEs", "their scatter-gather entries"),
+    _per_message("cqes_per_msg", "CQEs", "the completions that ibv_poll_cq returned"),
+    _per_message("empty_polls_per_msg", "polls", "calls of ibv_poll_cq that found nothing"),
+    _per_message("arms_per_msg", "arms", "calls of ibv_req_notify_cq"),
+    _per_message("cq_events_per_msg", "events", "the events that ibv_get_cq_event returned"),
+    _per_message("registrations_per_msg", "registrations", "calls of ibv_reg_mr"),
+    _share("inline_share", "the clients' bytes that were sent inline", more_is_better=True),
+    _share("signalled_share", "the clients' requests that were signalled", more_is_better=False),
+    _events("rnr_naks", "NAKs", "receiver-not-ready NAKs, from the NIC's counters"),
+    _per_message("pcie_bytes_per_msg", "bytes", "the data on the NICs' buses", counting=False),
+    *(
+        _per_message(f"pcie_{what}_bytes_per_msg", "bytes", text, counting=False)
+        for what, text in (
+            ("device_read", "the part that the NICs read from memory"),
+            ("mmio_write", "the part that the CPUs wrote to the NICs"),
+            ("device_write", "the part that the NICs wrote to memory"),
+        )
+    ),
+    _per_message("pcie_device_reads_per_msg", "transactions", "the NICs' reads of memory"),
+    _per_message("pcie_device_writes_per_msg", "transactions", "the NICs' writes to memory"),
+    _per_message("pcie_mmio_writes_per_msg", "transactions", "the CPUs' writes to the NICs"),
+    Metric("pcie_bytes_per_s", "bytes/s", "the busiest bus and direction", resolution=1e3),
+    Metric("pcie_link_share", "share", "the same, over the link's capacity"),
+    _events("pcie_errors", "errors", "AER errors between the root port and the NIC"),
+    _modelled("bytes", "bytes", "the bytes on the buses, with headers"),
+    _modelled("to_device_bytes", "bytes", "the part that goes to the NICs"),
+    _modelled("to_host_bytes", "bytes", "the part that goes to the hosts"),
+    _modelled("data_bytes", "bytes", "the bytes on the buses, without headers"),
+    _modelled("tlps", "TLPs", "the packets on the buses"),
+    _modelled("payload_reads", "DMA reads", "the payloads that a NIC fetches"),
+    _rate("neighbour_bytes_per_s", "bytes/s", "the traffic of the --neighbour card", 1e3),
+    _events("neighbour_errors", "errors", "that card's AER errors"),
+    _events("alongside_status", "exit status", "the exit status of the --alongside command"),
+    _events("alongside_value", "as printed", "the last number that it printed", 1e-6),
+)
+
+
+def _of_workloads(workloads: Iterable[Workload]) -> dict[str, Metric]:
+    """Workloads may share a metric's name. The first then gives its unit and direction."""
+    found: dict[str, Metric] = {}
+    for workload in workloads:
+        for own in workload.metrics:
+            declared = msgspec.structs.asdict(own)
+            formula = Formula(workload.name, declared.pop("formula"), declared.pop("if_missing"))
+            metric = found.get(own.name) or Metric(**declared)
+            found[own.name] = msgspec.structs.replace(metric, formulas=(*metric.formulas, formula))
+    return found
+
+
+COMMON_METRICS = {metric.name: metric for metric in (*_HOST, *_DEVICE)}
+METRICS = {metric.name: metric for metric in _HOST} | _of_workloads(WORKLOADS.values())
+METRICS |= COMMON_METRICS
+
+
+def with_users_own(
+    metrics: dict[str, Metric], events: Iterable[str], alongside_better: str
+) -> dict[str, Metric]:
+    """Add a metric for each --event, and give the user's own check its direction."""
+    own = [Metric(f"{EVENT_PREFIX}{name}", "events/message") for name in events]
+    check = metrics["alongside_value"]
+    own.append(msgspec.structs.replace(check, more_is_better=alongside_better == "more"))
+    return metrics | {metric.name: metric for metric in own}

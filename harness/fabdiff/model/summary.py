@@ -1,0 +1,32 @@
+"""`summary.json`: the few figures of a run that a history needs, so that trials are read once."""
+
+from typing import Annotated
+
+import msgspec
+
+from fabdiff.model.catalogue import Positive
+from fabdiff.model.metrics import Metric
+
+SUMMARY_FORMAT = 2
+
+
+class Figure(msgspec.Struct, array_like=True, gc=False):
+    base: Positive
+    ratio: Positive  # with both sides raised to the metric's resolution
+    margin: Annotated[float, msgspec.Meta(ge=0)]
+    raw: float | None = None  # if the run had a floor
+    window_seconds: Positive | None = None  # format 1 did not keep it
+
+
+class Summary(msgspec.Struct, kw_only=True):
+    format: int = SUMMARY_FORMAT
+    trials_bytes: int  # the summary is stale if the trials have grown since
+    created: str
+    emulated: bool
+    baseline: str  # the base's identity; ratios compare only among runs that share it
+    version: str
+    machine: dict[str, str]
+    method: dict[str, str] = {}  # what measured it, such as the benchmark's digest
+    cells: dict[str, dict[str, Figure]]  # by the cell's id, and then by gate
+    labels: dict[str, str] = {}  # by the cell's id
+    metrics: list[Metric] = []  # those of the gates

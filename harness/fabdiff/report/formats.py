@@ -1,0 +1,35 @@
+"""The table behind `report --format`."""
+
+from collections.abc import Callable
+
+import msgspec
+
+from fabdiff.base.errors import UsageError
+from fabdiff.base.text import printable
+from fabdiff.report import html, junit, mail, markdown
+from fabdiff.report.request import Reportable, Request
+from fabdiff.store import archive
+
+
+def to_json(result: object) -> str:
+    return msgspec.json.format(msgspec.json.encode(result)).decode() + "\n"
+
+
+def _archive(stored: Reportable, request: Request) -> bytes:
+    room = min(request.max_size or archive.MAX_FILE_BYTES, archive.MAX_FILE_BYTES)
+    if not (packed := archive.pack(stored.packings(room), room)):
+        raise UsageError("not even the results fit in --max-size. Raise it.")
+    request.warn(f"The archive holds {packed[1]}.")
+    return packed[0]
+
+
+FORMATS: dict[str, Callable[[Reportable, Request], str | bytes]] = {
+    "text": lambda stored, _: printable(stored.text()),
+    "json": lambda stored, _: to_json(stored.result),
+    "csv": lambda stored, _: stored.csv(),
+    "mail": mail.render,
+    "markdown": lambda stored, request: markdown.render(request.document(stored)),
+    "junit": lambda stored, request: junit.render(request.document(stored)),
+    "html": lambda stored, request: html.render(request.document(stored), stored.charts(), request),
+    "archive": _archive,
+}

@@ -1,0 +1,59 @@
+"""What goes into an archive, and what is left out first when it must be small.
+
+Every packing gives the same verdict tables as the directory that it came from.
+"""
+
+from collections.abc import Callable, Container
+from pathlib import Path
+
+import msgspec
+
+from fabdiff.analysis.explain.settings import DEFAULT_IN_HELP
+from fabdiff.model.trial import Trial
+from fabdiff.store.archive import Packing
+from fabdiff.store.directory import (
+    HEADER_FILE,
+    TRIALS_FILE,
+    read_header,
+    read_trials,
+)
+
+# No trial compresses to fewer bytes than this.
+LEAST_TRIAL_BYTES = 50
+
+
+def packed_header(directory: Path, *, brief: bool = True) -> dict[str, bytes]:
+    """Of each variable's help, explanations use only the default."""
+    header = read_header(directory)
+    for setup in header.versions.values() if brief else ():
+        found = {
+            name: DEFAULT_IN_HELP.search(text or "") for name, text in setup.parameters.items()
+        }
+        setup.parameters = {name: match[0] if match else None for name, match in found.items()}
+    return {HEADER_FILE: msgspec.json.encode(header)}
+
+
+def packed_trials(
+    directory: Path,
+    whole: Callable[[Trial], bool] = lambda trial: False,
+    cells: Container[str] | None = None,
+) -> dict[str, bytes]:
+    """Trials that are not kept `whole` lose what no table needs, which is most of their bytes."""
+    lines = []
+    for trial in read_trials(directory):
+        if cells is not None and trial.cell not in cells:
+            continue
+        trial.files = []  # An archive holds none.
+        for record in filter(None, () if whole(trial) else trial.records()):
+            record.series, trial.stacks = [], None
+            for latency in filter(None, (record.latency, record.clients_latency)):
+                latency.buckets = []
+        lines.append(msgspec.json.encode(trial) + b"\n")
+    return {TRIALS_FILE: b"".join(lines)}
+
+
+def packed_whole(directory: Path) -> Packing:
+    return Packing(
+        packed_header(directory, brief=False) | packed_trials(directory, lambda trial: True),
+        "every trial",
+    )

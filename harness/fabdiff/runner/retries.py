@@ -1,0 +1,24 @@
+"""Repeating a failed trial, where the network or a person may have caused the failure."""
+
+from fabdiff.analysis.samples import RunSamples
+from fabdiff.model.trial import Trial
+from fabdiff.store.format_1 import was_misjudged_as_transient
+
+
+def transient_failures(run: RunSamples) -> list[Trial]:
+    failed = run.failed_trials()
+    return [trial for trial in failed if trial.transient and not was_misjudged_as_transient(trial)]
+
+
+def reopen_transient_failures(run: RunSamples) -> None:
+    """A resumed run repeats each of them, whatever --retries is."""
+    for trial in transient_failures(run):
+        run.of(trial.cell, trial.side).reopen(trial)
+
+
+def retry_if_allowed(run: RunSamples, trial: Trial) -> None:
+    """Reopen a trial that has just failed, unless it is to blame or has had its retries."""
+    samples = run.of(trial.cell, trial.side)
+    tries = sum((one.kind, one.round) == (trial.kind, trial.round) for one in samples.retried)
+    if trial.transient and tries < run.header.config.retries:
+        samples.reopen(trial)
