@@ -47,8 +47,8 @@ def charts_only_where_a_test_looks(request, fabdiff):
 
 
 @pytest.fixture(scope="session")
-def meddle(fabdiff):
-    return compile_c("meddle", fabdiff.home, "-shared", "-fPIC")
+def meddle(public_dir):
+    return compile_c("meddle", public_dir, "-shared", "-fPIC")
 
 
 @pytest.fixture(scope="session")

@@ -118,6 +118,11 @@ def trials_in(run):
     return [json.loads(line) for line in (run / "trials.jsonl").read_text().splitlines()]
 
 
+def ranks_of(trial):
+    """List a trial's records, from rank 0 on."""
+    return [trial["server"], trial["client"], *trial.get("more_ranks", [])]
+
+
 def altered_example(directory, alter):
     """A copy of the committed run, whose header `alter` has changed in place."""
     run = shutil.copytree(EXAMPLE, directory / "run")

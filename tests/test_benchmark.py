@@ -86,6 +86,7 @@ def test_idle_under_epoll_hardly_reads_and_under_spin_never_stops(bench):
     assert reads["epoll"] < 20 < 1000 < reads["spin"]
 
 
+@pytest.mark.alone
 def test_a_longer_stream_allocates_no_more_and_reads_no_clock_per_message(bench, tmp_path):
     env = {"LD_PRELOAD": str(compile_c("census", tmp_path, "-shared", "-fPIC"))}
     seen = []

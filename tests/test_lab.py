@@ -19,6 +19,7 @@ from support import (
     descendants,
     did_work,
     is_running,
+    ranks_of,
     trials_in,
     wait_for,
 )
@@ -96,6 +97,17 @@ def test_every_workload_runs_on_verbs(sweep, workload):
         assert trial["status"] == "ok", (trial["side"], trial.get("reason"))
         assert trial["client"]["info"]["provider"].startswith("verbs")
         assert did_work(trial["client"], trial["server"])
+
+
+def test_three_senders_stream_to_one_receiver_on_verbs(fabdiff, plain, out):
+    flags = ("--on=lab", "--provider=verbs+rxm", "--workload=incast", "--ranks=4", *ONCE)
+    (cell,) = fabdiff.json("compare", plain, plain, *flags, "--out", out)["cells"]
+    assert 1 / 3 < cell["metrics"]["fairness"]["new"] <= 1
+    for trial in trials_in(out):
+        server, *clients = ranks_of(trial)
+        assert server["info"]["provider"] == "verbs;ofi_rxm"
+        assert server["messages"] == sum(client["sent"] for client in clients)
+        assert len(clients) == 3
 
 
 def test_on_verbs_a_suspension_shows_and_only_a_frozen_peer_goes_unnoticed(sweep):

@@ -121,6 +121,8 @@ def test_an_interrupted_run_resumes_in_its_own_cells(released):
         cell["id"] for cell in released.expected("interrupted")["cells"]
     ]
     assert result["cells"][1]["metrics"]["connect_us"]["pairs"] >= 6
+    header = json.loads((released.work / "interrupted/run.json").read_text())
+    assert (header["format"], len(header["benchmarks"])) == (2, 2)
 
 
 @pytest.mark.full

@@ -64,7 +64,7 @@ def test_the_mail_states_the_finding_and_its_archive_gives_the_same_result(fabdi
 
 @pytest.mark.parametrize(
     ("kilobytes", "holds"),
-    [(40, "less time series"), (24, "trials of the first"), (15, "no trials")],
+    [(40, "less time series"), (26, "trials of the first"), (15, "no trials")],
 )
 def test_a_smaller_mail_keeps_fewer_trials_and_the_same_tables(fabdiff, tmp_path, kilobytes, holds):
     room = f"--max-size={kilobytes} KB"

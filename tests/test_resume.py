@@ -58,7 +58,9 @@ def test_a_killed_agent_takes_its_peers_along_and_the_run_resumes(fabdiff, comma
 
 def test_peers_killed_at_random_lose_no_trial_and_leave_nothing(fabdiff, plain, tmp_path):
     flags = ("--workload=stream", "--size=64", "--wait=spin", *BRIEF)
-    soak = run_soak(fabdiff, plain, tmp_path, 8, *flags, every=0.3)
+    # A budget could end between a kill and its retry; a number of trials cannot.
+    flags += ("--trials=6", "--budget=10m")
+    soak = run_soak(fabdiff, plain, tmp_path, 600, *flags, every=0.1, most_kills=6)
     assert any(trial["status"] == "failed" for trial in soak.trials)
     assert (soak.lost_trials(), soak.leaked_processes(), soak.leaked_files()) == (0, [], [])
     assert soak.exit_code == 0

@@ -16,6 +16,7 @@ from support import (
     count_trials,
     descendants,
     is_running,
+    ranks_of,
     trials_in,
     wait_for,
 )
@@ -75,6 +76,16 @@ def test_inside_an_allocation_cells_spread_over_pairs_and_stay_on_theirs(
         pairs[trial["cell"]].add(trial.get("hosts", 0))
     assert pairs == {"size=1": {0}, "default": {1}, "size=4096": {0}}
     assert nodes_of(result) == ["n1", "n3"]
+
+
+def test_four_ranks_get_a_node_each(login, plain, out):
+    flags = ("--on=slurm", "--workload=incast", "--ranks=4", "--trials=1", "--counting=off")
+    result = login.json("compare", plain, plain, *flags, "--out", out)
+    assert nodes_of(result) == ["n1,n2,n3,n4"]
+    for trial in trials_in(out):
+        server, *clients = ranks_of(trial)
+        assert server["messages"] == sum(client["sent"] for client in clients) > 0
+        assert len(clients) == 3
 
 
 def test_a_job_that_slurm_ends_is_asked_for_again_and_the_run_completes(login, slurm, plain, out):

@@ -1,5 +1,6 @@
 """A long matrix whose peers are killed at random: is anything lost or leaked?"""
 
+import math
 import os
 import random
 import re
@@ -90,7 +91,7 @@ def _harass(harness, soak):
         soak.kills += 1
 
 
-def run_soak(fabdiff, version, directory, seconds, *flags, every=2):
+def run_soak(fabdiff, version, directory, seconds, *flags, every=2, most_kills=math.inf):
     (config := directory / "soak.toml").write_text(MATRIX)
     soak, out = Soak(), directory / "soak"
     flags = ("--config", config, f"--budget={seconds}s", "--out", out, *flags)
@@ -99,6 +100,8 @@ def run_soak(fabdiff, version, directory, seconds, *flags, every=2):
         began = time.monotonic()
         # The last trials are left in peace, so that every repeat has its time.
         while harness.poll() is None and time.monotonic() - began < 0.9 * seconds:
+            if soak.kills >= most_kills:
+                break
             time.sleep(random.expovariate(1 / every))
             harness.stderr.buffer.read()
             with suppress(OSError):  # It ended first.

@@ -7,6 +7,7 @@
 #include <rdma/fabric.h>
 #include <rdma/fi_domain.h>
 #include <rdma/fi_endpoint.h>
+#include <rdma/fi_tagged.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -23,6 +24,7 @@ static struct {
 static struct fi_ops_fabric real_fabric, our_fabric;
 static struct fi_ops_domain real_domain, our_domain;
 static struct fi_ops_msg real_msg, our_msg;
+static struct fi_ops_tagged real_tagged, our_tagged;
 static struct fi_ops_cq real_cq, our_cq;
 static void *swallowed; /* the context of a send that completes unsent */
 static int null_fd;
@@ -142,6 +144,17 @@ static ssize_t meddled_send(struct fid_ep *ep, const void *buf, size_t len,
 			     to, context);
 }
 
+static ssize_t meddled_tsend(struct fid_ep *ep, const void *buf, size_t len,
+			     void *desc, fi_addr_t to, uint64_t tag,
+			     void *context)
+{
+	if (len > 3 && ++sends == faults.swallow_at) {
+		swallowed = context;
+		return 0;
+	}
+	return real_tagged.send(ep, buf, len, desc, to, tag, context);
+}
+
 static ssize_t meddled_read(struct fid_cq *cq, void *buf, size_t count)
 {
 	if (!swallowed)
@@ -175,6 +188,11 @@ static int meddled_endpoint(struct fid_domain *domain, struct fi_info *info,
 	our_msg = real_msg = *(*ep)->msg;
 	our_msg.send = meddled_send;
 	(*ep)->msg = &our_msg;
+	if (info->caps & FI_TAGGED) {
+		our_tagged = real_tagged = *(*ep)->tagged;
+		our_tagged.send = meddled_tsend;
+		(*ep)->tagged = &our_tagged;
+	}
 	return 0;
 }
 

@@ -1,0 +1,135 @@
+"""The promises of docs/architecture.md and docs/extending.md about the code itself."""
+
+import difflib
+import graphlib
+import json
+import re
+import shutil
+import subprocess
+from collections import defaultdict
+
+import pytest
+
+from fabdiff.analysis.metrics import READERS
+from fabdiff.model.metrics import COMMON_METRICS
+from support import BRIEF, ROOT, Fabdiff, trials_in
+
+BENCH = ROOT / "bench"
+PAGE = (ROOT / "docs/extending.md").read_text()
+
+
+def unit_of(path):
+    """A .c file and its header are one unit."""
+    return str(path).partition(".")[0]
+
+
+def test_no_two_files_of_the_benchmark_depend_on_each_other(bench):
+    needs = defaultdict(set)
+    for source in BENCH.rglob("*.[ch]"):
+        included = re.findall(r'^#include "(.+)"', source.read_text(), re.MULTILINE)
+        assert [name for name in included if not (BENCH / name).exists()] == []
+        needs[unit_of(source.relative_to(BENCH))] |= set(map(unit_of, included))
+    graphlib.TopologicalSorter({unit: used - {unit} for unit, used in needs.items()}).prepare()
+
+    defined, wanted = {}, defaultdict(set)
+    for built in bench.parent.glob("CMakeFiles/*/bench/**/*.c.o"):
+        unit = unit_of(str(built).rpartition("/bench/")[2])
+        # The tap and the stand-in for libefa define the symbols of other libraries.
+        if (BENCH / f"{unit}.c").exists() and not unit.startswith(("tap/", "no_efa/")):
+            for line in subprocess.check_output(["nm", "-gP", built], text=True).splitlines():
+                symbol, kind, *_ = line.split()
+                if kind == "U":
+                    wanted[unit].add(symbol)
+                else:
+                    defined[symbol] = unit
+    assert "workload_incast" in wanted["workloads/all"]
+    calls = {unit: {defined[s] for s in used if s in defined} for unit, used in wanted.items()}
+    graphlib.TopologicalSorter(calls).prepare()
+
+
+def test_every_common_metric_is_declared_and_read():
+    assert READERS.keys() == COMMON_METRICS.keys()
+
+
+class Checkout:
+    """A copy of the sources, to be extended as the page says."""
+
+    def __init__(self, directory, fabdiff):
+        self.root = directory
+        for folder in ("bench", "harness", "ci", "configs", "plots", "docs/reference"):
+            shutil.copytree(ROOT / folder, directory / folder)
+        (directory / ".venv").symlink_to(ROOT / ".venv")
+        self.fabdiff = Fabdiff(fabdiff.home)
+        self.fabdiff.env["PYTHONPATH"] = str(directory / "harness")
+
+    def add_line(self, path, line, before):
+        text = (self.root / path).read_text()
+        assert f"`{line}`" in PAGE
+        assert before in text
+        (self.root / path).write_text(text.replace(before, f"{line}\n\t{before}", 1))
+
+    def follow(self, heading):
+        """Write the section's file, and list it in its folder's all.c."""
+        section = PAGE.partition(f"## {heading}\n")[2]
+        folder, name = re.search(r"`(bench/\w+)/(\w+)\.c`", section).groups()
+        code = re.search(r"```c\n(.*?)```", section, re.DOTALL)[1]
+        (self.root / folder / f"{name}.c").write_text(code)
+        self.add_line(f"{folder}/all.c", f"X({name}) \\", "/* A new")
+
+    def generate(self, *flags):
+        argv = [self.root / "ci/generate", *flags]
+        return subprocess.run(argv, env=self.fabdiff.env, capture_output=True, text=True)
+
+    def changed_lines(self):
+        """Count the lines that differ from the original, by source file that it has too."""
+        changed = {}
+        for copy in (*self.root.glob("bench/**/*.[ch]"), *self.root.glob("harness/**/*.*")):
+            original = ROOT / (name := copy.relative_to(self.root))
+            if copy.suffix != ".pyc" and original.is_file():
+                old, new = (path.read_text().splitlines() for path in (original, copy))
+                lines = [*difflib.unified_diff(old, new, n=0)][2:]
+                changed[str(name)] = sum(not line.startswith("@@") for line in lines)
+        return {name: count for name, count in changed.items() if count}
+
+
+def command_of(words):
+    return re.search(rf"^fabdiff compare old new (.*{words}.*)$", PAGE, re.MULTILINE)[1].split()
+
+
+def test_a_workload_with_an_option_and_a_metric_takes_one_file_and_two_lines(
+    fabdiff, plain, tmp_path, out
+):
+    checkout = Checkout(tmp_path / "checkout", fabdiff)
+    checkout.follow("A workload")
+    assert "Run ci/generate" in checkout.generate("--check").stderr
+    assert (done := checkout.generate()).returncode == 0, done.stderr
+    assert checkout.changed_lines() == {
+        "bench/workloads/all.c": 1,
+        "harness/fabdiff/model/catalogue.json": 1,
+    }
+    assert "bursts_per_s" in (checkout.root / "docs/reference/metrics.md").read_text()
+
+    flags = (*command_of("--burst"), *BRIEF, "--out", out)
+    result = checkout.fabdiff.json("compare", plain, plain, *flags)
+    assert [cell["cell"]["burst"] for cell in result["cells"]] == [4, 16]
+    for cell in result["cells"]:
+        bursts, messages = (cell["metrics"][m]["new"] for m in ("bursts_per_s", "msgs_per_s"))
+        assert bursts * cell["cell"]["burst"] == pytest.approx(messages)
+    assert {trial["status"] for trial in trials_in(out)} == {"ok"}
+
+    # The original fabdiff has never heard of this workload, and the run explains it.
+    assert json.loads(fabdiff("report", out, "--format=json").stdout)["cells"] == result["cells"]
+
+
+@pytest.mark.full
+def test_the_pages_wait_and_meter_work(fabdiff, plain, tmp_path, out):
+    checkout = Checkout(tmp_path / "checkout", fabdiff)
+    for heading in ("A workload", "A wait", "A meter"):
+        checkout.follow(heading)
+    declared, read = re.findall(r"^\d\. Add `(.*heap_growth.*)` to `", PAGE, re.MULTILINE)
+    checkout.add_line("harness/fabdiff/model/metrics.py", declared, '_rate("msgs_per_s"')
+    checkout.add_line("harness/fabdiff/analysis/metrics/host.py", read, '"msgs_per_s":')
+    assert (done := checkout.generate()).returncode == 0, done.stderr
+    flags = (*command_of("--wait nap"), *BRIEF, "--out", out)
+    (cell,) = checkout.fabdiff.json("compare", plain, plain, *flags)["cells"]
+    assert (cell["cell"]["wait"], cell["metrics"]["heap_growth"]["pairs"]) == ("nap", 5)
