@@ -65,7 +65,7 @@ class TrialCounts:
 
     @cached_property
     def delivered(self) -> "TrialCounts":
-        """These counts, to divide by `messages`, lack the senders' work for those in flight."""
+        """Return the counts without the senders' work for messages that were still in flight."""
         if not self.cell.workload.ends_in_flight or self.sent <= self.messages:
             return self
         first, *others = (
@@ -85,7 +85,7 @@ class TrialCounts:
 
     @property
     def on_a_shared_core(self) -> list[bool]:
-        """Say of each rank whether another ended the window on its core."""
+        """Say of each rank whether another rank was on the same core when the window ended."""
         cores = list(zip(map(id, self._hosts.values()), self.last_cpus, strict=True))
         return [core[1] is not None and cores.count(core) > 1 for core in cores]
 
@@ -172,7 +172,7 @@ class TrialCounts:
         return self._hosts[rank].peer_nics.get(rank)
 
     def require(self, what: str) -> None:
-        """Raise the reason that was noted, before the run, for not counting this."""
+        """Raise NeverMeasuredError if the run found beforehand that it cannot count `what`."""
         for rank, host in self._hosts.items():
             if rank in host.peer_watches and (gap := host.peer_watches[rank].gaps.get(what)):
                 raise NeverMeasuredError(gap)

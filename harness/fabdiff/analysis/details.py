@@ -1,4 +1,4 @@
-"""What only charts need of the trials, gathered in a pass of its own."""
+"""The data that only charts need, gathered in a separate pass over the trials."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
@@ -24,6 +24,6 @@ class Details:
                     self._cpu_ns[key][mode] += (counts or {}).get(mode) or 0
 
     def user_share(self, cell_id: str, side: str) -> float | None:
-        """Pooled, since the kernel samples this split only at each tick."""
+        """Return the user share of CPU time, pooled because the kernel samples it by ticks."""
         spent = self._cpu_ns[cell_id, side]
         return spent["user_ns"] / spent.total() if spent.total() else None

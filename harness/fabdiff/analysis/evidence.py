@@ -9,7 +9,7 @@ from fabdiff.model.trial import Fact, Kind, RankRecord
 
 _NOTICEABLE_SHARE = 0.1
 _TICK_NS = 10**7  # one tick of steal time can be rounding
-_WAKING_NS = 10**5  # time queued includes that of waking up, even on an idle core
+_WAKING_NS = 10**5  # time in the run queue includes waking up, even on an idle core
 _STEAL, _OTHER_LOAD = "steal time", "other load on a peer's core"
 LOAD = {_STEAL, _OTHER_LOAD}  # the disturbances that no version is to blame for
 _QUEUE_COUNTS = ("wakeups", "empty_wakeups", "trywait_refusals", "lost_wakeups")
@@ -57,7 +57,7 @@ def _bus(trial: TrialCounts) -> Iterator[tuple[str, float]]:
         yield f"bus:{rank}:{direction}", rate
 
 
-# Each gives figures named "source:name".
+# A source yields figures named "source:name".
 Source = Callable[[TrialCounts], Iterable[tuple[str, float]]]
 SOURCES: dict[Kind, tuple[Source, ...]] = {
     "timing": (_queues, _nic, _bus),
@@ -66,7 +66,7 @@ SOURCES: dict[Kind, tuple[Source, ...]] = {
 
 
 def facts(trial: TrialCounts) -> dict[str, Fact]:
-    """Settings in force, which do not change from start to start."""
+    """Return the settings in force, which do not change from trial to trial."""
     client = trial.client
     found: dict[str, Fact] = {f"info:{name}": value for name, value in client.info.items()}
     if syscalls := client.meters.get("syscalls"):
@@ -103,16 +103,16 @@ def _disturbances_of(record: RankRecord) -> Iterator[str]:
 
 
 def stolen_share(trial: TrialCounts) -> float:
-    """Of all CPU time on the worse host, the share that its hypervisor gave to others."""
+    """Return the largest share of any host's CPU time that its hypervisor gave to others."""
     hosts = [_counts(record, "host") for record in trial.records]
     return max((h.get("steal_ns") or 0) / (sum(filter(None, h.values())) or 1) for h in hosts)
 
 
 def disturbances(trial: TrialCounts) -> set[str]:
-    """Name what got in this trial's way. Such a trial is noted, and never dropped."""
+    """Name what disturbed this trial. A disturbed trial gets a note, and is never dropped."""
     found, are_many = set(), len(trial.records) > 2
     for record, shares_a_core in zip(trial.records, trial.on_a_shared_core, strict=True):
-        # Ranks that outnumber the cores queue for each other, which is no other load.
+        # Ranks that outnumber the cores queue for each other, which is not outside load.
         found |= set(_disturbances_of(record)) - {_OTHER_LOAD if are_many and shares_a_core else ""}
         if shares_a_core:
             found.add("several ranks on one core" if are_many else "both peers on one core")

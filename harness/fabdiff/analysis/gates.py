@@ -84,7 +84,7 @@ class Judge:
         return Rule(math.log1p(self.margin(metric)), self.alpha, metric.is_count)
 
     def gap(self, metric: Metric, base: Samples, new: Samples) -> Gap | None:
-        """A version must not pass a gate by making it impossible to measure."""
+        """Say why a metric cannot be compared. A version that makes it unmeasurable fails."""
         name = metric.name
         if metric.counting and not self._settings.counting:
             return Gap("counting trials were turned off")
@@ -103,11 +103,11 @@ class Judge:
         return judge(pairs_of(gate, base, new), self.rule(gate))
 
     def suspects(self, gate: Metric, base: Samples, new: Samples) -> bool:
-        """Of a gate that is undecided."""
+        """Say whether an undecided gate looks worse."""
         return is_suspect(pairs_of(gate, base, new), self.rule(gate))
 
     def deciding(self, gates: dict[Metric, Verdict]) -> dict[Metric, Verdict]:
-        """Where counts are judged too, an emulated time that is undecided holds nothing up."""
+        """Leave out undecided gates on emulated times, if the cell has a count to judge by."""
         if not any(m.is_count and v is not Verdict.UNSUPPORTED for m, v in gates.items()):
             return gates
         return {

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from fabdiff.model.trial import Event, Meter, RankRecord
 
-# The meters of the sender's own process. The others see the whole machine.
+# These meters count the sender's own process. The others see the whole machine.
 _OWN_METERS = ("cpu", "syscalls", "verbs", "process_events")
 _COMPLETION_WORK = ("cqes", "empty_polls", "arms", "events")
 
@@ -37,7 +37,7 @@ def _scaled_meter(meter: Meter, posted: float, completed: float) -> Meter:
 
 
 def share_of_sender(sender: RankRecord, delivered: float) -> RankRecord:
-    """The sender's record as if it had sent only what was delivered. Counts become fractions."""
+    """Scale a sender's record down to the messages delivered. Counts become fractions."""
     posted = delivered / max(1, sender.sent)
     # A socket completes a send once it is buffered, and verbs once it has arrived.
     completed = min(1, delivered / max(1, sender.queues["completions"]))

@@ -32,7 +32,7 @@ NO_TRIALS = "no pair of trials was measured; give the run a larger --budget, or 
 
 
 def _fill_ratio(result: MetricResult, base: Floats, new: Floats, rule: Rule) -> None:
-    """Of the values as measured: the metric's resolution affects only its verdict."""
+    """Fill in the ratio from the values as measured; the resolution affects only the verdict."""
     if not (base.all() and new.all()):
         result.ratio = result.new / result.base if result.base and result.new is not None else None
         result.reason = "some values are zero, which has no ratio"
@@ -82,7 +82,7 @@ def judge_metric(
 
 
 def _fill_failure(result: CellResult, base: Samples, new: Samples) -> None:
-    """A crash outranks a gap, and what only the new version cannot do is a failure."""
+    """Record a cell's failure. A crash comes first; lacking what the base supports fails too."""
     failures = [
         (label, trial)
         for label, samples in ((result.base, base), (result.new, new))
@@ -105,7 +105,7 @@ def _fill_failure(result: CellResult, base: Samples, new: Samples) -> None:
 
 
 def _syscalls(base: Samples, new: Samples) -> dict[str, dict[str, float]]:
-    """Means, so that they add up. A trial that lacks a name made no such call."""
+    """Return each syscall's mean count, since means add up. A missing name counts as zero."""
     counted = {"base": base, "new": new}
     if not all(samples.facts.get("syscalls:method") for samples in counted.values()):
         return {}
@@ -157,7 +157,7 @@ def _causes(run: RunSamples) -> list[Cause]:
 
 
 def _cell_verdict(judge: Judge, gates: dict[Metric, MetricResult]) -> Verdict:
-    """A gate that is missing rules out `same`, and a suspect rules out `better` too."""
+    """Combine the gates. A missing gate rules out `same`; a suspect also rules out `better`."""
     verdict = combine(judge.deciding({m: gate.verdict for m, gate in gates.items()}).values())
     if verdict in (Verdict.SAME, Verdict.BETTER) and any(gate.suspect for gate in gates.values()):
         return Verdict.INCONCLUSIVE
@@ -235,7 +235,7 @@ def judge_run(run: RunSamples) -> Result:
 
 
 def _marked(result: Result) -> Result:
-    """A result that an older fabdiff stored has no marks, so they are read off its figures."""
+    """Derive `missing` and `suspect` from the figures, since older stored results lack them."""
     for cell in result.cells:
         for gate in cell.gates().values():
             if gate.verdict is Verdict.INCONCLUSIVE:
@@ -246,6 +246,6 @@ def _marked(result: Result) -> Result:
 
 
 def result_of(directory: Path, run: RunSamples) -> Result:
-    """The stored result, in an archive that lacks trials; otherwise the run is judged again."""
+    """Return the stored result of an archive that lacks trials, or else judge the run again."""
     stored = excerpt.read(directory, Result, run.trials)
     return _marked(stored) if stored else judge_run(run)

@@ -134,7 +134,7 @@ def _slow_starts(header: Header, cell: Cell, label: str, samples: Samples) -> It
 
 
 def _gaps_in_gates(header: Header, cell: Cell, label: str, samples: Samples) -> Iterator[str]:
-    """Trials that lack a gate drop out of its pairs, and they may be the worst ones."""
+    """Warn of trials that lack a gate: they drop out of its pairs, and may be the worst ones."""
     metrics = header.metric_by_name
     for name in header.gates_of(cell):
         if name in samples.series and name in samples.reasons and name not in samples.broken:

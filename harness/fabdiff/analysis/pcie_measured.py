@@ -8,9 +8,9 @@ from fabdiff.model.hosts import PCIE_DIRECTIONS
 def by_rank(
     counts: TrialCounts, quantities: tuple[str, ...], card: str = "pcie"
 ) -> dict[str, float]:
-    """The sum of these quantities in the window, for each rank that watched a root port.
+    """Sum these quantities over the window, for each rank that watched a root port.
 
-    A quantity that the CPU cannot count, as AMD's cannot MMIO, is left out of the sum.
+    A quantity that the CPU cannot count, such as MMIO on AMD, is left out of the sum.
     """
     totals = {}
     for rank, probe in counts.probes(card).items():
@@ -28,7 +28,7 @@ def per_message(counts: TrialCounts, quantities: tuple[str, ...]) -> float:
 
 
 def rates(counts: TrialCounts) -> dict[tuple[str, str], float]:
-    """Bytes a second, by rank and direction."""
+    """Return bytes a second, by rank and direction."""
     return {
         (rank, direction): counts.per_second(total)
         for direction, quantities in PCIE_DIRECTIONS.items()

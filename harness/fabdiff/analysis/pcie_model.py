@@ -90,7 +90,7 @@ def _add_posting(traffic: Traffic, counts: Mapping[str, int]) -> None:
 
 
 def _add_payloads(traffic: Traffic, counts: Mapping[str, int]) -> None:
-    """At both ends, since the target of an RDMA operation makes no verbs call."""
+    """Add the payloads' DMA at both ends, since the target of an RDMA makes no verbs call."""
     for kind in ("inline", "gathered", "read"):
         number, size = (
             counts[f"{kind}_requests"],

@@ -22,7 +22,7 @@ WORST_FIRST = (
 
 
 SUSPECT, PARTLY_MEASURED, NOT_MEASURED = "suspect", "partly measured", "not measured"
-# A cell's standing is its verdict, or one of those three where the verdict alone would reassure.
+# A cell's standing is its verdict, or one of the three above where the verdict would mislead.
 STANDINGS = (
     Verdict.WORSE,
     Verdict.FAILED,
@@ -37,7 +37,7 @@ STANDINGS = (
 
 
 class Calibration(msgspec.Struct, kw_only=True):
-    """From a version compared with itself."""
+    """A gate's noise and sensitivity, from a comparison of a version with itself."""
 
     noise: float  # between starts, as a share
     # By seconds spent on this gate, the smallest change that would likely be called.
@@ -58,26 +58,26 @@ class MetricResult(msgspec.Struct, kw_only=True):
     more_is_better: bool = False
     emulated: bool = False
     modelled: bool = False
-    reason: str | None = None  # for any figure that is null
+    reason: str | None = None  # why a figure is null
     seconds_to_decide: float | None = None
     calibration: Calibration | None = None
     suspect: bool = False  # an undecided gate that looks worse
     missing: bool = False  # a gate that applies to its cell, and has no pair
 
     def harm(self) -> tuple[float, float] | None:
-        """The interval as factors by which the metric got worse."""
+        """Return the interval as factors by which the metric got worse."""
         if not self.low or not self.high:
             return None
         return (1 / self.high, 1 / self.low) if self.more_is_better else (self.low, self.high)
 
     def severity(self) -> float:
-        """The factor by which it changed. To or from zero has none, and outranks any that has."""
+        """Return the factor of the change, which is infinite for a change to or from zero."""
         if self.ratio:
             return max(self.ratio, 1 / self.ratio)
         return 1 if self.base == self.new else math.inf
 
     def looks_changed(self) -> bool:
-        """Its verdict says so, or its interval does and the run's stricter level is not yet met."""
+        """Say whether the verdict, or failing that the 95% interval, shows a change."""
         if self.verdict is not Verdict.INCONCLUSIVE:
             return self.verdict in (Verdict.WORSE, Verdict.BETTER)
         least, most = self.harm() or (1, 1)
@@ -110,7 +110,7 @@ class OverRaw(msgspec.Struct):
 
 class Floor(msgspec.Struct):
     metrics: dict[str, OverRaw] = {}
-    reason: str | None = None  # if there are none
+    reason: str | None = None  # why there are no metrics
 
 
 class Cause(msgspec.Struct):
@@ -126,7 +126,7 @@ class Advice(msgspec.Struct):
 
     version: str
     cells: str
-    rate: int | None  # at which busy-polling starts to pay; null if it never did
+    rate: int | None  # the rate at which busy-polling starts to pay; null if it never did
     text: str
 
 
@@ -137,12 +137,12 @@ class CellResult(msgspec.Struct, kw_only=True):
     base: str
     new: str
     verdict: Verdict
-    suspect: bool = False  # it is inconclusive, and a gate looks worse
-    measured: bool = True  # every gate that applies has a pair of trials, and one does
-    failure: str | None = None  # the kind, if a trial or gate failed, even in a worse cell
+    suspect: bool = False  # the cell is inconclusive, and a gate looks worse
+    measured: bool = True  # some gate applies, and each that does has a pair of trials
+    failure: str | None = None  # the kind of failure of a trial or gate, even in a worse cell
     reason: str | None = None
     output: str | None = None
-    files: list[str] = []  # those that the failed trial kept, below the run's directory
+    files: list[str] = []  # what the failed trial kept, relative to the run's directory
     metrics: dict[str, MetricResult] = {}
     # For each syscall's name, the base's and the new version's calls per message.
     syscalls: dict[str, dict[str, float]] = {}
@@ -164,12 +164,12 @@ class CellResult(msgspec.Struct, kw_only=True):
         self.measured = self.has_pairs() and not any(gate.missing for gate in gates)
 
     def lacks_a_gate(self) -> bool:
-        """Whether its verdict would pass, though a gate went unmeasured."""
+        """Say whether the cell's verdict would pass although a gate went unmeasured."""
         is_missing = any(gate.missing for gate in self.gates().values())
         return is_missing and self.verdict not in (Verdict.WORSE, Verdict.FAILED)
 
     def is_undecided(self) -> bool:
-        """A gain in one gate does not answer for another that is open."""
+        """Say whether the cell is undecided, as a better one is while another gate is open."""
         if self.verdict is not Verdict.BETTER:
             return self.verdict is Verdict.INCONCLUSIVE
         gates = [g for g in self.gates().values() if g.verdict is not Verdict.UNSUPPORTED]
@@ -184,7 +184,7 @@ class CellResult(msgspec.Struct, kw_only=True):
         return self.verdict
 
     def telling_gate(self) -> str | None:
-        """Of the gates that gave the cell its verdict, the one that moved most."""
+        """Name the gate that moved most, among those that gave the cell its verdict."""
         gates = {name: gate for name, gate in self.gates().items() if gate.pairs}
         return max(
             gates,
@@ -197,7 +197,7 @@ class CellResult(msgspec.Struct, kw_only=True):
         )
 
     def rank(self) -> tuple[int, float]:
-        """Sorts the worst change first."""
+        """Return a sort key that puts the worst change first."""
         gate = self.telling_gate()
         return STANDINGS.index(self.standing()), -self.metrics[gate].severity() if gate else 0
 
@@ -214,14 +214,14 @@ class Result(msgspec.Struct, kw_only=True):
     causes: list[Cause]
     advice: list[Advice]
     cells: list[CellResult]
-    unread_trials: int = 0  # cut short on disk, and left out
+    unread_trials: int = 0  # trials that were cut short on disk, and left out
 
     def tally(self) -> Counter[str]:
-        """The cells of each standing."""
+        """Count the cells of each standing."""
         return Counter(cell.standing() for cell in self.cells)
 
     def is_broken(self) -> bool:
-        """Whether something failed, or most of the cells that could run have no pair."""
+        """Say whether something failed, or most of the cells that could run have no pair."""
         tally = self.tally()
         could_run = len(self.cells) - tally[Verdict.UNSUPPORTED]
         has_failed = tally[Verdict.FAILED] or any(cell.failure for cell in self.cells)

@@ -30,7 +30,7 @@ from fabdiff.store.directory import (
     require_trials,
 )
 
-# A pairing is a round, and below it the benchmark and the hosts, which both trials must share.
+# A pairing key packs the round, the benchmark and the hosts, which a pair's trials must share.
 _ROUND_SHIFT, _BENCHMARK_SHIFT = 24, 16
 _Readers = Sequence[tuple[str, Read]]
 
@@ -55,7 +55,7 @@ class Series:
         return [key >> _ROUND_SHIFT for key in set(self._rounds) & set(other._rounds)]
 
     def paired_with(self, other: "Series", within: range | None = None) -> tuple[Floats, Floats]:
-        """Both series' values in the rounds that they share, in the order of the rounds."""
+        """Return both series' values in the rounds that they share, in round order."""
         if self._rounds == other._rounds and within is None:
             return self.values, other.values
         shared, mine, theirs = np.intersect1d(self._rounds, other._rounds, return_indices=True)
@@ -64,7 +64,7 @@ class Series:
 
 
 class Samples:
-    """All that one side showed in one cell."""
+    """Everything that was measured of one side in one cell."""
 
     def __init__(self) -> None:
         self.series: dict[str, Series] = defaultdict(Series)  # metrics, and evidence
@@ -77,10 +77,11 @@ class Samples:
         # For each finished round, its trial's place in the order of the whole run.
         self.done: dict[Kind, dict[int, int]] = {kind: {} for kind in KINDS}
         self.seconds = 0.0
-        self.hosts = 0  # those of the latest trial
+        self.hosts = 0  # the index of the latest trial's set of hosts
         self.failures: dict[tuple[Kind, int], Trial] = {}  # failed or unsupported, by round
         self.retried: list[Trial] = []  # failed trials that were then repeated
-        self.lost: Trial | None = None  # cleared by any later trial
+        # a failed trial that awaits its repeat; any later trial clears it
+        self.lost: Trial | None = None
         self._readable: dict[tuple[Kind, int], tuple[_Readers, list[evidence.Source]]] = {}
 
     @property
@@ -98,7 +99,7 @@ class Samples:
         return sum(map(len, self.done.values()))
 
     def values(self, name: str, kind: Kind | None = None) -> Floats:
-        """Give `kind` for syscalls, which a trial leaves out when it made none."""
+        """Return a series' values. Give `kind` for a syscall, to add zeros for trials with none."""
         found = self.series[name].values if name in self.series else np.empty(0)
         if kind is None or not self.facts.get("syscalls:method"):
             return found
@@ -113,7 +114,7 @@ class Samples:
             self.broken[name] = str(gap)
 
     def _read(self, trial: Trial, counts: TrialCounts, all_readers: _Readers) -> None:
-        """What can never be measured is not tried again, since exceptions are slow."""
+        """Read a trial's metrics, skipping those that can never be measured: raising is slow."""
         key = trial.kind, trial.hosts
         readers, sources = self._readable.get(key) or (all_readers, evidence.SOURCES[trial.kind])
         pairing = trial.round << _ROUND_SHIFT | trial.benchmark << _BENCHMARK_SHIFT | trial.hosts
@@ -187,7 +188,7 @@ class RunSamples:
         return sum(samples.trials for samples in self._samples.values())
 
     def groups(self, along: Sequence[str]) -> dict[str, list[Cell]]:
-        """Measured cells that differ only in the axes `along`, by the label that they share."""
+        """Group the measured cells that differ only in the axes `along`, by their shared label."""
         groups: dict[str, list[Cell]] = {}
         for cell in self.cells.values():
             if any(self.of(cell.id, side.label).series for side in self.header.sides):

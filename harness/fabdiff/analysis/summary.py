@@ -36,7 +36,7 @@ def _machine(header: Header) -> Iterator[tuple[str, str | None]]:
 
 
 def _method(header: Header) -> dict[str, str]:
-    """A change in these can move a figure, with neither libfabric nor the machine to blame."""
+    """Describe the way of measuring, which can move a figure as libfabric or the machine can."""
     facts = {
         "benchmark": ", ".join(filter(None, header.benchmarks)),
         "driver": header.method.driver,

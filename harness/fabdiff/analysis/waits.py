@@ -23,7 +23,7 @@ class Load:
 
 
 def curves(run: RunSamples, cells: list[Cell], side: str) -> dict[str, list[Load]]:
-    """For each wait, its medians by rising rate."""
+    """Return each wait's medians, by rising rate."""
     found: dict[str, list[Load]] = {}
     for cell in sorted(cells, key=lambda cell: int(cell.values["rate"])):
         samples = run.of(cell.id, side)
@@ -37,13 +37,16 @@ def curves(run: RunSamples, cells: list[Cell], side: str) -> dict[str, list[Load
 
 
 def load_sweeps(run: RunSamples) -> dict[str, list[Cell]]:
-    """The groups of cells that differ only in wait and rate, and have several rates."""
+    """Group the cells that differ only in wait and rate. Keep the groups with several rates."""
     groups = run.groups(("wait", "spin", "rate"))
     return {k: v for k, v in groups.items() if len({cell.values.get("rate") for cell in v}) > 1}
 
 
 def break_even(spinning: list[Load], sleeping: list[Load]) -> tuple[Load, Load, bool] | None:
-    """The lowest rate from which spinning pays at every rate; or the highest, where it does not."""
+    """Find the lowest rate from which spinning always pays, or else the highest rate measured.
+
+    Return both waits' loads at that rate, and whether spinning pays there.
+    """
     by_rate = {load.rate: load for load in sleeping}
     found = None
     for spin in reversed([load for load in spinning if load.rate in by_rate]):

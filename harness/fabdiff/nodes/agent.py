@@ -44,11 +44,11 @@ class NodeCommand:
     name: str
     argv: Sequence[str]
     first_input: bytes = b""
-    patience: float = 30  # seconds until it must have answered
-    fix: str = ""  # what to try if it does not
+    patience: float = 30  # seconds within which the agent must answer
+    fix: str = ""  # what the user can try if it does not
     far: bool = False  # a network lies between, so the agent must notice if that is cut
-    blind_to_eof: bool = False  # it has to be killed, since closing its input will not end it
-    may_hang_at_start: bool = False  # then it gets a second try
+    blind_to_eof: bool = False  # the command has to be killed, since EOF will not end it
+    may_hang_at_start: bool = False  # such a command gets a second try
 
 
 def agent_program() -> Path:
@@ -61,7 +61,7 @@ def this_machine() -> NodeCommand:
 
 
 def _end_with_us() -> Callable[[], object]:
-    """For Popen's preexec_fn: the child gets SIGTERM when this thread ends, however it does."""
+    """Return a preexec_fn that gives the child SIGTERM when this thread ends in any way."""
     prctl = ctypes.CDLL(None).prctl
     return lambda: prctl(_PR_SET_PDEATHSIG, signal.SIGTERM)
 
@@ -71,10 +71,10 @@ class Process:
         self.node = node
         self._number = number
         self.output = bytearray()
-        self.errors = bytearray()  # only the end of it
+        self.errors = bytearray()  # only the end of stderr
         self.returncode: int | None = None
         self.killed = False
-        self._lines_read = 0  # bytes of the output
+        self._lines_read = 0  # an offset into `output`, in bytes
 
     @property
     def done(self) -> bool:
@@ -190,7 +190,7 @@ class Node:
         self.environment = dict(entry.split("=", 1) for entry in entries if "=" in entry)
 
     def _keep_alive(self) -> None:
-        """On a thread, since the harness may be busy with a build for minutes."""
+        """Ping the agent. This runs on a thread, since a build may busy the harness for minutes."""
         while True:
             with self._writing:
                 if self._closed.is_set():
@@ -236,7 +236,7 @@ class Node:
         return process
 
     def read_files(self, patterns: Sequence[str]) -> SysfsSnapshot:
-        """The node's files that match these glob patterns."""
+        """Read the node's files that match these glob patterns."""
         return SysfsSnapshot.from_dump(
             bytes(self.run(["/proc/self/exe", "--dump", *patterns]).output)
         )
@@ -257,7 +257,7 @@ class Node:
         except BlockingIOError:
             pass
         except BrokenPipeError:
-            self._outbox.clear()  # receive() will find the end of its output, and say so.
+            self._outbox.clear()  # receive() will reach the end of the agent's output, and say so.
 
     def receive(self) -> None:
         chunk = os.read(self.output.fileno(), _CHUNK)
@@ -296,7 +296,7 @@ class Node:
 
 
 def wait_until(nodes: Iterable[Node], condition: Callable[[], object], seconds: float) -> bool:
-    """Serve the nodes until the condition holds. False if the time ran out first."""
+    """Serve the nodes until the condition holds. Return False if the time ran out first."""
     deadline = time.monotonic() + seconds
     distinct = set(nodes)
     while not condition():

@@ -13,14 +13,14 @@ from fabdiff.nodes.placement import Placement, of_role
 
 
 class Meters:
-    """These are one rank's meters. Only a machine's first rank has those that see it whole."""
+    """One rank's meters. Only a machine's first rank has those that see the whole machine."""
 
     def __init__(
         self, placement: Placement, settings: MeterSettings, earlier: Sequence["Meters"] = ()
     ) -> None:
         self._placement = placement
         self._sysfs = placement.sysfs
-        self._earlier = earlier  # those of earlier ranks on the same machine
+        self._earlier = earlier  # the meters of earlier ranks on the same machine
         self.watch = Watch()
         self.neighbour: Neighbour | None = None
         self._events: list[Event] = []

@@ -14,7 +14,7 @@ _QUIETLY_SECONDS = 1
 
 
 def _lock(node: Node, patience: float) -> None:
-    """The lock goes with the agent's child, and so with the connection."""
+    """Lock a node through a child of its agent, so that the lock ends with the connection."""
     holder = node.spawn(["/proc/self/exe", "--lock"])
 
     def answered() -> bool:
@@ -34,7 +34,7 @@ def _lock(node: Node, patience: float) -> None:
 
 
 def lock_machines(nodes: Sequence[Node], patience: float) -> float:
-    """Each machine once, and all runs in the same order, so none deadlock. Returns the wait."""
+    """Lock each machine once, in a fixed order against deadlock. Return the seconds waited."""
     began = time.monotonic()
     machines = {node.read_files([BOOT_ID]).text(BOOT_ID) or node.name: node for node in nodes}
     for _, node in sorted(machines.items()):

@@ -29,7 +29,7 @@ PATTERNS = (
 
 @dataclass(frozen=True)
 class Placement:
-    rank: str  # its name
+    rank: str  # the rank's name
     node: Node
     sysfs: SysfsSnapshot
     nic: Nic | None
@@ -46,7 +46,7 @@ class Placement:
         return self.cpus + (self.helper_cpus if cell.has_threads else [])
 
     def address_for(self, *, uses_nic: bool) -> str | None:
-        """None leaves the fabric on the address of the control socket."""
+        """Return the fabric's address, or None to use that of the control socket."""
         return self.address or (self.nic.interface if self.nic and uses_nic else None)
 
     def host(self) -> Host:
@@ -62,17 +62,17 @@ class Placement:
 
 
 def machine_of(sysfs: SysfsSnapshot) -> str | None:
-    """Two nodes can be one kernel, as network namespaces and ssh aliases are."""
+    """Identify a node's kernel, which namespaces or ssh aliases can make look like two nodes."""
     return sysfs.text(BOOT_ID)
 
 
 def of_role(setting: str | None, rank: str) -> str | None:
-    """One value serves all ranks; two are the clients' and the server's."""
+    """Pick a rank's value: one serves all ranks, and two are the clients' and the server's."""
     return setting.split(",")[-1 if rank == SERVER else 0] if setting else None
 
 
 def _survey(node: Node, settings: Settings) -> SysfsSnapshot:
-    """In two steps, since a card's place on the bus is known only from its link."""
+    """Read a node's sysfs in two steps, since only a card's symlink gives its place on the bus."""
     neighbour = [f"{pci.DEVICES}/{settings.neighbour}"] if settings.neighbour else []
     sysfs = node.read_files(
         [*PATTERNS, *neighbour, *perf_events.tracepoint_patterns(settings.events)]
@@ -82,7 +82,7 @@ def _survey(node: Node, settings: Settings) -> SysfsSnapshot:
 
 
 def _nodes_of(names: list[str], nodes: list[Node]) -> dict[str, Node]:
-    """The second node is the server's alone, and the clients go round the others."""
+    """Give the server the second node to itself, and deal the clients round the others."""
     if len(nodes) == 1:
         return dict.fromkeys(names, nodes[0])
     clients = itertools.cycle([nodes[0], *nodes[2:]])
@@ -90,7 +90,7 @@ def _nodes_of(names: list[str], nodes: list[Node]) -> dict[str, Node]:
 
 
 def _share_of(ranked: list[int], rank: str, neighbours: list[str]) -> list[int]:
-    """The ranks on a machine take its CPUs in turn. Any that are left over spare the server's."""
+    """Deal a machine's CPUs to its ranks in turn. Surplus ranks keep off the server's CPU."""
     index = neighbours.index(rank)
     if mine := ranked[index :: len(neighbours)]:
         return mine

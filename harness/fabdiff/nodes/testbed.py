@@ -37,7 +37,7 @@ class Testbed:
         return len(self._by_machine(ranks)) == 1
 
     def configure(self, settings: Settings) -> None:
-        """Take up other meters and times. Where the ranks run stays as it is."""
+        """Apply new meters and times, without moving the ranks."""
         self.settings = settings
         self.meters: dict[str, Meters] = {}
         for ranks in self._by_machine(self.placements):
@@ -51,7 +51,7 @@ class Testbed:
 
     @property
     def alongside_node(self) -> Node:
-        """The user's check runs on the server's node, unless only another has the neighbour."""
+        """Return the node for the user's check: the server's, unless another has the neighbour."""
         server = self.placements[SERVER]
         places = (server, *self.placements.values())
         return next((place for place in places if place.neighbour_path), server).node

@@ -20,7 +20,7 @@ def _texts(chart: Chart, variable: str) -> list[str]:
 
 
 def _prepared(chart: Chart) -> tuple[Chart, list[str]]:
-    """With row names that the terminal has room and letters for, and the key that it needs."""
+    """Return the chart with row names that suit a terminal, and the key that explains them."""
     rows = _texts(chart, "rows")
     axis = " in ".join(_texts(chart, "panels")[:1] + _texts(chart, "units")[:1])
     axis = next(iter(_texts(chart, "unit")), axis or "new over base")

@@ -57,7 +57,7 @@ def version_names(run: RunSamples) -> list[str]:
 def titles(
     run: RunSamples, cells: Iterable[Cell], title: str, method: str, *, counts: bool = False
 ) -> dict[str, Variable]:
-    """Emulation does not void `counts`, so for those only the caption mentions it."""
+    """Make a chart's titles. Emulation leaves `counts` valid, so only their caption says so."""
     emulated = EMULATED if run.header.emulated else ""
     method += f" From the lab{emulated}." if emulated and counts else ""
     return {
@@ -68,7 +68,7 @@ def titles(
 
 
 def by_version(run: RunSamples, cell: Cell, name: str) -> Rows:
-    """For plots/bars.gp."""
+    """Return each version's median and interval, as rows for plots/bars.gp."""
     rows: Rows = []
     for number, side in enumerate(run.header.sides, 1):
         samples = run.of(cell.id, side.label)
@@ -79,7 +79,7 @@ def by_version(run: RunSamples, cell: Cell, name: str) -> Rows:
 
 
 def dots(starts: Sequence[Floats]) -> Block:
-    """For plots/starts.gp. Of very many, evenly ranked ones are kept, and both extremes whole."""
+    """Return rows for plots/starts.gp. Many starts are thinned evenly, except at the extremes."""
     rows: Rows = []
     for number, values in enumerate(starts, 1):
         if len(values) > _MOST_DOTS:

@@ -8,7 +8,7 @@ from fabdiff.base.text import printable
 
 
 def _as_text(value: object) -> object:
-    """A spreadsheet would run text that starts like a formula, and stop at a NUL."""
+    """Escape text, since a spreadsheet would run what starts like a formula, and stop at a NUL."""
     if not isinstance(value, str):
         return value
     text = printable(value)

@@ -1,4 +1,4 @@
-"""A report as content with no form. Mail, Markdown, JUnit and HTML each give it one."""
+"""A report's content, apart from its format. Mail, Markdown, JUnit and HTML each render it."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -48,13 +48,13 @@ class Entry:
     verdict: Verdict
     headline: str  # a few words, such as "msgs_per_s -34%"
     blocks: Sequence[Block]
-    keys: Sequence[str] = ()  # a chart that is about one of these belongs to it
-    details: Callable[[], Sequence[Section]] = tuple  # for a reader who opens it
-    excuse: str | None = None  # why it fails no job, though it is worse
-    is_news: bool = True  # if not, a short report gives it one line
+    keys: Sequence[str] = ()  # a chart that is about one of these keys belongs to this entry
+    details: Callable[[], Sequence[Section]] = tuple  # shown to a reader who opens the entry
+    excuse: str | None = None  # why the entry fails no job, though it is worse
+    is_news: bool = True  # if false, a short report gives the entry one line
     wording: str | None = None  # in place of the verdict's name, where that would mislead
-    is_unknown: bool = False  # it has no answer yet, so it must not count as a pass
-    fails: bool = False  # it fails its job, though it is not worse
+    is_unknown: bool = False  # the entry has no answer yet, so it must not count as a pass
+    fails: bool = False  # the entry fails its job, though it is not worse
 
     @property
     def status(self) -> str:
@@ -81,7 +81,7 @@ class Document:
         return groups
 
     def abridged(self, most: int) -> tuple[list[Entry], list[Section]]:
-        """Up to `most` entries to show whole; then a line each for others, and the sections."""
+        """Return up to `most` entries to show whole, and sections that also list the others."""
         whole = ([e for e in self.entries if e.is_news] or self.entries[:1])[:most]
         shown = set(map(id, whole))
         rest = [entry for entry in self.entries if id(entry) not in shown]

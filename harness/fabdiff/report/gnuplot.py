@@ -18,7 +18,7 @@ MAX_CHARTS = 200
 IMAGE_FORMATS = ("png", "svg", "pdf")
 DEFAULT_FORMATS = ("png", "svg")
 TEXT = "txt"
-# The letters that fit on a line of each, at the sizes in plots/common.gp.
+# How many letters fit on a line of each title, at the sizes in plots/common.gp.
 _WRAPPED = {"heading": 98, "caption": 150}
 
 Variable = str | int | float | Sequence[str] | Sequence[int]
@@ -86,7 +86,7 @@ def _write_sources(chart: Chart, directory: Path, own_plots: Path | None) -> Non
 
 
 def _draw(charts: Sequence[Chart], directory: Path, own_plots: Path | None) -> None:
-    """All in one gnuplot, since starting it takes longer than an SVG does."""
+    """Draw all charts in one gnuplot, since starting it takes longer than drawing an SVG."""
     for chart in charts:
         _write_sources(chart, directory, own_plots)
     if not shutil.which("gnuplot"):
@@ -106,12 +106,12 @@ def _draw(charts: Sequence[Chart], directory: Path, own_plots: Path | None) -> N
         stdin=script,
     )
     for picture in directory.glob("*.svg"):
-        # gnuplot escapes < and &, but XML also forbids this in text.
+        # gnuplot escapes < and &, but XML also forbids "]]>" in text.
         picture.write_bytes(picture.read_bytes().replace(b"]]>", b"]]&gt;"))
 
 
 def _draw_into(charts: Sequence[Chart], directory: Path, own_plots: Path | None) -> None:
-    """By way of a scratch directory, since gnuplot would write through a link."""
+    """Draw by way of a scratch directory, since gnuplot would write through a symlink."""
     directory.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory() as scratch:
         try:
@@ -143,14 +143,14 @@ def draw_all(charts: Iterable[Chart], directory: Path, own_plots: Path | None = 
 
 
 def draw_in_run(charts: Iterable[Chart], run: Path) -> str:
-    """Into its charts/, unless that is a link: a stranger's could lead anywhere."""
+    """Draw into a run's charts/, unless that is a symlink: a stranger's could lead anywhere."""
     if (directory := run / "charts").is_symlink():
         return f"No charts: {directory} is a link. To draw there, name it with --charts."
     return draw_all(charts, directory)
 
 
 def images(charts: Sequence[Chart], image_format: str, own_plots: Path | None) -> list[bytes]:
-    """For a report that carries its charts. Raises UsageError if gnuplot cannot draw."""
+    """Return the charts as images for a report, or raise UsageError if gnuplot cannot draw."""
     with tempfile.TemporaryDirectory() as scratch:
         if charts:
             _draw(list(in_formats(charts, [image_format])), Path(scratch), own_plots)

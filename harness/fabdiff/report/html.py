@@ -19,7 +19,7 @@ from fabdiff.report.layout import shell_lines
 from fabdiff.report.request import Request
 
 _PAGE = Path(__file__).with_name("page")
-# Further entries keep their verdict tables, but not their trials and other metrics.
+# Entries past this many keep their verdict tables, but not their trials and other metrics.
 _MOST_DETAILED = 500
 
 

@@ -17,7 +17,7 @@ def one_line(text: str) -> str:
 
 
 def paragraph(text: str, lead: str = "", width: int = WIDTH, *, strict: bool = False) -> list[str]:
-    """With `strict`, even a long word is broken."""
+    """Wrap text into lines. With `strict`, even a long word is broken."""
     return textwrap.wrap(
         printable(text),
         width,
@@ -29,7 +29,7 @@ def paragraph(text: str, lead: str = "", width: int = WIDTH, *, strict: bool = F
 
 
 def _fitted_table(table: Table, width: int) -> list[str]:
-    """A first column that is too wide gets lines of its own."""
+    """Lay a table out within `width`. A first column that is too wide gets lines of its own."""
     rows = [list(map(one_line, row)) for row in table.rows]
     figures = max(map(len, align([["", *row[1:]] for row in rows], table.right)))
     room = width - len(_INDENT) - figures
@@ -50,7 +50,7 @@ def _fitted_table(table: Table, width: int) -> list[str]:
 
 
 def _quoted_pieces(word: str, most: int) -> Iterator[str]:
-    """A shell joins these again, if only a backslash and a newline are between them."""
+    """Split a word into quoted pieces, which a shell joins again across backslash-newlines."""
     piece = ""
     for letter in word:
         if len(shlex.quote(piece + letter)) > most:
@@ -61,7 +61,7 @@ def _quoted_pieces(word: str, most: int) -> Iterator[str]:
 
 
 def shell_lines(argv: Sequence[str], width: int) -> list[str]:
-    """A command that can be pasted, continued with backslashes."""
+    """Wrap a command with backslashes, so that it can be pasted."""
     lines = [""]
     for word, following in zip(map(printable, argv), [*argv[1:], "-"], strict=True):
         first, *more = _quoted_pieces(word, width - 6)

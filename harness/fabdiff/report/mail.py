@@ -27,7 +27,7 @@ WIDTH = 72
 _POLICY = email.policy.default.clone(cte_type="7bit")
 _NOBODY = "fabdiff <nobody@example.invalid>"
 _LONGEST_SUBJECT = 250
-# For the headers that mail clients and list servers add.
+# This much room is left for the headers that mail clients and list servers add.
 _RESERVED_BYTES = 2048
 _ENTRY_COUNTS = (12, 6, 3, 1)
 _TEXT_SHARE = 0.4
@@ -49,7 +49,7 @@ def check_addresses(text: str) -> str:
 
 
 def _own_address() -> str:
-    """As git would have it."""
+    """Return the user's mail address, found as git would find it."""
     with suppress(UsageError):
         ident = output_of(["git", "var", "GIT_AUTHOR_IDENT"], problem="no identity")
         return check_addresses(ident.rpartition(">")[0] + ">")
@@ -105,7 +105,7 @@ def _body(document: Document, most: int, drawings: list[str], closing: list[Sect
 
 
 def _telling(stored: Reportable, document: Document) -> list[Chart]:
-    """One of each kind that bears on the first entry."""
+    """Pick one chart of each kind that bears on the first entry."""
     keys = set(document.entries[0].keys) if document.entries else None
     by_kind: dict[str, Chart] = {}
     for chart in itertools.islice(stored.charts(), gnuplot.MAX_CHARTS):
@@ -116,7 +116,7 @@ def _telling(stored: Reportable, document: Document) -> list[Chart]:
 
 
 def _with_few_colours(png: bytes) -> bytes:
-    """Far smaller, and a chart looks the same."""
+    """Reduce a PNG's palette, which makes it far smaller while a chart looks the same."""
     from PIL import Image
 
     picture = Image.open(io.BytesIO(png)).convert("RGB")
@@ -157,7 +157,7 @@ class _Mail:
         return re.sub(rb"(?m)^(From|To|Subject):\n ", rb"\1: ", head) + b"\n\n" + rest
 
     def room(self) -> int:
-        """The bytes that are left, once every line ends in CRLF."""
+        """Count the bytes that are left, once every line ends in CRLF."""
         raw = bytes(self)
         return self.limit - _RESERVED_BYTES - len(raw) - raw.count(b"\n")
 
@@ -197,7 +197,7 @@ class _Mail:
 
 
 def render(stored: Reportable, request: Request) -> bytes:
-    """The text comes first, then a few charts, and the archive takes the room that is left."""
+    """Build the mail: the text first, then a few charts, and the archive in the room left."""
     mail = _Mail(request.document(stored), request)
     if request.anonymous and not request.sender:
         request.warn("The sender is a placeholder. Give --from, or send with --suppress-cc=author.")

@@ -13,7 +13,7 @@ _ENTRY_COUNTS = (40, 20, 10, 5, 1)
 _CODE_WIDTH = 90
 # An underscore inside a word is no markup, so metrics' names stay readable.
 _MARKUP = re.compile(r"[\\`*\[\]<>|~&$]|(?<![^\W_])_|_(?![^\W_])|^[-+=#]|(?<=^\d)[.)] |#(?=\s*$)")
-# These would notify a person, or link to an issue.
+# These marks would notify a person, or link to an issue.
 _REFERENCE = re.compile(r"(?<!\w)([@#!])(?=\w)")
 
 

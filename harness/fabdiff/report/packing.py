@@ -23,7 +23,7 @@ LEAST_TRIAL_BYTES = 50
 
 
 def packed_header(directory: Path, *, brief: bool = True) -> dict[str, bytes]:
-    """Of each variable's help, explanations use only the default."""
+    """Pack the header. `brief` cuts each variable's help to the default, for explanations."""
     header = read_header(directory)
     for setup in header.versions.values() if brief else ():
         found = {
@@ -38,12 +38,12 @@ def packed_trials(
     whole: Callable[[Trial], bool] = lambda trial: False,
     cells: Container[str] | None = None,
 ) -> dict[str, bytes]:
-    """Trials that are not kept `whole` lose what no table needs, which is most of their bytes."""
+    """Pack the trials. Those not kept `whole` lose what no table needs: most of their bytes."""
     lines = []
     for trial in read_trials(directory):
         if cells is not None and trial.cell not in cells:
             continue
-        trial.files = []  # An archive holds none.
+        trial.files = []  # An archive holds no files that trials kept.
         for record in filter(None, () if whole(trial) else trial.records()):
             record.series, trial.stacks = [], None
             for latency in filter(None, (record.latency, record.clients_latency)):

@@ -13,15 +13,15 @@ DEFAULT_MAX_SIZE = 100 * 1024
 
 
 class Reportable(Protocol):
-    """Each command has one of these for what it leaves in a directory."""
+    """A command's stored result, as the report formats see it."""
 
     @property
     def result(self) -> object:
-        """This is what `--json` prints."""
+        """Return what `--json` prints."""
 
     @property
     def mail_charts(self) -> Sequence[str]:
-        """These kinds of chart may go in a mail, the most telling first."""
+        """List the kinds of chart that may go in a mail, the most telling first."""
 
     def text(self) -> str: ...
 
@@ -33,7 +33,7 @@ class Reportable(Protocol):
         """List the charts, the most telling first."""
 
     def packings(self, room: int) -> Iterator[Packing]:
-        """List ways to archive it, each smaller than the last, but none far over `room`."""
+        """List ways to archive the result, each smaller than the last, none far over `room`."""
 
 
 @dataclass(frozen=True)

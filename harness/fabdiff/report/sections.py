@@ -14,7 +14,7 @@ from fabdiff.report.layout import one_line, paragraph
 
 
 def _cpus(host: Host) -> list[str]:
-    """Many clients get one phrase, in place of one each."""
+    """Say which CPUs a host's ranks used. Many clients share one phrase."""
     clients = {rank: cpus for rank, cpus in host.peer_cpus.items() if rank != SERVER}
     if clients.keys() <= {CLIENT}:
         return [f"{rank} on CPU {cpus}" for rank, cpus in host.peer_cpus.items()]
@@ -43,7 +43,7 @@ def preamble(versions: dict[str, str], hosts: list[Host]) -> list[str]:
 
 
 def public_name(header: Header, label: str) -> str:
-    """A maintainer knows releases, and not what the user called them."""
+    """Name a side by its release, since a maintainer does not know the user's own names."""
     side = header.side(label)
     releases = [header.versions[one.client].version.release for one in header.sides]
     release = header.versions[side.client].version.release
@@ -89,7 +89,7 @@ def _adding(version: Version) -> list[str]:
 def reproduction(
     header: Header, labels: list[str], cell: Cell, gate: str | None, *flags: str
 ) -> Commands:
-    """For one cell, with no need of the user's config."""
+    """Return the commands that repeat one cell without the user's config."""
     sides = [header.side(label) for label in labels]
     used = dict.fromkeys(name for side in sides for name in (side.client, side.server))
     versions = [header.versions[name].version for name in used]

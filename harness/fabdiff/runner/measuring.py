@@ -26,7 +26,7 @@ OVERTIME = 0.25
 class Progress:
     trials: int
     seconds: float
-    seconds_left: float  # at the most
+    seconds_left: float  # an upper bound
     doing: str
 
 
@@ -37,7 +37,7 @@ def measure_cells(
     budget: float,
     tell: Callable[[str], None] = lambda doing: None,
 ) -> None:
-    """Each testbed takes its own cells, so all versions of a cell meet the same hardware."""
+    """Measure the cells, each on one testbed, so that its versions meet the same hardware."""
     count, stop = len(session.testbeds), threading.Event()
     testbed_of = {cell_id: index % count for index, cell_id in enumerate(session.run.cells)}
     schedulers = [

@@ -31,7 +31,10 @@ ROUNDS_FOR_AN_INTERVAL = fewest_pairs(INTERVAL_ALPHA / 2)
 
 
 def rounds_without_a_gate(emulated: bool) -> int:
-    """Of a kind of trial that no gate needs: enough for an interval, where trials are cheap."""
+    """Return the rounds for a kind of trial that no gate needs.
+
+    That is enough for an interval, except under emulation, where trials are slow.
+    """
     return 2 if emulated else ROUNDS_FOR_AN_INTERVAL
 
 
@@ -50,7 +53,7 @@ def metrics_of(settings: MeterSettings) -> dict[str, Metric]:
 
 
 def check_gates(settings: Settings) -> None:
-    """Check what no single setting can show."""
+    """Refuse gates and margins on metrics that the other settings do not measure."""
     for name in (*settings.gates, *settings.margins):
         if name == COLLAPSE_RATE:
             raise UsageError(f"{name} is for bisect. To compare collapses, use `fabdiff hunt`.")
@@ -98,7 +101,7 @@ class Plan:
         return TestbedRequest(self.launcher, self.settings, self.versions, ranks, len(self.cells))
 
     def rounds_for_a_verdict(self) -> int:
-        """No change in a time can be called in fewer, however large it is."""
+        """Return the fewest rounds in which a change in a time can be called, however large."""
         return fewest_pairs(gate_alpha(self.method, self.sides))
 
     def seconds_for(self, rounds: int) -> float:
@@ -115,7 +118,7 @@ class Plan:
         return seconds * len(self.sides)
 
     def budget(self) -> float:
-        """With none given: a minute, or what it takes for every cell to have its chance."""
+        """Return the budget: by default a minute, or enough for a verdict in every cell."""
         if self.settings.budget:
             return self.settings.budget
         if self.settings.trials:
@@ -123,13 +126,13 @@ class Plan:
         return max(DEFAULT_BUDGET_SECONDS, 1.5 * self.seconds_for(self.rounds_for_a_verdict()))
 
     def expected_seconds(self) -> float:
-        """At the most; a run ends sooner once every cell is decided."""
+        """Return the longest that the run should take; it ends once every cell is decided."""
         trials = self.settings.trials
         return min(self.budget(), self.seconds_for(trials)) if trials else self.budget()
 
 
 def _parse_sides(names: Sequence[str]) -> list[Side]:
-    """`A:B` has the client on A and the server on B. A repeated name becomes `A#2`."""
+    """Parse the sides. `A:B` has the client on A and the server on B; a repeat becomes `A#2`."""
     if len(names) > MAX_SIDES:
         raise UsageError(f"at most {MAX_SIDES} versions fit in one run. Split it.")
     seen: Counter[str] = Counter()
@@ -147,7 +150,7 @@ def _parse_sides(names: Sequence[str]) -> list[Side]:
 
 
 def _with_floor(sides: list[Side], settings: Settings) -> list[Side]:
-    """Beside two libfabrics, raw is the floor. Beside one, it is judged like any version."""
+    """Make raw the floor beside two or more libfabrics. Beside one, it is judged as a version."""
     if any(RAW in (side.client, side.server) and side.client != side.server for side in sides):
         raise UsageError("raw can talk only to raw. Name it alone.")
     if settings.floor and sides and not any(side.client == RAW for side in sides):
@@ -159,7 +162,7 @@ def _with_floor(sides: list[Side], settings: Settings) -> list[Side]:
 
 
 def make_plan(names: Sequence[str], settings: Settings, given: Mapping[str, Version] = {}) -> Plan:
-    """Check all that can be checked before anything is started."""
+    """Make the plan, and check all that can be checked before anything is started."""
     check_gates(settings)
     cells = expand(settings.axes, settings.exclude)
     launcher = find_launcher(settings)

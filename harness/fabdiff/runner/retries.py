@@ -11,13 +11,13 @@ def transient_failures(run: RunSamples) -> list[Trial]:
 
 
 def reopen_transient_failures(run: RunSamples) -> None:
-    """A resumed run repeats each of them, whatever --retries is."""
+    """Reopen every transient failure, so that a resumed run repeats it whatever --retries is."""
     for trial in transient_failures(run):
         run.of(trial.cell, trial.side).reopen(trial)
 
 
 def retry_if_allowed(run: RunSamples, trial: Trial) -> None:
-    """Reopen a trial that has just failed, unless it is to blame or has had its retries."""
+    """Reopen a trial that has just failed, if the failure is transient and retries are left."""
     samples = run.of(trial.cell, trial.side)
     tries = sum((one.kind, one.round) == (trial.kind, trial.round) for one in samples.retried)
     if trial.transient and tries < run.header.config.retries:

@@ -1,4 +1,4 @@
-"""Choosing the next trials. It keeps no state but the samples, so a resumed run just goes on."""
+"""Choosing the next trials from the samples alone, so that a resumed run just goes on."""
 
 import dataclasses
 import heapq
@@ -54,7 +54,7 @@ class _Need:
     """What a cell still lacks."""
 
     able: list[Side] = field(default_factory=list)  # the versions that can be compared
-    open: list[Side] = field(default_factory=list)  # those of them that are undecided
+    open: list[Side] = field(default_factory=list)  # the able versions that are undecided
     kinds: set[Kind] = field(default_factory=set)
     suspects: dict[Kind, list[Side]] = field(default_factory=dict)
     looks_changed: bool = False
@@ -63,7 +63,7 @@ class _Need:
 def missing_jobs(
     run: RunSamples, cell: Cell, sides: list[Side], kind: Kind, rounds: range
 ) -> list[Job]:
-    """What these sides have not done of these rounds, each round in its seeded random order."""
+    """List the jobs that these sides lack in these rounds, each round in its seeded order."""
     jobs = []
     for number in rounds:
         order = list(run.header.sides)
@@ -89,7 +89,7 @@ class Scheduler:
         self.open_cells = len(cells)
 
     def _rounds(self, cell: Cell, sides: list[Side], kind: Kind) -> int:
-        """How many rounds all these sides have finished."""
+        """Count the rounds that all these sides have finished."""
         done = [self._run.of(cell.id, side.label).done[kind] for side in sides]
         return next(n for n in itertools.count() if not all(n in rounds for rounds in done))
 
@@ -148,7 +148,7 @@ class Scheduler:
     def _next_rounds(
         self, cell: Cell, news: list[Side], kind: Kind, most: int | None = None
     ) -> list[Job]:
-        """A batch of these versions against the base, with no round past `most`."""
+        """List a batch's jobs for these versions against the base, with no round past `most`."""
         sides = [self._base, *dict.fromkeys(news)]
         start = self._rounds(cell, sides, kind)
         end = start + max(1, BATCH_TRIALS // len(sides))
@@ -157,7 +157,7 @@ class Scheduler:
         return self._jobs(cell, sides + floor, kind, range(start, end)) if news else []
 
     def _first_pairs(self, cell: Cell) -> Iterator[Batch]:
-        """Every side once, to learn what each can do; first in a kind of trial that has a gate."""
+        """Run every side once, to learn what it can do. A kind of trial with a gate goes first."""
         gated = {gate.kind for gate in self._gates(cell)}
         kinds = sorted(self._kinds, key=lambda kind: kind not in gated)
         for kind, stage in zip(
@@ -169,12 +169,13 @@ class Scheduler:
         need = self._need(cell)
         done = {kind: self._rounds(cell, [self._base], kind) for kind in self._kinds}
         for kind, sides in need.suspects.items():
-            # Noise makes most suspects of one pair, and the next pair clears those.
+            # Most suspects after one pair are noise, and the next pair clears them.
             jobs = self._next_rounds(cell, sides, kind, 2 * done[kind] or 1)
             yield Batch(jobs, _Stage.SUSPECT, done[kind])
         for kind in self._kinds:
             if kind not in need.kinds:
-                # No gate waits for these, but explanations do, so they keep up with the others.
+                # No gate needs this kind of trial, but explanations do, so it keeps up with the
+                # rest.
                 most = min(self._ungated_rounds, max(done.values()))
                 yield Batch(
                     self._next_rounds(cell, need.able, kind, most), _Stage.INTERVAL, done[kind]
@@ -192,7 +193,7 @@ class Scheduler:
         return min(batches, key=lambda batch: (batch.stage, batch.rounds), default=None)
 
     def _retries(self, after: Batch) -> Iterator[Batch]:
-        """At once, so that a repeated trial still runs close to the other of its pair."""
+        """Repeat failed trials at once, so that each still runs close to the other of its pair."""
         cell = after.jobs[0].cell
         for side in self._run.header.sides:
             samples = self._run.of(cell.id, side.label)
@@ -207,7 +208,7 @@ class Scheduler:
                 )
 
     def batches(self, has_time_for: Callable[[Batch], bool]) -> Iterator[Batch]:
-        """Add each batch's trials to the samples before taking the next."""
+        """Yield batches. The caller adds each one's trials to the samples before the next."""
         queue: list[tuple[_Stage, float, int, Batch]] = []
 
         def enqueue(index: int) -> None:

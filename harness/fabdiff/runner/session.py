@@ -98,7 +98,7 @@ def _new_header(plan: Plan, testbed: DrivenTestbed) -> Header:
 
 
 def _index_of(header: Header, hosts: list[Host]) -> int:
-    """Find these nodes in the header. Those of another testbed or allocation are added."""
+    """Return these hosts' index in the header, adding them if they are new."""
     if hosts not in header.host_sets():
         header.other_hosts.append(hosts)
     return header.host_sets().index(hosts)
@@ -127,7 +127,7 @@ class Session:
         return self._driver.clock() - self._began
 
     def measure(self, jobs: Sequence[Job], go_on: Callable[[], bool], testbed: int = 0) -> None:
-        """Run and store the jobs, asking after each. A side's failure ends the batch's round."""
+        """Run and store the jobs, calling `go_on` after each. A failure ends the batch early."""
         failed_round = None
         with closing(self.testbeds[testbed].run(jobs)) as all_finished:
             for finished, following in zip(all_finished, [*jobs[1:], None], strict=True):

@@ -30,7 +30,7 @@ _PRECISION = 2e-4
 
 
 def noise(differences: Floats) -> float:
-    """A standard deviation that a few outliers or a slow drift do not inflate."""
+    """Estimate a standard deviation that a few outliers or a slow drift do not inflate."""
     steps = np.sort(np.abs(np.diff(differences)))
     return float(steps[len(steps) // 2]) / 0.954 if len(steps) else 0.0
 
@@ -47,7 +47,7 @@ class Bets:
         self._slopes = _STEEPNESS / scales
 
     def _log_returns(self, centre: float, direction: int) -> Floats:
-        """For each strategy and pair."""
+        """Return the log of the return of each strategy on each pair."""
         returns = 1 + _STAKES * np.tanh(self._slopes * (direction * (self._differences - centre)))
         return np.asarray(np.log(np.maximum(returns, 1e-300)))
 
@@ -56,19 +56,19 @@ class Bets:
         return float(np.logaddexp.reduce(_LOG_SHARES[:, 0] + log_wealth))
 
     def below_after_each_pair(self, centre: float) -> Floats:
-        """What below() would have said at every look."""
+        """Return what below() would have said after each pair."""
         log_wealth = self._log_returns(centre, -1).cumsum(axis=1)
         return np.asarray(np.logaddexp.reduce(_LOG_SHARES + log_wealth))
 
     def above(self, centre: float) -> float:
-        """The log of the evidence that the true difference is above `centre`."""
+        """Return the log of the evidence that the true difference is above `centre`."""
         return self._evidence(centre, 1)
 
     def below(self, centre: float) -> float:
         return self._evidence(centre, -1)
 
     def interval(self, alpha: float) -> tuple[float, float]:
-        """The centres not rejected at alpha / 2 a side; infinite while pairs are too few."""
+        """Bound the centres not rejected at alpha / 2 a side; infinite while pairs are few."""
         needed = math.log(2 / alpha)
         if len(self._differences) < fewest_pairs(alpha / 2):
             return -math.inf, math.inf
@@ -80,7 +80,7 @@ class Bets:
 
 
 def _last_rejected(rejects: Callable[[float], bool], low: float, high: float) -> float:
-    """Evidence falls as the centre moves towards the data, so bisection finds the edge."""
+    """Bisect for the last rejected centre; evidence falls as the centre nears the data."""
     while high - low > _PRECISION:
         middle = (low + high) / 2
         low, high = (middle, high) if rejects(middle) else (low, middle)
@@ -88,5 +88,5 @@ def _last_rejected(rejects: Callable[[float], bool], low: float, high: float) ->
 
 
 def fewest_pairs(alpha: float) -> int:
-    """No evidence of 1/alpha is possible with fewer, however large the change."""
+    """Return the fewest pairs that can give evidence of 1/alpha, however large the change."""
     return math.ceil(math.log2(1 / alpha / float(_SHARES[0, 0])))

@@ -10,14 +10,14 @@ from fabdiff.stats.betting import Floats
 _FEWEST_STARTS = 5
 _LEAST_FACTOR = 2
 _LEAST_FACTOR_FOR_ONE_START = 5
-# A group that is truly twice as slow measures a little less half of the time.
+# A group that is truly twice as slow measures just under that half of the time.
 _LEAST_GROUP_FACTOR = 1.9
 _VALLEY_ALPHA = 0.02
 _MOST_CUTS = 6
 
 
 def split_in_two(values: Floats) -> tuple[int, float] | None:
-    """How many values are in the lower group, and the factor between the groups' medians.
+    """Return the size of the lower of two groups, and the factor between their medians.
 
     The gap between the groups must be a factor of two, and wider than the larger group itself.
     """
@@ -35,7 +35,7 @@ def split_in_two(values: Floats) -> tuple[int, float] | None:
 
 
 def _binomial_tail(hits: int, misses: int, chance: float) -> float:
-    """The chance of at most `misses` misses in hits + misses tries."""
+    """Return the chance of at most `misses` misses in hits + misses tries."""
     if not 0 < chance < 1:
         return float(chance >= 1 or not hits)
     tries = hits + misses
@@ -50,9 +50,9 @@ def _binomial_tail(hits: int, misses: int, chance: float) -> float:
 
 
 def _valley_p(slowness: Floats, order: NDArray[np.intp], cut: int, end: int) -> float:
-    """How likely one hump is to crowd the starts from `cut` to `end` so far out on its tail.
+    """Return the chance that one mode puts the starts from `cut` to `end` so far out on its tail.
 
-    Beyond its peak a hump's density only falls, so a stretch of its tail holds no more than its
+    Beyond a single peak the density only falls, so a stretch of the tail holds no more than its
     share of the starts that lie in it or in the stretch before it.
     """
     # Starts that follow each other may have met one disturbance, so they count once.
@@ -69,7 +69,7 @@ def _valley_p(slowness: Floats, order: NDArray[np.intp], cut: int, end: int) -> 
 
 
 def _factor(slowness: Floats, cut: int, end: int | None = None) -> float:
-    """Between the medians of the sorted logs before `cut`, and from there to `end`."""
+    """Return the factor between the medians of the starts before `cut`, and from there to `end`."""
     faster, slower = (
         (part[len(part) // 2] + part[(len(part) - 1) // 2]) / 2
         for part in (slowness[:cut], slowness[cut:end])
@@ -78,10 +78,10 @@ def _factor(slowness: Floats, cut: int, end: int | None = None) -> float:
 
 
 def slow_group(speeds: Floats) -> tuple[int, float] | None:
-    """The size of a distinct group of slow starts, and the factor by which it is slower.
+    """Return the size of a distinct group of slow starts, and the factor by which it is slower.
 
     `speeds` are in the order in which they ran. The group is at most half of the starts, is about
-    twice as slow or more, and lies beyond a valley that a single hump would not leave.
+    twice as slow or more, and lies beyond a valley that a single mode would not leave.
     """
     if len(speeds) < _FEWEST_STARTS:
         return None
@@ -95,7 +95,7 @@ def slow_group(speeds: Floats) -> tuple[int, float] | None:
             if _factor(slowness, cut, end) >= _LEAST_GROUP_FACTOR:
                 found.append((_valley_p(slowness, order, cut, end), cut))
     p, cut = min(found, default=(1.0, 0))
-    # The widest gaps were picked, so the valley pays for every place where it could have been.
+    # The widest gaps were picked, so p is multiplied by the number of possible places.
     places = sum(_factor(slowness, at) >= _LEAST_GROUP_FACTOR for at in range(half, len(speeds)))
     if p * max(places, 1) > _VALLEY_ALPHA:
         return None

@@ -60,7 +60,7 @@ def _link_libraries(version: Version, directory: Path) -> None:
 
 
 def _stand_in_for_efa(version: Version, directory: Path) -> None:
-    """A libefa that finds no device, for a node whose own is too old for this libfabric.
+    """Build a libefa that finds no device, for a node whose own is too old for this libfabric.
 
     That one library, of use only on Amazon's NICs, would otherwise force in another rdma-core.
     """
@@ -81,7 +81,7 @@ def _stand_in_for_efa(version: Version, directory: Path) -> None:
 
 
 def directory_of(version: Version) -> Path:
-    """The directory with the benchmark for this version, and every library that it loads."""
+    """Return the directory with this version's benchmark, and every library that it loads."""
 
     def make(directory: Path) -> None:
         _link_libraries(version, directory)

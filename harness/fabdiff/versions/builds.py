@@ -36,14 +36,14 @@ class BuildError(UsageError):
 @dataclass(frozen=True)
 class Source:
     origin: str  # a commit's hash, or a digest of the files
-    unpack: Callable[[Path], None]  # into a directory that does not exist yet
+    unpack: Callable[[Path], None]  # fills a directory that does not exist yet
     repository: str | None = None
 
 
 class Record(msgspec.Struct):
     origin: str
     command: str
-    seconds: float | None = None  # None unless it succeeded
+    seconds: float | None = None  # None unless the build succeeded
     repository: str | None = None
 
 
@@ -64,7 +64,7 @@ def _of_tarball(path: Path) -> Source:
 
 
 def of_files(path: Path) -> Source:
-    """A tarball, or a directory as it is now, uncommitted changes included."""
+    """Make a source of a tarball, or of a directory as it is now, with uncommitted changes."""
     if path.is_file():
         return _of_tarball(path)
     if not path.is_dir() or _directory().is_relative_to(path):
@@ -90,7 +90,7 @@ def _directory() -> Path:
 
 
 def _ccache_variables(checkout: Path) -> dict[str, str]:
-    """ccache stands in for the compilers, and is told to ignore where the checkout is."""
+    """Return variables that put ccache before the compilers, and hide the checkout's path."""
     if not (ccache := shutil.which("ccache")):
         return {}
     (links := checkout.with_name("ccache")).mkdir()
@@ -101,7 +101,10 @@ def _ccache_variables(checkout: Path) -> dict[str, str]:
 
 
 def _run(command: str, checkout: Path, place: Path, timeout: float) -> int | None:
-    """Its exit status, or None if it hung. Under an agent, no compiler outlives fabdiff."""
+    """Run a build under an agent, so that no compiler outlives fabdiff.
+
+    Return its exit status, or None if it timed out.
+    """
     variables = {"PREFIX": str(place / "prefix"), "JOBS": str(len(os.sched_getaffinity(0)))}
     env = {**os.environ, **variables, **_ccache_variables(checkout)}
     with Node(this_machine()) as node:
@@ -128,7 +131,7 @@ def _make(place: Path, source: Source, command: str, timeout: float) -> None:
         record.seconds = round(time.monotonic() - began, 1)
         (place / _RECORD).write_bytes(msgspec.json.encode(record))
         return
-    if is_full:  # Then the commit is not to blame, and a bisect must not skip it.
+    if is_full:  # The commit is not to blame for a full disk, so a bisect must not skip it.
         raise FabdiffError(
             f"the build failed, and the disk of {place} is full. "
             "Make room, as with `fabdiff builds prune`."
@@ -161,7 +164,7 @@ def _read(place: Path) -> Record:
 
 
 def ensure(source: Source, command: str, timeout: float = DEFAULT_TIMEOUT) -> tuple[Install, float]:
-    """The install, and how long it once took. A failure is not cached: its cause may be mended."""
+    """Return the install and its build's seconds. A failure is not cached, as it may be fixed."""
     place = paths.make_once(_place(source, command), lambda p: _make(p, source, command, timeout))
     return in_prefix(place / "prefix"), _read(place).seconds or 0
 

@@ -1,4 +1,4 @@
-"""conda-forge's builds, for users who have no conda too. Run as a script, it does the install."""
+"""conda-forge's builds, with no need of conda. Run as a script, this module does the install."""
 
 import dataclasses
 import os
@@ -21,7 +21,7 @@ def install(spec: str, prefix: Path) -> None:
 
 
 def fetch(release: str) -> Install:
-    """A release, or RELEASE=BUILD for one of its builds."""
+    """Install a release, or one of its builds if given RELEASE=BUILD."""
     if not re.fullmatch(r"\d+\.\d+(\.\d+)?(=\w+)?", release, re.ASCII):
         raise UsageError(f'"conda:{release}" names no release. Write it like conda:1.22.0.')
 

@@ -1,4 +1,4 @@
-"""TrialCounts a user's git repository. Nothing here writes to it."""
+"""Reading a user's git repository. Nothing here writes to it."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -27,7 +27,7 @@ class Repository:
         ).strip()
 
     def parents(self, *arguments: str) -> dict[str, list[str]]:
-        """Each commit that `git rev-list` gives, newest first, with its parents."""
+        """Map each commit that `git rev-list` gives, newest first, to its parents."""
         lines = self.git("rev-list", "--parents", *arguments, "--").splitlines()
         return {commit: parents for commit, *parents in map(str.split, lines)}
 
@@ -35,7 +35,7 @@ class Repository:
         return self.git("log", "-1", "--no-show-signature", "--format=%s", commit, "--").strip()
 
     def check_out(self, commit: str, target: Path) -> None:
-        """A clone that borrows the objects; a worktree would be recorded in the original."""
+        """Check out into a shared clone, since a worktree would be recorded in the original."""
         self.git("clone", "--quiet", "--shared", "--no-checkout", "--", ".", str(target))
         Repository(target).git("checkout", "--quiet", "--detach", commit)
 

@@ -11,10 +11,10 @@ from fabdiff.base.errors import UsageError
 from fabdiff.base.subprocesses import output_of
 
 SONAME = "libfabric.so.1"
-# src/.libs is where a tree that was built but not installed keeps it.
+# src/.libs is where a tree that was built but not installed keeps the library.
 _LIBRARY_DIRS = ("lib", "lib64", "lib/*-linux-*", "src/.libs", ".")
 
-# In a process of its own: a library that crashes as it loads must not take fabdiff with it.
+# This script gets its own process, so that a library that crashes on loading spares fabdiff.
 _ASK_RELEASE = """
 import ctypes, os, sys
 try:
@@ -34,7 +34,7 @@ class Install:
     library: Path
     include_dir: Path | None
     search_dirs: tuple[Path, ...] = ()
-    origin: str | None = None  # where the library's own digest would differ from machine to machine
+    origin: str | None = None  # an identity, where the library's digest would vary by machine
 
     def release(self) -> str:
         return output_of(
@@ -67,7 +67,7 @@ def header_release(include_dir: Path) -> str | None:
 def _find_headers(prefix: Path) -> Path | None:
     candidates = [prefix / "include", prefix.parent / "include"]
     if (prefix / "config.status").is_file():
-        # Configured outside its source tree: the Makefile says where that is.
+        # The build may be outside its source tree, whose path the Makefile gives.
         makefile = prefix / "Makefile"
         text = makefile.read_text(errors="replace") if makefile.is_file() else ""
         source = re.search(r"^abs_top_srcdir = (.+)$", text, re.MULTILINE)
@@ -89,7 +89,7 @@ def in_prefix(prefix: Path) -> Install:
 
 
 def on_system() -> Install:
-    """The one that the dynamic loader's cache lists."""
+    """Find the libfabric that the dynamic loader's cache lists."""
     listing = output_of(
         ["ldconfig", "-p"],
         problem="cannot list the system's libraries",
@@ -107,7 +107,7 @@ def on_system() -> Install:
 
 
 def plugins_beside(library: Path) -> list[Path]:
-    """Providers that were built as libraries of their own. Intel MPI keeps them in prov/."""
+    """List the providers built as libraries of their own. Intel MPI keeps them in prov/."""
     folders = (library.parent / name for name in (".", "prov", "libfabric"))
     found = (path for folder in folders for path in sorted(folder.glob("*-fi.so")))
     return list({path.name: path for path in found if path.is_file()}.values())

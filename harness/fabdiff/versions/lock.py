@@ -19,7 +19,7 @@ class Pin(msgspec.Struct, omit_defaults=True):
     source: str  # as the config had it; the pin lapses if that changes
     release: str
     origin: str
-    plugins: dict[str, str] = {}  # their checksums, where the origin is the library's
+    plugins: dict[str, str] = {}  # checksums, kept only if `origin` is the library's checksum
 
 
 class Lock(msgspec.Struct):
@@ -32,7 +32,7 @@ def lock_path(config: Path) -> Path:
 
 
 def _pinned_source(source: str, pin: Pin) -> str:
-    """A source that names exactly what was pinned, where there is a way to name it."""
+    """Return a source that names exactly what was pinned, where there is a way to name it."""
     if source.lower().startswith("git:"):
         return f"git:{sources.split_git(source[4:])[0]}@{pin.origin}"
     if source.lower().startswith("conda:") and re.fullmatch(r"\w+", pin.origin):
@@ -62,7 +62,7 @@ def _resolve(
 def resolve_listed(
     config: Path, specs: dict[str, Spec], wanted: Collection[str], *, update: bool = False
 ) -> dict[str, Version]:
-    """The wanted versions and those that they are made from. New pins are written down."""
+    """Resolve the wanted versions and those that they are made from, and save any new pins."""
     needed = set(wanted)
     for name in reversed(specs):
         if name in needed:

@@ -56,7 +56,7 @@ def load(name: str) -> Version:
 
 
 def load_unchanged(name: str) -> Version:
-    """The version, provided that its library is still the one that was pinned."""
+    """Load a version, provided that its library is still the one that was pinned."""
     version = load(name)
     if not Path(version.library).is_file():
         change = f"{version.library} is gone"

@@ -1,4 +1,4 @@
-"""From the SOURCE that a user names to a pinned version."""
+"""Resolving the SOURCE that a user names to a pinned version."""
 
 import functools
 import logging
@@ -25,7 +25,7 @@ SCHEMES: dict[str, Callable[[str], Install]] = {"conda": conda.fetch, "debian": 
 
 
 def split_git(text: str) -> tuple[str, str]:
-    """DIR@REF. Either may have an @ of its own, as in main@{1}."""
+    """Split DIR@REF. Either part may have an @ of its own, as in main@{1}."""
     found = re.fullmatch(r"(.+)@([^{].*)", text)
     if not found:
         raise UsageError(f'"git:{text}" names no commit. Write it like git:~/libfabric@v1.18.0.')
@@ -33,7 +33,7 @@ def split_git(text: str) -> tuple[str, str]:
 
 
 def _sources_of(source: str, relative_to: Path) -> tuple[str, builds.Source]:
-    """What is to be built, and the source as it should be remembered."""
+    """Return the source as it should be remembered, and the files to build."""
     if not source.lower().startswith("git:"):
         path = relative_to / Path(source).expanduser()
         return str(path), builds.of_files(path)
@@ -50,7 +50,7 @@ def _build(name: str, source: str, command: str, relative_to: Path) -> Version:
 
 
 def could_build(version: Version, spec: Spec) -> bool:
-    """Whether building this spec could give this version. It builds nothing."""
+    """Say whether building this spec could give this version, without building it."""
     source, files = _sources_of(spec.source, Path.cwd())
     asked = source, files.origin, spec.build, spec.env, spec.api, spec.own_rdma_core
     return asked == (
@@ -60,10 +60,10 @@ def could_build(version: Version, spec: Spec) -> bool:
 
 
 def load_current(name: str) -> Version:
-    """A named version, provided that neither its library nor its sources have changed.
+    """Load a named version, provided that neither its library nor its sources have changed.
 
-    An earlier state of a source tree stays usable once its present state has a name too, since
-    that is how a patch is compared with the code before it.
+    An earlier state of a source tree stays usable once its present state has a name too, since that
+    is how a patch is compared with the code before it.
     """
     version = registry.load_unchanged(name)
     tree = Path(version.source)
@@ -89,7 +89,7 @@ def load_current(name: str) -> Version:
 
 
 def _find_install(source: str, relative_to: Path) -> tuple[str, Install]:
-    """The install, and the source as it should be remembered."""
+    """Return the source as it should be remembered, and its install."""
     scheme, colon, rest = source.partition(":")
     if source.lower() == "system":
         return "system", install.on_system()
@@ -120,7 +120,7 @@ def _header_candidates(source: str) -> list[Path]:
 
 
 def _borrow_headers(source: str, release: str) -> tuple[Path, str]:
-    """The newest headers that are not newer than the library: its ABI keeps those working."""
+    """Copy the newest headers that are not newer than the library, whose ABI supports them."""
     usable = [
         (release_key(found), found, include_dir)
         for include_dir in _header_candidates(source)
@@ -134,7 +134,7 @@ def _borrow_headers(source: str, release: str) -> tuple[Path, str]:
     _, found, include_dir = max(usable)
 
     copy = functools.partial(install.copy_headers, include_dir)
-    # A copy, so that the version outlives the one that lent them.
+    # The headers are copied, so that this version outlives the one that lent them.
     return paths.make_once(paths.data_home() / "headers" / found, copy), found
 
 
@@ -169,7 +169,7 @@ def _check_api(api: str, version: Version) -> None:
 def resolve(
     name: str, spec: Spec, *, relative_to: Path | None = None, known: Mapping[str, Version] = {}
 ) -> Version:
-    """A version that is not yet stored. One made from another inherits its settings."""
+    """Pin a version without storing it. One made from another inherits its settings."""
     check_name(name)
     source, relative_to = spec.source, relative_to or Path.cwd()
     if spec.build is not None:
@@ -192,6 +192,6 @@ def resolve(
 
 
 def known_or_system(most: int | None = 1) -> list[Version]:
-    """For work that any libfabric will do for."""
+    """Return named versions, or else the system's, for work that any libfabric can do."""
     known = [registry.load_unchanged(name) for name in registry.names()[:most]]
     return known or [resolve("system", Spec("system"))]

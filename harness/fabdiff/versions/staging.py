@@ -43,7 +43,7 @@ def _stage_preloads(node: Node, version: Version, scratch: str) -> Version:
 
 
 def stage(node: Node, version: Version) -> tuple[Version, str]:
-    """The version and its build directory as the node can use them: in place, or as copies."""
+    """Return the version and its build directory for a node, copied there if it lacks them."""
     directory = benchmark.directory_of(version)
     scratch = f"{node.environment[SCRATCH_VARIABLE]}/{version.name}"
     version = _stage_preloads(node, version, scratch)

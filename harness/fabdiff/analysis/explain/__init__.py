@@ -5,7 +5,7 @@ from fabdiff.analysis.explain.cell_data import CellData
 from fabdiff.analysis.result import Why
 
 MAX_REASONS = 5
-# These speak even where no gate moved, because each shows work that really changed.
+# These explanations apply even where no gate moved, since each shows a real change in work.
 _ALWAYS = (verbs.receiver_not_ready, verbs.inlining, counts.descriptor_spin)
 _WHEN_CHANGED = (
     counts.wakeups,
@@ -15,12 +15,12 @@ _WHEN_CHANGED = (
     counts.events,
     counts.user_time,
 )
-# These only differ. Nothing shows that they mattered.
+# These explanations list settings that differ, with no evidence that the difference mattered.
 _CIRCUMSTANTIAL = (settings.variables, settings.attributes, settings.defaults)
 
 
 def explain(data: CellData, *, changed: bool) -> list[Why]:
-    """The likeliest first."""
+    """Return the reasons why a cell differs, the likeliest first."""
     sources = _ALWAYS + _WHEN_CHANGED if changed else _ALWAYS
     ranked = sorted((found for source in sources for found in source(data)), reverse=True)
     reasons = [Why(found.kind, found.text) for found in ranked]

@@ -16,7 +16,7 @@ _SMALLEST_SHIFT = 0.1
 
 @dataclass(frozen=True, order=True)
 class Reason:
-    weight: float  # roughly, how much of the picture it is; a named mechanism goes above 1
+    weight: float  # roughly the share of the change explained; above 1 for a named mechanism
     kind: str
     text: str
 
@@ -60,9 +60,10 @@ class CellData:
         return self.base.samples.facts.get(name), self.new.samples.facts.get(name)
 
     def shift(self, name: str, kind: Kind | None = None) -> Shift | None:
-        """A change of over 10% whose middle halves do not overlap, so hardly the noise of starts.
+        """Return the change in `name` if it is over 10% and the quartile ranges are apart.
 
-        Give `kind` for evidence that a trial leaves out when its count is zero.
+        Such a change is unlikely to be noise. Give `kind` for evidence that a trial leaves out when
+        its count is zero.
         """
         base, new = (version.samples.values(name, kind) for version in (self.base, self.new))
         if not len(base) or not len(new):
@@ -81,7 +82,7 @@ class CellData:
                 yield found
 
     def experiment(self, variable: str, base_value: object, new_value: object) -> str:
-        """How to test an explanation, with a variable that one of the builds really has."""
+        """Suggest how to test an explanation, if one of the builds has this variable."""
         if variable in self.new.setup.parameters:
             return f" Try {variable}={base_value} on {self.new.label}."
         if variable in self.base.setup.parameters:

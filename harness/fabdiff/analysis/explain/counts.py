@@ -1,4 +1,4 @@
-"""Counts that moved."""
+"""Explanations from counts that moved: syscalls, wake-ups, verbs work and hardware counters."""
 
 from collections.abc import Iterable, Iterator
 
@@ -8,7 +8,7 @@ from fabdiff.analysis.explain.cell_data import CellData, Reason, Shift, VersionD
 
 _MOST_LISTED = 4
 _FEWEST_PER_MESSAGE = 0.05
-# Under a wait that spins these count empty polls: a slower version makes more, as a consequence.
+# Under a spinning wait these calls are empty polls, so more of them is a result of being slower.
 _POLLS = {"epoll_wait", "epoll_pwait", "poll", "ppoll", "sched_yield"}
 
 
@@ -32,7 +32,7 @@ def syscalls(data: CellData) -> Iterator[Reason]:
 
 
 def is_descriptor_spin(empty_wakeups_per_s: float, messages_per_s: float) -> bool:
-    """Some providers wake for nothing once or twice a message; this is far more than that."""
+    """Detect empty wake-ups far beyond the one or two a message that some providers make."""
     return empty_wakeups_per_s > max(1000, 3 * messages_per_s)
 
 
@@ -76,7 +76,7 @@ def events(data: CellData) -> Iterator[Reason]:
 
 
 def user_time(data: CellData) -> Iterator[Reason]:
-    """Less an explanation than a place to look."""
+    """Point to user space if most of the change in CPU time is there."""
     user, total = data.shift("user_us_per_msg"), data.shift("cpu_us_per_msg")
     if (
         data.cell.sleeps

@@ -16,7 +16,7 @@ DEFAULT_IN_HELP = re.compile(r"\(\s*default:?\s*([^()]*?)\s*\)", re.IGNORECASE)
 
 
 def _prefixes(data: CellData) -> tuple[str, ...]:
-    """The outermost provider's comes first."""
+    """Return the prefixes of the providers' variables, the outermost provider's first."""
     layers = str(data.new.samples.facts.get("info:provider", "")).split(";")
     return tuple(f"FI_{layer.upper()}_" for layer in reversed(layers))
 
@@ -57,7 +57,7 @@ def attributes(data: CellData) -> Iterator[Reason]:
 
 
 def _documented_defaults(version: VersionData, prefixes: tuple[str, ...]) -> dict[str, str]:
-    """As the build's own help gives them, for the variables that were not set."""
+    """Return the default in the build's own help for each variable that was not set."""
     return {
         name: found[1]
         for name, text in version.setup.parameters.items()

@@ -1,4 +1,4 @@
-"""The two mechanisms on verbs that the evidence can name outright."""
+"""Explanations from two verbs mechanisms: receiver-not-ready stalls and inlining."""
 
 from collections.abc import Iterator
 
@@ -63,7 +63,7 @@ def receiver_not_ready(data: CellData) -> Iterator[Reason]:
 
 
 def _inline_limit(version: VersionData) -> int | None:
-    """The provider inlines up to its inject size, if the QP has room for that."""
+    """Return the largest inlined size: the inject size, if the QP has room for that much."""
     facts = version.samples.facts
     room, used = facts.get("qp:max_inline_data"), facts.get("info:inject_size")
     if not isinstance(room, int):
@@ -99,7 +99,7 @@ def inlining(data: CellData) -> Iterator[Reason]:
 
 
 def latent_causes(data: CellData) -> Iterator[Reason]:
-    """Settings that differ and matter under some load, whether or not this cell has that load."""
+    """List differing settings that matter under some load, even if this cell lacks that load."""
     if timers := _timers(data):
         yield Reason(
             0,

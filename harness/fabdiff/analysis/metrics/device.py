@@ -8,7 +8,7 @@ from fabdiff.analysis.counts import Read, TrialCounts
 from fabdiff.base.errors import NotMeasuredError
 from fabdiff.model.hosts import PCIE_BYTES, PCIE_TRANSACTIONS
 
-# These count the sender's receiver-not-ready NAKs, on mlx5 and on Soft-RoCE.
+# These counters hold the sender's receiver-not-ready NAKs, on mlx5 and on Soft-RoCE.
 _RNR_COUNTERS = ("hw:rnr_nak_retry_err", "hw:rcvd_rnr_err")
 
 
@@ -23,7 +23,7 @@ def _share(part: int, whole: int) -> float:
 
 
 def _inline_share(c: TrialCounts) -> float:
-    """Only the clients' payloads count: not the server's credits, or the end of the phase."""
+    """Return the inlined share of the clients' payload bytes, leaving out control messages."""
     counts = c.counts("verbs", c.clients)
     inline = max(0, counts["inline_bytes"] - sum(client.ctrl_length for client in c.clients))
     return _share(inline, inline + counts["gathered_bytes"])

@@ -1,4 +1,4 @@
-"""Speed, CPU and waiting, and the user's own check."""
+"""The host's metrics: speed, CPU and waiting, and the result of the user's own check."""
 
 from fabdiff.analysis.counts import Read, TrialCounts
 from fabdiff.base.errors import MeasuringFailedError, NotMeasuredError

@@ -1,4 +1,4 @@
-"""A probability for each step of a line, and the most useful place to measure next."""
+"""The probability that each step between revisions holds the change, and where to probe next."""
 
 import numpy as np
 
@@ -6,7 +6,10 @@ from fabdiff.stats.betting import Floats
 
 
 class Belief:
-    """Step n leads from position n to n + 1. Exactly one step is taken to hold the change."""
+    """A probability for each step. Exactly one step is assumed to hold the change.
+
+    Step n leads from position n to position n + 1.
+    """
 
     def __init__(self, steps: int) -> None:
         self._log_odds = np.zeros(steps)
@@ -31,21 +34,21 @@ class Belief:
         self._spent[position] = True
 
     def likeliest(self) -> tuple[int, int, float]:
-        """Two positions with only skipped ones between, and the chance that the change is there."""
+        """Return the adjacent usable positions likeliest to enclose the change, and that chance."""
         posts = np.flatnonzero(self._usable)
         masses = np.add.reduceat(self._probabilities(), posts[:-1])
         best = int(masses.argmax())
         return int(posts[best]), int(posts[best + 1]), min(1.0, float(masses[best]))
 
     def enclosing(self, mass: float, among: list[int]) -> tuple[int, int, float]:
-        """The closest two of these positions that hold this much probability between them."""
+        """Return the closest two positions in `among` that enclose `mass`, and their true mass."""
         below = np.append(0, self._probabilities().cumsum())
         first = max(p for p in among if below[p] <= (1 - mass) / 2)
         last = min(p for p in among if below[p] >= (1 + mass) / 2)
         return first, last, min(1.0, float(below[last] - below[first]))
 
     def next_probe(self, ready: list[int], build_cost: float) -> int | None:
-        """The position that yields the most bits per second, or None if none can tell more.
+        """Return the position that yields the most bits a second, or None if none can tell more.
 
         `build_cost` is the time of one build over the time that measuring takes to yield a bit.
         """
@@ -53,7 +56,7 @@ class Belief:
         bits = -(has_change * np.log2(has_change) + (1 - has_change) * np.log2(1 - has_change))
         rates = bits / (1 + build_cost)
         if len(broken := np.flatnonzero(~self._usable)):
-            # Commits that do not build come in runs, so keep away from those that are known.
+            # Commits that do not build come in runs, so keep away from the known broken ones.
             distance = np.abs(np.arange(len(bits))[:, None] - broken).min(axis=1)
             rates *= distance / (distance + len(broken) / 2)
         rates[ready] = bits[ready]

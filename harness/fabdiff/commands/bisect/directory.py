@@ -16,7 +16,7 @@ FORMAT = 1
 
 class State(msgspec.Struct, kw_only=True):
     format: int = FORMAT
-    question: list[str]  # all that must be the same for it to be resumed
+    question: list[str]  # the flags that must be the same for the bisect to be resumed
     seconds: float = 0
     skipped: dict[str, str] = {}
     result: BisectResult | None = None
@@ -41,7 +41,7 @@ def _starting_state(directory: Path, question: list[str], resume: bool) -> State
         raise UsageError(f"{directory} holds another run. Choose another --out.")
     if not resume:
         raise UsageError(f"{directory} already holds this bisect. Add --resume to go on with it.")
-    # What made a revision unusable may have been mended, so each is tried again.
+    # What made a revision unusable may have been fixed, so each is tried again.
     state.result, state.skipped = None, {}
     return state
 

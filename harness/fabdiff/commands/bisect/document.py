@@ -99,7 +99,7 @@ def render_csv(result: BisectResult) -> str:
 
 
 def attribution(result: BisectResult) -> str | None:
-    """A few words on the main step, for the end of a finding."""
+    """Name the main step in a few words, for the end of a finding."""
     step = next((step for step in result.steps if step.range == result.range), None)
     if not step:
         return None
@@ -124,7 +124,7 @@ def _entry(result: BisectResult, step: StepResult) -> Entry:
 
 
 def section(result: BisectResult) -> Section:
-    """For the report of the comparison that led to it."""
+    """Describe a bisect for the report of the comparison that led to it."""
     blocks = [Paragraph(f"In {result.label}:"), *_reason(result)]
     for step in result.steps:
         blocks += [Paragraph(_step_title(step)), *_step_blocks(result, step)]

@@ -1,4 +1,4 @@
-"""From a finished search to its result."""
+"""Turning a finished search into a bisect's result."""
 
 import math
 
@@ -18,7 +18,7 @@ from fabdiff.stats.intervals import median_with_interval, rate_interval
 from fabdiff.stats.verdicts import Verdict
 
 _MOST_SUSPECTS = 100
-# Below this, noise is that of rounding, and the larger change is the better signal.
+# Noise below this level is only rounding, so the larger change is the better signal.
 _LEAST_NOISE = 0.002
 
 
@@ -43,7 +43,7 @@ def size_of(
 
 
 def quietest_metric(run: RunSamples, cell: CellResult, chosen: str) -> str | None:
-    """The metric whose change stands clearest of its noise, if far more so than the chosen."""
+    """Name the metric whose change stands clearest of its noise, if far clearer than `chosen`."""
 
     def clarity(name: str) -> float:
         sample = _sample(run, name)
@@ -84,7 +84,7 @@ def main_step(steps: list[StepResult], direction: Verdict) -> StepResult | None:
 def _figures(
     search: Search, sample: Sample, reference: float | None, resolution: float
 ) -> tuple[float, ...]:
-    """The value of the sample's new side, and its interval."""
+    """Return the value of the sample's new side, and its interval."""
     if isinstance(search.signal, CollapseRate):
         hits = int(search.signal.collapses(sample)[1].sum())
         return hits / len(sample), *rate_interval(hits, len(sample))
@@ -94,7 +94,7 @@ def _figures(
 
 
 def points(trials: RealTrials, search: Search) -> list[Point]:
-    """In the order of history. Each was paired with a revision that was measured before it."""
+    """List the measured revisions in history order, each scaled by its reference's value."""
     start, metric = trials.subject.line.start, trials.metric
     figures: dict[str, tuple[float, ...]] = {}
     for revision, (_, purpose, base) in search.measured.items():

@@ -23,7 +23,7 @@ from fabdiff.versions import builds, registry
 from fabdiff.versions.sources import split_git
 
 _ADDRESSES = ("address", "control_address")
-# These name commands or hosts, so the user must give them again.
+# These settings name commands or hosts, so the user must give them again.
 NEVER_FROM_A_RUN = ("on", *_ADDRESSES, "alongside")
 _ON_THIS_MACHINE = ("local", "lab")
 
@@ -32,7 +32,7 @@ _ON_THIS_MACHINE = ("local", "lab")
 class Question:
     settings: Settings
     versions: list[str] = field(default_factory=list)
-    # Known if both versions came from one repository.
+    # The next three are known if both versions came from one repository.
     repo: Path | None = None
     good: str | None = None
     bad: str | None = None
@@ -79,7 +79,7 @@ def _withheld(header: Header, given: Mapping[str, Any], *, same_nodes: bool) -> 
 
 
 def _was_built_from(repo: str) -> bool:
-    """A build runs the repository's own code, so only one that the user built before is taken."""
+    """Say whether the user has built this repository before. A build runs its code."""
     sources = (registry.load(name).source for name in registry.names())
     return any(record.repository == repo for record in builds.listing().values()) or any(
         source.startswith(f"git:{repo}@") for source in sources
@@ -89,7 +89,10 @@ def _was_built_from(repo: str) -> bool:
 def question_from_run(
     path: Path, given: Mapping[str, Any], among: Collection[str] = ()
 ) -> Question:
-    """`given` are the user's own settings, which override the run's. `among` limits the cells."""
+    """Derive the bisect from a run's worst regression, among the cells in `among` if any.
+
+    `given` holds the user's own settings, which override the run's.
+    """
     header = read_header(path)
     cell, gate = _worst_regression(path, header, among)
     if header.versions[header.sides[0].client].version.is_raw:

@@ -90,7 +90,7 @@ class RealTrials:
 
     @property
     def builds(self) -> int:
-        """The commits that had to be built, now or for the cache, with or without success."""
+        """Count the commits that needed a build, whether it was cached, succeeded or failed."""
         return len({*self.versions, *self.state.skipped}) if self._build_seconds else 0
 
     def build_cost(self) -> float:
@@ -132,7 +132,7 @@ class RealTrials:
             run = self._fill(key, self.metric.kind, rounds)
             sides = [run.of(cell.id, side.label) for side in run.header.sides]
             for revision, samples in zip((base, new), sides, strict=True):
-                # The reference has run before, so for it one bad trial is only a gap.
+                # The reference has run before, so one failed trial of it only loses a pair.
                 if samples.failure and (revision == new or name not in samples.series):
                     self._skip(revision, samples.failure.reason or "")
                     return None
@@ -145,7 +145,7 @@ class RealTrials:
         raise FabdiffError(f"{self.versions[base].name} keeps failing. See `fabdiff hunt`.")
 
     def add_other_kind(self, key: tuple[str, str, str]) -> None:
-        """Give a run enough of the trials that the gate did not need, for explanations."""
+        """Add trials of the kind that the gate did not need, since explanations use them."""
         for kind in KINDS if self.plan.settings.counting else ():
             if all(revision in self.versions for revision in key[1:]):
                 self._fill(key, kind, range(rounds_without_a_gate(self.plan.launcher.emulated)))

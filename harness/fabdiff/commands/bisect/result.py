@@ -30,7 +30,7 @@ class StepResult(msgspec.Struct, kw_only=True):
     culprit: Revision | None
     undone: bool  # the culprit is on good's own branch, and bad lacks it
     range: tuple[str, str]  # the revision without the change, and the one with it
-    suspects: list[Revision]  # the first hundred
+    suspects: list[Revision]  # the first hundred commits in the range
     suspect_count: int
     confidence: float
     change: Size
@@ -49,7 +49,7 @@ class Point(msgspec.Struct, kw_only=True):
 
 class BisectResult(msgspec.Struct, kw_only=True):
     format: int = 1
-    # These three are of the largest step in the direction in which the ends differ.
+    # The next three describe the largest step in the direction in which the ends differ.
     culprit: str | None = None
     range: tuple[str, str] | None = None
     confidence: float | None = None
@@ -66,7 +66,7 @@ class BisectResult(msgspec.Struct, kw_only=True):
     good: Revision
     bad: Revision
     ends: Size | None
-    quietest_metric: str | None  # that shows the change, if it is not the one bisected
+    quietest_metric: str | None  # the metric that shows the change best, if not the bisected one
     steps: list[StepResult]
     skipped: dict[str, str]
     points: list[Point]

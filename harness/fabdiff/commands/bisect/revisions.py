@@ -11,12 +11,12 @@ from fabdiff.versions.git import Repository
 
 @dataclass(frozen=True)
 class Step:
-    """Taking one commit, or with `before` as the commit, undoing it."""
+    """A move between two revisions that applies `commit`, or undoes it if that is `before`."""
 
     before: str
     after: str
     commit: str | None  # None for a stretch of commits that a filter left out
-    opened: bool = False  # a merge whose branch has been laid out already
+    opened: bool = False  # whether this is a merge whose branch has been laid out already
 
     def reversed(self) -> "Step":
         return dataclasses.replace(self, before=self.after, after=self.before)
@@ -24,11 +24,11 @@ class Step:
 
 @dataclass(frozen=True)
 class Line:
-    """Position 0 is `start`, and position n is the revision after n steps."""
+    """A row of revisions: position 0 is `start`, and position n is the one after n steps."""
 
     start: str
     steps: Sequence[Step]
-    place: tuple[int, ...] = (0,)  # of position 0; places sort as the history does
+    place: tuple[int, ...] = (0,)  # the sort key of position 0, in history order
 
     def at(self, position: int) -> str:
         return self.steps[position - 1].after if position else self.start
@@ -40,7 +40,7 @@ class Line:
         return Line(self.at(first), self.steps[first:last], self.place_of(first))
 
 
-# The line through a merge's own branch, if the step at this position is a merge.
+# An opener returns the line through a merge's own branch, or None if the step is no merge.
 Opener = Callable[[Line, int], Line | None]
 
 
@@ -56,7 +56,7 @@ class GitHistory:
         self._paths = paths
 
     def _climb(self, tip: str, known: str) -> list[Step]:
-        """Along first parents, from where `known` last had them up to the tip."""
+        """List the first-parent steps up to `tip`, from the last commit that `known` has too."""
         commits = self._repository.parents("--first-parent", tip, f"^{known}")
         if not all(commits.values()):
             raise UsageError(
@@ -92,7 +92,7 @@ class GitHistory:
         return Line(start, kept if last == end else [*kept, Step(last, end, None)], place)
 
     def between(self, good: str, bad: str) -> Line:
-        """Where good is on a stable branch, the line runs down that branch and then up to bad."""
+        """Lay out the line from good to bad. If good is on a stable branch, go down that first."""
         up = self._climb(bad, good)
         line = self._line(good, [*self._descend(good, up[0].before if up else bad), *up], bad, (0,))
         if not any(step.commit for step in line.steps):
@@ -111,7 +111,7 @@ class GitHistory:
         try:
             branches = [s for tip in parents if tip != mainline for s in self._climb(tip, mainline)]
         except UsageError:
-            return None  # An imported project, whose own commits hold no libfabric.
+            return None  # The merge imported another project, whose commits hold no libfabric.
         if not branches:
             return None
         steps = [*branches, Step(branches[-1].after, step.commit, step.commit, opened=True)]

@@ -52,7 +52,7 @@ def _plan(settings: Settings) -> tuple[Plan, Metric, Signal]:
 
 
 def _search(trials: RealTrials, search: Search) -> tuple[Verdict, str | None]:
-    """How the ends differ, and anything that cut the search short."""
+    """Run the search. Return how the ends differ, and the reason if it was cut short."""
     line = trials.subject.line
     ends = line.start, line.at(len(line.steps))
     try:
@@ -123,7 +123,7 @@ def run_bisect(
     resume: bool = False,
     tell: Callable[[str, str], None] = lambda doing, state: None,
 ) -> BisectResult:
-    """`tell` hears what is being done, and how the search stands."""
+    """Run a bisect. `tell` is called with what is being done, and how the search stands."""
     plan, metric, signal = _plan(settings)
     question = [*subject.flags, *as_flags("bisect", settings, plan.cells[0], without=RESUMABLE)]
     flags = as_flags("bisect", settings, plan.cells[0], without=["budget"])

@@ -14,21 +14,21 @@ CONFIDENCE = 0.95
 ENDS, PROBE, CONFIRM = "ends", "probe", "confirm"
 _PAIRS_AT_ONCE = 4
 _ATTEMPTS = 3
-# What is left beside a step that was found gets only a brief look for another.
+# The line on either side of a found step gets this share of the pairs, to look for another.
 _SHARE_FOR_THE_REST = 0.3
 
 
 class Trials(Protocol):
     def prepare(self, revision: str) -> bool:
-        """Build it if need be. False if it cannot be used."""
+        """Build a revision if need be. Return False if it cannot be used."""
 
     def is_ready(self, revision: str) -> bool: ...
 
     def measure(self, purpose: str, base: str, new: str, pairs: int) -> Sample | None:
-        """Pairs that no earlier call gave. None if one of the two cannot run the cell."""
+        """Return pairs that no earlier call gave, or None if a revision cannot run the cell."""
 
     def build_cost(self) -> float:
-        """The time of a build, in pairs."""
+        """Return the time of a build, in units of the time of a pair."""
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ class Search:
         return verdict, sample
 
     def run(self, line: Line, share: float = 1) -> Verdict:
-        """Find every step on the line, if its ends differ. Returns how they do."""
+        """Find every step on the line, if its ends differ. Return the verdict on the ends."""
         last = len(line.steps)
         verdict, sample = self.compare(ENDS, line.start, line.at(last), share)
         self.measured.setdefault(line.at(last), (line.place_of(last), ENDS, line.start))
@@ -137,7 +137,7 @@ class Search:
         return confirmed
 
     def _settle(self, line: Line, first: int, last: int, change: Change, mass: float) -> bool:
-        """Pin the change between two positions on a commit, or failing that, on the range."""
+        """Attribute the change between two positions to a commit, or else to the range."""
         step = line.steps[first]
         if last == first + 1 and step.commit:
             known = len(self.found)

@@ -14,7 +14,7 @@ from fabdiff.model.metrics import Metric
 from fabdiff.stats.betting import Bets, Floats, noise
 from fabdiff.stats.verdicts import RUN_ALPHA, Pairs, Rule, Verdict, judge
 
-# However clean a pair looks, it moves the odds at most this much, as a logarithm.
+# However clean a pair looks, it moves the log of the odds by at most this much.
 _MOST_EVIDENCE = 3.0
 _DEGREES_OF_FREEDOM = 3
 
@@ -66,7 +66,7 @@ class Level:
         return signed_logs(self._metric, sample.base, sample.new).gains
 
     def verdict(self, sample: Sample, *, confirming: bool) -> Verdict:
-        """One commit need not hold all of a change that is barely past the margin."""
+        """Judge a sample. A confirmation halves the margin: one commit may hold only a part."""
         rule = dataclasses.replace(self._rule, margin=self._rule.margin / (2 if confirming else 1))
         return judge(signed_logs(self._metric, sample.base, sample.new), rule)
 
@@ -76,7 +76,7 @@ class Level:
         scale = max(1.25 * noise(self._gains(sample)), abs(size) / 6)
 
         def log_density(gains: Floats) -> Floats:
-            """Student's t, so that one wild start says little."""
+            """Use Student's t, so that one wild start has little weight."""
             return (
                 -(_DEGREES_OF_FREEDOM + 1)
                 / 2
@@ -103,7 +103,7 @@ class CollapseRate:
         self._factor = factor
 
     def collapses(self, sample: Sample) -> tuple[Floats, Floats]:
-        """1 for each start that is far worse than the better start of its typical pair."""
+        """Mark with 1 each start far worse than the median of the pairs' better starts."""
         best = np.maximum if self._metric.more_is_better else np.minimum
         usual = float(np.median(best(sample.base, sample.new)))
         base, new = (
@@ -116,7 +116,7 @@ class CollapseRate:
         return base, new
 
     def verdict(self, sample: Sample, *, confirming: bool) -> Verdict:
-        """A sign test on the pairs in which only one collapsed. It cannot show `same`."""
+        """Run a sign test on the pairs with exactly one collapse. It cannot show `same`."""
         base, new = self.collapses(sample)
         return judge(Pairs(-base[base != new], -new[base != new]), Rule(0, RUN_ALPHA))
 

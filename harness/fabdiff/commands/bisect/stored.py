@@ -95,7 +95,7 @@ def _pins(header: Header) -> set[tuple[str, str]]:
 
 
 def find_bisect(directory: Path) -> Path | None:
-    """A finished one nearby, between two of this run's versions and in one of its cells."""
+    """Find a finished bisect nearby, between two of this run's versions and in one of its cells."""
     if holds_bisect(inside := directory / "bisect"):
         return inside
     here = directory.resolve()

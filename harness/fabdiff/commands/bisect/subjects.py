@@ -14,7 +14,7 @@ from fabdiff.versions.git import open_repository
 
 class Subject(Protocol):
     line: Line
-    flags: list[str]  # that name it exactly
+    flags: list[str]  # the command-line flags that name this subject exactly
 
     def open(self, line: Line, position: int) -> Line | None: ...
 
@@ -27,7 +27,7 @@ class Subject(Protocol):
     def needs_building(self, revision: str) -> bool: ...
 
     def version(self, revision: str) -> tuple[Version, float | None]:
-        """With the seconds that its build took, if it has one. Raises UsageError if it fails."""
+        """Return a revision's version and its build's seconds, if any, or raise UsageError."""
 
 
 class Commits:

@@ -49,7 +49,7 @@ def was_not_reached(cell: CellResult) -> bool:
 
 
 def _open_question(cell: CellResult) -> str | None:
-    """How bad an undecided cell could still be, and what it would cost to know."""
+    """Say how bad an undecided cell could still be, and what it would cost to know."""
     gates = {name: gate for name, gate in cell.gates().items() if gate.seconds_to_decide}
     if not cell.is_undecided() or not gates:
         return None

@@ -61,7 +61,7 @@ def _figures(cell: CellResult, names: list[str]) -> list[Block]:
 
 
 def _trials(run: RunSamples, cell: CellResult) -> Iterator[Block]:
-    """A row for each round, and two columns for each gate."""
+    """Tabulate the trials, with a row for each round and two columns for each gate."""
     columns = {
         f"{cells.metric_name(name, gate)}, {title}": series.by_round()
         for name, gate in cell.gates().items()

@@ -18,7 +18,7 @@ from fabdiff.runner.session import Session, open_session
 
 
 class OnDemandRun:
-    """False alarms are controlled over all of the plan's cells, whichever are asked for."""
+    """A run that measures cells on request, with false alarms controlled over the whole plan."""
 
     def __init__(self, plan: Plan, out: Path, *, resume: bool) -> None:
         self.plan = plan
@@ -43,7 +43,7 @@ class OnDemandRun:
         if cell.id not in session.run.cells:
             raise UsageError(f"the run in {self.out} has no cell {cell.label()}. Begin a new one.")
         if cell.id not in self._measured:
-            # An equal share of what is left, so time that one cell does not need goes to the rest.
+            # Each cell gets an equal share of the time left, so what one saves goes to the rest.
             share = (self.plan.budget() - session.elapsed()) / len(
                 self.wanted - self._measured | {cell.id}
             )
@@ -64,7 +64,7 @@ class OnDemandRun:
         return judge_cell(run, Judge(run), run.cells[cell.id], run.header.side(new))
 
     def cell(self, new: str | None = None, **axes: object) -> CellResult:
-        """The result of the one cell with these values, for a version or else the first new one."""
+        """Return the result of the one cell with these values, for `new` or the first new side."""
         selection = dict(parse_axis(name, [str(value)]) for name, value in axes.items())
         cells = [cell for cell in self.plan.cells if cell.matches(selection)]
         if len(cells) != 1:

@@ -45,7 +45,7 @@ def summary(result: Result) -> str:
 
 
 def _unreached(result: Result) -> list[str]:
-    """Said once for the run, since it may be true of hundreds of cells."""
+    """Count the unreached cells in one note, since there may be hundreds."""
     count = sum(map(was_not_reached, result.cells))
     return [f"In {plural(count, 'cell')}, {NO_TRIALS}."] if count else []
 

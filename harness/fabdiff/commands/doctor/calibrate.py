@@ -24,17 +24,17 @@ _EXPECTED = {"client": ("device_read_bytes", "read"), "server": ("device_write_b
 
 
 def seen_share(counts: TrialCounts, role: str) -> float:
-    """Counted bytes over moved bytes. The client's NIC reads them, and the server's writes them."""
+    """Divide counted by moved bytes. The client's NIC reads them, and the server's writes them."""
     totals = pcie_measured.by_rank(counts, _EXPECTED[role][:1])
     moved = counts.client.bytes + counts.server.bytes
     if not moved:
         raise NotMeasuredError("no payload was moved")
-    # Two peers behind one root port share the client's counters.
+    # Two ranks behind one root port share the client's counters.
     return totals.get(role, totals["client"]) / moved
 
 
 def judge(role: str, shares: dict[str | None, float]) -> Finding:
-    """`shares` has a figure for each --pcie-pmu tried; None is the kernel's own mapping."""
+    """Judge the best of `shares`, which has one for each --pcie-pmu tried (None: the kernel's)."""
     pmu = min(shares, key=lambda name: abs(shares[name] - 1))
     text = f"the {role}'s NIC was seen to {_EXPECTED[role][1]} {shares[pmu]:.1%} of the bytes moved"
     if abs(shares[pmu] - 1) <= _TOLERANCE:
@@ -48,7 +48,7 @@ def judge(role: str, shares: dict[str | None, float]) -> Finding:
 
 
 def _choices(testbed: Testbed) -> list[str | None]:
-    """Where the kernel does not map cards to PMUs, every PMU is tried in turn."""
+    """List the --pcie-pmu values to try: all, where the kernel does not map cards to PMUs."""
     searched: list[str | None] = []
     for placement in testbed.placements.values():
         uncore, card = find_uncore(placement.sysfs), placement.nic and placement.nic.card

@@ -22,11 +22,11 @@ _FIX = 'Write hints like caps = ["FI_MSG"], or paste the output of `fi_info -v`.
 class Hints:
     fields: dict[str, str]  # by name, such as "ep_attr.type"; flags have commas between
     api: str | None = None
-    pasted: bool = False  # then it also has fields that are not hints
+    pasted: bool = False  # pasted output also has fields that are not hints
 
 
 def _value(value: object) -> str:
-    """A list of flags, or flags as C or fi_info would write them."""
+    """Join flags with commas, from a list or from text as C or fi_info would write it."""
     text = ",".join(map(str, value)) if isinstance(value, list) else str(value)
     return ",".join(filter(None, (word.strip() for word in re.split(r"[,|]", text.strip(" []")))))
 
@@ -42,7 +42,7 @@ def _from_toml(text: str) -> Iterator[tuple[str, str]]:
 
 
 def _from_paste(text: str, label: str) -> Iterator[tuple[str, str]]:
-    """The first entry of the node or rank with this label. Lost indentation does no harm."""
+    """Parse the first entry of the node or rank with this label. Indentation may be lost."""
     section, seen = "", set[str]()
     line = rf"^[>| \t]*{re.escape(label)}[ \t]*(\w+):(.*)$"
     for key, rest in re.findall(line, text, re.MULTILINE):

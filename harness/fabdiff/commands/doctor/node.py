@@ -1,4 +1,4 @@
-"""Checks of a node itself. They read its files through the agent, so they see what peers do."""
+"""Checks of a node itself. They read its files through the agent, so they see what ranks do."""
 
 import re
 import time
@@ -24,7 +24,7 @@ _IPC_LOCK, _SYS_ADMIN, _PERFMON = 14, 21, 38
 
 
 def _soft_limit(sysfs: SysfsSnapshot, name: str) -> int | None:
-    """None for unlimited."""
+    """Return a soft resource limit, or None if it is unlimited."""
     found = re.search(rf"^Max {name}\s+(\d+)", sysfs.text(_LIMITS) or "", re.MULTILINE)
     return int(found[1]) if found else None
 
@@ -101,7 +101,7 @@ def _counters(sysfs: SysfsSnapshot) -> Finding:
 
 
 def _ticks(sysfs: SysfsSnapshot, cpu: int) -> tuple[int, int]:
-    """A CPU's idle time and its total, from the columns user to steal of proc(5)."""
+    """Return a CPU's idle and total ticks, from the columns user to steal of proc(5)."""
     found = re.search(rf"^cpu{cpu}((?: \d+){{8}})", sysfs.text(_STAT) or "", re.MULTILINE)
     columns = [int(word) for word in found[1].split()] if found else []
     return sum(columns[3:5]), sum(columns)
@@ -146,7 +146,7 @@ def _placement(placement: Placement) -> Finding:
 
 
 def check_node(placements: list[Placement], *, needs_rdma: bool) -> Iterator[Finding]:
-    """`placements` are the one or two peers on this node."""
+    """Check one node. `placements` are the one or two ranks on it."""
     first = placements[0]
     sysfs = first.sysfs | first.node.read_files(PATTERNS)
     yield _devices(sysfs, needed=needs_rdma)

@@ -15,7 +15,7 @@ _EXIT_USAGE = 2
 
 
 def _ask(deployment: Deployment, hints: Hints) -> GetinfoAnswer | str:
-    """Give the answer, or else why there is none."""
+    """Return fi_getinfo's answer, or else the reason why there is none."""
     options = [f"--hint={name}={value}" for name, value in hints.fields.items()]
     options += [f"--api={hints.api}"] if hints.api else []
     messages = deployment.ask("--getinfo", *options)
@@ -85,7 +85,7 @@ def check_hints(placement: Placement, name: str, deployment: Deployment, hints: 
 
 
 def check_papi(deployment: Deployment) -> Finding:
-    """A PAPI that cannot count is no problem, since every default event also has a perf name."""
+    """Report whether PAPI can count. If not, that is no problem: perf has every default event."""
     messages = deployment.ask("--check-papi")
     if not (answer := messages.latest(PapiAnswer)):
         status = messages.process.returncode

@@ -38,6 +38,6 @@ class Diagnosis(msgspec.Struct, kw_only=True):
 
 
 def not_measured(check: str, reason: str) -> Finding:
-    """Reasons read "what is missing; what to do"."""
+    """Make a finding from a reason of the form "what is missing; what to do"."""
     text, _, fix = reason.partition("; ")
     return Finding(check, False, text, fix or None, measured=False)

@@ -35,7 +35,7 @@ def _on_node(
 def examine(
     driven: NativeTestbed, versions: Sequence[str], hints: Hints | None
 ) -> Iterator[Finding]:
-    """With hints, those alone are checked."""
+    """Check every node. If `hints` are given, check only the hints."""
     for one in driven.testbed.nodes:
         placements = [
             placement for placement in driven.testbed.placements.values() if placement.node is one

@@ -46,7 +46,7 @@ def _chart(timeline: Timeline, cell_id: str, events: list[Event], *, as_png: boo
 
 
 def charts(timeline: Timeline, result: HistoryResult) -> Iterator[Chart]:
-    """Cells that changed come first, and only some of them get a PNG, which is slow to draw."""
+    """Chart the changed cells first. Only some get a PNG, which is slow to draw."""
     events: dict[str, list[Event]] = {}
     for event in result.events:
         for cell_id in {effect.id for effect in event.effects}:

@@ -33,7 +33,7 @@ def _effects(effects: list[Effect]) -> Table:
 
 
 def _floor(event: Event) -> Iterator[Block]:
-    """Raw has moved too if, in the median cell, it went half as far in the same direction."""
+    """Say whether raw moved too: over half as far the same way, in the median cell."""
     effects = [(e.ratio, e.raw_ratio) for e in event.effects if e.raw_ratio]
     if not effects:
         return
@@ -101,7 +101,7 @@ def _entry(result: HistoryResult, event: Event) -> Entry:
 
 
 def document(result: HistoryResult) -> Document:
-    """libfabric's own regressions come first, and among equals the latest."""
+    """Build the document, with libfabric's own regressions first, and among equals the latest."""
     entries = [_entry(result, event) for event in reversed(result.events)]
     entries.sort(key=lambda entry: (entry.excuse is not None, entry.verdict is not Verdict.WORSE))
     finding = f"libfabric: no step or drift in {plural(len(result.runs), 'run')}"

@@ -30,11 +30,11 @@ _Changes = dict[str, tuple[str | None, str | None]]
 @dataclass(frozen=True)
 class _Sighting:
     column: int
-    before: int  # the last run without it
+    before: int  # the last run without the change
     first: int
     last: int
     effect: Effect
-    windows: tuple[float, float]  # the cell's, in seconds, before and after
+    windows: tuple[float, float]  # the cell's window in seconds, before and after
 
     @property
     def kind(self) -> str:
@@ -78,7 +78,7 @@ def _sightings(
 
 
 def _eras(timeline: Timeline, name: str, era_of: NDArray[np.intp]) -> Iterator[tuple[str, Floats]]:
-    """For each cell with this gate, its runs on each baseline that has enough."""
+    """Yield each cell's runs of this gate on each baseline that has enough runs."""
     for cell_id, tracks in timeline.tracks.items():
         if name in tracks:
             eras = era_of[tracks[name][:, RUN].astype(int)]
@@ -94,7 +94,7 @@ def _belong_together(one: _Sighting, other: _Sighting) -> bool:
 
 
 def _grouped(sightings: list[_Sighting]) -> Iterator[list[_Sighting]]:
-    """Each group starts with a sighting at the place where the most cells saw it."""
+    """Group the sightings of one change, led by one at the place where most cells saw it."""
     votes = Counter((one.column, one.first, one.last) for one in sightings)
     left = sorted(sightings, key=lambda one: -votes[one.column, one.first, one.last])
     while left:
@@ -118,7 +118,7 @@ def _differences(facts: list[dict[str, str]], lead: _Sighting) -> _Changes:
 
 
 def _changes_of_method(timeline: Timeline, lead: _Sighting) -> _Changes:
-    """A run of format 1 has no recorded method, so against one only the benchmark is named."""
+    """List changes of method. Format 1 recorded none, so against it only the benchmark counts."""
     changed = _differences(timeline.methods, lead)
     changed = {k: values for k, values in changed.items() if all(values) or k == "benchmark"}
     before, after = lead.windows

@@ -13,12 +13,12 @@ class Night(msgspec.Struct):
 
 
 class Effect(msgspec.Struct):
-    cell: str  # its label
+    cell: str  # the cell's label
     metric: str
     ratio: float  # after over before
     verdict: Verdict
-    raw_ratio: float | None = None  # the same for the floor, if the runs had one
-    id: str = ""  # the cell's
+    raw_ratio: float | None = None  # the same ratio for the floor, if the runs had one
+    id: str = ""  # the cell's id
 
 
 class Event(msgspec.Struct, kw_only=True):
@@ -26,8 +26,8 @@ class Event(msgspec.Struct, kw_only=True):
 
     kind: str  # "step" or "drift"
     cause: str  # "libfabric", "machine", or "method" for fabdiff's own way of measuring
-    first: str  # the first run that has it
-    last: str  # the same for a step
+    first: str  # the first run that has the change
+    last: str  # the run in which a drift ends; for a step, the same as `first`
     changed: dict[str, tuple[str | None, str | None]]  # what was recorded as differing
     effects: list[Effect]
 

@@ -24,7 +24,7 @@ _LEAST_GATE_BYTES = 10
 
 def summaries(directory: Path) -> Iterator[tuple[str, Summary]]:
     for run in run_directories(directory):
-        with suppress(UsageError):  # The history's notes name it.
+        with suppress(UsageError):  # The history's notes name an unreadable run.
             if found := summary_of(run):
                 yield run.name, found
 

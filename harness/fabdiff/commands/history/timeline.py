@@ -1,4 +1,4 @@
-"""TrialCounts a directory of runs into arrays."""
+"""Reading a directory of runs into arrays."""
 
 import math
 from array import array
@@ -32,7 +32,7 @@ class Timeline:
     methods: list[dict[str, str]] = field(default_factory=list)
     emulated: bool = False
     metrics: dict[str, Metric] = field(default_factory=dict)  # as the latest run describes each
-    labels: dict[str, str] = field(default_factory=dict)  # the latest for each cell's id
+    labels: dict[str, str] = field(default_factory=dict)  # the latest label for each cell's id
     # By cell's id and gate, a track has a row for each run that measured it, in the columns above.
     tracks: dict[str, dict[str, Floats]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)

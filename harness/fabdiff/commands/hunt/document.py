@@ -32,14 +32,14 @@ _FIGURES: dict[str, Callable[[Evidence], float | None]] = {
 
 
 def _sketches(starts: tuple[Evidence, Evidence]) -> list[str]:
-    """Both time series on one scale, in characters."""
+    """Draw both time series on one scale, in characters."""
     rates = [[rate for _, rate in start.rates_over_time(_SLICES)] for start in starts]
     top = max(*rates[0], *rates[1]) or 1
     return ["".join(_LEVELS[round(r / top * (len(_LEVELS) - 1))] for r in row) for row in rates]
 
 
 def _count_rows(label: str, counts: list[dict[str, int] | None]) -> list[list[str]]:
-    """The few that differ most."""
+    """Return rows for the few counts that differ most between a bad start and a good one."""
     bad, good = counts
     if bad is None or good is None:
         return []
@@ -106,7 +106,7 @@ def _slow_group(group: SlowGroup) -> str:
 
 
 def _blocks(hunt: HuntResult, version: VersionResult, *, sketch: bool = False) -> Iterator[Block]:
-    """A `sketch` in characters stands in for the chart that a terminal cannot show."""
+    """Describe one version. With `sketch`, draw in characters, as a terminal shows no chart."""
     if version.failed:
         yield Paragraph(f"{version.failed} did not run: {version.reason}")
     if version.set_aside:

@@ -22,8 +22,8 @@ from fabdiff.model.trial import Trial
 from fabdiff.stats.bimodality import slow_group
 from fabdiff.stats.intervals import CONFIDENCE, p_of_equal_rates, rarest_seen, rate_interval
 
-# A pause is a stall if it is `factor` times the usual longest one, and this long, and this much
-# of its window. Shorter ones are what any scheduler does.
+# A pause is a stall if it is `factor` times the usual longest pause, and also reaches both limits
+# below. Any scheduler causes shorter pauses.
 _LEAST_STALL_MS = 20
 _LEAST_STALL_SHARE = 0.25
 # Ranks wait for each other, so a hypervisor that takes this much can slow a start twentyfold.
@@ -88,12 +88,12 @@ class _Hunt:
         return starts
 
     def _fit_to_judge(self, starts: list[_Start]) -> list[_Start]:
-        """Where the hypervisor robs most starts, those are the norm, and all are judged."""
+        """Leave out starts with much steal time, unless they are the norm or --factor is given."""
         fit = [start for start in starts if start.stolen_share <= _MOST_STOLEN_SHARE]
         return starts if self._header.config.factor_is_given or 2 * len(fit) <= len(starts) else fit
 
     def _slow_group(self, starts: list[_Start]) -> tuple[SlowGroup | None, set[int]]:
-        """The group, and the numbers of the starts that it makes collapses."""
+        """Return any distinct slow group, and the numbers of its starts that count as collapses."""
         values = np.maximum([start.value for start in starts], self.metric.resolution)
         speeds = values if self.metric.more_is_better else 1 / values
         if self._header.config.factor_is_given or not (found := slow_group(speeds)):

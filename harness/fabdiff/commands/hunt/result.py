@@ -9,10 +9,10 @@ from fabdiff.model.hosts import Host
 
 
 class Evidence(msgspec.Struct, kw_only=True):
-    """One start. Counts add all ranks; what was not counted is None."""
+    """The evidence from one start. Counts add all ranks; what was not counted is None."""
 
     start: int
-    value: float  # of the hunt's metric
+    value: float  # the value of the hunt's metric
     messages: int
     seconds: float
     series: list[tuple[int, int]]  # the client's: microseconds, payloads so far
@@ -23,7 +23,7 @@ class Evidence(msgspec.Struct, kw_only=True):
     wakeups: int
     empty_wakeups: int
     lost_wakeups: int
-    overslept_ms: int | None = None  # the most time that those sleeps took
+    overslept_ms: int | None = None  # the most time that the lost wake-ups can have cost
     cpus: dict[str, int | None]  # where each rank ended
     share_a_core: bool
     syscalls: dict[str, int] | None
@@ -34,7 +34,7 @@ class Evidence(msgspec.Struct, kw_only=True):
     stacks: dict[str, dict[str, int]] | None  # by rank, samples of each stack
 
     def rates_over_time(self, slices: int) -> list[tuple[float, float]]:
-        """For equal slices of the window: the middle in milliseconds, and messages a second."""
+        """Return each equal slice of the window as its middle in ms, and messages a second."""
         times, totals = zip((0, 0), *self.series, strict=True)
         edges = np.linspace(0, max(times[-1], 1), slices + 1)
         rates = 1e6 * np.diff(np.interp(edges, times, totals)) / np.diff(edges)
@@ -63,16 +63,16 @@ class VersionResult(msgspec.Struct, kw_only=True):
     collapsed: int = 0
     low: float | None = None  # the exact 95% interval of the collapse rate
     high: float | None = None
-    signature: str | None = None  # the commonest among the collapses, or else the stalls
+    signature: str | None = None  # the commonest signature of the collapses, or else the stalls
     stalled: int = 0
     failed: int = 0
-    reason: str | None = None  # of the first start that failed
+    reason: str | None = None  # why the first failed start failed
     median: float | None = None
     could_miss: float | None = None  # a collapse rarer than this may not have shown
     healthy: Evidence | None = None
     incidents: list[Incident] = []
     values: list[float] = []  # the metric in every start, in order
-    set_aside: int = 0  # starts that the hypervisor robbed, which the rates leave out
+    set_aside: int = 0  # starts with too much steal time, which the rates leave out
     slow_group: SlowGroup | None = None
     slowest: float | None = None  # how many times worse than the median the worst start was
 
@@ -86,7 +86,7 @@ class HuntResult(msgspec.Struct, kw_only=True):
     label: str
     metric: str
     factor: float
-    finds_groups: bool = False  # whether a distinct slow group has collapsed too
+    finds_groups: bool = False  # whether a distinct slow group also counts as collapsed
     counting: bool  # whether the starts carried meters that slow them
     seconds: float
     versions: list[VersionResult]

@@ -31,7 +31,7 @@ def plan_hunt(names: Sequence[str], settings: Settings) -> Plan:
 
 
 def _is_hopeless(samples: Samples) -> bool:
-    """A start that fails now and then is a finding; a version that never starts is not."""
+    """Say whether a version never starts. One that fails only now and then is a finding."""
     if samples.series or not samples.failure:
         return False
     return samples.failure.status == "unsupported" or samples.trials >= _FAILURES_TO_GIVE_UP

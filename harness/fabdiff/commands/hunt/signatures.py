@@ -4,7 +4,7 @@ from fabdiff.analysis.explain.counts import is_descriptor_spin
 from fabdiff.commands.hunt.result import Evidence
 
 UNKNOWN = "unknown"
-# A cause must account for at least this much of the window.
+# A cause must account for at least this share of the window.
 _TELLING_SHARE = 0.2
 
 

@@ -29,7 +29,7 @@ def _line(one: Regression) -> list[str]:
 
 
 def _doubts(result: NightResult) -> Iterator[str]:
-    """All that keeps a night from being green, but for news."""
+    """List what keeps a night from being green, other than new regressions."""
     cells = result.cells()
     failed = {cell.id for cell in cells if cell.failure or cell.verdict is Verdict.FAILED}
     if result.suspects:
@@ -69,7 +69,7 @@ def render(result: NightResult) -> str:
 
 
 def _as_tonight_sees(result: NightResult, against: str, entry: Entry) -> Entry:
-    """A regression that is not new is excused, unless the cell failed too; a suspect is not."""
+    """Excuse a regression that is not new, unless its cell also failed. Make a suspect fail."""
     key = against, entry.keys[0]
     if key in {(one.against, one.id) for one in result.suspects}:
         return dataclasses.replace(entry, fails=True)
@@ -83,12 +83,12 @@ def _as_tonight_sees(result: NightResult, against: str, entry: Entry) -> Entry:
 
 
 def _urgency(entry: Entry) -> tuple[int, bool]:
-    """What is excused comes right after the suspects."""
+    """Return a sort key that puts excused entries right after the suspects."""
     return STANDINGS.index(SUSPECT if entry.excuse else entry.status), bool(entry.excuse)
 
 
 def document(result: NightResult, baseline: Document, previous: Document | None) -> Document:
-    """From those of its comparisons, with the news first and what is excused later."""
+    """Merge the comparisons' documents, with the news first and excused entries later."""
     entries = [
         _as_tonight_sees(result, against, entry)
         for against, one in (("previous", previous), ("baseline", baseline))

@@ -34,9 +34,9 @@ def _regressions(result: Result | None, against: str, settings: Settings) -> Ite
 def open_questions(
     baseline: Result, previous: Result | None, announced: Announced, settings: Settings
 ) -> tuple[list[Regression], list[str]]:
-    """The suspects, worst first, and the ids of all undecided cells. Either could hide news.
+    """Return the suspects, worst first, and the ids of all undecided cells.
 
-    A cell in which `worse` would be no news is left out.
+    Either could hide a new regression. A cell in which `worse` would be no news is left out.
     """
     cells = [
         (against, cell)
@@ -56,9 +56,10 @@ def open_questions(
 def sort_out(
     baseline: Result, previous: Result | None, announced: Announced, settings: Settings
 ) -> tuple[list[Regression], list[Regression]]:
-    """The new ones and the known ones. Worse than last night is new, even in a known cell.
+    """Return the new regressions and the known ones.
 
-    A cell is known as a whole, since which of its gates is decided first is a matter of noise.
+    Worse than last night is new, even in a known cell. A cell is known as a whole, since which of
+    its gates is decided first is a matter of noise.
     """
     new = list(_regressions(previous, "previous", settings))
     fresh, known = {one.id for one in new}, []
@@ -74,7 +75,7 @@ def sort_out(
 def remember(
     announced: Announced, baseline: Result, new: list[Regression], night: str
 ) -> Announced:
-    """A regression is forgotten once it is shown to be gone, and not when a night is undecided."""
+    """Update the announced regressions. One is forgotten only once it is shown to be gone."""
     updated = {cell: dict(gates) for cell, gates in announced.items()}
     for cell in baseline.cells:
         for name, gate in cell.gates().items():

@@ -55,7 +55,7 @@ def has_reports(directory: Path) -> bool:
 
 def write_unfinished(directory: Path, failure: str) -> None:
     """Stand in for tonight's reports, so that last night's are never published as the latest."""
-    # First, since on a full disk nothing more can be done.
+    # Unlink first, since on a full disk nothing more can be done.
     (directory / "reports" / _LATEST).unlink(missing_ok=True)
     document = nightly.unfinished_document(failure)
     files = {

@@ -15,8 +15,8 @@ class Regression(msgspec.Struct, kw_only=True):
     base: float | None
     new: float | None
     ratio: float | None
-    since: str | None = None  # the night that first announced it
-    expected: str | None = None  # the config's reason
+    since: str | None = None  # the night that first announced this regression
+    expected: str | None = None  # the config's reason for expecting it
 
 
 class NightResult(msgspec.Struct, kw_only=True):
@@ -49,7 +49,10 @@ class NightResult(msgspec.Struct, kw_only=True):
 
 
 class UnfinishedNight(msgspec.Struct, kw_only=True):
-    """night.json in place of a NightResult. It has no `new`, which could be read as "none"."""
+    """What night.json holds for a night with no result.
+
+    It has no field `new`, since an empty one would read as "no regressions".
+    """
 
     format: int = 1
     failure: str

@@ -1,4 +1,4 @@
-"""One night, from pinning to the reports. Run again, an unfinished night goes on."""
+"""One night, from pinning to the reports. Running an unfinished night again resumes it."""
 
 import logging
 import time
@@ -45,7 +45,7 @@ _RUNS = {"baseline": "runs", "previous": "against-previous"}
 
 @contextmanager
 def tonights_directory(directory: Path) -> Iterator[None]:
-    """Hold it for one night. However the night ends, `reports/latest` tells of this night."""
+    """Lock the directory for a night. However that ends, `reports/latest` describes it."""
     with locked(directory):
         if had_reports := has_reports(directory):
             write_unfinished(directory, "It is still running, or it was killed.")
@@ -104,7 +104,7 @@ class NightJob:
         return None
 
     def _begin(self, state: State) -> tuple[Version, Night, str | None]:
-        """The baseline, the night, and what became of a night that was cut short."""
+        """Return the baseline, the night, and a note on any earlier night that was cut short."""
         if not state.baseline or state.baseline_source != self.baseline:
             state.baseline, state.announced = self.pin("baseline", self.baseline), {}
             state.baseline_source = self.baseline
@@ -127,7 +127,7 @@ class NightJob:
         return judged
 
     def _bisect(self, new: list[Regression], night: Night) -> BisectResult | None:
-        """The worst new regression, if both of its versions came from the repository."""
+        """Bisect the worst new regression, if both of its versions came from the repository."""
         against = new[0].against
         cells = {one.id for one in new if one.against == against}
         own = {name: getattr(self.settings, name) for name in NEVER_FROM_A_RUN}
@@ -162,7 +162,7 @@ class NightJob:
         return result
 
     def run(self) -> NightResult:
-        """In a directory that tonights_directory() holds."""
+        """Run the night. The caller must hold the directory with tonights_directory()."""
         make_plan([], self.settings)  # Refuse a bad matrix before anything is built.
         state = read_state(self.directory)
         earlier = state.tonight

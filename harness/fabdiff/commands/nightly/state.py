@@ -42,7 +42,7 @@ def save_state(directory: Path, state: State) -> None:
 
 
 def keep(version: Version, directory: Path) -> Version:
-    """The version on a copy of its library, since tomorrow's build may replace the original."""
+    """Pin the version to a copy of its library, since tomorrow's build may replace the original."""
     library = Path(version.library).resolve()
 
     def copy(target: Path) -> None:

@@ -71,7 +71,7 @@ def _fields(rule: Rule, names: str) -> dict[str, Rule]:
 
 class Anonymizer:
     def __init__(self, documents: Sequence[object]) -> None:
-        """`documents` are those that name the hosts and versions."""
+        """`documents` are the stored structs that name the hosts and versions."""
         self._stand_ins = StandIns(msgspec.json.decode(msgspec.json.encode(documents)))
         self.text, self.name = self._stand_ins.text, self._stand_ins.name
         headers = [one for one in documents if isinstance(one, Header)]
@@ -82,7 +82,7 @@ class Anonymizer:
         self._setting_rules |= {"on": self._site, "given": _keep}
         self._flag_rules = self._rules_of_flags()
         self._rules = self._rules_of_runs() | self._rules_of_results()
-        # These get the field's whole value, in place of each text in it.
+        # A rewrite gets the field's whole value, where a rule gets each text in it.
         self._rewrites: dict[tuple[type, str], Callable[[Any], object]] = {
             (Header, "command"): self._argv,
             (State, "question"): self._argv,
@@ -184,11 +184,11 @@ class Anonymizer:
         return self._stand_ins.of("path", text)
 
     def _message(self, text: str) -> str:
-        """The first line is fabdiff's own, and further ones quote other programs."""
+        """Keep only the first line, which is fabdiff's own; further ones quote other programs."""
         return self.text(text.partition("\n")[0])
 
     def _first_clause(self, text: str) -> str:
-        """For messages that quote other programs after a colon."""
+        """Keep the text before the colon, after which a message quotes other programs."""
         return self._message(text.partition(": ")[0])
 
     def _site(self, text: str) -> str:
@@ -213,13 +213,13 @@ class Anonymizer:
         return self._message(text.partition(" from ")[0])
 
     def _identity(self, text: str) -> str:
-        """A history names a version by its release, its hash, and then its variables."""
+        """Hide the variables in a history's name for a version, but keep its release and hash."""
         if not (found := _RELEASE_AND_HASH.match(text)) or "=" not in text:
             return self.name(text)
         return f"{found[0]} {self._stand_ins.of('settings', text[found.end() :])}"
 
     def _variables(self, variables: dict[str, str]) -> dict[str, str]:
-        """Values that differ stay different, so that a report still shows the difference."""
+        """Hide variables, but keep different values different so that a report shows a change."""
         kept = {}
         for name, value in variables.items():
             is_known = name in self._known_variables
@@ -279,7 +279,7 @@ class Anonymizer:
         if value is not None and (rewrite := self._rewrites.get((owner, name))):
             return rewrite(value)
         cleaned: Any = self._apply(self._rules.get(owner, {}).get(name, _withhold), value)
-        # The keys of these name versions. All other keys are fabdiff's own words.
+        # The keys of these two fields name versions. All other keys are fabdiff's own words.
         if name in ("versions", "skipped") and isinstance(cleaned, dict):
             return {self.name(key): item for key, item in cleaned.items()}
         return cleaned

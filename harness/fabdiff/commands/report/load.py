@@ -1,4 +1,4 @@
-"""From the path that a user names to something to report on."""
+"""Loading the directory or archive that a user names, to report on it."""
 
 import tempfile
 from collections.abc import Iterator
@@ -39,7 +39,7 @@ from fabdiff.store.directory import (
 class Opened:
     stored: Reportable
     anonymizer: Anonymizer | None
-    remarks: list[str]  # for the user, and not for the report
+    remarks: list[str]  # shown to the user, and not put in the report
 
 
 def load(directory: Path) -> Reportable:
@@ -63,7 +63,7 @@ def _excerpt(directory: Path) -> object:
 
 
 def _documents(directory: Path, below: Path = Path()) -> Iterator[tuple[Path, Path, object]]:
-    """All that a report reads but trials: its directory, its path in a copy, and its content."""
+    """Yield each file that a report reads, except trials: directory, path in a copy, content."""
     if (directory / EXCERPT_FILE).exists():
         yield directory, below / EXCERPT_FILE, _excerpt(directory)
     if holds_bisect(directory):
@@ -81,7 +81,7 @@ def _documents(directory: Path, below: Path = Path()) -> Iterator[tuple[Path, Pa
 def _copy_anonymously(directory: Path, bisect: Path | None, target: Path) -> Anonymizer:
     documents = [*_documents(directory), *(_documents(bisect, Path("bisect")) if bisect else ())]
     if not documents:
-        read_header(directory)  # It says what is wrong.
+        read_header(directory)  # This raises an error that says what is wrong.
     if holds_run(directory):
         require_trials(directory)
     anonymizer = Anonymizer([content for _, _, content in documents])
@@ -100,7 +100,7 @@ def _copy_anonymously(directory: Path, bisect: Path | None, target: Path) -> Ano
 def open_path(
     path: Path, bisect: Path | None, *, anonymize: bool, with_bisect: bool
 ) -> Iterator[Opened]:
-    """Anonymizing makes a copy first, so that no format can show what it replaced."""
+    """Open a stored result. Anonymizing makes a copy, so that no format can show the original."""
     with tempfile.TemporaryDirectory() as scratch:
         directory, anonymizer, remarks = path, None, []
         if path.is_file() and path.name in archive.OWN_FILES:

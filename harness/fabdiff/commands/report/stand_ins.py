@@ -1,4 +1,4 @@
-"""Stand-ins for the hosts, users, addresses and paths in a text. A name always gets the same."""
+"""Stand-ins for the hosts, users, addresses and paths in a text, one for each name."""
 
 import getpass
 import ipaddress
@@ -28,7 +28,7 @@ _PATTERNS = {
 
 
 def _strings(value: Any, key: str = "") -> Iterator[tuple[str, str]]:
-    """Each string, with the nearest key above it."""
+    """Yield each string in decoded JSON, with the nearest key above it."""
     if isinstance(value, str):
         yield key, value
     elif isinstance(value, list):
@@ -40,7 +40,7 @@ def _strings(value: Any, key: str = "") -> Iterator[tuple[str, str]]:
 
 
 def _names_in(key: str, text: str) -> Iterator[tuple[str, str]]:
-    """Each name, and what kind of thing it names."""
+    """Yield each name in a field's text, and the kind of thing that it names."""
     for home in _HOME.findall(text):
         yield "".join(home), "user"
     if key == "on":
@@ -117,7 +117,7 @@ class StandIns:
         return self._words.sub(self._replace, text)
 
     def hosts(self, text: str) -> str:
-        """Of a list such as "me@node1, node2", in which every word is known to be a name."""
+        """Replace each word of a list of names, such as "me@node1, node2"."""
 
         def replace(word: re.Match[str]) -> str:
             name = word[0].lower()

@@ -26,7 +26,7 @@ def parse_list(text: str) -> list[int]:
 
 
 def as_listed(text: str | None) -> list[int]:
-    """As a kernel writes it. What is missing or cannot be read lists none."""
+    """Parse a CPU list as the kernel writes it. Missing or unreadable text gives none."""
     try:
         return parse_list(text or "")
     except UsageError:
@@ -47,7 +47,10 @@ def package_of(sysfs: SysfsSnapshot, cpu: int) -> int | None:
 
 
 def best_first(sysfs: SysfsSnapshot, near: Sequence[int] = ()) -> list[int]:
-    """Allowed CPUs: near the NIC, a whole core each, and CPU 0 with its housekeeping last."""
+    """Sort the allowed CPUs: near the NIC first, then one to a core, and CPU 0 last.
+
+    CPU 0 does the kernel's housekeeping.
+    """
     usable = allowed(sysfs)
 
     def rank(cpu: int) -> tuple[bool, bool, bool, int]:

@@ -32,7 +32,7 @@ PATTERNS = (
 
 
 def _gids(sysfs: SysfsSnapshot, port: str) -> list[tuple[ipaddress.IPv6Address, str | None]]:
-    """Each GID in use with its interface; IPv4 ones first, since rdma_cm would pick those."""
+    """List the GIDs in use with their interfaces; IPv4 first, since rdma_cm would pick those."""
     found = []
     for path in sysfs.glob(f"{port}/gids/*"):
         with suppress(ValueError):
@@ -52,7 +52,7 @@ def _ipoib_interface(sysfs: SysfsSnapshot, device: str, port: int) -> str | None
 def _describe(
     sysfs: SysfsSnapshot, device: str, port: int, address: str | None
 ) -> tuple[Nic, bool]:
-    """The port, and whether it has this address or interface."""
+    """Describe a port, and say whether it has this address or interface."""
     base = f"{DEVICES}/{device}"
     here = f"{base}/ports/{port}"
     gids = _gids(sysfs, here)
@@ -89,7 +89,7 @@ def all_ports(sysfs: SysfsSnapshot) -> list[Nic]:
 def choose_port(
     sysfs: SysfsSnapshot, device: str | None, port: int | None, address: str | None
 ) -> Nic | None:
-    """The port that was asked for, or the first active one. None if that cannot be told."""
+    """Return the port that was asked for, or the first active one, or None if that is unclear."""
     numbers = _port_numbers(sysfs)
     if device and not numbers:
         raise UsageError(f"there is no RDMA device here, so leave out --device {device}.")

@@ -11,7 +11,7 @@ _ADDRESS = re.compile(r"[0-9a-f]{4,}:[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]")
 
 
 def hops(path: str) -> list[str]:
-    """The sysfs directory of each device from the root port down to the card."""
+    """List the sysfs directory of each device from the root port down to the card."""
     parts = path.split("/")
     return ["/".join(parts[: i + 1]) for i, part in enumerate(parts) if _ADDRESS.fullmatch(part)]
 
@@ -22,14 +22,14 @@ def patterns(path: str) -> list[str]:
 
 
 def _link(sysfs: SysfsSnapshot, hop: str) -> Link | None:
-    """Speeds read "16.0 GT/s PCIe", "8 GT/s" or "Unknown"."""
+    """Read a hop's PCIe link. sysfs gives speeds as "16.0 GT/s PCIe", "8 GT/s" or "Unknown"."""
     speed = re.match(r"[0-9]{1,4}(\.[0-9]{1,4})?", sysfs.text(f"{hop}/current_link_speed") or "")
     width = sysfs.number(f"{hop}/current_link_width")
     return Link(float(speed[0]), width) if speed and float(speed[0]) and width else None
 
 
 def describe(sysfs: SysfsSnapshot, path: str) -> Card | None:
-    """None for a device that is not on a PCI bus, such as Soft-RoCE."""
+    """Describe a card, or return None for a device that is on no PCI bus, such as Soft-RoCE."""
     chain = hops(path)
     root = re.search(r"/pci([0-9a-f]{4,}:[0-9a-f]{2})/", path)
     if not root or not chain:
@@ -44,7 +44,7 @@ def describe(sysfs: SysfsSnapshot, path: str) -> Card | None:
 
 
 def shared_by(nic: Card, other: Card, *, same_socket: bool) -> list[str]:
-    """What two cards have in common, the closest first."""
+    """List the parts of the bus that two cards share, the closest first."""
     # The root port is the first hop. A second one in common is a switch's upstream port.
     common = sum(a == b for a, b in zip(nic.path[:-1], other.path[:-1], strict=False))
     found = {

@@ -22,7 +22,7 @@ _GENERIC = {
     )
     for number, name in enumerate(names.split())
 }
-# PAPI's names for those, so that perf can stand in where PAPI cannot count.
+# PAPI's names for the generic events, so that perf can stand in where PAPI cannot count.
 _PAPI_GENERIC = {f"perf::{name}": encoding for name, encoding in _GENERIC.items()} | {
     "papi_tot_cyc": _GENERIC["cycles"],
     "papi_tot_ins": _GENERIC["instructions"],
@@ -41,7 +41,7 @@ class Event:
 
 
 def parse_terms(text: str) -> dict[str, int]:
-    """Such as "event=0x83,umask=4,edge"."""
+    """Parse the terms of a perf event, such as "event=0x83,umask=4,edge"."""
     terms = {}
     for term in text.split(","):
         found = re.fullmatch(
@@ -54,7 +54,7 @@ def parse_terms(text: str) -> dict[str, int]:
 
 
 def encode(sysfs: SysfsSnapshot, pmu: str, terms: Mapping[str, int]) -> tuple[int, ...]:
-    """Bit positions come from the PMU's format files; a field may be split over several ranges."""
+    """Encode terms by the PMU's format files, where a field may span several ranges of bits."""
     if (kind := sysfs.number(f"{PMUS}/{pmu}/type")) is None:
         raise NotMeasuredError(f"this node has no PMU {pmu}; see `perf list`")
     configs = dict.fromkeys(_CONFIGS, 0)
@@ -71,7 +71,7 @@ def encode(sysfs: SysfsSnapshot, pmu: str, terms: Mapping[str, int]) -> tuple[in
 
 
 def socket_cpus(sysfs: SysfsSnapshot, pmu: str) -> list[int]:
-    """One CPU for each die of an uncore PMU; none for a PMU that follows processes."""
+    """List one CPU for each die of an uncore PMU, or none for a PMU that follows processes."""
     return cpus.as_listed(sysfs.text(f"{PMUS}/{pmu}/cpumask"))
 
 
@@ -91,7 +91,7 @@ def _on_pmu(sysfs: SysfsSnapshot, name: str, pmu: str, body: str) -> list[Event]
 
 
 def resolve(sysfs: SysfsSnapshot, name: str) -> list[Event]:
-    """A user's `--event`. What perf would not recognise is PAPI's to look up."""
+    """Resolve a user's `--event`. A name that perf would not recognise is left to PAPI."""
     if name.lower() in _GENERIC:
         return [Event(name, encoding=_GENERIC[name.lower()])]
     if re.fullmatch(r"r[0-9a-f]{1,16}", name):
@@ -109,7 +109,7 @@ def has_core_pmu(sysfs: SysfsSnapshot) -> bool:
 
 
 def core_events(sysfs: SysfsSnapshot) -> list[Event]:
-    """Cycles, instructions and cache misses: through PAPI, or perf where PAPI has no such event."""
+    """List cycles, instructions and cache misses, each for PAPI with perf as the fallback."""
     if not has_core_pmu(sysfs):
         raise NotMeasuredError("this machine has no core PMU; use bare metal, or a VM with one")
     papi = {

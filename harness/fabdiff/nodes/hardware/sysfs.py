@@ -29,11 +29,11 @@ class SysfsSnapshot:
         return self._entries.get(path, ("", b""))[1]
 
     def text(self, path: str) -> str | None:
-        """None if the file is absent, unreadable or empty."""
+        """Return a file's text, or None if it is absent, unreadable or empty."""
         return self.content(path).decode(errors="replace").strip() or None
 
     def number(self, path: str) -> int | None:
-        """None for anything but a whole number; sysfs writes -1 for "unknown"."""
+        """Return a file's whole number, or else None; sysfs writes -1 for "unknown"."""
         text = self.text(path) or ""
         return int(text) if text.isascii() and text.isdigit() and len(text) <= 20 else None
 

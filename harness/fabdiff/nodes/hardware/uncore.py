@@ -1,4 +1,4 @@
-"""From a card to the uncore events that count its root port."""
+"""Finding the uncore events that count a card's root port."""
 
 from dataclasses import dataclass
 
@@ -20,13 +20,13 @@ class Uncore:
     units: list[str]
 
     def candidates(self) -> list[str]:
-        """Every `--pcie-pmu` that could be a card's."""
+        """List every `--pcie-pmu` that could be a card's."""
         if self.cpu.first_device is not None:
             return self.units
         return [f"{unit}:{part}" for unit in self.units for part in range(self.cpu.parts)]
 
     def _mapped(self, card: Card) -> tuple[str, int] | None:
-        """The PMU whose dieN file names the card's root bus, and that die's CPU."""
+        """Find the PMU whose dieN file names the card's root bus, and that die's CPU."""
         for unit in self.units:
             for die, cpu in enumerate(socket_cpus(self.sysfs, unit)):
                 if self.sysfs.text(f"{PMUS}/{unit}/die{die}") == card.root_bus:
@@ -40,7 +40,7 @@ class Uncore:
         if unit not in self.units:
             raise NotMeasuredError(f"this node has no PMU {unit}; it has {', '.join(self.units)}")
         dies = socket_cpus(self.sysfs, unit) or [0]
-        # By package, not NUMA node: sub-NUMA clustering makes several of those.
+        # Match by package, since sub-NUMA clustering gives one package several NUMA nodes.
         return unit, next((c for c in dies if cpus.package_of(self.sysfs, c) == package), dies[0])
 
     def locate(self, card: Card, package: int | None, choice: str | None) -> Probe:

@@ -65,7 +65,7 @@ def _parse(text: str) -> Table:
 
 
 def find(cpuinfo: str) -> tuple[Cpu, Events] | None:
-    """The entry for the CPU that this /proc/cpuinfo describes. The user's table comes first."""
+    """Find the entry for the CPU that this /proc/cpuinfo describes, in the user's table first."""
     own = paths.data_home() / FILE_NAME
     with located(own):
         user = _parse(read_text(own)) if own.exists() else Table()

@@ -13,6 +13,6 @@ _BOOTSTRAP = (
 
 
 def bootstrap() -> tuple[list[str], bytes]:
-    """A command that reads the agent from its stdin and runs it, and the agent to send."""
+    """Return a command that reads the agent from stdin and runs it, and the agent to send."""
     agent = agent_program().read_bytes()
     return ["sh", "-c", _BOOTSTRAP, str(len(agent))], agent

@@ -19,7 +19,7 @@ _PACKAGES = "qemu-system-x86, iproute2 and ibverbs-providers"
 
 
 def can_use_kvm(cpuinfo: str, device: Path = Path("/dev/kvm")) -> bool:
-    """Some hosts have a /dev/kvm that cannot run a stock guest; their CPUs lack these flags."""
+    """Check the CPU's flags too, since some hosts have a /dev/kvm that cannot run a guest."""
     has_flag = re.search(r"^flags\s*:.*\b(vmx|svm)\b", cpuinfo, re.MULTILINE)
     return bool(has_flag) and os.access(device, os.R_OK | os.W_OK)
 

@@ -9,8 +9,8 @@ from fabdiff.nodes.agent import Node, NodeCommand
 
 @dataclass(frozen=True)
 class Launcher:
-    # Given the most ranks of any trial, this gives the client's node, the server's, and others.
-    # It is entered only for a real run.
+    # Given the most ranks of any trial, `commands` gives the client's node, the server's, and any
+    # others. Its context is entered only for a real run.
     commands: Callable[[int], AbstractContextManager[list[NodeCommand]]]
     control_address: Callable[[Node], str] = lambda node: "127.0.0.1"
     emulated: bool = False

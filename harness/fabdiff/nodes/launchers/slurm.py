@@ -19,8 +19,8 @@ from fabdiff.nodes.agent import Node, NodeCommand
 from fabdiff.nodes.launchers.bootstrap import bootstrap
 from fabdiff.nodes.launchers.launcher import Launcher
 
-# It holds the allocation until its input ends, so the job goes however fabdiff does. salloc gets
-# no signal for that: one that arrives as its command ends can leave it spinning for ever.
+# This command holds the allocation until its input ends, so the job ends however fabdiff does.
+# salloc is not signalled: a signal that arrives as its command ends can leave it spinning for ever.
 _HOLD = 'echo "$SLURM_JOB_ID $SLURM_JOB_NODELIST"; exec cat'
 
 
@@ -34,7 +34,7 @@ def _step(job: str, host: str) -> NodeCommand:
     remote, agent = bootstrap()
     argv = [
         *("srun", f"--jobid={job}", f"--nodelist={host}", "--nodes=1", "--ntasks=1", "--quiet"),
-        # All of the job's CPUs there, since the ranks pin themselves; and no waiting for newlines.
+        # The step gets all of the job's CPUs, since ranks pin themselves, and unbuffered output.
         *("--whole", "--overlap", "--cpu-bind=none", "--mpi=none", "--unbuffered", *remote),
     ]
     fix = f"Check that `srun -w {host} true` works, and that programs may run from $TMPDIR there."
@@ -59,7 +59,7 @@ def _request(partition: str, settings: NodeSettings) -> list[str]:
 
 @contextmanager
 def _own_allocation(partition: str, settings: NodeSettings) -> Iterator[tuple[str, str]]:
-    """The job's id and node list."""
+    """Hold a new allocation, and yield its job id and node list."""
     with tempfile.TemporaryFile() as log:
         salloc = subprocess.Popen(
             _request(partition, settings),

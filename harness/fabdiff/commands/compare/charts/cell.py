@@ -128,7 +128,7 @@ def _latencies(run: RunSamples, details: Details, cell: Cell) -> Iterator[Chart]
 
 
 def charts(run: RunSamples, details: Details, cell: Cell, gate: str) -> Iterator[Chart]:
-    """`gate` is the one whose starts are shown."""
+    """Yield a cell's charts. `gate` is the metric whose single starts are shown."""
     yield from _across_versions(run, cell)
     yield from _starts(run, cell, gate)
     yield from _syscalls(run, cell)

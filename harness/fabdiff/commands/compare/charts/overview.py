@@ -17,12 +17,12 @@ from fabdiff.report.gnuplot import Chart
 
 _MOST_RATIOS = 24
 _MOST_RATIOS_IN_BRIEF = 8
-# These get their own charts before any sweep does, in case there are too many.
+# This many cells get their own charts before any sweep does, in case there are too many charts.
 _FIRST_CELLS = 10
 
 
 def _ratios(run: RunSamples, cells: list[CellResult]) -> Iterator[Chart]:
-    """`cells` are of one version, the worst first."""
+    """Chart the gates' ratios. `cells` are those of one version, the worst first."""
     gates = [
         (cell, name, gate, [math.log2(x) for x in (gate.ratio, gate.low, gate.high)])
         for cell in cells

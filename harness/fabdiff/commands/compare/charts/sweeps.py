@@ -25,7 +25,7 @@ _PANEL_TITLES = {
 
 
 def _off_chart(y: float) -> Rows:
-    """In place of NO_ROWS, on which gnuplot 5.4 crashes when it draws labels."""
+    """Return an off-chart row, since gnuplot 5.4 crashes when it draws labels from NO_ROWS."""
     return [(-9, y, y, 0)]
 
 
@@ -36,7 +36,7 @@ def _rows(
     points: Sequence[tuple[float, Cell]],
     none: Rows = NO_ROWS,
 ) -> Rows:
-    """x, median, low, high."""
+    """Return a row of x, median, low and high for each point that was measured."""
     rows: Rows = [
         (x, *median_with_interval(series.values))
         for x, cell in points
@@ -75,7 +75,7 @@ def throughput_by_size(run: RunSamples) -> Iterator[Chart]:
 
 
 def _cpu_metric(cell: Cell) -> str:
-    """At a fixed rate, cores say directly what the wait costs."""
+    """Choose the CPU metric. At a fixed rate, cores say directly what the wait costs."""
     return "cpu_us_per_msg" if cell.workload.speed and "rate" not in cell.values else "cpu_cores"
 
 
@@ -146,7 +146,7 @@ def by_wait(run: RunSamples, details: Details) -> Iterator[Chart]:
 
 
 def _load_rows(curves: list[list[waits.Load]], all_loads: list[waits.Load]) -> list[Rows]:
-    """A rate is labelled only where no other point is in the way."""
+    """Return each curve's rows, with a rate labelled only where no other point is in the way."""
     latencies = [load.latency_us for load in all_loads]
     wide, tall = max(load.cores for load in all_loads), max(latencies)
     is_logarithmic = tall >= 30 * min(latencies)
