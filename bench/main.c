@@ -33,7 +33,7 @@ static void check_papi(void)
 	protocol_end(&j);
 }
 
-/* Libraries such as PSM catch these as they load, and litter the directory. */
+/* Libraries such as PSM catch these signals, and leave backtrace files. */
 static void restore_crash_signals(void)
 {
 #ifndef __SANITIZE_ADDRESS__

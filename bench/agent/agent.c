@@ -106,7 +106,7 @@ static _Noreturn void become(char **argv, char **envp, int pipes[STREAMS][2],
 	sigset_t none;
 
 	setpgid(0, 0);
-	/* In case the agent itself is killed with no chance to tidy up. */
+	/* The child must die even if the agent is killed with no warning. */
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
 	if (getppid() != parent)
 		_exit(127);
@@ -227,8 +227,7 @@ static void reap(struct child *c)
 	siginfo_t info = {0};
 	char code[16];
 
-	/* Unreaped, it keeps its group id from reuse while we kill the group.
-	 */
+	/* WNOWAIT keeps the child's id from reuse while we kill its group. */
 	if (waitid(P_PID, (id_t)c->pid, &info, WEXITED | WNOHANG | WNOWAIT) ||
 	    !info.si_pid)
 		return;
@@ -307,8 +306,7 @@ int main(int argc, char **argv)
 	guard_this_process(&set);
 	signals = signalfd(-1, &set, SFD_CLOEXEC);
 	snprintf(pid, sizeof(pid), "%d", getpid());
-	/* The newline parts the first frame from whatever a login script said.
-	 */
+	/* The newline parts the first frame from a login script's output. */
 	send_frame("\nhello", 0, pid, strlen(pid));
 	for (;;)
 		serve_once(signals);

@@ -26,8 +26,7 @@ static pid_t parent_of(long pid)
 	return name_end ? (pid_t)strtol(name_end + strlen(") S"), NULL, 10) : 0;
 }
 
-/* A child's id cannot be reused until we reap it, so none is killed in error.
- */
+/* Kills our children. Their ids cannot be reused until we reap them. */
 static unsigned kill_children(void)
 {
 	DIR *processes = opendir("/proc");
@@ -58,7 +57,7 @@ static pid_t reap_one(int options, int *status)
 	return waitpid(ended.si_pid, status, 0);
 }
 
-/* Each generation that dies hands its children to us. */
+/* Each generation that is killed leaves its children to us, the subreaper. */
 void end_descendants(void)
 {
 	prctl(PR_SET_CHILD_SUBREAPER, 1);

@@ -1,4 +1,4 @@
-/* What a killed peer cannot remove itself. */
+/* Removing the shared memory files that a killed rank leaves behind. */
 #ifndef AGENT_SHM_CLEANUP_H
 #define AGENT_SHM_CLEANUP_H
 

@@ -1,5 +1,4 @@
-/* The axes, workloads and waits of this benchmark, as the harness reads them.
- */
+/* The benchmark's axes, workloads and waits, as the harness reads them. */
 #ifndef BENCH_CATALOGUE_H
 #define BENCH_CATALOGUE_H
 

@@ -1,5 +1,4 @@
-/* The whole command line: the common options, and each workload's and wait's.
- */
+/* The whole command line: common options, and each workload's and wait's. */
 #ifndef BENCH_COMMAND_LINE_H
 #define BENCH_COMMAND_LINE_H
 

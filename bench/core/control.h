@@ -61,7 +61,7 @@ int control_barrier(struct control *c, const struct control_idle *idle);
 /* Gives this end's IP address, as text. */
 int control_local_host(struct control *c, char *host, size_t size);
 
-/* The server for a client, and the first client for the server. */
+/* Returns the server on a client, and the first client on the server. */
 static inline unsigned control_peer(const struct control *c)
 {
 	return c->rank == SERVER_RANK ? FIRST_CLIENT_RANK : SERVER_RANK;

@@ -1,4 +1,4 @@
-/* --getinfo: asks with the user's --hint values, and prints what came of it. */
+/* --getinfo: calls fi_getinfo() with the --hint values; prints the outcome. */
 #ifndef BENCH_GETINFO_H
 #define BENCH_GETINFO_H
 

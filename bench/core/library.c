@@ -23,7 +23,7 @@ static int match_object(struct dl_phdr_info *object, size_t size, void *data)
 	       realpath(object->dlpi_name, search->path);
 }
 
-/* The first in load order is the one whose symbols are used. */
+/* Writes a library's path. The first one loaded supplies the symbols. */
 static void write_mapped(struct json *j, const char *key, const char *prefix)
 {
 	struct search search = {.prefix = prefix};

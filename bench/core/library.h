@@ -4,10 +4,10 @@
 
 #include "support/json.h"
 
-/* The full release, such as "1.17.0". Valid until the next fi_tostr(). */
+/* Returns the release, such as "1.17.0". Valid until the next fi_tostr(). */
 const char *library_release(void);
 void library_write(struct json *j);
-/* The FI_* variables that are set. */
+/* Writes the FI_* variables that are set. */
 void library_write_environment(struct json *j);
 
 /* The FI_* variables that this build knows, with their help. */
@@ -16,7 +16,7 @@ struct library_parameters {
 	int count; /* negative if the library would not say */
 };
 
-/* Providers may print as this loads them, so call it before a line is begun. */
+/* Providers may print as this loads them, so call it before starting a line. */
 struct library_parameters library_get_parameters(void);
 /* Writes the parameters, and frees them. */
 void library_write_parameters(struct library_parameters *p, struct json *j);

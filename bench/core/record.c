@@ -14,7 +14,7 @@ void record_take(struct record *r, const struct session *s)
 	r->latency = s->latency;
 }
 
-/* A record's own buckets are too coarse for the harness to merge. */
+/* Clients send whole histograms, since a record's are too coarse to merge. */
 int record_merge_latencies(struct record *r, struct control *control)
 {
 	static struct histogram wire;

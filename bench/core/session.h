@@ -95,8 +95,7 @@ int session_make_room(struct session *s);
 int session_send(struct session *s);
 int session_send_ctrl(struct session *s, struct endpoint *to,
 		      enum ctrl_type type);
-/* These two step until so many messages of the phase have arrived, or its end.
- */
+/* These two step until so many messages have arrived, or the phase ends. */
 int session_await(struct session *s, uint64_t received);
 int session_await_from(struct session *s, struct endpoint *from,
 		       uint64_t received);

@@ -107,8 +107,7 @@ static int open_workload(struct session *s, const struct workload_ops *workload)
 	s->state = calloc(1, workload->state_size);
 	if (!s->state)
 		return fail(-FI_ENOMEM, "the workload");
-	/* open() may block, so the payload that was verified must have landed.
-	 */
+	/* open() may block, so the verified payload must have landed first. */
 	return session_barrier(s) ? -1 : workload->open(s);
 }
 
@@ -234,7 +233,7 @@ static void close_trial(struct trial *t)
 	struct session *s = &t->session;
 
 	watchdog_enter("closing the fabric");
-	s->child_count = 0; /* the watchdog must not read them once freed */
+	s->child_count = 0; /* the watchdog must not read freed children */
 	control_close(&s->control);
 	waiter_close(&s->waiter);
 	if (s->state && t->workload->close)

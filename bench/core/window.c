@@ -44,7 +44,7 @@ static void add_sample(struct window *w, uint64_t now)
 	w->next_sample_ns = now + w->sample_every_ns;
 }
 
-/* Also when progress was made, since the stall may have been inside a call. */
+/* A stall counts even if progress followed; it may have been inside a call. */
 static void track_progress(struct window *w, uint64_t now, uint64_t progress)
 {
 	w->longest_stall_ns =

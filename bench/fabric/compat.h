@@ -13,7 +13,7 @@
 #include <rdma/fi_tagged.h>
 #include <stdbool.h>
 #include <string.h>
-/* Older headers use struct iovec without including this. */
+/* Older libfabric headers use struct iovec without including this. */
 #include <sys/uio.h>
 
 #define COMPAT_HEADER_API FI_VERSION(FI_MAJOR_VERSION, FI_MINOR_VERSION)
@@ -22,7 +22,7 @@
 /* API 1.4's registration modes, by value: their names warn from 2.0. */
 #define COMPAT_LOCAL_MR (UINT64_C(1) << 55)
 #define COMPAT_MR_BASIC 1
-#define COMPAT_OLD_MR_MODES 3 /* that and FI_MR_SCALABLE */
+#define COMPAT_OLD_MR_MODES 3 /* FI_MR_BASIC and FI_MR_SCALABLE */
 
 /* Room for struct fi_context2, which 1.4 lacks. */
 struct compat_context {
@@ -73,7 +73,7 @@ static inline uint64_t compat_usual_mr_modes(uint32_t api)
 	return compat_has_mr_bits(api) ? COMPAT_MR_BITS : 0;
 }
 
-/* fi_tostr() names these only from 1.5. */
+/* Names an mr_mode flag, which fi_tostr() can do only from 1.5. */
 static inline const char *compat_mr_mode_name(uint64_t flag)
 {
 	static const char *const names[] = {

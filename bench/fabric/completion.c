@@ -19,7 +19,7 @@ static int report_cq_error(struct endpoint *e, struct fid_cq *cq,
 		       error.entry.prov_errno);
 }
 
-/* A slot is wiped, so that a completion with no data behind it shows too. */
+/* Checks a payload, and wipes its slot so that stale data cannot pass later. */
 static NOINLINE void check_payload(const struct endpoint *e,
 				   unsigned char *payload)
 {

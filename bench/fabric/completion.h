@@ -1,4 +1,4 @@
-/* Taking completions. It is inline, since every message passes through here. */
+/* Taking completions. The code is inline, since every message passes here. */
 #ifndef BENCH_COMPLETION_H
 #define BENCH_COMPLETION_H
 
@@ -10,7 +10,7 @@ int endpoint_complete(struct endpoint *e, struct fid_cq *cq, ssize_t result);
 /* Takes entries of any kinds, the endpoint's own or its children's. */
 void endpoint_take_entries(struct endpoint *e,
 			   const struct fi_cq_msg_entry *entries, size_t count);
-/* Returns a child that has had completions since it was last taken, or NULL. */
+/* Returns a child with completions since it was last taken, or NULL. */
 struct endpoint *endpoint_take_touched(struct endpoint *parent);
 
 static inline bool is_within(const void *op, struct span span)
@@ -24,8 +24,7 @@ enum run_kind {
 	RUN_OF_CREDITS,
 };
 
-/* Pushes a run of entries on a list, and returns the first that is not of it.
- */
+/* Pushes a run of like entries on a list; returns the entry after the run. */
 static ALWAYS_INLINE const struct fi_cq_msg_entry *
 take_run(const struct fi_cq_msg_entry *entry,
 	 const struct fi_cq_msg_entry *last, struct operation **list,

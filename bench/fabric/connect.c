@@ -60,7 +60,7 @@ static int await_event(struct fabric *f, const struct endpoint_plan *plan,
 			return ret;
 		if (ret && !event->error && event->kind == expected)
 			return 0;
-		/* The end of an earlier child may be told only now. */
+		/* An earlier child's FI_SHUTDOWN may arrive only now. */
 		if (ret && !(plan->parent && event->kind == FI_SHUTDOWN))
 			return connection_refuse_event(event);
 		/* The provider's connection thread may need this core. */

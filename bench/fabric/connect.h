@@ -19,7 +19,10 @@ void connection_close(struct connection *c);
 int connection_swap_targets(struct endpoint *e, struct control *control,
 			    struct rma_target own);
 
-/* These two only begin a child's connection; FI_CONNECTED follows on the EQ. */
+/*
+ * connection_call() and connection_accept() only begin a child's connection;
+ * FI_CONNECTED follows on the EQ.
+ */
 int connection_call(struct fabric *f, struct endpoint *e,
 		    const struct options *o, const struct endpoint_plan *plan);
 /* connection_accept() frees the request. */

@@ -29,8 +29,10 @@ static void apply(const struct edit *edit, struct query *query,
 	}
 }
 
-/* Asks with all of the edits but one. Returns the error, and what even the best
- * answer lacks. */
+/*
+ * Calls fi_getinfo() with all of the edits but one. Returns its error, and sets
+ * *lost to the caps that even the best answer lacks.
+ */
 static int ask(struct query query, const struct diagnosis *d, unsigned except,
 	       uint64_t *lost)
 {
@@ -71,7 +73,7 @@ static void add_edit(struct diagnosis *d, const struct hint_field *field,
 		d->edits[d->count++] = (struct edit){field, flag};
 }
 
-/* The flags that ask less of a provider when they are turned over. */
+/* Returns the flags that ask less of a provider when they are flipped. */
 static uint64_t loosening_flags(const struct query *query,
 				const struct hint_field *field)
 {
@@ -81,7 +83,7 @@ static uint64_t loosening_flags(const struct query *query,
 		return value;
 	if (field == hint_find("mode"))
 		return compat_usual_modes(query->api) & ~value;
-	/* The two old modes exclude every other bit, so they go. */
+	/* The two old modes exclude every other bit, so clear them. */
 	return (compat_usual_mr_modes(query->api) & ~value) |
 	       (value & COMPAT_OLD_MR_MODES);
 }
@@ -96,8 +98,10 @@ static void list_edits(const struct query *query, struct diagnosis *d)
 				add_edit(d, field, flags & -flags);
 		else if (hint_get(query->hints, field))
 			add_edit(d, field, 0);
-		/* The address is worth less than the provider, and more than
-		 * the rest. */
+		/*
+		 * Edits are listed from the least welcome. Dropping the address
+		 * comes second, after the provider.
+		 */
 		if (field == hint_fields &&
 		    (query->node || query->service || query->flags))
 			add_edit(d, NULL, 0);
@@ -111,7 +115,7 @@ static void remove_edit(struct diagnosis *d, unsigned i)
 		(d->count - i) * sizeof(*d->edits));
 }
 
-/* Takes back each edit that is not needed, the dearest first. */
+/* Takes back each edit that is not needed, the least welcome first. */
 static void minimise(const struct query *query, struct diagnosis *d)
 {
 	for (unsigned i = 0; i < d->count;) {

@@ -15,24 +15,24 @@ struct query {
 };
 
 struct edit {
-	const struct hint_field
-		*field; /* NULL: leave out the node and service */
-	uint64_t flag;	/* to turn over; 0 clears the whole field */
+	const struct hint_field *field; /* NULL: drop the node and service */
+	uint64_t flag; /* the flag to flip; 0 clears the whole field */
 };
 
 struct diagnosis {
-	int error;	    /* of the query as it is */
-	uint64_t lost_caps; /* asked for or implied, yet not in a successful
-			       answer */
+	int error;	    /* what the unedited query returned */
+	uint64_t lost_caps; /* asked for or implied, but not granted */
 	bool has_cure;
 	unsigned count;
 	struct edit edits[MAX_EDITS];
 };
 
-/* No edit of the cure can be left out; a shorter cure by other edits may exist.
+/*
+ * Finds edits that make the query succeed. None of them can be left out, but a
+ * shorter cure by other edits may exist.
  */
 void diagnose(const struct query *query, struct diagnosis *d);
-/* Such as "add FI_CONTEXT to mode, and leave tx_attr.size unset". */
+/* Words the cure, as in "add FI_CONTEXT to mode". */
 void diagnosis_format_cure(const struct diagnosis *d, char *text, size_t size);
 /* Whether the provider itself is what is missing. */
 bool diagnosis_blames_provider(const struct diagnosis *d);

@@ -124,7 +124,7 @@ int endpoint_prepare(struct endpoint *e, const struct options *o,
 	return allocate(e, plan);
 }
 
-/* Children get only credits in their slots, so they can share one. */
+/* A child gets only credits, so all of its receives can share one slot. */
 void endpoint_assign_buffers(struct endpoint *e)
 {
 	struct operation *receives = e->unsignalled + 1;

@@ -18,7 +18,7 @@ struct endpoint;
 struct post_ops {
 	int (*payloads)(struct endpoint *e, unsigned count);
 	int (*ctrl_msg)(struct endpoint *e, enum ctrl_type type);
-	/* This one reposts the receives that have completed, and returns 0. */
+	/* Reposts the receives that have completed, and returns 0. */
 	int (*receives)(struct endpoint *e);
 };
 
@@ -59,7 +59,7 @@ struct operation {
 	struct compat_context context; /* the provider's; must come first */
 	struct operation *next;
 	struct endpoint *owner;
-	unsigned char *buffer; /* of a receive */
+	unsigned char *buffer; /* receives only */
 };
 
 /* A span is a range of operations, in the form that is quickest to test. */
@@ -86,7 +86,7 @@ struct endpoint {
 	struct post_ops post;
 	struct memory memory;
 	size_t size, ctrl_length, receive_length;
-	/* A receive of this length is counted unread; SIZE_MAX matches none. */
+	/* A receive this long is counted unchecked; SIZE_MAX matches none. */
 	size_t unchecked_length;
 
 	struct endpoint_counts counts;

@@ -25,7 +25,7 @@ struct fabric_request {
 	bool thread_safe, needs_cq_data;
 };
 
-/* text is such as "1.4", or NULL for the newest that this build has. */
+/* Parses an API such as "1.4"; NULL means the newest that this build has. */
 int fabric_choose_api(const char *text, uint32_t *api);
 int fabric_open(struct fabric *f, const struct options *o,
 		const struct fabric_request *request);

@@ -14,15 +14,16 @@ enum hint_kind {
 
 struct hint_field {
 	const char *name;
-	ptrdiff_t parent; /* the offset in fi_info of the pointer to its struct,
-			     or -1 */
+	ptrdiff_t parent; /* offset of its struct's pointer in fi_info, or -1 */
 	size_t offset, size;
 	enum hint_kind kind;
 	int names; /* an enum fi_type, or one of hints.c's own */
 };
 
-/* Ends with a NULL name. Those that a user would least like to change come
- * first. */
+/*
+ * The table ends with a NULL name. The fields that a user would least like to
+ * change come first.
+ */
 extern const struct hint_field hint_fields[];
 
 const struct hint_field *hint_find(const char *name);
@@ -30,9 +31,9 @@ uint64_t hint_get(const struct fi_info *info, const struct hint_field *field);
 void hint_set(struct fi_info *info, const struct hint_field *field,
 	      uint64_t value);
 char **hint_text(const struct fi_info *info, const struct hint_field *field);
-/* Of one flag or choice; empty if it has none. Valid until the next call. */
+/* Names one flag or choice, or gives "". Valid until the next call. */
 const char *hint_name(const struct hint_field *field, uint64_t value);
-/* Takes a number, a name, or flags with commas between. */
+/* Parses a number, a name, or flags with commas between. */
 int hint_parse(struct fi_info *info, const struct hint_field *field,
 	       const char *text);
 

@@ -2,7 +2,7 @@
 
 #include "meters/all.h"
 
-/* The outermost is first: each sees the cost of reading those that follow. */
+/* The outermost meter is first. Each sees the cost of reading later ones. */
 /* clang-format off */
 #define METERS(X) \
 	X(sysfs) \

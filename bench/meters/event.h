@@ -1,4 +1,4 @@
-/* One hardware or software event, counted through PAPI or perf_event_open(). */
+/* One hardware or software event, counted by PAPI or perf_event_open(). */
 #ifndef BENCH_EVENT_H
 #define BENCH_EVENT_H
 
@@ -28,8 +28,7 @@ struct event {
 	struct event_count idle, window, total;
 };
 
-/* Each open sets e->method, or else e->reason. Each read gives totals so far.
- */
+/* A try sets e->method, or else e->reason. A read gives the totals so far. */
 void perf_event_try(struct event *e);
 void perf_event_enable(const struct event *e);
 bool perf_event_read(const struct event *e, struct event_count *total);
@@ -46,10 +45,10 @@ struct papi {
 	} sets[PAPI_MAX_SETS];
 };
 
-/* Loads PAPI. If it cannot count a process's events here, gives the reason. */
+/* Loads PAPI, and gives the reason if it cannot count a process's events. */
 bool papi_can_count(char *reason, size_t size);
 
-/* planned is how many events may be added in all. */
+/* Tries to open an event. `planned` is how many may be added in all. */
 void papi_try(struct papi *p, struct event *e, unsigned planned);
 void papi_start(struct papi *p);
 bool papi_read(const struct papi *p, const struct event *e,

@@ -1,5 +1,4 @@
-/* PAPI is loaded at run time, so that one binary serves nodes with and without
- * it. */
+/* PAPI is loaded at run time, so one binary serves nodes that lack it too. */
 #include <stdio.h>
 
 #include "core/options.h"
@@ -136,7 +135,7 @@ static int add_event(struct papi *p, struct event *e, unsigned planned)
 	if (e->papi_set < 0)
 		return e->papi_set;
 	set = &p->sets[e->papi_set];
-	/* Then perf, which can follow every thread, is the better way. */
+	/* perf can follow every thread, so leave this event to perf. */
 	if (set->one_thread && e->has_encoding && e->type == PERF_TYPE_HARDWARE)
 		return PAPI_ENOSUPP;
 	ret = CALL(PAPI_add_event, set->handle, code);
@@ -190,8 +189,7 @@ void papi_start(struct papi *p)
 	}
 }
 
-/* PAPI has already scaled what it multiplexed, so it ran all the time for our
- * purposes. */
+/* PAPI scales multiplexed counts itself, so running equals enabled here. */
 bool papi_read(const struct papi *p, const struct event *e,
 	       struct event_count *total)
 {

@@ -32,8 +32,7 @@ static bool was_denied(void)
 	return errno == EACCES || errno == EPERM;
 }
 
-/* Without the kernel's part, software events and tracepoints can stay at zero.
- */
+/* Software events and tracepoints can stay at zero in user mode alone. */
 static bool means_something_in_user_mode(const struct event *e)
 {
 	return e->cpu < 0 && e->type != PERF_TYPE_SOFTWARE &&

@@ -3,7 +3,7 @@
  * NAME;TYPE;CONFIG;CONFIG1;CONFIG2". PAPI is tried first, and then the perf
  * encoding; either may be left out. Events of this process and of a whole PMU
  * are two meters, because the second kind first measures what the machine does
- * while both peers are silent.
+ * while all ranks are silent.
  */
 #include <stdlib.h>
 #include <string.h>
@@ -61,7 +61,7 @@ static bool has_events(const struct options *o, bool machine_wide)
 	return false;
 }
 
-/* If perf cannot count it either, the user needs both reasons. */
+/* Tries perf after PAPI. If both fail, the user gets both reasons. */
 static void fall_back_on_perf(struct event *e)
 {
 	char papi_reason[sizeof(e->reason)];
@@ -116,7 +116,7 @@ static void read_events(struct events_state *s)
 	}
 }
 
-/* Counters run only now: a peer that waits for its turn must not hold a PMU. */
+/* Counters start only here, so that a waiting rank does not hold a PMU. */
 static void events_start(struct meter *m)
 {
 	struct events_state *s = m->state;

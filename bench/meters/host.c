@@ -44,7 +44,7 @@ static void host_write(const struct meter *m, struct json *j)
 	uint64_t tick_ns = NS_PER_S / (uint64_t)sysconf(_SC_CLK_TCK);
 
 	json_open_object(j, "counts");
-	/* iowait, for one, can run backwards. */
+	/* Some columns, such as iowait, can run backwards. */
 	for (size_t i = 0; i < ARRAY_SIZE(columns); i++)
 		json_u64(j, columns[i],
 			 (max_u64(s->ticks[1][i], s->ticks[0][i]) -

@@ -36,7 +36,9 @@ static void syscalls_open(struct meter *m, const struct options *o)
 			s->why_not_perf);
 }
 
-/* Replaces each count by the tap's minus it: first a start, then a difference.
+/*
+ * Sets each count to the tap's minus itself. From zero, the first call gives
+ * the start values, and the second the differences.
  */
 static void subtract_from_tap(struct syscalls_state *s)
 {

@@ -1,5 +1,7 @@
-/* NIC and AER counters, each named by a --counter LABEL=PATH. All users of the
- * device share them. */
+/*
+ * NIC and AER counters, each named by a --counter LABEL=PATH. All users of the
+ * device share them.
+ */
 #include <ctype.h>
 #include <stdlib.h>
 #include <string.h>

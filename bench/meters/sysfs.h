@@ -5,11 +5,11 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* The file's last word, which in an AER file is the total. */
+/* Parses a file's last word, which in an AER file is the total. */
 bool sysfs_parse_counter(const char *text, uint64_t *value);
 /*
- * False if the difference cannot be known. A port's own counters stick at all
- * ones, whatever their width; a driver's wrap, and mlx5's at 32 bits.
+ * Returns false if the difference cannot be known. A port's own counters stick
+ * at all ones, whatever their width; a driver's wrap, mlx5's at 32 bits.
  */
 bool sysfs_difference(uint64_t before, uint64_t after, bool sticks,
 		      uint64_t *difference);

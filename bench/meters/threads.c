@@ -1,4 +1,4 @@
-/* Where this peer ran, and whether its threads had to queue for a core. */
+/* Where this rank ran, and whether its threads had to queue for a core. */
 #include <dirent.h>
 #include <sched.h>
 #include <stdlib.h>
@@ -6,7 +6,7 @@
 
 #include "meters/meter.h"
 
-/* contend's 256, and room for a provider's own. */
+/* There is room for contend's 256 threads, and for a provider's own. */
 #define MAX_THREADS 512
 
 struct thread_times {

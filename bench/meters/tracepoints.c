@@ -32,8 +32,9 @@ static long tracepoint_id(enum named_syscall index)
 }
 
 /*
- * Named tracepoints count with exclude_kernel, which needs the least right.
- * The one for all calls would then open and stay at zero, so it asks for more.
+ * Named tracepoints count with exclude_kernel, which needs the least privilege.
+ * The tracepoint for all calls would stay at zero that way, so it asks for
+ * more.
  */
 static int open_counter(enum named_syscall index, int leader)
 {

@@ -7,7 +7,7 @@
 #include "tap/syscall_list.h"
 
 struct tracepoints {
-	/* By enum named_syscall; SYSCALL_OTHER holds the count of all calls. */
+	/* Indexed by enum named_syscall; SYSCALL_OTHER counts all calls. */
 	int fds[SYSCALL_KINDS];
 	int leader;
 };

@@ -27,8 +27,7 @@ static void verbs_start(struct meter *m)
 	struct verbs_state *s = m->state;
 
 	s->read(&s->before);
-	/* Every trial has sent by now; a provider may open a device and not use
-	 * it. */
+	/* A provider may open a device but not use it; all have sent by now. */
 	if (!s->before.counts.requests)
 		meter_unavailable(
 			m, "this provider posts nothing through ibv_post_send");

@@ -1,7 +1,7 @@
 /*
- * Every function of the libefa that the harness endpoints for a node whose own
- * is too old. libfabric's first call asks whether a device is an EFA; told no,
- * it makes no other.
+ * This stands in for every function of libefa, on a node whose own is too old.
+ * libfabric's first call asks whether a device is an EFA; told no, it makes no
+ * other.
  */
 #include <errno.h>
 

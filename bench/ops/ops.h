@@ -1,5 +1,4 @@
-/* The ways for payloads to travel. A new one is a file here and a line below.
- */
+/* The ways for payloads to travel. A new one is a file and a line below. */
 #ifndef BENCH_OPS_H
 #define BENCH_OPS_H
 

@@ -1,5 +1,4 @@
-/* Transfers that have no messages of their own send control messages by these.
- */
+/* A transfer with no messages of its own uses these for control messages. */
 #ifndef BENCH_SEND_H
 #define BENCH_SEND_H
 

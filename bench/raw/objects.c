@@ -3,7 +3,9 @@
 #include "raw/objects.h"
 #include "support/outcome.h"
 
-/* The tables fix these signatures, and an endpoint has only one peer. */
+/*
+ * libfabric's ops tables fix these signatures; an endpoint has only one peer.
+ */
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 /* NOLINTBEGIN(misc-unused-parameters) */
 

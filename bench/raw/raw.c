@@ -16,7 +16,7 @@ static const struct {
 	{"verbs", &transport_verbs},
 };
 
-/* A process has one trial. */
+/* These are static, since a process runs only one trial. */
 static const struct transport_ops *transport;
 static struct raw raw;
 

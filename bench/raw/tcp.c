@@ -66,7 +66,7 @@ static int tcp_send(struct raw *r, struct raw_request request)
 	if (ring_count(&tcp.sends) > tcp.sends.mask)
 		return -FI_EAGAIN;
 	ring_push(&tcp.sends, request);
-	/* With others before it, the socket is known to be full. */
+	/* If other sends are queued, the socket is known to be full. */
 	return ring_count(&tcp.sends) == 1 ? flush_sends(r) : 0;
 }
 

@@ -29,9 +29,9 @@ struct ring {
 
 struct raw {
 	struct session *session;
-	const char *source; /* this peer's IP address */
+	const char *source; /* this rank's IP address */
 	int fd;		    /* what a wait sleeps on */
-	short events;	    /* and what for */
+	short events;	    /* the poll events to sleep for */
 	struct ring completions;
 };
 

@@ -13,7 +13,7 @@
 
 #define RESOLVE_MS 2000
 #define RETRY_FOR_EVER 7
-#define RNR_TIMER 12 /* 0.64 ms, as in perftest; rdma_cm would leave 655 ms */
+#define RNR_TIMER 12 /* 0.64 ms, as in perftest; rdma_cm's is 655 ms */
 #define MOST_INLINE 256
 #define POLL_BATCH 16
 /* Only a completion frees the send queue, so some silent sends ask for one. */
@@ -262,7 +262,7 @@ static int verbs_connect(struct raw *r)
 	return ret ? fail(-ret, "cannot set the RNR timer") : 0;
 }
 
-/* The rest goes with the process, which has only this trial. */
+/* The other objects are freed at exit, since a process runs only one trial. */
 static void verbs_close(struct raw *r)
 {
 	(void)r;

@@ -95,7 +95,7 @@ WRAP_AS(pselect, pselect6)
 WRAP_AS(nanosleep, clock_nanosleep)
 WRAP_AS(usleep, clock_nanosleep)
 
-/* What _FORTIFY_SOURCE turns some of the calls into. */
+/* _FORTIFY_SOURCE turns some of the calls into these. */
 WRAP_AS(__read_chk, read)
 WRAP_AS(__recv_chk, recvfrom)
 WRAP_AS(__recvfrom_chk, recvfrom)

@@ -1,6 +1,6 @@
 /*
- * The syscalls counted by name; the rest are "other". Not all 360: on many
- * kernels, closing each tracepoint waits tens of milliseconds for RCU.
+ * The syscalls counted by name; the rest are "other". The list is short because
+ * on many kernels, closing each tracepoint waits tens of milliseconds for RCU.
  */
 #ifndef TAP_SYSCALL_LIST_H
 #define TAP_SYSCALL_LIST_H

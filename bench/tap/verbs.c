@@ -49,8 +49,10 @@ static const struct ibv_context_ops *real_ops(const struct ibv_context *context)
 	return &driver->ops;
 }
 
-/* dlsym() alone could find the symbol of the 1.0 ABI, or miss a library that a
- * provider loaded. */
+/*
+ * Finds libibverbs' own symbol. dlsym() alone could find that of the 1.0 ABI,
+ * or miss a library that a provider loaded.
+ */
 static void *real_symbol(void **cache, const char *name, const char *version)
 {
 	void *symbol = __atomic_load_n(cache, __ATOMIC_RELAXED);
@@ -153,7 +155,7 @@ static COLD int count_chain(int ret, const struct ibv_send_wr *wr,
 	return ret;
 }
 
-/* The first device's own hook, once a QP's attributes have been read. */
+/* The fast hook, for the first device once a QP's attributes have been read. */
 static int tap_post_send_quickly(struct ibv_qp *qp, struct ibv_send_wr *wr,
 				 struct ibv_send_wr **bad)
 {

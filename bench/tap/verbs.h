@@ -32,13 +32,13 @@ struct verbs_counts {
 struct tap_verbs {
 	struct verbs_counts counts;
 	uint64_t has_qp;
-	/* Of the first QP that sent, at that moment. */
+	/* The attributes of the first QP that sent, at that moment. */
 	struct {
 		QP_ATTRIBUTES(TAP_FIELD)
 	} qp;
 };
 
-/* Found through dlsym(), since the tap may not be loaded. */
+/* The benchmark finds this by dlsym(), since the tap may not be loaded. */
 void fabdiff_tap_read(struct tap_verbs *tap);
 #define TAP_READ "fabdiff_tap_read"
 

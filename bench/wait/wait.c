@@ -121,7 +121,7 @@ static void judge_last_sleep(struct waiter *w, int found)
 	w->last = WAIT_NONE;
 }
 
-/* An event counts as work, so that the caller acts on it before it sleeps. */
+/* An EQ event counts as work, so the caller acts on it before it sleeps. */
 static int read_eq(struct waiter *w, int found)
 {
 	struct cm_event event;

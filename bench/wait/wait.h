@@ -1,5 +1,4 @@
-/* Ways to wait for completions. A new one is a file here and a line in all.c.
- */
+/* Ways to wait for completions. A new one is a file and a line in all.c. */
 #ifndef BENCH_WAIT_H
 #define BENCH_WAIT_H
 
@@ -65,9 +64,9 @@ struct wait_ops {
 	void (*close)(struct waiter *w);
 	/* Optional: the wait's own options, each of which is an axis. */
 	const struct option_spec *options;
-	bool single_cq;	    /* it can watch only one CQ */
+	bool single_cq;	    /* the wait can watch only one CQ */
 	bool has_threads;   /* the harness then gives the rank a second core */
-	bool skips_trywait; /* raw then has nothing to compare it with */
+	bool skips_trywait; /* raw then has no matching wait */
 };
 
 int waiter_open(struct waiter *w, struct fabric *f, struct endpoint *e,
@@ -76,9 +75,9 @@ void waiter_close(struct waiter *w);
 /* Adds a CQ that belongs to a child of the waiter's endpoint. */
 int waiter_add_cq(struct waiter *w, struct fid_cq *cq);
 void waiter_drop_last_cq(struct waiter *w);
-/* Sets the events of a lone plain socket, which may have to await room too. */
+/* Sets what to wake on for a lone plain socket, which may need POLLOUT too. */
 int waiter_wake_on(struct waiter *w, short events);
-/* Does all of waiter_read(), where there is more to it than one CQ. */
+/* The slow path of waiter_read(): several CQs, the EQ, or a sleep to judge. */
 int waiter_read_all(struct waiter *w);
 /* Counts a read that gave no entries. Returns as endpoint_complete() does. */
 int waiter_found_none(struct waiter *w, struct fid_cq *cq, ssize_t result);

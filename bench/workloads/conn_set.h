@@ -8,7 +8,7 @@
 
 #include "core/session.h"
 
-/* More in flight on each would not fit a shared CQ on some devices. */
+/* More in flight per connection would overflow some devices' shared CQ. */
 #define CONN_SET_MAX_IN_FLIGHT 4
 
 struct conn_set {

@@ -126,7 +126,7 @@ static int connect_open(struct session *s)
 	s->child_count = 1;
 	s->waiter.on_event = take_event;
 	s->waiter.event_context = s->state;
-	/* Here the EQ has to be read somehow. */
+	/* This workload needs EQ events, even with --eq off. */
 	if (s->waiter.eq_mode == EQ_OFF)
 		s->waiter.eq_mode = EQ_SPIN;
 	return 0;

@@ -14,7 +14,7 @@ struct fanin {
 	uint64_t grown_bytes;
 };
 
-/* These come first, so the connections get high numbers. None is closed. */
+/* Opens idle descriptors, so that the connections get high numbers. */
 static int open_unrelated(uint64_t count)
 {
 	for (uint64_t i = 0; i < count; i++)

@@ -26,7 +26,7 @@ static int overlap_client(struct session *s)
 		if (session_await(s, s->endpoint.counts.sent))
 			return -1;
 		end = now_ns();
-		/* This is from the end of the work until the answer is read. */
+		/* Latency runs from the work's end until the answer is read. */
 		histogram_add(&s->latency, end - computed);
 		plain_ns += between - start;
 		computing_ns += computed - sent;

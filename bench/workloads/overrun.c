@@ -46,7 +46,7 @@ static int overrun_server(struct session *s)
 	return 0;
 }
 
-/* With a receive for all that is in flight, at most one stall remains. */
+/* Posts a receive for all that is in flight, so at most one stall remains. */
 static int overrun_drain(struct session *s)
 {
 	endpoint_release_reserve(&s->endpoint);

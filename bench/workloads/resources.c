@@ -16,7 +16,7 @@ int resources_read(struct resources *used)
 	char statm[128], *resident;
 	DIR *descriptors;
 
-	/* Memory that was freed is not held. */
+	/* Give freed memory back first, so that it is not counted. */
 	malloc_trim(0);
 	if (!meter_read_file("/proc/self/statm", statm, sizeof(statm)) ||
 	    !(resident = strchr(statm, ' ')) ||

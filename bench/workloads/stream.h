@@ -4,7 +4,7 @@
 
 #include "workloads/workload.h"
 
-/* With two credits in circulation, a sender is busy while one is on its way. */
+/* With two credits in circulation, the sender stays busy while one travels. */
 static inline uint64_t messages_per_credit(const struct options *o)
 {
 	return max_u64(1, o->in_flight / 2);

@@ -4,7 +4,7 @@
 
 #include <stdint.h>
 
-/* The same instructions each time: about a microsecond's worth. */
+/* Runs the same instructions each time: about a microsecond's worth. */
 static inline void work_unit(void)
 {
 	uint64_t x = 1;

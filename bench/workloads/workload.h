@@ -13,12 +13,12 @@ struct metric_spec {
 	const char *name;
 	const char *unit;
 	const char *help;
-	/* The harness works the value out by this; see docs/extending.md. */
+	/* The harness computes the metric by this; see docs/extending.md. */
 	const char *formula;
 	/* Optional: the reason to give where a trial lacks one of its terms. */
 	const char *if_missing;
 	bool more_is_better;
-	bool is_count;	     /* it is no time, so it holds under emulation */
+	bool is_count;	     /* not a time, so it holds under emulation */
 	bool needs_counting; /* it comes from counting trials */
 	double resolution;   /* optional: smaller values are all alike */
 };
@@ -52,8 +52,8 @@ struct workload_ops {
 			     */
 
 	/* The harness plans and judges by these. */
-	const char *speed; /* the metric for it, if not msgs_per_s */
-	bool has_no_load;  /* it then has no speed and no figure per message */
+	const char *speed;	  /* the speed metric, if not msgs_per_s */
+	bool has_no_load;	  /* no speed, and no figures per message */
 	const char *const *gates; /* in place of the usual ones */
 	unsigned window_ms;	  /* the default window, if not 100 ms */
 	unsigned max_in_flight;	  /* a larger --window changes nothing */

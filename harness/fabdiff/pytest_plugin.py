@@ -107,7 +107,7 @@ class Matrix(pytest.File):
     def collect(self) -> Iterator[pytest.Item]:
         plan = self.config.stash[_RUN].plan
         for cell in plan.cells:
-            # Only characters that -k can match, and no brackets, which --lf takes for parameters.
+            # A name has only what -k can match, and no brackets, which --lf takes for parameters.
             name = re.sub(r"[=;]", "_", cell.label().replace(", ", "-").replace(" ", ""))
             for side in (side for side in plan.sides[1:] if not side.is_floor):
                 item = CellItem.from_parent(

@@ -38,7 +38,7 @@ struct worker {
 struct contend {
 	struct conn_set connections;
 	struct worker *workers;
-	/* The application takes this for trylock, and for a domain's calls. */
+	/* The lock for the trylock policy, and for a domain's calls. */
 	pthread_mutex_t gate;
 	bool stop, failed; /* atomic */
 	/*

@@ -14,7 +14,7 @@ _MIRROR_VARIABLE = "FABDIFF_DEBIAN_MIRROR"
 
 
 def _mirror() -> str:
-    """The mirror that this machine's apt already uses."""
+    """Return FABDIFF_DEBIAN_MIRROR, or else the mirror that this machine's apt uses."""
     if mirror := os.environ.get(_MIRROR_VARIABLE):
         return mirror
     listed = output_of(
@@ -29,7 +29,7 @@ def _mirror() -> str:
 
 
 class Archive:
-    """One suite, through an apt with its own state. apt checks the signatures."""
+    """One Debian suite, read by an apt with private state. apt checks the signatures."""
 
     def __init__(self, suite: str, scratch: Path) -> None:
         if not shutil.which("apt-get") or not _KEYRING.exists():

@@ -18,7 +18,7 @@ _OWN_PROGRAMS = ("agent", "tap", "no_efa")
 
 @functools.cache
 def compiler() -> tuple[list[str], str]:
-    """The command with its flags, and the compiler's own name for itself."""
+    """Return the compiler's command with its flags, and its own name for itself."""
     try:
         command = shlex.split(os.environ.get("CC", ""))
         flags = shlex.split(os.environ.get("FABDIFF_CFLAGS", ""))
@@ -58,7 +58,7 @@ def _sources_digest() -> str:
 
 
 def benchmark_digest(*inputs: object) -> str:
-    """Of the C sources, the compiler and its flags, and any further inputs of a build."""
+    """Hash the C sources, the compiler and its flags, and any further inputs of a build."""
     command, banner = compiler()
     flags = [flag for flag in command if flag != f"-I{paths.bundled('bench')}"]
     return hashlib.sha256(repr((_sources_digest(), flags, banner, inputs)).encode()).hexdigest()[
@@ -93,7 +93,7 @@ def build(
     link: Sequence[str] = (),
     headers: Path | None = None,
 ) -> None:
-    """Objects are cached by the headers' content, which most commits of a bisect share."""
+    """Build a program. Objects are cached by the headers' content, which most commits share."""
 
     def make(directory: Path) -> None:
         def compile_one(source: Path) -> None:

@@ -20,7 +20,7 @@ class Concluded(SystemExit):
 
 
 class FabdiffError(Exception):
-    """Its message names the cause and the fix."""
+    """An error for the user, whose message names the cause and the fix."""
 
     exit_code = ExitCode.FAILED
 
@@ -56,7 +56,7 @@ def unknown(kind: str, word: str, known: Iterable[str]) -> UsageError:
 
 
 def choose(kind: str, word: str, known: Iterable[str]) -> str:
-    """The known name that `word` spells, in any letter case and with - or _."""
+    """Return the known name that `word` spells, in any letter case and with - or _."""
 
     def fold(name: str) -> str:
         return name.strip().lower().replace("-", "_")

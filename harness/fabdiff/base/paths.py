@@ -27,17 +27,17 @@ def _base(xdg_variable: str, fallback: str, below_home: str) -> Path:
 
 
 def data_home() -> Path:
-    """The version store and the installs that it pins."""
+    """Return the directory of the version store and the installs that it pins."""
     return _base("XDG_DATA_HOME", ".local/share", "")
 
 
 def cache_home() -> Path:
-    """What can be deleted and will be made again."""
+    """Return the directory for files that can be deleted and will be made again."""
     return _base("XDG_CACHE_HOME", ".cache", "cache")
 
 
 def bundled(name: str) -> Path:
-    """`bench`, `configs` or `plots`: from the checkout, or else from the wheel."""
+    """Find `bench`, `configs` or `plots` in the wheel, or else in the checkout."""
     package = Path(__file__).resolve().parents[1]
     in_wheel = package / "data" / name
     return in_wheel if in_wheel.is_dir() else package.parents[1] / name

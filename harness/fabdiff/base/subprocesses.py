@@ -19,7 +19,7 @@ def output_of(
     timeout: float = 600,
     stdin: str = "",
 ) -> str:
-    """Its stdout. Any failure becomes "PROBLEM: its last words. FIX"."""
+    """Run a program and return its stdout. A failure becomes "PROBLEM: last output. FIX"."""
     try:
         done = subprocess.run(
             argv,

@@ -9,7 +9,7 @@ def last_lines(output: str | bytes | bytearray, count: int = 8) -> str:
 
 
 def printable(text: str) -> str:
-    """A peer's output, or a stranger's run, must not steer the reader's terminal."""
+    """Blank control characters, so that a rank's or stranger's text cannot steer a terminal."""
     if text.isprintable():
         return text
     return "".join(c if c.isprintable() or c == "\n" else " " for c in text)

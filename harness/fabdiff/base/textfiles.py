@@ -20,7 +20,7 @@ _STRING_COMMENT_OR_SPACE = re.compile(
 
 
 def read_text(path: Path) -> str:
-    """A file as editors save it: in UTF-8, UTF-16 or Windows' code page, with any newline."""
+    """Read a file as editors save it: UTF-8, UTF-16 or Windows' code page, with any newline."""
     import ftfy.bad_codecs  # noqa: F401 - registers the code page
     from bs4 import UnicodeDammit
 
@@ -38,7 +38,7 @@ def read_text(path: Path) -> str:
 
 
 def parse_toml(text: str, fix: str) -> dict[str, Any]:
-    """Pasting from a web page brings no-break spaces, which TOML allows only inside strings."""
+    """Parse TOML, allowing the no-break spaces that pasting from a web page brings."""
     try:
         return tomllib.loads(_STRING_COMMENT_OR_SPACE.sub(lambda match: match[1] or " ", text))
     except (ValueError, RecursionError) as error:

@@ -42,7 +42,7 @@ def _whole(text: str, units: Mapping[str, int], example: str) -> int:
 
 
 def parse_size(text: str) -> int:
-    """Bytes. As in fabtests and perftest, k, kB and KiB all mean 1024."""
+    """Parse a size in bytes. As in fabtests and perftest, k, kB and KiB all mean 1024."""
     return _whole(text, _SIZE_UNITS, "a size. Write it like 64, 64k or 1 MiB")
 
 
@@ -58,7 +58,7 @@ def parse_seconds(text: str, *, unit_needed: bool = False) -> float:
 
 
 def parse_margin(text: str) -> float:
-    """A fraction. A bare 5 is refused: it could mean 5% or 500%."""
+    """Parse a margin as a fraction. A bare 5 is refused: it could mean 5% or 500%."""
     percent = _scaled(text, {"%": 1})
     fraction = _scaled(text, {"": 1}) if percent is None else percent / 100
     if fraction is None or (percent is None and fraction >= 1):
@@ -81,7 +81,7 @@ def format_size(size: int) -> str:
 
 
 def format_exact_time(seconds: float) -> str:
-    """One spelling for each time, which the benchmark reads too."""
+    """Format a time in its one exact spelling, which the benchmark reads too."""
     nanoseconds = round(seconds * 1e9)
     if not nanoseconds:
         return "0"
@@ -96,7 +96,7 @@ def format_rough_time(seconds: float) -> str:
 
 
 def format_number(value: float | None) -> str:
-    """Three significant digits."""
+    """Format a number to three significant digits."""
     if value is None:
         return "-"
     rounded = float(f"{value:.3g}")
@@ -107,7 +107,7 @@ def format_number(value: float | None) -> str:
 
 
 def format_change(ratio: float | None) -> str:
-    """A percentage, or a factor where a percentage would hide the size."""
+    """Format a ratio as a percentage, or as a factor where a percentage would hide the size."""
     if ratio is None:
         return "-"
     if ratio >= 3:

@@ -45,7 +45,7 @@ def _check_out(source: Path, out: Path | None, format_name: str) -> None:
 
 
 def _is_stream(path: Path) -> bool:
-    """Such as a FIFO, /dev/stdout or bash's >(...), which cannot be replaced."""
+    """Say whether a path cannot be replaced, as a FIFO, /dev/stdout or bash's >(...) cannot."""
     names_a_descriptor = re.fullmatch(r"/dev/std(out|err)|/(dev|proc/self)/fd/\d+", str(path))
     is_special = not path.is_symlink() and (path.is_fifo() or path.is_char_device())
     return bool(names_a_descriptor) or is_special

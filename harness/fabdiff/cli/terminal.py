@@ -59,7 +59,7 @@ def _status(progress: "Progress") -> str:
 
 @contextmanager
 def progress_display() -> Iterator[Callable[["Progress"], None]]:
-    """A bar on a terminal, and a line now and then elsewhere."""
+    """Show progress as a bar on a terminal, and as a line now and then elsewhere."""
     if not sys.stderr.isatty():
         due = 0.0
 
@@ -77,7 +77,7 @@ def progress_display() -> Iterator[Callable[["Progress"], None]]:
     text = bars.TextColumn(
         "{task.description}", markup=False, table_column=table.Column(ratio=1, no_wrap=True)
     )
-    # Redrawn only between trials: a refresh thread would run beside the peers.
+    # The bar is redrawn only between trials: a refresh thread would run beside the ranks.
     with bars.Progress(
         bars.BarColumn(16),
         text,
@@ -99,7 +99,7 @@ def progress_display() -> Iterator[Callable[["Progress"], None]]:
 
 @contextmanager
 def status_display() -> Iterator[Callable[[str, str], None]]:
-    """For work of unknown length: a line whenever what is being done changes."""
+    """Show work of unknown length, with a line whenever what is being done changes."""
     began, last = time.monotonic(), ""
 
     def tell(doing: str, standing: str) -> None:

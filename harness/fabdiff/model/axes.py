@@ -30,7 +30,7 @@ def _time(text: str) -> str:
 
 
 def _provider(text: str) -> str:
-    """Any provider by name. `verbs+rxm` spares quoting libfabric's `verbs;ofi_rxm`."""
+    """Parse any provider's name. `verbs+rxm` spares quoting libfabric's `verbs;ofi_rxm`."""
     layers = [layer.strip() for layer in re.split(r"[;+]", text.lower())]
     if not all(re.fullmatch(r"[a-z][a-z0-9_]{0,31}", layer) for layer in layers):
         raise UsageError(f'"{text}" is not a provider. Write it like verbs or tcp+rxm.')
@@ -51,7 +51,7 @@ def _parse_value(axis: Axis, text: str) -> Value:
 
 
 def parse_axis(name: str, texts: Iterable[str]) -> tuple[str, list[Value]]:
-    """An axis's own name and its values, each once. Each text may be a comma list."""
+    """Return an axis's own name and its distinct values. Each text may be a comma list."""
     axis = AXES[choose("axis", name, AXES)]
     words = [word.strip() for text in texts for word in text.split(",")]
     if any(re.fullmatch(r"0\d\d\D*", word) for word in words):

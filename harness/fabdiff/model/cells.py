@@ -13,7 +13,7 @@ from fabdiff.model.catalogue import AXES, CATALOGUE, WORKLOADS, Catalogue, Value
 MAX_CELLS = 10_000
 MAX_COMBINATIONS = 100_000
 
-# These give no descriptor that a peer could sleep on, in some releases or in all.
+# These providers give no descriptor that a rank could sleep on, in some releases or in all.
 _POLLED_PROVIDERS = ("shm", "sm2", "efa", "opx", "ucx", "lnx", "udp;ofi_rxd")
 _RDM_PROVIDERS = (*_POLLED_PROVIDERS, "cxi", "psm2", "psm3")
 
@@ -58,7 +58,7 @@ class Cell:
 
     @property
     def has_threads(self) -> bool:
-        """The sockets provider has progress threads of its own."""
+        """Say whether a rank has further threads, as the sockets provider's progress threads."""
         owners = self.workload.has_threads, self.wait.has_threads
         return any(owners) or self.values["provider"] == "sockets"
 
@@ -72,7 +72,7 @@ class Cell:
         return f"{self.values['wait']} {spin}" if spin else str(self.values["wait"])
 
     def label(self, without: Sequence[str] = ()) -> str:
-        """Such as "stream, tcp, epoll, 64 B, window=1"."""
+        """Return a label such as "stream, tcp, epoll, 64 B, window=1"."""
         shown = {name: str(self.values[name]) for name in ("workload", "provider", "wait")}
         shown["size"] = units.format_size(int(self.values["size"]))
         shown |= {k: f"{k}={v}" for k, v in self.changed.items() if k not in shown}
@@ -103,7 +103,7 @@ def _effective_id(cell: Cell) -> str:
 
 
 def expand(axes: Selection, excludes: Sequence[Selection] = ()) -> list[Cell]:
-    """Every combination that is not excluded, each once."""
+    """List every combination that is not excluded, each once."""
     combinations = math.prod(len(values) for values in axes.values())
     if combinations > MAX_COMBINATIONS:
         raise _too_many(f"{combinations:,} combinations", MAX_COMBINATIONS)

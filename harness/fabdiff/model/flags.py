@@ -37,7 +37,7 @@ def default_of(name: str) -> str:
 
 
 def _is_needed(cell: Cell, axis: str) -> bool:
-    """Left out, an axis takes its default, and the endpoint whatever the provider needs."""
+    """Say whether leaving out an axis's flag would give a different cell."""
     if axis == "workload":  # A run's catalogue may lack the default workload.
         return axis in cell.changed
     others = {name: value for name, value in cell.values.items() if name != axis}

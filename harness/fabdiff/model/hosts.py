@@ -21,7 +21,7 @@ class Link(msgspec.Struct, frozen=True):
 
     @property
     def bytes_per_second(self) -> float:
-        """In each direction, after the line code: 8b/10b, 128b/130b, and Gen 6's flits."""
+        """Return the rate in each direction, after 8b/10b, 128b/130b or Gen 6's flits."""
         speed = self.gigatransfers
         efficiency = 0.8 if speed < 8 else 128 / 130 if speed < 64 else 242 / 256
         return speed * 1e9 * self.width * efficiency / 8
@@ -68,7 +68,7 @@ class Nic(msgspec.Struct, kw_only=True):
 
 class Neighbour(msgspec.Struct):
     card: Card
-    shares: list[str] | None  # with the NIC; None if that is not on the bus
+    shares: list[str] | None  # what it shares with the NIC; None if the NIC is on no bus
 
 
 class Watch(msgspec.Struct, kw_only=True):

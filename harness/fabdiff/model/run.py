@@ -69,7 +69,7 @@ def unknown_in(cells: Iterable[Mapping[str, Value]], catalogue: Catalogue) -> It
 
 
 def judged(sides: list[Side]) -> list[Side]:
-    """Those that are compared with the base."""
+    """List the sides that are compared with the base."""
     return [side for side in sides[1:] if not side.is_floor]
 
 
@@ -97,7 +97,7 @@ class Header(msgspec.Struct, kw_only=True, dict=True):
     metrics: list[Metric]
 
     def __post_init__(self) -> None:
-        """A run may come by mail, from anyone and from any fabdiff."""
+        """Check the header, since a run may come by mail, from anyone and from any fabdiff."""
         names = {name for side in self.sides for name in (side.client, side.server)}
         least_sides = 1 if self.mode == "hunt" else 2
         if len(self.sides) < least_sides or not names <= self.versions.keys():

@@ -37,11 +37,11 @@ _Selection = dict[str, list[Value]]
 class Setting:
     help: str
     metavar: str = ""
-    parse: Callable[[Any], object] | None = None  # it has a flag only if it has this
+    parse: Callable[[Any], object] | None = None  # a setting has a flag only if it has a parser
     from_toml: Callable[[object], object] | None = None  # where a config needs more than `parse`
     if_unset: str = ""  # what help gives as the default, where that is no one value
     repeats: bool = False  # its flag is the singular, and `parse` gets a list
-    commands: tuple[str, ...] = _MEASURING  # those that have its flag
+    commands: tuple[str, ...] = _MEASURING  # the commands that have its flag
     is_in_configs: bool = True
     resumable: bool = False  # it changes no trial, so a resumed run may change it
     # `bisect --from` takes it from a run, which may be a stranger's, or only on the same nodes.
@@ -60,7 +60,7 @@ _limit = functools.partial(Setting, resumable=True, privacy="public")
 
 @dataclass(frozen=True, kw_only=True)
 class MatrixSettings:
-    """These say which cells and versions to measure."""
+    """The settings that say which cells and versions to measure."""
 
     axes: Annotated[
         _Selection,
@@ -81,7 +81,7 @@ class MatrixSettings:
 
 @dataclass(frozen=True, kw_only=True)
 class NodeSettings:
-    """These say where to measure, and what to ask of Slurm."""
+    """The settings that say where to measure, and what to ask of Slurm."""
 
     on: Annotated[
         str,
@@ -136,7 +136,7 @@ class NodeSettings:
 
 @dataclass(frozen=True, kw_only=True)
 class JudgingSettings:
-    """These say what counts as a regression."""
+    """The settings that say what counts as a regression."""
 
     gates: Annotated[
         list[str],
@@ -173,7 +173,7 @@ class JudgingSettings:
 
 @dataclass(frozen=True, kw_only=True)
 class LimitSettings:
-    """These say when to stop."""
+    """The settings that say when to stop."""
 
     budget: Annotated[
         float | None,
@@ -220,7 +220,7 @@ class LimitSettings:
 
 @dataclass(frozen=True, kw_only=True)
 class TrialSettings:
-    """These say which trials to run, and for how long."""
+    """The settings that say which trials to run, and for how long."""
 
     duration: Annotated[
         float | None,
@@ -256,7 +256,7 @@ class TrialSettings:
 
 @dataclass(frozen=True, kw_only=True)
 class PlacementSettings:
-    """These say which cores and NIC a rank gets. Of two values, the first is for all clients."""
+    """The settings for a rank's cores and NIC. Of two values, the first is for all clients."""
 
     cpus: Annotated[
         str | None,
@@ -308,7 +308,7 @@ class PlacementSettings:
 
 @dataclass(frozen=True, kw_only=True)
 class MeterSettings:
-    """These say what to count beyond the usual."""
+    """The settings that say what to count beyond the usual."""
 
     events: Annotated[
         list[str],
@@ -368,7 +368,7 @@ class MeterSettings:
 
 @dataclass(frozen=True, kw_only=True)
 class HuntSettings:
-    """These say what a hunt looks for."""
+    """The settings that say what a hunt looks for."""
 
     factor: Annotated[
         float,

@@ -57,7 +57,7 @@ def toml_margins(table: object) -> dict[str, float]:
 
 
 def _spec(table: object) -> Spec:
-    """A table, or just a source."""
+    """Parse a version, given as a table or as just a source."""
     given = {"source": table} if isinstance(table, str) else _table(table)
     fields = {choose("key", key, Spec.__struct_fields__): value for key, value in given.items()}
     if "source" not in fields:

@@ -137,7 +137,7 @@ class _BriefRecord(RankRecord):
 
 
 class BriefTrial(Trial):
-    """With its time series left unparsed: verdicts do not need them, and they are slow to read."""
+    """A trial with its time series unparsed, since they are slow and verdicts need none."""
 
     client: _BriefRecord | None = None
     server: _BriefRecord | None = None

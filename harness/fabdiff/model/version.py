@@ -29,7 +29,7 @@ class Version(msgspec.Struct, frozen=True, kw_only=True):
     release: str
     library: str  # as the install names it; `sha256` pins what that leads to
     sha256: str
-    # What it is on any machine: a commit, a digest of its sources or library, or conda's build.
+    # Its identity on any machine: a commit, a digest of its sources or library, or conda's build.
     origin: str | None = None
     build: str | None = None  # the user's command, if it was built from source
     include_dir: str
@@ -42,7 +42,7 @@ class Version(msgspec.Struct, frozen=True, kw_only=True):
     plugins: dict[str, str] | None = None
 
     def is_pinned_as(self, other: "Version") -> bool:
-        """Equal, but for plug-ins that one of the two never recorded."""
+        """Compare two versions, ignoring plug-ins if one of them never recorded any."""
         if self.plugins is None or other.plugins is None:
             return msgspec.structs.replace(self, plugins=other.plugins) == other
         return self == other
@@ -52,7 +52,7 @@ class Version(msgspec.Struct, frozen=True, kw_only=True):
         return self.release == RAW
 
     def as_raw(self) -> "Version":
-        """The floor. It borrows this version's benchmark, and sends nothing through libfabric."""
+        """Return the floor, which borrows this version's benchmark but bypasses libfabric."""
         return msgspec.structs.replace(
             self,
             name=RAW,

@@ -12,12 +12,12 @@ from fabdiff.stats.betting import Floats
 FEWEST_POINTS = 6
 _SHORTEST_LEVEL = 3
 _LEAST_NOISE = 0.002
-_CLIPPED_VARIANCE = 1.66  # of differences of standard normals, clipped at their 90th percentile
+_CLIPPED_VARIANCE = 1.66  # the variance of normals' differences, clipped at the 90th centile
 
 
 @dataclass(frozen=True)
 class Shift:
-    """A step at `first`, if `last` is the same; else a drift from `first` to `last`."""
+    """A step at `first` if `last` equals it, or else a drift from `first` to `last`."""
 
     first: int
     last: int
@@ -33,13 +33,13 @@ class _Piece:
 
 
 def _without_spikes(values: Floats, sigma: float) -> Floats:
-    """Pull one or two values that are far from those around them back in."""
+    """Clip one or two values that lie far from their neighbours."""
     around = np.median(sliding_window_view(np.pad(values, 2, mode="reflect"), 5), axis=1)
     return np.asarray(np.clip(values, around - 2 * sigma, around + 2 * sigma))
 
 
 def _fit(values: Floats, start: int, stop: int, penalty: float) -> tuple[float, list[_Piece]]:
-    """The cheapest account of a stretch: one level, one slope, or two stretches."""
+    """Fit a level, a slope or a split to one stretch; return the lowest penalised error."""
     count, mean = stop - start, float(values[start:stop].mean())
     centred = values[start:stop] - mean
     flat = float(centred @ centred)
@@ -48,7 +48,7 @@ def _fit(values: Floats, start: int, stop: int, penalty: float) -> tuple[float, 
         return best
     lengths = np.arange(_SHORTEST_LEVEL, count - _SHORTEST_LEVEL + 1)
     gains = centred.cumsum()[lengths - 1] ** 2 * count / (lengths * (count - lengths))
-    # A lower bar to try a cut than to keep it: the first cut of a bump gains little alone.
+    # The bar to try a cut is lower than to keep it, since a bump's first cut gains little alone.
     if gains.max() < penalty / 4:
         return best
     cut = start + int(lengths[gains.argmax()])
@@ -66,7 +66,7 @@ def _fit(values: Floats, start: int, stop: int, penalty: float) -> tuple[float, 
 
 
 def nightly_noise(values: Floats) -> float:
-    """From the differences between neighbours, with the few that steps make clipped."""
+    """Estimate noise from differences between neighbours, clipping the few that steps make."""
     steps = np.abs(np.diff(values))
     return math.sqrt(
         float((np.minimum(steps, np.quantile(steps, 0.9)) ** 2).mean()) / _CLIPPED_VARIANCE
@@ -74,9 +74,9 @@ def nightly_noise(values: Floats) -> float:
 
 
 def find_shifts(values: Floats, margin: float, alpha: float, least_noise: float = 0) -> list[Shift]:
-    """Changes past the margin. With normal noise, one is false with a chance of about alpha."""
+    """Find changes past the margin. With normal noise, a false one has a chance of about alpha."""
     sigma = max(nightly_noise(values), least_noise, _LEAST_NOISE)
-    # Bonferroni over the places for a cut, widened as Student's t is for a short series.
+    # This is Bonferroni over the places for a cut, widened like Student's t for a short series.
     bar = 2 * math.log(len(values) / alpha)
     penalty = sigma**2 * bar * (1 + bar / 2 / len(values))
     pieces = _fit(_without_spikes(values, sigma), 0, len(values), penalty)[1]

@@ -10,7 +10,7 @@ CONFIDENCE = 0.95
 
 
 def median_with_interval(values: Floats) -> tuple[float, float, float]:
-    """The median and its exact 95% interval, from order statistics; under 6 values, the range."""
+    """Return the median and its exact 95% interval by order statistics (under 6, the range)."""
     ordered = np.sort(values)
     count = len(ordered)
     skipped, tail = 0, 1
@@ -20,7 +20,7 @@ def median_with_interval(values: Floats) -> tuple[float, float, float]:
 
 
 def rate_interval(hits: int, tries: int) -> tuple[float, float]:
-    """Clopper and Pearson's exact interval."""
+    """Return Clopper and Pearson's exact interval for a rate."""
     from scipy.stats import binomtest
 
     interval = binomtest(hits, tries).proportion_ci(CONFIDENCE, method="exact")
@@ -28,12 +28,12 @@ def rate_interval(hits: int, tries: int) -> tuple[float, float]:
 
 
 def rarest_seen(tries: int) -> float:
-    """Anything at least this common would have shown in so many tries, 95 times in 100."""
+    """Return the lowest rate that shows in this many tries with 95% probability."""
     return float(1 - (1 - CONFIDENCE) ** (1 / tries))
 
 
 def p_of_equal_rates(first: tuple[int, int], second: tuple[int, int]) -> float:
-    """Fisher's exact test on two (hits, tries)."""
+    """Return the p of Fisher's exact test on two (hits, tries)."""
     from scipy.stats import fisher_exact
 
     table = np.array([[hits, tries - hits] for hits, tries in (first, second)])

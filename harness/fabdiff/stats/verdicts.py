@@ -1,4 +1,4 @@
-"""From paired values of one metric to a verdict."""
+"""Turning the paired values of one metric into a verdict."""
 
 import math
 from collections.abc import Iterable
@@ -36,7 +36,7 @@ class Pairs:
 
     base: Floats
     new: Floats
-    # Of the two orders in which a pair can run, how many pairs had the rarer; 0 if unknown.
+    # How many pairs ran in the rarer of the two possible orders; 0 if unknown.
     in_rarer_order: int = 0
 
     @property
@@ -45,12 +45,12 @@ class Pairs:
 
 
 def steady_pairs_needed(alpha: float) -> int:
-    """If starts are independent, unchanged versions settle apart with chance at most 4^-n."""
+    """Return the pairs that a steady count needs; n agree on a false gap with chance 4^-n."""
     return max(5, math.ceil(math.log(2 / alpha, 4)))
 
 
 def rules_out_order(count: int, in_rarer_order: int, alpha: float) -> bool:
-    """Whether a steady gap between so many pairs cannot come from which version went first.
+    """Say whether so many pairs rule out that a steady gap comes from which version ran first.
 
     If going first sets a count, one order throughout fakes a change, with chance 2^-n. The weight
     of 3 keeps the bound for every strength of that effect; the tests work that out exactly.
@@ -59,7 +59,7 @@ def rules_out_order(count: int, in_rarer_order: int, alpha: float) -> bool:
 
 
 def steady_gain(pairs: Pairs, rule: Rule) -> tuple[float, float] | None:
-    """The widest gain that the values allow, if each version's count barely varies."""
+    """Return the range of gains that the values allow, if each version's count barely varies."""
     if not rule.is_count or len(pairs.base) < steady_pairs_needed(rule.alpha):
         return None
     if max(np.ptp(pairs.base), np.ptp(pairs.new)) > min(rule.margin / 2, 0.02):
@@ -68,7 +68,10 @@ def steady_gain(pairs: Pairs, rule: Rule) -> tuple[float, float] | None:
 
 
 def judge(pairs: Pairs, rule: Rule) -> Verdict:
-    """`same` needs the 95% interval inside the margin; a change needs the run's stricter level."""
+    """Judge one gate.
+
+    `same` needs the 95% interval inside the margin; a change needs the run's stricter level.
+    """
     steady = steady_gain(pairs, rule)
     if steady and max(steady[0], -steady[1]) <= rule.margin:
         return Verdict.SAME if max(map(abs, steady)) <= rule.margin else Verdict.INCONCLUSIVE
@@ -85,7 +88,7 @@ def judge(pairs: Pairs, rule: Rule) -> Verdict:
 
 
 def is_suspect(pairs: Pairs, rule: Rule) -> bool:
-    """Whether the 95% interval lies wholly on the bad side of the margin.
+    """Say whether the 95% interval lies wholly on the bad side of the margin.
 
     Few pairs give no such interval. It is then enough that every pair is far past the margin: a
     single pair by a factor of 2, and each of n pairs by the n-th root of that.
@@ -104,14 +107,14 @@ def gain_interval(pairs: Pairs, rule: Rule) -> tuple[float, float]:
 
 
 def pairs_to_show(distance: float, sigma: float, alpha: float) -> float:
-    """About how many pairs give evidence 1/alpha, at this distance from the tested centre."""
+    """Estimate how many pairs give evidence 1/alpha, at this distance from the tested centre."""
     # For normal noise the best bet grows by about this much a pair, up to the limit for signs.
     growth = math.log(2) * -math.expm1(-((distance / max(sigma, 1e-9)) ** 2) / 2 / math.log(2))
     return max(fewest_pairs(alpha), math.log(5 / alpha) / max(growth, 1e-9))
 
 
 def smallest_shown(pairs: float, sigma: float, alpha: float) -> float | None:
-    """The inverse of pairs_to_show(). None if so few pairs can show nothing."""
+    """Invert pairs_to_show(). Return None if so few pairs can show nothing."""
     growth = math.log(5 / alpha) / pairs / math.log(2)
     if growth >= 1:
         return None
@@ -119,16 +122,16 @@ def smallest_shown(pairs: float, sigma: float, alpha: float) -> float | None:
 
 
 def pairs_to_decide(pairs: Pairs, rule: Rule) -> float:
-    """About how many pairs a verdict takes in all, if the change is as it looks so far."""
+    """Estimate how many pairs a verdict takes in all, if the change is as it looks so far."""
     size = abs(float(np.median(pairs.gains)))
     alpha = rule.alpha if size > rule.margin else INTERVAL_ALPHA / 2
-    # Right at the margin no number would do; the estimate is too rough to claim that.
+    # Right at the margin no number of pairs would do, but the estimate is too rough to say so.
     distance = max(abs(size - rule.margin), rule.margin / 4)
     return max(pairs_to_show(distance, noise(pairs.gains), alpha), len(pairs.gains) + 1)
 
 
 def combine(gates: Iterable[Verdict]) -> Verdict:
-    """A cell's verdict from those of its gates."""
+    """Combine the verdicts of a cell's gates into the cell's verdict."""
     found = set(gates)
     order = (Verdict.WORSE, Verdict.FAILED, Verdict.BETTER, Verdict.INCONCLUSIVE, Verdict.SAME)
     return next((verdict for verdict in order if verdict in found), Verdict.UNSUPPORTED)

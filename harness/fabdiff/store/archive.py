@@ -43,7 +43,7 @@ class Packing:
 
 
 def _compress(files: dict[str, bytes]) -> bytes:
-    """With no owner, time or path of ours in it."""
+    """Make a .tar.xz that reveals no owner, time or local path."""
     packed = io.BytesIO()
     with tarfile.open(fileobj=packed, mode="w") as tar:
         for name, content in files.items():
@@ -54,7 +54,7 @@ def _compress(files: dict[str, bytes]) -> bytes:
 
 
 def pack(packings: Iterable[Packing], room: int) -> tuple[bytes, str] | None:
-    """The first that fits in so many bytes, and what it holds."""
+    """Return the first packing that fits in `room` bytes, compressed, and what it holds."""
     for packing in packings:
         fits_unpacked = sum(map(len, packing.files.values())) <= _MAX_UNPACKED_BYTES
         if fits_unpacked and len(content := _compress(packing.files)) <= room:
@@ -71,7 +71,7 @@ def _attachments(message: Message) -> Iterator[bytes]:
 
 
 def _archives(raw: bytes, depth: int = 0) -> Iterator[bytes]:
-    """Known by content, since mail programs rename attachments and wrap forwarded mails."""
+    """Find archives by content, since mail programs rename attachments and wrap forwards."""
     if raw.startswith(_XZ_MAGIC) or tarfile.is_tarfile(io.BytesIO(raw)):
         yield raw
     elif depth < _MAX_FORWARDS:
@@ -89,7 +89,7 @@ def _archives_in(file: Path) -> list[bytes]:
 
 
 def _extract(tar: tarfile.TarFile, target: Path) -> None:
-    """Only plain files that fabdiff reads, since the archive may come from anyone."""
+    """Extract only plain files that fabdiff reads, since the archive may come from anyone."""
     total = 0
     for count, member in enumerate(tar):
         total += member.size
@@ -109,7 +109,7 @@ def _extract(tar: tarfile.TarFile, target: Path) -> None:
 
 
 def _below_wrappers(directory: Path) -> Path:
-    """Past the folders that hold only one other. A lone summary is still a history's."""
+    """Descend through folders that hold only one other, but stop at a history of one run."""
     first, *others = directory.iterdir()
     if others or not first.is_dir() or [one.name for one in first.iterdir()] == [SUMMARY_FILE]:
         return directory
@@ -117,7 +117,7 @@ def _below_wrappers(directory: Path) -> Path:
 
 
 def unpack(file: Path, scratch: Path) -> Path:
-    """The run in an archive, or in a mail or mailbox that has one attached."""
+    """Unpack the run in an archive, or in a mail or mailbox that has one attached."""
     if file.stat().st_size > MAX_FILE_BYTES:
         raise UsageError("it is over the limit of 64 MiB. Unpack it, and name the directory.")
     try:

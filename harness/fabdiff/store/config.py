@@ -1,4 +1,4 @@
-"""TrialCounts a TOML matrix."""
+"""Reading a TOML matrix."""
 
 from pathlib import Path
 from typing import Any
@@ -24,7 +24,7 @@ def _field(setting: Setting, value: object) -> object:
 
 
 def find_config(name: str) -> Path:
-    """A path, or the name of a config that comes with fabdiff."""
+    """Find a config by its path, or by the name of one that comes with fabdiff."""
     bundled = {path.stem: path for path in sorted(paths.bundled("configs").glob("*.toml"))}
     stem = name.lower().removeprefix("configs/").removesuffix(".toml")
     if stem in bundled and not Path(name).is_file():
@@ -37,7 +37,7 @@ def find_config(name: str) -> Path:
 
 
 def read_config(path: Path) -> dict[str, Any]:
-    """The fields of Settings that the config gives."""
+    """Return the fields of Settings that a config gives."""
     fields: dict[str, Any] = {}
     with located(path):
         for key, value in parse_toml(read_text(path), _QUOTING_FIX).items():

@@ -1,4 +1,4 @@
-"""TrialCounts and appending to a run directory."""
+"""Reading and appending to a run directory."""
 
 import fcntl
 import hashlib
@@ -85,7 +85,7 @@ def require_trials(directory: Path) -> None:
 
 
 def _is_torn(line: str) -> bool:
-    """Whether a line is the start of one trial, as a kill or a full disk leaves it."""
+    """Say whether a line is only the start of a trial, as a kill or a full disk leaves it."""
     start = line.strip().rstrip("\0")
     if not _TRIAL_START.startswith(start[: len(_TRIAL_START)]) or start.count(_TRIAL_START) > 1:
         return False
@@ -99,7 +99,7 @@ def _is_torn(line: str) -> bool:
 def read_trials(
     directory: Path, kind: type[Trial] = Trial, on_torn: Callable[[], None] = lambda: None
 ) -> Iterator[Trial]:
-    """Every whole trial, once. A last line that was cut short is passed over, after `on_torn`."""
+    """Yield each whole trial once. A torn last line is skipped, after calling `on_torn`."""
     path = directory / TRIALS_FILE
     if not path.is_file():
         return
@@ -160,7 +160,7 @@ class RunWriter:
                 self._require_in_place()
 
     def _require_in_place(self) -> None:
-        """Writing to a file that was deleted succeeds, and keeps nothing."""
+        """Fail if the run was deleted or moved, since writes would succeed and keep nothing."""
         with suppress(FileNotFoundError, NotADirectoryError):
             is_ours = os.path.samestat(self._path.stat(), os.fstat(self._file.fileno()))
             if is_ours and holds_run(self.directory):
@@ -174,7 +174,7 @@ class RunWriter:
         write_stamped(self.directory / HEADER_FILE, header)
 
     def _keep(self, name: str, content: bytes) -> str:
-        """A file is named by its content too, so that a repeated trial replaces none."""
+        """Store a file, named by its content too so that a repeated trial replaces none."""
         if (folder := self.directory / FILES_FOLDER).is_symlink():
             raise UsageError(f"{folder} is a link. Put a copy in its place.")
         folder.mkdir(exist_ok=True)
@@ -183,7 +183,7 @@ class RunWriter:
         return f"{FILES_FOLDER}/{name}"
 
     def append(self, trial: Trial, files: Mapping[str, bytes] = {}) -> None:
-        """The files go first, so that no stored trial names one that is missing."""
+        """Store a trial. Its files go first, so that it never names one that is missing."""
         self._require_in_place()
         try:
             trial.files = [self._keep(name, content) for name, content in files.items()]

@@ -15,7 +15,7 @@ T = TypeVar("T")
 
 class Excerpt(msgspec.Struct, Generic[T], kw_only=True):
     format: int = FORMAT
-    trials: int  # how many are beside it; with any other number, it no longer holds
+    trials: int  # the number of trials beside it; any other number makes it stale
     result: T
 
 

@@ -71,7 +71,7 @@ def _gates(cell: Cell, config: _Config, metrics: Mapping[str, Metric]) -> list[s
 
 
 def _given(old: _Header) -> list[str]:
-    """Only for --factor does it still matter whether a default was given."""
+    """List the settings that were given, which still matters only for --factor."""
     in_command = any(word.startswith("--factor") for word in old.command)
     was_given = old.config.factor_is_given
     return ["factor"] if (in_command if was_given is None else was_given) else []
@@ -113,7 +113,7 @@ def was_misjudged_as_transient(trial: Trial) -> bool:
 
 @functools.lru_cache(maxsize=2**14)
 def _id_of(label: str) -> str:
-    """A label reads "stream, tcp, epoll, 64 B, window=1". One that does not is its own id."""
+    """Turn a label into its cell's id. A label that cannot be parsed is its own id."""
     catalogue, words = _tables().catalogue, label.split(", ")
     texts = dict(zip(_LABEL_STARTS_WITH, words, strict=False))
     texts |= dict(word.partition("=")[::2] for word in words[len(_LABEL_STARTS_WITH) :])

@@ -22,7 +22,7 @@ def trials_bytes(run: Path) -> int:
 
 
 def write_summary(run: Path, summary: Summary) -> None:
-    with suppress(OSError):  # On a read-only archive it is just worked out again.
+    with suppress(OSError):  # In a read-only directory, the summary is just computed again.
         write_atomically(run / SUMMARY_FILE, msgspec.json.encode(summary))
 
 

@@ -10,12 +10,12 @@ _NUMBER = re.compile(rb"(?<![\w.])[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?")
 
 
 def start(node: Node, command: str, variables: dict[str, str]) -> Process:
-    """The command is the user's own shell code; all that we add goes in variables."""
+    """Start the user's own shell code. Anything that fabdiff adds goes in variables."""
     return node.spawn(["sh", "-c", command], node.environment | variables)
 
 
 def finish(process: Process, patience: float) -> Alongside:
-    """The end of its input tells the check that the trial is over."""
+    """Close the check's input to say that the trial is over, and collect its result."""
     process.close_input()
     if not wait_until([process.node], lambda: process.done, patience):
         process.kill()

@@ -11,7 +11,7 @@ from fabdiff.nodes.hardware.perf_events import Event
 from fabdiff.nodes.meters import Meters
 from fabdiff.nodes.testbed import Testbed
 
-# The watchdog allows these for the parts of a job. Spinning threads queue for whole time slices.
+# The watchdog allows these times for a job's parts. Spinning threads queue for whole time slices.
 _SLOWEST_BYTES_PER_SECOND = 1e8
 _SECONDS_PER_PAYLOAD = 1e-4
 _SECONDS_PER_THREAD = 0.5

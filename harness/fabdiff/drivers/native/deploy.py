@@ -49,7 +49,7 @@ def _environment(
 
 
 def deploy(node: Node, version: Version, directory: str) -> Deployment:
-    """`directory` is the version's build, as the node sees it."""
+    """Make a version runnable on a node. `directory` is its build, as the node sees it."""
     argv = [f"{directory}/{benchmark.BENCH}"]
     argv += [f"--api={version.api}"] if version.api else []
     argv += ["--raw"] if version.is_raw else []

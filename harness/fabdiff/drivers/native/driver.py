@@ -92,7 +92,7 @@ class NativeTestbed:
                 if finished.trial.status == "lost":
                     raise NodeLostError(finished.trial.reason)
         except GeneratorExit:
-            with suppress(NodeLostError):  # The next trial will find that out, if there is one.
+            with suppress(NodeLostError):  # Any next trial will notice the lost node.
                 end_processes(testbed, processes)
             raise
 

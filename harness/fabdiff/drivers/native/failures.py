@@ -1,4 +1,4 @@
-"""From a trial's ended ranks to its status and its true cause."""
+"""Finding a trial's status and true cause of failure from its ended ranks."""
 
 import dataclasses
 import signal
@@ -33,7 +33,7 @@ _TRANSIENT = ("killed", "hang", "connection", "peer_left", "unresponsive")
 
 @dataclass(frozen=True)
 class Ended:
-    """This is one rank, after its trial."""
+    """One rank, after its trial has ended."""
 
     rank: str  # its name
     process: Process
@@ -98,7 +98,7 @@ def _own_failure(one: Ended, ranks: int) -> Failure | None:
 
 
 def _losses(ranks: Sequence[Ended]) -> Iterator[Failure]:
-    """Where all ranks waited in vain, none can tell a loss from a hang, but their counts do."""
+    """Find lost payloads by comparing the ranks' counts, since each rank sees only a hang."""
     stalls = {one.rank: one.record.stall for one in ranks if one.record and one.record.stall}
     if len(stalls) < len(ranks):
         return

@@ -62,14 +62,14 @@ _BODIES: dict[str, type] = {
 
 
 class Messages:
-    """These are the messages of one process. Any other line is a library's, and is passed over."""
+    """The messages of one process. Any other line is a library's, and is passed over."""
 
     def __init__(self, process: Process) -> None:
         self.process = process
         self._latest: dict[type, object] = {}
 
     def latest(self, kind: type[T]) -> T | None:
-        """The last message of a kind counts, since a watchdog may print a second record."""
+        """Return the last message of a kind, since a watchdog may print a second record."""
         for line in self.process.new_lines():
             with suppress(ValueError, KeyError, RecursionError):
                 body = _BODIES[msgspec.json.decode(line, type=_Envelope).type]

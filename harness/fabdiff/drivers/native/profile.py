@@ -1,4 +1,4 @@
-"""Sampling a peer's stacks with perf, over its timed window alone."""
+"""Sampling a rank's stacks with perf, over its timed window alone."""
 
 from collections import Counter
 
@@ -9,7 +9,7 @@ from fabdiff.nodes.agent import Node, Process
 _MARK = b"--- stacks ---\n"
 _FRAMES = 8
 _STACKS = 12
-# /dev/shm, because in the lab nothing else can be written.
+# The script uses /dev/shm, because in the lab nothing else can be written.
 _SCRIPT = f"""
 d=$(mktemp -d /dev/shm/fabdiff.XXXXXX) && mkfifo "$d/control" "$d/ack" || exit
 perf record -q -N -B -g -e cpu-clock -F 1999 -D -1 --control "fifo:$d/control,$d/ack" \
@@ -32,14 +32,14 @@ def check(node: Node) -> None:
 
 
 def wrap(argv: list[str], env: dict[str, str]) -> tuple[list[str], dict[str, str]]:
-    """The version's libraries and preloads are for the peer alone, and not for perf."""
+    """Run a rank under perf, keeping the version's libraries and preloads away from perf."""
     own = {name: value for name, value in env.items() if name.startswith("LD_")}
     command = ["sh", "-c", _SCRIPT, "sh", "env", *(f"{k}={v}" for k, v in own.items()), *argv]
     return command, {name: value for name, value in env.items() if name not in own}
 
 
 def stacks(process: Process) -> dict[str, int]:
-    """The commonest, each as "innermost < caller < ..."."""
+    """Count the commonest stacks, each written as "innermost < caller < ..."."""
     samples = process.output.partition(_MARK)[2].decode(errors="replace").split("\n\n")
     frames = ([line.split(None, 1)[-1] for line in s.splitlines() if line.strip()] for s in samples)
     return dict(
