@@ -52,8 +52,7 @@ int command_line_parse(struct options *o, int argc, char **argv)
 	int ret = gather_options(&set) || option_set_parse(&set, argc, argv);
 
 	o->argv = argv;
-	/* A caller that asked for the protocol gets even a usage error in it.
-	 */
+	/* Even a usage error uses the protocol, if it was asked for. */
 	if ((o->protocol && protocol_enable(o->protocol)) || ret)
 		return -1;
 	if (o->help || o->describe || o->getinfo || o->check_papi)

@@ -29,8 +29,7 @@ struct session {
 	struct endpoint endpoint;
 	struct waiter waiter;
 	const struct options *options;
-	/* The workload sets this to the messages that ended their journey here.
-	 */
+	/* The workload sets this to the messages whose journey ended here. */
 	uint64_t delivered;
 	struct counters counters;
 	void *state;   /* the workload's own */

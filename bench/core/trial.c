@@ -182,8 +182,7 @@ static int measure(struct trial *t)
 	/* The harness starts the user's own check on this message. */
 	if (s->options->waits_for_start)
 		protocol_say_measuring();
-	/* This barrier reads no queue, since every read is counted from here.
-	 */
+	/* This barrier reads no queue, since all reads count from here. */
 	if (control_barrier(&s->control, NULL))
 		return -1;
 	meters_start(&t->meters, METER_INNER);

@@ -19,8 +19,7 @@ static int move_one_payload(struct session *s)
 {
 	if (!is_server(s->options) && session_send(s))
 		return -1;
-	/* The target of plain RMA learns of it only from the end of the phase.
-	 */
+	/* The target of plain RMA sees only the end of the phase. */
 	if (endpoint_is_one_sided(&s->endpoint))
 		return session_finish(s);
 	if (!is_server(s->options))

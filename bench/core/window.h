@@ -37,7 +37,7 @@ struct window {
 	} samples[WINDOW_MAX_SAMPLES];
 };
 
-/* progress is the number of payloads sent and received so far. */
+/* progress counts the payloads sent so far, or else those received. */
 void window_open(struct window *w, uint64_t now, uint64_t duration_ns);
 void window_check(struct window *w, uint64_t now, uint64_t progress);
 void window_close(struct window *w, uint64_t now, uint64_t progress);

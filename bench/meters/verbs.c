@@ -27,7 +27,7 @@ static void verbs_start(struct meter *m)
 	struct verbs_state *s = m->state;
 
 	s->read(&s->before);
-	/* A provider may open a device but not use it; all have sent by now. */
+	/* Every trial has sent by now; no requests means an unused device. */
 	if (!s->before.counts.requests)
 		meter_unavailable(
 			m, "this provider posts nothing through ibv_post_send");

@@ -3,9 +3,7 @@
 #include "raw/objects.h"
 #include "support/outcome.h"
 
-/*
- * libfabric's ops tables fix these signatures; an endpoint has only one peer.
- */
+/* libfabric's tables fix these signatures; an endpoint has only one peer. */
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 /* NOLINTBEGIN(misc-unused-parameters) */
 

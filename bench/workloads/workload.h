@@ -48,8 +48,7 @@ struct workload_ops {
 	const struct option_spec *options;
 	const struct metric_spec *metrics;
 	enum endpoint_need endpoints;
-	bool gives_credits; /* the server answers with credits, never payloads
-			     */
+	bool gives_credits; /* the server sends credits, never payloads */
 
 	/* The harness plans and judges by these. */
 	const char *speed;	  /* the speed metric, if not msgs_per_s */

@@ -60,7 +60,7 @@ _limit = functools.partial(Setting, resumable=True, privacy="public")
 
 @dataclass(frozen=True, kw_only=True)
 class MatrixSettings:
-    """The settings that say which cells and versions to measure."""
+    """These say which cells and versions to measure."""
 
     axes: Annotated[
         _Selection,
@@ -81,7 +81,7 @@ class MatrixSettings:
 
 @dataclass(frozen=True, kw_only=True)
 class NodeSettings:
-    """The settings that say where to measure, and what to ask of Slurm."""
+    """These say where to measure, and what to ask of Slurm."""
 
     on: Annotated[
         str,
@@ -136,7 +136,7 @@ class NodeSettings:
 
 @dataclass(frozen=True, kw_only=True)
 class JudgingSettings:
-    """The settings that say what counts as a regression."""
+    """These say what counts as a regression."""
 
     gates: Annotated[
         list[str],
@@ -173,7 +173,7 @@ class JudgingSettings:
 
 @dataclass(frozen=True, kw_only=True)
 class LimitSettings:
-    """The settings that say when to stop."""
+    """These say when to stop."""
 
     budget: Annotated[
         float | None,
@@ -220,7 +220,7 @@ class LimitSettings:
 
 @dataclass(frozen=True, kw_only=True)
 class TrialSettings:
-    """The settings that say which trials to run, and for how long."""
+    """These say which trials to run, and for how long."""
 
     duration: Annotated[
         float | None,
@@ -256,7 +256,7 @@ class TrialSettings:
 
 @dataclass(frozen=True, kw_only=True)
 class PlacementSettings:
-    """The settings for a rank's cores and NIC. Of two values, the first is for all clients."""
+    """These say which cores and NIC a rank gets. Of two values, the first is for all clients."""
 
     cpus: Annotated[
         str | None,
@@ -308,7 +308,7 @@ class PlacementSettings:
 
 @dataclass(frozen=True, kw_only=True)
 class MeterSettings:
-    """The settings that say what to count beyond the usual."""
+    """These say what to count beyond the usual."""
 
     events: Annotated[
         list[str],
@@ -368,7 +368,7 @@ class MeterSettings:
 
 @dataclass(frozen=True, kw_only=True)
 class HuntSettings:
-    """The settings that say what a hunt looks for."""
+    """These say what a hunt looks for."""
 
     factor: Annotated[
         float,

@@ -127,7 +127,7 @@ class Session:
         return self._driver.clock() - self._began
 
     def measure(self, jobs: Sequence[Job], go_on: Callable[[], bool], testbed: int = 0) -> None:
-        """Run and store the jobs, calling `go_on` after each. A failure ends the batch early."""
+        """Run and store jobs, calling `go_on` after each. A failure skips the later rounds."""
         failed_round = None
         with closing(self.testbeds[testbed].run(jobs)) as all_finished:
             for finished, following in zip(all_finished, [*jobs[1:], None], strict=True):

@@ -77,11 +77,11 @@ class GitHistory:
     def _touching_paths(self, steps: list[Step]) -> list[Step]:
         if not self._paths:
             return steps
-        pairs = "".join(
+        requests = "".join(
             f"{s.commit} {s.before if s.commit == s.after else s.after}\n" for s in steps
         )
         listed = self._repository.git(
-            "diff-tree", "--stdin", "-r", "--raw", "--", *self._paths, stdin=pairs
+            "diff-tree", "--stdin", "-r", "--raw", "--", *self._paths, stdin=requests
         )
         touching = set(listed.splitlines())
         return [step for step in steps if step.commit in touching]

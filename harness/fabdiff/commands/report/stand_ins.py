@@ -62,7 +62,7 @@ def _any_of(words: Iterable[str]) -> str:
 class StandIns:
     def __init__(self, documents: Iterable[Any]) -> None:
         """`documents` are decoded JSON that names the hosts and installs."""
-        strings = [pair for document in documents for pair in _strings(document)]
+        strings = [found for document in documents for found in _strings(document)]
         strings.append(("nodes", socket.gethostname()))
         with suppress(KeyError, OSError):
             strings.append(("nodes", f"{getpass.getuser()}@"))
