@@ -13,13 +13,15 @@ from sysfs import FakeNode
 
 
 def pytest_addoption(parser):
-    parser.addoption("--full", action="store_true", help="also run the slow tests")
+    parser.addoption("--quick", action="store_true", help="leave out the tests marked heavy")
+    parser.addoption("--full", action="store_true", help="also run the slow variants")
 
 
 def pytest_collection_modifyitems(config, items):
-    if not config.getoption("--full"):
-        config.hook.pytest_deselected(items=[item for item in items if "full" in item.keywords])
-        items[:] = [item for item in items if "full" not in item.keywords]
+    unwanted = {"heavy": config.getoption("--quick"), "full": not config.getoption("--full")}
+    left_out = [item for item in items if any(unwanted.get(m.name) for m in item.iter_markers())]
+    config.hook.pytest_deselected(items=left_out)
+    items[:] = [item for item in items if item not in left_out]
 
 
 @pytest.fixture(scope="session")

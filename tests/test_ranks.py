@@ -69,25 +69,28 @@ def has_a_socket(pid):
 @pytest.mark.parametrize("victim", [0, 1, 3])
 def test_killing_any_rank_fails_the_trial_names_it_and_leaves_nothing(fabdiff, plain, out, victim):
     flags = (*INCAST, "--wait=epoll", "--ranks=4", "--duration=10m", "--out", out)
+    seen, killed = set(), []
     with fabdiff.start("compare", plain, plain, *flags) as harness:
 
-        def started():
+        def next_trials_ranks():
             below = descendants(harness.pid)
-            ranks = [pid for pid in below if below[pid] == "fabdiff-bench" and has_a_socket(pid)]
-            return len(ranks) == 4 and (ranks, below)
+            fresh = [pid for pid in below if below[pid] == "fabdiff-bench" and pid not in killed]
+            seen.update(below)
+            return len(ranks := [*filter(has_a_socket, fresh)]) == 4 and ranks
 
         try:
-            ranks, below = wait_for(started)
-            os.kill(next(pid for pid in ranks if rank_in(pid) == victim), signal.SIGKILL)
+            for _ in ("base", "new"):
+                killed += (ranks := wait_for(next_trials_ranks))
+                os.kill(next(pid for pid in ranks if rank_in(pid) == victim), signal.SIGKILL)
             text, _ = harness.communicate()
         finally:
             harness.kill()
-    trial = trials_in(out)[0]
-    assert (harness.returncode, trial["status"], trial["failure"]) == (3, "failed", "killed")
     role = "a client" if victim else "the server"
-    assert trial["reason"] == f"rank {victim} ({role} on this machine) was ended by SIGKILL"
+    reason = f"rank {victim} ({role} on this machine) was ended by SIGKILL"
+    assert harness.returncode == 3
+    assert [(t["failure"], t["reason"]) for t in trials_in(out)] == [("killed", reason)] * 2
     assert f"rank {victim} (" in text
-    wait_for(lambda: not any(map(is_running, below)))
+    wait_for(lambda: not any(map(is_running, seen)))
 
 
 def test_a_lost_payload_of_one_sender_fails_the_trial(fabdiff, plain, meddled, out):
