@@ -27,6 +27,8 @@ SOURCES = {
 }
 # A run of a known length, in which no noise can be a regression.
 ENDLESS = ("--stop-early=off", "--gate=connect_us", "--margin=1000%", "--counting=off")
+# A test that must compile the benchmark anew does so in half the time.
+UNOPTIMISED = {"FABDIFF_CFLAGS": "-O0 -g0"}
 BRIEF = ("--duration", "20ms", "--warmup", "5ms")
 
 

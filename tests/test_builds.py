@@ -7,12 +7,12 @@ import subprocess
 import pytest
 
 from history import BUILD
-from support import BRIEF, Fabdiff, compile_c
+from support import BRIEF, Fabdiff, compile_c, fresh_home
 
 
 def test_a_commit_is_built_once_and_pruned_when_no_name_uses_it(history, tmp_path):
-    (home := tmp_path / "home").mkdir()
-    fabdiff, counter = Fabdiff(home), tmp_path / "count"
+    home = fresh_home(tmp_path / "home")
+    fabdiff, counter = Fabdiff(home, forks=True), tmp_path / "count"
     source = (f"git:{history.path}@main", "--build", f"echo built | tee -a {counter}; {BUILD}")
     for name in ("a", "b"):
         fabdiff("versions", "add", name, *source)
@@ -58,8 +58,8 @@ def test_a_colleague_gets_the_locked_commit_though_the_branch_has_moved(
     """)
     fabdiff("versions", "lock", config)
     moved = history.commit()
-    (home := tmp_path / "colleague").mkdir()
-    Fabdiff(home)("compare", "--config", config, "--trials=1", *BRIEF, "--out", out)
+    colleague = Fabdiff(fresh_home(tmp_path / "colleague"), forks=True)
+    colleague("compare", "--config", config, "--trials=1", *BRIEF, "--out", out)
     versions = json.loads((out / "run.json").read_text())["versions"]
     assert list(versions) == ["packaged", "tip", "tuned"]
     assert versions["tuned"]["version"]["origin"] == history.first

@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from support import BRIEF, ROOT, Fabdiff, trials_in
+from support import BRIEF, ROOT, UNOPTIMISED, Fabdiff, trials_in
 
 pytestmark = pytest.mark.charts
 
@@ -27,6 +27,7 @@ def venv(public_dir):
 
 
 def compare_with_bundled_files(fabdiff):
+    fabdiff.env |= UNOPTIMISED
     system = fabdiff.version("system")
     flags = ("--config=quick", "--workload=paced", "--trials=1", *BRIEF, "--out=run")
     result = fabdiff.json("compare", system, system, *flags)
@@ -48,6 +49,7 @@ def test_planted_syscalls_are_counted_by_name(venv, public_dir, meddle, user):
     fabdiff = Fabdiff(
         home, [venv / "bin/fabdiff"], user=user, group=account.pw_gid, extra_groups=[]
     )
+    fabdiff.env |= UNOPTIMISED
     base, meddle = fabdiff.version("system"), shutil.copy(meddle, home)
     new = fabdiff.version("more", base, LD_PRELOAD=meddle, MEDDLE_GETPPIDS=3, MEDDLE_WRITES=5)
     flags = ("--workload=pingpong", "--gate=syscalls_per_msg", "--duration=50ms", "--out=run")

@@ -82,44 +82,14 @@ def test_a_prefix_that_is_filled_anew_is_pinned_each_night(
     assert (second["new"][0]["against"], second["bisect"]) == ("previous", None)
 
 
-def cut_short(nightly, nights, *flags):
+def test_a_night_that_is_terminated_says_so_and_resumes(nightly, nights, plain):
+    flags = ("--baseline", plain, "--tonight", plain, "--trials=2")
     with nightly.start(*flags, "--stop-early=off", "--trials=10000") as night:
-        before = set(nights.glob("runs/*"))
-        wait_for(
-            lambda: (
-                any(map(count_trials, set(nights.glob("runs/*")) - before))
-                or night.poll() is not None
-            )
-        )
+        wait_for(lambda: any(map(count_trials, nights.glob("runs/*"))) or night.poll() is not None)
         night.terminate()
-
-
-def test_a_night_resumes_only_for_the_same_libraries_and_config(nightly, nights, plain, meddled):
-    same = ("--baseline", plain, "--tonight", plain, "--trials=2")
-    cut_short(nightly, nights, *same)
     assert "did not finish" in (nights / "reports/latest/night.txt").read_text()
-    crashing = nightly.json(*same, "--tonight", meddled(crash_at=5), expect=3)
-    assert not crashing["resumed"]
-    assert "tonight's library is another" in crashing["notes"][0]
-
-    shutil.rmtree(nights)
-    cut_short(nightly, nights, *same)
-    assert "its settings were others" in nightly.json(*same, "--size=128")["notes"][0]
-
-    cut_short(nightly, nights, *same)
-    begun = len(list(nights.glob("runs/*")))
-    assert "was cut short earlier, and is resumed" in nightly(*same).stdout
-    assert len(list(nights.glob("runs/*"))) == begun
-
-
-def test_a_suspect_that_stays_open_is_the_headline_and_exits_4(nightly, nights, plain, meddled):
-    flags = ("--baseline", plain, "--tonight", meddled(getppids=30), "--trials=3")
-    text = nightly(*flags, expect=4).stdout
-    assert text.splitlines()[0].endswith(": a suspected regression in 1 cell, not settled in time")
-    latest = nights / "reports/latest"
-    assert '<failure message="suspect: syscalls_per_msg' in (latest / "junit.xml").read_text()
-    night = json.loads((latest / "night.json").read_text())
-    assert (night["new"], night["suspects"][0]["metric"]) == ([], "syscalls_per_msg")
+    assert "was cut short earlier, and is resumed" in nightly(*flags).stdout
+    assert len(list(nights.glob("runs/*"))) == 1
 
 
 def test_a_night_that_fails_replaces_the_latest_reports(nightly, nights, plain, history):

@@ -41,9 +41,9 @@ def test_bad_usage_is_a_typed_line_too(bench):
 
 
 def test_another_version_of_the_protocol_is_refused(bench):
-    done = subprocess.run([bench, "--protocol=2", "--describe"], capture_output=True, text=True)
-    assert (done.returncode, done.stdout) == (2, "")
-    assert "protocol" in done.stderr
+    with start(bench, "--protocol=2", "--describe") as process:
+        (error,) = messages_of(process)
+    assert (error["type"], error["protocol"], process.returncode) == ("error", 1, 2)
 
 
 def test_what_a_library_prints_is_passed_over():

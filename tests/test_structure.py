@@ -12,7 +12,7 @@ import pytest
 
 from fabdiff.analysis.metrics import READERS
 from fabdiff.model.metrics import COMMON_METRICS
-from support import BRIEF, ROOT, Fabdiff, trials_in
+from support import BRIEF, ROOT, UNOPTIMISED, Fabdiff, trials_in
 
 BENCH = ROOT / "bench"
 PAGE = (ROOT / "docs/extending.md").read_text()
@@ -60,7 +60,7 @@ class Checkout:
             shutil.copytree(ROOT / folder, directory / folder)
         (directory / ".venv").symlink_to(ROOT / ".venv")
         self.fabdiff = Fabdiff(fabdiff.home)
-        self.fabdiff.env["PYTHONPATH"] = str(directory / "harness")
+        self.fabdiff.env |= UNOPTIMISED | {"PYTHONPATH": str(directory / "harness")}
 
     def add_line(self, path, line, before):
         text = (self.root / path).read_text()
@@ -112,10 +112,11 @@ def test_a_workload_with_an_option_and_a_metric_takes_one_file_and_two_lines(
     flags = (*command_of("--burst"), *BRIEF, "--out", out)
     result = checkout.fabdiff.json("compare", plain, plain, *flags)
     assert [cell["cell"]["burst"] for cell in result["cells"]] == [4, 16]
-    for cell in result["cells"]:
-        bursts, messages = (cell["metrics"][m]["new"] for m in ("bursts_per_s", "msgs_per_s"))
-        assert bursts * cell["cell"]["burst"] == pytest.approx(messages)
-    assert {trial["status"] for trial in trials_in(out)} == {"ok"}
+    assert all(cell["metrics"]["bursts_per_s"]["new"] > 0 for cell in result["cells"])
+    burst_of = {cell["id"]: cell["cell"]["burst"] for cell in result["cells"]}
+    for trial in trials_in(out):
+        bursts = trial["client"]["figures"]["bursts"]
+        assert bursts * burst_of[trial["cell"]] == trial["server"]["messages"] > 0
 
     # The original fabdiff has never heard of this workload, and the run explains it.
     assert json.loads(fabdiff("report", out, "--format=json").stdout)["cells"] == result["cells"]
