@@ -3,6 +3,7 @@ import shutil
 import tempfile
 from pathlib import Path
 
+import hypothesis
 import pytest
 
 from fabdiff.drivers import DRIVERS
@@ -10,6 +11,10 @@ from fake_driver import FakeDriver
 from history import History
 from support import KEPT, Fabdiff, cmake_build, compile_c, fresh_home
 from sysfs import FakeNode
+
+# Property tests draw the same examples every time, unless a longer search is asked for.
+hypothesis.settings.register_profile("seeded", derandomize="FABDIFF_FUZZ" not in os.environ)
+hypothesis.settings.load_profile("seeded")
 
 
 def pytest_addoption(parser):
@@ -22,6 +27,9 @@ def pytest_collection_modifyitems(config, items):
     left_out = [item for item in items if any(unwanted.get(m.name) for m in item.iter_markers())]
     config.hook.pytest_deselected(items=left_out)
     items[:] = [item for item in items if item not in left_out]
+    # The files with heavy tests start first, so that no worker is left alone with one at the end.
+    long_files = {item.path for item in items if item.get_closest_marker("heavy")}
+    items.sort(key=lambda item: item.path not in long_files)
 
 
 @pytest.fixture(scope="session")

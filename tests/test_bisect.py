@@ -15,6 +15,7 @@ PINGPONG = ("--workload=pingpong", *BRIEF)
 SYSCALLS = (*PINGPONG, "--gate=syscalls_per_msg")
 
 
+@pytest.mark.heavy
 def test_a_planted_syscall_change_is_found_past_commits_that_cannot_be_used(fabdiff, history, out):
     history.commits(2)
     culprit = history.commit(getppids=3)
@@ -82,6 +83,7 @@ def test_no_commit_is_named_when_nothing_changed(fabdiff, history, out):
     assert "the two ends" in result["reason"]
 
 
+@pytest.mark.heavy
 def test_a_commit_that_was_skipped_is_tried_again_on_resuming(fabdiff, history, out, tmp_path):
     culprit, _ = history.commit(getppids=3), history.commit()
     build = (
@@ -94,6 +96,7 @@ def test_a_commit_that_was_skipped_is_tried_again_on_resuming(fabdiff, history, 
     assert (result["culprit"], result["skipped"]) == (culprit, {})
 
 
+@pytest.mark.heavy
 def test_a_change_among_commits_that_do_not_build_gives_a_range(fabdiff, history, out):
     broken = [history.commit(exit_status=125), history.commit(getppids=3, exit_status=2)]
     fixed = history.commit()
@@ -121,6 +124,7 @@ def test_a_count_that_shows_the_change_is_suggested(fabdiff, meddled, out):
     assert fabdiff.json("bisect", names, *flags, expect=4)["quietest_metric"] == "syscalls_per_msg"
 
 
+@pytest.mark.heavy
 def test_from_takes_the_cell_metric_and_commits_of_the_worst_regression(fabdiff, history, out):
     culprit = history.commit(getppids=3)
     history.commit()

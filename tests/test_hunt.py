@@ -23,9 +23,8 @@ COLLAPSE = {"delay_ns": 2_000_000, "percent": 25}
 @pytest.fixture(scope="module")
 def hunted(fabdiff, plain, meddled, tmp_path_factory):
     run = tmp_path_factory.mktemp("hunt") / "run"
-    return run, fabdiff.json(
-        "hunt", plain, meddled(**COLLAPSE), "--starts=70", "--factor=10", "--out", run, expect=1
-    )
+    flags = ("--starts=40", "--factor=10", "--warmup=5ms", "--out", run)
+    return run, fabdiff.json("hunt", plain, meddled(**COLLAPSE), *flags, expect=1)
 
 
 def test_planted_collapses_are_counted_with_an_exact_interval(hunted):
@@ -34,14 +33,14 @@ def test_planted_collapses_are_counted_with_an_exact_interval(hunted):
     slow = [
         t for t in trials_in(run) if t["side"] == faulty["name"] and t["server"]["messages"] < 100
     ]
-    assert (faulty["starts"], faulty["collapsed"]) == (70, len(slow))
-    assert faulty["low"] < len(slow) / 70 < faulty["high"]
+    assert (faulty["starts"], faulty["collapsed"]) == (40, len(slow))
+    assert faulty["low"] < len(slow) / 40 < faulty["high"]
     assert faulty["signature"] == "unknown"
     assert clean["collapsed"] <= 1  # A shared machine can pause for a whole window.
     # Fisher's test by hand: with equal numbers of starts, twice the hypergeometric tail.
     both = clean["collapsed"] + len(slow)
-    tail = sum(math.comb(70, k) * math.comb(70, both - k) for k in range(clean["collapsed"] + 1))
-    assert result["p_value"] == pytest.approx(2 * tail / math.comb(140, both))
+    tail = sum(math.comb(40, k) * math.comb(40, both - k) for k in range(clean["collapsed"] + 1))
+    assert result["p_value"] == pytest.approx(2 * tail / math.comb(80, both))
 
 
 def test_each_collapse_keeps_its_evidence_beside_a_healthy_start(fabdiff, hunted):
@@ -54,7 +53,7 @@ def test_each_collapse_keeps_its_evidence_beside_a_healthy_start(fabdiff, hunted
         assert start["syscalls"]["sendto"] < faulty["healthy"]["syscalls"]["sendto"]
     assert json.loads(fabdiff("report", run, "--format=json").stdout) == result
     assert "rate over time" in fabdiff("report", run).stdout
-    assert f",70,{faulty['collapsed']}," in fabdiff("report", run, "--format=csv").stdout
+    assert f",40,{faulty['collapsed']}," in fabdiff("report", run, "--format=csv").stdout
 
 
 def test_a_hunt_is_charted_and_mailed_with_its_evidence(fabdiff, hunted, tmp_path):

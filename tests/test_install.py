@@ -10,7 +10,7 @@ import pytest
 
 from support import BRIEF, ROOT, UNOPTIMISED, Fabdiff, trials_in
 
-pytestmark = pytest.mark.charts
+pytestmark = [pytest.mark.charts, pytest.mark.heavy]
 
 
 def run(*argv):

@@ -24,7 +24,7 @@ from support import (
     wait_for,
 )
 
-pytestmark = [pytest.mark.charts, pytest.mark.heavy, pytest.mark.xdist_group("lab")]
+pytestmark = [pytest.mark.charts, pytest.mark.heavy]
 
 VERBS = ("--on=lab", "--provider=verbs")
 RXE_COUNTERS = "/sys/class/infiniband/rxe0/ports/1/hw_counters"

@@ -27,6 +27,7 @@ def nightly(fabdiff, tmp_path, nights):
     return Fabdiff(fabdiff.home, [ROOT / "ci/nightly", "--config", config, "--dir", nights])
 
 
+@pytest.mark.heavy
 def test_a_regression_is_announced_and_bisected_once(fabdiff, nightly, nights, history):
     moving = f"git:{history.path}@main"
     flags = ("--baseline", moving, "--tonight", moving, "--build", BUILD)
@@ -62,6 +63,7 @@ def test_a_regression_is_announced_and_bisected_once(fabdiff, nightly, nights, h
     assert list(nights.glob("charts/history-*.svg"))
 
 
+@pytest.mark.heavy
 def test_a_prefix_that_is_filled_anew_is_pinned_each_night(
     fabdiff, nightly, nights, history, plain, tmp_path
 ):

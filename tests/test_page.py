@@ -9,7 +9,7 @@ from selenium.webdriver.common.keys import Keys
 
 from support import EXAMPLE, HOSTILE
 
-pytestmark = [pytest.mark.charts, pytest.mark.heavy, pytest.mark.xdist_group("page")]
+pytestmark = [pytest.mark.charts, pytest.mark.heavy]
 
 
 @pytest.fixture(scope="module")

@@ -12,7 +12,7 @@ import tarfile
 from xml.etree import ElementTree
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
@@ -187,6 +187,8 @@ def test_hostile_text_stays_text_in_markdown_junit_and_charts(fabdiff, hostile, 
 
 
 @given(st.text("ab1_*`[]<>|~&$#@!-+=.)\\: é", min_size=1).map(str.strip).filter(bool))
+@example("1.")
+@example("11) a")
 def test_any_text_survives_markdown(text):
     (_, inline, _) = MarkdownIt("commonmark").enable("strikethrough").parse(markdown.escape(text))
     assert {child.type for child in inline.children} == {"text"}

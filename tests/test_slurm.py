@@ -24,7 +24,6 @@ from support import (
 pytestmark = [
     pytest.mark.skipif(os.geteuid() != 0, reason="starting Slurm needs root"),
     pytest.mark.heavy,
-    pytest.mark.xdist_group("slurm"),
 ]
 
 

@@ -24,7 +24,6 @@ from support import (
 pytestmark = [
     pytest.mark.skipif(os.geteuid() != 0, reason="network namespaces need root"),
     pytest.mark.heavy,
-    pytest.mark.xdist_group("ssh"),
 ]
 ON = f"--on=ssh:{','.join(NODES)}"
 

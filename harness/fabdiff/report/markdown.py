@@ -12,13 +12,15 @@ _MOST_CHARACTERS = 65_000
 _ENTRY_COUNTS = (40, 20, 10, 5, 1)
 _CODE_WIDTH = 90
 # An underscore inside a word is no markup, so metrics' names stay readable.
-_MARKUP = re.compile(r"[\\`*\[\]<>|~&$]|(?<![^\W_])_|_(?![^\W_])|^[-+=#]|(?<=^\d)[.)] |#(?=\s*$)")
+_MARKUP = re.compile(r"[\\`*\[\]<>|~&$]|(?<![^\W_])_|_(?![^\W_])|^[-+=#]|#(?=\s*$)")
+_LIST_NUMBER = re.compile(r"^\d+(?=[.)]( |$))")
 # These marks would notify a person, or link to an issue.
 _REFERENCE = re.compile(r"(?<!\w)([@#!])(?=\w)")
 
 
 def escape(text: str) -> str:
-    return _REFERENCE.sub(r"\1&#8203;", _MARKUP.sub(r"\\\g<0>", one_line(text).strip()))
+    escaped = _LIST_NUMBER.sub(r"\g<0>\\", _MARKUP.sub(r"\\\g<0>", one_line(text).strip()))
+    return _REFERENCE.sub(r"\1&#8203;", escaped)
 
 
 def _fenced(text: str, language: str = "") -> str:

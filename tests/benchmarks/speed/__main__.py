@@ -43,7 +43,7 @@ def deploy_locally(name):
     version = registry.load(name)
     with Node(this_machine()) as node:
         node.await_agent()
-        return deploy(node, version, str(benchmark.benchmark(version)))
+        return deploy(node, version, str(benchmark.directory_of(version)))
 
 
 def main():
