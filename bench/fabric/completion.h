@@ -46,32 +46,42 @@ take_run(const struct fi_cq_msg_entry *entry,
 	return entry;
 }
 
+/* Takes the run that starts at `from`; returns `from` if there is none. */
+static ALWAYS_INLINE const struct fi_cq_msg_entry *
+take_next_run(struct endpoint *e, const struct fi_cq_msg_entry *from,
+	      const struct fi_cq_msg_entry *last)
+{
+	const struct fi_cq_msg_entry *next;
+
+	if (is_within(from->op_context, e->send_span)) {
+		next = take_run(from, last, &e->free_sends, e->send_span,
+				RUN_OF_SENDS, 0);
+		e->sends_pending -= (uint64_t)(next - from);
+		return next;
+	}
+	if (e->takes_only_ctrl)
+		next = take_run(from, last, &e->spent_receives, e->receive_span,
+				RUN_OF_CREDITS, e->ctrl_length);
+	else
+		next = take_run(from, last, &e->spent_receives, e->receive_span,
+				RUN_OF_PAYLOADS, e->unchecked_length);
+	e->counts.received += (uint64_t)(next - from);
+	return next;
+}
+
 /* Takes the first `count` of e->entries, which come in runs of one kind. */
 static ALWAYS_INLINE void endpoint_take_batch(struct endpoint *e, size_t count)
 {
-	const struct fi_cq_msg_entry *entry = e->entries, *last = entry + count;
-	const struct fi_cq_msg_entry *from;
+	const struct fi_cq_msg_entry *from = e->entries, *last = from + count;
+	const struct fi_cq_msg_entry *next;
 
-	do {
-		from = entry;
-		if (is_within(entry->op_context, e->send_span)) {
-			entry = take_run(entry, last, &e->free_sends,
-					 e->send_span, RUN_OF_SENDS, 0);
-			e->sends_pending -= (uint64_t)(entry - from);
-			continue;
+	while ((next = take_next_run(e, from, last)) != last) {
+		if (unlikely(next == from)) {
+			endpoint_take_entries(e, from, (size_t)(last - from));
+			return;
 		}
-		if (entry->len == e->unchecked_length)
-			entry = take_run(entry, last, &e->spent_receives,
-					 e->receive_span, RUN_OF_PAYLOADS,
-					 e->unchecked_length);
-		else if (e->takes_only_ctrl)
-			entry = take_run(entry, last, &e->spent_receives,
-					 e->receive_span, RUN_OF_CREDITS,
-					 e->ctrl_length);
-		e->counts.received += (uint64_t)(entry - from);
-	} while (entry != last && entry != from);
-	if (unlikely(entry != last))
-		endpoint_take_entries(e, entry, (size_t)(last - entry));
+		from = next;
+	}
 }
 
 #endif
