@@ -90,6 +90,7 @@ static void write_workload(const struct workload_ops *w, struct json *j)
 	json_bool(j, "prefers_rdm",
 		  w->endpoints == PREFERS_RDM || w->endpoints == NEEDS_RDM);
 	json_bool(j, "ends_in_flight", w->drain);
+	json_bool(j, "takes_turns", w->takes_turns);
 	json_bool(j, "has_threads", w->has_threads);
 	json_bool(j, "has_own_cqs", w->has_own_cqs);
 	if (w->max_in_flight)

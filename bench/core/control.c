@@ -312,6 +312,9 @@ static int await_input(struct control *c, unsigned from,
 {
 	struct pollfd fd = {.fd = c->fds[from], .events = POLLIN};
 
+	for (uint64_t end = now_ns() + c->spin_ns; now_ns() < end;)
+		if (poll(&fd, 1, 0) > 0)
+			return 0;
 	while (idle && poll(&fd, 1, 1) <= 0)
 		if (idle->run(idle->context))
 			return -1;

@@ -24,12 +24,15 @@ enum control_type {
 	CONTROL_SENT,	  /* the payloads that a rank sent in a phase */
 	CONTROL_LATENCY,  /* a client's histogram */
 	CONTROL_WORKLOAD, /* a workload's own message */
+	CONTROL_TURN,	  /* the client's order for the next turn */
 };
 
 struct control {
 	unsigned rank, ranks;
 	/* Each rank's socket, or -1. A client has only the server's. */
 	int fds[MAX_RANKS];
+	/* A gather polls for this long before it sleeps. */
+	uint64_t spin_ns;
 };
 
 /* A rank that waits for others runs this once a millisecond. */

@@ -54,6 +54,8 @@ const struct option_spec trial_options[] = {
 	 .help = "the length of the timed window", .min = NS_PER_MS},
 	{"warmup", OPTION_TIME, &parsed.warmup_ns, .fallback = "20ms",
 	 .help = "the length of the traffic before the window"},
+	{"turns", OPTION_FLAG, &parsed.takes_turns,
+	 .help = "take turns with other trials; the harness arranges that"},
 	{0},
 };
 

@@ -52,6 +52,7 @@ struct options {
 	uint64_t raw;
 	uint64_t duration_ns;
 	uint64_t warmup_ns;
+	uint64_t takes_turns;
 
 	/* rank_options set these. */
 	const char *listen;

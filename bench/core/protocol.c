@@ -70,6 +70,14 @@ void protocol_say_listening(const char *host, unsigned port)
 	protocol_end(&j);
 }
 
+void protocol_say_ready(const char *seat)
+{
+	struct json j = protocol_begin(stdout, "ready");
+
+	json_string(&j, "seat", seat);
+	protocol_end(&j);
+}
+
 void protocol_say_failure(void)
 {
 	struct json j;

@@ -22,6 +22,8 @@ void protocol_end(struct json *j);
 
 void protocol_say_loaded(void);
 void protocol_say_listening(const char *host, unsigned port);
+/* `seat` names the socket on which this client waits for its turns. */
+void protocol_say_ready(const char *seat);
 void protocol_say_measuring(void);
 /* Reports the outcome of a process that failed, unless a record has. */
 void protocol_say_failure(void);

@@ -4,14 +4,26 @@
 #include "raw/raw.h"
 #include "support/outcome.h"
 
-void record_take(struct record *r, const struct session *s)
+static void add_counters(struct counters *sum, const struct counters *phase)
 {
-	r->delivered = s->delivered;
-	r->sent = s->endpoint.counts.sent;
-	r->counters = s->counters;
-	r->queues = s->waiter.counts;
-	r->window = s->window;
-	r->latency = s->latency;
+	sum->count = phase->count;
+	for (unsigned i = 0; i < phase->count; i++) {
+		sum->list[i].name = phase->list[i].name;
+		sum->list[i].value += phase->list[i].value;
+	}
+}
+
+void record_add_phase(struct record *r, struct session *s)
+{
+	r->delivered += s->delivered;
+	r->sent += s->endpoint.counts.sent;
+	add_counters(&r->counters, &s->counters);
+	wait_counts_add(&r->queues, &s->waiter.counts);
+	histogram_move(&r->latency, &s->latency);
+	if (s->options->takes_turns)
+		window_append(&r->window, &s->window, s->options->duration_ns);
+	else
+		r->window = s->window;
 }
 
 /* Clients send whole histograms, since a record's are too coarse to merge. */
@@ -63,6 +75,7 @@ static void write_counts(const struct record *r, const struct session *s,
 			 r->counters.list[i].value);
 	json_close_object(j);
 	wait_counts_write(&r->queues, j);
+	turn_log_write(&r->turns, j);
 }
 
 void record_print(const struct record *r, const struct session *s,

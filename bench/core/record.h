@@ -3,9 +3,10 @@
 #define BENCH_RECORD_H
 
 #include "core/session.h"
+#include "core/turn_log.h"
 #include "meters/all.h"
 
-/* A record keeps the window's counts, which later phases would overwrite. */
+/* A record adds up the timed phases: one window, or many turns. */
 struct record {
 	uint64_t delivered, sent;
 	struct counters counters;
@@ -14,9 +15,11 @@ struct record {
 	struct histogram latency;
 	/* The server of several clients merges their histograms here. */
 	struct histogram clients_latency;
+	struct turn_log turns;
 };
 
-void record_take(struct record *r, const struct session *s);
+/* Adds the phase that has just ended, and empties the session's histogram. */
+void record_add_phase(struct record *r, struct session *s);
 /* Every rank calls this, once the fabric has nothing more to move. */
 int record_merge_latencies(struct record *r, struct control *control);
 void record_write_rank(const struct options *o, struct json *j);

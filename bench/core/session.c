@@ -1,5 +1,4 @@
 #include <endian.h>
-#include <string.h>
 
 #include "core/session.h"
 #include "support/outcome.h"
@@ -149,7 +148,8 @@ void session_reset(struct session *s)
 	s->waiter.last = WAIT_NONE;
 	s->delivered = 0;
 	s->counters.count = 0;
-	memset(&s->latency, 0, sizeof(s->latency));
+	s->needs_longer_phase = false;
+	histogram_clear(&s->latency);
 }
 
 /* Under manual progress, another rank may be waiting on our provider. */

@@ -35,6 +35,8 @@ struct session {
 	void *state;   /* the workload's own */
 	bool is_timed; /* false while warming up */
 	bool is_over;  /* nothing more is due on the fabric */
+	/* The workload sets this if a phase was too short to be true to it. */
+	bool needs_longer_phase;
 
 	/*
 	 * A rank has a peer for each rank that it talks to, in their order.
@@ -55,6 +57,9 @@ struct session {
 	/* These children of `endpoint` carry payloads too. */
 	const struct endpoint *children;
 	unsigned child_count;
+	/* While the server awaits a client's last payloads, these say whose. */
+	const struct endpoint *awaited;
+	uint64_t expected;
 };
 
 /* Brings the window up to date with a time that the caller has read. */

@@ -1,4 +1,3 @@
-#include <inttypes.h>
 #include <netdb.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -6,9 +5,11 @@
 #include <unistd.h>
 
 #include "core/handshake.h"
+#include "core/phase.h"
 #include "core/protocol.h"
 #include "core/record.h"
 #include "core/trial.h"
+#include "core/turns.h"
 #include "core/verify.h"
 #include "core/watchdog.h"
 #include "fabric/address.h"
@@ -22,9 +23,6 @@ struct trial {
 	const struct workload_ops *workload;
 	struct meters meters;
 	struct record record;
-	/* While the server awaits a client's last payloads, these say whose. */
-	const struct endpoint *awaited;
-	uint64_t expected;
 };
 
 /* The trial is static, because its histograms are large. A process has one. */
@@ -111,50 +109,6 @@ static int open_workload(struct session *s, const struct workload_ops *workload)
 	return session_barrier(s) ? -1 : workload->open(s);
 }
 
-static int run_workload(struct session *s, const struct workload_ops *workload,
-			uint64_t duration_ns)
-{
-	int ret;
-
-	window_open(&s->window, now_ns(), duration_ns);
-	ret = is_server(s->options) ? workload->server(s) : workload->client(s);
-	window_close(&s->window, now_ns(), session_progress(s));
-	return ret;
-}
-
-static int await_payloads(struct trial *t, struct endpoint *from, uint64_t sent)
-{
-	t->expected = sent;
-	t->awaited = from;
-	while (from->counts.received < sent)
-		if (session_step(&t->session) || endpoint_refill(from))
-			return -1;
-	t->awaited = NULL;
-	if (from->counts.received > sent)
-		return fail_as(FAILURE_DUPLICATE_PAYLOAD, 0,
-			       "%" PRIu64 " payloads were sent, but %" PRIu64
-			       " arrived",
-			       sent, from->counts.received);
-	return 0;
-}
-
-/* Every payload that a client sent must have arrived, and only once. */
-static int reconcile(struct trial *t)
-{
-	struct session *s = &t->session;
-	uint64_t sent[MAX_RANKS];
-
-	if (session_gather_sent(s, sent))
-		return -1;
-	if (!is_server(s->options) || endpoint_is_one_sided(&s->endpoint))
-		return 0;
-	for (unsigned i = 0; i < s->peer_count; i++)
-		if (await_payloads(t, &s->peers[i],
-				   sent[FIRST_CLIENT_RANK + i]))
-			return -1;
-	return 0;
-}
-
 static int warm_up(struct trial *t)
 {
 	const struct workload_ops *workload =
@@ -163,13 +117,12 @@ static int warm_up(struct trial *t)
 
 	watchdog_enter("warming up");
 	session_reset(s);
-	if (session_barrier(s) ||
-	    run_workload(s, workload, s->options->warmup_ns))
+	if (session_barrier(s) || phase_run(s, workload, s->options->warmup_ns))
 		return -1;
-	return reconcile(t);
+	return phase_reconcile(s);
 }
 
-static int measure(struct trial *t)
+static int measure_in_one_window(struct trial *t)
 {
 	struct session *s = &t->session;
 
@@ -186,15 +139,26 @@ static int measure(struct trial *t)
 	if (control_barrier(&s->control, NULL))
 		return -1;
 	meters_start(&t->meters, METER_INNER);
-	if (run_workload(s, t->workload, s->options->duration_ns))
+	if (phase_run(s, t->workload, s->options->duration_ns))
 		return -1;
 	meters_stop(&t->meters);
-	record_take(&t->record, s);
+	record_add_phase(&t->record, s);
 
 	watchdog_enter("draining after the window");
 	if (t->workload->drain && t->workload->drain(s))
 		return -1;
-	return reconcile(t) ? -1 : verify_last_payload(s);
+	return phase_reconcile(s);
+}
+
+static int measure(struct trial *t)
+{
+	struct session *s = &t->session;
+
+	if (s->options->takes_turns
+		    ? turns_measure(s, t->workload, &t->meters, &t->record)
+		    : warm_up(t) || measure_in_one_window(t))
+		return -1;
+	return verify_last_payload(s);
 }
 
 static int verify(struct session *s, unsigned seed)
@@ -219,11 +183,7 @@ static void explain_hang(struct json *j)
 	const struct trial *t = &the_trial;
 
 	record_write_rank(t->session.options, j);
-	if (t->awaited && t->expected > t->awaited->counts.received)
-		outcome_set(OUTCOME_FAILED, FAILURE_LOST_PAYLOAD, 0,
-			    "payloads were lost: %" PRIu64
-			    " were sent, and only %" PRIu64 " arrived",
-			    t->expected, t->awaited->counts.received);
+	phase_blame_lost_payloads(&t->session);
 	session_write_stall(&t->session, j);
 }
 
@@ -280,8 +240,7 @@ void trial_run(const struct options *o)
 	meters_open(&t->meters, o);
 	if (!workload_check(t->workload, o) && !handshake_run(&s->control, o) &&
 	    !connect_fabric(t) && !verify(s, 1) &&
-	    !open_workload(s, t->workload) && !warm_up(t) && !measure(t) &&
-	    !verify(s, 2))
+	    !open_workload(s, t->workload) && !measure(t) && !verify(s, 2))
 		conclude(t);
 	record_print(&t->record, s, &t->meters);
 	/* After a failure, a provider's objects may not survive closing. */

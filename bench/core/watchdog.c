@@ -28,7 +28,7 @@ static void on_timeout(int signal_number)
 	_exit((int)outcome_get());
 }
 
-void watchdog_arm(uint64_t timeout_ns)
+static void install_handler(void)
 {
 	static char buffer[BUFSIZ];
 	struct sigaction action = {.sa_handler = on_timeout};
@@ -37,6 +37,12 @@ void watchdog_arm(uint64_t timeout_ns)
 	own_stdout = fdopen(STDOUT_FILENO, "w");
 	if (own_stdout && !setvbuf(own_stdout, buffer, _IOFBF, sizeof(buffer)))
 		sigaction(SIGALRM, &action, NULL);
+}
+
+void watchdog_arm(uint64_t timeout_ns)
+{
+	if (!own_stdout)
+		install_handler();
 	alarm((unsigned)((timeout_ns + NS_PER_S - 1) / NS_PER_S));
 }
 

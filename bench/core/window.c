@@ -3,6 +3,7 @@
 
 #define SAMPLES_PER_WINDOW 20
 #define CHECK_INTERVAL_NS NS_PER_MS
+#define FEWEST_CHECKS 4
 
 void window_open(struct window *w, uint64_t now, uint64_t duration_ns)
 {
@@ -11,6 +12,8 @@ void window_open(struct window *w, uint64_t now, uint64_t duration_ns)
 		.start_ns = now,
 		.due_ns = now + duration_ns,
 		.checked_ns = now,
+		.check_every_ns =
+			min_u64(CHECK_INTERVAL_NS, duration_ns / FEWEST_CHECKS),
 		.progress_ns = now,
 		.sample_every_ns = duration_ns / SAMPLES_PER_WINDOW,
 		.next_sample_ns = now + duration_ns / SAMPLES_PER_WINDOW,
@@ -19,9 +22,9 @@ void window_open(struct window *w, uint64_t now, uint64_t duration_ns)
 
 static void adapt_stride(struct window *w, uint64_t interval_ns)
 {
-	if (interval_ns > 2 * CHECK_INTERVAL_NS)
+	if (interval_ns > 2 * w->check_every_ns)
 		w->stride = STEP_BUSY;
-	else if (interval_ns < CHECK_INTERVAL_NS / 2 && w->stride < STEP_LONG)
+	else if (interval_ns < w->check_every_ns / 2 && w->stride < STEP_LONG)
 		w->stride *= 2;
 	w->allowance = w->stride;
 }
@@ -69,6 +72,18 @@ void window_close(struct window *w, uint64_t now, uint64_t progress)
 	w->end_ns = now;
 	track_progress(w, now, progress);
 	add_sample(w, now);
+}
+
+void window_append(struct window *w, const struct window *turn,
+		   uint64_t duration_ns)
+{
+	if (!w->sample_count)
+		window_open(w, 0, duration_ns);
+	w->end_ns += turn->end_ns - turn->start_ns;
+	w->progress += turn->progress;
+	w->longest_stall_ns =
+		max_u64(w->longest_stall_ns, turn->longest_stall_ns);
+	add_sample(w, w->end_ns);
 }
 
 void window_write(const struct window *w, struct json *j)

@@ -25,7 +25,7 @@ struct window {
 	int stride;
 	bool over;
 	uint64_t start_ns, due_ns, end_ns;
-	uint64_t checked_ns;
+	uint64_t checked_ns, check_every_ns;
 
 	uint64_t progress, progress_ns;
 	uint64_t longest_stall_ns;
@@ -41,6 +41,9 @@ struct window {
 void window_open(struct window *w, uint64_t now, uint64_t duration_ns);
 void window_check(struct window *w, uint64_t now, uint64_t progress);
 void window_close(struct window *w, uint64_t now, uint64_t progress);
+/* Adds a turn to a window that starts at 0, and holds only its own turns. */
+void window_append(struct window *w, const struct window *turn,
+		   uint64_t duration_ns);
 void window_write(const struct window *w, struct json *j);
 
 static inline bool window_check_is_due(struct window *w, enum step_cost cost)

@@ -51,16 +51,33 @@ void meters_open(struct meters *all, const struct options *o)
 
 void meters_start(struct meters *all, enum meter_layer layer)
 {
-	for (struct meter *m = all->list; m < all->list + all->count; m++)
-		if (m->ops->layer == layer && is_available(m))
-			m->ops->start(m);
+	for (struct meter *m = all->list; m < all->list + all->count; m++) {
+		if (m->ops->layer != layer || m->is_running || !is_available(m))
+			continue;
+		m->is_running = true;
+		m->ops->start(m);
+	}
+}
+
+static void stop(struct meter *m)
+{
+	if (m->is_running && is_available(m))
+		m->ops->stop(m);
+	m->is_running = false;
+}
+
+void meters_pause(struct meters *all, enum meter_layer layer)
+{
+	for (unsigned i = all->count; i--;)
+		if (all->list[i].ops->layer == layer &&
+		    all->list[i].ops->adds_up)
+			stop(&all->list[i]);
 }
 
 void meters_stop(struct meters *all)
 {
 	for (unsigned i = all->count; i--;)
-		if (is_available(&all->list[i]))
-			all->list[i].ops->stop(&all->list[i]);
+		stop(&all->list[i]);
 }
 
 void meters_write(const struct meters *all, struct json *j)

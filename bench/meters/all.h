@@ -13,6 +13,8 @@ struct meters {
 
 void meters_open(struct meters *all, const struct options *o);
 void meters_start(struct meters *all, enum meter_layer layer);
+/* Ends a turn: stops the meters of this layer that add up. */
+void meters_pause(struct meters *all, enum meter_layer layer);
 void meters_stop(struct meters *all);
 void meters_write(const struct meters *all, struct json *j);
 void meters_close(struct meters *all);

@@ -6,30 +6,18 @@
 
 #include "meters/meter.h"
 
-struct cpu_state {
-	struct rusage usage[2];
-	uint64_t total_ns[2];
+static const char *const names[] = {
+	"total_ns",
+	"user_ns",
+	"system_ns",
+	"voluntary_switches",
+	"involuntary_switches",
+	"page_faults",
 };
 
-static void sample(struct cpu_state *s, int edge)
-{
-	struct timespec total;
-
-	clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &total);
-	s->total_ns[edge] =
-		(uint64_t)total.tv_sec * NS_PER_S + (uint64_t)total.tv_nsec;
-	getrusage(RUSAGE_SELF, &s->usage[edge]);
-}
-
-static void cpu_start(struct meter *m)
-{
-	sample(m->state, 0);
-}
-
-static void cpu_stop(struct meter *m)
-{
-	sample(m->state, 1);
-}
+struct cpu_state {
+	uint64_t counts[ARRAY_SIZE(names)];
+};
 
 static uint64_t ns_of(struct timeval time)
 {
@@ -37,23 +25,37 @@ static uint64_t ns_of(struct timeval time)
 	       (uint64_t)time.tv_usec * NS_PER_US;
 }
 
+/*
+ * Sets each count to the process's total minus itself. So starts and stops, in
+ * turn, leave the sum of what was used between them.
+ */
+static void subtract_from_totals(struct meter *m)
+{
+	uint64_t total_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
+	struct cpu_state *s = m->state;
+	struct rusage usage;
+
+	getrusage(RUSAGE_SELF, &usage);
+	const uint64_t totals[] = {
+		total_ns,
+		ns_of(usage.ru_utime),
+		ns_of(usage.ru_stime),
+		(uint64_t)usage.ru_nvcsw,
+		(uint64_t)usage.ru_nivcsw,
+		(uint64_t)usage.ru_minflt,
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
+		s->counts[i] = totals[i] - s->counts[i];
+}
+
 static void cpu_write(const struct meter *m, struct json *j)
 {
 	const struct cpu_state *s = m->state;
-	const struct rusage *before = &s->usage[0], *after = &s->usage[1];
 
 	json_open_object(j, "counts");
-	json_u64(j, "total_ns", s->total_ns[1] - s->total_ns[0]);
-	json_u64(j, "user_ns",
-		 ns_of(after->ru_utime) - ns_of(before->ru_utime));
-	json_u64(j, "system_ns",
-		 ns_of(after->ru_stime) - ns_of(before->ru_stime));
-	json_u64(j, "voluntary_switches",
-		 (uint64_t)(after->ru_nvcsw - before->ru_nvcsw));
-	json_u64(j, "involuntary_switches",
-		 (uint64_t)(after->ru_nivcsw - before->ru_nivcsw));
-	json_u64(j, "page_faults",
-		 (uint64_t)(after->ru_minflt - before->ru_minflt));
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
+		json_u64(j, names[i], s->counts[i]);
 	json_close_object(j);
 }
 
@@ -61,7 +63,8 @@ const struct meter_ops meter_cpu = {
 	.name = "cpu",
 	.state_size = sizeof(struct cpu_state),
 	.layer = METER_INNER,
-	.start = cpu_start,
-	.stop = cpu_stop,
+	.adds_up = true,
+	.start = subtract_from_totals,
+	.stop = subtract_from_totals,
 	.write = cpu_write,
 };

@@ -30,7 +30,7 @@ struct event {
 
 /* A try sets e->method, or else e->reason. A read gives the totals so far. */
 void perf_event_try(struct event *e);
-void perf_event_enable(const struct event *e);
+void perf_event_set_enabled(const struct event *e, bool is_enabled);
 bool perf_event_read(const struct event *e, struct event_count *total);
 
 /* PAPI allows one running set for each of its components. */

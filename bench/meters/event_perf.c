@@ -61,9 +61,10 @@ void perf_event_try(struct event *e)
 			 strerror(errno));
 }
 
-void perf_event_enable(const struct event *e)
+void perf_event_set_enabled(const struct event *e, bool is_enabled)
 {
-	ioctl(e->fd, PERF_EVENT_IOC_ENABLE, 0);
+	ioctl(e->fd,
+	      is_enabled ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
 }
 
 bool perf_event_read(const struct event *e, struct event_count *total)

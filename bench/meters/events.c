@@ -16,7 +16,7 @@
 
 struct events_state {
 	struct papi papi;
-	bool is_machine_wide;
+	bool is_machine_wide, has_started;
 	unsigned count;
 	struct event events[TEXT_LIST_MAX];
 };
@@ -91,8 +91,8 @@ static void open_events(struct events_state *s, const struct options *o,
 	}
 }
 
-/* Sets each event's window to what it counted since the last call. */
-static void read_events(struct events_state *s)
+/* Reads each event. What it counted since the last call may join its window. */
+static void read_events(struct events_state *s, bool counts)
 {
 	for (struct event *e = s->events; e < s->events + s->count; e++) {
 		struct event_count now = {0};
@@ -106,36 +106,54 @@ static void read_events(struct events_state *s)
 				 "it opened but could not be started or read");
 			continue;
 		}
-		/* A scaled estimate can step back. */
-		e->window = (struct event_count){
-			now.count - min_u64(now.count, e->total.count),
-			now.enabled_ns - e->total.enabled_ns,
-			now.running_ns - e->total.running_ns,
-		};
+		if (counts) {
+			/* A scaled estimate can step back. */
+			e->window.count += excess(now.count, e->total.count);
+			e->window.enabled_ns +=
+				now.enabled_ns - e->total.enabled_ns;
+			e->window.running_ns +=
+				now.running_ns - e->total.running_ns;
+		}
 		e->total = now;
 	}
 }
 
-/* Counters start only here, so that a waiting rank does not hold a PMU. */
+static void set_enabled(const struct events_state *s, bool is_enabled)
+{
+	for (const struct event *e = s->events; e < s->events + s->count; e++)
+		if (e->fd >= 0)
+			perf_event_set_enabled(e, is_enabled);
+}
+
+static void measure_idle(struct events_state *s)
+{
+	sleep_until_ns(now_ns() + IDLE_BASELINE_NS);
+	read_events(s, true);
+	for (struct event *e = s->events; e < s->events + s->count; e++) {
+		e->idle = e->window;
+		e->window = (struct event_count){0};
+	}
+}
+
+/* Counters run only from here, so that a waiting rank does not hold a PMU. */
 static void events_start(struct meter *m)
 {
 	struct events_state *s = m->state;
 
-	papi_start(&s->papi);
-	for (const struct event *e = s->events; e < s->events + s->count; e++)
-		if (e->fd >= 0)
-			perf_event_enable(e);
-	if (!s->is_machine_wide)
-		return;
-	sleep_until_ns(now_ns() + IDLE_BASELINE_NS);
-	read_events(s);
-	for (struct event *e = s->events; e < s->events + s->count; e++)
-		e->idle = e->window;
+	if (!s->has_started)
+		papi_start(&s->papi);
+	set_enabled(s, true);
+	if (s->has_started)
+		read_events(s, false);
+	else if (s->is_machine_wide)
+		measure_idle(s);
+	s->has_started = true;
 }
 
 static void events_stop(struct meter *m)
 {
-	read_events(m->state);
+	read_events(m->state, true);
+	set_enabled(m->state, false);
 }
 
 static void write_count(struct json *j, const char *key,
@@ -208,6 +226,7 @@ const struct meter_ops meter_process_events = {
 	.layer = METER_INNER,
 	.wanted = process_wanted,
 	.open = process_open,
+	.adds_up = true,
 	.start = events_start,
 	.stop = events_stop,
 	.write = events_write,
@@ -220,6 +239,7 @@ const struct meter_ops meter_machine_events = {
 	.layer = METER_OUTER,
 	.wanted = machine_wanted,
 	.open = machine_open,
+	.adds_up = true,
 	.start = events_start,
 	.stop = events_stop,
 	.write = events_write,

@@ -13,6 +13,7 @@ static const char *const columns[] = {
 
 struct host_state {
 	uint64_t ticks[2][ARRAY_SIZE(columns)];
+	uint64_t spent[ARRAY_SIZE(columns)];
 };
 
 static void sample(struct meter *m, int edge)
@@ -35,7 +36,12 @@ static void host_start(struct meter *m)
 
 static void host_stop(struct meter *m)
 {
+	struct host_state *s = m->state;
+
 	sample(m, 1);
+	/* Some columns, such as iowait, can run backwards. */
+	for (size_t i = 0; i < ARRAY_SIZE(columns); i++)
+		s->spent[i] += excess(s->ticks[1][i], s->ticks[0][i]);
 }
 
 static void host_write(const struct meter *m, struct json *j)
@@ -44,12 +50,8 @@ static void host_write(const struct meter *m, struct json *j)
 	uint64_t tick_ns = NS_PER_S / (uint64_t)sysconf(_SC_CLK_TCK);
 
 	json_open_object(j, "counts");
-	/* Some columns, such as iowait, can run backwards. */
 	for (size_t i = 0; i < ARRAY_SIZE(columns); i++)
-		json_u64(j, columns[i],
-			 (max_u64(s->ticks[1][i], s->ticks[0][i]) -
-			  s->ticks[0][i]) *
-				 tick_ns);
+		json_u64(j, columns[i], s->spent[i] * tick_ns);
 	json_close_object(j);
 }
 
@@ -57,6 +59,7 @@ const struct meter_ops meter_host = {
 	.name = "host",
 	.state_size = sizeof(struct host_state),
 	.layer = METER_OUTER,
+	.adds_up = true,
 	.start = host_start,
 	.stop = host_stop,
 	.write = host_write,

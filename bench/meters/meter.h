@@ -17,7 +17,8 @@ enum meter_layer {
 
 struct meter {
 	const struct meter_ops *ops;
-	void *state;	  /* zeroed, of ops->state_size bytes */
+	void *state; /* zeroed, of ops->state_size bytes */
+	bool is_running;
 	char reason[512]; /* why it has no counts; empty if it has */
 };
 
@@ -25,6 +26,11 @@ struct meter_ops {
 	const char *name;
 	size_t state_size;
 	enum meter_layer layer;
+	/*
+	 * start() and stop() may be called for each turn, and the counts add
+	 * up. Any other meter runs from the first turn to the last.
+	 */
+	bool adds_up;
 	/* Optional: whether this trial has the meter. Default: always. */
 	bool (*wanted)(const struct options *o);
 	/* Optional: runs before libfabric starts any thread. */

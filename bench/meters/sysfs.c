@@ -1,6 +1,7 @@
 /*
  * NIC and AER counters, each named by a --counter LABEL=PATH. All users of the
- * device share them.
+ * device share them. They are too slow to read for each turn, so in turns a
+ * counter that moved has no count, and is listed in "shared".
  */
 #include <ctype.h>
 #include <stdlib.h>
@@ -14,6 +15,7 @@
 
 struct sysfs_state {
 	const struct text_list *specs;
+	bool takes_turns;
 	uint64_t values[2][TEXT_LIST_MAX];
 	bool unreadable[TEXT_LIST_MAX];
 };
@@ -51,7 +53,10 @@ static bool sysfs_wanted(const struct options *o)
 
 static void sysfs_open(struct meter *m, const struct options *o)
 {
-	((struct sysfs_state *)m->state)->specs = &o->counters;
+	struct sysfs_state *s = m->state;
+
+	s->specs = &o->counters;
+	s->takes_turns = o->takes_turns;
 }
 
 static void sample(struct sysfs_state *s, int edge)
@@ -78,29 +83,43 @@ static void sysfs_stop(struct meter *m)
 	sample(m->state, 1);
 }
 
+#define LABEL_SIZE 128
+
+/* Gives a counter's label, and its change if that is known. */
+static bool change_of(const struct sysfs_state *s, unsigned index,
+		      char label[LABEL_SIZE], uint64_t *change)
+{
+	const char *spec = s->specs->items[index];
+
+	snprintf(label, LABEL_SIZE, "%.*s", (int)strcspn(spec, "="), spec);
+	return !s->unreadable[index] &&
+	       sysfs_difference(s->values[0][index], s->values[1][index],
+				strstr(spec, "/counters/"), change);
+}
+
 static void sysfs_write(const struct meter *m, struct json *j)
 {
 	const struct sysfs_state *s = m->state;
+	char label[LABEL_SIZE];
 	bool has_gaps = false;
+	uint64_t change;
 
 	json_open_object(j, "counts");
 	for (unsigned i = 0; i < s->specs->count; i++) {
-		const char *spec = s->specs->items[i];
-		uint64_t difference;
-		char label[128];
+		bool is_known = change_of(s, i, label, &change);
 
-		snprintf(label, sizeof(label), "%.*s", (int)strcspn(spec, "="),
-			 spec);
-		if (!s->unreadable[i] &&
-		    sysfs_difference(s->values[0][i], s->values[1][i],
-				     strstr(spec, "/counters/"), &difference)) {
-			json_u64(j, label, difference);
-		} else {
+		if (is_known && !(s->takes_turns && change))
+			json_u64(j, label, change);
+		else
 			json_null(j, label);
-			has_gaps = true;
-		}
+		has_gaps |= !is_known;
 	}
 	json_close_object(j);
+	json_open_array(j, "shared");
+	for (unsigned i = 0; s->takes_turns && i < s->specs->count; i++)
+		if (change_of(s, i, label, &change) && change)
+			json_string(j, NULL, label);
+	json_close_array(j);
 	if (has_gaps)
 		json_string(j, "reason",
 			    "the counter cannot be read, is stuck at its "

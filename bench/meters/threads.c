@@ -22,6 +22,12 @@ struct snapshot {
 	struct thread_times threads[MAX_THREADS];
 };
 
+struct threads_state {
+	struct snapshot before, after;
+	/* Its times are sums over all turns, and its CPU is the first. */
+	struct snapshot spent;
+};
+
 static bool read_times(struct thread_times *thread)
 {
 	char path[64], line[128], *rest;
@@ -35,9 +41,8 @@ static bool read_times(struct thread_times *thread)
 	return true;
 }
 
-static void sample(struct meter *m, int edge)
+static void sample(struct meter *m, struct snapshot *s)
 {
-	struct snapshot *s = (struct snapshot *)m->state + edge;
 	DIR *tasks = opendir("/proc/self/task");
 	const struct dirent *task;
 
@@ -45,6 +50,7 @@ static void sample(struct meter *m, int edge)
 		meter_unavailable(m, "/proc/self/task cannot be read");
 		return;
 	}
+	s->count = 0;
 	while (s->count < MAX_THREADS && (task = readdir(tasks))) {
 		struct thread_times *thread = &s->threads[s->count];
 
@@ -61,45 +67,53 @@ static void sample(struct meter *m, int edge)
 
 static void threads_start(struct meter *m)
 {
-	sample(m, 0);
+	struct threads_state *s = m->state;
+
+	sample(m, &s->before);
+	if (!s->spent.count)
+		s->spent.cpu = s->before.cpu;
+}
+
+/* Adds a thread that is new, with no time. Gives NULL if there is no room. */
+static struct thread_times *times_of(struct snapshot *s, long id)
+{
+	for (unsigned i = 0; i < s->count; i++)
+		if (s->threads[i].id == id)
+			return &s->threads[i];
+	if (s->count == MAX_THREADS)
+		return NULL;
+	s->threads[s->count] = (struct thread_times){.id = id};
+	return &s->threads[s->count++];
 }
 
 static void threads_stop(struct meter *m)
 {
-	sample(m, 1);
-}
+	struct threads_state *s = m->state;
 
-static struct thread_times since(const struct snapshot *before,
-				 struct thread_times now)
-{
-	for (unsigned i = 0; i < before->count; i++) {
-		if (before->threads[i].id != now.id)
+	sample(m, &s->after);
+	s->spent.at_ns += s->after.at_ns - s->before.at_ns;
+	for (unsigned i = 0; i < s->after.count; i++) {
+		const struct thread_times *now = &s->after.threads[i];
+		const struct thread_times *then = times_of(&s->before, now->id);
+		struct thread_times *sum = times_of(&s->spent, now->id);
+
+		if (!then || !sum)
 			continue;
-		now.running_ns -=
-			min_u64(now.running_ns, before->threads[i].running_ns);
-		now.queued_ns -=
-			min_u64(now.queued_ns, before->threads[i].queued_ns);
+		sum->running_ns += excess(now->running_ns, then->running_ns);
+		sum->queued_ns += excess(now->queued_ns, then->queued_ns);
 	}
-	return now;
 }
 
 /* A busy thread wanted a core for more than a third of the window. */
-static void write_demand(const struct snapshot *before,
-			 const struct snapshot *after, struct json *j)
+static void write_demand(const struct snapshot *spent, struct json *j)
 {
 	uint64_t busy = 0, queued_ns = 0;
 
-	if (!after->has_times) {
-		json_null(j, "busy_threads");
-		json_null(j, "queued_ns");
-		return;
-	}
-	for (unsigned i = 0; i < after->count; i++) {
-		struct thread_times used = since(before, after->threads[i]);
+	for (unsigned i = 0; i < spent->count; i++) {
+		const struct thread_times *used = &spent->threads[i];
 
-		busy += 3 * (used.running_ns + used.queued_ns) >
-			after->at_ns - before->at_ns;
-		queued_ns += used.queued_ns;
+		busy += 3 * (used->running_ns + used->queued_ns) > spent->at_ns;
+		queued_ns += used->queued_ns;
 	}
 	json_u64(j, "busy_threads", busy);
 	json_u64(j, "queued_ns", queued_ns);
@@ -107,26 +121,32 @@ static void write_demand(const struct snapshot *before,
 
 static void threads_write(const struct meter *m, struct json *j)
 {
-	const struct snapshot *before = m->state, *after = before + 1;
+	const struct threads_state *s = m->state;
 	cpu_set_t allowed;
 
 	CPU_ZERO(&allowed);
 	sched_getaffinity(0, sizeof(allowed), &allowed);
 	json_open_object(j, "counts");
-	json_u64(j, "threads", after->count);
+	json_u64(j, "threads", s->after.count);
 	json_u64(j, "cores", (uint64_t)CPU_COUNT(&allowed));
-	json_u64(j, "first_cpu", (uint64_t)before->cpu);
-	json_u64(j, "last_cpu", (uint64_t)after->cpu);
-	write_demand(before, after, j);
+	json_u64(j, "first_cpu", (uint64_t)s->spent.cpu);
+	json_u64(j, "last_cpu", (uint64_t)s->after.cpu);
+	if (s->after.has_times) {
+		write_demand(&s->spent, j);
+	} else {
+		json_null(j, "busy_threads");
+		json_null(j, "queued_ns");
+	}
 	json_close_object(j);
-	if (!after->has_times)
+	if (!s->after.has_times)
 		json_string(j, "reason", "this kernel keeps no schedstat");
 }
 
 const struct meter_ops meter_threads = {
 	.name = "threads",
-	.state_size = 2 * sizeof(struct snapshot),
+	.state_size = sizeof(struct threads_state),
 	.layer = METER_OUTER,
+	.adds_up = true,
 	.start = threads_start,
 	.stop = threads_stop,
 	.write = threads_write,

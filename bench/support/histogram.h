@@ -15,21 +15,27 @@ struct histogram {
 	uint64_t buckets[HISTOGRAM_BUCKETS];
 };
 
-static inline void histogram_add(struct histogram *h, uint64_t ns)
+static inline unsigned histogram_bucket(uint64_t ns)
 {
 	int shift = 63 - HISTOGRAM_BITS -
 		    __builtin_clzll(ns | 1U << HISTOGRAM_BITS);
 
-	h->buckets[((uint64_t)shift << HISTOGRAM_BITS) + (ns >> shift)]++;
+	return (unsigned)(((uint64_t)shift << HISTOGRAM_BITS) + (ns >> shift));
+}
+
+static inline void histogram_add(struct histogram *h, uint64_t ns)
+{
+	h->buckets[histogram_bucket(ns)]++;
 	h->count++;
 	if (ns > h->max)
 		h->max = ns;
 }
 
-/* Interpolates within a bucket. The histogram must not be empty. */
-uint64_t histogram_quantile(const struct histogram *h, double quantile);
+/* Interpolates between buckets. An empty histogram gives 0. */
+double histogram_quantile(const struct histogram *h, double quantile);
 /* Converts between this machine's byte order and little-endian, either way. */
 void histogram_swap_bytes(struct histogram *h);
+void histogram_clear(struct histogram *h);
 /* Adds `from` to `to`, and empties `from`. */
 void histogram_move(struct histogram *to, struct histogram *from);
 void histogram_write(const struct histogram *h, struct json *j,

@@ -226,6 +226,19 @@ bool waiter_always_spins(struct waiter *w)
 	return true;
 }
 
+void wait_counts_add(struct wait_counts *sum, const struct wait_counts *more)
+{
+	sum->cq_reads += more->cq_reads;
+	sum->cq_empty_reads += more->cq_empty_reads;
+	sum->eq_reads += more->eq_reads;
+	sum->completions += more->completions;
+	sum->wakeups += more->wakeups;
+	sum->empty_wakeups += more->empty_wakeups;
+	sum->trywait_refusals += more->trywait_refusals;
+	sum->timeouts += more->timeouts;
+	sum->lost_wakeups += more->lost_wakeups;
+}
+
 void wait_counts_write(const struct wait_counts *counts, struct json *j)
 {
 	json_open_object(j, "queues");

@@ -83,6 +83,7 @@ int waiter_read_all(struct waiter *w);
 int waiter_found_none(struct waiter *w, struct fid_cq *cq, ssize_t result);
 /* Waits after an empty read. Returns an enum wait_result, or -1. */
 int waiter_block(struct waiter *w, int timeout_ms);
+void wait_counts_add(struct wait_counts *sum, const struct wait_counts *more);
 void wait_counts_write(const struct wait_counts *counts, struct json *j);
 
 /* Waits are built from these. Each returns as block() does. */

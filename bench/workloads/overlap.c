@@ -87,6 +87,7 @@ const struct workload_ops workload_overlap = {
 	.transfer = &transfer_send,
 	.options = options,
 	.metrics = metrics,
+	.takes_turns = true,
 	.client = overlap_client,
 	.server = echo_server,
 };

@@ -5,6 +5,8 @@
  */
 #include "workloads/stream.h"
 
+#define FEWEST_IN_A_TURN 8
+
 static uint64_t rate;
 
 static uint64_t due_ns(const struct session *s, uint64_t message)
@@ -24,9 +26,30 @@ static int rest_until(struct session *s, uint64_t due)
 	return 0;
 }
 
+/* A turn ends just as a message is due, or turns would raise the rate. */
+static uint64_t end_of_phase(struct session *s)
+{
+	const struct window *w = &s->window;
+	uint64_t messages;
+
+	if (!s->options->takes_turns || !s->is_timed)
+		return w->due_ns;
+	messages = (uint64_t)((double)(w->due_ns - w->start_ns) * (double)rate /
+			      NS_PER_S);
+	s->needs_longer_phase = messages < FEWEST_IN_A_TURN;
+	return s->needs_longer_phase ? w->due_ns : due_ns(s, messages);
+}
+
+/* A backlog starts anew with each turn, which would understate latency. */
+static int finish(struct session *s, uint64_t end)
+{
+	s->needs_longer_phase |= due_ns(s, s->endpoint.counts.sent + 1) < end;
+	return session_finish(s);
+}
+
 static int paced_client(struct session *s)
 {
-	const uint64_t end = s->window.due_ns;
+	const uint64_t end = end_of_phase(s);
 	struct endpoint *e = &s->endpoint;
 
 	for (;;) {
@@ -48,7 +71,7 @@ static int paced_client(struct session *s)
 		else if (now < end)
 			ret = rest_until(s, min_u64(next, end));
 		else
-			return session_finish(s);
+			return finish(s, end);
 		if (ret)
 			return -1;
 	}
@@ -81,6 +104,8 @@ const struct workload_ops workload_paced = {
 	.options = options,
 	.gives_credits = true,
 	.speed = "latency_p50_us",
+	.takes_turns = true,
+	.messages_in_turn = 3 * FEWEST_IN_A_TURN / 2,
 	.client = paced_client,
 	.server = paced_server,
 };

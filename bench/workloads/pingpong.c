@@ -13,8 +13,13 @@ int round_trip(struct session *s)
  */
 static int pingpong_client(struct session *s)
 {
-	uint64_t before = now_ns();
+	uint64_t before;
 
+	/* A turn's first exchange waits for the server to start, as few others
+	 * do. */
+	if (s->options->takes_turns && s->is_timed && round_trip(s))
+		return -1;
+	before = now_ns();
 	if (session_send(s))
 		return -1;
 	for (bool is_last = false; !is_last;) {
@@ -55,6 +60,7 @@ const struct workload_ops workload_pingpong = {
 	.transfer = &transfer_send,
 	.uses = USES_SEND_MODES,
 	.speed = "latency_p50_us",
+	.takes_turns = true,
 	.client = pingpong_client,
 	.server = echo_server,
 };

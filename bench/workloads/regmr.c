@@ -25,6 +25,7 @@ const struct workload_ops workload_regmr = {
 	.name = "regmr",
 	.summary = "register and release a buffer of --size",
 	.transfer = &transfer_send,
+	.takes_turns = true,
 	.client = regmr_client,
 	.server = session_finish,
 };

@@ -44,6 +44,7 @@ const struct workload_ops workload_read = {
 	.summary = "RMA reads, --window in flight",
 	.transfer = &transfer_read,
 	.uses = USES_IN_FLIGHT,
+	.takes_turns = true,
 	.client = one_sided_client,
 	.server = session_finish,
 };
@@ -67,6 +68,7 @@ const struct workload_ops workload_write = {
 	.uses = USES_IN_FLIGHT,
 	.options = options,
 	.gives_credits = true,
+	.takes_turns = true,
 	.client = write_client,
 	.server = write_server,
 	.adjust = write_adjust,

@@ -61,6 +61,7 @@ const struct workload_ops workload_stream = {
 	.transfer = &transfer_send,
 	.uses = USES_IN_FLIGHT | USES_SEND_MODES,
 	.gives_credits = true,
+	.takes_turns = true,
 	.client = stream_client,
 	.server = stream_server,
 };

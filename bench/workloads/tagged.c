@@ -8,6 +8,7 @@ const struct workload_ops workload_tagged = {
 	.uses = USES_IN_FLIGHT | USES_SEND_MODES,
 	.endpoints = PREFERS_RDM,
 	.gives_credits = true,
+	.takes_turns = true,
 	.client = stream_client,
 	.server = stream_server,
 };

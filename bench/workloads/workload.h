@@ -49,6 +49,12 @@ struct workload_ops {
 	const struct metric_spec *metrics;
 	enum endpoint_need endpoints;
 	bool gives_credits; /* the server sends credits, never payloads */
+	/*
+	 * Many phases of a millisecond are as good as one long one. Such a
+	 * workload has two ranks, no drain(), and only counters that add up.
+	 */
+	bool takes_turns;
+	unsigned messages_in_turn; /* the fewest, if it needs more than usual */
 
 	/* The harness plans and judges by these. */
 	const char *speed;	  /* the speed metric, if not msgs_per_s */

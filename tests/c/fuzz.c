@@ -9,6 +9,7 @@
 
 #include "core/command_line.h"
 #include "core/handshake.h"
+#include "core/rota.h"
 #include "fabric/hints.h"
 #include "meters/sysfs.h"
 #include "support/affinity.h"
@@ -100,11 +101,21 @@ static void fuzz_greeting(char *text, size_t size)
 	close(ends[1]);
 }
 
+static void fuzz_rota(char *text, size_t size)
+{
+	struct rota rota;
+
+	(void)size;
+	if (!rota_parse(&rota, "a", text))
+		must(rota.seat < rota.seats &&
+		     rota_draw(&rota.baton) < rota.seats);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	static void (*const parsers[])(char *, size_t) = {
-		fuzz_quantities, fuzz_cpus,    fuzz_counter,
-		fuzz_hint,	 fuzz_options, fuzz_greeting,
+		fuzz_quantities, fuzz_cpus,	fuzz_counter, fuzz_hint,
+		fuzz_options,	 fuzz_greeting, fuzz_rota,
 	};
 	char *text = size ? calloc(1, size) : NULL;
 

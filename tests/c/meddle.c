@@ -4,6 +4,7 @@
  */
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <rdma/fabric.h>
 #include <rdma/fi_domain.h>
 #include <rdma/fi_endpoint.h>
@@ -17,7 +18,7 @@
 
 static struct {
 	long getppids, writes, delay_ns, crash_at, hang_at, corrupt;
-	long stall_at, stall_ms, slower_percent;
+	long stall_at, stall_every, stall_ms, slower_percent;
 	long drop_at, swallow_at, truncate_at, zero_at, zero_until, repeat_at;
 } faults;
 
@@ -47,10 +48,21 @@ static int is_spared(void)
 	return dice % 100 >= number("MEDDLE_PERCENT");
 }
 
+static void *spin_for_ever(void *unused)
+{
+	for (;;)
+		;
+	return unused;
+}
+
 static void read_faults(void)
 {
+	pthread_t thread;
+
 	if (is_spared())
 		return;
+	if (number("MEDDLE_SPINNING_THREAD"))
+		pthread_create(&thread, NULL, spin_for_ever, NULL);
 	faults.getppids = number("MEDDLE_GETPPIDS");
 	faults.writes = number("MEDDLE_WRITES");
 	faults.delay_ns = number("MEDDLE_DELAY_NS");
@@ -58,6 +70,7 @@ static void read_faults(void)
 	faults.hang_at = number("MEDDLE_HANG_AT");
 	faults.corrupt = number("MEDDLE_CORRUPT");
 	faults.stall_at = number("MEDDLE_STALL_AT");
+	faults.stall_every = number("MEDDLE_STALL_EVERY");
 	faults.stall_ms = number("MEDDLE_STALL_MS");
 	faults.slower_percent = number("MEDDLE_SLOWER_PERCENT");
 	faults.drop_at = number("MEDDLE_DROP_AT");
@@ -106,7 +119,8 @@ static void misbehave(void)
 		spin_for(faults.delay_ns);
 	if (faults.slower_percent)
 		stretch_round_trip(faults.slower_percent);
-	if (sends == faults.stall_at)
+	if (sends == faults.stall_at ||
+	    (faults.stall_every && sends % faults.stall_every == 0))
 		usleep((useconds_t)faults.stall_ms * 1000);
 	if (sends == faults.crash_at) {
 		fputs("meddle: crashing as asked\n", stderr);

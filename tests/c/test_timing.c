@@ -16,6 +16,15 @@ TEST(quantiles_are_within_one_percent)
 	assert_int_equal(histogram_quantile(&h, 1), 1000000);
 }
 
+TEST(the_median_moves_smoothly_on_a_clock_that_steps)
+{
+	static struct histogram h;
+
+	for (int i = 0; i < 100; i++)
+		histogram_add(&h, i < 70 ? 100 : 110);
+	assert_float_equal(histogram_quantile(&h, 0.5), 103, 0.01);
+}
+
 TEST(the_extremes_have_buckets)
 {
 	static struct histogram h;
@@ -80,6 +89,8 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(quantiles_are_within_one_percent),
+		cmocka_unit_test(
+			the_median_moves_smoothly_on_a_clock_that_steps),
 		cmocka_unit_test(the_extremes_have_buckets),
 		cmocka_unit_test(a_fast_loop_seldom_reads_the_clock),
 		cmocka_unit_test(a_slow_loop_ends_on_time),
