@@ -41,7 +41,7 @@ class FakeTestbed:
     def check_nodes(self):
         pass
 
-    def run(self, jobs):
+    def run(self, jobs, upcoming):
         for job in jobs:
             figures = self._driver.figures(job, self._versions[job.side.client])
             files = figures.pop("files", {})

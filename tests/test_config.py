@@ -129,11 +129,12 @@ def test_too_many_cells_are_refused(windows):
         expand({"size": range(1, 101), "window": range(1, windows + 1)})
 
 
-def test_cpu_and_syscalls_gate_only_under_waits_that_sleep():
-    axes = {"workload": ["stream", "idle"], "wait": ["spin", "epoll"]}
-    gates = fake_plan(axes=axes).method.gates
+def test_cpu_gates_only_under_waits_that_sleep_and_syscalls_never_in_a_stream():
+    axes = {"workload": ["stream", "pingpong", "idle"], "wait": ["spin", "epoll"]}
+    gates = fake_plan(axes=axes, turns=False).method.gates
     assert gates["wait=spin"] == ["msgs_per_s"]
-    assert "syscalls_per_msg" in gates["default"]
+    assert gates["default"] == ["msgs_per_s", "cpu_us_per_msg"]
+    assert gates["workload=pingpong"] == ["latency_p50_us", "cpu_us_per_msg", "syscalls_per_msg"]
     assert gates["workload=idle"] == ["cpu_cores", "empty_wakeups_per_s"]
 
 

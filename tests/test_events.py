@@ -61,7 +61,7 @@ def test_papi_and_perf_agree_with_the_cpu_clock(fabdiff, plain, papi, out, name,
     event = trials_in(out)[0]["client"]["meters"]["process_events"]["events"][name]
     assert (event["method"], event["domain"]) == (method, "all")
     # Whether the hypervisor's share is left out differs between the two clocks.
-    nanoseconds = 1000 * metrics["cpu_us_per_msg"]["base"]
+    nanoseconds = 1000 * metrics["overall_cpu_us_per_msg"]["base"]
     assert metrics[f"event:{name}"]["base"] == pytest.approx(nanoseconds, rel=0.25)
 
 

@@ -30,7 +30,7 @@ def metric_in(header, name):
 @pytest.fixture
 def halved(fake, out):
     fake.figures = lambda job, version: {"rate": 5e4 if version.name == NEW else 1e5}
-    compare(out, gates=["msgs_per_s"], counting=False)
+    compare(out, gates=["msgs_per_s"], counting=False, turns=False)
     return out
 
 

@@ -7,7 +7,8 @@ import pytest
 from benchmarks.history_scale import write_nights
 from fabdiff.commands.history.judging import judge_history
 from fabdiff.commands.history.timeline import read_timeline
-from made_up import header_of, pairs_of, write_run
+from fake_driver import compare
+from made_up import NEW, header_of, pairs_of, write_run
 from support import EXAMPLE
 
 pytestmark = pytest.mark.charts
@@ -40,7 +41,10 @@ def test_a_libfabric_step_and_a_machine_step_are_told_apart(fabdiff, out):
         "worse"
     }
     assert len(library["effects"]) == 20
-    assert "kernel: 6.12, was 6.1" in fabdiff("history", out).stdout
+    text = " ".join(fabdiff("history", out).stdout.split())
+    assert "kernel: 6.12, was 6.1" in text
+    assert "libfabric changed 1 time; the largest loss is" in text
+    assert "from 2026-01-11; the machine changed 1 time." in text
     assert len(list(out.glob("charts/*.png"))) == len(list(out.glob("charts/*.svg"))) == 5
 
 
@@ -103,3 +107,16 @@ def test_a_rise_in_the_users_own_figure_is_judged_in_its_own_direction(fabdiff, 
         write_run(out / str(night), header | created, pairs_of({}, 1, base=base, new=new))
     (event,) = fabdiff.json("history", out)["events"]
     assert event["effects"][0]["verdict"] == "better"
+
+
+@pytest.mark.parametrize("rate", [1e5, 5e4], ids=["no figure moves", "the ratio moves"])
+def test_the_night_on_which_turns_began_is_marked_and_blames_nobody(fabdiff, fake, out, rate):
+    for night in range(8):
+        new = rate if night > 3 else 1e5
+        fake.figures = lambda job, version, new=new: {"rate": new if version.name == NEW else 1e5}
+        compare(out / str(night), turns=night > 3, trials=1, counting=False)
+    result = fabdiff.json("history", out)
+    assert result["method_changes"] == [{"run": "4", "changed": {"turns": ["off", "on"]}}]
+    assert [event["cause"] for event in result["events"]] == ["method"] * (rate != 1e5)
+    assert "no change of libfabric shows" in result["headline"]
+    assert "method" in next(out.glob("charts/*.svg")).read_text()

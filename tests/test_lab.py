@@ -99,6 +99,11 @@ def test_every_workload_runs_on_verbs(sweep, workload):
         assert did_work(trial["client"], trial["server"])
 
 
+def test_versions_take_turns_on_verbs(sweep):
+    ways = {(cell["cell"]["workload"], cell["turns"]) for cell in sweep[1]["cells"]}
+    assert ways >= {("stream", True), ("pingpong", True), ("read", True), ("overrun", False)}
+
+
 def test_three_senders_stream_to_one_receiver_on_verbs(fabdiff, plain, out):
     flags = ("--on=lab", "--provider=verbs+rxm", "--workload=incast", "--ranks=4", *ONCE)
     (cell,) = fabdiff.json("compare", plain, plain, *flags, "--out", out)["cells"]

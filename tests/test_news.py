@@ -60,3 +60,8 @@ def test_any_undecided_cell_is_open_when_strict():
 def test_a_known_regression_does_not_hide_a_crash():
     crash = trial_of(SPIN, NEW, 10, status="failed", failure="crash", reason="SIGSEGV")
     assert night(compared(10, 5e4, crash), announced=KNOWN).exit_code() == 3
+
+
+def test_a_regression_on_a_metric_that_no_longer_gates_excuses_nothing_later():
+    announced = {"wait=spin": {"wakeups_per_msg": "monday"}}
+    assert news.remember(announced, compared(2, 1e5), [], "tuesday") == {}

@@ -37,6 +37,10 @@ def test_a_regression_is_news_on_its_first_night_and_when_it_grows(night):
     assert [result.exit_code() for result in results] == [0, 1, 0, 1, 0, 1]
     assert [one.since for one in results[2].known] == [results[1].night]
     assert results[2].previous is None
+    assert (
+        "new regressions in 1 cell; tonight against baseline: of 1 cell, 1 worse"
+        in results[1].headline
+    )
 
 
 @pytest.mark.parametrize(

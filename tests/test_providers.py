@@ -28,7 +28,9 @@ def test_every_workload_runs(fabdiff, plain, out, provider):
     [("batch=16", 1), ("inject=on", 0), ("completion=selective", 1 / 16), ("cq=split", 1)],
 )
 def test_send_modes_change_how_many_sends_complete(fabdiff, plain, out, axis, share):
-    fabdiff("compare", plain, plain, "--workload=pingpong", f"--set={axis}", *ONCE, "--out", out)
+    # Each turn would add the completions of the messages that end it.
+    flags = ("--workload=pingpong", f"--set={axis}", "--turns=off", *ONCE)
+    fabdiff("compare", plain, plain, *flags, "--out", out)
     client = trials_in(out)[0]["client"]
     send_completions = client["queues"]["completions"] - client["messages"]
     assert send_completions == pytest.approx(share * client["sent"], abs=3)

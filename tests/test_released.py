@@ -102,6 +102,8 @@ def test_a_specimen_gives_the_same_fields_and_figures(released, name):
     changed, corrected = set(differences(released.expected(stem), result)), CORRECTED.get(stem, [])
     assert {path for path in changed if not any(fnmatchcase(path, c) for c in corrected)} == set()
     assert [c for c in corrected if not any(fnmatchcase(path, c) for path in changed)] == []
+    opening = released("report", name, "--anonymize").stdout.partition("\n\n")[0]
+    assert " ".join(opening.split()) == result["headline"] != ""
     assert released("report", name, "--format=markdown", "--anonymize").stdout.startswith("## ")
 
 
@@ -123,6 +125,7 @@ def test_an_interrupted_run_resumes_in_its_own_cells(released):
     assert result["cells"][1]["metrics"]["connect_us"]["pairs"] >= 6
     header = json.loads((released.work / "interrupted/run.json").read_text())
     assert (header["format"], len(header["benchmarks"])) == (2, 2)
+    assert not any("turns" in trial["client"] for trial in trials_in(released.work / "interrupted"))
 
 
 @pytest.mark.full
@@ -180,7 +183,13 @@ def test_a_config_in_any_encoding_gives_the_same_settings(path):
 def test_a_config_gives_the_same_cells(released):
     flags = ("--config", SPECIMENS / "configs/utf-8.toml", "--dry-run")
     listed = released.json("compare", "old", "alike", *flags)
-    assert not [*differences(released.expected("dry-run"), listed)]
+    old = released.expected("dry-run")
+    # A stream's syscalls and wake-ups no longer gate by default; docs/upgrading.md says why.
+    for cell in old["cells"]:
+        cell["gates"] = [
+            g for g in cell["gates"] if g not in ("syscalls_per_msg", "wakeups_per_msg")
+        ]
+    assert not [*differences(old, listed)]
 
 
 def flags_below(command, words):

@@ -29,7 +29,7 @@ from support import EXAMPLE, HOSTILE, ROOT, altered_example, parts_of_mail
 
 pytestmark = pytest.mark.charts
 
-FINDING = "libfabric 1.6.1 is better than 1.4.2: msgs_per_s (emulated) 22.9x in overrun"
+FINDING = "libfabric 1.6.1 is better than 1.4.2: msgs_per_s (emulated) +2,187% in overrun"
 
 
 def write_mail(fabdiff, run, path, *flags):
@@ -96,7 +96,7 @@ def test_a_text_only_mail_draws_its_charts_in_characters(fabdiff, tmp_path):
 def test_without_gnuplot_a_mail_and_a_page_still_come(fabdiff, tmp_path):
     for name in ("mail", "html"):
         done = fabdiff("report", EXAMPLE, f"--format={name}", env={"PATH": str(tmp_path)})
-        assert "22.9x" in done.stdout
+        assert "+2,187%" in done.stdout
         assert "gnuplot is not installed" in done.stderr
 
 
@@ -176,7 +176,7 @@ def test_hostile_text_stays_text_in_markdown_junit_and_charts(fabdiff, hostile, 
     done = fabdiff("report", hostile, "--format=markdown", "--note", HOSTILE, "--charts", tmp_path)
     page = MarkdownIt("commonmark").enable("table").render(done.stdout)
     assert "<script>" not in page
-    assert '<td style="text-align:right">22.9x</td>' in page
+    assert '<td style="text-align:right">+2,187%</td>' in page
     assert "`touch pwned`" in page
     assert "27 charts" in done.stderr
     for picture in tmp_path.glob("*.svg"):

@@ -69,12 +69,12 @@ def test_time_goes_to_the_undecided_cells(spend):
 def test_a_decided_run_stops_and_has_counting_trials_for_its_explanations(fake, spend):
     assert spend(1000, 0, spins=True).cells[0].verdict == "worse"
     rounds = Counter(job.kind for job in fake.jobs if job.side.label == NEW)
-    assert (rounds["timing"], rounds["counting"]) == (12, 8)
+    assert (rounds["timing"], rounds["counting"]) == (12, 3)
 
 
 def test_a_limit_on_trials_holds_for_a_suspect_too(fake, spend):
     assert spend(1000, 0, spins=True, trials=3).cells[0].suspect
-    assert len(fake.jobs) == 2 * 2 * 3
+    assert Counter(job.kind for job in fake.jobs) == {"timing": 2 * 3, "counting": 2}
 
 
 def test_versions_run_in_pairs_and_both_go_first(fake, out):
@@ -87,9 +87,23 @@ def test_each_cell_stays_on_one_testbed(fake, out):
     fake.testbeds = 2
     run = compare(out, axes={"size": [1, 2, 3]}, trials=2)
     assert [run.of(cell_id, NEW).hosts for cell_id in run.cells] == [0, 1, 0]
-    assert run.trials == 3 * 2 * 2 * 2
+    assert run.trials == 3 * 2 * (2 + 1)  # in each cell, two timing pairs and one counting pair
 
 
 def test_cells_with_no_pair_are_counted_apart_and_most_of_them_fail_the_run(fake, out):
     result = judge_run(compare(out, axes={"size": list(range(1, 21))}, budget=1))
     assert (result.tally()["not measured"], result.exit_code()) == (18, 3)
+
+
+def test_a_cell_that_is_shown_not_worse_gets_time_last(fake, out):
+    def figures(job, version):
+        """At 1 B the gain lies right at the margin; at 2 B the noise leaves both ways open."""
+        middle, swing = (1.05, 0.02) if job.cell.values["size"] == 1 else (1, 0.3)
+        factor = middle + (swing if job.round % 2 else -swing)
+        return {"rate": 1e5 * (factor if version.name == NEW else 1)}
+
+    fake.figures = figures
+    run = compare(out, axes={"size": [1, 2], "wait": ["spin"]}, budget=60, counting=False)
+    passed, undecided = judge_run(run).cells
+    assert (passed.standing(), undecided.standing()) == ("not worse", "inconclusive")
+    assert passed.metrics["msgs_per_s"].pairs <= 16 < 100 < undecided.metrics["msgs_per_s"].pairs

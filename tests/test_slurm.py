@@ -47,7 +47,7 @@ def nodes_of(result):
 def test_a_comparison_asks_for_nodes_and_gives_them_back(login, slurm, plain, meddled, out):
     flags = ("--on=slurm:rdma", "--constraint=ib", "--workload=pingpong", "--wait=spin", *BRIEF)
     result = login.json("compare", plain, meddled(delay_ns=200_000), *flags, "--out", out, expect=1)
-    assert result["cells"][0]["verdict"] == "worse"
+    assert (result["cells"][0]["verdict"], result["cells"][0]["turns"]) == ("worse", True)
     assert nodes_of(result) == ["n3"]  # n3 and n4 are one machine here, and count as one host
     wait_for(lambda: not slurm.jobs())
 

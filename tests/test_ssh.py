@@ -50,7 +50,7 @@ def fabric_bytes(cluster):
 def test_two_nodes_compare_over_one_connection_each(head, cluster, plain, meddled, out):
     flags = ("--workload=pingpong", "--wait=spin", "--address=fabric", *BRIEF, "--out", out)
     result = head.json("compare", plain, meddled(delay_ns=200_000), ON, *flags, expect=1)
-    assert result["cells"][0]["verdict"] == "worse"
+    assert (result["cells"][0]["verdict"], result["cells"][0]["turns"]) == ("worse", True)
     assert [cluster.log(node).count("Accepted publickey") for node in NODES] == [1, 1]
     trial = trials_in(out)[0]
     assert fabric_bytes(cluster) > trial["server"]["bytes"]

@@ -11,6 +11,7 @@ from scipy import stats
 from fabdiff.analysis.gates import signed_logs
 from fabdiff.model.metrics import METRICS
 from fabdiff.stats.betting import Bets, fewest_pairs
+from fabdiff.stats.cycles import typical_turns
 from fabdiff.stats.intervals import median_with_interval
 from fabdiff.stats.verdicts import (
     Pairs,
@@ -104,3 +105,18 @@ def test_the_medians_interval_matches_scipys(count):
     values = np.random.default_rng(count).normal(size=count)
     expected = stats.quantile_test(values).confidence_interval(0.95)
     assert median_with_interval(values)[1:] == tuple(expected)
+
+
+def test_the_ratio_of_two_typical_turns_is_the_median_of_their_cycles_ratios():
+    machine = np.array([1, 3, 1.5, 2, 9, 4, 1.0])
+    ratios = np.array([1.1, 1.1, 50, 0.7, 1.2])
+    base, new = typical_turns([machine, machine[:5] * ratios])
+    assert new / base == pytest.approx(1.1)
+    assert typical_turns([machine]) == [pytest.approx(2)]
+
+
+def test_a_trial_that_leaves_early_does_not_move_the_others_ratio():
+    machine = np.random.default_rng(1).lognormal(0, 0.3, 40)
+    base, slower, collapsed = typical_turns([machine, 2 * machine, 100 * machine[:3]])
+    assert slower / base == pytest.approx(2)
+    assert collapsed / base == pytest.approx(100, rel=0.2)

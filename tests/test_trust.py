@@ -32,7 +32,8 @@ def test_an_undecided_cell_says_what_could_hide(fabdiff, out):
     cell = {"wait": "spin"}
     trials = pairs_of(cell, 8, new=lambda number: {"rate": 1.2e5 if number % 2 else 8e4})
     text = fabdiff("report", write_run(out, header_of([cell]), trials)).stdout
-    assert "Up to -20% in msgs_per_s could hide here. Deciding needs about" in text
+    assert "At worst, msgs_per_s -20% could hide here." in text
+    assert "needs" not in text
 
 
 def test_a_version_against_itself_calibrates_the_machine(fabdiff, plain, meddled, out):

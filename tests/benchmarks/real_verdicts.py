@@ -1,23 +1,12 @@
 """Verdicts of real runs: of a version against itself, and against a planted slowdown."""
 
 import statistics
-import subprocess
-import sys
 import time
 from collections import Counter
 
-from benchmarks.rig import PINGPONG, open_rig
+from benchmarks.rig import PINGPONG, busy_neighbour, open_rig
 
 RUNS = 20
-# Busy for 30 ms in every 50, on whichever core the kernel gives it.
-NEIGHBOUR = """
-import time
-while True:
-    end = time.monotonic() + 0.03
-    while time.monotonic() < end:
-        pass
-    time.sleep(0.02)
-"""
 
 
 def tally(what, rig, new, *flags):
@@ -33,13 +22,9 @@ def tally(what, rig, new, *flags):
 def main():
     with open_rig() as rig:
         tally("25% slower", rig, rig.slower(25), *PINGPONG)
-        unchanged = (rig.plain, "--budget=10s", "--duration=30ms")
-        tally("unchanged", rig, *unchanged)
-        with subprocess.Popen([sys.executable, "-c", NEIGHBOUR]) as neighbour:
-            try:
-                tally("unchanged, with a busy neighbour", rig, *unchanged)
-            finally:
-                neighbour.kill()
+        tally("unchanged", rig, rig.plain, "--budget=10s")
+        with busy_neighbour():
+            tally("unchanged, with a busy neighbour", rig, rig.plain, "--budget=10s")
 
 
 if __name__ == "__main__":

@@ -1,6 +1,8 @@
 """Real runs on conda-forge's 1.22.0, in a scratch store."""
 
 import itertools
+import subprocess
+import sys
 import tempfile
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,6 +12,25 @@ from fabdiff.analysis.samples import read_run
 from support import ENDLESS, Fabdiff, compile_c
 
 PINGPONG = ("--workload=pingpong", "--wait=spin")
+
+# Busy for 30 ms in every 50, on whichever core the kernel gives it.
+_NEIGHBOUR = """
+import time
+while True:
+    end = time.monotonic() + 0.03
+    while time.monotonic() < end:
+        pass
+    time.sleep(0.02)
+"""
+
+
+@contextmanager
+def busy_neighbour():
+    with subprocess.Popen([sys.executable, "-c", _NEIGHBOUR]) as neighbour:
+        try:
+            yield
+        finally:
+            neighbour.kill()
 
 
 class Rig:
@@ -24,10 +45,9 @@ class Rig:
         variables = {"LD_PRELOAD": self._meddle, "MEDDLE_SLOWER_PERCENT": percent}
         return self.fabdiff.version(f"slower-{percent}", self.plain, **variables)
 
-    def compare(self, new, *flags):
-        return self.fabdiff.json(
-            "compare", self.plain, new, *flags, "--out", next(self._runs), expect=(0, 1, 3)
-        )
+    def compare(self, new, *flags, base=None):
+        arguments = (base or self.plain, new, *flags, "--out", next(self._runs))
+        return self.fabdiff.json("compare", *arguments, expect=(0, 1, 3, 4))
 
     def record(self, new, metrics, pairs, *flags):
         """Each metric's base and new values, and the seconds that a pair took."""
@@ -39,6 +59,7 @@ class Rig:
             *flags,
             f"--trials={pairs}",
             *ENDLESS,
+            "--turns=off",
             "--out",
             out,
             expect=(0, 1, 3),

@@ -8,7 +8,7 @@ from fabdiff.analysis.pcie_model import Bus
 from fabdiff.base.errors import NeverMeasuredError, NotMeasuredError
 from fabdiff.model.cells import Cell
 from fabdiff.model.hosts import Host, Nic, Probe, host_of
-from fabdiff.model.trial import Alongside, Event, Latency, RankRecord, rank_names
+from fabdiff.model.trial import Alongside, Event, Latency, RankRecord, Turns, rank_names
 
 
 def event_count(event: Event) -> float:
@@ -93,9 +93,27 @@ class TrialCounts:
         if not self._has_load:
             raise NeverMeasuredError("this workload carries no load", applies=False)
 
-    def message_rate(self) -> float:
+    @property
+    def turns(self) -> list[Turns]:
+        """List each rank's turns. The list is empty for a separate start."""
+        return [record.turns for record in self.records if record.turns]
+
+    def _rate_in(self, window_ns: Callable[[RankRecord], float]) -> float:
         self._require_load()
-        return sum(1e9 * record.messages / record.window_ns for record in self.records)
+        return sum(1e9 * record.messages / window_ns(record) for record in self.records)
+
+    def message_rate(self) -> float:
+        return self._rate_in(lambda r: r.turns.typical_window_ns if r.turns else r.window_ns)
+
+    def overall_message_rate(self) -> float:
+        """Count every stall, less the time for which other programs had a rank's core."""
+        displaced_ns = sum(turns.displaced_ns for turns in self.turns)
+
+        def window_ns(record: RankRecord) -> float:
+            typical_ns = record.turns.typical_window_ns if record.turns else record.window_ns
+            return max(record.window_ns - displaced_ns, min(record.window_ns, typical_ns))
+
+        return self._rate_in(window_ns)
 
     def per_message(self, total: float) -> float:
         if self.messages and self._has_load:

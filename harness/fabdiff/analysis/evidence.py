@@ -1,11 +1,10 @@
 """What a trial shows beyond its metrics: the material for explanations and warnings."""
 
-import re
 from collections.abc import Callable, Iterable, Iterator
 
 from fabdiff.analysis import pcie_measured
 from fabdiff.analysis.counts import TrialCounts
-from fabdiff.model.trial import Fact, Kind, RankRecord
+from fabdiff.model.trial import TROUBLE, Fact, Kind, RankRecord
 
 _NOTICEABLE_SHARE = 0.1
 _TICK_NS = 10**7  # one tick of steal time can be rounding
@@ -22,10 +21,6 @@ _VERBS_COUNTS = (
     "arms",
     "events",
     "registrations",
-)
-# The NIC counters that mean trouble, rather than traffic.
-_TROUBLE = re.compile(
-    r"err|out_of_|retrans|dupl|cnp|ecn|discard|_wait|timeout|exceeded|^aer|^neigh"
 )
 
 
@@ -48,7 +43,7 @@ def _queues(trial: TrialCounts) -> Iterator[tuple[str, float]]:
 
 def _nic(trial: TrialCounts) -> Iterator[tuple[str, float]]:
     for name, count in trial.device_counts().items():
-        if _TROUBLE.search(name):
+        if TROUBLE.search(name):
             yield f"nic:{name.removeprefix('hw:').removeprefix('port:')}", count
 
 

@@ -10,10 +10,12 @@ from fabdiff.model.metrics import Metric
 from fabdiff.model.run import Method, Side, judged
 from fabdiff.model.settings import JudgingSettings
 from fabdiff.stats.betting import Floats
-from fabdiff.stats.verdicts import RUN_ALPHA, Pairs, Rule, Verdict, is_suspect, judge
+from fabdiff.stats.verdicts import RUN_ALPHA, Pairs, Rule, Verdict, is_not_worse, is_suspect, judge
 
 # Under emulation, a time counts only when it differs threefold.
 EMULATED_MARGIN = 2.0
+# A total over all turns is several times noisier than a typical turn.
+OVERALL_MARGIN = 0.1
 _MOST_PAIRS_WHOSE_ORDER_MATTERS = 64
 
 
@@ -23,7 +25,8 @@ def gate_alpha(method: Method, sides: list[Side]) -> float:
 
 
 def margin_of(settings: JudgingSettings, metric: Metric, *, emulated: bool) -> float:
-    margin = settings.margins.get(metric.name, settings.margin)
+    usual = max(settings.margin, OVERALL_MARGIN) if metric.is_overall else settings.margin
+    margin = settings.margins.get(metric.name, usual)
     return max(margin, EMULATED_MARGIN) if emulated and not metric.is_count else margin
 
 
@@ -105,6 +108,9 @@ class Judge:
     def suspects(self, gate: Metric, base: Samples, new: Samples) -> bool:
         """Say whether an undecided gate looks worse."""
         return is_suspect(pairs_of(gate, base, new), self.rule(gate))
+
+    def is_not_worse(self, gate: Metric, base: Samples, new: Samples) -> bool:
+        return is_not_worse(pairs_of(gate, base, new), self.rule(gate))
 
     def deciding(self, gates: dict[Metric, Verdict]) -> dict[Metric, Verdict]:
         """Leave out undecided gates on emulated times, if the cell has a count to judge by."""

@@ -10,6 +10,7 @@ from fabdiff.analysis import calibration, floor, notes, waits
 from fabdiff.analysis.explain import explain, verbs
 from fabdiff.analysis.explain.cell_data import CellData, VersionData
 from fabdiff.analysis.gates import Judge, pair_seconds, paired_values, pairs_of
+from fabdiff.analysis.headline import headline
 from fabdiff.analysis.result import BusLoad, Cause, CellResult, MetricResult, Result
 from fabdiff.analysis.samples import RunSamples, Samples
 from fabdiff.model.cells import Cell
@@ -72,9 +73,11 @@ def judge_metric(
         return result
     result.base, result.new = float(np.median(base_values)), float(np.median(new_values))
     _fill_ratio(result, base_values, new_values, rule)
+    result.not_worse = gate and verdict in (Verdict.SAME, Verdict.BETTER)
     if gate and gap:
         result.reason = gap.reason
     elif gate and result.verdict is Verdict.INCONCLUSIVE:
+        result.not_worse = verdicts.is_not_worse(logs, rule)
         result.suspect = verdicts.is_suspect(logs, rule)
         needed = pairs_to_decide(logs, rule)
         result.seconds_to_decide = (needed - result.pairs) * pair_seconds(base, new)
@@ -193,6 +196,7 @@ def judge_cell(run: RunSamples, judge: Judge, cell: Cell, side: Side) -> CellRes
         base=base_label,
         new=side.label,
         verdict=_cell_verdict(judge, {run.metrics[gate]: metrics[gate] for gate in gates}),
+        turns=0 < new.trials_in_turns == len(new.done["timing"]) - new.failed("timing"),
         metrics=metrics,
         syscalls=_syscalls(base, new),
         floor=floor.of_cell(run, cell, side),
@@ -200,7 +204,7 @@ def judge_cell(run: RunSamples, judge: Judge, cell: Cell, side: Side) -> CellRes
         why=explain(
             data_of(run, cell, side), changed=any(metrics[g].looks_changed() for g in gates)
         ),
-        notes=notes.cell_notes(run.header, cell, {base_label: base, side.label: new}),
+        notes=notes.cell_notes(run, cell, {base_label: base, side.label: new}),
     )
     if not any(metrics[gate].pairs for gate in gates):
         result.reason = f"{gates[0]}: {metrics[gates[0]].reason}"
@@ -215,7 +219,7 @@ def judge_cell(run: RunSamples, judge: Judge, cell: Cell, side: Side) -> CellRes
 
 def judge_run(run: RunSamples) -> Result:
     header, judge = run.header, Judge(run)
-    return Result(
+    result = Result(
         on=header.on,
         emulated=header.emulated,
         hosts=header.all_hosts(),
@@ -232,16 +236,21 @@ def judge_run(run: RunSamples) -> Result:
             for cell in run.cells.values()
         ],
     )
+    result.headline = headline(result)
+    return result
 
 
 def _marked(result: Result) -> Result:
-    """Derive `missing` and `suspect` from the figures, since older stored results lack them."""
+    """Derive from the figures what older stored results lack."""
     for cell in result.cells:
         for gate in cell.gates().values():
             if gate.verdict is Verdict.INCONCLUSIVE:
                 gate.missing |= not gate.pairs
                 gate.suspect |= (gate.harm() or (1, 1))[0] > 1 + gate.margin
+                gate.not_worse |= (gate.harm() or (1, math.inf))[1] <= 1 + gate.margin
+            gate.not_worse |= gate.verdict in (Verdict.SAME, Verdict.BETTER)
         cell.mark()
+    result.headline = headline(result)
     return result
 
 

@@ -145,13 +145,16 @@ def _gaps_in_gates(header: Header, cell: Cell, label: str, samples: Samples) -> 
             )
 
 
-def cell_notes(header: Header, cell: Cell, sides: dict[str, Samples]) -> list[str]:
+def cell_notes(run: RunSamples, cell: Cell, sides: dict[str, Samples]) -> list[str]:
+    header = run.header
     providers: dict[str, str | None] = {
         label: str(provider)
         for label, samples in sides.items()
         if (provider := samples.facts.get("info:provider"))
     }
     notes = _difference("provider", providers)
+    if reason := run.no_turns.get(cell.id):
+        notes.append(f"Turns were given up for separate starts, because {reason}.")
     if (most := cell.workload.max_in_flight) and int(cell.changed.get("window", 0)) > most:
         notes.append(
             f"{cell.workload.name} keeps at most {most} messages in flight on a connection."

@@ -8,6 +8,7 @@ import msgspec
 from fabdiff.base.errors import ExitCode
 from fabdiff.model.catalogue import Value
 from fabdiff.model.hosts import Host
+from fabdiff.model.metrics import OVERALL
 from fabdiff.stats.verdicts import Verdict
 
 FORMAT = 1
@@ -22,7 +23,8 @@ WORST_FIRST = (
 
 
 SUSPECT, PARTLY_MEASURED, NOT_MEASURED = "suspect", "partly measured", "not measured"
-# A cell's standing is its verdict, or one of the three above where the verdict would mislead.
+NOT_WORSE = "not worse"
+# A cell's standing is its verdict, or one of the four above where the verdict would mislead.
 STANDINGS = (
     Verdict.WORSE,
     Verdict.FAILED,
@@ -31,6 +33,7 @@ STANDINGS = (
     PARTLY_MEASURED,
     Verdict.INCONCLUSIVE,
     NOT_MEASURED,
+    NOT_WORSE,
     Verdict.SAME,
     Verdict.UNSUPPORTED,
 )
@@ -63,6 +66,7 @@ class MetricResult(msgspec.Struct, kw_only=True):
     calibration: Calibration | None = None
     suspect: bool = False  # an undecided gate that looks worse
     missing: bool = False  # a gate that applies to its cell, and has no pair
+    not_worse: bool = False  # a gate that is shown not to be worse by the margin
 
     def harm(self) -> tuple[float, float] | None:
         """Return the interval as factors by which the metric got worse."""
@@ -138,6 +142,8 @@ class CellResult(msgspec.Struct, kw_only=True):
     new: str
     verdict: Verdict
     suspect: bool = False  # the cell is inconclusive, and a gate looks worse
+    not_worse: bool = False  # every gate that decides is shown not to be worse by the margin
+    turns: bool = False  # the versions took turns, and had no separate starts for timing
     measured: bool = True  # some gate applies, and each that does has a pair of trials
     failure: str | None = None  # the kind of failure of a trial or gate, even in a worse cell
     reason: str | None = None
@@ -157,11 +163,27 @@ class CellResult(msgspec.Struct, kw_only=True):
     def has_pairs(self) -> bool:
         return any(gate.pairs for gate in self.gates().values())
 
+    def deciding_gates(self) -> dict[str, MetricResult]:
+        """Leave out gates that do not apply, and undecided emulated times beside a count."""
+        gates = {n: g for n, g in self.gates().items() if g.verdict is not Verdict.UNSUPPORTED}
+        has_count = any(not gate.emulated for gate in gates.values())
+        return {
+            name: gate
+            for name, gate in gates.items()
+            if not (has_count and gate.emulated and gate.verdict is Verdict.INCONCLUSIVE)
+        }
+
     def mark(self) -> None:
-        """Set `suspect` and `measured` from the gates."""
+        """Set `suspect`, `measured` and `not_worse` from the gates."""
         gates = self.gates().values()
         self.suspect = self.verdict is Verdict.INCONCLUSIVE and any(g.suspect for g in gates)
         self.measured = self.has_pairs() and not any(gate.missing for gate in gates)
+        has_doubts = self.suspect or self.failure or self.verdict is Verdict.UNSUPPORTED
+        self.not_worse = (
+            self.measured
+            and not has_doubts
+            and all(gate.not_worse for gate in self.deciding_gates().values())
+        )
 
     def lacks_a_gate(self) -> bool:
         """Say whether the cell's verdict would pass although a gate went unmeasured."""
@@ -169,19 +191,28 @@ class CellResult(msgspec.Struct, kw_only=True):
         return is_missing and self.verdict not in (Verdict.WORSE, Verdict.FAILED)
 
     def is_undecided(self) -> bool:
-        """Say whether the cell is undecided, as a better one is while another gate is open."""
-        if self.verdict is not Verdict.BETTER:
-            return self.verdict is Verdict.INCONCLUSIVE
-        gates = [g for g in self.gates().values() if g.verdict is not Verdict.UNSUPPORTED]
-        deciding = [gate for gate in gates if not gate.emulated] or gates
-        return any(gate.verdict is Verdict.INCONCLUSIVE for gate in deciding)
+        """Say whether the cell could still be worse, as a better one can on another gate."""
+        if self.not_worse or self.verdict is not Verdict.BETTER:
+            return self.verdict is Verdict.INCONCLUSIVE and not self.not_worse
+        return any(gate.verdict is Verdict.INCONCLUSIVE for gate in self.deciding_gates().values())
 
     def standing(self) -> str:
         if self.suspect:
             return SUSPECT
         if self.lacks_a_gate():
             return PARTLY_MEASURED if self.has_pairs() else NOT_MEASURED
-        return self.verdict
+        is_open_one_way = self.not_worse and self.verdict is Verdict.INCONCLUSIVE
+        return NOT_WORSE if is_open_one_way else self.verdict
+
+    def is_echo(self, name: str) -> bool:
+        """Say whether this is a total over all turns that shows no more than another gate does."""
+        total = self.metrics[name]
+        others = (gate for key, gate in self.gates().items() if key not in OVERALL.values())
+        if name not in OVERALL.values() or total.verdict not in (Verdict.WORSE, Verdict.BETTER):
+            return name in OVERALL.values() and total.not_worse
+        return any(
+            g.verdict is total.verdict and g.severity() ** 2 >= total.severity() for g in others
+        )
 
     def telling_gate(self) -> str | None:
         """Name the gate that moved most, among those that gave the cell its verdict."""
@@ -191,6 +222,7 @@ class CellResult(msgspec.Struct, kw_only=True):
             key=lambda name: (
                 gates[name].verdict is self.verdict,
                 gates[name].suspect,
+                not self.is_echo(name),
                 gates[name].severity(),
             ),
             default=None,
@@ -204,6 +236,7 @@ class CellResult(msgspec.Struct, kw_only=True):
 
 class Result(msgspec.Struct, kw_only=True):
     format: int = FORMAT
+    headline: str = ""  # the answer in one sentence
     on: str
     emulated: bool
     hosts: list[Host]

@@ -77,6 +77,7 @@ class Samples:
         # For each finished round, its trial's place in the order of the whole run.
         self.done: dict[Kind, dict[int, int]] = {kind: {} for kind in KINDS}
         self.seconds = 0.0
+        self.trials_in_turns = 0
         self.hosts = 0  # the index of the latest trial's set of hosts
         self.failures: dict[tuple[Kind, int], Trial] = {}  # failed or unsupported, by round
         self.retried: list[Trial] = []  # failed trials that were then repeated
@@ -98,12 +99,15 @@ class Samples:
     def trials(self) -> int:
         return sum(map(len, self.done.values()))
 
+    def failed(self, kind: Kind) -> int:
+        return sum(of_kind == kind for of_kind, _ in self.failures)
+
     def values(self, name: str, kind: Kind | None = None) -> Floats:
         """Return a series' values. Give `kind` for a syscall, to add zeros for trials with none."""
         found = self.series[name].values if name in self.series else np.empty(0)
         if kind is None or not self.facts.get("syscalls:method"):
             return found
-        measured = len(self.done[kind]) - sum(k == kind for k, _ in self.failures)
+        measured = len(self.done[kind]) - self.failed(kind)
         return np.pad(found, (0, max(0, measured - len(found))))
 
     def _keep_gap(self, name: str, gap: NotMeasuredError) -> None:
@@ -153,6 +157,7 @@ class Samples:
             self.failures[trial.kind, trial.round] = trial
             return
         self._read(trial, counts, readers)
+        self.trials_in_turns += bool(counts.turns)
         for what in evidence.disturbances(counts):
             self.disturbances[what] += 1
             if what in evidence.LOAD and trial.kind == "timing":
@@ -176,6 +181,7 @@ class RunSamples:
         self.unread_trials = 0
         self.seconds = 0.0
         self.benchmarks: set[int] = set()
+        self.no_turns: dict[str, str] = {}  # why a cell gave up turns, by its id
         self._samples: dict[tuple[str, str], Samples] = defaultdict(Samples)
         for trial in trials:
             self.add(trial)
@@ -194,6 +200,9 @@ class RunSamples:
             if any(self.of(cell.id, side.label).series for side in self.header.sides):
                 groups.setdefault(cell.label(without=along), []).append(cell)
         return groups
+
+    def takes_turns(self, cell: Cell) -> bool:
+        return cell.id in self.header.method.turns and cell.id not in self.no_turns
 
     def failed_trials(self) -> list[Trial]:
         return [trial for samples in self._samples.values() for trial in samples.failures.values()]
@@ -242,6 +251,8 @@ class RunSamples:
         self.trials += 1
         self.seconds += trial.seconds
         self.benchmarks.add(trial.benchmark)
+        if trial.no_turns:
+            self.no_turns.setdefault(trial.cell, trial.no_turns)
 
     def count_unread_trial(self) -> None:
         self.unread_trials += 1

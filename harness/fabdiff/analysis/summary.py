@@ -40,6 +40,7 @@ def _method(header: Header) -> dict[str, str]:
     facts = {
         "benchmark": ", ".join(filter(None, header.benchmarks)),
         "driver": header.method.driver,
+        "turns": "on" if header.method.turns else "off",
         "warm-up": format_exact_time(header.config.warmup),
     }
     return {name: fact for name, fact in facts.items() if fact}
@@ -55,7 +56,8 @@ def _figures(header: Header, cell: CellResult) -> Iterator[tuple[str, Figure]]:
         ratio = value / base if was_raised or not gate.ratio else gate.ratio
         over = cell.floor.metrics.get(name) if cell.floor else None
         raw = max(over.raw, least) if over else None
-        yield name, Figure(base, ratio, gate.margin, raw, header.method.windows[cell.id])
+        windows = header.method.turns if cell.turns else header.method.windows
+        yield name, Figure(base, ratio, gate.margin, raw, windows[cell.id])
 
 
 def summarise(header: Header, result: Result, trials_bytes: int) -> Summary:

@@ -1,5 +1,6 @@
 """Quantities as people type and read them."""
 
+import math
 import re
 from collections.abc import Mapping
 from decimal import Decimal
@@ -107,12 +108,12 @@ def format_number(value: float | None) -> str:
 
 
 def format_change(ratio: float | None) -> str:
-    """Format a ratio as a percentage, or as a factor where a percentage would hide the size."""
+    """Format a ratio as a percentage, with digits enough to tell -95% from -99.9%."""
     if ratio is None:
         return "-"
-    if ratio >= 3:
-        return f"{format_number(ratio)}x"
-    if 0 < ratio <= 1 / 3:
-        return f"1/{format_number(1 / ratio)}"
     percent = 100 * (ratio - 1)
-    return f"{percent:+.1f}%" if abs(percent) < 9.95 else f"{percent:+.0f}%"
+    if 0 < ratio < 0.1:
+        return f"{percent:+.{min(6, math.ceil(-math.log10(ratio)) - 1)}f}%"
+    if 0 < abs(percent) < 0.995:
+        return f"{percent:+.2f}%"
+    return f"{percent:+.1f}%" if abs(percent) < 9.95 else f"{percent:+,.0f}%"

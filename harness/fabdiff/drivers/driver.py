@@ -16,6 +16,20 @@ from fabdiff.nodes.launchers.launcher import Launcher
 
 
 @dataclass(frozen=True)
+class Times:
+    window: float
+    warmup: float
+
+
+@dataclass(frozen=True)
+class TurnTaking:
+    """The jobs of one round that have this are to take turns with each other."""
+
+    times: Times
+    seed: int  # for the order of the turns
+
+
+@dataclass(frozen=True)
 class Job:
     """A job is a trial that has yet to run."""
 
@@ -23,7 +37,12 @@ class Job:
     side: Side
     kind: Kind
     round: int
-    window_seconds: float
+    separate_times: Times
+    turns: TurnTaking | None = None
+
+    @property
+    def times(self) -> Times:
+        return self.turns.times if self.turns else self.separate_times
 
     def new_trial(self, status: Status, reason: str | None = None) -> Trial:
         return Trial(
@@ -54,9 +73,13 @@ class DrivenTestbed(Protocol):
 
     def hosts(self) -> list[Host]: ...
 
-    def run(self, jobs: Sequence[Job]) -> Generator[Finished, None, None]:
+    def run(
+        self, jobs: Sequence[Job], upcoming: Sequence[Job] = ()
+    ) -> Generator[Finished, None, None]:
         """Run jobs of one cell and kind in order. Closing the generator drops the rest.
 
+        `upcoming` jobs, of the same kind, are likely to be next, so a driver may prepare them.
+        A driver that finds turns unsound uses separate starts, and says why in `no_turns`.
         A lost node yields a "lost" trial, and then raises NodeLostError.
         """
 

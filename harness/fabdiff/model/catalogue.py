@@ -59,6 +59,7 @@ class Workload(_Entry, frozen=True, kw_only=True):
     gates: tuple[str, ...] = ()  # in place of the usual ones
     prefers_rdm: bool = False
     ends_in_flight: bool = False  # its meters stop before all that was sent has arrived
+    takes_turns: bool = False
     has_threads: bool = False
     has_own_cqs: bool = False
     max_in_flight: int | None = None  # on each of its connections

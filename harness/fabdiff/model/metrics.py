@@ -9,6 +9,12 @@ from fabdiff.model.trial import Kind
 
 EVENT_PREFIX = "event:"
 COLLAPSE_RATE = "collapse_rate"  # a gate for bisect alone
+# In turns, each key is a typical turn's figure, which is blind to stalls. Its value is not.
+OVERALL = {
+    "msgs_per_s": "overall_msgs_per_s",
+    "gbit_per_s": "overall_msgs_per_s",
+    "cpu_us_per_msg": "overall_cpu_us_per_msg",
+}
 
 
 class Formula(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -37,6 +43,10 @@ class Metric(msgspec.Struct, frozen=True, omit_defaults=True):
     @property
     def kind(self) -> Kind:
         return "counting" if self.counting else "timing"
+
+    @property
+    def is_overall(self) -> bool:
+        return self.name in OVERALL.values()
 
     def applies_to(self, workload: str) -> bool:
         return not self.formulas or any(one.workload == workload for one in self.formulas)
@@ -83,6 +93,8 @@ _HOST = (
     _per_message("wakeups_per_msg", "wake-ups", "sleeps that an event ended", counting=False),
     _events("empty_wakeups_per_s", "wake-ups/s", "wake-ups that found no work", 50),
     _events("lost_wakeups_per_s", "timeouts/s", "sleeps that timed out with work waiting", 1),
+    _rate("overall_msgs_per_s", "messages/s", "msgs_per_s over all turns, stalls included", 0.1),
+    Metric("overall_cpu_us_per_msg", "µs/message", "cpu_us_per_msg over all turns"),
 )
 
 _DEVICE = (

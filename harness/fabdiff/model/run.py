@@ -39,6 +39,7 @@ class Method(msgspec.Struct, kw_only=True):
     driver: str
     windows: dict[str, Positive]  # the seconds of each cell's timed window, by its id
     gates: dict[str, list[str]]  # the metrics that decide each cell, by its id
+    turns: dict[str, Positive] = {}  # for the cells that take turns, the seconds of those in all
 
 
 def describe_metrics(
@@ -50,7 +51,8 @@ def describe_metrics(
     return [
         msgspec.structs.replace(metric, help="")
         for name, metric in metrics.items()
-        if name in gates or any(map(metric.applies_to, workloads))
+        if name in gates
+        or (any(map(metric.applies_to, workloads)) and (method.turns or not metric.is_overall))
     ]
 
 

@@ -233,8 +233,23 @@ class TrialSettings:
         ),
     ] = None
     warmup: Annotated[
-        float, _harmless("The traffic before each window.", "TIME", parsers.time_within("0", "1h"))
+        float,
+        _harmless(
+            "The traffic before each window.",
+            "TIME",
+            parsers.time_within("0", "1h"),
+            if_unset="20ms, or 5ms in turns",
+        ),
     ] = 0.02
+    turns: Annotated[
+        bool,
+        _harmless(
+            "Whether the versions take turns where that is sound, or each has separate starts.",
+            "on|off",
+            units.parse_switch,
+            commands=_JUDGING,
+        ),
+    ] = True
     counting: Annotated[
         bool, _harmless("Whether to add trials that count syscalls.", "on|off", units.parse_switch)
     ] = True

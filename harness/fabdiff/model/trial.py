@@ -1,5 +1,6 @@
 """What a trial leaves behind. The ranks' records are as the benchmark prints them."""
 
+import re
 from typing import Literal
 
 import msgspec
@@ -10,6 +11,8 @@ Fact = str | int | float | None
 
 KINDS: tuple[Kind, ...] = ("timing", "counting")
 CLIENT, SERVER = ROLES = ("client", "server")
+# This matches the labels of the NIC's counters that mean trouble, rather than traffic.
+TROUBLE = re.compile(r"err|out_of_|retrans|dupl|cnp|ecn|discard|_wait|timeout|exceeded|^aer|^neigh")
 
 
 def rank_names(count: int) -> list[str]:
@@ -42,6 +45,7 @@ class Latency(Record):
     p999_ns: int
     max_ns: int
     buckets: list[tuple[int, int]]  # lower edge in ns, count
+    p50_ps: int | None = None  # finer than p50_ns; format 1 lacks it
 
 
 class Event(Record):
@@ -61,6 +65,7 @@ class Meter(Record):
     reason: str | None = None
     method: str | None = None
     blind_spots: str | None = None
+    shared: list[str] = []  # counters that moved during turns, for no one knows which version
 
 
 class Stall(Record):
@@ -68,6 +73,23 @@ class Stall(Record):
 
     sent: int
     received: int
+
+
+class Turns(Record):
+    """A rank that took turns gives these beside its totals."""
+
+    count: int
+    too_short: int  # the turns that were too short to be true to the workload
+    displaced_ns: int  # the time in its turns for which other programs had its core
+    waited_ns: int  # between its turns
+    helpers_waiting_ns: int  # the CPU time of its other threads meanwhile
+    # The benchmark gives each turn's messages, ns, CPU ns and median latency in ps. The driver
+    # sets them beside the other versions' turns, and keeps only the three fields that follow.
+    each: list[tuple[int, int, int, int]] = []
+    # The first two would be the totals if every turn had been a typical one.
+    typical_window_ns: int = 0
+    typical_cpu_ns: int = 0
+    typical_p50_ps: int = 0
 
 
 class RankRecord(Record):
@@ -92,6 +114,7 @@ class RankRecord(Record):
     clients_latency: Latency | None = None  # a server of several clients merges theirs
     figures: dict[str, int] = {}  # the workload's own counters
     queues: dict[str, int] = {}
+    turns: Turns | None = None
     meters: dict[str, Meter] = {}
 
 
@@ -114,6 +137,7 @@ class Trial(Record):
     hosts: int = 0  # which of the header's sets of hosts it ran on
     benchmark: int = 0  # which of the header's benchmarks measured it
     transient: bool = False  # it failed in a way that the network or a person may have caused
+    no_turns: str | None = None  # why its round was repeated with separate starts
     output: str | None = None  # the last output of a rank that failed
     client: RankRecord | None = None
     server: RankRecord | None = None

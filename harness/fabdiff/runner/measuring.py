@@ -48,14 +48,16 @@ def measure_cells(
         overtime = OVERTIME * budget if batch.settles_a_suspect else 0
         return session.elapsed() < until + overtime and not stop.is_set()
 
-    def go_on(batch: Batch) -> bool:
+    def go_on(scheduler: Scheduler, batch: Batch) -> bool:
         doing = batch.jobs[0].cell.label() + (" (a suspect)" if batch.settles_a_suspect else "")
         tell(f"{sum(s.open_cells for s in schedulers)} of {len(cells)} cells open; {doing}")
-        return has_time_for(batch)
+        return has_time_for(batch) and scheduler.is_still_wanted(batch)
 
     def work(testbed: int) -> None:
-        for batch in schedulers[testbed].batches(has_time_for):
-            session.measure(batch.jobs, functools.partial(go_on, batch), testbed)
+        scheduler = schedulers[testbed]
+        for batch in scheduler.batches(has_time_for):
+            is_wanted = functools.partial(go_on, scheduler, batch)
+            session.measure(batch.jobs, is_wanted, testbed, scheduler.jobs_after(batch))
 
     if count == 1:
         work(0)

@@ -12,9 +12,17 @@ from fabdiff.base.errors import UsageError
 from fabdiff.drivers import DRIVERS
 from fabdiff.drivers.driver import Driver, TestbedRequest
 from fabdiff.model.cells import Cell, expand
-from fabdiff.model.metrics import COLLAPSE_RATE, EVENT_PREFIX, METRICS, Metric, with_users_own
+from fabdiff.model.metrics import (
+    COLLAPSE_RATE,
+    EVENT_PREFIX,
+    METRICS,
+    OVERALL,
+    Metric,
+    with_users_own,
+)
 from fabdiff.model.run import Method, Side
 from fabdiff.model.settings import MeterSettings, Settings, TrialSettings
+from fabdiff.model.trial import Kind
 from fabdiff.model.version import RAW, Version
 from fabdiff.nodes.launchers import find_launcher
 from fabdiff.nodes.launchers.launcher import Launcher
@@ -27,23 +35,39 @@ MAX_SIDES = 32
 DEFAULT_BUDGET_SECONDS = 60
 # In a shorter window, an ordinary pause of the scheduler would look like a tenfold collapse.
 LEAST_WINDOW_SECONDS = 0.05
+# Turns cancel so much noise that more starts are worth more than longer ones.
+SECONDS_IN_TURNS = 0.025
+_WARMUP_IN_TURNS = 0.005
+# With its hand-overs, a trial in turns takes this many times its timed part.
+_COST_OF_TURNS = 2
+_ROUNDS_TO_EXPLAIN = 3
 ROUNDS_FOR_AN_INTERVAL = fewest_pairs(INTERVAL_ALPHA / 2)
 
 
-def rounds_without_a_gate(emulated: bool) -> int:
-    """Return the rounds for a kind of trial that no gate needs.
+def rounds_without_a_gate(kind: Kind, *, emulated: bool) -> int:
+    """Return the most rounds for a kind of trial that no gate needs.
 
-    That is enough for an interval, except under emulation, where trials are slow.
+    Times get an interval, and counts enough to explain a change. Emulated trials are slow.
     """
-    return 2 if emulated else ROUNDS_FOR_AN_INTERVAL
+    if emulated:
+        return 2
+    return ROUNDS_FOR_AN_INTERVAL if kind == "timing" else _ROUNDS_TO_EXPLAIN
+
+
+def warmup_in_turns(settings: Settings, *, emulated: bool) -> float:
+    """Return a shorter warm-up than the default, since every turn has a lead-in too."""
+    return settings.warmup if "warmup" in settings.given or emulated else _WARMUP_IN_TURNS
 
 
 def default_gates(cell: Cell, settings: TrialSettings, *, has_check: bool) -> list[str]:
-    gates = list(cell.workload.gates)
-    if not gates and cell.workload.speed:
+    """Gate on what the user pays: time, CPU, and syscalls where timing cannot change them."""
+    gates, speed = list(cell.workload.gates), cell.workload.speed
+    if not gates and speed:
+        # In a stream, a quicker receiver finds smaller batches, and so makes more calls for each.
+        is_stream = "window" in cell.values
+        costs = ["cpu_us_per_msg"] if is_stream else ["cpu_us_per_msg", "syscalls_per_msg"]
         # A descriptor that spins can raise throughput, so speed alone is not enough.
-        costs = ["cpu_us_per_msg", "syscalls_per_msg", "wakeups_per_msg"] if cell.sleeps else []
-        gates = [cell.workload.speed, *costs]
+        gates = [speed, *(costs if cell.sleeps else [])]
     gates += ["alongside_status"] if has_check else []
     return [gate for gate in gates if settings.counting or not METRICS[gate].counting]
 
@@ -80,20 +104,32 @@ class Plan:
     def driver(self) -> Driver:
         return DRIVERS[self.driver_name]
 
+    def _takes_turns(self, cell: Cell) -> bool:
+        # The user's own check gives one figure for a trial, which turns would share.
+        is_wanted = self.settings.turns and self.mode == "compare" and not self.settings.alongside
+        return is_wanted and cell.workload.takes_turns
+
+    def _gates(self, cell: Cell) -> list[str]:
+        """In turns, each gate on a typical turn brings one on all turns, which sees stalls."""
+        settings = self.settings
+        gates = settings.gates or default_gates(cell, settings, has_check=bool(settings.alongside))
+        if not self._takes_turns(cell):
+            return gates
+        typical = gates if settings.gates else ["msgs_per_s", *gates]
+        return list(dict.fromkeys([*gates, *(OVERALL[g] for g in typical if g in OVERALL)]))
+
     @functools.cached_property
     def method(self) -> Method:
-        settings, least = self.settings, LEAST_WINDOW_SECONDS * self.launcher.slowness
-        has_check = bool(settings.alongside)
+        duration, slowness = self.settings.duration, self.launcher.slowness
+        least = LEAST_WINDOW_SECONDS * slowness
+        in_turns = duration or round(SECONDS_IN_TURNS * slowness, 9)
         return Method(
             driver=self.driver_name,
             windows={
-                cell.id: settings.duration or round(max(cell.workload.seconds, least), 9)
-                for cell in self.cells
+                c.id: duration or round(max(c.workload.seconds, least), 9) for c in self.cells
             },
-            gates={
-                cell.id: settings.gates or default_gates(cell, settings, has_check=has_check)
-                for cell in self.cells
-            },
+            gates={cell.id: self._gates(cell) for cell in self.cells},
+            turns={cell.id: in_turns for cell in self.cells if self._takes_turns(cell)},
         )
 
     def request(self) -> TestbedRequest:
@@ -109,10 +145,10 @@ class Plan:
         settings, metrics, seconds = self.settings, metrics_of(self.settings), 0.0
         for cell in self.cells:
             gated = any(metrics[gate].counting for gate in self.method.gates[cell.id])
-            counting = settings.counting * (
-                rounds if gated else min(rounds, rounds_without_a_gate(self.launcher.emulated))
-            )
+            counting = settings.counting * (rounds if gated else 1)
             trial = self.method.windows[cell.id] + settings.warmup
+            if in_turns := self.method.turns.get(cell.id):
+                trial = _COST_OF_TURNS * in_turns + settings.warmup
             overhead = self.launcher.trial_overhead * cell.ranks / 2
             seconds += (rounds + counting) * (trial + overhead)
         return seconds * len(self.sides)

@@ -1,6 +1,5 @@
 """Choosing the next trials from the samples alone, so that a resumed run just goes on."""
 
-import dataclasses
 import heapq
 import itertools
 import random
@@ -12,16 +11,17 @@ import numpy as np
 
 from fabdiff.analysis.gates import Judge, paired_values, signed_logs
 from fabdiff.analysis.samples import RunSamples, Samples
-from fabdiff.drivers.driver import Job
+from fabdiff.drivers.driver import Job, Times, TurnTaking
 from fabdiff.model.cells import Cell
 from fabdiff.model.metrics import Metric
 from fabdiff.model.run import Side, judged
 from fabdiff.model.trial import KINDS, Kind
-from fabdiff.runner.plan import ROUNDS_FOR_AN_INTERVAL, rounds_without_a_gate
+from fabdiff.runner.plan import ROUNDS_FOR_AN_INTERVAL, rounds_without_a_gate, warmup_in_turns
 from fabdiff.stats.verdicts import Verdict, combine
 
 # A driver may load this many trials together. More saves little, and delays the next look.
 BATCH_TRIALS = 8
+_BATCH_TRIALS_IN_TURNS = 16
 # A cell that looks changed gets this many rounds for each round of one that does not.
 _CHANGE_PRIORITY = 4
 
@@ -34,6 +34,7 @@ class _Stage(IntEnum):
     FIRST_PAIR_OF_OTHER_KIND = 2
     INTERVAL = 3
     VERDICT = 4
+    NOT_WORSE = 5  # only `same` or `better` is left to choose
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,21 @@ class _Need:
     kinds: set[Kind] = field(default_factory=set)
     suspects: dict[Kind, list[Side]] = field(default_factory=dict)
     looks_changed: bool = False
+    could_be_worse: bool = False
+    has_change: bool = False  # a gate is worse or better
+
+
+def _job(run: RunSamples, cell: Cell, side: Side, kind: Kind, number: int) -> Job:
+    header = run.header
+    times = Times(header.method.windows[cell.id], header.config.warmup)
+    if not run.takes_turns(cell):
+        return Job(cell, side, kind, number, times)
+    warmup = warmup_in_turns(header.config, emulated=header.emulated)
+    brief = Times(header.method.turns[cell.id], warmup)
+    if kind == "counting":  # Counts need no turns, and no longer a window than times do.
+        return Job(cell, side, kind, number, brief)
+    seed = random.Random(f"{header.seed}/{cell.id}/turns/{number}").getrandbits(63)
+    return Job(cell, side, kind, number, times, TurnTaking(brief, seed))
 
 
 def missing_jobs(
@@ -69,7 +85,7 @@ def missing_jobs(
         order = list(run.header.sides)
         random.Random(f"{run.header.seed}/{cell.id}/{kind}/{number}").shuffle(order)
         jobs += [
-            Job(cell, side, kind, number, run.header.method.windows[cell.id])
+            _job(run, cell, side, kind, number)
             for side in order
             if side in sides and number not in run.of(cell.id, side.label).done[kind]
         ]
@@ -85,7 +101,9 @@ class Scheduler:
         self._kinds = KINDS if self._settings.counting else KINDS[:1]
         self._floor = [side for side in run.header.sides if side.is_floor]
         self._base = run.header.sides[0]
-        self._ungated_rounds = rounds_without_a_gate(run.header.emulated)
+        emulated = run.header.emulated
+        self._ungated_rounds = {k: rounds_without_a_gate(k, emulated=emulated) for k in KINDS}
+        self._queue: list[tuple[_Stage, float, int, Batch]] = []
         self.open_cells = len(cells)
 
     def _rounds(self, cell: Cell, sides: list[Side], kind: Kind) -> int:
@@ -136,6 +154,10 @@ class Scheduler:
             need.kinds |= kinds
             need.looks_changed |= any(self._looks_changed(gate, base, new) for gate in gates)
             undecided = [gate for gate in gates if verdicts[gate] is Verdict.INCONCLUSIVE]
+            need.could_be_worse |= bool(base.lost or new.lost) or not all(
+                self._judge.is_not_worse(gate, base, new) for gate in undecided
+            )
+            need.has_change |= not {Verdict.WORSE, Verdict.BETTER}.isdisjoint(verdicts.values())
             for gate in undecided if Verdict.WORSE not in verdicts.values() else ():
                 if self._judge.suspects(gate, base, new):
                     need.suspects.setdefault(gate.kind, []).append(side)
@@ -151,9 +173,10 @@ class Scheduler:
         """List a batch's jobs for these versions against the base, with no round past `most`."""
         sides = [self._base, *dict.fromkeys(news)]
         start = self._rounds(cell, sides, kind)
-        end = start + max(1, BATCH_TRIALS // len(sides))
+        in_turns = kind == "timing" and self._run.takes_turns(cell)
+        end = start + max(1, (_BATCH_TRIALS_IN_TURNS if in_turns else BATCH_TRIALS) // len(sides))
         end = min(end, self._settings.trials or end, end if most is None else most)
-        floor = self._floor if start < self._ungated_rounds else []
+        floor = self._floor if start < self._ungated_rounds["timing"] else []
         return self._jobs(cell, sides + floor, kind, range(start, end)) if news else []
 
     def _first_pairs(self, cell: Cell) -> Iterator[Batch]:
@@ -174,9 +197,10 @@ class Scheduler:
             yield Batch(jobs, _Stage.SUSPECT, done[kind])
         for kind in self._kinds:
             if kind not in need.kinds:
-                # No gate needs this kind of trial, but explanations do, so it keeps up with the
-                # rest.
-                most = min(self._ungated_rounds, max(done.values()))
+                # No gate needs this kind of trial. Times keep up with the rest, since they give
+                # the cell's figures; more counts are taken only to explain a change.
+                most = min(self._ungated_rounds[kind], max(done.values()))
+                most = most if kind == "timing" or need.has_change else 1
                 yield Batch(
                     self._next_rounds(cell, need.able, kind, most), _Stage.INTERVAL, done[kind]
                 )
@@ -184,9 +208,8 @@ class Scheduler:
                 yield Batch(self._next_rounds(cell, need.open, kind), _Stage.INTERVAL, done[kind])
             else:
                 share = _CHANGE_PRIORITY if need.looks_changed else 1
-                yield Batch(
-                    self._next_rounds(cell, need.open, kind), _Stage.VERDICT, done[kind] / share
-                )
+                stage = _Stage.VERDICT if need.could_be_worse else _Stage.NOT_WORSE
+                yield Batch(self._next_rounds(cell, need.open, kind), stage, done[kind] / share)
 
     def _next_batch(self, cell: Cell) -> Batch | None:
         batches = (b for b in (*self._first_pairs(cell), *self._further_pairs(cell)) if b.jobs)
@@ -198,18 +221,24 @@ class Scheduler:
         for side in self._run.header.sides:
             samples = self._run.of(cell.id, side.label)
             while (trial := samples.lost) and trial.transient:
-                yield Batch(
-                    [
-                        dataclasses.replace(
-                            after.jobs[0], side=side, kind=trial.kind, round=trial.round
-                        )
-                    ],
-                    after.stage,
-                )
+                yield Batch([_job(self._run, cell, side, trial.kind, trial.round)], after.stage)
+
+    def is_still_wanted(self, batch: Batch) -> bool:
+        """Say whether the rest of a batch in turns, which is a long one, is worth running."""
+        job = batch.jobs[0]
+        if not job.turns or self._rounds(job.cell, [self._base], job.kind) < ROUNDS_FOR_AN_INTERVAL:
+            return True
+        need = self._need(job.cell)
+        return job.kind in need.kinds and (need.could_be_worse or batch.stage is _Stage.NOT_WORSE)
+
+    def jobs_after(self, batch: Batch) -> list[Job]:
+        """List the jobs that are likely to follow this batch, as far as they are of its kind."""
+        jobs = (job for *_, one in heapq.nsmallest(BATCH_TRIALS, self._queue) for job in one.jobs)
+        return list(itertools.takewhile(lambda job: job.kind == batch.jobs[0].kind, jobs))
 
     def batches(self, has_time_for: Callable[[Batch], bool]) -> Iterator[Batch]:
         """Yield batches. The caller adds each one's trials to the samples before the next."""
-        queue: list[tuple[_Stage, float, int, Batch]] = []
+        queue = self._queue
 
         def enqueue(index: int) -> None:
             if batch := self._next_batch(self._cells[index]):

@@ -126,10 +126,16 @@ class Session:
         """Count the seconds of the whole run, earlier sittings included."""
         return self._driver.clock() - self._began
 
-    def measure(self, jobs: Sequence[Job], go_on: Callable[[], bool], testbed: int = 0) -> None:
-        """Run and store jobs, calling `go_on` after each. A failure skips the later rounds."""
+    def measure(
+        self,
+        jobs: Sequence[Job],
+        go_on: Callable[[], bool],
+        testbed: int = 0,
+        upcoming: Sequence[Job] = (),
+    ) -> None:
+        """Run and store jobs, asking `go_on` as they end. A failure skips the later rounds."""
         failed_round = None
-        with closing(self.testbeds[testbed].run(jobs)) as all_finished:
+        with closing(self.testbeds[testbed].run(jobs, upcoming)) as all_finished:
             for finished, following in zip(all_finished, [*jobs[1:], None], strict=True):
                 trial = finished.trial
                 trial.hosts, trial.benchmark = self._host_indexes[testbed], self._benchmark
@@ -141,6 +147,8 @@ class Session:
                     if trial.status == "lost":
                         continue
                     failed_round = failed_round if trial.status == "ok" else trial.round
+                    if following and following.turns and following.round == trial.round:
+                        continue  # The rest of a round in turns has been measured already.
                     if not go_on() or (following and failed_round not in (None, following.round)):
                         return
 

@@ -87,6 +87,13 @@ def judge(pairs: Pairs, rule: Rule) -> Verdict:
     return Verdict.SAME if same else Verdict.INCONCLUSIVE
 
 
+def is_not_worse(pairs: Pairs, rule: Rule) -> bool:
+    """Say whether the 95% interval rules out a loss past the margin. This is half of `same`."""
+    if steady := steady_gain(pairs, rule):
+        return steady[0] >= -rule.margin
+    return Bets(pairs.gains).above(-rule.margin) >= math.log(2 / INTERVAL_ALPHA)
+
+
 def is_suspect(pairs: Pairs, rule: Rule) -> bool:
     """Say whether the 95% interval lies wholly on the bad side of the margin.
 

@@ -138,6 +138,7 @@ def upgrade_summary(summary: Summary, alongside_better: Callable[[], str]) -> Su
     return msgspec.structs.replace(
         summary,
         format=2,
+        method={"turns": "off"},
         cells={_id_of(label): figures for label, figures in summary.cells.items()},
         labels={_id_of(label): label for label in summary.cells},
         metrics=[metrics.get(name) or Metric(name, "") for name in gates],

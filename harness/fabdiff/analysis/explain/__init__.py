@@ -8,6 +8,7 @@ MAX_REASONS = 5
 # These explanations apply even where no gate moved, since each shows a real change in work.
 _ALWAYS = (verbs.receiver_not_ready, verbs.inlining, counts.descriptor_spin)
 _WHEN_CHANGED = (
+    counts.stalls,
     counts.wakeups,
     counts.syscalls,
     counts.device_work,

@@ -8,6 +8,7 @@ from fabdiff.analysis.explain.cell_data import CellData, Reason, Shift, VersionD
 
 _MOST_LISTED = 4
 _FEWEST_PER_MESSAGE = 0.05
+_LEAST_STALLED_SHARE = 0.08
 # Under a spinning wait these calls are empty polls, so more of them is a result of being slower.
 _POLLS = {"epoll_wait", "epoll_pwait", "poll", "ppoll", "sched_yield"}
 
@@ -51,6 +52,23 @@ def descriptor_spin(data: CellData) -> Iterator[Reason]:
             f"Descriptor spin on {spinner.label}: its descriptor stays readable with no work, so "
             f"it never sleeps (empty wake-ups a second: {empty}). That burns CPU, and can raise "
             "throughput.",
+        )
+
+
+def stalls(data: CellData) -> Iterator[Reason]:
+    """Point out a version that loses time in a few turns, and is quick in the others."""
+    shares = []
+    for version in (data.base, data.new):
+        overall, typical = map(version.samples.values, ("overall_msgs_per_s", "msgs_per_s"))
+        if not len(overall) or not typical.all():
+            return
+        shares.append(max(0, 1 - float(np.median(overall / typical))))
+    if abs(shares[1] - shares[0]) > _LEAST_STALLED_SHARE:
+        yield Reason(
+            2,
+            "stalls",
+            f"Stalls: {data.new.label} loses {shares[1]:.0%} of its time in a few slow turns, and "
+            f"{data.base.label} {shares[0]:.0%}. A typical turn does not show that.",
         )
 
 

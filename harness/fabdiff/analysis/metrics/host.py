@@ -16,6 +16,18 @@ def _cpu_per_message(count: str) -> Read:
     return lambda c: c.per_message(c.delivered.count("cpu", count) / 1e3)
 
 
+def _typical_cpu_per_message(c: TrialCounts) -> float:
+    if not c.turns:
+        return _cpu_per_message("total_ns")(c)
+    return c.per_message(sum(turns.typical_cpu_ns for turns in c.turns) / 1e3)
+
+
+def _latency_p50_us(c: TrialCounts) -> float:
+    latency = c.latency()
+    typical_ps = c.client.turns.typical_p50_ps if c.client.turns else None
+    return (typical_ps or latency.p50_ps or 1000 * latency.p50_ns) / 1e6
+
+
 def _connect_us(c: TrialCounts) -> float:
     if c.client.connect_ns is None:
         raise NotMeasuredError("an rdm endpoint makes no visible connection", applies=False)
@@ -45,10 +57,10 @@ def _alongside(field: str) -> Read:
 READERS: dict[str, Read] = {
     "msgs_per_s": TrialCounts.message_rate,
     "gbit_per_s": lambda c: c.message_rate() * int(c.cell.values["size"]) * 8e-9,
-    "latency_p50_us": lambda c: c.latency().p50_ns / 1e3,
+    "latency_p50_us": _latency_p50_us,
     "latency_p99_us": lambda c: c.latency().p99_ns / 1e3,
     "connect_us": _connect_us,
-    "cpu_us_per_msg": _cpu_per_message("total_ns"),
+    "cpu_us_per_msg": _typical_cpu_per_message,
     "user_us_per_msg": _cpu_per_message("user_ns"),
     "sys_us_per_msg": _cpu_per_message("system_ns"),
     "cpu_cores": lambda c: c.per_second(c.count("cpu", "total_ns") / 1e9),
@@ -60,6 +72,8 @@ READERS: dict[str, Read] = {
     "wakeups_per_msg": lambda c: c.per_message(c.delivered.queue("wakeups")),
     "empty_wakeups_per_s": lambda c: c.per_second(c.queue("empty_wakeups")),
     "lost_wakeups_per_s": lambda c: c.per_second(c.queue("lost_wakeups")),
+    "overall_msgs_per_s": TrialCounts.overall_message_rate,
+    "overall_cpu_us_per_msg": _cpu_per_message("total_ns"),
     "alongside_status": _alongside("status"),
     "alongside_value": _alongside("value"),
 }

@@ -8,7 +8,7 @@ from fabdiff.base.units import format_change, format_number, format_rough_time
 from fabdiff.commands.bisect.result import BisectResult, Revision, Size, StepResult
 from fabdiff.report.csv import write_rows
 from fabdiff.report.document import Commands, Document, Entry, Paragraph, Section
-from fabdiff.report.layout import block_lines
+from fabdiff.report.layout import block_lines, paragraph
 from fabdiff.report.sections import machines, preamble
 
 _MOST_LISTED = 8
@@ -84,7 +84,8 @@ def _took(result: BisectResult) -> str:
 
 
 def render(result: BisectResult) -> str:
-    lines = preamble({"good": _named(result.good), "bad": _named(result.bad)}, result.hosts)
+    lines = [*paragraph(result.headline, ""), ""]
+    lines += preamble({"good": _named(result.good), "bad": _named(result.bad)}, result.hosts)
     lines += ["", result.label, *block_lines(_ends(result))]
     for step in result.steps:
         lines += ["", _step_title(step), *block_lines(_step_blocks(result, step))]
@@ -108,7 +109,7 @@ def attribution(result: BisectResult) -> str | None:
     return f"since a change between {short(step.range[0])} and {short(step.range[1])}"
 
 
-def _headline(result: BisectResult, size: Size) -> str:
+def _change(result: BisectResult, size: Size) -> str:
     went = f"from {format_number(size.base)} to {format_number(size.new)}"
     return f"{metric_name(result)} {format_change(size.ratio) if size.ratio else went}"
 
@@ -118,7 +119,7 @@ def _entry(result: BisectResult, step: StepResult) -> Entry:
         label=_step_title(step),
         group=f"{short(result.good.id)} to {short(result.bad.id)}",
         verdict=step.change.verdict,
-        headline=_headline(result, step.change),
+        headline=_change(result, step.change),
         blocks=_step_blocks(result, step),
     )
 
@@ -131,12 +132,23 @@ def section(result: BisectResult) -> Section:
     return Section("Bisected", [*blocks, Commands([shlex.split(result.command)])])
 
 
+def _main_first(result: BisectResult) -> list[StepResult]:
+    return sorted(result.steps, key=lambda step: step.range != result.range)
+
+
+def _finding(result: BisectResult) -> str:
+    if not (since := attribution(result)):
+        return f"libfabric: no culprit for {metric_name(result)} in {result.label}"
+    change = _main_first(result)[0].change
+    return f"libfabric is {change.verdict} {since}: {_change(result, change)} in {result.label}"
+
+
+def headline(result: BisectResult) -> str:
+    others = [f"{plural(len(result.steps) - 1, 'other step')} found"] if result.steps[1:] else []
+    return "; ".join(filter(None, [_finding(result), *others, result.reason])) + "."
+
+
 def document(result: BisectResult) -> Document:
-    entries = sorted(result.steps, key=lambda step: step.range != result.range)
-    finding = f"no culprit for {metric_name(result)} in {result.label}"
-    if since := attribution(result):
-        change = entries[0].change
-        finding = f"is {change.verdict} {since}: {_headline(result, change)} in {result.label}"
     ends = [Paragraph(_named(result.good), "good"), Paragraph(_named(result.bad), "bad")]
     sections = [
         Section("Skipped", _skipped(result)),
@@ -146,8 +158,8 @@ def document(result: BisectResult) -> Document:
         ),
     ]
     return Document(
-        finding=f"libfabric{' ' if since else ': '}{finding}",
+        finding=_finding(result),
         summary=[*_ends(result), *_reason(result)],
-        entries=[_entry(result, step) for step in entries],
+        entries=[_entry(result, step) for step in _main_first(result)],
         sections=[section for section in sections if section.blocks],
     )

@@ -15,6 +15,7 @@ from fabdiff.analysis.result import CellResult
 from fabdiff.analysis.samples import read_run
 from fabdiff.base.errors import UsageError
 from fabdiff.model.catalogue import CATALOGUE
+from fabdiff.model.cells import Cell
 from fabdiff.model.run import Header, unknown_in
 from fabdiff.model.settings import SETTINGS, Settings
 from fabdiff.stats.verdicts import Verdict
@@ -107,6 +108,8 @@ def question_from_run(
     inherited |= {"gates": [gate], "on": "lab" if header.on.lower() == "lab" else "local"}
     if unknown := next(unknown_in([cell.cell], CATALOGUE), None):
         raise UsageError(f"this fabdiff cannot run {unknown}. Use the fabdiff that made {path}.")
+    # A regression that separate starts showed need not show in turns.
+    inherited["turns"] = cell.turns or not Cell(cell.cell).workload.takes_turns
     axes = {axis: [value] for axis, value in cell.cell.items()} | given.get("axes", {})
     labels = [side.label for side in header.sides]
     names = [side.client for side in header.sides[: labels.index(cell.new) + 1]]

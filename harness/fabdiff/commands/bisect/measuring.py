@@ -145,7 +145,8 @@ class RealTrials:
         raise FabdiffError(f"{self.versions[base].name} keeps failing. See `fabdiff hunt`.")
 
     def add_other_kind(self, key: tuple[str, str, str]) -> None:
-        """Add trials of the kind that the gate did not need, since explanations use them."""
+        """Add trials of the kind that the gate did not need, to explain or to suggest another."""
+        rounds = rounds_without_a_gate("timing", emulated=self.plan.launcher.emulated)
         for kind in KINDS if self.plan.settings.counting else ():
             if all(revision in self.versions for revision in key[1:]):
-                self._fill(key, kind, range(rounds_without_a_gate(self.plan.launcher.emulated)))
+                self._fill(key, kind, range(rounds))

@@ -49,6 +49,7 @@ class Point(msgspec.Struct, kw_only=True):
 
 class BisectResult(msgspec.Struct, kw_only=True):
     format: int = 1
+    headline: str = ""  # the answer in one sentence
     # The next three describe the largest step in the direction in which the ends differ.
     culprit: str | None = None
     range: tuple[str, str] | None = None

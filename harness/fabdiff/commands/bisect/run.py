@@ -10,6 +10,7 @@ from fabdiff.analysis.gates import margin_of
 from fabdiff.analysis.judging import judge_run
 from fabdiff.base.errors import FabdiffError, UsageError, located
 from fabdiff.commands.bisect import directory, findings
+from fabdiff.commands.bisect.document import headline
 from fabdiff.commands.bisect.measuring import BudgetSpentError, RealTrials
 from fabdiff.commands.bisect.result import BisectResult, Revision
 from fabdiff.commands.bisect.search import CONFIRM, ENDS, Search
@@ -41,7 +42,7 @@ def _plan(settings: Settings) -> tuple[Plan, Metric, Signal]:
     if settings.gates == [COLLAPSE_RATE]:
         metric = hunted_metric(cell, METRICS)
         duration = settings.duration or brief_window(plan)
-        plan = plan.with_settings(gates=[metric.name], duration=duration)
+        plan = plan.with_settings(gates=[metric.name], duration=duration, turns=False)
         return plan, metric, CollapseRate(metric, settings.factor)
     check_gates(settings)
     metric = metrics_of(settings)[settings.gates[0]]
@@ -139,5 +140,6 @@ def run_bisect(
                 trials, signal, settings.trials or signal.most_pairs, subject.open, standing.append
             )
             state.result = _result(trials, search, settings.gates[0], command)
+            state.result.headline = headline(state.result)
         directory.save_state(out, state)
         return state.result

@@ -43,6 +43,7 @@ class Bisect:
         if (result := read_state(directory).result) is None:
             raise UsageError(f"the bisect in {directory} has not ended. Go on with it by --resume.")
         self.directory, self.result = directory, result
+        result.headline = document.headline(result)
 
     def text(self) -> str:
         return document.render(self.result)

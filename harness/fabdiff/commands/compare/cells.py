@@ -2,7 +2,16 @@
 
 from collections.abc import Iterator
 
-from fabdiff.analysis.result import SUSPECT, BusLoad, Calibration, CellResult, Floor, MetricResult
+from fabdiff.analysis.headline import metric_name, worst_hidden
+from fabdiff.analysis.result import (
+    NOT_WORSE,
+    SUSPECT,
+    BusLoad,
+    Calibration,
+    CellResult,
+    Floor,
+    MetricResult,
+)
 from fabdiff.base.units import format_change, format_number, format_rough_time
 from fabdiff.model.metrics import COMMON_METRICS
 from fabdiff.model.version import RAW
@@ -11,6 +20,7 @@ from fabdiff.stats.verdicts import Verdict
 
 FIGURE_COLUMNS = range(1, 6)
 _MOST_FILES = 4
+_LARGE_BYTES = 4096
 _ALSO_SHOWN = (
     "inline_share",
     "rnr_naks",
@@ -23,25 +33,41 @@ _ALSO_SHOWN = (
 )
 
 
-def metric_name(name: str, metric: MetricResult) -> str:
-    return name + (" (modelled)" if metric.modelled else " (emulated)" if metric.emulated else "")
-
-
 def heading_row(base: str, new: str) -> list[str]:
     return ["", base, new, "change", "95% interval", "pairs", "verdict"]
 
 
-def metric_row(name: str, metric: MetricResult) -> list[str]:
+def _standing(metric: MetricResult) -> str:
+    if metric.suspect or not metric.gate:
+        return SUSPECT if metric.suspect else ""
+    return (
+        NOT_WORSE if metric.not_worse and metric.verdict is Verdict.INCONCLUSIVE else metric.verdict
+    )
+
+
+def metric_row(cell: CellResult, name: str) -> list[str]:
+    """The new figure is the base's with the change applied; two medians need not agree with it."""
+    metric, size = cell.metrics[name], int(cell.cell.get("size", 0))
+    title, base, new = metric_name(name, metric), metric.base, metric.new
+    if base and metric.ratio:
+        new = base * metric.ratio
+    is_large = name.endswith("msgs_per_s") and size >= _LARGE_BYTES
+    if is_large and base is not None and new is not None:
+        title, base, new = f"{title}, as bytes/s", base * size, new * size
     span = f"{format_change(metric.low)} to {format_change(metric.high)}"
     return [
-        metric_name(name, metric),
-        format_number(metric.base),
-        format_number(metric.new),
+        title,
+        format_number(base),
+        format_number(new),
         format_change(metric.ratio),
         "-" if metric.low is None else span,
         str(metric.pairs),
-        SUSPECT if metric.suspect else metric.verdict if metric.gate else "",
+        _standing(metric),
     ]
+
+
+def way_of(cell: CellResult) -> str:
+    return "in turns" if cell.turns else "separate starts"
 
 
 def was_not_reached(cell: CellResult) -> bool:
@@ -49,33 +75,29 @@ def was_not_reached(cell: CellResult) -> bool:
 
 
 def _open_question(cell: CellResult) -> str | None:
-    """Say how bad an undecided cell could still be, and what it would cost to know."""
+    """Say how bad an undecided cell could still be.
+
+    Only a suspect's time to a verdict can be foretold: any other change may lie at the margin.
+    """
     gates = {name: gate for name, gate in cell.gates().items() if gate.seconds_to_decide}
     if not cell.is_undecided() or not gates:
         return None
-    bounded = {name: harm for name, gate in gates.items() if (harm := gate.harm())}
-    suspects = [name for name, gate in gates.items() if gate.suspect]
-    waits = {name: gate.seconds_to_decide or 0 for name, gate in gates.items()}
-    if suspects:
-        name = min(suspects, key=waits.__getitem__)
-        return (
-            f"{name} looks worse, but the run ended before that was proven: it needs about "
-            f"{format_rough_time(waits[name])} more. Resume it with a larger --budget or --trials."
-        )
-    more = f"Deciding needs about {format_rough_time(max(waits.values()))} more."
-    if not bounded:
-        return f"Too few pairs to rule anything out. {more}"
-    name = max(bounded, key=lambda name: bounded[name][1])
-    gate = gates[name]
-    if bounded[name][1] <= 1 + gate.margin and len(bounded) == len(gates):
-        return f"Not worse, but an improvement could hide here. {more}"
-    worst = gate.low if gate.more_is_better else gate.high
-    return f"Up to {format_change(worst)} in {name} could hide here. {more}"
+    if suspects := {name: gate for name, gate in gates.items() if gate.suspect}:
+        name = min(suspects, key=lambda name: suspects[name].seconds_to_decide or 0)
+        gate, advice = suspects[name], "Resume it with a larger --budget or --trials."
+        is_far = (gate.harm() or (0, 0))[0] > (1 + gate.margin) ** 2
+        needs = f": it needs about {format_rough_time(gate.seconds_to_decide or 0)} more" * is_far
+        return f"{name} looks worse, but the run ended before that was proven{needs}. {advice}"
+    if hidden := worst_hidden(cell):
+        return f"At worst, {hidden[1]} could hide here."
+    return "Too few pairs to rule anything out."
 
 
 def shown(cell: CellResult) -> dict[str, MetricResult]:
     """Pick the gates, and then the device's, the workload's and the user's own figures."""
-    measured = {name: metric for name, metric in cell.metrics.items() if metric.pairs}
+    measured = {
+        n: metric for n, metric in cell.metrics.items() if metric.pairs and not cell.is_echo(n)
+    }
     extra = [
         name for name in measured if name.startswith(_ALSO_SHOWN) or name not in COMMON_METRICS
     ]

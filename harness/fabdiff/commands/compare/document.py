@@ -3,10 +3,11 @@
 import functools
 from collections.abc import Iterator
 
-from fabdiff.analysis.result import NOT_MEASURED, PARTLY_MEASURED, CellResult, Result
+from fabdiff.analysis.headline import change_of, metric_name
+from fabdiff.analysis.result import NOT_MEASURED, NOT_WORSE, PARTLY_MEASURED, CellResult, Result
 from fabdiff.analysis.samples import RunSamples
 from fabdiff.base.text import plural
-from fabdiff.base.units import format_change, format_number
+from fabdiff.base.units import format_number
 from fabdiff.commands.compare import cells, text
 from fabdiff.model.run import Header, judged
 from fabdiff.report.document import Block, Commands, Document, Entry, Paragraph, Section, Table
@@ -23,9 +24,7 @@ def _headline(cell: CellResult) -> str:
         return "a gate could not be measured"
     if cell.verdict is Verdict.FAILED or not (name := cell.telling_gate()):
         return "not measured" if cell.verdict is not Verdict.FAILED else "did not run"
-    gate = cell.metrics[name]
-    went = f"from {format_number(gate.base)} to {format_number(gate.new)}"
-    return f"{cells.metric_name(name, gate)} {format_change(gate.ratio) if gate.ratio else went}"
+    return change_of(name, cell.metrics[name])
 
 
 def _finding(header: Header, result: Result, worst: CellResult) -> str:
@@ -44,7 +43,7 @@ def _finding(header: Header, result: Result, worst: CellResult) -> str:
     tally = result.tally()
     more = len(judged(header.sides))
     others = f"libfabric {new}" if more == 1 else plural(more, "libfabric version")
-    listed = (Verdict.SAME, Verdict.INCONCLUSIVE, PARTLY_MEASURED, NOT_MEASURED)
+    listed = (Verdict.SAME, NOT_WORSE, Verdict.INCONCLUSIVE, PARTLY_MEASURED, NOT_MEASURED)
     counts = [f"{tally[standing]} {standing}" for standing in listed if tally[standing]]
     return f"{others} against {base}: no change was shown ({', '.join(counts)})"
 
@@ -55,7 +54,7 @@ def _column_names(cell: CellResult) -> tuple[str, str]:
 
 
 def _figures(cell: CellResult, names: list[str]) -> list[Block]:
-    rows = [cells.metric_row(name, cell.metrics[name]) for name in names]
+    rows = [cells.metric_row(cell, name) for name in names]
     heading = cells.heading_row(*_column_names(cell))
     return [Table([heading, *rows], cells.FIGURE_COLUMNS)] if rows else []
 
@@ -63,7 +62,7 @@ def _figures(cell: CellResult, names: list[str]) -> list[Block]:
 def _trials(run: RunSamples, cell: CellResult) -> Iterator[Block]:
     """Tabulate the trials, with a row for each round and two columns for each gate."""
     columns = {
-        f"{cells.metric_name(name, gate)}, {title}": series.by_round()
+        f"{metric_name(name, gate)}, {title}": series.by_round()
         for name, gate in cell.gates().items()
         for title, side in zip(_column_names(cell), (cell.base, cell.new), strict=True)
         if (series := run.of(cell.id, side).series.get(name))
@@ -98,12 +97,13 @@ def _details(run: RunSamples, cell: CellResult) -> list[Section]:
 
 
 def _entry(run: RunSamples, cell: CellResult) -> Entry:
+    way = [Paragraph(cells.way_of(cell), "measured")] * cell.has_pairs()
     return Entry(
         label=cell.label,
         group=f"{cell.new} against {cell.base}",
-        verdict=cell.verdict,
+        verdict=Verdict.SAME if cell.standing() == NOT_WORSE else cell.verdict,
         headline=_headline(cell),
-        blocks=[*_figures(cell, list(cells.shown(cell))), *cells.remarks(cell)],
+        blocks=[*_figures(cell, list(cells.shown(cell))), *way, *cells.remarks(cell)],
         keys=[cell.id],
         details=functools.partial(_details, run, cell),
         is_news=cell.verdict in _NEWS or cell.suspect,
@@ -132,7 +132,7 @@ def document(run: RunSamples, result: Result) -> Document:
     worst = ranked[0]
     rule = (
         "A change is called only if it is past the margin, with at most a 1% chance of a false "
-        "alarm in the whole run. Figures are medians over fresh starts, which ran in pairs."
+        "alarm in the whole run. Each change is the median over pairs of fresh starts."
     )
     repeat = reproduction(
         header, [worst.base, worst.new], run.cells[worst.id], worst.telling_gate()
@@ -152,7 +152,7 @@ def document(run: RunSamples, result: Result) -> Document:
     ]
     return Document(
         finding=_finding(header, result, worst),
-        summary=[Paragraph(f"Cells: {text.summary(result)} {rule}")],
+        summary=[Paragraph(result.headline), Paragraph(f"Cells: {text.summary(result)} {rule}")],
         entries=[_entry(run, cell) for cell in ranked] + [_torn_trial()] * result.unread_trials,
         sections=[section for section in sections if section.blocks],
     )

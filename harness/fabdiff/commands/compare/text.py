@@ -13,6 +13,7 @@ from fabdiff.commands.compare.cells import (
     remarks,
     shown,
     was_not_reached,
+    way_of,
 )
 from fabdiff.model.catalogue import FIRST_AXES
 from fabdiff.report.csv import write_rows
@@ -23,13 +24,14 @@ from fabdiff.report.sections import preamble
 
 def comparison(cells: list[CellResult]) -> list[str]:
     cells = sorted(cells, key=CellResult.rank)
-    figures = [[metric_row(*metric) for metric in shown(cell).items()] for cell in cells]
+    figures = [[metric_row(cell, name) for name in shown(cell)] for cell in cells]
     rows = [heading_row(one_line(cells[0].base), one_line(cells[0].new))]
     rows += [[f"  {name}", *rest] for of_cell in figures for name, *rest in of_cell]
     table = iter(align(rows, FIGURE_COLUMNS))
     lines = [next(table)]
     for cell, of_cell in zip(cells, figures, strict=True):
-        lines.append(f"{cell.label}: {cell.standing()}")
+        way = f" ({way_of(cell)})" * cell.has_pairs()
+        lines.append(f"{cell.label}: {cell.standing()}{way}")
         lines += [next(table) for _ in of_cell] + block_lines(
             () if was_not_reached(cell) else remarks(cell)
         )
@@ -59,7 +61,7 @@ def run_remarks(result: Result) -> list[Paragraph]:
 
 
 def render(result: Result) -> str:
-    lines = preamble(result.versions, result.hosts)
+    lines = [*paragraph(result.headline, ""), "", *preamble(result.versions, result.hosts)]
     for _, cells in groupby(result.cells, key=lambda cell: cell.new):
         lines += ["", *comparison(list(cells))]
     lines.append("")

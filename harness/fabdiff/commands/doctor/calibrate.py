@@ -7,7 +7,7 @@ from fabdiff.analysis import pcie_measured
 from fabdiff.analysis.counts import TrialCounts
 from fabdiff.base.errors import NotMeasuredError
 from fabdiff.commands.doctor.result import Finding, not_measured
-from fabdiff.drivers.driver import Job
+from fabdiff.drivers.driver import Job, Times
 from fabdiff.drivers.native.driver import NativeTestbed
 from fabdiff.model.cells import Cell
 from fabdiff.model.run import Side
@@ -59,7 +59,8 @@ def _choices(testbed: Testbed) -> list[str | None]:
 
 def _move_bytes(driven: NativeTestbed, cell: Cell, version: str) -> TrialCounts:
     seconds = driven.testbed.settings.duration or _SECONDS
-    job = Job(cell, Side(version, version, version), "timing", 0, seconds)
+    times = Times(seconds, driven.testbed.settings.warmup)
+    job = Job(cell, Side(version, version, version), "timing", 0, times)
     with closing(driven.run([job])) as all_finished:
         (trial,) = (finished.trial for finished in all_finished)
     if trial.status != "ok" or not trial.client or not trial.server:

@@ -14,9 +14,9 @@ _MOST_POINTS = 400
 _DATES = 6
 
 
-def _chart(timeline: Timeline, cell_id: str, events: list[Event], *, as_png: bool) -> Chart:
+def _chart(timeline: Timeline, cell_id: str, marks: dict[str, str], *, as_png: bool) -> Chart:
     tracks, label, nights = timeline.tracks[cell_id], timeline.labels[cell_id], timeline.nights
-    index_of = {night.run: index for index, night in enumerate(nights)} if events else {}
+    index_of = {night.run: index for index, night in enumerate(nights)} if marks else {}
     ticks = sorted({int(x) for x in np.linspace(0, len(nights) - 1, _DATES)})
     blocks: list[Block] = []
     for name, track in tracks.items():
@@ -38,8 +38,8 @@ def _chart(timeline: Timeline, cell_id: str, events: list[Event], *, as_png: boo
         "ticks": ticks,
         "dates": [nights[tick].created[:10] for tick in ticks],
         # gnuplot has no empty arrays, so the first mark lies off the chart.
-        "marks": [-10, *(index_of[event.first] for event in events)],
-        "causes": ["", *(event.cause for event in events)],
+        "marks": [-10, *(index_of[run] for run in marks)],
+        "causes": ["", *marks.values()],
     }
     formats = DEFAULT_FORMATS if as_png else ("svg",)
     return Chart(file_name("history", label), "history.gp", variables, blocks, formats, [cell_id])
@@ -51,12 +51,13 @@ def charts(timeline: Timeline, result: HistoryResult) -> Iterator[Chart]:
     for event in result.events:
         for cell_id in {effect.id for effect in event.effects}:
             events.setdefault(cell_id, []).append(event)
+    methods = {change.run: "method" for change in result.method_changes}
     ids = sorted(timeline.tracks, key=lambda cell_id: cell_id not in events)
     return with_distinct_names(
         _chart(
             timeline,
             cell_id,
-            events.get(cell_id, []),
+            methods | {event.first: event.cause for event in events.get(cell_id, [])},
             as_png=cell_id in events and index < _MOST_PNGS,
         )
         for index, cell_id in enumerate(ids)

@@ -3,6 +3,7 @@
 import functools
 import math
 import statistics
+from collections import Counter
 from collections.abc import Iterator
 
 from fabdiff.base.text import plural, printable
@@ -11,6 +12,7 @@ from fabdiff.commands.history.result import Effect, Event, HistoryResult
 from fabdiff.report.csv import write_rows
 from fabdiff.report.document import Block, Commands, Document, Entry, Paragraph, Section, Table
 from fabdiff.report.layout import block_lines, paragraph
+from fabdiff.stats.changes import FEWEST_POINTS
 from fabdiff.stats.verdicts import Verdict
 
 _MOST_LISTED = 8
@@ -60,13 +62,41 @@ def _span(result: HistoryResult) -> str:
 
 
 def _notes(result: HistoryResult) -> list[str]:
-    return result.notes + (["Some or all of these times are emulated."] if result.emulated else [])
+    methods = [
+        f"The way of measuring changed at {change.run}: {what} {after}, was {before}."
+        for change in result.method_changes
+        for what, (before, after) in change.changed.items()
+    ]
+    emulated = ["Some or all of these times are emulated."] if result.emulated else []
+    return [*methods, *result.notes, *emulated]
+
+
+def _described(result: HistoryResult, effect: Effect) -> str:
+    emulated = " (emulated)" if result.emulated else ""
+    return f"{effect.metric}{emulated} {format_change(effect.ratio)} in {effect.cell}"
+
+
+def headline(result: HistoryResult) -> str:
+    own = [event for event in result.events if event.cause not in _EXCUSES]
+    parts = [
+        f"libfabric changed {plural(len(own), 'time')}" if own else "no change of libfabric shows"
+    ]
+    for word, verdict in (("loss", Verdict.WORSE), ("gain", Verdict.BETTER)):
+        found = [(e, event) for event in own for e in event.effects if e.verdict is verdict]
+        if found:
+            effect, event = max(found, key=lambda one: abs(math.log(one[0].ratio)))
+            parts.append(f"the largest {word} is {_described(result, effect)}, from {event.first}")
+    for cause, count in Counter(event.cause for event in result.events).items():
+        parts += [f"{_EXCUSES[cause]} {plural(count, 'time')}"] if cause in _EXCUSES else []
+    if len(result.runs) < FEWEST_POINTS:
+        parts = [f"a step or drift takes at least {FEWEST_POINTS} runs to show"]
+    return f"In {_span(result)}: {'; '.join(parts)}."
 
 
 def render(result: HistoryResult) -> str:
     parts = [[printable(_title(event)), *block_lines(_blocks(event))] for event in result.events]
     notes = [paragraph(note, "note: ") for note in _notes(result)]
-    every = [[_span(result)], *(parts or [["No step or drift."]]), *notes]
+    every = [paragraph(result.headline, ""), *(parts or [["No step or drift."]]), *notes]
     return "\n\n".join("\n".join(lines) for lines in every) + "\n"
 
 
@@ -87,12 +117,11 @@ def _further_effects(event: Event) -> list[Section]:
 
 def _entry(result: HistoryResult, event: Event) -> Entry:
     worst = next((e for e in event.effects if e.verdict is Verdict.WORSE), event.effects[0])
-    emulated = " (emulated)" if result.emulated else ""
     return Entry(
         label=_title(event),
         group="Steps and drift",
         verdict=worst.verdict,
-        headline=f"{worst.metric}{emulated} {format_change(worst.ratio)} in {worst.cell}",
+        headline=_described(result, worst),
         blocks=list(_blocks(event)),
         keys=[effect.id for effect in event.effects[:_MOST_LISTED]],
         details=functools.partial(_further_effects, event),
@@ -108,7 +137,7 @@ def document(result: HistoryResult) -> Document:
     last = result.runs[-1]
     return Document(
         finding=f"{entries[0].label}, {entries[0].headline}" if entries else finding,
-        summary=[Paragraph(f"{_span(result)}."), *(Paragraph(n, "note") for n in _notes(result))],
+        summary=[Paragraph(result.headline), *(Paragraph(n, "note") for n in _notes(result))],
         entries=entries,
         sections=[
             Section(

@@ -4,6 +4,7 @@ The baseline is the same library every night, so when its own figure moves, the 
 ratio is between two libraries measured side by side, so when that moves, libfabric did.
 """
 
+import itertools
 import math
 from collections import Counter
 from collections.abc import Iterator
@@ -13,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fabdiff.base.units import format_exact_time
-from fabdiff.commands.history.result import Effect, Event, HistoryResult
+from fabdiff.commands.history.result import Effect, Event, HistoryResult, MethodChange
 from fabdiff.commands.history.timeline import BASE, MARGIN, RATIO, RAW_VALUE, RUN, WINDOW, Timeline
 from fabdiff.stats.betting import Floats
 from fabdiff.stats.changes import FEWEST_POINTS, find_shifts, nightly_noise
@@ -139,15 +140,26 @@ def _event(timeline: Timeline, group: list[_Sighting]) -> Event:
     is_libfabric = lead.column == RATIO and (versions[0] != versions[1] or not changed)
     if is_libfabric and versions[0] != versions[1]:
         changed = {"libfabric": versions} | changed
-    other_cause = "method" if of_method and not of_machine else "machine"
+    cause = "libfabric" if is_libfabric else "machine"
+    # Turns move ratios as well as figures, so nothing else can be blamed across that change.
+    if "turns" in of_method or (of_method and not of_machine and not is_libfabric):
+        cause = "method"
     return Event(
         kind=lead.kind,
-        cause="libfabric" if is_libfabric else other_cause,
+        cause=cause,
         first=timeline.nights[lead.first].run,
         last=timeline.nights[lead.last].run,
         changed=changed,
         effects=sorted((one.effect for one in group), key=lambda e: -abs(math.log(e.ratio))),
     )
+
+
+def _method_changes(timeline: Timeline) -> Iterator[MethodChange]:
+    """List the runs that began or stopped taking turns, whether or not a figure moved."""
+    ways = itertools.pairwise(method.get("turns") for method in timeline.methods)
+    for night, (before, after) in zip(timeline.nights[1:], ways, strict=True):
+        if before and after and before != after:
+            yield MethodChange(night.run, {"turns": (before, after)})
 
 
 def judge_history(timeline: Timeline) -> HistoryResult:
@@ -172,5 +184,6 @@ def judge_history(timeline: Timeline) -> HistoryResult:
         runs=timeline.nights,
         cells=len(timeline.tracks),
         events=[_event(timeline, g) for g in sorted(_grouped(sightings), key=lambda g: g[0].first)],
+        method_changes=list(_method_changes(timeline)),
         notes=notes,
     )

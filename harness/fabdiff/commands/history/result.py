@@ -32,10 +32,17 @@ class Event(msgspec.Struct, kw_only=True):
     effects: list[Effect]
 
 
+class MethodChange(msgspec.Struct):
+    run: str  # the first that was measured in the new way
+    changed: dict[str, tuple[str | None, str | None]]
+
+
 class HistoryResult(msgspec.Struct, kw_only=True):
     format: int = 1
+    headline: str = ""  # the answer in one sentence
     emulated: bool
     runs: list[Night]
     cells: int
     events: list[Event]
+    method_changes: list[MethodChange] = []
     notes: list[str]

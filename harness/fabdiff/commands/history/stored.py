@@ -46,6 +46,7 @@ class History:
             self.timeline = read_timeline(directory)
             result = judge_history(self.timeline)
         self.result = result
+        result.headline = document.headline(result)
 
     def text(self) -> str:
         return document.render(self.result)

@@ -82,7 +82,7 @@ def _evidence(
                 yield Paragraph(stack, f"{which} {rank}, {samples} samples")
 
 
-def _headline(version: VersionResult) -> str:
+def _collapses(version: VersionResult) -> str:
     if not version.starts:
         return "no start was measured"
     return f"{version.collapsed} of {plural(version.starts, 'start')} collapsed"
@@ -90,9 +90,9 @@ def _headline(version: VersionResult) -> str:
 
 def _rates(version: VersionResult) -> str:
     if not version.starts:
-        return _headline(version)
+        return _collapses(version)
     interval = f"95% interval {version.low:.1%} to {version.high:.1%}"
-    return f"{_headline(version)} ({interval}), and {version.stalled} stalled"
+    return f"{_collapses(version)} ({interval}), and {version.stalled} stalled"
 
 
 def _slow_group(group: SlowGroup) -> str:
@@ -162,8 +162,25 @@ def _closing(hunt: HuntResult) -> str:
     return " ".join([*remarks, f"It took {format_rough_time(hunt.seconds)}."])
 
 
+def _worst_first(hunt: HuntResult) -> list[VersionResult]:
+    return sorted(hunt.versions, key=lambda v: (-v.collapsed / max(v.starts, 1), -v.failed))
+
+
+def headline(hunt: HuntResult) -> str:
+    def account(version: VersionResult) -> str:
+        aside = [f"{version.failed} did not run"] if version.failed else []
+        if version.collapsed:
+            aside.append(f"cause: {version.signature}")
+        elif version.starts:
+            aside.append(f"a rate under {version.could_miss:.1%} could hide")
+        return f"on {version.name}, {_collapses(version)}" + f" ({', '.join(aside)})" * bool(aside)
+
+    return f"In {hunt.label}: {'; '.join(map(account, _worst_first(hunt)))}."
+
+
 def render(hunt: HuntResult) -> str:
-    lines = preamble({version.name: version.description for version in hunt.versions}, hunt.hosts)
+    lines = [*paragraph(hunt.headline, ""), ""]
+    lines += preamble({version.name: version.description for version in hunt.versions}, hunt.hosts)
     lines += ["", *paragraph(_rule(hunt))]
     for version in hunt.versions:
         lines += ["", f"{one_line(version.name)}: {_rates(version)}"]
@@ -196,7 +213,7 @@ def _entry(hunt: HuntResult, version: VersionResult) -> Entry:
         group=hunt.label,
         verdict=verdict,
         wording=wording,
-        headline=_headline(version),
+        headline=_collapses(version),
         blocks=[Paragraph(f"{_rates(version)}."), *_blocks(hunt, version)],
         keys=[version.name],
         details=functools.partial(_incidents, hunt, version),
@@ -204,8 +221,8 @@ def _entry(hunt: HuntResult, version: VersionResult) -> Entry:
 
 
 def document(header: Header, hunt: HuntResult) -> Document:
-    ranked = sorted(hunt.versions, key=lambda v: (-v.collapsed / max(v.starts, 1), -v.failed))
-    first, *others = (f"{public_name(header, v.name)}: {_headline(v)}" for v in ranked)
+    ranked = _worst_first(hunt)
+    first, *others = (f"{public_name(header, v.name)}: {_collapses(v)}" for v in ranked)
     cause = f" (cause: {ranked[0].signature})" if ranked[0].collapsed else ""
     labels = [side.label for side in header.sides]
     flags = [f"--starts={header.config.trials}"]

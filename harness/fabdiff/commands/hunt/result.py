@@ -79,6 +79,7 @@ class VersionResult(msgspec.Struct, kw_only=True):
 
 class HuntResult(msgspec.Struct, kw_only=True):
     format: int = 1
+    headline: str = ""  # the answer in one sentence
     on: str
     emulated: bool
     hosts: list[Host]

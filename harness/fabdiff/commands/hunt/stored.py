@@ -40,6 +40,7 @@ class Hunt:
         self.result = (excerpt.read(directory, HuntResult) if is_bare else None) or judge_hunt(
             header, lambda: read_trials(directory)
         )
+        self.result.headline = document.headline(self.result)
 
     def text(self) -> str:
         return document.render(self.result)

@@ -52,12 +52,17 @@ def _news(result: NightResult) -> str:
     return f"Night of {result.night}: {findings}"
 
 
+def headline(result: NightResult) -> str:
+    return f"{_news(result)}; {result.baseline.headline}"
+
+
 def render(result: NightResult) -> str:
     lines = [_news(result), *(line for one in result.new for line in _line(one))]
     if result.suspects:
         lines += ["Suspected:", *(line for one in result.suspects for line in _line(one))]
     if result.known:
         lines += ["Known already:", *(line for one in result.known for line in _line(one))]
+    lines += paragraph(result.baseline.headline, "")
     lines += [line for note in result.notes for line in paragraph(note, "note: ")]
     sections = {
         "Bisect": result.bisect and bisect.render(result.bisect),

@@ -27,7 +27,7 @@ def _regression(cell: CellResult, name: str, against: str, settings: Settings) -
 def _regressions(result: Result | None, against: str, settings: Settings) -> Iterator[Regression]:
     for cell in result.cells if result else ():
         for name, gate in cell.gates().items():
-            if gate.verdict is Verdict.WORSE:
+            if gate.verdict is Verdict.WORSE and not cell.is_echo(name):
                 yield _regression(cell, name, against, settings)
 
 
@@ -75,14 +75,15 @@ def sort_out(
 def remember(
     announced: Announced, baseline: Result, new: list[Regression], night: str
 ) -> Announced:
-    """Update the announced regressions. One is forgotten only once it is shown to be gone."""
+    """Update the announced regressions. One is forgotten once it is shown gone, or is no gate."""
     updated = {cell: dict(gates) for cell, gates in announced.items()}
     for cell in baseline.cells:
-        for name, gate in cell.gates().items():
-            if gate.verdict in (Verdict.SAME, Verdict.BETTER):
-                updated.get(cell.id, {}).pop(name, None)
-            elif gate.verdict is Verdict.WORSE:
-                updated.setdefault(cell.id, {}).setdefault(name, night)
+        earlier = announced.get(cell.id, {})
+        updated[cell.id] = {
+            name: earlier.get(name, night)
+            for name, gate in cell.gates().items()
+            if gate.verdict is Verdict.WORSE or (name in earlier and not gate.not_worse)
+        }
     for one in new:
         updated.setdefault(one.id, {}).setdefault(one.metric, night)
     return {cell: gates for cell, gates in updated.items() if gates}

@@ -21,6 +21,7 @@ class Regression(msgspec.Struct, kw_only=True):
 
 class NightResult(msgspec.Struct, kw_only=True):
     format: int = 1
+    headline: str = ""  # the answer in one sentence
     night: str
     new: list[Regression]
     known: list[Regression]

@@ -18,6 +18,7 @@ from fabdiff.commands.bisect.stored import Bisect
 from fabdiff.commands.bisect.subjects import Commits
 from fabdiff.commands.compare.stored import Comparison, conclude
 from fabdiff.commands.nightly import news
+from fabdiff.commands.nightly.document import headline
 from fabdiff.commands.nightly.reports import has_reports, write_reports, write_unfinished
 from fabdiff.commands.nightly.result import NightResult, Regression
 from fabdiff.commands.nightly.state import (
@@ -173,7 +174,7 @@ class NightJob:
         if state.previous and _differs(state.previous.version, night.version):
             comparisons["previous"] = self._compare("previous", state.previous.version, night)
         result = self._judge(comparisons, state, night)
-        result.resumed = night is earlier
+        result.resumed, result.headline = night is earlier, headline(result)
         result.notes[:0] = [note] if note else []
         write_reports(self.directory, result, comparisons)
         state.announced = news.remember(state.announced, result.baseline, result.new, night.name)

@@ -126,11 +126,12 @@ class Anonymizer:
             hosts.Probe: {"pmu": _keep},
             hosts.Watch: {"gaps": message},
             records.Trial: _fields(_keep, "cell kind status failure stacks")
-            | {"side": name, "reason": message},
+            | {"side": name}
+            | _fields(message, "reason no_turns"),
             records.RankRecord: _fields(_keep, "status failure")
             | {"reason": message, "info": self.text},
             records.Library: {"release": _keep} | _fields(path, "libfabric libibverbs"),
-            records.Meter: _fields(_keep, "method blind_spots") | {"reason": message},
+            records.Meter: _fields(_keep, "method blind_spots shared") | {"reason": message},
             records.Event: _fields(_keep, "method domain threads") | {"reason": message},
             records.Alongside: {"reason": message},
         }
@@ -174,6 +175,7 @@ class Anonymizer:
             history.Event: _fields(_keep, "kind cause")
             | _fields(name, "first last")
             | {"changed": self._identity},
+            history.MethodChange: {"run": name, "changed": _keep},
             history.Effect: _fields(_keep, "cell id metric"),
         }
 

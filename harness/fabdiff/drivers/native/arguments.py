@@ -37,8 +37,8 @@ def timeout_seconds(cell: Cell, settings: LimitSettings, slowness: float) -> flo
 
 def times_of(testbed: Testbed, job: Job) -> dict[str, float]:
     return {
-        "duration": job.window_seconds,
-        "warmup": testbed.settings.warmup,
+        "duration": job.times.window,
+        "warmup": job.times.warmup,
         "timeout": timeout_seconds(job.cell, testbed.settings, testbed.launcher.slowness),
     }
 
@@ -68,5 +68,6 @@ def options_of(testbed: Testbed, job: Job, rank: str) -> list[str]:
         *([f"--address={address}"] if address else []),
         *meter_options(testbed.meters[rank], job.kind, uses_nic=uses_nic),
         *(["--counting"] if job.kind == "counting" else []),
+        *(["--turns"] if job.turns else []),
         *(["--mixed"] if job.side.client != job.side.server else []),
     ]

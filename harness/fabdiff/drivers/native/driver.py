@@ -1,5 +1,6 @@
 """Running batches of trials of fabdiff's own benchmark on a testbed."""
 
+import dataclasses
 import itertools
 import time
 from collections.abc import Generator, Iterator, Sequence
@@ -9,26 +10,31 @@ import msgspec
 
 from fabdiff.base.compiler import benchmark_digest, compiler
 from fabdiff.drivers.driver import Connection, Finished, Job, TestbedRequest
-from fabdiff.drivers.native import profile
+from fabdiff.drivers.native import profile, turns
 from fabdiff.drivers.native.deploy import Deployment, deploy
-from fabdiff.drivers.native.trial import LoadedTrial, end_processes
+from fabdiff.drivers.native.loading import Loader
 from fabdiff.model.cells import Cell
 from fabdiff.model.hosts import Host
 from fabdiff.model.run import Setup
-from fabdiff.model.trial import CLIENT, SERVER, rank_names
+from fabdiff.model.trial import CLIENT, rank_names
 from fabdiff.model.version import Version
-from fabdiff.nodes.agent import Node, NodeLostError, wait_until
+from fabdiff.nodes.agent import Node, NodeLostError
 from fabdiff.nodes.testbed import Testbed, open_testbeds
 from fabdiff.versions import benchmark, staging
 
-# Trials are loaded together, up to this many processes, since some builds take 0.3 s to load.
-_MOST_LOADED_RANKS = 32
+
+def _rounds(jobs: Sequence[Job]) -> list[list[Job]]:
+    """Group the jobs that run together."""
+    if not jobs[0].turns:
+        return [[job] for job in jobs]
+    return [list(group) for _, group in itertools.groupby(jobs, lambda job: job.round)]
 
 
 class NativeTestbed:
     def __init__(self, testbed: Testbed) -> None:
         self.testbed = testbed
         self._deployments: dict[tuple[Node, str], Deployment] = {}
+        self._loader = Loader(testbed, self.deployment)
         for node in testbed.nodes if testbed.settings.profile else ():
             profile.check(node)
 
@@ -66,44 +72,56 @@ class NativeTestbed:
             return None
         return f"provider shm needs {'both peers' if cell.ranks == 2 else 'all ranks'} on one node"
 
-    def _load(self, job: Job) -> LoadedTrial:
-        deployments = {
-            rank: self.deployment(rank, job.side.server if rank == SERVER else job.side.client)
-            for rank in rank_names(job.cell.ranks)
-        }
-        return LoadedTrial(self.testbed, job, deployments)
+    def _run_round(self, jobs: Sequence[Job], later: Sequence[Job] = ()) -> list[Finished]:
+        """Run one trial, or a round in turns. Those that a failure cuts short start again."""
+        trials = self._loader.take(jobs, later)
+        if not (taking := jobs[0].turns):
+            return [trial.run_alone() for trial in trials]
+        results = turns.run_round(self.testbed, trials, taking.seed)
+        left = [job for job, result in zip(jobs, results, strict=True) if not result]
+        again = iter(self._run_round(left) if left else ())
+        return [result or next(again) for result in results]
 
-    def _run_together(self, jobs: Sequence[Job]) -> Generator[Finished, None, None]:
-        testbed, since = self.testbed, time.monotonic()
-        trials = [self._load(job) for job in jobs]
-        processes = [process for trial in trials for process in trial.processes]
-        patience = (testbed.settings.timeout + len(processes) / 2) * testbed.launcher.slowness
-        try:
-            try:
-                wait_until(testbed.nodes, lambda: all(one.is_loaded() for one in trials), patience)
-            except NodeLostError as error:
-                yield Finished(jobs[0].new_trial("lost", str(error)))
-                raise
-            for trial in trials:
-                finished = trial.run()
-                finished.trial.seconds = round(time.monotonic() - since, 4)
-                since = time.monotonic()
-                yield finished
-                if finished.trial.status == "lost":
-                    raise NodeLostError(finished.trial.reason)
-        except GeneratorExit:
-            with suppress(NodeLostError):  # Any next trial will notice the lost node.
-                end_processes(testbed, processes)
-            raise
+    def _run_rounds(self, jobs: Sequence[Job], upcoming: Sequence[Job]) -> Iterator[list[Finished]]:
+        """Yield the trials that ran together: one, or a round in turns."""
+        self._loader.keep_only([*jobs, *upcoming])
+        self._loader.keep_tracepoints(jobs[0])
+        rounds, obstacle = _rounds(jobs), None
+        while rounds:
+            finished = self._run_round(rounds[0], [*itertools.chain(*rounds[1:]), *upcoming])
+            found = (text for one in finished for text in turns.obstacles(one.trial))
+            if reason := next(found, None):
+                self._loader.keep_only(upcoming)
+                left = [dataclasses.replace(job, turns=None) for one in rounds for job in one]
+                rounds, obstacle = _rounds(left), reason
+                continue
+            for one in finished:
+                one.trial.no_turns = obstacle
+            del rounds[0]
+            yield finished
 
-    def run(self, jobs: Sequence[Job]) -> Generator[Finished, None, None]:
+    def run(
+        self, jobs: Sequence[Job], upcoming: Sequence[Job] = ()
+    ) -> Generator[Finished, None, None]:
         """The jobs share a kind, since a waiting rank's tracepoints would slow a timing trial."""
         if refusal := self._refusal(jobs[0].cell):
             yield from (Finished(job.new_trial("unsupported", refusal)) for job in jobs)
             return
-        count = max(1, _MOST_LOADED_RANKS // jobs[0].cell.ranks)
-        for first in range(0, len(jobs), count):
-            yield from self._run_together(jobs[first : first + count])
+        since, done = time.monotonic(), 0
+        try:
+            for finished in self._run_rounds(jobs, upcoming):
+                seconds, since = time.monotonic() - since, time.monotonic()
+                for one in finished:
+                    one.trial.seconds = round(seconds / len(finished), 4)
+                    done += 1
+                    yield one
+        except GeneratorExit:
+            with suppress(NodeLostError):  # Any next trial will notice the lost node.
+                self._loader.keep_only(upcoming)
+            raise
+        except NodeLostError as error:
+            yield Finished(jobs[done].new_trial("lost", str(error)))
+            raise
 
 
 @contextmanager

@@ -1,7 +1,7 @@
 """The benchmark's JSON lines. docs/architecture.md describes the protocol."""
 
 from contextlib import suppress
-from typing import Literal, TypeVar
+from typing import Annotated, Literal, TypeVar
 
 import msgspec
 
@@ -19,6 +19,10 @@ class Loaded(msgspec.Struct):
 
 class Listening(msgspec.Struct):
     port: int
+
+
+class Ready(msgspec.Struct):
+    seat: Annotated[str, msgspec.Meta(pattern=r"^\w{1,7}\Z")]
 
 
 class Measuring(msgspec.Struct):
@@ -52,6 +56,7 @@ class _Envelope(msgspec.Struct):
 _BODIES: dict[str, type] = {
     "loaded": Loaded,
     "listening": Listening,
+    "ready": Ready,
     "measuring": Measuring,
     "record": RankRecord,
     "error": RankRecord,  # It has only a record's status, failure and reason.

@@ -1,6 +1,7 @@
 """One trial: its ranks are loaded, started together, and collected."""
 
 import secrets
+import time
 from collections.abc import Mapping, Sequence
 
 from fabdiff.drivers.driver import Finished, Job
@@ -8,9 +9,16 @@ from fabdiff.drivers.native import alongside, profile
 from fabdiff.drivers.native.arguments import options_of, times_of
 from fabdiff.drivers.native.deploy import Deployment
 from fabdiff.drivers.native.failures import Ended, find_cause, whole_errors
-from fabdiff.drivers.native.messages import PROTOCOL_OPTION, Listening, Loaded, Measuring, Messages
+from fabdiff.drivers.native.messages import (
+    PROTOCOL_OPTION,
+    Listening,
+    Loaded,
+    Measuring,
+    Messages,
+    Ready,
+)
 from fabdiff.model.trial import CLIENT, SERVER, RankRecord
-from fabdiff.nodes.agent import NodeLostError, Process, wait_until
+from fabdiff.nodes.agent import Process, wait_until
 from fabdiff.nodes.testbed import Testbed
 
 # After one rank fails, the others have this long to give their own accounts.
@@ -28,20 +36,22 @@ def end_processes(testbed: Testbed, processes: Sequence[Process]) -> None:
 
 
 class LoadedTrial:
-    """The ranks of a loaded trial have been spawned, and wait for run()."""
+    """The ranks of a loaded trial have been spawned, and wait to be started."""
 
     def __init__(self, testbed: Testbed, job: Job, deployments: Mapping[str, Deployment]) -> None:
         self._testbed = testbed
-        self._job = job
+        self.job = job
         self._deployments = deployments  # by the name of each rank
         self._check: Process | None = None
+        self._trial = job.new_trial("ok")
+        self.limit = sum(times_of(testbed, job).values()) + _WATCHDOG_GRACE_SECONDS
         self._ranks = {rank: Messages(self._spawn(rank)) for rank in deployments}
         self.processes = [messages.process for messages in self._ranks.values()]
 
     def _spawn(self, rank: str) -> Process:
         deployment = self._deployments[rank]
-        argv = [*deployment.argv, PROTOCOL_OPTION, *options_of(self._testbed, self._job, rank)]
-        env = deployment.environment(counting=self._job.kind == "counting")
+        argv = [*deployment.argv, PROTOCOL_OPTION, *options_of(self._testbed, self.job, rank)]
+        env = deployment.environment(counting=self.job.kind == "counting")
         if self._testbed.settings.profile:
             argv, env = profile.wrap(argv, env)
         return deployment.node.spawn(argv, env)
@@ -49,53 +59,71 @@ class LoadedTrial:
     def is_loaded(self) -> bool:
         return all(one.process.done or one.latest(Loaded) for one in self._ranks.values())
 
-    def _is_done(self) -> bool:
+    def is_done(self) -> bool:
         return all(process.done for process in self.processes)
 
-    def _has_failed(self) -> bool:
+    def has_failed(self) -> bool:
         return any(process.returncode for process in self.processes)
 
     def _start_check(self, command: str, limit: float) -> None:
         client = self._ranks[CLIENT]
         wait_until(
-            self._testbed.nodes, lambda: client.latest(Measuring) or self._has_failed(), limit
+            self._testbed.nodes, lambda: client.latest(Measuring) or self.has_failed(), limit
         )
         variables = {
-            "FABDIFF_VERSION": self._job.side.label,
-            "FABDIFF_CELL": self._job.cell.id,
-            "FABDIFF_SECONDS": f"{self._job.window_seconds:g}",
+            "FABDIFF_VERSION": self.job.side.label,
+            "FABDIFF_CELL": self.job.cell.id,
+            "FABDIFF_SECONDS": f"{self.job.times.window:g}",
         }
-        if not self._has_failed():
+        if not self.has_failed():
             self._check = alongside.start(self._testbed.alongside_node, command, variables)
 
-    def _start_and_wait(self) -> None:
+    def _start(self) -> bool:
+        """Let the ranks meet. Return False if the server never listened."""
         testbed, server = self._testbed, self._ranks[SERVER]
-        limit = sum(times_of(testbed, self._job).values()) + _WATCHDOG_GRACE_SECONDS
+        self._trial.started = round(time.time(), 3)
         token = secrets.token_hex(16)
         server.process.write(f"{token}\n".encode())
-        wait_until(testbed.nodes, lambda: server.process.done or server.latest(Listening), limit)
-        if listening := server.latest(Listening):
-            start = f"{token}\n{testbed.control_address}:{listening.port}\n".encode()
-            for process in self.processes:
-                if process is not server.process:
-                    process.write(start)
-            if command := testbed.settings.alongside:
-                self._start_check(command, limit)
-            wait_until(testbed.nodes, lambda: self._is_done() or self._has_failed(), limit)
-            patience = _LAST_WORDS_SECONDS * testbed.launcher.slowness
-            wait_until(testbed.nodes, self._is_done, patience)
-        end_processes(testbed, self.processes)
+        wait_until(
+            testbed.nodes, lambda: server.process.done or server.latest(Listening), self.limit
+        )
+        if not (listening := server.latest(Listening)):
+            return False
+        start = f"{token}\n{testbed.control_address}:{listening.port}\n".encode()
+        for process in self.processes:
+            if process is not server.process:
+                process.write(start)
+        return True
 
-    def run(self) -> Finished:
-        trial = self._job.new_trial("ok")
-        try:
-            self._start_and_wait()
-            if self._check:
-                patience = self._testbed.settings.timeout * self._testbed.launcher.slowness
-                trial.alongside = alongside.finish(self._check, patience)
-        except NodeLostError as error:
-            trial.status, trial.reason = "lost", str(error)
-            return Finished(trial)
+    def run_alone(self) -> Finished:
+        testbed = self._testbed
+        if self._start():
+            if command := testbed.settings.alongside:
+                self._start_check(command, self.limit)
+            wait_until(testbed.nodes, lambda: self.is_done() or self.has_failed(), self.limit)
+        return self.finish()
+
+    def get_ready_for_turns(self) -> str | None:
+        """Connect the ranks. Return the name of the client's seat, or None if that failed."""
+        client = self._ranks[CLIENT]
+        if self._start():
+            wait_until(
+                self._testbed.nodes, lambda: client.latest(Ready) or self.has_failed(), self.limit
+            )
+        ready = client.latest(Ready)
+        return ready.seat if ready and not self.has_failed() else None
+
+    def tell_client(self, line: str) -> None:
+        self._ranks[CLIENT].process.write(f"{line}\n".encode())
+
+    def finish(self) -> Finished:
+        """End what is left of the trial, and read its records."""
+        testbed, trial = self._testbed, self._trial
+        wait_until(testbed.nodes, self.is_done, _LAST_WORDS_SECONDS * testbed.launcher.slowness)
+        end_processes(testbed, self.processes)
+        if self._check:
+            patience = testbed.settings.timeout * testbed.launcher.slowness
+            trial.alongside = alongside.finish(self._check, patience)
         ended = [
             Ended(rank, one.process, one.latest(RankRecord), self._deployments[rank].library)
             for rank, one in self._ranks.items()

@@ -5,10 +5,11 @@ import math
 from collections.abc import Iterable, Iterator
 
 from fabdiff.analysis.details import Details
+from fabdiff.analysis.headline import metric_name
 from fabdiff.analysis.result import WORST_FIRST, CellResult, Result
 from fabdiff.analysis.samples import RunSamples
 from fabdiff.base.units import format_change
-from fabdiff.commands.compare.cells import metric_name
+from fabdiff.commands.compare.cells import shown
 from fabdiff.commands.compare.charts import cell as of_cell
 from fabdiff.commands.compare.charts import sweeps
 from fabdiff.model.trial import Trial
@@ -27,7 +28,7 @@ def _ratios(run: RunSamples, cells: list[CellResult]) -> Iterator[Chart]:
         (cell, name, gate, [math.log2(x) for x in (gate.ratio, gate.low, gate.high)])
         for cell in cells
         for name, gate in cell.gates().items()
-        if gate.ratio and gate.low and gate.high
+        if gate.ratio and gate.low and gate.high and name in shown(cell)
     ]
     if not gates:
         return
@@ -37,23 +38,23 @@ def _ratios(run: RunSamples, cells: list[CellResult]) -> Iterator[Chart]:
     title = f"How {names[number]} differs from {names[0]}"
 
     def chart_of(most: int) -> Chart:
-        shown = gates[:most]
+        drawn = gates[:most]
         method = (
             "Medians over pairs of starts, with 95% intervals. A filled dot is a proven change, "
-            f"and grey is too small to count. The first {len(shown)} of {len(gates)}."
+            f"and grey is too small to count. The first {len(drawn)} of {len(gates)}."
         )
-        variables = chart_parts.titles(run, (run.cells[one[0].id] for one in shown), title, method)
+        variables = chart_parts.titles(run, (run.cells[one[0].id] for one in drawn), title, method)
         variables |= {
             "rows": [
-                f"{chart_parts.shortened(c.label, 50)}: {metric_name(n, g)}" for c, n, g, _ in shown
+                f"{chart_parts.shortened(c.label, 50)}: {metric_name(n, g)}" for c, n, g, _ in drawn
             ],
-            "changes": [f"{format_change(g.ratio)} {g.verdict}" for _, _, g, _ in shown],
+            "changes": [f"{format_change(g.ratio)} {g.verdict}" for _, _, g, _ in drawn],
             "version": number + 1,
-            "margin": math.log2(1 + max(gate.margin for _, _, gate, _ in shown)),
+            "margin": math.log2(1 + max(gate.margin for _, _, gate, _ in drawn)),
         }
         rows = [
             (row, *logs, gate.verdict in ("worse", "better"), math.log2(1 + gate.margin))
-            for row, (_, _, gate, logs) in enumerate(shown, 1)
+            for row, (_, _, gate, logs) in enumerate(drawn, 1)
         ]
         block = "row, log2 of the ratio, low, high, called, margin", rows
         return Chart(chart_parts.file_name("ratios", cells[0].new), "ratios.gp", variables, [block])

@@ -1,0 +1,64 @@
+"""Spawning the ranks of many trials at once, since some builds sleep for 0.2 s as they load."""
+
+import itertools
+from collections.abc import Callable, Iterable, Sequence
+
+from fabdiff.drivers.driver import Job
+from fabdiff.drivers.native.deploy import Deployment
+from fabdiff.drivers.native.trial import LoadedTrial, end_processes
+from fabdiff.model.trial import SERVER, rank_names
+from fabdiff.nodes.agent import wait_until
+from fabdiff.nodes.testbed import Testbed
+
+_MOST_LOADED_RANKS = 32
+
+
+class Loader:
+    def __init__(self, testbed: Testbed, deployment: Callable[[str, str], Deployment]) -> None:
+        self._testbed = testbed
+        self._deployment = deployment  # by the names of a rank and a version
+        self._waiting: dict[Job, LoadedTrial] = {}
+        self._keepers: list[LoadedTrial] = []
+
+    def _spawn(self, job: Job) -> LoadedTrial:
+        deployments = {
+            rank: self._deployment(rank, job.side.server if rank == SERVER else job.side.client)
+            for rank in rank_names(job.cell.ranks)
+        }
+        return LoadedTrial(self._testbed, job, deployments)
+
+    def _end(self, trials: Iterable[LoadedTrial]) -> None:
+        end_processes(self._testbed, [process for trial in trials for process in trial.processes])
+
+    def keep_only(self, jobs: Sequence[Job]) -> None:
+        """End the waiting trials of all other jobs."""
+        self._end([self._waiting.pop(job) for job in set(self._waiting).difference(jobs)])
+
+    def keep_tracepoints(self, job: Job) -> None:
+        """Keep a trial waiting from one counting batch to the next.
+
+        The kernel takes 0.3 s to release the tracepoints when their last user ends. They must be
+        gone before a timing trial, since they slow every syscall.
+        """
+        if job.kind == "timing":
+            self._end(self._keepers)
+            self._keepers = []
+        elif not self._keepers and job.cell.ranks == 2 and not self._testbed.launcher.emulated:
+            self._keepers = [self._spawn(job)]
+
+    def _load(self, jobs: Sequence[Job]) -> None:
+        testbed = self._testbed
+        loading = {job: self._spawn(job) for job in jobs if job not in self._waiting}
+        self._waiting |= loading
+        trials = [*loading.values(), *self._keepers]
+        processes = sum(len(trial.processes) for trial in trials)
+        patience = (testbed.settings.timeout + processes / 2) * testbed.launcher.slowness
+        wait_until(testbed.nodes, lambda: all(one.is_loaded() for one in trials), patience)
+
+    def take(self, jobs: Sequence[Job], later: Sequence[Job] = ()) -> list[LoadedTrial]:
+        """Give these jobs' trials. If any must be loaded, the `later` jobs that fit are too."""
+        if not self._waiting.keys() >= set(jobs):
+            room = _MOST_LOADED_RANKS - sum(job.cell.ranks for job in jobs)
+            totals = itertools.accumulate(job.cell.ranks for job in later)
+            self._load([*jobs, *later[: sum(total <= room for total in totals)]])
+        return [self._waiting.pop(job) for job in jobs]
