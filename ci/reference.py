@@ -41,6 +41,7 @@ def workload_row(workload: Workload) -> list[str]:
         code([*workload.uses, *(axis.name for axis in workload.axes)]),
         code([workload.speed]) if workload.speed else "none",
         format_exact_time(workload.seconds),
+        "yes" if workload.takes_turns else "no",
         code(workload.gates) or "the usual",
     ]
 
@@ -65,9 +66,10 @@ def cells() -> str:
     return page(
         "Workloads, waits and axes",
         "## Workloads",
-        "[Measuring](../measuring.md) explains the traffic and the usual gates.",
+        "[Measuring](../measuring.md) explains the traffic and the usual gates. "
+        "The window is that of a separate start; [turns](../turns.md) have a shorter one.",
         table(
-            "Workload, Traffic, Further axes, Speed, Window, Gates",
+            "Workload, Traffic, Further axes, Speed, Window, Turns, Gates",
             map(workload_row, WORKLOADS.values()),
         ),
         "## Waits",

@@ -25,7 +25,8 @@ def test_unchanged_runs_seldom_raise_an_alarm(condition):
 
 def test_the_budget_ends_a_run(fabdiff, plain, out):
     fabdiff("compare", plain, plain, *BRIEF, *ENDLESS, "--budget=3s", "--out", out)
-    assert 0 < sum(trial["seconds"] for trial in trials_in(out)[:-1]) < 3
+    *earlier, _, _ = trials_in(out)  # The last two took turns, and so began together.
+    assert 0 < sum(trial["seconds"] for trial in earlier) < 3
 
 
 def test_an_undecided_cell_says_what_could_hide(fabdiff, out):

@@ -93,8 +93,8 @@ _HOST = (
     _per_message("wakeups_per_msg", "wake-ups", "sleeps that an event ended", counting=False),
     _events("empty_wakeups_per_s", "wake-ups/s", "wake-ups that found no work", 50),
     _events("lost_wakeups_per_s", "timeouts/s", "sleeps that timed out with work waiting", 1),
-    _rate("overall_msgs_per_s", "messages/s", "msgs_per_s over all turns, stalls included", 0.1),
-    Metric("overall_cpu_us_per_msg", "µs/message", "cpu_us_per_msg over all turns"),
+    _rate("overall_msgs_per_s", "messages/s", "the rate over all turns, stalls included", 0.1),
+    Metric("overall_cpu_us_per_msg", "µs/message", "the CPU time over all turns, stalls included"),
 )
 
 _DEVICE = (

@@ -143,12 +143,13 @@ class Plan:
     def seconds_for(self, rounds: int) -> float:
         """Estimate the time of this many rounds of every cell."""
         settings, metrics, seconds = self.settings, metrics_of(self.settings), 0.0
+        brief_warmup = warmup_in_turns(settings, emulated=self.launcher.emulated)
         for cell in self.cells:
             gated = any(metrics[gate].counting for gate in self.method.gates[cell.id])
             counting = settings.counting * (rounds if gated else 1)
             trial = self.method.windows[cell.id] + settings.warmup
             if in_turns := self.method.turns.get(cell.id):
-                trial = _COST_OF_TURNS * in_turns + settings.warmup
+                trial = _COST_OF_TURNS * in_turns + brief_warmup
             overhead = self.launcher.trial_overhead * cell.ranks / 2
             seconds += (rounds + counting) * (trial + overhead)
         return seconds * len(self.sides)

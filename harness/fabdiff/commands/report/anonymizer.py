@@ -98,6 +98,9 @@ class Anonymizer:
             (judged.CellResult, "why"): self._reasons,
             (bisected.StepResult, "why"): self._reasons,
         }
+        # A headline is written afresh from the other fields whenever a result is opened.
+        for owner in (judged.Result, hunted.HuntResult, bisected.BisectResult):
+            self._rewrites[owner, "headline"] = lambda _: ""
 
     def _rules_of_runs(self) -> dict[type, dict[str, Rule]]:
         path, message, name, nodes = self._path, self._message, self.name, self._stand_ins.hosts
