@@ -42,6 +42,7 @@ class FakeTestbed:
         pass
 
     def run(self, jobs, upcoming):
+        self._driver.forecasts.append((jobs[0], upcoming))
         for job in jobs:
             figures = self._driver.figures(job, self._versions[job.side.client])
             files = figures.pop("files", {})
@@ -62,6 +63,7 @@ class FakeDriver:
         self.testbeds = 1
         self.code = "fake"
         self.jobs = []
+        self.forecasts = []  # each batch's first job, and the jobs that were said to follow it
         self.seconds = 0.0
 
     def digest(self):

@@ -6,6 +6,7 @@ from collections import Counter
 import pytest
 
 from fabdiff.analysis.judging import judge_run
+from fabdiff.base.errors import UsageError
 from fake_driver import compare
 from made_up import NEW
 
@@ -107,3 +108,19 @@ def test_a_cell_that_is_shown_not_worse_gets_time_last(fake, out):
     passed, undecided = judge_run(run).cells
     assert (passed.standing(), undecided.standing()) == ("not worse", "inconclusive")
     assert passed.metrics["msgs_per_s"].pairs <= 16 < 100 < undecided.metrics["msgs_per_s"].pairs
+
+
+def test_a_resumed_run_keeps_its_window_unless_another_is_asked_for(fake, out):
+    compare(out, duration=0.07, trials=1, turns=False)
+    run = compare(out, resume=True, trials=2, turns=False)
+    assert {job.times.window for job in fake.jobs} == {run.header.config.duration} == {0.07}
+    with pytest.raises(UsageError, match="differs in: duration"):
+        compare(out, resume=True, duration=0.08, trials=3, turns=False)
+
+
+def test_a_driver_is_told_of_coming_jobs_but_never_of_the_other_kind(fake, out):
+    compare(out, axes={"size": [1, 2, 3]}, trials=2)
+    foretold = [(first, job) for first, upcoming in fake.forecasts for job in upcoming]
+    assert foretold
+    assert all(job.kind == first.kind and job.cell != first.cell for first, job in foretold)
+    assert {job for _, job in foretold} <= set(fake.jobs)

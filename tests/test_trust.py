@@ -92,3 +92,12 @@ def test_a_slow_group_is_found_among_noise_and_stragglers(factor, share):
         speeds[:2] /= dice.uniform(1, 3, 2)
         found += bool(slow_group(speeds))
     assert found >= 85
+
+
+def test_a_budget_that_cannot_rule_out_a_loss_gets_a_warning(fabdiff, plain):
+    short, ample = (
+        fabdiff("compare", plain, plain, "--dry-run", f"--budget={budget}").stderr
+        for budget in ("1s", "1m")
+    )
+    assert "may leave cells open" in short
+    assert "warning" not in ample

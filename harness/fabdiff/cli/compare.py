@@ -23,13 +23,15 @@ if TYPE_CHECKING:
 
 
 def _warn_if_too_short(plan: "Plan") -> None:
+    from fabdiff.runner.plan import ROUNDS_FOR_AN_INTERVAL
+
     rounds = plan.rounds_for_a_verdict()
     if plan.settings.trials and plan.settings.trials < rounds:
         terminal.say(f"warning: calling a change in a time takes at least --trials {rounds} here.")
-    elif plan.budget() < (needed := plan.seconds_for(rounds)):
+    elif plan.budget() < (needed := plan.seconds_for(ROUNDS_FOR_AN_INTERVAL)):
         terminal.say(
-            f"warning: this budget may leave cells undecided. The {rounds} pairs a cell "
-            f"that it takes to call a change need about {format_rough_time(needed)}."
+            f"warning: this budget may leave cells open. The {ROUNDS_FOR_AN_INTERVAL} pairs a cell "
+            f"that it takes to rule out a loss need about {format_rough_time(needed)}."
         )
 
 

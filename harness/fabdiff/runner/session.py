@@ -18,7 +18,7 @@ from fabdiff.drivers.driver import Connection, DrivenTestbed, Job
 from fabdiff.model.catalogue import CATALOGUE
 from fabdiff.model.hosts import Host
 from fabdiff.model.run import Header, describe_metrics
-from fabdiff.model.settings import RESUMABLE, SETTINGS
+from fabdiff.model.settings import RESUMABLE, SETTINGS, Settings
 from fabdiff.runner.plan import Plan, metrics_of
 from fabdiff.runner.retries import reopen_transient_failures, retry_if_allowed
 from fabdiff.store import directory
@@ -32,9 +32,14 @@ def default_directory(*names: str) -> Path:
     return path.with_name(f"{stem}-{secrets.token_hex(2)}") if path.exists() else path
 
 
+def _resumed_settings(earlier: Header, plan: Plan) -> Settings:
+    """Keep the run's own window where none is asked for, since a shipped config may drop it."""
+    return plan.settings.replace(duration=plan.settings.duration or earlier.config.duration)
+
+
 def _differences(earlier: Header, plan: Plan) -> list[str]:
     pins = {name: setup.version for name, setup in earlier.versions.items()}
-    old, new = earlier.config, plan.settings
+    old, new = earlier.config, _resumed_settings(earlier, plan)
     checks = {
         "versions": earlier.sides == plan.sides
         and all(v.name in pins and v.is_pinned_as(pins[v.name]) for v in plan.versions),
@@ -73,7 +78,7 @@ def _earlier_header(plan: Plan, out: Path, resume: bool) -> Header | None:
             f"{out} holds another run, which differs in: {', '.join(differences)}. "
             "Repeat its command, which is in its run.json, or choose another --out."
         )
-    return msgspec.structs.replace(earlier, config=plan.settings)
+    return msgspec.structs.replace(earlier, config=_resumed_settings(earlier, plan))
 
 
 def _new_header(plan: Plan, testbed: DrivenTestbed) -> Header:
