@@ -31,10 +31,8 @@ static int await_payloads(struct session *s, struct endpoint *from,
 	return 0;
 }
 
-int phase_reconcile(struct session *s)
+static int reconcile(struct session *s, uint64_t sent[MAX_RANKS])
 {
-	uint64_t sent[MAX_RANKS];
-
 	if (session_gather_sent(s, sent))
 		return -1;
 	if (!is_server(s->options) || endpoint_is_one_sided(&s->endpoint))
@@ -43,6 +41,27 @@ int phase_reconcile(struct session *s)
 		if (await_payloads(s, &s->peers[i],
 				   sent[FIRST_CLIENT_RANK + i]))
 			return -1;
+	return 0;
+}
+
+int phase_reconcile(struct session *s)
+{
+	uint64_t sent[MAX_RANKS];
+
+	return reconcile(s, sent);
+}
+
+int phase_settle(struct session *s)
+{
+	uint64_t sent[MAX_RANKS];
+
+	if (reconcile(s, sent))
+		return -1;
+	/* Late payloads may need the client's provider to keep moving. */
+	if (!endpoint_is_one_sided(&s->endpoint) &&
+	    sent[SERVER_RANK] != sent[FIRST_CLIENT_RANK] && session_barrier(s))
+		return -1;
+	session_reset(s);
 	return 0;
 }
 

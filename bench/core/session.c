@@ -167,7 +167,9 @@ int session_gather_sent(struct session *s, uint64_t sent[MAX_RANKS])
 {
 	struct control_idle idle = {keep_fabric_moving, s};
 
-	sent[s->control.rank] = htole64(s->endpoint.counts.sent);
+	sent[s->control.rank] =
+		htole64(is_server(s->options) ? s->peers->counts.received
+					      : s->endpoint.counts.sent);
 	if (control_all_gather(&s->control, CONTROL_SENT, sent, sizeof(*sent),
 			       &idle))
 		return -1;

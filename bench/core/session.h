@@ -116,7 +116,10 @@ struct endpoint_plan session_child_plan(struct session *s, size_t depth,
 /* Zeroes the counts of the phase; nothing may be in flight. */
 void session_reset(struct session *s);
 
-/* These two wait on the control channel, and keep the fabric moving. */
+/*
+ * These two wait on the control channel, and keep the fabric moving. In the
+ * server's place, `sent` has what it has received from the first client.
+ */
 int session_gather_sent(struct session *s, uint64_t sent[MAX_RANKS]);
 int session_barrier(struct session *s);
 

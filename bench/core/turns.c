@@ -37,21 +37,22 @@ struct player {
 	uint64_t spent_ns; /* in timed turns, with their lead-ins */
 };
 
-/* After this, nothing is in flight, so either rank may fall asleep. */
-static int settle(struct session *s)
+static bool is_stream(const struct workload_ops *workload)
 {
-	if (session_barrier(s))
-		return -1;
-	session_reset(s);
-	return 0;
+	return workload->uses & USES_IN_FLIGHT && !workload->messages_in_turn;
 }
 
-static int run_untimed(const struct player *p, uint64_t duration_ns)
+/* A stream would post all that it keeps in flight, which is a whole turn. */
+static int lead_in(const struct player *p, uint64_t turn_ns)
 {
-	p->session->is_timed = false;
-	if (phase_run(p->session, p->workload, duration_ns))
-		return -1;
-	return phase_reconcile(p->session);
+	static const struct workload_ops one_exchange = {
+		.client = session_finish,
+		.server = session_finish,
+	};
+
+	return phase_run(p->session,
+			 is_stream(p->workload) ? &one_exchange : p->workload,
+			 turn_ns / LEAD_IN_DIVISOR);
 }
 
 static int run_timed(const struct player *p, uint64_t duration_ns)
@@ -59,10 +60,10 @@ static int run_timed(const struct player *p, uint64_t duration_ns)
 	struct turn_log *log = &p->record->turns;
 	struct session *s = p->session;
 
-	if (run_untimed(p, duration_ns / LEAD_IN_DIVISOR))
+	if (lead_in(p, duration_ns))
 		return -1;
 	meters_start(p->meters, METER_OUTER);
-	if (settle(s))
+	if (phase_settle(s))
 		return -1;
 	s->is_timed = true;
 	turn_log_begin(log);
@@ -73,7 +74,7 @@ static int run_timed(const struct player *p, uint64_t duration_ns)
 	turn_log_end_turn(log, s);
 	meters_pause(p->meters, METER_OUTER);
 	record_add_phase(p->record, s);
-	return phase_reconcile(s);
+	return 0;
 }
 
 /* The watchdog runs only during a turn, so it blames the version that hung. */
@@ -86,11 +87,13 @@ static int take_turn(struct player *p, enum step step, uint64_t duration_ns)
 	turn_log_end_wait(&p->record->turns);
 	watchdog_enter(is_timed ? "in the timed window" : "warming up");
 	watchdog_arm(duration_ns + s->options->timeout_ns);
-	if (is_timed ? run_timed(p, duration_ns) : run_untimed(p, duration_ns))
+	s->is_timed = false;
+	if (is_timed ? run_timed(p, duration_ns)
+		     : phase_run(s, p->workload, duration_ns))
 		return -1;
 	p->last_ns = s->window.end_ns - s->window.start_ns;
 	p->last_messages = s->window.progress;
-	if (settle(s))
+	if (phase_settle(s))
 		return -1;
 	watchdog_disarm();
 	turn_log_begin(&p->record->turns);
@@ -140,7 +143,7 @@ static uint64_t fewest_messages(const struct player *p)
 {
 	if (p->workload->messages_in_turn)
 		return p->workload->messages_in_turn;
-	if (p->workload->uses & USES_IN_FLIGHT)
+	if (is_stream(p->workload))
 		return max_u64(FEWEST_MESSAGES, p->session->options->in_flight);
 	return FEWEST_MESSAGES;
 }
@@ -199,8 +202,9 @@ int turns_measure(struct session *s, const struct workload_ops *workload,
 	struct player p = {s, workload, meters, record, 0, 0, 0};
 	int ret;
 
-	if (settle(s))
+	if (session_barrier(s))
 		return -1;
+	session_reset(s);
 	watchdog_disarm();
 	s->control.spin_ns = CONTROL_SPIN_NS;
 	turn_log_open(&record->turns);
