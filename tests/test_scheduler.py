@@ -96,10 +96,12 @@ def test_cells_with_no_pair_are_counted_apart_and_most_of_them_fail_the_run(fake
     assert (result.tally()["not measured"], result.exit_code()) == (18, 3)
 
 
-def test_a_cell_that_is_shown_not_worse_gets_time_last(fake, out):
+@pytest.mark.parametrize(("level_rounds", "pairs"), [(0, 8), (3, 16)], ids=["changed", "level"])
+def test_a_cell_that_is_shown_not_worse_gets_time_last(fake, out, level_rounds, pairs):
     def figures(job, version):
         """At 1 B the gain lies right at the margin; at 2 B the noise leaves both ways open."""
-        middle, swing = (1.05, 0.02) if job.cell.values["size"] == 1 else (1, 0.3)
+        noise = 0.3 * (job.round >= level_rounds)
+        middle, swing = (1.05, 0.02) if job.cell.values["size"] == 1 else (1, noise)
         factor = middle + (swing if job.round % 2 else -swing)
         return {"rate": 1e5 * (factor if version.name == NEW else 1)}
 
@@ -107,7 +109,9 @@ def test_a_cell_that_is_shown_not_worse_gets_time_last(fake, out):
     run = compare(out, axes={"size": [1, 2], "wait": ["spin"]}, budget=60, counting=False)
     passed, undecided = judge_run(run).cells
     assert (passed.standing(), undecided.standing()) == ("not worse", "inconclusive")
-    assert passed.metrics["msgs_per_s"].pairs <= 16 < 100 < undecided.metrics["msgs_per_s"].pairs
+    assert passed.metrics["msgs_per_s"].pairs == pairs
+    assert undecided.metrics["msgs_per_s"].pairs > 100
+    assert max(job.round for job in fake.jobs[: 2 * (8 + 32)] if job.cell.id == passed.id) == 7
 
 
 def test_a_resumed_run_keeps_its_window_unless_another_is_asked_for(fake, out):

@@ -24,6 +24,10 @@ BATCH_TRIALS = 8
 _BATCH_TRIALS_IN_TURNS = 16
 # A cell that looks changed gets this many rounds for each round of one that does not.
 _CHANGE_PRIORITY = 4
+# A cell that is not worse is often a pair or two from `same`, while one noisy cell can use up any
+# budget. So it gets this many rounds once the open cells have had four times as many as it has.
+_ROUNDS_FOR_A_PASS = 2 * ROUNDS_FOR_AN_INTERVAL
+_OPEN_PRIORITY = 4
 
 
 class _Stage(IntEnum):
@@ -44,6 +48,7 @@ class Batch:
     jobs: list[Job]
     stage: _Stage
     rounds: float = 0  # within a stage, the cell with the fewest goes first
+    is_for_a_pass: bool = False  # the cell is already shown not to be worse
 
     @property
     def settles_a_suspect(self) -> bool:
@@ -207,9 +212,16 @@ class Scheduler:
             elif done[kind] < ROUNDS_FOR_AN_INTERVAL:
                 yield Batch(self._next_rounds(cell, need.open, kind), _Stage.INTERVAL, done[kind])
             else:
-                share = _CHANGE_PRIORITY if need.looks_changed else 1
-                stage = _Stage.VERDICT if need.could_be_worse else _Stage.NOT_WORSE
-                yield Batch(self._next_rounds(cell, need.open, kind), stage, done[kind] / share)
+                yield self._toward_a_verdict(cell, need, kind, done[kind])
+
+    def _toward_a_verdict(self, cell: Cell, need: _Need, kind: Kind, done: int) -> Batch:
+        rounds = done / (_CHANGE_PRIORITY if need.looks_changed else 1)
+        if need.could_be_worse:
+            return Batch(self._next_rounds(cell, need.open, kind), _Stage.VERDICT, rounds)
+        if jobs := self._next_rounds(cell, need.open, kind, _ROUNDS_FOR_A_PASS):
+            return Batch(jobs, _Stage.VERDICT, done * _OPEN_PRIORITY, is_for_a_pass=True)
+        jobs = self._next_rounds(cell, need.open, kind)
+        return Batch(jobs, _Stage.NOT_WORSE, rounds, is_for_a_pass=True)
 
     def _next_batch(self, cell: Cell) -> Batch | None:
         batches = (b for b in (*self._first_pairs(cell), *self._further_pairs(cell)) if b.jobs)
@@ -229,7 +241,7 @@ class Scheduler:
         if not job.turns or self._rounds(job.cell, [self._base], job.kind) < ROUNDS_FOR_AN_INTERVAL:
             return True
         need = self._need(job.cell)
-        return job.kind in need.kinds and (need.could_be_worse or batch.stage is _Stage.NOT_WORSE)
+        return job.kind in need.kinds and (need.could_be_worse or batch.is_for_a_pass)
 
     def jobs_after(self, batch: Batch) -> list[Job]:
         """List the jobs that are likely to follow this batch, as far as they are of its kind."""

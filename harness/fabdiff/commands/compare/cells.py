@@ -146,7 +146,7 @@ def remarks(cell: CellResult) -> Iterator[Block]:
     for name, gate in cell.gates().items():
         if not gate.pairs and not cell.reason:
             yield Paragraph(f"{name}{' was not measured' * gate.missing}: {gate.reason}")
-        if gate.calibration:
+        if gate.calibration and not cell.is_echo(name):
             yield Paragraph(_calibration(name, gate.calibration), "calibration")
     yield from (Paragraph(_bus_line(load)) for load in cell.pcie)
     if cell.floor and RAW not in (cell.base, cell.new):
