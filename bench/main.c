@@ -6,6 +6,7 @@
 #include "core/command_line.h"
 #include "core/getinfo.h"
 #include "core/library.h"
+#include "core/offers.h"
 #include "core/protocol.h"
 #include "core/trial.h"
 #include "meters/event.h"
@@ -66,6 +67,8 @@ int main(int argc, char **argv)
 			describe();
 		else if (o->getinfo)
 			getinfo_run(o);
+		else if (o->offers.count)
+			offers_run(o);
 		else if (o->check_papi)
 			check_papi();
 		else

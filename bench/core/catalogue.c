@@ -89,6 +89,10 @@ static void write_workload(const struct workload_ops *w, struct json *j)
 	json_words(j, "gates", w->gates);
 	json_bool(j, "prefers_rdm",
 		  w->endpoints == PREFERS_RDM || w->endpoints == NEEDS_RDM);
+	json_string(j, "only_endpoint",
+		    w->endpoints == NEEDS_RDM	? "rdm"
+		    : w->endpoints == NEEDS_MSG ? "msg"
+						: NULL);
 	json_bool(j, "ends_in_flight", w->drain);
 	json_bool(j, "takes_turns", w->takes_turns);
 	json_bool(j, "has_threads", w->has_threads);

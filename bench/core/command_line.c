@@ -55,7 +55,8 @@ int command_line_parse(struct options *o, int argc, char **argv)
 	/* Even a usage error uses the protocol, if it was asked for. */
 	if ((o->protocol && protocol_enable(o->protocol)) || ret)
 		return -1;
-	if (o->help || o->describe || o->getinfo || o->check_papi)
+	if (o->help || o->describe || o->getinfo || o->check_papi ||
+	    o->offers.count)
 		return 0;
 	return check_trial(o);
 }
@@ -99,10 +100,10 @@ void command_line_print_help(FILE *out)
 	option_print_help(rank_options, out);
 	fputs("\nWorkloads:\n", out);
 	for (const struct workload_ops *const *w = workloads; *w; w++)
-		fprintf(out, "  %-12s %s\n", (*w)->name, (*w)->summary);
+		fprintf(out, "  %-16s %s\n", (*w)->name, (*w)->summary);
 	fputs("\nWaits:\n", out);
 	for (const struct wait_ops *const *w = waits; *w; w++)
-		fprintf(out, "  %-12s %s\n", (*w)->name, (*w)->summary);
+		fprintf(out, "  %-16s %s\n", (*w)->name, (*w)->summary);
 	fputs("\nExit codes: 0 measured, 2 bad usage, 3 failed, 4 "
 	      "unsupported.\n",
 	      out);

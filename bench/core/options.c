@@ -1,7 +1,8 @@
 #include "core/options.h"
 #include "support/util.h"
 
-#define MAX_BYTES (UINT64_C(1) << 30)
+#define MAX_BUFFERS 1000000
+#define MAX_CQ_SIZE 1000000
 
 static struct options parsed;
 
@@ -22,7 +23,7 @@ const struct option_spec axis_options[] = {
 	 .choices = WORDS([EQ_OFF] = "off", [EQ_EPOLL] = "epoll",
 			  [EQ_SPIN] = "spin")},
 	{"size", OPTION_BYTES, &parsed.size, .fallback = "64",
-	 .help = "the size of a payload", .min = 1, .max = MAX_BYTES,
+	 .help = "the size of a payload", .max = MAX_BYTES,
 	 .has_flag = true},
 	{"window", OPTION_COUNT, &parsed.in_flight, .fallback = "32",
 	 .help = "the messages that a sender keeps in flight", .min = 1,
@@ -44,6 +45,18 @@ const struct option_spec axis_options[] = {
 	{"ranks", OPTION_COUNT, &parsed.ranks, .fallback = "4",
 	 .help = "the processes of a trial, the server included", .min = 2,
 	 .max = MAX_RANKS, .has_flag = true, .used_by = USES_RANKS},
+	{"depth", OPTION_COUNT, &parsed.depth, .fallback = "32",
+	 .help = "the entries that wait in a matching queue", .min = 1,
+	 .max = MAX_DEPTH, .used_by = USES_DEPTH},
+	{"directed", OPTION_CHOICE, &parsed.directed, .fallback = "off",
+	 .help = "whether each receive names its source",
+	 .choices = option_off_on, .used_by = USES_DIRECTED},
+	{"buffers", OPTION_COUNT, &parsed.buffers, .fallback = "1",
+	 .help = "the buffers that operations rotate through", .min = 1,
+	 .max = MAX_BUFFERS, .used_by = USES_BUFFERS},
+	{"cq-size", OPTION_COUNT, &parsed.cq_size, .fallback = "0",
+	 .help = "the entries to ask of each CQ; 0 is enough for all in flight",
+	 .max = MAX_CQ_SIZE, .used_by = USES_CQ_SIZE},
 	{0},
 };
 
@@ -95,6 +108,10 @@ const struct option_spec rank_options[] = {
 	 .help = "print only JSON lines, in this version of the protocol"},
 	{"timeout", OPTION_TIME, &parsed.timeout_ns, .fallback = "30s",
 	 .help = "give up this long after the due end", .min = 1},
+	{"patience", OPTION_TIME, &parsed.patience_ns,
+	 .help = "give up sooner, this long after the due end of traffic"},
+	{"offer", OPTION_LIST, &parsed.offers, .metavar = "PROVIDER",
+	 .help = "say what endpoints and waits this provider has"},
 	{"describe", OPTION_FLAG, &parsed.describe,
 	 .help = "print the library, its variables, and the catalogue"},
 	{"getinfo", OPTION_FLAG, &parsed.getinfo,
@@ -102,7 +119,7 @@ const struct option_spec rank_options[] = {
 	{"check-papi", OPTION_FLAG, &parsed.check_papi,
 	 .help = "say whether PAPI can count here"},
 	{"hint", OPTION_LIST, &parsed.hints, .metavar = "FIELD=VALUE",
-	 .help = "a hint for --getinfo, such as caps=FI_MSG,FI_RMA"},
+	 .help = "a hint for fi_getinfo, such as caps=FI_MSG,FI_RMA"},
 	{"helper", OPTION_FLAG, &parsed.is_helper,
 	 .help = "be a process that a workload starts for itself"},
 	{"victim", OPTION_FLAG, &parsed.is_helper,

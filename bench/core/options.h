@@ -4,6 +4,7 @@
 
 #include "support/option.h"
 
+#define MAX_BYTES (UINT64_C(1) << 30)
 #define MAX_RANKS 128
 /* The server is rank 0, and every other rank is a client. */
 #define SERVER_RANK 0
@@ -31,6 +32,10 @@ enum shared_options {
 	USES_IN_FLIGHT = 1 << 0,  /* --window */
 	USES_SEND_MODES = 1 << 1, /* --inject and --completion */
 	USES_RANKS = 1 << 2,
+	USES_DEPTH = 1 << 3,
+	USES_DIRECTED = 1 << 4,
+	USES_BUFFERS = 1 << 5,
+	USES_CQ_SIZE = 1 << 6,
 };
 
 struct options {
@@ -47,6 +52,10 @@ struct options {
 	uint64_t batch;
 	uint64_t cq;
 	uint64_t ranks;
+	uint64_t depth;
+	uint64_t directed;
+	uint64_t buffers;
+	uint64_t cq_size;
 
 	/* trial_options set these. */
 	uint64_t raw;
@@ -66,7 +75,9 @@ struct options {
 	struct text_list events;
 	struct text_list counters;
 	struct text_list hints;
+	struct text_list offers;
 	uint64_t timeout_ns;
+	uint64_t patience_ns;
 	uint64_t counting;
 	uint64_t no_meters;
 	uint64_t mixed;

@@ -3,6 +3,7 @@
 #include "core/protocol.h"
 #include "raw/raw.h"
 #include "support/outcome.h"
+#include "support/startup.h"
 
 static void add_counters(struct counters *sum, const struct counters *phase)
 {
@@ -66,6 +67,7 @@ static void write_counts(const struct record *r, const struct session *s,
 		json_u64(j, "connect_ns", s->connection.connect_ns);
 	else
 		json_null(j, "connect_ns");
+	startup_write(j);
 	window_write(&r->window, j);
 	histogram_write(&r->latency, j, "latency");
 	histogram_write(&r->clients_latency, j, "clients_latency");

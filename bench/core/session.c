@@ -55,10 +55,15 @@ int session_make_room(struct session *s)
 
 int session_send(struct session *s)
 {
+	return session_send_to(s, &s->endpoint);
+}
+
+int session_send_to(struct session *s, struct endpoint *to)
+{
 	int posted;
 
-	while (!(posted = endpoint_post(&s->endpoint, 1)))
-		if (session_make_room(s))
+	while (!(posted = endpoint_post(to, 1)))
+		if (make_room_on(s, to))
 			return -1;
 	return posted < 0 ? -1 : 0;
 }
@@ -192,7 +197,7 @@ void session_write_stall(const struct session *s, struct json *j)
 
 	if (!s->polled_ns || now - s->polled_ns > long_ns ||
 	    now - s->window.progress_ns < long_ns ||
-	    endpoint_is_one_sided(&s->endpoint))
+	    endpoint_is_one_sided(&s->endpoint) || s->leaves_messages_unmatched)
 		return;
 	endpoint_add_totals(&s->endpoint, &totals);
 	for (unsigned i = 0; i < s->child_count; i++)

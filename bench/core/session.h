@@ -37,6 +37,8 @@ struct session {
 	bool is_over;  /* nothing more is due on the fabric */
 	/* The workload sets this if a phase was too short to be true to it. */
 	bool needs_longer_phase;
+	/* It sets this if a message that has not arrived need not be lost. */
+	bool leaves_messages_unmatched;
 
 	/*
 	 * A rank has a peer for each rank that it talks to, in their order.
@@ -45,6 +47,9 @@ struct session {
 	 */
 	struct endpoint *peers;
 	unsigned peer_count;
+	/* A workload may have further children on the same rdm endpoint. */
+	struct endpoint *lanes;
+	unsigned lane_count;
 
 	struct endpoint_plan plan;
 	struct control control;
@@ -95,8 +100,9 @@ int session_step_for_events(struct session *s);
 /* Takes a step after a full queue refused a post. */
 int session_make_room(struct session *s);
 
-/* These two post one message, and make room for it if need be. */
+/* These three post one message, and make room for it if need be. */
 int session_send(struct session *s);
+int session_send_to(struct session *s, struct endpoint *to);
 int session_send_ctrl(struct session *s, struct endpoint *to,
 		      enum ctrl_type type);
 /* These two step until so many messages have arrived, or the phase ends. */

@@ -13,8 +13,10 @@
 #include "core/verify.h"
 #include "core/watchdog.h"
 #include "fabric/address.h"
+#include "ops/rotation.h"
 #include "raw/raw.h"
 #include "support/outcome.h"
+#include "support/startup.h"
 #include "wait/all.h"
 #include "workloads/all.h"
 
@@ -45,11 +47,13 @@ static int open_peers(struct session *s)
 		return fail(-FI_ENOMEM, "the clients' endpoints");
 	s->children = s->peers = peers;
 	s->child_count = s->peer_count = clients;
-	for (unsigned i = 0; i < clients; i++)
+	for (unsigned i = 0; i < clients; i++) {
+		plan.tag = FIRST_CLIENT_RANK + i;
 		if (endpoint_open_peer(&peers[i], &s->fabric,
-				       FIRST_CLIENT_RANK + i, s->options,
-				       &plan))
+				       s->fabric.addresses[plan.tag],
+				       s->options, &plan))
 			return -1;
+	}
 	return 0;
 }
 
@@ -58,18 +62,21 @@ static int open_provider(struct trial *t, const char *source)
 	struct session *s = &t->session;
 	const struct transfer_ops *transfer = s->plan.transfer;
 	struct fabric_request request = {
-		.caps = transfer->caps,
+		.caps = transfer->caps | s->plan.more_caps |
+			(s->options->directed ? FI_DIRECTED_RECV : 0),
 		.queue_depth = s->plan.depth,
 		.source = source,
 		.thread_safe = s->plan.thread_safe,
+		.signals_by_default = s->plan.counts_writes,
 		.needs_cq_data = transfer->landing == LANDS_AT_TARGET_WITH_DATA,
 	};
 
 	if (serves_many(t)) {
 		request.queue_depth *= s->control.ranks - 1;
-		s->plan.children_entries = 2 * request.queue_depth;
+		s->plan.children_entries += 2 * request.queue_depth;
 		s->plan.receives = 0;
 	}
+	request.queue_depth += s->plan.lanes_depth;
 	if (fabric_open(&s->fabric, s->options, &request))
 		return -1;
 	watchdog_enter("connecting over the fabric");
@@ -92,8 +99,12 @@ static int connect_fabric(struct trial *t)
 		    ? address_resolve(o->address, source, sizeof(source))
 		    : control_local_host(&s->control, source, sizeof(source)))
 		return -1;
+	startup_resume();
 	if (o->raw ? raw_connect(s, wait, source) : open_provider(t, source))
 		return -1;
+	startup_lap(STARTUP_CONNECT);
+	if (o->buffers > 1)
+		rotation_enable(&s->endpoint);
 	return waiter_open(&s->waiter, &s->fabric, &s->endpoint, wait,
 			   (enum eq_mode)o->eq);
 }
@@ -102,7 +113,7 @@ static int open_workload(struct session *s, const struct workload_ops *workload)
 {
 	if (!workload->open)
 		return 0;
-	s->state = calloc(1, workload->state_size);
+	s->state = calloc(1, max_u64(1, workload->state_size));
 	if (!s->state)
 		return fail(-FI_ENOMEM, "the workload");
 	/* open() may block, so the verified payload must have landed first. */
@@ -150,13 +161,31 @@ static int measure_in_one_window(struct trial *t)
 	return phase_reconcile(s);
 }
 
+static int measure_alone(struct trial *t)
+{
+	struct session *s = &t->session;
+	const struct options *o = s->options;
+
+	/* Patience is for traffic, so it runs once every rank is ready. */
+	if (o->patience_ns) {
+		if (session_barrier(s))
+			return -1;
+		watchdog_arm(o->warmup_ns + o->duration_ns + o->patience_ns);
+	}
+	if (warm_up(t) || measure_in_one_window(t))
+		return -1;
+	if (o->patience_ns)
+		watchdog_arm(o->timeout_ns);
+	return 0;
+}
+
 static int measure(struct trial *t)
 {
 	struct session *s = &t->session;
 
 	if (s->options->takes_turns
 		    ? turns_measure(s, t->workload, &t->meters, &t->record)
-		    : warm_up(t) || measure_in_one_window(t))
+		    : measure_alone(t))
 		return -1;
 	return verify_last_payload(s);
 }
@@ -187,6 +216,13 @@ static void explain_hang(struct json *j)
 	session_write_stall(&t->session, j);
 }
 
+static void close_children(struct endpoint *children, unsigned count)
+{
+	for (unsigned i = 0; i < count; i++)
+		endpoint_close(&children[i]);
+	free(children);
+}
+
 static void close_trial(struct trial *t)
 {
 	struct session *s = &t->session;
@@ -197,13 +233,14 @@ static void close_trial(struct trial *t)
 	waiter_close(&s->waiter);
 	if (s->state && t->workload->close)
 		t->workload->close(s);
-	free(s->state);
+	/* The provider may touch posted contexts until its endpoint closes. */
 	endpoint_close(&s->endpoint);
-	if (s->peers != &s->endpoint) {
-		for (unsigned i = 0; i < s->peer_count; i++)
-			endpoint_close(&s->peers[i]);
-		free(s->peers);
-	}
+	if (s->peers != &s->endpoint)
+		close_children(s->peers, s->peer_count);
+	close_children(s->lanes, s->lane_count);
+	if (s->state && t->workload->release)
+		t->workload->release(s);
+	free(s->state);
 	connection_close(&s->connection);
 	fabric_close(&s->fabric);
 	meters_close(&t->meters);

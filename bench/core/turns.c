@@ -82,11 +82,12 @@ static int take_turn(struct player *p, enum step step, uint64_t duration_ns)
 {
 	bool is_timed = step == STEP_TIMED_TURN;
 	struct session *s = p->session;
+	const struct options *o = s->options;
 	uint64_t began_ns = now_ns();
 
 	turn_log_end_wait(&p->record->turns);
 	watchdog_enter(is_timed ? "in the timed window" : "warming up");
-	watchdog_arm(duration_ns + s->options->timeout_ns);
+	watchdog_arm(duration_ns + (o->patience_ns ?: o->timeout_ns));
 	s->is_timed = false;
 	if (is_timed ? run_timed(p, duration_ns)
 		     : phase_run(s, p->workload, duration_ns))

@@ -1,17 +1,15 @@
 #include "core/verify.h"
+#include "support/startup.h"
 
 /*
  * The pattern varies along the buffer, so that a misplaced fragment shows.
  *
  * Payloads share their receive buffer with CTRL_END, the one control message
- * that travels their way, and either may land on the other. So the pattern
+ * that travels their way, and either may land on the other. So a payload
  * starts with that message, and neither harms the other.
  */
-static unsigned char pattern(const struct endpoint *e, size_t offset,
-			     unsigned seed)
+static unsigned char pattern(size_t offset, unsigned seed)
 {
-	if (offset < e->ctrl_length)
-		return memory_ctrl_msg(&e->memory, CTRL_END)[offset];
 	return (unsigned char)((uint32_t)(offset + seed) * 2654435761U >> 24);
 }
 
@@ -30,32 +28,69 @@ static int move_one_payload(struct session *s)
 	return 0;
 }
 
-int verify_last_payload(const struct session *s)
+/* The target of RMA can look at the first buffer, but a receive takes any. */
+static bool lands_in_any_buffer(const struct endpoint *e)
+{
+	return e->memory.buffers > 1 && e->landing == LANDS_IN_RECEIVE &&
+	       !e->takes_only_ctrl;
+}
+
+static int check_destination(const struct session *s)
 {
 	const struct endpoint *e = &s->endpoint;
 	bool is_destination =
 		is_server(s->options) != (e->landing == LANDS_AT_INITIATOR);
 
-	/* A payload that lands in a slot is checked as it arrives. */
-	if (!is_destination || e->memory.slots)
+	/* Where receives have their own buffers, arriving checks a payload. */
+	if (!is_destination || e->memory.slots || lands_in_any_buffer(e))
 		return 0;
 	return memory_check_payload(&e->memory, e->memory.rx, e->size);
 }
 
-int verify_payload(struct session *s, unsigned seed)
+int verify_last_payload(const struct session *s)
+{
+	return s->plan.transfer->accumulates ? 0 : check_destination(s);
+}
+
+/* Where payloads add up, the first must find zeros. */
+static void fill_buffers(const struct session *s, unsigned seed)
 {
 	const struct endpoint *e = &s->endpoint;
-	const struct memory *m = &e->memory;
+	const unsigned char poison = s->plan.transfer->accumulates ? 0 : 0xff;
+	unsigned char *restrict tx = e->memory.tx, *restrict rx = e->memory.rx;
+	const size_t size = e->size;
+
+	for (size_t i = 0; i < size; i++)
+		tx[i] = pattern(i, seed);
+	memcpy(tx, memory_ctrl_msg(&e->memory, CTRL_END),
+	       min_u64(size, e->ctrl_length));
+	for (size_t i = 0; i < size; i++)
+		rx[i] = ~tx[i] & poison;
+	memcpy(e->memory.spare, tx, size);
+	for (size_t i = 1; i < e->memory.buffers; i++) {
+		memcpy(tx + memory_offset(&e->memory, i), tx, size);
+		memcpy(rx + memory_offset(&e->memory, i), rx, size);
+	}
+}
+
+int verify_payload(struct session *s, unsigned seed)
+{
+	struct endpoint *e = &s->endpoint;
+	const bool checked_payloads = e->checks_payloads;
 
 	/* A peer may still be fetching a payload with the old pattern. */
 	if (session_barrier(s))
 		return -1;
-	for (size_t i = 0; i < e->size; i++) {
-		m->tx[i] = m->spare[i] = pattern(e, i, seed);
-		m->rx[i] = (unsigned char)~m->tx[i];
-	}
+	fill_buffers(s, seed);
+	e->rotation.sent = 0;
+	endpoint_check_payloads(e, checked_payloads || lands_in_any_buffer(e));
 	session_reset(s);
-	if (session_barrier(s) || move_one_payload(s))
+	if (session_barrier(s))
 		return -1;
-	return verify_last_payload(s);
+	startup_resume();
+	if (move_one_payload(s))
+		return -1;
+	startup_lap(STARTUP_FIRST_MESSAGE);
+	endpoint_check_payloads(e, checked_payloads);
+	return check_destination(s);
 }

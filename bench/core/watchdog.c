@@ -1,4 +1,5 @@
 #include <signal.h>
+#include <sys/time.h>
 #include <unistd.h>
 
 #include "core/protocol.h"
@@ -41,14 +42,21 @@ static void install_handler(void)
 
 void watchdog_arm(uint64_t timeout_ns)
 {
+	const struct itimerval once = {
+		.it_value = {(time_t)(timeout_ns / NS_PER_S),
+			     (suseconds_t)(timeout_ns % NS_PER_S / NS_PER_US) |
+				     1}};
+
 	if (!own_stdout)
 		install_handler();
-	alarm((unsigned)((timeout_ns + NS_PER_S - 1) / NS_PER_S));
+	setitimer(ITIMER_REAL, &once, NULL);
 }
 
 void watchdog_disarm(void)
 {
-	alarm(0);
+	static const struct itimerval never;
+
+	setitimer(ITIMER_REAL, &never, NULL);
 }
 
 void watchdog_enter(const char *stage)

@@ -2,8 +2,12 @@
 #ifndef BENCH_COMPAT_H
 #define BENCH_COMPAT_H
 
+/* Older libfabric headers use struct iovec without including this. */
+#include <sys/uio.h>
+
 #include <errno.h>
 #include <rdma/fabric.h>
+#include <rdma/fi_atomic.h>
 #include <rdma/fi_cm.h>
 #include <rdma/fi_domain.h>
 #include <rdma/fi_endpoint.h>
@@ -13,8 +17,6 @@
 #include <rdma/fi_tagged.h>
 #include <stdbool.h>
 #include <string.h>
-/* Older libfabric headers use struct iovec without including this. */
-#include <sys/uio.h>
 
 #define COMPAT_HEADER_API FI_VERSION(FI_MAJOR_VERSION, FI_MINOR_VERSION)
 #define COMPAT_OLDEST_API FI_VERSION(1, 4)
@@ -42,6 +44,11 @@ static inline bool compat_has_mr_bits(uint32_t api)
 	return api >= FI_VERSION(1, 5);
 }
 
+static inline bool compat_is_text_address(uint32_t format)
+{
+	return format == FI_ADDR_STR;
+}
+
 #define COMPAT_CONTEXT2 FI_CONTEXT2
 #define COMPAT_MR_VIRT_ADDR FI_MR_VIRT_ADDR
 #define COMPAT_MR_BITS                                                         \
@@ -52,6 +59,12 @@ static inline bool compat_has_mr_bits(uint32_t api)
 static inline bool compat_has_mr_bits(uint32_t api)
 {
 	(void)api;
+	return false;
+}
+
+static inline bool compat_is_text_address(uint32_t format)
+{
+	(void)format;
 	return false;
 }
 

@@ -24,7 +24,7 @@ static NOINLINE void check_payload(const struct endpoint *e,
 				   unsigned char *payload)
 {
 	memory_check_payload(&e->memory, payload, e->size);
-	if (payload != e->memory.rx)
+	if (payload != e->memory.rx && e->memory.slots)
 		memset(payload, 0, e->size);
 }
 
@@ -98,7 +98,10 @@ static NOINLINE void take_for_child(struct endpoint *parent,
 	struct endpoint *child = ((struct operation *)entry->op_context)->owner;
 	uint64_t received = child->counts.received;
 
-	take_own(child, entry);
+	if (child->take)
+		child->take(child, entry);
+	else
+		take_own(child, entry);
 	parent->children_received += child->counts.received - received;
 	if (child->is_touched)
 		return;

@@ -4,12 +4,9 @@
 #include <string.h>
 
 #include "fabric/connect.h"
+#include "fabric/names.h"
 #include "support/outcome.h"
-
-struct name {
-	uint64_t length; /* little-endian on the wire */
-	char bytes[256];
-};
+#include "support/startup.h"
 
 /* Providers append connection data of their own. */
 union event {
@@ -68,39 +65,14 @@ static int await_event(struct fabric *f, const struct endpoint_plan *plan,
 	}
 }
 
-static int get_name(struct fid *fid, struct name *name)
-{
-	size_t length = sizeof(name->bytes);
-	int ret = fi_getname(fid, name->bytes, &length);
-
-	name->length = htole64(length);
-	return ret ? fail(ret, "fi_getname") : 0;
-}
-
-static int decode_name(struct name *name)
-{
-	name->length = le64toh(name->length);
-	if (!name->length || name->length > sizeof(name->bytes))
-		return fail(0, "the peer sent a malformed fabric address");
-	return 0;
-}
-
 static int send_name(struct control *control, struct fid *fid)
 {
-	struct name name = {0};
+	struct name name;
 
-	if (get_name(fid, &name))
+	if (name_of(fid, &name))
 		return -1;
 	return control_send(control, FIRST_CLIENT_RANK, CONTROL_ADDRESS, &name,
 			    sizeof(name));
-}
-
-static int receive_name(struct control *control, struct name *name)
-{
-	if (control_recv(control, SERVER_RANK, CONTROL_ADDRESS, name,
-			 sizeof(*name)))
-		return -1;
-	return decode_name(name);
 }
 
 static int start_listening(struct connection *c, struct fabric *f)
@@ -118,9 +90,13 @@ static int open_endpoint(struct fabric *f, struct endpoint *e,
 			 struct fi_info *info, const struct options *o,
 			 const struct endpoint_plan *plan)
 {
-	if (!f->domain && fabric_open_domain(f, info, o->ranks))
+	startup_lap(STARTUP_CONNECT);
+	if ((!f->domain &&
+	     fabric_open_domain(f, info, o->ranks + plan->more_addresses)) ||
+	    endpoint_open(e, f, info, o, plan))
 		return -1;
-	return endpoint_open(e, f, info, o, plan);
+	startup_lap(STARTUP_OPEN);
+	return 0;
 }
 
 int connection_accept(struct fabric *f, struct endpoint *e,
@@ -152,14 +128,21 @@ static int accept_peer(struct connection *c, struct fabric *f,
 }
 
 /* verbs resolves its route in fi_endpoint(), so it needs the address early. */
-static int set_destination(struct fi_info *info, const struct name *name)
+static int learn_destination(struct fi_info *info, struct control *control)
 {
+	struct name name;
+	size_t length;
+
+	if (control_recv(control, SERVER_RANK, CONTROL_ADDRESS, &name,
+			 sizeof(name)) ||
+	    name_length(&name, &length))
+		return -1;
 	free(info->dest_addr);
-	info->dest_addr = malloc(name->length);
+	info->dest_addr = malloc(length);
 	if (!info->dest_addr)
 		return fail(-FI_ENOMEM, "the peer's address");
-	memcpy(info->dest_addr, name->bytes, name->length);
-	info->dest_addrlen = name->length;
+	memcpy(info->dest_addr, name.bytes, length);
+	info->dest_addrlen = length;
 	return 0;
 }
 
@@ -181,10 +164,9 @@ static int call_peer(struct connection *c, struct fabric *f, struct endpoint *e,
 		     const struct endpoint_plan *plan)
 {
 	struct cm_event event;
-	struct name name;
 	uint64_t start;
 
-	if (receive_name(control, &name) || set_destination(f->info, &name) ||
+	if (learn_destination(f->info, control) ||
 	    open_endpoint(f, e, f->info, o, plan))
 		return -1;
 	start = now_ns();
@@ -192,35 +174,6 @@ static int call_peer(struct connection *c, struct fabric *f, struct endpoint *e,
 		return -1;
 	if (!c->connect_ns)
 		c->connect_ns = now_ns() - start;
-	return 0;
-}
-
-static int insert_name(struct fabric *f, unsigned rank, struct name *name)
-{
-	int ret;
-
-	if (decode_name(name))
-		return -1;
-	ret = fi_av_insert(f->av, name->bytes, 1, &f->addresses[rank], 0, NULL);
-	return ret == 1 ? 0 : fail(ret, "fi_av_insert");
-}
-
-/* The server inserts every client, and a client only the server. */
-static int swap_names(struct fabric *f, struct endpoint *e,
-		      struct control *control)
-{
-	static struct name names[MAX_RANKS];
-	unsigned peer = control_peer(control);
-	unsigned end = peer == SERVER_RANK ? peer + 1 : control->ranks;
-
-	if (get_name(&e->ep->fid, &names[control->rank]) ||
-	    control_all_gather(control, CONTROL_ADDRESS, names, sizeof(*names),
-			       NULL))
-		return -1;
-	for (unsigned rank = peer; rank < end; rank++)
-		if (insert_name(f, rank, &names[rank]))
-			return -1;
-	e->peer = f->addresses[peer];
 	return 0;
 }
 
@@ -243,20 +196,45 @@ int connection_swap_targets(struct endpoint *e, struct control *control,
 	return 0;
 }
 
+/* The server inserts every client, and a client only the server. */
+int connection_meet(struct fabric *f, struct endpoint *e,
+		    struct control *control, bool is_new_peer)
+{
+	static struct name names[MAX_RANKS];
+	unsigned peer = control_peer(control);
+	unsigned end = peer == SERVER_RANK ? peer + 1 : control->ranks;
+
+	if (names_gather(control, &e->ep->fid, names))
+		return -1;
+	for (unsigned rank = peer; is_new_peer && rank < end; rank++)
+		if (name_insert(f, &names[rank], &f->addresses[rank]))
+			return -1;
+	if (endpoint_set_peer(e, f->addresses[peer]))
+		return -1;
+	return connection_swap_targets(e, control,
+				       memory_target(&e->memory, f));
+}
+
+static int open_rdm(struct fabric *f, struct endpoint *e,
+		    struct control *control, const struct options *o,
+		    const struct endpoint_plan *plan)
+{
+	bool is_lane = plan->fans_in && is_server(o);
+
+	if (is_lane ? endpoint_open_peer(e, f, FI_ADDR_UNSPEC, o, plan)
+		    : open_endpoint(f, e, f->info, o, plan))
+		return -1;
+	return connection_meet(f, e, control, is_lane || !plan->fans_in);
+}
+
 int connection_open(struct connection *c, struct fabric *f, struct endpoint *e,
 		    struct control *control, const struct options *o,
 		    const struct endpoint_plan *plan)
 {
-	int ret;
-
 	if (o->endpoint_type == ENDPOINT_RDM)
-		ret = open_endpoint(f, e, f->info, o, plan) ||
-		      swap_names(f, e, control);
-	else if (is_server(o))
-		ret = accept_peer(c, f, e, control, o, plan);
-	else
-		ret = call_peer(c, f, e, control, o, plan);
-	if (ret)
+		return open_rdm(f, e, control, o, plan);
+	if (is_server(o) ? accept_peer(c, f, e, control, o, plan)
+			 : call_peer(c, f, e, control, o, plan))
 		return -1;
 	return connection_swap_targets(e, control,
 				       memory_target(&e->memory, f));

@@ -58,6 +58,8 @@ static int open_cqs(struct endpoint *e, const struct fabric *f,
 		memcpy(e->cqs, plan->parent->cqs, sizeof(e->cqs));
 		return 0;
 	}
+	if (o->cq_size)
+		attr.size = o->cq_size;
 	for (e->cq_count = 0; e->cq_count < count; e->cq_count++) {
 		int ret = fi_cq_open(f->domain, &attr, &e->cqs[e->cq_count],
 				     NULL);
@@ -90,6 +92,19 @@ static int bind_queues(struct endpoint *e, struct fabric *f, bool selective)
 	return ret ? fail(ret, "fi_ep_bind") : 0;
 }
 
+static int bind_counter(struct endpoint *e, const struct fabric *f, bool sleeps)
+{
+	struct fi_cntr_attr attr = {
+		.events = FI_CNTR_EVENTS_COMP,
+		.wait_obj = sleeps ? FI_WAIT_UNSPEC : FI_WAIT_NONE,
+	};
+	int ret = fi_cntr_open(f->domain, &attr, &e->counter, NULL);
+
+	if (!ret)
+		ret = fi_ep_bind(e->ep, &e->counter->fid, FI_WRITE);
+	return ret ? unsupported(ret, "a counter of writes") : 0;
+}
+
 static struct post_ops choose_ops(const struct transfer_ops *transfer,
 				  const struct options *o)
 {
@@ -101,23 +116,29 @@ static struct post_ops choose_ops(const struct transfer_ops *transfer,
 	return ops;
 }
 
+void endpoint_check_payloads(struct endpoint *e, bool checks)
+{
+	e->checks_payloads = checks;
+	e->unchecked_length = checks || e->takes_only_ctrl ? SIZE_MAX : e->size;
+}
+
 int endpoint_prepare(struct endpoint *e, const struct options *o,
 		     const struct endpoint_plan *plan)
 {
-	e->peer = FI_ADDR_UNSPEC;
-	e->tag = is_server(o) ? FIRST_CLIENT_RANK : o->rank;
+	e->peer = e->source = FI_ADDR_UNSPEC;
+	e->is_directed = o->directed;
+	e->tag = plan->tag ?: max_u64(o->rank, FIRST_CLIENT_RANK);
+	e->iovs = plan->iovs;
 	e->post = choose_ops(plan->transfer, o);
 	e->landing = plan->transfer->landing;
 	e->takes_only_ctrl = plan->takes_credits || endpoint_is_one_sided(e);
-	e->checks_payloads = o->counting && !e->takes_only_ctrl &&
-			     e->landing == LANDS_IN_RECEIVE;
 	e->size = o->size;
 	e->ctrl_length = o->size == 1 ? 2 : 1;
 	e->receive_length = e->takes_only_ctrl
 				    ? e->ctrl_length
 				    : max_u64(e->size, e->ctrl_length);
-	e->unchecked_length =
-		e->checks_payloads || e->takes_only_ctrl ? SIZE_MAX : e->size;
+	endpoint_check_payloads(e, o->counting && !e->takes_only_ctrl &&
+					   e->landing == LANDS_IN_RECEIVE);
 	e->depth = plan->depth;
 	e->batch = o->batch;
 	e->parent = plan->parent;
@@ -140,19 +161,39 @@ void endpoint_assign_buffers(struct endpoint *e)
 	}
 }
 
+static int open_memory(struct endpoint *e, const struct fabric *f,
+		       const struct options *o,
+		       const struct endpoint_plan *plan)
+{
+	const struct memory_request request = {
+		.size = o->size,
+		.buffers = o->buffers,
+		.receives = plan->depth,
+		.is_target = plan->transfer->caps & (FI_RMA | FI_ATOMIC),
+		.wants_slots = e->checks_payloads && !e->parent,
+	};
+
+	e->borrows_memory = e->parent && !plan->own_domain;
+	if (e->borrows_memory) {
+		e->memory = e->parent->memory;
+		return 0;
+	}
+	if (memory_open(&e->memory, f, &request))
+		return -1;
+	if (e->parent)
+		memcpy(e->memory.spare, e->parent->memory.spare, e->size);
+	return 0;
+}
+
 static int open_queues_and_memory(struct endpoint *e, const struct fabric *f,
 				  const struct options *o,
 				  const struct endpoint_plan *plan)
 {
-	if (endpoint_prepare(e, o, plan) || open_cqs(e, f, o, plan))
+	if (endpoint_prepare(e, o, plan) || open_cqs(e, f, o, plan) ||
+	    open_memory(e, f, o, plan))
 		return -1;
-	if (e->parent) {
-		e->memory = e->parent->memory;
+	if (e->parent)
 		e->parent->has_children = true;
-	} else if (memory_open(&e->memory, f, o->size, plan->transfer->caps,
-			       plan->depth, e->checks_payloads)) {
-		return -1;
-	}
 	endpoint_assign_buffers(e);
 	return 0;
 }
@@ -167,23 +208,35 @@ int endpoint_open(struct endpoint *e, struct fabric *f, struct fi_info *info,
 	ret = fi_endpoint(f->domain, info, &e->ep, NULL);
 	if (ret)
 		return fail(ret, "fi_endpoint");
-	if (bind_queues(e, f, o->selective))
+	if (bind_queues(e, f, o->selective || plan->counts_writes) ||
+	    (plan->counts_writes &&
+	     bind_counter(e, f, plan->wait_obj != FI_WAIT_NONE)))
 		return -1;
 	ret = fi_enable(e->ep);
-	return ret ? fail(ret, "fi_enable") : endpoint_refill(e);
+	if (ret)
+		return fail(ret, "fi_enable");
+	if (plan->transfer->check && plan->transfer->check(e, info))
+		return -1;
+	return e->is_directed ? 0 : endpoint_refill(e);
+}
+
+int endpoint_set_peer(struct endpoint *e, fi_addr_t peer)
+{
+	e->peer = peer;
+	if (e->is_directed)
+		e->source = peer;
+	return endpoint_refill(e);
 }
 
 int endpoint_open_peer(struct endpoint *e, const struct fabric *f,
-		       unsigned rank, const struct options *o,
+		       fi_addr_t peer, const struct options *o,
 		       const struct endpoint_plan *plan)
 {
 	if (open_queues_and_memory(e, f, o, plan))
 		return -1;
 	e->ep = e->parent->ep;
 	e->borrows_ep = true;
-	e->peer = f->addresses[rank];
-	e->tag = rank;
-	return endpoint_refill(e);
+	return endpoint_set_peer(e, peer);
 }
 
 void endpoint_release_reserve(struct endpoint *e)
@@ -219,7 +272,8 @@ void endpoint_close(struct endpoint *e)
 		close_if_open(e->ep);
 	for (unsigned i = 0; !e->borrows_cqs && i < ARRAY_SIZE(e->cqs); i++)
 		close_if_open(e->cqs[i]);
-	if (!e->parent)
+	close_if_open(e->counter);
+	if (!e->borrows_memory)
 		memory_close(&e->memory);
 	free(e->sends);
 	free(e->entries);

@@ -12,6 +12,8 @@
 #include "fabric/fabric.h"
 #include "fabric/memory.h"
 
+#define MAX_IOVS 16
+
 struct endpoint;
 
 /* Each hook returns how many it posted, fewer if the queue is full, or -1. */
@@ -33,6 +35,9 @@ enum landing {
 struct transfer_ops {
 	uint64_t caps;
 	enum landing landing;
+	bool accumulates; /* a payload is added to what the target holds */
+	/* Optional: refuses an endpoint that cannot carry these payloads. */
+	int (*check)(const struct endpoint *e, const struct fi_info *info);
 	struct post_ops plain;
 	/* Optional: these two serve --inject and --completion selective. */
 	struct post_ops injected, selective;
@@ -45,14 +50,22 @@ struct endpoint_plan {
 	size_t receives; /* how many to post at first */
 	bool thread_safe;
 	bool takes_credits; /* the peer answers with credits, never payloads */
+	bool counts_writes; /* a counter, and the CQ only where a write asks */
+	uint64_t more_caps; /* beside the transfer's */
+	size_t iovs;
 
 	/* These are for an endpoint that will have children. */
 	size_t children_entries; /* the room that they need in its CQ */
+	size_t lanes_depth;	 /* and in its provider's queues */
+	size_t more_addresses;	 /* and in the av, beside the ranks' */
 	bool children_never_sleep;
 
 	/* These are for a child. */
 	struct endpoint *parent;
+	uint64_t tag; /* 0 for the client's rank */
 	bool own_cq;
+	bool own_domain; /* it then needs buffers of its own */
+	bool fans_in;	 /* on rdm, the server's end is its parent's endpoint */
 };
 
 struct operation {
@@ -79,10 +92,17 @@ struct endpoint_totals {
 	uint64_t sent, received;
 };
 
+/* With --buffers, these count the operations that have taken a buffer. */
+struct rotation {
+	struct post_ops inner;
+	size_t sent, receives;
+};
+
 struct endpoint {
 	struct fid_ep *ep;
 	fi_addr_t peer;
-	uint64_t tag; /* the client's rank, in both directions */
+	fi_addr_t source; /* the peer, if receives are directed */
+	uint64_t tag;	  /* the same in both directions */
 	struct post_ops post;
 	struct memory memory;
 	size_t size, ctrl_length, receive_length;
@@ -105,17 +125,22 @@ struct endpoint {
 	struct span send_span, receive_span;
 	enum landing landing;
 	struct rma_target target;
+	struct rotation rotation;
+	struct fid_cntr *counter;
+	size_t iovs;
 
 	/* A parent takes its children's completions, and lists who had any. */
 	struct endpoint *parent, *touched, *next_touched;
-	bool has_children, borrows_cqs, borrows_ep, is_touched;
+	bool has_children, borrows_cqs, borrows_ep, borrows_memory, is_touched;
 	uint64_t children_received;
+	/* Optional: takes a child's completions, in place of the usual way. */
+	void (*take)(struct endpoint *e, const struct fi_cq_msg_entry *entry);
 
 	/* If set, a failed operation is counted and does not fail the trial. */
 	bool counts_errors;
 	uint64_t cq_errors;
 
-	bool takes_only_ctrl, checks_payloads;
+	bool takes_only_ctrl, checks_payloads, is_directed;
 	struct endpoint_totals earlier; /* of past phases and closed children */
 };
 
@@ -148,10 +173,13 @@ int endpoint_prepare(struct endpoint *e, const struct options *o,
 void endpoint_assign_buffers(struct endpoint *e);
 int endpoint_open(struct endpoint *e, struct fabric *f, struct fi_info *info,
 		  const struct options *o, const struct endpoint_plan *plan);
-/* Opens a child that talks to one rank through its parent's rdm endpoint. */
+/* Opens a child that talks to one peer through its parent's rdm endpoint. */
 int endpoint_open_peer(struct endpoint *e, const struct fabric *f,
-		       unsigned rank, const struct options *o,
+		       fi_addr_t peer, const struct options *o,
 		       const struct endpoint_plan *plan);
+/* Posts any receives that were waiting to be directed at this peer. */
+int endpoint_set_peer(struct endpoint *e, fi_addr_t peer);
+void endpoint_check_payloads(struct endpoint *e, bool checks);
 /* A child from endpoint_open_peer() must be closed after its parent. */
 void endpoint_close(struct endpoint *e);
 

@@ -6,6 +6,7 @@
 #include "fabric/diagnose.h"
 #include "fabric/fabric.h"
 #include "support/outcome.h"
+#include "support/startup.h"
 
 #define EQ_SIZE 64
 
@@ -31,7 +32,7 @@ int fabric_choose_api(const char *text, uint32_t *api)
 	return 0;
 }
 
-static struct fi_info *make_hints(const struct options *o, uint32_t api,
+struct fi_info *fabric_make_hints(const struct options *o, uint32_t api,
 				  const struct fabric_request *request)
 {
 	struct fi_info *hints = fi_allocinfo();
@@ -51,7 +52,44 @@ static struct fi_info *make_hints(const struct options *o, uint32_t api,
 	hints->rx_attr->msg_order = FI_ORDER_SAS;
 	if (request->needs_cq_data)
 		hints->domain_attr->cq_data_size = sizeof(uint32_t);
+	if (request->signals_by_default)
+		hints->tx_attr->op_flags = FI_COMPLETION;
 	return hints;
+}
+
+/* An application's hints cannot take away what the cell and we depend on. */
+static void restore_needs(struct fi_info *hints, const struct fi_info *ours)
+{
+	hints->caps |= ours->caps;
+	hints->tx_attr->caps = hints->rx_attr->caps = 0;
+	hints->mode &= ours->mode | COMPAT_LOCAL_MR;
+	hints->domain_attr->mr_mode &= COMPAT_MR_BITS | COMPAT_OLD_MR_MODES;
+	hints->ep_attr->type = ours->ep_attr->type;
+	hints->tx_attr->op_flags |= ours->tx_attr->op_flags;
+	hints->rx_attr->op_flags &= ~(uint64_t)FI_MULTI_RECV;
+	hints->tx_attr->msg_order |= ours->tx_attr->msg_order;
+	hints->rx_attr->msg_order |= ours->rx_attr->msg_order;
+	hints->domain_attr->cq_data_size =
+		max_u64(hints->domain_attr->cq_data_size,
+			ours->domain_attr->cq_data_size);
+	if (ours->domain_attr->threading == FI_THREAD_SAFE)
+		hints->domain_attr->threading = FI_THREAD_SAFE;
+}
+
+static int add_users_hints(struct fi_info *hints, const struct options *o)
+{
+	struct fi_info *ours;
+	int ret = 0;
+
+	if (!o->hints.count)
+		return 0;
+	if (!(ours = fi_dupinfo(hints)))
+		return fail(-FI_ENOMEM, "fi_dupinfo");
+	for (unsigned i = 0; !ret && i < o->hints.count; i++)
+		ret = hint_assign(hints, o->hints.items[i]);
+	restore_needs(hints, ours);
+	fi_freeinfo(ours);
+	return ret;
 }
 
 static int explain_refusal(const struct fabric *f, const struct options *o,
@@ -105,7 +143,7 @@ static int deepen(struct fabric *f, struct fi_info *hints, const char *source,
 	if (is_deep_enough(f->info, depth))
 		return 0;
 	return unsupported(
-		0, "--window needs queues of %zu, but the provider's hold %zu",
+		0, "this cell needs queues of %zu, but the provider's hold %zu",
 		depth,
 		(size_t)min_u64(f->info->tx_attr->size,
 				f->info->rx_attr->size));
@@ -126,13 +164,17 @@ static bool is_addressed_by_ip(const char *provider)
 static int find_provider(struct fabric *f, const struct options *o,
 			 const struct fabric_request *request)
 {
-	struct fi_info *hints = make_hints(o, f->api, request);
+	struct fi_info *hints = fabric_make_hints(o, f->api, request);
 	const char *source =
 		is_addressed_by_ip(o->provider) ? request->source : NULL;
 	int ret;
 
 	if (!hints)
 		return fail(-FI_ENOMEM, "fi_allocinfo");
+	if (add_users_hints(hints, o)) {
+		fi_freeinfo(hints);
+		return -1;
+	}
 	ret = fi_getinfo(f->api, source, NULL, source ? FI_SOURCE : 0, hints,
 			 &f->info);
 	if (ret == -FI_ENODATA)
@@ -154,37 +196,57 @@ static int check_limits(const struct fi_info *info, const struct options *o)
 	if (o->inject && o->size > info->tx_attr->inject_size)
 		return unsupported(0, "fi_inject takes at most %zu bytes here",
 				   info->tx_attr->inject_size);
+	if (o->endpoint_type == ENDPOINT_MSG && o->directed)
+		return unsupported(0, "directed receives need rdm endpoints");
 	if (o->endpoint_type == ENDPOINT_RDM && o->eq != EQ_OFF)
 		return unsupported(0, "an rdm endpoint has no connection "
 				      "events; use --eq off");
 	return 0;
 }
 
+static int open_eq(struct fabric *f, const struct options *o,
+		   enum fi_wait_obj wait_obj)
+{
+	struct fi_eq_attr attr = {.size = EQ_SIZE, .wait_obj = wait_obj};
+	int ret;
+
+	if (o->endpoint_type == ENDPOINT_RDM)
+		return 0;
+	ret = fi_eq_open(f->fabric, &attr, &f->eq, NULL);
+	return ret ? fail(ret, "fi_eq_open") : 0;
+}
+
 int fabric_open(struct fabric *f, const struct options *o,
 		const struct fabric_request *request)
 {
-	struct fi_eq_attr eq_attr = {
-		.size = EQ_SIZE,
-		.wait_obj = o->eq == EQ_EPOLL ? FI_WAIT_FD : FI_WAIT_NONE,
-	};
 	int ret;
 
 	if (fabric_choose_api(o->api, &f->api) ||
 	    find_provider(f, o, request) || check_limits(f->info, o))
 		return -1;
+	startup_lap(STARTUP_GETINFO);
 	ret = fi_fabric(f->info->fabric_attr, &f->fabric, NULL);
 	if (ret)
 		return fail(ret, "fi_fabric");
-	if (o->endpoint_type == ENDPOINT_RDM)
-		return 0;
-	ret = fi_eq_open(f->fabric, &eq_attr, &f->eq, NULL);
-	return ret ? fail(ret, "fi_eq_open") : 0;
+	ret = open_eq(f, o, o->eq == EQ_EPOLL ? FI_WAIT_FD : FI_WAIT_NONE);
+	startup_lap(STARTUP_OPEN);
+	return ret;
 }
 
-int fabric_open_domain(struct fabric *f, struct fi_info *info, size_t ranks)
+int fabric_branch(struct fabric *branch, const struct fabric *f,
+		  const struct options *o)
+{
+	*branch = (struct fabric){.api = f->api,
+				  .info = f->info,
+				  .fabric = f->fabric,
+				  .is_branch = true};
+	return open_eq(branch, o, FI_WAIT_NONE);
+}
+
+int fabric_open_domain(struct fabric *f, struct fi_info *info, size_t addresses)
 {
 	struct fi_av_attr av_attr = {.type = info->domain_attr->av_type,
-				     .count = ranks};
+				     .count = addresses};
 	int ret = fi_domain(f->fabric, info, &f->domain, NULL);
 
 	if (ret)
@@ -202,6 +264,8 @@ void fabric_close(struct fabric *f)
 	close_if_open(f->av);
 	close_if_open(f->domain);
 	close_if_open(f->eq);
+	if (f->is_branch)
+		return;
 	close_if_open(f->fabric);
 	fi_freeinfo(f->info);
 }

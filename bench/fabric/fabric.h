@@ -15,6 +15,7 @@ struct fabric {
 	struct fid_av *av; /* FI_EP_RDM only */
 	/* The av's entry for each rank that this one talks to. */
 	fi_addr_t addresses[MAX_RANKS];
+	bool is_branch;
 };
 
 /* A fabric_request is what a workload needs of the provider. */
@@ -23,14 +24,21 @@ struct fabric_request {
 	size_t queue_depth;
 	const char *source;
 	bool thread_safe, needs_cq_data;
+	bool signals_by_default; /* even under FI_SELECTIVE_COMPLETION */
 };
 
 /* Parses an API such as "1.4"; NULL means the newest that this build has. */
 int fabric_choose_api(const char *text, uint32_t *api);
+struct fi_info *fabric_make_hints(const struct options *o, uint32_t api,
+				  const struct fabric_request *request);
 int fabric_open(struct fabric *f, const struct options *o,
 		const struct fabric_request *request);
+/* A branch shares the fid_fabric, and has an EQ and a domain of its own. */
+int fabric_branch(struct fabric *branch, const struct fabric *f,
+		  const struct options *o);
 /* On a server, info comes from the connection request. */
-int fabric_open_domain(struct fabric *f, struct fi_info *info, size_t ranks);
+int fabric_open_domain(struct fabric *f, struct fi_info *info,
+		       size_t addresses);
 void fabric_close(struct fabric *f);
 void fabric_write_info(const struct fabric *f, struct json *j);
 

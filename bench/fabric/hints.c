@@ -168,3 +168,17 @@ int hint_parse(struct fi_info *info, const struct hint_field *field,
 	hint_set(info, field, value);
 	return 0;
 }
+
+int hint_assign(struct fi_info *info, const char *assignment)
+{
+	size_t length = strcspn(assignment, "=");
+	const struct hint_field *field;
+	char name[64];
+
+	snprintf(name, sizeof(name), "%.*s", (int)length, assignment);
+	field = hint_find(name);
+	if (!field || !assignment[length])
+		return bad_usage("--hint \"%s\" is not a known FIELD=VALUE",
+				 assignment);
+	return hint_parse(info, field, assignment + length + 1);
+}

@@ -36,5 +36,7 @@ const char *hint_name(const struct hint_field *field, uint64_t value);
 /* Parses a number, a name, or flags with commas between. */
 int hint_parse(struct fi_info *info, const struct hint_field *field,
 	       const char *text);
+/* Parses FIELD=VALUE. */
+int hint_assign(struct fi_info *info, const char *assignment);
 
 #endif

@@ -11,7 +11,7 @@
 
 enum {
 	TRAFFIC_KEY = 1,
-	SPARE_KEY,
+	FURTHER_KEY,
 };
 
 static int register_buffer(const struct memory *m, const struct fabric *f,
@@ -33,31 +33,41 @@ static size_t round_up(size_t size, size_t unit)
 	return (size + unit - 1) / unit * unit;
 }
 
-int memory_open(struct memory *m, const struct fabric *f, size_t size,
-		uint64_t caps, size_t receives, bool wants_slots)
+int memory_open(struct memory *m, const struct fabric *f,
+		const struct memory_request *request)
 {
-	size_t page = (size_t)sysconf(_SC_PAGESIZE);
-	size_t stride = round_up(size, page), slot_bytes, registered;
+	const size_t page = (size_t)sysconf(_SC_PAGESIZE);
+	/* With empty payloads, a control message still needs room to land. */
+	const size_t size = max_u64(1, request->size);
+	size_t row, slot_bytes, registered;
 
+	m->buffers = request->buffers;
+	m->stride = round_up(size, page);
+	row = m->buffers * m->stride;
+	if (row > MAX_BYTES)
+		return unsupported(0, "--buffers times --size, in whole pages, "
+				      "may be at most 1 GiB");
 	m->slot_size = round_up(size, CACHE_LINE);
-	slot_bytes = round_up(receives * m->slot_size, page);
-	if (!wants_slots || slot_bytes > MOST_SLOT_BYTES)
+	slot_bytes = round_up(request->receives * m->slot_size, page);
+	if (!request->wants_slots || m->buffers > 1 ||
+	    slot_bytes > MOST_SLOT_BYTES)
 		slot_bytes = 0;
-	registered = 2 * stride + slot_bytes +
-		     round_up((CTRL_TYPES + receives) * CTRL_SLOT_SIZE, page);
-	m->tx = aligned_alloc(page, registered + stride);
+	registered = 2 * row + slot_bytes +
+		     round_up((CTRL_TYPES + request->receives) * CTRL_SLOT_SIZE,
+			      page);
+	m->tx = aligned_alloc(page, registered + row);
 	if (!m->tx)
 		return fail(-FI_ENOMEM, "buffers of %zu bytes", size);
-	m->rx = m->tx + stride;
-	m->slots = slot_bytes ? m->rx + stride : NULL;
-	m->ctrl = m->rx + stride + slot_bytes;
+	m->rx = m->tx + row;
+	m->slots = slot_bytes ? m->rx + row : NULL;
+	m->ctrl = m->rx + row + slot_bytes;
 	m->spare = m->tx + registered;
 	/* Fault the pages in now rather than in the window. */
-	memset(m->tx, 0xff, registered + stride);
+	memset(m->tx, 0xff, registered + row);
 	for (int type = 0; type < CTRL_TYPES; type++)
 		*memory_ctrl_msg(m, (enum ctrl_type)type) = (unsigned char)type;
 	m->access = FI_SEND | FI_RECV;
-	if (caps & FI_RMA)
+	if (request->is_target)
 		m->access |=
 			FI_READ | FI_WRITE | FI_REMOTE_READ | FI_REMOTE_WRITE;
 	if (register_buffer(m, f, m->tx, registered, TRAFFIC_KEY, &m->mr))
@@ -95,14 +105,8 @@ int memory_check_payload(const struct memory *m, const unsigned char *payload,
 		       size);
 }
 
-int memory_cycle_spare(const struct memory *m, const struct fabric *f,
-		       size_t size)
+int memory_register(const struct memory *m, const struct fabric *f,
+		    void *buffer, size_t size, struct fid_mr **mr)
 {
-	struct fid_mr *mr;
-	int ret;
-
-	if (register_buffer(m, f, m->spare, size, SPARE_KEY, &mr))
-		return -1;
-	ret = fi_close(&mr->fid);
-	return ret ? fail(ret, "closing a memory region") : 0;
+	return register_buffer(m, f, buffer, size, FURTHER_KEY, mr);
 }

@@ -1,8 +1,9 @@
 /*
  * One registered buffer to send from and one to receive into. All messages
  * share them, as in perftest and fabtests, so that many messages in flight
- * measure the library and not the cache. Only an endpoint that checks every
- * payload has a slot for each receive, where those fit.
+ * measure the library and not the cache. With --buffers, each of the two is the
+ * first of a row. Only an endpoint that checks every payload has a slot for
+ * each receive, where those fit.
  */
 #ifndef BENCH_MEMORY_H
 #define BENCH_MEMORY_H
@@ -24,7 +25,8 @@ enum ctrl_type {
 
 struct memory {
 	unsigned char *tx, *rx;
-	unsigned char *slots; /* NULL if receives share rx */
+	size_t buffers, stride; /* of the rows at tx, rx and spare */
+	unsigned char *slots;	/* NULL if receives share rx */
 	size_t slot_size;
 	/* A control message of each type, and then a slot for each receive. */
 	unsigned char *ctrl;
@@ -40,10 +42,22 @@ struct rma_target {
 	uint64_t tx, rx, key;
 };
 
-int memory_open(struct memory *m, const struct fabric *f, size_t size,
-		uint64_t caps, size_t receives, bool wants_slots);
+struct memory_request {
+	size_t size, buffers, receives;
+	bool is_target; /* of RMA or atomics */
+	bool wants_slots;
+};
+
+int memory_open(struct memory *m, const struct fabric *f,
+		const struct memory_request *request);
 void memory_close(struct memory *m);
 struct rma_target memory_target(const struct memory *m, const struct fabric *f);
+
+/* Gives the place in its row of the buffer for the n-th operation. */
+static inline size_t memory_offset(const struct memory *m, size_t n)
+{
+	return n % m->buffers * m->stride;
+}
 
 static inline unsigned char *memory_slot(const struct memory *m, size_t index)
 {
@@ -65,8 +79,8 @@ static inline unsigned char *memory_ctrl_slot(const struct memory *m,
 /* Fails the trial unless the payload equals the start of the spare buffer. */
 int memory_check_payload(const struct memory *m, const unsigned char *payload,
 			 size_t size);
-/* Registers the spare buffer and releases it again. */
-int memory_cycle_spare(const struct memory *m, const struct fabric *f,
-		       size_t size);
+/* Registers one further buffer, for the same uses as the others. */
+int memory_register(const struct memory *m, const struct fabric *f,
+		    void *buffer, size_t size, struct fid_mr **mr);
 
 #endif

@@ -5,6 +5,7 @@
 /* The outermost meter is first. Each sees the cost of reading later ones. */
 /* clang-format off */
 #define METERS(X) \
+	X(memory) \
 	X(sysfs) \
 	X(machine_events) \
 	X(host) \

@@ -9,5 +9,8 @@ extern const struct transfer_ops transfer_tagged;
 extern const struct transfer_ops transfer_read;
 extern const struct transfer_ops transfer_write;
 extern const struct transfer_ops transfer_write_data;
+extern const struct transfer_ops transfer_vector;
+extern const struct transfer_ops transfer_add;
+extern const struct transfer_ops transfer_fetch_and_add;
 
 #endif

@@ -28,7 +28,7 @@ static ssize_t send_flagged(struct endpoint *e, void *buffer, size_t length,
 static ssize_t receive_one(struct endpoint *e, void *buffer, size_t length,
 			   struct operation *op)
 {
-	return fi_trecv(e->ep, buffer, length, e->memory.desc, FI_ADDR_UNSPEC,
+	return fi_trecv(e->ep, buffer, length, e->memory.desc, e->source,
 			e->tag, 0, op);
 }
 

@@ -41,6 +41,9 @@ static int check_cell(const struct session *s, const struct wait_ops *wait)
 				   o->provider);
 	if (o->eq != EQ_OFF || o->cq != CQ_SHARED)
 		return unsupported(0, "raw has one CQ and no EQ");
+	if (s->plan.transfer->check || o->directed || o->cq_size || !o->size)
+		return unsupported(0, "raw has no atomics, iovs, directed "
+				      "receives, CQ size or empty messages");
 	if (wait->skips_trywait)
 		return unsupported(0, "raw has no fi_trywait to leave out");
 	if ((s->plan.transfer->caps & FI_RMA) && !transport->register_memory)

@@ -45,10 +45,15 @@ int raw_open_endpoint(struct raw *r)
 {
 	struct session *s = r->session;
 	struct endpoint *e = &s->endpoint;
+	const struct memory_request request = {
+		.size = s->options->size,
+		.buffers = s->options->buffers,
+		.receives = s->plan.depth,
+		.is_target = true,
+	};
 
 	if (endpoint_prepare(e, s->options, &s->plan) ||
-	    memory_open(&e->memory, &s->fabric, e->size, FI_RMA, e->depth,
-			false))
+	    memory_open(&e->memory, &s->fabric, &request))
 		return -1;
 	endpoint_assign_buffers(e);
 	return endpoint_refill(e);

@@ -19,6 +19,18 @@
 	X(connect) \
 	X(failover) \
 	X(incast) \
+	X(tagged_pingpong) \
+	X(duplex) \
+	X(unexpected) \
+	X(reorder) \
+	X(backlog) \
+	X(alltoall) \
+	X(churn) \
+	X(av) \
+	X(atomic) \
+	X(counter) \
+	X(multirecv) \
+	X(iov) \
 	/* A new workload gets a line above this one. */
 /* clang-format on */
 

@@ -11,15 +11,29 @@
 /* More in flight per connection would overflow some devices' shared CQ. */
 #define CONN_SET_MAX_IN_FLIGHT 4
 
-struct conn_set {
-	struct endpoint *endpoints;
-	unsigned count;
-	unsigned in_flight;
+/* A domain of one connection has its own EQ, and so its own listener. */
+struct own_domain {
+	struct fabric fabric;
+	struct connection connection;
 };
 
-/* other_fds is how many descriptors the caller holds beside the usual few. */
-int conn_set_open(struct conn_set *c, struct session *s, unsigned count,
-		  unsigned in_flight, bool own_cqs, uint64_t other_fds);
+struct conn_set {
+	struct endpoint *endpoints;
+	struct own_domain *domains; /* NULL if all share the session's */
+	unsigned count;
+	unsigned in_flight;
+	bool are_lanes; /* the session then closes the endpoints */
+};
+
+struct conn_set_request {
+	unsigned count, in_flight;
+	bool own_cqs, own_domains;
+	bool fans_in;	    /* on rdm, all lead to the server's one endpoint */
+	uint64_t other_fds; /* that the caller holds, beside the usual few */
+};
+
+int conn_set_open(struct conn_set *c, struct session *s,
+		  const struct conn_set_request *request);
 void conn_set_close(struct conn_set *c);
 /* Adds the connections' own CQs to the session's waiter. */
 int conn_set_watch(const struct conn_set *c, struct session *s);

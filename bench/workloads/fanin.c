@@ -27,14 +27,19 @@ static int fanin_open(struct session *s)
 {
 	const struct options *o = s->options;
 	struct fanin *f = s->state;
+	const struct conn_set_request request = {
+		.count = (unsigned)connections,
+		.in_flight =
+			(unsigned)min_u64(o->in_flight, CONN_SET_MAX_IN_FLIGHT),
+		.own_cqs = o->cq == CQ_PER_CONNECTION,
+		.fans_in = true,
+		.other_fds = idle_fds,
+	};
 	struct resources before, after;
 
 	if (resources_allow_descriptors(idle_fds + 1024) ||
 	    open_unrelated(idle_fds) || resources_read(&before) ||
-	    conn_set_open(
-		    &f->connections, s, (unsigned)connections,
-		    (unsigned)min_u64(o->in_flight, CONN_SET_MAX_IN_FLIGHT),
-		    o->cq == CQ_PER_CONNECTION, idle_fds) ||
+	    conn_set_open(&f->connections, s, &request) ||
 	    resources_read(&after))
 		return -1;
 	f->grown_bytes = after.resident_bytes -
@@ -58,6 +63,17 @@ static int fanin_client(struct session *s)
 	return 0;
 }
 
+/* A child that owes credits is touched again only if it has a send pending. */
+static int acknowledge(struct session *s, struct endpoint *e)
+{
+	int owed;
+
+	while ((owed = conn_set_acknowledge(e)) > 0 && !e->sends_pending)
+		if (session_step_within(s, 0))
+			return -1;
+	return owed < 0 ? -1 : 0;
+}
+
 static int fanin_server(struct session *s)
 {
 	const struct fanin *f = s->state;
@@ -67,9 +83,8 @@ static int fanin_server(struct session *s)
 
 		if (session_step(s))
 			return -1;
-		/* A child that owes credits will be touched by its sends. */
 		while ((e = endpoint_take_touched(&s->endpoint)))
-			if (conn_set_acknowledge(e) < 0)
+			if (acknowledge(s, e))
 				return -1;
 	}
 	session_count(s, "connection_bytes", f->grown_bytes);
@@ -78,8 +93,14 @@ static int fanin_server(struct session *s)
 
 static void fanin_adjust(struct endpoint_plan *plan, const struct options *o)
 {
-	(void)o;
 	plan->children_entries = connections * 2 * CONN_SET_MAX_IN_FLIGHT;
+	if (o->endpoint_type != ENDPOINT_RDM)
+		return;
+	/* The receiver has one endpoint, and tells its peers apart by tag. */
+	plan->transfer = &transfer_tagged;
+	plan->more_addresses = connections;
+	if (is_server(o))
+		plan->lanes_depth = connections * CONN_SET_MAX_IN_FLIGHT;
 }
 
 static void fanin_close(struct session *s)
@@ -151,7 +172,7 @@ const struct workload_ops workload_fanin = {
 	.metrics = metrics,
 	.max_in_flight = CONN_SET_MAX_IN_FLIGHT,
 	.has_own_cqs = true,
-	.endpoints = NEEDS_MSG,
+	.endpoints = NEEDS_SEVERAL,
 	.state_size = sizeof(struct fanin),
 	.open = fanin_open,
 	.close = fanin_close,

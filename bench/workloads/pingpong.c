@@ -11,7 +11,7 @@ int round_trip(struct session *s)
  * From one reading to the next is still a whole round trip; only the first
  * has a send more, and the last one less.
  */
-static int pingpong_client(struct session *s)
+int pingpong_client(struct session *s)
 {
 	uint64_t before;
 
@@ -58,7 +58,7 @@ const struct workload_ops workload_pingpong = {
 	.name = "pingpong",
 	.summary = "one message at a time, echoed",
 	.transfer = &transfer_send,
-	.uses = USES_SEND_MODES,
+	.uses = USES_SEND_MODES | USES_BUFFERS,
 	.speed = "latency_p50_us",
 	.takes_turns = true,
 	.client = pingpong_client,

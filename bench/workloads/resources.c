@@ -42,3 +42,16 @@ int resources_allow_descriptors(uint64_t count)
 	limit.rlim_cur = max_u64(limit.rlim_cur, count);
 	return setrlimit(RLIMIT_NOFILE, &limit) ? fail(-errno, "setrlimit") : 0;
 }
+
+int resources_check_memory(uint64_t bytes)
+{
+	uint64_t installed = (uint64_t)sysconf(_SC_PHYS_PAGES) *
+			     (uint64_t)sysconf(_SC_PAGESIZE);
+
+	if (bytes <= installed / 4)
+		return 0;
+	return unsupported(0,
+			   "this needs about %" PRIu64
+			   " MiB, over a quarter of the node's memory",
+			   bytes >> 20);
+}

@@ -11,5 +11,7 @@ struct resources {
 int resources_read(struct resources *used);
 /* Raises the limit on descriptors to at least this many. */
 int resources_allow_descriptors(uint64_t count);
+/* Refuses to take more than a quarter of the node's memory. */
+int resources_check_memory(uint64_t bytes);
 
 #endif

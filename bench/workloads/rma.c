@@ -2,11 +2,12 @@
  * One-sided reads and writes. The server only keeps its provider moving.
  * Remote CQ data can use up receives, so with it, writes run as a stream does.
  */
+#include "workloads/rma.h"
 #include "workloads/stream.h"
 
 static uint64_t has_cq_data;
 
-static int one_sided_client(struct session *s)
+int one_sided_client(struct session *s)
 {
 	struct endpoint *e = &s->endpoint;
 
@@ -43,7 +44,7 @@ const struct workload_ops workload_read = {
 	.name = "read",
 	.summary = "RMA reads, --window in flight",
 	.transfer = &transfer_read,
-	.uses = USES_IN_FLIGHT,
+	.uses = USES_IN_FLIGHT | USES_BUFFERS,
 	.takes_turns = true,
 	.client = one_sided_client,
 	.server = session_finish,
@@ -65,7 +66,7 @@ const struct workload_ops workload_write = {
 	.name = "write",
 	.summary = "RMA writes, --window in flight; see --cq-data",
 	.transfer = &transfer_write,
-	.uses = USES_IN_FLIGHT,
+	.uses = USES_IN_FLIGHT | USES_BUFFERS,
 	.options = options,
 	.gives_credits = true,
 	.takes_turns = true,

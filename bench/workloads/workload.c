@@ -9,10 +9,15 @@ int workload_check(const struct workload_ops *workload, const struct options *o)
 	if ((o->inject || o->selective) && !(workload->uses & USES_SEND_MODES))
 		return bad_usage("--inject and --completion do not apply to %s",
 				 workload->name);
+	if ((o->directed && !(workload->uses & USES_DIRECTED)) ||
+	    (o->buffers > 1 && !(workload->uses & USES_BUFFERS)))
+		return bad_usage("--directed or --buffers does not apply to %s",
+				 workload->name);
 	if (o->takes_turns && (!workload->takes_turns || !o->protocol))
 		return bad_usage("--turns needs --protocol, and a workload "
 				 "that takes turns");
-	if ((needs_msg || needs_rdm) && o->raw)
+	if (o->raw &&
+	    (needs_msg || needs_rdm || workload->endpoints == NEEDS_SEVERAL))
 		return unsupported(0,
 				   "raw has one connection, and %s needs more",
 				   workload->name);

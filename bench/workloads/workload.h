@@ -28,6 +28,7 @@ enum endpoint_need {
 	PREFERS_RDM,
 	NEEDS_RDM,
 	NEEDS_MSG,
+	NEEDS_SEVERAL, /* of either type */
 };
 
 struct workload_ops {
@@ -69,6 +70,8 @@ struct workload_ops {
 	size_t state_size;
 	int (*open)(struct session *s);
 	void (*close)(struct session *s);
+	/* release() follows the closing of the session's own endpoint. */
+	void (*release)(struct session *s);
 	/* drain() ends the phase after the meters have stopped. */
 	int (*drain)(struct session *s);
 	/* adjust() changes what the endpoint is opened with. */

@@ -19,6 +19,7 @@ enum policy {
 	POLICY_TRYLOCK,
 	POLICY_ONE,
 	POLICY_OWN,
+	POLICY_DOMAINS,
 };
 
 static uint64_t threads, has_domain_lock, policy, suspend_ns;
@@ -26,6 +27,7 @@ static uint64_t threads, has_domain_lock, policy, suspend_ns;
 struct worker {
 	struct contend *contend;
 	struct endpoint *endpoint;
+	struct fabric *own_domain; /* if it has one with an EQ to poll */
 	pthread_mutex_t *lock; /* guards the endpoint's counts and free lists */
 	pthread_mutex_t own_lock;
 	pthread_t thread;
@@ -76,6 +78,16 @@ static int serve(struct worker *w, const struct fi_cq_msg_entry *entries,
 	return ret < 0 ? -1 : 0;
 }
 
+/* Any event here is the client closing, which the session hears of too. */
+static int poll_own_eq(struct worker *w)
+{
+	struct cm_event event;
+
+	return w->own_domain && connection_next_event(w->own_domain, &event) < 0
+		       ? -1
+		       : 0;
+}
+
 /* The time in the call includes any wait for the application's lock. */
 static int poll_and_work(struct worker *w)
 {
@@ -90,7 +102,7 @@ static int poll_and_work(struct worker *w)
 				   w->endpoint->batch);
 		suspension_in_call = 0;
 		histogram_add(&w->calls, now_ns() - before);
-		ret = serve(w, w->entries, count);
+		ret = serve(w, w->entries, count) ? -1 : poll_own_eq(w);
 		leave(w->contend);
 	}
 	work_unit();
@@ -206,13 +218,17 @@ static void end_threads(struct contend *c)
 static int contend_open(struct session *s)
 {
 	const struct options *o = s->options;
-	unsigned count = policy == POLICY_OWN ? (unsigned)threads : 1;
+	unsigned count = policy >= POLICY_OWN ? (unsigned)threads : 1;
+	const struct conn_set_request request = {
+		.count = count,
+		.in_flight = (unsigned)max_u64(1, o->in_flight / count),
+		.own_cqs = is_server(o),
+		.own_domains = is_server(o) && policy == POLICY_DOMAINS,
+	};
 	struct contend *c = s->state;
 
 	pthread_mutex_init(&c->gate, NULL);
-	if (conn_set_open(&c->connections, s, count,
-			  (unsigned)max_u64(1, o->in_flight / count),
-			  is_server(o), 0))
+	if (conn_set_open(&c->connections, s, &request))
 		return -1;
 	c->workers = calloc(threads, sizeof(*c->workers));
 	if (!c->workers)
@@ -223,6 +239,8 @@ static int contend_open(struct session *s)
 		pthread_mutex_init(&w->own_lock, NULL);
 		w->contend = c;
 		w->endpoint = &c->connections.endpoints[count > 1 ? i : 0];
+		if (request.own_domains && s->fabric.eq)
+			w->own_domain = &c->connections.domains[i].fabric;
 		w->lock = &c->workers[count > 1 ? i : 0].own_lock;
 		w->polls = !i || policy != POLICY_ONE;
 		w->entries = calloc(o->batch, sizeof(*w->entries));
@@ -236,6 +254,7 @@ static void contend_adjust(struct endpoint_plan *plan, const struct options *o)
 {
 	plan->thread_safe = is_server(o) && !has_domain_lock;
 	plan->children_entries = 2 * max_u64(o->in_flight, threads);
+	plan->more_addresses = threads;
 	if (is_server(o))
 		plan->children_never_sleep = true;
 }
@@ -280,7 +299,8 @@ static const struct option_spec options[] = {
 		.help = "which threads poll, and how",
 		.choices = WORDS([POLICY_ALL] = "all",
 				 [POLICY_TRYLOCK] = "trylock",
-				 [POLICY_ONE] = "one", [POLICY_OWN] = "own"),
+				 [POLICY_ONE] = "one", [POLICY_OWN] = "own",
+				 [POLICY_DOMAINS] = "domains"),
 	},
 	{
 		.name = "suspend",
@@ -338,7 +358,7 @@ const struct workload_ops workload_contend = {
 	.gates = WORDS("msgs_per_s", "work_per_s"),
 	.window_ms = 300,
 	.has_threads = true,
-	.endpoints = NEEDS_MSG,
+	.endpoints = NEEDS_SEVERAL,
 	.state_size = sizeof(struct contend),
 	.open = contend_open,
 	.close = contend_close,

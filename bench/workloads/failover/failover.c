@@ -1,9 +1,10 @@
 /*
  * How a survivor learns that its peer is gone. In each cycle the client
- * connects to a fresh victim, posts a receive and waits, while the server has
- * the victim close, die or freeze. Latency runs from asking for that to
- * noticing it, so it includes one crossing of the control socket.
+ * connects to a fresh victim, posts a receive or sends probes, and waits, while
+ * the server has the victim close, die or freeze. Latency runs from asking for
+ * that to noticing it, so it includes one crossing of the control socket.
  */
+#include "workloads/failover/probe.h"
 #include "workloads/failover/victim.h"
 #include "workloads/pingpong.h"
 #include "workloads/resources.h"
@@ -24,6 +25,7 @@ static uint64_t fault;
 
 struct survivor {
 	struct endpoint endpoint;
+	struct prober prober;
 	bool saw_shutdown;
 	uint64_t cycles, by_shutdown, by_cq_error, reconnect_ns;
 };
@@ -45,34 +47,44 @@ static int say(struct session *s, enum word word)
 			    1);
 }
 
+static bool is_rdm(const struct session *s)
+{
+	return s->options->endpoint_type == ENDPOINT_RDM;
+}
+
+static uint64_t errors_seen(const struct session *s, const struct survivor *v)
+{
+	return s->endpoint.cq_errors + v->prober.was_refused;
+}
+
 static int await_notice(struct session *s, struct survivor *v)
 {
-	uint64_t start = now_ns(), now = start, errors = s->endpoint.cq_errors;
+	uint64_t start = now_ns(), now = start, errors = errors_seen(s, v);
 
 	v->saw_shutdown = false;
 	if (say(s, WORD_STRIKE))
 		return -1;
-	while (!v->saw_shutdown && s->endpoint.cq_errors == errors) {
+	while (!v->saw_shutdown && errors_seen(s, v) == errors) {
 		if (now - start > s->options->duration_ns / CYCLES_PER_WINDOW)
 			return 0;
-		if (session_step_for_events(s))
+		if (is_rdm(s) ? prober_step(&v->prober, s)
+			      : session_step_for_events(s))
 			return -1;
 		now = now_ns();
 	}
 	/* If one step finds both, the CQ was read first. */
-	*(s->endpoint.cq_errors != errors ? &v->by_cq_error
-					  : &v->by_shutdown) += 1;
+	*(errors_seen(s, v) != errors ? &v->by_cq_error : &v->by_shutdown) += 1;
 	histogram_add(&s->latency, now - start);
 	return 0;
 }
 
-static int survive_once(struct session *s, struct survivor *v)
+static int lose_connection(struct session *s, struct survivor *v,
+			   uint64_t *connect_ns)
 {
 	struct endpoint_plan plan = session_child_plan(s, 1, true);
 	struct connection connection = {0};
 
-	if (say(s, WORD_START) ||
-	    connection_open(&connection, &s->fabric, &v->endpoint, &s->control,
+	if (connection_open(&connection, &s->fabric, &v->endpoint, &s->control,
 			    s->options, &plan) ||
 	    waiter_add_cq(&s->waiter, v->endpoint.cqs[0]) || await_notice(s, v))
 		return -1;
@@ -80,7 +92,27 @@ static int survive_once(struct session *s, struct survivor *v)
 	endpoint_take_touched(&s->endpoint);
 	endpoint_close(&v->endpoint);
 	v->endpoint = (struct endpoint){0};
-	v->reconnect_ns += v->cycles++ ? connection.connect_ns : 0;
+	*connect_ns = connection.connect_ns;
+	return 0;
+}
+
+static int lose_rdm_peer(struct session *s, struct survivor *v,
+			 uint64_t *connect_ns)
+{
+	if (prober_meet(&v->prober, s, connect_ns) || await_notice(s, v))
+		return -1;
+	return prober_forget(s);
+}
+
+static int survive_once(struct session *s, struct survivor *v)
+{
+	uint64_t connect_ns = 0;
+
+	if (say(s, WORD_START) ||
+	    (is_rdm(s) ? lose_rdm_peer(s, v, &connect_ns)
+		       : lose_connection(s, v, &connect_ns)))
+		return -1;
+	v->reconnect_ns += v->cycles++ ? connect_ns : 0;
 	session_check_time(s, now_ns());
 	return say(s, WORD_END);
 }
@@ -92,7 +124,8 @@ static int failover_client(struct session *s)
 
 	if (survive_once(s, v) || resources_read(&before))
 		return -1;
-	while (v->cycles < FEWEST_CYCLES || !s->window.over)
+	while (v->cycles < FEWEST_CYCLES ||
+	       (!s->window.over && v->prober.victims < MAX_VICTIMS))
 		if (survive_once(s, v))
 			return -1;
 	if (resources_read(&after) || say(s, WORD_DONE))
@@ -133,7 +166,15 @@ static int failover_open(struct session *s)
 	s->waiter.on_event = take_event;
 	s->waiter.event_context = s->state;
 	s->endpoint.counts_errors = true;
-	return 0;
+	if (!is_rdm(s) || is_server(s->options))
+		return 0;
+	return prober_open(&((struct survivor *)s->state)->prober, s);
+}
+
+static void failover_adjust(struct endpoint_plan *plan, const struct options *o)
+{
+	(void)o;
+	plan->more_addresses = 1;
 }
 
 static const struct option_spec options[] = {
@@ -222,11 +263,12 @@ const struct workload_ops workload_failover = {
 	.has_no_load = true,
 	.gates = WORDS("noticed_share", "notice_us"),
 	.window_ms = 600,
-	.endpoints = NEEDS_MSG,
+	.endpoints = NEEDS_SEVERAL,
 	.state_size = sizeof(struct survivor),
 	.open = failover_open,
 	.client = failover_client,
 	.server = failover_server,
+	.adjust = failover_adjust,
 	.helper = victim_await_fate,
 	.warm_up = &workload_pingpong,
 };

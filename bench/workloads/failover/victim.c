@@ -2,6 +2,7 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <spawn.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -72,8 +73,13 @@ void victim_strike(pid_t pid, enum fault fault)
 
 void victim_end(pid_t pid)
 {
+	char region[64];
+
 	kill(pid, SIGKILL);
 	waitpid(pid, NULL, 0);
+	/* A killed process leaves the shm provider's region behind. */
+	snprintf(region, sizeof(region), "%d:%u:0", pid, getuid());
+	shm_unlink(region);
 }
 
 int victim_await_fate(struct session *s)
@@ -84,9 +90,11 @@ int victim_await_fate(struct session *s)
 	if (write(STDOUT_FILENO, "", 1) != 1)
 		return fail(-errno, "write");
 	while (sigtimedwait(&set, NULL, &briefly) < 0)
-		if (waiter_read(&s->waiter) < 0)
+		if (waiter_read(&s->waiter) < 0 ||
+		    endpoint_refill(&s->endpoint))
 			return -1;
-	fi_shutdown(s->endpoint.ep, 0);
+	if (s->options->endpoint_type == ENDPOINT_MSG)
+		fi_shutdown(s->endpoint.ep, 0);
 	endpoint_close(&s->endpoint);
 	for (;;)
 		pause();

@@ -58,6 +58,7 @@ class Workload(_Entry, frozen=True, kw_only=True):
     seconds: Positive  # the default window
     gates: tuple[str, ...] = ()  # in place of the usual ones
     prefers_rdm: bool = False
+    only_endpoint: str | None = None
     ends_in_flight: bool = False  # its meters stop before all that was sent has arrived
     takes_turns: bool = False
     has_threads: bool = False

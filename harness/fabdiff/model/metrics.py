@@ -97,6 +97,24 @@ _HOST = (
     Metric("overall_cpu_us_per_msg", "µs/message", "the CPU time over all turns, stalls included"),
 )
 
+STARTUP_PARTS = {
+    "getinfo": "fi_getinfo, which also initialises the providers",
+    "open": "opening the fabric, domain, queues, memory and endpoint",
+    "connect": "connecting or inserting addresses, with any wait for the peer",
+    "first_message": "the first message, for which rdm providers connect",
+}
+
+# Their resolutions are as coarse as what matters to a process: nobody minds 3 ms in place of 2.
+_FOOTPRINT = (
+    _events("rss_bytes", "bytes", "the resident memory of the largest rank", 2**23),
+    _events("rss_growth_bytes", "bytes", "the most private memory that a rank gained", 2**19),
+    Metric("startup_ms", "ms", "from fi_getinfo to the slowest rank's first message", resolution=20),
+    *(
+        Metric(f"startup_{part}_ms", "ms", f"its part in {text}", resolution=1)
+        for part, text in STARTUP_PARTS.items()
+    ),
+)
+
 _DEVICE = (
     _per_message("doorbells_per_msg", "doorbells", "calls of ibv_post_send"),
     _per_message("work_requests_per_msg", "requests", "the work requests in those calls"),
@@ -149,7 +167,7 @@ def _of_workloads(workloads: Iterable[Workload]) -> dict[str, Metric]:
     return found
 
 
-COMMON_METRICS = {metric.name: metric for metric in (*_HOST, *_DEVICE)}
+COMMON_METRICS = {metric.name: metric for metric in (*_HOST, *_DEVICE, *_FOOTPRINT)}
 METRICS = {metric.name: metric for metric in _HOST} | _of_workloads(WORKLOADS.values())
 METRICS |= COMMON_METRICS
 

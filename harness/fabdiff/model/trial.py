@@ -107,6 +107,7 @@ class RankRecord(Record):
     sent: int = -1
     ctrl_length: int = 0  # of the message that ends a phase
     connect_ns: int | None = None
+    startup_ns: dict[str, int] = {}  # by part, from fi_getinfo to the first message
     window_ns: int = -1
     longest_stall_ns: int = -1
     series: list[tuple[int, int]] = []  # microseconds, payloads so far

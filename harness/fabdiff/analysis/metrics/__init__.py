@@ -1,12 +1,12 @@
 """Reading each metric from a trial's counts. model/metrics.py declares them."""
 
 from fabdiff.analysis.counts import Read, TrialCounts
-from fabdiff.analysis.metrics import device, host
+from fabdiff.analysis.metrics import device, footprint, host
 from fabdiff.analysis.metrics.formulas import reader_of_formulas
 from fabdiff.base.errors import NeverMeasuredError
 from fabdiff.model.metrics import EVENT_PREFIX, Metric
 
-READERS: dict[str, Read] = host.READERS | device.READERS
+READERS: dict[str, Read] = host.READERS | device.READERS | footprint.READERS
 
 
 def _event(name: str) -> Read:
