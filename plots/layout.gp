@@ -24,7 +24,7 @@ legend_columns = most(1, least(least(|versions|, 5), int((width - 40) / legend_e
 legend_rows = has_rows ? 0 : rounded_up(|versions|, legend_columns)
 legend_top = 32 + 24 * heading_lines
 
-panel_rows = rounded_up(|panels|, row_names > 300 || kind eq 'history' ? 2 : 4)
+panel_rows = rounded_up(|panels|, row_names > 300 || kind eq 'history' || kind eq 'releases' ? 2 : 4)
 panel_columns = rounded_up(|panels|, panel_rows)
 panel_height = panel_rows > 1 ? 310 : 430
 if (has_rows) { panel_height = 92 + (|rows| < 4 ? 44 : 24) * |rows| }

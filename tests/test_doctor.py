@@ -11,10 +11,10 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from fabdiff.base.errors import UsageError
-from fabdiff.commands.doctor.hints_file import read_hints
 from fabdiff.commands.doctor.node import check_node
 from fabdiff.model.settings import Settings
 from fabdiff.nodes.placement import place_ranks
+from fabdiff.store.hints_file import read_hints
 from support import ROOT
 
 ENODATA = ROOT / "tests/enodata-verbs.toml"

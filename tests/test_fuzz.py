@@ -18,7 +18,6 @@ from fabdiff.analysis.judging import judge_run
 from fabdiff.analysis.metrics import reader_of
 from fabdiff.analysis.samples import RunSamples, read_run
 from fabdiff.base.errors import FabdiffError, NotMeasuredError, UsageError
-from fabdiff.commands.doctor.hints_file import read_hints
 from fabdiff.commands.report.anonymizer import Anonymizer
 from fabdiff.drivers.native.arguments import meter_options
 from fabdiff.drivers.native.failures import Ended, find_cause
@@ -34,6 +33,7 @@ from fabdiff.nodes.meters import Meters
 from fabdiff.store import archive
 from fabdiff.store.config import load_config
 from fabdiff.store.directory import read_header
+from fabdiff.store.hints_file import read_hints
 from made_up import NEW, as_header, as_trial, header_of, samples_of, trial_of
 from support import EXAMPLE, ROOT, cmake_build
 from sysfs import NIC, FakeNode

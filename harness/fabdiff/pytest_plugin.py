@@ -13,7 +13,7 @@ import pytest
 from fabdiff.base.errors import FabdiffError, UsageError
 
 if TYPE_CHECKING:
-    from fabdiff.commands.compare.on_demand import OnDemandRun
+    from fabdiff.commands.on_demand import OnDemandRun
     from fabdiff.model.cells import Cell
 
 _RUN = pytest.StashKey["OnDemandRun"]()
@@ -38,7 +38,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 def _prepare(config: pytest.Config, path: Path) -> "OnDemandRun":
 
-    from fabdiff.commands.compare.on_demand import OnDemandRun
+    from fabdiff.commands.on_demand import OnDemandRun
     from fabdiff.runner.plan import make_plan
     from fabdiff.runner.session import default_directory
     from fabdiff.store.config import load_config
@@ -53,7 +53,7 @@ def _prepare(config: pytest.Config, path: Path) -> "OnDemandRun":
         )
     if getattr(option, "numprocesses", None):
         raise UsageError("cells measured at once would disturb each other. Leave out -n.")
-    plan = make_plan(names, settings.replace(on=option.fabdiff_on or settings.on))
+    plan = make_plan(names, settings.replace(on=option.fabdiff_on or settings.on)).asked()
     out = (option.fabdiff_out or default_directory(*names)).absolute()
     return OnDemandRun(plan, out, resume=option.fabdiff_resume)
 

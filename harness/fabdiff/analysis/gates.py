@@ -6,11 +6,21 @@ import math
 import numpy as np
 
 from fabdiff.analysis.samples import RunSamples, Samples
-from fabdiff.model.metrics import Metric
-from fabdiff.model.run import Method, Side, judged
+from fabdiff.model.metrics import FOOTPRINT_MARGINS, Metric
+from fabdiff.model.run import Method, Side, comparisons
 from fabdiff.model.settings import JudgingSettings
+from fabdiff.model.survey import LARGE_LOSS
 from fabdiff.stats.betting import Floats
-from fabdiff.stats.verdicts import RUN_ALPHA, Pairs, Rule, Verdict, is_not_worse, is_suspect, judge
+from fabdiff.stats.verdicts import (
+    RUN_ALPHA,
+    Pairs,
+    Rule,
+    Verdict,
+    is_not_worse,
+    is_suspect,
+    judge,
+    steady_pairs_needed,
+)
 
 # Under emulation, a time counts only when it differs threefold.
 EMULATED_MARGIN = 2.0
@@ -21,12 +31,13 @@ _MOST_PAIRS_WHOSE_ORDER_MATTERS = 64
 
 def gate_alpha(method: Method, sides: list[Side]) -> float:
     """Give each gate an equal share of the run's chance of a false alarm."""
-    return RUN_ALPHA / max(1, len(judged(sides)) * sum(map(len, method.gates.values())))
+    tests = method.survey.tests if method.survey else sum(map(len, method.gates.values()))
+    return RUN_ALPHA / max(1, len(comparisons(sides, method)) * tests)
 
 
 def margin_of(settings: JudgingSettings, metric: Metric, *, emulated: bool) -> float:
-    usual = max(settings.margin, OVERALL_MARGIN) if metric.is_overall else settings.margin
-    margin = settings.margins.get(metric.name, usual)
+    least = OVERALL_MARGIN if metric.is_overall else FOOTPRINT_MARGINS.get(metric.name, 0)
+    margin = settings.margins.get(metric.name, max(settings.margin, least))
     return max(margin, EMULATED_MARGIN) if emulated and not metric.is_count else margin
 
 
@@ -75,6 +86,7 @@ class Judge:
     def __init__(self, run: RunSamples) -> None:
         self._settings = run.header.config
         self._emulated = run.header.emulated
+        self.is_survey = run.header.method.survey is not None
         self.alpha = gate_alpha(run.header.method, run.header.sides)
 
     def is_emulated(self, metric: Metric) -> bool:
@@ -96,7 +108,10 @@ class Judge:
         for samples in (base, new):
             if name in samples.reasons and name not in samples.series:
                 if name in base.series:
-                    return Gap(samples.reasons[name], Verdict.FAILED)
+                    # Among a survey's many single pairs, some lack a figure by chance.
+                    is_early = self.is_survey and new.trials < steady_pairs_needed(self.alpha)
+                    verdict = Verdict.INCONCLUSIVE if is_early else Verdict.FAILED
+                    return Gap(samples.reasons[name], verdict)
                 return Gap(samples.reasons[name], applies=name not in samples.inapplicable)
         return None
 
@@ -111,6 +126,14 @@ class Judge:
 
     def is_not_worse(self, gate: Metric, base: Samples, new: Samples) -> bool:
         return is_not_worse(pairs_of(gate, base, new), self.rule(gate))
+
+    def large_loss(self, gate: Metric) -> float:
+        """Give the log ratio that a survey sets out to rule out."""
+        return math.log1p(max(LARGE_LOSS, self.margin(gate)))
+
+    def rules_out_large_loss(self, gate: Metric, base: Samples, new: Samples) -> bool:
+        rule = dataclasses.replace(self.rule(gate), margin=self.large_loss(gate))
+        return is_not_worse(pairs_of(gate, base, new), rule)
 
     def deciding(self, gates: dict[Metric, Verdict]) -> dict[Metric, Verdict]:
         """Leave out undecided gates on emulated times, if the cell has a count to judge by."""

@@ -6,16 +6,19 @@ from pathlib import Path
 
 import numpy as np
 
-from fabdiff.analysis import calibration, floor, notes, waits
+from fabdiff.analysis import calibration, floor, notes, survey_headline, surveying, waits
+from fabdiff.analysis.completion import Completion, Failures, telling_failure
 from fabdiff.analysis.explain import explain, verbs
 from fabdiff.analysis.explain.cell_data import CellData, VersionData
+from fabdiff.analysis.findings import REFUSAL
 from fabdiff.analysis.gates import Judge, pair_seconds, paired_values, pairs_of
 from fabdiff.analysis.headline import headline
 from fabdiff.analysis.result import BusLoad, Cause, CellResult, MetricResult, Result
 from fabdiff.analysis.samples import RunSamples, Samples
+from fabdiff.base.text import plural
 from fabdiff.model.cells import Cell
 from fabdiff.model.metrics import Metric
-from fabdiff.model.run import Side, judged
+from fabdiff.model.run import Side, comparisons, judged
 from fabdiff.stats import verdicts
 from fabdiff.stats.betting import Floats, fewest_pairs
 from fabdiff.stats.verdicts import (
@@ -141,10 +144,10 @@ def _bus_loads(run: RunSamples, base: Samples, new: Samples) -> Iterator[BusLoad
         )
 
 
-def data_of(run: RunSamples, cell: Cell, side: Side) -> CellData:
+def data_of(run: RunSamples, cell: Cell, side: Side, old: Side | None = None) -> CellData:
     base, new = (
         VersionData(one.label, run.of(cell.id, one.label), run.header.versions[one.client])
-        for one in (run.header.sides[0], side)
+        for one in (old or run.header.sides[0], side)
     )
     return CellData(cell, base, new)
 
@@ -180,8 +183,59 @@ def _fill_failed_gate(result: CellResult, base: Samples, new: Samples) -> None:
             return
 
 
-def judge_cell(run: RunSamples, judge: Judge, cell: Cell, side: Side) -> CellResult:
-    base_label = run.header.sides[0].label
+def _fill_completion(result: CellResult, judge: Judge, base: Samples, new: Samples) -> None:
+    """Judge a survey's failed trials, which are findings only if the new version has more."""
+    failures = Failures.of(base, new)
+    completion = failures.judge(judge.alpha)
+    if not failures.old and not failures.new:
+        return
+    is_olds = completion in (Completion.UNUSABLE, Completion.SOUND)
+    trial = telling_failure(failures.old if is_olds else failures.new)
+    counts = (
+        f"Of {plural(failures.rounds, 'round')}, {result.base} failed {len(failures.old)} and "
+        f"{result.new} {len(failures.new)}."
+    )
+    reason = f"{result.base if is_olds else result.new}: {trial.reason}"
+    if completion is Completion.SOUND:
+        result.notes.append(f"{counts} {reason}.")
+        return
+    result.reason, result.output, result.files = reason, trial.output, trial.files
+    result.notes += [counts] if trial.status == "failed" else []
+    if completion in (Completion.LOST, Completion.BROKEN):
+        result.failure = trial.failure or REFUSAL
+    result.unsteady = completion in (Completion.UNSTEADY, Completion.SUSPECT)
+    result.suspect = completion is Completion.SUSPECT
+    if result.verdict is not Verdict.WORSE:
+        otherwise = Verdict.FAILED if result.failure else Verdict.INCONCLUSIVE
+        result.verdict = Verdict.UNSUPPORTED if is_olds else otherwise
+    for metric in result.metrics.values():
+        if not metric.pairs or result.verdict is Verdict.UNSUPPORTED:
+            metric.verdict, metric.reason = result.verdict, reason
+            metric.missing = metric.suspect = False
+
+
+def _fill_survey(
+    result: CellResult, run: RunSamples, judge: Judge, base: Samples, new: Samples
+) -> None:
+    _fill_completion(result, judge, base, new)
+    result.ruled_out = (
+        result.verdict is not Verdict.UNSUPPORTED
+        and result.has_pairs()
+        and not (result.failure or result.unsteady or result.lacks_a_gate())
+        and all(
+            judge.rules_out_large_loss(run.metrics[name], base, new)
+            for name, gate in result.gates().items()
+            if gate.pairs
+        )
+    )
+
+
+def judge_cell(
+    run: RunSamples, judge: Judge, cell: Cell, side: Side, old: Side | None = None
+) -> CellResult:
+    """Judge a side against `old`, or else against the base."""
+    old = old or run.header.sides[0]
+    base_label = old.label
     base, new = run.of(cell.id, base_label), run.of(cell.id, side.label)
     gates = run.header.gates_of(cell)
     metrics = {
@@ -202,16 +256,19 @@ def judge_cell(run: RunSamples, judge: Judge, cell: Cell, side: Side) -> CellRes
         floor=floor.of_cell(run, cell, side),
         pcie=list(_bus_loads(run, base, new)),
         why=explain(
-            data_of(run, cell, side), changed=any(metrics[g].looks_changed() for g in gates)
+            data_of(run, cell, side, old), changed=any(metrics[g].looks_changed() for g in gates)
         ),
         notes=notes.cell_notes(run, cell, {base_label: base, side.label: new}),
     )
     if not any(metrics[gate].pairs for gate in gates):
         result.reason = f"{gates[0]}: {metrics[gates[0]].reason}"
     _fill_failed_gate(result, base, new)
-    _fill_failure(result, base, new)
+    if judge.is_survey and not (base.lost or new.lost):
+        _fill_survey(result, run, judge, base, new)
+    else:
+        _fill_failure(result, base, new)
     result.mark()
-    if calibration.is_same_version(run.header, run.header.sides[0], side):
+    if calibration.is_same_version(run.header, old, side) and not judge.is_survey:
         for gate in gates:
             metrics[gate].calibration = calibration.calibrate(judge, run.metrics[gate], base, new)
     return result
@@ -236,8 +293,20 @@ def judge_run(run: RunSamples) -> Result:
             for cell in run.cells.values()
         ],
     )
-    result.headline = headline(result)
+    if method := header.method.survey:
+        result.steps = [
+            judge_cell(run, judge, cell, new, old)
+            for old, new in comparisons(header.sides, header.method)
+            for cell in run.cells.values()
+            if old != header.sides[0]
+        ]
+        result.survey = surveying.conclude(run, method, result)
+    result.headline = _headline(result)
     return result
+
+
+def _headline(result: Result) -> str:
+    return survey_headline.headline(result, result.survey) if result.survey else headline(result)
 
 
 def _marked(result: Result) -> Result:
@@ -250,7 +319,7 @@ def _marked(result: Result) -> Result:
                 gate.not_worse |= (gate.harm() or (1, math.inf))[1] <= 1 + gate.margin
             gate.not_worse |= gate.verdict in (Verdict.SAME, Verdict.BETTER)
         cell.mark()
-    result.headline = headline(result)
+    result.headline = _headline(result)
     return result
 
 

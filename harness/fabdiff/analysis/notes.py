@@ -1,5 +1,6 @@
 """What a reader should know before trusting a comparison."""
 
+import re
 import shlex
 from collections import Counter
 from collections.abc import Iterator
@@ -14,6 +15,7 @@ from fabdiff.model.cells import Cell
 from fabdiff.model.flags import as_flags
 from fabdiff.model.run import Header, Side
 from fabdiff.model.settings import Settings
+from fabdiff.model.version import name_for
 from fabdiff.stats.bimodality import slow_group, split_in_two
 
 
@@ -103,11 +105,20 @@ def run_notes(run: RunSamples) -> list[str]:
     return [*notes, *_meter_notes(run), *_neighbour_notes(header)]
 
 
-def _hunt_command(header: Header, cell: Cell, label: str) -> str:
+def as_typed(header: Header, label: str) -> str:
+    """Give the word that names a side on a command line, which may be a source."""
     side = header.side(label)
-    name = side.client if side.client == side.server else f"{side.client}:{side.server}"
+    if side.client != side.server:
+        return f"{side.client}:{side.server}"
+    version = header.versions[side.client].version
+    is_bare = not (version.env or version.api or version.build)
+    is_unnamed = re.fullmatch(rf"{re.escape(name_for(version.source))}(-\d+)?", side.client)
+    return version.source if is_bare and is_unnamed else side.client
+
+
+def _hunt_command(header: Header, cell: Cell, label: str) -> str:
     where = Settings(on=header.on, duration=header.config.duration)
-    return shlex.join(["fabdiff", "hunt", name, *as_flags("hunt", where, cell)])
+    return shlex.join(["fabdiff", "hunt", as_typed(header, label), *as_flags("hunt", where, cell)])
 
 
 def _slow_starts(header: Header, cell: Cell, label: str, samples: Samples) -> Iterator[str]:

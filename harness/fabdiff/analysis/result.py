@@ -5,6 +5,7 @@ from collections import Counter
 
 import msgspec
 
+from fabdiff.analysis.survey_result import Answer, SurveyResult
 from fabdiff.base.errors import ExitCode
 from fabdiff.model.catalogue import Value
 from fabdiff.model.hosts import Host
@@ -143,6 +144,9 @@ class CellResult(msgspec.Struct, kw_only=True):
     verdict: Verdict
     suspect: bool = False  # the cell is inconclusive, and a gate looks worse
     not_worse: bool = False  # every gate that decides is shown not to be worse by the margin
+    # The next two are for a survey. The first says that a loss of 25% is ruled out in every gate.
+    ruled_out: bool = False
+    unsteady: bool = False  # the new version failed more often than the base, but without a proof
     turns: bool = False  # the versions took turns, and had no separate starts for timing
     measured: bool = True  # some gate applies, and each that does has a pair of trials
     failure: str | None = None  # the kind of failure of a trial or gate, even in a worse cell
@@ -176,9 +180,12 @@ class CellResult(msgspec.Struct, kw_only=True):
     def mark(self) -> None:
         """Set `suspect`, `measured` and `not_worse` from the gates."""
         gates = self.gates().values()
-        self.suspect = self.verdict is Verdict.INCONCLUSIVE and any(g.suspect for g in gates)
+        looks_worse = (self.unsteady and self.suspect) or any(g.suspect for g in gates)
+        self.suspect = self.verdict is Verdict.INCONCLUSIVE and looks_worse
         self.measured = self.has_pairs() and not any(gate.missing for gate in gates)
-        has_doubts = self.suspect or self.failure or self.verdict is Verdict.UNSUPPORTED
+        has_doubts = (
+            self.suspect or self.failure or self.unsteady or self.verdict is Verdict.UNSUPPORTED
+        )
         self.not_worse = (
             self.measured
             and not has_doubts
@@ -192,6 +199,8 @@ class CellResult(msgspec.Struct, kw_only=True):
 
     def is_undecided(self) -> bool:
         """Say whether the cell could still be worse, as a better one can on another gate."""
+        if self.ruled_out and not self.suspect:
+            return False
         if self.not_worse or self.verdict is not Verdict.BETTER:
             return self.verdict is Verdict.INCONCLUSIVE and not self.not_worse
         return any(gate.verdict is Verdict.INCONCLUSIVE for gate in self.deciding_gates().values())
@@ -248,6 +257,8 @@ class Result(msgspec.Struct, kw_only=True):
     advice: list[Advice]
     cells: list[CellResult]
     unread_trials: int = 0  # trials that were cut short on disk, and left out
+    survey: SurveyResult | None = None
+    steps: list[CellResult] = []  # a survey's cells against the release before, if not the base
 
     def tally(self) -> Counter[str]:
         """Count the cells of each standing."""
@@ -266,4 +277,6 @@ class Result(msgspec.Struct, kw_only=True):
         if self.is_broken():
             return ExitCode.FAILED
         is_open = any(c.lacks_a_gate() or (strict and c.is_undecided()) for c in self.cells)
+        if self.survey and self.survey.answer is Answer.OPEN:
+            is_open |= strict or not self.survey.suspects
         return ExitCode.INCONCLUSIVE if is_open else ExitCode.OK

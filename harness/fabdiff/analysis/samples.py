@@ -186,6 +186,11 @@ class RunSamples:
         for trial in trials:
             self.add(trial)
 
+    def extend_to(self, header: Header) -> None:
+        """Take the run's header after cells were added to it."""
+        self.header = header
+        self.cells = {cell.id: self.cells.get(cell.id, cell) for cell in header.matrix()}
+
     def of(self, cell_id: str, side: str) -> Samples:
         return self._samples[cell_id, side]
 

@@ -5,7 +5,18 @@ from typing import Annotated
 import typer
 
 from fabdiff import __version__
-from fabdiff.cli import bisect, builds, compare, doctor, history, hunt, nightly, report, versions
+from fabdiff.cli import (
+    bisect,
+    builds,
+    compare,
+    doctor,
+    history,
+    hunt,
+    nightly,
+    report,
+    survey,
+    versions,
+)
 
 app = typer.Typer(
     help="Tells whether a libfabric version is slower than another, by how much, and why.",
@@ -18,6 +29,7 @@ app = typer.Typer(
 )
 app.add_typer(versions.app, name="versions")
 app.add_typer(builds.app, name="builds")
+app.command()(survey.survey)
 app.command()(compare.compare)
 app.command()(hunt.hunt)
 app.command()(bisect.bisect)

@@ -62,7 +62,8 @@ def bisect(
     subject: Subject
     if versions or (question.versions and not repo):
         subject = Installed(
-            [name.strip() for name in versions.split(",")] if versions else question.versions
+            [name.strip() for name in versions.split(",")] if versions else question.versions,
+            may_be_sources=bool(versions),
         )
     elif repo and good and bad and build:
         subject = Commits(repo, good, bad, build, path or [], timeout)

@@ -1,5 +1,6 @@
 """`fabdiff compare`."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -9,6 +10,7 @@ from fabdiff.base.text import plural
 from fabdiff.base.units import format_rough_time
 from fabdiff.cli import terminal
 from fabdiff.cli.options import (
+    Build,
     Json,
     Out,
     ReadSettings,
@@ -17,9 +19,14 @@ from fabdiff.cli.options import (
     takes_settings,
     version_names,
 )
+from fabdiff.model.settings import Settings
 
 if TYPE_CHECKING:
+    from fabdiff.analysis.result import Result
     from fabdiff.runner.plan import Plan
+
+Strict = Annotated[bool, typer.Option("--strict", help="Exit 4 if undecided.")]
+DryRun = Annotated[bool, typer.Option("--dry-run", help="List the cells and the expected time.")]
 
 
 def _warn_if_too_short(plan: "Plan") -> None:
@@ -36,8 +43,9 @@ def _warn_if_too_short(plan: "Plan") -> None:
 
 
 def _outline(plan: "Plan") -> str:
+    cells = "A survey" if plan.needs_offers else plural(len(plan.cells), "cell")
     return (
-        f"{plural(len(plan.cells), 'cell')}, {plural(len(plan.sides), 'version')}: "
+        f"{cells}, {plural(len(plan.sides), 'version')}: "
         f"up to about {format_rough_time(plan.expected_seconds())}"
     )
 
@@ -55,6 +63,49 @@ def _print_dry_run(plan: "Plan", as_json: bool) -> None:
         print(*(cell.label() for cell in plan.cells), f"{_outline(plan)}.", sep="\n")
 
 
+def _measure(plan: "Plan", out: Path, *, resume: bool, as_json: bool) -> "Result":
+    from fabdiff.commands.survey.stored import conclude
+    from fabdiff.report import gnuplot
+    from fabdiff.runner.measuring import run_comparison
+
+    terminal.say(f"{_outline(plan)}, into {out}")
+    with terminal.resumable(out), terminal.progress_display() as tell:
+        run = run_comparison(plan, out, resume=resume, tell=tell)
+    judged = conclude(out, run)
+    terminal.deliver_result(judged.result, judged.text, as_json=as_json)
+    terminal.say(gnuplot.draw_in_run(judged.charts(), out))
+    return judged.result
+
+
+def measure_and_judge(
+    command: str,
+    versions: list[str] | None,
+    settings: Settings,
+    build: str | None,
+    out: Path | None,
+    *,
+    resume: bool,
+    strict: bool,
+    dry_run: bool,
+    as_json: bool,
+) -> None:
+    from fabdiff.runner.plan import make_plan
+    from fabdiff.runner.session import default_directory
+
+    versions = versions or list(settings.versions)
+    if len(versions) < 2:
+        raise UsageError(f"{command} needs two versions. Name one twice to measure the noise.")
+    check_resume(resume, out)
+    plan = make_plan(versions, settings, build=build)
+    if not plan.needs_offers:
+        _warn_if_too_short(plan)
+    if dry_run:
+        _print_dry_run(plan.asked(), as_json)
+        return
+    out = out or default_directory(*(side.label for side in plan.sides))
+    raise Concluded(_measure(plan, out, resume=resume, as_json=as_json).exit_code(strict=strict))
+
+
 @takes_settings
 def compare(
     read_settings: ReadSettings,
@@ -62,41 +113,27 @@ def compare(
         list[str] | None,
         typer.Argument(
             metavar="BASE NEW [MORE]...",
-            help="Each is compared with BASE. A:B has the client on A and the server on B. "
-            "raw is plain TCP or verbs. With none, those that the config lists.",
+            help="Names or sources; each is compared with BASE. A:B has the client on A and the "
+            "server on B. raw is plain TCP or verbs. With none, those that the config lists.",
             autocompletion=version_names,
         ),
     ] = None,
+    build: Build = None,
     out: Out = None,
     resume: Resume = False,
-    strict: Annotated[bool, typer.Option("--strict", help="Exit 4 if undecided.")] = False,
-    dry_run: Annotated[
-        bool, typer.Option("--dry-run", help="List the cells and the expected time.")
-    ] = False,
+    strict: Strict = False,
+    dry_run: DryRun = False,
     as_json: Json = False,
 ) -> None:
     """Measure versions side by side, and judge each against the first."""
-    from fabdiff.commands.compare.stored import conclude
-    from fabdiff.report import gnuplot
-    from fabdiff.runner.measuring import run_comparison
-    from fabdiff.runner.plan import make_plan
-    from fabdiff.runner.session import default_directory
-
-    settings = read_settings()
-    versions = versions or list(settings.versions)
-    if len(versions) < 2:
-        raise UsageError("compare needs two versions. Name one twice to measure the noise.")
-    check_resume(resume, out)
-    plan = make_plan(versions, settings)
-    _warn_if_too_short(plan)
-    if dry_run:
-        _print_dry_run(plan, as_json)
-        return
-    out = out or default_directory(*(side.label for side in plan.sides))
-    terminal.say(f"{_outline(plan)}, into {out}")
-    with terminal.resumable(out), terminal.progress_display() as tell:
-        run = run_comparison(plan, out, resume=resume, tell=tell)
-    judged = conclude(out, run)
-    terminal.deliver_result(judged.result, judged.text, as_json=as_json)
-    terminal.say(gnuplot.draw_in_run(judged.charts(), out))
-    raise Concluded(judged.result.exit_code(strict=strict))
+    measure_and_judge(
+        "compare",
+        versions,
+        read_settings(),
+        build,
+        out,
+        resume=resume,
+        strict=strict,
+        dry_run=dry_run,
+        as_json=as_json,
+    )

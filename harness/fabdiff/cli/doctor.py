@@ -25,16 +25,17 @@ def doctor(
     as_json: Json = False,
 ) -> None:
     """Check that a node can be measured."""
-    from fabdiff.commands.doctor.hints_file import read_hints
     from fabdiff.commands.doctor.run import run_doctor
-    from fabdiff.versions import registry, sources
+    from fabdiff.store.hints_file import read_hints
+    from fabdiff.versions import naming, registry, sources
 
     settings = read_settings()
     if calibrate and hints:
         raise UsageError("--calibrate and --hints are separate checks. Give one.")
     asked = read_hints(hints) if hints else None
     most = 1 if calibrate else None
-    versions = [registry.load_unchanged(version)] if version else sources.known_or_system(most)
+    load = naming.load if version and naming.is_source(version) else registry.load_unchanged
+    versions = [load(version)] if version else sources.known_or_system(most)
     diagnosis = run_doctor(settings, versions, asked, calibrating=calibrate)
     terminal.deliver_result(diagnosis, diagnosis.render, as_json=as_json)
     raise Concluded(diagnosis.exit_code())

@@ -7,6 +7,7 @@ import typer
 from fabdiff.base.errors import Concluded
 from fabdiff.cli import terminal
 from fabdiff.cli.options import (
+    Build,
     Json,
     Out,
     ReadSettings,
@@ -34,6 +35,7 @@ def hunt(
             min=3, max=100_000, metavar="N", help="The starts of each version. [default: 200]"
         ),
     ] = None,
+    build: Build = None,
     out: Out = None,
     resume: Resume = False,
     as_json: Json = False,
@@ -47,7 +49,7 @@ def hunt(
 
     settings = read_settings()
     check_resume(resume, out)
-    plan = plan_hunt(versions, settings.replace(trials=starts or settings.trials))
+    plan = plan_hunt(versions, settings.replace(trials=starts or settings.trials), build)
     path = out or default_directory(*(side.label for side in plan.sides))
     terminal.say(f"{plan.settings.trials} starts of each version, into {path}")
     with terminal.resumable(path), terminal.progress_display() as tell:

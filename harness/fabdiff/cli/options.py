@@ -20,6 +20,9 @@ Out = Annotated[
     Path | None, typer.Option(metavar="DIR", help="The run directory. [default: in results/]")
 ]
 Resume = Annotated[bool, typer.Option("--resume", help="Go on with the run in --out.")]
+Build = Annotated[
+    str | None, typer.Option(metavar="CMD", help="Builds a git: source or a tarball into $PREFIX.")
+]
 
 ReadSettings = Callable[[], Settings]
 

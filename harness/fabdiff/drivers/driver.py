@@ -10,6 +10,7 @@ from fabdiff.model.cells import Cell
 from fabdiff.model.hosts import Host
 from fabdiff.model.run import Setup, Side
 from fabdiff.model.settings import Settings
+from fabdiff.model.survey import Offer
 from fabdiff.model.trial import Kind, Status, Trial
 from fabdiff.model.version import Version
 from fabdiff.nodes.launchers.launcher import Launcher
@@ -70,6 +71,9 @@ class DrivenTestbed(Protocol):
         """Make a version ready to run, or raise UsageError."""
 
     def setup_of(self, version: Version) -> Setup: ...
+
+    def offers(self, version: str, providers: Sequence[str]) -> list[Offer]:
+        """Ask a version, by name, what it has of these providers."""
 
     def hosts(self) -> list[Host]: ...
 

@@ -120,8 +120,10 @@ def expand(axes: Selection, excludes: Sequence[Selection] = ()) -> list[Cell]:
     if set(axes.get("ranks", ())) - {2} and not any(
         "ranks" in cell.values for cell in cells.values()
     ):
-        able = " or ".join(name for name, one in WORKLOADS.items() if "ranks" in one.uses)
-        raise UsageError(f"only {able} has ranks. Add --workload {able}, or leave ranks out.")
+        able = [name for name, one in WORKLOADS.items() if "ranks" in one.uses]
+        raise UsageError(
+            f"only {' and '.join(able)} have ranks. Add --workload {able[0]}, or leave ranks out."
+        )
     return list(cells.values())
 
 

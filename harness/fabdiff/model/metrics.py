@@ -9,6 +9,8 @@ from fabdiff.model.trial import Kind
 
 EVENT_PREFIX = "event:"
 COLLAPSE_RATE = "collapse_rate"  # a gate for bisect alone
+# A survey gates on these too. They are coarser than times, and matter only in larger steps.
+FOOTPRINT_MARGINS = {"rss_bytes": 0.25, "rss_growth_bytes": 1.0, "startup_ms": 0.5}
 # In turns, each key is a typical turn's figure, which is blind to stalls. Its value is not.
 OVERALL = {
     "msgs_per_s": "overall_msgs_per_s",
@@ -108,7 +110,9 @@ STARTUP_PARTS = {
 _FOOTPRINT = (
     _events("rss_bytes", "bytes", "the resident memory of the largest rank", 2**23),
     _events("rss_growth_bytes", "bytes", "the most private memory that a rank gained", 2**19),
-    Metric("startup_ms", "ms", "from fi_getinfo to the slowest rank's first message", resolution=20),
+    Metric(
+        "startup_ms", "ms", "from fi_getinfo to the slowest rank's first message", resolution=20
+    ),
     *(
         Metric(f"startup_{part}_ms", "ms", f"its part in {text}", resolution=1)
         for part, text in STARTUP_PARTS.items()

@@ -7,6 +7,7 @@ from contextlib import suppress
 from fabdiff.base import units
 from fabdiff.base.errors import UsageError, choose
 from fabdiff.model.metrics import COLLAPSE_RATE, EVENT_PREFIX, METRICS
+from fabdiff.model.survey import USES
 
 MAX_EVENTS = 16
 
@@ -89,6 +90,10 @@ def names_like(pattern: str, most: int, example: str) -> Callable[[str], str]:
         return ",".join(names)
 
     return parse
+
+
+def parse_use(text: str) -> str:
+    return choose("use", text, USES)
 
 
 def parse_direction(text: str) -> str:

@@ -1,5 +1,6 @@
 """`run.json`: all that is needed to analyse a run somewhere else."""
 
+import itertools
 from collections.abc import Container, Iterable, Iterator, Mapping
 from functools import cached_property
 
@@ -10,6 +11,7 @@ from fabdiff.model.cells import Cell
 from fabdiff.model.hosts import Host
 from fabdiff.model.metrics import Metric
 from fabdiff.model.settings import Settings
+from fabdiff.model.survey import SurveyMethod
 from fabdiff.model.version import Version
 
 FORMAT = 2
@@ -40,6 +42,7 @@ class Method(msgspec.Struct, kw_only=True):
     windows: dict[str, Positive]  # the seconds of each cell's timed window, by its id
     gates: dict[str, list[str]]  # the metrics that decide each cell, by its id
     turns: dict[str, Positive] = {}  # for the cells that take turns, the seconds of those in all
+    survey: SurveyMethod | None = None
 
 
 def describe_metrics(
@@ -73,6 +76,14 @@ def unknown_in(cells: Iterable[Mapping[str, Value]], catalogue: Catalogue) -> It
 def judged(sides: list[Side]) -> list[Side]:
     """List the sides that are compared with the base."""
     return [side for side in sides[1:] if not side.is_floor]
+
+
+def comparisons(sides: list[Side], method: Method) -> list[tuple[Side, Side]]:
+    """Pair each side with the base, and in a survey also with the release before it."""
+    by_label = {side.label: side for side in sides}
+    order = [by_label[label] for label in method.survey.by_release] if method.survey else []
+    pairs = [(sides[0], side) for side in judged(sides)]
+    return list(dict.fromkeys([*pairs, *itertools.pairwise(order if order[2:] else [])]))
 
 
 class Header(msgspec.Struct, kw_only=True, dict=True):
@@ -110,6 +121,11 @@ class Header(msgspec.Struct, kw_only=True, dict=True):
             raise ValueError("it has no version to judge")
         if not self.cells or (self.mode == "hunt" and self.cells[1:]) or not all(self.host_sets()):
             raise ValueError("it lacks cells or hosts")
+        compared = sorted(side.label for side in (self.sides[0], *judged(self.sides)))
+        if (survey := self.method.survey) and (
+            sorted(survey.by_release) != compared or not 0 < survey.planned <= len(self.cells)
+        ):
+            raise ValueError("its survey does not fit its versions or cells")
         self._check_description()
 
     def _check_description(self) -> None:

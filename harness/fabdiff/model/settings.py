@@ -16,9 +16,10 @@ from fabdiff.base import units
 from fabdiff.model import parsers, toml_values
 from fabdiff.model.catalogue import Value
 from fabdiff.model.cells import Expectation, is_selected
+from fabdiff.model.survey import USES
 from fabdiff.model.version import Spec
 
-_COMPARING = ("compare", "nightly")
+_COMPARING = ("compare", "survey", "nightly")
 _JUDGING = (*_COMPARING, "bisect")
 _MEASURING = (*_JUDGING, "hunt")
 _ALL = (*_MEASURING, "doctor")
@@ -70,6 +71,16 @@ class MatrixSettings:
         list[_Selection],
         Setting("Cells to leave out.", from_toml=toml_values.toml_excludes, privacy="public"),
     ] = field(default_factory=list)
+    survey: Annotated[
+        str | None,
+        Setting(
+            "Measure a survey's matrix, for all users or for one kind.",
+            "|".join(USES),
+            parsers.parse_use,
+            commands=("nightly",),
+            privacy="public",
+        ),
+    ] = None
     versions: Annotated[
         dict[str, Spec],
         Setting("The versions to compare, by name.", from_toml=toml_values.toml_versions),
@@ -181,7 +192,7 @@ class LimitSettings:
             "The time for the whole run.",
             "TIME",
             parsers.time_within("1s", "240h"),
-            if_unset="60s, or what the matrix needs",
+            if_unset="60s, or what the matrix needs; 5m for a survey",
         ),
     ] = None
     trials: Annotated[
@@ -213,7 +224,7 @@ class LimitSettings:
             "How often to repeat a trial that hung or was killed.",
             "N",
             parsers.count_within(0, 100),
-            commands=_COMPARING,
+            commands=("compare", "nightly"),
         ),
     ] = 0
 
@@ -263,6 +274,19 @@ class TrialSettings:
             privacy="public",
         ),
     ] = False
+    hints: Annotated[
+        str | None,
+        Setting(
+            "An application's own hints for fi_getinfo: TOML, or the output of `fi_info -v`.",
+            "FILE",
+            parsers.parse_line,
+            resumable=True,
+        ),
+    ] = None
+    hint_fields: Annotated[
+        dict[str, str],
+        Setting("What that file held.", is_in_configs=False, inherited="always"),
+    ] = field(default_factory=dict)
     seed: Annotated[
         int | None,
         _harmless("The seed for the order of trials.", "N", parsers.count_within(0, 2**53)),

@@ -74,6 +74,15 @@ def check_name(name: str) -> None:
         )
 
 
+def name_for(source: str) -> str:
+    """Make up a name for a source that was given none. It shows no more of a path than its end."""
+    is_git = source.lower().startswith("git:")
+    end = (
+        f"git-{source.rpartition('@')[2][:20]}" if is_git else source.rstrip("/").rpartition("/")[2]
+    )
+    return re.sub(r"[^A-Za-z0-9._+]+", "-", end).lstrip("._+-")[:56] or "prefix"
+
+
 def parse_env(assignments: Iterable[str]) -> dict[str, str]:
     env = {}
     for assignment in assignments:

@@ -1,11 +1,11 @@
 """What the reports of several commands share: the machines, the set-up, and how to repeat a run."""
 
-from fabdiff.analysis.notes import describe_side
+from fabdiff.analysis.notes import as_typed, describe_side
 from fabdiff.base.text import plural
 from fabdiff.model.cells import Cell
 from fabdiff.model.flags import as_flags
 from fabdiff.model.hosts import Host
-from fabdiff.model.run import Header
+from fabdiff.model.run import Header, Side
 from fabdiff.model.settings import RESUMABLE
 from fabdiff.model.trial import CLIENT, SERVER
 from fabdiff.model.version import Version
@@ -86,6 +86,17 @@ def _adding(version: Version) -> list[str]:
     ]
 
 
+def _measuring(header: Header, sides: list[str], cell: Cell, gate: str | None) -> list[str]:
+    settings = header.config.replace(on=header.on, gates=[gate] if gate else [])
+    flags = as_flags(header.mode, settings, cell, without=RESUMABLE)
+    hints = [f"--hints={settings.hints}"] if settings.hints else []
+    return ["fabdiff", header.mode, *sides, *flags, *hints]
+
+
+def _as_named(side: Side) -> str:
+    return side.client if side.client == side.server else f"{side.client}:{side.server}"
+
+
 def reproduction(
     header: Header, labels: list[str], cell: Cell, gate: str | None, *flags: str
 ) -> Commands:
@@ -93,15 +104,15 @@ def reproduction(
     sides = [header.side(label) for label in labels]
     used = dict.fromkeys(name for side in sides for name in (side.client, side.server))
     versions = [header.versions[name].version for name in used]
-    settings = header.config.replace(on=header.on, gates=[gate] if gate else [])
     return Commands(
         [
             *(_adding(version) for version in versions if not version.is_raw),
-            [
-                *("fabdiff", header.mode),
-                *(s.client if s.client == s.server else f"{s.client}:{s.server}" for s in sides),
-                *as_flags(header.mode, settings, cell, without=RESUMABLE),
-                *flags,
-            ],
+            [*_measuring(header, list(map(_as_named, sides)), cell, gate), *flags],
         ]
     )
+
+
+def repetition(header: Header, labels: list[str], cell_id: str, gate: str | None) -> list[str]:
+    """Return the command that repeats one cell, for the user who made the run."""
+    cell = next(cell for cell in header.matrix() if cell.id == cell_id)
+    return _measuring(header, [as_typed(header, label) for label in labels], cell, gate)

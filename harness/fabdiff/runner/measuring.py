@@ -15,11 +15,13 @@ from fabdiff.runner.plan import Plan
 from fabdiff.runner.retries import transient_failures
 from fabdiff.runner.scheduler import Batch, Scheduler
 from fabdiff.runner.session import Session, open_session
+from fabdiff.runner.survey_scheduler import SurveyScheduler
 
 # How often an allocation of our own is asked for again after it was lost with nothing gained.
 _FRUITLESS_RENEWALS = 1
 # The share of its budget by which a run may overrun it, to settle suspects.
 OVERTIME = 0.25
+_SURVEY_OVERTIME, _SURVEY_JUDGING = 0.05, 0.05
 
 
 @dataclass(frozen=True)
@@ -40,15 +42,21 @@ def measure_cells(
     """Measure the cells, each on one testbed, so that its versions meet the same hardware."""
     count, stop = len(session.testbeds), threading.Event()
     testbed_of = {cell_id: index % count for index, cell_id in enumerate(session.run.cells)}
+    is_survey = session.run.header.method.survey is not None
     schedulers = [
-        Scheduler(session.run, [c for c in cells if testbed_of[c.id] == n]) for n in range(count)
+        SurveyScheduler(session.run, own, budget, session.add_cell)
+        if is_survey
+        else Scheduler(session.run, own)
+        for own in ([c for c in cells if testbed_of[c.id] == n] for n in range(count))
     ]
+    # A survey ends within its budget, so its overtime and its judging come out of that.
+    overtime = (_SURVEY_OVERTIME if is_survey else OVERTIME) * budget
+    until -= (_SURVEY_OVERTIME + _SURVEY_JUDGING) * budget if is_survey else 0
 
     def has_time_for(batch: Batch) -> bool:
-        overtime = OVERTIME * budget if batch.settles_a_suspect else 0
-        return session.elapsed() < until + overtime and not stop.is_set()
+        return session.elapsed() < until + overtime * batch.settles_a_suspect and not stop.is_set()
 
-    def go_on(scheduler: Scheduler, batch: Batch) -> bool:
+    def go_on(scheduler: Scheduler | SurveyScheduler, batch: Batch) -> bool:
         doing = batch.jobs[0].cell.label() + (" (a suspect)" if batch.settles_a_suspect else "")
         tell(f"{sum(s.open_cells for s in schedulers)} of {len(cells)} cells open; {doing}")
         return has_time_for(batch) and scheduler.is_still_wanted(batch)

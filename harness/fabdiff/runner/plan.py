@@ -3,15 +3,15 @@
 import dataclasses
 import functools
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from fabdiff.analysis.gates import gate_alpha
 from fabdiff.base.errors import UsageError
 from fabdiff.drivers import DRIVERS
-from fabdiff.drivers.driver import Driver, TestbedRequest
-from fabdiff.model.cells import Cell, expand
+from fabdiff.drivers.driver import DrivenTestbed, Driver, TestbedRequest
+from fabdiff.model.cells import MAX_CELLS, Cell, expand
 from fabdiff.model.metrics import (
     COLLAPSE_RATE,
     EVENT_PREFIX,
@@ -20,15 +20,19 @@ from fabdiff.model.metrics import (
     Metric,
     with_users_own,
 )
-from fabdiff.model.run import Method, Side
+from fabdiff.model.run import Method, Side, judged
 from fabdiff.model.settings import MeterSettings, Settings, TrialSettings
+from fabdiff.model.survey import SurveyMethod
 from fabdiff.model.trial import Kind
 from fabdiff.model.version import RAW, Version
 from fabdiff.nodes.launchers import find_launcher
 from fabdiff.nodes.launchers.launcher import Launcher
+from fabdiff.runner.survey import matrix
+from fabdiff.runner.survey import method as survey_method
 from fabdiff.stats.betting import fewest_pairs
 from fabdiff.stats.verdicts import INTERVAL_ALPHA
-from fabdiff.versions import registry, sources
+from fabdiff.store.hints_file import hints_for_trials
+from fabdiff.versions import naming, registry, sources
 from fabdiff.versions.lock import resolve_listed
 
 MAX_SIDES = 32
@@ -56,7 +60,14 @@ def rounds_without_a_gate(kind: Kind, *, emulated: bool) -> int:
 
 def warmup_in_turns(settings: Settings, *, emulated: bool) -> float:
     """Return a shorter warm-up than the default, since every turn has a lead-in too."""
-    return settings.warmup if "warmup" in settings.given or emulated else _WARMUP_IN_TURNS
+    if "warmup" in settings.given or emulated:
+        return settings.warmup
+    return survey_method.WARMUP_IN_TURNS if settings.survey else _WARMUP_IN_TURNS
+
+
+def warmup_apart(settings: Settings, *, emulated: bool) -> float:
+    is_brief = settings.survey and "warmup" not in settings.given and not emulated
+    return survey_method.WARMUP_APART if is_brief else settings.warmup
 
 
 def default_gates(cell: Cell, settings: TrialSettings, *, has_check: bool) -> list[str]:
@@ -96,6 +107,7 @@ class Plan:
     launcher: Launcher
     mode: str = "compare"
     driver_name: str = "native"
+    survey: SurveyMethod | None = None
 
     def with_settings(self, **changes: object) -> "Plan":
         return dataclasses.replace(self, settings=self.settings.replace(**changes))
@@ -113,6 +125,8 @@ class Plan:
         """In turns, each gate on a typical turn brings one on all turns, which sees stalls."""
         settings = self.settings
         gates = settings.gates or default_gates(cell, settings, has_check=bool(settings.alongside))
+        if settings.survey and not settings.gates:
+            gates = survey_method.gates(cell, gates)
         if not self._takes_turns(cell):
             return gates
         typical = gates if settings.gates else ["msgs_per_s", *gates]
@@ -121,20 +135,61 @@ class Plan:
     @functools.cached_property
     def method(self) -> Method:
         duration, slowness = self.settings.duration, self.launcher.slowness
-        least = LEAST_WINDOW_SECONDS * slowness
-        in_turns = duration or round(SECONDS_IN_TURNS * slowness, 9)
+        least, in_turns = LEAST_WINDOW_SECONDS, SECONDS_IN_TURNS
+        if self.settings.survey:
+            least, in_turns = survey_method.LEAST_WINDOW_SECONDS, survey_method.SECONDS_IN_TURNS
+
+        def window(cell: Cell) -> float:
+            usual = survey_method.window(cell) if self.settings.survey else cell.workload.seconds
+            return duration or round(max(usual, least * slowness), 9)
+
+        in_turns = duration or round(in_turns * slowness, 9)
         return Method(
             driver=self.driver_name,
-            windows={
-                c.id: duration or round(max(c.workload.seconds, least), 9) for c in self.cells
-            },
+            windows={cell.id: window(cell) for cell in self.cells},
             gates={cell.id: self._gates(cell) for cell in self.cells},
             turns={cell.id: in_turns for cell in self.cells if self._takes_turns(cell)},
+            survey=self.survey,
         )
 
+    @property
+    def needs_offers(self) -> bool:
+        return bool(self.settings.survey) and not self.cells
+
+    def with_offers(self, testbed: DrivenTestbed) -> "Plan":
+        """Ask the versions what they offer, and plan a survey of that."""
+        compared = [self.sides[0], *judged(self.sides)]
+        providers = matrix.wanted_providers(self.settings)
+        asked = {name: testbed.offers(name, providers) for name in {s.client for s in compared}}
+        offers = {side.label: asked[side.client] for side in compared}
+        plan = dataclasses.replace(self, cells=matrix.survey_cells(offers, self.settings))
+        releases = {version.name: version.release for version in self.versions}
+        compared.sort(key=lambda side: survey_method.release_order(releases[side.client]))
+        survey = SurveyMethod(
+            use=self.settings.survey or "all",
+            offers=offers,
+            by_release=[side.label for side in compared],
+            planned=len(plan.cells),
+            tests=survey_method.tests_with_room(plan.method.gates),
+        )
+        return dataclasses.replace(plan, survey=survey)
+
+    def asked(self) -> "Plan":
+        """Return the plan with its cells, which for a survey takes a visit to the nodes."""
+        if not self.needs_offers:
+            return self
+        with self.driver.connect(self.request()) as connection:
+            return self.with_offers(connection.testbeds[0])
+
     def request(self) -> TestbedRequest:
-        ranks = max(cell.ranks for cell in self.cells)
-        return TestbedRequest(self.launcher, self.settings, self.versions, ranks, len(self.cells))
+        settings = self.settings
+        if not settings.survey:
+            ranks = max(cell.ranks for cell in self.cells)
+            return TestbedRequest(self.launcher, settings, self.versions, ranks, len(self.cells))
+        # A few cells with many ranks are no reason to queue for a node each.
+        settings = settings.replace(nodes=settings.nodes or 2)
+        ranks = matrix.most_ranks(settings)
+        return TestbedRequest(self.launcher, settings, self.versions, ranks, MAX_CELLS)
 
     def rounds_for_a_verdict(self) -> int:
         """Return the fewest rounds in which a change in a time can be called, however large."""
@@ -158,6 +213,8 @@ class Plan:
         """Return the budget: by default a minute, or enough for a verdict in every cell."""
         if self.settings.budget:
             return self.settings.budget
+        if self.settings.survey:
+            return survey_method.BUDGET_SECONDS
         if self.settings.trials:
             return float("inf")
         return max(DEFAULT_BUDGET_SECONDS, 1.5 * self.seconds_for(self.rounds_for_a_verdict()))
@@ -165,25 +222,33 @@ class Plan:
     def expected_seconds(self) -> float:
         """Return the longest that the run should take; it ends once every cell is decided."""
         trials = self.settings.trials
-        return min(self.budget(), self.seconds_for(trials)) if trials else self.budget()
+        return (
+            min(self.budget(), self.seconds_for(trials)) if trials and self.cells else self.budget()
+        )
 
 
-def _parse_sides(names: Sequence[str]) -> list[Side]:
-    """Parse the sides. `A:B` has the client on A and the server on B; a repeat becomes `A#2`."""
-    if len(names) > MAX_SIDES:
+def _parse_sides(
+    texts: Sequence[str], listed: Collection[str]
+) -> tuple[list[Side], dict[str, str]]:
+    """Parse the sides, and give the text that each version's name stands for.
+
+    `A:B` has the client on A and the server on B. A repeat becomes `A#2`.
+    """
+    if len(texts) > MAX_SIDES:
         raise UsageError(f"at most {MAX_SIDES} versions fit in one run. Split it.")
+
+    def is_source(text: str) -> bool:
+        return text.partition(":")[0] not in listed and naming.is_source(text)
+
+    halves = [[text] if is_source(text) else text.split(":", 1) for text in texts]
+    typed = {half: half for of_side in halves for half in of_side if not is_source(half)}
     seen: Counter[str] = Counter()
     sides = []
-    for name in names:
-        client, colon, server = name.partition(":")
-        if colon and client in ("conda", "debian", "git") and client not in registry.names():
-            raise UsageError(
-                f'"{name}" is a source. Name it first: fabdiff versions add NAME {name}'
-            )
-        seen[name] += 1
-        label = name if seen[name] == 1 else f"{name}#{seen[name]}"
-        sides.append(Side(label, client, server if colon else client))
-    return sides
+    for of_side in halves:
+        names = [naming.name_among(h, typed) if is_source(h) else h for h in of_side]
+        seen[label := ":".join(names)] += 1
+        sides.append(Side(label + f"#{seen[label]}" * (seen[label] > 1), names[0], names[-1]))
+    return sides, typed
 
 
 def _with_floor(sides: list[Side], settings: Settings) -> list[Side]:
@@ -198,27 +263,47 @@ def _with_floor(sides: list[Side], settings: Settings) -> list[Side]:
     return [*others, Side(RAW, RAW, RAW, is_floor=True)]
 
 
-def make_plan(names: Sequence[str], settings: Settings, given: Mapping[str, Version] = {}) -> Plan:
-    """Make the plan, and check all that can be checked before anything is started."""
+def _with_hints(settings: Settings) -> Settings:
+    """Read --hints. Their provider and endpoint type stand unless the user named others."""
+    if not settings.hints:
+        return settings
+    fields, axes = hints_for_trials(Path(settings.hints).expanduser())
+    return settings.replace(hint_fields=fields, axes=axes | settings.axes)
+
+
+def make_plan(
+    names: Sequence[str],
+    settings: Settings,
+    given: Mapping[str, Version] = {},
+    build: str | None = None,
+) -> Plan:
+    """Make the plan, and check all that can be checked before anything is started.
+
+    A survey's plan has no cells until its versions have been asked what they offer.
+    """
     check_gates(settings)
-    cells = expand(settings.axes, settings.exclude)
+    settings = _with_hints(settings)
+    cells = [] if settings.survey else expand(settings.axes, settings.exclude)
     launcher = find_launcher(settings)
     raw_is_taken = RAW in (*registry.names(), *settings.versions)
     if raw_is_taken and settings.floor:
         raise UsageError('the floor needs the name "raw", which a version has. Rename that one.')
-    sides = _parse_sides(names) if raw_is_taken else _with_floor(_parse_sides(names), settings)
+    sides, typed = _parse_sides(names, {*settings.versions, *given})
+    sides = sides if raw_is_taken else _with_floor(sides, settings)
     used = dict.fromkeys(name for side in sides for name in (side.client, side.server))
     real = [name for name in used if raw_is_taken or name != RAW]
     listed = given
     if settings.config_file and real and not given:
         listed = resolve_listed(Path(settings.config_file), settings.versions, real)
-    versions = [listed.get(name) or sources.load_current(name) for name in real]
+    versions = [listed.get(name) or naming.load(typed[name], name, build) for name in real]
     if len(real) < len(used):
         versions.append((versions or sources.known_or_system())[0].as_raw())
     return Plan(sides, versions, cells, settings, launcher)
 
 
 def only_cell(plan: Plan, command: str) -> Cell:
+    if plan.settings.survey:
+        raise UsageError(f"{command} takes one cell. Take `survey` out of the config.")
     if len(plan.cells) > 1:
         raise UsageError(
             f"{command} takes one cell, and these axes give {len(plan.cells)}. Give one value each."

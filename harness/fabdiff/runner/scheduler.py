@@ -16,7 +16,12 @@ from fabdiff.model.cells import Cell
 from fabdiff.model.metrics import Metric
 from fabdiff.model.run import Side, judged
 from fabdiff.model.trial import KINDS, Kind
-from fabdiff.runner.plan import ROUNDS_FOR_AN_INTERVAL, rounds_without_a_gate, warmup_in_turns
+from fabdiff.runner.plan import (
+    ROUNDS_FOR_AN_INTERVAL,
+    rounds_without_a_gate,
+    warmup_apart,
+    warmup_in_turns,
+)
 from fabdiff.stats.verdicts import Verdict, combine
 
 # A driver may load this many trials together. More saves little, and delays the next look.
@@ -30,7 +35,7 @@ _ROUNDS_FOR_A_PASS = 2 * ROUNDS_FOR_AN_INTERVAL
 _OPEN_PRIORITY = 4
 
 
-class _Stage(IntEnum):
+class Stage(IntEnum):
     """What a batch is for, the most pressing first."""
 
     FIRST_PAIR = 0
@@ -46,13 +51,13 @@ class Batch:
     """Jobs of one cell and kind."""
 
     jobs: list[Job]
-    stage: _Stage
+    stage: Stage
     rounds: float = 0  # within a stage, the cell with the fewest goes first
     is_for_a_pass: bool = False  # the cell is already shown not to be worse
 
     @property
     def settles_a_suspect(self) -> bool:
-        return self.stage is _Stage.SUSPECT
+        return self.stage is Stage.SUSPECT
 
 
 @dataclass
@@ -70,7 +75,9 @@ class _Need:
 
 def _job(run: RunSamples, cell: Cell, side: Side, kind: Kind, number: int) -> Job:
     header = run.header
-    times = Times(header.method.windows[cell.id], header.config.warmup)
+    times = Times(
+        header.method.windows[cell.id], warmup_apart(header.config, emulated=header.emulated)
+    )
     if not run.takes_turns(cell):
         return Job(cell, side, kind, number, times)
     warmup = warmup_in_turns(header.config, emulated=header.emulated)
@@ -108,7 +115,7 @@ class Scheduler:
         self._base = run.header.sides[0]
         emulated = run.header.emulated
         self._ungated_rounds = {k: rounds_without_a_gate(k, emulated=emulated) for k in KINDS}
-        self._queue: list[tuple[_Stage, float, int, Batch]] = []
+        self._queue: list[tuple[Stage, float, int, Batch]] = []
         self.open_cells = len(cells)
 
     def _rounds(self, cell: Cell, sides: list[Side], kind: Kind) -> int:
@@ -189,7 +196,7 @@ class Scheduler:
         gated = {gate.kind for gate in self._gates(cell)}
         kinds = sorted(self._kinds, key=lambda kind: kind not in gated)
         for kind, stage in zip(
-            kinds, (_Stage.FIRST_PAIR, _Stage.FIRST_PAIR_OF_OTHER_KIND), strict=False
+            kinds, (Stage.FIRST_PAIR, Stage.FIRST_PAIR_OF_OTHER_KIND), strict=False
         ):
             yield Batch(self._jobs(cell, self._run.header.sides, kind, range(1)), stage)
 
@@ -199,7 +206,7 @@ class Scheduler:
         for kind, sides in need.suspects.items():
             # Most suspects after one pair are noise, and the next pair clears them.
             jobs = self._next_rounds(cell, sides, kind, 2 * done[kind] or 1)
-            yield Batch(jobs, _Stage.SUSPECT, done[kind])
+            yield Batch(jobs, Stage.SUSPECT, done[kind])
         for kind in self._kinds:
             if kind not in need.kinds:
                 # No gate needs this kind of trial. Times keep up with the rest, since they give
@@ -207,21 +214,21 @@ class Scheduler:
                 most = min(self._ungated_rounds[kind], max(done.values()))
                 most = most if kind == "timing" or need.has_change else 1
                 yield Batch(
-                    self._next_rounds(cell, need.able, kind, most), _Stage.INTERVAL, done[kind]
+                    self._next_rounds(cell, need.able, kind, most), Stage.INTERVAL, done[kind]
                 )
             elif done[kind] < ROUNDS_FOR_AN_INTERVAL:
-                yield Batch(self._next_rounds(cell, need.open, kind), _Stage.INTERVAL, done[kind])
+                yield Batch(self._next_rounds(cell, need.open, kind), Stage.INTERVAL, done[kind])
             else:
                 yield self._toward_a_verdict(cell, need, kind, done[kind])
 
     def _toward_a_verdict(self, cell: Cell, need: _Need, kind: Kind, done: int) -> Batch:
         rounds = done / (_CHANGE_PRIORITY if need.looks_changed else 1)
         if need.could_be_worse:
-            return Batch(self._next_rounds(cell, need.open, kind), _Stage.VERDICT, rounds)
+            return Batch(self._next_rounds(cell, need.open, kind), Stage.VERDICT, rounds)
         if jobs := self._next_rounds(cell, need.open, kind, _ROUNDS_FOR_A_PASS):
-            return Batch(jobs, _Stage.VERDICT, done * _OPEN_PRIORITY, is_for_a_pass=True)
+            return Batch(jobs, Stage.VERDICT, done * _OPEN_PRIORITY, is_for_a_pass=True)
         jobs = self._next_rounds(cell, need.open, kind)
-        return Batch(jobs, _Stage.NOT_WORSE, rounds, is_for_a_pass=True)
+        return Batch(jobs, Stage.NOT_WORSE, rounds, is_for_a_pass=True)
 
     def _next_batch(self, cell: Cell) -> Batch | None:
         batches = (b for b in (*self._first_pairs(cell), *self._further_pairs(cell)) if b.jobs)

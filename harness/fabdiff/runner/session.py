@@ -1,5 +1,6 @@
 """Opening a run: a testbed, a run directory, and the trials that it already holds."""
 
+import dataclasses
 import secrets
 import sys
 import threading
@@ -16,11 +17,13 @@ from fabdiff.base.errors import UsageError
 from fabdiff.drivers import DRIVERS
 from fabdiff.drivers.driver import Connection, DrivenTestbed, Job
 from fabdiff.model.catalogue import CATALOGUE
+from fabdiff.model.cells import Cell
 from fabdiff.model.hosts import Host
 from fabdiff.model.run import Header, describe_metrics
 from fabdiff.model.settings import RESUMABLE, SETTINGS, Settings
 from fabdiff.runner.plan import Plan, metrics_of
 from fabdiff.runner.retries import reopen_transient_failures, retry_if_allowed
+from fabdiff.runner.survey.method import count_tests
 from fabdiff.store import directory
 from fabdiff.store.directory import RunWriter, locked
 
@@ -109,12 +112,23 @@ def _index_of(header: Header, hosts: list[Host]) -> int:
     return header.host_sets().index(hosts)
 
 
+def _repeats_failures(header: Header) -> bool:
+    """To a hunt or a survey, a failed trial is a result."""
+    return header.mode == "compare" and not header.method.survey
+
+
 class Session:
     """A session is one sitting of a run: it runs jobs, and stores their trials."""
 
     def __init__(
-        self, connection: Connection, writer: RunWriter, header: Header, run: RunSamples | None
+        self,
+        connection: Connection,
+        plan: Plan,
+        writer: RunWriter,
+        header: Header,
+        run: RunSamples | None,
     ) -> None:
+        self._plan = plan
         self.testbeds = connection.testbeds
         self._driver = DRIVERS[header.method.driver]
         self._writer = writer
@@ -130,6 +144,26 @@ class Session:
     def elapsed(self) -> float:
         """Count the seconds of the whole run, earlier sittings included."""
         return self._driver.clock() - self._began
+
+    def add_cell(self, cell: Cell) -> Cell | None:
+        """Add a cell to a survey, if the run's chance of a false alarm has room for its tests."""
+        own, replace = dataclasses.replace(self._plan, cells=[cell]).method, msgspec.structs.replace
+        with self._storing:
+            header = self.run.header
+            was = header.method
+            method = replace(
+                was,
+                windows=was.windows | own.windows,
+                gates=was.gates | own.gates,
+                turns=was.turns | own.turns,
+            )
+            is_described = header.metric_by_name.keys() >= set(own.gates[cell.id])
+            if not was.survey or count_tests(method.gates) > was.survey.tests or not is_described:
+                return None
+            header = replace(header, cells=[*header.cells, cell.values], method=method)
+            self._writer.write_header(header)
+            self.run.extend_to(header)
+        return self.run.cells[cell.id]
 
     def measure(
         self,
@@ -147,7 +181,7 @@ class Session:
                 with self._storing:
                     self._writer.append(trial, finished.files)
                     self.run.add(trial)
-                    if trial.status == "failed" and self.run.header.mode == "compare":
+                    if trial.status == "failed" and _repeats_failures(self.run.header):
                         retry_if_allowed(self.run, trial)
                     if trial.status == "lost":
                         continue
@@ -166,9 +200,11 @@ def attach(
 
     `run` is its samples from an earlier attachment, which spares reading them again.
     """
-    header = _earlier_header(plan, out, resume) or _new_header(plan, connection.testbeds[0])
+    first = connection.testbeds[0]
+    if not (header := _earlier_header(plan, out, resume)):
+        header = _new_header(plan.with_offers(first) if plan.needs_offers else plan, first)
     with RunWriter(out) as writer:
-        yield Session(connection, writer, header, run)
+        yield Session(connection, plan, writer, header, run)
 
 
 @contextmanager
@@ -179,6 +215,6 @@ def open_session(plan: Plan, out: Path, *, resume: bool = False) -> Iterator[Ses
             plan.driver.connect(plan.request()) as connection,
             attach(connection, plan, out, resume=resume) as session,
         ):
-            if plan.mode == "compare":
+            if _repeats_failures(session.run.header):
                 reopen_transient_failures(session.run)
             yield session

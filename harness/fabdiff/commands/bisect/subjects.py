@@ -8,7 +8,7 @@ import msgspec
 from fabdiff.base.errors import UsageError
 from fabdiff.commands.bisect.revisions import GitHistory, Line, line_of_names
 from fabdiff.model.version import Version
-from fabdiff.versions import builds, sources
+from fabdiff.versions import builds, naming, sources
 from fabdiff.versions.git import open_repository
 
 
@@ -66,12 +66,20 @@ class Commits:
 
 
 class Installed:
-    def __init__(self, names: list[str]) -> None:
-        if len(names) < 2 or len(set(names)) < len(names):
+    def __init__(self, texts: list[str], *, may_be_sources: bool = False) -> None:
+        """The names in a run may be a stranger's, so only the user's own may be sources."""
+        if len(texts) < 2 or len(set(texts)) < len(texts):
             raise UsageError("--versions needs two or more different names, in order, like a,b,c.")
-        self._versions = {name: sources.load_current(name) for name in names}
-        self.line = line_of_names(names)
-        self.flags = [f"--versions={','.join(names)}"]
+        taken = {text: text for text in texts}
+        self._versions: dict[str, Version] = {}
+        for text in texts:
+            if may_be_sources and naming.is_source(text):
+                version = naming.load(text, naming.name_among(text, taken))
+            else:
+                version = sources.load_current(text)
+            self._versions[version.name] = version
+        self.line = line_of_names(list(self._versions))
+        self.flags = [f"--versions={','.join(texts)}"]
 
     def open(self, line: Line, position: int) -> Line | None:
         return None

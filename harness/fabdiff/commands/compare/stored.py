@@ -25,13 +25,12 @@ _FEWER_CELLS = 0.75
 
 
 def _with_shown_metrics_only(result: Result) -> Result:
-    cells = [
-        msgspec.structs.replace(
-            cell, metrics={n: m for n, m in cell.metrics.items() if m.gate or n in shown(cell)}
-        )
-        for cell in result.cells
-    ]
-    return msgspec.structs.replace(result, cells=cells)
+    def lean(cell: CellResult) -> CellResult:
+        kept = {n: m for n, m in cell.metrics.items() if m.gate or n in shown(cell)}
+        return msgspec.structs.replace(cell, metrics=kept)
+
+    cells, steps = list(map(lean, result.cells)), list(map(lean, result.steps))
+    return msgspec.structs.replace(result, cells=cells, steps=steps)
 
 
 def _packings(directory: Path, run: RunSamples, result: Result, room: int) -> Iterator[Packing]:
@@ -58,7 +57,7 @@ def _packings(directory: Path, run: RunSamples, result: Result, room: int) -> It
 
 
 class Comparison:
-    mail_charts = ("ratios", "starts", "syscalls", "pcie")
+    mail_charts: tuple[str, ...] = ("ratios", "starts", "syscalls", "pcie")
 
     def __init__(self, directory: Path, run: RunSamples) -> None:
         self.directory, self.run = directory, run
@@ -80,8 +79,8 @@ class Comparison:
         return _packings(self.directory, self.run, self.result, room)
 
 
-def conclude(directory: Path, run: RunSamples) -> Comparison:
-    """Judge a run that has just ended, and leave its summary for a history."""
-    judged = Comparison(directory, run)
-    write_summary(directory, summarise(run.header, judged.result, trials_bytes(directory)))
+def summarised(judged: Comparison) -> Comparison:
+    """Leave the summary of a run that has just ended, for a history."""
+    size = trials_bytes(judged.directory)
+    write_summary(judged.directory, summarise(judged.run.header, judged.result, size))
     return judged

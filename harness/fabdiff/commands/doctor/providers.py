@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 from fabdiff.base.errors import UsageError, unknown
 from fabdiff.base.text import last_lines
-from fabdiff.commands.doctor.hints_file import Hints
 from fabdiff.commands.doctor.result import Finding, not_measured
 from fabdiff.drivers.native.deploy import Deployment
 from fabdiff.drivers.native.messages import GetinfoAnswer, PapiAnswer
 from fabdiff.model.trial import RankRecord
 from fabdiff.nodes.placement import Placement
+from fabdiff.store.hints_file import Hints
 
 _EXIT_USAGE = 2
 

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 import msgspec
 
 from fabdiff.commands.doctor import calibrate, node, providers
-from fabdiff.commands.doctor.hints_file import Hints
 from fabdiff.commands.doctor.result import Diagnosis, Finding
 from fabdiff.drivers.driver import TestbedRequest
 from fabdiff.drivers.native.driver import NativeTestbed, open_native
@@ -13,6 +12,7 @@ from fabdiff.model.settings import Settings
 from fabdiff.model.version import Version
 from fabdiff.nodes.launchers import find_launcher
 from fabdiff.nodes.placement import Placement
+from fabdiff.store.hints_file import Hints
 
 
 def _on_node(

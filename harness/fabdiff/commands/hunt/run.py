@@ -21,10 +21,12 @@ def brief_window(plan: Plan) -> float:
     return max(plan.cells[0].workload.seconds / 4, LEAST_WINDOW_SECONDS * plan.launcher.slowness)
 
 
-def plan_hunt(names: Sequence[str], settings: Settings) -> Plan:
+def plan_hunt(names: Sequence[str], settings: Settings, build: str | None = None) -> Plan:
     if len(names) > 2:
         raise UsageError("hunt takes one version or two.")
-    plan = dataclasses.replace(make_plan(names, settings.replace(floor=False)), mode="hunt")
+    plan = dataclasses.replace(
+        make_plan(names, settings.replace(floor=False), build=build), mode="hunt"
+    )
     only_cell(plan, "hunt")
     duration, trials = settings.duration or brief_window(plan), settings.trials or DEFAULT_STARTS
     return plan.with_settings(duration=duration, trials=trials)

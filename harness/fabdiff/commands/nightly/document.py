@@ -10,6 +10,7 @@ from fabdiff.base.units import format_change, format_number
 from fabdiff.commands.bisect import document as bisect
 from fabdiff.commands.compare import text
 from fabdiff.commands.nightly.result import NightResult, Regression
+from fabdiff.commands.survey.document import render_briefly
 from fabdiff.report.document import Document, Entry, Output, Paragraph
 from fabdiff.report.layout import paragraph
 from fabdiff.stats.verdicts import Verdict
@@ -56,6 +57,10 @@ def headline(result: NightResult) -> str:
     return f"{_news(result)}; {result.baseline.headline}"
 
 
+def _comparison(result: Result) -> str:
+    return render_briefly(result, result.survey) if result.survey else text.render(result)
+
+
 def render(result: NightResult) -> str:
     lines = [_news(result), *(line for one in result.new for line in _line(one))]
     if result.suspects:
@@ -66,8 +71,8 @@ def render(result: NightResult) -> str:
     lines += [line for note in result.notes for line in paragraph(note, "note: ")]
     sections = {
         "Bisect": result.bisect and bisect.render(result.bisect),
-        "Against the night before": result.previous and text.render(result.previous),
-        "Against the baseline": text.render(result.baseline),
+        "Against the night before": result.previous and _comparison(result.previous),
+        "Against the baseline": _comparison(result.baseline),
     }
     parts = [f"== {title} ==\n{body}" for title, body in sections.items() if body]
     return "\n".join([*lines, "", *parts])

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from fabdiff.analysis.result import CellResult, Result
+from fabdiff.analysis.survey_result import aspect_of
 from fabdiff.commands.nightly.result import Regression
 from fabdiff.model.settings import Settings
 from fabdiff.stats.verdicts import Verdict
@@ -29,6 +30,25 @@ def _regressions(result: Result | None, against: str, settings: Settings) -> Ite
         for name, gate in cell.gates().items():
             if gate.verdict is Verdict.WORSE and not cell.is_echo(name):
                 yield _regression(cell, name, against, settings)
+
+
+def spread_over_findings(announced: Announced, baseline: Result) -> Announced:
+    """Count all the cells of a survey's finding as announced, once one of them is.
+
+    Which of them are measured to a proof differs from night to night.
+    """
+    spread = dict(announced)
+    for finding in baseline.survey.findings if baseline.survey else ():
+        cells = *finding.proven, *finding.alike
+        told = [
+            (night, gate)
+            for key in cells
+            for gate, night in announced.get(key, {}).items()
+            if aspect_of(gate) is finding.aspect and finding.verdict is Verdict.WORSE
+        ]
+        for night, gate in sorted(told)[:1]:
+            spread |= {key: {gate: night} | spread.get(key, {}) for key in cells}
+    return spread
 
 
 def open_questions(
@@ -86,4 +106,5 @@ def remember(
         }
     for one in new:
         updated.setdefault(one.id, {}).setdefault(one.metric, night)
-    return {cell: gates for cell, gates in updated.items() if gates}
+    kept = {cell: gates for cell, gates in updated.items() if gates}
+    return spread_over_findings(kept, baseline)

@@ -16,7 +16,7 @@ from fabdiff.commands.bisect.result import BisectResult
 from fabdiff.commands.bisect.run import run_bisect
 from fabdiff.commands.bisect.stored import Bisect
 from fabdiff.commands.bisect.subjects import Commits
-from fabdiff.commands.compare.stored import Comparison, conclude
+from fabdiff.commands.compare.stored import Comparison
 from fabdiff.commands.nightly import news
 from fabdiff.commands.nightly.document import headline
 from fabdiff.commands.nightly.reports import has_reports, write_reports, write_unfinished
@@ -29,6 +29,7 @@ from fabdiff.commands.nightly.state import (
     read_state,
     save_state,
 )
+from fabdiff.commands.survey.stored import conclude
 from fabdiff.model.settings import Settings
 from fabdiff.model.version import Spec, Version
 from fabdiff.nodes.agent import NodeLostError
@@ -147,6 +148,7 @@ class NightJob:
     def _judge(self, comparisons: dict[str, Comparison], state: State, night: Night) -> NightResult:
         baseline = comparisons["baseline"].result
         previous = comparisons["previous"].result if "previous" in comparisons else None
+        state.announced = news.spread_over_findings(state.announced, baseline)
         new, known = news.sort_out(baseline, previous, state.announced, self.settings)
         result = NightResult(
             night=night.name, new=new, known=known, baseline=baseline, previous=previous

@@ -14,6 +14,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from fabdiff.analysis import result as judged
+from fabdiff.analysis import survey_result as surveyed
 from fabdiff.commands.bisect import result as bisected
 from fabdiff.commands.bisect.directory import State
 from fabdiff.commands.history import result as history
@@ -27,6 +28,7 @@ from fabdiff.model.metrics import Formula, Metric
 from fabdiff.model.run import Header, Method, Setup, Side
 from fabdiff.model.settings import SETTINGS, Setting, Settings
 from fabdiff.model.summary import Summary
+from fabdiff.model.survey import Offer, SurveyMethod
 from fabdiff.model.version import Version
 from fabdiff.nodes.launchers import LAUNCHERS
 
@@ -52,9 +54,9 @@ _USUAL_VARIABLES = ("LD_PRELOAD", "LD_LIBRARY_PATH")
 _PUBLIC_SOURCE = re.compile(r"system|raw|conda:[\d.]+(=\w+)?|debian:[a-z-]+")
 _PUBLIC_REF = re.compile(r"[0-9a-f]{7,64}|v?\d[\d.]*(rc\d+)?|(origin/)?(main|master)|HEAD")
 _RELEASE_AND_HASH = re.compile(r"\S+ \(\w+\)")
-_SUBCOMMANDS = ("fabdiff", "compare", "hunt", "bisect", "nightly")
+_SUBCOMMANDS = ("fabdiff", "compare", "survey", "hunt", "bisect", "nightly")
 _SWITCHES = ("--resume", "--strict", "--json", "--profile", "--dry-run")
-_PLAIN_FLAGS = (*AXES, "set", "starts", "build_timeout", "bisect_budget")
+_PLAIN_FLAGS = (*AXES, "set", "for", "starts", "build_timeout", "bisect_budget")
 
 
 def _keep(text: str) -> str:
@@ -108,8 +110,10 @@ class Anonymizer:
             Header: _fields(_keep, "mode fabdiff created cells benchmarks") | {"on": self._site},
             Settings: self._setting_rules,
             Method: _fields(_keep, "driver gates"),
+            SurveyMethod: {"use": _keep, "by_release": name},
+            Offer: _fields(_keep, "provider endpoint sleeping_waits"),
             Axis: _fields(_keep, "name kind default help choices"),
-            Workload: _fields(_keep, "name summary speed gates uses"),
+            Workload: _fields(_keep, "name summary speed gates uses only_endpoint"),
             Wait: _fields(_keep, "name summary"),
             Metric: _fields(_keep, "name unit help"),
             Formula: _fields(_keep, "workload text if_missing"),
@@ -151,6 +155,11 @@ class Anonymizer:
             judged.Cause: {"new": name, "kind": _keep, "text": message},
             judged.Advice: {"version": name, "cells": _keep, "text": _keep},
             judged.BusLoad: _fields(_keep, "role direction") | {"host": self._stand_ins.hosts},
+            surveyed.SurveyResult: _fields(_keep, "use suspects") | {"by_release": name},
+            surveyed.Finding: _fields(_keep, "provider lead metric proven alike clear")
+            | _fields(name, "base new"),
+            surveyed.Coverage: {"new": name, "provider": _keep},
+            surveyed.ReleaseRow: _fields(_keep, "id label metric"),
             judged.Floor: {"reason": message},
             hunted.HuntResult: on | _fields(_keep, "cell label metric"),
             hunted.VersionResult: {
@@ -268,9 +277,9 @@ class Anonymizer:
             elif pending:
                 words.append(pending(word))
             else:
-                is_known = word in (*_SUBCOMMANDS, *_SWITCHES) or self._version_names >= {
-                    *word.split(":")
-                }
+                is_named = self._version_names >= {*word.split(":")}
+                is_known = is_named or word in (*_SUBCOMMANDS, *_SWITCHES)
+                is_known |= bool(_PUBLIC_SOURCE.fullmatch(word))
                 words.append(self.name(word) if is_known else WITHHELD)
             pending = None if equals else rule
         return words
@@ -284,8 +293,8 @@ class Anonymizer:
         if value is not None and (rewrite := self._rewrites.get((owner, name))):
             return rewrite(value)
         cleaned: Any = self._apply(self._rules.get(owner, {}).get(name, _withhold), value)
-        # The keys of these two fields name versions. All other keys are fabdiff's own words.
-        if name in ("versions", "skipped") and isinstance(cleaned, dict):
+        # The keys of these fields name versions. All other keys are fabdiff's own words.
+        if name in ("versions", "skipped", "offers") and isinstance(cleaned, dict):
             return {self.name(key): item for key, item in cleaned.items()}
         return cleaned
 

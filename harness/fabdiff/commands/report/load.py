@@ -20,6 +20,7 @@ from fabdiff.commands.history.timeline import run_directories
 from fabdiff.commands.hunt.result import HuntResult
 from fabdiff.commands.hunt.stored import Hunt
 from fabdiff.commands.report.anonymizer import WHAT_IS_KEPT, Anonymizer
+from fabdiff.commands.survey.stored import judged
 from fabdiff.report.request import Reportable
 from fabdiff.store import archive, excerpt
 from fabdiff.store.directory import (
@@ -52,7 +53,7 @@ def load(directory: Path) -> Reportable:
     header = read_header(directory)
     if header.mode == "hunt":
         return Hunt(directory, header)
-    return Comparison(directory, read_run(directory, header))
+    return judged(directory, read_run(directory, header))
 
 
 def _excerpt(directory: Path) -> object:

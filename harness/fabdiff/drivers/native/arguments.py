@@ -2,6 +2,7 @@
 
 from fabdiff.base.units import format_exact_time
 from fabdiff.drivers.driver import Job
+from fabdiff.drivers.native import hints
 from fabdiff.model.catalogue import CATALOGUE
 from fabdiff.model.cells import Cell
 from fabdiff.model.settings import LimitSettings
@@ -16,23 +17,37 @@ _SLOWEST_BYTES_PER_SECOND = 1e8
 _SECONDS_PER_PAYLOAD = 1e-4
 _SECONDS_PER_THREAD = 0.5
 _SECONDS_PER_CONNECTION = 0.03
+_PATIENCE, _PATIENCE_ON_VERBS = 0.4, 3
+_SHARE_FOR_PEERS_ONCE_CONNECTED = 0.15
 
 
-def timeout_seconds(cell: Cell, settings: LimitSettings, slowness: float) -> float:
-    """A trial may be overdue by the user's timeout, and by more for a large job."""
-    size, in_flight, threads, connections = (
-        int(cell.values.get(axis, 1)) for axis in ("size", "window", "threads", "connections")
+def _allowance(cell: Cell, share_for_peers: float = 1) -> float:
+    """Give the seconds that a large job may need beyond a small one."""
+    size, window, depth, threads, connections = (
+        int(cell.values.get(axis, 1))
+        for axis in ("size", "window", "depth", "threads", "connections")
     )
+    in_flight = max(window, depth)
     if connections > 1:
         in_flight = max(in_flight, (cell.workload.max_in_flight or in_flight) * connections)
     # What is in flight is drained twice, and the buffers are filled and checked several times.
     payloads = (2 * in_flight + 16) * (cell.ranks - 1)
-    return slowness * (
-        settings.timeout
-        + payloads * (size / _SLOWEST_BYTES_PER_SECOND + _SECONDS_PER_PAYLOAD)
-        + (threads - 1 + cell.ranks - 2) * _SECONDS_PER_THREAD
-        + (connections - 1) * _SECONDS_PER_CONNECTION
-    )
+    for_peers = (threads - 1 + cell.ranks - 2) * _SECONDS_PER_THREAD
+    for_peers += (connections - 1) * _SECONDS_PER_CONNECTION
+    for_payloads = payloads * (size / _SLOWEST_BYTES_PER_SECOND + _SECONDS_PER_PAYLOAD)
+    return for_payloads + share_for_peers * for_peers
+
+
+def timeout_seconds(cell: Cell, settings: LimitSettings, slowness: float) -> float:
+    """A trial may be overdue by the user's timeout, and by more for a large job."""
+    return slowness * (settings.timeout + _allowance(cell))
+
+
+def _patience(cell: Cell, slowness: float) -> float:
+    """Say how long a survey lets traffic be overdue, since it tries patterns that hang."""
+    # On verbs, a few receiver-not-ready stalls of 655 ms each are slow, but are no hang.
+    least = _PATIENCE_ON_VERBS if cell.uses_verbs else _PATIENCE
+    return slowness * (least + _allowance(cell, _SHARE_FOR_PEERS_ONCE_CONNECTED))
 
 
 def times_of(testbed: Testbed, job: Job) -> dict[str, float]:
@@ -59,8 +74,12 @@ def options_of(testbed: Testbed, job: Job, rank: str) -> list[str]:
     uses_nic = cell.uses_verbs or bool(settings.device or settings.port)
     address = placement.address_for(uses_nic=uses_nic)
     as_client = ["--connect=-", f"--rank={rank_number(rank)}"]
+    is_brisk = settings.survey and "timeout" not in settings.given
+    patience = format_exact_time(round(_patience(cell, testbed.launcher.slowness), 3))
     return [
         "--wait-for-start",
+        *([f"--patience={patience}"] if is_brisk else []),
+        *hints.options(settings.hint_fields),
         *(f"--{axis.replace('_', '-')}={value}" for axis, value in cell.values.items()),
         *(f"--{name}={format_exact_time(time)}" for name, time in times_of(testbed, job).items()),
         *([f"--listen={testbed.control_address}:0"] if rank == SERVER else as_client),

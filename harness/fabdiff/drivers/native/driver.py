@@ -10,13 +10,15 @@ import msgspec
 
 from fabdiff.base.compiler import benchmark_digest, compiler
 from fabdiff.drivers.driver import Connection, Finished, Job, TestbedRequest
-from fabdiff.drivers.native import profile, turns
+from fabdiff.drivers.native import hints, profile, turns
 from fabdiff.drivers.native.deploy import Deployment, deploy
 from fabdiff.drivers.native.loading import Loader
+from fabdiff.drivers.native.messages import Offers
 from fabdiff.model.cells import Cell
 from fabdiff.model.hosts import Host
 from fabdiff.model.run import Setup
-from fabdiff.model.trial import CLIENT, rank_names
+from fabdiff.model.survey import Offer
+from fabdiff.model.trial import CLIENT, ROLES, rank_names
 from fabdiff.model.version import Version
 from fabdiff.nodes.agent import Node, NodeLostError
 from fabdiff.nodes.testbed import Testbed, open_testbeds
@@ -46,6 +48,8 @@ class NativeTestbed:
             if launcher.copies_files:
                 there = staging.stage(node, version)
             self._deployments[node, version.name] = deploy(node, *there)
+        if fields := self.testbed.settings.hint_fields:
+            hints.check(self.deployment(CLIENT, version.name), fields)
 
     def deployment(self, rank: str, version_name: str) -> Deployment:
         return self._deployments[self.testbed.placements[rank].node, version_name]
@@ -58,6 +62,16 @@ class NativeTestbed:
             libibverbs=description.library.libibverbs,
             parameters=description.parameters or {},
         )
+
+    def offers(self, version: str, providers: Sequence[str]) -> list[Offer]:
+        """A provider that crashes or hangs when asked is asked alone, and so costs only itself."""
+        if not self.testbed.is_one_machine(ROLES):
+            providers = [provider for provider in providers if provider != "shm"]
+        asking = (f"--offer={provider}" for provider in providers)
+        if providers and (answer := self.deployment(CLIENT, version).ask(*asking).latest(Offers)):
+            return answer.offers
+        alone = providers if providers[1:] else ()
+        return [offer for provider in alone for offer in self.offers(version, [provider])]
 
     def hosts(self) -> list[Host]:
         return self.testbed.hosts()

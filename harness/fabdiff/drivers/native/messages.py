@@ -5,6 +5,7 @@ from typing import Annotated, Literal, TypeVar
 
 import msgspec
 
+from fabdiff.model.survey import Offer
 from fabdiff.model.trial import Library, RankRecord
 from fabdiff.nodes.agent import Process
 
@@ -44,6 +45,10 @@ class GetinfoAnswer(msgspec.Struct):
     fields: list[str]
 
 
+class Offers(msgspec.Struct):
+    offers: list[Offer]
+
+
 class PapiAnswer(msgspec.Struct):
     papi_problem: str | None
 
@@ -62,6 +67,7 @@ _BODIES: dict[str, type] = {
     "error": RankRecord,  # It has only a record's status, failure and reason.
     "description": Description,
     "getinfo": GetinfoAnswer,
+    "offers": Offers,
     "papi": PapiAnswer,
 }
 

@@ -22,7 +22,7 @@ _MOST_RATIOS_IN_BRIEF = 8
 _FIRST_CELLS = 10
 
 
-def _ratios(run: RunSamples, cells: list[CellResult]) -> Iterator[Chart]:
+def ratios(run: RunSamples, cells: list[CellResult]) -> Iterator[Chart]:
     """Chart the gates' ratios. `cells` are those of one version, the worst first."""
     gates = [
         (cell, name, gate, [math.log2(x) for x in (gate.ratio, gate.low, gate.high)])
@@ -66,7 +66,7 @@ def _all(run: RunSamples, result: Result, trials: Iterable[Trial]) -> Iterator[C
     details = Details(trials)
     ranked = sorted(result.cells, key=CellResult.rank)
     for new in dict.fromkeys(cell.new for cell in ranked):
-        yield from _ratios(run, [cell for cell in ranked if cell.new == new])
+        yield from ratios(run, [cell for cell in ranked if cell.new == new])
     gates: dict[str, str] = {}
     for cell in ranked:
         gates.setdefault(cell.id, cell.telling_gate() or next(iter(cell.gates())))

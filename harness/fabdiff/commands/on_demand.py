@@ -7,7 +7,7 @@ from fabdiff.analysis.gates import Judge
 from fabdiff.analysis.judging import judge_cell
 from fabdiff.analysis.result import CellResult
 from fabdiff.base.errors import FabdiffError, UsageError, unknown
-from fabdiff.commands.compare.stored import conclude
+from fabdiff.commands.survey.stored import conclude
 from fabdiff.model.axes import parse_axis
 from fabdiff.model.cells import Cell
 from fabdiff.model.run import judged
@@ -42,7 +42,14 @@ class OnDemandRun:
         session = self._session
         if cell.id not in session.run.cells:
             raise UsageError(f"the run in {self.out} has no cell {cell.label()}. Begin a new one.")
-        if cell.id not in self._measured:
+        if cell.id in self._measured:
+            return session
+        if self.plan.survey:  # A survey weighs its cells against each other, so all run at once.
+            batch = (self.wanted - self._measured | {cell.id}) & session.run.cells.keys()
+            self._measured |= batch
+            cells = [one for key, one in session.run.cells.items() if key in batch]
+            measure_cells(session, cells, until=self.plan.budget(), budget=self.plan.budget())
+        else:
             # Each cell gets an equal share of the time left, so what one saves goes to the rest.
             share = (self.plan.budget() - session.elapsed()) / len(
                 self.wanted - self._measured | {cell.id}

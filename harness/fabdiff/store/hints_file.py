@@ -5,8 +5,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from fabdiff.base.errors import UsageError, located
+from fabdiff.base.errors import UsageError, located, unknown
 from fabdiff.base.textfiles import NO_BREAK_SPACE, parse_toml, read_text
+from fabdiff.model.axes import parse_axis
+from fabdiff.model.catalogue import Value
 
 _MOST_FIELDS = 128  # TEXT_LIST_MAX in the benchmark
 _MOST_CHARACTERS = 2048
@@ -16,6 +18,31 @@ _PASTE_START = re.compile(rf"{_MARGIN}(?:fi_info:[ \t]*$|caps:)", re.MULTILINE)
 # fi_info prints this mask of flags beside the flags themselves, whenever one of them is set.
 _NOT_A_FLAG = "FI_ORDER_STRICT"
 _FIX = 'Write hints like caps = ["FI_MSG"], or paste the output of `fi_info -v`.'
+
+_AXES = {"fabric_attr.prov_name": "provider", "ep_attr.type": "endpoint"}
+_PORTABLE = (
+    *("caps", "mode", "tx_attr.caps", "rx_attr.caps", "ep_attr.max_msg_size"),
+    *(
+        f"{way}_attr.{name}"
+        for way in ("tx", "rx")
+        for name in ("op_flags", "msg_order", "size", "iov_limit")
+    ),
+    *("tx_attr.inject_size", "tx_attr.rma_iov_limit", "ep_attr.tx_ctx_cnt", "ep_attr.rx_ctx_cnt"),
+    *(
+        f"domain_attr.{name}"
+        for name in (
+            "threading",
+            "control_progress",
+            "data_progress",
+            "resource_mgmt",
+            "av_type",
+            "cq_data_size",
+            "mr_mode",
+        )
+    ),
+)
+_OF_ONE_NODE = ("fabric_attr.name", "domain_attr.name", "addr_format", "ep_attr.protocol")
+_OF_THE_CALL = ("node", "service", "flags")  # a trial chooses its own addresses
 
 
 @dataclass(frozen=True)
@@ -76,3 +103,19 @@ def read_hints(path: Path) -> Hints:
                 f"it has over {_MOST_FIELDS} fields, or a value that is not a short line."
             )
     return Hints(fields, api if api != "0.0" else None, bool(paste))
+
+
+def hints_for_trials(path: Path) -> tuple[dict[str, str], dict[str, list[Value]]]:
+    """Return the hints that a rank takes, and the axes that the file's other fields choose."""
+    hints = read_hints(path)
+    fields, axes = dict(hints.fields), {}
+    with located(path):
+        for field, axis in _AXES.items():
+            if text := fields.pop(field, "").lower().removeprefix("fi_ep_").replace("unspec", ""):
+                axes[axis] = parse_axis(axis, [text])[1]
+        # Pasted output is an answer, and names one node's device. A file's own choices stand.
+        known = _PORTABLE if hints.pasted else (*_PORTABLE, *_OF_ONE_NODE)
+        if not hints.pasted and (strange := fields.keys() - {*known, *_OF_THE_CALL}):
+            raise unknown("field", min(strange), [*known, *_AXES, "api"])
+    taken = {name: value for name, value in fields.items() if name in known and value}
+    return taken | ({"api": hints.api} if hints.api and not hints.pasted else {}), axes

@@ -1,0 +1,71 @@
+"""A survey's answer in words: yes or no, and the reasons."""
+
+from collections.abc import Iterator
+
+from fabdiff.analysis.headline import change_of
+from fabdiff.analysis.result import CellResult, Result
+from fabdiff.analysis.survey_result import Answer, Aspect, Finding, SurveyResult
+from fabdiff.base.text import plural
+from fabdiff.stats.verdicts import Verdict
+
+_MOST_REASONS = 4
+# Each aspect has its words for a loss, and for a gain.
+_WORDS = {
+    Aspect.SPEED: ("is slower", "is faster"),
+    Aspect.CPU: ("takes more CPU", "takes less CPU"),
+    Aspect.MEMORY: ("takes more memory", "takes less memory"),
+    Aspect.GROWTH: ("grows more as it runs", "grows less as it runs"),
+    Aspect.STARTUP: ("is slower to start", "is quicker to start"),
+}
+_FAILING = {"hang": "hangs", "unresponsive": "hangs", "crash": "crashes"}
+
+
+def lead_of(result: Result, finding: Finding) -> CellResult:
+    key = finding.base, finding.new, finding.lead
+    return next(c for c in (*result.cells, *result.steps) if (c.base, c.new, c.id) == key)
+
+
+def claim(finding: Finding, lead: CellResult) -> str:
+    """Word a finding, as in "shm is slower"."""
+    if finding.aspect is Aspect.LOST:
+        return f"{finding.provider} refuses what it used to run"
+    if finding.aspect is Aspect.FAILURE:
+        return f"{finding.provider} {_FAILING.get(lead.failure or '', 'fails')}"
+    return f"{finding.provider} {_WORDS[finding.aspect][finding.verdict is Verdict.BETTER]}"
+
+
+def _reason(result: Result, finding: Finding, *, with_version: bool) -> str:
+    lead = lead_of(result, finding)
+    size = f"{change_of(name, lead.metrics[name])} " if (name := finding.metric) else ""
+    where = lead.label.replace(f", {finding.provider},", ",")
+    return f"on {finding.new} " * with_version + f"{claim(finding, lead)} ({size}in {where})"
+
+
+def _doubts(survey: SurveyResult) -> Iterator[str]:
+    if survey.suspects:
+        yield f"{plural(len(survey.suspects), 'cell')} looked worse without a proof"
+    if unreached := sum(row.not_reached for row in survey.coverage):
+        yield f"{plural(unreached, 'cell')} went unmeasured"
+
+
+def headline(result: Result, survey: SurveyResult) -> str:
+    base = result.cells[0].base
+    news = list(dict.fromkeys(cell.new for cell in result.cells))
+    to = news[0] if len(news) == 1 else f"any of these {len(news)} versions"
+    question = f"Can I upgrade from {base} to {to}" + f" for {survey.use}" * (survey.use != "all")
+    if survey.answer is Answer.NO:
+        losses = [f for f in survey.findings if f.base == base and f.verdict is not Verdict.BETTER]
+        reasons = [_reason(result, one, with_version=len(news) > 1) for one in losses]
+        more = f"; and {len(reasons) - _MOST_REASONS} more" * (len(reasons) > _MOST_REASONS)
+        return f"{question}? No: {'; '.join(reasons[:_MOST_REASONS])}{more}."
+    planned = sum(row.planned for row in survey.coverage) // len(news)
+    basis = (
+        f"a loss of {survey.large_loss:.0%} is ruled out in {survey.ruled_out_share:.0%} of the "
+        f"{plural(planned, 'planned cell')}"
+    )
+    if survey.answer is Answer.YES:
+        return f"{question}? Yes: nothing was found worse, and {basis}."
+    if all(row.unsupported == row.planned for row in survey.coverage):
+        return f"{question}? Not known: {base} could run none of the cells."
+    doubts = " and ".join(_doubts(survey)) or "too little was measured"
+    return f"{question}? Not known yet: nothing is proven worse, but {doubts}; {basis}."

@@ -1,0 +1,87 @@
+"""What a survey adds to a comparison's JSON, under `survey`."""
+
+from enum import StrEnum
+
+import msgspec
+
+from fabdiff.stats.verdicts import Verdict
+
+
+class Aspect(StrEnum):
+    """What a finding is about, the gravest first."""
+
+    LOST = "lost"
+    FAILURE = "failure"
+    SPEED = "speed"
+    CPU = "cpu"
+    MEMORY = "memory"
+    GROWTH = "growth"
+    STARTUP = "startup"
+
+
+_ASPECTS = {
+    "rss_bytes": Aspect.MEMORY,
+    "rss_growth_bytes": Aspect.GROWTH,
+    "startup_ms": Aspect.STARTUP,
+    "empty_wakeups_per_s": Aspect.CPU,
+}
+
+
+def aspect_of(metric: str) -> Aspect:
+    return _ASPECTS.get(metric) or (Aspect.CPU if "cpu_" in metric else Aspect.SPEED)
+
+
+class Answer(StrEnum):
+    YES = "yes"
+    NO = "no"
+    OPEN = "open"  # nothing is proven worse, but a suspect or an unmeasured cell remains
+
+
+class Finding(msgspec.Struct, kw_only=True):
+    """One change of one provider, however many cells show it. Cells are given by their ids."""
+
+    base: str
+    new: str
+    provider: str
+    aspect: Aspect
+    verdict: Verdict  # worse, better or failed
+    lead: str  # the proven cell that shows it best
+    metric: str | None  # the lead's gate; null for a failure
+    proven: list[str]
+    alike: list[str]  # these look changed in the same way, but were not measured to a proof
+    clear: list[str]  # these are of the same workloads, and are shown not to have it
+
+
+class Coverage(msgspec.Struct, kw_only=True):
+    """The fates of one provider's planned cells, which add up to `planned`."""
+
+    new: str
+    provider: str
+    planned: int = 0
+    ruled_out: int = 0  # a large loss is ruled out in every gate
+    changed: int = 0  # part of a finding of a loss
+    open: int = 0
+    unsupported: int = 0
+    not_reached: int = 0
+
+
+class ReleaseRow(msgspec.Struct, kw_only=True):
+    """One gate of one cell, with an entry for each of `by_release`."""
+
+    id: str
+    label: str
+    metric: str
+    medians: list[float | None]
+    steps: list[Verdict | None]  # against the release before
+
+
+class SurveyResult(msgspec.Struct, kw_only=True):
+    answer: Answer
+    use: str
+    large_loss: float
+    ruled_out_share: float  # of the planned cells, the unsupported ones included
+    findings: list[Finding]
+    suspects: list[str]  # cells that look worse, and belong to no finding
+    coverage: list[Coverage]
+    by_release: list[str]
+    releases: list[ReleaseRow] = []  # with three versions or more

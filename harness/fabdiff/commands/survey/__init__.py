@@ -1,0 +1,1 @@
+"""`fabdiff survey`: find what changed between versions, without being told where to look."""

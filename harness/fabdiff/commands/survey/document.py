@@ -1,0 +1,160 @@
+"""A survey as a report: its findings, what it covered, and the answer."""
+
+import itertools
+from collections import Counter
+from collections.abc import Iterator
+
+from fabdiff.analysis.headline import change_of
+from fabdiff.analysis.result import CellResult, Result
+from fabdiff.analysis.samples import RunSamples
+from fabdiff.analysis.survey_result import SurveyResult
+from fabdiff.base.text import plural
+from fabdiff.base.units import format_rough_time
+from fabdiff.commands.survey import findings, releases
+from fabdiff.model.run import Header
+from fabdiff.report.document import Block, Paragraph, Section, Table
+from fabdiff.report.layout import block_lines, one_line, paragraph
+from fabdiff.report.sections import preamble
+from fabdiff.stats.verdicts import Verdict
+
+_MOST_LISTED = 5
+_FATES = ("planned", "ruled_out", "changed", "open", "unsupported", "not_reached")
+
+
+def _findings(header: Header, result: Result, survey: SurveyResult) -> Iterator[Section]:
+    """With many versions, each step from one release to the next tells what the base's would."""
+    steps = set(itertools.pairwise(survey.by_release))
+    is_series = bool(survey.releases)
+    for finding in survey.findings:
+        word = "Better" if finding.verdict is Verdict.BETTER else "Worse"
+        where = f" on {finding.new} than {finding.base}" if is_series else ""
+        is_repeat = (finding.base, finding.new) not in steps and any(
+            (one.base, one.new) in steps
+            and (one.provider, one.aspect, one.verdict)
+            == (finding.provider, finding.aspect, finding.verdict)
+            for one in survey.findings
+        )
+        if not is_repeat:
+            title = f"{word}{where}: {findings.title(result, finding)}"
+            yield Section(title, findings.blocks(header, result, finding))
+
+
+def _some(texts: list[str]) -> list[Block]:
+    more = [f"and {len(texts) - _MOST_LISTED:,} more"] if texts[_MOST_LISTED:] else []
+    return [Paragraph(text) for text in texts[:_MOST_LISTED] + more]
+
+
+def _doubt(cell: CellResult, *, with_version: bool) -> str:
+    where = f"{cell.new}: " * with_version + cell.label
+    if cell.unsteady:
+        return f"{where}: {cell.reason}. {cell.notes[-1]}"
+    gate = cell.metrics[name := cell.telling_gate() or ""]
+    return f"{where}: {change_of(name, gate)} in {plural(gate.pairs, 'pair')}"
+
+
+def _doubts(result: Result, survey: SurveyResult) -> list[Block]:
+    told = {key for one in survey.findings for key in one.alike}
+    cells = [
+        cell
+        for cell in sorted(result.cells, key=CellResult.rank)
+        if (cell.suspect and cell.id in survey.suspects) or (cell.unsteady and cell.id not in told)
+    ]
+    return _some([_doubt(cell, with_version=bool(survey.releases)) for cell in cells])
+
+
+def _coverage(result: Result, survey: SurveyResult) -> list[Block]:
+    by_provider: dict[str, Counter[str]] = {}
+    for row in survey.coverage:
+        counts = {fate: getattr(row, fate) for fate in _FATES}
+        by_provider.setdefault(row.provider, Counter()).update(counts)
+    total = sum(by_provider.values(), Counter[str]())
+    rows = [["", *(fate.replace("_", " ") for fate in _FATES)]]
+    rows += [
+        [name, *(f"{counts[fate]:,}" for fate in _FATES)]
+        for name, counts in (by_provider | ({"all": total} if len(by_provider) > 1 else {})).items()
+    ]
+    each = " Each cell counts once for each version." if survey.releases else ""
+    share = (
+        f"A loss of {survey.large_loss:.0%} is ruled out in {survey.ruled_out_share:.0%} of the "
+        "planned cells, at 95% in every gate (or of the gate's own margin, if that is wider). An "
+        f"open cell had too few pairs for that, though a large change would have shown.{each}"
+    )
+    added = len({cell.id for cell in result.cells}) - total["planned"] // len(
+        {c.new for c in result.cells}
+    )
+    took = f"{plural(result.trials, 'trial')} in {format_rough_time(result.seconds)}"
+    took += f", with {plural(added, 'more cell')} around the changes." if added else "."
+    advice = " For more, narrow it with --provider or --for, or --resume it with a larger --budget."
+    return [
+        Table(rows, range(1, len(_FATES) + 1)),
+        Paragraph(share),
+        Paragraph(took + advice * bool(total["open"] or total["not_reached"])),
+    ]
+
+
+def _not_reached(result: Result) -> list[Block]:
+    missed: dict[str, dict[str, None]] = {}
+    for cell in result.cells:
+        if cell.verdict is Verdict.INCONCLUSIVE and not cell.has_pairs() and not cell.unsteady:
+            missed.setdefault(str(cell.cell["provider"]), {})[str(cell.cell["workload"])] = None
+    return [
+        Paragraph(f"cells of {', '.join(names)}.", provider) for provider, names in missed.items()
+    ]
+
+
+def _unsupported(result: Result) -> list[Block]:
+    """Name the cells that could not be compared, under their reasons, the commonest first."""
+    by_reason: dict[tuple[str, str], dict[str, None]] = {}
+    for cell in result.cells:
+        if cell.verdict is Verdict.UNSUPPORTED:
+            reason = (cell.reason or "").removeprefix(f"{cell.base}: ").partition("\n")[0]
+            key = str(cell.cell["provider"]), reason.partition("failed: ")[2] or reason
+            by_reason.setdefault(key, {})[str(cell.cell["workload"])] = None
+    ranked = sorted(by_reason.items(), key=lambda item: -len(item[1]))
+    return _some(
+        [f"{provider}, {', '.join(names)}: {reason}" for (provider, reason), names in ranked]
+    )
+
+
+def _new_offers(header: Header) -> Iterator[str]:
+    if method := header.method.survey:
+        had = {(one.provider, one.endpoint) for one in method.offers.get(header.sides[0].label, ())}
+        for label, offers in method.offers.items():
+            if new := [
+                f"{o.provider} ({o.endpoint})"
+                for o in offers
+                if (o.provider, o.endpoint) not in had
+            ]:
+                yield f"{label} also offers {', '.join(new)}, which {header.sides[0].label} lacks."
+
+
+def sections(run: RunSamples, result: Result, survey: SurveyResult) -> list[Section]:
+    header = run.header
+    notes = [*result.notes, *(() if survey.releases else _new_offers(header))]
+    notes += [f"A possible cause on {cause.new}: {cause.text}" for cause in result.causes]
+    found = [
+        Section("By release", releases.table(run, survey)),
+        *_findings(header, result, survey),
+        Section("Looks worse, but is not proven", _doubts(result, survey)),
+        Section(
+            f"Not compared, because {header.sides[0].label} cannot run them", _unsupported(result)
+        ),
+        Section("Not reached", _not_reached(result)),
+        Section("Notes", [Paragraph(note) for note in notes]),
+        Section("Coverage", _coverage(result, survey)),
+    ]
+    return [section for section in found if section.blocks]
+
+
+def render(run: RunSamples, result: Result, survey: SurveyResult) -> str:
+    lines = preamble(result.versions, result.hosts)
+    for section in sections(run, result, survey):
+        lines += ["", one_line(section.title), *block_lines(section.blocks)]
+        lines = lines[:-1] if not lines[-1] else lines
+    return "\n".join([*lines, "", *paragraph(result.headline), ""])
+
+
+def render_briefly(result: Result, survey: SurveyResult) -> str:
+    """Give the answer and what it rests on, where the run itself is not at hand."""
+    blocks = [*_doubts(result, survey), *_coverage(result, survey)]
+    return "\n".join([*paragraph(result.headline), *block_lines(blocks), ""])

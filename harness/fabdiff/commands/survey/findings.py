@@ -1,0 +1,130 @@
+"""What is said of one finding, in any format."""
+
+from collections.abc import Iterator, Sequence
+
+from fabdiff.analysis.findings import changed_gates
+from fabdiff.analysis.headline import change_of
+from fabdiff.analysis.result import CellResult, Result
+from fabdiff.analysis.survey_headline import claim, lead_of
+from fabdiff.analysis.survey_result import Aspect, Finding
+from fabdiff.base.text import plural
+from fabdiff.base.units import format_change, format_size
+from fabdiff.commands.compare import cells as of_cell
+from fabdiff.model.catalogue import AXES, Value
+from fabdiff.model.metrics import STARTUP_PARTS
+from fabdiff.model.run import Header
+from fabdiff.report.document import Block, Commands, Output, Paragraph, Table
+from fabdiff.report.sections import repetition
+
+_MOST_WORKLOADS = 6
+_MOST_VALUES = 6
+_MOST_REASONS = 2
+_SETTINGS = ("environment", "attributes", "defaults")  # the kinds of reason that fit any change
+
+
+def title(result: Result, finding: Finding) -> str:
+    return claim(finding, lead_of(result, finding))
+
+
+def _values(axis: str, values: set[Value]) -> str:
+    ordered = sorted(values)
+    words = [format_size(int(one)) if axis == "size" else str(one) for one in ordered]
+    listed = ", ".join(words) if len(words) <= _MOST_VALUES else f"{words[0]} to {words[-1]}"
+    return listed if axis in ("size", "wait") else f"{axis} {listed}"
+
+
+def _span(shown: Sequence[CellResult], clear: Sequence[CellResult]) -> str:
+    """Say at which values of one workload's axes a change shows, and at which it never does."""
+    seen, absent = [], []
+    for axis in shown[0].cell:
+        values = {cell.cell[axis] for cell in shown if axis in cell.cell}
+        others = {cell.cell[axis] for cell in clear if _differs_only_in(cell, shown, axis)} - values
+        is_plain = (
+            axis not in ("size", "wait") and values == {AXES[axis].default}
+            if axis in AXES
+            else True
+        )
+        if axis not in ("workload", "provider", "endpoint") and (others or not is_plain):
+            seen.append(_values(axis, values))
+        absent += [_values(axis, others)] if others else []
+    return "; ".join(seen) + (f". Not with {'; '.join(absent)}" if absent else "")
+
+
+def _differs_only_in(cell: CellResult, shown: Sequence[CellResult], axis: str) -> bool:
+    """The window of a survey's cell follows from its size, and so is no difference beside it."""
+    free = {axis, "window"} if axis == "size" else {axis}
+    return axis in cell.cell and any(
+        all(one.cell.get(name) == value for name, value in cell.cell.items() if name not in free)
+        for one in shown
+    )
+
+
+def _largest(cells: Sequence[CellResult], finding: Finding) -> str:
+    gates = [
+        (gate.severity(), change_of(name, gate))
+        for cell in cells
+        for name, gate in changed_gates(cell, finding.aspect, finding.verdict).items()
+        if not cell.is_echo(name)
+    ]
+    return f"up to {max(gates)[1]}, " if gates else ""
+
+
+def _extent(finding: Finding, cells: dict[str, CellResult]) -> Iterator[Block]:
+    shown = [cells[key] for key in dict.fromkeys([finding.lead, *finding.proven, *finding.alike])]
+    by_workload: dict[str, list[CellResult]] = {}
+    for cell in shown:
+        by_workload.setdefault(str(cell.cell["workload"]), []).append(cell)
+    count = f"{plural(len(finding.proven), 'cell')} proven"
+    count += f", and {len(finding.alike):,} more that look alike" if finding.alike else ""
+    if finding.aspect in (Aspect.MEMORY, Aspect.STARTUP) or len(by_workload) > 2 * _MOST_WORKLOADS:
+        ratios = sorted(
+            r
+            for c in shown
+            if finding.metric in c.metrics and (r := c.metrics[finding.metric].ratio)
+        )
+        middle = f", by a median of {format_change(ratios[len(ratios) // 2])}" if ratios else ""
+        names = (
+            ", ".join(by_workload)
+            if len(by_workload) <= _MOST_WORKLOADS
+            else plural(len(by_workload), "workload")
+        )
+        yield Paragraph(f"{count}, in {names}{middle}.", "extent")
+        return
+    yield Paragraph(f"{count}.", "extent")
+    for workload, own in list(by_workload.items())[:_MOST_WORKLOADS]:
+        clear = [cells[key] for key in finding.clear if cells[key].cell["workload"] == workload]
+        sure = "" if any(cell.id in finding.proven for cell in own) else " (unproven)"
+        yield Paragraph(
+            f"{_largest(own, finding)}with {_span(own, clear)}.", f"in {workload}{sure}"
+        )
+    if others := list(by_workload)[_MOST_WORKLOADS:]:
+        yield Paragraph(f"{', '.join(others)}.", "also in")
+
+
+def _figures(finding: Finding, lead: CellResult) -> Iterator[Block]:
+    if not finding.metric:
+        yield Paragraph(lead.reason or "")
+        yield from ([Output(lead.output)] if lead.output else ())
+        yield from (Paragraph(note) for note in lead.notes if " failed " in note)
+        return
+    names = [finding.metric]
+    if finding.aspect is Aspect.STARTUP:
+        names += [name for part in STARTUP_PARTS if (name := f"startup_{part}_ms") in lead.metrics]
+    rows = [of_cell.metric_row(lead, name) for name in names]
+    yield Table([of_cell.heading_row(lead.base, lead.new), *rows], of_cell.FIGURE_COLUMNS)
+    about_messages = finding.aspect in (Aspect.SPEED, Aspect.CPU)
+    reasons = (why for why in lead.why if about_messages or why.kind in _SETTINGS)
+    yield from (Paragraph(why.text, "why") for why in list(reasons)[:_MOST_REASONS])
+
+
+def blocks(header: Header, result: Result, finding: Finding) -> list[Block]:
+    lead = lead_of(result, finding)
+    pair = finding.base, finding.new
+    cells = {c.id: c for c in (*result.cells, *result.steps) if (c.base, c.new) == pair}
+    again = repetition(header, list(pair), lead.id, finding.metric)
+    return [
+        Paragraph(lead.label, "cell"),
+        *_figures(finding, lead),
+        *_extent(finding, cells),
+        Commands([again]),
+    ]

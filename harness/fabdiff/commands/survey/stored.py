@@ -1,0 +1,72 @@
+"""A survey's directory, ready to be reported."""
+
+import dataclasses
+import itertools
+from collections.abc import Iterable
+from pathlib import Path
+
+from fabdiff.analysis.details import Details
+from fabdiff.analysis.samples import RunSamples
+from fabdiff.commands.compare import stored
+from fabdiff.commands.compare.charts import cell as of_cell
+from fabdiff.commands.compare.charts import overview
+from fabdiff.commands.compare.stored import Comparison
+from fabdiff.commands.survey import document, releases
+from fabdiff.report import chart_parts
+from fabdiff.report.document import Document, Paragraph
+from fabdiff.report.gnuplot import Chart
+from fabdiff.store.directory import read_trials
+
+_MOST_CHARTED_FINDINGS = 4
+
+
+class Survey(Comparison):
+    mail_charts = ("releases", *Comparison.mail_charts)
+
+    def text(self) -> str:
+        if not (survey := self.result.survey):
+            return super().text()
+        return document.render(self.run, self.result, survey)
+
+    def document(self) -> Document:
+        whole = super().document()
+        if not (survey := self.result.survey):
+            return whole
+        # A finding is told once, in a section, so only its lead is news among the cells.
+        leads = {one.lead for one in survey.findings}
+        entries = [dataclasses.replace(e, is_news=e.keys[0] in leads) for e in whole.entries]
+        sections = document.sections(self.run, self.result, survey)
+        others = [section for section in whole.sections if section.title != "Notes"]
+        return Document(
+            whole.finding, [Paragraph(self.result.headline)], entries, sections + others
+        )
+
+    def charts(self) -> Iterable[Chart]:
+        if not (survey := self.result.survey):
+            return super().charts()
+        run = self.run
+        leads = {one.lead: one.metric for one in survey.findings if one.metric}
+        leads = dict(itertools.islice(leads.items(), _MOST_CHARTED_FINDINGS))
+        trials = (trial for trial in read_trials(self.directory) if trial.cell in leads)
+        details = Details(trials if leads else ())
+        news = dict.fromkeys(cell.new for cell in self.result.cells)
+        charts = [
+            releases.chart(run, survey),
+            *(
+                overview.ratios(run, [cell for cell in self.result.cells if cell.new == new])
+                for new in news
+                if not survey.releases
+            ),
+            *(of_cell.charts(run, details, run.cells[key], gate) for key, gate in leads.items()),
+        ]
+        return chart_parts.with_distinct_names(itertools.chain(*charts))
+
+
+def judged(directory: Path, run: RunSamples) -> Comparison:
+    """Judge a comparison, as a survey if it is one."""
+    return (Survey if run.header.method.survey else Comparison)(directory, run)
+
+
+def conclude(directory: Path, run: RunSamples) -> Comparison:
+    """Judge a run that has just ended, and leave its summary for a history."""
+    return stored.summarised(judged(directory, run))

@@ -1,0 +1,22 @@
+"""An application's own hints, as the benchmark's options."""
+
+from collections.abc import Mapping
+
+from fabdiff.base.errors import UsageError
+from fabdiff.drivers.native.deploy import Deployment
+from fabdiff.drivers.native.messages import GetinfoAnswer
+from fabdiff.model.trial import RankRecord
+
+
+def options(fields: Mapping[str, str]) -> list[str]:
+    return [
+        f"--{'api' if name == 'api' else f'hint={name}'}={value}" for name, value in fields.items()
+    ]
+
+
+def check(deployment: Deployment, fields: Mapping[str, str]) -> None:
+    """Refuse hints that this version cannot read, before they fail every trial."""
+    messages = deployment.ask("--getinfo", *options(fields))
+    if not messages.latest(GetinfoAnswer) and (error := messages.latest(RankRecord)):
+        release = deployment.description.library.release
+        raise UsageError(f"--hints, on libfabric {release}: {error.reason}. Mend or remove it.")

@@ -1,0 +1,32 @@
+"""The cells around a change, which show what sizes and settings it spans."""
+
+from collections.abc import Iterator, Mapping
+
+from fabdiff.model.catalogue import AXES, Value
+from fabdiff.model.cells import Cell
+from fabdiff.model.settings import MatrixSettings
+
+MOST_NEIGHBOURS = 10
+_FIXED = ("workload", "provider", "endpoint", "wait", "size")
+_QUANTITIES: tuple[str, ...] = ("depth", "window", "connections", "threads", "addresses")
+
+
+def _steps(cell: Cell, sleeping_wait: str | None) -> Iterator[Mapping[str, Value]]:
+    size = int(cell.values["size"])
+    yield from ({"size": near} for near in (size // 2, size * 2) if size >= 64)
+    if sleeping_wait and cell.ranks == 2:
+        yield {"wait": "spin" if cell.sleeps else sleeping_wait}
+    # A probe may move several axes at once, of which only one matters.
+    yield from ({axis: AXES[axis].default} for axis in cell.changed if axis not in _FIXED)
+    for axis in _QUANTITIES:
+        if axis == "depth" or axis in cell.changed:
+            value = int(cell.values.get(axis, 0))
+            yield from ({axis: value // part} for part in (2, 4, 8) if value >= 2 * part)
+
+
+def neighbours(cell: Cell, sleeping_wait: str | None, settings: MatrixSettings) -> list[Cell]:
+    """List the cells one step from this one, along the axes that the user left open."""
+    steps = (step for step in _steps(cell, sleeping_wait) if not step.keys() & settings.axes.keys())
+    cells = (Cell({**cell.values, **step}, cell.catalogue) for step in steps)
+    allowed = (one for one in cells if not any(map(one.matches, settings.exclude)))
+    return list({one.id: one for one in allowed}.values())[:MOST_NEIGHBOURS]

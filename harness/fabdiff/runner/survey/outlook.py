@@ -1,0 +1,112 @@
+"""What more pairs could show in one cell of a survey, and how many that should take.
+
+These are only guesses for spending time well. Verdicts never rest on them.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from fabdiff.analysis.completion import Completion, Failures
+from fabdiff.analysis.gates import Judge, pairs_of
+from fabdiff.analysis.samples import RunSamples, Samples
+from fabdiff.analysis.survey_result import Aspect, aspect_of
+from fabdiff.model.cells import Cell
+from fabdiff.model.metrics import Metric
+from fabdiff.model.run import Side, comparisons
+from fabdiff.model.survey import LARGE_LOSS
+from fabdiff.stats.betting import Floats
+from fabdiff.stats.verdicts import INTERVAL_ALPHA, Verdict, pairs_to_show, steady_pairs_needed
+
+# The noise that a pair is taken to have until there are enough to tell, and that guess's weight.
+_NOISE_IN_TURNS, _NOISE_APART, _PAIRS_OF_THE_GUESS = 0.04, 0.1, 2
+# So many pairs that all agree rule a loss out.
+_FEWEST_TO_RULE_OUT = 6
+# A version that has failed a cell once gets this many rounds in which to fail again.
+_ROUNDS_FOR_A_RARE_FAILURE = 16
+
+# A change is one aspect of a cell getting worse or better, from one version to another.
+Change = tuple[str, str, Aspect, Verdict]
+
+
+@dataclass
+class Outlook:
+    sides: list[Side] = field(default_factory=list)  # those that can still be compared
+    proven: set[Change] = field(default_factory=set)
+    leads: dict[Change, float] = field(default_factory=dict)  # the further pairs for a proof
+    to_rule_out: float = 0  # the further pairs that would rule out a large loss in every gate
+
+    def add_lead(self, change: Change, pairs: float) -> None:
+        self.leads[change] = min(max(1, pairs), self.leads.get(change, math.inf))
+
+
+def _noise(gains: Floats, guess: float) -> float:
+    spread = 1.48 * float(np.median(np.abs(gains - np.median(gains))))
+    known = len(gains) - 1
+    return math.sqrt(
+        (known * spread**2 + _PAIRS_OF_THE_GUESS * guess**2) / (known + _PAIRS_OF_THE_GUESS)
+    )
+
+
+def _look_at_gate(
+    outlook: Outlook,
+    judge: Judge,
+    gate: Metric,
+    labels: tuple[str, str],
+    pair: tuple[Samples, Samples],
+) -> None:
+    pairs, rule = pairs_of(gate, *pair), judge.rule(gate)
+    if not (count := len(pairs.gains)):
+        if gate.name in pair[0].series or not pair[0].series:
+            outlook.to_rule_out = max(outlook.to_rule_out, _FEWEST_TO_RULE_OUT * pair[0].trials)
+        return
+    gain = float(np.median(pairs.gains))
+    noise = _noise(pairs.gains, _NOISE_IN_TURNS if pair[1].trials_in_turns else _NOISE_APART)
+    change = (*labels, aspect_of(gate.name), Verdict.WORSE if gain < 0 else Verdict.BETTER)
+    if abs(gain) > rule.margin:
+        if judge.verdict(gate, *pair) in (Verdict.WORSE, Verdict.BETTER):
+            outlook.proven.add(change)
+        elif gain < 0 or gain > math.log1p(LARGE_LOSS):
+            needed = pairs_to_show(abs(gain) - rule.margin, noise, rule.alpha)
+            outlook.add_lead(change, needed - count)
+    if not judge.rules_out_large_loss(gate, *pair):
+        room = gain + judge.large_loss(gate)
+        # A few pairs can look worse than they are, so the cell is not given up on their word.
+        needed = pairs_to_show(max(0, room + noise / count), noise, INTERVAL_ALPHA / 2)
+        needed = _FEWEST_TO_RULE_OUT if room > 3 * noise else needed
+        outlook.to_rule_out = max(outlook.to_rule_out, needed - count, 1 + count / 8)
+
+
+def _failure_leads(completion: Completion, failures: Failures, alpha: float) -> Iterator[float]:
+    if completion is Completion.SUSPECT:
+        if len(failures.new) == failures.rounds:
+            yield steady_pairs_needed(alpha) - failures.rounds
+        else:
+            needed = math.log(2 / alpha, 1.9) * failures.rounds / len(failures.new)
+            yield needed - failures.rounds
+    elif completion is Completion.UNSTEADY and failures.rounds < _ROUNDS_FOR_A_RARE_FAILURE:
+        yield _ROUNDS_FOR_A_RARE_FAILURE * failures.rounds
+
+
+def outlook_of(run: RunSamples, judge: Judge, cell: Cell) -> Outlook:
+    outlook, able = Outlook(), set()
+    for old, new in comparisons(run.header.sides, run.header.method):
+        labels = old.label, new.label
+        pair = run.of(cell.id, old.label), run.of(cell.id, new.label)
+        failures = Failures.of(*pair)
+        completion = failures.judge(judge.alpha)
+        if completion in (Completion.BROKEN, Completion.LOST):
+            aspect = Aspect.LOST if completion is Completion.LOST else Aspect.FAILURE
+            outlook.proven.add((*labels, aspect, Verdict.WORSE))
+        elif completion is not Completion.UNUSABLE:
+            able |= {old, new}
+            for pairs in _failure_leads(completion, failures, judge.alpha):
+                outlook.add_lead((*labels, Aspect.FAILURE, Verdict.WORSE), pairs)
+            if completion is Completion.SUSPECT:
+                continue
+            for name in run.header.gates_of(cell):
+                _look_at_gate(outlook, judge, run.metrics[name], labels, pair)
+    outlook.sides = [side for side in run.header.sides if side in able]
+    return outlook

@@ -1,0 +1,229 @@
+"""Choosing a survey's next trials, from the samples alone.
+
+Two kinds of work share the time. Screening gives every cell one pair, and then rules out a large
+loss in as many cells as it can, the cheapest first. Following up proves what looks changed, and
+then measures the cells around it.
+"""
+
+import heapq
+import itertools
+import math
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+from fabdiff.analysis.gates import Judge
+from fabdiff.analysis.samples import RunSamples
+from fabdiff.analysis.survey_result import Aspect
+from fabdiff.drivers.driver import Job
+from fabdiff.model.cells import Cell
+from fabdiff.model.run import Side
+from fabdiff.runner.plan import ROUNDS_FOR_AN_INTERVAL
+from fabdiff.runner.scheduler import BATCH_TRIALS, Batch, Stage, missing_jobs
+from fabdiff.runner.survey.narrowing import neighbours
+from fabdiff.runner.survey.outlook import Change, Outlook, outlook_of
+from fabdiff.stats.verdicts import Verdict
+
+# While cells remain to be screened, following up gets at most this share of the time.
+_SHARE_FOR_FOLLOWING_UP = 0.4
+# No one proof is begun that would take more than this share of the budget.
+_LARGEST_SHARE_FOR_A_PROOF = 0.15
+# A gain is worth this much less time than a loss.
+_COST_OF_A_GAIN = 10
+# A change is likely one that is known already if another workload of the provider has it.
+_COST_OF_A_REPEAT = 4
+# These aspects are the provider's in every workload, so one proof is enough.
+_OF_THE_PROVIDER = (Aspect.LOST, Aspect.MEMORY, Aspect.STARTUP)
+_ROUNDS_TO_EXPLAIN = 2
+
+
+@dataclass
+class _State:
+    """What is known of a cell after its last batch."""
+
+    cell: Cell
+    outlook: Outlook
+    rounds: int
+    round_seconds: float
+
+
+def _family(cell: Cell, change: Change) -> tuple[object, ...]:
+    old, new, aspect, verdict = change
+    aspect = Aspect.SPEED if aspect is Aspect.CPU and cell.workload.speed else aspect
+    return old, new, cell.values["provider"], aspect, verdict
+
+
+class SurveyScheduler:
+    def __init__(
+        self, run: RunSamples, cells: list[Cell], budget: float, add: Callable[[Cell], Cell | None]
+    ) -> None:
+        """`add` puts a cell in the run, and returns it unless there is no room for its tests."""
+        self._run, self._judge, self._add = run, Judge(run), add
+        self._longest_proof = _LARGEST_SHARE_FOR_A_PROOF * budget
+        self._floor = [side for side in run.header.sides if side.is_floor]
+        self._states: dict[str, _State] = {}
+        self._proofs: Counter[tuple[object, ...]] = Counter()  # by family
+        self._proven_in: set[tuple[object, ...]] = set()  # a family, and a workload
+        self._around: dict[str, None] = {}  # the cells around a change, in order
+        self._to_explain: list[str] = []
+        self._following_up_seconds = 0.0
+        self._upcoming: list[Batch] = []
+        self.open_cells = len(cells)
+        for cell in cells:
+            self._look_at(cell)
+
+    def _look_at(self, cell: Cell) -> None:
+        run = self._run
+        samples = [run.of(cell.id, side.label) for side in run.header.sides]
+        if not all(one.done["timing"] for one in samples):
+            self._states[cell.id] = _State(cell, Outlook(run.header.sides), 0, 0)
+            return
+        outlook = outlook_of(run, self._judge, cell)
+        able = [run.of(cell.id, side.label) for side in outlook.sides]
+        rounds = min((len(one.done["timing"]) for one in able), default=0)
+        seconds = sum(one.seconds / one.trials for one in able)
+        self._states[cell.id] = _State(cell, outlook, max(1, rounds), seconds)
+        for change in outlook.proven:
+            family = _family(cell, change)
+            if (key := (*family, cell.workload.name)) not in self._proven_in:
+                self._proven_in.add(key)
+                self._proofs[family] += 1
+                if self._proofs[family] == 1 and change[3] is Verdict.WORSE:
+                    self._narrow(cell, change)
+
+    def _sleeping_wait(self, cell: Cell, label: str) -> str | None:
+        method = self._run.header.method.survey
+        place = cell.values["provider"], cell.values["endpoint"]
+        offers = method.offers.get(label, ()) if method else ()
+        found = (o.sleeping_waits for o in offers if (o.provider, o.endpoint) == place)
+        return next(itertools.chain.from_iterable(found), None)
+
+    def _narrow(self, cell: Cell, change: Change) -> None:
+        old, _, aspect, _ = change
+        if aspect in _OF_THE_PROVIDER:
+            return
+        self._to_explain += [cell.id] if aspect in (Aspect.SPEED, Aspect.CPU) else []
+        for near in neighbours(cell, self._sleeping_wait(cell, old), self._run.header.config):
+            if near.id not in self._run.cells and (added := self._add(near)):
+                self._look_at(added)
+            self._around[near.id] = None
+
+    def _batch(self, state: _State, stage: Stage, rounds: float) -> Batch:
+        cell, sides = state.cell, state.outlook.sides
+        done = [self._run.of(cell.id, side.label).done["timing"] for side in sides]
+        start = next(n for n in itertools.count() if not all(n in rounds for rounds in done))
+        end = start + max(1, min(math.ceil(rounds), 2 * BATCH_TRIALS // len(sides)))
+        end = min(end, self._run.header.config.trials or end)
+        floor: Sequence[Side] = self._floor if 0 < start < ROUNDS_FOR_AN_INTERVAL else ()
+        floor = [side for side in floor if not self._run.of(cell.id, side.label).failure]
+        jobs = missing_jobs(self._run, cell, [*sides, *floor], "timing", range(start, end))
+        return Batch(jobs, stage)
+
+    def _live(self) -> Iterator[_State]:
+        most = self._run.header.config.trials or math.inf
+        return (s for s in self._states.values() if s.outlook.sides and s.rounds < most)
+
+    def _is_told(self, cell: Cell, change: Change) -> bool:
+        """Say whether a proof of this change would add nothing to what is proven already."""
+        family = _family(cell, change)
+        is_wide = change[2] in _OF_THE_PROVIDER or change[3] is Verdict.BETTER
+        return (*family, cell.workload.name) in self._proven_in or (
+            is_wide and family in self._proofs
+        )
+
+    def _proofs_of(self, state: _State) -> Iterator[tuple[float, float]]:
+        """Give the cost of each proof that is worth trying, and the pairs that it should take."""
+        for change, pairs in state.outlook.leads.items():
+            if not self._is_told(state.cell, change):
+                cost = pairs * state.round_seconds
+                cost *= _COST_OF_A_REPEAT ** self._proofs.get(_family(state.cell, change), 0)
+                cost *= _COST_OF_A_GAIN if change[3] is Verdict.BETTER else 1
+                if cost <= self._longest_proof:
+                    yield cost, pairs
+
+    def _counting(self) -> Iterator[Batch]:
+        for key in self._to_explain if self._run.header.config.counting else ():
+            state = self._states[key]
+            rounds = range(_ROUNDS_TO_EXPLAIN)
+            if jobs := missing_jobs(self._run, state.cell, state.outlook.sides, "counting", rounds):
+                yield Batch(jobs, Stage.INTERVAL)
+
+    def _following_up(self, live: list[_State]) -> Iterator[Batch]:
+        proofs = [(*proof, n) for n, state in enumerate(live) for proof in self._proofs_of(state)]
+        if proofs:
+            _, pairs, index = min(proofs)
+            # Most leads from a pair or two are noise, which as many pairs again will show.
+            yield self._batch(live[index], Stage.SUSPECT, min(pairs, live[index].rounds))
+        yield from self._counting()
+        for state in live:
+            if state.cell.id in self._around and state.rounds < ROUNDS_FOR_AN_INTERVAL:
+                rounds = ROUNDS_FOR_AN_INTERVAL - state.rounds if state.rounds else 1
+                is_failing = any(change[2] is Aspect.FAILURE for change in state.outlook.leads)
+                if not is_failing or state.rounds < 2:
+                    yield self._batch(state, Stage.INTERVAL, 1 if is_failing else rounds)
+
+    def _screening(self, live: list[_State]) -> Iterator[Batch]:
+        for state in live:
+            if not state.rounds:
+                yield self._batch(state, Stage.FIRST_PAIR, 1)
+        costs = [
+            (cost, n)
+            for n, state in enumerate(live)
+            if 0 < (cost := state.outlook.to_rule_out * state.round_seconds) <= self._longest_proof
+        ]
+        for _, index in heapq.nsmallest(BATCH_TRIALS, costs):
+            yield self._batch(live[index], Stage.VERDICT, live[index].outlook.to_rule_out)
+
+    def _leftovers(self, live: list[_State]) -> Iterator[Batch]:
+        """Give time that nothing else wants to the cells that still look worse."""
+        judge, run = self._judge, self._run
+
+        def is_wanted(state: _State) -> bool:
+            doubts = (c for c in state.outlook.leads if c[3] is Verdict.WORSE)
+            return not run.header.config.stop_early or any(
+                not self._is_told(state.cell, change)
+                and self._is_suspect(state.cell, change, judge)
+                for change in doubts
+            )
+
+        for state in sorted(live, key=lambda one: one.rounds * one.round_seconds):
+            if is_wanted(state):
+                yield self._batch(state, Stage.SUSPECT, 2)
+
+    def _is_suspect(self, cell: Cell, change: Change, judge: Judge) -> bool:
+        run = self._run
+        pair = run.of(cell.id, change[0]), run.of(cell.id, change[1])
+        gates = (run.metrics[name] for name in run.header.gates_of(cell))
+        return change[2] is Aspect.FAILURE or any(judge.suspects(gate, *pair) for gate in gates)
+
+    def jobs_after(self, batch: Batch) -> list[Job]:
+        likely = (one for one in self._upcoming if one.jobs[0].cell is not batch.jobs[0].cell)
+        return [job for one in likely for job in one.jobs if job.kind == batch.jobs[0].kind]
+
+    def is_still_wanted(self, batch: Batch) -> bool:
+        return True
+
+    def _choose(self, has_time_for: Callable[[Batch], bool]) -> tuple[Batch, bool] | None:
+        """Give the next batch, and whether it follows something up."""
+        live = list(self._live())
+        self.open_cells = sum(not s.rounds or s.outlook.to_rule_out > 0 for s in live)
+        self._upcoming = list(itertools.islice(self._screening(live), BATCH_TRIALS))
+        screening = next(filter(has_time_for, self._upcoming), None)
+        has_its_share = self._following_up_seconds > _SHARE_FOR_FOLLOWING_UP * self._run.seconds
+        if screening and has_its_share:
+            return screening, False
+        if batch := next(filter(has_time_for, self._following_up(live)), None):
+            return batch, True
+        if screening:
+            return screening, False
+        batch = next(filter(has_time_for, self._leftovers(live)), None)
+        return (batch, True) if batch else None
+
+    def batches(self, has_time_for: Callable[[Batch], bool]) -> Iterator[Batch]:
+        """Yield batches. The caller adds each one's trials to the samples before the next."""
+        while chosen := self._choose(has_time_for):
+            batch, follows_up = chosen
+            before = self._run.seconds
+            yield batch
+            self._following_up_seconds += (self._run.seconds - before) * follows_up
+            self._look_at(batch.jobs[0].cell)
