@@ -82,6 +82,7 @@ class SurveyResult(msgspec.Struct, kw_only=True):
     ruled_out_share: float  # of the planned cells, the unsupported ones included
     findings: list[Finding]
     suspects: list[str]  # cells that look worse, and belong to no finding
+    not_reached: list[str]
     coverage: list[Coverage]
     by_release: list[str]
     releases: list[ReleaseRow] = []  # with three versions or more

@@ -1,7 +1,7 @@
 """A survey's answer, and how much of its plan that answer rests on."""
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 import numpy as np
 
@@ -23,20 +23,20 @@ from fabdiff.stats.verdicts import Verdict
 _LEAST_SHARE_FOR_A_YES = 0.2
 
 
-def _fate(cell: CellResult, changed: set[tuple[str, str]]) -> str:
+def _fate(cell: CellResult, changed: set[tuple[str, str]], unreached: Collection[str]) -> str:
     if (cell.new, cell.id) in changed:
         return "changed"
     if cell.verdict is Verdict.UNSUPPORTED:
         return "unsupported"
     if cell.ruled_out:
         return "ruled_out"
-    return "open" if cell.has_pairs() or cell.unsteady else "not_reached"
+    return "not_reached" if cell.id in unreached else "open"
 
 
-def _coverage(cells: Sequence[CellResult], changed: set[tuple[str, str]]) -> list[Coverage]:
+def _coverage(cells: Sequence[CellResult], changed: set[tuple[str, str]], unreached: Collection[str]) -> list[Coverage]:
     rows: dict[tuple[str, str], Coverage] = {}
     for cell in cells:
-        provider, fate = str(cell.cell["provider"]), _fate(cell, changed)
+        provider, fate = str(cell.cell["provider"]), _fate(cell, changed, unreached)
         row = rows.setdefault((cell.new, provider), Coverage(new=cell.new, provider=provider))
         row.planned += 1
         setattr(row, fate, getattr(row, fate) + 1)
@@ -82,11 +82,12 @@ def conclude(run: RunSamples, method: SurveyMethod, result: Result) -> SurveyRes
     changed = {(one.new, key) for one in losses for key in (*one.proven, *one.alike)}
     # A cell whose CPU only follows its speed is told of under the speed.
     changed |= {(cell.new, cell.id) for cell in cells if cell.verdict is Verdict.WORSE}
-    planned = set(list(run.cells)[: method.planned])
-    coverage = _coverage([cell for cell in cells if cell.id in planned], changed)
+    planned = dict.fromkeys(list(run.cells)[: method.planned])
+    order = method.by_release
+    unreached = [key for key in planned if not all(run.of(key, one).trials for one in order)]
+    coverage = _coverage([cell for cell in cells if cell.id in planned], changed, set(unreached))
     loose = (c for c in cells if c.suspect and (c.new, c.id) not in changed)
     suspects = list(dict.fromkeys(cell.id for cell in sorted(loose, key=CellResult.rank)))
-    order = method.by_release
     return SurveyResult(
         answer=_answer(losses, suspects, coverage),
         use=method.use,
@@ -94,6 +95,7 @@ def conclude(run: RunSamples, method: SurveyMethod, result: Result) -> SurveyRes
         ruled_out_share=sum(r.ruled_out for r in coverage) / sum(r.planned for r in coverage),
         findings=found,
         suspects=suspects,
+        not_reached=unreached,
         coverage=coverage,
         by_release=order,
         releases=list(_releases(run, order, [*cells, *result.steps])) if order[2:] else [],

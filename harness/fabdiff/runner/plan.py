@@ -119,7 +119,9 @@ class Plan:
     def _takes_turns(self, cell: Cell) -> bool:
         # The user's own check gives one figure for a trial, which turns would share.
         is_wanted = self.settings.turns and self.mode == "compare" and not self.settings.alongside
-        return is_wanted and cell.workload.takes_turns
+        # Turns would be given up for the sockets provider's threads, at the cost of a pair.
+        is_futile = self.settings.survey and cell.values["provider"] == "sockets"
+        return is_wanted and cell.workload.takes_turns and not is_futile
 
     def _gates(self, cell: Cell) -> list[str]:
         """In turns, each gate on a typical turn brings one on all turns, which sees stalls."""

@@ -34,6 +34,8 @@ _COST_OF_A_GAIN = 10
 _COST_OF_A_REPEAT = 4
 # These aspects are the provider's in every workload, so one proof is enough.
 _OF_THE_PROVIDER = (Aspect.LOST, Aspect.MEMORY, Aspect.STARTUP)
+_MOST_ROUNDS_TO_RULE_OUT = 48
+_NARROWED_IN_A_FAMILY = 2
 _ROUNDS_TO_EXPLAIN = 2
 
 
@@ -88,7 +90,7 @@ class SurveyScheduler:
             if (key := (*family, cell.workload.name)) not in self._proven_in:
                 self._proven_in.add(key)
                 self._proofs[family] += 1
-                if self._proofs[family] == 1 and change[3] is Verdict.WORSE:
+                if self._proofs[family] <= _NARROWED_IN_A_FAMILY and change[3] is Verdict.WORSE:
                     self._narrow(cell, change)
 
     def _sleeping_wait(self, cell: Cell, label: str) -> str | None:
@@ -169,7 +171,8 @@ class SurveyScheduler:
         costs = [
             (cost, n)
             for n, state in enumerate(live)
-            if 0 < (cost := state.outlook.to_rule_out * state.round_seconds) <= self._longest_proof
+            if state.rounds < _MOST_ROUNDS_TO_RULE_OUT
+            and 0 < (cost := state.outlook.to_rule_out * state.round_seconds) <= self._longest_proof
         ]
         for _, index in heapq.nsmallest(BATCH_TRIALS, costs):
             yield self._batch(live[index], Stage.VERDICT, live[index].outlook.to_rule_out)

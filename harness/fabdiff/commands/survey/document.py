@@ -92,10 +92,10 @@ def _coverage(result: Result, survey: SurveyResult) -> list[Block]:
     ]
 
 
-def _not_reached(result: Result) -> list[Block]:
+def _not_reached(result: Result, survey: SurveyResult) -> list[Block]:
     missed: dict[str, dict[str, None]] = {}
     for cell in result.cells:
-        if cell.verdict is Verdict.INCONCLUSIVE and not cell.has_pairs() and not cell.unsteady:
+        if cell.id in survey.not_reached:
             missed.setdefault(str(cell.cell["provider"]), {})[str(cell.cell["workload"])] = None
     return [
         Paragraph(f"cells of {', '.join(names)}.", provider) for provider, names in missed.items()
@@ -139,7 +139,7 @@ def sections(run: RunSamples, result: Result, survey: SurveyResult) -> list[Sect
         Section(
             f"Not compared, because {header.sides[0].label} cannot run them", _unsupported(result)
         ),
-        Section("Not reached", _not_reached(result)),
+        Section("Not reached", _not_reached(result, survey)),
         Section("Notes", [Paragraph(note) for note in notes]),
         Section("Coverage", _coverage(result, survey)),
     ]

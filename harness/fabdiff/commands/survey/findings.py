@@ -30,7 +30,7 @@ def _values(axis: str, values: set[Value]) -> str:
     ordered = sorted(values)
     words = [format_size(int(one)) if axis == "size" else str(one) for one in ordered]
     listed = ", ".join(words) if len(words) <= _MOST_VALUES else f"{words[0]} to {words[-1]}"
-    return listed if axis in ("size", "wait") else f"{axis} {listed}"
+    return f"{axis} {listed}"
 
 
 def _span(shown: Sequence[CellResult], clear: Sequence[CellResult]) -> str:
@@ -66,7 +66,7 @@ def _largest(cells: Sequence[CellResult], finding: Finding) -> str:
         for name, gate in changed_gates(cell, finding.aspect, finding.verdict).items()
         if not cell.is_echo(name)
     ]
-    return f"up to {max(gates)[1]}, " if gates else ""
+    return f"{max(gates)[1]} at most. " if gates else ""
 
 
 def _extent(finding: Finding, cells: dict[str, CellResult]) -> Iterator[Block]:
@@ -95,7 +95,7 @@ def _extent(finding: Finding, cells: dict[str, CellResult]) -> Iterator[Block]:
         clear = [cells[key] for key in finding.clear if cells[key].cell["workload"] == workload]
         sure = "" if any(cell.id in finding.proven for cell in own) else " (unproven)"
         yield Paragraph(
-            f"{_largest(own, finding)}with {_span(own, clear)}.", f"in {workload}{sure}"
+            f"{_largest(own, finding)}Seen with {_span(own, clear)}.", f"in {workload}{sure}"
         )
     if others := list(by_workload)[_MOST_WORKLOADS:]:
         yield Paragraph(f"{', '.join(others)}.", "also in")

@@ -60,7 +60,7 @@ def _look_at_gate(
     pairs, rule = pairs_of(gate, *pair), judge.rule(gate)
     if not (count := len(pairs.gains)):
         if gate.name in pair[0].series or not pair[0].series:
-            outlook.to_rule_out = max(outlook.to_rule_out, _FEWEST_TO_RULE_OUT * pair[0].trials)
+            outlook.to_rule_out = max(outlook.to_rule_out, pair[0].trials)
         return
     gain = float(np.median(pairs.gains))
     noise = _noise(pairs.gains, _NOISE_IN_TURNS if pair[1].trials_in_turns else _NOISE_APART)

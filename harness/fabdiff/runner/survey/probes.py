@@ -107,13 +107,14 @@ _MATCHING = (
 )
 
 
-def _many_peers(endpoint: str) -> Iterator[Probe]:
+def _many_peers(endpoint: str, provider: str) -> Iterator[Probe]:
     # An rdm client needs an endpoint for each connection, and rxm's take 70 MB or more each.
-    many = 1000 if endpoint == "msg" else 4
+    # The sockets provider takes some 8 ms to make each connection.
+    many = 4 if endpoint == "rdm" else 32 if provider == "sockets" else 1000
     yield _probe("fanin", *BOTH, connections=1, idle_fds=10_000)
     yield _probe("fanin", *BOTH, basic=True, connections=many)
     yield _probe("contend", *BOTH, threads=1)
-    yield _probe("contend", *BOTH, threads=32)
+    yield _probe("contend", *BOTH, threads=16)
     yield _probe("contend", SPINNING, basic=True, threads=2, policy="domains")
     yield _probe("failover", SLEEPING, basic=True)
     if endpoint == "msg":
@@ -139,7 +140,7 @@ def probes_for(endpoint: str, offers: Sequence[Offer]) -> list[Probe]:
         *_WAITING,
         *_MATCHING,
         *_ONE_SIDED,
-        *_many_peers(endpoint),
+        *_many_peers(endpoint, offers[0].provider),
         *_tuning(endpoint, offers),
     ]
     named = {probe.workload for probe in probes}
