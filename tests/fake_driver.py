@@ -35,6 +35,9 @@ class FakeTestbed:
     def setup_of(self, version):
         return Setup(version=version, compiler="none")
 
+    def offers(self, version, providers):
+        return [offer for offer in self._driver.offers(version) if offer.provider in providers]
+
     def hosts(self):
         return [msgspec.structs.replace(_HEADER.hosts[0], name=f"node{self._number}")]
 
@@ -60,6 +63,7 @@ class FakeDriver:
     def __init__(self):
         # Given a job and its version, this returns the arguments of trial_of(), and any "files".
         self.figures = lambda job, version: {}
+        self.offers = lambda name: []
         self.testbeds = 1
         self.code = "fake"
         self.jobs = []

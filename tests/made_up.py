@@ -5,6 +5,7 @@ import json
 import msgspec
 
 from fabdiff.analysis.samples import RunSamples
+from fabdiff.model.catalogue import FIRST_AXES
 from fabdiff.model.cells import Cell
 from fabdiff.model.run import Header
 from fabdiff.model.trial import Trial
@@ -17,19 +18,25 @@ BASE, NEW = "old", "unbuffered"
 _WINDOW_NS = 10**8
 
 
+def _in_format_1(cell):
+    return {axis: value for axis, value in Cell(cell).values.items() if axis in FIRST_AXES}
+
+
 def header_of(cells, mode="compare", **config):
     """Make a format 1 header. `cells` are dicts of axis values; `config` changes the settings."""
     header = json.loads((_REAL / "run.json").read_text())
     header["config"] |= {"gates": [], "margin": 0.05, "trials": None} | config
     sides = header["sides"][: 1 if mode == "hunt" else 2]
-    return header | {"mode": mode, "sides": sides, "cells": [Cell(c).values for c in cells]}
+    return header | {"mode": mode, "sides": sides, "cells": list(map(_in_format_1, cells))}
 
 
 def as_header(header):
     return msgspec.convert(upgrade_header(header) if header["format"] == 1 else header, Header)
 
 
-def trial_of(cell, side, number, kind="timing", *, rate=1e5, cores=1, calls=4, queued=0, **fields):
+def trial_of(
+    cell, side, number, kind="timing", *, rate=1e5, cores=1, calls=4, queued=0, rss=None, **fields
+):
     """`rate` is messages a second, `calls` syscalls a message, and `queued` a share of the time."""
     trial = json.loads(_TEMPLATES[kind])
     messages = round(rate * _WINDOW_NS / 1e9)
@@ -41,6 +48,9 @@ def trial_of(cell, side, number, kind="timing", *, rate=1e5, cores=1, calls=4, q
         meters["cpu"] |= {"total_ns": round(cores * _WINDOW_NS / 2), "voluntary_switches": 0}
         meters["host"]["steal_ns"] = 0
         meters["threads"] |= {"busy_threads": 1, "queued_ns": round(queued * _WINDOW_NS)}
+        if rss:
+            peer["meters"]["memory"] = {"counts": {"resident_bytes": rss, "grown_bytes": 0}}
+            peer["startup_ns"] = {"getinfo": 10**6}
         if kind == "counting":
             peer["meters"]["syscalls"]["counts"] = {"sendto": round(calls * messages / 2)}
     return trial | {"cell": Cell(cell).id, "side": side, "round": number, "seconds": 0.25} | fields

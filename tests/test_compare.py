@@ -138,7 +138,8 @@ def test_a_dry_run_lists_cells_and_time_and_writes_nothing(fabdiff, plain, out):
         (["--on=moon"], '--on "moon" is unknown'),
         (["--cpus=900:901"], "the node allows only"),
         (["1.22"], 'version "1.22" is unknown. Did you mean "1.22.0"?'),
-        (["conda:1.22.0"], "is a source"),
+        (["conda:newest"], "names no release"),
+        (["./nowhere"], "is not a directory"),
     ],
 )
 def test_bad_input_exits_2_with_the_cause_and_the_fix(fabdiff, plain, out, flags, words):

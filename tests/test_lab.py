@@ -13,6 +13,7 @@ from fabdiff.nodes.agent import Node, NodeCommand
 from fabdiff.nodes.launchers import lab
 from fabdiff.nodes.launchers.lab import can_use_kvm
 from support import (
+    ON_RDM,
     ROOT,
     compile_c,
     count_trials,
@@ -38,8 +39,8 @@ cq_data = "on"
 inject = "on"
 """
 
-# incast needs rdm endpoints, and has a test of its own.
-TWO_RANKS = [name for name in WORKLOADS if name != "incast"]
+# Those that need rdm endpoints have tests of their own.
+TWO_RANKS = [name for name in WORKLOADS if name not in ("incast", *ON_RDM)]
 
 # Every workload under epoll, and two of them spinning too.
 SWEEP = f"""
@@ -113,6 +114,21 @@ def test_three_senders_stream_to_one_receiver_on_verbs(fabdiff, plain, out):
         assert server["info"]["provider"] == "verbs;ofi_rxm"
         assert server["messages"] == sum(client["sent"] for client in clients)
         assert len(clients) == 3
+
+
+def test_the_workloads_of_rdm_run_on_verbs_with_rxm(fabdiff, plain, out):
+    """One side is raw, which refuses them at once, since each start takes seconds here."""
+    names = (*ON_RDM, "iov", "fanin", "contend", "failover")
+    flags = ("--on=lab", "--provider=verbs+rxm", f"--workload={','.join(names)}", *ONCE)
+    sizes = ("--size=8", "--ranks=3", "--connections=2", "--threads=2", "--set=depth=8")
+    small = fabdiff.version("small-rxm", plain, FI_OFI_RXM_RX_SIZE=256, FI_OFI_RXM_TX_SIZE=256)
+    more = ("--set=policy=domains", "--set=directed=on", "--set=buffers=3")
+    fabdiff("compare", "raw", small, *flags, *sizes, *more, "--out", out, expect=3)
+    trials = [trial for trial in trials_in(out) if trial["side"] == small]
+    assert [trial.get("reason") for trial in trials] == [None] * len(names)
+    for trial in trials:
+        assert trial["client"]["info"]["provider"] == "verbs;ofi_rxm"
+        assert did_work(trial["client"], trial["server"])
 
 
 def test_on_verbs_a_suspension_shows_and_only_a_frozen_peer_goes_unnoticed(sweep):

@@ -5,17 +5,16 @@ from pathlib import Path
 import pytest
 
 from fabdiff.model.catalogue import WORKLOADS
-from support import BRIEF, did_work, trials_in
+from support import BRIEF, ON_RDM, did_work, trials_in
 
 ONCE = ("--trials=1", "--counting=off", *BRIEF)
 
 
 @pytest.mark.parametrize("provider", ["tcp", "sockets", "shm", "tcp+rxm"])
 def test_every_workload_runs(fabdiff, plain, out, provider):
-    # Those with connections of their own run on tcp, in test_hard_cases.py.
-    workloads = [
-        name for name in WORKLOADS if name not in ("contend", "fanin", "connect", "failover")
-    ]
+    # Those with connections of their own run in test_hard_cases.py, and others in test_rdm.py.
+    elsewhere = ("contend", "fanin", "connect", "failover", *ON_RDM)
+    workloads = [name for name in WORKLOADS if name not in elsewhere]
     flags = (f"--provider={provider}", f"--workload={','.join(workloads)}", "--set=cq_data=off,on")
     fabdiff("compare", plain, fabdiff.version("2.6.0"), *flags, "--wait=yield", *ONCE, "--out", out)
     trials = trials_in(out)
@@ -55,7 +54,7 @@ def test_the_pause_caps_what_an_overrun_receiver_takes(fabdiff, plain, out):
         (["--provider=shm", "--wait=epoll"], "can sleep on"),
         (["--provider=shm", "--endpoint=msg"], "no msg endpoint"),
         (["--provider=verbs"], "no device"),
-        (["--workload=fanin", "--endpoint=rdm"], "needs msg endpoints"),
+        (["--workload=connect", "--endpoint=rdm"], "needs msg endpoints"),
         (["--set=inject=on", "--size=1m"], "fi_inject takes at most"),
         (["--wait=sread", "--set=cq=split"], "only one CQ"),
     ],

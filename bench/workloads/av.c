@@ -34,6 +34,10 @@ static int av_client(struct session *s)
 					&av->addresses[i]))
 				return -1;
 		inserted = now_ns();
+		/* Some releases of shm do this to peers that do not exist. */
+		if (count > 1 && av->addresses[0] == av->addresses[1])
+			return unsupported(0, "the provider gives made-up "
+					      "addresses all one fi_addr_t");
 		for (uint64_t i = 0; i < count; i++)
 			if (name_remove(&s->fabric, av->addresses[i]))
 				return -1;

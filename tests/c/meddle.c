@@ -12,11 +12,13 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/random.h>
 #include <time.h>
 #include <unistd.h>
 
 static struct {
+	long leak_bytes;
 	long getppids, writes, delay_ns, crash_at, hang_at, corrupt;
 	long stall_at, stall_every, stall_ms, slower_percent;
 	long drop_at, swallow_at, truncate_at, zero_at, zero_until, repeat_at;
@@ -55,6 +57,14 @@ static void *spin_for_ever(void *unused)
 	return unused;
 }
 
+static void hoard(long bytes)
+{
+	static char *volatile kept;
+
+	if (bytes && (kept = malloc((size_t)bytes)))
+		memset(kept, 1, (size_t)bytes);
+}
+
 static void read_faults(void)
 {
 	pthread_t thread;
@@ -63,6 +73,9 @@ static void read_faults(void)
 		return;
 	if (number("MEDDLE_SPINNING_THREAD"))
 		pthread_create(&thread, NULL, spin_for_ever, NULL);
+	hoard(number("MEDDLE_HOARD_BYTES"));
+	usleep((useconds_t)number("MEDDLE_OPENING_MS") * 1000);
+	faults.leak_bytes = number("MEDDLE_LEAK_BYTES");
 	faults.getppids = number("MEDDLE_GETPPIDS");
 	faults.writes = number("MEDDLE_WRITES");
 	faults.delay_ns = number("MEDDLE_DELAY_NS");
@@ -110,6 +123,7 @@ static void stretch_round_trip(long percent)
 static void misbehave(void)
 {
 	sends++;
+	hoard(faults.leak_bytes);
 	for (long i = 0; i < faults.getppids; i++)
 		getppid();
 	for (long i = 0; i < faults.writes; i++)

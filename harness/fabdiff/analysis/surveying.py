@@ -33,7 +33,9 @@ def _fate(cell: CellResult, changed: set[tuple[str, str]], unreached: Collection
     return "not_reached" if cell.id in unreached else "open"
 
 
-def _coverage(cells: Sequence[CellResult], changed: set[tuple[str, str]], unreached: Collection[str]) -> list[Coverage]:
+def _coverage(
+    cells: Sequence[CellResult], changed: set[tuple[str, str]], unreached: Collection[str]
+) -> list[Coverage]:
     rows: dict[tuple[str, str], Coverage] = {}
     for cell in cells:
         provider, fate = str(cell.cell["provider"]), _fate(cell, changed, unreached)

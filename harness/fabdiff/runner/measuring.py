@@ -54,7 +54,8 @@ def measure_cells(
     until -= (_SURVEY_OVERTIME + _SURVEY_JUDGING) * budget if is_survey else 0
 
     def has_time_for(batch: Batch) -> bool:
-        return session.elapsed() < until + overtime * batch.settles_a_suspect and not stop.is_set()
+        end = until + overtime if batch.settles_a_suspect else until
+        return session.elapsed() < end and not stop.is_set()
 
     def go_on(scheduler: Scheduler | SurveyScheduler, batch: Batch) -> bool:
         doing = batch.jobs[0].cell.label() + (" (a suspect)" if batch.settles_a_suspect else "")

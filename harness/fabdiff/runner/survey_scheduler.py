@@ -138,7 +138,10 @@ class SurveyScheduler:
         for change, pairs in state.outlook.leads.items():
             if not self._is_told(state.cell, change):
                 cost = pairs * state.round_seconds
-                cost *= _COST_OF_A_REPEAT ** self._proofs.get(_family(state.cell, change), 0)
+                repeats = self._proofs.get(_family(state.cell, change), 0)
+                cost *= (2 if change[2] is Aspect.FAILURE else _COST_OF_A_REPEAT) ** repeats
+                # Of cells that cost about as much, the plainest tells a reader most.
+                cost *= 1 + len(state.cell.changed) / 10
                 cost *= _COST_OF_A_GAIN if change[3] is Verdict.BETTER else 1
                 if cost <= self._longest_proof:
                     yield cost, pairs

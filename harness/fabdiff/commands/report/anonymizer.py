@@ -155,7 +155,8 @@ class Anonymizer:
             judged.Cause: {"new": name, "kind": _keep, "text": message},
             judged.Advice: {"version": name, "cells": _keep, "text": _keep},
             judged.BusLoad: _fields(_keep, "role direction") | {"host": self._stand_ins.hosts},
-            surveyed.SurveyResult: _fields(_keep, "use suspects not_reached") | {"by_release": name},
+            surveyed.SurveyResult: _fields(_keep, "use suspects not_reached")
+            | {"by_release": name},
             surveyed.Finding: _fields(_keep, "provider lead metric proven alike clear")
             | _fields(name, "base new"),
             surveyed.Coverage: {"new": name, "provider": _keep},

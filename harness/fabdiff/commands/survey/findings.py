@@ -1,6 +1,7 @@
 """What is said of one finding, in any format."""
 
-from collections.abc import Iterator, Sequence
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
 
 from fabdiff.analysis.findings import changed_gates
 from fabdiff.analysis.headline import change_of
@@ -17,7 +18,6 @@ from fabdiff.report.document import Block, Commands, Output, Paragraph, Table
 from fabdiff.report.sections import repetition
 
 _MOST_WORKLOADS = 6
-_MOST_VALUES = 6
 _MOST_REASONS = 2
 _SETTINGS = ("environment", "attributes", "defaults")  # the kinds of reason that fit any change
 
@@ -26,11 +26,16 @@ def title(result: Result, finding: Finding) -> str:
     return claim(finding, lead_of(result, finding))
 
 
-def _values(axis: str, values: set[Value]) -> str:
-    ordered = sorted(values)
-    words = [format_size(int(one)) if axis == "size" else str(one) for one in ordered]
-    listed = ", ".join(words) if len(words) <= _MOST_VALUES else f"{words[0]} to {words[-1]}"
-    return f"{axis} {listed}"
+def _values(axis: str, values: Iterable[Value]) -> str:
+    words = (format_size(int(one)) if axis == "size" else str(one) for one in sorted(values))
+    return f"{axis} {', '.join(words)}"
+
+
+def _borders(shown: set[Value], clear: set[Value]) -> set[Value]:
+    """Keep the clear numbers that lie next to one at which the change shows."""
+    ordered = sorted(shown | clear)
+    beside = {one for pair in itertools.pairwise(ordered) if shown & {*pair} for one in pair}
+    return {value for value in clear if value in beside or isinstance(value, str)}
 
 
 def _span(shown: Sequence[CellResult], clear: Sequence[CellResult]) -> str:
@@ -39,14 +44,10 @@ def _span(shown: Sequence[CellResult], clear: Sequence[CellResult]) -> str:
     for axis in shown[0].cell:
         values = {cell.cell[axis] for cell in shown if axis in cell.cell}
         others = {cell.cell[axis] for cell in clear if _differs_only_in(cell, shown, axis)} - values
-        is_plain = (
-            axis not in ("size", "wait") and values == {AXES[axis].default}
-            if axis in AXES
-            else True
-        )
+        is_plain = axis != "wait" and (axis not in AXES or values == {AXES[axis].default})
         if axis not in ("workload", "provider", "endpoint") and (others or not is_plain):
             seen.append(_values(axis, values))
-        absent += [_values(axis, others)] if others else []
+        absent += [_values(axis, _borders(values, others))] if others else []
     return "; ".join(seen) + (f". Not with {'; '.join(absent)}" if absent else "")
 
 
@@ -66,7 +67,7 @@ def _largest(cells: Sequence[CellResult], finding: Finding) -> str:
         for name, gate in changed_gates(cell, finding.aspect, finding.verdict).items()
         if not cell.is_echo(name)
     ]
-    return f"{max(gates)[1]} at most. " if gates else ""
+    return f"the largest change is {max(gates)[1]}. " if gates else ""
 
 
 def _extent(finding: Finding, cells: dict[str, CellResult]) -> Iterator[Block]:

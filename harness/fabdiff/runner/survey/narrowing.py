@@ -13,7 +13,9 @@ _QUANTITIES: tuple[str, ...] = ("depth", "window", "connections", "threads", "ad
 
 def _steps(cell: Cell, sleeping_wait: str | None) -> Iterator[Mapping[str, Value]]:
     size = int(cell.values["size"])
-    yield from ({"size": near} for near in (size // 2, size * 2) if size >= 64)
+    yield from (
+        {"size": near} for near in (size // 2, size * 2) if size > int(AXES["size"].default)
+    )
     if sleeping_wait and cell.ranks == 2:
         yield {"wait": "spin" if cell.sleeps else sleeping_wait}
     # A probe may move several axes at once, of which only one matters.
