@@ -180,8 +180,10 @@ static int open_memory(struct endpoint *e, const struct fabric *f,
 	}
 	if (memory_open(&e->memory, f, &request))
 		return -1;
-	if (e->parent)
+	if (e->parent) {
+		memcpy(e->memory.tx, e->parent->memory.spare, e->size);
 		memcpy(e->memory.spare, e->parent->memory.spare, e->size);
+	}
 	return 0;
 }
 

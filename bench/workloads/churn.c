@@ -8,29 +8,43 @@
 #include "workloads/resources.h"
 #include "workloads/workload.h"
 
-/* The visitor posts only one receive, so closing it cancels nothing. */
-static int visit(struct session *s, struct endpoint *visitor)
+static struct name names[MAX_RANKS];
+
+/* Like a process of its own, a visitor shares no domain, av or CQ. */
+static int arrive(struct session *s, struct fabric *f, struct endpoint *e)
 {
 	struct endpoint_plan plan = lane_plan(s, 1, FIRST_LANE_TAG);
-	uint64_t start = now_ns();
 	struct name name;
 
-	if (endpoint_open(visitor, &s->fabric, s->fabric.info, s->options,
-			  &plan) ||
-	    name_of(&visitor->ep->fid, &name) ||
-	    control_send(&s->control, SERVER_RANK, CONTROL_ADDRESS, &name,
-			 sizeof(name)))
+	plan.own_cq = plan.own_domain = true;
+	if (fabric_branch(f, &s->fabric, s->options) ||
+	    fabric_open_domain(f, f->info, s->options->ranks) ||
+	    endpoint_open(e, f, f->info, s->options, &plan) ||
+	    name_insert(f, &names[SERVER_RANK], &e->peer) ||
+	    waiter_add_cq(&s->waiter, e->cqs[0]) || name_of(&e->ep->fid, &name))
 		return -1;
-	visitor->peer = s->endpoint.peer;
-	if (session_send_to(s, visitor) || lane_await(s, visitor, 1) ||
-	    lane_flush(s, visitor))
+	return control_send(&s->control, SERVER_RANK, CONTROL_ADDRESS, &name,
+			    sizeof(name));
+}
+
+/* The visitor posts only one receive, so closing it cancels nothing. */
+static int visit(struct session *s)
+{
+	const uint64_t start = now_ns();
+	struct endpoint visitor = {0};
+	struct fabric fabric;
+
+	if (arrive(s, &fabric, &visitor) || session_send_to(s, &visitor) ||
+	    lane_await(s, &visitor, 1) || lane_flush(s, &visitor))
 		return -1;
 	histogram_add(&s->latency, now_ns() - start);
 	/* The server's reply may still need an acknowledgement from here. */
 	if (session_barrier(s))
 		return -1;
+	waiter_drop_last_cq(&s->waiter);
 	endpoint_take_touched(&s->endpoint);
-	endpoint_close(visitor);
+	endpoint_close(&visitor);
+	fabric_close(&fabric);
 	return 0;
 }
 
@@ -39,9 +53,7 @@ static int churn_client(struct session *s)
 	static const struct name nobody;
 
 	while (!s->window.over) {
-		struct endpoint visitor = {0};
-
-		if (visit(s, &visitor))
+		if (visit(s))
 			return -1;
 		s->delivered++;
 		session_check_time(s, now_ns());
@@ -89,6 +101,8 @@ static int churn_server(struct session *s)
 
 static int churn_open(struct session *s)
 {
+	if (names_gather(&s->control, &s->endpoint.ep->fid, names))
+		return -1;
 	if (!is_server(s->options))
 		return 0;
 	return lane_open_empty(s, &transfer_tagged, 1);

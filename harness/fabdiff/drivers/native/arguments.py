@@ -17,7 +17,6 @@ _SLOWEST_BYTES_PER_SECOND = 1e8
 _SECONDS_PER_PAYLOAD = 1e-4
 _SECONDS_PER_THREAD = 0.5
 _SECONDS_PER_CONNECTION = 0.03
-_PATIENCE, _PATIENCE_ON_VERBS = 0.4, 3
 _SHARE_FOR_PEERS_ONCE_CONNECTED = 0.15
 
 
@@ -45,8 +44,10 @@ def timeout_seconds(cell: Cell, settings: LimitSettings, slowness: float) -> flo
 
 def _patience(cell: Cell, slowness: float) -> float:
     """Say how long a survey lets traffic be overdue, since it tries patterns that hang."""
-    # On verbs, a few receiver-not-ready stalls of 655 ms each are slow, but are no hang.
-    least = _PATIENCE_ON_VERBS if cell.uses_verbs else _PATIENCE
+    # On verbs, a few receiver-not-ready stalls of 655 ms each are slow, but are no hang. A
+    # workload with no load may start processes in its window, and one with no turns endpoints.
+    is_slow = cell.uses_verbs or not cell.workload.speed
+    least = 3 if is_slow else 0.4 if cell.workload.takes_turns else 1
     return slowness * (least + _allowance(cell, _SHARE_FOR_PEERS_ONCE_CONNECTED))
 
 
