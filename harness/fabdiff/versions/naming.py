@@ -3,16 +3,15 @@
 import itertools
 from pathlib import Path
 
-from fabdiff.model.version import Spec, Version, name_for
+from fabdiff.model.version import RAW, Spec, Version, name_for
 from fabdiff.versions import registry, sources
 
 
 def is_source(text: str) -> bool:
-    """A plain word is a mistyped name, even beside a directory of that name. Write ./word."""
     scheme, colon, _ = text.partition(":")
     if scheme in registry.names():
         return False
-    is_path = "/" in scheme or text in (".", "..")
+    is_path = "/" in scheme or (text not in ("", RAW) and Path(text).is_dir())
     return (
         is_path or text == "system" or (bool(colon) and scheme.lower() in (*sources.SCHEMES, "git"))
     )

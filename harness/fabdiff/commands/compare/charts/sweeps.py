@@ -46,9 +46,10 @@ def _rows(
 
 
 def throughput_by_size(run: RunSamples) -> Iterator[Chart]:
-    for label, cells in run.groups(("size", "wait", "spin")).items():
+    for label, group in run.groups(("size", "wait", "spin")).items():
+        cells = [cell for cell in group if cell.values["size"]]  # The axis is logarithmic.
         sizes = sorted({int(cell.values["size"]) for cell in cells})
-        if cells[0].workload.speed != "msgs_per_s" or len(sizes) < 2:
+        if len(sizes) < 2 or cells[0].workload.speed != "msgs_per_s":
             continue
         names = list(dict.fromkeys(cell.wait_label for cell in cells))
         blocks: list[Block] = []
