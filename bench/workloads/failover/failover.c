@@ -99,9 +99,11 @@ static int lose_connection(struct session *s, struct survivor *v,
 static int lose_rdm_peer(struct session *s, struct survivor *v,
 			 uint64_t *connect_ns)
 {
+	const uint64_t noticed = v->by_cq_error;
+
 	if (prober_meet(&v->prober, s, connect_ns) || await_notice(s, v))
 		return -1;
-	return prober_forget(s);
+	return prober_forget(&v->prober, s, v->by_cq_error > noticed);
 }
 
 static int survive_once(struct session *s, struct survivor *v)
@@ -174,7 +176,8 @@ static int failover_open(struct session *s)
 static void failover_adjust(struct endpoint_plan *plan, const struct options *o)
 {
 	(void)o;
-	plan->more_addresses = 1;
+	/* Only a cycle that goes unnoticed can leave its address behind. */
+	plan->more_addresses = CYCLES_PER_WINDOW + FEWEST_CYCLES;
 }
 
 static const struct option_spec options[] = {

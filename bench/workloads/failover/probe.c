@@ -62,7 +62,10 @@ int prober_meet(struct prober *p, struct session *s, uint64_t *took_ns)
 	return 0;
 }
 
-int prober_forget(struct session *s)
+/* fi_av(3) leaves open what becomes of an operation to a removed address. */
+int prober_forget(const struct prober *p, struct session *s, bool has_failed)
 {
+	if (p->contexts[p->victims - 1].buffer && !has_failed)
+		return 0;
 	return name_remove(&s->fabric, s->lanes->peer);
 }

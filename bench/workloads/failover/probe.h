@@ -22,6 +22,7 @@ int prober_open(struct prober *p, struct session *s);
 int prober_meet(struct prober *p, struct session *s, uint64_t *took_ns);
 /* Sends a probe if one is due, and takes a short step. */
 int prober_step(struct prober *p, struct session *s);
-int prober_forget(struct session *s);
+/* Removes the victim's address, unless a probe is still on its way there. */
+int prober_forget(const struct prober *p, struct session *s, bool has_failed);
 
 #endif

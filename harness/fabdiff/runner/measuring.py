@@ -21,7 +21,7 @@ from fabdiff.runner.survey_scheduler import SurveyScheduler
 _FRUITLESS_RENEWALS = 1
 # The share of its budget by which a run may overrun it, to settle suspects.
 OVERTIME = 0.25
-_SURVEY_OVERTIME, _SURVEY_JUDGING = 0.05, 0.05
+_SURVEY_OVERTIME, _SURVEY_JUDGING = 0.05, 0.06
 
 
 @dataclass(frozen=True)

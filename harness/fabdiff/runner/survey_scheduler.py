@@ -24,8 +24,8 @@ from fabdiff.runner.survey.narrowing import neighbours
 from fabdiff.runner.survey.outlook import Change, Outlook, outlook_of
 from fabdiff.stats.verdicts import Verdict
 
-# While cells remain to be screened, following up gets at most this share of the time.
-_SHARE_FOR_FOLLOWING_UP = 0.4
+# Following up gets at most these shares of the time: while some cell has no pair yet, and later.
+_SHARES_FOR_FOLLOWING_UP = 0.25, 0.4
 # No one proof is begun that would take more than this share of the budget.
 _LARGEST_SHARE_FOR_A_PROOF = 0.15
 # A gain is worth this much less time than a loss.
@@ -68,7 +68,9 @@ class SurveyScheduler:
         self._proven_in: set[tuple[object, ...]] = set()  # a family, and a workload
         self._around: dict[str, None] = {}  # the cells around a change, in order
         self._to_explain: list[str] = []
+        self._first_pair_seconds: dict[object, list[float]] = {}  # by provider
         self._following_up_seconds = 0.0
+        self._is_screened = False
         self._upcoming: list[Batch] = []
         self.open_cells = len(cells)
         for cell in cells:
@@ -80,6 +82,9 @@ class SurveyScheduler:
         if not all(one.done["timing"] for one in samples):
             self._states[cell.id] = _State(cell, Outlook(run.header.sides), 0, 0)
             return
+        if cell.id not in self._states or not self._states[cell.id].rounds:
+            of_provider = self._first_pair_seconds.setdefault(cell.values["provider"], [])
+            of_provider.append(sum(one.seconds / one.trials for one in samples))
         outlook = outlook_of(run, self._judge, cell)
         able = [run.of(cell.id, side.label) for side in outlook.sides]
         rounds = min((len(one.done["timing"]) for one in able), default=0)
@@ -136,7 +141,8 @@ class SurveyScheduler:
     def _proofs_of(self, state: _State) -> Iterator[tuple[float, float]]:
         """Give the cost of each proof that is worth trying, and the pairs that it should take."""
         for change, pairs in state.outlook.leads.items():
-            if not self._is_told(state.cell, change):
+            is_due = self._is_screened or change[3] is Verdict.WORSE
+            if is_due and not self._is_told(state.cell, change):
                 cost = pairs * state.round_seconds
                 repeats = self._proofs.get(_family(state.cell, change), 0)
                 cost *= (2 if change[2] is Aspect.FAILURE else _COST_OF_A_REPEAT) ** repeats
@@ -167,10 +173,21 @@ class SurveyScheduler:
                 if not is_failing or state.rounds < 2:
                     yield self._batch(state, Stage.INTERVAL, 1 if is_failing else rounds)
 
-    def _screening(self, live: list[_State]) -> Iterator[Batch]:
-        for state in live:
+    def _unscreened(self, live: list[_State]) -> list[_State]:
+        """Order the cells with no pair so that each provider gets an equal share of the time."""
+        taken = self._first_pair_seconds
+        each = {provider: sum(seconds) / len(seconds) for provider, seconds in taken.items()}
+        counts, due = Counter({provider: len(seconds) for provider, seconds in taken.items()}), []
+        for number, state in enumerate(live):
             if not state.rounds:
-                yield self._batch(state, Stage.FIRST_PAIR, 1)
+                provider = state.cell.values["provider"]
+                counts[provider] += 1
+                due.append((counts[provider] * each.get(provider, 0), number))
+        return [live[number] for _, number in heapq.nsmallest(BATCH_TRIALS, due)]
+
+    def _screening(self, live: list[_State]) -> Iterator[Batch]:
+        for state in self._unscreened(live):
+            yield self._batch(state, Stage.FIRST_PAIR, 1)
         costs = [
             (cost, n)
             for n, state in enumerate(live)
@@ -215,8 +232,9 @@ class SurveyScheduler:
         self.open_cells = sum(not s.rounds or s.outlook.to_rule_out > 0 for s in live)
         self._upcoming = list(itertools.islice(self._screening(live), BATCH_TRIALS))
         screening = next(filter(has_time_for, self._upcoming), None)
-        has_its_share = self._following_up_seconds > _SHARE_FOR_FOLLOWING_UP * self._run.seconds
-        if screening and has_its_share:
+        self._is_screened = all(state.rounds for state in live)
+        share = _SHARES_FOR_FOLLOWING_UP[self._is_screened]
+        if screening and self._following_up_seconds > share * self._run.seconds:
             return screening, False
         if batch := next(filter(has_time_for, self._following_up(live)), None):
             return batch, True

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from fabdiff.analysis.headline import change_of
 from fabdiff.analysis.result import CellResult, Result
 from fabdiff.analysis.samples import RunSamples
-from fabdiff.analysis.survey_result import SurveyResult
+from fabdiff.analysis.survey_result import Aspect, Finding, SurveyResult
 from fabdiff.base.text import plural
 from fabdiff.base.units import format_rough_time
 from fabdiff.commands.survey import findings, releases
@@ -21,22 +21,35 @@ _MOST_LISTED = 5
 _FATES = ("planned", "ruled_out", "changed", "open", "unsupported", "not_reached")
 
 
-def _findings(header: Header, result: Result, survey: SurveyResult) -> Iterator[Section]:
-    """With many versions, each step from one release to the next tells what the base's would."""
+def _told(survey: SurveyResult) -> Iterator[Finding]:
+    """With many versions, a step from one release to the next tells what the base's would."""
     steps = set(itertools.pairwise(survey.by_release))
-    is_series = bool(survey.releases)
-    for finding in survey.findings:
-        word = "Better" if finding.verdict is Verdict.BETTER else "Worse"
-        where = f" on {finding.new} than {finding.base}" if is_series else ""
-        is_repeat = (finding.base, finding.new) not in steps and any(
-            (one.base, one.new) in steps
-            and (one.provider, one.aspect, one.verdict)
-            == (finding.provider, finding.aspect, finding.verdict)
-            for one in survey.findings
-        )
-        if not is_repeat:
-            title = f"{word}{where}: {findings.title(result, finding)}"
-            yield Section(title, findings.blocks(header, result, finding))
+    in_steps = {
+        (one.provider, one.aspect, one.verdict)
+        for one in survey.findings
+        if (one.base, one.new) in steps
+    }
+    for one in survey.findings:
+        if (one.base, one.new) in steps or (one.provider, one.aspect, one.verdict) not in in_steps:
+            yield one
+
+
+def _findings(header: Header, result: Result, survey: SurveyResult) -> Iterator[Section]:
+    gains: list[Block] = []
+    losses: dict[object, tuple[str, list[Block]]] = {}
+    for finding in _told(survey):
+        pair = f"on {finding.new} than {finding.base}" * bool(survey.releases)
+        # fi_getinfo starts every provider, so a slower start is seldom only one's.
+        key = (pair, finding.aspect, finding.aspect is Aspect.STARTUP or finding.provider)
+        if finding.verdict is Verdict.BETTER:
+            gains.append(Paragraph(findings.in_brief(result, finding), pair))
+        elif key in losses:
+            losses[key][1].insert(-1, Paragraph(findings.in_brief(result, finding), "also"))
+        else:
+            title = f"{f'Worse {pair}'.strip()}: {findings.title(result, finding)}"
+            losses[key] = title, findings.blocks(header, result, finding)
+    yield from itertools.starmap(Section, losses.values())
+    yield Section("Better", gains)
 
 
 def _some(texts: list[str]) -> list[Block]:

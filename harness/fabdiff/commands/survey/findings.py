@@ -26,6 +26,13 @@ def title(result: Result, finding: Finding) -> str:
     return claim(finding, lead_of(result, finding))
 
 
+def in_brief(result: Result, finding: Finding) -> str:
+    lead, name = lead_of(result, finding), finding.metric or ""
+    more = len(finding.proven) + len(finding.alike) - 1
+    others = f", and alike in {plural(more, 'more cell')}" * bool(more)
+    return f"{claim(finding, lead)}: {change_of(name, lead.metrics[name])} in {lead.label}{others}."
+
+
 def _values(axis: str, values: Iterable[Value]) -> str:
     words = (format_size(int(one)) if axis == "size" else str(one) for one in sorted(values))
     return f"{axis} {', '.join(words)}"
@@ -83,7 +90,7 @@ def _extent(finding: Finding, cells: dict[str, CellResult]) -> Iterator[Block]:
             for c in shown
             if finding.metric in c.metrics and (r := c.metrics[finding.metric].ratio)
         )
-        middle = f", by a median of {format_change(ratios[len(ratios) // 2])}" if ratios else ""
+        middle = f", by a median of {format_change(ratios[len(ratios) // 2])}" if ratios[1:] else ""
         names = (
             ", ".join(by_workload)
             if len(by_workload) <= _MOST_WORKLOADS
@@ -95,9 +102,8 @@ def _extent(finding: Finding, cells: dict[str, CellResult]) -> Iterator[Block]:
     for workload, own in list(by_workload.items())[:_MOST_WORKLOADS]:
         clear = [cells[key] for key in finding.clear if cells[key].cell["workload"] == workload]
         sure = "" if any(cell.id in finding.proven for cell in own) else " (unproven)"
-        yield Paragraph(
-            f"{_largest(own, finding)}Seen with {_span(own, clear)}.", f"in {workload}{sure}"
-        )
+        largest = _largest(own, finding) if shown[1:] else ""
+        yield Paragraph(f"{largest}Seen with {_span(own, clear)}.", f"in {workload}{sure}")
     if others := list(by_workload)[_MOST_WORKLOADS:]:
         yield Paragraph(f"{', '.join(others)}.", "also in")
 
@@ -114,7 +120,8 @@ def _figures(finding: Finding, lead: CellResult) -> Iterator[Block]:
     rows = [of_cell.metric_row(lead, name) for name in names]
     yield Table([of_cell.heading_row(lead.base, lead.new), *rows], of_cell.FIGURE_COLUMNS)
     about_messages = finding.aspect in (Aspect.SPEED, Aspect.CPU)
-    reasons = (why for why in lead.why if about_messages or why.kind in _SETTINGS)
+    kinds = _SETTINGS[:1] if finding.aspect is Aspect.STARTUP else _SETTINGS
+    reasons = (why for why in lead.why if about_messages or why.kind in kinds)
     yield from (Paragraph(why.text, "why") for why in list(reasons)[:_MOST_REASONS])
 
 

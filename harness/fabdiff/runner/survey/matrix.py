@@ -68,7 +68,10 @@ def _probes(
 
 def _of_provider(
     provider: str, offers: Mapping[str, Sequence[Offer]], settings: MatrixSettings
-) -> Iterator[Cell]:
+) -> list[Cell]:
+    """List the basic cells and each workload's first, and then those that a short run can spare."""
+    first: list[Cell] = []
+    later: list[Cell] = []
     use, only_basic = USE_BY_NAME[settings.survey or "all"], False
     of_base = next(iter(offers.values()))
     for endpoint in map(str, settings.axes.get("endpoint", use.endpoints)):
@@ -80,11 +83,13 @@ def _of_provider(
         ]
         # What only one later version has can be compared with nothing.
         if found[1:] or (found and found[0] in of_base):
-            offer = max(found, key=lambda one: len(one.sleeping_waits))
-            offer = found[0] if found[0].sleeping_waits else offer
+            offer = next((one for one in found if one.sleeping_waits), found[0])
             for probe in _probes(endpoint, found, settings, only_basic=only_basic):
-                yield from _cells_of(probe, use, offer, settings)
+                for cell in _cells_of(probe, use, offer, settings):
+                    is_new = all(one.workload != cell.workload for one in first)
+                    (first if probe.is_basic or is_new else later).append(cell)
             only_basic = len(found) > 1
+    return first + later
 
 
 def survey_cells(offers: Mapping[str, Sequence[Offer]], settings: MatrixSettings) -> list[Cell]:

@@ -92,8 +92,8 @@ _ONE_SIDED = (
 )
 
 _MATCHING = (
-    _probe("unexpected", *BOTH, depth=1),
     _probe("unexpected", SPINNING),
+    _probe("unexpected", *BOTH, depth=1),
     _probe("unexpected", *BOTH, depth=1000),
     _probe("unexpected", SPINNING, depth=4, size=64 * _KIB),
     _probe("unexpected", SPINNING, depth=4, size=_MIB),
@@ -112,7 +112,7 @@ def _many_peers(endpoint: str, provider: str) -> Iterator[Probe]:
     # The sockets provider takes some 8 ms to make each connection.
     many = 4 if endpoint == "rdm" else 32 if provider == "sockets" else 1000
     yield _probe("fanin", *BOTH, connections=1, idle_fds=10_000)
-    yield _probe("fanin", *BOTH, basic=True, connections=many)
+    yield _probe("fanin", *BOTH, basic=endpoint == "msg", connections=many)
     yield _probe("contend", *BOTH, threads=1)
     yield _probe("contend", *BOTH, threads=16)
     yield _probe("contend", SPINNING, basic=True, threads=2, policy="domains")
@@ -128,8 +128,8 @@ def _many_peers(endpoint: str, provider: str) -> Iterator[Probe]:
     yield _probe("alltoall", SLEEPING)
     yield _probe("alltoall", SPINNING, ranks=8, directed="on", insert="late")
     yield _probe("churn", SPINNING)
-    yield _probe("av", SPINNING, addresses=1)
     yield _probe("av", SPINNING)
+    yield _probe("av", SPINNING, addresses=1)
     yield _probe("av", SPINNING, addresses=10_000)
 
 
