@@ -50,13 +50,12 @@ def named(calls, name):
 
 @pytest.mark.parametrize("provider", ["shm", "tcp"])
 def test_each_runs_in_turns_and_with_every_payload_checked(fabdiff, plain, out, provider):
-    # shm cannot tell made-up addresses apart.
-    names = [name for name in ON_RDM if (provider, name) != ("shm", "av")]
-    flags = (f"--provider={provider}", f"--workload={','.join(names)}", "--wait=yield")
+    flags = (f"--provider={provider}", f"--workload={','.join(ON_RDM)}", "--wait=yield")
+    flags += ("--set=addresses=1",)
     new = fabdiff.version("2.6.0")
     fabdiff("compare", plain, new, *flags, "--trials=1", "--duration=5ms", "--out", out)
     trials = trials_in(out)
-    assert [trial["status"] for trial in trials] == ["ok"] * 4 * len(names)
+    assert [trial["status"] for trial in trials] == ["ok"] * 4 * len(ON_RDM)
     assert all(did_work(trial["client"], trial["server"]) for trial in trials)
 
 

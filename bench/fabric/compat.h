@@ -44,11 +44,6 @@ static inline bool compat_has_mr_bits(uint32_t api)
 	return api >= FI_VERSION(1, 5);
 }
 
-static inline bool compat_is_text_address(uint32_t format)
-{
-	return format == FI_ADDR_STR;
-}
-
 #define COMPAT_CONTEXT2 FI_CONTEXT2
 #define COMPAT_MR_VIRT_ADDR FI_MR_VIRT_ADDR
 #define COMPAT_MR_BITS                                                         \
@@ -59,12 +54,6 @@ static inline bool compat_is_text_address(uint32_t format)
 static inline bool compat_has_mr_bits(uint32_t api)
 {
 	(void)api;
-	return false;
-}
-
-static inline bool compat_is_text_address(uint32_t format)
-{
-	(void)format;
 	return false;
 }
 

@@ -2,9 +2,7 @@
  * The address vector. The client inserts --addresses one by one, and removes
  * them again; a "message" is one of each. Nothing is sent to them.
  */
-#include <endian.h>
 #include <netinet/in.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 #include "fabric/names.h"
@@ -34,10 +32,6 @@ static int av_client(struct session *s)
 					&av->addresses[i]))
 				return -1;
 		inserted = now_ns();
-		/* Some releases of shm do this to peers that do not exist. */
-		if (count > 1 && av->addresses[0] == av->addresses[1])
-			return unsupported(0, "the provider gives made-up "
-					      "addresses all one fi_addr_t");
 		for (uint64_t i = 0; i < count; i++)
 			if (name_remove(&s->fabric, av->addresses[i]))
 				return -1;
@@ -52,11 +46,10 @@ static int av_client(struct session *s)
 	return session_finish(s);
 }
 
-/* Makes this rank's own name into another: a port, or a suffix. */
+/* Makes this rank's own name into another, by its port. */
 static int vary(struct name *name, uint32_t format, unsigned number)
 {
 	const uint16_t port = htons((uint16_t)number);
-	size_t length = strnlen(name->bytes, sizeof(name->bytes));
 
 	if (format == FI_SOCKADDR || format == FI_SOCKADDR_IN ||
 	    format == FI_SOCKADDR_IN6) {
@@ -65,13 +58,10 @@ static int vary(struct name *name, uint32_t format, unsigned number)
 		       &port, sizeof(port));
 		return 0;
 	}
-	if (!compat_is_text_address(format))
-		return unsupported(0, "av cannot make up addresses of this "
-				      "provider's format");
-	snprintf(name->bytes + length, sizeof(name->bytes) - length, "-%u",
-		 number);
-	name->length = htole64(strlen(name->bytes) + 1);
-	return 0;
+	if (count == 1)
+		return 0;
+	return unsupported(0, "av can make up only sockets' addresses; with "
+			      "this provider, use --set addresses=1");
 }
 
 static int av_open(struct session *s)

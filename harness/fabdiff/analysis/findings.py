@@ -1,5 +1,6 @@
 """Gathering a survey's cells into findings, so that one change is told once."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -8,6 +9,7 @@ from fabdiff.analysis.survey_result import Aspect, Finding, aspect_of
 from fabdiff.stats.verdicts import Verdict
 
 REFUSAL = "refused"  # the kind of failure of a version that lacks what the base has
+_NARROWEST_MARGIN = 0.01
 
 
 def _looks(gate: MetricResult, verdict: Verdict) -> bool:
@@ -115,17 +117,28 @@ def _of_failures(cells: list[CellResult], aspect: Aspect) -> Iterator[Finding]:
     )
 
 
+def _of_one_provider(cells: list[CellResult]) -> Iterator[Finding]:
+    for aspect in Aspect:
+        if aspect in (Aspect.LOST, Aspect.FAILURE):
+            yield from _of_failures(cells, aspect)
+        else:
+            yield from _of_gates(cells, aspect, Verdict.WORSE)
+            yield from _of_gates(cells, aspect, Verdict.BETTER)
+
+
+def _rank(finding: Finding, cells: list[CellResult]) -> tuple[int, float]:
+    """Put failures first and gains last, and weigh a change against its own margin."""
+    if not finding.metric:
+        return 0, list(Aspect).index(finding.aspect)
+    gate = next(cell for cell in cells if cell.id == finding.lead).metrics[finding.metric]
+    margins = math.log(gate.severity()) / math.log1p(max(gate.margin, _NARROWEST_MARGIN))
+    return 1 if finding.verdict is Verdict.WORSE else 2, -margins
+
+
 def gather(cells: Iterable[CellResult]) -> list[Finding]:
-    """List the findings: the losses first, and the gravest kind first."""
+    """List the findings, the gravest first."""
     groups: dict[tuple[object, ...], list[CellResult]] = defaultdict(list)
     for cell in cells:
         groups[cell.base, cell.new, cell.cell["provider"]].append(cell)
-    findings: list[Finding] = []
-    for verdict in (Verdict.WORSE, Verdict.BETTER):
-        for aspect in Aspect:
-            for group in groups.values():
-                if aspect not in (Aspect.LOST, Aspect.FAILURE):
-                    findings += _of_gates(group, aspect, verdict)
-                elif verdict is Verdict.WORSE:
-                    findings += _of_failures(group, aspect)
-    return findings
+    found = [(one, group) for group in groups.values() for one in _of_one_provider(group)]
+    return [one for one, _ in sorted(found, key=lambda entry: _rank(*entry))]

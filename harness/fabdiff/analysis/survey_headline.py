@@ -55,6 +55,9 @@ def headline(result: Result, survey: SurveyResult) -> str:
     question = f"Can I upgrade from {base} to {to}" + f" for {survey.use}" * (survey.use != "all")
     if survey.answer is Answer.NO:
         losses = [f for f in survey.findings if f.base == base and f.verdict is not Verdict.BETTER]
+        # fi_getinfo starts every provider, so one slower start stands for all.
+        repeats = [one for one in losses if one.aspect is Aspect.STARTUP][1:]
+        losses.sort(key=lambda one: one in repeats)
         reasons = [_reason(result, one, with_version=len(news) > 1) for one in losses]
         more = f"; and {len(reasons) - _MOST_REASONS} more" * (len(reasons) > _MOST_REASONS)
         return f"{question}? No: {'; '.join(reasons[:_MOST_REASONS])}{more}."

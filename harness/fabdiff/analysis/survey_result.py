@@ -8,7 +8,7 @@ from fabdiff.stats.verdicts import Verdict
 
 
 class Aspect(StrEnum):
-    """What a finding is about, the gravest first."""
+    """What a finding is about."""
 
     LOST = "lost"
     FAILURE = "failure"

@@ -198,26 +198,11 @@ class SurveyScheduler:
             yield self._batch(live[index], Stage.VERDICT, live[index].outlook.to_rule_out)
 
     def _leftovers(self, live: list[_State]) -> Iterator[Batch]:
-        """Give time that nothing else wants to the cells that still look worse."""
-        judge, run = self._judge, self._run
-
-        def is_wanted(state: _State) -> bool:
-            doubts = (c for c in state.outlook.leads if c[3] is Verdict.WORSE)
-            return not run.header.config.stop_early or any(
-                not self._is_told(state.cell, change)
-                and self._is_suspect(state.cell, change, judge)
-                for change in doubts
-            )
-
+        """Give time that nothing else wants to suspects, which would leave the answer open."""
         for state in sorted(live, key=lambda one: one.rounds * one.round_seconds):
-            if is_wanted(state):
+            suspects = (c for c in state.outlook.suspects if not self._is_told(state.cell, c))
+            if any(suspects) or (state.rounds and not self._run.header.config.stop_early):
                 yield self._batch(state, Stage.SUSPECT, 2)
-
-    def _is_suspect(self, cell: Cell, change: Change, judge: Judge) -> bool:
-        run = self._run
-        pair = run.of(cell.id, change[0]), run.of(cell.id, change[1])
-        gates = (run.metrics[name] for name in run.header.gates_of(cell))
-        return change[2] is Aspect.FAILURE or any(judge.suspects(gate, *pair) for gate in gates)
 
     def jobs_after(self, batch: Batch) -> list[Job]:
         likely = (one for one in self._upcoming if one.jobs[0].cell is not batch.jobs[0].cell)

@@ -121,7 +121,9 @@ def _unsupported(result: Result) -> list[Block]:
     for cell in result.cells:
         if cell.verdict is Verdict.UNSUPPORTED:
             reason = (cell.reason or "").removeprefix(f"{cell.base}: ").partition("\n")[0]
-            key = str(cell.cell["provider"]), reason.partition("failed: ")[2] or reason
+            # A failure's own counts would make each cell's reason another.
+            failure = reason.partition("failed: ")[2].partition(": ")[0]
+            key = str(cell.cell["provider"]), failure or reason
             by_reason.setdefault(key, {})[str(cell.cell["workload"])] = None
     ranked = sorted(by_reason.items(), key=lambda item: -len(item[1]))
     return _some(

@@ -20,8 +20,11 @@ from fabdiff.model.survey import LARGE_LOSS
 from fabdiff.stats.betting import Floats
 from fabdiff.stats.verdicts import INTERVAL_ALPHA, Verdict, pairs_to_show, steady_pairs_needed
 
-# The noise that a pair is taken to have until there are enough to tell, and that guess's weight.
-_NOISE_IN_TURNS, _NOISE_APART, _PAIRS_OF_THE_GUESS = 0.04, 0.1, 2
+# A pair is taken to have this noise until there are enough to tell. The guess weighs as two.
+_NOISE_IN_TURNS, _NOISE_APART, _NOISE_WITH_THREADS = 0.04, 0.1, 0.3
+_PAIRS_OF_THE_GUESS = 2
+# A change is followed up once it is past the margin by this many standard errors.
+_LEAST_SIGNAL = 1
 # So many pairs that all agree rule a loss out.
 _FEWEST_TO_RULE_OUT = 6
 # A version that has failed a cell once gets this many rounds in which to fail again.
@@ -35,6 +38,7 @@ Change = tuple[str, str, Aspect, Verdict]
 class Outlook:
     sides: list[Side] = field(default_factory=list)  # those that can still be compared
     proven: set[Change] = field(default_factory=set)
+    suspects: set[Change] = field(default_factory=set)
     leads: dict[Change, float] = field(default_factory=dict)  # the further pairs for a proof
     to_rule_out: float = 0  # the further pairs that would rule out a large loss in every gate
 
@@ -56,6 +60,7 @@ def _look_at_gate(
     gate: Metric,
     labels: tuple[str, str],
     pair: tuple[Samples, Samples],
+    guess: float,
 ) -> None:
     pairs, rule = pairs_of(gate, *pair), judge.rule(gate)
     if not (count := len(pairs.gains)):
@@ -63,14 +68,18 @@ def _look_at_gate(
             outlook.to_rule_out = max(outlook.to_rule_out, pair[0].trials)
         return
     gain = float(np.median(pairs.gains))
-    noise = _noise(pairs.gains, _NOISE_IN_TURNS if pair[1].trials_in_turns else _NOISE_APART)
+    noise = _noise(pairs.gains, _NOISE_IN_TURNS if gate.is_count else guess)
     change = (*labels, aspect_of(gate.name), Verdict.WORSE if gain < 0 else Verdict.BETTER)
     if abs(gain) > rule.margin:
         if judge.verdict(gate, *pair) in (Verdict.WORSE, Verdict.BETTER):
             outlook.proven.add(change)
-        elif gain < 0 or gain > math.log1p(LARGE_LOSS):
+        elif (abs(gain) - rule.margin) * math.sqrt(count) >= _LEAST_SIGNAL * noise and (
+            gain < 0 or gain > math.log1p(LARGE_LOSS)
+        ):
             needed = pairs_to_show(abs(gain) - rule.margin, noise, rule.alpha)
             outlook.add_lead(change, needed - count)
+        if change not in outlook.proven and judge.suspects(gate, *pair):
+            outlook.suspects.add(change)
     if not judge.rules_out_large_loss(gate, *pair):
         room = gain + judge.large_loss(gate)
         # A few pairs can look worse than they are, so the cell is not given up on their word.
@@ -92,6 +101,8 @@ def _failure_leads(completion: Completion, failures: Failures, alpha: float) -> 
 
 def outlook_of(run: RunSamples, judge: Judge, cell: Cell) -> Outlook:
     outlook, able = Outlook(), set()
+    guess = _NOISE_WITH_THREADS if cell.has_threads else _NOISE_APART
+    guess = _NOISE_IN_TURNS if run.takes_turns(cell) else guess
     for old, new in comparisons(run.header.sides, run.header.method):
         labels = old.label, new.label
         pair = run.of(cell.id, old.label), run.of(cell.id, new.label)
@@ -105,8 +116,9 @@ def outlook_of(run: RunSamples, judge: Judge, cell: Cell) -> Outlook:
             for pairs in _failure_leads(completion, failures, judge.alpha):
                 outlook.add_lead((*labels, Aspect.FAILURE, Verdict.WORSE), pairs)
             if completion is Completion.SUSPECT:
+                outlook.suspects.add((*labels, Aspect.FAILURE, Verdict.WORSE))
                 continue
             for name in run.header.gates_of(cell):
-                _look_at_gate(outlook, judge, run.metrics[name], labels, pair)
+                _look_at_gate(outlook, judge, run.metrics[name], labels, pair, guess)
     outlook.sides = [side for side in run.header.sides if side in able]
     return outlook

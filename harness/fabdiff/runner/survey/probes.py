@@ -128,9 +128,9 @@ def _many_peers(endpoint: str, provider: str) -> Iterator[Probe]:
     yield _probe("alltoall", SLEEPING)
     yield _probe("alltoall", SPINNING, ranks=8, directed="on", insert="late")
     yield _probe("churn", SPINNING)
-    yield _probe("av", SPINNING)
-    yield _probe("av", SPINNING, addresses=1)
-    yield _probe("av", SPINNING, addresses=10_000)
+    # shm has no addresses that av could make up.
+    for addresses in (1,) if provider == "shm" else (64, 1, 10_000):
+        yield _probe("av", SPINNING, addresses=addresses)
 
 
 def probes_for(endpoint: str, offers: Sequence[Offer]) -> list[Probe]:
