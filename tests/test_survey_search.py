@@ -131,6 +131,12 @@ def test_memory_that_every_cell_shows_is_proven_in_few_and_is_one_finding(survey
     assert news.open_questions(result, None, announced, Settings())[0] == []
 
 
+def test_a_budget_too_short_for_screening_still_proves_a_plain_loss(survey):
+    result = survey(lambda cell, _: {"rss": 10**8}, budget=2.0).result
+    assert result.survey.not_reached
+    assert (result.survey.answer, result.exit_code()) == ("no", 1)
+
+
 def test_a_hang_of_the_new_version_alone_is_a_finding(survey):
     result = survey(lambda cell, _: HANG if cell["workload"] == "duplex" else {}).result
     assert {(one.aspect, one.provider) for one in result.survey.findings} == {

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator, Sequence
 import numpy as np
 
 from fabdiff.analysis import findings
+from fabdiff.analysis.gates import EMULATED_MARGIN
 from fabdiff.analysis.result import CellResult, Result
 from fabdiff.analysis.samples import RunSamples
 from fabdiff.analysis.survey_result import (
@@ -93,7 +94,7 @@ def conclude(run: RunSamples, method: SurveyMethod, result: Result) -> SurveyRes
     return SurveyResult(
         answer=_answer(losses, suspects, coverage),
         use=method.use,
-        large_loss=max(LARGE_LOSS, run.header.config.margin),
+        large_loss=max(LARGE_LOSS, run.header.config.margin, EMULATED_MARGIN * run.header.emulated),
         ruled_out_share=sum(r.ruled_out for r in coverage) / sum(r.planned for r in coverage),
         findings=found,
         suspects=suspects,

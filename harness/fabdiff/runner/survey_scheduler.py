@@ -26,8 +26,8 @@ from fabdiff.stats.verdicts import Verdict
 
 # Following up gets at most these shares of the time: while some cell has no pair yet, and later.
 _SHARES_FOR_FOLLOWING_UP = 0.25, 0.4
-# No one proof is begun that would take more than this share of the budget.
-_LARGEST_SHARE_FOR_A_PROOF = 0.15
+# No proof is begun that would take more of the budget than this. The first gives the answer.
+_LARGEST_SHARE_FOR_A_PROOF, _LARGEST_SHARE_FOR_THE_FIRST = 0.15, 0.7
 # A gain is worth this much less time than a loss.
 _COST_OF_A_GAIN = 10
 # A change is likely one that is known already if another workload of the provider has it.
@@ -62,6 +62,7 @@ class SurveyScheduler:
         """`add` puts a cell in the run, and returns it unless there is no room for its tests."""
         self._run, self._judge, self._add = run, Judge(run), add
         self._longest_proof = _LARGEST_SHARE_FOR_A_PROOF * budget
+        self._longest_first_proof = _LARGEST_SHARE_FOR_THE_FIRST * budget
         self._floor = [side for side in run.header.sides if side.is_floor]
         self._states: dict[str, _State] = {}
         self._proofs: Counter[tuple[object, ...]] = Counter()  # by family
@@ -70,6 +71,7 @@ class SurveyScheduler:
         self._to_explain: list[str] = []
         self._first_pair_seconds: dict[object, list[float]] = {}  # by provider
         self._following_up_seconds = 0.0
+        self._chosen: list[_State] = []
         self._is_screened = False
         self._upcoming: list[Batch] = []
         self.open_cells = len(cells)
@@ -151,6 +153,22 @@ class SurveyScheduler:
                 cost *= _COST_OF_A_GAIN if change[3] is Verdict.BETTER else 1
                 if cost <= self._longest_proof:
                     yield cost, pairs
+                elif state.rounds == 1 and change in state.outlook.suspects:
+                    yield cost, 1
+
+    def _first_proof(self, live: list[_State]) -> Iterator[Batch]:
+        """Until a loss is proven, a suspect that a second pair bore out goes before all else."""
+        if any(Verdict.WORSE in family for family in self._proofs):
+            return
+        costs = [
+            (pairs * state.round_seconds, pairs, index)
+            for index, state in enumerate(live)
+            for change in state.outlook.suspects
+            if state.rounds > 1 and (pairs := state.outlook.leads.get(change))
+        ]
+        for cost, pairs, index in heapq.nsmallest(1, costs):
+            if cost <= self._longest_first_proof:
+                yield self._batch(live[index], Stage.SUSPECT, min(pairs, live[index].rounds))
 
     def _counting(self) -> Iterator[Batch]:
         for key in self._to_explain if self._run.header.config.counting else ():
@@ -175,6 +193,9 @@ class SurveyScheduler:
 
     def _unscreened(self, live: list[_State]) -> list[_State]:
         """Order the cells with no pair so that each provider gets an equal share of the time."""
+        # The driver has loaded the ranks of those that were chosen last, so they stay next.
+        if left := [state for state in self._chosen if self._states[state.cell.id] is state]:
+            return left
         taken = self._first_pair_seconds
         each = {provider: sum(seconds) / len(seconds) for provider, seconds in taken.items()}
         counts, due = Counter({provider: len(seconds) for provider, seconds in taken.items()}), []
@@ -183,11 +204,13 @@ class SurveyScheduler:
                 provider = state.cell.values["provider"]
                 counts[provider] += 1
                 due.append((counts[provider] * each.get(provider, 0), number))
-        return [live[number] for _, number in heapq.nsmallest(BATCH_TRIALS, due)]
+        self._chosen = [live[number] for _, number in heapq.nsmallest(BATCH_TRIALS, due)]
+        return self._chosen
 
     def _screening(self, live: list[_State]) -> Iterator[Batch]:
-        for state in self._unscreened(live):
-            yield self._batch(state, Stage.FIRST_PAIR, 1)
+        if unscreened := self._unscreened(live):
+            yield from (self._batch(state, Stage.FIRST_PAIR, 1) for state in unscreened)
+            return
         costs = [
             (cost, n)
             for n, state in enumerate(live)
@@ -219,6 +242,8 @@ class SurveyScheduler:
         screening = next(filter(has_time_for, self._upcoming), None)
         self._is_screened = all(state.rounds for state in live)
         share = _SHARES_FOR_FOLLOWING_UP[self._is_screened]
+        if batch := next(filter(has_time_for, self._first_proof(live)), None):
+            return batch, True
         if screening and self._following_up_seconds > share * self._run.seconds:
             return screening, False
         if batch := next(filter(has_time_for, self._following_up(live)), None):

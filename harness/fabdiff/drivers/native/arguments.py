@@ -44,9 +44,9 @@ def timeout_seconds(cell: Cell, settings: LimitSettings, slowness: float) -> flo
 
 def _patience(cell: Cell, slowness: float) -> float:
     """Say how long a survey lets traffic be overdue, since it tries patterns that hang."""
-    # On verbs, a few receiver-not-ready stalls of 655 ms each are slow, but are no hang. A
-    # workload with no load may start processes in its window, and one with no turns endpoints.
-    is_slow = cell.uses_verbs or not cell.workload.speed
+    # On verbs, a few receiver-not-ready stalls of 655 ms each are slow, but are no hang.
+    # failover starts processes in its window, and other workloads with no turns open endpoints.
+    is_slow = cell.uses_verbs or cell.workload.name == "failover"
     least = 3 if is_slow else 0.4 if cell.workload.takes_turns else 1
     return slowness * (least + _allowance(cell, _SHARE_FOR_PEERS_ONCE_CONNECTED))
 
