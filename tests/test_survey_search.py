@@ -137,6 +137,12 @@ def test_a_budget_too_short_for_screening_still_proves_a_plain_loss(survey):
     assert (result.survey.answer, result.exit_code()) == ("no", 1)
 
 
+def test_one_slow_cell_may_have_the_whole_budget(survey):
+    axes = {"workload": ["duplex"], "provider": ["shm"], "size": [64], "wait": ["spin"]}
+    result = survey(in_both=lambda cell, _: {"seconds": 2}, axes=axes, budget=60.0).result
+    assert (len(result.cells), result.survey.answer) == (1, "yes")
+
+
 def test_a_hang_of_the_new_version_alone_is_a_finding(survey):
     result = survey(lambda cell, _: HANG if cell["workload"] == "duplex" else {}).result
     assert {(one.aspect, one.provider) for one in result.survey.findings} == {

@@ -1,6 +1,8 @@
 /*
  * The address vector. The client inserts --addresses one by one, and removes
- * them again; a "message" is one of each. Nothing is sent to them.
+ * them again; a "message" is one of each. Nothing is sent to them. Each round
+ * has new ones, as a server's clients do, so an entry that is never freed
+ * shows.
  */
 #include <netinet/in.h>
 #include <stdlib.h>
@@ -15,21 +17,34 @@
 static uint64_t count;
 
 struct av {
-	struct name *names;
+	struct name name; /* this rank's own, with the last port put in */
+	bool has_port;
+	uint64_t inserted;
 	fi_addr_t *addresses;
 };
 
+static int insert_next(struct session *s, struct av *av, fi_addr_t *address)
+{
+	const uint16_t port =
+		htons((uint16_t)(av->inserted++ % MAX_ADDRESSES + 1));
+
+	/* IPv6 has its port in the same place. */
+	if (av->has_port)
+		memcpy(av->name.bytes + offsetof(struct sockaddr_in, sin_port),
+		       &port, sizeof(port));
+	return name_insert(&s->fabric, &av->name, address);
+}
+
 static int av_client(struct session *s)
 {
-	const struct av *av = s->state;
+	struct av *av = s->state;
 	uint64_t insert_ns = 0, remove_ns = 0;
 
 	for (uint64_t start = now_ns(); !s->window.over;) {
 		uint64_t inserted, removed;
 
 		for (uint64_t i = 0; i < count; i++)
-			if (name_insert(&s->fabric, &av->names[i],
-					&av->addresses[i]))
+			if (insert_next(s, av, &av->addresses[i]))
 				return -1;
 		inserted = now_ns();
 		for (uint64_t i = 0; i < count; i++)
@@ -46,45 +61,26 @@ static int av_client(struct session *s)
 	return session_finish(s);
 }
 
-/* Makes this rank's own name into another, by its port. */
-static int vary(struct name *name, uint32_t format, unsigned number)
-{
-	const uint16_t port = htons((uint16_t)number);
-
-	if (format == FI_SOCKADDR || format == FI_SOCKADDR_IN ||
-	    format == FI_SOCKADDR_IN6) {
-		/* IPv6 has its port in the same place. */
-		memcpy(name->bytes + offsetof(struct sockaddr_in, sin_port),
-		       &port, sizeof(port));
-		return 0;
-	}
-	if (count == 1)
-		return 0;
-	return unsupported(0, "av can make up only sockets' addresses; with "
-			      "this provider, use --set addresses=1");
-}
-
 static int av_open(struct session *s)
 {
+	const uint32_t format = s->fabric.info->addr_format;
 	struct av *av = s->state;
 
-	av->names = calloc(count, sizeof(*av->names));
+	av->has_port = format == FI_SOCKADDR || format == FI_SOCKADDR_IN ||
+		       format == FI_SOCKADDR_IN6;
+	if (!av->has_port && count > 1)
+		return unsupported(0,
+				   "av can make up only sockets' addresses; "
+				   "with this provider, use --set addresses=1");
 	av->addresses = calloc(count, sizeof(*av->addresses));
-	if (!av->names || !av->addresses)
+	if (!av->addresses)
 		return fail(-FI_ENOMEM, "addresses");
-	for (unsigned i = 0; i < count; i++)
-		if (name_of(&s->endpoint.ep->fid, &av->names[i]) ||
-		    vary(&av->names[i], s->fabric.info->addr_format, i + 1))
-			return -1;
-	return 0;
+	return name_of(&s->endpoint.ep->fid, &av->name);
 }
 
 static void av_close(struct session *s)
 {
-	const struct av *av = s->state;
-
-	free(av->names);
-	free(av->addresses);
+	free(((struct av *)s->state)->addresses);
 }
 
 static void av_adjust(struct endpoint_plan *plan, const struct options *o)

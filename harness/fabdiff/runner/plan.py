@@ -137,20 +137,22 @@ class Plan:
     @functools.cached_property
     def method(self) -> Method:
         duration, slowness = self.settings.duration, self.launcher.slowness
-        least, in_turns = LEAST_WINDOW_SECONDS, SECONDS_IN_TURNS
-        if self.settings.survey:
-            least, in_turns = survey_method.LEAST_WINDOW_SECONDS, survey_method.SECONDS_IN_TURNS
+        is_survey = bool(self.settings.survey)
+        least = survey_method.LEAST_WINDOW_SECONDS if is_survey else LEAST_WINDOW_SECONDS
 
         def window(cell: Cell) -> float:
-            usual = survey_method.window(cell) if self.settings.survey else cell.workload.seconds
+            usual = survey_method.window(cell) if is_survey else cell.workload.seconds
             return duration or round(max(usual, least * slowness), 9)
 
-        in_turns = duration or round(in_turns * slowness, 9)
+        def in_turns(cell: Cell) -> float:
+            usual = survey_method.seconds_in_turns(cell) if is_survey else SECONDS_IN_TURNS
+            return duration or round(usual * slowness, 9)
+
         return Method(
             driver=self.driver_name,
             windows={cell.id: window(cell) for cell in self.cells},
             gates={cell.id: self._gates(cell) for cell in self.cells},
-            turns={cell.id: in_turns for cell in self.cells if self._takes_turns(cell)},
+            turns={cell.id: in_turns(cell) for cell in self.cells if self._takes_turns(cell)},
             survey=self.survey,
         )
 

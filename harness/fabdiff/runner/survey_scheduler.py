@@ -34,7 +34,8 @@ _COST_OF_A_GAIN = 10
 _COST_OF_A_REPEAT = 4
 # These aspects are the provider's in every workload, so one proof is enough.
 _OF_THE_PROVIDER = (Aspect.LOST, Aspect.MEMORY, Aspect.STARTUP)
-_MOST_ROUNDS_TO_RULE_OUT = 48
+# A cell that would need more rounds than this in all is too noisy, unless it is a suspect.
+_MOST_ROUNDS = 64
 _NARROWED_IN_A_FAMILY = 2
 _ROUNDS_TO_EXPLAIN = 2
 
@@ -212,19 +213,27 @@ class SurveyScheduler:
             yield from (self._batch(state, Stage.FIRST_PAIR, 1) for state in unscreened)
             return
         costs = [
-            (cost, n)
-            for n, state in enumerate(live)
-            if state.rounds < _MOST_ROUNDS_TO_RULE_OUT
-            and 0 < (cost := state.outlook.to_rule_out * state.round_seconds) <= self._longest_proof
+            (state.outlook.to_rule_out * state.round_seconds, index)
+            for index, state in enumerate(live)
+            if 0 < state.outlook.to_rule_out <= _MOST_ROUNDS - state.rounds
         ]
         for _, index in heapq.nsmallest(BATCH_TRIALS, costs):
             yield self._batch(live[index], Stage.VERDICT, live[index].outlook.to_rule_out)
 
+    def _is_unsettled(self, state: _State) -> bool:
+        outlook = state.outlook
+        near = (c for c, pairs in outlook.leads.items() if pairs <= _MOST_ROUNDS - state.rounds)
+        losses = (*outlook.suspects, *(change for change in near if change[3] is Verdict.WORSE))
+        return not all(self._is_told(state.cell, change) for change in losses)
+
     def _leftovers(self, live: list[_State]) -> Iterator[Batch]:
-        """Give time that nothing else wants to suspects, which would leave the answer open."""
-        for state in sorted(live, key=lambda one: one.rounds * one.round_seconds):
-            suspects = (c for c in state.outlook.suspects if not self._is_told(state.cell, c))
-            if any(suspects) or (state.rounds and not self._run.header.config.stop_early):
+        """Give time that nothing else wants to the proofs that were too dear, suspects first."""
+        for state in sorted(
+            live, key=lambda s: (not s.outlook.suspects, s.rounds * s.round_seconds)
+        ):
+            if state.rounds and (
+                self._is_unsettled(state) or not self._run.header.config.stop_early
+            ):
                 yield self._batch(state, Stage.SUSPECT, 2)
 
     def jobs_after(self, batch: Batch) -> list[Job]:

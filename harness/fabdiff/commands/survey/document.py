@@ -89,9 +89,9 @@ def _coverage(result: Result, survey: SurveyResult) -> list[Block]:
     each = " Each cell counts once for each version." if survey.releases else ""
     share = (
         f"A loss of {survey.large_loss:.0%} is ruled out in {survey.ruled_out_share:.0%} of the "
-        "planned cells, at 95% in every gate (or of the gate's own margin, if that is wider). An "
-        f"open cell had too few pairs for that, though a large change would have shown.{each}"
+        "planned cells, at 95% in every gate (or of the gate's own margin, if that is wider)."
     )
+    share += " An open cell had too few pairs for that." * bool(total["open"]) + each
     added = len({cell.id for cell in result.cells}) - total["planned"] // len(
         {c.new for c in result.cells}
     )

@@ -7,12 +7,19 @@ from fabdiff.model.cells import Cell
 from fabdiff.model.metrics import FOOTPRINT_MARGINS, METRICS
 
 BUDGET_SECONDS = 300
-SECONDS_IN_TURNS, WARMUP_IN_TURNS = 0.006, 0.002
+_SECONDS_IN_TURNS, WARMUP_IN_TURNS = 0.006, 0.002
+_SECONDS_FOR_A_LEAK = 0.06
 LEAST_WINDOW_SECONDS, WARMUP_APART = 0.025, 0.005
 _LONGEST_WINDOW_SECONDS = 0.1
 _SHARE_OF_THE_USUAL_WINDOW = 0.2
 # Narrowing may add cells with this many tests in all.
 _TESTS_FOR_NARROWING = 600
+
+
+def seconds_in_turns(cell: Cell) -> float:
+    """A CQ that overflows allocates for each message, and a leak there needs many to show."""
+    overflows = 0 < int(cell.values.get("cq_size", 0)) < int(cell.values.get("window", 0))
+    return _SECONDS_FOR_A_LEAK if overflows else _SECONDS_IN_TURNS
 
 
 def window(cell: Cell) -> float:
