@@ -8,7 +8,6 @@ import pytest
 
 from fabdiff.analysis.completion import Completion, Failures
 from fabdiff.analysis.gates import gate_alpha
-from fabdiff.analysis.judging import judge_run
 from fabdiff.commands.nightly import news
 from fabdiff.commands.survey.stored import conclude
 from fabdiff.model.catalogue import AXES, WORKLOADS
@@ -206,20 +205,51 @@ def test_a_short_budget_is_kept_says_what_it_missed_and_resumes(survey, fake):
     assert len(fake.jobs) == len({(job.cell.id, job.side, job.round) for job in fake.jobs})
 
 
-def test_many_versions_are_each_judged_against_the_release_before(fake, out):
-    releases = {"a": "1.9.0", "d": "2.0.0", "b": "1.10.0rc1", "c": "1.10.0"}
+def survey_of_releases(fake, out, releases, figures, **axes):
     versions = {k: msgspec.structs.replace(fake_version(k), release=r) for k, r in releases.items()}
     fake.offers = lambda name: [SHM]
-    fake.figures = lambda job, version: {
-        "rate": 0.5e5 if version.name == "c" else 1e5,
-        "rss": 10**7,
-        "seconds": 0.01,
-    }
-    axes = {"workload": ["tagged"], "size": [64], "wait": ["spin"]}
-    plan = make_plan(list(versions), Settings(survey="all", axes=axes, turns=False), versions)
-    run = run_comparison(plan, out)
-    survey = judge_run(run).survey
+    fake.figures = lambda job, version: (
+        {"rate": 1e5, "rss": 10**7, "seconds": 0.01} | figures(job.cell.values, version.name)
+    )
+    settings = Settings(survey="all", axes={"size": [64], "wait": ["spin"]} | axes, turns=False)
+    return conclude(out, run_comparison(make_plan(list(versions), settings, versions), out))
+
+
+def test_many_versions_are_each_judged_against_the_release_before(fake, out):
+    releases = {"a": "1.9.0", "d": "2.0.0", "b": "1.10.0rc1", "c": "1.10.0"}
+    judged = survey_of_releases(
+        fake,
+        out,
+        releases,
+        lambda _, name: {"rate": 0.5e5} if name == "c" else {},
+        workload=["tagged"],
+    )
+    survey = judged.result.survey
     assert survey.by_release == ["a", "b", "c", "d"]
     assert survey.releases[0].medians == [1e5, 1e5, 0.5e5, 1e5]
     assert survey.releases[0].steps == [None, "same", "worse", "better"]
-    assert "100k 100k 50k! 100k+" in " ".join(conclude(out, run).text().split())
+    assert "100k 100k 50k! 100k+" in " ".join(judged.text().split())
+
+
+def test_a_providers_memory_has_one_marked_row_whichever_cell_proved_it(fake, out):
+    def figures(cell, name):
+        seconds = 0.01 if cell["workload"] == "tagged" else 3
+        return {"seconds": seconds, "rss": 10**8 if name >= "release-7" else 10**7}
+
+    releases = {f"release-{number}": f"1.{number}.0" for number in range(10)}
+    judged = survey_of_releases(
+        fake, out, releases, figures, workload=["tagged-pingpong", "tagged"]
+    )
+    survey = judged.result.survey
+    assert not any("pingpong" in key for one in survey.findings for key in one.proven)
+    assert judged.result.headline.count("shm takes more memory") == 1
+    # A loss in some releases does not end the search in the others.
+    assert all(row.ruled_out for row in survey.coverage if row.new < "release-7")
+    rows = [line for line in judged.text().partition("Medians.")[0].split("\n") if "rss_" in line]
+    assert all(row.startswith("  rss_bytes, shm rdm ") for row in rows)
+    assert [figure for row in rows for figure in row.split()[3:]] == [
+        *["10M"] * 7,
+        "100M!",
+        "100M",
+        "100M",
+    ]

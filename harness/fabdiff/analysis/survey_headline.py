@@ -34,11 +34,25 @@ def claim(finding: Finding, lead: CellResult) -> str:
     return f"{finding.provider} {_WORDS[finding.aspect][finding.verdict is Verdict.BETTER]}"
 
 
-def _reason(result: Result, finding: Finding, *, with_version: bool) -> str:
-    lead = lead_of(result, finding)
+def _reason(result: Result, alike: list[Finding], *, with_versions: bool) -> str:
+    """Word a loss once, with its size in the version that has it worst."""
+    lead = lead_of(result, finding := alike[0])
     size = f"{change_of(name, lead.metrics[name])} " if (name := finding.metric) else ""
     where = lead.label.replace(f", {finding.provider},", ",")
-    return f"on {finding.new} " * with_version + f"{claim(finding, lead)} ({size}in {where})"
+    others = f" and {len(alike) - 1} more" * (len(alike) > 1)
+    on = f"on {finding.new}{others} " * with_versions
+    return f"{on}{claim(finding, lead)} ({size}in {where})"
+
+
+def _reasons(result: Result, survey: SurveyResult, *, with_versions: bool) -> list[str]:
+    losses: dict[tuple[str, Aspect], list[Finding]] = {}
+    for one in survey.findings:
+        if one.base == result.cells[0].base and one.verdict is not Verdict.BETTER:
+            losses.setdefault((one.provider, one.aspect), []).append(one)
+    # fi_getinfo starts every provider, so one slower start stands for all.
+    repeats = [key for key in losses if key[1] is Aspect.STARTUP][1:]
+    in_order = sorted(losses, key=lambda key: key in repeats)
+    return [_reason(result, losses[key], with_versions=with_versions) for key in in_order]
 
 
 def _doubts(survey: SurveyResult) -> Iterator[str]:
@@ -54,11 +68,7 @@ def headline(result: Result, survey: SurveyResult) -> str:
     to = news[0] if len(news) == 1 else f"any of these {len(news)} versions"
     question = f"Can I upgrade from {base} to {to}" + f" for {survey.use}" * (survey.use != "all")
     if survey.answer is Answer.NO:
-        losses = [f for f in survey.findings if f.base == base and f.verdict is not Verdict.BETTER]
-        # fi_getinfo starts every provider, so one slower start stands for all.
-        repeats = [one for one in losses if one.aspect is Aspect.STARTUP][1:]
-        losses.sort(key=lambda one: one in repeats)
-        reasons = [_reason(result, one, with_version=len(news) > 1) for one in losses]
+        reasons = _reasons(result, survey, with_versions=len(news) > 1)
         more = f"; and {len(reasons) - _MOST_REASONS} more" * (len(reasons) > _MOST_REASONS)
         return f"{question}? No: {'; '.join(reasons[:_MOST_REASONS])}{more}."
     planned = sum(row.planned for row in survey.coverage) // len(news)

@@ -19,6 +19,9 @@ class Aspect(StrEnum):
     STARTUP = "startup"
 
 
+# These aspects are the provider's in every workload, so one proof is enough.
+OF_THE_PROVIDER = (Aspect.LOST, Aspect.MEMORY, Aspect.STARTUP)
+
 _ASPECTS = {
     "rss_bytes": Aspect.MEMORY,
     "rss_growth_bytes": Aspect.GROWTH,

@@ -14,7 +14,7 @@ from dataclasses import dataclass
 
 from fabdiff.analysis.gates import Judge
 from fabdiff.analysis.samples import RunSamples
-from fabdiff.analysis.survey_result import Aspect
+from fabdiff.analysis.survey_result import OF_THE_PROVIDER, Aspect
 from fabdiff.drivers.driver import Job
 from fabdiff.model.cells import Cell
 from fabdiff.model.run import Side
@@ -32,8 +32,6 @@ _LARGEST_SHARE_FOR_A_PROOF, _LARGEST_SHARE_FOR_THE_FIRST = 0.15, 0.7
 _COST_OF_A_GAIN = 10
 # A change is likely one that is known already if another workload of the provider has it.
 _COST_OF_A_REPEAT = 4
-# These aspects are the provider's in every workload, so one proof is enough.
-_OF_THE_PROVIDER = (Aspect.LOST, Aspect.MEMORY, Aspect.STARTUP)
 # A cell that would need more rounds than this in all is too noisy, unless it is a suspect.
 _MOST_ROUNDS = 64
 _NARROWED_IN_A_FAMILY = 2
@@ -110,7 +108,7 @@ class SurveyScheduler:
 
     def _narrow(self, cell: Cell, change: Change) -> None:
         old, _, aspect, _ = change
-        if aspect in _OF_THE_PROVIDER:
+        if aspect in OF_THE_PROVIDER:
             return
         self._to_explain += [cell.id] if aspect in (Aspect.SPEED, Aspect.CPU) else []
         for near in neighbours(cell, self._sleeping_wait(cell, old), self._run.header.config):
@@ -136,7 +134,7 @@ class SurveyScheduler:
     def _is_told(self, cell: Cell, change: Change) -> bool:
         """Say whether a proof of this change would add nothing to what is proven already."""
         family = _family(cell, change)
-        is_wide = change[2] in _OF_THE_PROVIDER or change[3] is Verdict.BETTER
+        is_wide = change[2] in OF_THE_PROVIDER or change[3] is Verdict.BETTER
         return (*family, cell.workload.name) in self._proven_in or (
             is_wide and family in self._proofs
         )

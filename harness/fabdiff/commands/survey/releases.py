@@ -1,15 +1,25 @@
 """A survey of many versions as one table and one chart, in release order."""
 
+import itertools
 import math
 from collections.abc import Iterator
 
+import msgspec
+
 from fabdiff.analysis.samples import RunSamples
-from fabdiff.analysis.survey_result import ReleaseRow, SurveyResult
+from fabdiff.analysis.survey_result import (
+    OF_THE_PROVIDER,
+    Finding,
+    ReleaseRow,
+    SurveyResult,
+    aspect_of,
+)
 from fabdiff.base.units import format_number
 from fabdiff.model.cells import Cell
 from fabdiff.report import chart_parts
 from fabdiff.report.document import Block, Paragraph, Table
 from fabdiff.report.gnuplot import Chart
+from fabdiff.report.layout import WIDTH
 from fabdiff.stats.verdicts import Verdict
 
 _MARKS = {Verdict.WORSE: "!", Verdict.FAILED: "!", Verdict.BETTER: "+"}
@@ -22,7 +32,20 @@ _PANELS = {
     "startup_ms": ("Start-up", _LATENCY),
 }
 _MOST_CHANGED_ROWS = 30
-_COLUMNS_IN_A_TABLE = 8
+# A row's name needs about this much of a line, and a figure with its mark this much.
+_ROOM_FOR_A_NAME, _ROOM_FOR_A_FIGURE = 30, 7
+
+
+def _stands_for(row: ReleaseRow, finding: Finding) -> bool:
+    """A provider's memory and start-up are proven in one cell, and others then only look alike."""
+    is_wide = finding.aspect in OF_THE_PROVIDER and finding.aspect is aspect_of(row.metric)
+    return is_wide and row.id in (*finding.proven, *finding.alike)
+
+
+def _with_provider_steps(row: ReleaseRow, survey: SurveyResult) -> ReleaseRow:
+    found = {(one.base, one.new): one.verdict for one in survey.findings if _stands_for(row, one)}
+    pairs = zip(itertools.pairwise(survey.by_release), row.steps[1:], strict=True)
+    return msgspec.structs.replace(row, steps=[None, *itertools.starmap(found.get, pairs)])
 
 
 def _plain_rows(run: RunSamples, survey: SurveyResult) -> dict[tuple[str, str], ReleaseRow]:
@@ -32,7 +55,7 @@ def _plain_rows(run: RunSamples, survey: SurveyResult) -> dict[tuple[str, str], 
         cell = run.cells[row.id]
         if row.metric in _PANELS and cell.workload.name in _PANELS[row.metric][1]:
             rows.setdefault((row.metric, _provider(cell)), row)
-    return rows
+    return {key: _with_provider_steps(row, survey) for key, row in rows.items()}
 
 
 def _provider(cell: Cell) -> str:
@@ -48,11 +71,13 @@ def table(run: RunSamples, survey: SurveyResult) -> list[Block]:
     named = [
         (f"{name}, {p}", row) for name in _PANELS for (m, p), row in plain.items() if m == name
     ]
-    leads = {(one.lead, one.metric) for one in survey.findings}
+    untold = (f for f in survey.findings if not any(_stands_for(row, f) for row in plain.values()))
+    leads = {(one.lead, one.metric) for one in untold}
+    leads -= {(row.id, row.metric) for row in plain.values()}
     others = [
         (f"{row.metric}, {row.label}", row)
         for row in survey.releases
-        if (row.id, row.metric) in leads and row not in plain.values()
+        if (row.id, row.metric) in leads
     ]
     rows = [["", *(f"{label} " for label in survey.by_release)]]
     rows += [
@@ -63,9 +88,11 @@ def table(run: RunSamples, survey: SurveyResult) -> list[Block]:
         "Medians. A provider's rows are those of its plainest ping-pong and stream. ! is proven "
         "worse than the release before, and + better; the JSON has every cell."
     )
-    starts = range(1, len(rows[0]), _COLUMNS_IN_A_TABLE)
-    parts = ([[row[0], *row[n : n + _COLUMNS_IN_A_TABLE]] for row in rows] for n in starts)
-    tables = [Table(part, range(1, _COLUMNS_IN_A_TABLE + 1)) for part in parts]
+    widest = max(_ROOM_FOR_A_FIGURE, *map(len, rows[0])) + 2
+    count = math.ceil(len(survey.by_release) / max(1, (WIDTH - _ROOM_FOR_A_NAME) // widest))
+    each = math.ceil(len(survey.by_release) / count)
+    parts = ([[row[0], *row[n : n + each]] for row in rows] for n in range(1, len(rows[0]), each))
+    tables = [Table(part, range(1, each + 1)) for part in parts]
     return [*tables, Paragraph(legend)] if rows[1:] else []
 
 

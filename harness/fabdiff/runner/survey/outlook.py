@@ -40,7 +40,8 @@ class Outlook:
     proven: set[Change] = field(default_factory=set)
     suspects: set[Change] = field(default_factory=set)
     leads: dict[Change, float] = field(default_factory=dict)  # the further pairs for a proof
-    to_rule_out: float = 0  # the further pairs that would rule out a large loss in every gate
+    # The further pairs that would rule out a large loss in every gate, for one more version.
+    to_rule_out: float = 0
 
     def add_lead(self, change: Change, pairs: float) -> None:
         self.leads[change] = min(max(1, pairs), self.leads.get(change, math.inf))
@@ -61,12 +62,11 @@ def _look_at_gate(
     labels: tuple[str, str],
     pair: tuple[Samples, Samples],
     guess: float,
-) -> None:
+) -> float:
+    """Add what the gate shows. Return the further pairs that would rule out a large loss in it."""
     pairs, rule = pairs_of(gate, *pair), judge.rule(gate)
     if not (count := len(pairs.gains)):
-        if gate.name in pair[0].series or not pair[0].series:
-            outlook.to_rule_out = max(outlook.to_rule_out, pair[0].trials)
-        return
+        return pair[0].trials if gate.name in pair[0].series or not pair[0].series else 0
     gain = float(np.median(pairs.gains))
     noise = _noise(pairs.gains, _NOISE_IN_TURNS if gate.is_count else guess)
     change = (*labels, aspect_of(gate.name), Verdict.WORSE if gain < 0 else Verdict.BETTER)
@@ -80,12 +80,13 @@ def _look_at_gate(
             outlook.add_lead(change, needed - count)
         if change not in outlook.proven and judge.suspects(gate, *pair):
             outlook.suspects.add(change)
-    if not judge.rules_out_large_loss(gate, *pair):
-        room = gain + judge.large_loss(gate)
-        # A few pairs can look worse than they are, so the cell is not given up on their word.
-        needed = pairs_to_show(max(0, room + noise / count), noise, INTERVAL_ALPHA / 2)
-        needed = _FEWEST_TO_RULE_OUT if room > 3 * noise else needed
-        outlook.to_rule_out = max(outlook.to_rule_out, needed - count, 1 + count / 8)
+    if judge.rules_out_large_loss(gate, *pair):
+        return 0
+    room = gain + judge.large_loss(gate)
+    # A few pairs can look worse than they are, so the cell is not given up on their word.
+    needed = pairs_to_show(max(0, room + noise / count), noise, INTERVAL_ALPHA / 2)
+    needed = _FEWEST_TO_RULE_OUT if room > 3 * noise else needed
+    return max(needed - count, 1 + count / 8)
 
 
 def _failure_leads(completion: Completion, failures: Failures, alpha: float) -> Iterator[float]:
@@ -100,7 +101,7 @@ def _failure_leads(completion: Completion, failures: Failures, alpha: float) -> 
 
 
 def outlook_of(run: RunSamples, judge: Judge, cell: Cell) -> Outlook:
-    outlook, able = Outlook(), set()
+    outlook, able, to_rule_out = Outlook(), set(), []
     guess = _NOISE_WITH_THREADS if cell.has_threads else _NOISE_APART
     guess = _NOISE_IN_TURNS if run.takes_turns(cell) else guess
     for old, new in comparisons(run.header.sides, run.header.method):
@@ -118,7 +119,9 @@ def outlook_of(run: RunSamples, judge: Judge, cell: Cell) -> Outlook:
             if completion is Completion.SUSPECT:
                 outlook.suspects.add((*labels, Aspect.FAILURE, Verdict.WORSE))
                 continue
-            for name in run.header.gates_of(cell):
-                _look_at_gate(outlook, judge, run.metrics[name], labels, pair, guess)
+            gates = (run.metrics[name] for name in run.header.gates_of(cell))
+            needs = [_look_at_gate(outlook, judge, gate, labels, pair, guess) for gate in gates]
+            to_rule_out.append(max(needs, default=0))
+    outlook.to_rule_out = min(filter(None, to_rule_out), default=0)
     outlook.sides = [side for side in run.header.sides if side in able]
     return outlook
