@@ -97,7 +97,7 @@ def test_a_longer_stream_allocates_no_more_and_reads_no_clock_per_message(bench,
         seen.append([client.record["sent"], *map(int, client.stderr.split()[-2:])])
     messages, allocations, clock_reads = (long - short for short, long in zip(*seen, strict=True))
     assert allocations < 10 < messages / 100
-    assert clock_reads < messages / 4
+    assert 0 < clock_reads < messages / 4
 
 
 @needs_tracepoints
