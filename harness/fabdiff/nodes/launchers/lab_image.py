@@ -1,8 +1,10 @@
 """The lab's kernel and initramfs, made once from Debian's packages."""
 
 import hashlib
+import lzma
 import re
 import shutil
+import struct
 import subprocess
 import tempfile
 from collections.abc import Iterable
@@ -11,7 +13,7 @@ from pathlib import Path
 from fabdiff.base import paths
 from fabdiff.base.apt import Archive
 
-KERNEL = "vmlinuz"
+KERNEL = "vmlinux"
 INITRAMFS = "initramfs"
 _SUITE = "bookworm"
 _INIT = Path(__file__).with_name("lab-init.sh")
@@ -65,18 +67,27 @@ def _pack_initramfs(packages: Path, root: Path, target: Path) -> None:
         )
 
 
+def _decompressed(bzimage: bytes) -> bytes:
+    """Return the ELF kernel, which QEMU can boot and an emulated guest takes seconds to unpack."""
+    # The x86 boot protocol fixes these offsets: setup_sects, and payload_offset.
+    setup_bytes = (bzimage[0x1F1] + 1) * 512
+    (payload_offset,) = struct.unpack_from("<I", bzimage, 0x248)
+    return lzma.LZMADecompressor().decompress(bzimage[setup_bytes + payload_offset :])
+
+
 def _make(directory: Path) -> None:
     with tempfile.TemporaryDirectory(dir=directory) as name:
         scratch = Path(name)
         archive = Archive(_SUITE, scratch / "apt")
         kernel = archive.dependencies("linux-image-amd64")[0]
         archive.unpack([kernel, "busybox-static"], scratch / "packages")
-        shutil.copy(next(scratch.glob("packages/boot/vmlinuz-*")), directory / KERNEL)
+        bzimage = next(scratch.glob("packages/boot/vmlinuz-*")).read_bytes()
+        (directory / KERNEL).write_bytes(_decompressed(bzimage))
         _pack_initramfs(scratch / "packages", scratch / "root", directory / INITRAMFS)
 
 
 def directory() -> Path:
-    recipe = _INIT.read_bytes() + repr((_SUITE, _MODULES)).encode()
+    recipe = _INIT.read_bytes() + repr((_SUITE, KERNEL, _MODULES)).encode()
     return paths.make_once(
         paths.cache_home() / f"lab-{hashlib.sha256(recipe).hexdigest()[:12]}", _make
     )
