@@ -29,6 +29,7 @@ SOURCES = {
 ENDLESS = ("--stop-early=off", "--gate=connect_us", "--margin=1000%", "--counting=off")
 # A test that must compile the benchmark anew does so in half the time.
 UNOPTIMISED = {"FABDIFF_CFLAGS": "-O0 -g0"}
+CMAKE_UNOPTIMISED = "-DCMAKE_BUILD_TYPE=Debug"
 # These workloads are made for rdm endpoints.
 ON_RDM = (
     *("tagged-pingpong", "duplex", "unexpected", "reorder", "backlog", "alltoall", "churn", "av"),

@@ -35,7 +35,7 @@ from fabdiff.store.config import load_config
 from fabdiff.store.directory import read_header
 from fabdiff.store.hints_file import read_hints
 from made_up import NEW, as_header, as_trial, header_of, samples_of, trial_of
-from support import EXAMPLE, ROOT, cmake_build
+from support import CMAKE_UNOPTIMISED, EXAMPLE, ROOT, cmake_build
 from sysfs import NIC, FakeNode
 
 EFFORT = int(os.environ.get("FABDIFF_FUZZ", "1"))
@@ -79,11 +79,7 @@ def test_the_c_parsers_survive_libfuzzer(tmp_path):
     if not shutil.which("clang"):
         pytest.skip("libFuzzer needs clang")
     sanitizers = "-fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover"
-    options = (
-        "-DCMAKE_C_COMPILER=clang",
-        f"-DCMAKE_C_FLAGS={sanitizers}",
-        "-DCMAKE_BUILD_TYPE=Debug",
-    )
+    options = ("-DCMAKE_C_COMPILER=clang", f"-DCMAKE_C_FLAGS={sanitizers}", CMAKE_UNOPTIMISED)
     core = cmake_build("fuzz", *options, target="core").with_name("libcore.a")
     flags = ["-g", "-D_GNU_SOURCE", "-fsanitize=fuzzer,address,undefined", f"-I{ROOT}/bench"]
     subprocess.run(

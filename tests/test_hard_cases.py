@@ -7,7 +7,7 @@ import pytest
 
 from fabdiff.model.cells import Cell, expand
 from made_up import NEW, header_of, samples_of, trial_of
-from support import cmake_build, run_two_ranks, trials_in
+from support import CMAKE_UNOPTIMISED, cmake_build, run_two_ranks, trials_in
 
 ONCE = ("--trials=1", "--counting=off")
 
@@ -44,7 +44,8 @@ def test_every_policy_moves_messages_and_does_work(measure, out):
 
 
 def test_contend_is_clean_under_thread_sanitizer(tmp_path):
-    bench = cmake_build("tsan", "-DCMAKE_C_FLAGS=-fsanitize=thread", target="fabdiff-bench")
+    flags = ("-DCMAKE_C_FLAGS=-fsanitize=thread", CMAKE_UNOPTIMISED)
+    bench = cmake_build("tsan", *flags, target="fabdiff-bench")
     # libfabric is not instrumented, so what it does inside, or as it unloads, is not ours to judge.
     (suppressions := tmp_path / "tsan.supp").write_text(
         "called_from_lib:libfabric.so.1\nmutex:_dl_call_fini\n"

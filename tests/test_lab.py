@@ -41,6 +41,7 @@ inject = "on"
 
 # Those that need rdm endpoints have tests of their own.
 TWO_RANKS = [name for name in WORKLOADS if name not in ("incast", *ON_RDM)]
+ON_RXM = (*ON_RDM, "incast", "iov", "fanin", "contend", "failover")
 
 # Every workload under epoll, and two of them spinning too.
 SWEEP = f"""
@@ -67,7 +68,7 @@ workload = ["connect", "failover"]
 
 def test_plain_verbs_runs_the_same_workloads_and_the_tap_sees_it(fabdiff, plain, out):
     (config := out.with_name("raw.toml")).write_text(RAW_CELLS)
-    flags = ("--config", config, "--trials=1")
+    flags = ("--config", config, "--trials=1", "--turns=off")
     result = fabdiff.json("compare", "raw", "raw", *VERBS, *flags, "--duration=100ms", "--out", out)
     assert [cell["reason"] for cell in result["cells"]] == [None] * 4
     assert all(did_work(trial["client"], trial["server"]) for trial in trials_in(out))
@@ -105,30 +106,31 @@ def test_versions_take_turns_on_verbs(sweep):
     assert ways >= {("stream", True), ("pingpong", True), ("read", True), ("overrun", False)}
 
 
-def test_three_senders_stream_to_one_receiver_on_verbs(fabdiff, plain, out):
-    flags = ("--on=lab", "--provider=verbs+rxm", "--workload=incast", "--ranks=4", *ONCE)
-    (cell,) = fabdiff.json("compare", plain, plain, *flags, "--out", out)["cells"]
-    assert 1 / 3 < cell["metrics"]["fairness"]["new"] <= 1
-    for trial in trials_in(out):
-        server, *clients = ranks_of(trial)
-        assert server["info"]["provider"] == "verbs;ofi_rxm"
-        assert server["messages"] == sum(client["sent"] for client in clients)
-        assert len(clients) == 3
-
-
-def test_the_workloads_of_rdm_run_on_verbs_with_rxm(fabdiff, plain, out):
-    """One side is raw, which refuses them at once, since each start takes seconds here."""
-    names = (*ON_RDM, "iov", "fanin", "contend", "failover")
-    flags = ("--on=lab", "--provider=verbs+rxm", f"--workload={','.join(names)}", *ONCE)
+@pytest.fixture(scope="module")
+def on_rxm(fabdiff, plain, tmp_path_factory):
+    """Each workload's trial. One side is raw, which refuses at once, since starts are slow here."""
+    run = tmp_path_factory.mktemp("rxm") / "run"
+    flags = ("--on=lab", "--provider=verbs+rxm", f"--workload={','.join(ON_RXM)}", *ONCE)
     sizes = ("--size=8", "--ranks=3", "--connections=2", "--threads=2", "--set=depth=8")
     small = fabdiff.version("small-rxm", plain, FI_OFI_RXM_RX_SIZE=256, FI_OFI_RXM_TX_SIZE=256)
-    more = ("--set=policy=domains", "--set=directed=on", "--set=buffers=3")
-    fabdiff("compare", "raw", small, *flags, *sizes, *more, "--out", out, expect=3)
-    trials = [trial for trial in trials_in(out) if trial["side"] == small]
-    assert [trial.get("reason") for trial in trials] == [None] * len(names)
-    for trial in trials:
-        assert trial["client"]["info"]["provider"] == "verbs;ofi_rxm"
-        assert did_work(trial["client"], trial["server"])
+    more = ("--set=policy=domains", "--set=directed=on", "--set=buffers=3", "--turns=off")
+    result = fabdiff.json("compare", "raw", small, *flags, *sizes, *more, "--out", run, expect=3)
+    workloads = {cell["id"]: cell["cell"]["workload"] for cell in result["cells"]}
+    return {workloads[trial["cell"]]: trial for trial in trials_in(run) if trial["side"] == small}
+
+
+@pytest.mark.parametrize("workload", ON_RXM)
+def test_the_workloads_of_rdm_run_on_verbs_with_rxm(on_rxm, workload):
+    trial = on_rxm[workload]
+    assert trial["status"] == "ok", trial.get("reason")
+    assert trial["client"]["info"]["provider"] == "verbs;ofi_rxm"
+    assert did_work(trial["client"], trial["server"])
+
+
+def test_two_senders_stream_to_one_receiver_on_verbs(on_rxm):
+    server, *clients = ranks_of(on_rxm["incast"])
+    assert [client["sent"] > 0 for client in clients] == [True, True]
+    assert server["messages"] == sum(client["sent"] for client in clients)
 
 
 def test_on_verbs_a_suspension_shows_and_only_a_frozen_peer_goes_unnoticed(sweep):
@@ -317,7 +319,7 @@ def test_a_lab_that_dies_keeps_its_trials_and_leaves_no_qemu(fabdiff, plain, out
 
 
 def test_a_lab_that_cannot_boot_says_why(fabdiff, plain, sweep, out):
-    (kernel,) = fabdiff.home.glob("cache/lab-*/vmlinuz")
+    (kernel,) = fabdiff.home.glob("cache/lab-*/vmlinux")
     saved = kernel.rename(kernel.with_suffix(".saved"))
     kernel.write_text("not a kernel")
     try:

@@ -4,7 +4,15 @@ from pathlib import Path
 
 import pytest
 
-from support import BRIEF, SOURCES, Fabdiff, cmake_build, run_two_ranks, trials_in
+from support import (
+    BRIEF,
+    CMAKE_UNOPTIMISED,
+    SOURCES,
+    Fabdiff,
+    cmake_build,
+    run_two_ranks,
+    trials_in,
+)
 
 SYSTEM_LIBRARY = next(Path("/usr/lib").glob("*/libfabric.so.1"))
 
@@ -113,6 +121,7 @@ def test_no_compiler_is_named_as_the_cause(tmp_path):
 
 def test_plain_cmake_builds_the_benchmark_against_a_prefix(fabdiff):
     prefix = Path(listed(fabdiff, fabdiff.version("1.15.2"))["library"]).parents[1]
-    bench = cmake_build("1.15.2", f"-DLIBFABRIC_ROOT={prefix.resolve()}", "-DFABDIFF_WERROR=ON")
+    flags = (f"-DLIBFABRIC_ROOT={prefix.resolve()}", "-DFABDIFF_WERROR=ON", CMAKE_UNOPTIMISED)
+    bench = cmake_build("1.15.2", *flags)
     client, _ = run_two_ranks(bench)
     assert (client.record["status"], client.record["library"]["release"]) == ("ok", "1.15.2")
