@@ -5,7 +5,18 @@ from pathlib import Path
 
 import pytest
 
-from support import BRIEF, ON_RDM, ROOT, compile_c, did_work, ranks_of, run_two_ranks, trials_in
+from support import (
+    BRIEF,
+    ON_RDM,
+    ROOT,
+    compile_c,
+    did_work,
+    ranks_of,
+    run_two_ranks,
+    start_rank,
+    start_server,
+    trials_in,
+)
 
 ONCE = ("--trials=1", "--counting=off", "--turns=off", *BRIEF)
 SHM = ("--provider=shm", "--endpoint=rdm", "--wait=yield")
@@ -196,6 +207,17 @@ def test_memory_and_start_up_show_what_a_library_adds(fabdiff, plain, meddled, o
     parts = [value for name, value in now.items() if name.startswith("startup_")][1:]
     assert sum(parts) == pytest.approx(now["startup_ms"])
     assert now["startup_open_ms"] >= 200
+
+
+def test_patience_also_ends_a_hang_in_closing(bench):
+    """rxd never returns from closing an address vector whose entries were removed and reused."""
+    rxd = ("--provider=udp;ofi_rxd", "--endpoint=rdm", "--wait=yield", "--workload=av")
+    options = (*rxd, "--duration=50ms", "--timeout=60m", "--patience=3s")
+    server, address = start_server(bench, *options)
+    client = start_rank([bench, f"--connect={address}", *options])
+    measured, closing = map(json.loads, client.communicate()[0].splitlines())
+    server.communicate()
+    assert (measured["status"], closing["reason"]) == ("ok", "hung while closing the fabric")
 
 
 def test_an_applications_hints_reach_the_provider_and_choose_it(measure, tmp_path):

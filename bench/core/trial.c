@@ -20,6 +20,9 @@
 #include "wait/all.h"
 #include "workloads/all.h"
 
+/* Closing may join a provider's threads, and unmap hundreds of megabytes. */
+#define EXTRA_PATIENCE_TO_CLOSE_NS NS_PER_S
+
 struct trial {
 	struct session session;
 	const struct workload_ops *workload;
@@ -228,6 +231,9 @@ static void close_trial(struct trial *t)
 	struct session *s = &t->session;
 
 	watchdog_enter("closing the fabric");
+	if (s->options->patience_ns)
+		watchdog_arm(s->options->patience_ns +
+			     EXTRA_PATIENCE_TO_CLOSE_NS);
 	s->child_count = 0; /* the watchdog must not read freed children */
 	control_close(&s->control);
 	waiter_close(&s->waiter);
