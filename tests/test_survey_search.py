@@ -166,6 +166,24 @@ def test_noise_and_failures_that_strike_both_alike_are_no_finding(survey):
     assert not any(cell.failure or cell.verdict == "failed" for cell in result.cells)
 
 
+@pytest.mark.parametrize(
+    ("limit", "outcome"), [({}, ("yes", 0, 0)), ({"trials": 2}, ("open", 4, 1))]
+)
+def test_a_cell_whose_rounds_each_lose_a_trial_is_tried_again_or_else_not_reached(
+    fake, out, limit, outcome
+):
+    first = cells_for([SHM], axes=STREAMS)[0]
+
+    def figures(job, version):
+        hangs = job.cell.id == first.id and (job.side.label, job.round) in ((BASE, 0), (NEW, 1))
+        return {"rate": 1e5, "rss": 10**7, "seconds": 0.03} | (HANG if hangs else {})
+
+    fake.offers, fake.figures = lambda name: [SHM], figures
+    given = {"survey": "all", "axes": STREAMS, "seed": 1, "turns": False} | limit
+    result = conclude(out, compare(out, **given)).result
+    assert (result.survey.answer, result.exit_code(), len(result.survey.not_reached)) == outcome
+
+
 def test_a_rare_failure_of_the_new_version_is_listed_and_not_ruled_out(survey):
     judged = survey(lambda cell, n: HANG if (cell["workload"], n) == ("read", 1) else {})
     reads = [cell for cell in judged.result.cells if cell.cell["workload"] == "read"]

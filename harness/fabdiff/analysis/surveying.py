@@ -69,12 +69,12 @@ def _releases(
                 )
 
 
-def _answer(losses: list[Finding], suspects: list[str], coverage: list[Coverage]) -> Answer:
+def _answer(losses: list[Finding], coverage: list[Coverage], *, has_doubts: bool) -> Answer:
     if losses:
         return Answer.NO
     able = sum(row.planned - row.unsupported for row in coverage)
     is_thin = sum(row.ruled_out for row in coverage) < max(1, _LEAST_SHARE_FOR_A_YES * able)
-    is_open = suspects or is_thin or any(row.not_reached for row in coverage)
+    is_open = has_doubts or is_thin or any(row.not_reached for row in coverage)
     return Answer.OPEN if is_open else Answer.YES
 
 
@@ -87,12 +87,18 @@ def conclude(run: RunSamples, method: SurveyMethod, result: Result) -> SurveyRes
     changed |= {(cell.new, cell.id) for cell in cells if cell.verdict is Verdict.WORSE}
     planned = dict.fromkeys(list(run.cells)[: method.planned])
     order = method.by_release
-    unreached = [key for key in planned if not all(run.of(key, one).trials for one in order)]
+    lacking = [cell for cell in cells if cell.lacks_a_gate()]
+    unpaired = {c.id for c in lacking if not (c.has_pairs() or c.suspect or c.unsteady)}
+    unreached = [
+        key
+        for key in planned
+        if key in unpaired or not all(run.of(key, one).trials for one in order)
+    ]
     coverage = _coverage([cell for cell in cells if cell.id in planned], changed, set(unreached))
     loose = (c for c in cells if c.suspect and (c.new, c.id) not in changed)
     suspects = list(dict.fromkeys(cell.id for cell in sorted(loose, key=CellResult.rank)))
     return SurveyResult(
-        answer=_answer(losses, suspects, coverage),
+        answer=_answer(losses, coverage, has_doubts=bool(suspects or lacking)),
         use=method.use,
         large_loss=max(LARGE_LOSS, run.header.config.margin, EMULATED_MARGIN * run.header.emulated),
         ruled_out_share=sum(r.ruled_out for r in coverage) / sum(r.planned for r in coverage),

@@ -98,6 +98,10 @@ def _failure_leads(completion: Completion, failures: Failures, alpha: float) -> 
             yield needed - failures.rounds
     elif completion is Completion.UNSTEADY and failures.rounds < _ROUNDS_FOR_A_RARE_FAILURE:
         yield _ROUNDS_FOR_A_RARE_FAILURE * failures.rounds
+    # With a failure in each of its rounds, a cell still lacks the one pair that a yes needs.
+    spoiled = len(failures.old.keys() | failures.new.keys())
+    if completion is Completion.SOUND and 0 < spoiled == failures.rounds:
+        yield spoiled
 
 
 def outlook_of(run: RunSamples, judge: Judge, cell: Cell) -> Outlook:
