@@ -129,6 +129,7 @@ def test_the_workloads_of_rdm_run_on_verbs_with_rxm(on_rxm, workload):
 
 def test_two_senders_stream_to_one_receiver_on_verbs(on_rxm):
     server, *clients = ranks_of(on_rxm["incast"])
+    assert server["info"]["provider"] == "verbs;ofi_rxm"
     assert [client["sent"] > 0 for client in clients] == [True, True]
     assert server["messages"] == sum(client["sent"] for client in clients)
 
