@@ -42,7 +42,7 @@ def test_seven_senders_are_summed_and_their_latencies_merged(eight):
     assert figures["fairness"] == pytest.approx(sum(sent) ** 2 / 7 / sum(n * n for n in sent))
     assert figures["receiver_cpu_us_per_msg"] == pytest.approx(cpu_us[0] / sum(sent))
     assert figures["cpu_us_per_msg"] == pytest.approx(sum(cpu_us) / sum(sent))
-    assert figures["latency_p50_us"] == pytest.approx(server["clients_latency"]["p50_ns"] / 1e3)
+    assert figures["latency_p50_us"] == pytest.approx(server["clients_latency"]["p50_ps"] / 1e6)
 
 
 def test_two_ranks_keep_the_shape_of_client_and_server(eight):
