@@ -32,11 +32,12 @@ add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes
 include_directories(bench)
 include_directories(SYSTEM ${LIBFABRIC_INCLUDE_DIR})
 
-# Declared before the sanitizers: it is preloaded into programs built without.
+# Declared before the sanitizers: they are preloaded into programs built without.
 file(GLOB tap_sources CONFIGURE_DEPENDS bench/tap/*.c)
 add_library(fabdiff-tap SHARED ${tap_sources})
 set_target_properties(fabdiff-tap PROPERTIES C_VISIBILITY_PRESET hidden)
 target_link_libraries(fabdiff-tap ${CMAKE_DL_LIBS} pthread)
+add_library(fabdiff-clock SHARED bench/clock/clock.c)
 
 if(FABDIFF_SANITIZE)
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all)
@@ -44,7 +45,7 @@ if(FABDIFF_SANITIZE)
 endif()
 
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS bench/*.c)
-list(FILTER core_sources EXCLUDE REGEX "/bench/(main\\.c|(agent|no_efa|tap)/[^/]*)$")
+list(FILTER core_sources EXCLUDE REGEX "/bench/(main\\.c|(agent|clock|no_efa|tap)/[^/]*)$")
 add_library(core STATIC ${core_sources})
 target_link_libraries(core ${LIBFABRIC_LIBRARY} ${CMAKE_DL_LIBS} pthread rt)
 
@@ -54,7 +55,8 @@ target_link_libraries(fabdiff-bench core)
 file(GLOB agent_sources CONFIGURE_DEPENDS bench/agent/*.c)
 add_executable(fabdiff-agent ${agent_sources})
 
-install(TARGETS fabdiff-bench fabdiff-tap RUNTIME DESTINATION bin LIBRARY DESTINATION lib)
+install(TARGETS fabdiff-bench fabdiff-tap fabdiff-clock
+  RUNTIME DESTINATION bin LIBRARY DESTINATION lib)
 
 if(FABDIFF_TESTS)
   enable_testing()

@@ -34,8 +34,8 @@ def test_no_two_files_of_the_benchmark_depend_on_each_other(bench):
     defined, wanted = {}, defaultdict(set)
     for built in bench.parent.glob("CMakeFiles/*/bench/**/*.c.o"):
         unit = unit_of(str(built).rpartition("/bench/")[2])
-        # The tap and the stand-in for libefa define the symbols of other libraries.
-        if (BENCH / f"{unit}.c").exists() and not unit.startswith(("tap/", "no_efa/")):
+        # The preloads and the stand-in for libefa define the symbols of other libraries.
+        if (BENCH / f"{unit}.c").exists() and not unit.startswith(("tap/", "clock/", "no_efa/")):
             for line in subprocess.check_output(["nm", "-gP", built], text=True).splitlines():
                 symbol, kind, *_ = line.split()
                 if kind == "U":

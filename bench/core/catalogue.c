@@ -95,6 +95,7 @@ static void write_workload(const struct workload_ops *w, struct json *j)
 						: NULL);
 	json_bool(j, "ends_in_flight", w->drain);
 	json_bool(j, "takes_turns", w->takes_turns);
+	json_bool(j, "goes_by_the_clock", w->goes_by_the_clock);
 	json_bool(j, "has_threads", w->has_threads);
 	json_bool(j, "has_own_cqs", w->has_own_cqs);
 	if (w->max_in_flight)
@@ -115,6 +116,7 @@ static void write_wait(const struct wait_ops *w, struct json *j)
 	json_string(j, "name", w->name);
 	json_string(j, "summary", w->summary);
 	json_bool(j, "sleeps", !w->spins);
+	json_bool(j, "goes_by_the_clock", w->goes_by_the_clock);
 	json_bool(j, "has_threads", w->has_threads);
 	write_axes(w->options, j);
 	json_close_object(j);

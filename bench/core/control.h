@@ -25,6 +25,7 @@ enum control_type {
 	CONTROL_LATENCY,  /* a client's histogram */
 	CONTROL_WORKLOAD, /* a workload's own message */
 	CONTROL_TURN,	  /* the client's order for the next turn */
+	CONTROL_STEP,	  /* the hand-over in lockstep */
 };
 
 struct control {

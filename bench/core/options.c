@@ -3,6 +3,7 @@
 
 #define MAX_BUFFERS 1000000
 #define MAX_CQ_SIZE 1000000
+#define MAX_EXACT_MESSAGES 10000000
 
 static struct options parsed;
 
@@ -69,6 +70,8 @@ const struct option_spec trial_options[] = {
 	 .help = "the length of the traffic before the window"},
 	{"turns", OPTION_FLAG, &parsed.takes_turns,
 	 .help = "take turns with other trials; the harness arranges that"},
+	{"exact", OPTION_COUNT, &parsed.exact, .max = MAX_EXACT_MESSAGES,
+	 .help = "run windows of so many messages in lockstep, for callgrind"},
 	{0},
 };
 

@@ -62,6 +62,7 @@ struct options {
 	uint64_t duration_ns;
 	uint64_t warmup_ns;
 	uint64_t takes_turns;
+	uint64_t exact; /* the messages in each window, in lockstep */
 
 	/* rank_options set these. */
 	const char *listen;

@@ -56,6 +56,19 @@ void record_write_rank(const struct options *o, struct json *j)
 	json_u64(j, "rank", o->rank);
 }
 
+static void write_lockstep(const struct record *r, struct json *j)
+{
+	if (!r->lockstep.windows)
+		return;
+	json_open_object(j, "lockstep");
+	json_open_array(j, "messages");
+	for (unsigned i = 0; i < r->lockstep.windows; i++)
+		json_u64(j, NULL, r->lockstep.messages[i]);
+	json_close_array(j);
+	json_u64(j, "empty_polls", r->lockstep.empty_polls);
+	json_close_object(j);
+}
+
 static void write_counts(const struct record *r, const struct session *s,
 			 struct json *j)
 {
@@ -78,6 +91,7 @@ static void write_counts(const struct record *r, const struct session *s,
 	json_close_object(j);
 	wait_counts_write(&r->queues, j);
 	turn_log_write(&r->turns, j);
+	write_lockstep(r, j);
 }
 
 void record_print(const struct record *r, const struct session *s,

@@ -6,6 +6,8 @@
 #include "core/turn_log.h"
 #include "meters/all.h"
 
+#define LOCKSTEP_WINDOWS 2
+
 /* A record adds up the timed phases: one window, or many turns. */
 struct record {
 	uint64_t delivered, sent;
@@ -16,6 +18,11 @@ struct record {
 	/* The server of several clients merges their histograms here. */
 	struct histogram clients_latency;
 	struct turn_log turns;
+	/* The harness divides callgrind's counts by these. */
+	struct {
+		unsigned windows;
+		uint64_t messages[LOCKSTEP_WINDOWS], empty_polls;
+	} lockstep;
 };
 
 /* Adds the phase that has just ended, and empties the session's histogram. */

@@ -5,15 +5,18 @@
 
 void session_check_time(struct session *s, uint64_t now)
 {
+	/* A goal counts every payload, also where the progress is in rounds. */
+	uint64_t on_lane = s->window.goal ? session_lane_sends(s) : 0;
+
 	s->polled_ns = now;
-	window_check(&s->window, now, session_progress(s));
+	window_check(&s->window, now, session_progress(s) + on_lane);
 }
 
 int session_wait(struct session *s, int timeout_ms)
 {
-	int ret = waiter_block(&s->waiter, timeout_ms);
+	int ret = waiter_block(&s->waiter, s->hand_over ? 0 : timeout_ms);
 
-	if (ret < 0)
+	if (ret < 0 || session_yield(s))
 		return -1;
 	if (ret == WAIT_TIMED_OUT)
 		return session_end_step(s, STEP_LONG);
@@ -41,11 +44,15 @@ int session_step_for_events(struct session *s)
 
 static int make_room_on(struct session *s, const struct endpoint *e)
 {
+	int found;
+
 	/* With no completion to come, nothing would end a sleep. */
 	if (e->sends_pending)
 		return session_step(s);
-	return waiter_read(&s->waiter) < 0 ? -1
-					   : session_end_step(s, STEP_EMPTY);
+	found = waiter_read(&s->waiter);
+	if (found < 0 || (!found && session_yield(s)))
+		return -1;
+	return session_end_step(s, STEP_EMPTY);
 }
 
 int session_make_room(struct session *s)
@@ -175,8 +182,9 @@ int session_gather_sent(struct session *s, uint64_t sent[MAX_RANKS])
 	sent[s->control.rank] =
 		htole64(is_server(s->options) ? s->peers->counts.received
 					      : s->endpoint.counts.sent);
+	/* In lockstep, polls while waiting would make the next window vary. */
 	if (control_all_gather(&s->control, CONTROL_SENT, sent, sizeof(*sent),
-			       &idle))
+			       s->options->exact ? NULL : &idle))
 		return -1;
 	for (unsigned rank = 0; rank < s->control.ranks; rank++)
 		sent[rank] = le64toh(sent[rank]);

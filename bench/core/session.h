@@ -39,6 +39,9 @@ struct session {
 	bool needs_longer_phase;
 	/* It sets this if a message that has not arrived need not be lost. */
 	bool leaves_messages_unmatched;
+	/* In lockstep, a rank with nothing to do calls this and never sleeps.
+	 */
+	int (*hand_over)(struct session *s);
 
 	/*
 	 * A rank has a peer for each rank that it talks to, in their order.
@@ -135,6 +138,17 @@ int session_barrier(struct session *s);
  * those counts tells a lost payload from a rank that is stuck or slow.
  */
 void session_write_stall(const struct session *s, struct json *j);
+
+/* A workload that polls in a loop of its own calls this after each miss. */
+static inline int session_yield(struct session *s)
+{
+	return s->hand_over ? s->hand_over(s) : 0;
+}
+
+static inline uint64_t session_lane_sends(const struct session *s)
+{
+	return s->lane_count ? s->lanes->counts.sent : 0;
+}
 
 static inline uint64_t session_progress(const struct session *s)
 {

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "core/handshake.h"
+#include "core/lockstep.h"
 #include "core/phase.h"
 #include "core/protocol.h"
 #include "core/record.h"
@@ -103,8 +104,10 @@ static int connect_fabric(struct trial *t)
 		    : control_local_host(&s->control, source, sizeof(source)))
 		return -1;
 	startup_resume();
+	lockstep_part_begins();
 	if (o->raw ? raw_connect(s, wait, source) : open_provider(t, source))
 		return -1;
+	lockstep_part_ends();
 	startup_lap(STARTUP_CONNECT);
 	if (o->buffers > 1)
 		rotation_enable(&s->endpoint);
@@ -185,12 +188,15 @@ static int measure_alone(struct trial *t)
 static int measure(struct trial *t)
 {
 	struct session *s = &t->session;
+	int ret;
 
-	if (s->options->takes_turns
-		    ? turns_measure(s, t->workload, &t->meters, &t->record)
-		    : measure_alone(t))
-		return -1;
-	return verify_last_payload(s);
+	if (s->options->exact)
+		ret = lockstep_measure(s, t->workload, &t->record);
+	else if (s->options->takes_turns)
+		ret = turns_measure(s, t->workload, &t->meters, &t->record);
+	else
+		ret = measure_alone(t);
+	return ret ? -1 : verify_last_payload(s);
 }
 
 static int verify(struct session *s, unsigned seed)

@@ -59,6 +59,11 @@ static void track_progress(struct window *w, uint64_t now, uint64_t progress)
 
 void window_check(struct window *w, uint64_t now, uint64_t progress)
 {
+	if (w->goal) {
+		w->allowance = 0;
+		w->over = progress >= w->goal;
+		return;
+	}
 	adapt_stride(w, now - w->checked_ns);
 	w->checked_ns = now;
 	w->over = now >= w->due_ns;

@@ -24,6 +24,8 @@ struct window {
 	int allowance;
 	int stride;
 	bool over;
+	uint64_t goal; /* if set, this much progress ends it, and time does not
+			*/
 	uint64_t start_ns, due_ns, end_ns;
 	uint64_t checked_ns, check_every_ns;
 

@@ -37,6 +37,7 @@ static int hybrid_block(struct waiter *w, int timeout_ms)
 
 const struct wait_ops wait_hybrid = {
 	.name = "hybrid",
+	.goes_by_the_clock = true,
 	.summary = "spin for --spin, then as epoll",
 	.wait_obj = FI_WAIT_FD,
 	.block = hybrid_block,

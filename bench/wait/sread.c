@@ -43,4 +43,5 @@ const struct wait_ops wait_sread = {
 	.wait_obj = FI_WAIT_UNSPEC,
 	.block = sread_block,
 	.single_cq = true,
+	.goes_by_the_clock = true,
 };

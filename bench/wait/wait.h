@@ -67,6 +67,9 @@ struct wait_ops {
 	bool single_cq;	    /* the wait can watch only one CQ */
 	bool has_threads;   /* the harness then gives the rank a second core */
 	bool skips_trywait; /* raw then has no matching wait */
+	/* It acts otherwise with a timeout of 0, so it cannot run in lockstep.
+	 */
+	bool goes_by_the_clock;
 };
 
 int waiter_open(struct waiter *w, struct fabric *f, struct endpoint *e,

@@ -8,8 +8,9 @@
 #include "support/outcome.h"
 #include "workloads/workload.h"
 
-static int write_one(struct endpoint *e)
+static int write_one(struct session *s)
 {
+	struct endpoint *e = &s->endpoint;
 	struct iovec iov = {e->memory.tx, e->size};
 	struct fi_rma_iov target = {e->target.rx, e->size, e->target.key};
 	struct fi_msg_rma msg = {&iov, &e->memory.desc, 1, e->peer, &target,
@@ -17,8 +18,11 @@ static int write_one(struct endpoint *e)
 	ssize_t ret;
 
 	/* Reading a counter moves the provider, as reading a CQ does. */
-	while ((ret = fi_writemsg(e->ep, &msg, 0)) == -FI_EAGAIN)
+	while ((ret = fi_writemsg(e->ep, &msg, 0)) == -FI_EAGAIN) {
 		fi_cntr_read(e->counter);
+		if (session_yield(s))
+			return -1;
+	}
 	e->counts.sent++;
 	return ret ? fail(ret, "fi_writemsg") : 0;
 }
@@ -29,14 +33,20 @@ static int await_count(struct session *s, uint64_t goal)
 	int ret;
 
 	if (s->plan.wait_obj != FI_WAIT_NONE) {
+		if (s->hand_over)
+			return unsupported(0, "in lockstep, fi_cntr_wait would "
+					      "never return; use --wait spin");
 		ret = fi_cntr_wait(counter, goal, -1);
 		if (ret == -FI_ENOSYS)
 			return unsupported(ret, "fi_cntr_wait");
 		return ret ? fail(ret, "fi_cntr_wait") : 0;
 	}
-	while (fi_cntr_read(counter) < goal)
+	while (fi_cntr_read(counter) < goal) {
 		if (fi_cntr_readerr(counter))
 			return fail(0, "a counted write failed");
+		if (session_yield(s))
+			return -1;
+	}
 	return 0;
 }
 
@@ -48,7 +58,7 @@ static int counter_client(struct session *s)
 
 	while (!s->window.over) {
 		for (uint64_t i = 0; i < s->options->in_flight; i++)
-			if (write_one(e))
+			if (write_one(s))
 				return -1;
 		if (await_count(s, before + e->counts.sent))
 			return -1;

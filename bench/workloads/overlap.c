@@ -88,6 +88,7 @@ const struct workload_ops workload_overlap = {
 	.options = options,
 	.metrics = metrics,
 	.takes_turns = true,
+	.goes_by_the_clock = true,
 	.client = overlap_client,
 	.server = echo_server,
 };

@@ -105,6 +105,7 @@ const struct workload_ops workload_paced = {
 	.gives_credits = true,
 	.speed = "latency_p50_us",
 	.takes_turns = true,
+	.goes_by_the_clock = true,
 	.messages_in_turn = 3 * FEWEST_IN_A_TURN / 2,
 	.client = paced_client,
 	.server = paced_server,

@@ -16,6 +16,9 @@ int workload_check(const struct workload_ops *workload, const struct options *o)
 	if (o->takes_turns && (!workload->takes_turns || !o->protocol))
 		return bad_usage("--turns needs --protocol, and a workload "
 				 "that takes turns");
+	if (o->exact && (!workload->takes_turns || workload->goes_by_the_clock))
+		return bad_usage("--exact does not apply to %s",
+				 workload->name);
 	if (o->raw &&
 	    (needs_msg || needs_rdm || workload->endpoints == NEEDS_SEVERAL))
 		return unsupported(0,

@@ -56,6 +56,9 @@ struct workload_ops {
 	 */
 	bool takes_turns;
 	unsigned messages_in_turn; /* the fewest, if it needs more than usual */
+	/* One that takes turns can run in lockstep, unless it reads the time.
+	 */
+	bool goes_by_the_clock;
 
 	/* The harness plans and judges by these. */
 	const char *speed;	  /* the speed metric, if not msgs_per_s */

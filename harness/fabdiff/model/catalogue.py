@@ -61,6 +61,7 @@ class Workload(_Entry, frozen=True, kw_only=True):
     only_endpoint: str | None = None
     ends_in_flight: bool = False  # its meters stop before all that was sent has arrived
     takes_turns: bool = False
+    goes_by_the_clock: bool = False
     has_threads: bool = False
     has_own_cqs: bool = False
     max_in_flight: int | None = None  # on each of its connections
@@ -72,6 +73,7 @@ class Workload(_Entry, frozen=True, kw_only=True):
 class Wait(_Entry, frozen=True, kw_only=True):
     summary: str
     sleeps: bool  # one that spins, even for a while, mostly counts its own empty polls
+    goes_by_the_clock: bool = False
     has_threads: bool = False
     axes: tuple[Axis, ...] = ()
 

@@ -15,6 +15,7 @@ RDMA_CORE = "rdma-core"
 NO_EFA = "no-efa"
 PROVIDERS = "providers"
 TAP = "libfabdiff-tap.so"
+CLOCK = "libfabdiff-clock.so"
 
 _RDMA_CORE_LIBRARY = re.compile(r"lib(ibverbs|rdmacm|efa|mlx\d|ibumad|mana|hns)\.so")
 _LIBC_PARTS = ("-ldl", "-lrt", "-pthread")  # separate libraries before glibc 2.34
@@ -22,16 +23,11 @@ _EFA = "libefa.so.1"
 _SYSTEM_DIRS = ("/lib", "/lib64", "/usr/lib", "/usr/lib64")
 
 
-def _tap() -> Path:
+def _preload(name: str, folder: str, *flags: str) -> Path:
     def make(directory: Path) -> None:
-        build(
-            directory / TAP,
-            "tap",
-            ["-fPIC", "-fvisibility=hidden"],
-            ["-shared", *_LIBC_PARTS],
-        )
+        build(directory / name, folder, ["-fPIC", *flags], ["-shared", *_LIBC_PARTS])
 
-    return cached("tap", make) / TAP
+    return cached(folder, make) / name
 
 
 def _link_libraries(version: Version, directory: Path) -> None:
@@ -43,7 +39,8 @@ def _link_libraries(version: Version, directory: Path) -> None:
         (directory / folder).mkdir()
     library = Path(version.library).resolve()
     (directory / LIBRARIES / SONAME).symlink_to(library)
-    (directory / LIBRARIES / TAP).symlink_to(_tap())
+    (directory / LIBRARIES / TAP).symlink_to(_preload(TAP, "tap", "-fvisibility=hidden"))
+    (directory / LIBRARIES / CLOCK).symlink_to(_preload(CLOCK, "clock"))
     for provider in (plugins := plugins_beside(library)):
         (directory / PROVIDERS / provider.name).symlink_to(provider)
     listing = output_of(
