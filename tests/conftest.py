@@ -15,6 +15,8 @@ from sysfs import FakeNode
 # Property tests draw the same examples every time, unless a longer search is asked for.
 hypothesis.settings.register_profile("seeded", derandomize="FABDIFF_FUZZ" not in os.environ)
 hypothesis.settings.load_profile("seeded")
+# Profiling a changed cell takes longer than most tests do, so a test that wants it turns it on.
+os.environ["FABDIFF_PROFILE"] = "off"
 
 
 def pytest_addoption(parser):

@@ -27,7 +27,7 @@ class Completion(Enum):
 
 @dataclass(frozen=True)
 class Failures:
-    """The timing rounds that two versions share, and the failed trials in them."""
+    """The timed or exact rounds that two versions share, and the failed trials in them."""
 
     rounds: int
     old: dict[int, Trial]
@@ -35,9 +35,10 @@ class Failures:
 
     @classmethod
     def of(cls, old: Samples, new: Samples) -> "Failures":
-        shared = old.done["timing"].keys() & new.done["timing"].keys()
+        first = old.kinds[0]
+        shared = old.done[first].keys() & new.done[first].keys()
         of_old, of_new = (
-            {n: t for (kind, n), t in samples.failures.items() if kind == "timing" and n in shared}
+            {n: t for (kind, n), t in samples.failures.items() if kind == first and n in shared}
             for samples in (old, new)
         )
         return cls(len(shared), of_old, of_new)

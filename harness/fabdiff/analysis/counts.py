@@ -8,6 +8,7 @@ from fabdiff.analysis.pcie_model import Bus
 from fabdiff.base.errors import NeverMeasuredError, NotMeasuredError
 from fabdiff.model.cells import Cell
 from fabdiff.model.hosts import Host, Nic, Probe, host_of
+from fabdiff.model.profile import Tallies
 from fabdiff.model.trial import Alongside, Event, Latency, RankRecord, Turns, rank_names
 
 
@@ -33,6 +34,7 @@ class TrialCounts:
         hosts: Sequence[Host],
         alongside: Alongside | None = None,
         bus: Bus | None = None,
+        tallies: Tallies | None = None,
     ) -> None:
         """The records are in the order of rank_names()."""
         self.cell = cell
@@ -41,6 +43,7 @@ class TrialCounts:
         self.clients = [self.client, *records[2:]]
         self.alongside = alongside
         self.bus = bus or Bus()
+        self.tallies = tallies
         self.messages = sum(record.messages for record in records)
         self._has_load = cell.workload.speed is not None
         self._windows_ns = sum(record.window_ns for record in records)

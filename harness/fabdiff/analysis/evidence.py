@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 
 from fabdiff.analysis import pcie_measured
 from fabdiff.analysis.counts import TrialCounts
+from fabdiff.analysis.metrics import exact
 from fabdiff.model.trial import TROUBLE, Fact, Kind, RankRecord
 
 _NOTICEABLE_SHARE = 0.1
@@ -57,6 +58,7 @@ Source = Callable[[TrialCounts], Iterable[tuple[str, float]]]
 SOURCES: dict[Kind, tuple[Source, ...]] = {
     "timing": (_queues, _nic, _bus),
     "counting": (_syscalls, _verbs),
+    "exact": (exact.syscalls, exact.unevenness),
 }
 
 
@@ -66,6 +68,8 @@ def facts(trial: TrialCounts) -> dict[str, Fact]:
     found: dict[str, Fact] = {f"info:{name}": value for name, value in client.info.items()}
     if syscalls := client.meters.get("syscalls"):
         found |= {"syscalls:method": syscalls.method, "syscalls:blind_spots": syscalls.blind_spots}
+    if trial.tallies:
+        found["syscalls:method"] = "callgrind"
     sender, receiver = (record.meters.get("verbs") for record in (trial.client, trial.server))
     if sender and receiver and sender.qp and receiver.qp:
         # The NAK carries the receiver's timer.

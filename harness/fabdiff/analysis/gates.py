@@ -5,6 +5,7 @@ import math
 
 import numpy as np
 
+from fabdiff.analysis.metrics.exact import UNEVENNESS
 from fabdiff.analysis.samples import RunSamples, Samples
 from fabdiff.model.metrics import FOOTPRINT_MARGINS, Metric
 from fabdiff.model.run import Method, Side, comparisons
@@ -27,6 +28,10 @@ EMULATED_MARGIN = 2.0
 # A total over all turns is several times noisier than a typical turn.
 OVERALL_MARGIN = 0.1
 _MOST_PAIRS_WHOSE_ORDER_MATTERS = 64
+# Runs of an exact count agree to within this share.
+EXACT_TOLERANCE = 0.001
+# Two or three values understate how far a count can stray.
+_DOUBT_FOR_A_WOBBLE = 3
 
 
 def gate_alpha(method: Method, sides: list[Side]) -> float:
@@ -66,7 +71,33 @@ def _in_rarer_order(metric: Metric, base: Samples, new: Samples) -> int:
     return min(new_first, len(rounds) - new_first)
 
 
+def wobble_of(metric: Metric, samples: Samples) -> float:
+    """Give the amount by which an exact count varies: between runs, or else within one.
+
+    Runs that agree prove it exact, even if a periodic chore makes a run's two windows differ.
+    """
+    values = samples.values(metric.name)
+    between = float(np.ptp(values))
+    if len(values) > 1 and between <= EXACT_TOLERANCE * values.min():
+        return between
+    return max([between, *samples.values(UNEVENNESS + metric.name).tolist()])
+
+
+def _exact_pairs(metric: Metric, base: Samples, new: Samples) -> Pairs:
+    """A change below the resolution is none, since a rare event can cross a window's edge."""
+    before, after = paired_values(base, new, metric.name)
+    if not len(before):
+        return Pairs(before, after)
+    doubt = _DOUBT_FOR_A_WOBBLE * (wobble_of(metric, base) + wobble_of(metric, new))
+    if np.abs(after - before).max() + doubt < metric.resolution:
+        return signed_logs(metric, before, before)
+    level = max(metric.resolution, min(float(np.median(before)), float(np.median(after))))
+    return dataclasses.replace(signed_logs(metric, before, after), doubt=math.log1p(doubt / level))
+
+
 def pairs_of(metric: Metric, base: Samples, new: Samples) -> Pairs:
+    if metric.exact:
+        return _exact_pairs(metric, base, new)
     pairs = signed_logs(metric, *paired_values(base, new, metric.name))
     if not metric.is_count or not 0 < len(pairs.base) <= _MOST_PAIRS_WHOSE_ORDER_MATTERS:
         return pairs
@@ -96,7 +127,7 @@ class Judge:
         return margin_of(self._settings, metric, emulated=self._emulated)
 
     def rule(self, metric: Metric) -> Rule:
-        return Rule(math.log1p(self.margin(metric)), self.alpha, metric.is_count)
+        return Rule(math.log1p(self.margin(metric)), self.alpha, metric.is_count, metric.exact)
 
     def gap(self, metric: Metric, base: Samples, new: Samples) -> Gap | None:
         """Say why a metric cannot be compared. A version that makes it unmeasurable fails."""
@@ -129,7 +160,7 @@ class Judge:
 
     def large_loss(self, gate: Metric) -> float:
         """Give the log ratio that a survey sets out to rule out."""
-        return math.log1p(max(LARGE_LOSS, self.margin(gate)))
+        return math.log1p(max(0 if gate.exact else LARGE_LOSS, self.margin(gate)))
 
     def rules_out_large_loss(self, gate: Metric, base: Samples, new: Samples) -> bool:
         rule = dataclasses.replace(self.rule(gate), margin=self.large_loss(gate))

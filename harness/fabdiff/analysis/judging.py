@@ -6,7 +6,15 @@ from pathlib import Path
 
 import numpy as np
 
-from fabdiff.analysis import calibration, floor, notes, survey_headline, surveying, waits
+from fabdiff.analysis import (
+    calibration,
+    floor,
+    notes,
+    profile_notes,
+    survey_headline,
+    surveying,
+    waits,
+)
 from fabdiff.analysis.completion import Completion, Failures, telling_failure
 from fabdiff.analysis.explain import explain, verbs
 from fabdiff.analysis.explain.cell_data import CellData, VersionData
@@ -35,13 +43,13 @@ from fabdiff.store import excerpt
 NO_TRIALS = "no pair of trials was measured; give the run a larger --budget, or --resume it"
 
 
-def _fill_ratio(result: MetricResult, base: Floats, new: Floats, rule: Rule) -> None:
+def _fill_ratio(result: MetricResult, base: Floats, new: Floats, rule: Rule, doubt: float) -> None:
     """Fill in the ratio from the values as measured; the resolution affects only the verdict."""
     if not (base.all() and new.all()):
         result.ratio = result.new / result.base if result.base and result.new is not None else None
         result.reason = "some values are zero, which has no ratio"
         return
-    pairs = Pairs(np.log(base), np.log(new))
+    pairs = Pairs(np.log(base), np.log(new), doubt=doubt)
     low, high = gain_interval(pairs, rule)
     result.ratio = math.exp(min(max(float(np.median(pairs.gains)), low), high))
     if math.isinf(low):
@@ -69,13 +77,14 @@ def judge_metric(
         more_is_better=metric.more_is_better,
         emulated=judge.is_emulated(metric),
         modelled=metric.modelled,
+        exact=metric.exact,
     )
     if not result.pairs:
         result.reason = gap.reason if gap else NO_TRIALS
         result.missing = gate and (not gap or gap.applies)
         return result
     result.base, result.new = float(np.median(base_values)), float(np.median(new_values))
-    _fill_ratio(result, base_values, new_values, rule)
+    _fill_ratio(result, base_values, new_values, rule, logs.doubt)
     result.not_worse = gate and verdict in (Verdict.SAME, Verdict.BETTER)
     if gate and gap:
         result.reason = gap.reason
@@ -83,7 +92,8 @@ def judge_metric(
         result.not_worse = verdicts.is_not_worse(logs, rule)
         result.suspect = verdicts.is_suspect(logs, rule)
         needed = pairs_to_decide(logs, rule)
-        result.seconds_to_decide = (needed - result.pairs) * pair_seconds(base, new)
+        seconds = (needed - result.pairs) * pair_seconds(base, new)
+        result.seconds_to_decide = None if metric.exact else seconds
     return result
 
 
@@ -118,8 +128,7 @@ def _syscalls(base: Samples, new: Samples) -> dict[str, dict[str, float]]:
     names = sorted(name for name in {*base.series, *new.series} if name.startswith("syscall:"))
     return {
         name.removeprefix("syscall:"): {
-            which: float(samples.values(name, "counting").mean())
-            for which, samples in counted.items()
+            which: float(samples.values(name).mean()) for which, samples in counted.items()
         }
         for name in names
     }
@@ -243,6 +252,8 @@ def judge_cell(
         for name, metric in run.metrics.items()
         if name in gates or metric.applies_to(cell.workload.name)
     }
+    data = data_of(run, cell, side, old)
+    moved = {name: metrics[name] for name in gates if metrics[name].looks_changed()}
     result = CellResult(
         cell=cell.values,
         id=cell.id,
@@ -255,10 +266,13 @@ def judge_cell(
         syscalls=_syscalls(base, new),
         floor=floor.of_cell(run, cell, side),
         pcie=list(_bus_loads(run, base, new)),
-        why=explain(
-            data_of(run, cell, side, old), changed=any(metrics[g].looks_changed() for g in gates)
-        ),
-        notes=notes.cell_notes(run, cell, {base_label: base, side.label: new}),
+        why=explain(data, moved),
+        functions=data.all_functions(),
+        exact=run.header.config.exact,
+        notes=[
+            *notes.cell_notes(run, cell, {base_label: base, side.label: new}),
+            *profile_notes.of_cell(data, metrics),
+        ],
     )
     if not any(metrics[gate].pairs for gate in gates):
         result.reason = f"{gates[0]}: {metrics[gates[0]].reason}"
@@ -268,7 +282,7 @@ def judge_cell(
     else:
         _fill_failure(result, base, new)
     result.mark()
-    if calibration.is_same_version(run.header, old, side) and not judge.is_survey:
+    if calibration.is_same_version(run.header, old, side) and not (judge.is_survey or result.exact):
         for gate in gates:
             metrics[gate].calibration = calibration.calibrate(judge, run.metrics[gate], base, new)
     return result
@@ -279,12 +293,13 @@ def judge_run(run: RunSamples) -> Result:
     result = Result(
         on=header.on,
         emulated=header.emulated,
+        exact=header.config.exact,
         hosts=header.all_hosts(),
         versions={side.label: notes.describe_side(header, side) for side in header.sides},
         trials=run.trials,
         unread_trials=run.unread_trials,
         seconds=round(run.seconds, 1),
-        notes=notes.run_notes(run),
+        notes=[*profile_notes.of_run(run), *notes.run_notes(run)],
         causes=_causes(run),
         advice=list(waits.advise(run)),
         cells=[

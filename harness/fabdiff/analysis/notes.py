@@ -33,7 +33,7 @@ def describe_side(header: Header, side: Side) -> str:
     return f"client {describe(side.client)}; server {describe(side.server)}"
 
 
-def _difference(what: str, by_version: dict[str, str | None]) -> list[str]:
+def difference(what: str, by_version: dict[str, str | None]) -> list[str]:
     if len(set(by_version.values())) < 2:
         return []
     listed = "; ".join(f"{name} has {value or 'none'}" for name, value in by_version.items())
@@ -79,7 +79,8 @@ def _neighbour_notes(header: Header) -> Iterator[str]:
 def run_notes(run: RunSamples) -> list[str]:
     header, notes = run.header, []
     setups = header.versions
-    if header.emulated:
+    is_timed = not header.config.exact
+    if header.emulated and is_timed:
         notes.append(
             "Times are emulated. Counts decide, and times only when they differ threefold."
         )
@@ -91,15 +92,15 @@ def run_notes(run: RunSamples) -> list[str]:
     notes += [
         f"{host.name}'s frequency governor is {host.governor}, which adds noise; use performance."
         for host in header.hosts
-        if host.governor not in (None, "performance")
+        if host.governor not in (None, "performance") and is_timed
     ]
     if len(run.benchmarks) > 1:
         notes.append(
             "fabdiff's benchmark changed before the run was resumed. No pair mixes the two."
         )
-    notes += _difference("compiler", {name: setup.compiler for name, setup in setups.items()})
+    notes += difference("compiler", {name: setup.compiler for name, setup in setups.items()})
     if any(cell.uses_verbs for cell in run.cells.values()):
-        notes += _difference(
+        notes += difference(
             "rdma-core", {n: s.libibverbs and Path(s.libibverbs).name for n, s in setups.items()}
         )
     return [*notes, *_meter_notes(run), *_neighbour_notes(header)]
@@ -163,7 +164,7 @@ def cell_notes(run: RunSamples, cell: Cell, sides: dict[str, Samples]) -> list[s
         for label, samples in sides.items()
         if (provider := samples.facts.get("info:provider"))
     }
-    notes = _difference("provider", providers)
+    notes = difference("provider", providers)
     if reason := run.no_turns.get(cell.id):
         notes.append(f"Turns were given up for separate starts, because {reason}.")
     if (most := cell.workload.max_in_flight) and int(cell.changed.get("window", 0)) > most:

@@ -68,6 +68,7 @@ class MetricResult(msgspec.Struct, kw_only=True):
     suspect: bool = False  # an undecided gate that looks worse
     missing: bool = False  # a gate that applies to its cell, and has no pair
     not_worse: bool = False  # a gate that is shown not to be worse by the margin
+    exact: bool = False  # `low` and `high` then bound how the count varied, and are no 95% interval
 
     def harm(self) -> tuple[float, float] | None:
         """Return the interval as factors by which the metric got worse."""
@@ -92,6 +93,21 @@ class MetricResult(msgspec.Struct, kw_only=True):
 class Why(msgspec.Struct):
     kind: str
     text: str
+
+
+class FunctionCost(msgspec.Struct, kw_only=True):
+    """A function's own cost, with that of its calls into libc and the kernel."""
+
+    name: str
+    object: str
+    base: float
+    new: float
+    unit: str  # instructions by callgrind or ns by perf, per message
+    changed: bool  # the change is a finding, and neither noise nor code that only moved
+    file: str | None = None
+    line: int | None = None
+    includes: list[str] = []  # its old name, and functions that were inlined in it or split from it
+    callees: dict[str, float] = {}  # the largest parts of the change, in libc and the kernel
 
 
 class BusLoad(msgspec.Struct, kw_only=True):
@@ -159,6 +175,8 @@ class CellResult(msgspec.Struct, kw_only=True):
     pcie: list[BusLoad] = []
     floor: Floor | None = None  # if the run had raw
     why: list[Why] = []
+    functions: list[FunctionCost] = []  # the sampled ones first, and the largest change first
+    exact: bool = False
     notes: list[str] = []
 
     def gates(self) -> dict[str, MetricResult]:
@@ -248,6 +266,7 @@ class Result(msgspec.Struct, kw_only=True):
     headline: str = ""  # the answer in one sentence
     on: str
     emulated: bool
+    exact: bool = False
     hosts: list[Host]
     versions: dict[str, str]  # each side's label, and what it is
     trials: int

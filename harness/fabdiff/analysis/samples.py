@@ -1,5 +1,6 @@
 """Trials reduced to numbers as they are read, so that a large run need not fit in memory."""
 
+import functools
 from array import array
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -12,6 +13,7 @@ from fabdiff.analysis import evidence
 from fabdiff.analysis.counts import Read, TrialCounts
 from fabdiff.analysis.metrics import reader_of
 from fabdiff.analysis.pcie_model import bus_of
+from fabdiff.analysis.profiles.costs import Costs
 from fabdiff.base.errors import (
     MeasuringFailedError,
     NeverMeasuredError,
@@ -20,7 +22,7 @@ from fabdiff.base.errors import (
 )
 from fabdiff.model.cells import Cell
 from fabdiff.model.run import Header
-from fabdiff.model.trial import KINDS, BriefTrial, Fact, Kind, Trial
+from fabdiff.model.trial import KINDS, PROFILED_KINDS, BriefTrial, Fact, Kind, Trial
 from fabdiff.stats.betting import Floats
 from fabdiff.store.directory import (
     HEADER_FILE,
@@ -66,7 +68,8 @@ class Series:
 class Samples:
     """Everything that was measured of one side in one cell."""
 
-    def __init__(self) -> None:
+    def __init__(self, kinds: tuple[Kind, ...] = KINDS) -> None:
+        self.kinds = kinds  # those that the run is judged by; the last one counts syscalls
         self.series: dict[str, Series] = defaultdict(Series)  # metrics, and evidence
         self.reasons: dict[str, str] = {}  # why a metric was not measured
         self.inapplicable: set[str] = set()  # metrics that the cell does not have
@@ -75,7 +78,9 @@ class Samples:
         self.facts: dict[str, Fact] = {}
         self.disturbances: Counter[str] = Counter()
         # For each finished round, its trial's place in the order of the whole run.
-        self.done: dict[Kind, dict[int, int]] = {kind: {} for kind in KINDS}
+        self.done: dict[Kind, dict[int, int]] = {kind: {} for kind in (*KINDS, *PROFILED_KINDS)}
+        self.profiles: dict[Kind, list[Costs]] = {}
+        self.no_profile: dict[Kind, str] = {}  # why a trial that was only to explain gave none
         self.seconds = 0.0
         self.trials_in_turns = 0
         self.hosts = 0  # the index of the latest trial's set of hosts
@@ -97,17 +102,17 @@ class Samples:
 
     @property
     def trials(self) -> int:
-        return sum(map(len, self.done.values()))
+        return sum(len(self.done[kind]) for kind in self.kinds)
 
     def failed(self, kind: Kind) -> int:
         return sum(of_kind == kind for of_kind, _ in self.failures)
 
-    def values(self, name: str, kind: Kind | None = None) -> Floats:
-        """Return a series' values. Give `kind` for a syscall, to add zeros for trials with none."""
+    def values(self, name: str) -> Floats:
+        """Return a series' values. A syscall's has zeros for the trials that never made it."""
         found = self.series[name].values if name in self.series else np.empty(0)
-        if kind is None or not self.facts.get("syscalls:method"):
+        if not name.startswith("syscall:") or not self.facts.get("syscalls:method"):
             return found
-        measured = len(self.done[kind]) - self.failed(kind)
+        measured = len(self.done[self.kinds[-1]]) - self.failed(self.kinds[-1])
         return np.pad(found, (0, max(0, measured - len(found))))
 
     def _keep_gap(self, name: str, gap: NotMeasuredError) -> None:
@@ -144,6 +149,22 @@ class Samples:
                 [source for source in sources if source not in never],
             )
 
+    def _keep_profile(self, trial: Trial, counts: TrialCounts | None) -> None:
+        try:
+            if counts and trial.profile:
+                self.profiles.setdefault(trial.kind, []).append(Costs.of(trial.profile, counts))
+        except NotMeasuredError as gap:
+            self.no_profile[trial.kind] = str(gap)
+
+    def add_explanation(self, trial: Trial, counts: TrialCounts | None, place: int) -> None:
+        """Take a trial that was only to give a profile. Its failure is not the cell's."""
+        if trial.status == "lost" or trial.round in self.done[trial.kind]:
+            return
+        self.done[trial.kind][trial.round] = place
+        self._keep_profile(trial, counts)
+        if trial.reason:
+            self.no_profile[trial.kind] = trial.reason
+
     def add(self, trial: Trial, counts: TrialCounts | None, readers: _Readers, place: int) -> None:
         if (earlier := self.failures.get((trial.kind, trial.round))) and earlier.transient:
             self.reopen(earlier)
@@ -157,6 +178,7 @@ class Samples:
             self.failures[trial.kind, trial.round] = trial
             return
         self._read(trial, counts, readers)
+        self._keep_profile(trial, counts)
         self.trials_in_turns += bool(counts.turns)
         for what in evidence.disturbances(counts):
             self.disturbances[what] += 1
@@ -173,7 +195,7 @@ class RunSamples:
         self.metrics = header.metric_by_name
         self._readers = {
             kind: [(m.name, reader_of(m)) for m in self.metrics.values() if m.kind == kind]
-            for kind in KINDS
+            for kind in header.kinds
         }
         self._bus = bus_of(header.config)
         self._labels = {side.label for side in header.sides}
@@ -182,7 +204,9 @@ class RunSamples:
         self.seconds = 0.0
         self.benchmarks: set[int] = set()
         self.no_turns: dict[str, str] = {}  # why a cell gave up turns, by its id
-        self._samples: dict[tuple[str, str], Samples] = defaultdict(Samples)
+        self._samples: dict[tuple[str, str], Samples] = defaultdict(
+            functools.partial(Samples, header.kinds)
+        )
         for trial in trials:
             self.add(trial)
 
@@ -217,7 +241,7 @@ class RunSamples:
             return None
         cell, hosts = self.cells[trial.cell], self.header.host_sets()[trial.hosts]
         records = [record for record in trial.records() if record]
-        return TrialCounts(cell, records, hosts, trial.alongside, self._bus)
+        return TrialCounts(cell, records, hosts, trial.alongside, self._bus, trial.tallies)
 
     def _mismatch(self, trial: Trial) -> str | None:
         if trial.cell not in self.cells or trial.side not in self._labels:
@@ -251,8 +275,11 @@ class RunSamples:
 
     def add(self, trial: Trial) -> None:
         with self.checking(trial):
-            readers = self._readers[trial.kind]
-            self.of(trial.cell, trial.side).add(trial, self.counts_of(trial), readers, self.trials)
+            samples, counts = self.of(trial.cell, trial.side), self.counts_of(trial)
+            if trial.kind in self._readers:
+                samples.add(trial, counts, self._readers[trial.kind], self.trials)
+            else:
+                samples.add_explanation(trial, counts, self.trials)
         self.trials += 1
         self.seconds += trial.seconds
         self.benchmarks.add(trial.benchmark)

@@ -76,7 +76,7 @@ def headline(result: Result, survey: SurveyResult) -> str:
         f"a loss of {survey.large_loss:.0%} is ruled out in {survey.ruled_out_share:.0%} of the "
         f"{plural(planned, 'planned cell')}"
     )
-    basis += " (on emulated times)" * result.emulated
+    basis += " (in exact counts)" if result.exact else " (on emulated times)" * result.emulated
     if survey.answer is Answer.YES:
         return f"{question}? Yes: nothing was found worse, and {basis}."
     if all(row.unsupported == row.planned for row in survey.coverage):

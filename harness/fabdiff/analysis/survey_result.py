@@ -4,6 +4,7 @@ from enum import StrEnum
 
 import msgspec
 
+from fabdiff.model.metrics import EXACT_METRICS
 from fabdiff.stats.verdicts import Verdict
 
 
@@ -27,11 +28,13 @@ _ASPECTS = {
     "rss_growth_bytes": Aspect.GROWTH,
     "startup_ms": Aspect.STARTUP,
     "empty_wakeups_per_s": Aspect.CPU,
+    "startup_instructions": Aspect.STARTUP,
 }
 
 
 def aspect_of(metric: str) -> Aspect:
-    return _ASPECTS.get(metric) or (Aspect.CPU if "cpu_" in metric else Aspect.SPEED)
+    is_work = "cpu_" in metric or metric in EXACT_METRICS
+    return _ASPECTS.get(metric) or (Aspect.CPU if is_work else Aspect.SPEED)
 
 
 class Answer(StrEnum):

@@ -97,10 +97,11 @@ def conclude(run: RunSamples, method: SurveyMethod, result: Result) -> SurveyRes
     coverage = _coverage([cell for cell in cells if cell.id in planned], changed, set(unreached))
     loose = (c for c in cells if c.suspect and (c.new, c.id) not in changed)
     suspects = list(dict.fromkeys(cell.id for cell in sorted(loose, key=CellResult.rank)))
+    config, least = run.header.config, max(LARGE_LOSS, EMULATED_MARGIN * run.header.emulated)
     return SurveyResult(
         answer=_answer(losses, coverage, has_doubts=bool(suspects or lacking)),
         use=method.use,
-        large_loss=max(LARGE_LOSS, run.header.config.margin, EMULATED_MARGIN * run.header.emulated),
+        large_loss=max(0 if config.exact else least, config.margin),
         ruled_out_share=sum(r.ruled_out for r in coverage) / sum(r.planned for r in coverage),
         findings=found,
         suspects=suspects,

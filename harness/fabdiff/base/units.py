@@ -107,6 +107,15 @@ def format_number(value: float | None) -> str:
     return f"{rounded:g}"
 
 
+def format_count(value: float | None, sign: str = "") -> str:
+    """Format a count with digits enough to show a change of a few in thousands."""
+    if value is None:
+        return "-"
+    digits = 0 if abs(value) >= 1000 else 1 if abs(value) >= 10 else 2
+    text = f"{value:{sign},.{digits}f}"
+    return text.rstrip("0").rstrip(".") if digits else text
+
+
 def format_change(ratio: float | None) -> str:
     """Format a ratio as a percentage, with digits enough to tell -95% from -99.9%."""
     if ratio is None:

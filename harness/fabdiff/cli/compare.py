@@ -46,7 +46,7 @@ def _outline(plan: "Plan") -> str:
     cells = "A survey" if plan.needs_offers else plural(len(plan.cells), "cell")
     return (
         f"{cells}, {plural(len(plan.sides), 'version')}: "
-        f"up to about {format_rough_time(plan.expected_seconds())}"
+        f"{'up to ' * (not plan.settings.exact)}about {format_rough_time(plan.expected_seconds())}"
     )
 
 
@@ -97,7 +97,7 @@ def measure_and_judge(
         raise UsageError(f"{command} needs two versions. Name one twice to measure the noise.")
     check_resume(resume, out)
     plan = make_plan(versions, settings, build=build)
-    if not plan.needs_offers:
+    if not plan.needs_offers and not settings.exact:
         _warn_if_too_short(plan)
     if dry_run:
         _print_dry_run(plan.asked(), as_json)

@@ -40,6 +40,7 @@ class Job:
     round: int
     separate_times: Times
     turns: TurnTaking | None = None
+    keeps_stacks: bool = False  # for a hunt, which profiles the very starts that it judges
 
     @property
     def times(self) -> Times:
@@ -100,6 +101,7 @@ class TestbedRequest:
     versions: Sequence[Version]
     ranks: int = 2  # of the largest trial
     most_testbeds: int = 1
+    is_hunt: bool = False
 
 
 @dataclass(frozen=True)

@@ -62,6 +62,21 @@ class Cell:
         owners = self.workload.has_threads, self.wait.has_threads
         return any(owners) or self.values["provider"] == "sockets"
 
+    def why_not_exact(self) -> str | None:
+        """Say what keeps this cell's ranks from running in lockstep, if anything does."""
+        workload, wait = self.workload, self.wait
+        if self.has_threads:
+            cause = "its ranks have threads, which run when the kernel lets them"
+        elif "ranks" in self.values:
+            cause = f"lockstep is for one client and one server, and {workload.name} has ranks"
+        elif workload.goes_by_the_clock or not workload.takes_turns:
+            cause = f"what {workload.name} does depends on timing"
+        elif wait.goes_by_the_clock:
+            cause = f"what the wait {wait.name} does depends on timing; use spin or epoll"
+        else:
+            return None
+        return f"it cannot be counted exactly: {cause}"
+
     @property
     def uses_verbs(self) -> bool:
         return str(self.values["provider"]).startswith("verbs")

@@ -56,13 +56,15 @@ def as_flags(
         for name, setting in flags_of(command).items()
         if setting.metavar and name not in without
     }
+    defaults = Settings.of({"exact": settings.exact})
     return [
         *(f"--gate={gate}" for gate in offered.pop("gates", ())),
         *(f"--set={axis}={value}" for axis, value in cell.values.items() if _is_needed(cell, axis)),
+        *(["--exact"] if settings.exact and "exact" in flags_of(command) else []),
         *(f"--event={event}" for event in offered.pop("events", ())),
         *(
             f"{flag_of(name)}={_as_typed(name, value)}"
             for name, value in offered.items()
-            if value != getattr(_DEFAULTS, name)
+            if value != getattr(defaults, name)
         ),
     ]

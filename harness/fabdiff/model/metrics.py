@@ -37,6 +37,7 @@ class Metric(msgspec.Struct, frozen=True, omit_defaults=True):
     modelled: bool = False
     resolution: Positive = 1e-6  # smaller values are all alike, which gives zero a logarithm
     formulas: tuple[Formula, ...] = ()  # if there are any, only their workloads have the metric
+    exact: bool = False  # it comes from trials in lockstep, where one run tells as much as many
 
     @property
     def direction(self) -> str:
@@ -44,7 +45,7 @@ class Metric(msgspec.Struct, frozen=True, omit_defaults=True):
 
     @property
     def kind(self) -> Kind:
-        return "counting" if self.counting else "timing"
+        return "exact" if self.exact else "counting" if self.counting else "timing"
 
     @property
     def is_overall(self) -> bool:
@@ -157,6 +158,24 @@ _DEVICE = (
     _events("alongside_status", "exit status", "the exit status of the --alongside command"),
     _events("alongside_value", "as printed", "the last number that it printed", 1e-6),
 )
+
+
+def _exact(name: str, unit: str, text: str, resolution: float = 0.05) -> Metric:
+    return Metric(name, unit, text, is_count=True, resolution=resolution, exact=True)
+
+
+LIB_INSTRUCTIONS = "lib_instructions_per_msg"
+_EXACT = (
+    _exact(LIB_INSTRUCTIONS, "instructions/message", "instructions in libfabric and what it calls"),
+    _exact("syscalls_per_msg", "calls/message", "the syscalls among them"),
+    _exact("mallocs_per_msg", "calls/message", "calls of malloc and its kin"),
+    _exact("locks_per_msg", "calls/message", "mutexes, spinlocks and rwlocks that were taken"),
+    _exact("atomics_per_msg", "instructions/message", "atomic instructions, in locks or not"),
+    _exact("empty_poll_instructions", "instructions", "one fi_cq_read that finds nothing"),
+    _exact("startup_instructions", "instructions", "one rank, from fi_getinfo to a ready endpoint"),
+)
+EXACT_METRICS = {metric.name: metric for metric in _EXACT}
+EXACT_GATES = (LIB_INSTRUCTIONS, "syscalls_per_msg", "mallocs_per_msg", "locks_per_msg")
 
 
 def _of_workloads(workloads: Iterable[Workload]) -> dict[str, Metric]:

@@ -6,16 +6,15 @@ from contextlib import suppress
 
 from fabdiff.base import units
 from fabdiff.base.errors import UsageError, choose
-from fabdiff.model.metrics import COLLAPSE_RATE, EVENT_PREFIX, METRICS
+from fabdiff.model.metrics import COLLAPSE_RATE, EVENT_PREFIX, EXACT_METRICS, METRICS
 from fabdiff.model.survey import USES
 
 MAX_EVENTS = 16
 
 
 def parse_metric(name: str) -> str:
-    return (
-        name if name.startswith(EVENT_PREFIX) else choose("metric", name, [*METRICS, COLLAPSE_RATE])
-    )
+    known = [*METRICS, *EXACT_METRICS, COLLAPSE_RATE]
+    return name if name.startswith(EVENT_PREFIX) else choose("metric", name, known)
 
 
 def parse_gates(texts: Iterable[str]) -> list[str]:

@@ -12,6 +12,7 @@ from fabdiff.model.hosts import Host
 from fabdiff.model.metrics import Metric
 from fabdiff.model.settings import Settings
 from fabdiff.model.survey import SurveyMethod
+from fabdiff.model.trial import KINDS, Kind
 from fabdiff.model.version import Version
 
 FORMAT = 2
@@ -23,6 +24,9 @@ class Setup(msgspec.Struct, kw_only=True):
     version: Version
     compiler: str
     libibverbs: str | None = None
+    # The library itself tells these two, if it was not stripped of them. `compiler` is ours.
+    library_compiler: str | None = None
+    library_flags: str | None = None
     parameters: dict[str, str | None] = {}  # the FI_* variables it knows, with their help
 
 
@@ -138,6 +142,7 @@ class Header(msgspec.Struct, kw_only=True, dict=True):
                 if not self.gates_of(cell) or not self.method.windows[cell.id]:
                     raise ValueError(f"cell {cell.id} has no gate")
                 speeds = [cell.workload.speed] if cell.workload.speed else []
+                speeds = [] if self.config.exact else speeds
                 if lacking := {*self.gates_of(cell), *speeds} - self.metric_by_name.keys():
                     raise ValueError(f"it does not describe {min(lacking)}")
         except KeyError as error:
@@ -150,6 +155,11 @@ class Header(msgspec.Struct, kw_only=True, dict=True):
     @cached_property
     def _matrix(self) -> list[Cell]:
         return [Cell(values, self.catalogue) for values in self.cells]
+
+    @property
+    def kinds(self) -> tuple[Kind, ...]:
+        """List the kinds of trial that the run is judged by. Any others only explain."""
+        return ("exact",) if self.config.exact else KINDS
 
     def matrix(self) -> list[Cell]:
         return self._matrix

@@ -19,6 +19,8 @@ from fabdiff.model.cells import Expectation, is_selected
 from fabdiff.model.survey import USES
 from fabdiff.model.version import Spec
 
+EXACT_MARGIN = 0.01
+
 _COMPARING = ("compare", "survey", "nightly")
 _JUDGING = (*_COMPARING, "bisect")
 _MEASURING = (*_JUDGING, "hunt")
@@ -163,7 +165,13 @@ class JudgingSettings:
     ] = field(default_factory=list)
     margin: Annotated[
         _Margin,
-        _harmless("The change that matters.", "PERCENT", units.parse_margin, commands=_JUDGING),
+        _harmless(
+            "The change that matters.",
+            "PERCENT",
+            units.parse_margin,
+            if_unset="5%, or 1% with --exact",
+            commands=_JUDGING,
+        ),
     ] = 0.05
     margins: Annotated[
         dict[str, _Margin],
@@ -264,6 +272,24 @@ class TrialSettings:
     counting: Annotated[
         bool, _harmless("Whether to add trials that count syscalls.", "on|off", units.parse_switch)
     ] = True
+    exact: Annotated[
+        bool,
+        _harmless(
+            "Count instructions in lockstep under callgrind, in place of timing.",
+            parse=bool,
+            from_toml=toml_values.toml_switch,
+            commands=_JUDGING,
+        ),
+    ] = False
+    profile: Annotated[
+        bool,
+        _harmless(
+            "Profile every cell, and not only those that changed. A hunt keeps perf's stacks.",
+            parse=bool,
+            from_toml=toml_values.toml_switch,
+            resumable=True,
+        ),
+    ] = False
     floor: Annotated[
         bool,
         Setting(
@@ -421,16 +447,6 @@ class HuntSettings:
             is_in_configs=False,
         ),
     ] = 10.0
-    profile: Annotated[
-        bool,
-        Setting(
-            "Also keep perf's stacks.",
-            parse=bool,
-            commands=("hunt",),
-            is_in_configs=False,
-            privacy="public",
-        ),
-    ] = False
 
 
 CONCERNS = (
@@ -460,7 +476,8 @@ class Settings(
 
     @classmethod
     def of(cls, given: Mapping[str, Any]) -> Self:
-        return cls(**given, given=tuple(sorted(given)))
+        defaults = {"margin": EXACT_MARGIN} if given.get("exact") else {}
+        return cls(**{**defaults, **given}, given=tuple(sorted(given)))
 
     @property
     def factor_is_given(self) -> bool:

@@ -31,6 +31,10 @@ def toml_command(value: object) -> str:
     return command
 
 
+def toml_switch(value: object) -> bool:
+    return units.parse_switch(toml_text(value))
+
+
 def toml_texts(value: object) -> list[str]:
     return [toml_text(item) for item in (value if isinstance(value, list) else [value])]
 

@@ -5,11 +5,15 @@ from typing import Literal
 
 import msgspec
 
+from fabdiff.model.profile import Profile, Tallies
+
 Status = Literal["ok", "unsupported", "failed", "lost"]
-Kind = Literal["timing", "counting"]
+Kind = Literal["timing", "counting", "exact", "sampled"]
 Fact = str | int | float | None
 
+# A timed run is judged by the first two. An exact run is judged by "exact" alone.
 KINDS: tuple[Kind, ...] = ("timing", "counting")
+PROFILED_KINDS: tuple[Kind, ...] = ("exact", "sampled")
 CLIENT, SERVER = ROLES = ("client", "server")
 # This matches the labels of the NIC's counters that mean trouble, rather than traffic.
 TROUBLE = re.compile(r"err|out_of_|retrans|dupl|cnp|ecn|discard|_wait|timeout|exceeded|^aer|^neigh")
@@ -92,6 +96,11 @@ class Turns(Record):
     typical_p50_ps: int = 0
 
 
+class Lockstep(Record):
+    messages: tuple[int, int]  # those that ended their journey at this rank, in each window
+    empty_polls: int
+
+
 class RankRecord(Record):
     """Only a rank whose status is "ok" has the fields from `messages` on."""
 
@@ -116,6 +125,7 @@ class RankRecord(Record):
     figures: dict[str, int] = {}  # the workload's own counters
     queues: dict[str, int] = {}
     turns: Turns | None = None
+    lockstep: Lockstep | None = None
     meters: dict[str, Meter] = {}
 
 
@@ -144,7 +154,9 @@ class Trial(Record):
     server: RankRecord | None = None
     more_ranks: list[RankRecord | None] = []  # from rank 2 on
     alongside: Alongside | None = None
-    stacks: dict[str, dict[str, int]] | None = None  # by rank's name, with --profile
+    stacks: dict[str, dict[str, int]] | None = None  # by rank's name, in a hunt with --profile
+    tallies: Tallies | None = None
+    profile: Profile | None = None
     files: list[str] = []  # those kept beside it, as paths below the run's directory
 
     def records(self) -> list[RankRecord | None]:

@@ -72,7 +72,7 @@ def by_version(run: RunSamples, cell: Cell, name: str) -> Rows:
     rows: Rows = []
     for number, side in enumerate(run.header.sides, 1):
         samples = run.of(cell.id, side.label)
-        if len(values := samples.values(name, "counting" if name.startswith("syscall:") else None)):
+        if len(values := samples.values(name)):
             median, low, high = median_with_interval(values)
             rows.append((number, median, low, high, median))
     return rows

@@ -2,6 +2,7 @@
 
 import functools
 import logging
+import math
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -11,6 +12,8 @@ from pathlib import Path
 from fabdiff.analysis.samples import RunSamples
 from fabdiff.model.cells import Cell
 from fabdiff.nodes.agent import NodeLostError
+from fabdiff.runner import profiling
+from fabdiff.runner.exact_scheduler import ExactScheduler
 from fabdiff.runner.plan import Plan
 from fabdiff.runner.retries import transient_failures
 from fabdiff.runner.scheduler import Batch, Scheduler
@@ -19,9 +22,11 @@ from fabdiff.runner.survey_scheduler import SurveyScheduler
 
 # How often an allocation of our own is asked for again after it was lost with nothing gained.
 _FRUITLESS_RENEWALS = 1
-# The share of its budget by which a run may overrun it, to settle suspects.
+# The share of its budget by which a run may overrun it, to settle suspects and to profile.
 OVERTIME = 0.25
-_SURVEY_OVERTIME, _SURVEY_JUDGING = 0.05, 0.06
+_SURVEY_OVERTIME, _SURVEY_JUDGING, _SURVEY_PROFILING = 0.05, 0.06, 0.04
+
+_AnyScheduler = Scheduler | SurveyScheduler | ExactScheduler
 
 
 @dataclass(frozen=True)
@@ -32,42 +37,16 @@ class Progress:
     doing: str
 
 
-def measure_cells(
-    session: Session,
-    cells: Sequence[Cell],
-    until: float,
-    budget: float,
-    tell: Callable[[str], None] = lambda doing: None,
-) -> None:
-    """Measure the cells, each on one testbed, so that its versions meet the same hardware."""
-    count, stop = len(session.testbeds), threading.Event()
-    testbed_of = {cell_id: index % count for index, cell_id in enumerate(session.run.cells)}
-    is_survey = session.run.header.method.survey is not None
-    schedulers = [
-        SurveyScheduler(session.run, own, budget, session.add_cell)
-        if is_survey
-        else Scheduler(session.run, own)
-        for own in ([c for c in cells if testbed_of[c.id] == n] for n in range(count))
-    ]
-    # A survey ends within its budget, so its overtime and its judging come out of that.
-    overtime = (_SURVEY_OVERTIME if is_survey else OVERTIME) * budget
-    until -= (_SURVEY_OVERTIME + _SURVEY_JUDGING) * budget if is_survey else 0
+def _scheduler(session: Session, cells: list[Cell], budget: float) -> _AnyScheduler:
+    header = session.run.header
+    if header.config.exact:
+        return ExactScheduler(session.run, cells)
+    if header.method.survey:
+        return SurveyScheduler(session.run, cells, budget, session.add_cell)
+    return Scheduler(session.run, cells)
 
-    def has_time_for(batch: Batch) -> bool:
-        end = until + overtime if batch.settles_a_suspect else until
-        return session.elapsed() < end and not stop.is_set()
 
-    def go_on(scheduler: Scheduler | SurveyScheduler, batch: Batch) -> bool:
-        doing = batch.jobs[0].cell.label() + (" (a suspect)" if batch.settles_a_suspect else "")
-        tell(f"{sum(s.open_cells for s in schedulers)} of {len(cells)} cells open; {doing}")
-        return has_time_for(batch) and scheduler.is_still_wanted(batch)
-
-    def work(testbed: int) -> None:
-        scheduler = schedulers[testbed]
-        for batch in scheduler.batches(has_time_for):
-            is_wanted = functools.partial(go_on, scheduler, batch)
-            session.measure(batch.jobs, is_wanted, testbed, scheduler.jobs_after(batch))
-
+def _on_each_testbed(work: Callable[[int], None], count: int, stop: threading.Event) -> None:
     if count == 1:
         work(0)
         return
@@ -80,6 +59,49 @@ def measure_cells(
             stop.set()
     if error := next(filter(None, errors), None):
         raise error
+
+
+def measure_cells(
+    session: Session,
+    cells: Sequence[Cell],
+    until: float,
+    budget: float,
+    tell: Callable[[str], None] = lambda doing: None,
+) -> None:
+    """Measure the cells, each on one testbed, so that its versions meet the same hardware."""
+    header, count, stop = session.run.header, len(session.testbeds), threading.Event()
+    testbed_of = {cell_id: index % count for index, cell_id in enumerate(session.run.cells)}
+    shares = ([cell for cell in cells if testbed_of[cell.id] == n] for n in range(count))
+    schedulers = [_scheduler(session, own, budget) for own in shares]
+    latest = until + OVERTIME * budget
+    if header.method.survey and math.isfinite(budget):
+        # A survey ends within its budget, so its overtime and its judging come out of that.
+        latest = until - _SURVEY_JUDGING * budget
+        until = latest - _SURVEY_OVERTIME * budget
+
+    def has_time_for(scheduler: _AnyScheduler, batch: Batch) -> bool:
+        end = latest if batch.settles_a_suspect else until
+        if isinstance(scheduler, SurveyScheduler) and scheduler.has_a_loss:
+            end -= _SURVEY_PROFILING * budget * profiling.profiles_changes(header)
+        return session.elapsed() < end and not stop.is_set()
+
+    def go_on(scheduler: _AnyScheduler, batch: Batch) -> bool:
+        doing = batch.jobs[0].cell.label() + (" (a suspect)" if batch.settles_a_suspect else "")
+        tell(f"{sum(s.open_cells for s in schedulers)} of {len(cells)} cells open; {doing}")
+        return has_time_for(scheduler, batch) and scheduler.is_still_wanted(batch)
+
+    def work(testbed: int) -> None:
+        scheduler = schedulers[testbed]
+        for batch in scheduler.batches(functools.partial(has_time_for, scheduler)):
+            is_wanted = functools.partial(go_on, scheduler, batch)
+            session.measure(batch.jobs, is_wanted, testbed, scheduler.jobs_after(batch))
+        for jobs in profiling.batches(session.run, scheduler.cells):
+            if stop.is_set() or (session.elapsed() > latest and not header.config.profile):
+                break
+            tell(f"profiling {jobs[0].cell.label()}")
+            session.measure(jobs, lambda: True, testbed)
+
+    _on_each_testbed(work, count, stop)
 
 
 def _measure_all(plan: Plan, session: Session, tell: Callable[[Progress], None]) -> None:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import shutil
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
@@ -11,17 +12,20 @@ from fabdiff.analysis.gates import gate_alpha
 from fabdiff.base.errors import UsageError
 from fabdiff.drivers import DRIVERS
 from fabdiff.drivers.driver import DrivenTestbed, Driver, TestbedRequest
+from fabdiff.drivers.native.callgrind import HOW_TO_INSTALL_VALGRIND
 from fabdiff.model.cells import MAX_CELLS, Cell, expand
 from fabdiff.model.metrics import (
     COLLAPSE_RATE,
     EVENT_PREFIX,
+    EXACT_GATES,
+    EXACT_METRICS,
     METRICS,
     OVERALL,
     Metric,
     with_users_own,
 )
 from fabdiff.model.run import Method, Side, judged
-from fabdiff.model.settings import MeterSettings, Settings, TrialSettings
+from fabdiff.model.settings import Settings, TrialSettings
 from fabdiff.model.survey import SurveyMethod
 from fabdiff.model.trial import Kind
 from fabdiff.model.version import RAW, Version
@@ -45,6 +49,8 @@ _WARMUP_IN_TURNS = 0.005
 # With its hand-overs, a trial in turns takes this many times its timed part.
 _COST_OF_TURNS = 2
 _ROUNDS_TO_EXPLAIN = 3
+_SECONDS_FOR_AN_EXACT_TRIAL = 1.2
+MOST_EXACT_ROUNDS = 3
 ROUNDS_FOR_AN_INTERVAL = fewest_pairs(INTERVAL_ALPHA / 2)
 
 
@@ -83,19 +89,38 @@ def default_gates(cell: Cell, settings: TrialSettings, *, has_check: bool) -> li
     return [gate for gate in gates if settings.counting or not METRICS[gate].counting]
 
 
-def metrics_of(settings: MeterSettings) -> dict[str, Metric]:
+def metrics_of(settings: Settings) -> dict[str, Metric]:
+    if settings.exact:
+        return EXACT_METRICS
     return with_users_own(METRICS, settings.events, settings.alongside_better)
 
 
 def check_gates(settings: Settings) -> None:
     """Refuse gates and margins on metrics that the other settings do not measure."""
-    for name in (*settings.gates, *settings.margins):
+    # A config's margins may serve runs of both kinds.
+    margins = (n for n in settings.margins if n not in METRICS and n not in EXACT_METRICS)
+    for name in (*settings.gates, *margins):
         if name == COLLAPSE_RATE:
             raise UsageError(f"{name} is for bisect. To compare collapses, use `fabdiff hunt`.")
-        if name not in metrics_of(settings):
-            raise UsageError(
-                f"{name} is not counted. Add --event {name.removeprefix(EVENT_PREFIX)}."
-            )
+        if name in metrics_of(settings):
+            continue
+        if settings.exact:
+            raise UsageError(f"--exact has no {name}. Gate on one of: {', '.join(EXACT_METRICS)}.")
+        fix = "--exact" if name in EXACT_METRICS else f"--event {name.removeprefix(EVENT_PREFIX)}"
+        raise UsageError(f"{name} is not counted. Add {fix}.")
+
+
+def _check_exact(names: Sequence[str], settings: Settings) -> None:
+    for flag, is_given in (
+        ("raw", RAW in names and RAW not in (*registry.names(), *settings.versions)),
+        ("--event", settings.events),
+        ("--alongside", settings.alongside),
+    ):
+        if is_given:
+            raise UsageError(f"--exact counts libfabric's own work alone. Leave out {flag}.")
+    # The nodes are asked later too, but by then a build or a boot has taken minutes.
+    if settings.on.lower() in ("local", "lab") and not shutil.which("valgrind"):
+        raise UsageError(f"--exact needs valgrind. {HOW_TO_INSTALL_VALGRIND}")
 
 
 @dataclass(frozen=True)
@@ -117,6 +142,8 @@ class Plan:
         return DRIVERS[self.driver_name]
 
     def _takes_turns(self, cell: Cell) -> bool:
+        if self.settings.exact:
+            return False
         # The user's own check gives one figure for a trial, which turns would share.
         is_wanted = self.settings.turns and self.mode == "compare" and not self.settings.alongside
         # Turns would be given up for the sockets provider's threads, at the cost of a pair.
@@ -126,6 +153,8 @@ class Plan:
     def _gates(self, cell: Cell) -> list[str]:
         """In turns, each gate on a typical turn brings one on all turns, which sees stalls."""
         settings = self.settings
+        if settings.exact:
+            return settings.gates or list(EXACT_GATES)
         gates = settings.gates or default_gates(cell, settings, has_check=bool(settings.alongside))
         if settings.survey and not settings.gates:
             gates = survey_method.gates(cell, gates)
@@ -189,7 +218,9 @@ class Plan:
         settings = self.settings
         if not settings.survey:
             ranks = max(cell.ranks for cell in self.cells)
-            return TestbedRequest(self.launcher, settings, self.versions, ranks, len(self.cells))
+            return TestbedRequest(
+                self.launcher, settings, self.versions, ranks, len(self.cells), self.mode == "hunt"
+            )
         # A few cells with many ranks are no reason to queue for a node each.
         settings = settings.replace(nodes=settings.nodes or 2)
         ranks = matrix.most_ranks(settings)
@@ -201,6 +232,9 @@ class Plan:
 
     def seconds_for(self, rounds: int) -> float:
         """Estimate the time of this many rounds of every cell."""
+        if self.settings.exact:
+            trials = rounds * len(self.sides) * sum(not c.why_not_exact() for c in self.cells)
+            return trials * _SECONDS_FOR_AN_EXACT_TRIAL * self.launcher.slowness
         settings, metrics, seconds = self.settings, metrics_of(self.settings), 0.0
         brief_warmup = warmup_in_turns(settings, emulated=self.launcher.emulated)
         for cell in self.cells:
@@ -217,15 +251,19 @@ class Plan:
         """Return the budget: by default a minute, or enough for a verdict in every cell."""
         if self.settings.budget:
             return self.settings.budget
-        if self.settings.survey:
+        if self.settings.survey and not self.settings.exact:
             return survey_method.BUDGET_SECONDS
-        if self.settings.trials:
+        if self.settings.trials or self.settings.exact:
             return float("inf")
         return max(DEFAULT_BUDGET_SECONDS, 1.5 * self.seconds_for(self.rounds_for_a_verdict()))
 
     def expected_seconds(self) -> float:
         """Return the longest that the run should take; it ends once every cell is decided."""
         trials = self.settings.trials
+        if self.settings.exact:
+            rounds = 1 if self.settings.stop_early else trials or MOST_EXACT_ROUNDS
+            seconds = self.seconds_for(rounds) if self.cells else survey_method.BUDGET_SECONDS
+            return min(self.budget(), seconds)
         return (
             min(self.budget(), self.seconds_for(trials)) if trials and self.cells else self.budget()
         )
@@ -286,6 +324,9 @@ def make_plan(
     A survey's plan has no cells until its versions have been asked what they offer.
     """
     check_gates(settings)
+    if settings.exact:
+        _check_exact(names, settings)
+        settings = settings.replace(floor=False)
     settings = _with_hints(settings)
     cells = [] if settings.survey else expand(settings.axes, settings.exclude)
     launcher = find_launcher(settings)

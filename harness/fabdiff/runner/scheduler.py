@@ -33,6 +33,8 @@ _CHANGE_PRIORITY = 4
 # budget. So it gets this many rounds once the open cells have had four times as many as it has.
 _ROUNDS_FOR_A_PASS = 2 * ROUNDS_FOR_AN_INTERVAL
 _OPEN_PRIORITY = 4
+# This gives each rank a thousand samples.
+_SAMPLED_TIMES = Times(window=0.2, warmup=0.02)
 
 
 class Stage(IntEnum):
@@ -78,8 +80,11 @@ def _job(run: RunSamples, cell: Cell, side: Side, kind: Kind, number: int) -> Jo
     times = Times(
         header.method.windows[cell.id], warmup_apart(header.config, emulated=header.emulated)
     )
-    if not run.takes_turns(cell):
-        return Job(cell, side, kind, number, times)
+    if kind == "sampled":
+        return Job(cell, side, kind, number, _SAMPLED_TIMES)
+    if kind == "exact" or not run.takes_turns(cell):
+        keeps_stacks = header.mode == "hunt" and header.config.profile
+        return Job(cell, side, kind, number, times, keeps_stacks=keeps_stacks)
     warmup = warmup_in_turns(header.config, emulated=header.emulated)
     brief = Times(header.method.turns[cell.id], warmup)
     if kind == "counting":  # Counts need no turns, and no longer a window than times do.
@@ -104,9 +109,18 @@ def missing_jobs(
     return jobs
 
 
+def retries_after(run: RunSamples, batch: Batch) -> Iterator[Batch]:
+    """Repeat failed trials at once, so that each still runs close to the other of its pair."""
+    cell = batch.jobs[0].cell
+    for side in run.header.sides:
+        samples = run.of(cell.id, side.label)
+        while (trial := samples.lost) and trial.transient:
+            yield Batch([_job(run, cell, side, trial.kind, trial.round)], batch.stage)
+
+
 class Scheduler:
     def __init__(self, run: RunSamples, cells: list[Cell]) -> None:
-        self._cells = cells
+        self.cells = cells
         self._run = run
         self._judge = Judge(run)
         self._settings = run.header.config
@@ -234,14 +248,6 @@ class Scheduler:
         batches = (b for b in (*self._first_pairs(cell), *self._further_pairs(cell)) if b.jobs)
         return min(batches, key=lambda batch: (batch.stage, batch.rounds), default=None)
 
-    def _retries(self, after: Batch) -> Iterator[Batch]:
-        """Repeat failed trials at once, so that each still runs close to the other of its pair."""
-        cell = after.jobs[0].cell
-        for side in self._run.header.sides:
-            samples = self._run.of(cell.id, side.label)
-            while (trial := samples.lost) and trial.transient:
-                yield Batch([_job(self._run, cell, side, trial.kind, trial.round)], after.stage)
-
     def is_still_wanted(self, batch: Batch) -> bool:
         """Say whether the rest of a batch in turns, which is a long one, is worth running."""
         job = batch.jobs[0]
@@ -260,16 +266,16 @@ class Scheduler:
         queue = self._queue
 
         def enqueue(index: int) -> None:
-            if batch := self._next_batch(self._cells[index]):
+            if batch := self._next_batch(self.cells[index]):
                 heapq.heappush(queue, (batch.stage, batch.rounds, index, batch))
 
-        for index in range(len(self._cells)):
+        for index in range(len(self.cells)):
             enqueue(index)
         while queue:
             self.open_cells = len(queue)
             *_, index, batch = heapq.heappop(queue)
             if has_time_for(batch):
                 yield batch
-                yield from itertools.takewhile(has_time_for, self._retries(batch))
+                yield from itertools.takewhile(has_time_for, retries_after(self._run, batch))
                 enqueue(index)
         self.open_cells = 0

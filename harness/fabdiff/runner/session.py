@@ -181,7 +181,8 @@ class Session:
                 with self._storing:
                     self._writer.append(trial, finished.files)
                     self.run.add(trial)
-                    if trial.status == "failed" and _repeats_failures(self.run.header):
+                    has_failed = trial.status == "failed" and trial.kind in self.run.header.kinds
+                    if has_failed and _repeats_failures(self.run.header):
                         retry_if_allowed(self.run, trial)
                     if trial.status == "lost":
                         continue

@@ -77,6 +77,15 @@ class SurveyScheduler:
         for cell in cells:
             self._look_at(cell)
 
+    @property
+    def cells(self) -> list[Cell]:
+        return [state.cell for state in self._states.values()]
+
+    @property
+    def has_a_loss(self) -> bool:
+        """Say whether a loss in speed or CPU is proven, which a profile may explain."""
+        return bool(self._to_explain)
+
     def _look_at(self, cell: Cell) -> None:
         run = self._run
         samples = [run.of(cell.id, side.label) for side in run.header.sides]

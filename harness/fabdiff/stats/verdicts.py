@@ -28,6 +28,7 @@ class Rule:
     margin: float  # as a log ratio
     alpha: float  # this gate's share of RUN_ALPHA
     is_count: bool = False
+    is_exact: bool = False  # one pair decides, within the doubt that comes with it
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,7 @@ class Pairs:
     new: Floats
     # How many pairs ran in the rarer of the two possible orders; 0 if unknown.
     in_rarer_order: int = 0
+    doubt: float = 0  # for an exact count, how far its gain may lie from the measured one
 
     @property
     def gains(self) -> Floats:
@@ -60,6 +62,9 @@ def rules_out_order(count: int, in_rarer_order: int, alpha: float) -> bool:
 
 def steady_gain(pairs: Pairs, rule: Rule) -> tuple[float, float] | None:
     """Return the range of gains that the values allow, if each version's count barely varies."""
+    if rule.is_exact and len(pairs.base):
+        gain = float(np.median(pairs.gains))
+        return gain - pairs.doubt, gain + pairs.doubt
     if not rule.is_count or len(pairs.base) < steady_pairs_needed(rule.alpha):
         return None
     if max(np.ptp(pairs.base), np.ptp(pairs.new)) > min(rule.margin / 2, 0.02):
@@ -75,7 +80,9 @@ def judge(pairs: Pairs, rule: Rule) -> Verdict:
     steady = steady_gain(pairs, rule)
     if steady and max(steady[0], -steady[1]) <= rule.margin:
         return Verdict.SAME if max(map(abs, steady)) <= rule.margin else Verdict.INCONCLUSIVE
-    if steady and rules_out_order(len(pairs.base), pairs.in_rarer_order, rule.alpha):
+    if steady and (
+        rule.is_exact or rules_out_order(len(pairs.base), pairs.in_rarer_order, rule.alpha)
+    ):
         return Verdict.WORSE if steady[1] < 0 else Verdict.BETTER
     bets = Bets(pairs.gains)
     # A count can be decided either way, so each way has half of its alpha.

@@ -1,8 +1,10 @@
 """Why a cell differs: from what its trials recorded, and never from version numbers."""
 
-from fabdiff.analysis.explain import counts, settings, verbs
-from fabdiff.analysis.explain.cell_data import CellData
-from fabdiff.analysis.result import Why
+from collections.abc import Mapping
+
+from fabdiff.analysis.explain import counts, profiles, settings, verbs
+from fabdiff.analysis.explain.cell_data import CellData, Change
+from fabdiff.analysis.result import MetricResult, Why
 
 MAX_REASONS = 5
 # These explanations apply even where no gate moved, since each shows a real change in work.
@@ -14,20 +16,40 @@ _WHEN_CHANGED = (
     counts.device_work,
     counts.nic,
     counts.events,
-    counts.user_time,
+    counts.cpu_mode,
+    profiles.functions,
+    profiles.dearer_syscalls,
 )
 # These explanations list settings that differ, with no evidence that the difference mattered.
 _CIRCUMSTANTIAL = (settings.variables, settings.attributes, settings.defaults)
 
 
-def explain(data: CellData, *, changed: bool) -> list[Why]:
-    """Return the reasons why a cell differs, the likeliest first."""
-    sources = _ALWAYS + _WHEN_CHANGED if changed else _ALWAYS
-    ranked = sorted((found for source in sources for found in source(data)), reverse=True)
+def _ns_added(data: CellData) -> float | None:
+    """Give the change in time per message: of CPU where ranks sleep, and else of the clock."""
+    if data.cell.sleeps and (cpu_us := data.medians("cpu_us_per_msg")):
+        return 1e3 * (cpu_us[1] - cpu_us[0])
+    rates = data.medians("msgs_per_s")
+    return 1e9 / rates[1] - 1e9 / rates[0] if rates and all(rates) else None
+
+
+def _change_of(data: CellData, moved: Mapping[str, MetricResult]) -> Change:
+    signs = (
+        -1 if ((gate.ratio or 0) > 1 or not gate.base) == gate.more_is_better else 1
+        for gate in moved.values()
+    )
+    is_of_time = any(not gate.unit.endswith(("calls/message", "bytes")) for gate in moved.values())
+    return Change(frozenset(moved), frozenset(signs), _ns_added(data) if is_of_time else None)
+
+
+def explain(data: CellData, moved: Mapping[str, MetricResult]) -> list[Why]:
+    """Return the reasons why the gates in `moved` did, the one that accounts for most first."""
+    change = _change_of(data, moved)
+    sources = _ALWAYS + _WHEN_CHANGED if moved else _ALWAYS
+    ranked = sorted((found for source in sources for found in source(data, change)), reverse=True)
     reasons = [Why(found.kind, found.text) for found in ranked]
-    if changed and not reasons:
+    if moved and not reasons:
         reasons.append(Why("unexplained", "Nothing that was counted explains this change."))
-    if changed:
+    if moved:
         reasons += [
             Why(found.kind, found.text) for source in _CIRCUMSTANTIAL for found in source(data)
         ]

@@ -2,14 +2,18 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
+from fabdiff.analysis.profiles.costs import Comparison
+from fabdiff.analysis.profiles.functions import compare_functions
+from fabdiff.analysis.result import FunctionCost
 from fabdiff.analysis.samples import Samples
 from fabdiff.base.units import format_number
 from fabdiff.model.cells import Cell
 from fabdiff.model.run import Setup
-from fabdiff.model.trial import Fact, Kind
+from fabdiff.model.trial import PROFILED_KINDS, Fact, Kind
 
 _SMALLEST_SHIFT = 0.1
 
@@ -22,14 +26,34 @@ class Reason:
 
 
 @dataclass(frozen=True)
+class Change:
+    """What the gates of a cell did, which is what a reason has to explain."""
+
+    gates: frozenset[str] = frozenset()  # those that moved
+    signs: frozenset[int] = frozenset()  # 1 if a gate got worse, and -1 if one got better
+    ns: float | None = None  # the change in time per message, if the cell was timed
+
+    def allows(self, added_cost: float) -> bool:
+        """Say whether a cost that moved this way points the way that a gate went."""
+        return not self.signs or any(added_cost * sign > 0 for sign in self.signs)
+
+    def share_of(self, ns: float, otherwise: float) -> float:
+        return min(1, abs(ns / self.ns)) if self.ns else otherwise
+
+
+@dataclass(frozen=True)
 class Shift:
     name: str
     base: float
     new: float
 
     @property
+    def added(self) -> float:
+        return self.new - self.base
+
+    @property
     def size(self) -> float:
-        return abs(self.new - self.base)
+        return abs(self.added)
 
     @property
     def weight(self) -> float:
@@ -56,16 +80,33 @@ class CellData:
     def per(self) -> str:
         return "per message" if self.cell.workload.speed else "per second"
 
+    @property
+    def is_exact(self) -> bool:
+        return "exact" in self.new.samples.kinds
+
     def facts(self, name: str) -> tuple[Fact, Fact]:
         return self.base.samples.facts.get(name), self.new.samples.facts.get(name)
 
-    def shift(self, name: str, kind: Kind | None = None) -> Shift | None:
-        """Return the change in `name` if it is over 10% and the quartile ranges are apart.
+    @cached_property
+    def profiles(self) -> dict[Kind, Comparison]:
+        base, new = self.base.samples.profiles, self.new.samples.profiles
+        kinds = (kind for kind in reversed(PROFILED_KINDS) if kind in base and kind in new)
+        return {kind: Comparison(base[kind], new[kind]) for kind in kinds}
 
-        Such a change is unlikely to be noise. Give `kind` for evidence that a trial leaves out when
-        its count is zero.
-        """
-        base, new = (version.samples.values(name, kind) for version in (self.base, self.new))
+    @cached_property
+    def functions(self) -> dict[Kind, list[FunctionCost]]:
+        return {kind: compare_functions(profiles) for kind, profiles in self.profiles.items()}
+
+    def all_functions(self) -> list[FunctionCost]:
+        return [row for rows in self.functions.values() for row in rows]
+
+    def medians(self, name: str) -> tuple[float, float] | None:
+        base, new = (version.samples.values(name) for version in (self.base, self.new))
+        return (float(np.median(base)), float(np.median(new))) if len(base) and len(new) else None
+
+    def shift(self, name: str) -> Shift | None:
+        """Return the change in `name` if it is over 10% and the quartile ranges are apart."""
+        base, new = (version.samples.values(name) for version in (self.base, self.new))
         if not len(base) or not len(new):
             return None
         (low_b, middle_b, high_b), (low_n, middle_n, high_n) = (
@@ -75,10 +116,10 @@ class CellData:
         apart = low_n > high_b or low_b > high_n
         return found if apart and found.weight > _SMALLEST_SHIFT else None
 
-    def shifts(self, source: str, kind: Kind | None = None) -> Iterator[Shift]:
+    def shifts(self, source: str) -> Iterator[Shift]:
         names = {*self.base.samples.series, *self.new.samples.series}
         for name in sorted(name for name in names if name.startswith(f"{source}:")):
-            if found := self.shift(name, kind):
+            if found := self.shift(name):
                 yield found
 
     def experiment(self, variable: str, base_value: object, new_value: object) -> str:

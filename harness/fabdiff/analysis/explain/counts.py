@@ -1,35 +1,62 @@
 """Explanations from counts that moved: syscalls, wake-ups, verbs work and hardware counters."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from fabdiff.analysis.explain.cell_data import CellData, Reason, Shift, VersionData
+from fabdiff.analysis.explain.cell_data import CellData, Change, Reason, Shift, VersionData
+from fabdiff.analysis.explain.profiles import ns_in_syscalls
 
 _MOST_LISTED = 4
 _FEWEST_PER_MESSAGE = 0.05
 _LEAST_STALLED_SHARE = 0.08
 # Under a spinning wait these calls are empty polls, so more of them is a result of being slower.
 _POLLS = {"epoll_wait", "epoll_pwait", "poll", "ppoll", "sched_yield"}
+_RECEIVES = {"recvfrom", "recvmsg", "read", "readv"}
+# These rough costs rank a count that no profile has priced, and are never shown.
+_NS_PER_SYSCALL, _NS_PER_WAKEUP, _NS_PER_DEVICE_OPERATION = 300, 2000, 200
 
 
 def _listing(
-    kind: str, heading: str, shifts: Iterable[Shift], weight: float = 1
+    kind: str, heading: str, shifts: Sequence[Shift], change: Change, weight: float
 ) -> Iterator[Reason]:
-    largest = sorted(shifts, key=lambda shift: -shift.size)[:_MOST_LISTED]
-    if largest:
-        listed = "; ".join(f"{shift.name} {shift}" for shift in largest)
-        yield Reason(weight * max(shift.weight for shift in largest), kind, f"{heading}: {listed}.")
+    """List counts that moved, unless together they point against the change."""
+    if shifts and change.allows(sum(shift.added for shift in shifts)):
+        largest = sorted(shifts, key=lambda shift: -shift.size)[:_MOST_LISTED]
+        yield Reason(weight, kind, f"{heading}: {'; '.join(f'{s.name} {s}' for s in largest)}.")
 
 
-def _is_telling(data: CellData, shift: Shift) -> bool:
-    only_polling = not data.cell.sleeps and shift.name in _POLLS and shift.base and shift.new
-    return shift.size >= _FEWEST_PER_MESSAGE and not only_polling
+def _weight(shifts: Sequence[Shift], change: Change, ns: float) -> float:
+    return change.share_of(ns, max((shift.weight for shift in shifts), default=0))
 
 
-def syscalls(data: CellData) -> Iterator[Reason]:
-    shifts = [s for s in data.shifts("syscall", "counting") if _is_telling(data, s)]
-    yield from _listing("syscalls", f"Syscalls {data.per}", shifts)
+def _follows_from_speed(data: CellData, shift: Shift) -> bool:
+    """Say whether a count only follows the pace, as empty polls and a stream's batches do."""
+    is_stream = "window" in data.cell.values
+    if data.is_exact or not (shift.base and shift.new) or (data.cell.sleeps and not is_stream):
+        return False
+    if counted := data.profiles.get("exact"):  # In lockstep, the pace can change no count.
+        added = (counted.new[0].syscalls or 0) - (counted.base[0].syscalls or 0)
+        is_unconfirmed = abs(added) < _FEWEST_PER_MESSAGE or added * shift.added < 0
+        return is_unconfirmed or (shift.name in _POLLS and not data.cell.sleeps)
+    return shift.name in _POLLS or shift.name in _RECEIVES
+
+
+def syscalls(data: CellData, change: Change) -> Iterator[Reason]:
+    is_the_gate = "syscalls_per_msg" in change.gates
+    shifts = [
+        shift
+        for shift in data.shifts("syscall")
+        if shift.size >= _FEWEST_PER_MESSAGE
+        and (not _follows_from_speed(data, shift) or (is_the_gate and data.cell.sleeps))
+    ]
+    sampled = {name: float(ns.max()) for name, ns in ns_in_syscalls(data).items()}
+    ns = sum(
+        s.added * (sampled[s.name] / max(s.base, s.new) if s.name in sampled else _NS_PER_SYSCALL)
+        for s in shifts
+    )
+    weight = 1 if is_the_gate else _weight(shifts, change, ns)
+    yield from _listing("syscalls", f"Syscalls {data.per}", shifts, change, weight)
 
 
 def is_descriptor_spin(empty_wakeups_per_s: float, messages_per_s: float) -> bool:
@@ -42,7 +69,7 @@ def _spins(version: VersionData) -> bool:
     return is_descriptor_spin(float(np.median(empty)), float(np.median(rate)) if len(rate) else 0)
 
 
-def descriptor_spin(data: CellData) -> Iterator[Reason]:
+def descriptor_spin(data: CellData, change: Change) -> Iterator[Reason]:
     empty = data.shift("empty_wakeups_per_s")
     if empty and _spins(data.base) != _spins(data.new):
         spinner = data.new if _spins(data.new) else data.base
@@ -55,7 +82,7 @@ def descriptor_spin(data: CellData) -> Iterator[Reason]:
         )
 
 
-def stalls(data: CellData) -> Iterator[Reason]:
+def stalls(data: CellData, change: Change) -> Iterator[Reason]:
     """Point out a version that loses time in a few turns, and is quick in the others."""
     shares = []
     for version in (data.base, data.new):
@@ -63,7 +90,7 @@ def stalls(data: CellData) -> Iterator[Reason]:
         if not len(overall) or not typical.all():
             return
         shares.append(max(0, 1 - float(np.median(overall / typical))))
-    if abs(shares[1] - shares[0]) > _LEAST_STALLED_SHARE:
+    if abs(shares[1] - shares[0]) > _LEAST_STALLED_SHARE and change.allows(shares[1] - shares[0]):
         yield Reason(
             2,
             "stalls",
@@ -72,36 +99,57 @@ def stalls(data: CellData) -> Iterator[Reason]:
         )
 
 
-def wakeups(data: CellData) -> Iterator[Reason]:
-    shifts = [s for s in data.shifts("queue") if s.size >= _FEWEST_PER_MESSAGE or "lost" in s.name]
-    yield from _listing("wakeups", f"Waiting, {data.per}", shifts)
+def wakeups(data: CellData, change: Change) -> Iterator[Reason]:
+    # A stream's receiver wakes once for each batch, and a slower sender makes smaller batches.
+    follows_pace = "window" in data.cell.values and "wakeups_per_msg" not in change.gates
+    shifts = [
+        shift
+        for shift in data.shifts("queue")
+        if "lost" in shift.name
+        or (shift.size >= _FEWEST_PER_MESSAGE and not (follows_pace and shift.name == "wakeups"))
+    ]
+    # A lost wake-up costs a whole timeout.
+    is_decisive = "wakeups_per_msg" in change.gates or any("lost" in s.name for s in shifts)
+    ns = _NS_PER_WAKEUP * sum(shift.added for shift in shifts)
+    weight = 1 if is_decisive else _weight(shifts, change, ns)
+    yield from _listing("wakeups", f"Waiting, {data.per}", shifts, change, weight)
 
 
-def device_work(data: CellData) -> Iterator[Reason]:
-    shifts = [s for s in data.shifts("verbs") if _is_telling(data, s)]
-    yield from _listing("device", f"Device work {data.per}", shifts, 0.9)
+def device_work(data: CellData, change: Change) -> Iterator[Reason]:
+    shifts = [shift for shift in data.shifts("verbs") if shift.size >= _FEWEST_PER_MESSAGE]
+    ns = _NS_PER_DEVICE_OPERATION * sum(shift.added for shift in shifts)
+    weight = _weight(shifts, change, ns)
+    yield from _listing("device", f"Device work {data.per}", shifts, change, weight)
 
 
-def nic(data: CellData) -> Iterator[Reason]:
-    yield from _listing("nic", "NIC and bus errors in a trial", data.shifts("nic"), 0.9)
+def nic(data: CellData, change: Change) -> Iterator[Reason]:
+    shifts = list(data.shifts("nic"))
+    weight = 0.9 * max((shift.weight for shift in shifts), default=0)
+    yield from _listing("nic", "NIC and bus errors in a trial", shifts, change, weight)
 
 
-def events(data: CellData) -> Iterator[Reason]:
+def events(data: CellData, change: Change) -> Iterator[Reason]:
     # Under a wait that spins, instructions and misses are mostly those of the polling.
     names = ["instructions_per_msg", "cache_misses_per_msg"] if data.cell.sleeps else []
-    shifts = filter(None, map(data.shift, [*names, "pcie_bytes_per_msg"]))
-    yield from _listing("counters", "Hardware counters", shifts, 0.8)
+    moved = filter(None, map(data.shift, [*names, "pcie_bytes_per_msg"]))
+    shifts = [shift for shift in moved if change.allows(shift.added)]
+    # These say what kind of work changed but not where, so any located cause ranks above them.
+    weight = 0.3 * max((shift.weight for shift in shifts), default=0)
+    yield from _listing("counters", "Hardware counters", shifts, change, weight)
 
 
-def user_time(data: CellData) -> Iterator[Reason]:
-    """Point to user space if most of the change in CPU time is there."""
-    user, total = data.shift("user_us_per_msg"), data.shift("cpu_us_per_msg")
-    if (
-        data.cell.sleeps
-        and user
-        and total
-        and (user.new - user.base) / (total.new - total.base) > 0.7
+def cpu_mode(data: CellData, change: Change) -> Iterator[Reason]:
+    """With no sampled profile, say whether a change in CPU time is in user space or the kernel."""
+    total = data.shift("cpu_us_per_msg")
+    if "sampled" in data.profiles or not (
+        data.cell.sleeps and total and change.allows(total.added)
     ):
-        yield Reason(
-            0.3, "cpu", f"The change is in user space: µs per message {user}. Profile the library."
-        )
+        return
+    user, kernel = data.shift("user_us_per_msg"), data.shift("sys_us_per_msg")
+    has_the_same_calls = data.medians("syscalls_per_msg") and not data.shift("syscalls_per_msg")
+    if user and user.added / total.added > 0.7:
+        yield Reason(0.3, "cpu", f"The change is in user space: µs per message {user}.")
+    elif kernel and kernel.added / total.added > 0.7 and has_the_same_calls:
+        how = "dearer" if kernel.added > 0 else "cheaper"
+        text = f"The same syscalls became {how}: µs per message in the kernel {kernel}."
+        yield Reason(0.3, "syscall cost", text)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from fabdiff.analysis.explain.cell_data import CellData, Reason, VersionData
+from fabdiff.analysis.explain.cell_data import CellData, Change, Reason, VersionData
 from fabdiff.base.units import format_number
 
 # What each min_rnr_timer code means, from the InfiniBand specification. 0 is the longest.
@@ -44,10 +44,12 @@ def _timer_change(base: int, new: int) -> str:
     )
 
 
-def receiver_not_ready(data: CellData) -> Iterator[Reason]:
+def receiver_not_ready(data: CellData, change: Change) -> Iterator[Reason]:
     if not (timers := _timers(data)):
         return
     base, new = timers
+    if not change.allows(RNR_TIMER_MS[new] - RNR_TIMER_MS[base]):
+        return
     slower, timer = max((data.base, base), (data.new, new), key=lambda one: RNR_TIMER_MS[one[1]])
     naks = slower.samples.values("rnr_naks")
     stalls = slower.samples.values("stall:longest_ms")
@@ -82,7 +84,8 @@ def _inline_change(data: CellData) -> str | None:
     )
 
 
-def inlining(data: CellData) -> Iterator[Reason]:
+def inlining(data: CellData, change: Change) -> Iterator[Reason]:
+    """Inlining saves a DMA read and costs a copy, so it can explain a change either way."""
     share = data.shift("inline_share")
     if not share or share.size < 0.1:
         return

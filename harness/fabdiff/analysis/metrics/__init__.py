@@ -1,7 +1,7 @@
 """Reading each metric from a trial's counts. model/metrics.py declares them."""
 
 from fabdiff.analysis.counts import Read, TrialCounts
-from fabdiff.analysis.metrics import device, footprint, host
+from fabdiff.analysis.metrics import device, exact, footprint, host
 from fabdiff.analysis.metrics.formulas import reader_of_formulas
 from fabdiff.base.errors import NeverMeasuredError
 from fabdiff.model.metrics import EVENT_PREFIX, Metric
@@ -26,4 +26,4 @@ def reader_of(metric: Metric) -> Read:
         return reader_of_formulas(metric)
     if metric.name.startswith(EVENT_PREFIX):
         return _event(metric.name.removeprefix(EVENT_PREFIX))
-    return READERS.get(metric.name, _unknown)
+    return (exact.READERS if metric.exact else READERS).get(metric.name, _unknown)

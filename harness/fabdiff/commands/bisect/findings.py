@@ -58,7 +58,8 @@ def quietest_metric(run: RunSamples, cell: CellResult, chosen: str) -> str | Non
 def describe_step(trials: RealTrials, search: Search, found: Found) -> StepResult:
     subject, run = trials.subject, trials.runs[CONFIRM, found.before, found.after]
     suspects = [found.commit] if found.commit else subject.suspects(found.before, found.after)
-    is_level = not isinstance(search.signal, CollapseRate)
+    (cell,), name = judge_run(run).cells, trials.metric.name
+    moved = {} if isinstance(search.signal, CollapseRate) else {name: cell.metrics[name]}
     return StepResult(
         culprit=Revision(found.commit, subject.title(found.commit)) if found.commit else None,
         undone=found.commit == found.before,
@@ -66,8 +67,8 @@ def describe_step(trials: RealTrials, search: Search, found: Found) -> StepResul
         suspects=[Revision(one, subject.title(one)) for one in suspects[:_MOST_SUSPECTS]],
         suspect_count=len(suspects),
         confidence=found.confidence,
-        change=size_of(search, run, judge_run(run).cells[0], trials.metric.name, found.verdict),
-        why=explain(data_of(run, trials.plan.cells[0], run.header.sides[1]), changed=is_level),
+        change=size_of(search, run, cell, name, found.verdict),
+        why=explain(data_of(run, trials.plan.cells[0], run.header.sides[1]), moved),
         run=trials.path_of((CONFIRM, found.before, found.after)).name,
     )
 

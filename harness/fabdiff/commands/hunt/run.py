@@ -25,7 +25,7 @@ def plan_hunt(names: Sequence[str], settings: Settings, build: str | None = None
     if len(names) > 2:
         raise UsageError("hunt takes one version or two.")
     plan = dataclasses.replace(
-        make_plan(names, settings.replace(floor=False), build=build), mode="hunt"
+        make_plan(names, settings.replace(floor=False, exact=False), build=build), mode="hunt"
     )
     only_cell(plan, "hunt")
     duration, trials = settings.duration or brief_window(plan), settings.trials or DEFAULT_STARTS

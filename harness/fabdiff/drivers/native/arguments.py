@@ -18,6 +18,9 @@ _SECONDS_PER_PAYLOAD = 1e-4
 _SECONDS_PER_THREAD = 0.5
 _SECONDS_PER_CONNECTION = 0.03
 _SHARE_FOR_PEERS_ONCE_CONNECTED = 0.15
+_SLOWNESS_OF_CALLGRIND = 4
+# Each window in lockstep has this many messages, unless they would hold more than these bytes.
+_MOST_EXACT_MESSAGES, _FEWEST_EXACT_MESSAGES, _EXACT_BYTES = 320, 4, 2**22
 
 
 def _allowance(cell: Cell, share_for_peers: float = 1) -> float:
@@ -51,11 +54,20 @@ def _patience(cell: Cell, slowness: float) -> float:
     return slowness * (least + _allowance(cell, _SHARE_FOR_PEERS_ONCE_CONNECTED))
 
 
+def slowness_of(testbed: Testbed, job: Job) -> float:
+    return testbed.launcher.slowness * (_SLOWNESS_OF_CALLGRIND if job.kind == "exact" else 1)
+
+
+def _exact_messages(cell: Cell) -> int:
+    fitting = _EXACT_BYTES // max(1, int(cell.values["size"]))
+    return max(_FEWEST_EXACT_MESSAGES, min(_MOST_EXACT_MESSAGES, fitting))
+
+
 def times_of(testbed: Testbed, job: Job) -> dict[str, float]:
     return {
         "duration": job.times.window,
         "warmup": job.times.warmup,
-        "timeout": timeout_seconds(job.cell, testbed.settings, testbed.launcher.slowness),
+        "timeout": timeout_seconds(job.cell, testbed.settings, slowness_of(testbed, job)),
     }
 
 
@@ -76,7 +88,12 @@ def options_of(testbed: Testbed, job: Job, rank: str) -> list[str]:
     address = placement.address_for(uses_nic=uses_nic)
     as_client = ["--connect=-", f"--rank={rank_number(rank)}"]
     is_brisk = settings.survey and "timeout" not in settings.given
-    patience = format_exact_time(round(_patience(cell, testbed.launcher.slowness), 3))
+    # In lockstep, patience has to cover three windows.
+    slowness = slowness_of(testbed, job) * (3 if job.kind == "exact" else 1)
+    patience = format_exact_time(round(_patience(cell, slowness), 3))
+    meters = [f"--exact={_exact_messages(cell)}", "--no-meters"]
+    if job.kind != "exact":
+        meters = meter_options(testbed.meters[rank], job.kind, uses_nic=uses_nic)
     return [
         "--wait-for-start",
         *([f"--patience={patience}"] if is_brisk else []),
@@ -86,7 +103,7 @@ def options_of(testbed: Testbed, job: Job, rank: str) -> list[str]:
         *([f"--listen={testbed.control_address}:0"] if rank == SERVER else as_client),
         f"--cpus={cpus.format_list(placement.cpus_for(cell))}",
         *([f"--address={address}"] if address else []),
-        *meter_options(testbed.meters[rank], job.kind, uses_nic=uses_nic),
+        *meters,
         *(["--counting"] if job.kind == "counting" else []),
         *(["--turns"] if job.turns else []),
         *(["--mixed"] if job.side.client != job.side.server else []),

@@ -10,7 +10,7 @@ import msgspec
 
 from fabdiff.base.compiler import benchmark_digest, compiler
 from fabdiff.drivers.driver import Connection, Finished, Job, TestbedRequest
-from fabdiff.drivers.native import hints, profile, turns
+from fabdiff.drivers.native import hints, profilers, turns
 from fabdiff.drivers.native.deploy import Deployment, deploy
 from fabdiff.drivers.native.loading import Loader
 from fabdiff.drivers.native.messages import Offers
@@ -18,11 +18,11 @@ from fabdiff.model.cells import Cell
 from fabdiff.model.hosts import Host
 from fabdiff.model.run import Setup
 from fabdiff.model.survey import Offer
-from fabdiff.model.trial import CLIENT, ROLES, rank_names
+from fabdiff.model.trial import CLIENT, ROLES, Kind, rank_names
 from fabdiff.model.version import Version
 from fabdiff.nodes.agent import Node, NodeLostError
 from fabdiff.nodes.testbed import Testbed, open_testbeds
-from fabdiff.versions import benchmark, staging
+from fabdiff.versions import benchmark, staging, toolchain
 
 
 def _rounds(jobs: Sequence[Job]) -> list[list[Job]]:
@@ -37,8 +37,7 @@ class NativeTestbed:
         self.testbed = testbed
         self._deployments: dict[tuple[Node, str], Deployment] = {}
         self._loader = Loader(testbed, self.deployment)
-        for node in testbed.nodes if testbed.settings.profile else ():
-            profile.check(node)
+        self.profilers = profilers.Available(testbed)
 
     def add(self, version: Version) -> None:
         launcher = self.testbed.launcher
@@ -56,10 +55,13 @@ class NativeTestbed:
 
     def setup_of(self, version: Version) -> Setup:
         description = self.deployment(CLIENT, version.name).description
+        built_with = toolchain.of_library(version.library)
         return Setup(
             version=version,
             compiler=compiler()[1],
             libibverbs=description.library.libibverbs,
+            library_compiler=built_with.compiler,
+            library_flags=built_with.flags,
             parameters=description.parameters or {},
         )
 
@@ -80,8 +82,10 @@ class NativeTestbed:
         for node in self.testbed.nodes:
             node.run(["sleep", "1"])
 
-    def _refusal(self, cell: Cell) -> str | None:
+    def _refusal(self, cell: Cell, kind: Kind) -> str | None:
         """Say why a cell cannot run here, where the ranks would find that out only by hanging."""
+        if problem := (kind == "exact" and cell.why_not_exact()) or self.profilers.problem(kind):
+            return problem
         if cell.values["provider"] != "shm" or self.testbed.is_one_machine(rank_names(cell.ranks)):
             return None
         return f"provider shm needs {'both peers' if cell.ranks == 2 else 'all ranks'} on one node"
@@ -118,7 +122,7 @@ class NativeTestbed:
         self, jobs: Sequence[Job], upcoming: Sequence[Job] = ()
     ) -> Generator[Finished, None, None]:
         """The jobs share a kind, since a waiting rank's tracepoints would slow a timing trial."""
-        if refusal := self._refusal(jobs[0].cell):
+        if refusal := self._refusal(jobs[0].cell, jobs[0].kind):
             yield from (Finished(job.new_trial("unsupported", refusal)) for job in jobs)
             return
         since, done = time.monotonic(), 0
@@ -150,6 +154,8 @@ def open_native(request: TestbedRequest) -> Iterator[tuple[list[NativeTestbed], 
     )
     with opening as (testbeds, queued):
         driven = [NativeTestbed(testbed) for testbed in testbeds]
+        for one in driven:
+            one.profilers.require(for_a_hunt=request.is_hunt)
         for testbed, version in itertools.product(driven, request.versions):
             testbed.add(version)
         yield driven, began + queued

@@ -4,13 +4,16 @@ import itertools
 from collections.abc import Callable, Iterable, Sequence
 
 from fabdiff.drivers.driver import Job
+from fabdiff.drivers.native.arguments import slowness_of
 from fabdiff.drivers.native.deploy import Deployment
 from fabdiff.drivers.native.trial import LoadedTrial, end_processes
-from fabdiff.model.trial import SERVER, rank_names
+from fabdiff.model.trial import KINDS, SERVER, rank_names
 from fabdiff.nodes.agent import wait_until
 from fabdiff.nodes.testbed import Testbed
 
 _MOST_LOADED_RANKS = 32
+# Under valgrind, loading is all work, so it gains little from company.
+_MOST_PROFILED_RANKS = 4
 
 
 class Loader:
@@ -40,7 +43,7 @@ class Loader:
         The kernel takes 0.3 s to release the tracepoints when their last user ends. They must be
         gone before a timing trial, since they slow every syscall.
         """
-        if job.kind == "timing":
+        if job.kind != "counting":
             self._end(self._keepers)
             self._keepers = []
         elif not self._keepers and job.cell.ranks == 2 and not self._testbed.launcher.emulated:
@@ -52,13 +55,14 @@ class Loader:
         self._waiting |= loading
         trials = [*loading.values(), *self._keepers]
         processes = sum(len(trial.processes) for trial in trials)
-        patience = (testbed.settings.timeout + processes / 2) * testbed.launcher.slowness
+        patience = (testbed.settings.timeout + processes / 2) * slowness_of(testbed, jobs[0])
         wait_until(testbed.nodes, lambda: all(one.is_loaded() for one in trials), patience)
 
     def take(self, jobs: Sequence[Job], later: Sequence[Job] = ()) -> list[LoadedTrial]:
         """Give these jobs' trials. If any must be loaded, the `later` jobs that fit are too."""
         if not self._waiting.keys() >= set(jobs):
-            room = _MOST_LOADED_RANKS - sum(job.cell.ranks for job in jobs)
+            most = _MOST_LOADED_RANKS if jobs[0].kind in KINDS else _MOST_PROFILED_RANKS
+            room = most - sum(job.cell.ranks for job in jobs)
             totals = itertools.accumulate(job.cell.ranks for job in later)
             self._load([*jobs, *later[: sum(total <= room for total in totals)]])
         return [self._waiting.pop(job) for job in jobs]

@@ -81,7 +81,7 @@ class Messages:
 
     def latest(self, kind: type[T]) -> T | None:
         """Return the last message of a kind, since a watchdog may print a second record."""
-        for line in self.process.new_lines():
+        for line in (line for line in self.process.new_lines() if line.startswith("{")):
             with suppress(ValueError, KeyError, RecursionError):
                 body = _BODIES[msgspec.json.decode(line, type=_Envelope).type]
                 self._latest[body] = msgspec.json.decode(line, type=body)

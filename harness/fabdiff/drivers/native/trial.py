@@ -5,7 +5,7 @@ import time
 from collections.abc import Mapping, Sequence
 
 from fabdiff.drivers.driver import Finished, Job
-from fabdiff.drivers.native import alongside, profile
+from fabdiff.drivers.native import alongside, profilers
 from fabdiff.drivers.native.arguments import options_of, times_of
 from fabdiff.drivers.native.deploy import Deployment
 from fabdiff.drivers.native.failures import Ended, find_cause, whole_errors
@@ -17,7 +17,7 @@ from fabdiff.drivers.native.messages import (
     Messages,
     Ready,
 )
-from fabdiff.model.trial import CLIENT, SERVER, RankRecord
+from fabdiff.model.trial import CLIENT, KINDS, SERVER, RankRecord
 from fabdiff.nodes.agent import Process, wait_until
 from fabdiff.nodes.testbed import Testbed
 
@@ -52,9 +52,7 @@ class LoadedTrial:
         deployment = self._deployments[rank]
         argv = [*deployment.argv, PROTOCOL_OPTION, *options_of(self._testbed, self.job, rank)]
         env = deployment.environment(counting=self.job.kind == "counting")
-        if self._testbed.settings.profile:
-            argv, env = profile.wrap(argv, env)
-        return deployment.node.spawn(argv, env)
+        return deployment.node.spawn(*profilers.wrap(self.job, argv, env))
 
     def is_loaded(self) -> bool:
         return all(one.process.done or one.latest(Loaded) for one in self._ranks.values())
@@ -98,7 +96,7 @@ class LoadedTrial:
     def run_alone(self) -> Finished:
         testbed = self._testbed
         if self._start():
-            if command := testbed.settings.alongside:
+            if (command := testbed.settings.alongside) and self.job.kind in KINDS:
                 self._start_check(command, self.limit)
             wait_until(testbed.nodes, lambda: self.is_done() or self.has_failed(), self.limit)
         return self.finish()
@@ -129,9 +127,7 @@ class LoadedTrial:
             for rank, one in self._ranks.items()
         ]
         trial.client, trial.server, *trial.more_ranks = (one.record for one in ended)
-        if self._testbed.settings.profile:
-            trial.stacks = {one.rank: profile.stacks(one.process) for one in ended}
-        if not (cause := find_cause(ended)):
+        if not (cause := profilers.collect(self.job, trial, ended, find_cause(ended))):
             return Finished(trial)
         trial.status, trial.reason, trial.output = cause.status, cause.reason, cause.output or None
         trial.failure = cause.failure if cause.status == "failed" else None

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from fabdiff.base.errors import UsageError
 from fabdiff.model.catalogue import AXES, WORKLOADS, Value
 from fabdiff.model.cells import MAX_CELLS, Cell
-from fabdiff.model.settings import MatrixSettings
+from fabdiff.model.settings import Settings
 from fabdiff.model.survey import Offer
 from fabdiff.runner.survey.probes import SLEEPING, Probe, latency_workload, probes_for
 from fabdiff.runner.survey.uses import USE_BY_NAME, Use
@@ -18,11 +18,11 @@ _BYTES_IN_FLIGHT = 2**21
 _MOST_RANKS = 8
 
 
-def wanted_providers(settings: MatrixSettings) -> list[str]:
+def wanted_providers(settings: Settings) -> list[str]:
     return [str(provider) for provider in settings.axes.get("provider", _PROVIDERS)]
 
 
-def most_ranks(settings: MatrixSettings) -> int:
+def most_ranks(settings: Settings) -> int:
     """Bound the ranks of a trial, which must be known before the nodes are asked for."""
     workloads = settings.axes.get("workload") or USE_BY_NAME[settings.survey or "all"].workloads
     if not any("ranks" in WORKLOADS[str(name)].uses for name in workloads):
@@ -43,7 +43,7 @@ def _waits(probe: Probe, use: Use, offer: Offer) -> list[str]:
     return [sleeping if way == SLEEPING else spinning for way in ways]
 
 
-def _cells_of(probe: Probe, use: Use, offer: Offer, settings: MatrixSettings) -> Iterator[Cell]:
+def _cells_of(probe: Probe, use: Use, offer: Offer, settings: Settings) -> Iterator[Cell]:
     place = {"workload": probe.workload, "provider": offer.provider, "endpoint": offer.endpoint}
     axes: dict[str, Sequence[Value]] = {"wait": _waits(probe, use, offer)}
     axes |= {name: [value] for name, value in (probe.values | place).items()}
@@ -51,12 +51,13 @@ def _cells_of(probe: Probe, use: Use, offer: Offer, settings: MatrixSettings) ->
     for values in itertools.product(*axes.values()):
         given = dict(zip(axes, values, strict=True))
         cell = Cell({"window": window_for(int(given.get("size", 0)))} | given)
-        if not any(cell.matches(exclude) for exclude in settings.exclude):
+        is_excluded = any(cell.matches(exclude) for exclude in settings.exclude)
+        if not is_excluded and not (settings.exact and cell.why_not_exact()):
             yield cell
 
 
 def _probes(
-    endpoint: str, offers: Sequence[Offer], settings: MatrixSettings, *, only_basic: bool
+    endpoint: str, offers: Sequence[Offer], settings: Settings, *, only_basic: bool
 ) -> list[Probe]:
     named = settings.axes.get("workload")
     wanted = named or USE_BY_NAME[settings.survey or "all"].workloads
@@ -67,7 +68,7 @@ def _probes(
 
 
 def _of_provider(
-    provider: str, offers: Mapping[str, Sequence[Offer]], settings: MatrixSettings
+    provider: str, offers: Mapping[str, Sequence[Offer]], settings: Settings
 ) -> list[Cell]:
     """List the basic cells and each workload's first, and then those that a short run can spare."""
     first: list[Cell] = []
@@ -89,10 +90,11 @@ def _of_provider(
                     is_new = all(one.workload != cell.workload for one in first)
                     (first if probe.is_basic or is_new else later).append(cell)
             only_basic = len(found) > 1
-    return first + later
+    # An exact survey has no budget that would cut it short.
+    return first if settings.exact and "workload" not in settings.axes else first + later
 
 
-def survey_cells(offers: Mapping[str, Sequence[Offer]], settings: MatrixSettings) -> list[Cell]:
+def survey_cells(offers: Mapping[str, Sequence[Offer]], settings: Settings) -> list[Cell]:
     """List the cells, with the providers in turn, so that a short budget slights none of them.
 
     `offers` has each version's, and the base's first.

@@ -1,0 +1,172 @@
+"""Counting the work of ranks in lockstep. bench/core/lockstep.h describes a trial's parts."""
+
+import functools
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from fabdiff.base.text import last_lines
+from fabdiff.drivers.native.stacks import (
+    Stack,
+    as_profile,
+    function_of,
+    is_the_librarys,
+    librarys_part,
+)
+from fabdiff.model.profile import Function, Profile, Tallies, Tally
+from fabdiff.nodes.agent import Node
+from fabdiff.versions.benchmark import CLOCK
+
+HOW_TO_INSTALL_VALGRIND = (
+    "Install it: `apt install valgrind`, `dnf install valgrind`, or from conda-forge."
+)
+UNKNOWN_INSTRUCTION = "unhandled instruction"
+
+_DEEPEST = 32
+_COMMAND = (
+    *("valgrind", "-q", "--tool=callgrind", "--command-line-only=yes", "--vgdb=no"),
+    *("--sigill-diagnostics=yes", "--read-inline-info=no"),
+    *(f"--separate-callers={_DEEPEST}", "--separate-recs=1"),
+    *("--collect-systime=yes", "--collect-bus=yes"),
+    *("--zero-before=lockstep_part_begins", "--dump-before=lockstep_part_ends"),
+    # With no file, a trial that is killed leaves nothing behind.
+    *("--combine-dumps=yes", "--callgrind-out-file=/proc/self/fd/1"),
+)
+# valgrind counts `rep movsb` once for each byte, so libc must copy and fill with vector loops.
+_TUNABLES = [f"glibc.cpu.x86_rep_{what}_threshold=0x7fffffff" for what in ("movsb", "stosb")]
+_EVENTS = ("Ir", "Ge", "sysCount")
+_SYSCALL_NAMES = {"send": "sendto", "recv": "recvfrom"}
+_ALLOCATOR = re.compile(r"[mcv]alloc|realloc(array)?|(posix_)?memalign|aligned_alloc")
+_LOCK = re.compile(r"pthread_(mutex|spin|rwlock)_(try|timed|clock)?(rd|wr)?lock|sem_(try)?wait")
+# Each of these keys shares its numbered names with the others of its table.
+_TABLES = {
+    **dict.fromkeys(("ob", "cob"), "objects"),
+    **dict.fromkeys(("fl", "fi", "fe", "cfi", "cfl"), "files"),
+    **dict.fromkeys(("fn", "cfn"), "functions"),
+}
+
+
+def problem_on(node: Node) -> str | None:
+    process = node.run(["valgrind", "--tool=callgrind", "--version"])
+    if not process.returncode:
+        return None
+    cause = last_lines(process.errors, 1)
+    return f"valgrind does not run on {node.name} ({cause}). {HOW_TO_INSTALL_VALGRIND}"
+
+
+def wrap(argv: list[str], env: dict[str, str]) -> tuple[list[str], dict[str, str]]:
+    tunables = ":".join(filter(None, [env.get("GLIBC_TUNABLES"), *_TUNABLES]))
+    preloads = f"{env.get('LD_PRELOAD', '')} {CLOCK}".lstrip()
+    # valgrind needs a directory to write in, and the lab has no other.
+    own = {"LD_PRELOAD": preloads, "GLIBC_TUNABLES": tunables, "TMPDIR": "/dev/shm"}
+    return [*_COMMAND, *argv], env | own
+
+
+@dataclass(eq=False)
+class _Context:
+    """A function under one chain of callers, in one part."""
+
+    symbol: str = ""
+    object: str = ""
+    file: str = ""
+    caller: "_Context | None" = None
+    calls: int = 0
+    costs: list[list[str]] = field(default_factory=list)  # each line's position and events
+
+    @functools.cached_property
+    def function(self) -> Function:
+        # Lines come in the order of their addresses, so the first is the function's entry.
+        first = self.costs[0][0] if self.costs else ""
+        return function_of(
+            self.symbol, self.object, self.file, int(first) if first.isdigit() else 0
+        )
+
+    def stack(self) -> list[Function]:
+        frames: list[Function] = []
+        context: _Context | None = self
+        # Past the depth that callgrind tells apart, recursion makes the callers a cycle.
+        while context and context.symbol and len(frames) < 2 * _DEEPEST:
+            frames.append(context.function)
+            context = context.caller
+        return frames[::-1]
+
+    def total(self, column: int) -> int:
+        return sum(int(words[column]) for words in self.costs if len(words) > column)
+
+    def calls_of(self, names: re.Pattern[str]) -> int:
+        """Count the calls of one of these functions of libc, unless another of them made them."""
+        if self.function.owner != "libc" or not names.fullmatch(self.function.name):
+            return 0
+        return 0 if self.caller and names.fullmatch(self.caller.function.name) else self.calls
+
+
+class _Reader:
+    """A reader keeps callgrind's numbered names, which carry over from one part to the next."""
+
+    def __init__(self) -> None:
+        self._names: dict[tuple[str, str], str] = {}
+        self._current = dict.fromkeys(_TABLES, "")
+
+    def _set(self, key: str, text: str) -> None:
+        number, _, name = text.partition(" ")
+        if name:
+            self._names[_TABLES[key], number] = name
+        self._current["fl" if key in ("fi", "fe") else key] = self._names[_TABLES[key], number]
+
+    def contexts(self, part: str) -> list[_Context]:
+        found: dict[str, _Context] = defaultdict(_Context)
+        current, own, lines = self._current, _Context(), iter(part.split("\n"))
+        for line in lines:
+            if line and line[0] in "0123456789+-*":
+                own.costs.append(line.split())
+                continue
+            key, _, value = line.partition("=")
+            if key in _TABLES:
+                self._set(key, value)
+            if key == "fn":
+                own = found[current["fn"]]
+                own.symbol = current["fn"].partition("'")[0]
+                own.object, own.file = current["ob"], current["fl"]
+            elif key == "calls":
+                called = found[current["cfn"]]
+                called.caller, called.calls = own, called.calls + int(value.partition(" ")[0])
+                next(lines, None)  # This line has the callee's costs, which its own block repeats.
+        return list(found.values())
+
+
+def _add_part(reader: _Reader, part: str, tally: Tally, by_stack: Counter[Stack]) -> None:
+    events = re.findall(r"^events: (.*)", part, re.MULTILINE)[0].split()
+    instructions, atomics, syscalls = (1 + events.index(event) for event in _EVENTS)
+    for context in reader.contexts(part):
+        if not is_the_librarys(stack := librarys_part(context.stack())):
+            continue
+        by_stack[stack] += (count := context.total(instructions))
+        tally.instructions += count
+        tally.atomics += context.total(atomics)
+        tally.mallocs += context.calls_of(_ALLOCATOR)
+        tally.locks += context.calls_of(_LOCK)
+        if count := context.total(syscalls):
+            name = _SYSCALL_NAMES.get(context.function.name, context.function.name)
+            tally.syscalls[name] = tally.syscalls.get(name, 0) + count
+
+
+def read(outputs: Iterable[str]) -> tuple[Tallies, Profile]:
+    """Add up the ranks' counts, or raise ValueError. The profile is of the two windows."""
+    tallies = Tallies(startup=Tally(), windows=(Tally(), Tally()), empty_polls=Tally())
+    in_order = (tallies.startup, *tallies.windows, tallies.empty_polls)
+    by_stack: Counter[Stack] = Counter()
+    for output in outputs:
+        # A further part follows the last mark, and is of no use.
+        reader, parts = _Reader(), re.split(r"^part: \d+$", output, flags=re.MULTILINE)[1:-1]
+        if len(parts) != len(in_order):
+            raise ValueError(f"it has {len(parts)} of {len(in_order)} parts")
+        for part, tally in zip(parts, in_order, strict=True):
+            is_window = any(tally is window for window in tallies.windows)
+            try:
+                _add_part(reader, part, tally, by_stack if is_window else Counter())
+            except LookupError as error:
+                raise ValueError(f"it lacks {error}") from None
+    if not all(window.instructions for window in tallies.windows):
+        raise ValueError("it shows no instruction in libfabric")
+    return tallies, as_profile(by_stack)

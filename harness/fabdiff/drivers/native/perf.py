@@ -1,0 +1,118 @@
+"""Sampling a rank's stacks with perf, over its timed window alone."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+import msgspec
+
+from fabdiff.base.text import last_lines
+from fabdiff.drivers.native.stacks import Stack, as_profile, function_of, librarys_part
+from fabdiff.model.profile import Function, Profile
+from fabdiff.nodes.agent import Node, Process
+
+_MARK = b"--- stacks ---\n"
+_PERIOD_NS = 200_000
+# A hunt samples the very starts that it judges, so it only follows frame pointers, which is cheap.
+_FOR_A_HUNT = ("-g -F 1999", "-F ip,sym")
+# Libraries are built without frame pointers, so a profile unwinds a copy of the stack.
+_FOR_A_PROFILE = (
+    f"--call-graph dwarf,4096 -c {_PERIOD_NS}",
+    "--no-inline -F event,ip,sym,symoff,dso",
+)
+_HUNT_FRAMES, _HUNT_STACKS = 8, 12
+_MOST_LOCATED = 200
+# The script uses /dev/shm, because in the lab nothing else can be written.
+_SCRIPT = """
+d=$(mktemp -d /dev/shm/fabdiff.XXXXXX) && mkfifo "$d/control" "$d/ack" || exit
+perf record -q -N -B --no-bpf-event -e cpu-clock {} -D -1 --control "fifo:$d/control,$d/ack" \
+    -o "$d/data" -- "$@" "--perf-control=$d/control,$d/ack"
+status=$?
+echo "--- stacks ---"
+perf script -i "$d/data" {} 2>/dev/null
+rm -rf "$d"
+exit $status
+"""
+_FRAME = re.compile(r"^\t *([0-9a-f]{1,16}) (\S+?)(?:\+0x([0-9a-f]+))? \((.*)\)$", re.MULTILINE)
+
+
+def problem_on(node: Node) -> str | None:
+    process = node.run(
+        ["perf", "record", "-q", "--no-bpf-event", "-e", "cpu-clock", "-o", "/dev/null", "true"]
+    )
+    if not process.returncode:
+        return None
+    return (
+        f"perf cannot record on {node.name} ({last_lines(process.errors, 1).strip()}). "
+        "Install perf 5.10 or later, and set kernel.perf_event_paranoid to 2 or less."
+    )
+
+
+def wrap(
+    argv: list[str], env: dict[str, str], *, for_a_hunt: bool
+) -> tuple[list[str], dict[str, str]]:
+    """Run a rank under perf, keeping the version's libraries and preloads away from perf."""
+    own = {name: value for name, value in env.items() if name.startswith("LD_")}
+    script = _SCRIPT.format(*(_FOR_A_HUNT if for_a_hunt else _FOR_A_PROFILE))
+    command = ["sh", "-c", script, "sh", "env", *(f"{k}={v}" for k, v in own.items()), *argv]
+    # perf would otherwise ask the distribution's server for symbols.
+    return command, {k: v for k, v in env.items() if k not in own} | {"DEBUGINFOD_URLS": ""}
+
+
+def samples_of(process: Process) -> list[str]:
+    return process.output.partition(_MARK)[2].decode(errors="replace").split("\n\n")
+
+
+def commonest_stacks(samples: Sequence[str]) -> dict[str, int]:
+    """Count a hunt's commonest stacks, each written as "innermost < caller < ..."."""
+    frames = ([line.split(None, 1)[-1] for line in s.splitlines() if line.strip()] for s in samples)
+    stacks = Counter(" < ".join(stack[:_HUNT_FRAMES]) for stack in frames if stack)
+    return dict(stacks.most_common(_HUNT_STACKS))
+
+
+class Samples:
+    """The samples of a trial's ranks, as they are added."""
+
+    def __init__(self) -> None:
+        self._by_stack: Counter[Stack] = Counter()
+        self._count = 0
+        self._lacks_kernel = False
+        # By the object's path, each of the library's functions and its address.
+        self._entries: dict[str, dict[Function, int]] = {}
+
+    def _frames(self, sample: str) -> Iterator[Function]:
+        for address, symbol, offset, path in reversed(_FRAME.findall(sample)):
+            if (function := function_of(symbol, path)).owner == "library" and offset:
+                entry = int(address, 16) - int(offset, 16)
+                self._entries.setdefault(path, {}).setdefault(function, entry)
+            yield function
+
+    def add(self, samples: Sequence[str]) -> None:
+        for sample in filter(_FRAME.search, samples):
+            self._by_stack[librarys_part(list(self._frames(sample)))] += 1
+            self._count += 1
+            self._lacks_kernel |= "cpu-clock:u" in sample
+
+    def _located(self, node: Node, wanted: Sequence[Function]) -> dict[Function, Function]:
+        """Ask addr2line for files and lines, which would take perf minutes."""
+        found = {}
+        for path, entries in self._entries.items():
+            if not (own := [function for function in wanted if function in entries]):
+                continue
+            asked = node.run(["addr2line", "-e", path, *(hex(entries[one]) for one in own)])
+            for function, answer in zip(own, asked.new_lines(), strict=False):
+                if place := re.match(r"(.+):([1-9]\d{0,8})\b", answer):
+                    found[function] = function_of(function.name, path, place[1], int(place[2]))
+        return found
+
+    def profile(self, node: Node, cpu_ns: int) -> Profile:
+        """`cpu_ns` is the ranks' CPU time, which stays true even if perf dropped some samples."""
+        profile = as_profile(self._by_stack)
+        located = self._located(node, profile.functions[:_MOST_LOCATED])
+        covers_all = cpu_ns and self._count and not self._lacks_kernel
+        return msgspec.structs.replace(
+            profile,
+            functions=[located.get(function, function) for function in profile.functions],
+            ns_per_sample=cpu_ns / self._count if covers_all else _PERIOD_NS,
+            lacks_kernel=self._lacks_kernel,
+        )

@@ -1,0 +1,65 @@
+"""Choosing the trials of an exact run: one pair a cell, and more only where that left a doubt."""
+
+import itertools
+from collections.abc import Callable, Iterator
+
+from fabdiff.analysis.completion import Completion, Failures
+from fabdiff.analysis.gates import Judge
+from fabdiff.analysis.samples import RunSamples
+from fabdiff.drivers.driver import Job
+from fabdiff.model.cells import Cell
+from fabdiff.model.run import Side, comparisons
+from fabdiff.runner.plan import MOST_EXACT_ROUNDS
+from fabdiff.runner.scheduler import Batch, Stage, missing_jobs, retries_after
+from fabdiff.stats.verdicts import Verdict, combine
+
+# Whether a version fails is a matter of chance even in lockstep, so a survey has to prove it.
+_MOST_ROUNDS_FOR_A_FAILURE = 16
+
+
+class ExactScheduler:
+    def __init__(self, run: RunSamples, cells: list[Cell]) -> None:
+        self._run, self.cells, self._judge = run, cells, Judge(run)
+        self._settings = run.header.config
+        self.open_cells = len(cells)
+
+    def _is_open(self, cell: Cell, old: Side, new: Side, rounds: int) -> bool:
+        pair = self._run.of(cell.id, old.label), self._run.of(cell.id, new.label)
+        if any(samples.failure for samples in pair):
+            if not self._judge.is_survey:
+                return False
+            failures = Failures.of(*pair)
+            completion = failures.judge(self._judge.alpha)
+            if completion is Completion.SUSPECT:
+                return rounds < (self._settings.trials or _MOST_ROUNDS_FOR_A_FAILURE)
+            if completion not in (Completion.SOUND, Completion.UNSTEADY):
+                return False
+        gates = (self._run.metrics[name] for name in self._run.header.gates_of(cell))
+        verdicts = [self._judge.verdict(gate, *pair) for gate in gates]
+        is_undecided = Verdict.INCONCLUSIVE in verdicts and combine(verdicts) is not Verdict.WORSE
+        is_wanted = is_undecided or any(one.lost for one in pair) or not self._settings.stop_early
+        return is_wanted and rounds < (self._settings.trials or MOST_EXACT_ROUNDS)
+
+    def _batch(self, cell: Cell, number: int) -> Batch:
+        header = self._run.header
+        pairs = comparisons(header.sides, header.method)
+        still_open = (pair for pair in pairs if not number or self._is_open(cell, *pair, number))
+        sides = list(itertools.chain.from_iterable(still_open))
+        jobs = missing_jobs(self._run, cell, sides, "exact", range(number, number + 1))
+        return Batch(jobs, Stage.VERDICT if number else Stage.FIRST_PAIR)
+
+    def is_still_wanted(self, batch: Batch) -> bool:
+        return True
+
+    def jobs_after(self, batch: Batch) -> list[Job]:
+        return []
+
+    def batches(self, has_time_for: Callable[[Batch], bool]) -> Iterator[Batch]:
+        """Yield batches. The caller adds each one's trials to the samples before the next."""
+        for number in range(self._settings.trials or _MOST_ROUNDS_FOR_A_FAILURE):
+            due = [batch for cell in self.cells if (batch := self._batch(cell, number)).jobs]
+            for index, batch in enumerate(itertools.takewhile(has_time_for, due)):
+                self.open_cells = len(due) - index
+                yield batch
+                yield from itertools.takewhile(has_time_for, retries_after(self._run, batch))
+        self.open_cells = 0
