@@ -8,7 +8,7 @@ from fabdiff.base.units import format_exact_time
 from fabdiff.model.axes import choices_of
 from fabdiff.model.catalogue import AXES, CATALOGUE, WAITS, WORKLOADS, Axis, Workload
 from fabdiff.model.flags import default_of, flag_of
-from fabdiff.model.metrics import METRICS, Metric
+from fabdiff.model.metrics import EXACT_METRICS, METRICS, Metric
 from fabdiff.model.settings import CONCERNS, Setting, declared_in
 
 NOTICE = "`ci/generate` writes this page from the sources."
@@ -98,10 +98,12 @@ def metric_rows(metric: Metric) -> Iterable[list[str]]:
 
 
 def metrics() -> str:
-    rows = (row for metric in METRICS.values() for row in metric_rows(metric))
+    every = (*METRICS.values(), *EXACT_METRICS.values())
+    rows = (row for metric in every for row in metric_rows(metric))
     return page(
         "Metrics",
-        "Any of these can be a `--gate`. Each `--event NAME` adds the metric `event:NAME`.",
+        "Any of these can be a `--gate`. Each `--event NAME` adds the metric `event:NAME`. "
+        "A run with [`--exact`](../exact.md) has the exact ones, and no others.",
         table("Metric, Unit, Better, Trials, Workload, Meaning", rows),
     )
 

@@ -21,13 +21,14 @@ if (has_rows) {
 legend_entry = 0
 do for [v = 1:|versions|] { legend_entry = most(legend_entry, 9 * strlen(versions[v]) + 50) }
 legend_columns = most(1, least(least(|versions|, 5), int((width - 40) / legend_entry)))
-legend_rows = has_rows ? 0 : rounded_up(|versions|, legend_columns)
+legend_rows = has_rows || kind eq 'flame' ? 0 : rounded_up(|versions|, legend_columns)
 legend_top = 32 + 24 * heading_lines
 
 panel_rows = rounded_up(|panels|, row_names > 300 || kind eq 'history' || kind eq 'releases' ? 2 : 4)
 panel_columns = rounded_up(|panels|, panel_rows)
 panel_height = panel_rows > 1 ? 310 : 430
 if (has_rows) { panel_height = 92 + (|rows| < 4 ? 44 : 24) * |rows| }
+if (kind eq 'flame') { panel_height = 92 + 22 * depth }
 
 above_panels = legend_top + 22 * legend_rows - 6
 below_panels = 14 + 18 * caption_lines

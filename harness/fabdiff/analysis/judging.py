@@ -268,6 +268,7 @@ def judge_cell(
         pcie=list(_bus_loads(run, base, new)),
         why=explain(data, moved),
         functions=data.all_functions(),
+        profile_was_asked=run.header.config.profile,
         exact=run.header.config.exact,
         notes=[
             *notes.cell_notes(run, cell, {base_label: base, side.label: new}),

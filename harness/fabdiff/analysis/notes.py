@@ -24,7 +24,9 @@ def describe_side(header: Header, side: Side) -> str:
         version = header.versions[name].version
         if version.is_raw:
             return "plain TCP or verbs, with no libfabric"
-        parts = [f"libfabric {version.release} from {version.source}"]
+        state = "with uncommitted changes (dirty)" if version.dirty else "with no changes"
+        tree = f", commit {version.commit[:12]} {state}," if version.commit else ""
+        parts = [f"libfabric {version.release}{tree} from {version.source}"]
         parts += [f"API {version.api}"] if version.api else []
         return ", ".join(parts + [f"{key}={value}" for key, value in version.env.items()])
 

@@ -176,6 +176,7 @@ class CellResult(msgspec.Struct, kw_only=True):
     floor: Floor | None = None  # if the run had raw
     why: list[Why] = []
     functions: list[FunctionCost] = []  # the sampled ones first, and the largest change first
+    profile_was_asked: bool = False
     exact: bool = False
     notes: list[str] = []
 

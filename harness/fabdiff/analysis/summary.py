@@ -40,6 +40,7 @@ def _method(header: Header) -> dict[str, str]:
     facts = {
         "benchmark": ", ".join(filter(None, header.benchmarks)),
         "driver": header.method.driver,
+        "exact": "on" * header.config.exact,
         "turns": "on" if header.method.turns else "off",
         "warm-up": format_exact_time(header.config.warmup),
     }
@@ -50,10 +51,13 @@ def _figures(header: Header, cell: CellResult) -> Iterator[tuple[str, Figure]]:
     for name, gate in cell.gates().items():
         if gate.base is None or gate.new is None:
             continue
+        if gate.exact and gate.low and gate.high and gate.high / gate.low > 1 + gate.margin:
+            continue  # A history takes each exact figure at its word, and this one wobbles.
         least = header.metric_by_name[name].resolution
         base, value = max(gate.base, least), max(gate.new, least)
         was_raised = (base, value) != (gate.base, gate.new)
         ratio = value / base if was_raised or not gate.ratio else gate.ratio
+        ratio = 1 if gate.exact and abs(gate.new - gate.base) < least else ratio
         over = cell.floor.metrics.get(name) if cell.floor else None
         raw = max(over.raw, least) if over else None
         windows = header.method.turns if cell.turns else header.method.windows

@@ -3,8 +3,8 @@
 import fcntl
 import os
 import shutil
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TextIO
 
@@ -70,6 +70,15 @@ def _lock_file(directory: Path) -> TextIO:
     return directory.with_name(f".{directory.name}.lock").open("w")
 
 
+@contextmanager
+def held(directory: Path) -> Iterator[Path]:
+    """Keep other processes out of a directory, which need not exist yet."""
+    directory.parent.mkdir(parents=True, exist_ok=True)
+    with _lock_file(directory) as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield directory
+
+
 def make_once(directory: Path, make: Callable[[Path], None]) -> Path:
     """Fill a directory unless that was done before; safe against kills and other processes.
 
@@ -77,9 +86,7 @@ def make_once(directory: Path, make: Callable[[Path], None]) -> Path:
     """
     if is_made(directory):
         return directory
-    directory.parent.mkdir(parents=True, exist_ok=True)
-    with _lock_file(directory) as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+    with held(directory):
         if not is_made(directory):
             shutil.rmtree(directory, ignore_errors=True)
             directory.mkdir()

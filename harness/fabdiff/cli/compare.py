@@ -1,5 +1,6 @@
 """`fabdiff compare`."""
 
+import dataclasses
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -91,12 +92,14 @@ def measure_and_judge(
 ) -> None:
     from fabdiff.runner.plan import make_plan
     from fabdiff.runner.session import default_directory
+    from fabdiff.runner.touched import cells_for_a_patch
 
     versions = versions or list(settings.versions)
     if len(versions) < 2:
         raise UsageError(f"{command} needs two versions. Name one twice to measure the noise.")
     check_resume(resume, out)
     plan = make_plan(versions, settings, build=build)
+    plan = dataclasses.replace(plan, cells=cells_for_a_patch(plan.versions, settings) or plan.cells)
     if not plan.needs_offers and not settings.exact:
         _warn_if_too_short(plan)
     if dry_run:

@@ -14,13 +14,16 @@ def history(
     charts: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Where to draw. [default: DIR/charts]")
     ] = None,
+    exact: Annotated[
+        bool, typer.Option("--exact", help="Take the exact runs, where there are timed ones too.")
+    ] = False,
     as_json: Json = False,
 ) -> None:
     """Find steps and drift over many runs, and tell libfabric's from the machine's."""
     from fabdiff.commands.history.stored import History
     from fabdiff.report import gnuplot
 
-    judged = History(directory)
+    judged = History(directory, exact=exact)
     terminal.deliver_result(judged.result, judged.text, as_json=as_json)
     drawn = judged.charts()
     terminal.say(

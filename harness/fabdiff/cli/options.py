@@ -21,7 +21,10 @@ Out = Annotated[
 ]
 Resume = Annotated[bool, typer.Option("--resume", help="Go on with the run in --out.")]
 Build = Annotated[
-    str | None, typer.Option(metavar="CMD", help="Builds a git: source or a tarball into $PREFIX.")
+    str | None,
+    typer.Option(
+        metavar="CMD", help="Builds a git: source, a working tree or a tarball into $PREFIX."
+    ),
 ]
 
 ReadSettings = Callable[[], Settings]

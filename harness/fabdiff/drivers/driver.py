@@ -15,6 +15,8 @@ from fabdiff.model.trial import Kind, Status, Trial
 from fabdiff.model.version import Version
 from fabdiff.nodes.launchers.launcher import Launcher
 
+HOW_TO_INSTALL_VALGRIND = "Install it: `apt install valgrind`, or `dnf install valgrind`."
+
 
 @dataclass(frozen=True)
 class Times:

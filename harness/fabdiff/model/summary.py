@@ -30,3 +30,7 @@ class Summary(msgspec.Struct, kw_only=True):
     cells: dict[str, dict[str, Figure]]  # by the cell's id, and then by gate
     labels: dict[str, str] = {}  # by the cell's id
     metrics: list[Metric] = []  # those of the gates
+
+    @property
+    def is_exact(self) -> bool:
+        return "exact" in self.method

@@ -40,6 +40,8 @@ class Version(msgspec.Struct, frozen=True, kw_only=True):
     own_rdma_core: bool = False
     # The SHA-256 of each provider plug-in, by file name; null if an older fabdiff pinned it.
     plugins: dict[str, str] | None = None
+    commit: str | None = None  # the HEAD of a working tree
+    dirty: bool = False  # that tree had uncommitted changes
 
     def is_pinned_as(self, other: "Version") -> bool:
         """Compare two versions, ignoring plug-ins if one of them never recorded any."""
@@ -63,6 +65,8 @@ class Version(msgspec.Struct, frozen=True, kw_only=True):
             api=None,
             borrowed_headers=None,
             build=None,
+            commit=None,
+            dirty=False,
         )
 
 
@@ -76,6 +80,8 @@ def check_name(name: str) -> None:
 
 def name_for(source: str) -> str:
     """Make up a name for a source that was given none. It shows no more of a path than its end."""
+    if source.rstrip("/") == ".":
+        return "working-tree"
     is_git = source.lower().startswith("git:")
     end = (
         f"git-{source.rpartition('@')[2][:20]}" if is_git else source.rstrip("/").rpartition("/")[2]

@@ -59,6 +59,7 @@ def titles(
 ) -> dict[str, Variable]:
     """Make a chart's titles. Emulation leaves `counts` valid, so only their caption says so."""
     emulated = EMULATED if run.header.emulated else ""
+    counts |= run.header.config.exact
     method += f" From the lab{emulated}." if emulated and counts else ""
     return {
         "heading": title if counts else title + emulated,

@@ -11,8 +11,7 @@ from pathlib import Path
 from fabdiff.analysis.gates import gate_alpha
 from fabdiff.base.errors import UsageError
 from fabdiff.drivers import DRIVERS
-from fabdiff.drivers.driver import DrivenTestbed, Driver, TestbedRequest
-from fabdiff.drivers.native.callgrind import HOW_TO_INSTALL_VALGRIND
+from fabdiff.drivers.driver import HOW_TO_INSTALL_VALGRIND, DrivenTestbed, Driver, TestbedRequest
 from fabdiff.model.cells import MAX_CELLS, Cell, expand
 from fabdiff.model.metrics import (
     COLLAPSE_RATE,
@@ -100,7 +99,7 @@ def check_gates(settings: Settings) -> None:
     # A config's margins may serve runs of both kinds.
     margins = (n for n in settings.margins if n not in METRICS and n not in EXACT_METRICS)
     for name in (*settings.gates, *margins):
-        if name == COLLAPSE_RATE:
+        if name == COLLAPSE_RATE and not settings.exact:
             raise UsageError(f"{name} is for bisect. To compare collapses, use `fabdiff hunt`.")
         if name in metrics_of(settings):
             continue

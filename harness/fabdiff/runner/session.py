@@ -21,6 +21,7 @@ from fabdiff.model.cells import Cell
 from fabdiff.model.hosts import Host
 from fabdiff.model.run import Header, describe_metrics
 from fabdiff.model.settings import RESUMABLE, SETTINGS, Settings
+from fabdiff.model.trial import Trial
 from fabdiff.runner.plan import Plan, metrics_of
 from fabdiff.runner.retries import reopen_transient_failures, retry_if_allowed
 from fabdiff.runner.survey.method import count_tests
@@ -164,6 +165,15 @@ class Session:
             self._writer.write_header(header)
             self.run.extend_to(header)
         return self.run.cells[cell.id]
+
+    def could_repeat(self, trial: Trial) -> bool:
+        return (trial.hosts, trial.benchmark) == (self._host_indexes[0], self._benchmark)
+
+    def adopt(self, trial: Trial) -> None:
+        """Store an exact trial of another run on this testbed, which a repeat would only echo."""
+        own = {"hosts": self._host_indexes[0], "benchmark": self._benchmark, "seconds": 0}
+        self._writer.append(trial := msgspec.structs.replace(trial, **own), {})
+        self.run.add(trial)
 
     def measure(
         self,

@@ -86,3 +86,22 @@ def find_shifts(values: Floats, margin: float, alpha: float, least_noise: float 
         for before, after in itertools.pairwise(pieces)
     ]
     return sorted((shift for shift in shifts if abs(shift.size) > margin), key=lambda s: s.first)
+
+
+def fewest_points(*, exact: bool) -> int:
+    return 2 if exact else FEWEST_POINTS
+
+
+def exact_shifts(values: Floats, margin: float) -> list[Shift]:
+    """With no noise, a move past the margin is a step, and smaller ones that add up are a drift."""
+    shifts, level = [], 0
+    for index in range(1, len(values)):
+        if abs(step := values[index] - values[index - 1]) > margin:
+            shifts.append(Shift(index, index, float(step)))
+            level = index
+        elif abs(drift := values[index] - values[level]) > margin:
+            shifts.append(Shift(level, index, float(drift)))
+            level = index
+        elif abs(drift) < margin / 100:
+            level = index
+    return shifts

@@ -1,7 +1,10 @@
 """Running the user's own build command on a source, and keeping what it installs."""
 
+import functools
 import hashlib
+import logging
 import os
+import re
 import shutil
 import time
 from collections.abc import Callable
@@ -16,7 +19,7 @@ from fabdiff.base.subprocesses import output_of
 from fabdiff.base.text import last_lines
 from fabdiff.nodes.agent import Node, this_machine, wait_until
 from fabdiff.store.directory import BISECT_FILE, TRIALS_FILE
-from fabdiff.versions import registry
+from fabdiff.versions import build_tree, registry
 from fabdiff.versions.git import Repository
 from fabdiff.versions.install import Install, in_prefix
 
@@ -26,6 +29,7 @@ _RECORD = "build.json"
 _LOG = "build.log"
 _MARKS_OF_A_RUN = (TRIALS_FILE, BISECT_FILE)
 _NEARLY_FULL_BYTES = 2**24
+_ERROR = re.compile(rb"^\S+\.[ch]:\d+:\d+: (?:fatal )?error.*", re.MULTILINE)
 _RUN = 'cd "$1" && exec sh -c "$2" </dev/null >"$3" 2>&1'
 
 
@@ -37,7 +41,8 @@ class BuildError(UsageError):
 class Source:
     origin: str  # a commit's hash, or a digest of the files
     unpack: Callable[[Path], None]  # fills a directory that does not exist yet
-    repository: str | None = None
+    repository: Repository | None = None
+    commit: str = ""  # with a repository, the commit that the files are, or that they began from
 
 
 class Record(msgspec.Struct):
@@ -47,8 +52,10 @@ class Record(msgspec.Struct):
     repository: str | None = None
 
 
-def of_commit(repository: Repository, commit: str) -> Source:
-    return Source(commit, lambda target: repository.check_out(commit, target), str(repository.path))
+def of_commit(repository: Repository, commit: str, snapshot: str | None = None) -> Source:
+    """`snapshot` is a working tree that began from the commit. Only its build tree can give it."""
+    check_out = functools.partial(repository.check_out, commit)
+    return Source(snapshot or commit, check_out, repository, commit)
 
 
 def _of_tarball(path: Path) -> Source:
@@ -93,41 +100,81 @@ def _ccache_variables(checkout: Path) -> dict[str, str]:
     """Return variables that put ccache before the compilers, and hide the checkout's path."""
     if not (ccache := shutil.which("ccache")):
         return {}
-    (links := checkout.with_name("ccache")).mkdir()
+    (links := checkout.with_name("ccache")).mkdir(exist_ok=True)
     for name in filter(shutil.which, ("cc", "gcc", "clang", "c++", "g++", "clang++")):
+        (links / name).unlink(missing_ok=True)
         (links / name).symlink_to(ccache)
     path = f"{links}:{os.environ.get('PATH', '')}"
     return {"PATH": path, "CCACHE_BASEDIR": str(checkout), "CCACHE_NOHASHDIR": "1"}
 
 
-def _run(command: str, checkout: Path, place: Path, timeout: float) -> int | None:
+def _run(command: str, checkout: Path, prefix: Path, log: Path, timeout: float) -> int | None:
     """Run a build under an agent, so that no compiler outlives fabdiff.
 
     Return its exit status, or None if it timed out.
     """
-    variables = {"PREFIX": str(place / "prefix"), "JOBS": str(len(os.sched_getaffinity(0)))}
+    shutil.rmtree(prefix, ignore_errors=True)
+    prefix.mkdir()
+    variables = {"PREFIX": str(prefix), "JOBS": str(len(os.sched_getaffinity(0)))}
     env = {**os.environ, **variables, **_ccache_variables(checkout)}
     with Node(this_machine()) as node:
-        process = node.spawn(
-            ["sh", "-c", _RUN, "sh", str(checkout), command, str(place / _LOG)], env
-        )
+        process = node.spawn(["sh", "-c", _RUN, "sh", str(checkout), command, str(log)], env)
         wait_until([node], lambda: process.done, timeout)
         return process.returncode
 
 
-def _make(place: Path, source: Source, command: str, timeout: float) -> None:
-    began, scratch = time.monotonic(), place / "scratch"
-    record = Record(source.origin, command, repository=source.repository)
-    (place / _RECORD).write_bytes(msgspec.json.encode(record))
-    for folder in (scratch, place / "prefix"):
-        folder.mkdir()
+def _has_library(prefix: Path) -> bool:
+    return any(prefix.glob("**/libfabric.so.1"))
+
+
+def _is_full(place: Path) -> bool:
+    return shutil.disk_usage(place).free < _NEARLY_FULL_BYTES
+
+
+def _build_afresh(
+    place: Path, source: Source, command: str, timeout: float
+) -> tuple[int | None, bool]:
+    """Return the command's exit status, and whether it left the disk full."""
+    (scratch := place / "scratch").mkdir()
     try:
         source.unpack(scratch / "source")
-        status = _run(command, scratch / "source", place, timeout)
+        status = _run(command, scratch / "source", place / "prefix", place / _LOG, timeout)
+        return status, _is_full(place)
     finally:
-        is_full = shutil.disk_usage(place).free < _NEARLY_FULL_BYTES
         shutil.rmtree(scratch, ignore_errors=True)
-    if status == 0 and any(place.glob("prefix/**/libfabric.so.1")):
+
+
+def _build_in(
+    tree: build_tree.BuildTree, place: Path, source: Source, command: str, timeout: float
+) -> tuple[int | None, bool]:
+    """Build on what the last build left, and from clean sources if that may have been to blame."""
+    tree.move_to(source.commit, source.origin)
+    was_used = tree.is_used()
+    run = functools.partial(_run, command, tree.source, tree.prefix, place / _LOG, timeout)
+    status = run()
+    if was_used and status is not None and (status or not _has_library(tree.prefix)):
+        # A slip in an edit is no reason to lose the tree.
+        is_a_slip = source.origin != source.commit and _ERROR.search((place / _LOG).read_bytes())
+        if not is_a_slip:
+            tree.clean()
+            status = run()
+    tree.move_install_to(place / "prefix")
+    return status, _is_full(tree.source) or _is_full(place)
+
+
+def _make(place: Path, source: Source, command: str, timeout: float, *, reuse: bool) -> None:
+    began, repository = time.monotonic(), source.repository
+    record = Record(source.origin, command, repository=str(repository.path) if repository else None)
+    (place / _RECORD).write_bytes(msgspec.json.encode(record))
+    logging.getLogger("fabdiff").warning(
+        "Building %s; its log is %s", source.origin[:12], place / _LOG
+    )
+    if reuse and repository:
+        with build_tree.held(repository, command) as tree:
+            status, is_full = _build_in(tree, place, source, command, timeout)
+    else:
+        status, is_full = _build_afresh(place, source, command, timeout)
+    if status == 0 and _has_library(place / "prefix"):
         record.seconds = round(time.monotonic() - began, 1)
         (place / _RECORD).write_bytes(msgspec.json.encode(record))
         return
@@ -141,9 +188,9 @@ def _make(place: Path, source: Source, command: str, timeout: float) -> None:
         _SKIP: "asked to skip it",
         None: f"was still running after {timeout:g} s",
     }.get(status, f"exited with status {status}")
-    output = (
-        last_lines((place / _LOG).read_bytes()[-(2**16) :], 5) if (place / _LOG).exists() else ""
-    )
+    log = (place / _LOG).read_bytes()[-(2**16) :] if (place / _LOG).exists() else b""
+    # A parallel make goes on for many lines after the compiler's error.
+    output = last_lines(b"\n".join(_ERROR.findall(log)[:3]) or log, 5)
     lines = [f"the build command {what}.", output, f"Its log is {place / _LOG}"]
     raise BuildError("\n".join(filter(None, lines)))
 
@@ -163,9 +210,15 @@ def _read(place: Path) -> Record:
     return msgspec.json.decode((place / _RECORD).read_bytes(), type=Record)
 
 
-def ensure(source: Source, command: str, timeout: float = DEFAULT_TIMEOUT) -> tuple[Install, float]:
-    """Return the install and its build's seconds. A failure is not cached, as it may be fixed."""
-    place = paths.make_once(_place(source, command), lambda p: _make(p, source, command, timeout))
+def ensure(
+    source: Source, command: str, timeout: float = DEFAULT_TIMEOUT, *, reuse: bool = False
+) -> tuple[Install, float]:
+    """Return the install and its build's seconds. A failure is not cached, as it may be fixed.
+
+    With `reuse`, a repository's sources are built in a tree that is kept.
+    """
+    make = functools.partial(_make, source=source, command=command, timeout=timeout, reuse=reuse)
+    place = paths.make_once(_place(source, command), make)
     return in_prefix(place / "prefix"), _read(place).seconds or 0
 
 
@@ -174,7 +227,8 @@ def listing() -> dict[Path, Record]:
 
 
 def prune() -> int:
-    """Delete the builds that no named version uses, and say how many."""
+    """Delete the builds that no named version uses, and say how many. Build trees go too."""
+    build_tree.prune()
     used = [Path(registry.load(name).library) for name in registry.names()]
     unused = [place for place in listing() if not any(lib.is_relative_to(place) for lib in used)]
     return sum(map(paths.remove_unless_busy, unused))

@@ -19,6 +19,9 @@ class Repository:
             stdin=stdin,
         )
 
+    def names(self, command: str, *arguments: str) -> list[str]:
+        return self.git(command, "-z", *arguments).split("\0")[:-1]
+
     def commit_of(self, ref: str) -> str:
         return self.git(
             *("rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}"),

@@ -11,8 +11,8 @@ from fabdiff.base.errors import UsageError
 from fabdiff.base.subprocesses import output_of
 
 SONAME = "libfabric.so.1"
-# src/.libs is where a tree that was built but not installed keeps the library.
-_LIBRARY_DIRS = ("lib", "lib64", "lib/*-linux-*", "src/.libs", ".")
+IN_A_TREE = "src/.libs"  # where a tree that was built but not installed keeps the library
+_LIBRARY_DIRS = ("lib", "lib64", "lib/*-linux-*", IN_A_TREE, ".")
 
 # This script gets its own process, so that a library that crashes on loading spares fabdiff.
 _ASK_RELEASE = """
@@ -84,7 +84,8 @@ def in_prefix(prefix: Path) -> Install:
                 return Install(library, _find_headers(prefix), (library.parent,))
     raise UsageError(
         f"{prefix} has no {SONAME} in lib, lib64, a multiarch directory or src/.libs. "
-        "Name the prefix that libfabric was installed to, or a tree where it was built."
+        "Name the prefix that libfabric was installed to, or a tree where it was built; "
+        "for sources, give --build CMD."
     )
 
 

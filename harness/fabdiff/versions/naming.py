@@ -4,7 +4,8 @@ import itertools
 from pathlib import Path
 
 from fabdiff.model.version import RAW, Spec, Version, name_for
-from fabdiff.versions import registry, sources
+from fabdiff.versions import registry, sources, working_tree
+from fabdiff.versions.install import SONAME
 
 
 def is_source(text: str) -> bool:
@@ -27,7 +28,12 @@ def name_among(source: str, taken: dict[str, str]) -> str:
 def load(text: str, name: str | None = None, build: str | None = None) -> Version:
     if not is_source(text):
         return sources.load_current(text)
-    needs_building = text.lower().startswith("git:") or Path(text).expanduser().is_file()
-    return sources.resolve(
-        name or name_for(text), Spec(text, build=build if needs_building else None)
-    )
+    name, path = name or name_for(text), Path(text).expanduser().absolute()
+    if text != "system" and path.is_dir():
+        if build and working_tree.is_repository(path):
+            return working_tree.built(name, path, build)
+        if not build or any(path.rglob(SONAME)):
+            return working_tree.as_it_stands(name, path)
+    if build and (text.lower().startswith("git:") or (text != "system" and path.exists())):
+        return sources.built(name, text, build, Path.cwd(), reuse=True)
+    return sources.resolve(name, Spec(text))

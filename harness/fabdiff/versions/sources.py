@@ -43,9 +43,11 @@ def _sources_of(source: str, relative_to: Path) -> tuple[str, builds.Source]:
     return f"git:{repository.path}@{files.origin}", files
 
 
-def _build(name: str, source: str, command: str, relative_to: Path) -> Version:
+def built(
+    name: str, source: str, command: str, relative_to: Path, *, reuse: bool = False
+) -> Version:
     source, files = _sources_of(source, relative_to)
-    version = pin(name, source, builds.ensure(files, command)[0])
+    version = pin(name, source, builds.ensure(files, command, reuse=reuse)[0])
     return msgspec.structs.replace(version, origin=files.origin, build=command)
 
 
@@ -173,7 +175,7 @@ def resolve(
     check_name(name)
     source, relative_to = spec.source, relative_to or Path.cwd()
     if spec.build is not None:
-        version = _build(name, source, spec.build, relative_to)
+        version = built(name, source, spec.build, relative_to)
     elif source in known:
         version = known[source]
     elif source != "system" and source in registry.names():

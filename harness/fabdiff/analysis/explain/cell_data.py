@@ -6,7 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from fabdiff.analysis.profiles.costs import Comparison
+from fabdiff.analysis.gates import paired_values
+from fabdiff.analysis.profiles.costs import Comparison, Costs
 from fabdiff.analysis.profiles.functions import compare_functions
 from fabdiff.analysis.result import FunctionCost
 from fabdiff.analysis.samples import Samples
@@ -91,7 +92,15 @@ class CellData:
     def profiles(self) -> dict[Kind, Comparison]:
         base, new = self.base.samples.profiles, self.new.samples.profiles
         kinds = (kind for kind in reversed(PROFILED_KINDS) if kind in base and kind in new)
-        return {kind: Comparison(base[kind], new[kind]) for kind in kinds}
+        return {kind: Comparison(*self._scaled(base[kind], new[kind])) for kind in kinds}
+
+    def _scaled(self, base: list[Costs], new: list[Costs]) -> tuple[list[Costs], list[Costs]]:
+        """Scale sampled costs to the timed pairs, which a machine's drift between starts spares."""
+        before, after = paired_values(self.base.samples, self.new.samples, "cpu_us_per_msg")
+        if not (base[0].cpu_ns and len(before) and before.all() and after.all()):
+            return base, new
+        ns, ratio = 1e3 * float(np.median(before)), float(np.median(after / before))
+        return [one.scaled_to(ns) for one in base], [one.scaled_to(ns * ratio) for one in new]
 
     @cached_property
     def functions(self) -> dict[Kind, list[FunctionCost]]:

@@ -34,10 +34,13 @@ def _of_instructions(rows: Sequence[FunctionCost], total: float, change: Change)
 
 def _of_samples(data: CellData, rows: Sequence[FunctionCost], change: Change) -> Reason:
     ns = sum(row.new - row.base for row in rows)
-    text = (
-        f"{_listed(rows)} take{'s' * (len(rows) == 1)} {format_count(abs(ns))} ns "
-        f"{'more' if ns > 0 else 'less'} CPU time {data.per} (sampled by perf)."
-    )
+    changes = (row.new - row.base for row in data.functions["sampled"] if row.changed)
+    offset = sum(other for other in changes if other * ns < 0)
+    words = ("more", "less") if ns > 0 else ("less", "more")
+    text = f"{_listed(rows)} take{'s' * (len(rows) == 1)} "
+    text += f"{abs(ns):,.0f} ns {words[0]} CPU time {data.per}"
+    text += f", and other functions {abs(offset):,.0f} ns {words[1]}" * bool(offset)
+    text += " (sampled by perf)."
     return Reason(change.share_of(ns, 1), "functions", text)
 
 

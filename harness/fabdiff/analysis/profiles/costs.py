@@ -1,5 +1,6 @@
 """One trial's profile as costs per message, and several trials of two versions side by side."""
 
+import dataclasses
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -21,6 +22,7 @@ class Costs:
     cq_reads: float  # per message
     syscalls: float | None  # per message, if callgrind counted them
     lacks_kernel: bool
+    cpu_ns: float | None  # per message, the benchmark's own included, if perf sampled it
 
     @classmethod
     def of(cls, profile: Profile, trial: TrialCounts) -> "Costs":
@@ -38,7 +40,16 @@ class Costs:
             cq_reads=trial.per_unit(trial.queue("cq_reads")),
             syscalls=syscalls * per_count if windows else None,
             lacks_kernel=profile.lacks_kernel,
+            cpu_ns=trial.per_unit(trial.count("cpu", "total_ns"))
+            if profile.ns_per_sample
+            else None,
         )
+
+    def scaled_to(self, cpu_ns: float) -> "Costs":
+        """Keep each stack's share, but take the whole from trials that no profiler slowed."""
+        factor = cpu_ns / self.cpu_ns if self.cpu_ns else 1
+        by_stack = {stack: cost * factor for stack, cost in self.by_stack.items()}
+        return dataclasses.replace(self, by_stack=by_stack, per_count=self.per_count * factor)
 
 
 def innermost_in_library(stack: Stack) -> Function | None:

@@ -14,7 +14,8 @@ def charts(result: BisectResult) -> list[Chart]:
         after, " (changed)"
     )
     revisions = [chart_parts.shortened(short(point.id)) for point in result.points]
-    method = "In the order of history. Medians with 95% intervals (the range, under 6 pairs)."
+    method = "Medians with 95% intervals (the range, under 6 pairs)."
+    method = f"In the order of history. {'Exact counts.' if result.exact else method}"
     variables: dict[str, Variable] = {
         "heading": f"{metric_name(result)} from good to bad: {result.label}",
         "caption": chart_parts.caption(result.hosts, [result.cell["provider"]], method),

@@ -4,10 +4,11 @@ import re
 import shlex
 
 from fabdiff.base.text import plural, printable
-from fabdiff.base.units import format_change, format_number, format_rough_time
+from fabdiff.base.units import format_change, format_count, format_number, format_rough_time
 from fabdiff.commands.bisect.result import BisectResult, Revision, Size, StepResult
+from fabdiff.commands.compare import functions
 from fabdiff.report.csv import write_rows
-from fabdiff.report.document import Commands, Document, Entry, Paragraph, Section
+from fabdiff.report.document import Block, Commands, Document, Entry, Paragraph, Section
 from fabdiff.report.layout import block_lines, paragraph
 from fabdiff.report.sections import machines, preamble
 
@@ -29,9 +30,10 @@ def metric_name(result: BisectResult) -> str:
 
 
 def _size(result: BisectResult, size: Size) -> str:
-    text = (
-        f"{metric_name(result)} went from {format_number(size.base)} to {format_number(size.new)}"
-    )
+    base, new = map(format_count if result.exact else format_number, (size.base, size.new))
+    text = f"{metric_name(result)} went from {base} to {new}"
+    if result.exact:
+        return f"{text}{f', {format_change(size.ratio)}' * bool(size.ratio)}: {size.verdict}"
     if size.ratio and size.low:
         span = f"{format_change(size.low)} to {format_change(size.high)}"
         text += f", {format_change(size.ratio)} (95% interval {span})"
@@ -44,17 +46,27 @@ def _step_title(step: StepResult) -> str:
     return f"Range: one of {step.suspect_count} from {' to '.join(map(short, step.range))}"
 
 
-def _step_blocks(result: BisectResult, step: StepResult) -> list[Paragraph]:
+def _touched(step: StepResult) -> list[Paragraph]:
+    who = "The culprit" if step.culprit else "The range"
+    if step.touched:
+        return [Paragraph(f"{who} touched {', '.join(step.touched[:_MOST_LISTED])}.")]
+    otherwise = "none of these. It may have changed what they inline, or how often they run"
+    return [] if step.touched is None else [Paragraph(f"{who} touched {otherwise}.")]
+
+
+def _step_blocks(result: BisectResult, step: StepResult) -> list[Block]:
     texts = (
         [step.culprit.title] if step.culprit else list(map(_named, step.suspects[:_MOST_LISTED]))
     )
     if step.culprit and step.undone:
         texts.append("It is on good's own branch. What changed the metric is that bad lacks it.")
-    odds = f"{min(step.confidence, 0.999):.1%}"
+    how = f"Found with probability {min(step.confidence, 0.999):.1%}, and confirmed"
     return [
         *map(Paragraph, [*texts, _size(result, step.change)]),
         *(Paragraph(why.text, "why") for why in step.why),
-        Paragraph(f"Found with probability {odds}, and confirmed in {step.run}."),
+        *functions.in_brief(step.functions, ("before", "after")),
+        *_touched(step),
+        Paragraph(f"{'Counted' if result.exact else how} in {step.run}."),
     ]
 
 
@@ -126,7 +138,7 @@ def _entry(result: BisectResult, step: StepResult) -> Entry:
 
 def section(result: BisectResult) -> Section:
     """Describe a bisect for the report of the comparison that led to it."""
-    blocks = [Paragraph(f"In {result.label}:"), *_reason(result)]
+    blocks: list[Block] = [Paragraph(f"In {result.label}:"), *_reason(result)]
     for step in result.steps:
         blocks += [Paragraph(_step_title(step)), *_step_blocks(result, step)]
     return Section("Bisected", [*blocks, Commands([shlex.split(result.command)])])

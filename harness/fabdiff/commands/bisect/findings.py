@@ -13,6 +13,7 @@ from fabdiff.commands.bisect.measuring import RealTrials
 from fabdiff.commands.bisect.result import Point, Revision, Size, StepResult
 from fabdiff.commands.bisect.search import CONFIRM, Found, Search
 from fabdiff.commands.bisect.signals import CollapseRate, Sample
+from fabdiff.commands.bisect.subjects import Subject
 from fabdiff.stats.betting import noise
 from fabdiff.stats.intervals import median_with_interval, rate_interval
 from fabdiff.stats.verdicts import Verdict
@@ -55,6 +56,13 @@ def quietest_metric(run: RunSamples, cell: CellResult, chosen: str) -> str | Non
     return best if best and (chosen not in changed or clarity(best) > 2 * clarity(chosen)) else None
 
 
+def _touched(subject: Subject, found: Found, cell: CellResult) -> list[str] | None:
+    changed = (name for row in cell.functions if row.changed for name in (row.name, *row.includes))
+    names = list(dict.fromkeys(changed))
+    edited = subject.touched(found.before, found.after) if names else None
+    return None if edited is None else [name for name in names if name in edited]
+
+
 def describe_step(trials: RealTrials, search: Search, found: Found) -> StepResult:
     subject, run = trials.subject, trials.runs[CONFIRM, found.before, found.after]
     suspects = [found.commit] if found.commit else subject.suspects(found.before, found.after)
@@ -70,6 +78,8 @@ def describe_step(trials: RealTrials, search: Search, found: Found) -> StepResul
         change=size_of(search, run, cell, name, found.verdict),
         why=explain(data_of(run, trials.plan.cells[0], run.header.sides[1]), moved),
         run=trials.path_of((CONFIRM, found.before, found.after)).name,
+        functions=cell.functions,
+        touched=_touched(subject, found, cell),
     )
 
 

@@ -11,7 +11,7 @@ from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 
-from fabdiff.analysis.gates import paired_values
+from fabdiff.analysis.gates import Judge, paired_values
 from fabdiff.analysis.samples import RunSamples
 from fabdiff.base.errors import FabdiffError, UsageError
 from fabdiff.commands.bisect.directory import State, save_state
@@ -20,11 +20,14 @@ from fabdiff.commands.bisect.subjects import Subject
 from fabdiff.drivers.driver import Connection
 from fabdiff.model.metrics import Metric
 from fabdiff.model.run import Side
-from fabdiff.model.trial import KINDS, Kind
+from fabdiff.model.trial import KINDS, Kind, Trial
 from fabdiff.model.version import Version
-from fabdiff.runner.plan import Plan, rounds_without_a_gate
+from fabdiff.runner.plan import MOST_EXACT_ROUNDS, Plan, rounds_without_a_gate
+from fabdiff.runner.profiling import profiles_changes, rounds_to_profile
 from fabdiff.runner.scheduler import BATCH_TRIALS, missing_jobs
 from fabdiff.runner.session import attach
+from fabdiff.stats.verdicts import Verdict
+from fabdiff.store.directory import read_trials
 
 _EMPTY_BATCHES_TO_GIVE_UP = 3
 
@@ -49,6 +52,7 @@ class RealTrials:
         self.runs: dict[tuple[str, str, str], RunSamples] = {}
         self._rounds_used: Counter[tuple[str, str, str]] = Counter()
         self._build_seconds: list[float] = []
+        self._counted: dict[tuple[str, int], Trial] = {}  # exact trials, by version and round
 
     def elapsed(self) -> float:
         return self.plan.driver.clock() - self.connection.began
@@ -113,12 +117,18 @@ class RealTrials:
             return run
         with attach(self.connection, plan, self.path_of(key), resume=True, run=run) as session:
             run = self.runs[key] = session.run
+            for job in missing_jobs(run, cell, sides, kind, rounds) if kind == "exact" else ():
+                if known := self._counted.get((job.side.label, job.round)):
+                    session.adopt(known)
             while jobs := missing_jobs(run, cell, sides, kind, rounds)[:BATCH_TRIALS]:
                 self._check_budget()
                 self.tell(f"measuring {versions[1].name} against {versions[0].name}")
                 session.measure(jobs, lambda: True)
                 if any(run.of(cell.id, side.label).failure for side in sides):
                     break
+            for trial in read_trials(self.path_of(key)) if kind == "exact" else ():
+                if trial.kind == kind and trial.status == "ok" and session.could_repeat(trial):
+                    self._counted[trial.side, trial.round] = trial
         self._checkpoint()
         return run
 
@@ -144,9 +154,28 @@ class RealTrials:
                 return sample
         raise FabdiffError(f"{self.versions[base].name} keeps failing. See `fabdiff hunt`.")
 
+    def exact_verdict(self, purpose: str, base: str, new: str) -> Verdict:
+        """Judge two revisions, with a second and third trial only where the count wobbles."""
+        key, (cell,), verdict = (purpose, base, new), self.plan.cells, Verdict.INCONCLUSIVE
+        for rounds in range(1, 1 + (self.plan.settings.trials or MOST_EXACT_ROUNDS)):
+            if self._rounds_used[key] < rounds and not self.measure(*key, 1):
+                return Verdict.FAILED
+            run = self.runs[key]
+            pair = (run.of(cell.id, side.label) for side in run.header.sides)
+            if (verdict := Judge(run).verdict(self.metric, *pair)) is not Verdict.INCONCLUSIVE:
+                break
+        return verdict
+
+    def add_profiles(self, key: tuple[str, str, str]) -> None:
+        run, (cell,) = self.runs[key], self.plan.cells
+        is_wanted = self.plan.settings.profile or profiles_changes(run.header)
+        if is_wanted and all(revision in self.versions for revision in key[1:]):
+            for job, *_ in rounds_to_profile(run, cell, run.header.sides):
+                self._fill(key, job.kind, range(job.round, job.round + 1))
+
     def add_other_kind(self, key: tuple[str, str, str]) -> None:
         """Add trials of the kind that the gate did not need, to explain or to suggest another."""
         rounds = rounds_without_a_gate("timing", emulated=self.plan.launcher.emulated)
-        for kind in KINDS if self.plan.settings.counting else ():
+        for kind in KINDS if self.plan.settings.counting and not self.metric.exact else ():
             if all(revision in self.versions for revision in key[1:]):
                 self._fill(key, kind, range(rounds))

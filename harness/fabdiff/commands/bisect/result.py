@@ -2,7 +2,7 @@
 
 import msgspec
 
-from fabdiff.analysis.result import Why
+from fabdiff.analysis.result import FunctionCost, Why
 from fabdiff.base.errors import ExitCode
 from fabdiff.model.catalogue import Value
 from fabdiff.model.hosts import Host
@@ -36,6 +36,9 @@ class StepResult(msgspec.Struct, kw_only=True):
     change: Size
     why: list[Why]
     run: str  # the directory of the trials that confirmed it
+    functions: list[FunctionCost] = []
+    # Those of the changed functions whose source the step touched; null with no repository.
+    touched: list[str] | None = None
 
 
 class Point(msgspec.Struct, kw_only=True):
@@ -64,6 +67,7 @@ class BisectResult(msgspec.Struct, kw_only=True):
     metric: str
     unit: str
     modelled: bool
+    exact: bool = False
     good: Revision
     bad: Revision
     ends: Size | None

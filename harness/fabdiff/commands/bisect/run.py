@@ -11,15 +11,16 @@ from fabdiff.analysis.judging import judge_run
 from fabdiff.base.errors import FabdiffError, UsageError, located
 from fabdiff.commands.bisect import directory, findings
 from fabdiff.commands.bisect.document import headline
+from fabdiff.commands.bisect.exact_search import ExactSearch
 from fabdiff.commands.bisect.measuring import BudgetSpentError, RealTrials
 from fabdiff.commands.bisect.result import BisectResult, Revision
 from fabdiff.commands.bisect.search import CONFIRM, ENDS, Search
-from fabdiff.commands.bisect.signals import CollapseRate, Level, Signal
+from fabdiff.commands.bisect.signals import CollapseRate, ExactLevel, Level, Signal
 from fabdiff.commands.bisect.subjects import Subject
 from fabdiff.commands.hunt.judging import hunted_metric
 from fabdiff.commands.hunt.run import brief_window
 from fabdiff.model.flags import as_flags
-from fabdiff.model.metrics import COLLAPSE_RATE, METRICS, Metric
+from fabdiff.model.metrics import COLLAPSE_RATE, LIB_INSTRUCTIONS, METRICS, Metric
 from fabdiff.model.settings import RESUMABLE, Settings
 from fabdiff.runner.plan import Plan, check_gates, make_plan, metrics_of, only_cell
 from fabdiff.stats.verdicts import Verdict
@@ -39,7 +40,9 @@ def _plan(settings: Settings) -> tuple[Plan, Metric, Signal]:
         raise UsageError(f"bisect needs one --gate: a metric, or {COLLAPSE_RATE}.")
     plan = make_plan([], settings.replace(gates=[], retries=0))
     cell = only_cell(plan, "bisect")
-    if settings.gates == [COLLAPSE_RATE]:
+    if settings.exact and (reason := cell.why_not_exact()):
+        raise UsageError(f"{cell.label()}: {reason}.")
+    if settings.gates == [COLLAPSE_RATE] and not settings.exact:
         metric = hunted_metric(cell, METRICS)
         duration = settings.duration or brief_window(plan)
         plan = plan.with_settings(gates=[metric.name], duration=duration, turns=False)
@@ -49,7 +52,11 @@ def _plan(settings: Settings) -> tuple[Plan, Metric, Signal]:
     if metric.counting and not settings.counting:
         raise UsageError(f"{metric.name} comes from counting trials. Leave out --counting off.")
     margin = margin_of(settings, metric, emulated=plan.launcher.emulated)
-    return plan.with_settings(gates=[metric.name]), metric, Level(metric, margin)
+    return (
+        plan.with_settings(gates=[metric.name]),
+        metric,
+        (ExactLevel if metric.exact else Level)(metric, margin),
+    )
 
 
 def _search(trials: RealTrials, search: Search) -> tuple[Verdict, str | None]:
@@ -75,6 +82,8 @@ def _search(trials: RealTrials, search: Search) -> tuple[Verdict, str | None]:
             *((CONFIRM, found.before, found.after) for found in search.found),
         ):
             trials.add_other_kind(key)
+        for found in () if isinstance(search.signal, CollapseRate) else search.found:
+            trials.add_profiles((CONFIRM, found.before, found.after))
     return verdict, None if search.found else _NO_CHANGE.get(verdict, _NO_STEP)
 
 
@@ -96,6 +105,7 @@ def _result(trials: RealTrials, search: Search, gate: str, command: str) -> Bise
         metric=gate,
         unit="share of starts" if gate == COLLAPSE_RATE else metric.unit,
         modelled=metric.modelled,
+        exact=metric.exact,
         good=Revision(good, subject.title(good)),
         bad=Revision(bad, subject.title(bad)),
         ends=None,
@@ -109,7 +119,7 @@ def _result(trials: RealTrials, search: Search, gate: str, command: str) -> Bise
     if run := trials.runs.get((ENDS, good, bad)):
         (cell,) = judge_run(run).cells
         result.ends = findings.size_of(search, run, cell, metric.name, verdict)
-        result.quietest_metric = findings.quietest_metric(run, cell, gate)
+        result.quietest_metric = None if metric.exact else findings.quietest_metric(run, cell, gate)
     if main := findings.main_step(result.steps, verdict):
         result.culprit = main.culprit.id if main.culprit else None
         result.range, result.confidence = main.range, main.confidence
@@ -125,6 +135,8 @@ def run_bisect(
     tell: Callable[[str, str], None] = lambda doing, state: None,
 ) -> BisectResult:
     """Run a bisect. `tell` is called with what is being done, and how the search stands."""
+    if settings.exact and not settings.gates:
+        settings = settings.replace(gates=[LIB_INSTRUCTIONS])
     plan, metric, signal = _plan(settings)
     question = [*subject.flags, *as_flags("bisect", settings, plan.cells[0], without=RESUMABLE)]
     flags = as_flags("bisect", settings, plan.cells[0], without=["budget"])
@@ -136,8 +148,11 @@ def run_bisect(
             trials = RealTrials(
                 subject, plan, metric, so_far, out, state, lambda doing: tell(doing, standing[-1])
             )
-            search = Search(
-                trials, signal, settings.trials or signal.most_pairs, subject.open, standing.append
+            rest = settings.trials or signal.most_pairs, subject.open, standing.append
+            search = (
+                ExactSearch(trials, signal, *rest)
+                if isinstance(signal, ExactLevel)
+                else Search(trials, signal, *rest)
             )
             state.result = _result(trials, search, settings.gates[0], command)
             state.result.headline = headline(state.result)

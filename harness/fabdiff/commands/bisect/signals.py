@@ -95,6 +95,15 @@ class Level:
         return Change(verdict, evidence, 1 - math.exp(-((size / scale) ** 2) / 8), is_halfway)
 
 
+class ExactLevel(Level):
+    @property
+    def margin(self) -> float:
+        return self._rule.margin
+
+    def gain(self, sample: Sample) -> float:
+        return float(np.median(self._gains(sample)))
+
+
 class CollapseRate:
     most_pairs = 600
 

@@ -6,6 +6,7 @@ from typing import Protocol
 import msgspec
 
 from fabdiff.base.errors import UsageError
+from fabdiff.commands.bisect import touched
 from fabdiff.commands.bisect.revisions import GitHistory, Line, line_of_names
 from fabdiff.model.version import Version
 from fabdiff.versions import builds, naming, sources
@@ -23,6 +24,9 @@ class Subject(Protocol):
     def title(self, revision: str) -> str: ...
 
     def suspects(self, before: str, after: str) -> list[str]: ...
+
+    def touched(self, before: str, after: str) -> set[str] | None:
+        """Name the functions whose source differs, if the source is at hand."""
 
     def needs_building(self, revision: str) -> bool: ...
 
@@ -53,12 +57,15 @@ class Commits:
     def suspects(self, before: str, after: str) -> list[str]:
         return list(self._repository.parents("--reverse", f"{before}...{after}"))
 
+    def touched(self, before: str, after: str) -> set[str] | None:
+        return touched.between(self._repository, before, after)
+
     def needs_building(self, revision: str) -> bool:
         return not builds.is_cached(builds.of_commit(self._repository, revision), self._command)
 
     def version(self, revision: str) -> tuple[Version, float | None]:
         source = builds.of_commit(self._repository, revision)
-        install, seconds = builds.ensure(source, self._command, self._timeout)
+        install, seconds = builds.ensure(source, self._command, self._timeout, reuse=True)
         version = sources.pin(
             self.name(revision), f"git:{self._repository.path}@{revision}", install
         )
@@ -93,6 +100,9 @@ class Installed:
     def suspects(self, before: str, after: str) -> list[str]:
         names = list(self._versions)
         return names[names.index(before) + 1 : names.index(after) + 1]
+
+    def touched(self, before: str, after: str) -> set[str] | None:
+        return None
 
     def needs_building(self, revision: str) -> bool:
         return False

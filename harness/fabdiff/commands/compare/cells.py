@@ -12,7 +12,8 @@ from fabdiff.analysis.result import (
     Floor,
     MetricResult,
 )
-from fabdiff.base.units import format_change, format_number, format_rough_time
+from fabdiff.base.units import format_change, format_count, format_number, format_rough_time
+from fabdiff.commands.compare import functions
 from fabdiff.model.metrics import COMMON_METRICS
 from fabdiff.model.version import RAW
 from fabdiff.report.document import Block, Output, Paragraph
@@ -20,6 +21,7 @@ from fabdiff.stats.verdicts import Verdict
 
 FIGURE_COLUMNS = range(1, 6)
 _MOST_FILES = 4
+_LONGEST_COLUMN_NAME = 12
 _LARGE_BYTES = 4096
 _ALSO_SHOWN = (
     "inline_share",
@@ -33,8 +35,13 @@ _ALSO_SHOWN = (
 )
 
 
-def heading_row(base: str, new: str) -> list[str]:
-    return ["", base, new, "change", "95% interval", "pairs", "verdict"]
+def heading_row(base: str, new: str, *, exact: bool) -> list[str]:
+    return ["", base, new, "change", "range" if exact else "95% interval", "pairs", "verdict"]
+
+
+def column_names(cell: CellResult) -> tuple[str, str]:
+    are_short = max(len(cell.base), len(cell.new)) <= _LONGEST_COLUMN_NAME
+    return (cell.base, cell.new) if are_short else ("base", "new")
 
 
 def _standing(metric: MetricResult) -> str:
@@ -55,10 +62,11 @@ def metric_row(cell: CellResult, name: str) -> list[str]:
     if is_large and base is not None and new is not None:
         title, base, new = f"{title}, as bytes/s", base * size, new * size
     span = f"{format_change(metric.low)} to {format_change(metric.high)}"
+    if metric.exact and format_change(metric.low) == format_change(metric.high):
+        span = "exact"
     return [
         title,
-        format_number(base),
-        format_number(new),
+        *map(format_count if metric.exact else format_number, (base, new)),
         format_change(metric.ratio),
         "-" if metric.low is None else span,
         str(metric.pairs),
@@ -67,7 +75,7 @@ def metric_row(cell: CellResult, name: str) -> list[str]:
 
 
 def way_of(cell: CellResult) -> str:
-    return "in turns" if cell.turns else "separate starts"
+    return "in lockstep" if cell.exact else "in turns" if cell.turns else "separate starts"
 
 
 def was_not_reached(cell: CellResult) -> bool:
@@ -152,4 +160,8 @@ def remarks(cell: CellResult) -> Iterator[Block]:
     if cell.floor and RAW not in (cell.base, cell.new):
         yield Paragraph(_floor(cell, cell.floor), "floor")
     yield from (Paragraph(why.text, "why") for why in cell.why)
+    if cell.why or cell.profile_was_asked:
+        yield from functions.in_brief(
+            cell.functions, column_names(cell), was_asked=cell.profile_was_asked
+        )
     yield from (Paragraph(note, "note") for note in (_open_question(cell), *cell.notes) if note)

@@ -8,15 +8,22 @@ from fabdiff.analysis.result import NOT_MEASURED, NOT_WORSE, PARTLY_MEASURED, Ce
 from fabdiff.analysis.samples import RunSamples
 from fabdiff.base.text import plural
 from fabdiff.base.units import format_number
-from fabdiff.commands.compare import cells, text
+from fabdiff.commands.compare import cells, functions, text
 from fabdiff.model.run import Header, judged
 from fabdiff.report.document import Block, Commands, Document, Entry, Paragraph, Section, Table
 from fabdiff.report.sections import public_name, reproduction, set_up
 from fabdiff.stats.verdicts import Verdict
 
 _NEWS = (Verdict.WORSE, Verdict.FAILED, Verdict.BETTER)
-_LONGEST_COLUMN_NAME = 10
 _MOST_ROUNDS = 100
+_RULE = (
+    "A change is called only if it is past the margin, with at most a 1% chance of a false "
+    "alarm in the whole run. Each change is the median over pairs of fresh starts."
+)
+_EXACT_RULE = (
+    "The figures are counted under callgrind, with the ranks in lockstep. A change is called only "
+    "if it is past the margin."
+)
 
 
 def _headline(cell: CellResult) -> str:
@@ -48,14 +55,9 @@ def _finding(header: Header, result: Result, worst: CellResult) -> str:
     return f"{others} against {base}: no change was shown ({', '.join(counts)})"
 
 
-def _column_names(cell: CellResult) -> tuple[str, str]:
-    are_short = max(len(cell.base), len(cell.new)) <= _LONGEST_COLUMN_NAME
-    return (cell.base, cell.new) if are_short else ("base", "new")
-
-
 def _figures(cell: CellResult, names: list[str]) -> list[Block]:
     rows = [cells.metric_row(cell, name) for name in names]
-    heading = cells.heading_row(*_column_names(cell))
+    heading = cells.heading_row(*cells.column_names(cell), exact=cell.exact)
     return [Table([heading, *rows], cells.FIGURE_COLUMNS)] if rows else []
 
 
@@ -64,7 +66,7 @@ def _trials(run: RunSamples, cell: CellResult) -> Iterator[Block]:
     columns = {
         f"{metric_name(name, gate)}, {title}": series.by_round()
         for name, gate in cell.gates().items()
-        for title, side in zip(_column_names(cell), (cell.base, cell.new), strict=True)
+        for title, side in zip(cells.column_names(cell), (cell.base, cell.new), strict=True)
         if (series := run.of(cell.id, side).series.get(name))
     }
     rounds = sorted({number for values in columns.values() for number in values})
@@ -83,13 +85,14 @@ def _syscalls(run: RunSamples, cell: CellResult) -> Iterator[Block]:
     rows = [[name, format_number(n["base"]), format_number(n["new"])] for name, n in calls]
     per = "message" if run.cells[cell.id].workload.speed else "second"
     if rows:
-        yield Table([[f"mean calls per {per}", *_column_names(cell)], *rows], (1, 2))
+        yield Table([[f"mean calls per {per}", *cells.column_names(cell)], *rows], (1, 2))
 
 
 def _details(run: RunSamples, cell: CellResult) -> list[Section]:
     shown = cells.shown(cell)
     others = [name for name, metric in cell.metrics.items() if metric.pairs and name not in shown]
     return [
+        Section("Functions", functions.whole(cell.functions, cells.column_names(cell))),
         Section("Syscalls", list(_syscalls(run, cell))),
         Section("Other metrics", _figures(cell, others)),
         Section("Trials", list(_trials(run, cell))),
@@ -130,10 +133,7 @@ def _torn_trial() -> Entry:
 def document(run: RunSamples, result: Result) -> Document:
     header, ranked = run.header, sorted(result.cells, key=CellResult.rank)
     worst = ranked[0]
-    rule = (
-        "A change is called only if it is past the margin, with at most a 1% chance of a false "
-        "alarm in the whole run. Each change is the median over pairs of fresh starts."
-    )
+    rule = _EXACT_RULE if result.exact else _RULE
     repeat = reproduction(
         header, [worst.base, worst.new], run.cells[worst.id], worst.telling_gate()
     )

@@ -25,7 +25,7 @@ from fabdiff.report.sections import preamble
 def comparison(cells: list[CellResult]) -> list[str]:
     cells = sorted(cells, key=CellResult.rank)
     figures = [[metric_row(cell, name) for name in shown(cell)] for cell in cells]
-    rows = [heading_row(one_line(cells[0].base), one_line(cells[0].new))]
+    rows = [heading_row(one_line(cells[0].base), one_line(cells[0].new), exact=cells[0].exact)]
     rows += [[f"  {name}", *rest] for of_cell in figures for name, *rest in of_cell]
     table = iter(align(rows, FIGURE_COLUMNS))
     lines = [next(table)]

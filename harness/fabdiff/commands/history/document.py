@@ -12,7 +12,7 @@ from fabdiff.commands.history.result import Effect, Event, HistoryResult
 from fabdiff.report.csv import write_rows
 from fabdiff.report.document import Block, Commands, Document, Entry, Paragraph, Section, Table
 from fabdiff.report.layout import block_lines, paragraph
-from fabdiff.stats.changes import FEWEST_POINTS
+from fabdiff.stats.changes import fewest_points
 from fabdiff.stats.verdicts import Verdict
 
 _MOST_LISTED = 8
@@ -58,7 +58,8 @@ def _blocks(event: Event) -> Iterator[Block]:
 
 def _span(result: HistoryResult) -> str:
     dates = f"{result.runs[0].created[:10]} to {result.runs[-1].created[:10]}"
-    return f"{plural(len(result.runs), 'run')} of {plural(result.cells, 'cell')}, {dates}"
+    runs = plural(len(result.runs), "exact run" if result.exact else "run")
+    return f"{runs} of {plural(result.cells, 'cell')}, {dates}"
 
 
 def _notes(result: HistoryResult) -> list[str]:
@@ -88,8 +89,8 @@ def headline(result: HistoryResult) -> str:
             parts.append(f"the largest {word} is {_described(result, effect)}, from {event.first}")
     for cause, count in Counter(event.cause for event in result.events).items():
         parts += [f"{_EXCUSES[cause]} {plural(count, 'time')}"] if cause in _EXCUSES else []
-    if len(result.runs) < FEWEST_POINTS:
-        parts = [f"a step or drift takes at least {FEWEST_POINTS} runs to show"]
+    if len(result.runs) < (fewest := fewest_points(exact=result.exact)):
+        parts = [f"a step or drift takes at least {fewest} runs to show"]
     return f"In {_span(result)}: {'; '.join(parts)}."
 
 

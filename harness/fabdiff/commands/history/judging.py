@@ -13,11 +13,12 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from fabdiff.base.text import plural
 from fabdiff.base.units import format_exact_time
 from fabdiff.commands.history.result import Effect, Event, HistoryResult, MethodChange
 from fabdiff.commands.history.timeline import BASE, MARGIN, RATIO, RAW_VALUE, RUN, WINDOW, Timeline
 from fabdiff.stats.betting import Floats
-from fabdiff.stats.changes import FEWEST_POINTS, find_shifts, nightly_noise
+from fabdiff.stats.changes import exact_shifts, fewest_points, find_shifts, nightly_noise
 from fabdiff.stats.verdicts import RUN_ALPHA, Verdict
 
 # The floor is compared over this many runs on either side of a change.
@@ -55,12 +56,16 @@ def _sightings(
     timeline: Timeline, name: str, eras: list[tuple[str, Floats]], column: int, alpha: float
 ) -> Iterator[_Sighting]:
     """Search one metric in every cell. A series counts as at least as noisy as the median one."""
-    typical = float(np.median([nightly_noise(np.log(era[:, column])) for _, era in eras]))
+    noises = [0] if timeline.exact else [nightly_noise(np.log(era[:, column])) for _, era in eras]
+    typical = float(np.median(noises))
     more_is_better = timeline.metrics[name].more_is_better
     for cell_id, era in eras:
         label, runs = timeline.labels[cell_id], era[:, RUN].astype(int).tolist()
-        for shift in find_shifts(
-            np.log(era[:, column]), math.log1p(era[-1, MARGIN]), alpha, typical
+        logs, margin = np.log(era[:, column]), math.log1p(era[-1, MARGIN])
+        for shift in (
+            exact_shifts(logs, margin)
+            if timeline.exact
+            else find_shifts(logs, margin, alpha, typical)
         ):
             verdict = Verdict.BETTER if (shift.size > 0) == more_is_better else Verdict.WORSE
             before = shift.first - (shift.first == shift.last)
@@ -83,18 +88,18 @@ def _eras(timeline: Timeline, name: str, era_of: NDArray[np.intp]) -> Iterator[t
     for cell_id, tracks in timeline.tracks.items():
         if name in tracks:
             eras = era_of[tracks[name][:, RUN].astype(int)]
-            for era in np.flatnonzero(np.bincount(eras) >= FEWEST_POINTS):
+            for era in np.flatnonzero(np.bincount(eras) >= fewest_points(exact=timeline.exact)):
                 yield cell_id, tracks[name][eras == era]
 
 
-def _belong_together(one: _Sighting, other: _Sighting) -> bool:
+def _belong_together(one: _Sighting, other: _Sighting, slack: int) -> bool:
     if (one.column, one.kind) != (other.column, other.kind):
         return False
-    slack = _SLACK if one.kind == "step" else 0
+    slack = slack if one.kind == "step" else 0
     return one.first <= other.last + slack and other.first <= one.last + slack
 
 
-def _grouped(sightings: list[_Sighting]) -> Iterator[list[_Sighting]]:
+def _grouped(sightings: list[_Sighting], slack: int) -> Iterator[list[_Sighting]]:
     """Group the sightings of one change, led by one at the place where most cells saw it."""
     votes = Counter((one.column, one.first, one.last) for one in sightings)
     left = sorted(sightings, key=lambda one: -votes[one.column, one.first, one.last])
@@ -103,7 +108,7 @@ def _grouped(sightings: list[_Sighting]) -> Iterator[list[_Sighting]]:
         rest = []
         for one in left:
             key = one.effect.id, one.effect.metric
-            if key not in group and _belong_together(left[0], one):
+            if key not in group and _belong_together(left[0], one, slack):
                 group[key] = one
             else:
                 rest.append(one)
@@ -172,18 +177,23 @@ def judge_history(timeline: Timeline) -> HistoryResult:
         eras = list(_eras(timeline, name, era_of))
         for column in (BASE, RATIO) if eras else ():
             sightings += _sightings(timeline, name, eras, column, alpha)
+    groups = _grouped(sightings, 0 if timeline.exact else _SLACK)
     notes = list(timeline.notes)
     if len(baselines) > 1:
         notes.append(
             f"The runs have {len(baselines)} baselines, and are compared only within each."
         )
-    if np.bincount(era_of).max() < FEWEST_POINTS:
-        notes.append(f"Finding a change takes {FEWEST_POINTS} runs on one baseline.")
+    if np.bincount(era_of).max() < (fewest := fewest_points(exact=timeline.exact)):
+        notes.append(f"Finding a change takes {fewest} runs on one baseline.")
+    if timeline.others:
+        kind, fix = ("timed", "without") if timeline.exact else ("exact", "with")
+        notes.append(f"Left out {plural(timeline.others, f'{kind} run')}; see those {fix} --exact.")
     return HistoryResult(
         emulated=timeline.emulated,
+        exact=timeline.exact,
         runs=timeline.nights,
         cells=len(timeline.tracks),
-        events=[_event(timeline, g) for g in sorted(_grouped(sightings), key=lambda g: g[0].first)],
+        events=[_event(timeline, g) for g in sorted(groups, key=lambda g: g[0].first)],
         method_changes=list(_method_changes(timeline)),
         notes=notes,
     )

@@ -41,6 +41,7 @@ class HistoryResult(msgspec.Struct, kw_only=True):
     format: int = 1
     headline: str = ""  # the answer in one sentence
     emulated: bool
+    exact: bool = False
     runs: list[Night]
     cells: int
     events: list[Event]

@@ -31,7 +31,11 @@ def summaries(directory: Path) -> Iterator[tuple[str, Summary]]:
 
 def _packings(directory: Path, result: HistoryResult, room: int) -> Iterator[Packing]:
     if len(result.runs) * result.cells * _LEAST_GATE_BYTES < room:
-        files = {f"{n}/{SUMMARY_FILE}": msgspec.json.encode(s) for n, s in summaries(directory)}
+        files = {
+            f"{n}/{SUMMARY_FILE}": msgspec.json.encode(s)
+            for n, s in summaries(directory)
+            if s.is_exact == result.exact
+        }
         if files:
             yield Packing(files, "the summary of every run")
     yield Packing({EXCERPT_FILE: excerpt.encode(result)}, "the result, but not the runs")
@@ -40,10 +44,10 @@ def _packings(directory: Path, result: HistoryResult, room: int) -> Iterator[Pac
 class History:
     mail_charts = ("history",)
 
-    def __init__(self, directory: Path) -> None:
+    def __init__(self, directory: Path, *, exact: bool = False) -> None:
         self.directory, self.timeline = directory, None
         if not (result := excerpt.read(directory, HistoryResult)):
-            self.timeline = read_timeline(directory)
+            self.timeline = read_timeline(directory, exact=exact)
             result = judge_history(self.timeline)
         self.result = result
         result.headline = document.headline(result)

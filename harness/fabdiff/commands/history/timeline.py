@@ -31,6 +31,8 @@ class Timeline:
     machines: list[dict[str, str]] = field(default_factory=list)
     methods: list[dict[str, str]] = field(default_factory=list)
     emulated: bool = False
+    exact: bool = False
+    others: int = 0  # the runs that were left out for being exact, or for being timed
     metrics: dict[str, Metric] = field(default_factory=dict)  # as the latest run describes each
     labels: dict[str, str] = field(default_factory=dict)  # the latest label for each cell's id
     # By cell's id and gate, a track has a row for each run that measured it, in the columns above.
@@ -71,7 +73,7 @@ def _add(timeline: Timeline, run: Path, found: Summary, rows: _Rows, *, is_lates
     timeline.nights.append(Night(run.name, found.created, found.baseline, found.version))
     timeline.machines.append(found.machine)
     timeline.methods.append(found.method)
-    timeline.emulated |= found.emulated
+    timeline.emulated |= found.emulated and not found.is_exact
     metrics = {metric.name: metric for metric in found.metrics}
     if is_latest:
         timeline.labels |= found.labels
@@ -81,12 +83,16 @@ def _add(timeline: Timeline, run: Path, found: Summary, rows: _Rows, *, is_lates
         timeline.metrics = metrics | timeline.metrics
 
 
-def read_timeline(directory: Path) -> Timeline:
-    timeline, times, latest = Timeline(), [], -math.inf
+def read_timeline(directory: Path, *, exact: bool = False) -> Timeline:
+    """Read the exact runs or the timed ones. If none is timed, the exact ones are meant."""
+    timeline, times, latest = Timeline(exact=exact), [], -math.inf
     rows: _Rows = defaultdict(lambda: defaultdict(lambda: array("d")))
     for run in run_directories(directory):
         try:
             if not (found := summary_of(run)):
+                continue
+            if found.is_exact != exact:
+                timeline.others += 1
                 continue
             times.append(datetime.fromisoformat(found.created).timestamp())
         except (UsageError, ValueError) as error:
@@ -94,8 +100,12 @@ def read_timeline(directory: Path) -> Timeline:
             continue
         latest = max(latest, times[-1])
         _add(timeline, run, found, rows, is_latest=times[-1] == latest)
+    if timeline.others and not (timeline.nights or exact):
+        return read_timeline(directory, exact=True)
     if not timeline.nights:
-        problem = f"{directory} holds no comparisons. Name the directory above them."
+        problem = (
+            f"{directory} holds no {'exact ' * exact}comparisons. Name the directory above them."
+        )
         raise UsageError(" ".join([problem, *timeline.notes[:1]]))
 
     order = np.argsort(times, kind="stable")

@@ -25,6 +25,7 @@ from fabdiff.model import trial as records
 from fabdiff.model.catalogue import AXES, Axis, Wait, Workload
 from fabdiff.model.flags import flag_of
 from fabdiff.model.metrics import Formula, Metric
+from fabdiff.model.profile import Function
 from fabdiff.model.run import Header, Method, Setup, Side
 from fabdiff.model.settings import SETTINGS, Setting, Settings
 from fabdiff.model.summary import Summary
@@ -35,9 +36,10 @@ from fabdiff.nodes.launchers import LAUNCHERS
 WHAT_IS_KEPT = (
     "Anonymized. Kept: figures, cells, workloads and numeric settings; the names of versions and "
     "runs; releases, checksums, commit hashes and titles; CPU, kernel, compiler and NIC models, "
-    "and PCI addresses; function names; fabdiff's own messages; and libfabric's variables where "
-    "they hold a number, a switch or a provider. Hosts, users, addresses, paths, commands, other "
-    "variables and the ranks' output are replaced or left out."
+    "and PCI addresses; compiler flags; the names of functions and of their source files; "
+    "fabdiff's own messages; and libfabric's variables where they hold a number, a switch or a "
+    "provider. Hosts, users, addresses, paths, commands, other variables and the ranks' output are "
+    "replaced or left out."
 )
 WITHHELD = "(withheld)"
 
@@ -55,7 +57,7 @@ _PUBLIC_SOURCE = re.compile(r"system|raw|conda:[\d.]+(=\w+)?|debian:[a-z-]+")
 _PUBLIC_REF = re.compile(r"[0-9a-f]{7,64}|v?\d[\d.]*(rc\d+)?|(origin/)?(main|master)|HEAD")
 _RELEASE_AND_HASH = re.compile(r"\S+ \(\w+\)")
 _SUBCOMMANDS = ("fabdiff", "compare", "survey", "hunt", "bisect", "nightly")
-_SWITCHES = ("--resume", "--strict", "--json", "--profile", "--dry-run")
+_SWITCHES = ("--resume", "--strict", "--json", "--profile", "--exact", "--dry-run")
 _PLAIN_FLAGS = (*AXES, "set", "for", "starts", "build_timeout", "bisect_budget")
 
 
@@ -118,8 +120,10 @@ class Anonymizer:
             Metric: _fields(_keep, "name unit help"),
             Formula: _fields(_keep, "workload text if_missing"),
             Side: _fields(name, "label client server"),
-            Setup: {"compiler": name, "libibverbs": path, "parameters": self.text},
-            Version: _fields(_keep, "release sha256 origin borrowed_headers api plugins")
+            Setup: _fields(name, "compiler library_compiler")
+            | {"libibverbs": path, "parameters": self.text, "library_flags": self._flags},
+            Function: self._rules_of_functions() | {"owner": _keep},
+            Version: _fields(_keep, "release sha256 origin borrowed_headers api plugins commit")
             | _fields(path, "library include_dir search_dirs")
             | {"name": name, "source": self._source, "build": self._numbered("command")},
             hosts.Host: _fields(nodes, "name reached_as")
@@ -151,6 +155,7 @@ class Anonymizer:
             | _fields(name, "base new")
             | _fields(message, "reason notes"),
             judged.MetricResult: {"unit": _keep, "reason": message},
+            judged.FunctionCost: self._rules_of_functions() | _fields(_keep, "unit includes"),
             judged.Why: {"kind": _keep, "text": message},
             judged.Cause: {"new": name, "kind": _keep, "text": message},
             judged.Advice: {"version": name, "cells": _keep, "text": _keep},
@@ -176,7 +181,7 @@ class Anonymizer:
             | _fields(_keep, "cell label metric unit quietest_metric reason")
             | _fields(name, "culprit range")
             | {"skipped": self._first_clause, "command": self._command_line},
-            bisected.StepResult: _fields(name, "range run"),
+            bisected.StepResult: _fields(name, "range run") | {"touched": _keep},
             bisected.Revision: _fields(name, "id title"),
             bisected.Point: {"id": name},
             Summary: _fields(_keep, "created method labels")
@@ -191,6 +196,13 @@ class Anonymizer:
             history.MethodChange: {"run": name, "changed": _keep},
             history.Effect: _fields(_keep, "cell id metric"),
         }
+
+    def _rules_of_functions(self) -> dict[str, Rule]:
+        return {"name": _keep, "object": self.name, "file": self.name}
+
+    def _flags(self, text: str) -> str:
+        """Keep a compiler's switches, but not their values, which may be paths."""
+        return " ".join(word.partition("=")[0] if "/" in word else word for word in text.split())
 
     def _numbered(self, kind: str) -> Rule:
         return lambda text: self._stand_ins.of(kind, text)
@@ -225,7 +237,7 @@ class Anonymizer:
         return self._path(text)
 
     def _description(self, text: str) -> str:
-        return self._message(text.partition(" from ")[0])
+        return self._message(text.partition(" from ")[0].rstrip(","))
 
     def _identity(self, text: str) -> str:
         """Hide the variables in a history's name for a version, but keep its release and hash."""

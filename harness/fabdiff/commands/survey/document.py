@@ -89,7 +89,8 @@ def _coverage(result: Result, survey: SurveyResult) -> list[Block]:
     each = " Each cell counts once for each version." if survey.releases else ""
     share = (
         f"A loss of {survey.large_loss:.0%} is ruled out in {survey.ruled_out_share:.0%} of the "
-        "planned cells, at 95% in every gate (or of the gate's own margin, if that is wider)."
+        f"planned cells, {'by exact counts' if result.exact else 'at 95%'} in every gate (or of "
+        "the gate's own margin, if that is wider)."
     )
     share += " An open cell had too few pairs for that." * bool(total["open"]) + each
     added = len({cell.id for cell in result.cells}) - total["planned"] // len(

@@ -11,6 +11,7 @@ from fabdiff.analysis.survey_result import Aspect, Finding
 from fabdiff.base.text import plural
 from fabdiff.base.units import format_change, format_size
 from fabdiff.commands.compare import cells as of_cell
+from fabdiff.commands.compare import functions
 from fabdiff.model.catalogue import AXES, Value
 from fabdiff.model.metrics import STARTUP_PARTS
 from fabdiff.model.run import Header
@@ -118,11 +119,13 @@ def _figures(finding: Finding, lead: CellResult) -> Iterator[Block]:
     if finding.aspect is Aspect.STARTUP:
         names += [name for part in STARTUP_PARTS if (name := f"startup_{part}_ms") in lead.metrics]
     rows = [of_cell.metric_row(lead, name) for name in names]
-    yield Table([of_cell.heading_row(lead.base, lead.new), *rows], of_cell.FIGURE_COLUMNS)
+    heading = of_cell.heading_row(lead.base, lead.new, exact=lead.exact)
+    yield Table([heading, *rows], of_cell.FIGURE_COLUMNS)
     about_messages = finding.aspect in (Aspect.SPEED, Aspect.CPU)
     kinds = _SETTINGS[:1] if finding.aspect is Aspect.STARTUP else _SETTINGS
     reasons = (why for why in lead.why if about_messages or why.kind in kinds)
     yield from (Paragraph(why.text, "why") for why in list(reasons)[:_MOST_REASONS])
+    yield from functions.in_brief(lead.functions, (lead.base, lead.new)) if about_messages else ()
 
 
 def blocks(header: Header, result: Result, finding: Finding) -> list[Block]:

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from fabdiff.base.text import last_lines
+from fabdiff.drivers.driver import HOW_TO_INSTALL_VALGRIND
 from fabdiff.drivers.native.stacks import (
     Stack,
     as_profile,
@@ -18,9 +19,6 @@ from fabdiff.model.profile import Function, Profile, Tallies, Tally
 from fabdiff.nodes.agent import Node
 from fabdiff.versions.benchmark import CLOCK
 
-HOW_TO_INSTALL_VALGRIND = (
-    "Install it: `apt install valgrind`, `dnf install valgrind`, or from conda-forge."
-)
 UNKNOWN_INSTRUCTION = "unhandled instruction"
 
 _DEEPEST = 32

@@ -1,6 +1,7 @@
 """Sampling a rank's stacks with perf, over its timed window alone."""
 
 import re
+import shlex
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
@@ -25,8 +26,8 @@ _MOST_LOCATED = 200
 # The script uses /dev/shm, because in the lab nothing else can be written.
 _SCRIPT = """
 d=$(mktemp -d /dev/shm/fabdiff.XXXXXX) && mkfifo "$d/control" "$d/ack" || exit
-perf record -q -N -B --no-bpf-event -e cpu-clock {} -D -1 --control "fifo:$d/control,$d/ack" \
-    -o "$d/data" -- "$@" "--perf-control=$d/control,$d/ack"
+{} perf record -q -N -B --no-bpf-event -e cpu-clock {} -D -1 \
+    --control "fifo:$d/control,$d/ack" -o "$d/data" -- "$@" "--perf-control=$d/control,$d/ack"
 status=$?
 echo "--- stacks ---"
 perf script -i "$d/data" {} 2>/dev/null
@@ -51,10 +52,14 @@ def problem_on(node: Node) -> str | None:
 def wrap(
     argv: list[str], env: dict[str, str], *, for_a_hunt: bool
 ) -> tuple[list[str], dict[str, str]]:
-    """Run a rank under perf, keeping the version's libraries and preloads away from perf."""
+    """Run a rank under perf, keeping the version's libraries and preloads away from the shell."""
     own = {name: value for name, value in env.items() if name.startswith("LD_")}
-    script = _SCRIPT.format(*(_FOR_A_HUNT if for_a_hunt else _FOR_A_PROFILE))
-    command = ["sh", "-c", script, "sh", "env", *(f"{k}={v}" for k, v in own.items()), *argv]
+    with_own = ["env", *(f"{name}={value}" for name, value in own.items())]
+    # perf cannot unwind through libc if a program before the rank, as env is, had mapped it too.
+    script = _SCRIPT.format(
+        *(("", *_FOR_A_HUNT) if for_a_hunt else (shlex.join(with_own), *_FOR_A_PROFILE))
+    )
+    command = ["sh", "-c", script, "sh", *(with_own if for_a_hunt else ()), *argv]
     # perf would otherwise ask the distribution's server for symbols.
     return command, {k: v for k, v in env.items() if k not in own} | {"DEBUGINFOD_URLS": ""}
 

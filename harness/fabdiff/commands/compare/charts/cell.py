@@ -36,7 +36,8 @@ def _across_versions(run: RunSamples, cell: Cell) -> Iterator[Chart]:
         for gate in run.header.gates_of(cell)
         if (rows := chart_parts.by_version(run, cell, gate))
     }
-    variables = titles(run, [cell], f"Versions side by side: {cell.label()}", BARS)
+    method = "Exact counts." if run.header.config.exact else BARS
+    variables = titles(run, [cell], f"Versions side by side: {cell.label()}", method)
     variables |= {
         "units": [f"{gate.unit}; {gate.direction} is better" for gate in gates],
         "same_scale": False,
@@ -130,6 +131,8 @@ def _latencies(run: RunSamples, details: Details, cell: Cell) -> Iterator[Chart]
 def charts(run: RunSamples, details: Details, cell: Cell, gate: str) -> Iterator[Chart]:
     """Yield a cell's charts. `gate` is the metric whose single starts are shown."""
     yield from _across_versions(run, cell)
+    if run.header.config.exact:
+        return
     yield from _starts(run, cell, gate)
     yield from _syscalls(run, cell)
     yield from _pcie(run, cell)

@@ -1,7 +1,9 @@
 """All charts of a comparison, the most telling first."""
 
 import dataclasses
+import itertools
 import math
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from fabdiff.analysis.details import Details
@@ -11,11 +13,12 @@ from fabdiff.analysis.samples import RunSamples
 from fabdiff.base.units import format_change
 from fabdiff.commands.compare.cells import shown
 from fabdiff.commands.compare.charts import cell as of_cell
-from fabdiff.commands.compare.charts import sweeps
+from fabdiff.commands.compare.charts import flame, sweeps
 from fabdiff.model.trial import Trial
 from fabdiff.report import chart_parts
 from fabdiff.report.gnuplot import Chart
 
+_INTERVALS = "Medians over pairs of starts, with 95% intervals."
 _MOST_RATIOS = 24
 _MOST_RATIOS_IN_BRIEF = 8
 # This many cells get their own charts before any sweep does, in case there are too many charts.
@@ -39,9 +42,10 @@ def ratios(run: RunSamples, cells: list[CellResult]) -> Iterator[Chart]:
 
     def chart_of(most: int) -> Chart:
         drawn = gates[:most]
-        method = (
-            "Medians over pairs of starts, with 95% intervals. A filled dot is a proven change, "
-            f"and grey is too small to count. The first {len(drawn)} of {len(gates)}."
+        method = "Exact counts." if cells[0].exact else _INTERVALS
+        method += (
+            " A filled dot is a proven change, and grey is too small to count. "
+            f"The first {len(drawn)} of {len(gates)}."
         )
         variables = chart_parts.titles(run, (run.cells[one[0].id] for one in drawn), title, method)
         variables |= {
@@ -68,9 +72,14 @@ def _all(run: RunSamples, result: Result, trials: Iterable[Trial]) -> Iterator[C
     for new in dict.fromkeys(cell.new for cell in ranked):
         yield from ratios(run, [cell for cell in ranked if cell.new == new])
     gates: dict[str, str] = {}
+    flames: dict[str, list[Iterator[Chart]]] = defaultdict(list)
     for cell in ranked:
         gates.setdefault(cell.id, cell.telling_gate() or next(iter(cell.gates())))
-    own = [of_cell.charts(run, details, run.cells[key], gate) for key, gate in gates.items()]
+        flames[cell.id].append(flame.charts(run, cell))
+    own = [
+        itertools.chain(*flames[key], of_cell.charts(run, details, run.cells[key], gate))
+        for key, gate in gates.items()
+    ]
     for charts in (
         *own[:_FIRST_CELLS],
         sweeps.latency_by_cpu(run),

@@ -1,0 +1,61 @@
+"""A cell's functions as tables, in any format."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+
+from fabdiff.analysis.result import FunctionCost
+from fabdiff.base.units import format_count
+from fabdiff.report.document import Block, Table
+
+_MOST_IN_BRIEF = 5
+_MOST_INCLUDED = 2
+
+
+def _title(row: FunctionCost) -> str:
+    is_foreign = row.object != "libfabric.so" and row.object not in row.name
+    place = f"{row.file}:{row.line}" if row.file else row.object * is_foreign
+    return f"{row.name} ({place})" if place else row.name
+
+
+def _remark(row: FunctionCost) -> str:
+    parts = [f"{format_count(change, '+')} in {name}" for name, change in row.callees.items()]
+    if row.includes:
+        more = len(row.includes[_MOST_INCLUDED:])
+        parts.append(
+            f"with {', '.join(row.includes[:_MOST_INCLUDED])}" + f" and {more} more" * bool(more)
+        )
+    return "; ".join(parts)
+
+
+def _table(rows: Sequence[FunctionCost], names: tuple[str, str], *, with_remarks: bool) -> Table:
+    profiler = "perf" if rows[0].unit.startswith("ns") else "callgrind"
+    table = [[f"{rows[0].unit}, by {profiler}", *names, "change", "of which"]]
+    table += [
+        [
+            _title(row),
+            *map(format_count, (row.base, row.new)),
+            format_count(row.new - row.base, "+"),
+            _remark(row),
+        ]
+        for row in rows
+    ]
+    has_remarks = with_remarks and any(line[-1] for line in table[1:])
+    return Table([line if has_remarks else line[:-1] for line in table], (1, 2, 3))
+
+
+def _by_profiler(rows: Sequence[FunctionCost]) -> Iterator[list[FunctionCost]]:
+    return (list(group) for _, group in itertools.groupby(rows, lambda row: row.unit))
+
+
+def in_brief(
+    rows: Sequence[FunctionCost], names: tuple[str, str], *, was_asked: bool = False
+) -> Iterator[Block]:
+    """Tabulate the functions that changed most. With --profile, or else the dearest."""
+    for group in _by_profiler(rows):
+        dearest = sorted(group, key=lambda row: -row.new) if was_asked else []
+        if shown := ([row for row in group if row.changed] or dearest)[:_MOST_IN_BRIEF]:
+            yield _table(shown, names, with_remarks=False)
+
+
+def whole(rows: Sequence[FunctionCost], names: tuple[str, str]) -> list[Block]:
+    return [_table(group, names, with_remarks=True) for group in _by_profiler(rows)]

@@ -1,0 +1,124 @@
+"""A checkout that is kept from one build to the next, so that make does only what has changed.
+
+It is a shared clone in the cache. git moves it between commits and states of the user's working
+tree, and rewrites only the files whose content differs. The user's repository is only read.
+"""
+
+import hashlib
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from fabdiff.base import paths
+from fabdiff.base.errors import UsageError
+from fabdiff.base.subprocesses import output_of
+from fabdiff.store.directory import BISECT_FILE, HEADER_FILE
+from fabdiff.versions.git import Repository
+
+# An untracked directory with one of these holds a run or a build, and no sources.
+_MARKS = (HEADER_FILE, BISECT_FILE, "config.status", "CMakeCache.txt")
+_PRODUCTS = (".o", ".lo", ".a", ".la", ".so", ".Plo", ".Po")
+
+
+def _directory() -> Path:
+    return paths.cache_home() / "trees"
+
+
+def working_files(repository: Repository) -> list[str]:
+    """List the files that git tracks, and those that it would add."""
+    others = repository.names("ls-files", "--others", "--exclude-standard")
+    marks = (repository.path / name for name in others)
+    marked = {mark.parent for mark in marks if mark.name in _MARKS} | {
+        mark.parent for name in _MARKS[2:] for mark in repository.path.glob(f"*/{name}")
+    }
+    marked |= {paths.data_home(), paths.cache_home()}
+    marked.discard(repository.path)
+    return repository.names("ls-files") + [
+        name
+        for name in others
+        if not name.endswith(("/", *_PRODUCTS))
+        and marked.isdisjoint((repository.path / name).parents)
+    ]
+
+
+class BuildTree:
+    def __init__(self, directory: Path, repository: Repository) -> None:
+        self._repository = repository
+        self._clone = Repository(directory / "source")
+        self.source = self._clone.path
+        # configure remembers its prefix, so each build installs here, and is then moved.
+        self.prefix = directory / "prefix"
+
+    def _require(self, commit: str) -> None:
+        if (self.source / ".git").is_dir():
+            with suppress(UsageError):
+                # The lock on the tree shows that whoever left git's own lock has died.
+                (self.source / ".git/index.lock").unlink(missing_ok=True)
+                self._clone.git("cat-file", "-e", f"{commit}^{{tree}}")
+                return
+        shutil.rmtree(self.source, ignore_errors=True)
+        self._repository.check_out(commit, self.source)
+
+    def snapshot(self, commit: str) -> str:
+        """Store the user's working tree, whose HEAD is `commit`, and return its tree's hash."""
+        self._require(commit)
+        # With an empty index git reads every file, and trusts no timestamp.
+        (index := self.source / ".git/snapshot").unlink(missing_ok=True)
+        for arguments, names in (
+            (
+                ("update-index", "--add", "--remove", "-z", "--stdin"),
+                working_files(self._repository),
+            ),
+            (("write-tree",), []),
+        ):
+            answer = output_of(
+                ["git", f"--git-dir={self.source / '.git'}", "--work-tree=.", *arguments],
+                problem=f"cannot read the working tree in {self._repository.path}",
+                env={"GIT_INDEX_FILE": str(index)},
+                cwd=self._repository.path,
+                stdin="".join(f"{name}\0" for name in names),
+            )
+        return answer.strip()
+
+    def is_used(self) -> bool:
+        """Say whether an earlier build has left anything here."""
+        return bool(self._clone.git("ls-files", "--others", "--directory"))
+
+    def move_to(self, commit: str, tree: str) -> None:
+        self._require(commit)
+        changed = self._clone.names("diff-index", "--cached", "--name-only", tree)
+        self._clone.git("read-tree", "--reset", "-u", tree)
+        self._clone.git("update-ref", "--no-deref", "HEAD", commit)
+        knows_headers = next(self.source.rglob("*.Plo"), None)
+        if not knows_headers and any(name.endswith(".h") for name in changed):
+            # Without automake's lists of dependencies, make might not see a header's edit.
+            for name in self._clone.names("ls-files", "*.c"):
+                with suppress(OSError):
+                    os.utime(self.source / name)
+
+    def clean(self) -> None:
+        self._clone.git("clean", "-ffdxq")
+        self._clone.git("checkout-index", "--force", "--all", "--index")
+
+    def move_install_to(self, target: Path) -> None:
+        for link in filter(Path.is_symlink, self.prefix.rglob("*")):
+            if (to := link.readlink()).is_relative_to(self.prefix):
+                link.unlink()
+                link.symlink_to(target / to.relative_to(self.prefix))
+        shutil.move(self.prefix, target)
+
+
+@contextmanager
+def held(repository: Repository, command: str) -> Iterator[BuildTree]:
+    """Give the tree of this repository and command, once no other process is using it."""
+    key = hashlib.sha256(os.fsencode(f"{repository.path}\0{command}")).hexdigest()[:16]
+    with paths.held(_directory() / key) as directory:
+        directory.mkdir(exist_ok=True)
+        yield BuildTree(directory, repository)
+
+
+def prune() -> None:
+    for directory in filter(Path.is_dir, _directory().glob("*")):
+        paths.remove_unless_busy(directory)
