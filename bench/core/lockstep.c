@@ -124,8 +124,11 @@ static int run_parts(struct session *s, const struct workload_ops *workload,
 		     struct record *record)
 {
 	watchdog_enter("warming up");
+	lockstep_part_begins();
 	if (run_phase(s, workload) || phase_reconcile(s))
 		return -1;
+	/* callgrind drops its counts of syscalls only at the end of a part. */
+	lockstep_part_ends();
 	watchdog_enter("counting in lockstep");
 	for (int i = 0; i < LOCKSTEP_WINDOWS; i++)
 		if (run_window(s, workload, record))

@@ -3,8 +3,8 @@
  * queues empty, so no count depends on how fast either runs.
  *
  * The benchmark counts nothing itself. It marks each part with the two calls
- * below, which callgrind is told to watch: the start-up, two windows of
- * --exact messages each, and some empty polls.
+ * below, which callgrind is told to watch: the start-up, a warm-up, two
+ * windows of --exact messages each, and some empty polls.
  */
 #ifndef BENCH_LOCKSTEP_H
 #define BENCH_LOCKSTEP_H

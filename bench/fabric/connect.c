@@ -47,8 +47,10 @@ int connection_refuse_event(const struct cm_event *event)
 		    fi_tostr(&event->kind, FI_TYPE_EQ_EVENT));
 }
 
-static int await_event(struct fabric *f, const struct endpoint_plan *plan,
-		       uint32_t expected, struct cm_event *event)
+/* An exact trial counts nothing in here, since how long it polls varies. */
+static NOINLINE int await_event(struct fabric *f,
+				const struct endpoint_plan *plan,
+				uint32_t expected, struct cm_event *event)
 {
 	for (;;) {
 		int ret = connection_next_event(f, event);

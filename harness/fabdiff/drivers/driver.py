@@ -43,6 +43,7 @@ class Job:
     separate_times: Times
     turns: TurnTaking | None = None
     keeps_stacks: bool = False  # for a hunt, which profiles the very starts that it judges
+    place: int = 0  # of an exact trial, among those that the driver runs at once
 
     @property
     def times(self) -> Times:

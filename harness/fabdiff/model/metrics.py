@@ -172,7 +172,7 @@ _EXACT = (
     _exact("locks_per_msg", "calls/message", "mutexes, spinlocks and rwlocks that were taken"),
     _exact("atomics_per_msg", "instructions/message", "atomic instructions, in locks or not"),
     _exact("empty_poll_instructions", "instructions", "one fi_cq_read that finds nothing"),
-    _exact("startup_instructions", "instructions", "one rank, from fi_getinfo to a ready endpoint"),
+    _exact("startup_instructions", "instructions", "one rank, from fi_getinfo to an open endpoint"),
 )
 EXACT_METRICS = {metric.name: metric for metric in _EXACT}
 EXACT_GATES = (LIB_INSTRUCTIONS, "syscalls_per_msg", "mallocs_per_msg", "locks_per_msg")

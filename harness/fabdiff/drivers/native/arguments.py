@@ -6,7 +6,7 @@ from fabdiff.drivers.native import hints
 from fabdiff.model.catalogue import CATALOGUE
 from fabdiff.model.cells import Cell
 from fabdiff.model.settings import LimitSettings
-from fabdiff.model.trial import SERVER, Kind, rank_number
+from fabdiff.model.trial import ROLES, SERVER, Kind, rank_number
 from fabdiff.nodes.hardware import cpus
 from fabdiff.nodes.hardware.perf_events import Event
 from fabdiff.nodes.meters import Meters
@@ -18,7 +18,7 @@ _SECONDS_PER_PAYLOAD = 1e-4
 _SECONDS_PER_THREAD = 0.5
 _SECONDS_PER_CONNECTION = 0.03
 _SHARE_FOR_PEERS_ONCE_CONNECTED = 0.15
-_SLOWNESS_OF_CALLGRIND = 4
+_SLOWNESS_OF_CALLGRIND, _PACKETS_FOR_SLOWNESS, _PACKET_BYTES = 4, 300, 1400
 # Each window in lockstep has this many messages, unless they would hold more than these bytes.
 _MOST_EXACT_MESSAGES, _FEWEST_EXACT_MESSAGES, _EXACT_BYTES = 320, 4, 2**22
 
@@ -55,12 +55,30 @@ def _patience(cell: Cell, slowness: float) -> float:
 
 
 def slowness_of(testbed: Testbed, job: Job) -> float:
-    return testbed.launcher.slowness * (_SLOWNESS_OF_CALLGRIND if job.kind == "exact" else 1)
+    if job.kind != "exact":
+        return testbed.launcher.slowness
+    packets = _packets(job.cell) * int(
+        job.cell.values.get("depth", job.cell.values.get("window", 1))
+    )
+    return testbed.launcher.slowness * (_SLOWNESS_OF_CALLGRIND + packets / _PACKETS_FOR_SLOWNESS)
+
+
+def _packets(cell: Cell) -> int:
+    """Over datagrams, the library handles a large message one packet at a time."""
+    is_cut_up = str(cell.values["provider"]).startswith("udp")
+    return 1 + is_cut_up * int(cell.values["size"]) // _PACKET_BYTES
 
 
 def _exact_messages(cell: Cell) -> int:
     fitting = _EXACT_BYTES // max(1, int(cell.values["size"]))
-    return max(_FEWEST_EXACT_MESSAGES, min(_MOST_EXACT_MESSAGES, fitting))
+    return max(_FEWEST_EXACT_MESSAGES, min(_MOST_EXACT_MESSAGES // _packets(cell), fitting))
+
+
+def _cpus_of(testbed: Testbed, job: Job, rank: str) -> str:
+    """Ranks in lockstep never run at once, so they share a core and leave one to another trial."""
+    shares = job.kind == "exact" and testbed.is_one_machine(ROLES)
+    placement = testbed.placements[ROLES[job.place] if shares else rank]
+    return cpus.format_list(placement.cpus_for(job.cell))
 
 
 def times_of(testbed: Testbed, job: Job) -> dict[str, float]:
@@ -101,7 +119,7 @@ def options_of(testbed: Testbed, job: Job, rank: str) -> list[str]:
         *(f"--{axis.replace('_', '-')}={value}" for axis, value in cell.values.items()),
         *(f"--{name}={format_exact_time(time)}" for name, time in times_of(testbed, job).items()),
         *([f"--listen={testbed.control_address}:0"] if rank == SERVER else as_client),
-        f"--cpus={cpus.format_list(placement.cpus_for(cell))}",
+        f"--cpus={_cpus_of(testbed, job, rank)}",
         *([f"--address={address}"] if address else []),
         *meters,
         *(["--counting"] if job.kind == "counting" else []),

@@ -28,6 +28,7 @@ _COMMAND = (
     *(f"--separate-callers={_DEEPEST}", "--separate-recs=1"),
     *("--collect-systime=yes", "--collect-bus=yes"),
     *("--zero-before=lockstep_part_begins", "--dump-before=lockstep_part_ends"),
+    *("--toggle-collect=await_event*", "--collect-atstart=yes"),
     # With no file, a trial that is killed leaves nothing behind.
     *("--combine-dumps=yes", "--callgrind-out-file=/proc/self/fd/1"),
 )
@@ -43,6 +44,7 @@ _TABLES = {
     **dict.fromkeys(("fl", "fi", "fe", "cfi", "cfl"), "files"),
     **dict.fromkeys(("fn", "cfn"), "functions"),
 }
+_NAMING = re.compile(rf"^({'|'.join(_TABLES)})=(\(\d+\) .*)", re.MULTILINE)
 
 
 def problem_on(node: Node) -> str | None:
@@ -112,6 +114,10 @@ class _Reader:
             self._names[_TABLES[key], number] = name
         self._current["fl" if key in ("fi", "fe") else key] = self._names[_TABLES[key], number]
 
+    def learn_names(self, part: str) -> None:
+        for key, text in _NAMING.findall(part):
+            self._set(key, text)
+
     def contexts(self, part: str) -> list[_Context]:
         found: dict[str, _Context] = defaultdict(_Context)
         current, own, lines = self._current, _Context(), iter(part.split("\n"))
@@ -152,7 +158,7 @@ def _add_part(reader: _Reader, part: str, tally: Tally, by_stack: Counter[Stack]
 def read(outputs: Iterable[str]) -> tuple[Tallies, Profile]:
     """Add up the ranks' counts, or raise ValueError. The profile is of the two windows."""
     tallies = Tallies(startup=Tally(), windows=(Tally(), Tally()), empty_polls=Tally())
-    in_order = (tallies.startup, *tallies.windows, tallies.empty_polls)
+    in_order = (tallies.startup, None, *tallies.windows, tallies.empty_polls)
     by_stack: Counter[Stack] = Counter()
     for output in outputs:
         # A further part follows the last mark, and is of no use.
@@ -162,7 +168,10 @@ def read(outputs: Iterable[str]) -> tuple[Tallies, Profile]:
         for part, tally in zip(parts, in_order, strict=True):
             is_window = any(tally is window for window in tallies.windows)
             try:
-                _add_part(reader, part, tally, by_stack if is_window else Counter())
+                if tally is None:
+                    reader.learn_names(part)
+                else:
+                    _add_part(reader, part, tally, by_stack if is_window else Counter())
             except LookupError as error:
                 raise ValueError(f"it lacks {error}") from None
     if not all(window.instructions for window in tallies.windows):

@@ -14,6 +14,7 @@ from fabdiff.drivers.native import hints, profilers, turns
 from fabdiff.drivers.native.deploy import Deployment, deploy
 from fabdiff.drivers.native.loading import Loader
 from fabdiff.drivers.native.messages import Offers
+from fabdiff.drivers.native.trial import run_side_by_side
 from fabdiff.model.cells import Cell
 from fabdiff.model.hosts import Host
 from fabdiff.model.run import Setup
@@ -27,6 +28,9 @@ from fabdiff.versions import benchmark, staging, toolchain
 
 def _rounds(jobs: Sequence[Job]) -> list[list[Job]]:
     """Group the jobs that run together."""
+    if jobs[0].kind == "exact":
+        placed = [dataclasses.replace(job, place=n % len(ROLES)) for n, job in enumerate(jobs)]
+        return [placed[n : n + len(ROLES)] for n in range(0, len(jobs), len(ROLES))]
     if not jobs[0].turns:
         return [[job] for job in jobs]
     return [list(group) for _, group in itertools.groupby(jobs, lambda job: job.round)]
@@ -94,7 +98,7 @@ class NativeTestbed:
         """Run one trial, or a round in turns. Those that a failure cuts short start again."""
         trials = self._loader.take(jobs, later)
         if not (taking := jobs[0].turns):
-            return [trial.run_alone() for trial in trials]
+            return run_side_by_side(self.testbed, trials)
         results = turns.run_round(self.testbed, trials, taking.seed)
         left = [job for job, result in zip(jobs, results, strict=True) if not result]
         again = iter(self._run_round(left) if left else ())

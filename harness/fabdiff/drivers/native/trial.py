@@ -93,13 +93,11 @@ class LoadedTrial:
                 process.write(start)
         return True
 
-    def run_alone(self) -> Finished:
-        testbed = self._testbed
-        if self._start():
-            if (command := testbed.settings.alongside) and self.job.kind in KINDS:
-                self._start_check(command, self.limit)
-            wait_until(testbed.nodes, lambda: self.is_done() or self.has_failed(), self.limit)
-        return self.finish()
+    def start(self) -> bool:
+        has_started = self._start()
+        if has_started and (command := self._testbed.settings.alongside) and self.job.kind in KINDS:
+            self._start_check(command, self.limit)
+        return has_started
 
     def get_ready_for_turns(self) -> str | None:
         """Connect the ranks. Return the name of the client's seat, or None if that failed."""
@@ -133,3 +131,14 @@ class LoadedTrial:
         trial.failure = cause.failure if cause.status == "failed" else None
         trial.transient = cause.transient
         return Finished(trial, whole_errors(ended) if trial.failure else {})
+
+
+def run_side_by_side(testbed: Testbed, trials: Sequence[LoadedTrial]) -> list[Finished]:
+    """Run trials to their ends. Only exact ones may be several, since load cannot disturb those."""
+    running = [trial for trial in trials if trial.start()]
+    wait_until(
+        testbed.nodes,
+        lambda: all(trial.is_done() or trial.has_failed() for trial in running),
+        trials[0].limit,
+    )
+    return [trial.finish() for trial in trials]
