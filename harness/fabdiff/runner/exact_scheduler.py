@@ -22,6 +22,7 @@ class ExactScheduler:
         self._run, self.cells, self._judge = run, cells, Judge(run)
         self._settings = run.header.config
         self.open_cells = len(cells)
+        self._next_jobs: list[Job] = []
 
     def _is_open(self, cell: Cell, old: Side, new: Side, rounds: int) -> bool:
         pair = self._run.of(cell.id, old.label), self._run.of(cell.id, new.label)
@@ -52,7 +53,7 @@ class ExactScheduler:
         return True
 
     def jobs_after(self, batch: Batch) -> list[Job]:
-        return []
+        return self._next_jobs
 
     def batches(self, has_time_for: Callable[[Batch], bool]) -> Iterator[Batch]:
         """Yield batches. The caller adds each one's trials to the samples before the next."""
@@ -60,6 +61,7 @@ class ExactScheduler:
             due = [batch for cell in self.cells if (batch := self._batch(cell, number)).jobs]
             for index, batch in enumerate(itertools.takewhile(has_time_for, due)):
                 self.open_cells = len(due) - index
+                self._next_jobs = due[index + 1].jobs if due[index + 1 :] else []
                 yield batch
                 yield from itertools.takewhile(has_time_for, retries_after(self._run, batch))
         self.open_cells = 0

@@ -48,7 +48,7 @@ _WARMUP_IN_TURNS = 0.005
 # With its hand-overs, a trial in turns takes this many times its timed part.
 _COST_OF_TURNS = 2
 _ROUNDS_TO_EXPLAIN = 3
-_SECONDS_FOR_AN_EXACT_TRIAL = 1.2
+_SECONDS_FOR_AN_EXACT_TRIAL = 1.25
 MOST_EXACT_ROUNDS = 3
 ROUNDS_FOR_AN_INTERVAL = fewest_pairs(INTERVAL_ALPHA / 2)
 

@@ -3,21 +3,15 @@
 import functools
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 
 from fabdiff.base.text import last_lines
 from fabdiff.drivers.driver import HOW_TO_INSTALL_VALGRIND
-from fabdiff.drivers.native.stacks import (
-    Stack,
-    as_profile,
-    function_of,
-    is_the_librarys,
-    librarys_part,
-)
+from fabdiff.drivers.native.stacks import Stack, as_profile, function_of, librarys_part
 from fabdiff.model.profile import Function, Profile, Tallies, Tally
 from fabdiff.nodes.agent import Node
-from fabdiff.versions.benchmark import CLOCK
+from fabdiff.versions.benchmark import BENCH, CLOCK
 
 UNKNOWN_INSTRUCTION = "unhandled instruction"
 
@@ -44,6 +38,8 @@ _TABLES = {
     **dict.fromkeys(("fl", "fi", "fe", "cfi", "cfl"), "files"),
     **dict.fromkeys(("fn", "cfn"), "functions"),
 }
+# The line after a call has the callee's costs, which its own block repeats.
+_ENTRY = re.compile(rf"((?:\n[\d+*-].*)+)|\ncalls=(\d+).*\n.*|\n({'|'.join(_TABLES)})=(.*)")
 _NAMING = re.compile(rf"^({'|'.join(_TABLES)})=(\(\d+\) .*)", re.MULTILINE)
 
 
@@ -63,6 +59,11 @@ def wrap(argv: list[str], env: dict[str, str]) -> tuple[list[str], dict[str, str
     return [*_COMMAND, *argv], env | own
 
 
+@functools.cache
+def _column(number: int) -> re.Pattern[str]:
+    return re.compile("\n" + r"\S+ " * number + r"(\d+)")
+
+
 @dataclass(eq=False)
 class _Context:
     """A function under one chain of callers, in one part."""
@@ -72,27 +73,33 @@ class _Context:
     file: str = ""
     caller: "_Context | None" = None
     calls: int = 0
-    costs: list[list[str]] = field(default_factory=list)  # each line's position and events
+    costs: str = ""  # lines with a position and its events, each after a newline
 
     @functools.cached_property
     def function(self) -> Function:
         # Lines come in the order of their addresses, so the first is the function's entry.
-        first = self.costs[0][0] if self.costs else ""
+        first = self.costs[1:].partition(" ")[0]
         return function_of(
             self.symbol, self.object, self.file, int(first) if first.isdigit() else 0
         )
 
-    def stack(self) -> list[Function]:
-        frames: list[Function] = []
+    def frames(self) -> Iterator[Function]:
+        """Yield this function and its callers, up to the benchmark's own code."""
         context: _Context | None = self
         # Past the depth that callgrind tells apart, recursion makes the callers a cycle.
-        while context and context.symbol and len(frames) < 2 * _DEEPEST:
-            frames.append(context.function)
+        for _ in range(2 * _DEEPEST):
+            if not context or not context.symbol or context.function.object == BENCH:
+                return
+            yield context.function
             context = context.caller
-        return frames[::-1]
+
+    def syscall_name(self) -> str:
+        """libc has no wrapper for some syscalls, so only their callers tell them apart."""
+        name, *callers = (frame.name for frame in self.frames())
+        return f"syscall() in {callers[0]}" if name == "syscall" else _SYSCALL_NAMES.get(name, name)
 
     def total(self, column: int) -> int:
-        return sum(int(words[column]) for words in self.costs if len(words) > column)
+        return sum(map(int, _column(column).findall(self.costs)))
 
     def calls_of(self, names: re.Pattern[str]) -> int:
         """Count the calls of one of these functions of libc, unless another of them made them."""
@@ -120,38 +127,36 @@ class _Reader:
 
     def contexts(self, part: str) -> list[_Context]:
         found: dict[str, _Context] = defaultdict(_Context)
-        current, own, lines = self._current, _Context(), iter(part.split("\n"))
-        for line in lines:
-            if line and line[0] in "0123456789+-*":
-                own.costs.append(line.split())
-                continue
-            key, _, value = line.partition("=")
-            if key in _TABLES:
+        current, own = self._current, _Context()
+        for costs, calls, key, value in _ENTRY.findall(part):
+            if costs:
+                own.costs += costs
+            elif calls:
+                called = found[current["cfn"]]
+                called.caller, called.calls = own, called.calls + int(calls)
+            else:
                 self._set(key, value)
             if key == "fn":
                 own = found[current["fn"]]
                 own.symbol = current["fn"].partition("'")[0]
                 own.object, own.file = current["ob"], current["fl"]
-            elif key == "calls":
-                called = found[current["cfn"]]
-                called.caller, called.calls = own, called.calls + int(value.partition(" ")[0])
-                next(lines, None)  # This line has the callee's costs, which its own block repeats.
         return list(found.values())
 
 
-def _add_part(reader: _Reader, part: str, tally: Tally, by_stack: Counter[Stack]) -> None:
+def _add_part(reader: _Reader, part: str, tally: Tally, by_stack: Counter[Stack] | None) -> None:
     events = re.findall(r"^events: (.*)", part, re.MULTILINE)[0].split()
     instructions, atomics, syscalls = (1 + events.index(event) for event in _EVENTS)
     for context in reader.contexts(part):
-        if not is_the_librarys(stack := librarys_part(context.stack())):
+        if not any(frame.owner == "library" for frame in context.frames()):
             continue
-        by_stack[stack] += (count := context.total(instructions))
-        tally.instructions += count
+        tally.instructions += (count := context.total(instructions))
+        if by_stack is not None:
+            by_stack[librarys_part(list(context.frames())[::-1])] += count
         tally.atomics += context.total(atomics)
         tally.mallocs += context.calls_of(_ALLOCATOR)
         tally.locks += context.calls_of(_LOCK)
         if count := context.total(syscalls):
-            name = _SYSCALL_NAMES.get(context.function.name, context.function.name)
+            name = context.syscall_name()
             tally.syscalls[name] = tally.syscalls.get(name, 0) + count
 
 
@@ -171,7 +176,7 @@ def read(outputs: Iterable[str]) -> tuple[Tallies, Profile]:
                 if tally is None:
                     reader.learn_names(part)
                 else:
-                    _add_part(reader, part, tally, by_stack if is_window else Counter())
+                    _add_part(reader, part, tally, by_stack if is_window else None)
             except LookupError as error:
                 raise ValueError(f"it lacks {error}") from None
     if not all(window.instructions for window in tallies.windows):

@@ -26,11 +26,18 @@ from fabdiff.nodes.testbed import Testbed, open_testbeds
 from fabdiff.versions import benchmark, staging, toolchain
 
 
+def _placed(jobs: Sequence[Job]) -> list[Job]:
+    """Give exact trials the ranks' cores by turns, so that two can run side by side."""
+    return [
+        dataclasses.replace(job, place=n % len(ROLES)) if job.kind == "exact" else job
+        for n, job in enumerate(jobs)
+    ]
+
+
 def _rounds(jobs: Sequence[Job]) -> list[list[Job]]:
     """Group the jobs that run together."""
     if jobs[0].kind == "exact":
-        placed = [dataclasses.replace(job, place=n % len(ROLES)) for n, job in enumerate(jobs)]
-        return [placed[n : n + len(ROLES)] for n in range(0, len(jobs), len(ROLES))]
+        return [list(jobs[n : n + len(ROLES)]) for n in range(0, len(jobs), len(ROLES))]
     if not jobs[0].turns:
         return [[job] for job in jobs]
     return [list(group) for _, group in itertools.groupby(jobs, lambda job: job.round)]
@@ -131,7 +138,7 @@ class NativeTestbed:
             return
         since, done = time.monotonic(), 0
         try:
-            for finished in self._run_rounds(jobs, upcoming):
+            for finished in self._run_rounds(_placed(jobs), _placed(upcoming)):
                 seconds, since = time.monotonic() - since, time.monotonic()
                 for one in finished:
                     one.trial.seconds = round(seconds / len(finished), 4)

@@ -12,8 +12,8 @@ from fabdiff.nodes.agent import wait_until
 from fabdiff.nodes.testbed import Testbed
 
 _MOST_LOADED_RANKS = 32
-# Under valgrind, loading is all work, so it gains little from company.
-_MOST_PROFILED_RANKS = 4
+# Each perf locks memory for its samples, of which a user may have little.
+_MOST_SAMPLED_RANKS = 4
 
 
 class Loader:
@@ -60,8 +60,12 @@ class Loader:
 
     def take(self, jobs: Sequence[Job], later: Sequence[Job] = ()) -> list[LoadedTrial]:
         """Give these jobs' trials. If any must be loaded, the `later` jobs that fit are too."""
-        if not self._waiting.keys() >= set(jobs):
-            most = _MOST_LOADED_RANKS if jobs[0].kind in KINDS else _MOST_PROFILED_RANKS
+        if jobs[0].kind == "exact":
+            # Load cannot disturb a count, so the next trials load while these run.
+            ahead = [job for job in (*jobs, *later[: len(jobs)]) if job not in self._waiting]
+            self._waiting |= {job: self._spawn(job) for job in ahead}
+        elif not self._waiting.keys() >= set(jobs):
+            most = _MOST_LOADED_RANKS if jobs[0].kind in KINDS else _MOST_SAMPLED_RANKS
             room = most - sum(job.cell.ranks for job in jobs)
             totals = itertools.accumulate(job.cell.ranks for job in later)
             self._load([*jobs, *later[: sum(total <= room for total in totals)]])

@@ -63,10 +63,6 @@ def librarys_part(stack: Sequence[Function]) -> Stack:
     return (*own, *in_libc[:1], *_kernels_part(called))
 
 
-def is_the_librarys(stack: Stack) -> bool:
-    return bool(stack) and stack[0].owner == "library"
-
-
 def as_profile(counts: Counter[Stack]) -> Profile:
     numbers: dict[Function, int] = {}
     stacks = [
