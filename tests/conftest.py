@@ -60,7 +60,7 @@ def charts_only_where_a_test_looks(request, fabdiff):
 
 @pytest.fixture(scope="session")
 def meddle(public_dir):
-    return compile_c("meddle", public_dir, "-shared", "-fPIC")
+    return compile_c("meddle", public_dir, "-g", "-shared", "-fPIC")
 
 
 @pytest.fixture(scope="session")

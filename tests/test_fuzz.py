@@ -18,11 +18,14 @@ from fabdiff.analysis.judging import judge_run
 from fabdiff.analysis.metrics import reader_of
 from fabdiff.analysis.samples import RunSamples, read_run
 from fabdiff.base.errors import FabdiffError, NotMeasuredError, UsageError
+from fabdiff.commands.bisect.touched import functions_in
 from fabdiff.commands.report.anonymizer import Anonymizer
+from fabdiff.drivers.native import callgrind, perf
 from fabdiff.drivers.native.arguments import meter_options
 from fabdiff.drivers.native.failures import Ended, find_cause
 from fabdiff.drivers.native.messages import Messages
 from fabdiff.model.metrics import Formula, Metric
+from fabdiff.model.profile import Profile, Tallies
 from fabdiff.model.settings import Settings
 from fabdiff.model.trial import RankRecord
 from fabdiff.nodes import placement
@@ -155,6 +158,65 @@ def test_damaged_messages_are_read_or_the_record_is_named_as_missing(content):
     if Messages(process).latest(RankRecord) is None:
         ranks = [Ended(name, process, None, "lib") for name in ("client", "server")]
         assert "no record" in find_cause(ranks).reason
+
+
+PART = b"""part: 1
+events: Ir Ge sysCount sysTime
+ob=(1) /lib/libfabric.so.1
+fl=(1) /build/prov/shm/smr.c
+fn=(1) smr_send'main
+12 30 1
++2 5
+cob=(2) /lib/libc.so.6
+cfi=(2) ???
+cfn=(2) syscall'smr_send'main
+calls=3 0
+* 9 0 3 1
+
+ob=(2)
+fl=(2)
+fn=(2)
+0 9 0 3 1
+"""
+
+
+@fuzzing
+@given(mutations(PART), st.integers(0, 5))
+def test_damaged_output_of_callgrind_gives_counts_that_can_be_stored_or_a_refusal(part, place):
+    assert callgrind.read([(PART * 6).decode()])[0].windows[0].instructions == 44
+    output = b"".join(part if n == place else PART for n in range(6)).decode(errors="replace")
+    with suppress(ValueError):
+        counts = msgspec.json.encode(callgrind.read([output]))
+        assert msgspec.json.Decoder(tuple[Tallies, Profile]).decode(counts)
+
+
+SAMPLE = b"""cpu-clock:
+\tffffffff81000000 __x64_sys_sendto+0x20 ([kernel.kallsyms])
+\t 10b0 __libc_send+0x10 (/lib/libc.so.6)
+\t 2fe0 xnet_send.part.0+0xe0 (/lib/libfabric.so.1)
+\t 4000 [unknown] (/bin/fabdiff-bench)
+"""
+
+
+class _NoAddr2line:
+    def run(self, argv):
+        return Process(None, 1)
+
+
+@fuzzing
+@given(mutations(SAMPLE))
+def test_damaged_output_of_perf_gives_a_profile_that_can_be_stored(sample):
+    samples = perf.Samples()
+    samples.add([SAMPLE.decode(), sample.decode(errors="replace")])
+    stored = msgspec.json.encode(samples.profile(_NoAddr2line(), 1000))
+    assert "xnet_send" in {one.name for one in msgspec.json.decode(stored, type=Profile).functions}
+
+
+@fuzzing
+@given(mutations(b"--- a/x.c\n+++ b/x.c\n@@ -1 +1 @@\n static int *f(void)\n {\n-\tg();\n }\n"))
+def test_a_damaged_diff_touches_only_functions_that_it_names(content):
+    diff = content.decode(errors="replace")
+    assert all(name in diff for name in functions_in(diff))
 
 
 @fuzzing

@@ -369,3 +369,13 @@ def test_the_other_axes_run_on_verbs(fabdiff, out, axes):
     verbs = () if "--provider=verbs+rxm" in axes else VERBS
     fabdiff("compare", *names, "--on=lab", *verbs, *axes, *ONCE, "--out", out)
     assert {trial["status"] for trial in trials_in(out)} == {"ok"}
+
+
+@pytest.mark.full
+def test_planted_instructions_are_counted_exactly_on_verbs(fabdiff, meddled, out):
+    names = meddled(busywork=0), meddled(busywork=1)
+    flags = (*VERBS, "--exact", "--workload=pingpong", "--out", out)
+    (cell,) = fabdiff.json("compare", *names, *flags, expect=1)["cells"]
+    instructions = cell["metrics"]["lib_instructions_per_msg"]
+    assert instructions["new"] - instructions["base"] == pytest.approx(30, abs=1.01)
+    assert (cell["functions"][0]["name"], instructions["emulated"]) == ("busywork", False)

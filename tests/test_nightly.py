@@ -117,9 +117,9 @@ def test_a_night_that_fails_replaces_the_latest_reports(nightly, nights, plain, 
     assert "no new regression" in (latest / "night.txt").read_text()
 
 
-def test_the_github_template_passes_actionlint(fabdiff):
+def test_the_github_templates_pass_actionlint(fabdiff):
     done = subprocess.run(
-        [fabdiff.tool("actionlint") / "bin/actionlint", ROOT / "ci/templates/github.yml"],
+        [fabdiff.tool("actionlint") / "bin/actionlint", *ROOT.glob("ci/templates/github*.yml")],
         capture_output=True,
         text=True,
     )

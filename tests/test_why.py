@@ -1,5 +1,9 @@
 """Explanations of planted faults. Those on verbs are in test_lab.py."""
 
+import subprocess
+
+import pytest
+
 from support import BRIEF
 
 PINGPONG = ("--workload=pingpong", *BRIEF)
@@ -25,3 +29,18 @@ def test_a_cell_that_does_not_differ_gets_no_why(fabdiff, plain, out):
     flags = (*PINGPONG, "--gate=syscalls_per_msg", "--out", out)
     (cell,) = fabdiff.json("compare", plain, plain, *flags, "--margin=20%")["cells"]
     assert (cell["verdict"], cell["why"]) == ("same", [])
+
+
+def test_a_planted_delay_is_named_unasked_by_both_profiles(fabdiff, meddled, out):
+    if subprocess.run(["sh", "-c", "perf record -q -e cpu-clock -o /dev/null true"]).returncode:
+        pytest.skip("perf is missing, or may not record")
+    names = meddled(delay_ns=0), meddled(delay_ns=200_000)
+    flags = (*PINGPONG, "--gate=cpu_us_per_msg", "--out", out)
+    result = fabdiff.json("compare", *names, *flags, env={"FABDIFF_PROFILE": "on"}, expect=1)
+    (cell,) = result["cells"]
+    assert {row["unit"]: row["name"] for row in reversed(cell["functions"])} == {
+        "ns/message": "spin_for",
+        "instructions/message": "spin_for",
+    }
+    assert cell["functions"][0]["file"] == "meddle.c"
+    assert any(why["text"].startswith("spin_for ") for why in cell["why"][:2])

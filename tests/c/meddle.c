@@ -18,7 +18,7 @@
 #include <unistd.h>
 
 static struct {
-	long leak_bytes;
+	long leak_bytes, busywork, locks;
 	long getppids, writes, delay_ns, crash_at, hang_at, corrupt;
 	long stall_at, stall_every, stall_ms, slower_percent;
 	long drop_at, swallow_at, truncate_at, zero_at, zero_until, repeat_at;
@@ -76,6 +76,8 @@ static void read_faults(void)
 	hoard(number("MEDDLE_HOARD_BYTES"));
 	usleep((useconds_t)number("MEDDLE_OPENING_MS") * 1000);
 	faults.leak_bytes = number("MEDDLE_LEAK_BYTES");
+	faults.busywork = number("MEDDLE_BUSYWORK");
+	faults.locks = number("MEDDLE_LOCKS");
 	faults.getppids = number("MEDDLE_GETPPIDS");
 	faults.writes = number("MEDDLE_WRITES");
 	faults.delay_ns = number("MEDDLE_DELAY_NS");
@@ -103,7 +105,7 @@ static long now_ns(void)
 	return now.tv_sec * 1000000000 + now.tv_nsec;
 }
 
-static void spin_for(long ns)
+static __attribute__((noinline)) void spin_for(long ns)
 {
 	for (long end = now_ns() + ns; now_ns() < end;)
 		;
@@ -120,9 +122,23 @@ static void stretch_round_trip(long percent)
 		spin_for(round_trip * percent / (100 + percent) / 2);
 }
 
+/* With its call and its return, this takes 30 instructions. */
+static __attribute__((noinline)) void busywork(void)
+{
+	__asm__ volatile(".rept 28\n nop\n .endr");
+}
+
 static void misbehave(void)
 {
+	static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+
 	sends++;
+	if (faults.busywork)
+		busywork();
+	for (long i = 0; i < faults.locks; i++) {
+		pthread_mutex_lock(&mutex);
+		pthread_mutex_unlock(&mutex);
+	}
 	hoard(faults.leak_bytes);
 	for (long i = 0; i < faults.getppids; i++)
 		getppid();

@@ -55,13 +55,15 @@ def _where_symbols_are(setup: Setup) -> str:
 
 
 def _stripped(data: CellData) -> Iterator[str]:
+    """Name what lacks symbols: libfabric always, and another library if its cost changed."""
+    changed = {row.object for rows in data.functions.values() for row in rows if row.changed}
     for index, version in enumerate((data.base, data.new)):
-        objects = {name for found in data.profiles.values() for name in found.stripped[index]}
-        if names := sorted(objects):
-            is_ours = any(name.startswith("libfabric") for name in names)
-            advice = _where_symbols_are(version.setup) if is_ours else "Install its debug symbols"
-            what = f"{version.label}'s {' and '.join(names)}"
-            yield f"{what} has no symbols, so only totals are given. {advice}."
+        for name in sorted({n for found in data.profiles.values() for n in found.stripped[index]}):
+            lack = f"{name} has no symbols, so only its total is given"
+            if name.startswith("libfabric"):
+                yield f"{version.label}'s {lack}. {_where_symbols_are(version.setup)}."
+            elif name in changed:
+                yield f"{lack}. Install its debug symbols."
 
 
 def _inexact(data: CellData, metrics: Mapping[str, MetricResult]) -> Iterator[str]:
@@ -78,7 +80,7 @@ def _inexact(data: CellData, metrics: Mapping[str, MetricResult]) -> Iterator[st
 
 
 def of_cell(data: CellData, metrics: Mapping[str, MetricResult]) -> Iterator[str]:
-    yield from _stripped(data)
+    yield from dict.fromkeys(_stripped(data))
     if data.is_exact:
         yield from _inexact(data, metrics)
     gaps = data.base.samples.no_profile | data.new.samples.no_profile

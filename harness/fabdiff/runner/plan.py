@@ -48,7 +48,7 @@ _WARMUP_IN_TURNS = 0.005
 # With its hand-overs, a trial in turns takes this many times its timed part.
 _COST_OF_TURNS = 2
 _ROUNDS_TO_EXPLAIN = 3
-_SECONDS_FOR_AN_EXACT_TRIAL = 1.25
+_SECONDS_FOR_AN_EXACT_TRIAL, _EXACT_SLOWNESS_OF_EMULATION = 1.25, 12
 MOST_EXACT_ROUNDS = 3
 ROUNDS_FOR_AN_INTERVAL = fewest_pairs(INTERVAL_ALPHA / 2)
 
@@ -233,7 +233,8 @@ class Plan:
         """Estimate the time of this many rounds of every cell."""
         if self.settings.exact:
             trials = rounds * len(self.sides) * sum(not c.why_not_exact() for c in self.cells)
-            return trials * _SECONDS_FOR_AN_EXACT_TRIAL * self.launcher.slowness
+            slowness = _EXACT_SLOWNESS_OF_EMULATION if self.launcher.emulated else 1
+            return trials * _SECONDS_FOR_AN_EXACT_TRIAL * slowness
         settings, metrics, seconds = self.settings, metrics_of(self.settings), 0.0
         brief_warmup = warmup_in_turns(settings, emulated=self.launcher.emulated)
         for cell in self.cells:

@@ -15,9 +15,6 @@ from fabdiff.commands.bisect.search import CONFIRM, ENDS, PROBE, Found, Search
 from fabdiff.commands.bisect.signals import ExactLevel
 from fabdiff.stats.verdicts import Verdict
 
-# Once the largest step is found, a stretch is worth more builds if it has this share of the whole.
-_SHARE_WORTH_BUILDS = 0.25
-
 
 @dataclass(frozen=True)
 class _Stretch:
@@ -97,11 +94,11 @@ class ExactSearch(Search):
         if verdict not in (Verdict.WORSE, Verdict.BETTER):
             return verdict
         self._add(line)
-        worthwhile = _SHARE_WORTH_BUILDS * abs(self._queue[0][2].gain)
         while self._queue:
             stretch = heapq.heappop(self._queue)[2]
-            has_answer = any(found.verdict is verdict for found in self.found)
-            if abs(stretch.gain) <= max(self.signal.margin, worthwhile * has_answer):
+            steps = (found for found in self.found if found.verdict is verdict)
+            sizes = (abs(self._gains[one.after] - self._gains[one.before]) for one in steps)
+            if abs(stretch.gain) <= max([self.signal.margin, *sizes]):
                 break
             self.tell(f"{math.expm1(abs(stretch.gain)):.1%} in {len(stretch.line.steps)} steps")
             if not self._halve(stretch.line):

@@ -1,0 +1,50 @@
+# Copy to .github/workflows/ in a libfabric repository, and set `env`. It counts the work that a
+# pull request adds to each message, so a shared runner with no NIC will do.
+name: libfabric work per message
+
+on:
+  pull_request:
+    paths: ["prov/**", "src/**", "include/**"]
+
+concurrency:
+  group: fabdiff-${{ github.ref }}
+  cancel-in-progress: true
+
+# The job builds and runs the pull request's code, so it gets no secret and cannot write.
+permissions:
+  contents: read
+
+env:
+  FABDIFF: ./tools/fabdiff # whatever pip can install it from: a checkout, a wheel or a URL
+  BUILD: ./tools/build-libfabric # your own; it installs into $PREFIX, with -g for files and lines
+  BASE: ${{ github.event.pull_request.base.sha }}
+
+jobs:
+  count:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 60
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          ref: ${{ github.event.pull_request.head.sha }}
+          fetch-depth: 0 # for the merge base
+          persist-credentials: false
+      - name: Install
+        run: |
+          sudo apt-get update
+          sudo apt-get install -y --no-install-recommends valgrind gnuplot-nox
+          pipx install "$FABDIFF"
+      - name: Compare
+        run: |
+          base=$(git merge-base "$BASE" HEAD)
+          fabdiff compare "git:.@$base" git:.@HEAD --exact --build "$BUILD" --out "$RUNNER_TEMP/run"
+      - name: Summarise
+        if: ${{ !cancelled() }}
+        run: |
+          fabdiff report "$RUNNER_TEMP/run" --format markdown >>"$GITHUB_STEP_SUMMARY"
+          fabdiff report "$RUNNER_TEMP/run" --format html --out "$RUNNER_TEMP/report.html"
+      - uses: actions/upload-artifact@v4
+        if: ${{ !cancelled() }}
+        with:
+          name: report
+          path: ${{ runner.temp }}/report.html

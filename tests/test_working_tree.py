@@ -1,0 +1,67 @@
+"""A directory of sources as a version, with no name given to it."""
+
+import os
+import subprocess
+
+import pytest
+
+from history import BUILD
+
+
+@pytest.fixture
+def dry_run(fabdiff, history, tmp_path):
+    """Compare HEAD with the working tree. Give the output, and what each build so far has seen."""
+    log = tmp_path / "builds"
+    build = f'echo "$(cat src/*) $(cat litter 2>/dev/null)" >>{log}; echo kept >litter; {BUILD}'
+
+    def run(*flags, **options):
+        arguments = ("compare", "git:.@HEAD", ".", "--build", build, "--dry-run", *flags)
+        done = fabdiff(*arguments, cwd=history.path, **options)
+        return done.stdout + done.stderr, [line.split() for line in log.read_text().splitlines()]
+
+    return run
+
+
+def test_builds_share_a_tree_and_an_edit_is_seen_though_its_size_and_time_are_the_old(
+    history, dry_run
+):
+    history.commit(getppids=3)
+    assert dry_run()[1] == [["MEDDLE_GETPPIDS=3"]]
+    before = (edited := history.path / "src/getppids").stat()
+    edited.write_text("MEDDLE_GETPPIDS=4\n")
+    os.utime(edited, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert dry_run()[1][1:] == [["MEDDLE_GETPPIDS=4", "kept"]]
+    edited.rename(edited.with_name("untracked"))
+    assert len(dry_run()[1]) == len(dry_run()[1]) == 3
+    assert not (history.path / "litter").exists()
+
+
+def test_with_no_cell_given_the_providers_that_the_diff_touches_are_measured(history, dry_run):
+    (history.path / "prov/rxd/src").mkdir(parents=True)
+    (history.path / "prov/rxd/src/rxd_ep.c").touch()
+    assert "what the diff touches: udp;ofi_rxd." in dry_run("--exact")[0]
+    assert "ofi_rxd" not in dry_run("--exact", "--provider=shm")[0]
+
+
+def test_an_edit_that_does_not_compile_is_refused_with_the_compilers_error(history, dry_run):
+    with (history.path / "meddle.c").open("a") as source:
+        source.write("int broken(void) { return oops; }\n")
+    output, builds = dry_run(expect=2)
+    assert "oops" in output
+    assert len(builds) == 2, "a slip in an edit costs no clean build"
+
+
+def test_a_tree_that_was_built_in_place_is_refused_once_a_source_is_newer(
+    fabdiff, history, plain, tmp_path
+):
+    build = ["env", f"PREFIX={tmp_path}/prefix", "JOBS=1", *BUILD.split()]
+    subprocess.run(build, cwd=history.path, check=True)
+    (tmp_path / "prefix/lib").rename(history.path / "src/.libs")
+    (tmp_path / "prefix/include").rename(history.path / "include")
+    (source := history.path / "src/fabric.c").touch()
+    built = (history.path / "src/.libs/libfabric.so.1").stat().st_mtime
+    for path in (source, *history.path.glob("include/**/*.h")):
+        os.utime(path, (built - 1, built - 1))
+    fabdiff("compare", plain, history.path, "--dry-run")
+    os.utime(source, (built + 1, built + 1))
+    assert "fabric.c is newer than the library" in fabdiff.refuses("compare", plain, history.path)
