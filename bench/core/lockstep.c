@@ -3,6 +3,7 @@
 #include "clock/clock.h"
 #include "core/lockstep.h"
 #include "core/phase.h"
+#include "core/socket_pace.h"
 #include "core/watchdog.h"
 #include "support/outcome.h"
 
@@ -37,6 +38,7 @@ static int take(struct control *c)
 	int ret = control_recv(c, control_peer(c), CONTROL_STEP, &is_done, 1);
 
 	peer_is_done = is_done;
+	socket_pace_acknowledge();
 	return ret;
 }
 
@@ -149,6 +151,7 @@ int lockstep_measure(struct session *s, const struct workload_ops *workload,
 		return -1;
 	if (s->options->patience_ns)
 		watchdog_arm(s->options->patience_ns);
+	socket_pace_fix();
 	switch_clock(true);
 	if (run_parts(s, workload, record))
 		return -1;

@@ -13,6 +13,7 @@ from fabdiff.model.metrics import EXACT_METRICS, LIB_INSTRUCTIONS
 from fabdiff.model.run import Setup
 from fabdiff.stats.verdicts import Verdict
 
+_MOST_POLLS_PER_MESSAGE = 200
 BLIND_SPOTS = (
     "These are counts of work in user space, and not times. They cannot see the kernel's time, "
     "cache misses, or cache lines that cores share; a run without --exact can."
@@ -71,6 +72,12 @@ def _inexact(data: CellData, metrics: Mapping[str, MetricResult]) -> Iterator[st
     for version in (data.base, data.new):
         if not len(values := version.samples.values(LIB_INSTRUCTIONS)):
             continue
+        polls = max((one.cq_reads for one in version.samples.profiles.get("exact", ())), default=0)
+        if polls > _MOST_POLLS_PER_MESSAGE:
+            yield (
+                f"{version.label} polls {polls:,.0f} times for each message, as when a provider "
+                "waits to resend. Its count is mostly that waiting."
+            )
         share = wobble_of(EXACT_METRICS[LIB_INSTRUCTIONS], version.samples) / float(np.min(values))
         if share > EXACT_TOLERANCE and (is_open or len(values) > 1):
             yield (
