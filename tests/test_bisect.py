@@ -83,7 +83,7 @@ def test_no_commit_is_named_when_nothing_changed(fabdiff, history, out):
     assert "the two ends" in result["reason"]
 
 
-@pytest.mark.heavy
+@pytest.mark.full
 def test_a_commit_that_was_skipped_is_tried_again_on_resuming(fabdiff, history, out, tmp_path):
     culprit, _ = history.commit(getppids=3), history.commit()
     build = (

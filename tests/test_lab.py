@@ -43,6 +43,15 @@ inject = "on"
 TWO_RANKS = [name for name in WORKLOADS if name not in ("incast", *ON_RDM)]
 ON_RXM = (*ON_RDM, "incast", "iov", "fanin", "contend", "failover")
 
+# A start takes seconds here, so the other workloads run only with --full.
+ALWAYS = ("stream", "pingpong", "read", "write", "overrun", "contend", "failover")
+ALWAYS_ON_RXM = ("unexpected", "atomic", "multirecv", "incast")
+
+
+def as_parameters(workloads, always):
+    return [pytest.param(w, marks=() if w in always else pytest.mark.full) for w in workloads]
+
+
 # Every workload under epoll, and two of them spinning too.
 SWEEP = f"""
 [axes]
@@ -66,6 +75,7 @@ workload = ["connect", "failover"]
 """
 
 
+@pytest.mark.full
 def test_plain_verbs_runs_the_same_workloads_and_the_tap_sees_it(fabdiff, plain, out):
     (config := out.with_name("raw.toml")).write_text(RAW_CELLS)
     flags = ("--config", config, "--trials=1", "--turns=off")
@@ -85,11 +95,12 @@ def sweep(fabdiff, tmp_path_factory, pytestconfig):
     older = ("1.11.0", "system") if pytestconfig.getoption("--full") else ()
     names = [fabdiff.version(name) for name in (*older, "2.6.0")]
     names.append(fabdiff.version("old-api", "system", "--api=1.4"))
-    flags = ("--config", config, *VERBS, *ONCE, "--out", run)
+    workloads = () if older else (f"--workload={','.join(ALWAYS)}",)
+    flags = ("--config", config, *workloads, *VERBS, *ONCE, "--out", run)
     return run, fabdiff.json("compare", *names, *flags, expect=(0, 3))
 
 
-@pytest.mark.parametrize("workload", TWO_RANKS)
+@pytest.mark.parametrize("workload", as_parameters(TWO_RANKS, ALWAYS))
 def test_every_workload_runs_on_verbs(sweep, workload):
     run, result = sweep
     ids = {cell["id"] for cell in result["cells"] if cell["cell"]["workload"] == workload}
@@ -107,10 +118,11 @@ def test_versions_take_turns_on_verbs(sweep):
 
 
 @pytest.fixture(scope="module")
-def on_rxm(fabdiff, plain, tmp_path_factory):
+def on_rxm(fabdiff, plain, tmp_path_factory, pytestconfig):
     """Each workload's trial. One side is raw, which refuses at once, since starts are slow here."""
     run = tmp_path_factory.mktemp("rxm") / "run"
-    flags = ("--on=lab", "--provider=verbs+rxm", f"--workload={','.join(ON_RXM)}", *ONCE)
+    names = ON_RXM if pytestconfig.getoption("--full") else ALWAYS_ON_RXM
+    flags = ("--on=lab", "--provider=verbs+rxm", f"--workload={','.join(names)}", *ONCE)
     sizes = ("--size=8", "--ranks=3", "--connections=2", "--threads=2", "--set=depth=8")
     small = fabdiff.version("small-rxm", plain, FI_OFI_RXM_RX_SIZE=256, FI_OFI_RXM_TX_SIZE=256)
     more = ("--set=policy=domains", "--set=directed=on", "--set=buffers=3", "--turns=off")
@@ -119,7 +131,7 @@ def on_rxm(fabdiff, plain, tmp_path_factory):
     return {workloads[trial["cell"]]: trial for trial in trials_in(run) if trial["side"] == small}
 
 
-@pytest.mark.parametrize("workload", ON_RXM)
+@pytest.mark.parametrize("workload", as_parameters(ON_RXM, ALWAYS_ON_RXM))
 def test_the_workloads_of_rdm_run_on_verbs_with_rxm(on_rxm, workload):
     trial = on_rxm[workload]
     assert trial["status"] == "ok", trial.get("reason")
@@ -274,6 +286,7 @@ def test_the_taps_counts_are_exact_for_a_known_program(fabdiff, bench, tmp_path,
     assert device.number(f"{RXE_COUNTERS}/rdma_recvs") == counts["receives"]
 
 
+@pytest.mark.full
 def test_the_doctor_names_the_mr_mode_bits_and_that_fix_works(fabdiff, tmp_path):
     def examine(version, hints, expect):
         flags = ("--hints", hints, "--on=lab")

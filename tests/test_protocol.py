@@ -4,6 +4,7 @@ import json
 import subprocess
 
 from fabdiff.drivers.native.messages import Listening, Messages
+from fabdiff.nodes.agent import Process
 
 
 def start(bench, *options):
@@ -47,15 +48,13 @@ def test_another_version_of_the_protocol_is_refused(bench):
 
 
 def test_what_a_library_prints_is_passed_over():
-    class Chatty:
-        def new_lines(self):
-            return [
-                b'{"protocol":1,"type":"listening","port":7}',
-                b"listening on 127.0.0.1:8",
-                b'{"port":9}',
-                b'{"protocol":2,"type":"listening","port":10}',
-                b'{"protocol":1,"type":"from the future","port":11}',
-                b"\xff[",
-            ]
-
-    assert Messages(Chatty()).latest(Listening).port == 7
+    chatty = Process(None, 1)
+    chatty.output = bytearray(
+        b'{"protocol":1,"type":"listening","port":7}\n'
+        b"listening on 127.0.0.1:8\n"
+        b'{"port":9}\n'
+        b'{"protocol":2,"type":"listening","port":10}\n'
+        b'{"protocol":1,"type":"from the future","port":11}\n'
+        b"\xff[\n"
+    )
+    assert Messages(chatty).latest(Listening).port == 7

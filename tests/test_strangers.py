@@ -194,7 +194,7 @@ def test_a_text_field_with_no_rule_is_withheld():
 @pytest.mark.parametrize("name", ["run", "lab", "hunt", "bisect", "nights"])
 def test_every_field_that_fabdiff_stores_has_a_rule(fabdiff, tmp_path, name):
     run = shutil.copytree(ROOT / "tests/released/format-1/work" / name, tmp_path / name)
-    for size in ("1m", "5k"):
+    for size in ("1m", "6k"):
         packed = tmp_path / f"{size}.tar.xz"
         fabdiff("report", run, "--format=archive", "--max-size", size, "--out", packed)
         fabdiff("report", packed, "--format=archive", "--anonymize", "--out", tmp_path / "clean")

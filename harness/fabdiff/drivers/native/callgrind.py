@@ -15,11 +15,12 @@ from fabdiff.versions.benchmark import BENCH, CLOCK
 
 UNKNOWN_INSTRUCTION = "unhandled instruction"
 
-_DEEPEST = 32
+# Each further caller that tells contexts apart makes a start slower, and few stacks are deeper.
+_CALLERS_TOLD_APART, _MOST_FRAMES = 10, 64
 _COMMAND = (
     *("valgrind", "-q", "--tool=callgrind", "--command-line-only=yes", "--vgdb=no"),
     *("--sigill-diagnostics=yes", "--read-inline-info=no"),
-    *(f"--separate-callers={_DEEPEST}", "--separate-recs=1"),
+    *(f"--separate-callers={_CALLERS_TOLD_APART}", "--separate-recs=1"),
     *("--collect-systime=yes", "--collect-bus=yes"),
     *("--zero-before=lockstep_part_begins", "--dump-before=lockstep_part_ends"),
     *("--toggle-collect=await_event*", "--collect-atstart=yes"),
@@ -87,7 +88,7 @@ class _Context:
         """Yield this function and its callers, up to the benchmark's own code."""
         context: _Context | None = self
         # Past the depth that callgrind tells apart, recursion makes the callers a cycle.
-        for _ in range(2 * _DEEPEST):
+        for _ in range(_MOST_FRAMES):
             if not context or not context.symbol or context.function.object == BENCH:
                 return
             yield context.function

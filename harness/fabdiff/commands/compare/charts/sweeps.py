@@ -141,6 +141,8 @@ def _cpu_by_wait(
 
 def by_wait(run: RunSamples, details: Details) -> Iterator[Chart]:
     for label, cells in run.groups(("wait", "spin")).items():
+        if run.header.config.exact and not cells[1:]:
+            continue
         cells.sort(key=lambda cell: run.header.catalogue.waits.index(cell.wait))
         yield from _cost_by_wait(run, label, cells)
         yield from _cpu_by_wait(run, details, label, cells)
