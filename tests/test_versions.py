@@ -10,6 +10,7 @@ from support import (
     SOURCES,
     Fabdiff,
     cmake_build,
+    fresh_home,
     run_two_ranks,
     trials_in,
 )
@@ -125,3 +126,12 @@ def test_plain_cmake_builds_the_benchmark_against_a_prefix(fabdiff):
     bench = cmake_build("1.15.2", *flags)
     client, _ = run_two_ranks(bench)
     assert (client.record["status"], client.record["library"]["release"]) == ("ok", "1.15.2")
+
+
+def test_a_source_is_not_taken_for_mixed_ranks_where_a_version_has_its_schemes_name(tmp_path):
+    fabdiff = Fabdiff(fresh_home(tmp_path / "home"), forks=True)
+    for name in ("conda", "other"):
+        fabdiff.version(name, "conda:1.22.0")
+    flags = ("--trials=1", "--counting=off", *BRIEF)
+    result = fabdiff.json("compare", "conda:1.22.0", "conda:other", *flags)
+    assert list(result["versions"]) == ["conda-1.22.0", "conda:other"]

@@ -31,7 +31,7 @@ def _toolchains(setups: Mapping[str, Setup]) -> Iterator[str]:
     is_one_library = len({setup.version.sha256 for setup in setups.values()}) == 1
     if not (all(flags.values()) or all(builds.values()) or is_one_library or sources == {"conda"}):
         silent = " and ".join(name for name, text in flags.items() if not text)
-        yield f"The flags that built {silent} are not recorded. If they differ, so do the counts."
+        yield f"The flags that built {silent} are not recorded. Other flags change the counts."
 
 
 def of_run(run: RunSamples) -> list[str]:

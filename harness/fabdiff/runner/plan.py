@@ -278,10 +278,7 @@ def _parse_sides(
     """
     if len(texts) > MAX_SIDES:
         raise UsageError(f"at most {MAX_SIDES} versions fit in one run. Split it.")
-
-    def is_source(text: str) -> bool:
-        return text.partition(":")[0] not in listed and naming.is_source(text)
-
+    is_source = functools.partial(naming.is_source, listed=listed)
     halves = [[text] if is_source(text) else text.split(":", 1) for text in texts]
     typed = {half: half for of_side in halves for half in of_side if not is_source(half)}
     seen: Counter[str] = Counter()

@@ -1,6 +1,7 @@
 """The words on a command line that name versions: a registered name, or else a source."""
 
 import itertools
+from collections.abc import Collection
 from pathlib import Path
 
 from fabdiff.model.version import RAW, Spec, Version, name_for
@@ -8,10 +9,13 @@ from fabdiff.versions import registry, sources, working_tree
 from fabdiff.versions.install import SONAME
 
 
-def is_source(text: str) -> bool:
-    scheme, colon, _ = text.partition(":")
-    if scheme in registry.names():
-        return False
+def is_source(text: str, listed: Collection[str] = ()) -> bool:
+    """`listed` has a config's names. conda:2.6.0 is a source even if a version is named conda."""
+    scheme, colon, rest = text.partition(":")
+    if scheme in (names := {*registry.names(), *listed}):
+        is_mixed = rest in names or rest == "system" or ("/" in rest and scheme.lower() != "git")
+        if not colon or is_mixed or rest.partition(":")[0] in (*sources.SCHEMES, "git"):
+            return False
     is_path = "/" in scheme or (text not in ("", RAW) and Path(text).is_dir())
     return (
         is_path or text == "system" or (bool(colon) and scheme.lower() in (*sources.SCHEMES, "git"))
