@@ -38,6 +38,11 @@ add_library(fabdiff-tap SHARED ${tap_sources})
 set_target_properties(fabdiff-tap PROPERTIES C_VISIBILITY_PRESET hidden)
 target_link_libraries(fabdiff-tap ${CMAKE_DL_LIBS} pthread)
 add_library(fabdiff-clock SHARED bench/clock/clock.c)
+file(GLOB witness_sources CONFIGURE_DEPENDS bench/witness/*.c)
+add_library(fabdiff-witness SHARED ${witness_sources})
+set_target_properties(fabdiff-witness PROPERTIES C_VISIBILITY_PRESET hidden
+  LINK_FLAGS "-Wl,--version-script=\"${CMAKE_SOURCE_DIR}/bench/witness/versions.map\"")
+target_link_libraries(fabdiff-witness ${CMAKE_DL_LIBS} pthread)
 
 if(FABDIFF_SANITIZE)
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all)
@@ -45,7 +50,7 @@ if(FABDIFF_SANITIZE)
 endif()
 
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS bench/*.c)
-list(FILTER core_sources EXCLUDE REGEX "/bench/(main\\.c|(agent|clock|no_efa|tap)/[^/]*)$")
+list(FILTER core_sources EXCLUDE REGEX "/bench/(main\\.c|(agent|clock|no_efa|tap|witness)/[^/]*)$")
 add_library(core STATIC ${core_sources})
 target_link_libraries(core ${LIBFABRIC_LIBRARY} ${CMAKE_DL_LIBS} pthread rt)
 

@@ -9,6 +9,7 @@
 #include "core/offers.h"
 #include "core/protocol.h"
 #include "core/trial.h"
+#include "core/watch.h"
 #include "meters/event.h"
 #include "support/affinity.h"
 #include "support/outcome.h"
@@ -69,6 +70,8 @@ int main(int argc, char **argv)
 			getinfo_run(o);
 		else if (o->offers.count)
 			offers_run(o);
+		else if (o->watch)
+			watch_run(o);
 		else if (o->check_papi)
 			check_papi();
 		else

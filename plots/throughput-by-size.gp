@@ -1,4 +1,4 @@
-# One panel for each wait, one line for each version. Also set: sizes[], size_names[].
+# One panel for each wait or figure, one line for each version. Also set: unit, sizes[], size_names[].
 stats data using 3:4 nooutput
 eval spanning('y', STATS_min_x, STATS_max_y, 6)
 set logscale x
@@ -15,7 +15,7 @@ apart(size, version) = |versions| < 3 ? size : size * 2.0 ** ((version - 0.5) / 
 set multiplot
 do for [p = 1:|panels|] {
     eval frame(p, 76, tilted ? 90 : 58)
-    set ylabel (column_of(p) > 0 ? '' : 'Gbit/s') font 'sans,10' offset 1, 0
+    set ylabel (column_of(p) > 0 ? '' : unit) font 'sans,10' offset 1, 0
     plot for [v = 1:|versions|] data index block(p, v) using (apart($1, v)):2:3:4 with yerrorlines \
              linewidth (|versions| > 4 ? 1.2 : 2) pointtype shape(v) pointsize 0.9 linecolor rgb colour(v)
     unset label

@@ -13,6 +13,7 @@ import msgspec
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
+from test_outputs import SAMPLES
 
 from fabdiff.analysis.judging import judge_run
 from fabdiff.analysis.metrics import reader_of
@@ -24,10 +25,14 @@ from fabdiff.drivers.native import callgrind, perf
 from fabdiff.drivers.native.arguments import meter_options
 from fabdiff.drivers.native.failures import Ended, find_cause
 from fabdiff.drivers.native.messages import Messages
+from fabdiff.drivers.program import witnesses
+from fabdiff.model import outputs
 from fabdiff.model.metrics import Formula, Metric
 from fabdiff.model.profile import Profile, Tallies
+from fabdiff.model.program import Program
+from fabdiff.model.program_rows import as_rows
 from fabdiff.model.settings import Settings
-from fabdiff.model.trial import RankRecord
+from fabdiff.model.trial import RankRecord, Row
 from fabdiff.nodes import placement
 from fabdiff.nodes.agent import Node, NodeCommand, Process, wait_until
 from fabdiff.nodes.hardware import nic
@@ -217,6 +222,24 @@ def test_damaged_output_of_perf_gives_a_profile_that_can_be_stored(sample):
 def test_a_damaged_diff_touches_only_functions_that_it_names(content):
     diff = content.decode(errors="replace")
     assert all(name in diff for name in functions_in(diff))
+
+
+@fuzzing
+@given(st.one_of(mutations(text.encode()) for text, _ in SAMPLES.values()))
+def test_a_programs_damaged_output_gives_rows_that_can_be_stored(content):
+    for program in (Program(run=""), Program(run="", metrics=[r"figure=(\S+)$"])):
+        rows = as_rows(outputs.read(content.decode(errors="replace"), program))
+        assert msgspec.json.decode(msgspec.json.encode(rows), type=list[Row]) == rows
+
+
+@fuzzing
+@given(
+    mutations(b"role client\napi 65541\nmessages 5\nsend 5\nuser_ns 1\nsize:8 5\nqp:timeout 1\n")
+)
+def test_a_damaged_witness_gives_a_record_that_can_be_stored(content):
+    everyone = [witnesses.Report(content)]
+    record = witnesses.record_of("client", None, everyone, 1, counting=True)
+    assert msgspec.json.decode(msgspec.json.encode(record), type=RankRecord) == record
 
 
 @fuzzing

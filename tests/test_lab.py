@@ -12,6 +12,7 @@ from fabdiff.model.trial import ROLES
 from fabdiff.nodes.agent import Node, NodeCommand
 from fabdiff.nodes.launchers import lab
 from fabdiff.nodes.launchers.lab import can_use_kvm
+from programs import daq
 from support import (
     ON_RDM,
     ROOT,
@@ -186,11 +187,13 @@ def rnr_cell(fabdiff, tmp_path_factory):
     return fabdiff.json("compare", base, new, *VERBS, *flags, "--out", run, expect=1)["cells"][0]
 
 
+@pytest.mark.full
 def test_the_longest_rnr_timer_is_over_ten_times_worse_in_overrun(rnr_cell):
     assert rnr_cell["verdict"] == "worse"
     assert rnr_cell["metrics"]["msgs_per_s"]["ratio"] < 0.1
 
 
+@pytest.mark.full
 def test_the_why_names_the_rnr_timer_and_the_variable(rnr_cell):
     why = rnr_cell["why"][0]
     assert why["kind"] == "rnr"
@@ -385,10 +388,23 @@ def test_the_other_axes_run_on_verbs(fabdiff, out, axes):
 
 
 @pytest.mark.full
-def test_planted_instructions_are_counted_exactly_on_verbs(fabdiff, meddled, out):
-    names = meddled(busywork=0), meddled(busywork=1)
+def test_counts_are_exact_on_verbs(fabdiff, plain, out):
     flags = (*VERBS, "--exact", "--workload=pingpong", "--out", out)
-    (cell,) = fabdiff.json("compare", *names, *flags, expect=1)["cells"]
+    (cell,) = fabdiff.json("compare", plain, plain, *flags)["cells"]
     instructions = cell["metrics"]["lib_instructions_per_msg"]
-    assert instructions["new"] - instructions["base"] == pytest.approx(30, abs=1.01)
-    assert (cell["functions"][0]["name"], instructions["emulated"]) == ("busywork", False)
+    assert instructions["new"] == pytest.approx(instructions["base"], rel=0.001)
+    assert (cell["verdict"], instructions["emulated"]) == ("same", False)
+    assert any(row["name"].startswith("vrb_") for row in cell["functions"])
+
+
+def test_a_users_program_gets_the_rnr_explanation_and_is_told_of_fi_trywait(fabdiff, tmp_path, out):
+    base = fabdiff.version("system")
+    new = fabdiff.version("rnr-0", base, FI_VERBS_MIN_RNR_TIMER=0)
+    flags = (*daq(compile_c("daq", tmp_path, "-lfabric"), "verbs"), "--parameter=loop=proper,naive")
+    result = fabdiff.json("compare", base, new, "--on=lab", *flags, "--trials=1", "--out", out)
+    proper = next(cell for cell in result["cells"] if cell["cell"]["loop"] == "proper")
+    assert proper["why"][0]["kind"] == "rnr"
+    assert "655 ms, not 0.64 ms (min_rnr_timer 0, was 12; " in proper["why"][0]["text"]
+    assert proper["metrics"]["doorbells_per_msg"]["base"] == pytest.approx(1, abs=0.05)
+    told = {u["program"] for u in result["programs"] if "no fi_trywait" in "".join(u["warnings"])}
+    assert told == {"program, loop=naive"}

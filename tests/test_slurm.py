@@ -7,6 +7,7 @@ from collections import defaultdict
 import pytest
 
 from history import BUILD
+from programs import NETPIPE, ONCE, OPEN_MPI, OVER_LIBFABRIC
 from slurm import open_slurm
 from support import (
     BRIEF,
@@ -151,3 +152,12 @@ def test_the_batch_template_runs_a_night(fabdiff, login, slurm, history, tmp_pat
     assert (
         json.loads((nights / "reports/latest/night.json").read_text())["baseline"]["on"] == "slurm"
     )
+
+
+def test_the_users_mpirun_spreads_netpipe_over_two_nodes_with_each_version(login, plain, out):
+    where = f'sh -c \'echo $SLURMD_NODENAME >>"$0"; exec {NETPIPE}\' "{out}.nodes"'
+    flags = (f"--run={OPEN_MPI} --map-by node {OVER_LIBFABRIC} {where}", *ONCE, "--out", out)
+    result = login.json("compare", plain, login.version("2.6.0"), "--on=slurm", *flags)
+    assert [cell["metrics"]["latency_us"]["pairs"] for cell in result["cells"]] == [1, 1, 1]
+    assert result["cells"][0]["metrics"]["cpu_s"]["new"] > 0
+    assert len(set(out.with_suffix(".nodes").read_text().split())) == 2

@@ -5,11 +5,13 @@
  *
  * A frame is a line "VERB ID LENGTH" and then LENGTH bytes.
  *   in:  spawn (arguments, environment: see spawn()), input, close, kill,
+ *        own (a directory to make, and to remove at the end),
  *        ping (from then on, a long silence means that the link is cut)
  *   out: hello, out, err, exit (the exit code, or minus the signal)
  */
 #include <errno.h>
 #include <fcntl.h>
+#include <ftw.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdbool.h>
@@ -18,10 +20,12 @@
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "agent/dump.h"
+#include "agent/escort.h"
 #include "agent/guard.h"
 #include "agent/lock.h"
 #include "agent/shm_cleanup.h"
@@ -46,10 +50,31 @@ struct child {
 };
 
 static struct child children[MAX_CHILDREN];
+static char own_directory[256];
+
+static int remove_one(const char *path, const struct stat *file, int type,
+		      struct FTW *place)
+{
+	(void)file, (void)type, (void)place;
+	remove(path);
+	return 0;
+}
+
+static void own(const char *path, size_t size)
+{
+	snprintf(own_directory, sizeof(own_directory), "%.*s", (int)size, path);
+	/* Of two agents on one machine, the first owns it. */
+	if (own_directory[0] != '/' || mkdir(own_directory, 0700))
+		own_directory[0] = '\0';
+}
 
 static _Noreturn void leave(int code)
 {
 	end_descendants();
+	if (own_directory[0]) {
+		end_witnessed(own_directory);
+		nftw(own_directory, remove_one, 8, FTW_DEPTH | FTW_PHYS);
+	}
 	exit(code);
 }
 
@@ -173,6 +198,8 @@ static void obey(const char *verb, unsigned long id, char *data, size_t size)
 
 	if (!strcmp(verb, "spawn"))
 		spawn(id, data, size);
+	else if (!strcmp(verb, "own"))
+		own(data, size);
 	else if (!strcmp(verb, "ping"))
 		alarm(SILENCE_SECONDS);
 	else if (c && !strcmp(verb, "kill"))
@@ -282,6 +309,27 @@ static void serve_once(int signals)
 		read_frames();
 }
 
+/* The harness has the agent spawn itself for these. */
+static int run_errand(int count, const char *name, char **words)
+{
+	if (!strcmp(name, "--dump"))
+		return dump_files(words);
+	if (!strcmp(name, "--lock"))
+		return hold_machine_lock();
+	if (count > 2 && !strcmp(name, "--escort"))
+		return escort(words[0], (unsigned)strtoul(words[1], NULL, 10),
+			      words + 2);
+	if (count == 1 && !strcmp(name, "--end-witnessed"))
+		return end_witnessed(words[0]);
+	if (count == 1 && !strcmp(name, "--await"))
+		return await_file(words[0]);
+	if (count == 1 && !strcmp(name, "--address"))
+		return print_address(words[0]);
+	puts("fabdiff-agent is started by fabdiff, and speaks to it on stdin "
+	     "and stdout.");
+	return 2;
+}
+
 int main(int argc, char **argv)
 {
 	static const int handled[] = {SIGCHLD, SIGTERM, SIGHUP,
@@ -290,15 +338,8 @@ int main(int argc, char **argv)
 	sigset_t set;
 	int signals;
 
-	if (argc > 1 && !strcmp(argv[1], "--dump"))
-		return dump_files(argv + 2);
-	if (argc > 1 && !strcmp(argv[1], "--lock"))
-		return hold_machine_lock();
-	if (argc > 1) {
-		puts("fabdiff-agent is started by fabdiff, and speaks to it on "
-		     "stdin and stdout.");
-		return 2;
-	}
+	if (argc > 1)
+		return run_errand(argc - 2, argv[1], argv + 2);
 	sigemptyset(&set);
 	for (size_t i = 0; i < sizeof(handled) / sizeof(*handled); i++)
 		sigaddset(&set, handled[i]);

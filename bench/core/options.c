@@ -115,6 +115,8 @@ const struct option_spec rank_options[] = {
 	 .help = "give up sooner, this long after the due end of traffic"},
 	{"offer", OPTION_LIST, &parsed.offers, .metavar = "PROVIDER",
 	 .help = "say what endpoints and waits this provider has"},
+	{"watch", OPTION_FLAG, &parsed.watch,
+	 .help = "run only the meters, until the input ends"},
 	{"describe", OPTION_FLAG, &parsed.describe,
 	 .help = "print the library, its variables, and the catalogue"},
 	{"getinfo", OPTION_FLAG, &parsed.getinfo,

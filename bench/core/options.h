@@ -85,6 +85,7 @@ struct options {
 	uint64_t waits_for_start;
 	uint64_t protocol;
 	uint64_t describe;
+	uint64_t watch;
 	uint64_t getinfo;
 	uint64_t check_papi;
 	uint64_t is_helper;

@@ -205,6 +205,10 @@ static inline int count_receive(int ret, const struct ibv_recv_wr *wr,
 static int tap_post_recv(struct ibv_qp *qp, struct ibv_recv_wr *wr,
 			 struct ibv_recv_wr **bad)
 {
+	/* A receiver that never sends still has the timer that its NAKs carry.
+	 */
+	if (!likely(seen.has_qp) && seen.counts.cqes)
+		read_attributes(qp);
 	return count_receive(real_ops(qp->context)->post_recv(qp, wr, bad), wr,
 			     bad);
 }

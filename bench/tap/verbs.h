@@ -32,7 +32,7 @@ struct verbs_counts {
 struct tap_verbs {
 	struct verbs_counts counts;
 	uint64_t has_qp;
-	/* The attributes of the first QP that sent, at that moment. */
+	/* The attributes of the first QP that had traffic, at that moment. */
 	struct {
 		QP_ATTRIBUTES(TAP_FIELD)
 	} qp;

@@ -1,6 +1,6 @@
 """The raw counts of one trial's ranks, added up in the ways that metrics need."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 
 from fabdiff.analysis.in_flight import share_of_sender
@@ -35,6 +35,7 @@ class TrialCounts:
         alongside: Alongside | None = None,
         bus: Bus | None = None,
         tallies: Tallies | None = None,
+        printed: Mapping[str, float] = {},
     ) -> None:
         """The records are in the order of rank_names()."""
         self.cell = cell
@@ -44,6 +45,7 @@ class TrialCounts:
         self.alongside = alongside
         self.bus = bus or Bus()
         self.tallies = tallies
+        self.printed = printed  # the figures in a program's output, for this cell
         self.messages = sum(record.messages for record in records)
         self._has_load = cell.workload.speed is not None
         self._windows_ns = sum(record.window_ns for record in records)
@@ -119,9 +121,11 @@ class TrialCounts:
         return self._rate_in(window_ns)
 
     def per_message(self, total: float) -> float:
-        if self.messages and self._has_load:
+        if self.messages > 0 and self._has_load:
             return total / self.messages
         self._require_load()
+        if self.messages < 0:
+            raise NotMeasuredError("the program's messages were not counted")
         raise NotMeasuredError("no message arrived in the window")
 
     def per_unit(self, total: float) -> float:
@@ -132,6 +136,8 @@ class TrialCounts:
         return len(self.records) * 1e9 * total / self._windows_ns
 
     def queue(self, name: str) -> int:
+        if self.cell.workload.is_program and name not in self.client.queues:
+            raise NotMeasuredError(f"a program's {name} are not counted")
         return sum(record.queues[name] for record in self.records)
 
     def counter(self, name: str) -> int:

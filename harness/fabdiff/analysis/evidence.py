@@ -42,6 +42,11 @@ def _queues(trial: TrialCounts) -> Iterator[tuple[str, float]]:
         yield f"queue:{name}", trial.per_unit(trial.delivered.queue(name))
 
 
+def _spinning(trial: TrialCounts) -> Iterator[tuple[str, float]]:
+    yield "spin:empty_wakeups_per_s", trial.per_second(trial.queue("empty_wakeups"))
+    yield "spin:msgs_per_s", trial.per_second(trial.messages)
+
+
 def _nic(trial: TrialCounts) -> Iterator[tuple[str, float]]:
     for name, count in trial.device_counts().items():
         if TROUBLE.search(name):
@@ -59,6 +64,11 @@ SOURCES: dict[Kind, tuple[Source, ...]] = {
     "timing": (_queues, _nic, _bus),
     "counting": (_syscalls, _verbs),
     "exact": (exact.syscalls, exact.unevenness),
+}
+# A program's messages and waits are seen only in counting trials.
+PROGRAM_SOURCES: dict[Kind, tuple[Source, ...]] = {
+    "timing": (_nic, _bus),
+    "counting": (_syscalls, _verbs, _queues, _spinning),
 }
 
 

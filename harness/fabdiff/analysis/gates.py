@@ -117,6 +117,7 @@ class Judge:
     def __init__(self, run: RunSamples) -> None:
         self._settings = run.header.config
         self._emulated = run.header.emulated
+        self.is_imported = run.header.is_imported
         self.is_survey = run.header.method.survey is not None
         self.alpha = gate_alpha(run.header.method, run.header.sides)
 

@@ -13,6 +13,7 @@ from fabdiff.analysis import (
     profile_notes,
     survey_headline,
     surveying,
+    usage,
     waits,
 )
 from fabdiff.analysis.completion import Completion, Failures, telling_failure
@@ -90,10 +91,10 @@ def judge_metric(
         result.reason = gap.reason
     elif gate and result.verdict is Verdict.INCONCLUSIVE:
         result.not_worse = verdicts.is_not_worse(logs, rule)
-        result.suspect = verdicts.is_suspect(logs, rule)
+        result.suspect = verdicts.is_suspect(logs, rule) and not judge.is_imported
         needed = pairs_to_decide(logs, rule)
         seconds = (needed - result.pairs) * pair_seconds(base, new)
-        result.seconds_to_decide = None if metric.exact else seconds
+        result.seconds_to_decide = None if metric.exact or judge.is_imported else seconds
     return result
 
 
@@ -250,7 +251,7 @@ def judge_cell(
     metrics = {
         name: judge_metric(judge, metric, base, new, name in gates)
         for name, metric in run.metrics.items()
-        if name in gates or metric.applies_to(cell.workload.name)
+        if name in gates or metric.applies_to(cell.workload)
     }
     data = data_of(run, cell, side, old)
     moved = {name: metrics[name] for name in gates if metrics[name].looks_changed()}
@@ -266,7 +267,7 @@ def judge_cell(
         syscalls=_syscalls(base, new),
         floor=floor.of_cell(run, cell, side),
         pcie=list(_bus_loads(run, base, new)),
-        why=explain(data, moved),
+        why=[] if judge.is_imported else explain(data, moved),
         functions=data.all_functions(),
         profile_was_asked=run.header.config.profile,
         exact=run.header.config.exact,
@@ -283,7 +284,8 @@ def judge_cell(
     else:
         _fill_failure(result, base, new)
     result.mark()
-    if calibration.is_same_version(run.header, old, side) and not (judge.is_survey or result.exact):
+    can_calibrate = not (judge.is_survey or judge.is_imported or result.exact)
+    if can_calibrate and calibration.is_same_version(run.header, old, side):
         for gate in gates:
             metrics[gate].calibration = calibration.calibrate(judge, run.metrics[gate], base, new)
     return result
@@ -309,6 +311,9 @@ def judge_run(run: RunSamples) -> Result:
             for cell in run.cells.values()
         ],
     )
+    if header.method.driver == "program":
+        ranked = sorted(result.cells, key=CellResult.rank)
+        result.programs = list(usage.of_run(run, [cell.id for cell in ranked]))
     if method := header.method.survey:
         result.steps = [
             judge_cell(run, judge, cell, new, old)

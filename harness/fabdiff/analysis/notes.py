@@ -8,20 +8,24 @@ from pathlib import Path
 
 import numpy as np
 
+from fabdiff.analysis.gates import gate_alpha
 from fabdiff.analysis.samples import RunSamples, Samples
 from fabdiff.base.text import plural
 from fabdiff.base.units import format_number
 from fabdiff.model.cells import Cell
 from fabdiff.model.flags import as_flags
 from fabdiff.model.run import Header, Side
-from fabdiff.model.settings import Settings
+from fabdiff.model.settings import ProgramSettings, Settings, declared_in
 from fabdiff.model.version import name_for
+from fabdiff.stats.betting import fewest_pairs
 from fabdiff.stats.bimodality import slow_group, split_in_two
 
 
 def describe_side(header: Header, side: Side) -> str:
     def describe(name: str) -> str:
         version = header.versions[name].version
+        if header.is_imported:
+            return "output that was saved without fabdiff"
         if version.is_raw:
             return "plain TCP or verbs, with no libfabric"
         state = "with uncommitted changes (dirty)" if version.dirty else "with no changes"
@@ -78,8 +82,28 @@ def _neighbour_notes(header: Header) -> Iterator[str]:
         yield f"On {host.name}, the neighbour {neighbour.card.address} {relation}.{traffic}"
 
 
+def _of_imported(run: RunSamples) -> Iterator[str]:
+    cell = next(iter(run.cells))
+    pairs = min(run.of(cell, side.label).trials for side in run.header.sides)
+    if pairs < (needed := fewest_pairs(gate_alpha(run.header.method, run.header.sides))):
+        samples = "one sample" if pairs == 1 else f"{pairs} samples"
+        yield f"With {samples} a side, no change can be told from noise. That takes {needed}."
+    yield (
+        "The samples are paired in the order of their files. Nothing shows which libfabric each "
+        "used, and unless they were taken by turns, a change may be the machine's. "
+        "`fabdiff compare --run CMD` rules out both."
+    )
+
+
+def _of_programs(run: RunSamples) -> Iterator[str]:
+    if any(run.sharing_trials_with(cell)[1:] for cell in run.cells.values()):
+        yield "A program's counts, profiles and reasons are of its whole start, and not of one row."
+
+
 def run_notes(run: RunSamples) -> list[str]:
-    header, notes = run.header, []
+    if run.header.is_imported:
+        return list(_of_imported(run))
+    header, notes = run.header, list(_of_programs(run))
     setups = header.versions
     is_timed = not header.config.exact
     if header.emulated and is_timed:
@@ -90,6 +114,7 @@ def run_notes(run: RunSamples) -> list[str]:
         f"{name} has no headers, so the benchmark was built against those of {borrowed}."
         for name, setup in setups.items()
         if (borrowed := setup.version.borrowed_headers)
+        and not all(cell.workload.is_program for cell in run.cells.values())
     ]
     notes += [
         f"{host.name}'s frequency governor is {host.governor}, which adds noise; use performance."
@@ -120,12 +145,13 @@ def as_typed(header: Header, label: str) -> str:
 
 
 def _hunt_command(header: Header, cell: Cell, label: str) -> str:
-    where = Settings(on=header.on, duration=header.config.duration)
+    own = {name: getattr(header.config, name) for name in declared_in(ProgramSettings)}
+    where = Settings(on=header.on, duration=header.config.duration, **own)
     return shlex.join(["fabdiff", "hunt", as_typed(header, label), *as_flags("hunt", where, cell)])
 
 
 def _slow_starts(header: Header, cell: Cell, label: str, samples: Samples) -> Iterator[str]:
-    if cell.workload.speed not in samples.series:
+    if cell.workload.speed not in samples.series or header.is_imported:
         return
     metric = header.metric_by_name[cell.workload.speed]
     by_round = samples.series[metric.name].by_round()

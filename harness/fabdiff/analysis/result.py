@@ -10,6 +10,7 @@ from fabdiff.base.errors import ExitCode
 from fabdiff.model.catalogue import Value
 from fabdiff.model.hosts import Host
 from fabdiff.model.metrics import OVERALL
+from fabdiff.model.trial import Usage
 from fabdiff.stats.verdicts import Verdict
 
 FORMAT = 1
@@ -151,6 +152,19 @@ class Advice(msgspec.Struct):
     text: str
 
 
+class ProgramUse(msgspec.Struct, kw_only=True):
+    """A user's program on one version. Only a counting trial gives the fields from `usage` on."""
+
+    program: str  # its name and parameters
+    version: str
+    medians: dict[str, float]  # of wall_s, cpu_s and rss_bytes
+    usage: Usage | None = None
+    wait: str | None = None  # the built-in wait that is most like its own
+    text: str | None = None
+    like: str | None = None  # the flags of the built-in cell that is most like it
+    warnings: list[str] = []
+
+
 class CellResult(msgspec.Struct, kw_only=True):
     cell: dict[str, Value]
     id: str
@@ -276,6 +290,7 @@ class Result(msgspec.Struct, kw_only=True):
     causes: list[Cause]
     advice: list[Advice]
     cells: list[CellResult]
+    programs: list[ProgramUse] = []
     unread_trials: int = 0  # trials that were cut short on disk, and left out
     survey: SurveyResult | None = None
     steps: list[CellResult] = []  # a survey's cells against the release before, if not the base

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+import msgspec
 import numpy as np
 
 from fabdiff.analysis import evidence
@@ -20,9 +21,11 @@ from fabdiff.base.errors import (
     NotMeasuredError,
     UsageError,
 )
+from fabdiff.model.catalogue import Workload
 from fabdiff.model.cells import Cell
+from fabdiff.model.program_cells import ProgramCell
 from fabdiff.model.run import Header
-from fabdiff.model.trial import KINDS, PROFILED_KINDS, BriefTrial, Fact, Kind, Trial
+from fabdiff.model.trial import KINDS, PROFILED_KINDS, BriefTrial, Fact, Kind, Trial, Usage
 from fabdiff.stats.betting import Floats
 from fabdiff.store.directory import (
     HEADER_FILE,
@@ -75,6 +78,7 @@ class Samples:
         self.inapplicable: set[str] = set()  # metrics that the cell does not have
         self.broken: dict[str, str] = {}  # metrics whose measuring failed, and how
         self.under_load: set[int] = set()  # the timing rounds that other work disturbed
+        self.usage: Usage | None = None  # of a program
         self.facts: dict[str, Fact] = {}
         self.disturbances: Counter[str] = Counter()
         # For each finished round, its trial's place in the order of the whole run.
@@ -125,7 +129,8 @@ class Samples:
     def _read(self, trial: Trial, counts: TrialCounts, all_readers: _Readers) -> None:
         """Read a trial's metrics, skipping those that can never be measured: raising is slow."""
         key = trial.kind, trial.hosts
-        readers, sources = self._readable.get(key) or (all_readers, evidence.SOURCES[trial.kind])
+        of_kinds = evidence.PROGRAM_SOURCES if counts.cell.workload.is_program else evidence.SOURCES
+        readers, sources = self._readable.get(key) or (all_readers, of_kinds[trial.kind])
         pairing = trial.round << _ROUND_SHIFT | trial.benchmark << _BENCHMARK_SHIFT | trial.hosts
         series = self.series
         never: list[object] = []
@@ -179,6 +184,7 @@ class Samples:
             return
         self._read(trial, counts, readers)
         self._keep_profile(trial, counts)
+        self.usage = self.usage or trial.usage
         self.trials_in_turns += bool(counts.turns)
         for what in evidence.disturbances(counts):
             self.disturbances[what] += 1
@@ -193,10 +199,10 @@ class RunSamples:
         self.header = header
         self.cells = {cell.id: cell for cell in header.matrix()}
         self.metrics = header.metric_by_name
-        self._readers = {
-            kind: [(m.name, reader_of(m)) for m in self.metrics.values() if m.kind == kind]
-            for kind in header.kinds
-        }
+        self._readers: dict[tuple[str, Kind], _Readers] = {}
+        self._of_start: dict[str, list[Cell]] = defaultdict(list)
+        for cell in self.cells.values():
+            self._of_start[cell.start].append(cell)
         self._bus = bus_of(header.config)
         self._labels = {side.label for side in header.sides}
         self.trials = 0
@@ -215,6 +221,19 @@ class RunSamples:
         self.header = header
         self.cells = {cell.id: self.cells.get(cell.id, cell) for cell in header.matrix()}
 
+    def sharing_trials_with(self, cell: Cell) -> list[Cell]:
+        return self._of_start[cell.start] if cell.workload.is_program else [cell]
+
+    def _readers_of(self, workload: Workload, kind: Kind) -> _Readers:
+        if (key := (workload.name, kind)) not in self._readers:
+            self._readers[key] = [
+                (metric.name, reader_of(metric, workload))
+                for metric in self.metrics.values()
+                if metric.kind == kind
+                and (metric.applies_to(workload) or not (workload.is_program or metric.of_programs))
+            ]
+        return self._readers[key]
+
     def of(self, cell_id: str, side: str) -> Samples:
         return self._samples[cell_id, side]
 
@@ -223,9 +242,9 @@ class RunSamples:
         return sum(samples.trials for samples in self._samples.values())
 
     def groups(self, along: Sequence[str]) -> dict[str, list[Cell]]:
-        """Group the measured cells that differ only in the axes `along`, by their shared label."""
+        """Group the measured built-in cells that differ only in the axes `along`, by label."""
         groups: dict[str, list[Cell]] = {}
-        for cell in self.cells.values():
+        for cell in (cell for cell in self.cells.values() if not cell.workload.is_program):
             if any(self.of(cell.id, side.label).series for side in self.header.sides):
                 groups.setdefault(cell.label(without=along), []).append(cell)
         return groups
@@ -241,7 +260,8 @@ class RunSamples:
             return None
         cell, hosts = self.cells[trial.cell], self.header.host_sets()[trial.hosts]
         records = [record for record in trial.records() if record]
-        return TrialCounts(cell, records, hosts, trial.alongside, self._bus, trial.tallies)
+        printed = cell.figures_in(trial.rows) if isinstance(cell, ProgramCell) else {}
+        return TrialCounts(cell, records, hosts, trial.alongside, self._bus, trial.tallies, printed)
 
     def _mismatch(self, trial: Trial) -> str | None:
         if trial.cell not in self.cells or trial.side not in self._labels:
@@ -273,13 +293,18 @@ class RunSamples:
                 "restore the run from a copy."
             ) from None
 
+    def _add_to(self, cell: Cell, trial: Trial) -> None:
+        trial = trial if trial.cell == cell.id else msgspec.structs.replace(trial, cell=cell.id)
+        samples, counts = self.of(cell.id, trial.side), self.counts_of(trial)
+        if trial.kind in self.header.kinds:
+            samples.add(trial, counts, self._readers_of(cell.workload, trial.kind), self.trials)
+        else:
+            samples.add_explanation(trial, counts, self.trials)
+
     def add(self, trial: Trial) -> None:
         with self.checking(trial):
-            samples, counts = self.of(trial.cell, trial.side), self.counts_of(trial)
-            if trial.kind in self._readers:
-                samples.add(trial, counts, self._readers[trial.kind], self.trials)
-            else:
-                samples.add_explanation(trial, counts, self.trials)
+            for cell in self.sharing_trials_with(self.cells[trial.cell]):
+                self._add_to(cell, trial)
         self.trials += 1
         self.seconds += trial.seconds
         self.benchmarks.add(trial.benchmark)

@@ -1,10 +1,12 @@
 """Reducing a judged run to the few figures that a history needs."""
 
+import hashlib
 from collections.abc import Iterator
 from pathlib import Path
 
 from fabdiff.analysis.result import CellResult, Result
 from fabdiff.base.units import format_exact_time
+from fabdiff.model.program_cells import programs_of
 from fabdiff.model.run import Header, Setup
 from fabdiff.model.summary import Figure, Summary
 
@@ -35,12 +37,18 @@ def _machine(header: Header) -> Iterator[tuple[str, str | None]]:
     yield "compiler", setup.compiler
 
 
+def _digest_of_programs(header: Header) -> str:
+    commands = {n: (one.run, one.server) for n, one in programs_of(header.config).items()}
+    return hashlib.sha256(repr(commands).encode()).hexdigest()[:12] if commands else ""
+
+
 def _method(header: Header) -> dict[str, str]:
     """Describe the way of measuring, which can move a figure as libfabric or the machine can."""
     facts = {
         "benchmark": ", ".join(filter(None, header.benchmarks)),
         "driver": header.method.driver,
         "exact": "on" * header.config.exact,
+        "programs": _digest_of_programs(header),
         "turns": "on" if header.method.turns else "off",
         "warm-up": format_exact_time(header.config.warmup),
     }

@@ -13,7 +13,7 @@ from fabdiff.base import paths
 from fabdiff.base.errors import UsageError
 from fabdiff.base.subprocesses import output_of
 
-_OWN_PROGRAMS = ("agent", "tap", "clock", "no_efa")
+_OWN_PROGRAMS = ("agent", "tap", "clock", "witness", "no_efa")
 
 
 @functools.cache
@@ -80,7 +80,7 @@ def _run_compiler(what: str, *arguments: str | Path) -> None:
 
 
 def sources_in(folder: str) -> list[Path]:
-    """List the C files of a program. Four have a folder each, and the rest is the benchmark."""
+    """List the C files of a program. Five have a folder each, and the rest is the benchmark."""
     root = paths.bundled("bench")
     others = [] if folder in _OWN_PROGRAMS else [root / name for name in _OWN_PROGRAMS]
     return sorted(path for path in (root / folder).rglob("*.c") if path.parent not in others)

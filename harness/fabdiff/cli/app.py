@@ -10,6 +10,7 @@ from fabdiff.cli import (
     builds,
     compare,
     doctor,
+    exec,
     history,
     hunt,
     nightly,
@@ -37,6 +38,7 @@ app.command()(report.report)
 app.command()(history.history)
 app.command()(nightly.nightly)
 app.command()(doctor.doctor)
+app.command("exec")(exec.exec_)
 
 
 def _print_version(wanted: bool) -> None:

@@ -44,6 +44,10 @@ def _warn_if_too_short(plan: "Plan") -> None:
 
 
 def _outline(plan: "Plan") -> str:
+    if plan.needs_pilots:
+        return (
+            f"{plural(len(plan.sides), 'version')}; a first start tells a program's cells and time"
+        )
     cells = "A survey" if plan.needs_offers else plural(len(plan.cells), "cell")
     return (
         f"{cells}, {plural(len(plan.sides), 'version')}: "
@@ -58,7 +62,7 @@ def _print_dry_run(plan: "Plan", as_json: bool) -> None:
         cells = [
             {"cell": c.values, "id": c.id, "gates": plan.method.gates[c.id]} for c in plan.cells
         ]
-        seconds = round(plan.expected_seconds(), 1)
+        seconds = None if plan.has_programs else round(plan.expected_seconds(), 1)
         print(to_json({"format": 1, "cells": cells, "expected_seconds": seconds}), end="")
     else:
         print(*(cell.label() for cell in plan.cells), f"{_outline(plan)}.", sep="\n")
@@ -99,11 +103,12 @@ def measure_and_judge(
         raise UsageError(f"{command} needs two versions. Name one twice to measure the noise.")
     check_resume(resume, out)
     plan = make_plan(versions, settings, build=build)
-    plan = dataclasses.replace(plan, cells=cells_for_a_patch(plan.versions, settings) or plan.cells)
-    if not plan.needs_offers and not settings.exact:
+    if not plan.has_programs and (cells := cells_for_a_patch(plan.versions, settings)):
+        plan = dataclasses.replace(plan, cells=cells)
+    if not (plan.needs_offers or plan.needs_pilots or settings.exact):
         _warn_if_too_short(plan)
     if dry_run:
-        _print_dry_run(plan.asked(), as_json)
+        _print_dry_run(plan if plan.has_programs else plan.asked(), as_json)
         return
     out = out or default_directory(*(side.label for side in plan.sides))
     raise Concluded(_measure(plan, out, resume=resume, as_json=as_json).exit_code(strict=strict))

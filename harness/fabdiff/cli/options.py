@@ -95,6 +95,8 @@ def _given_axes(flags: Mapping[str, Any]) -> dict[str, list[Value]]:
 def _read_settings(flags: Mapping[str, Any]) -> Settings:
     """Read the config, and then the flags, which override it."""
     given = read_config(find_config(flags["config"])) if "config" in flags else {}
+    if "run" in flags or "program" in flags:
+        given.pop("axes", None)  # A config's axes are those of its built-in workloads.
     if axes := _given_axes(flags):
         given["axes"] = given.get("axes", {}) | axes
     for name, setting in SETTINGS.items():

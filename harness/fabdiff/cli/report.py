@@ -2,7 +2,10 @@
 
 import re
 import sys
+from contextlib import ExitStack
+from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Annotated
 
 import typer
@@ -44,6 +47,38 @@ def _check_out(source: Path, out: Path | None, format_name: str) -> None:
         raise UsageError("an archive is not text. Give --out run.tar.xz.")
 
 
+@dataclass(frozen=True)
+class _Saved:
+    """The flags for output that was saved without fabdiff."""
+
+    base: list[str]
+    new: list[str]
+    names: str
+    parse: str | None
+    metrics: list[str]
+
+    def check(self, source: Path | None, out: Path | None) -> None:
+        is_used = self.base or self.new or self.parse or self.metrics
+        if (source and is_used) or not (source or (self.base and self.new)):
+            raise UsageError("report takes a run's DIR, or else both --base FILES and --new FILES.")
+        if out and any(out.match(given) for given in (*self.base, *self.new) if given.strip("./")):
+            raise UsageError(f"--out {out} would overwrite a sample. Choose another path.")
+
+    def as_run(self, directory: Path) -> Path:
+        from fabdiff.commands.report import imported
+        from fabdiff.model.program import Program, parse_format, parse_metrics
+        from fabdiff.model.version import check_name
+
+        if len(names := dict.fromkeys(map(str.strip, self.names.split(",")))) != 2:
+            raise UsageError("--names takes two different names, as in --names 1.22.0,2.6.0.")
+        for name in names:
+            check_name(name)
+        parse = self.parse and parse_format(self.parse)
+        program = Program(run="", parse=parse, metrics=parse_metrics(self.metrics))
+        imported.write_run(directory, dict(zip(names, (self.base, self.new), strict=True)), program)
+        return directory
+
+
 def _is_stream(path: Path) -> bool:
     """Say whether a path cannot be replaced, as a FIFO, /dev/stdout or bash's >(...) cannot."""
     names_a_descriptor = re.fullmatch(r"/dev/std(out|err)|/(dev|proc/self)/fd/\d+", str(path))
@@ -67,12 +102,12 @@ def _deliver(content: str | bytes, out: Path | None, format_name: str) -> None:
 
 def report(
     source: Annotated[
-        Path,
+        Path | None,
         typer.Argument(
-            metavar="DIR",
+            metavar="[DIR]",
             help="A run, hunt or bisect; the directory above many runs; or an archive or mail.",
         ),
-    ],
+    ] = None,
     format_name: Annotated[
         str,
         valued("FORMAT", "text, mail, html, markdown, junit, json, csv or archive.", "--format"),
@@ -101,6 +136,22 @@ def report(
         str | None, valued("LIST", "For --charts: png, svg or pdf. [default: png,svg]")
     ] = None,
     plots: Annotated[Path | None, valued("DIR", "Your own copies of the gnuplot scripts.")] = None,
+    base: Annotated[
+        list[str] | None,
+        valued(
+            "FILES",
+            "In place of DIR, a program's saved output: a file, directory or pattern.",
+            "--base",
+        ),
+    ] = None,
+    new: Annotated[
+        list[str] | None, valued("FILES", "The same, of the other version.", "--new")
+    ] = None,
+    names: Annotated[str, valued("BASE,NEW", "What to call those two versions.")] = "base,new",
+    parse: Annotated[str | None, valued("FORMAT", "Their format. [default: recognised]")] = None,
+    metric: Annotated[
+        list[str] | None, valued("NAME[:more]=REGEX", "A figure in them; repeatable.", "--metric")
+    ] = None,
 ) -> None:
     """Judge a stored run again, and write it up. This needs no libfabric."""
     from fabdiff.commands.report.load import open_path
@@ -111,7 +162,8 @@ def report(
     format_name = choose("--format", format_name, FORMATS)
     values = max_size, text_only, to, sender, note, bisect
     _check_flags(format_name, dict(zip(_ONLY_FOR, values, strict=True)))
-    _check_out(source, out, format_name)
+    saved = _Saved(base or [], new or [], names, parse, metric or [])
+    saved.check(source, out)
     if plots and not (plots.is_dir() and (charts or format_name in ("mail", "html"))):
         raise UsageError("--plots must name a directory, and goes with --charts, mail or html.")
     if image_format and not charts:
@@ -125,7 +177,11 @@ def report(
     with located("--to or --from"):
         to, sender = (text and mail.check_addresses(text) for text in (to, sender))
     with_bisect = format_name in _ONLY_FOR["--bisect"]
-    with open_path(source, bisect, anonymize=anonymize, with_bisect=with_bisect) as opened:
+    with ExitStack() as stack:
+        source = source or saved.as_run(Path(stack.enter_context(TemporaryDirectory()), "run"))
+        _check_out(source, out, format_name)
+        opening = open_path(source, bisect, anonymize=anonymize, with_bisect=with_bisect)
+        opened = stack.enter_context(opening)
         if note and opened.anonymizer:
             note = opened.anonymizer.text(note)
         request = Request(note, plots, limit, text_only, sender, to, anonymize, terminal.say)

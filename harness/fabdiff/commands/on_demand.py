@@ -11,6 +11,7 @@ from fabdiff.commands.survey.stored import conclude
 from fabdiff.model.axes import parse_axis
 from fabdiff.model.cells import Cell
 from fabdiff.model.run import judged
+from fabdiff.model.toml_values import of_a_program
 from fabdiff.report import gnuplot
 from fabdiff.runner.measuring import measure_cells
 from fabdiff.runner.plan import Plan
@@ -72,7 +73,10 @@ class OnDemandRun:
 
     def cell(self, new: str | None = None, **axes: object) -> CellResult:
         """Return the result of the one cell with these values, for `new` or the first new side."""
-        selection = dict(parse_axis(name, [str(value)]) for name, value in axes.items())
+        if program := axes.pop("program", None):
+            selection = of_a_program(program, axes)
+        else:
+            selection = dict(parse_axis(name, [str(value)]) for name, value in axes.items())
         cells = [cell for cell in self.plan.cells if cell.matches(selection)]
         if len(cells) != 1:
             raise UsageError(

@@ -2,7 +2,9 @@
 
 from fabdiff.drivers.driver import Driver
 from fabdiff.drivers.native.driver import NativeDriver
+from fabdiff.drivers.program.driver import ProgramDriver
 
 DRIVERS: dict[str, Driver] = {
     "native": NativeDriver(),
+    "program": ProgramDriver(),
 }

@@ -8,6 +8,7 @@ from typing import Protocol
 
 from fabdiff.model.cells import Cell
 from fabdiff.model.hosts import Host
+from fabdiff.model.outputs import Reading
 from fabdiff.model.run import Setup, Side
 from fabdiff.model.settings import Settings
 from fabdiff.model.survey import Offer
@@ -44,6 +45,8 @@ class Job:
     turns: TurnTaking | None = None
     keeps_stacks: bool = False  # for a hunt, which profiles the very starts that it judges
     place: int = 0  # of an exact trial, among those that the driver runs at once
+    # For a program, each cell that the trial fills, and the figures that it must print for that.
+    expected: tuple[tuple[Cell, tuple[str, ...]], ...] = ()
 
     @property
     def times(self) -> Times:
@@ -66,6 +69,7 @@ class Job:
 class Finished:
     trial: Trial
     files: Mapping[str, bytes] = field(default_factory=dict)  # to keep beside it, by plain name
+    readings: Sequence[Reading] = ()  # what a program printed, with its units
 
 
 class DrivenTestbed(Protocol):
@@ -105,6 +109,7 @@ class TestbedRequest:
     ranks: int = 2  # of the largest trial
     most_testbeds: int = 1
     is_hunt: bool = False
+    needs_all_nodes: bool = False
 
 
 @dataclass(frozen=True)

@@ -68,6 +68,10 @@ class Workload(_Entry, frozen=True, kw_only=True):
     uses: tuple[str, ...] = ()  # the axes that it shares with only some other workloads
     axes: tuple[Axis, ...] = ()
     metrics: tuple[WorkloadMetric, ...] = ()
+    # A user's own program has no axes. Its `seconds` are those that one start took.
+    is_program: bool = False
+    parameters: tuple[str, ...] = ()
+    printed: tuple[str, ...] = ()  # the metrics that are read from its output
 
 
 class Wait(_Entry, frozen=True, kw_only=True):

@@ -49,6 +49,11 @@ class Cell:
         return f"Cell({self.id})"
 
     @property
+    def start(self) -> str:
+        """Name what a trial starts. All cells with one start share their trials."""
+        return self.id
+
+    @property
     def ranks(self) -> int:
         return int(self.values.get("ranks", 2))
 

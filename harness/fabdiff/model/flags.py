@@ -4,9 +4,11 @@ from collections.abc import Collection
 
 from fabdiff.base import units
 from fabdiff.model.cells import Cell
-from fabdiff.model.settings import SETTINGS, Setting, Settings
+from fabdiff.model.program_cells import UNNAMED, ProgramCell, programs_of
+from fabdiff.model.settings import SETTINGS, ProgramSettings, Setting, Settings, declared_in
 
 _DEFAULTS = Settings()
+_OF_PROGRAMS = declared_in(ProgramSettings)
 
 
 def flag_of(name: str) -> str:
@@ -32,7 +34,7 @@ def default_of(name: str) -> str:
     """Describe a setting's default for a reader. It is empty where there is nothing to say."""
     setting, value = SETTINGS[name], getattr(_DEFAULTS, name)
     return setting.if_unset or (
-        _as_typed(name, value) if setting.metavar and value not in (None, []) else ""
+        _as_typed(name, value) if setting.metavar and value not in (None, [], {}) else ""
     )
 
 
@@ -42,6 +44,20 @@ def _is_needed(cell: Cell, axis: str) -> bool:
         return axis in cell.changed
     others = {name: value for name, value in cell.values.items() if name != axis}
     return Cell(others, cell.catalogue).id != cell.id
+
+
+def _of_cell(settings: Settings, cell: Cell) -> list[str]:
+    if not isinstance(cell, ProgramCell):
+        return [f"--set={axis}={v}" for axis, v in cell.values.items() if _is_needed(cell, axis)]
+    name = cell.workload.name
+    program = programs_of(settings).get(name)
+    own = {key: getattr(program, key, None) for key in ("run", "server", "ready", "parse")}
+    own |= {"program": None if name == UNNAMED else name, "test": cell.test, "size": cell.size}
+    return [
+        *(f"--{key}={value}" for key, value in own.items() if value is not None),
+        *(f"--metric={text}" for text in (program.metrics if program else ())),
+        *(f"--parameter={key}={value}" for key, value in cell.parameters.items()),
+    ]
 
 
 def as_flags(
@@ -54,12 +70,14 @@ def as_flags(
     offered = {
         name: getattr(settings, name)
         for name, setting in flags_of(command).items()
-        if setting.metavar and name not in without
+        if setting.metavar
+        and name not in without
+        and (name not in _OF_PROGRAMS or name == "run_limit")
     }
     defaults = Settings.of({"exact": settings.exact})
     return [
         *(f"--gate={gate}" for gate in offered.pop("gates", ())),
-        *(f"--set={axis}={value}" for axis, value in cell.values.items() if _is_needed(cell, axis)),
+        *_of_cell(settings, cell),
         *(["--exact"] if settings.exact and "exact" in flags_of(command) else []),
         *(f"--event={event}" for event in offered.pop("events", ())),
         *(

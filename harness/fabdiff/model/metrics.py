@@ -9,6 +9,7 @@ from fabdiff.model.trial import Kind
 
 EVENT_PREFIX = "event:"
 COLLAPSE_RATE = "collapse_rate"  # a gate for bisect alone
+PROGRAM_GATES = ("wall_s", "cpu_s")  # for a program that prints no figure
 # A survey gates on these too. They are coarser than times, and matter only in larger steps.
 FOOTPRINT_MARGINS = {"rss_bytes": 0.25, "rss_growth_bytes": 1.0, "startup_ms": 0.5}
 # In turns, each key is a typical turn's figure, which is blind to stalls. Its value is not.
@@ -38,6 +39,7 @@ class Metric(msgspec.Struct, frozen=True, omit_defaults=True):
     resolution: Positive = 1e-6  # smaller values are all alike, which gives zero a logarithm
     formulas: tuple[Formula, ...] = ()  # if there are any, only their workloads have the metric
     exact: bool = False  # it comes from trials in lockstep, where one run tells as much as many
+    of_programs: bool = False  # only users' own programs have it
 
     @property
     def direction(self) -> str:
@@ -51,8 +53,21 @@ class Metric(msgspec.Struct, frozen=True, omit_defaults=True):
     def is_overall(self) -> bool:
         return self.name in OVERALL.values()
 
-    def applies_to(self, workload: str) -> bool:
-        return not self.formulas or any(one.workload == workload for one in self.formulas)
+    def applies_to(self, workload: Workload) -> bool:
+        if workload.is_program:
+            return self.name in workload.printed or _is_measured_of_programs(self)
+        is_listed = not self.formulas or any(one.workload == workload.name for one in self.formulas)
+        return is_listed and not self.of_programs
+
+
+def _is_measured_of_programs(metric: Metric) -> bool:
+    """A program's messages are counted only in counting trials, so no time is per message."""
+    if metric.counting:
+        return not metric.formulas
+    return metric.name.startswith(("neighbour_", "alongside_")) or metric.name in (
+        *(*PROGRAM_GATES, "rss_bytes", "cpu_cores", "rnr_naks"),
+        *("pcie_bytes_per_s", "pcie_link_share", "pcie_errors"),
+    )
 
 
 def _per_message(name: str, what: str, text: str, *, counting: bool = True) -> Metric:
@@ -193,6 +208,32 @@ def _of_workloads(workloads: Iterable[Workload]) -> dict[str, Metric]:
 COMMON_METRICS = {metric.name: metric for metric in (*_HOST, *_DEVICE, *_FOOTPRINT)}
 METRICS = {metric.name: metric for metric in _HOST} | _of_workloads(WORKLOADS.values())
 METRICS |= COMMON_METRICS
+METRICS |= {
+    name: Metric(name, "s", text, of_programs=True)
+    for name, text in (
+        ("wall_s", "the time from the start of the --run command to its end"),
+        ("cpu_s", "the CPU time of all of a program's processes, its server's included"),
+    )
+}
+PARSED_METRICS = {
+    "latency_us": Metric("latency_us", "µs", of_programs=True),
+    "us_per_transfer": Metric("us_per_transfer", "µs", of_programs=True),
+    "bytes_per_s": Metric("bytes_per_s", "bytes/s", more_is_better=True, of_programs=True),
+    "msgs_per_s": METRICS["msgs_per_s"],
+}
+
+
+def may_be_printed(name: str, *, more_is_better: bool) -> bool:
+    """A program may share a name with one of our rates or times, if that means the same."""
+    if not (ours := (EXACT_METRICS | METRICS | PARSED_METRICS).get(name)):
+        return name != COLLAPSE_RATE
+    is_free = not (ours.is_count or ours.is_overall or _is_measured_of_programs(ours))
+    return is_free and ours.more_is_better == more_is_better
+
+
+def printed_metric(name: str, unit: str = "", *, more_is_better: bool) -> Metric:
+    own = Metric(name, unit or "as printed", "", more_is_better, resolution=1e-12, of_programs=True)
+    return (METRICS | PARSED_METRICS).get(name, own)
 
 
 def with_users_own(

@@ -12,9 +12,16 @@ from fabdiff.model.survey import USES
 MAX_EVENTS = 16
 
 
-def parse_metric(name: str) -> str:
+def known_metric(name: str) -> str:
     known = [*METRICS, *EXACT_METRICS, COLLAPSE_RATE]
     return name if name.startswith(EVENT_PREFIX) else choose("metric", name, known)
+
+
+def parse_metric(name: str) -> str:
+    """Any other name is kept for now, since a user's program may print it."""
+    with suppress(UsageError):
+        return known_metric(name)
+    return name.strip()
 
 
 def parse_gates(texts: Iterable[str]) -> list[str]:

@@ -10,12 +10,15 @@ from fabdiff.model.catalogue import AXES, Catalogue, Positive, Value
 from fabdiff.model.cells import Cell
 from fabdiff.model.hosts import Host
 from fabdiff.model.metrics import Metric
+from fabdiff.model.program_cells import cell_of
 from fabdiff.model.settings import Settings
 from fabdiff.model.survey import SurveyMethod
 from fabdiff.model.trial import KINDS, Kind
 from fabdiff.model.version import Version
 
 FORMAT = 2
+# This is the driver, and each version's source, in a run that was made of saved output.
+IMPORTED = "imported"
 
 
 class Setup(msgspec.Struct, kw_only=True):
@@ -53,7 +56,7 @@ def describe_metrics(
     metrics: Mapping[str, Metric], cells: Iterable[Cell], method: Method
 ) -> list[Metric]:
     """List the metrics that a run of these cells has, as it stores them."""
-    workloads = {cell.workload.name for cell in cells}
+    workloads = {cell.workload.name: cell.workload for cell in cells}.values()
     gates = {gate for names in method.gates.values() for gate in names}
     return [
         msgspec.structs.replace(metric, help="")
@@ -69,7 +72,8 @@ def unknown_in(cells: Iterable[Mapping[str, Value]], catalogue: Catalogue) -> It
         "workload": catalogue.workload_by_name,
         "wait": catalogue.wait_by_name,
     }
-    for values in cells:
+    programs = {workload.name for workload in catalogue.workloads if workload.is_program}
+    for values in (values for values in cells if values.get("workload") not in programs):
         for name, value in values.items():
             axis = catalogue.axis_by_name.get(name)
             fits = axis is not None and type(value) is type(axis.default)
@@ -154,7 +158,11 @@ class Header(msgspec.Struct, kw_only=True, dict=True):
 
     @cached_property
     def _matrix(self) -> list[Cell]:
-        return [Cell(values, self.catalogue) for values in self.cells]
+        return [cell_of(values, self.catalogue) for values in self.cells]
+
+    @property
+    def is_imported(self) -> bool:
+        return self.method.driver == IMPORTED
 
     @property
     def kinds(self) -> tuple[Kind, ...]:

@@ -13,7 +13,9 @@ from typing import Annotated, Any, Literal, Self, get_args
 import msgspec
 
 from fabdiff.base import units
+from fabdiff.base.errors import located
 from fabdiff.model import parsers, toml_values
+from fabdiff.model import program as of_programs
 from fabdiff.model.catalogue import Value
 from fabdiff.model.cells import Expectation, is_selected
 from fabdiff.model.survey import USES
@@ -25,6 +27,8 @@ _COMPARING = ("compare", "survey", "nightly")
 _JUDGING = (*_COMPARING, "bisect")
 _MEASURING = (*_JUDGING, "hunt")
 _ALL = (*_MEASURING, "doctor")
+
+_NAMING_METRICS = (("gates", "--gate"), ("margins", "margins"))
 
 _PMU = r"\w{1,64}(:\d{1,2})?"
 _PMU_EXAMPLE = "uncore_iio_3, or amd_df:2 with the part"
@@ -90,6 +94,110 @@ class MatrixSettings:
     config_file: Annotated[
         str | None, Setting("The config that lists those versions.", is_in_configs=False)
     ] = None
+
+
+_WITH_PROGRAMS = ("compare", "nightly", "bisect", "hunt")
+_of_a_program = functools.partial(Setting, commands=_WITH_PROGRAMS, is_in_configs=False)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ProgramSettings:
+    """These say which programs of your own to measure."""
+
+    run: Annotated[
+        str | None,
+        _of_a_program(
+            "Your own program, run by sh in each trial in place of the built-in workloads.",
+            "CMD",
+            parsers.parse_command,
+            privacy="command",
+        ),
+    ] = None
+    server: Annotated[
+        str | None,
+        _of_a_program(
+            "Its server, which is started first and ended last. $SERVER is its address.",
+            "CMD",
+            parsers.parse_command,
+            privacy="command",
+        ),
+    ] = None
+    ready: Annotated[
+        str | None,
+        _of_a_program(
+            "What the server prints once it can be reached.",
+            "REGEX",
+            lambda text: of_programs.parse_pattern(text).pattern,
+            if_unset="wait until it listens",
+        ),
+    ] = None
+    parse: Annotated[
+        str | None,
+        _of_a_program(
+            f"The format of its output: {', '.join(of_programs.FORMATS)}.",
+            "FORMAT",
+            of_programs.parse_format,
+            if_unset="recognised",
+            privacy="public",
+        ),
+    ] = None
+    metrics: Annotated[
+        list[str],
+        _of_a_program(
+            "A figure in its output; less is better, unless :more is given. Repeatable.",
+            "NAME[:more]=REGEX",
+            of_programs.parse_metrics,
+            repeats=True,
+        ),
+    ] = field(default_factory=list)
+    parameters: Annotated[
+        dict[str, list[str]],
+        _of_a_program(
+            "An axis of the program, which its command reads as $NAME. Repeatable.",
+            "NAME=LIST",
+            of_programs.parse_parameters,
+            repeats=True,
+            privacy="public",
+        ),
+    ] = field(default_factory=dict)
+    tests: Annotated[
+        list[str],
+        _of_a_program(
+            "Judge only this test of its output, as --size judges only those sizes.",
+            "NAME",
+            lambda texts: [word.strip() for text in texts for word in text.split(",")],
+            repeats=True,
+            privacy="public",
+        ),
+    ] = field(default_factory=list)
+    program: Annotated[
+        str | None,
+        _of_a_program(
+            "Measure only this program of the config; or the name to give --run.",
+            "NAME",
+            of_programs.parse_program_name,
+            privacy="public",
+        ),
+    ] = None
+    programs: Annotated[
+        dict[str, of_programs.Program],
+        Setting("Your own programs, by name.", from_toml=toml_values.toml_programs),
+    ] = field(default_factory=dict)
+    run_limit: Annotated[
+        float,
+        _limit(
+            "A program that runs this long has hung.",
+            "TIME",
+            parsers.time_within("1s", "24h"),
+            if_unset="5m",
+            commands=_WITH_PROGRAMS,
+            inherited="always",
+        ),
+    ] = 300.0
+
+    @property
+    def measures_only_programs(self) -> bool:
+        return bool(self.run or self.program)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -451,6 +559,7 @@ class HuntSettings:
 
 CONCERNS = (
     MatrixSettings,
+    ProgramSettings,
     NodeSettings,
     JudgingSettings,
     LimitSettings,
@@ -470,12 +579,17 @@ class Settings(
     LimitSettings,
     JudgingSettings,
     NodeSettings,
+    ProgramSettings,
     MatrixSettings,
 ):
     given: tuple[str, ...] = ()  # the settings that a flag or config gave, even at their defaults
 
     @classmethod
     def of(cls, given: Mapping[str, Any]) -> Self:
+        for key, where in () if given.get("run") or given.get("programs") else _NAMING_METRICS:
+            with located(where):
+                for name in given.get(key, ()):
+                    parsers.known_metric(name)
         defaults = {"margin": EXACT_MARGIN} if given.get("exact") else {}
         return cls(**{**defaults, **given}, given=tuple(sorted(given)))
 

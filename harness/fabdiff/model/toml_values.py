@@ -9,6 +9,14 @@ from fabdiff.model.axes import parse_axis
 from fabdiff.model.catalogue import Value
 from fabdiff.model.cells import Expectation
 from fabdiff.model.parsers import parse_command, parse_metric
+from fabdiff.model.program import (
+    Program,
+    parameter_of,
+    parse_format,
+    parse_metrics,
+    parse_pattern,
+    parse_program_name,
+)
 from fabdiff.model.version import Spec, check_name, parse_env
 
 
@@ -87,11 +95,48 @@ def toml_versions(table: object) -> dict[str, Spec]:
     return specs
 
 
+def _program(table: object) -> Program:
+    given = {"run": table} if isinstance(table, str) else _table(table)
+    fields = {choose("key", key, Program.__struct_fields__): value for key, value in given.items()}
+    if "run" not in fields:
+        raise UsageError('it needs a command, such as run = "mpirun -n 2 ./my-app".')
+    parameters = _table(fields["parameters"]) if fields.get("parameters") else {}
+    patterns = fields.get("metrics", [])
+    return Program(
+        run=toml_command(fields["run"]),
+        server=toml_command(fields["server"]) if "server" in fields else None,
+        ready=parse_pattern(_verbatim(fields["ready"])).pattern if "ready" in fields else None,
+        parse=parse_format(toml_text(fields["parse"])) if "parse" in fields else None,
+        metrics=parse_metrics(map(_verbatim, _tables(patterns))),
+        parameters=dict(parameter_of(name, toml_texts(v)) for name, v in parameters.items()),
+        sizes=[units.parse_size(text) for text in toml_texts(fields.get("sizes", []))],
+        tests=toml_texts(fields.get("tests", [])),
+    )
+
+
+def toml_programs(table: object) -> dict[str, Program]:
+    programs = {}
+    for name, entry in _table(table).items():
+        with located(name):
+            programs[parse_program_name(name)] = _program(entry)
+    return programs
+
+
+def of_a_program(name: object, entries: dict[str, object]) -> dict[str, list[Value]]:
+    """Select a program's cells, by its parameters and by the test and size of a row."""
+    selection: dict[str, list[Value]] = {key: [*toml_texts(v)] for key, v in entries.items()}
+    for key in {"size", "bytes"} & selection.keys():
+        selection[key] += [units.parse_size(str(text)) for text in selection[key]]
+    return selection | {"workload": [*toml_texts(name)]}
+
+
 def _expectation(table: object) -> Expectation:
     entries = {key.lower(): value for key, value in _table(table).items()}
     if "reason" not in entries:
         raise UsageError('each needs a reason = "...", beside the axes that it matches.')
     reason = toml_text(entries.pop("reason"))
+    if program := entries.pop("program", None):
+        return Expectation(of_a_program(program, entries), reason)
     return Expectation(toml_selection(entries), reason)
 
 

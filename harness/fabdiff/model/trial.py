@@ -1,7 +1,7 @@
 """What a trial leaves behind. The ranks' records are as the benchmark prints them."""
 
 import re
-from typing import Literal
+from typing import Annotated, Literal
 
 import msgspec
 
@@ -135,6 +135,34 @@ class Alongside(Record):
     reason: str | None = None
 
 
+class Row(Record):
+    """The figures that a user's program printed for one test and size."""
+
+    figures: dict[str, Annotated[float, msgspec.Meta(ge=0)]]
+    test: str | None = None
+    size: int | None = None
+
+
+class Usage(Record):
+    """What all processes of a user's program asked of libfabric. The busiest gives the hints."""
+
+    provider: str
+    endpoint: str
+    api: str | None
+    caps: str
+    mode: str
+    thread_safe: bool
+    processes: int
+    operations: dict[str, Annotated[int, msgspec.Meta(gt=0)]]
+    sizes: list[tuple[int, int]]  # for each power of two, one size that occurred, and its messages
+    counts: dict[str, int]  # as bench/witness/record.h names them
+    traffic_ns: int
+
+    @property
+    def messages(self) -> int:
+        return sum(self.operations.values())
+
+
 class Trial(Record):
     cell: str
     side: str
@@ -157,6 +185,8 @@ class Trial(Record):
     stacks: dict[str, dict[str, int]] | None = None  # by rank's name, in a hunt with --profile
     tallies: Tallies | None = None
     profile: Profile | None = None
+    rows: list[Row] = []  # of a program; the trial then belongs to the cell of each
+    usage: Usage | None = None
     files: list[str] = []  # those kept beside it, as paths below the run's directory
 
     def records(self) -> list[RankRecord | None]:

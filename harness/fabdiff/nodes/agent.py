@@ -235,6 +235,15 @@ class Node:
             raise self.lost(f"{argv[0]} did not finish")
         return process
 
+    @property
+    def agent_path(self) -> str:
+        """Give the agent's program, for the errands that it runs as a command."""
+        return f"/proc/{self._agent_pid}/exe"
+
+    def own(self, directory: str) -> None:
+        """Make a directory that the agent removes as it ends. A node has only one."""
+        self.send("own", 0, os.fsencode(directory))
+
     def read_files(self, patterns: Sequence[str]) -> SysfsSnapshot:
         """Read the node's files that match these glob patterns."""
         return SysfsSnapshot.from_dump(

@@ -75,9 +75,12 @@ class Testbed:
 
 @contextmanager
 def open_testbeds(
-    launcher: Launcher, settings: Settings, ranks: int, most: int
+    launcher: Launcher, settings: Settings, ranks: int, most: int, *, whole: bool = False
 ) -> Iterator[tuple[list[Testbed], float]]:
-    """Give up to `most` testbeds for trials of so many ranks, and the seconds spent queueing."""
+    """Give up to `most` testbeds for trials of so many ranks, and the seconds spent queueing.
+
+    With `whole` there is one, of all nodes, since a user's own launcher may use any of them.
+    """
     with ExitStack() as stack:
 
         def connect(commands: list[NodeCommand]) -> list[Node]:
@@ -91,7 +94,7 @@ def open_testbeds(
         began = time.monotonic()
         commands = stack.enter_context(launcher.commands(ranks))
         queued += time.monotonic() - began
-        width = min(len(commands), ranks)
+        width = len(commands) if whole else min(len(commands), ranks)
         nodes = connect(commands[: width * min(len(commands) // width, most)])
         queued += 0 if real_machine else lock_machines(nodes, settings.queue)
         groups = (nodes[first : first + width] for first in range(0, len(nodes), width))

@@ -42,14 +42,15 @@ def shortened(text: str, most: int = 44) -> str:
 
 def caption(hosts: Iterable[Host], providers: Iterable[object], method: str) -> str:
     machines = " and ".join(dict.fromkeys(f"{h.name} ({h.cpu or 'unknown CPU'})" for h in hosts))
-    return f"On {machines}; provider {', '.join(map(str, dict.fromkeys(providers)))}. {method}"
+    named = ", ".join(map(str, dict.fromkeys(filter(None, providers))))
+    return f"On {machines}{named and '; provider '}{named}. {method}"
 
 
 def version_names(run: RunSamples) -> list[str]:
     names = []
     for side in run.header.sides:
         release = run.header.versions[side.client].version.release
-        plain = release in side.label or side.client != side.server
+        plain = release in side.label or run.header.is_imported or side.client != side.server
         names.append(shortened(side.label if plain else f"{side.label} ({release})"))
     return names
 
@@ -63,7 +64,9 @@ def titles(
     method += f" From the lab{emulated}." if emulated and counts else ""
     return {
         "heading": title if counts else title + emulated,
-        "caption": caption(run.header.hosts, (cell.values["provider"] for cell in cells), method),
+        "caption": caption(
+            run.header.hosts, (cell.values.get("provider") for cell in cells), method
+        ),
         "versions": version_names(run),
     }
 

@@ -47,7 +47,7 @@ def public_name(header: Header, label: str) -> str:
     side = header.side(label)
     releases = [header.versions[one.client].version.release for one in header.sides]
     release = header.versions[side.client].version.release
-    if side.client != side.server or release in label:
+    if side.client != side.server or release in label or header.is_imported:
         return label
     return release if releases.count(release) == 1 else f"{label} ({release})"
 

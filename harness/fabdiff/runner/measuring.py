@@ -105,6 +105,7 @@ def measure_cells(
 
 
 def _measure_all(plan: Plan, session: Session, tell: Callable[[Progress], None]) -> None:
+    plan = plan.as_begun(session.run.header)
     expected = plan.expected_seconds()
 
     def report(doing: str) -> None:

@@ -2,16 +2,21 @@
 
 import dataclasses
 import functools
+import logging
+import os
 import shutil
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import msgspec
+
 from fabdiff.analysis.gates import gate_alpha
-from fabdiff.base.errors import UsageError
+from fabdiff.base.errors import UsageError, unknown
 from fabdiff.drivers import DRIVERS
 from fabdiff.drivers.driver import HOW_TO_INSTALL_VALGRIND, DrivenTestbed, Driver, TestbedRequest
+from fabdiff.model.catalogue import CATALOGUE, Catalogue
 from fabdiff.model.cells import MAX_CELLS, Cell, expand
 from fabdiff.model.metrics import (
     COLLAPSE_RATE,
@@ -20,16 +25,20 @@ from fabdiff.model.metrics import (
     EXACT_METRICS,
     METRICS,
     OVERALL,
+    PROGRAM_GATES,
     Metric,
     with_users_own,
 )
-from fabdiff.model.run import Method, Side, judged
+from fabdiff.model.program_cells import ProgramCell, programs_of, starts_of
+from fabdiff.model.program_rows import ProgramMatrix, matrix_of
+from fabdiff.model.run import Header, Method, Side, judged
 from fabdiff.model.settings import Settings, TrialSettings
 from fabdiff.model.survey import SurveyMethod
 from fabdiff.model.trial import Kind
 from fabdiff.model.version import RAW, Version
 from fabdiff.nodes.launchers import find_launcher
 from fabdiff.nodes.launchers.launcher import Launcher
+from fabdiff.runner import pilots
 from fabdiff.runner.survey import matrix
 from fabdiff.runner.survey import method as survey_method
 from fabdiff.stats.betting import fewest_pairs
@@ -99,10 +108,12 @@ def check_gates(settings: Settings) -> None:
     # A config's margins may serve runs of both kinds.
     margins = (n for n in settings.margins if n not in METRICS and n not in EXACT_METRICS)
     for name in (*settings.gates, *margins):
+        if name in PROGRAM_GATES and not (settings.run or settings.programs):
+            raise UsageError(f"{name} is for a program of your own. Add --run CMD.")
         if name == COLLAPSE_RATE and not settings.exact:
             raise UsageError(f"{name} is for bisect. To compare collapses, use `fabdiff hunt`.")
-        if name in metrics_of(settings):
-            continue
+        if name in metrics_of(settings) or settings.run or settings.programs:
+            continue  # Only its first start tells what a program prints.
         if settings.exact:
             raise UsageError(f"--exact has no {name}. Gate on one of: {', '.join(EXACT_METRICS)}.")
         fix = "--exact" if name in EXACT_METRICS else f"--event {name.removeprefix(EVENT_PREFIX)}"
@@ -122,6 +133,31 @@ def _check_exact(names: Sequence[str], settings: Settings) -> None:
         raise UsageError(f"--exact needs valgrind. {HOW_TO_INSTALL_VALGRIND}")
 
 
+def _cells_with_programs(names: Sequence[str], settings: Settings) -> list[Cell]:
+    only_programs = settings.measures_only_programs
+    for flag, is_given in (
+        ("--exact", settings.exact),
+        ("survey", settings.survey),
+        ("raw", settings.floor or (RAW in names and RAW not in registry.names())),
+        ("--hints", settings.hints and only_programs),
+        *((f"the axis {axis}", only_programs and axis != "size") for axis in settings.axes),
+    ):
+        if is_given:
+            raise UsageError(
+                f"{flag} is for the built-in workloads, and a program decides such things itself. "
+                "Leave it out; --parameter gives a program axes of its own."
+            )
+    if dropped := sorted(name for name in os.environ if name.startswith("FI_")):
+        logging.getLogger("fabdiff").warning(
+            "warning: a program does not inherit %s. Set such variables in its command.",
+            ", ".join(dropped),
+        )
+    built_in = (
+        expand(settings.axes, settings.exclude) if settings.axes and not only_programs else []
+    )
+    return [*built_in, *starts_of(programs_of(settings))]
+
+
 @dataclass(frozen=True)
 class Plan:
     sides: list[Side]
@@ -132,6 +168,7 @@ class Plan:
     mode: str = "compare"
     driver_name: str = "native"
     survey: SurveyMethod | None = None
+    rows: ProgramMatrix | None = None  # what its programs print, once they have been started
 
     def with_settings(self, **changes: object) -> "Plan":
         return dataclasses.replace(self, settings=self.settings.replace(**changes))
@@ -139,6 +176,18 @@ class Plan:
     @property
     def driver(self) -> Driver:
         return DRIVERS[self.driver_name]
+
+    @property
+    def metrics(self) -> dict[str, Metric]:
+        return metrics_of(self.settings) | (self.rows.metrics if self.rows else {})
+
+    @property
+    def catalogue(self) -> Catalogue:
+        own = {cell.workload.name: cell.workload for cell in self.cells}
+        programs = (workload for workload in own.values() if workload.is_program)
+        return msgspec.structs.replace(CATALOGUE, workloads=(*CATALOGUE.workloads, *programs)).part(
+            own
+        )
 
     def _takes_turns(self, cell: Cell) -> bool:
         if self.settings.exact:
@@ -149,12 +198,36 @@ class Plan:
         is_futile = self.settings.survey and cell.values["provider"] == "sockets"
         return is_wanted and cell.workload.takes_turns and not is_futile
 
+    def _gates_among_programs(self, cell: Cell) -> list[str]:
+        """Keep those of the user's gates that this cell has."""
+        workload, metrics = cell.workload, self.metrics
+        printed = self.rows.figures.get(cell.id, ()) if self.rows else ()
+        return [
+            name
+            for name in self.settings.gates
+            if name in printed
+            or (
+                name in metrics
+                and name not in workload.printed
+                and metrics[name].applies_to(workload)
+            )
+        ]
+
+    def _gates_of_program(self, cell: Cell) -> list[str]:
+        usual = self.rows.gates[cell.id] if self.rows else list(PROGRAM_GATES)
+        return self._gates_among_programs(cell) or usual + ["alongside_status"] * bool(
+            self.settings.alongside
+        )
+
     def _gates(self, cell: Cell) -> list[str]:
         """In turns, each gate on a typical turn brings one on all turns, which sees stalls."""
         settings = self.settings
         if settings.exact:
             return settings.gates or list(EXACT_GATES)
-        gates = settings.gates or default_gates(cell, settings, has_check=bool(settings.alongside))
+        if cell.workload.is_program:
+            return self._gates_of_program(cell)
+        given = self._gates_among_programs(cell) if self.has_programs else settings.gates
+        gates = given or default_gates(cell, settings, has_check=bool(settings.alongside))
         if settings.survey and not settings.gates:
             gates = survey_method.gates(cell, gates)
         if not self._takes_turns(cell):
@@ -169,6 +242,8 @@ class Plan:
         least = survey_method.LEAST_WINDOW_SECONDS if is_survey else LEAST_WINDOW_SECONDS
 
         def window(cell: Cell) -> float:
+            if cell.workload.is_program:
+                return 1  # A program has no window, and a history must see no change in this.
             usual = survey_method.window(cell) if is_survey else cell.workload.seconds
             return duration or round(max(usual, least * slowness), 9)
 
@@ -188,7 +263,46 @@ class Plan:
     def needs_offers(self) -> bool:
         return bool(self.settings.survey) and not self.cells
 
-    def with_offers(self, testbed: DrivenTestbed) -> "Plan":
+    @property
+    def has_programs(self) -> bool:
+        return self.driver_name == "program"
+
+    @property
+    def needs_pilots(self) -> bool:
+        return self.has_programs and not self.rows
+
+    def _with_rows(self, testbed: DrivenTestbed) -> "Plan":
+        starts = [cell for cell in self.cells if isinstance(cell, ProgramCell)]
+        flown = list(pilots.fly(testbed, starts, self.sides))
+        rows = matrix_of(flown, programs_of(self.settings))
+        built_in = [cell for cell in self.cells if not cell.workload.is_program]
+        plan = dataclasses.replace(self, cells=[*built_in, *rows.cells], rows=rows)
+        if not all(pilot.has_worked for pilot in flown):
+            return plan  # Its trials will say why it fails.
+        names = (*self.settings.gates, *self.settings.margins)
+        if strange := next((n for n in names if n not in {*plan.metrics, *EXACT_METRICS}), None):
+            raise unknown("metric", strange, [*rows.metrics, *PROGRAM_GATES])
+        cells = [c for c in plan.cells if not self.settings.gates or plan._gates_among_programs(c)]
+        if not cells:
+            raise UsageError(
+                f"the program has no {self.settings.gates[0]}. Gate on one of: "
+                f"{', '.join([*rows.metrics, *PROGRAM_GATES, 'rss_bytes', 'syscalls_per_msg'])}."
+            )
+        return dataclasses.replace(plan, cells=cells)
+
+    def as_begun(self, header: Header) -> "Plan":
+        """Take a program's cells from its run, which knows how long a start takes."""
+        if not self.needs_pilots:
+            return self
+        rows = ProgramMatrix(gates=header.method.gates, metrics=header.metric_by_name)
+        return dataclasses.replace(self, cells=header.matrix(), rows=rows)
+
+    def completed_on(self, testbed: DrivenTestbed) -> "Plan":
+        if self.needs_pilots:
+            return self._with_rows(testbed)
+        return self._with_offers(testbed) if self.needs_offers else self
+
+    def _with_offers(self, testbed: DrivenTestbed) -> "Plan":
         """Ask the versions what they offer, and plan a survey of that."""
         compared = [self.sides[0], *judged(self.sides)]
         providers = matrix.wanted_providers(self.settings)
@@ -207,11 +321,11 @@ class Plan:
         return dataclasses.replace(plan, survey=survey)
 
     def asked(self) -> "Plan":
-        """Return the plan with its cells, which for a survey takes a visit to the nodes."""
-        if not self.needs_offers:
+        """Return the plan with its cells, which a survey or a program must ask the nodes for."""
+        if not (self.needs_offers or self.needs_pilots):
             return self
         with self.driver.connect(self.request()) as connection:
-            return self.with_offers(connection.testbeds[0])
+            return self.completed_on(connection.testbeds[0])
 
     def request(self) -> TestbedRequest:
         settings = self.settings
@@ -235,13 +349,15 @@ class Plan:
             trials = rounds * len(self.sides) * sum(not c.why_not_exact() for c in self.cells)
             slowness = _EXACT_SLOWNESS_OF_EMULATION if self.launcher.emulated else 1
             return trials * _SECONDS_FOR_AN_EXACT_TRIAL * slowness
-        settings, metrics, seconds = self.settings, metrics_of(self.settings), 0.0
+        settings, metrics, seconds = self.settings, self.metrics, 0.0
         brief_warmup = warmup_in_turns(settings, emulated=self.launcher.emulated)
-        for cell in self.cells:
+        for cell in {cell.start: cell for cell in self.cells}.values():
             gated = any(metrics[gate].counting for gate in self.method.gates[cell.id])
             counting = settings.counting * (rounds if gated else 1)
             trial = self.method.windows[cell.id] + settings.warmup
-            if in_turns := self.method.turns.get(cell.id):
+            if cell.workload.is_program:
+                trial = cell.workload.seconds
+            elif in_turns := self.method.turns.get(cell.id):
                 trial = _COST_OF_TURNS * in_turns + brief_warmup
             overhead = self.launcher.trial_overhead * cell.ranks / 2
             seconds += (rounds + counting) * (trial + overhead)
@@ -325,7 +441,10 @@ def make_plan(
         _check_exact(names, settings)
         settings = settings.replace(floor=False)
     settings = _with_hints(settings)
-    cells = [] if settings.survey else expand(settings.axes, settings.exclude)
+    if has_programs := bool(programs_of(settings)):
+        cells = _cells_with_programs(names, settings)
+    else:
+        cells = [] if settings.survey else expand(settings.axes, settings.exclude)
     launcher = find_launcher(settings)
     raw_is_taken = RAW in (*registry.names(), *settings.versions)
     if raw_is_taken and settings.floor:
@@ -340,12 +459,19 @@ def make_plan(
     versions = [listed.get(name) or naming.load(typed[name], name, build) for name in real]
     if len(real) < len(used):
         versions.append((versions or sources.known_or_system())[0].as_raw())
-    return Plan(sides, versions, cells, settings, launcher)
+    driver = "program" if has_programs else "native"
+    return Plan(sides, versions, cells, settings, launcher, driver_name=driver)
 
 
 def only_cell(plan: Plan, command: str) -> Cell:
     if plan.settings.survey:
         raise UsageError(f"{command} takes one cell. Take `survey` out of the config.")
+    if plan.has_programs and plan.cells[1:]:
+        labels = "; ".join(cell.label() for cell in plan.cells[:4]) + "; ..." * bool(plan.cells[4:])
+        raise UsageError(
+            f"{command} takes one cell, and there are {len(plan.cells)}: {labels}. Choose with "
+            "--program, --parameter, --test or --size."
+        )
     if len(plan.cells) > 1:
         raise UsageError(
             f"{command} takes one cell, and these axes give {len(plan.cells)}. Give one value each."

@@ -80,10 +80,16 @@ def _job(run: RunSamples, cell: Cell, side: Side, kind: Kind, number: int) -> Jo
     times = Times(
         header.method.windows[cell.id], warmup_apart(header.config, emulated=header.emulated)
     )
+    keeps_stacks = header.mode == "hunt" and header.config.profile
+    if cell.workload.is_program:
+        expected = tuple(
+            (one, tuple(gate for gate in header.gates_of(one) if gate in cell.workload.printed))
+            for one in run.sharing_trials_with(cell)
+        )
+        return Job(cell, side, kind, number, times, keeps_stacks=keeps_stacks, expected=expected)
     if kind == "sampled":
         return Job(cell, side, kind, number, _SAMPLED_TIMES)
     if kind == "exact" or not run.takes_turns(cell):
-        keeps_stacks = header.mode == "hunt" and header.config.profile
         return Job(cell, side, kind, number, times, keeps_stacks=keeps_stacks)
     warmup = warmup_in_turns(header.config, emulated=header.emulated)
     brief = Times(header.method.turns[cell.id], warmup)

@@ -16,13 +16,12 @@ from fabdiff.analysis.samples import RunSamples, read_run
 from fabdiff.base.errors import UsageError
 from fabdiff.drivers import DRIVERS
 from fabdiff.drivers.driver import Connection, DrivenTestbed, Job
-from fabdiff.model.catalogue import CATALOGUE
 from fabdiff.model.cells import Cell
 from fabdiff.model.hosts import Host
 from fabdiff.model.run import Header, describe_metrics
 from fabdiff.model.settings import RESUMABLE, SETTINGS, Settings
 from fabdiff.model.trial import Trial
-from fabdiff.runner.plan import Plan, metrics_of
+from fabdiff.runner.plan import Plan
 from fabdiff.runner.retries import reopen_transient_failures, retry_if_allowed
 from fabdiff.runner.survey.method import count_tests
 from fabdiff.store import directory
@@ -101,8 +100,8 @@ def _new_header(plan: Plan, testbed: DrivenTestbed) -> Header:
         hosts=testbed.hosts(),
         benchmarks=[],
         method=plan.method,
-        catalogue=CATALOGUE.part({cell.workload.name for cell in plan.cells}),
-        metrics=describe_metrics(metrics_of(plan.settings), plan.cells, plan.method),
+        catalogue=plan.catalogue,
+        metrics=describe_metrics(plan.metrics, plan.cells, plan.method),
     )
 
 
@@ -183,6 +182,10 @@ class Session:
         upcoming: Sequence[Job] = (),
     ) -> None:
         """Run and store jobs, asking `go_on` as they end. A failure skips the later rounds."""
+        # A program's start may have filled these jobs since, on behalf of another of its cells.
+        jobs = [j for j in jobs if j.round not in self.run.of(j.cell.id, j.side.label).done[j.kind]]
+        if not jobs:
+            return
         failed_round = None
         with closing(self.testbeds[testbed].run(jobs, upcoming)) as all_finished:
             for finished, following in zip(all_finished, [*jobs[1:], None], strict=True):
@@ -213,7 +216,7 @@ def attach(
     """
     first = connection.testbeds[0]
     if not (header := _earlier_header(plan, out, resume)):
-        header = _new_header(plan.with_offers(first) if plan.needs_offers else plan, first)
+        header = _new_header(plan.completed_on(first), first)
     with RunWriter(out) as writer:
         yield Session(connection, plan, writer, header, run)
 

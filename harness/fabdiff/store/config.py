@@ -48,6 +48,8 @@ def read_config(path: Path) -> dict[str, Any]:
                 raise UsageError(f"{name} is given twice, spelled two ways. Keep one.")
             with located(name):
                 fields[name] = _field(SETTINGS[name], value)
+        if not fields.get("programs"):
+            Settings.of(fields)  # It refuses unknown metrics.
     if "hints" in fields:
         fields["hints"] = str(path.parent / Path(fields["hints"]).expanduser())
     return fields | ({"config_file": str(path)} if "versions" in fields else {})

@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+from fabdiff.base import paths
 from fabdiff.base.compiler import build, cached, headers_digest
 from fabdiff.base.subprocesses import output_of
 from fabdiff.model.version import Version
@@ -16,6 +17,7 @@ NO_EFA = "no-efa"
 PROVIDERS = "providers"
 TAP = "libfabdiff-tap.so"
 CLOCK = "libfabdiff-clock.so"
+WITNESS = "libfabdiff-witness.so"
 
 _RDMA_CORE_LIBRARY = re.compile(r"lib(ibverbs|rdmacm|efa|mlx\d|ibumad|mana|hns)\.so")
 _LIBC_PARTS = ("-ldl", "-lrt", "-pthread")  # separate libraries before glibc 2.34
@@ -28,6 +30,18 @@ def _preload(name: str, folder: str, *flags: str) -> Path:
         build(directory / name, folder, ["-fPIC", *flags], ["-shared", *_LIBC_PARTS])
 
     return cached(folder, make) / name
+
+
+def witness_for(version: Version) -> Path:
+    """Build what is preloaded into a user's program. It needs headers, but links no libfabric."""
+    headers = Path(version.include_dir)
+
+    def make(directory: Path) -> None:
+        script = f"--version-script={paths.bundled('bench') / 'witness/versions.map'}"
+        link = ["-shared", "-Xlinker", script, *_LIBC_PARTS]
+        build(directory / WITNESS, "witness", ["-fPIC", "-fvisibility=hidden"], link, headers)
+
+    return cached("witness", make, headers_digest(headers)) / WITNESS
 
 
 def _link_libraries(version: Version, directory: Path) -> None:

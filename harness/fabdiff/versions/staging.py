@@ -42,6 +42,12 @@ def _stage_preloads(node: Node, version: Version, scratch: str) -> Version:
     return msgspec.structs.replace(version, env=version.env | changes)
 
 
+def stage_file(node: Node, file: Path) -> str:
+    if _has_same(node, [file]):
+        return str(file)
+    return _copy(node, file, f"{node.environment[SCRATCH_VARIABLE]}/{file.parent.name}/{file.name}")
+
+
 def stage(node: Node, version: Version) -> tuple[Version, str]:
     """Return the version and its build directory for a node, copied there if it lacks them."""
     directory = benchmark.directory_of(version)

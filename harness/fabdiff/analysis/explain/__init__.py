@@ -28,7 +28,7 @@ def _ns_added(data: CellData) -> float | None:
     """Give the change in time per message: of CPU where ranks sleep, and else of the clock."""
     if data.cell.sleeps and (cpu_us := data.medians("cpu_us_per_msg")):
         return 1e3 * (cpu_us[1] - cpu_us[0])
-    rates = data.medians("msgs_per_s")
+    rates = None if data.cell.workload.is_program else data.medians("msgs_per_s")
     return 1e9 / rates[1] - 1e9 / rates[0] if rates and all(rates) else None
 
 

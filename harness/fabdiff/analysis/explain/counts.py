@@ -64,15 +64,17 @@ def is_descriptor_spin(empty_wakeups_per_s: float, messages_per_s: float) -> boo
     return empty_wakeups_per_s > max(1000, 3 * messages_per_s)
 
 
-def _spins(version: VersionData) -> bool:
-    empty, rate = (version.samples.values(name) for name in ("empty_wakeups_per_s", "msgs_per_s"))
+def _spins(version: VersionData, source: str) -> bool:
+    names = (f"{source}empty_wakeups_per_s", f"{source}msgs_per_s")
+    empty, rate = map(version.samples.values, names)
     return is_descriptor_spin(float(np.median(empty)), float(np.median(rate)) if len(rate) else 0)
 
 
 def descriptor_spin(data: CellData, change: Change) -> Iterator[Reason]:
-    empty = data.shift("empty_wakeups_per_s")
-    if empty and _spins(data.base) != _spins(data.new):
-        spinner = data.new if _spins(data.new) else data.base
+    source = "spin:" if data.cell.workload.is_program else ""
+    empty = data.shift(f"{source}empty_wakeups_per_s")
+    if empty and _spins(data.base, source) != _spins(data.new, source):
+        spinner = data.new if _spins(data.new, source) else data.base
         yield Reason(
             2.5,
             "descriptor spin",

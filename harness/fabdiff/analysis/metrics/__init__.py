@@ -3,7 +3,8 @@
 from fabdiff.analysis.counts import Read, TrialCounts
 from fabdiff.analysis.metrics import device, exact, footprint, host
 from fabdiff.analysis.metrics.formulas import reader_of_formulas
-from fabdiff.base.errors import NeverMeasuredError
+from fabdiff.base.errors import NeverMeasuredError, NotMeasuredError
+from fabdiff.model.catalogue import Workload
 from fabdiff.model.metrics import EVENT_PREFIX, Metric
 
 READERS: dict[str, Read] = host.READERS | device.READERS | footprint.READERS
@@ -21,7 +22,18 @@ def _unknown(counts: TrialCounts) -> float:
     raise NeverMeasuredError("a newer fabdiff made this run; upgrade to read this metric")
 
 
-def reader_of(metric: Metric) -> Read:
+def _printed(name: str) -> Read:
+    def read(counts: TrialCounts) -> float:
+        if name not in counts.printed:
+            raise NotMeasuredError("the program did not print it for this cell")
+        return counts.printed[name]
+
+    return read
+
+
+def reader_of(metric: Metric, workload: Workload | None = None) -> Read:
+    if workload and metric.name in workload.printed:
+        return _printed(metric.name)
     if metric.formulas:
         return reader_of_formulas(metric)
     if metric.name.startswith(EVENT_PREFIX):

@@ -34,6 +34,10 @@ def _connect_us(c: TrialCounts) -> float:
     return c.client.connect_ns / 1e3
 
 
+def _wall_s(c: TrialCounts) -> float:
+    return c.client.window_ns / 1e9
+
+
 def _interrupt_cores(c: TrialCounts) -> float:
     firsts = c.one_per_host
     spent = c.count("host", "irq_ns", firsts) + c.count("host", "softirq_ns", firsts)
@@ -64,6 +68,8 @@ READERS: dict[str, Read] = {
     "user_us_per_msg": _cpu_per_message("user_ns"),
     "sys_us_per_msg": _cpu_per_message("system_ns"),
     "cpu_cores": lambda c: c.per_second(c.count("cpu", "total_ns") / 1e9),
+    "wall_s": _wall_s,
+    "cpu_s": lambda c: c.count("cpu", "total_ns") / 1e9,
     "irq_cores": _interrupt_cores,
     "cycles_per_msg": _core_event("cycles"),
     "instructions_per_msg": _core_event("instructions"),

@@ -18,7 +18,7 @@ def charts(result: BisectResult) -> list[Chart]:
     method = f"In the order of history. {'Exact counts.' if result.exact else method}"
     variables: dict[str, Variable] = {
         "heading": f"{metric_name(result)} from good to bad: {result.label}",
-        "caption": chart_parts.caption(result.hosts, [result.cell["provider"]], method),
+        "caption": chart_parts.caption(result.hosts, [result.cell.get("provider")], method),
         "versions": ["measured", "first with a confirmed change"],
         "unit": result.unit,
         "revisions": revisions,

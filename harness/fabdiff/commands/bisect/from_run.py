@@ -16,6 +16,7 @@ from fabdiff.analysis.samples import read_run
 from fabdiff.base.errors import UsageError
 from fabdiff.model.catalogue import CATALOGUE
 from fabdiff.model.cells import Cell
+from fabdiff.model.program_cells import ProgramCell, cell_of, programs_of
 from fabdiff.model.run import Header, unknown_in
 from fabdiff.model.settings import SETTINGS, Settings
 from fabdiff.stats.verdicts import Verdict
@@ -25,7 +26,8 @@ from fabdiff.versions.sources import split_git
 
 _ADDRESSES = ("address", "control_address")
 # These settings name commands or hosts, so the user must give them again.
-NEVER_FROM_A_RUN = ("on", *_ADDRESSES, "alongside")
+_OF_PROGRAMS = ("run", "server", "programs")
+NEVER_FROM_A_RUN = ("on", *_ADDRESSES, "alongside", *_OF_PROGRAMS)
 _ON_THIS_MACHINE = ("local", "lab")
 
 
@@ -87,6 +89,34 @@ def _was_built_from(repo: str) -> bool:
     )
 
 
+def _of_built_in(path: Path, cell: CellResult) -> dict[str, Any]:
+    if unknown := next(unknown_in([cell.cell], CATALOGUE), None):
+        raise UsageError(f"this fabdiff cannot run {unknown}. Use the fabdiff that made {path}.")
+    return {
+        # A regression that separate starts showed need not show in turns.
+        "turns": cell.turns or not Cell(cell.cell).workload.takes_turns,
+        "axes": {axis: [value] for axis, value in cell.cell.items()},
+    }
+
+
+def _of_program(
+    header: Header, cell: ProgramCell, given: Mapping[str, Any]
+) -> tuple[dict[str, Any], dict[str, str]]:
+    """Give the settings that choose this cell, and the commands that the user has yet to repeat."""
+    name = cell.workload.name
+    chosen: dict[str, Any] = {
+        "program": name,
+        "parameters": {key: [value] for key, value in cell.parameters.items()},
+        "tests": [cell.test] if cell.test else [],
+        "axes": {} if cell.size is None else {"size": [cell.size]},
+    }
+    if name in given.get("programs", ()) or not (program := programs_of(header.config).get(name)):
+        return chosen, {}
+    chosen |= {"parse": program.parse, "metrics": program.metrics, "ready": program.ready}
+    commands = {"run": program.run, "server": program.server}
+    return chosen, {f"--{k}": text for k, text in commands.items() if text and not given.get(k)}
+
+
 def question_from_run(
     path: Path, given: Mapping[str, Any], among: Collection[str] = ()
 ) -> Question:
@@ -106,17 +136,21 @@ def question_from_run(
         if setting.inherited in trusted
     }
     inherited |= {"gates": [gate], "on": "lab" if header.on.lower() == "lab" else "local"}
-    if unknown := next(unknown_in([cell.cell], CATALOGUE), None):
-        raise UsageError(f"this fabdiff cannot run {unknown}. Use the fabdiff that made {path}.")
-    # A regression that separate starts showed need not show in turns.
-    inherited["turns"] = cell.turns or not Cell(cell.cell).workload.takes_turns
-    axes = {axis: [value] for axis, value in cell.cell.items()} | given.get("axes", {})
+    if isinstance(measured := cell_of(cell.cell, header.catalogue), ProgramCell):
+        chosen, commands = _of_program(header, measured, given)
+        given = {key: value for key, value in given.items() if key != "axes"}
+    else:
+        chosen, commands = _of_built_in(path, cell), {}
+        given = {key: value for key, value in given.items() if key not in _OF_PROGRAMS}
+    axes = chosen["axes"] | given.get("axes", {})
+    # Until its commands are repeated, a program's metrics would count as unknown.
+    inherited |= chosen | ({"gates": [], "margins": {}} if "--run" in commands else {})
     labels = [side.label for side in header.sides]
     names = [side.client for side in header.sides[: labels.index(cell.new) + 1]]
     question = Question(
         Settings.of({**inherited, **given, "axes": axes}),
         list(dict.fromkeys(names)),
-        withheld=_withheld(header, given, same_nodes=same_nodes),
+        withheld=_withheld(header, given, same_nodes=same_nodes) | commands,
     )
     base, new = (header.versions[name].version for name in (names[0], names[-1]))
     if base.source.startswith("git:") and new.source.startswith("git:") and new.build:

@@ -20,9 +20,10 @@ from fabdiff.commands.bisect.subjects import Subject
 from fabdiff.commands.hunt.judging import hunted_metric
 from fabdiff.commands.hunt.run import brief_window
 from fabdiff.model.flags import as_flags
-from fabdiff.model.metrics import COLLAPSE_RATE, LIB_INSTRUCTIONS, METRICS, Metric
+from fabdiff.model.metrics import COLLAPSE_RATE, LIB_INSTRUCTIONS, Metric
+from fabdiff.model.run import Side
 from fabdiff.model.settings import RESUMABLE, Settings
-from fabdiff.runner.plan import Plan, check_gates, make_plan, metrics_of, only_cell
+from fabdiff.runner.plan import Plan, check_gates, make_plan, only_cell
 from fabdiff.stats.verdicts import Verdict
 
 _NO_CHANGE = {
@@ -35,20 +36,38 @@ _NO_STEP = (
 )
 
 
-def _plan(settings: Settings) -> tuple[Plan, Metric, Signal]:
-    if len(settings.gates) != 1:
+def _with_rows(plan: Plan, subject: Subject) -> Plan:
+    """Start a program on the good end, to learn its cells."""
+    version = subject.version(subject.line.start)[0]
+    side = Side(version.name, version.name, version.name)
+    gates = [gate for gate in plan.settings.gates if gate != COLLAPSE_RATE]
+    asked = dataclasses.replace(
+        plan.with_settings(gates=gates), sides=[side], versions=[version]
+    ).asked()
+    if not (asked.rows and asked.rows.metrics) and set(gates) - asked.metrics.keys():
+        raise FabdiffError(
+            f"the program gave no {gates[0]} on {version.name}. `fabdiff compare` shows why."
+        )
+    return dataclasses.replace(plan, cells=asked.cells, rows=asked.rows)
+
+
+def _plan(settings: Settings, subject: Subject) -> tuple[Plan, Metric, Signal]:
+    has_programs = bool(settings.run or settings.programs)
+    if len(settings.gates) > 1 or not (settings.gates or has_programs):
         raise UsageError(f"bisect needs one --gate: a metric, or {COLLAPSE_RATE}.")
     plan = make_plan([], settings.replace(gates=[], retries=0))
+    plan = _with_rows(plan.with_settings(gates=settings.gates), subject) if has_programs else plan
     cell = only_cell(plan, "bisect")
+    settings = settings.replace(gates=settings.gates or plan.method.gates[cell.id][:1])
     if settings.exact and (reason := cell.why_not_exact()):
         raise UsageError(f"{cell.label()}: {reason}.")
     if settings.gates == [COLLAPSE_RATE] and not settings.exact:
-        metric = hunted_metric(cell, METRICS)
+        metric = hunted_metric(cell, plan.metrics)
         duration = settings.duration or brief_window(plan)
         plan = plan.with_settings(gates=[metric.name], duration=duration, turns=False)
         return plan, metric, CollapseRate(metric, settings.factor)
     check_gates(settings)
-    metric = metrics_of(settings)[settings.gates[0]]
+    metric = plan.metrics[settings.gates[0]]
     if metric.counting and not settings.counting:
         raise UsageError(f"{metric.name} comes from counting trials. Leave out --counting off.")
     margin = margin_of(settings, metric, emulated=plan.launcher.emulated)
@@ -137,7 +156,8 @@ def run_bisect(
     """Run a bisect. `tell` is called with what is being done, and how the search stands."""
     if settings.exact and not settings.gates:
         settings = settings.replace(gates=[LIB_INSTRUCTIONS])
-    plan, metric, signal = _plan(settings)
+    plan, metric, signal = _plan(settings, subject)
+    settings = settings.replace(gates=settings.gates or [metric.name])
     question = [*subject.flags, *as_flags("bisect", settings, plan.cells[0], without=RESUMABLE)]
     flags = as_flags("bisect", settings, plan.cells[0], without=["budget"])
     command = shlex.join(["fabdiff", "bisect", *subject.flags, *flags])

@@ -14,7 +14,7 @@ from fabdiff.analysis.result import (
 )
 from fabdiff.base.units import format_change, format_count, format_number, format_rough_time
 from fabdiff.commands.compare import functions
-from fabdiff.model.metrics import COMMON_METRICS
+from fabdiff.model.metrics import COMMON_METRICS, PARSED_METRICS, PROGRAM_GATES
 from fabdiff.model.version import RAW
 from fabdiff.report.document import Block, Output, Paragraph
 from fabdiff.stats.verdicts import Verdict
@@ -54,12 +54,12 @@ def _standing(metric: MetricResult) -> str:
 
 def metric_row(cell: CellResult, name: str) -> list[str]:
     """The new figure is the base's with the change applied; two medians need not agree with it."""
-    metric, size = cell.metrics[name], int(cell.cell.get("size", 0))
+    metric, size = cell.metrics[name], cell.cell.get("size", 0)
     title, base, new = metric_name(name, metric), metric.base, metric.new
     if base and metric.ratio:
         new = base * metric.ratio
-    is_large = name.endswith("msgs_per_s") and size >= _LARGE_BYTES
-    if is_large and base is not None and new is not None:
+    is_large = name.endswith("msgs_per_s") and isinstance(size, int) and size >= _LARGE_BYTES
+    if is_large and isinstance(size, int) and base is not None and new is not None:
         title, base, new = f"{title}, as bytes/s", base * size, new * size
     span = f"{format_change(metric.low)} to {format_change(metric.high)}"
     if metric.exact and format_change(metric.low) == format_change(metric.high):
@@ -107,7 +107,10 @@ def shown(cell: CellResult) -> dict[str, MetricResult]:
         n: metric for n, metric in cell.metrics.items() if metric.pairs and not cell.is_echo(n)
     }
     extra = [
-        name for name in measured if name.startswith(_ALSO_SHOWN) or name not in COMMON_METRICS
+        name
+        for name in measured
+        if name.startswith(_ALSO_SHOWN)
+        or name not in (*COMMON_METRICS, *PARSED_METRICS, *PROGRAM_GATES)
     ]
     if "pcie_bytes_per_msg" not in measured:
         # The model's figure without headers is there to stand beside the measured one.

@@ -150,6 +150,8 @@ def document(run: RunSamples, result: Result) -> Document:
             ],
         ),
     ]
+    # Saved output tells nothing of its set-up.
+    sections = sections[:1] if header.is_imported else sections
     return Document(
         finding=_finding(header, result, worst),
         summary=[Paragraph(result.headline), Paragraph(f"Cells: {text.summary(result)} {rule}")],

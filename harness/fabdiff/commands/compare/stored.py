@@ -57,7 +57,7 @@ def _packings(directory: Path, run: RunSamples, result: Result, room: int) -> It
 
 
 class Comparison:
-    mail_charts: tuple[str, ...] = ("ratios", "starts", "syscalls", "pcie")
+    mail_charts: tuple[str, ...] = ("sizes", "ratios", "starts", "syscalls", "pcie")
 
     def __init__(self, directory: Path, run: RunSamples) -> None:
         self.directory, self.run = directory, run

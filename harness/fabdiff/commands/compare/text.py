@@ -6,6 +6,7 @@ from fabdiff.analysis.judging import NO_TRIALS
 from fabdiff.analysis.result import STANDINGS, CellResult, MetricResult, Result
 from fabdiff.base.text import align, plural
 from fabdiff.base.units import format_rough_time
+from fabdiff.commands.compare import programs
 from fabdiff.commands.compare.cells import (
     FIGURE_COLUMNS,
     heading_row,
@@ -54,6 +55,7 @@ def _unreached(result: Result) -> list[str]:
 
 def run_remarks(result: Result) -> list[Paragraph]:
     return [
+        *programs.remarks(result.programs),
         *(Paragraph(f"On {a.version} ({a.cells}), {a.text}", "which wait") for a in result.advice),
         *(Paragraph(f"On {cause.new}: {cause.text}", "possible cause") for cause in result.causes),
         *(Paragraph(note, "note") for note in (*result.notes, *_unreached(result))),

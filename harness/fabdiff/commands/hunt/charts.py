@@ -16,7 +16,7 @@ def _titles(hunt: HuntResult, title: str, method: str) -> dict[str, Variable]:
     method += " Counting slowed every start." if hunt.counting else ""
     return {
         "heading": f"{title}: {hunt.label}{chart_parts.EMULATED if hunt.emulated else ''}",
-        "caption": chart_parts.caption(hunt.hosts, [hunt.cell["provider"]], method),
+        "caption": chart_parts.caption(hunt.hosts, [hunt.cell.get("provider")], method),
     }
 
 
@@ -33,7 +33,7 @@ def _all(hunt: HuntResult, metric: Metric) -> Iterator[Chart]:
         dots = chart_parts.dots([np.array(version.values) for version in hunt.versions])
         yield Chart("starts", "starts.gp", variables, [dots])
     for number, version in enumerate(hunt.versions):
-        if not (version.incidents and version.healthy):
+        if not (version.incidents and version.healthy and version.healthy.series):
             continue
         worst = version.incidents[0]
         starts = {

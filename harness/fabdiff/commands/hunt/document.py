@@ -57,19 +57,20 @@ def _evidence(
     metric: str, incident: Incident, healthy: Evidence, *, sketch: bool
 ) -> Iterator[Block]:
     starts = (incident.evidence, healthy)
+    cpus = [
+        "client's and server's CPU" if len(healthy.cpus) == 2 else "the ranks' CPUs",
+        *(", ".join(map(str, s.cpus.values())) for s in starts),
+    ]
     rows = [
         ["", f"worst (start {starts[0].start})", f"healthy (start {healthy.start})"],
         [metric, *(format_number(start.value) for start in starts)],
-        *([["rate over time", *_sketches(starts)]] if sketch else []),
+        *([["rate over time", *_sketches(starts)]] if sketch and healthy.series else []),
         *(
             [name, *(format_number(read(start)) for start in starts)]
             for name, read in _FIGURES.items()
             if read(healthy) is not None
         ),
-        [
-            "client's and server's CPU" if len(healthy.cpus) == 2 else "the ranks' CPUs",
-            *(", ".join(map(str, s.cpus.values())) for s in starts),
-        ],
+        *([cpus] if any(cpu is not None for cpu in healthy.cpus.values()) else []),
         *_count_rows("syscall", [start.syscalls for start in starts]),
         *_count_rows("NIC", [start.nic for start in starts]),
     ]

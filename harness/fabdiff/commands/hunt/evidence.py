@@ -25,6 +25,7 @@ def gather(trial: Trial, counts: TrialCounts, value: float) -> Evidence:
     def cores(meter: str, count: str) -> float:
         return counts.per_second(counts.count(meter, count) / 1e9)
 
+    lost = _if_measured(lambda: counts.queue("lost_wakeups"))
     timer = evidence.facts(counts).get("qp:min_rnr_timer")
     return Evidence(
         start=trial.round,
@@ -33,13 +34,13 @@ def gather(trial: Trial, counts: TrialCounts, value: float) -> Evidence:
         seconds=1 / counts.per_second(1),
         series=counts.client.series,
         longest_stall_ms=counts.longest_stall_ms,
-        user_cores=cores("cpu", "user_ns"),
-        system_cores=cores("cpu", "system_ns"),
+        user_cores=_if_measured(lambda: cores("cpu", "user_ns")),
+        system_cores=_if_measured(lambda: cores("cpu", "system_ns")),
         queued_cores=_if_measured(lambda: cores("threads", "queued_ns")),
         wakeups=counts.queue("wakeups"),
         empty_wakeups=counts.queue("empty_wakeups"),
-        lost_wakeups=counts.queue("lost_wakeups"),
-        overslept_ms=counts.queue("lost_wakeups") * counts.cell.catalogue.longest_sleep_ms,
+        lost_wakeups=lost,
+        overslept_ms=lost and lost * counts.cell.catalogue.longest_sleep_ms,
         cpus=dict(zip(counts.by_name, counts.last_cpus, strict=True)),
         share_a_core=any(counts.on_a_shared_core),
         syscalls=_if_measured(lambda: counts.counts("syscalls")),

@@ -33,6 +33,7 @@ _MOST_STOLEN_SHARE = 0.25
 def hunted_metric(cell: Cell, metrics: Mapping[str, Metric]) -> Metric:
     """Pick the rate, unless the workload fixes it or has none. A median latency hides stalls."""
     name = "latency_p50_us" if "rate" in cell.values else "msgs_per_s"
+    name = str(cell.workload.speed) if cell.workload.is_program else name
     if (name := name if cell.workload.speed else "cpu_cores") not in metrics:
         raise UsageError(f"the run does not describe {name}. Restore its run.json from a copy.")
     return metrics[name]
@@ -61,7 +62,7 @@ class _Hunt:
         self._run = RunSamples(header)
         (self.cell,) = self._run.cells.values()
         self.metric = hunted_metric(self.cell, self._run.metrics)
-        self._read = reader_of(self.metric)
+        self._read = reader_of(self.metric, self.cell.workload)
 
     def _start(self, trial: Trial) -> _Start:
         if not (counts := self._run.counts_of(trial)):

@@ -15,14 +15,14 @@ class Evidence(msgspec.Struct, kw_only=True):
     value: float  # the value of the hunt's metric
     messages: int
     seconds: float
-    series: list[tuple[int, int]]  # the client's: microseconds, payloads so far
+    series: list[tuple[int, int]]  # the client's: microseconds, payloads so far; a program has none
     longest_stall_ms: float
-    user_cores: float
-    system_cores: float
+    user_cores: float | None
+    system_cores: float | None
     queued_cores: float | None
     wakeups: int
     empty_wakeups: int
-    lost_wakeups: int
+    lost_wakeups: int | None
     overslept_ms: int | None = None  # the most time that the lost wake-ups can have cost
     cpus: dict[str, int | None]  # where each rank ended
     share_a_core: bool

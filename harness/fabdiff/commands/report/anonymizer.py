@@ -26,6 +26,7 @@ from fabdiff.model.catalogue import AXES, Axis, Wait, Workload
 from fabdiff.model.flags import flag_of
 from fabdiff.model.metrics import Formula, Metric
 from fabdiff.model.profile import Function
+from fabdiff.model.program import Program
 from fabdiff.model.run import Header, Method, Setup, Side
 from fabdiff.model.settings import SETTINGS, Setting, Settings
 from fabdiff.model.summary import Summary
@@ -34,7 +35,8 @@ from fabdiff.model.version import Version
 from fabdiff.nodes.launchers import LAUNCHERS
 
 WHAT_IS_KEPT = (
-    "Anonymized. Kept: figures, cells, workloads and numeric settings; the names of versions and "
+    "Anonymized. Kept: figures, cells, workloads, programs' names and parameters, and numeric "
+    "settings; the names of versions and "
     "runs; releases, checksums, commit hashes and titles; CPU, kernel, compiler and NIC models, "
     "and PCI addresses; compiler flags; the names of functions and of their source files; "
     "fabdiff's own messages; and libfabric's variables where they hold a number, a switch or a "
@@ -53,7 +55,7 @@ _PLAIN_VALUE = re.compile(
     re.IGNORECASE,
 )
 _USUAL_VARIABLES = ("LD_PRELOAD", "LD_LIBRARY_PATH")
-_PUBLIC_SOURCE = re.compile(r"system|raw|conda:[\d.]+(=\w+)?|debian:[a-z-]+")
+_PUBLIC_SOURCE = re.compile(r"system|raw|imported|conda:[\d.]+(=\w+)?|debian:[a-z-]+")
 _PUBLIC_REF = re.compile(r"[0-9a-f]{7,64}|v?\d[\d.]*(rc\d+)?|(origin/)?(main|master)|HEAD")
 _RELEASE_AND_HASH = re.compile(r"\S+ \(\w+\)")
 _SUBCOMMANDS = ("fabdiff", "compare", "survey", "hunt", "bisect", "nightly")
@@ -67,6 +69,14 @@ def _keep(text: str) -> str:
 
 def _withhold(text: str) -> str:
     return WITHHELD
+
+
+def _blank_pattern(text: str) -> str:
+    return "PATTERN"
+
+
+def _without_pattern(metric: str) -> str:
+    return f"{metric.partition('=')[0]}=({_blank_pattern(metric)})"
 
 
 def _fields(rule: Rule, names: str) -> dict[str, Rule]:
@@ -84,6 +94,7 @@ class Anonymizer:
         self._version_names = {setup.version.name for setup in setups}
         self._setting_rules = {name: self._setting_rule(one) for name, one in SETTINGS.items()}
         self._setting_rules |= {"on": self._site, "given": _keep}
+        self._setting_rules |= {"ready": _blank_pattern, "metrics": _without_pattern}
         self._flag_rules = self._rules_of_flags()
         self._rules = self._rules_of_runs() | self._rules_of_results()
         # A rewrite gets the field's whole value, where a rule gets each text in it.
@@ -115,10 +126,17 @@ class Anonymizer:
             SurveyMethod: {"use": _keep, "by_release": name},
             Offer: _fields(_keep, "provider endpoint sleeping_waits"),
             Axis: _fields(_keep, "name kind default help choices"),
-            Workload: _fields(_keep, "name summary speed gates uses only_endpoint"),
+            Workload: _fields(
+                _keep, "name summary speed gates uses only_endpoint parameters printed"
+            ),
             Wait: _fields(_keep, "name summary"),
             Metric: _fields(_keep, "name unit help"),
             Formula: _fields(_keep, "workload text if_missing"),
+            Program: _fields(self._numbered("command"), "run server")
+            | _fields(_keep, "parse parameters tests")
+            | {"ready": _blank_pattern, "metrics": _without_pattern},
+            records.Row: {"test": _keep},
+            records.Usage: _fields(_keep, "provider endpoint api caps mode"),
             Side: _fields(name, "label client server"),
             Setup: _fields(name, "compiler library_compiler")
             | {"libibverbs": path, "parameters": self.text, "library_flags": self._flags},
@@ -156,6 +174,8 @@ class Anonymizer:
             | _fields(message, "reason notes"),
             judged.MetricResult: {"unit": _keep, "reason": message},
             judged.FunctionCost: self._rules_of_functions() | _fields(_keep, "unit includes"),
+            judged.ProgramUse: _fields(_keep, "program wait text like warnings")
+            | {"version": name},
             judged.Why: {"kind": _keep, "text": message},
             judged.Cause: {"new": name, "kind": _keep, "text": message},
             judged.Advice: {"version": name, "cells": _keep, "text": _keep},

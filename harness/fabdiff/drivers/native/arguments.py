@@ -1,5 +1,7 @@
 """The benchmark's command line for one rank of a trial."""
 
+from collections.abc import Iterable, Mapping
+
 from fabdiff.base.units import format_exact_time
 from fabdiff.drivers.driver import Job
 from fabdiff.drivers.native import hints
@@ -94,10 +96,13 @@ def _event_option(event: Event) -> str:
     return "--event=" + ";".join(map(str, [*fields, *map(hex, event.encoding)]))
 
 
-def meter_options(meters: Meters, kind: Kind, *, uses_nic: bool) -> list[str]:
-    events, counters = meters.wanted(kind, uses_nic=uses_nic)
+def event_options(events: Iterable[Event], counters: Mapping[str, str]) -> list[str]:
     files = [f"--counter={label}={path}" for label, path in counters.items()]
     return [*map(_event_option, events), *files[: CATALOGUE.longest_list]]
+
+
+def meter_options(meters: Meters, kind: Kind, *, uses_nic: bool) -> list[str]:
+    return event_options(*meters.wanted(kind, uses_nic=uses_nic))
 
 
 def options_of(testbed: Testbed, job: Job, rank: str) -> list[str]:

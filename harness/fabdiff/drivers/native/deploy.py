@@ -21,6 +21,9 @@ class Deployment:
     env: dict[str, str]
     library: str  # the file that a rank must report as mapped
     description: Description
+    version: Version  # as the node has it
+    directory: str
+    folders: list[str]  # those of `directory` in which the loader is to search
 
     def ask(self, *options: str) -> Messages:
         """Run the benchmark for an answer, such as that to --getinfo."""
@@ -58,12 +61,12 @@ def deploy(node: Node, version: Version, directory: str) -> Deployment:
     # The node's rdma-core comes first, so that only libfabric differs.
     extras = [[], [benchmark.NO_EFA], [benchmark.RDMA_CORE]]
     for extra in extras[-1:] if version.own_rdma_core else extras:
-        env = _environment(node, version, directory, [benchmark.LIBRARIES, *extra])
+        env = _environment(node, version, directory, folders := [benchmark.LIBRARIES, *extra])
         process = node.run([*argv, PROTOCOL_OPTION, "--describe"], env)
         found = Messages(process).latest(Description)
         # The loader only warns of a preload that it cannot find.
         if process.returncode == 0 and found and b"cannot be preloaded" not in process.errors:
-            return Deployment(node, argv, env, library, found)
+            return Deployment(node, argv, env, library, found, version, directory, folders)
     raise UsageError(
         f'version "{version.name}" does not load on {node.name}: '
         f"{last_lines(process.errors) or f'exit status {process.returncode}'}\n"

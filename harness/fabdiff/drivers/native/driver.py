@@ -154,17 +154,23 @@ class NativeTestbed:
 
 
 @contextmanager
-def open_native(request: TestbedRequest) -> Iterator[tuple[list[NativeTestbed], float]]:
+def open_native(
+    request: TestbedRequest, kind: type[NativeTestbed] = NativeTestbed
+) -> Iterator[tuple[list[NativeTestbed], float]]:
     """Give the testbeds with every version ready, and the time at which the run began."""
     # Compiling comes first: a missing compiler should cost no boot, and a slow one no budget.
     for version in request.versions:
         benchmark.directory_of(version)
     began = time.monotonic()
     opening = open_testbeds(
-        request.launcher, request.settings, request.ranks, request.most_testbeds
+        request.launcher,
+        request.settings,
+        request.ranks,
+        request.most_testbeds,
+        whole=request.needs_all_nodes,
     )
     with opening as (testbeds, queued):
-        driven = [NativeTestbed(testbed) for testbed in testbeds]
+        driven = [kind(testbed) for testbed in testbeds]
         for one in driven:
             one.profilers.require(for_a_hunt=request.is_hunt)
         for testbed, version in itertools.product(driven, request.versions):

@@ -60,6 +60,12 @@ def _signal_name(number: int) -> str:
     return next((known.name for known in signal.Signals if known == number), f"signal {number}")
 
 
+def ending_by(number: int) -> tuple[str, str]:
+    """Give the kind of failure that a signal is, and the words for it."""
+    kind = "killed" if number in _SIGNALS_FROM_OUTSIDE else "crash"
+    return kind, f"was ended by {_signal_name(number)}"
+
+
 def _diagnose(one: Ended) -> tuple[str, str] | None:
     """Give the kind of this rank's failure, and what happened to it."""
     code, record = one.process.returncode, one.record
@@ -70,8 +76,7 @@ def _diagnose(one: Ended) -> tuple[str, str] | None:
     if one.process.killed:
         return "unresponsive", "hung, and was killed"
     if code is not None and code < 0:
-        kind = "killed" if -code in _SIGNALS_FROM_OUTSIDE else "crash"
-        return kind, f"was ended by {_signal_name(-code)}"
+        return ending_by(-code)
     if record is None:
         return "no_record", f"exited with status {code} and no record"
     if record.reason:

@@ -37,6 +37,10 @@ class Loader:
         """End the waiting trials of all other jobs."""
         self._end([self._waiting.pop(job) for job in set(self._waiting).difference(jobs)])
 
+    def release(self) -> None:
+        self._end([*self._waiting.values(), *self._keepers])
+        self._waiting, self._keepers = {}, []
+
     def keep_tracepoints(self, job: Job) -> None:
         """Keep a trial waiting from one counting batch to the next.
 

@@ -3,7 +3,7 @@
 import re
 import shlex
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import msgspec
 
@@ -13,12 +13,12 @@ from fabdiff.model.profile import Function, Profile
 from fabdiff.nodes.agent import Node, Process
 
 _MARK = b"--- stacks ---\n"
-_PERIOD_NS = 200_000
+PERIOD_NS = 200_000
 # A hunt samples the very starts that it judges, so it only follows frame pointers, which is cheap.
 _FOR_A_HUNT = ("-g -F 1999", "-F ip,sym")
 # Libraries are built without frame pointers, so a profile unwinds a copy of the stack.
 _FOR_A_PROFILE = (
-    f"--call-graph dwarf,4096 -c {_PERIOD_NS}",
+    "--call-graph dwarf,4096 -c {period}",
     "--no-inline -F event,ip,sym,symoff,dso",
 )
 _HUNT_FRAMES, _HUNT_STACKS = 8, 12
@@ -26,14 +26,18 @@ _MOST_LOCATED = 200
 # The script uses /dev/shm, because in the lab nothing else can be written.
 _SCRIPT = """
 d=$(mktemp -d /dev/shm/fabdiff.XXXXXX) && mkfifo "$d/control" "$d/ack" || exit
-{} perf record -q -N -B --no-bpf-event -e cpu-clock {} -D -1 \
-    --control "fifo:$d/control,$d/ack" -o "$d/data" -- "$@" "--perf-control=$d/control,$d/ack"
+{prefix} perf record -q -N -B --no-bpf-event -e cpu-clock {recording} -o "$d/data" {command}
 status=$?
 echo "--- stacks ---"
-perf script -i "$d/data" {} 2>/dev/null
+perf script -i "$d/data" {fields} 2>/dev/null
 rm -rf "$d"
 exit $status
 """
+_IN_THE_WINDOW = (
+    '-D -1 --control "fifo:$d/control,$d/ack" -- "$@" "--perf-control=$d/control,$d/ack"'
+)
+# perf would otherwise ask the distribution's server for symbols.
+_OFFLINE = {"DEBUGINFOD_URLS": ""}
 _FRAME = re.compile(r"^\t *([0-9a-f]{1,16}) (\S+?)(?:\+0x([0-9a-f]+))? \((.*)\)$", re.MULTILINE)
 
 
@@ -49,6 +53,19 @@ def problem_on(node: Node) -> str | None:
     )
 
 
+def _script(period_ns: int | None, command: str, prefix: str = "") -> str:
+    recording, fields = _FOR_A_PROFILE if period_ns else _FOR_A_HUNT
+    recording = recording.format(period=period_ns)
+    return _SCRIPT.format(prefix=prefix, recording=recording, command=command, fields=fields)
+
+
+def wrap_whole(
+    argv: list[str], env: dict[str, str], period_ns: int | None
+) -> tuple[list[str], dict[str, str]]:
+    """Run a command under perf from its start to its end. With no period, do it as for a hunt."""
+    return ["sh", "-c", _script(period_ns, '-- "$@"'), "sh", *argv], env | _OFFLINE
+
+
 def wrap(
     argv: list[str], env: dict[str, str], *, for_a_hunt: bool
 ) -> tuple[list[str], dict[str, str]]:
@@ -56,12 +73,14 @@ def wrap(
     own = {name: value for name, value in env.items() if name.startswith("LD_")}
     with_own = ["env", *(f"{name}={value}" for name, value in own.items())]
     # perf cannot unwind through libc if a program before the rank, as env is, had mapped it too.
-    script = _SCRIPT.format(
-        *(("", *_FOR_A_HUNT) if for_a_hunt else (shlex.join(with_own), *_FOR_A_PROFILE))
-    )
+    script = _script(PERIOD_NS, _IN_THE_WINDOW, shlex.join(with_own))
+    script = _script(None, _IN_THE_WINDOW) if for_a_hunt else script
     command = ["sh", "-c", script, "sh", *(with_own if for_a_hunt else ()), *argv]
-    # perf would otherwise ask the distribution's server for symbols.
-    return command, {k: v for k, v in env.items() if k not in own} | {"DEBUGINFOD_URLS": ""}
+    return command, {k: v for k, v in env.items() if k not in own} | _OFFLINE
+
+
+def without_samples(process: Process) -> bytearray:
+    return process.output.partition(_MARK)[0]
 
 
 def samples_of(process: Process) -> list[str]:
@@ -78,7 +97,10 @@ def commonest_stacks(samples: Sequence[str]) -> dict[str, int]:
 class Samples:
     """The samples of a trial's ranks, as they are added."""
 
-    def __init__(self) -> None:
+    def __init__(
+        self, cut: Callable[[Sequence[Function]], Stack] = librarys_part, period_ns: int = PERIOD_NS
+    ) -> None:
+        self._cut, self._period_ns = cut, period_ns
         self._by_stack: Counter[Stack] = Counter()
         self._count = 0
         self._lacks_kernel = False
@@ -94,7 +116,7 @@ class Samples:
 
     def add(self, samples: Sequence[str]) -> None:
         for sample in filter(_FRAME.search, samples):
-            self._by_stack[librarys_part(list(self._frames(sample)))] += 1
+            self._by_stack[self._cut(list(self._frames(sample)))] += 1
             self._count += 1
             self._lacks_kernel |= "cpu-clock:u" in sample
 
@@ -118,6 +140,6 @@ class Samples:
         return msgspec.structs.replace(
             profile,
             functions=[located.get(function, function) for function in profile.functions],
-            ns_per_sample=cpu_ns / self._count if covers_all else _PERIOD_NS,
+            ns_per_sample=cpu_ns / self._count if covers_all else self._period_ns,
             lacks_kernel=self._lacks_kernel,
         )

@@ -130,6 +130,10 @@ def _latencies(run: RunSamples, details: Details, cell: Cell) -> Iterator[Chart]
 
 def charts(run: RunSamples, details: Details, cell: Cell, gate: str) -> Iterator[Chart]:
     """Yield a cell's charts. `gate` is the metric whose single starts are shown."""
+    if (first := run.sharing_trials_with(cell))[1:] and cell is not first[0]:
+        # A program's rows share their counts, and its chart by size has their medians.
+        yield from _starts(run, cell, gate)
+        return
     yield from _across_versions(run, cell)
     if run.header.config.exact:
         return

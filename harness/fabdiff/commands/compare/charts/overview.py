@@ -81,6 +81,7 @@ def _all(run: RunSamples, result: Result, trials: Iterable[Trial]) -> Iterator[C
         for key, gate in gates.items()
     ]
     for charts in (
+        sweeps.programs_by_size(run),
         *own[:_FIRST_CELLS],
         sweeps.latency_by_cpu(run),
         sweeps.throughput_by_size(run),

@@ -10,10 +10,12 @@ from fabdiff.analysis.details import Details
 from fabdiff.analysis.samples import RunSamples
 from fabdiff.base.units import format_size
 from fabdiff.model.cells import Cell
+from fabdiff.model.program_cells import ProgramCell
 from fabdiff.report.chart_parts import BARS, INTERVALS, NO_ROWS, Rows, file_name, titles
 from fabdiff.report.gnuplot import Block, Chart, Variable
 from fabdiff.stats.intervals import median_with_interval
 
+_MOST_SIZE_MARKS = 24
 _PANEL_TITLES = {
     "cpu_cores": "CPU, all ranks (cores)",
     "cpu_us_per_msg": "CPU, all ranks (µs per message)",
@@ -68,11 +70,41 @@ def throughput_by_size(run: RunSamples) -> Iterator[Chart]:
         variables: dict[str, Variable] = {
             **titles(run, cells, f"Throughput by size: {label}", INTERVALS),
             "panels": names,
+            "unit": "Gbit/s",
             "sizes": sizes,
             "size_names": [format_size(size) for size in sizes],
         }
         name, ids = file_name("throughput", label), [cell.id for cell in cells]
         yield Chart(name, "throughput-by-size.gp", variables, blocks, about=ids)
+
+
+def programs_by_size(run: RunSamples) -> Iterator[Chart]:
+    groups: dict[tuple[str, str], list[tuple[int, Cell]]] = {}
+    for cell in run.cells.values():
+        if isinstance(cell, ProgramCell) and cell.size:
+            key = cell.label(without=["size"]), run.header.gates_of(cell)[0]
+            groups.setdefault(key, []).append((cell.size, cell))
+    for (label, name), points in groups.items():
+        points.sort(key=lambda point: point[0])
+        sizes, cells = [size for size, _ in points], [cell for _, cell in points]
+        blocks: list[Block] = [
+            (f"{side.label}: bytes, median, low, high", _rows(run, side.label, name, points))
+            for side in run.header.sides
+        ]
+        if sizes[1:] and not all(rows is NO_ROWS for _, rows in blocks):
+            # The ends are always marked, since they set the range.
+            marked = sorted({*sizes[:: 1 + len(sizes) // _MOST_SIZE_MARKS], sizes[-1]})
+            variables: dict[str, Variable] = {
+                **titles(run, cells, f"{name} by size: {label}", INTERVALS),
+                "panels": [f"{run.metrics[name].direction} is better"],
+                "unit": run.metrics[name].unit,
+                "sizes": marked,
+                "size_names": [format_size(size) for size in marked],
+            }
+            ids = [cell.id for cell in cells]
+            yield Chart(
+                file_name("sizes", label), "throughput-by-size.gp", variables, blocks, about=ids
+            )
 
 
 def _cpu_metric(cell: Cell) -> str:

@@ -1,0 +1,287 @@
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <link.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "agent/escort.h"
+#include "tap/syscall_list.h"
+#include "tap/verbs.h"
+#include "witness/record.h"
+
+#define NS_PER_S UINT64_C(1000000000)
+
+struct tapped {
+	uint64_t syscalls[SYSCALL_KINDS];
+	struct tap_verbs verbs;
+};
+
+struct seen seen;
+bool is_counting;
+
+/* These are copies, since a program may clear its environment. */
+static char directory[256], role[16], world_size[16];
+static bool has_file, is_escorted, is_saving;
+static const uint64_t *tap_syscalls;
+static __typeof__(fabdiff_tap_read) *tap_read;
+static struct tapped before_traffic;
+static char text[16384];
+static size_t length;
+
+static __attribute__((format(printf, 1, 2))) void add(const char *format, ...)
+{
+	va_list arguments;
+	int wanted;
+
+	va_start(arguments, format);
+	/* NOLINTNEXTLINE(clang-analyzer-valist.Uninitialized) */
+	wanted = vsnprintf(text + length, sizeof(text) - length, format,
+			   arguments);
+	va_end(arguments);
+	if (wanted > 0 && length + (size_t)wanted < sizeof(text))
+		length += (size_t)wanted;
+}
+
+static void add_count(const char *name, uint64_t count)
+{
+	add("%s %" PRIu64 "\n", name, count);
+}
+
+static void read_tap(struct tapped *tapped)
+{
+	if (tap_syscalls)
+		memcpy(tapped->syscalls, tap_syscalls,
+		       sizeof(tapped->syscalls));
+	if (tap_read)
+		tap_read(&tapped->verbs);
+}
+
+static void add_tapped(void)
+{
+	const struct tapped *before = &before_traffic;
+	struct tapped now = {0};
+
+	read_tap(&now);
+#define ADD_SYSCALL_AT(name, index)                                            \
+	add_count("syscall:" name,                                             \
+		  now.syscalls[index] - before->syscalls[index]);
+#define ADD_SYSCALL(name) ADD_SYSCALL_AT(#name, SYSCALL_##name)
+#define ADD_VERBS(name)                                                        \
+	add_count("verbs:" #name,                                              \
+		  now.verbs.counts.name - before->verbs.counts.name);
+#define ADD_ATTRIBUTE(name) add_count("qp:" #name, now.verbs.qp.name);
+	NAMED_SYSCALLS(ADD_SYSCALL)
+	ADD_SYSCALL_AT("other", SYSCALL_OTHER)
+	VERBS_COUNTS(ADD_VERBS)
+	if (now.verbs.has_qp) {
+		QP_ATTRIBUTES(ADD_ATTRIBUTE)
+	}
+}
+
+static uint64_t ns_of(struct timeval time)
+{
+	return (uint64_t)time.tv_sec * NS_PER_S + (uint64_t)time.tv_usec * 1000;
+}
+
+static void add_totals(void)
+{
+	struct rusage usage = {0};
+
+	getrusage(RUSAGE_SELF, &usage);
+	add_count("user_ns", ns_of(usage.ru_utime));
+	add_count("system_ns", ns_of(usage.ru_stime));
+	add_count("resident_bytes", (uint64_t)usage.ru_maxrss * 1024);
+	if (!is_counting || !seen.counts.first_ns)
+		return;
+	add_tapped();
+	add_count("traffic_ns", seen.counts.last_ns - seen.counts.first_ns);
+	add_count("longest_stall_ns", seen.counts.longest_stall_ns);
+	for (int i = 0; i < SIZE_CLASSES; i++)
+		if (seen.counts.of_class[i])
+			add("size:%" PRIu64 " %" PRIu64 "\n",
+			    seen.counts.size_of_class[i],
+			    seen.counts.of_class[i]);
+}
+
+static void write_file(const char *name, int flags)
+{
+	char path[sizeof(directory) + 128];
+	int fd;
+
+	snprintf(path, sizeof(path), "%s/%s", directory, name);
+	fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC | flags, 0600);
+	if (fd < 0)
+		return;
+	if (write(fd, text, length) < 0)
+		unlink(path);
+	close(fd);
+}
+
+static void save(bool has_ended)
+{
+	char host[65] = "", name[96];
+
+	/* A signal may arrive in here, so a second caller does not wait. */
+	if (__atomic_test_and_set(&is_saving, __ATOMIC_ACQUIRE))
+		return;
+	length = 0;
+	add("role %s\nworld_size %s\nlibrary %s\nprovider %s\n", role,
+	    world_size, seen.library, seen.provider);
+	add("caps %s\nmode %s\n", seen.caps, seen.mode);
+	if (seen.endpoint)
+		add("endpoint %s\nthreading %s\n", seen.endpoint,
+		    seen.threading);
+#define ADD_SEEN(name) add_count(#name, seen.name);
+#define ADD_COUNT(name) add_count(#name, seen.counts.name);
+	ADD_SEEN(inject_size)
+	ADD_SEEN(tx_size) ADD_SEEN(rx_size) ADD_SEEN(iov_limit) ADD_SEEN(api)
+		ADD_SEEN(refused_api) WITNESS_COUNTS(ADD_COUNT)
+			add_count("is_escorted", is_escorted);
+	if (has_ended)
+		add_totals();
+	gethostname(host, sizeof(host) - 1);
+	snprintf(name, sizeof(name), "process-%s-%d", host, getpid());
+	write_file(name, O_TRUNC);
+	__atomic_clear(&is_saving, __ATOMIC_RELEASE);
+}
+
+/* The escort has the CPU time of its descendants, but not of srun's ranks. */
+static bool descends_from_escort(void)
+{
+	for (long pid = getppid(); pid > 1;) {
+		char path[64], line[256] = "";
+		const char *name_end;
+		int fd;
+
+		snprintf(path, sizeof(path), "/proc/%ld/stat", pid);
+		fd = open(path, O_RDONLY | O_CLOEXEC);
+		if (fd < 0)
+			return false;
+		name_end = read(fd, line, sizeof(line) - 1) > 0
+				   ? strrchr(line, ')')
+				   : NULL;
+		close(fd);
+		if (strstr(line, "(" ESCORT_NAME ")"))
+			return true;
+		pid = name_end ? strtol(name_end + strlen(") S"), NULL, 10) : 0;
+	}
+	return false;
+}
+
+static void save_and_end(int number)
+{
+	save(true);
+	raise(number);
+}
+
+static void forget_the_parents_counts(void)
+{
+	memset(&seen.counts, 0, sizeof(seen.counts));
+	is_saving = false;
+}
+
+void record_save(void)
+{
+	struct sigaction own = {.sa_handler = save_and_end,
+				.sa_flags = (int)SA_RESETHAND};
+	struct sigaction programs;
+
+	if (!directory[0])
+		return;
+	if (!has_file) {
+		has_file = true;
+		is_escorted = descends_from_escort();
+		pthread_atfork(NULL, NULL, forget_the_parents_counts);
+		/* A server is ended by SIGTERM, which runs no destructor. */
+		if (!sigaction(SIGTERM, NULL, &programs) &&
+		    programs.sa_handler == SIG_DFL)
+			sigaction(SIGTERM, &own, NULL);
+	}
+	save(false);
+}
+
+void record_traffic(void)
+{
+	__typeof__(seen.counts) *c = &seen.counts;
+	uint64_t now, last;
+	struct timespec time;
+
+	clock_gettime(CLOCK_MONOTONIC, &time);
+	now = (uint64_t)time.tv_sec * NS_PER_S + (uint64_t)time.tv_nsec;
+	last = __atomic_exchange_n(&c->last_ns, now, __ATOMIC_RELAXED);
+	if (!last) {
+		c->first_ns = now;
+		record_save();
+		read_tap(&before_traffic);
+	} else if (now > last + c->longest_stall_ns) {
+		c->longest_stall_ns = now - last;
+	}
+}
+
+void record_readiness(void)
+{
+	static bool was_told;
+	char path[sizeof(directory) + 16];
+
+	if (was_told || strcmp(role, "server") != 0)
+		return;
+	was_told = true;
+	snprintf(path, sizeof(path), "%s/ready", directory);
+	close(open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600));
+}
+
+static void copy_variable(char *copy, size_t size, const char *name)
+{
+	const char *value = getenv(name);
+
+	if (value)
+		snprintf(copy, size, "%s", value);
+}
+
+static __attribute__((constructor)) void begin(void)
+{
+	copy_variable(directory, sizeof(directory), WITNESS_VARIABLE);
+	copy_variable(role, sizeof(role), "FABDIFF_ROLE");
+	if (getenv("PMIX_RANK"))
+		copy_variable(world_size, sizeof(world_size),
+			      "SLURM_STEP_NUM_TASKS");
+	copy_variable(world_size, sizeof(world_size), "PMI_SIZE");
+	copy_variable(world_size, sizeof(world_size), "OMPI_COMM_WORLD_SIZE");
+	is_counting = getenv("FABDIFF_COUNTING");
+	if (!is_counting)
+		return;
+	tap_syscalls = dlsym(RTLD_DEFAULT, TAP_SYSCALL_COUNTS);
+	tap_read = dlsym(RTLD_DEFAULT, TAP_READ);
+}
+
+static int note_libfabric(struct dl_phdr_info *info, size_t size, void *unused)
+{
+	(void)size, (void)unused;
+	if (!strstr(info->dlpi_name, "/libfabric.so"))
+		return 0;
+	snprintf(seen.library, sizeof(seen.library), "%s", info->dlpi_name);
+	return 1;
+}
+
+/* A process that never called libfabric leaves a line, to explain a failure. */
+static __attribute__((destructor)) void end(void)
+{
+	char program[4096] = "";
+
+	if (has_file) {
+		save(true);
+	} else if (directory[0] && readlink("/proc/self/exe", program,
+					    sizeof(program) - 1) > 0) {
+		dl_iterate_phdr(note_libfabric, NULL);
+		add("%s\t%s\t%s\n", world_size, seen.library, program);
+		write_file("others", O_APPEND);
+	}
+}

@@ -1,0 +1,31 @@
+"""What a report says of users' own programs."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+
+from fabdiff.analysis.result import ProgramUse
+from fabdiff.base.units import format_number
+from fabdiff.report.document import Paragraph
+
+
+def _costs(uses: Sequence[ProgramUse]) -> str:
+    def on(use: ProgramUse) -> str:
+        figures = (f"{name} {format_number(value)}" for name, value in use.medians.items())
+        return f"on {use.version}, {', '.join(figures)}"
+
+    return f"A whole start has, {'; '.join(map(on, uses))}."
+
+
+def remarks(all_uses: Sequence[ProgramUse]) -> Iterator[Paragraph]:
+    """A program asks much the same of each version, so one account of that is given."""
+    for program, group in itertools.groupby(all_uses, lambda use: use.program):
+        uses = list(group)
+        told = next((use for use in uses if use.text), None)
+        yield Paragraph(
+            " ".join(filter(None, [told.text if told else None, _costs(uses)])), program
+        )
+        for use in uses:
+            yield from (Paragraph(f"On {use.version}: {text}", "warning") for text in use.warnings)
+        if told and told.like:
+            command = f"fabdiff compare BASE NEW {told.like}"
+            yield Paragraph(f"The built-in cell most like it is `{command}`.", program)

@@ -1,0 +1,84 @@
+"""Running users' programs, and any built-in cells of the same run, on one testbed."""
+
+import dataclasses
+import ipaddress
+import time
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import contextmanager, suppress
+
+from fabdiff.drivers.driver import Connection, Finished, Job, TestbedRequest
+from fabdiff.drivers.native.driver import NativeDriver, NativeTestbed, open_native
+from fabdiff.drivers.program.environment import Stage
+from fabdiff.drivers.program.trial import ProgramTrial, Setting
+from fabdiff.model.program_cells import programs_of
+from fabdiff.model.trial import SERVER
+from fabdiff.model.version import Version
+from fabdiff.nodes.agent import NodeLostError
+from fabdiff.nodes.testbed import Testbed
+
+
+def _server_address(testbed: Testbed) -> str:
+    """Give the address of the server's RDMA port if it has one, since verbs can use no other."""
+    place = testbed.placements[SERVER]
+    if not (name := place.address_for(uses_nic=True)):
+        return testbed.control_address
+    with suppress(ValueError):
+        return str(ipaddress.ip_address(name))
+    found = place.node.run([place.node.agent_path, "--address", name]).new_lines()
+    return next(filter(None, found), place.address or testbed.control_address)
+
+
+class ProgramTestbed(NativeTestbed):
+    def __init__(self, testbed: Testbed) -> None:
+        super().__init__(testbed)
+        self._programs = programs_of(testbed.settings)
+        names = () if testbed.launcher.copies_files else ("localhost",)
+        variables = {
+            "SERVER": _server_address(testbed),
+            "NODES": ",".join(names or (node.name for node in testbed.nodes)),
+        }
+        self._setting = Setting(self, Stage(testbed), variables)
+        self._preloading: set[str] = set()  # the programs whose RPATH beats LD_LIBRARY_PATH
+
+    def add(self, version: Version) -> None:
+        super().add(version)
+        for node in self.testbed.nodes:
+            self._setting.stage.add(self._deployments[node, version.name])
+
+    def _start(self, job: Job) -> Finished:
+        """Preload libfabric only if need be, since loading it would slow every shell and mpirun."""
+        preloading = (name := job.cell.workload.name) in self._preloading
+        trial = ProgramTrial(self._setting, self._programs[name], job, preloading=preloading)
+        finished = trial.run()
+        if preloading or not trial.testimony.foreign_library():
+            return finished
+        self._preloading.add(name)
+        return self._start(job)
+
+    def run(
+        self, jobs: Sequence[Job], upcoming: Sequence[Job] = ()
+    ) -> Generator[Finished, None, None]:
+        if not jobs[0].cell.workload.is_program:
+            yield from super().run(jobs, [j for j in upcoming if not j.cell.workload.is_program])
+            return
+        self._loader.release()
+        for job in jobs:
+            began = time.monotonic()
+            try:
+                refusal = self.profilers.problem(job.kind)
+                one = (
+                    Finished(job.new_trial("unsupported", refusal)) if refusal else self._start(job)
+                )
+            except NodeLostError as error:
+                yield Finished(job.new_trial("lost", str(error)))
+                raise
+            one.trial.seconds = round(time.monotonic() - began, 4)
+            yield one
+
+
+class ProgramDriver(NativeDriver):
+    @contextmanager
+    def connect(self, request: TestbedRequest) -> Iterator[Connection]:
+        whole = dataclasses.replace(request, needs_all_nodes=True)
+        with open_native(whole, ProgramTestbed) as (testbeds, began):
+            yield Connection(testbeds, began)

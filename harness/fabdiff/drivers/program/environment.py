@@ -1,0 +1,119 @@
+"""Giving every process of a program one version of libfabric, on whichever node it starts."""
+
+import os
+import re
+import secrets
+import shlex
+from collections.abc import Mapping
+
+from fabdiff.base.errors import FabdiffError
+from fabdiff.base.text import last_lines
+from fabdiff.drivers.native.deploy import Deployment
+from fabdiff.nodes.agent import Node
+from fabdiff.nodes.testbed import Testbed
+from fabdiff.versions import benchmark, staging
+from fabdiff.versions.install import SONAME
+
+# The agent's own job step sets these. The user's mpirun or srun must see the whole job instead.
+_OF_A_SLURM_STEP = re.compile(
+    r"SLURM_(STEP.*|N(TASKS|PROCS|NODES)|TASKS?_.*|(PROC|LOCAL|NODE)ID|GTIDS|CPU_BIND.*|SRUN_.*"
+    r"|MPI_TYPE|LAUNCH_.*|UNBUFFEREDIO|WHOLE|DISTRIBUTION|CPUS_ON_NODE|NTASKS_PER_NODE|QUIET)"
+)
+_WRITE_SCRIPTS = (
+    'cd "$0" && rm -f process-* others ready *.report && cat >client && cp client server'
+)
+
+
+def launcher_variables(command: str) -> dict[str, str]:
+    """Open MPI alone passes no environment to other nodes, so it starts ranks by this command."""
+    agents = ("OMPI_MCA_orte_fork_agent", "PRTE_MCA_odls_base_exec_agent")
+    # A component that needs a newer ABI would otherwise be dropped in silence.
+    return dict.fromkeys(agents, command) | {"OMPI_MCA_mca_base_component_show_load_errors": "1"}
+
+
+def _as_in_the_job(environment: Mapping[str, str]) -> dict[str, str]:
+    if "SLURM_JOB_ID" not in environment:
+        return dict(environment)
+    return {k: v for k, v in environment.items() if not _OF_A_SLURM_STEP.fullmatch(k)} | {
+        "SLURM_OVERLAP": "1",
+        "SLURM_TASKS_PER_NODE": environment.get("SLURM_JOB_CPUS_PER_NODE", "1"),
+    }
+
+
+class Stage:
+    """A directory with one path on all nodes, since launchers copy paths from node to node.
+
+    It has links to the versions, a script by which a process enters one, and the witnesses' files.
+    """
+
+    def __init__(self, testbed: Testbed) -> None:
+        self._testbed = testbed
+        self.path = f"/dev/shm/fabdiff.{secrets.token_hex(8)}"
+        self._links: dict[str, str] = {}
+        self._deployments: dict[tuple[Node, str], Deployment] = {}
+        for node in testbed.nodes:
+            node.own(self.path)
+
+    def _do(self, node: Node, *argv: str, stdin: bytes = b"") -> None:
+        if (done := node.run(argv, stdin=stdin)).returncode:
+            raise FabdiffError(
+                f"cannot write to /dev/shm on {node.name}: {last_lines(done.errors)}. Make room."
+            )
+
+    def add(self, deployment: Deployment) -> None:
+        node, version = deployment.node, deployment.version
+        link = self._links.setdefault(version.name, f"{self.path}/{len(self._links)}")
+        witness = str(file := benchmark.witness_for(version))
+        if self._testbed.launcher.copies_files:
+            witness = staging.stage_file(node, file)
+        script = 'ln -sfn "$1" "$0" && ln -sfn "$2" "$0.so"'
+        self._do(node, "sh", "-c", script, link, deployment.directory, witness)
+        self._deployments[node, version.name] = deployment
+
+    def library_of(self, version: str) -> str:
+        return f"{self._links[version]}/{benchmark.LIBRARIES}/{SONAME}"
+
+    def _exports(self, node: Node, name: str, *, counting: bool, preloading: bool) -> str:
+        deployment, link = self._deployments[node, name], self._links[name]
+        own = deployment.version.env
+        plain = {k: v for k, v in own.items() if k not in ("LD_PRELOAD", "LD_LIBRARY_PATH")}
+        if "FI_PROVIDER_PATH" in deployment.env:
+            plain.setdefault("FI_PROVIDER_PATH", f"{link}/{benchmark.PROVIDERS}")
+        plain |= {"FABDIFF_WITNESS": self.path} | ({"FABDIFF_COUNTING": "1"} if counting else {})
+        search = [
+            *(f"{link}/{folder}" for folder in deployment.folders),
+            own.get("LD_LIBRARY_PATH"),
+        ]
+        preloads = [own.get("LD_PRELOAD"), f"{link}.so"]
+        preloads += [f"{link}/{benchmark.LIBRARIES}/{benchmark.TAP}"] if counting else []
+        preloads += [self.library_of(name)] if preloading else []
+        lines = [f"export {key}={shlex.quote(value)}" for key, value in plain.items()]
+        for key, parts in (("LD_LIBRARY_PATH", search), ("LD_PRELOAD", preloads)):
+            first = shlex.quote(":".join(filter(None, parts)))
+            lines.append(f'export {key}={first}"${{{key}:+:${key}}}"')
+        return "\n".join(lines)
+
+    def set(self, versions: Mapping[str, str], *, counting: bool, preloading: bool) -> None:
+        """Clear the last trial's files, and write the scripts for the version of each role."""
+        for node in self._testbed.nodes:
+            cases = "".join(
+                f"{role})\n{self._exports(node, name, counting=counting, preloading=preloading)};;\n"
+                for role, name in versions.items()
+            )
+            script = (
+                f'export FABDIFF_ROLE="${{0##*/}}"\ncase $FABDIFF_ROLE in\n{cases}esac\nexec "$@"\n'
+            )
+            self._do(node, "sh", "-c", _WRITE_SCRIPTS, self.path, stdin=os.fsencode(script))
+
+    def entry(self, role: str) -> list[str]:
+        """Give the command that runs its arguments under the role's version."""
+        return ["/bin/sh", f"{self.path}/{role}"]
+
+    def environment(self, node: Node, role: str) -> dict[str, str]:
+        """As for the benchmark, no FI_* variable and no preload is inherited."""
+        kept = {k: v for k, v in node.environment.items() if not re.match(r"FI_|LD_PRELOAD$", k)}
+        if self._testbed.launcher.emulated:  # The lab has our files, but can write to few.
+            kept |= {k: os.environ[k] for k in ("PATH", "HOME") if k in os.environ}
+            kept["TMPDIR"] = "/dev/shm"
+        entry = " ".join(self.entry(role))
+        return _as_in_the_job(kept) | launcher_variables(entry) | {"FABDIFF_EXEC": entry}

@@ -1,0 +1,125 @@
+"""The cells of users' programs. One start of a program fills a cell for each row of output."""
+
+import itertools
+import math
+from collections.abc import Iterator, Mapping, Sequence
+
+import msgspec
+
+from fabdiff.base import units
+from fabdiff.base.errors import UsageError, choose
+from fabdiff.model.catalogue import CATALOGUE, Catalogue, Value, Workload
+from fabdiff.model.cells import MAX_CELLS, Cell
+from fabdiff.model.program import Program
+from fabdiff.model.settings import Settings
+from fabdiff.model.trial import Row
+
+UNNAMED = "program"
+_ONLY_WITH_RUN = ("server", "ready", "parse", "metrics")
+
+
+class ProgramCell(Cell):
+    """Its values are the program's name, its parameters, and the test and size of a row."""
+
+    def __init__(self, values: Mapping[str, Value], catalogue: Catalogue) -> None:
+        self.catalogue = catalogue
+        self.workload = catalogue.workload_by_name[str(values["workload"])]
+        # A program may poll, so nothing may be assumed that holds only where ranks sleep.
+        self.wait = catalogue.wait_by_name["spin"]
+        self.values = self.changed = dict(values)
+        self.id = ",".join(f"{name}={value}" for name, value in sorted(values.items()))
+        self.parameters = {name: str(values[name]) for name in self.workload.parameters}
+        size, test = values.get(_size_axis(self.workload)), values.get("test")
+        self.size = None if size is None else int(size)
+        self.test = None if test is None else str(test)
+
+    @property
+    def start(self) -> str:
+        named = (f"{name}={value}" for name, value in self.parameters.items())
+        return ", ".join([self.workload.name, *named])
+
+    @property
+    def ranks(self) -> int:
+        return 2
+
+    @property
+    def uses_verbs(self) -> bool:
+        return False
+
+    def why_not_exact(self) -> str:
+        return "it cannot be counted exactly: a program's ranks do not run in lockstep"
+
+    def label(self, without: Sequence[str] = ()) -> str:
+        size = None if self.size is None or "size" in without else units.format_size(self.size)
+        return ", ".join(filter(None, [self.start, self.test, size]))
+
+    def figures_in(self, rows: Sequence[Row]) -> dict[str, float]:
+        """A cell names no test if the program has only one."""
+        own = [row for row in rows if row.size == self.size and self.test in (None, row.test)]
+        own = [row for row in own if row.test == self.test] or own
+        return own[0].figures if own else {}
+
+    def for_row(self, test: str | None, size: int | None, catalogue: Catalogue) -> "ProgramCell":
+        row = {"test": test, _size_axis(self.workload): size}
+        return ProgramCell(self.values | {k: v for k, v in row.items() if v is not None}, catalogue)
+
+
+def _size_axis(workload: Workload) -> str:
+    return "bytes" if "size" in workload.parameters else "size"
+
+
+def cell_of(values: Mapping[str, Value], catalogue: Catalogue) -> Cell:
+    workload = catalogue.workload_by_name.get(str(values.get("workload")))
+    return (ProgramCell if workload and workload.is_program else Cell)(values, catalogue)
+
+
+def with_workloads(workloads: Sequence[Workload]) -> Catalogue:
+    return msgspec.structs.replace(CATALOGUE, workloads=(*CATALOGUE.workloads, *workloads))
+
+
+def _named(settings: Settings) -> dict[str, Program]:
+    if settings.run:
+        own = {name: getattr(settings, name) for name in _ONLY_WITH_RUN}
+        return {settings.program or UNNAMED: Program(run=settings.run, **own)}
+    if stray := next((name for name in _ONLY_WITH_RUN if getattr(settings, name)), None):
+        raise UsageError(f"--{stray.removesuffix('s')} goes with --run CMD.")
+    if not settings.programs and (settings.program or settings.parameters or settings.tests):
+        raise UsageError("no program was given. Add --run CMD, or [programs.NAME] to the config.")
+    if settings.program:
+        name = choose("program", settings.program, settings.programs)
+        return {name: settings.programs[name]}
+    return settings.programs
+
+
+def programs_of(settings: Settings) -> dict[str, Program]:
+    """Give the programs to measure, as the flags have narrowed them."""
+    sizes = settings.axes.get("size", []) if settings.measures_only_programs else []
+    return {
+        name: msgspec.structs.replace(
+            program,
+            parameters=program.parameters | settings.parameters,
+            sizes=list(map(int, sizes)) or program.sizes,
+            tests=settings.tests or program.tests,
+        )
+        for name, program in _named(settings).items()
+    }
+
+
+def starts_of(programs: Mapping[str, Program]) -> Iterator[ProgramCell]:
+    """Yield a cell for each way to start a program. Only a start can tell its rows."""
+    for name, program in programs.items():
+        parameters = program.parameters
+        if math.prod(map(len, parameters.values())) > MAX_CELLS:
+            raise UsageError(f"{name} has over {MAX_CELLS:,} combinations. List fewer values.")
+        workload = Workload(
+            name=name,
+            summary="a user's own program",
+            speed="wall_s",
+            seconds=1,
+            is_program=True,
+            parameters=tuple(parameters),
+        )
+        catalogue = with_workloads([workload])
+        for values in itertools.product(*parameters.values()):
+            given = dict(zip(parameters, values, strict=True))
+            yield ProgramCell({"workload": name, **given}, catalogue)

@@ -1,0 +1,32 @@
+"""Real programs that use libfabric, as flags for fabdiff."""
+
+import shlex
+import socket
+
+OPEN_MPI = "mpirun --allow-run-as-root --oversubscribe --bind-to none -n 2"
+OVER_LIBFABRIC = "--mca pml cm --mca mtl ofi --mca mtl_ofi_provider_include tcp"
+NETPIPE = "NPopenmpi -l 1024 -u 2048 -p 0 -n 20 -o /dev/null"
+RATE = "--metric=rate:more=rate ([0-9.]+)"
+ONCE = ("--trials=1", "--counting=off")
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def pingpong_commands(size=1024):
+    """The server's, and the client's."""
+    command, port = f"fi_pingpong -p tcp -e msg -I 50 -S {size}", free_port()
+    return f"{command} -B {port}", f"{command} -P {port} $SERVER"
+
+
+def pingpong(before="", after=""):
+    server, client = pingpong_commands()
+    return f"--server={server}", f"--run={before}{client}{after}"
+
+
+def daq(program, provider):
+    """It reads the parameter `loop`, which is proper or naive."""
+    command, rest = shlex.quote(str(program)), f"{provider} $SERVER {free_port()} $loop"
+    return f"--server={command} sink {rest}", f"--run={command} source {rest}", RATE
