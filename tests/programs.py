@@ -3,8 +3,12 @@
 import shlex
 import socket
 
-OPEN_MPI = "mpirun --allow-run-as-root --oversubscribe --bind-to none -n 2"
-OVER_LIBFABRIC = "--mca pml cm --mca mtl ofi --mca mtl_ofi_provider_include tcp"
+ON_LOOPBACK = "FI_TCP_IFACE=lo"
+OPEN_MPI = (
+    f"{ON_LOOPBACK} mpirun --allow-run-as-root --oversubscribe --bind-to none -n 2 "
+    "--mca oob_tcp_if_include lo"
+)
+OVER_LIBFABRIC = "--mca pml cm --mca mtl ofi --mca mtl_ofi_provider_include 'tcp;ofi_rxm'"
 NETPIPE = "NPopenmpi -l 1024 -u 2048 -p 0 -n 20 -o /dev/null"
 RATE = "--metric=rate:more=rate ([0-9.]+)"
 ONCE = ("--trials=1", "--counting=off")
@@ -17,7 +21,7 @@ def free_port():
 
 def pingpong_commands(size=1024):
     """The server's, and the client's."""
-    command, port = f"fi_pingpong -p tcp -e msg -I 50 -S {size}", free_port()
+    command, port = f"{ON_LOOPBACK} fi_pingpong -p tcp -e msg -I 50 -S {size}", free_port()
     return f"{command} -B {port}", f"{command} -P {port} $SERVER"
 
 

@@ -112,7 +112,15 @@ def open_slurm(directory):
         wait_for((directory / "munge.socket").exists)
         start("/usr/sbin/slurmctld", "-D", "-i")
         for node in NODES:
-            start("/usr/sbin/slurmd", "-D", "-N", node)
+            # Open MPI tells nodes apart by their host names.
+            start(
+                "unshare",
+                "--uts",
+                "sh",
+                "-c",
+                'hostname "$0" && exec /usr/sbin/slurmd -D -N "$0"',
+                node,
+            )
         try:
             wait_for(lambda: slurm.ask("sinfo", "--noheader", "--format=%D %T") == "4 idle", 40)
         except AssertionError:

@@ -397,14 +397,19 @@ def test_counts_are_exact_on_verbs(fabdiff, plain, out):
     assert any(row["name"].startswith("vrb_") for row in cell["functions"])
 
 
-def test_a_users_program_gets_the_rnr_explanation_and_is_told_of_fi_trywait(fabdiff, tmp_path, out):
-    base = fabdiff.version("system")
-    new = fabdiff.version("rnr-0", base, FI_VERBS_MIN_RNR_TIMER=0)
-    flags = (*daq(compile_c("daq", tmp_path, "-lfabric"), "verbs"), "--parameter=loop=proper,naive")
-    result = fabdiff.json("compare", base, new, "--on=lab", *flags, "--trials=1", "--out", out)
-    proper = next(cell for cell in result["cells"] if cell["cell"]["loop"] == "proper")
-    assert proper["why"][0]["kind"] == "rnr"
-    assert "655 ms, not 0.64 ms (min_rnr_timer 0, was 12; " in proper["why"][0]["text"]
-    assert proper["metrics"]["doorbells_per_msg"]["base"] == pytest.approx(1, abs=0.05)
-    told = {u["program"] for u in result["programs"] if "no fi_trywait" in "".join(u["warnings"])}
-    assert told == {"program, loop=naive"}
+def test_a_users_program_gets_the_rnr_explanation_and_is_told_of_fi_trywait(
+    fabdiff, plain, tmp_path, out
+):
+    names = [
+        fabdiff.version("proper", plain, loop="proper"),
+        fabdiff.version("proper-rnr-0", "proper", FI_VERBS_MIN_RNR_TIMER=0),
+        fabdiff.version("naive", plain, loop="naive"),
+    ]
+    flags = (*daq(compile_c("daq", tmp_path, "-lfabric"), "verbs"), "--trials=1", "--out", out)
+    result = fabdiff.json("compare", *names, "--on=lab", *flags, env={"FABDIFF_CHARTS": "off"})
+    stalling = next(cell for cell in result["cells"] if cell["new"] == "proper-rnr-0")
+    assert stalling["why"][0]["kind"] == "rnr"
+    assert "655 ms, not 0.64 ms (min_rnr_timer 0, was 12; " in stalling["why"][0]["text"]
+    assert stalling["metrics"]["doorbells_per_msg"]["base"] == pytest.approx(1, abs=0.05)
+    told = [u["version"] for u in result["programs"] if "no fi_trywait" in "".join(u["warnings"])]
+    assert told == ["naive"]

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from programs import NETPIPE, ONCE, OPEN_MPI, OVER_LIBFABRIC
+from programs import NETPIPE, ON_LOOPBACK, ONCE, OPEN_MPI, OVER_LIBFABRIC
 from support import trials_in
 
 pytestmark = [pytest.mark.heavy, pytest.mark.charts]
@@ -50,7 +50,7 @@ def test_mpich_gets_each_version_though_its_rpath_names_its_own(fabdiff, plain, 
     prefix = fabdiff.tool("mpich 5.0.*")
     program = [prefix / "bin/mpiexec", "-n", 2, sys.executable, "-c", UNDER_MPICH]
     command = shlex.join(map(str, [*program, prefix / "lib/libmpi.so"]))
-    variables = "MPIR_CVAR_CH4_NETMOD=ofi MPIR_CVAR_NOLOCAL=1 FI_PROVIDER=tcp"
+    variables = f"{ON_LOOPBACK} MPIR_CVAR_CH4_NETMOD=ofi MPIR_CVAR_NOLOCAL=1 FI_PROVIDER=tcp"
     names = fabdiff.version("2.5.1", "conda:2.5.1"), fabdiff.version("2.6.0")
     flags = (f"--run={variables} {command}", *ONCE, "--out", out)
     (cell,) = fabdiff.json("compare", *names, *flags)["cells"]

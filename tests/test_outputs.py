@@ -7,6 +7,8 @@ import pytest
 from fabdiff.model import outputs
 from fabdiff.model.program import Program
 
+pytestmark = pytest.mark.charts
+
 OSU = """
 # OSU MPI Latency Test v7.4
 # Datatype: MPI_CHAR.

@@ -1,7 +1,5 @@
 """A user's own program in place of a workload. Those under an MPI are in test_mpi.py."""
 
-import json
-import os
 import subprocess
 import sys
 import tarfile
@@ -21,7 +19,7 @@ NO_CHARTS = {"FABDIFF_CHARTS": "off"}
 def slowed(fabdiff, meddled, tmp_path_factory):
     out = tmp_path_factory.mktemp("slowed") / "run"
     names = meddled(getppids=0), meddled(delay_ns=500_000, getppids=3)
-    flags = (*pingpong(before="TOKEN=hunter2 "), "--out", out)
+    flags = (*pingpong(before="TOKEN=hunter2 "), "--margin=200%", "--out", out)
     return out, names, fabdiff.json("compare", *names, *flags, expect=1)
 
 
@@ -53,7 +51,7 @@ def test_it_says_what_the_program_asks_for_and_that_built_in_cell_runs(fabdiff, 
 
 def test_a_stored_command_is_never_run_and_anonymizing_leaves_it_out(fabdiff, slowed, out):
     run, *_ = slowed
-    assert "--run 'TOKEN=hunter2 fi_pingpong" in fabdiff.refuses("bisect", "--from", run)
+    assert "--run 'TOKEN=hunter2 FI_" in fabdiff.refuses("bisect", "--from", run)
     assert "hunter2" in fabdiff("report", run, "--format=markdown").stdout
     fabdiff("report", run, "--format=archive", "--anonymize", "--out", out)
     with tarfile.open(out) as tar:
@@ -66,9 +64,10 @@ def test_a_stored_command_is_never_run_and_anonymizing_leaves_it_out(fabdiff, sl
 def test_the_slowdown_is_bisected_through_the_program(fabdiff, history, out):
     culprit = history.commit(delay_ns=500_000)
     history.commit()
-    result = fabdiff.json("bisect", *history.flags(), *pingpong(), "--out", out, env=NO_CHARTS)
+    flags = (*history.flags(), *pingpong(), "--margin=200%", "--out", out)
+    result = fabdiff.json("bisect", *flags, env=NO_CHARTS)
     assert (result["culprit"], result["metric"]) == (culprit, "latency_us")
-    assert "--run=fi_pingpong" in result["command"]
+    assert "fi_pingpong -p tcp" in result["command"]
 
 
 @pytest.mark.full
@@ -248,7 +247,7 @@ def test_exec_gives_a_command_the_version_and_returns_its_exit_code(fabdiff, pla
 def test_nights_follow_a_program_and_bisect_its_regression(fabdiff, history, tmp_path):
     server, client = pingpong_commands()
     (config := tmp_path / "c.toml").write_text(
-        f"margin = '100%'\n[programs.app]\nserver = {json.dumps(server)}\nrun = {json.dumps(client)}"
+        f"margin = '100%'\n[programs.app]\nserver = '{server}'\nrun = '{client}'"
     )
     moving, nights = f"git:{history.path}@main", tmp_path / "nights"
     flags = ("--baseline", moving, "--tonight", moving, *history.flags()[-2:], "--dir", nights)
@@ -256,4 +255,4 @@ def test_nights_follow_a_program_and_bisect_its_regression(fabdiff, history, tmp
     culprit = history.commit(delay_ns=2_000_000)
     night = fabdiff.json("nightly", "--config", config, *flags, expect=1)
     assert night["bisect"]["culprit"] == culprit
-    assert len(fabdiff.json("history", os.fspath(nights))["runs"]) == 2
+    assert len(fabdiff.json("history", nights)["runs"]) == 2

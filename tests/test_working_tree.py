@@ -40,6 +40,8 @@ def test_with_no_cell_given_the_providers_that_the_diff_touches_are_measured(his
     (history.path / "prov/rxd/src").mkdir(parents=True)
     (history.path / "prov/rxd/src/rxd_ep.c").touch()
     assert "what the diff touches: udp;ofi_rxd." in dry_run("--exact")[0]
+    (history.path / "prov/rxd").rename(history.path / "prov/efa")
+    assert "Name a --provider" in dry_run("--exact", expect=2)[0]
     assert "ofi_rxd" not in dry_run("--exact", "--provider=shm")[0]
 
 

@@ -4,7 +4,15 @@ name: libfabric work per message
 
 on:
   pull_request:
-    paths: ["prov/**", "src/**", "include/**"]
+    paths:
+      - "prov/shm/**.[ch]"
+      - "prov/tcp/**.[ch]"
+      - "prov/rxm/**.[ch]"
+      - "prov/rxd/**.[ch]"
+      - "prov/udp/**.[ch]"
+      - "prov/util/**.[ch]"
+      - "src/**.[ch]"
+      - "include/**.[ch]"
 
 concurrency:
   group: fabdiff-${{ github.ref }}

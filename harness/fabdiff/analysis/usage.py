@@ -81,8 +81,9 @@ def _traffic(usage: Usage) -> str:
     common = sorted(usage.sizes, key=lambda entry: -entry[1])
     if common[_MOST_SIZES:] and 2 * common[0][1] < usage.messages:
         return f"{posted} of {format_size(min(common)[0])} to {format_size(max(common)[0])}"
-    shares = (f"{format_size(size)} ({n / usage.messages:.0%})" for size, n in common[:_MOST_SIZES])
-    return f"{posted} of about {', '.join(shares)}" if common else posted
+    shown = [entry for entry in common[:_MOST_SIZES] if entry[1] >= usage.messages / 100]
+    shares = (f"{format_size(size)} ({n / usage.messages:.0%})" for size, n in shown)
+    return f"{posted} of about {', '.join(shares)}" if shown else posted
 
 
 def _account(usage: Usage) -> str:

@@ -175,7 +175,7 @@ _DEVICE = (
 )
 
 
-def _exact(name: str, unit: str, text: str, resolution: float = 0.05) -> Metric:
+def _exact(name: str, unit: str, text: str, resolution: float = 0.01) -> Metric:
     return Metric(name, unit, text, is_count=True, resolution=resolution, exact=True)
 
 

@@ -17,6 +17,8 @@ _LATENCY, _PER_TRANSFER, _BANDWIDTH, _RATE = (
     PARSED_METRICS[name] for name in ("latency_us", "us_per_transfer", "bytes_per_s", "msgs_per_s")
 )
 _NUMBER = r"\d{1,15}(?:\.\d{1,15})?"
+# Only such a line can be part of a table, which spares the parsers a long log.
+_OF_A_TABLE = re.compile(r"^\s*[#\d]|MB/sec|usec|\.\d\ds ")
 _LONGEST_LINE = 1000
 _LARGEST_SIZE = 2**50
 _MORE_IS_BETTER = re.compile(r"per_s|rate|bandwidth|throughput|[kmg]bit|bps|(^|_)(bw|ops)($|_)")
@@ -178,7 +180,7 @@ def _matched(text: str, program: Program) -> Iterator[Reading]:
 def read(text: str, program: Program) -> list[Reading]:
     """List the rows of a program's output, in order. A row may come more than once."""
     lines = text.splitlines()
-    short = [line for line in lines if len(line) <= _LONGEST_LINE]
+    short = [line for line in lines if len(line) <= _LONGEST_LINE and _OF_A_TABLE.search(line)]
     unasked = () if program.metrics else _PARSERS
     names = [program.parse] if program.parse else unasked
     parsed = (list(_PARSERS[n](lines if n == "json" else short)) for n in names if n in _PARSERS)

@@ -66,8 +66,8 @@ def _wanted(pilot: Pilot, program: Program) -> list[Reading]:
         )
         names = dict.fromkeys(one.test for one in pilot.readings if one.test)
         raise UsageError(
-            f"{pilot.start.label()} prints no such row. Its sizes are: {', '.join(sizes) or 'none'}."
-            f" Its tests are: {', '.join(names) or 'none'}."
+            f"{pilot.start.label()} prints no such row. Its sizes are: "
+            f"{', '.join(sizes) or 'none'}. Its tests are: {', '.join(names) or 'none'}."
         )
     if len({(one.test, one.size) for one in chosen}) > MOST_ROWS:
         raise UsageError(f"{pilot.start.label()} prints over {MOST_ROWS:,} rows. Have it do less.")

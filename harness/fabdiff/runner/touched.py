@@ -88,10 +88,14 @@ def cells_for_a_patch(versions: Sequence[Version], settings: Settings) -> list[C
         for provider in of_folder
         if any(name.startswith(folder) and name.endswith((".c", ".h")) for name in files)
     )
-    say = logging.getLogger("fabdiff").warning
     if providers:
-        say("Measuring what the diff touches: %s.", ", ".join(providers))
-    elif any(map(_place, versions[1:])):
-        say("The diff touches none of shm, tcp, rxm, rxd and verbs. Name a --provider to check it.")
+        logging.getLogger("fabdiff").warning(
+            "Measuring what the diff touches: %s.", ", ".join(providers)
+        )
+    elif files and settings.exact:
+        raise UsageError(
+            "the diff touches no C file of shm, tcp, rxm, rxd or verbs, nor any that they share. "
+            "Name a --provider to check it."
+        )
     cells = (cell for provider in providers for cell in _cells_of(provider, settings))
     return list({cell.id: cell for cell in cells}.values())

@@ -39,6 +39,8 @@ def _inputs(directory: Path, source_directory: Path) -> Iterator[Path]:
     texts = (record.read_text(errors="replace") for record in records)
     names = {name for text in texts for name in re.findall(r"\S+\.[ch]\b", text)}
     yield from (directory / name for name in names)
+    yield from (source_directory / name for name in ("Makefile.am", "configure.ac"))
+    yield from source_directory.glob("prov/*/Makefile.include")
     for folder in () if names else _SOURCE_FOLDERS:
         yield from (source_directory / folder).rglob("*.[ch]")
 

@@ -51,7 +51,7 @@ def functions(data: CellData, change: Change) -> Iterator[Reason]:
         moved = [row for row in data.functions[kind] if row.changed]
         net = total if profiles.is_exact else sum(row.new - row.base for row in moved)
         rows = [row for row in moved if (row.new - row.base) * net > 0][:_MOST_NAMED]
-        if not rows or not change.allows(net):
+        if not rows or not change.allows(net) or (data.is_exact and not profiles.is_exact):
             continue
         if profiles.is_exact:
             reason = _of_instructions(rows, total, change)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from fabdiff.analysis.result import FunctionCost
 from fabdiff.base.units import format_count
-from fabdiff.report.document import Block, Table
+from fabdiff.report.document import Block, Paragraph, Table
 
 _MOST_IN_BRIEF = 5
 _MOST_INCLUDED = 2
@@ -17,8 +17,9 @@ def _title(row: FunctionCost) -> str:
     return f"{row.name} ({place})" if place else row.name
 
 
-def _remark(row: FunctionCost) -> str:
+def _remark(row: FunctionCost, *, with_callees: bool) -> str:
     parts = [f"{format_count(change, '+')} in {name}" for name, change in row.callees.items()]
+    parts = parts if with_callees else []
     if row.includes:
         more = len(row.includes[_MOST_INCLUDED:])
         parts.append(
@@ -27,7 +28,7 @@ def _remark(row: FunctionCost) -> str:
     return "; ".join(parts)
 
 
-def _table(rows: Sequence[FunctionCost], names: tuple[str, str], *, with_remarks: bool) -> Table:
+def _table(rows: Sequence[FunctionCost], names: tuple[str, str], *, with_callees: bool) -> Table:
     profiler = "perf" if rows[0].unit.startswith("ns") else "callgrind"
     table = [[f"{rows[0].unit}, by {profiler}", *names, "change", "of which"]]
     table += [
@@ -35,11 +36,11 @@ def _table(rows: Sequence[FunctionCost], names: tuple[str, str], *, with_remarks
             _title(row),
             *map(format_count, (row.base, row.new)),
             format_count(row.new - row.base, "+"),
-            _remark(row),
+            _remark(row, with_callees=with_callees),
         ]
         for row in rows
     ]
-    has_remarks = with_remarks and any(line[-1] for line in table[1:])
+    has_remarks = any(line[-1] for line in table[1:])
     return Table([line if has_remarks else line[:-1] for line in table], (1, 2, 3))
 
 
@@ -53,9 +54,12 @@ def in_brief(
     """Tabulate the functions that changed most. With --profile, or else the dearest."""
     for group in _by_profiler(rows):
         dearest = sorted(group, key=lambda row: -row.new) if was_asked else []
-        if shown := ([row for row in group if row.changed] or dearest)[:_MOST_IN_BRIEF]:
-            yield _table(shown, names, with_remarks=False)
+        changed = [row for row in group if row.changed]
+        if dearest and not changed:
+            yield Paragraph("No function's change stands out. These cost most:")
+        if shown := (changed or dearest)[:_MOST_IN_BRIEF]:
+            yield _table(shown, names, with_callees=False)
 
 
 def whole(rows: Sequence[FunctionCost], names: tuple[str, str]) -> list[Block]:
-    return [_table(group, names, with_remarks=True) for group in _by_profiler(rows)]
+    return [_table(group, names, with_callees=True) for group in _by_profiler(rows)]

@@ -40,6 +40,8 @@ def function_of(symbol: str, path: str, file: str = "", line: int = 0) -> Functi
     if library == "[kernel.kallsyms]" or library.endswith(".ko") or path == KERNEL_OBJECT:
         return Function(name, KERNEL_OBJECT, "kernel")
     if owner == "libc":
+        # On x86 these two are one function.
+        name = name.replace("pthread_spin_init", "pthread_spin_unlock")
         return Function(_ALIAS_IN_LIBC.sub("", name) or name, "libc.so", owner)
     has_source = line and name != UNNAMED
     return Function(name, library, owner, *((_source_path(file), line) if has_source else ()))

@@ -96,13 +96,11 @@ class Stage:
     def set(self, versions: Mapping[str, str], *, counting: bool, preloading: bool) -> None:
         """Clear the last trial's files, and write the scripts for the version of each role."""
         for node in self._testbed.nodes:
-            cases = "".join(
-                f"{role})\n{self._exports(node, name, counting=counting, preloading=preloading)};;\n"
-                for role, name in versions.items()
-            )
-            script = (
-                f'export FABDIFF_ROLE="${{0##*/}}"\ncase $FABDIFF_ROLE in\n{cases}esac\nexec "$@"\n'
-            )
+            lines = ['export FABDIFF_ROLE="${0##*/}"', "case $FABDIFF_ROLE in"]
+            for role, name in versions.items():
+                exports = self._exports(node, name, counting=counting, preloading=preloading)
+                lines += [f"{role})", exports, ";;"]
+            script = "\n".join([*lines, "esac", 'exec "$@"', ""])
             self._do(node, "sh", "-c", _WRITE_SCRIPTS, self.path, stdin=os.fsencode(script))
 
     def entry(self, role: str) -> list[str]:

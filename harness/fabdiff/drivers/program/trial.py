@@ -215,17 +215,16 @@ class ProgramTrial:
         return role, failure
 
     def _fail(self, role: str, failure: Failure) -> Finished:
-        trial, texts = self._trial, {one: self._text_of(one) for one in self._processes}
+        trial = self._trial
+        texts = {one: self._text_of(one)[-_KEPT_OUTPUT_BYTES:] for one in self._processes}
         trial.status, trial.reason, trial.transient = (
             failure.status,
             failure.reason,
             failure.transient,
         )
         trial.failure = failure.failure if failure.status == "failed" else None
-        trial.output = last_lines(re.sub(r"(?m)^-{20,}$", "", texts[role]), _QUOTED_LINES) or None
-        files = {
-            f"{k}.output": v.encode()[-_KEPT_OUTPUT_BYTES:] for k, v in texts.items() if v.strip()
-        }
+        trial.output = last_lines(re.sub(r"(?m)^#?-{20,}$", "", texts[role]), _QUOTED_LINES) or None
+        files = {f"{k}.output": v.encode() for k, v in texts.items() if v.strip()}
         return Finished(trial, files if trial.failure else {})
 
     def _fill(self, trial: Trial, escorts: Mapping[str, Report]) -> None:
@@ -252,7 +251,8 @@ class ProgramTrial:
         self._stop()
         meters, escorts = machine.finish(), self._gather()
         texts = [self._text_of(role) for role in (CLIENT, SERVER) if role in self._processes]
-        readings = outputs.read("\n".join(reversed(texts)), self._program)
+        text = "" if self._is_flooding() else "\n".join(reversed(texts))
+        readings = outputs.read(text, self._program)
         trial.rows = as_rows(readings)
         role, failure = self._cause(early, escorts)
         if failure:

@@ -18,8 +18,8 @@ _LETTERS_ACROSS = 165
 _SHORTEST_LABEL = 5
 _METHOD = (
     "Callers are below what they call. A box is as wide as its cost with its callees, in "
-    "whichever version has more. Its colour is the change in its own cost: orange is more, and "
-    "blue is less."
+    "whichever version has more. Its colour and figure are the change without any callee, not "
+    "even libc: orange is more, and blue is less."
 )
 
 
