@@ -139,12 +139,16 @@ static void save(bool has_ended)
 	if (seen.endpoint)
 		add("endpoint %s\nthreading %s\n", seen.endpoint,
 		    seen.threading);
-#define ADD_SEEN(name) add_count(#name, seen.name);
+#define ADD_SEEN(name) add_count(#name, seen.name)
 #define ADD_COUNT(name) add_count(#name, seen.counts.name);
-	ADD_SEEN(inject_size)
-	ADD_SEEN(tx_size) ADD_SEEN(rx_size) ADD_SEEN(iov_limit) ADD_SEEN(api)
-		ADD_SEEN(refused_api) WITNESS_COUNTS(ADD_COUNT)
-			add_count("is_escorted", is_escorted);
+	ADD_SEEN(inject_size);
+	ADD_SEEN(tx_size);
+	ADD_SEEN(rx_size);
+	ADD_SEEN(iov_limit);
+	ADD_SEEN(api);
+	ADD_SEEN(refused_api);
+	WITNESS_COUNTS(ADD_COUNT);
+	add_count("is_escorted", is_escorted);
 	if (has_ended)
 		add_totals();
 	gethostname(host, sizeof(host) - 1);
