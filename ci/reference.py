@@ -92,7 +92,7 @@ def metric_rows(metric: Metric) -> Iterable[list[str]]:
             metric.unit,
             metric.direction,
             metric.kind,
-            code([workload]) if workload else "all",
+            code([workload]) if workload else "programs" if metric.of_programs else "all",
             ("Modelled: " + text + "." if metric.modelled else capitalised(text)),
         ]
 

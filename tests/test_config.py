@@ -148,7 +148,7 @@ def test_the_default_that_help_shows_is_the_real_one(name):
     with contextlib.suppress(UsageError):  # Some are words, such as "by cell".
         if default := getattr(Settings(), name):
             assert SETTINGS[name].parse(default_of(name)) == default
-    assert bool(default_of(name)) or getattr(Settings(), name) in (None, [])
+    assert bool(default_of(name)) or getattr(Settings(), name) in (None, [], {})
 
 
 def test_ranks_are_refused_where_no_workload_has_them():

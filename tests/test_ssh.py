@@ -9,6 +9,7 @@ import subprocess
 import pytest
 
 from cluster import CONTROL, FABRIC, NODES, open_cluster
+from programs import ONCE
 from support import (
     BRIEF,
     ENDLESS,
@@ -163,3 +164,14 @@ def test_a_mishap_fails_its_trial_with_the_cause_and_the_run_resumes(
     assert trials_in(out)[: len(before)] == before
     assert result["cells"][0]["verdict"] != "failed"
     assert result["cells"][0]["metrics"]["connect_us"]["pairs"] == 25
+
+
+def test_a_program_and_its_server_get_the_version_on_a_node_that_lacks_it(
+    head, cluster, plain, out
+):
+    command = "FI_TCP_IFACE=fabric fi_pingpong -p tcp -e msg -I 100 -S 4096"
+    flags = (f"--server={command}", f"--run={command} $SERVER", "--address=fabric", *ONCE)
+    (cell,) = head.json("compare", plain, plain, ON, *flags, "--out", out)["cells"]
+    assert (cell["cell"]["size"], cell["metrics"]["latency_us"]["pairs"]) == (4096, 1)
+    assert fabric_bytes(cluster) > 3 * 100 * 4096
+    assert not [path for node in NODES for path in cluster.scratch(node).iterdir()]

@@ -11,7 +11,7 @@ from collections import defaultdict
 import pytest
 
 from fabdiff.analysis.metrics import READERS
-from fabdiff.model.metrics import COMMON_METRICS
+from fabdiff.model.metrics import COMMON_METRICS, PROGRAM_GATES
 from support import BRIEF, ROOT, UNOPTIMISED, Fabdiff, trials_in
 
 BENCH = ROOT / "bench"
@@ -48,7 +48,7 @@ def test_no_two_files_of_the_benchmark_depend_on_each_other(bench):
 
 
 def test_every_common_metric_is_declared_and_read():
-    assert READERS.keys() == COMMON_METRICS.keys()
+    assert READERS.keys() == {*COMMON_METRICS, *PROGRAM_GATES}
 
 
 class Checkout:

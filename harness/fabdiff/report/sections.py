@@ -15,6 +15,8 @@ from fabdiff.report.layout import one_line, paragraph
 
 def _cpus(host: Host) -> list[str]:
     """Say which CPUs a host's ranks used. Many clients share one phrase."""
+    if not any(host.peer_cpus.values()):
+        return []
     clients = {rank: cpus for rank, cpus in host.peer_cpus.items() if rank != SERVER}
     if clients.keys() <= {CLIENT}:
         return [f"{rank} on CPU {cpus}" for rank, cpus in host.peer_cpus.items()]

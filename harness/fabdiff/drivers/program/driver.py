@@ -10,6 +10,7 @@ from fabdiff.drivers.driver import Connection, Finished, Job, TestbedRequest
 from fabdiff.drivers.native.driver import NativeDriver, NativeTestbed, open_native
 from fabdiff.drivers.program.environment import Stage
 from fabdiff.drivers.program.trial import ProgramTrial, Setting
+from fabdiff.model.hosts import Host
 from fabdiff.model.program_cells import programs_of
 from fabdiff.model.trial import SERVER
 from fabdiff.model.version import Version
@@ -44,6 +45,13 @@ class ProgramTestbed(NativeTestbed):
         super().add(version)
         for node in self.testbed.nodes:
             self._setting.stage.add(self._deployments[node, version.name])
+
+    def hosts(self) -> list[Host]:
+        """Only the ranks of built-in cells are pinned."""
+        hosts, settings = super().hosts(), self.testbed.settings
+        for host in hosts if settings.measures_only_programs or not settings.axes else ():
+            host.peer_cpus = dict.fromkeys(host.peer_cpus, "")
+        return hosts
 
     def _start(self, job: Job) -> Finished:
         """Preload libfabric only if need be, since loading it would slow every shell and mpirun."""
