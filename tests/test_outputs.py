@@ -62,9 +62,15 @@ def test_each_format_is_recognised_and_read_in_our_units(name, ending):
 
 
 def test_a_rate_in_json_is_better_when_it_is_more():
-    text = '{"gbit": 1, "p99": 1, "score": {"value": 1, "better": "more"}}'
+    text = '{"gbit": 1, "p99": 1, "score": {"value": 1, "better": "more"}, "tx": {"error_rate": 1}}'
     (reading,) = outputs.read(text, Program(run=""))
-    assert [metric.more_is_better for metric in reading.figures] == [True, False, True]
+    assert [metric.more_is_better for metric in reading.figures] == [True, False, True, False]
+
+
+def test_commas_in_a_figure_separate_thousands_or_else_leave_it_missing():
+    program = Program(run="", metrics=["a=a (\\S+)", "b=b (\\S+)"])
+    (reading,) = outputs.read("a 1,250.5\nb 1,25", program)
+    assert {metric.name: value for metric, value in reading.figures.items()} == {"a": 1250.5}
 
 
 def test_one_saved_sample_a_side_gives_a_table_and_no_verdict(fabdiff, tmp_path):
@@ -74,6 +80,7 @@ def test_one_saved_sample_a_side_gives_a_table_and_no_verdict(fabdiff, tmp_path)
     result = json.loads(fabdiff("report", *flags, "--format=json").stdout)
     assert [(c["verdict"], c["suspect"]) for c in result["cells"]] == [("inconclusive", False)] * 2
     assert result["cells"][0]["metrics"]["latency_us"]["ratio"] == pytest.approx(10)
+    assert not any(cell["notes"] for cell in result["cells"])
     assert "one sample a side" in result["notes"][0]
 
 

@@ -222,7 +222,7 @@ def test_a_killed_harness_leaves_no_program_and_no_files(fabdiff, plain, tmp_pat
         (["--run=x", "--parameter=PATH=a"], "cannot name a parameter"),
         (["--program=app"], "no program was given"),
         (["--gate=wall_s"], "Add --run"),
-        ([*pingpong(), "--size=3"], "Its sizes are: 1 KiB"),
+        ([*pingpong(), "--size=3,1k"], "no row for 3 B. Its sizes are: 1 KiB"),
         ([*pingpong(), "--gate=latency"], 'Did you mean "latency_us"'),
     ],
 )

@@ -99,7 +99,10 @@ def _counts(record: RankRecord, meter: str) -> dict[str, int | None]:
 
 
 def _disturbances_of(record: RankRecord) -> Iterator[str]:
-    threads, noticeable_ns = _counts(record, "threads"), _NOTICEABLE_SHARE * record.window_ns
+    threads, noticeable_ns = (
+        _counts(record, "threads"),
+        _NOTICEABLE_SHARE * max(0, record.window_ns),
+    )
     waking_ns = _WAKING_NS * (_counts(record, "cpu").get("voluntary_switches") or 0)
     if (_counts(record, "host").get("steal_ns") or 0) > max(noticeable_ns, _TICK_NS):
         yield _STEAL

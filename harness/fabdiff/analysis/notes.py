@@ -14,6 +14,7 @@ from fabdiff.base.text import plural
 from fabdiff.base.units import format_number
 from fabdiff.model.cells import Cell
 from fabdiff.model.flags import as_flags
+from fabdiff.model.metrics import PARSED_METRICS
 from fabdiff.model.run import Header, Side
 from fabdiff.model.settings import ProgramSettings, Settings, declared_in
 from fabdiff.model.version import name_for
@@ -96,6 +97,17 @@ def _of_imported(run: RunSamples) -> Iterator[str]:
 
 
 def _of_programs(run: RunSamples) -> Iterator[str]:
+    programs = [workload for workload in run.header.catalogue.workloads if workload.is_program]
+    for name in (workload.name for workload in programs if not workload.printed):
+        if any(
+            run.of(key, run.header.sides[0].label).series
+            for key, cell in run.cells.items()
+            if cell.workload.name == name
+        ):
+            yield f"No figure was read from the output of {name}. --metric can name one."
+    own = dict.fromkeys(n for one in programs for n in one.printed if n not in PARSED_METRICS)
+    if gains := [name for name in own if name in run.metrics and run.metrics[name].more_is_better]:
+        yield f"More is taken to be better in {', '.join(gains)}."
     if any(run.sharing_trials_with(cell)[1:] for cell in run.cells.values()):
         yield "A program's counts, profiles and reasons are of its whole start, and not of one row."
 

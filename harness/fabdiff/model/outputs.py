@@ -19,9 +19,13 @@ _LATENCY, _PER_TRANSFER, _BANDWIDTH, _RATE = (
 _NUMBER = r"\d{1,15}(?:\.\d{1,15})?"
 # Only such a line can be part of a table, which spares the parsers a long log.
 _OF_A_TABLE = re.compile(r"^\s*[#\d]|MB/sec|usec|\.\d\ds ")
+_IN_THOUSANDS = re.compile(r"[1-9]\d{0,2}(,\d{3})+(\.\d*)?")
 _LONGEST_LINE = 1000
 _LARGEST_SIZE = 2**50
-_MORE_IS_BETTER = re.compile(r"per_s|rate|bandwidth|throughput|[kmg]bit|bps|(^|_)(bw|ops)($|_)")
+_MORE_IS_BETTER = re.compile(
+    r"per_s|bandwidth|throughput|[kmg]bit|bps|(^|_)(rate|bw|ops)($|_)|(bit|msg|frame)rate"
+)
+_TROUBLE = re.compile(r"err|fail|loss|lost|drop|miss|retr|stall|fault|timeout")
 
 
 @dataclass(frozen=True)
@@ -124,14 +128,21 @@ def _is_figure(value: object) -> bool:
     return type(value) in (int, float) and isinstance(value, int | float) and 0 <= value < 1e300
 
 
+def _leaves(fields: dict[str, object], prefix: str = "") -> Iterator[tuple[str, dict[str, object]]]:
+    for key, given in fields.items():
+        if isinstance(given, dict) and "value" not in given:
+            yield from _leaves(given, f"{prefix}{key}_")
+        else:
+            yield prefix + key, given if isinstance(given, dict) else {"value": given}
+
+
 def _of_object(fields: dict[str, object]) -> Reading:
     size = fields.pop("size", None)
     test = fields.pop("test", None)
     figures: dict[Metric, float] = {}
-    for key, given in fields.items():
-        described = given if isinstance(given, dict) else {"value": given}
+    for key, described in _leaves(fields):
         name = re.sub(r"\W+", "_", key, flags=re.ASCII).strip("_")[:60]
-        is_more = bool(_MORE_IS_BETTER.search(name.lower()))
+        is_more = bool(_MORE_IS_BETTER.search(name.lower())) and not _TROUBLE.search(name.lower())
         is_more = {"more": True, "less": False}.get(str(described.get("better")), is_more)
         if name and _is_figure(value := described.get("value")) and len(figures) < MOST_METRICS:
             name = name if may_be_printed(name, more_is_better=is_more) else f"own_{name}"
@@ -171,7 +182,10 @@ def _matched(text: str, program: Program) -> Iterator[Reading]:
     figures = {}
     for metric, pattern in program.patterns().items():
         with suppress(ValueError, IndexError):
-            if 0 <= (value := float(pattern.findall(text)[-1].replace(",", ""))) < math.inf:
+            number = pattern.findall(text)[-1].strip()
+            # Any other comma may be a decimal one, so the figure counts as missing.
+            number = number.replace(",", "") if _IN_THOUSANDS.fullmatch(number) else number
+            if 0 <= (value := float(number)) < math.inf:
                 figures[metric] = value
     if figures:
         yield Reading(None, None, figures)

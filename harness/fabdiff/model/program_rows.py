@@ -52,21 +52,29 @@ def as_rows(readings: Sequence[Reading]) -> list[Row]:
     ]
 
 
+def _names_of(reading: Reading) -> set[str]:
+    """A user may leave out what follows a test's name, as IMB's number of processes."""
+    name = str(reading.test).lower()
+    return {name, name.partition("-")[0]}
+
+
 def _wanted(pilot: Pilot, program: Program) -> list[Reading]:
-    tests = [test.lower() for test in program.tests]
+    tests = {test.lower() for test in program.tests}
     chosen = [
         one
         for one in pilot.readings
         if (not program.sizes or one.size in program.sizes)
-        and (not tests or {(name := str(one.test).lower()), name.partition("-")[0]} & set(tests))
+        and (not tests or _names_of(one) & tests)
     ]
-    if pilot.readings and not chosen:
+    lacking = [*map(units.format_size, sorted(set(program.sizes) - {r.size for r in chosen}))]
+    lacking += sorted(tests.difference(*map(_names_of, chosen)))
+    if pilot.has_worked and lacking:
         sizes = dict.fromkeys(
             units.format_size(r.size) for r in pilot.readings if r.size is not None
         )
         names = dict.fromkeys(one.test for one in pilot.readings if one.test)
         raise UsageError(
-            f"{pilot.start.label()} prints no such row. Its sizes are: "
+            f"{pilot.start.label()} prints no row for {lacking[0]}. Its sizes are: "
             f"{', '.join(sizes) or 'none'}. Its tests are: {', '.join(names) or 'none'}."
         )
     if len({(one.test, one.size) for one in chosen}) > MOST_ROWS:

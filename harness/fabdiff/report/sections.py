@@ -34,7 +34,7 @@ def describe_host(host: Host) -> str:
         link = nic.card.link if nic.card else None
         details += [f"PCIe {link.gigatransfers:g} GT/s x{link.width}"] if link else []
         facts.append(f"{nic.device} port {nic.port} ({', '.join(map(str, filter(None, details)))})")
-    return f"{host.name}: {', '.join(filter(None, facts))}"
+    return ": ".join(filter(None, [host.name, ", ".join(filter(None, facts))]))
 
 
 def preamble(versions: dict[str, str], hosts: list[Host]) -> list[str]:

@@ -147,7 +147,8 @@ def _cells_with_programs(names: Sequence[str], settings: Settings) -> list[Cell]
                 f"{flag} is for the built-in workloads, and a program decides such things itself. "
                 "Leave it out; --parameter gives a program axes of its own."
             )
-    if dropped := sorted(name for name in os.environ if name.startswith("FI_")):
+    commands = "".join(program.run for program in programs_of(settings).values())
+    if dropped := sorted(n for n in os.environ if n.startswith("FI_") and n not in commands):
         logging.getLogger("fabdiff").warning(
             "warning: a program does not inherit %s. Set such variables in its command.",
             ", ".join(dropped),

@@ -33,7 +33,10 @@ def _files(patterns: Sequence[str]) -> list[Path]:
             (one for one in path.iterdir() if not one.name.startswith(".")) if path.is_dir() else ()
         )
         matches = [] if path.exists() else map(Path, glob.glob(str(path)))  # noqa: PTH207
-        files += sorted(one for one in (*inside, *matches) if one.is_file()) or [path]
+        found = sorted(one for one in (*inside, *matches) if one.is_file())
+        if not found and path.is_dir():
+            raise UsageError(f"{path} holds no file. Name the saved output.")
+        files += found or [path]
     if files[_MOST_FILES:]:
         raise UsageError(f"{len(files):,} files are over the limit of {_MOST_FILES:,}. Name fewer.")
     return files

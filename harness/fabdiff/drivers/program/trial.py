@@ -195,7 +195,8 @@ class ProgramTrial:
             )
         if self._program.parse not in (None, "none") and not self._trial.rows:
             return Failure(
-                "missing_figure", f"the program printed nothing that is {self._program.parse}"
+                "missing_figure",
+                f"the program printed no figure in the format {self._program.parse}",
             )
         return None
 
