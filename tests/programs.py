@@ -11,6 +11,8 @@ OPEN_MPI = (
 OVER_LIBFABRIC = "--mca pml cm --mca mtl ofi --mca mtl_ofi_provider_include 'tcp;ofi_rxm'"
 NETPIPE = "NPopenmpi -l 1024 -u 2048 -p 0 -n 20 -o /dev/null"
 RATE = "--metric=rate:more=rate ([0-9.]+)"
+# Sleeps set the pace of both versions, since a busy machine slows ranks that spin by milliseconds.
+STEADY, SLOWED = ({"stall_every": 1, "stall_ms": ms} for ms in (5, 50))
 ONCE = ("--trials=1", "--counting=off")
 
 
@@ -21,7 +23,7 @@ def free_port():
 
 def pingpong_commands(size=1024):
     """The server's, and the client's."""
-    command, port = f"{ON_LOOPBACK} fi_pingpong -p tcp -e msg -I 50 -S {size}", free_port()
+    command, port = f"{ON_LOOPBACK} fi_pingpong -p tcp -e msg -I 5 -S {size}", free_port()
     return f"{command} -B {port}", f"{command} -P {port} $SERVER"
 
 

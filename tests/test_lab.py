@@ -46,7 +46,6 @@ ON_RXM = (*ON_RDM, "incast", "iov", "fanin", "contend", "failover")
 
 # A start takes seconds here, so the other workloads run only with --full.
 ALWAYS = ("stream", "pingpong", "read", "write", "overrun", "contend", "failover")
-ALWAYS_ON_RXM = ("unexpected", "atomic", "multirecv", "incast")
 
 
 def as_parameters(workloads, always):
@@ -119,11 +118,10 @@ def test_versions_take_turns_on_verbs(sweep):
 
 
 @pytest.fixture(scope="module")
-def on_rxm(fabdiff, plain, tmp_path_factory, pytestconfig):
+def on_rxm(fabdiff, plain, tmp_path_factory):
     """Each workload's trial. One side is raw, which refuses at once, since starts are slow here."""
     run = tmp_path_factory.mktemp("rxm") / "run"
-    names = ON_RXM if pytestconfig.getoption("--full") else ALWAYS_ON_RXM
-    flags = ("--on=lab", "--provider=verbs+rxm", f"--workload={','.join(names)}", *ONCE)
+    flags = ("--on=lab", "--provider=verbs+rxm", f"--workload={','.join(ON_RXM)}", *ONCE)
     sizes = ("--size=8", "--ranks=3", "--connections=2", "--threads=2", "--set=depth=8")
     small = fabdiff.version("small-rxm", plain, FI_OFI_RXM_RX_SIZE=256, FI_OFI_RXM_TX_SIZE=256)
     more = ("--set=policy=domains", "--set=directed=on", "--set=buffers=3", "--turns=off")
@@ -132,7 +130,7 @@ def on_rxm(fabdiff, plain, tmp_path_factory, pytestconfig):
     return {workloads[trial["cell"]]: trial for trial in trials_in(run) if trial["side"] == small}
 
 
-@pytest.mark.parametrize("workload", as_parameters(ON_RXM, ALWAYS_ON_RXM))
+@pytest.mark.parametrize("workload", ON_RXM)
 def test_the_workloads_of_rdm_run_on_verbs_with_rxm(on_rxm, workload):
     trial = on_rxm[workload]
     assert trial["status"] == "ok", trial.get("reason")
@@ -410,6 +408,9 @@ def test_a_users_program_gets_the_rnr_explanation_and_is_told_of_fi_trywait(
     stalling = next(cell for cell in result["cells"] if cell["new"] == "proper-rnr-0")
     assert stalling["why"][0]["kind"] == "rnr"
     assert "655 ms, not 0.64 ms (min_rnr_timer 0, was 12; " in stalling["why"][0]["text"]
-    assert stalling["metrics"]["doorbells_per_msg"]["base"] == pytest.approx(1, abs=0.05)
+    assert stalling["metrics"]["rnr_naks"]["new"] > 0
+    counted = next(t["client"] for t in trials_in(out) if t["kind"] == "counting")
+    # The first message precedes the counting.
+    assert counted["meters"]["verbs"]["counts"]["doorbells"] == counted["sent"] - 1 > 0
     told = [u["version"] for u in result["programs"] if "no fi_trywait" in "".join(u["warnings"])]
     assert told == ["naive"]

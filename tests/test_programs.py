@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from programs import ONCE, daq, pingpong, pingpong_commands
+from programs import ONCE, SLOWED, STEADY, daq, pingpong, pingpong_commands
 from support import compile_c, descendants, is_running, trials_in, wait_for
 
 pytestmark = pytest.mark.charts
@@ -18,8 +18,8 @@ NO_CHARTS = {"FABDIFF_CHARTS": "off"}
 @pytest.fixture(scope="module")
 def slowed(fabdiff, meddled, tmp_path_factory):
     out = tmp_path_factory.mktemp("slowed") / "run"
-    names = meddled(getppids=0), meddled(delay_ns=500_000, getppids=3)
-    flags = (*pingpong(before="TOKEN=hunter2 "), "--margin=200%", "--out", out)
+    names = meddled(**STEADY), meddled(**SLOWED, getppids=3)
+    flags = (*pingpong(before="TOKEN=hunter2 "), "--margin=50%", "--out", out)
     return out, names, fabdiff.json("compare", *names, *flags, expect=1)
 
 
@@ -27,10 +27,11 @@ def test_a_planted_slowdown_is_found_and_explained_through_fi_pingpong(slowed):
     (cell,) = slowed[2]["cells"]
     assert (cell["cell"], cell["verdict"]) == ({"workload": "program", "size": 1024}, "worse")
     assert [name for name, metric in cell["metrics"].items() if metric["gate"]] == ["latency_us"]
-    assert cell["metrics"]["latency_us"]["new"] > 500
-    assert cell["syscalls"]["getppid"]["new"] == pytest.approx(3, abs=0.2)
-    # Each of the 100 sends spins for 0.5 ms, half of them in the server.
-    assert cell["metrics"]["wall_s"]["new"] > 0.05 < cell["metrics"]["cpu_s"]["new"]
+    assert cell["metrics"]["latency_us"]["new"] > 40_000
+    # The first of each side's five sends precedes the counting.
+    assert 2 < cell["syscalls"]["getppid"]["new"] <= 3
+    assert cell["metrics"]["wall_s"]["new"] > 0.4
+    assert cell["metrics"]["cpu_s"]["new"] > 0
     assert cell["metrics"]["rss_bytes"]["new"] > 2**20
 
 
@@ -42,7 +43,7 @@ def test_it_says_what_the_program_asks_for_and_that_built_in_cell_runs(fabdiff, 
         "FI_MSG",
         "spin",
     )
-    assert [1024, 100] in use["usage"]["sizes"]
+    assert [1024, 10] in use["usage"]["sizes"]
     assert (
         use["like"] == "--workload=pingpong --provider=tcp --endpoint=msg --wait=spin --size=1024"
     )
@@ -62,9 +63,9 @@ def test_a_stored_command_is_never_run_and_anonymizing_leaves_it_out(fabdiff, sl
 
 @pytest.mark.heavy
 def test_the_slowdown_is_bisected_through_the_program(fabdiff, history, out):
-    culprit = history.commit(delay_ns=500_000)
+    good, culprit = history.commit(**STEADY), history.commit(**SLOWED)
     history.commit()
-    flags = (*history.flags(), *pingpong(), "--margin=200%", "--out", out)
+    flags = (*history.flags(good), *pingpong(), "--margin=50%", "--out", out)
     result = fabdiff.json("bisect", *flags, env=NO_CHARTS)
     assert (result["culprit"], result["metric"]) == (culprit, "latency_us")
     assert "fi_pingpong -p tcp" in result["command"]
@@ -72,7 +73,7 @@ def test_the_slowdown_is_bisected_through_the_program(fabdiff, history, out):
 
 @pytest.mark.full
 def test_a_programs_delay_is_put_down_to_its_function(fabdiff, meddled, out):
-    names = meddled(delay_ns=0), meddled(delay_ns=500_000)
+    names = meddled(delay_ns=0), meddled(delay_ns=10_000_000)
     result = fabdiff.json("compare", *names, *pingpong(), "--profile", "--out", out, expect=1)
     assert "spin_for" in [row["name"] for row in result["cells"][0]["functions"] if row["changed"]]
 
@@ -169,6 +170,13 @@ def test_a_command_that_brings_another_libfabric_fails(fabdiff, plain, out):
     )
 
 
+def test_a_server_that_shows_no_library_fails(fabdiff, plain, out):
+    server, client = pingpong_commands()
+    flags = (f"--server=echo up; env -i PATH=$PATH {server}", "--ready=up")
+    cell = failure_of(fabdiff, plain, out, *flags, f"--run=until {client}; do sleep 0.1; done")
+    assert "no process of the server showed that it used this version" in cell["reason"]
+
+
 def test_a_program_with_its_own_copy_of_libfabric_is_named(fabdiff, plain, tmp_path, out):
     help_text = b"Search for providers in specific path"
     (program := tmp_path / "static").write_bytes(Path("/bin/true").read_bytes() + help_text)
@@ -249,10 +257,11 @@ def test_nights_follow_a_program_and_bisect_its_regression(fabdiff, history, tmp
     (config := tmp_path / "c.toml").write_text(
         f"margin = '100%'\n[programs.app]\nserver = '{server}'\nrun = '{client}'"
     )
+    history.commit(**STEADY)
     moving, nights = f"git:{history.path}@main", tmp_path / "nights"
     flags = ("--baseline", moving, "--tonight", moving, *history.flags()[-2:], "--dir", nights)
     fabdiff("nightly", "--config", config, *flags, expect=(0, 4))
-    culprit = history.commit(delay_ns=2_000_000)
+    culprit = history.commit(**SLOWED)
     night = fabdiff.json("nightly", "--config", config, *flags, expect=1)
     assert night["bisect"]["culprit"] == culprit
     assert len(fabdiff.json("history", nights)["runs"]) == 2

@@ -8,8 +8,9 @@ from contextlib import contextmanager, suppress
 
 from fabdiff.drivers.driver import Connection, Finished, Job, TestbedRequest
 from fabdiff.drivers.native.driver import NativeDriver, NativeTestbed, open_native
+from fabdiff.drivers.program.commands import Surroundings
 from fabdiff.drivers.program.environment import Stage
-from fabdiff.drivers.program.trial import ProgramTrial, Setting
+from fabdiff.drivers.program.trial import ProgramTrial
 from fabdiff.model.hosts import Host
 from fabdiff.model.program_cells import programs_of
 from fabdiff.model.trial import SERVER
@@ -38,13 +39,13 @@ class ProgramTestbed(NativeTestbed):
             "SERVER": _server_address(testbed),
             "NODES": ",".join(names or (node.name for node in testbed.nodes)),
         }
-        self._setting = Setting(self, Stage(testbed), variables)
+        self._surroundings = Surroundings(self, Stage(testbed), variables)
         self._preloading: set[str] = set()  # the programs whose RPATH beats LD_LIBRARY_PATH
 
     def add(self, version: Version) -> None:
         super().add(version)
         for node in self.testbed.nodes:
-            self._setting.stage.add(self._deployments[node, version.name])
+            self._surroundings.stage.add(self._deployments[node, version.name])
 
     def hosts(self) -> list[Host]:
         """Only the ranks of built-in cells are pinned."""
@@ -56,8 +57,8 @@ class ProgramTestbed(NativeTestbed):
     def _start(self, job: Job) -> Finished:
         """Preload libfabric only if need be, since loading it would slow every shell and mpirun."""
         preloading = (name := job.cell.workload.name) in self._preloading
-        trial = ProgramTrial(self._setting, self._programs[name], job, preloading=preloading)
-        finished = trial.run()
+        trial = ProgramTrial(self._surroundings, self._programs[name], job)
+        finished = trial.run(preloading=preloading)
         if preloading or not trial.testimony.foreign_library():
             return finished
         self._preloading.add(name)

@@ -28,6 +28,7 @@ class Testimony:
     witnesses: Sequence[Report]
     bystanders: Sequence[Bystander]
     libraries: Sequence[str]  # the paths by which the versions' libfabric must have been loaded
+    roles: Sequence[str]  # those that have a command
 
     def foreign_library(self) -> str | None:
         paths = (one.text("library") for one in self.witnesses)
@@ -80,5 +81,10 @@ def doubt(
         return Failure(
             "wrong_library",
             f"only {seen} of {ranks} ranks showed that they used this version. {_PASSING_ON}",
+        )
+    if silent := set(testimony.roles) - {one.text("role") for one in witnesses}:
+        return Failure(
+            "wrong_library",
+            f"no process of the {min(silent)} showed that it used this version. {_PASSING_ON}",
         )
     return None
