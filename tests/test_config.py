@@ -14,8 +14,9 @@ from fabdiff.model.cells import Cell, expand
 from fabdiff.model.flags import default_of
 from fabdiff.model.settings import SETTINGS, Settings
 from fabdiff.nodes.hardware import cpus
+from fabdiff.runner.plan import make_plan
 from fabdiff.store.config import load_config
-from fake_driver import fake_plan
+from fake_driver import fake_plan, fake_version
 from support import ROOT
 
 CONFIG = """# µ in a comment
@@ -98,6 +99,25 @@ def test_a_bad_config_names_the_file_and_the_fix(tmp_path, text, words):
 def test_the_bundled_configs_load(path):
     settings = load_config(path)
     assert expand(settings.axes, settings.exclude)
+
+
+@pytest.mark.parametrize("name", ["nightly-ib", "nightly-roce", "pcie"])
+def test_the_hardware_configs_fill_a_fast_link_within_their_budget_and_memory(name):
+    versions = {side: fake_version(side) for side in ("base", "new")}
+    plan = make_plan(list(versions), load_config(ROOT / f"configs/{name}.toml"), versions)
+    shapes = {
+        (cell.values["size"], cell.values["window"], cell.values["buffers"])
+        for cell in plan.cells
+        if cell.workload.name == "stream"
+    }
+    smallest = min(shapes)[0]
+    assert {(smallest, 32, 1), (smallest, 256, 1), (smallest, 256, 256), (2**16, 32, 256)} <= shapes
+    for cell in plan.cells:
+        size, window, buffers = (cell.values.get(axis, 1) for axis in ("size", "window", "buffers"))
+        # The configs promise 33 MiB: a row to send from, one to receive into, and control slots.
+        assert 2 * buffers * max(size, 4096) <= 32 * 2**20
+        assert size * window <= 32 * 2**20
+    assert 1.5 * plan.seconds_for(plan.rounds_for_a_verdict()) <= plan.budget()
 
 
 def test_a_command_keeps_its_no_break_spaces_and_gets_a_warning(tmp_path, caplog):
