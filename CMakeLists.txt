@@ -55,7 +55,8 @@ add_library(core STATIC ${core_sources})
 target_link_libraries(core ${LIBFABRIC_LIBRARY} ${CMAKE_DL_LIBS} pthread rt)
 
 add_executable(fabdiff-bench bench/main.c)
-target_link_libraries(fabdiff-bench core)
+# What libfabric itself needs may be on the compute nodes only.
+target_link_libraries(fabdiff-bench core -Wl,--allow-shlib-undefined)
 
 file(GLOB agent_sources CONFIGURE_DEPENDS bench/agent/*.c)
 add_executable(fabdiff-agent ${agent_sources})

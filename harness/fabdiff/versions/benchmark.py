@@ -7,7 +7,7 @@ from fabdiff.base import paths
 from fabdiff.base.compiler import build, cached, headers_digest
 from fabdiff.base.subprocesses import output_of
 from fabdiff.model.version import Version
-from fabdiff.versions.install import SONAME, library_path, plugins_beside
+from fabdiff.versions.install import SONAME, Dependencies, dependencies, plugins_beside
 
 # The layout of a version's build directory, here and on a node that it is copied to.
 BENCH = "fabdiff-bench"
@@ -18,6 +18,7 @@ PROVIDERS = "providers"
 TAP = "libfabdiff-tap.so"
 CLOCK = "libfabdiff-clock.so"
 WITNESS = "libfabdiff-witness.so"
+_MISSING = "missing.txt"  # the libraries that were not found when it was built
 
 _RDMA_CORE_LIBRARY = re.compile(r"lib(ibverbs|rdmacm|efa|mlx\d|ibumad|mana|hns)\.so")
 _LIBC_PARTS = ("-ldl", "-lrt", "-pthread")  # separate libraries before glibc 2.34
@@ -44,6 +45,11 @@ def witness_for(version: Version) -> Path:
     return cached("witness", make, headers_digest(headers)) / WITNESS
 
 
+def _dependencies_of(version: Version) -> Dependencies:
+    library = Path(version.library).resolve()
+    return dependencies([library, *plugins_beside(library)], version.search_dirs)
+
+
 def _link_libraries(version: Version, directory: Path) -> None:
     """Gather the install's own libraries as links, with rdma-core's set apart.
 
@@ -55,15 +61,12 @@ def _link_libraries(version: Version, directory: Path) -> None:
     (directory / LIBRARIES / SONAME).symlink_to(library)
     (directory / LIBRARIES / TAP).symlink_to(_preload(TAP, "tap", "-fvisibility=hidden"))
     (directory / LIBRARIES / CLOCK).symlink_to(_preload(CLOCK, "clock"))
-    for provider in (plugins := plugins_beside(library)):
+    for provider in plugins_beside(library):
         (directory / PROVIDERS / provider.name).symlink_to(provider)
-    listing = output_of(
-        ["ldd", library, *plugins],
-        problem=f"cannot list what {library} needs",
-        env={"LD_LIBRARY_PATH": library_path(version.search_dirs)},
-    )
-    needed = dict(re.findall(r"^\s*([^/\s]+) => (/.*) \(0x", listing, re.MULTILINE))
-    for name, found in needed.items():
+    needed = _dependencies_of(version)
+    if needed.missing:
+        (directory / _MISSING).write_text("\n".join(needed.missing))
+    for name, found in needed.found.items():
         path = Path(found).resolve()
         if name != SONAME and not any(path.is_relative_to(system) for system in _SYSTEM_DIRS):
             folder = RDMA_CORE if _RDMA_CORE_LIBRARY.match(name) else LIBRARIES
@@ -107,4 +110,11 @@ def directory_of(version: Version) -> Path:
     headers = headers_digest(Path(version.include_dir))
     location = str(Path(version.library).resolve())
     plugins = [str(path) for path in plugins_beside(Path(location))], version.plugins
-    return cached("bench", make, version.sha256, location, headers, version.search_dirs, plugins)
+    inputs = version.sha256, location, headers, version.search_dirs, plugins
+    directory = cached("bench", make, *inputs)
+    if (record := directory / _MISSING).exists():
+        # A library that has turned up since must be gathered too, in a build of its own.
+        missing = _dependencies_of(version).missing
+        if missing != record.read_text().splitlines():
+            return cached("bench", make, *inputs, missing)
+    return directory

@@ -1,9 +1,12 @@
 """Finding the library and headers of an install, and asking it what it is."""
 
+import logging
 import os
 import re
 import shutil
 import sys
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,6 +16,8 @@ from fabdiff.base.subprocesses import output_of
 SONAME = "libfabric.so.1"
 IN_A_TREE = "src/.libs"  # where a tree that was built but not installed keeps the library
 _LIBRARY_DIRS = ("lib", "lib64", "lib/*-linux-*", IN_A_TREE, ".")
+_ENTRY_POINTS = {"fi_getinfo", "fi_tostr", "fi_version"}
+_RELEASE_STRING = re.compile(rb"\0([1-9]\.\d+\.\d[\w.+-]*)(?=\0)")
 
 # This script gets its own process, so that a library that crashes on loading spares fabdiff.
 _ASK_RELEASE = """
@@ -37,6 +42,55 @@ class Install:
     origin: str | None = None  # an identity, where the library's digest would vary by machine
 
     def release(self) -> str:
+        """Ask the library, or read the install's files if only other nodes can load it."""
+        try:
+            release = self._ask_release()
+        except UsageError as error:
+            if not (missing := self._missing(self.library)):
+                raise
+            release, source = self._read_release(error)
+            _warn(
+                self.library,
+                missing,
+                f"Its release, {release}, is taken from {source}. "
+                "Each node checks that it loads before a run.",
+            )
+            return release
+        for plugin in plugins_beside(self.library.resolve()):
+            if missing := self._missing(plugin):
+                _warn(
+                    plugin, missing, "libfabric leaves the plug-in out on a node that lacks it too."
+                )
+        return release
+
+    def _missing(self, file: Path) -> list[str]:
+        with suppress(UsageError):  # ldd refuses what is no library for this machine.
+            return dependencies([file], self.search_dirs).missing
+        return []
+
+    def _read_release(self, error: UsageError) -> tuple[str, str]:
+        """Return the release, and where it was found."""
+        symbols = output_of(
+            ["nm", "--dynamic", "--defined-only", self.library], problem="cannot list symbols"
+        )
+        if absent := _ENTRY_POINTS - set(re.findall(r"\bfi_\w+", symbols)):
+            raise UsageError(
+                f"{self.library} is not libfabric: it has no {min(absent)}. Name another install."
+            )
+        # The library is read first, since the files beside it may be left from another release.
+        strings = set(_RELEASE_STRING.findall(self.library.read_bytes()))
+        if len(strings) == 1:
+            return strings.pop().decode(), "a string in the library"
+        with suppress(OSError):
+            package = self.library.parent / "pkgconfig/libfabric.pc"
+            text = package.read_text(errors="replace")
+            if found := re.search(r"^Version: *(\d+\.\d\S*)", text, re.MULTILINE):
+                return found[1], str(package)
+        if self.include_dir and (release := header_release(self.include_dir)):
+            return release, "its headers"
+        raise error
+
+    def _ask_release(self) -> str:
         return output_of(
             [sys.executable, "-I", "-S", "-c", _ASK_RELEASE, self.library],
             problem=f"{self.library} does not load on this machine",
@@ -46,7 +100,31 @@ class Install:
         ).strip()
 
 
-def library_path(directories: tuple[Path, ...] | list[str]) -> str:
+def _warn(file: Path, missing: list[str], consequence: str) -> None:
+    logging.getLogger("fabdiff").warning(
+        "warning: %s needs %s, which this machine lacks. %s", file, ", ".join(missing), consequence
+    )
+
+
+@dataclass(frozen=True)
+class Dependencies:
+    found: dict[str, str]  # each library's path, by its name
+    missing: list[str]
+
+
+def dependencies(files: Sequence[Path], search_dirs: Sequence[Path | str]) -> Dependencies:
+    listing = output_of(
+        ["ldd", *files],
+        problem=f"cannot list what {files[0]} needs",
+        env={"LD_LIBRARY_PATH": library_path(search_dirs)},
+    )
+    found = dict(re.findall(r"^\s*([^/\s]+) => (/.*) \(0x", listing, re.MULTILINE))
+    missing = set(re.findall(r"^\s*(\S+) => not found", listing, re.MULTILINE))
+    # A plug-in gets libfabric from the process that loads it.
+    return Dependencies(found, sorted(missing - {SONAME}))
+
+
+def library_path(directories: Sequence[Path | str]) -> str:
     inherited = os.environ.get("LD_LIBRARY_PATH")
     return ":".join([*map(str, directories), *([inherited] if inherited else [])])
 
