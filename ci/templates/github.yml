@@ -24,18 +24,22 @@ jobs:
     runs-on: self-hosted
     timeout-minutes: 360
     steps:
+      - name: Forget last night's reports # first, so that no failure below publishes them
+        id: forget
+        run: rm -f "$NIGHTS/reports/latest"
       - uses: actions/checkout@v4
       - name: Compare
         run: |
-          rm -f "$NIGHTS/reports/latest" # so that a failed fetch does not publish last night's
           git -C "$LIBFABRIC" fetch --tags origin
           fabdiff nightly --config "$CONFIG" --dir "$NIGHTS" --build "$BUILD" \
             --baseline "git:$LIBFABRIC@$BASELINE" --tonight "git:$LIBFABRIC@origin/main"
       - name: Summarise
-        if: ${{ !cancelled() }}
-        run: cat "$NIGHTS/reports/latest/night.md" >>"$GITHUB_STEP_SUMMARY"
+        if: ${{ !cancelled() && steps.forget.outcome == 'success' }}
+        run: |
+          { cat "$NIGHTS/reports/latest/night.md" || echo "The night did not start."; } \
+            >>"$GITHUB_STEP_SUMMARY"
       - uses: actions/upload-artifact@v4
-        if: ${{ !cancelled() }}
+        if: ${{ !cancelled() && steps.forget.outcome == 'success' }}
         with:
           name: reports
           path: |

@@ -12,16 +12,19 @@ libfabric-nightly:
     BASELINE: v2.6.0
     BUILD: /srv/bin/build-libfabric # your own; it installs into $PREFIX
     NIGHTS: /srv/fabdiff/nights # kept from night to night
+  before_script:
+    - rm -f "$NIGHTS/reports/latest" # first, so that no failure below publishes last night's
   script:
     - |
-      rm -f "$NIGHTS/reports/latest" # so that a failed fetch does not publish last night's
       git -C "$LIBFABRIC" fetch --tags origin
       fabdiff nightly --config "$CONFIG" --dir "$NIGHTS" --build "$BUILD" \
         --baseline "git:$LIBFABRIC@$BASELINE" --tonight "git:$LIBFABRIC@origin/main"
+  # The folder is this job's own, since a failed clone leaves the last job's files in place.
   after_script:
-    - cp -rL "$NIGHTS/reports/latest" reports && cp -r "$NIGHTS/charts" reports/
+    - cp -rL "$NIGHTS/reports/latest" "reports-$CI_JOB_ID"
+    - cp -r "$NIGHTS/charts" "reports-$CI_JOB_ID/"
   artifacts:
     when: always
-    paths: [reports]
+    paths: [reports-$CI_JOB_ID]
     reports:
-      junit: reports/junit.xml
+      junit: reports-$CI_JOB_ID/junit.xml
