@@ -2,12 +2,14 @@
 
 import json
 import os
+import re
+import resource
 from collections import defaultdict
 
 import pytest
 
 from history import BUILD
-from programs import NETPIPE, ONCE, OPEN_MPI, OVER_LIBFABRIC
+from programs import NETPIPE, ONCE, OPEN_MPI, OVER_LIBFABRIC, pingpong
 from slurm import open_slurm
 from support import (
     BRIEF,
@@ -119,6 +121,7 @@ def test_a_request_that_slurm_refuses_or_never_grants_says_so(login, slurm, plai
     )
     slurm.ask("sbatch", "--nodes=4", "--exclusive", "--output=/dev/null", "--wrap=sleep 100")
     wait_for(lambda: slurm.ask("squeue", "--noheader", "--format=%T") == "RUNNING")
+    login.env["SALLOC_IMMEDIATE"] = "1"
     message = login(
         "compare", plain, plain, "--on=slurm", "--queue=2s", "--out", out, expect=3
     ).stderr
@@ -161,3 +164,39 @@ def test_the_users_mpirun_spreads_netpipe_over_two_nodes_with_each_version(login
     assert [cell["metrics"]["latency_us"]["pairs"] for cell in result["cells"]] == [1, 1, 1]
     assert result["cells"][0]["metrics"]["cpu_s"]["new"] > 0
     assert len(set(out.with_suffix(".nodes").read_text().split())) == 2
+
+
+def test_the_submitters_limits_and_srun_options_do_not_reach_the_agents_step(
+    fabdiff, slurm, plain, out
+):
+    options = {
+        "SLURM_CPUS_PER_TASK": "1",
+        "SRUN_CPUS_PER_TASK": "1",
+        "SLURM_TRES_PER_TASK": "cpu=1",
+        "SLURM_EXACT": "1",
+        "SLURM_EXCLUSIVE": "",
+        "SLURM_LABELIO": "1",
+        "SLURM_STDINMODE": "none",
+        "SLURM_STDOUTMODE": "/dev/null",
+        "SRUN_OUTPUT": "/dev/null",
+        "SLURM_EXPORT_ENV": "NONE",
+        "SLURM_MEM_PER_CPU": "1",
+        "SLURM_MEM_PER_NODE": "1",
+        "SLURM_TASK_PROLOG": "/bin/false",
+        "SLURM_RLIMIT_CPU": "7777",
+    }
+    limits = ("prlimit", "--memlock=65536:", "--cpu=7777:", f"--as={2**40}:")
+    job = ("salloc", "--nodes=2", "--exclusive", "env", *(f"{k}={v}" for k, v in options.items()))
+    inside = Fabdiff(fabdiff.home, [*slurm.inside, *job, *limits, *fabdiff.program])
+    look = f'(cat /proc/self/limits; scontrol show step; env) >"{out}.seen"; '
+    inside("compare", plain, plain, "--on=slurm", *pingpong(before=look), *ONCE, "--out", out)
+
+    seen = out.with_suffix(".seen").read_text()
+    soft = dict(re.findall(r"^Max (.+?)  +(\w+)", seen, re.MULTILINE))
+    hard = resource.getrlimit(resource.RLIMIT_MEMLOCK)[1]
+    assert soft["locked memory"] == ("unlimited" if hard == resource.RLIM_INFINITY else str(hard))
+    assert soft["cpu time"] != "7777"
+    assert soft["address space"] != str(2**40)
+    assert re.findall(r" CPUs=(\d+)", seen) == 2 * [slurm.ask("sinfo", "--noheader", "--format=%c")]
+    # The user's own program still finds the job's variables.
+    assert "SLURM_CPUS_PER_TASK=1" in seen.splitlines()

@@ -9,6 +9,7 @@ import subprocess
 import pytest
 
 from cluster import CONTROL, FABRIC, NODES, open_cluster
+from fabdiff.nodes.agent import Node, NodeCommand
 from programs import ONCE
 from support import (
     BRIEF,
@@ -175,3 +176,10 @@ def test_a_program_and_its_server_get_the_version_on_a_node_that_lacks_it(
     assert (cell["cell"]["size"], cell["metrics"]["latency_us"]["pairs"]) == (4096, 1)
     assert fabric_bytes(cluster) > 3 * 100 * 4096
     assert not [path for node in NODES for path in cluster.scratch(node).iterdir()]
+
+
+def test_the_agent_lets_its_children_lock_memory_up_to_the_hard_limit(bench):
+    argv = ["prlimit", "--memlock=4096:65536", str(bench.with_name("fabdiff-agent"))]
+    with Node(NodeCommand("a node", argv)) as node:
+        node.await_agent()
+        assert node.run(["sh", "-c", "ulimit -l"]).new_lines() == ["64"]

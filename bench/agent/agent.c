@@ -19,6 +19,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -330,6 +331,17 @@ static int run_errand(int count, const char *name, char **words)
 	return 2;
 }
 
+/* RDMA pins its queues and buffers, and a login's soft limit is often tiny. */
+static void raise_locked_memory_limit(void)
+{
+	struct rlimit limit;
+
+	if (getrlimit(RLIMIT_MEMLOCK, &limit))
+		return;
+	limit.rlim_cur = limit.rlim_max;
+	setrlimit(RLIMIT_MEMLOCK, &limit);
+}
+
 int main(int argc, char **argv)
 {
 	static const int handled[] = {SIGCHLD, SIGTERM, SIGHUP,
@@ -340,6 +352,7 @@ int main(int argc, char **argv)
 
 	if (argc > 1)
 		return run_errand(argc - 2, argv[1], argv + 2);
+	raise_locked_memory_limit();
 	sigemptyset(&set);
 	for (size_t i = 0; i < sizeof(handled) / sizeof(*handled); i++)
 		sigaddset(&set, handled[i]);

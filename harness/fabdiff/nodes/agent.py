@@ -13,7 +13,7 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
@@ -49,6 +49,8 @@ class NodeCommand:
     far: bool = False  # a network lies between, so the agent must notice if that is cut
     blind_to_eof: bool = False  # the command has to be killed, since EOF will not end it
     may_hang_at_start: bool = False  # such a command gets a second try
+    # The command does not get these variables of ours, but the node's processes do.
+    withheld: Mapping[str, str] = field(default_factory=dict)
 
 
 def agent_program() -> Path:
@@ -140,7 +142,7 @@ class Node:
                 stdout=subprocess.PIPE,
                 stderr=self._log,
                 bufsize=0,
-                env=os.environ,
+                env={k: v for k, v in os.environ.items() if k not in command.withheld},
                 start_new_session=True,
                 preexec_fn=_end_with_us(),
             )
@@ -187,7 +189,8 @@ class Node:
             threading.Thread(target=self._keep_alive, daemon=True).start()
         path = f"/proc/{self._agent_pid}/environ"
         entries = os.fsdecode(self.read_files([path]).content(path)).split("\0")
-        self.environment = dict(entry.split("=", 1) for entry in entries if "=" in entry)
+        found = dict(entry.split("=", 1) for entry in entries if "=" in entry)
+        self.environment = {**self._command.withheld, **found}
 
     def _keep_alive(self) -> None:
         """Ping the agent. This runs on a thread, since a build may busy the harness for minutes."""

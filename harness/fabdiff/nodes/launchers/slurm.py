@@ -22,6 +22,16 @@ from fabdiff.nodes.launchers.launcher import Launcher
 # This command holds the allocation until its input ends, so the job ends however fabdiff does.
 # salloc is not signalled: a signal that arrives as its command ends can leave it spinning for ever.
 _HOLD = 'echo "$SLURM_JOB_ID $SLURM_JOB_NODELIST"; exec cat'
+# srun reads a hundred options from its environment, and each release adds some. Many would shrink
+# the agent's step or alter its streams, so srun gets only the variables that are known to be safe.
+_SRUN_READS = re.compile(r"(SLURM|SRUN)_.*|SLURMD_DEBUG")
+_SRUN_KEEPS = re.compile(
+    r"SLURM_(CONF.*|JWT|SACK_.*|CLUSTERS|CLUSTER_NAME|WORKING_CLUSTER|STEPMGR"  # how to reach Slurm
+    r"|JOB_?ID|JOB_.*|HET_SIZE|ACCOUNT|PARTITION|QOS|RESERVATION|WCKEY"  # which job this is
+    r"|SPANK_.*|NETWORK|CPU_FREQ_REQ)"  # the site's plug-ins, and the hardware's settings
+)
+# The user's other SALLOC_* variables shape the job. These would cut its wait, CPUs or life short.
+_NOT_FOR_SALLOC = ("SALLOC_IMMEDIATE", "SALLOC_OVERCOMMIT", "SALLOC_SIGNAL")
 
 
 def _hosts(node_list: str) -> list[str]:
@@ -30,15 +40,33 @@ def _hosts(node_list: str) -> list[str]:
     ).split()
 
 
+def _withheld_from_srun() -> dict[str, str]:
+    return {
+        name: value
+        for name, value in os.environ.items()
+        if _SRUN_READS.fullmatch(name) and not _SRUN_KEEPS.fullmatch(name)
+    }
+
+
 def _step(job: str, host: str) -> NodeCommand:
     remote, agent = bootstrap()
     argv = [
         *("srun", f"--jobid={job}", f"--nodelist={host}", "--nodes=1", "--ntasks=1", "--quiet"),
         # The step gets all of the job's CPUs, since ranks pin themselves, and unbuffered output.
-        *("--whole", "--overlap", "--cpu-bind=none", "--mpi=none", "--unbuffered", *remote),
+        *("--whole", "--overlap", "--cpu-bind=none", "--mpi=none", "--unbuffered"),
+        # By default Slurm would copy this machine's soft limits, such as that on locked memory.
+        *("--propagate=NONE", *remote),
     ]
     fix = f"Check that `srun -w {host} true` works, and that programs may run from $TMPDIR there."
-    return NodeCommand(host, argv, first_input=agent, patience=120, fix=fix, far=True)
+    return NodeCommand(
+        host,
+        argv,
+        first_input=agent,
+        patience=120,
+        fix=fix,
+        far=True,
+        withheld=_withheld_from_srun(),
+    )
 
 
 def _request(partition: str, settings: NodeSettings) -> list[str]:
@@ -66,7 +94,7 @@ def _own_allocation(partition: str, settings: NodeSettings) -> Iterator[tuple[st
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=log,
-            env=os.environ,
+            env={k: v for k, v in os.environ.items() if k not in _NOT_FOR_SALLOC},
             start_new_session=True,
         )
         assert salloc.stdin and salloc.stdout
