@@ -12,6 +12,12 @@ from support import wait_for
 NODES = ("node-a", "node-b")
 CONTROL = {"node-a": "10.77.1.1", "node-b": "10.77.1.2"}
 FABRIC = {"node-a": "10.77.2.1", "node-b": "10.77.2.2"}
+# With one boot id, the nodes count as one machine. No name is looked up beyond the hosts file.
+OWN_FILES = {
+    "/proc/sys/kernel/random/boot_id": "one machine\n",
+    "/etc/hosts": "127.0.0.1 localhost\n",
+    "/etc/nsswitch.conf": "passwd: files\ngroup: files\nshadow: files\nhosts: files\n",
+}
 
 
 def run(*argv):
@@ -39,6 +45,18 @@ class Cluster:
 
     def scratch(self, node):
         return self.directory / f"tmp-{node}"
+
+    def own_file(self, node, name):
+        """Give the node's own copy of one of OWN_FILES, which a test may rewrite."""
+        return self.directory / f"{node}.{name}"
+
+    def with_own_files(self, node):
+        """Give a command that mounts the node's own files, and then runs its arguments."""
+        mounts = []
+        for path, text in OWN_FILES.items():
+            (copy := self.own_file(node, Path(path).name)).write_text(text)
+            mounts.append(shlex.join(["mount", "--bind", str(copy), path]))
+        return ["sh", "-c", " && ".join([*mounts, 'exec "$@"']), "sh"]
 
     @property
     def ssh(self):
@@ -75,12 +93,14 @@ class Cluster:
             "UsePAM": "yes",  # without it, sshd refuses an account whose password is locked
             "PidFile": "none",
             # HOME keeps the real account's start-up files out of it.
-            "SetEnv": f"TMPDIR={self.scratch(node)} HOME={self.directory} FI_INHERITED=1",
+            "SetEnv": f"TMPDIR={self.scratch(node)} HOME={self.directory} FI_INHERITED=1 "
+            f"FABDIFF_LOCK={self.directory}/{node}.lock",
         }
         sshd = ["/usr/sbin/sshd", "-D", "-f", "/dev/null", "-E", log]
         sshd += [f"-o{key}={value}" for key, value in options.items()]
         hide = ["sh", "-c", 'mount -t tmpfs none "$0" && exec "$@"', self.hidden]
-        process = subprocess.Popen([*self.inside(node), *(hide if node == NODES[1] else []), *sshd])
+        setup = [*self.with_own_files(node), *(hide if node == NODES[1] else [])]
+        process = subprocess.Popen([*self.inside(node), *setup, *sshd])
         wait_for(lambda: "Server listening" in self.log(node) or process.poll() is not None)
         assert process.poll() is None, self.log(node)
         return process

@@ -64,8 +64,10 @@ class Slurm:
 
 def _configure(directory):
     cpus = len(os.sched_getaffinity(0))
+    # At most sites NodeAddr is a name, and at some a number.
     nodes = "\n".join(
-        f"NodeName={name} NodeHostname=localhost NodeAddr=127.0.0.1 Port={7001 + index} "
+        f"NodeName={name} NodeHostname=localhost Port={7001 + index} "
+        f"NodeAddr={'localhost' if index < 2 else '127.0.0.1'} "
         f"CPUs={max(2, cpus)} Features={'roce' if index < 2 else 'ib'}"
         for index, name in enumerate(NODES)
     )

@@ -64,12 +64,29 @@ def test_two_nodes_compare_over_one_connection_each(head, cluster, plain, meddle
 
 
 def test_addresses_can_be_given_and_one_machine_counts_as_one_host(head, cluster, plain, out):
-    addresses = f"--address={','.join(FABRIC.values())}"
+    addresses = (f"--address={','.join(FABRIC.values())}", "--control-address=control")
     flags = ("--provider=tcp,tcp+rxm", "--trials=1", "--counting=off", *BRIEF, "--out", out)
-    head("compare", plain, plain, ON, addresses, *flags)
+    head("compare", plain, plain, ON, *addresses, *flags)
     assert fabric_bytes(cluster) > sum(trial["server"]["bytes"] for trial in trials_in(out)) > 0
     (host,) = json.loads((out / "run.json").read_text())["hosts"]
     assert len(set(host["peer_cpus"].values())) == min(2, len(os.sched_getaffinity(0)))
+
+
+def test_a_name_that_the_server_takes_for_loopback_is_resolved_by_the_client(
+    head, cluster, plain, out
+):
+    client, server = NODES
+    cluster.own_file(server, "boot_id").write_text("another machine\n")
+    cluster.own_file(server, "hosts").write_text(f"127.0.1.1 {server}\n")
+    cluster.own_file(client, "hosts").write_text(f"{FABRIC[server]} {server}\n127.0.1.1 wrong\n")
+    command = ("compare", plain, plain, ON, *ONCE, *BRIEF, "--out", out)
+
+    for name, problem in (("wrong", "(127.0.1.1), which is a loopback"), ("nil", "cannot resolve")):
+        message = head.refuses(*command, f"--control-address={name}")
+        assert problem in message
+        assert "Give --control-address" in message
+    head(*command, f"--control-address={server}")
+    assert fabric_bytes(cluster) > sum(trial["server"]["bytes"] for trial in trials_in(out)) > 0
 
 
 def test_a_killed_harness_leaves_nothing_on_the_nodes(head, cluster, plain, out):

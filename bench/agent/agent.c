@@ -29,6 +29,7 @@
 #include "agent/escort.h"
 #include "agent/guard.h"
 #include "agent/lock.h"
+#include "agent/lookup.h"
 #include "agent/shm_cleanup.h"
 
 #define MAX_CHILDREN 256
@@ -326,6 +327,8 @@ static int run_errand(int count, const char *name, char **words)
 		return await_file(words[0]);
 	if (count == 1 && !strcmp(name, "--address"))
 		return print_address(words[0]);
+	if (count == 1 && !strcmp(name, "--resolve"))
+		return print_resolved(words[0]);
 	puts("fabdiff-agent is started by fabdiff, and speaks to it on stdin "
 	     "and stdout.");
 	return 2;

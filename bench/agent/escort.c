@@ -1,7 +1,5 @@
-#include <arpa/inet.h>
 #include <dirent.h>
 #include <fcntl.h>
-#include <ifaddrs.h>
 #include <poll.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -188,23 +186,4 @@ int await_file(const char *path)
 	while (access(path, F_OK))
 		usleep(2000);
 	return 0;
-}
-
-int print_address(const char *interface)
-{
-	char text[INET_ADDRSTRLEN] = "";
-	struct ifaddrs *all;
-
-	if (getifaddrs(&all))
-		return 1;
-	for (struct ifaddrs *one = all; one && !text[0]; one = one->ifa_next) {
-		const struct sockaddr_in *ip = (void *)one->ifa_addr;
-
-		if (ip && ip->sin_family == AF_INET &&
-		    !strcmp(one->ifa_name, interface))
-			inet_ntop(AF_INET, &ip->sin_addr, text, sizeof(text));
-	}
-	freeifaddrs(all);
-	puts(text);
-	return !text[0];
 }

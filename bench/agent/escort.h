@@ -20,7 +20,4 @@ int end_witnessed(const char *directory);
 /* Returns once the file exists. */
 int await_file(const char *path);
 
-/* Prints a network interface's first IPv4 address. */
-int print_address(const char *interface);
-
 #endif

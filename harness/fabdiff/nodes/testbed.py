@@ -9,6 +9,7 @@ from fabdiff.model.hosts import Host
 from fabdiff.model.settings import Settings
 from fabdiff.model.trial import SERVER
 from fabdiff.nodes.agent import Node, NodeCommand
+from fabdiff.nodes.control_address import resolve_control_address
 from fabdiff.nodes.hardware import cpus
 from fabdiff.nodes.launchers.launcher import Launcher
 from fabdiff.nodes.meters import Meters
@@ -23,9 +24,19 @@ class Testbed:
         self.launcher = launcher
         self.nodes = nodes
         self.placements = place_ranks(nodes, settings, ranks)
-        server = self.placements[SERVER].node
-        self.control_address = settings.control_address or launcher.control_address(server)
+        self.control_address = self._control_address(settings)
         self.configure(settings)
+
+    def _control_address(self, settings: Settings) -> str:
+        server = self.placements[SERVER]
+        clients = [place for place in self.placements.values() if place is not server]
+        name = settings.control_address or self.launcher.control_address(server.node)
+        try:
+            return resolve_control_address(name, server, clients)
+        except UsageError:
+            if settings.measures_only_programs:  # A program such as mpirun may never use it.
+                return name
+            raise
 
     def _by_machine(self, ranks: Iterable[str]) -> list[list[str]]:
         machines: dict[str | None, list[str]] = {}
