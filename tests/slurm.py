@@ -1,6 +1,8 @@
 """A real Slurm with four nodes, inside a network namespace of its own."""
 
 import os
+import shlex
+import shutil
 import subprocess
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -34,6 +36,11 @@ PartitionName=rdma Nodes=ALL Default=YES State=UP
 """
 
 
+def write_script(path, text):
+    path.write_text(f"#!/bin/sh\n{text}\n")
+    path.chmod(0o755)
+
+
 @dataclass
 class Slurm:
     directory: Path
@@ -54,6 +61,13 @@ class Slurm:
         return subprocess.run(
             [*self.inside, *map(str, argv)], capture_output=True, text=True
         ).stdout.strip()
+
+    def write_commands(self, directory):
+        """Write Slurm's commands as scripts that work from outside the namespace."""
+        directory.mkdir()
+        for name in ("salloc", "scontrol", "srun"):
+            command = shlex.join([*self.inside, shutil.which(name)])
+            write_script(directory / name, f'exec {command} "$@"')
 
     def jobs(self):
         return self.ask("squeue", "--noheader", "--format=%i").split()

@@ -1,5 +1,6 @@
 """`--on slurm`, through Debian's slurmctld, slurmd and munge."""
 
+import dataclasses
 import json
 import os
 import re
@@ -8,9 +9,12 @@ from collections import defaultdict
 
 import pytest
 
+from fabdiff.model.settings import Settings
+from fabdiff.nodes.agent import Node, NodeLostError
+from fabdiff.nodes.launchers import find_launcher
 from history import BUILD
 from programs import NETPIPE, ONCE, OPEN_MPI, OVER_LIBFABRIC, pingpong
-from slurm import open_slurm
+from slurm import open_slurm, write_script
 from support import (
     BRIEF,
     ENDLESS,
@@ -41,6 +45,16 @@ def slurm(public_dir):
 def login(fabdiff, slurm):
     wait_for(lambda: not slurm.jobs())
     return Fabdiff(fabdiff.home, [*slurm.inside, *fabdiff.program])
+
+
+@pytest.fixture
+def commands_here(fabdiff, slurm, tmp_path, monkeypatch):
+    """Let this process use Slurm's commands, and give the folder on PATH that has them."""
+    slurm.write_commands(directory := tmp_path / "bin")
+    monkeypatch.setenv("PATH", f"{directory}:{os.environ['PATH']}")
+    monkeypatch.setenv("FABDIFF_HOME", str(fabdiff.home))
+    wait_for(lambda: not slurm.jobs())
+    return directory
 
 
 def nodes_of(result):
@@ -200,3 +214,22 @@ def test_the_submitters_limits_and_srun_options_do_not_reach_the_agents_step(
     assert re.findall(r" CPUs=(\d+)", seen) == 2 * [slurm.ask("sinfo", "--noheader", "--format=%c")]
     # The user's own program still finds the job's variables.
     assert "SLURM_CPUS_PER_TASK=1" in seen.splitlines()
+
+
+def test_a_node_with_another_libc_or_architecture_is_told_from_a_bad_tmpdir(commands_here):
+    def failure(command, agent):
+        altered = dataclasses.replace(command, first_input=agent)
+        with Node(altered) as node, pytest.raises(NodeLostError) as error:
+            node.await_agent()
+        assert "inside a job" in str(error.value)
+        assert "TMPDIR" not in str(error.value)
+        return str(error.value)
+
+    with find_launcher(Settings(on="slurm")).commands(1) as (step,):
+        agent = step.first_input
+        assert "n1 has an older" in failure(step, agent.replace(b"GLIBC_2.", b"GLIBC_9."))
+        write_script(commands_here / "uname", "echo vax")
+        # Bytes 18 and 19 of an ELF file name its architecture.
+        message = failure(step, agent[:18] + b"\x4b\0" + agent[20:])
+        assert "its architecture is vax" in message
+        assert "n1 has another architecture" in message

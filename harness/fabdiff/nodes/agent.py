@@ -46,6 +46,8 @@ class NodeCommand:
     first_input: bytes = b""
     patience: float = 30  # seconds within which the agent must answer
     fix: str = ""  # what the user can try if it does not
+    # A better fix, for when its pattern is found in the command's stderr.
+    fix_by_symptom: Mapping[str, str] = field(default_factory=dict)
     far: bool = False  # a network lies between, so the agent must notice if that is cut
     blind_to_eof: bool = False  # the command has to be killed, since EOF will not end it
     may_hang_at_start: bool = False  # such a command gets a second try
@@ -207,7 +209,9 @@ class Node:
         size = os.fstat(self._log.fileno()).st_size
         words = last_lines(os.pread(self._log.fileno(), _CHUNK, max(0, size - _CHUNK)))
         if self._agent_pid is None:
-            lines = [f"{self.name} did not start: {how}.", words, self._command.fix]
+            known = self._command.fix_by_symptom.items()
+            fixes = (fix for symptom, fix in known if re.search(symptom, words))
+            lines = [f"{self.name} did not start: {how}.", words, next(fixes, self._command.fix)]
         else:
             lines = [f"{self.name} was lost: {how}.", words]
         return NodeLostError("\n".join(filter(None, lines)))

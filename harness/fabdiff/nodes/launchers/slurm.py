@@ -16,12 +16,15 @@ from fabdiff.base.text import last_lines
 from fabdiff.base.units import format_rough_time
 from fabdiff.model.settings import NodeSettings
 from fabdiff.nodes.agent import Node, NodeCommand
-from fabdiff.nodes.launchers.bootstrap import bootstrap
+from fabdiff.nodes.launchers.bootstrap import bootstrap, fixes_for_a_mismatch
 from fabdiff.nodes.launchers.launcher import Launcher
 
 # This command holds the allocation until its input ends, so the job ends however fabdiff does.
 # salloc is not signalled: a signal that arrives as its command ends can leave it spinning for ever.
 _HOLD = 'echo "$SLURM_JOB_ID $SLURM_JOB_NODELIST"; exec cat'
+_RUN_INSIDE = (
+    "Install and run fabdiff inside a job, as with sbatch, with a FABDIFF_HOME for those nodes."
+)
 # srun reads a hundred options from its environment, and each release adds some. Many would shrink
 # the agent's step or alter its streams, so srun gets only the variables that are known to be safe.
 _SRUN_READS = re.compile(r"(SLURM|SRUN)_.*|SLURMD_DEBUG")
@@ -64,6 +67,7 @@ def _step(job: str, host: str) -> NodeCommand:
         first_input=agent,
         patience=120,
         fix=fix,
+        fix_by_symptom=fixes_for_a_mismatch(host, _RUN_INSIDE),
         far=True,
         withheld=_withheld_from_srun(),
     )

@@ -8,7 +8,7 @@ from contextlib import nullcontext
 from fabdiff.base.errors import UsageError
 from fabdiff.model.settings import NodeSettings
 from fabdiff.nodes.agent import Node, NodeCommand
-from fabdiff.nodes.launchers.bootstrap import bootstrap
+from fabdiff.nodes.launchers.bootstrap import bootstrap, fixes_for_a_mismatch
 from fabdiff.nodes.launchers.launcher import Launcher
 
 # No prompts, since nobody may be there to answer; and a dead link is noticed in 15 s.
@@ -25,9 +25,10 @@ def _command(host: str) -> NodeCommand:
     argv = [*ssh, "-T", *(f"-o{option}" for option in _OPTIONS), "--", host, shlex.join(remote)]
     fix = (
         f"Check that `ssh {host} true` works with no prompt, and that programs may run from "
-        "$TMPDIR there. Its libc must be as new as this machine's."
+        "$TMPDIR there."
     )
-    return NodeCommand(host, argv, first_input=agent, fix=fix, far=True)
+    fixes = fixes_for_a_mismatch(host, "Install and run fabdiff on that node instead.")
+    return NodeCommand(host, argv, first_input=agent, fix=fix, fix_by_symptom=fixes, far=True)
 
 
 def _address_that_ssh_reached(node: Node) -> str:
