@@ -41,6 +41,30 @@ def write_script(path, text):
     path.chmod(0o755)
 
 
+def pretend_slingshot(directory, parameters, controller=""):
+    """Put a stand-in for Slurm's Slingshot plug-in in front of the commands in `directory`.
+
+    Each step's own VNI is its process id, and the job's is 7. Requests are noted in `asked`.
+    """
+    config = (
+        f"SlurmctldParameters     = {controller or '(null)'}\n"
+        f"SwitchParameters        = {parameters or '(null)'}\n"
+        "SwitchType              = switch/hpe_slingshot"
+    )
+    note = f'for word; do case $word in --network=*) echo "$word" >>{directory}/asked; esac; done'
+    first_lines = {
+        "scontrol": f'[ "$2" = config ] && exec echo "{config}"',
+        "salloc": note,
+        "srun": f"""{note}
+            granted=",{parameters},$(echo "$*" | grep -o 'network=[^ ]*' | cut -d= -f2-),"
+            has() {{ echo "$granted" | grep -Eq ",$1(=all)?,"; }}
+            has single_node_vni && export SLINGSHOT_VNIS=$$ && has job_vni && SLINGSHOT_VNIS=$$,7""",
+    }
+    for name, lines in first_lines.items():
+        write_script(directory / name, f"{lines}\n{(directory / name).read_text()}")
+    (directory / "asked").touch()
+
+
 @dataclass
 class Slurm:
     directory: Path

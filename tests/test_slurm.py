@@ -12,9 +12,11 @@ import pytest
 from fabdiff.model.settings import Settings
 from fabdiff.nodes.agent import Node, NodeLostError
 from fabdiff.nodes.launchers import find_launcher
+from fabdiff.nodes.launchers.slingshot import vni_requests
+from fabdiff.nodes.testbed import open_testbeds
 from history import BUILD
 from programs import NETPIPE, ONCE, OPEN_MPI, OVER_LIBFABRIC, pingpong
-from slurm import open_slurm, write_script
+from slurm import open_slurm, pretend_slingshot, write_script
 from support import (
     BRIEF,
     ENDLESS,
@@ -233,3 +235,46 @@ def test_a_node_with_another_libc_or_architecture_is_told_from_a_bad_tmpdir(comm
         message = failure(step, agent[:18] + b"\x4b\0" + agent[20:])
         assert "its architecture is vax" in message
         assert "n1 has another architecture" in message
+
+
+ON_REQUEST = "vnis=1024-2047,job_vni=user,single_node_vni=user"
+BOTH = ["single_node_vni", "job_vni"]
+
+
+@pytest.mark.parametrize("allowed", [True, False])
+def test_slingshot_steps_get_the_jobs_vni_first_or_start_with_a_warning(
+    commands_here, monkeypatch, caplog, allowed
+):
+    pretend_slingshot(commands_here, ON_REQUEST if allowed else "")
+    monkeypatch.setenv("SLURM_NETWORK", "depth=4")
+    settings = Settings(on="slurm", axes={"provider": ["cxi"]})
+    with open_testbeds(find_launcher(settings), settings, 2, 1) as ((testbed,), _):
+        seen = [node.run(["printenv", "SLINGSHOT_VNIS"]).output for node in testbed.nodes]
+    assert [vnis.startswith(b"7,") for vnis in seen] == [allowed, allowed]
+    assert ("share no VNI" in caplog.text) != allowed
+    of_job, of_step = (f"--network={own}{','.join(BOTH)}" for own in ("", "depth=4,"))
+    asked = (commands_here / "asked").read_text().split()
+    assert asked == ([of_job, of_step, of_step] if allowed else [])
+
+
+@pytest.mark.parametrize(
+    ("parameters", "case", "expected"),
+    [
+        (ON_REQUEST, "in a job", BOTH),
+        (ON_REQUEST, "programs", BOTH),
+        (ON_REQUEST, "stepmgr", BOTH),
+        (ON_REQUEST, "stepmgr, in a job", []),
+        (ON_REQUEST, "stepmgr, programs", []),
+        ("job_vni=all,single_node_vni=user", "", ["single_node_vni"]),
+        ("job_vni,single_node_vni", "", []),
+        ("job_vni=none,single_node_vni=user", "", []),
+        ("job_vni=user", "", []),
+    ],
+)
+def test_only_vnis_that_slurm_can_grant_are_asked_for(
+    commands_here, monkeypatch, parameters, case, expected
+):
+    pretend_slingshot(commands_here, parameters, "enable_stepmgr" if "stepmgr" in case else "")
+    if case == "stepmgr, in a job":
+        monkeypatch.setenv("SLURM_STEPMGR", "n1")
+    assert vni_requests(in_a_job="in a job" in case, runs_programs="programs" in case) == expected

@@ -107,6 +107,7 @@ def open_testbeds(
         queued += time.monotonic() - began
         width = len(commands) if whole else min(len(commands), ranks)
         nodes = connect(commands[: width * min(len(commands) // width, most)])
+        launcher.prepare(nodes)
         queued += 0 if real_machine else lock_machines(nodes, settings.queue)
         groups = (nodes[first : first + width] for first in range(0, len(nodes), width))
         yield [Testbed(launcher, group, settings, ranks) for group in groups], queued

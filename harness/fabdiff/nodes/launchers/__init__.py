@@ -4,7 +4,7 @@ from collections.abc import Callable
 from contextlib import nullcontext
 
 from fabdiff.base.errors import UsageError, choose
-from fabdiff.model.settings import NodeSettings
+from fabdiff.model.settings import NodeSettings, Settings
 from fabdiff.nodes.agent import this_machine
 from fabdiff.nodes.launchers import lab, slurm, ssh
 from fabdiff.nodes.launchers.launcher import Launcher
@@ -16,7 +16,7 @@ def _local(argument: str, settings: NodeSettings) -> Launcher:
     return Launcher(lambda ranks: nullcontext([this_machine()]))
 
 
-LAUNCHERS: dict[str, Callable[[str, NodeSettings], Launcher]] = {
+LAUNCHERS: dict[str, Callable[[str, Settings], Launcher]] = {
     "local": _local,
     "lab": lab.launcher,
     "ssh": ssh.launcher,
@@ -24,6 +24,6 @@ LAUNCHERS: dict[str, Callable[[str, NodeSettings], Launcher]] = {
 }
 
 
-def find_launcher(settings: NodeSettings) -> Launcher:
+def find_launcher(settings: Settings) -> Launcher:
     name, _, argument = settings.on.partition(":")
     return LAUNCHERS[choose("--on", name, LAUNCHERS)](argument, settings)

@@ -13,6 +13,8 @@ class Launcher:
     # others. Its context is entered only for a real run.
     commands: Callable[[int], AbstractContextManager[list[NodeCommand]]]
     control_address: Callable[[Node], str] = lambda node: "127.0.0.1"
+    # This may adjust the nodes' environments, once all agents have answered.
+    prepare: Callable[[list[Node]], None] = lambda nodes: None
     emulated: bool = False
     slowness: float = 1  # stretches timeouts and default windows
     trial_overhead: float = 0.12  # typical seconds to start, connect and close two ranks

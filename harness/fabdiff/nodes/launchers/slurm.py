@@ -14,8 +14,9 @@ from fabdiff.base.errors import FabdiffError, UsageError
 from fabdiff.base.subprocesses import output_of
 from fabdiff.base.text import last_lines
 from fabdiff.base.units import format_rough_time
-from fabdiff.model.settings import NodeSettings
+from fabdiff.model.settings import NodeSettings, Settings
 from fabdiff.nodes.agent import Node, NodeCommand
+from fabdiff.nodes.launchers import slingshot
 from fabdiff.nodes.launchers.bootstrap import bootstrap, fixes_for_a_mismatch
 from fabdiff.nodes.launchers.launcher import Launcher
 
@@ -51,12 +52,13 @@ def _withheld_from_srun() -> dict[str, str]:
     }
 
 
-def _step(job: str, host: str) -> NodeCommand:
+def _step(job: str, host: str, vnis: list[str]) -> NodeCommand:
     remote, agent = bootstrap()
     argv = [
         *("srun", f"--jobid={job}", f"--nodelist={host}", "--nodes=1", "--ntasks=1", "--quiet"),
         # The step gets all of the job's CPUs, since ranks pin themselves, and unbuffered output.
         *("--whole", "--overlap", "--cpu-bind=none", "--mpi=none", "--unbuffered"),
+        *slingshot.network_option(vnis, "SLURM_NETWORK"),
         # By default Slurm would copy this machine's soft limits, such as that on locked memory.
         *("--propagate=NONE", *remote),
     ]
@@ -73,7 +75,7 @@ def _step(job: str, host: str) -> NodeCommand:
     )
 
 
-def _request(partition: str, settings: NodeSettings) -> list[str]:
+def _request(partition: str, settings: NodeSettings, vnis: list[str]) -> list[str]:
     options = {
         "nodes": settings.nodes,
         "partition": partition,
@@ -85,16 +87,19 @@ def _request(partition: str, settings: NodeSettings) -> list[str]:
         *("salloc", "--job-name=fabdiff", "--no-bell", "--ntasks-per-node=1"),
         *(f"--{name}={value}" for name, value in options.items() if value),
         "--exclusive" if settings.exclusive else "--cpus-per-task=2",
+        *slingshot.network_option(vnis, "SALLOC_NETWORK"),
         *("sh", "-c", _HOLD),
     ]
 
 
 @contextmanager
-def _own_allocation(partition: str, settings: NodeSettings) -> Iterator[tuple[str, str]]:
+def _own_allocation(
+    partition: str, settings: NodeSettings, vnis: list[str]
+) -> Iterator[tuple[str, str]]:
     """Hold a new allocation, and yield its job id and node list."""
     with tempfile.TemporaryFile() as log:
         salloc = subprocess.Popen(
-            _request(partition, settings),
+            _request(partition, settings, vnis),
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=log,
@@ -132,18 +137,28 @@ def _node_address(node: Node) -> str:
     return found[1] if found else node.name
 
 
-def launcher(partition: str, settings: NodeSettings) -> Launcher:
+def launcher(partition: str, settings: Settings) -> Launcher:
     if not shutil.which("srun"):
         raise UsageError("--on slurm needs srun and salloc. Run fabdiff on a login node.")
     job, node_list = os.environ.get("SLURM_JOB_ID"), os.environ.get("SLURM_JOB_NODELIST")
 
     @contextmanager
     def commands(ranks: int) -> Iterator[list[NodeCommand]]:
+        vnis = slingshot.vni_requests(
+            in_a_job=bool(job and node_list), runs_programs=bool(settings.run or settings.programs)
+        )
         if job and node_list:
-            yield [_step(job, host) for host in _hosts(node_list)[: settings.nodes]]
+            yield [_step(job, host, vnis) for host in _hosts(node_list)[: settings.nodes]]
             return
         wanted = dataclasses.replace(settings, nodes=settings.nodes or ranks)
-        with _own_allocation(partition, wanted) as (own_job, own_nodes):
-            yield [_step(own_job, host) for host in _hosts(own_nodes)]
+        with _own_allocation(partition, wanted, vnis) as (own_job, own_nodes):
+            yield [_step(own_job, host, vnis) for host in _hosts(own_nodes)]
 
-    return Launcher(commands, control_address=_node_address, copies_files=True, renewable=not job)
+    names_cxi = "cxi" in settings.axes.get("provider", ())
+    return Launcher(
+        commands,
+        control_address=_node_address,
+        prepare=lambda nodes: slingshot.put_shared_vni_first(nodes, is_needed=names_cxi),
+        copies_files=True,
+        renewable=not job,
+    )
