@@ -2,8 +2,7 @@
 
 #include "core/getinfo.h"
 #include "core/protocol.h"
-#include "fabric/diagnose.h"
-#include "fabric/fabric.h"
+#include "fabric/provider.h"
 #include "support/outcome.h"
 
 static int parse_flags(struct query *query, const char *text)
@@ -110,7 +109,7 @@ void getinfo_run(const struct options *o)
 			    "fi_allocinfo");
 		return;
 	}
-	if (!fabric_choose_api(o->api, &query.api) &&
+	if (!provider_choose_api(o->api, &query.api) &&
 	    !take_hints(o, &query, hints, &ignored))
 		write_answer(&query, &ignored);
 	fi_freeinfo(hints);

@@ -1,3 +1,4 @@
+#include <fnmatch.h>
 #include <limits.h>
 #include <link.h>
 #include <rdma/fabric.h>
@@ -33,6 +34,17 @@ static void write_mapped(struct json *j, const char *key, const char *prefix)
 							   : NULL);
 }
 
+static int write_if_plugin(struct dl_phdr_info *object, size_t size, void *j)
+{
+	char path[PATH_MAX];
+
+	(void)size;
+	if (!fnmatch("*-fi.so", object->dlpi_name, 0) &&
+	    realpath(object->dlpi_name, path))
+		json_string(j, NULL, path);
+	return 0;
+}
+
 const char *library_release(void)
 {
 	/* The argument is unused, but old releases refuse NULL. */
@@ -47,6 +59,9 @@ void library_write(struct json *j)
 	json_string(j, "release", library_release());
 	write_mapped(j, "libfabric", "libfabric.so");
 	write_mapped(j, "libibverbs", "libibverbs.so");
+	json_open_array(j, "plugins");
+	dl_iterate_phdr(write_if_plugin, j);
+	json_close_array(j);
 	json_close_object(j);
 }
 

@@ -2,7 +2,7 @@
 
 #include "core/offers.h"
 #include "core/protocol.h"
-#include "fabric/fabric.h"
+#include "fabric/provider.h"
 #include "support/util.h"
 
 static bool has_cq_to_sleep_on(struct fid_domain *domain,
@@ -40,31 +40,44 @@ static void write_waits(struct fi_info *info, struct json *j)
 }
 
 /* Asked for a core provider, libfabric also answers with layers over it. */
-static void write_offer(const struct options *o, uint32_t api, struct json *j)
+static struct fi_info *find_offer(const struct options *o, uint32_t api,
+				  uint64_t caps)
 {
-	struct fabric_request request = {.caps = FI_MSG};
-	struct fi_info *hints = fabric_make_hints(o, api, &request);
+	const struct fabric_request request = {.caps = caps};
+	struct fi_info *hints = provider_make_hints(o, api, &request);
+	struct query query = {.api = api, .hints = hints};
 	struct fi_info *answers = NULL, *info;
 
-	if (hints && fi_getinfo(api, NULL, NULL, 0, hints, &answers))
+	if (hints && provider_ask(&query, hints, o, &answers))
 		answers = NULL;
 	for (info = answers; info; info = info->next)
 		if (!strcasecmp(info->fabric_attr->prov_name, o->provider))
 			break;
-	if (info) {
-		json_open_object(j, NULL);
-		json_string(j, "provider", o->provider);
-		json_string(j, "endpoint",
-			    o->endpoint_type == ENDPOINT_RDM ? "rdm" : "msg");
-		json_u64(j, "inject_size", info->tx_attr->inject_size);
-		json_u64(j, "iov_limit",
-			 min_u64(info->tx_attr->iov_limit,
-				 info->rx_attr->iov_limit));
-		write_waits(info, j);
-		json_close_object(j);
-	}
+	if (info)
+		info = fi_dupinfo(info);
 	fi_freeinfo(answers);
 	fi_freeinfo(hints);
+	return info;
+}
+
+static void write_offer(const struct options *o, uint32_t api, struct json *j)
+{
+	struct fi_info *untagged = find_offer(o, api, FI_MSG);
+	struct fi_info *info = untagged ?: find_offer(o, api, FI_TAGGED);
+
+	if (!info)
+		return;
+	json_open_object(j, NULL);
+	json_string(j, "provider", o->provider);
+	json_string(j, "endpoint",
+		    o->endpoint_type == ENDPOINT_RDM ? "rdm" : "msg");
+	json_string(j, "sends", untagged ? "any" : "tagged");
+	json_u64(j, "inject_size", info->tx_attr->inject_size);
+	json_u64(j, "iov_limit",
+		 min_u64(info->tx_attr->iov_limit, info->rx_attr->iov_limit));
+	write_waits(info, j);
+	json_close_object(j);
+	fi_freeinfo(info);
 }
 
 void offers_run(const struct options *o)
@@ -73,7 +86,7 @@ void offers_run(const struct options *o)
 	struct json j;
 	uint32_t api;
 
-	if (fabric_choose_api(o->api, &api))
+	if (provider_choose_api(o->api, &api))
 		return;
 	j = protocol_begin(stdout, "offers");
 	json_open_array(&j, "offers");

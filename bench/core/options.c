@@ -85,6 +85,8 @@ const struct option_spec rank_options[] = {
 	 .min = FIRST_CLIENT_RANK, .max = MAX_RANKS - 1},
 	{"address", OPTION_TEXT, &parsed.address, .metavar = "IP|IFACE",
 	 .help = "the fabric's address, if it is not the control socket's"},
+	{"device", OPTION_TEXT, &parsed.device, .metavar = "NAME",
+	 .help = "the device to prefer, if the provider has no IP addresses"},
 	{"api", OPTION_TEXT, &parsed.api, .metavar = "1.4",
 	 .help = "the API to ask for, if not the newest"},
 	{"cpus", OPTION_TEXT, &parsed.cpus, .metavar = "LIST",

@@ -69,6 +69,7 @@ struct options {
 	const char *connect;
 	uint64_t rank;
 	const char *address;
+	const char *device;
 	const char *api;
 	const char *cpus;
 	const char *syscalls;

@@ -198,6 +198,18 @@ int session_barrier(struct session *s)
 	return control_barrier(&s->control, &idle);
 }
 
+int session_any(struct session *s, bool *is_so)
+{
+	struct control_idle idle = {keep_fabric_moving, s};
+	uint8_t votes[MAX_RANKS];
+
+	votes[s->control.rank] = *is_so;
+	if (control_all_gather(&s->control, CONTROL_BARRIER, votes, 1, &idle))
+		return -1;
+	*is_so = memchr(votes, true, s->control.ranks);
+	return 0;
+}
+
 void session_write_stall(const struct session *s, struct json *j)
 {
 	uint64_t now = now_ns(), long_ns = s->options->timeout_ns / 2;

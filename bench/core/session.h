@@ -131,6 +131,8 @@ void session_reset(struct session *s);
  */
 int session_gather_sent(struct session *s, uint64_t sent[MAX_RANKS]);
 int session_barrier(struct session *s);
+/* This barrier also sets *is_so on every rank if any rank had it set. */
+int session_any(struct session *s, bool *is_so);
 
 /*
  * If this rank has long been reading its queues in vain, writes how many

@@ -23,6 +23,9 @@
 
 /* Closing may join a provider's threads, and unmap hundreds of megabytes. */
 #define EXTRA_PATIENCE_TO_CLOSE_NS NS_PER_S
+#define LEAD_IN_NS NS_PER_MS
+/* The peer starts its outer meters within this time. */
+#define AWAKE_FOR_PEER_NS (2 * NS_PER_MS)
 
 struct trial {
 	struct session session;
@@ -126,17 +129,35 @@ static int open_workload(struct session *s, const struct workload_ops *workload)
 	return session_barrier(s) ? -1 : workload->open(s);
 }
 
-static int warm_up(struct trial *t)
+static int run_untimed(struct trial *t, uint64_t duration_ns)
 {
 	const struct workload_ops *workload =
 		t->workload->warm_up ? t->workload->warm_up : t->workload;
 	struct session *s = &t->session;
 
-	watchdog_enter("warming up");
 	session_reset(s);
-	if (session_barrier(s) || phase_run(s, workload, s->options->warmup_ns))
+	if (session_barrier(s) || phase_run(s, workload, duration_ns))
 		return -1;
 	return phase_reconcile(s);
+}
+
+/* A counting trial gives no speed, so its counters get the window alone. */
+static int warm_up(struct trial *t)
+{
+	struct session *s = &t->session;
+	bool needs_lead_in =
+		meters_have(&t->meters, METER_SLOW) && !s->options->counting;
+
+	watchdog_enter("warming up");
+	meters_prepare(&t->meters);
+	if (session_any(s, &needs_lead_in) ||
+	    run_untimed(t, s->options->warmup_ns))
+		return -1;
+	meters_start(&t->meters, METER_SLOW);
+	if (!needs_lead_in)
+		return 0;
+	s->control.spin_ns = s->control.ranks == 2 ? AWAKE_FOR_PEER_NS : 0;
+	return run_untimed(t, min_u64(LEAD_IN_NS, s->options->warmup_ns));
 }
 
 static int measure_in_one_window(struct trial *t)
@@ -155,6 +176,7 @@ static int measure_in_one_window(struct trial *t)
 	/* This barrier reads no queue, since all reads count from here. */
 	if (control_barrier(&s->control, NULL))
 		return -1;
+	s->control.spin_ns = 0;
 	meters_start(&t->meters, METER_INNER);
 	if (phase_run(s, t->workload, s->options->duration_ns))
 		return -1;

@@ -60,6 +60,7 @@ static int run_timed(const struct player *p, uint64_t duration_ns)
 	struct turn_log *log = &p->record->turns;
 	struct session *s = p->session;
 
+	meters_start(p->meters, METER_SLOW);
 	if (lead_in(p, duration_ns))
 		return -1;
 	meters_start(p->meters, METER_OUTER);
@@ -77,6 +78,15 @@ static int run_timed(const struct player *p, uint64_t duration_ns)
 	return 0;
 }
 
+/* The other trials sleep during this turn, so the machine is at its idlest. */
+static int warm_up(const struct player *p, uint64_t duration_ns)
+{
+	meters_prepare(p->meters);
+	if (session_barrier(p->session))
+		return -1;
+	return phase_run(p->session, p->workload, duration_ns);
+}
+
 /* The watchdog runs only during a turn, so it blames the version that hung. */
 static int take_turn(struct player *p, enum step step, uint64_t duration_ns)
 {
@@ -89,8 +99,7 @@ static int take_turn(struct player *p, enum step step, uint64_t duration_ns)
 	watchdog_enter(is_timed ? "in the timed window" : "warming up");
 	watchdog_arm(duration_ns + (o->patience_ns ?: o->timeout_ns));
 	s->is_timed = false;
-	if (is_timed ? run_timed(p, duration_ns)
-		     : phase_run(s, p->workload, duration_ns))
+	if (is_timed ? run_timed(p, duration_ns) : warm_up(p, duration_ns))
 		return -1;
 	p->last_ns = s->window.end_ns - s->window.start_ns;
 	p->last_messages = s->window.progress;

@@ -1,6 +1,8 @@
 #include "core/verify.h"
 #include "support/startup.h"
 
+#define STRAGGLING_NS (500 * NS_PER_MS)
+
 /*
  * The pattern varies along the buffer, so that a misplaced fragment shows.
  *
@@ -35,7 +37,27 @@ static bool lands_in_any_buffer(const struct endpoint *e)
 	       !e->takes_only_ctrl;
 }
 
-static int check_destination(const struct session *s)
+/* Without this order, the message that ends a phase may overtake a write. */
+static bool may_land_late(const struct session *s)
+{
+	const struct fi_info *info = s->fabric.info;
+
+	return info && s->endpoint.landing == LANDS_AT_TARGET &&
+	       !(info->rx_attr->msg_order & FI_ORDER_SAW);
+}
+
+static int await_late_write(struct session *s)
+{
+	const struct memory *m = &s->endpoint.memory;
+
+	for (uint64_t end = now_ns() + STRAGGLING_NS;
+	     memcmp(m->rx, m->spare, s->endpoint.size) != 0 && now_ns() < end;)
+		if (waiter_read(&s->waiter) < 0)
+			return -1;
+	return 0;
+}
+
+static int check_destination(struct session *s)
 {
 	const struct endpoint *e = &s->endpoint;
 	bool is_destination =
@@ -44,10 +66,12 @@ static int check_destination(const struct session *s)
 	/* Where receives have their own buffers, arriving checks a payload. */
 	if (!is_destination || e->memory.slots || lands_in_any_buffer(e))
 		return 0;
+	if (may_land_late(s) && await_late_write(s))
+		return -1;
 	return memory_check_payload(&e->memory, e->memory.rx, e->size);
 }
 
-int verify_last_payload(const struct session *s)
+int verify_last_payload(struct session *s)
 {
 	return s->plan.transfer->accumulates ? 0 : check_destination(s);
 }

@@ -11,6 +11,6 @@
 int verify_payload(struct session *s, unsigned seed);
 
 /* Checks what the phase that just ended left in the receive buffer. */
-int verify_last_payload(const struct session *s);
+int verify_last_payload(struct session *s);
 
 #endif

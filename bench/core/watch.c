@@ -10,6 +10,8 @@ void watch_run(const struct options *o)
 	struct json j;
 
 	meters_open(&meters, o);
+	meters_prepare(&meters);
+	meters_start(&meters, METER_SLOW);
 	meters_start(&meters, METER_OUTER);
 	meters_start(&meters, METER_INNER);
 	protocol_say_measuring();

@@ -1,3 +1,4 @@
+#include <arpa/inet.h>
 #include <errno.h>
 #include <ifaddrs.h>
 #include <net/if.h>
@@ -27,7 +28,6 @@ static bool find_address(const struct ifaddrs *list, const char *name,
 int address_resolve(const char *name, char *address, size_t size)
 {
 	struct ifaddrs *list;
-	bool found;
 
 	if (!if_nametoindex(name)) {
 		snprintf(address, size, "%s", name);
@@ -35,13 +35,24 @@ int address_resolve(const char *name, char *address, size_t size)
 	}
 	if (getifaddrs(&list))
 		return fail(-errno, "getifaddrs");
-	found = find_address(list, name, AF_INET, address, size) ||
-		find_address(list, name, AF_INET6, address, size);
+	if (!find_address(list, name, AF_INET, address, size) &&
+	    !find_address(list, name, AF_INET6, address, size))
+		address[0] = '\0';
 	freeifaddrs(list);
-	if (!found)
-		return fail(0,
-			    "interface %s has no IP address; give it one, or "
-			    "choose another with --address",
-			    name);
 	return 0;
+}
+
+int address_refuse_interface(const char *name)
+{
+	return fail(0,
+		    "interface %s has no IP address; give it one, or choose "
+		    "another with --address",
+		    name);
+}
+
+bool address_is_for_ip(const char *name)
+{
+	struct in_addr parsed;
+
+	return if_nametoindex(name) || inet_pton(AF_INET, name, &parsed) == 1;
 }

@@ -37,6 +37,12 @@ union compat_cq_error {
 	char room[256];
 };
 
+/* Likewise, it may read longer attributes. */
+union compat_mr_attr {
+	char room[256];
+	struct fi_mr_attr attr;
+};
+
 #ifdef FI_MR_LOCAL
 
 static inline bool compat_has_mr_bits(uint32_t api)
@@ -48,6 +54,18 @@ static inline bool compat_has_mr_bits(uint32_t api)
 #define COMPAT_MR_VIRT_ADDR FI_MR_VIRT_ADDR
 #define COMPAT_MR_BITS                                                         \
 	(FI_MR_LOCAL | FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY)
+/*
+ * Every bit from FI_MR_LOCAL to FI_MR_COLLECTIVE. Of the rarer ones, only
+ * FI_MR_ENDPOINT and FI_MR_RAW concern memory that is used as ours is.
+ */
+#define COMPAT_ALL_MR_BITS 0xffc
+#define COMPAT_MR_ENDPOINT FI_MR_ENDPOINT
+#define COMPAT_MR_RAW FI_MR_RAW
+
+static inline bool compat_names_are_strings(const struct fi_info *info)
+{
+	return info->addr_format == FI_ADDR_STR;
+}
 
 #else
 
@@ -60,6 +78,27 @@ static inline bool compat_has_mr_bits(uint32_t api)
 #define COMPAT_CONTEXT2 0
 #define COMPAT_MR_VIRT_ADDR 0
 #define COMPAT_MR_BITS 0
+#define COMPAT_ALL_MR_BITS 0
+#define COMPAT_MR_ENDPOINT 0
+#define COMPAT_MR_RAW 0
+
+static inline bool compat_names_are_strings(const struct fi_info *info)
+{
+	(void)info;
+	return false;
+}
+
+/* No provider of 1.4 demands the modes that need these calls. */
+static inline int compat_absent(const void *object, ...)
+{
+	(void)object;
+	return -FI_ENOSYS;
+}
+
+#define fi_mr_enable compat_absent
+#define fi_mr_raw_attr compat_absent
+#define fi_mr_map_raw compat_absent
+#define fi_mr_unmap_key compat_absent
 
 #endif
 

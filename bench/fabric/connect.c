@@ -1,10 +1,10 @@
-#include <endian.h>
 #include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "fabric/connect.h"
 #include "fabric/names.h"
+#include "fabric/targets.h"
 #include "support/outcome.h"
 #include "support/startup.h"
 
@@ -179,25 +179,6 @@ static int call_peer(struct connection *c, struct fabric *f, struct endpoint *e,
 	return 0;
 }
 
-static struct rma_target with_bytes_swapped(struct rma_target target)
-{
-	return (struct rma_target){htole64(target.tx), htole64(target.rx),
-				   htole64(target.key)};
-}
-
-int connection_swap_targets(struct endpoint *e, struct control *control,
-			    struct rma_target own)
-{
-	struct rma_target all[MAX_RANKS];
-
-	all[control->rank] = with_bytes_swapped(own);
-	if (control_all_gather(control, CONTROL_RMA_TARGET, all, sizeof(own),
-			       NULL))
-		return -1;
-	e->target = with_bytes_swapped(all[control_peer(control)]);
-	return 0;
-}
-
 /* The server inserts every client, and a client only the server. */
 int connection_meet(struct fabric *f, struct endpoint *e,
 		    struct control *control, bool is_new_peer)
@@ -213,8 +194,7 @@ int connection_meet(struct fabric *f, struct endpoint *e,
 			return -1;
 	if (endpoint_set_peer(e, f->addresses[peer]))
 		return -1;
-	return connection_swap_targets(e, control,
-				       memory_target(&e->memory, f));
+	return targets_swap(e, f, control);
 }
 
 static int open_rdm(struct fabric *f, struct endpoint *e,
@@ -238,8 +218,7 @@ int connection_open(struct connection *c, struct fabric *f, struct endpoint *e,
 	if (is_server(o) ? accept_peer(c, f, e, control, o, plan)
 			 : call_peer(c, f, e, control, o, plan))
 		return -1;
-	return connection_swap_targets(e, control,
-				       memory_target(&e->memory, f));
+	return targets_swap(e, f, control);
 }
 
 void connection_close(struct connection *c)

@@ -18,9 +18,6 @@ void connection_close(struct connection *c);
 /* Swaps names and targets with an rdm peer; connection_open() ends in this. */
 int connection_meet(struct fabric *f, struct endpoint *e,
 		    struct control *control, bool is_new_peer);
-/* Tells the peer where our buffers are, and learns where its own are. */
-int connection_swap_targets(struct endpoint *e, struct control *control,
-			    struct rma_target own);
 
 /*
  * connection_call() and connection_accept() only begin a child's connection;

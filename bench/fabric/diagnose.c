@@ -4,6 +4,7 @@
 #include "fabric/diagnose.h"
 
 #define RMA_DIRECTIONS (FI_READ | FI_WRITE | FI_REMOTE_READ | FI_REMOTE_WRITE)
+#define RARE_MODES (FI_MSG_PREFIX | FI_ASYNC_IOV)
 
 /* FI_RMA or FI_ATOMIC with no direction named asks for every direction. */
 static uint64_t implied_caps(uint64_t caps)
@@ -82,10 +83,11 @@ static uint64_t loosening_flags(const struct query *query,
 	if (field->kind == HINT_DEMANDS)
 		return value;
 	if (field == hint_find("mode"))
-		return compat_usual_modes(query->api) & ~value;
+		return (compat_usual_modes(query->api) | RARE_MODES) & ~value;
+	if (!compat_has_mr_bits(query->api))
+		return value & COMPAT_OLD_MR_MODES;
 	/* The two old modes exclude every other bit, so clear them. */
-	return (compat_usual_mr_modes(query->api) & ~value) |
-	       (value & COMPAT_OLD_MR_MODES);
+	return (COMPAT_ALL_MR_BITS & ~value) | (value & COMPAT_OLD_MR_MODES);
 }
 
 static void list_edits(const struct query *query, struct diagnosis *d)

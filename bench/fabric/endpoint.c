@@ -200,6 +200,17 @@ static int open_queues_and_memory(struct endpoint *e, const struct fabric *f,
 	return 0;
 }
 
+/* verbs advertises more entries than mlx5 has room for with inline data. */
+static int refuse_endpoint(const struct fabric *f, int error, const char *call)
+{
+	if (f->deepened_to && (error == -FI_EINVAL || error == -FI_ENOMEM))
+		return unsupported(error,
+				   "the device refuses the queues of %zu that "
+				   "this cell needs, in %s",
+				   f->deepened_to, call);
+	return fail(error, "%s", call);
+}
+
 int endpoint_open(struct endpoint *e, struct fabric *f, struct fi_info *info,
 		  const struct options *o, const struct endpoint_plan *plan)
 {
@@ -209,14 +220,16 @@ int endpoint_open(struct endpoint *e, struct fabric *f, struct fi_info *info,
 		return -1;
 	ret = fi_endpoint(f->domain, info, &e->ep, NULL);
 	if (ret)
-		return fail(ret, "fi_endpoint");
+		return refuse_endpoint(f, ret, "fi_endpoint");
 	if (bind_queues(e, f, o->selective || plan->counts_writes) ||
 	    (plan->counts_writes &&
 	     bind_counter(e, f, plan->wait_obj != FI_WAIT_NONE)))
 		return -1;
 	ret = fi_enable(e->ep);
 	if (ret)
-		return fail(ret, "fi_enable");
+		return refuse_endpoint(f, ret, "fi_enable");
+	if (memory_bind(&e->memory, f, e->ep))
+		return -1;
 	if (plan->transfer->check && plan->transfer->check(e, info))
 		return -1;
 	return e->is_directed ? 0 : endpoint_refill(e);
@@ -270,8 +283,12 @@ void endpoint_close(struct endpoint *e)
 {
 	if (e->parent)
 		endpoint_add_totals(e, &e->parent->earlier);
-	if (!e->borrows_ep)
+	if (e->key_mapped_in)
+		fi_mr_unmap_key(e->key_mapped_in, e->target.key);
+	if (!e->borrows_ep) {
+		memory_unbind(&e->memory, e->ep);
 		close_if_open(e->ep);
+	}
 	for (unsigned i = 0; !e->borrows_cqs && i < ARRAY_SIZE(e->cqs); i++)
 		close_if_open(e->cqs[i]);
 	close_if_open(e->counter);

@@ -125,6 +125,7 @@ struct endpoint {
 	struct span send_span, receive_span;
 	enum landing landing;
 	struct rma_target target;
+	struct fid_domain *key_mapped_in; /* only under FI_MR_RAW */
 	struct rotation rotation;
 	struct fid_cntr *counter;
 	size_t iovs;

@@ -1,4 +1,4 @@
-/* Choosing a provider, and the objects that all endpoints share. */
+/* The objects that all endpoints share. */
 #ifndef BENCH_FABRIC_H
 #define BENCH_FABRIC_H
 
@@ -15,6 +15,7 @@ struct fabric {
 	struct fid_av *av; /* FI_EP_RDM only */
 	/* The av's entry for each rank that this one talks to. */
 	fi_addr_t addresses[MAX_RANKS];
+	size_t deepened_to; /* 0 if the queues are the provider's usual ones */
 	bool is_branch;
 };
 
@@ -22,15 +23,11 @@ struct fabric {
 struct fabric_request {
 	uint64_t caps;
 	size_t queue_depth;
-	const char *source;
+	const char *source; /* empty if --address has no IP */
 	bool thread_safe, needs_cq_data;
 	bool signals_by_default; /* even under FI_SELECTIVE_COMPLETION */
 };
 
-/* Parses an API such as "1.4"; NULL means the newest that this build has. */
-int fabric_choose_api(const char *text, uint32_t *api);
-struct fi_info *fabric_make_hints(const struct options *o, uint32_t api,
-				  const struct fabric_request *request);
 int fabric_open(struct fabric *f, const struct options *o,
 		const struct fabric_request *request);
 /* A branch shares the fid_fabric, and has an EQ and a domain of its own. */

@@ -12,7 +12,21 @@
 enum {
 	TRAFFIC_KEY = 1,
 	FURTHER_KEY,
+	FIRST_CHILD_KEY,
 };
+
+static int register_by_attributes(const struct memory *m,
+				  const struct fabric *f, struct iovec iov,
+				  uint64_t key, struct fid_mr **mr)
+{
+	union compat_mr_attr u = {{0}};
+
+	u.attr.mr_iov = &iov;
+	u.attr.iov_count = 1;
+	u.attr.access = m->access;
+	u.attr.requested_key = key;
+	return fi_mr_regattr(f->domain, &u.attr, 0, mr);
+}
 
 static int register_buffer(const struct memory *m, const struct fabric *f,
 			   void *buffer, size_t size, uint64_t key,
@@ -21,6 +35,10 @@ static int register_buffer(const struct memory *m, const struct fabric *f,
 	int ret = fi_mr_reg(f->domain, buffer, size, m->access, 0, key, 0, mr,
 			    NULL);
 
+	/* lnx has only fi_mr_regattr(), and some old providers lack that. */
+	if (ret == -FI_ENOSYS)
+		ret = register_by_attributes(m, f, (struct iovec){buffer, size},
+					     key, mr);
 	if (ret == -FI_ENOMEM)
 		return fail(ret,
 			    "fi_mr_reg of %zu bytes (is `ulimit -l` too low?)",
@@ -76,6 +94,42 @@ int memory_open(struct memory *m, const struct fabric *f,
 	return 0;
 }
 
+static int bind_region(struct fid_mr *mr, struct fid_ep *ep)
+{
+	int ret = fi_mr_bind(mr, &ep->fid, 0);
+
+	if (ret)
+		return fail(ret, "fi_mr_bind");
+	ret = fi_mr_enable(mr);
+	return ret ? fail(ret, "fi_mr_enable") : 0;
+}
+
+int memory_bind(struct memory *m, const struct fabric *f, struct fid_ep *ep)
+{
+	static uint64_t next_key = FIRST_CHILD_KEY;
+
+	if (!(f->info->domain_attr->mr_mode & COMPAT_MR_ENDPOINT))
+		return 0;
+	/* A region has one endpoint, so a child registers the buffers anew. */
+	if (m->bound_to &&
+	    register_buffer(m, f, m->tx, (size_t)(m->spare - m->tx), next_key++,
+			    &m->mr))
+		return -1;
+	m->bound_to = ep;
+	if (bind_region(m->mr, ep))
+		return -1;
+	m->desc = fi_mr_desc(m->mr);
+	return 0;
+}
+
+void memory_unbind(struct memory *m, const struct fid_ep *ep)
+{
+	if (!ep || m->bound_to != ep)
+		return;
+	close_if_open(m->mr);
+	m->mr = NULL;
+}
+
 void memory_close(struct memory *m)
 {
 	close_if_open(m->mr);
@@ -108,5 +162,7 @@ int memory_check_payload(const struct memory *m, const unsigned char *payload,
 int memory_register(const struct memory *m, const struct fabric *f,
 		    void *buffer, size_t size, struct fid_mr **mr)
 {
-	return register_buffer(m, f, buffer, size, FURTHER_KEY, mr);
+	if (register_buffer(m, f, buffer, size, FURTHER_KEY, mr))
+		return -1;
+	return m->bound_to ? bind_region(*mr, m->bound_to) : 0;
 }

@@ -1,9 +1,9 @@
 /*
  * One registered buffer to send from and one to receive into. All messages
- * share them, as in perftest and fabtests, so that many messages in flight
- * measure the library and not the cache. With --buffers, each of the two is the
- * first of a row. Only an endpoint that checks every payload has a slot for
- * each receive, where those fit.
+ * share them, so that many messages in flight measure the library and not the
+ * cache. With --buffers, each of the two is the first of a row. Only an
+ * endpoint that checks every payload has a slot for each receive, where those
+ * fit.
  */
 #ifndef BENCH_MEMORY_H
 #define BENCH_MEMORY_H
@@ -35,6 +35,7 @@ struct memory {
 	struct fid_mr *mr;
 	void *desc;
 	uint64_t access;
+	struct fid_ep *bound_to; /* only under FI_MR_ENDPOINT */
 };
 
 /* An rma_target is how a peer names our buffers in fi_read() and fi_write(). */
@@ -50,6 +51,10 @@ struct memory_request {
 
 int memory_open(struct memory *m, const struct fabric *f,
 		const struct memory_request *request);
+/* Binds the region to an enabled endpoint, if the provider demands that. */
+int memory_bind(struct memory *m, const struct fabric *f, struct fid_ep *ep);
+/* Closes a region that is bound, since that keeps its endpoint from closing. */
+void memory_unbind(struct memory *m, const struct fid_ep *ep);
 void memory_close(struct memory *m);
 struct rma_target memory_target(const struct memory *m, const struct fabric *f);
 

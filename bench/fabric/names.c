@@ -11,6 +11,11 @@ int name_of(struct fid *fid, struct name *name)
 	*name = (struct name){0};
 	ret = fi_getname(fid, name->bytes, &length);
 	name->length = htole64(length);
+	if (ret == -FI_ETOOSMALL)
+		return unsupported(0,
+				   "the provider's names have %zu bytes, and "
+				   "the limit is %zu",
+				   length, sizeof(name->bytes));
 	return ret ? fail(ret, "fi_getname") : 0;
 }
 

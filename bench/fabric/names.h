@@ -7,7 +7,8 @@
 
 struct name {
 	uint64_t length; /* little-endian; 0 names nobody */
-	char bytes[256];
+	/* ucx demands room for 1,024 bytes, and lnx a name for each link. */
+	char bytes[4088];
 };
 
 int name_of(struct fid *fid, struct name *name);

@@ -50,6 +50,21 @@ void meters_open(struct meters *all, const struct options *o)
 	}
 }
 
+void meters_prepare(struct meters *all)
+{
+	for (struct meter *m = all->list; m < all->list + all->count; m++)
+		if (m->ops->prepare && is_available(m))
+			m->ops->prepare(m);
+}
+
+bool meters_have(const struct meters *all, enum meter_layer layer)
+{
+	for (unsigned i = 0; i < all->count; i++)
+		if (all->list[i].ops->layer == layer)
+			return true;
+	return false;
+}
+
 void meters_start(struct meters *all, enum meter_layer layer)
 {
 	for (struct meter *m = all->list; m < all->list + all->count; m++) {

@@ -12,6 +12,8 @@ struct meters {
 };
 
 void meters_open(struct meters *all, const struct options *o);
+void meters_prepare(struct meters *all);
+bool meters_have(const struct meters *all, enum meter_layer layer);
 void meters_start(struct meters *all, enum meter_layer layer);
 /* Ends a turn: stops the meters of this layer that add up. */
 void meters_pause(struct meters *all, enum meter_layer layer);

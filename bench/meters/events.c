@@ -125,16 +125,6 @@ static void set_enabled(const struct events_state *s, bool is_enabled)
 			perf_event_set_enabled(e, is_enabled);
 }
 
-static void measure_idle(struct events_state *s)
-{
-	sleep_until_ns(now_ns() + IDLE_BASELINE_NS);
-	read_events(s, true);
-	for (struct event *e = s->events; e < s->events + s->count; e++) {
-		e->idle = e->window;
-		e->window = (struct event_count){0};
-	}
-}
-
 /* Counters run only from here, so that a waiting rank does not hold a PMU. */
 static void events_start(struct meter *m)
 {
@@ -145,8 +135,6 @@ static void events_start(struct meter *m)
 	set_enabled(s, true);
 	if (s->has_started)
 		read_events(s, false);
-	else if (s->is_machine_wide)
-		measure_idle(s);
 	s->has_started = true;
 }
 
@@ -154,6 +142,19 @@ static void events_stop(struct meter *m)
 {
 	read_events(m->state, true);
 	set_enabled(m->state, false);
+}
+
+static void measure_idle(struct meter *m)
+{
+	struct events_state *s = m->state;
+
+	events_start(m);
+	sleep_until_ns(now_ns() + IDLE_BASELINE_NS);
+	events_stop(m);
+	for (struct event *e = s->events; e < s->events + s->count; e++) {
+		e->idle = e->window;
+		e->window = (struct event_count){0};
+	}
 }
 
 static void write_count(struct json *j, const char *key,
@@ -239,6 +240,7 @@ const struct meter_ops meter_machine_events = {
 	.layer = METER_OUTER,
 	.wanted = machine_wanted,
 	.open = machine_open,
+	.prepare = measure_idle,
 	.adds_up = true,
 	.start = events_start,
 	.stop = events_stop,

@@ -7,10 +7,12 @@
 #include "support/util.h"
 
 /*
- * Outer meters are slow to read, so they start before the ranks agree on the
- * window; inner ones start after that. All stop in the reverse order.
+ * Slow meters wait for a device, so more traffic follows their start, to wake
+ * the cores again. Outer ones start before the ranks agree on the window, and
+ * inner ones after that. All stop in the reverse order.
  */
 enum meter_layer {
+	METER_SLOW,
 	METER_OUTER,
 	METER_INNER,
 };
@@ -35,6 +37,8 @@ struct meter_ops {
 	bool (*wanted)(const struct options *o);
 	/* Optional: runs before libfabric starts any thread. */
 	void (*open)(struct meter *m, const struct options *o);
+	/* Optional: runs before the warm-up, while all ranks are silent. */
+	void (*prepare)(struct meter *m);
 	/* Required; none is called once the meter is unavailable. */
 	void (*start)(struct meter *m);
 	void (*stop)(struct meter *m);

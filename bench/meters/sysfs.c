@@ -1,12 +1,14 @@
 /*
- * NIC and AER counters, each named by a --counter LABEL=PATH. All users of the
- * device share them. They are too slow to read for each turn, so in turns a
- * counter that moved has no count, and is listed in "shared".
+ * NIC and AER counters, each named by a --counter LABEL=PATH, or by
+ * LABEL=ethtool:INTERFACE:NAME. All users of the device share them. They are
+ * too slow to read for each turn, so in turns a counter that moved has no
+ * count, and is listed in "shared".
  */
 #include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "meters/ethtool.h"
 #include "meters/meter.h"
 #include "meters/sysfs.h"
 
@@ -59,16 +61,23 @@ static void sysfs_open(struct meter *m, const struct options *o)
 	s->takes_turns = o->takes_turns;
 }
 
+static bool read_counter(const char *place, uint64_t *value)
+{
+	static const char prefix[] = "ethtool:";
+	char text[1024];
+
+	if (!strncmp(place, prefix, strlen(prefix)))
+		return ethtool_read(place + strlen(prefix), value);
+	return meter_read_file(place, text, sizeof(text)) &&
+	       sysfs_parse_counter(text, value);
+}
+
 static void sample(struct sysfs_state *s, int edge)
 {
-	sleep_until_ns(now_ns() + CACHE_LIFESPAN_NS);
 	for (unsigned i = 0; i < s->specs->count; i++) {
 		const char *equals = strchr(s->specs->items[i], '=');
-		char text[1024];
 
-		if (!equals ||
-		    !meter_read_file(equals + 1, text, sizeof(text)) ||
-		    !sysfs_parse_counter(text, &s->values[edge][i]))
+		if (!equals || !read_counter(equals + 1, &s->values[edge][i]))
 			s->unreadable[i] = true;
 	}
 }
@@ -80,6 +89,7 @@ static void sysfs_start(struct meter *m)
 
 static void sysfs_stop(struct meter *m)
 {
+	sleep_until_ns(now_ns() + CACHE_LIFESPAN_NS);
 	sample(m->state, 1);
 }
 
@@ -129,7 +139,7 @@ static void sysfs_write(const struct meter *m, struct json *j)
 const struct meter_ops meter_sysfs = {
 	.name = "sysfs",
 	.state_size = sizeof(struct sysfs_state),
-	.layer = METER_OUTER,
+	.layer = METER_SLOW,
 	.wanted = sysfs_wanted,
 	.open = sysfs_open,
 	.start = sysfs_start,

@@ -1,5 +1,7 @@
 /* Choosing a transport and setting it up. */
 #include "raw/raw.h"
+#include "fabric/address.h"
+#include "fabric/targets.h"
 #include "ops/ops.h"
 #include "raw/objects.h"
 #include "support/outcome.h"
@@ -60,6 +62,8 @@ int raw_connect(struct session *s, const struct wait_ops *wait,
 	/* The floor of a tagged stream is a plain one. */
 	if (s->plan.transfer == &transfer_tagged)
 		s->plan.transfer = &transfer_send;
+	if (!source[0])
+		return address_refuse_interface(s->options->address);
 	transport = find_transport(s->options->provider);
 	raw = (struct raw){.session = s, .source = source, .fd = -1};
 	if (check_cell(s, wait) ||
@@ -70,7 +74,7 @@ int raw_connect(struct session *s, const struct wait_ops *wait,
 		return -1;
 	own = (struct rma_target){(uintptr_t)m->tx, (uintptr_t)m->rx,
 				  fi_mr_key(m->mr)};
-	return connection_swap_targets(&s->endpoint, &s->control, own);
+	return targets_swap_plain(&s->endpoint, &s->control, own);
 }
 
 void raw_write_info(struct json *j)

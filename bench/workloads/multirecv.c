@@ -134,11 +134,21 @@ static int multirecv_open(struct session *s)
 	return is_server(s->options) ? open_buffers(s, s->state) : 0;
 }
 
+/* A region that is bound to the endpoint must close before it. */
+static void multirecv_close(struct session *s)
+{
+	const struct multirecv *m = s->state;
+
+	if (s->endpoint.memory.bound_to)
+		close_if_open(m->mr);
+}
+
 static void multirecv_release(struct session *s)
 {
 	const struct multirecv *m = s->state;
 
-	close_if_open(m->mr);
+	if (!s->endpoint.memory.bound_to)
+		close_if_open(m->mr);
 	free(m->bytes);
 }
 
@@ -174,6 +184,7 @@ const struct workload_ops workload_multirecv = {
 	.takes_turns = true,
 	.state_size = sizeof(struct multirecv),
 	.open = multirecv_open,
+	.close = multirecv_close,
 	.release = multirecv_release,
 	.client = multirecv_client,
 	.server = multirecv_server,

@@ -9,6 +9,6 @@ foreach(source ${unit_tests})
 endforeach()
 
 # pytest or the harness builds these; here they get warnings and clang-tidy.
-add_library(checked_only OBJECT census.c daq.c fuzz.c known_verbs.c meddle.c
-  plugin.c spy.c wrapper.c ${PROJECT_SOURCE_DIR}/bench/no_efa/no_efa.c)
+add_library(checked_only OBJECT census.c daq.c fussy.c fuzz.c known_verbs.c
+  meddle.c plugin.c spy.c wrapper.c ${PROJECT_SOURCE_DIR}/bench/no_efa/no_efa.c)
 target_compile_definitions(checked_only PRIVATE FAULTS="" REAL_LIBFABRIC="")
