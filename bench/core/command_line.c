@@ -55,8 +55,8 @@ int command_line_parse(struct options *o, int argc, char **argv)
 	/* Even a usage error uses the protocol, if it was asked for. */
 	if ((o->protocol && protocol_enable(o->protocol)) || ret)
 		return -1;
-	if (o->help || o->describe || o->getinfo || o->check_papi ||
-	    o->watch || o->offers.count)
+	if (o->help || o->describe || o->getinfo || o->check_papi || o->watch ||
+	    o->offers.count)
 		return 0;
 	return check_trial(o);
 }

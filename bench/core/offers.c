@@ -5,6 +5,13 @@
 #include "fabric/provider.h"
 #include "support/util.h"
 
+struct offer {
+	const char *provider;
+	uint64_t endpoint_type;
+	bool sends_untagged, has_epoll, has_sread;
+	uint64_t inject_size, iov_limit;
+};
+
 static bool has_cq_to_sleep_on(struct fid_domain *domain,
 			       enum fi_wait_obj wait_obj)
 {
@@ -22,26 +29,21 @@ static bool has_cq_to_sleep_on(struct fid_domain *domain,
 	return can_sleep;
 }
 
-/* The waits that sleep are listed with the most usual first. */
-static void write_waits(struct fi_info *info, struct json *j)
+static void try_waits(struct fi_info *info, struct offer *offer)
 {
 	struct fabric f = {0};
 
-	json_open_array(j, "sleeping_waits");
 	if (!fi_fabric(info->fabric_attr, &f.fabric, NULL) &&
 	    !fi_domain(f.fabric, info, &f.domain, NULL)) {
-		if (has_cq_to_sleep_on(f.domain, FI_WAIT_FD))
-			json_string(j, NULL, "epoll");
-		if (has_cq_to_sleep_on(f.domain, FI_WAIT_UNSPEC))
-			json_string(j, NULL, "sread");
+		offer->has_epoll = has_cq_to_sleep_on(f.domain, FI_WAIT_FD);
+		offer->has_sread = has_cq_to_sleep_on(f.domain, FI_WAIT_UNSPEC);
 	}
-	json_close_array(j);
 	fabric_close(&f);
 }
 
 /* Asked for a core provider, libfabric also answers with layers over it. */
-static struct fi_info *find_offer(const struct options *o, uint32_t api,
-				  uint64_t caps)
+static struct fi_info *find_info(const struct options *o, uint32_t api,
+				 uint64_t caps)
 {
 	const struct fabric_request request = {.caps = caps};
 	struct fi_info *hints = provider_make_hints(o, api, &request);
@@ -60,43 +62,68 @@ static struct fi_info *find_offer(const struct options *o, uint32_t api,
 	return info;
 }
 
-static void write_offer(const struct options *o, uint32_t api, struct json *j)
+static bool find_offer(const struct options *o, uint32_t api,
+		       struct offer *offer)
 {
-	struct fi_info *untagged = find_offer(o, api, FI_MSG);
-	struct fi_info *info = untagged ?: find_offer(o, api, FI_TAGGED);
+	struct fi_info *untagged = find_info(o, api, FI_MSG);
+	struct fi_info *info = untagged ?: find_info(o, api, FI_TAGGED);
 
 	if (!info)
-		return;
-	json_open_object(j, NULL);
-	json_string(j, "provider", o->provider);
-	json_string(j, "endpoint",
-		    o->endpoint_type == ENDPOINT_RDM ? "rdm" : "msg");
-	json_string(j, "sends", untagged ? "any" : "tagged");
-	json_u64(j, "inject_size", info->tx_attr->inject_size);
-	json_u64(j, "iov_limit",
-		 min_u64(info->tx_attr->iov_limit, info->rx_attr->iov_limit));
-	write_waits(info, j);
-	json_close_object(j);
+		return false;
+	*offer = (struct offer){
+		.provider = o->provider,
+		.endpoint_type = o->endpoint_type,
+		.sends_untagged = untagged,
+		.inject_size = info->tx_attr->inject_size,
+		.iov_limit = min_u64(info->tx_attr->iov_limit,
+				     info->rx_attr->iov_limit),
+	};
+	try_waits(info, offer);
 	fi_freeinfo(info);
+	return true;
 }
 
+static void write_offer(const struct offer *offer, struct json *j)
+{
+	json_open_object(j, NULL);
+	json_string(j, "provider", offer->provider);
+	json_string(j, "endpoint",
+		    offer->endpoint_type == ENDPOINT_RDM ? "rdm" : "msg");
+	json_string(j, "sends", offer->sends_untagged ? "any" : "tagged");
+	json_u64(j, "inject_size", offer->inject_size);
+	json_u64(j, "iov_limit", offer->iov_limit);
+	/* The most usual wait comes first. */
+	json_open_array(j, "sleeping_waits");
+	if (offer->has_epoll)
+		json_string(j, NULL, "epoll");
+	if (offer->has_sread)
+		json_string(j, NULL, "sread");
+	json_close_array(j);
+	json_close_object(j);
+}
+
+/* UCX logs on stdout, so the answer begins only after the last question. */
 void offers_run(const struct options *o)
 {
+	struct offer offers[2 * TEXT_LIST_MAX];
 	struct options asked = *o;
+	size_t count = 0;
 	struct json j;
 	uint32_t api;
 
 	if (provider_choose_api(o->api, &api))
 		return;
-	j = protocol_begin(stdout, "offers");
-	json_open_array(&j, "offers");
 	for (unsigned i = 0; i < o->offers.count; i++) {
 		asked.provider = o->offers.items[i];
 		asked.endpoint_type = ENDPOINT_MSG;
-		write_offer(&asked, api, &j);
+		count += find_offer(&asked, api, &offers[count]);
 		asked.endpoint_type = ENDPOINT_RDM;
-		write_offer(&asked, api, &j);
+		count += find_offer(&asked, api, &offers[count]);
 	}
+	j = protocol_begin(stdout, "offers");
+	json_open_array(&j, "offers");
+	for (size_t i = 0; i < count; i++)
+		write_offer(&offers[i], &j);
 	json_close_array(&j);
 	protocol_end(&j);
 }

@@ -108,13 +108,15 @@ static int ask(uint32_t api, const char *source, const struct fi_info *hints,
 	int ret = fi_getinfo(api, source, NULL, source ? FI_SOURCE : 0,
 			     (struct fi_info *)hints, answers);
 
-	if (ret)
+	if (ret || !*answers) {
 		*answers = NULL;
+		return ret ?: -FI_ENODATA;
+	}
 	for (struct fi_info *one = *answers; one; one = one->next)
 		if (!strcmp(one->fabric_attr->prov_name, "lnx"))
 			one->rx_attr->size =
 				min_u64(one->rx_attr->size, LNX_MOST_RECEIVES);
-	return ret;
+	return 0;
 }
 
 /* shm would take any address as the name of its one region. */

@@ -2,8 +2,9 @@
  * Preloaded, this adds the provider "fussy": tcp;ofi_rxm on loopback, with the
  * demands of the vendors' providers. It needs FI_CONTEXT2, FI_MR_ENDPOINT and
  * FI_MR_RAW, has long names, and takes no IP address. A breach of these ends
- * the process. Three variables add more:
+ * the process. Four variables add more:
  *
+ * FUSSY_CHATTY      fi_getinfo() logs on stdout, as UCX does
  * FUSSY_DEAF        a CQ's descriptor never becomes readable, as on psm3
  * FUSSY_DEEPEST     fi_endpoint() refuses deeper queues, as on mlx5
  * FUSSY_LATE_WRITES a write's last byte lands after later sends, as on efa
@@ -46,6 +47,7 @@ struct region {
 	LIST_ENTRY(region) link;
 };
 
+static bool has_had_endpoint;
 static LIST_HEAD(, region) enabled_regions;
 static pthread_mutex_t regions_lock = PTHREAD_MUTEX_INITIALIZER;
 
@@ -208,9 +210,11 @@ static int region_close(struct fid *fid)
 	struct region *region = (struct region *)fid;
 	int ret = fi_close(&region->real->fid);
 
-	demand(region->ours.mem_desc, "a region was never enabled");
+	demand(region->ours.mem_desc || !has_had_endpoint,
+	       "a region was never enabled");
 	pthread_mutex_lock(&regions_lock);
-	LIST_REMOVE(region, link);
+	if (region->ours.mem_desc)
+		LIST_REMOVE(region, link);
 	pthread_mutex_unlock(&regions_lock);
 	free(region);
 	return ret;
@@ -310,6 +314,7 @@ static int fussy_endpoint(struct fid_domain *domain, struct fi_info *info,
 	fi_freeinfo(real);
 	if (ret)
 		return ret;
+	has_had_endpoint = true;
 	TAKE_OVER((*ep)->fid.ops, real_ep_fid, our_ep_fid)->close = ep_close;
 	TAKE_OVER((*ep)->cm, real_cm, our_cm)->getname = fussy_getname;
 	TAKE_OVER((*ep)->tagged, real_tagged, our_tagged)->send = fussy_tsend;
@@ -410,6 +415,8 @@ int fi_getinfo(uint32_t version, const char *node, const char *service,
 
 	if (!hints || !is_ours(hints->fabric_attr))
 		return real(version, node, service, flags, hints, info);
+	if (getenv("FUSSY_CHATTY"))
+		puts("fussy: looking for a device");
 	if (node || hints->ep_attr->type == FI_EP_MSG ||
 	    !(hints->mode & FI_CONTEXT2) ||
 	    (hints->domain_attr->mr_mode & MR_DEMANDS) != MR_DEMANDS)
@@ -421,6 +428,7 @@ int fi_getinfo(uint32_t version, const char *node, const char *service,
 		rename_provider(one->fabric_attr, NAME);
 		one->addr_format = FI_ADDR_EFA;
 		one->mode |= FI_CONTEXT2;
+		one->rx_attr->msg_order &= ~FI_ORDER_SAW;
 		one->domain_attr->mr_mode |= MR_DEMANDS;
 	}
 	return ret;
