@@ -58,7 +58,8 @@ def pretend_slingshot(directory, parameters, controller=""):
         "srun": f"""{note}
             granted=",{parameters},$(echo "$*" | grep -o 'network=[^ ]*' | cut -d= -f2-),"
             has() {{ echo "$granted" | grep -Eq ",$1(=all)?,"; }}
-            has single_node_vni && export SLINGSHOT_VNIS=$$ && has job_vni && SLINGSHOT_VNIS=$$,7""",
+            has single_node_vni && export SLINGSHOT_VNIS=$$ &&
+                has job_vni && SLINGSHOT_VNIS=$$,7""",
     }
     for name, lines in first_lines.items():
         write_script(directory / name, f"{lines}\n{(directory / name).read_text()}")

@@ -40,7 +40,9 @@ def test_a_node_is_checked_with_the_limits_that_its_peers_get(fabdiff, plain):
 
     findings = {
         f["check"]: f
-        for f in fabdiff.json("doctor", plain, expect=1, preexec_fn=lower_limit)["findings"]
+        for f in fabdiff.json("doctor", plain, "--provider=shm", expect=1, preexec_fn=lower_limit)[
+            "findings"
+        ]
     }
     assert findings.keys() >= {"devices", "locked memory", "counters", "governor", "placement"}
     assert (findings["descriptors"]["ok"], findings["descriptors"]["text"]) == (
@@ -140,7 +142,9 @@ def test_other_load_is_a_problem_and_a_missing_pmu_is_told(fabdiff, plain):
     cpu = max(os.sched_getaffinity(0))
     with subprocess.Popen(["taskset", "-c", str(cpu), "sh", "-c", "while :; do :; done"]) as busy:
         try:
-            findings = fabdiff.json("doctor", plain, f"--cpus={cpu}:{cpu}", expect=1)["findings"]
+            findings = fabdiff.json(
+                "doctor", plain, "--provider=shm", f"--cpus={cpu}:{cpu}", expect=1
+            )["findings"]
         finally:
             busy.kill()
     load, counters = (next(f for f in findings if f["check"] == c) for c in ("load", "counters"))
@@ -149,8 +153,34 @@ def test_other_load_is_a_problem_and_a_missing_pmu_is_told(fabdiff, plain):
     assert has_pmu or counters["text"].startswith("this node has no core or PCIe PMU")
 
 
-def test_a_flag_that_a_release_lacks_is_a_finding(examine):
-    assert 'no value "FI_MSGG"' in examine('caps = "FI_RMA | FI_MSGG"', 1)["text"]
+@pytest.mark.parametrize(
+    ("name", "fix"),
+    [
+        ("FI_MSGG", "did you mean FI_MSG?"),
+        ("FI_VARIABLE_MSG", "libfabric dropped FI_VARIABLE_MSG after 1.20"),
+        ("FI_EP_RDM", "is for another field"),
+    ],
+)
+def test_a_typo_is_told_from_a_name_that_a_release_dropped(examine, name, fix):
+    finding = examine(f'caps = "FI_RMA | {name}"', 1)
+    assert f'no value "{name}"' in finding["text"]
+    assert fix in finding["fix"]
+
+
+@pytest.mark.parametrize(
+    ("paste", "fields"),
+    [
+        ("caps: [ FI_MSG, FI_RMA, FI_REM", {"caps": "FI_MSG,FI_RMA"}),
+        ("caps: [ FI_MSG, FI_RMA", {"caps": "FI_MSG,FI_RMA"}),
+        ("caps: [ FI_MSG, ... ]\n...\nmode: [ ]", {"caps": "FI_MSG", "mode": ""}),
+        ("> caps: [ FI_MSG,\n> FI_RMA\n> ]\n> mode: [  ]", {"caps": "FI_MSG,FI_RMA", "mode": ""}),
+        ("size: 8\nfi_ep_attr:\n  type: FI_EP_RDM\n", {"ep_attr.type": "FI_EP_RDM"}),
+        ("caps: [ FI_MSG ]\nfi_ep_attr:\n  type: FI_EP_R", {"caps": "FI_MSG"}),
+    ],
+)
+def test_a_paste_that_was_cut_short_or_wrapped_gives_what_is_whole(tmp_path, paste, fields):
+    (path := tmp_path / "paste").write_text(paste)
+    assert read_hints(path).fields == fields
 
 
 @pytest.mark.parametrize(
@@ -170,7 +200,24 @@ def test_bad_hints_exit_2(fabdiff, plain, tmp_path, text, words):
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture], deadline=None)
 @given(
     st.lists(
-        st.sampled_from(["fi_info:", "caps", "\n", "[", "]", ":", "=", '"', "a", "\0"])
+        st.sampled_from(
+            [
+                "fi_info:",
+                "fi_ep_attr:",
+                "FI_",
+                "...",
+                ">",
+                "caps",
+                "\n",
+                "[",
+                "]",
+                ":",
+                "=",
+                '"',
+                "a",
+                "\0",
+            ]
+        )
         | st.text(max_size=3)
     )
 )

@@ -1,6 +1,8 @@
 """PAPI and perf on the events that any machine has, and the user's own check."""
 
+import json
 import os
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -22,7 +24,7 @@ def papi(fabdiff):
 
 
 def papi_finding(fabdiff, version, env):
-    findings = fabdiff.json("doctor", version, env=env, expect=(0, 1))["findings"]
+    findings = fabdiff.json("doctor", version, "--provider=shm", env=env, expect=(0, 1))["findings"]
     return next(finding["text"] for finding in findings if finding["check"] == "PAPI")
 
 
@@ -160,3 +162,14 @@ def test_a_neighbour_is_recorded(fabdiff, plain, out):
 )
 def test_bad_counter_options_exit_2(fabdiff, plain, out, flag, words):
     assert words in fabdiff.refuses("compare", plain, plain, flag, "--out", out)
+
+
+@needs_root
+def test_a_drivers_counter_is_read_by_ethtool(bench):
+    # A veth's counters include the number of its peer. An interface that is down sends nothing.
+    counters = [f"--counter={name}=ethtool:one:{name}" for name in ("peer_ifindex", "absent")]
+    script = 'ip link add one type veth peer name two && exec "$@"'
+    argv = ["unshare", "--net", "sh", "-c", script, "sh", bench, "--watch", *counters]
+    done = subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True, check=True)
+    counts = json.loads(done.stdout.splitlines()[-1])["meters"]["sysfs"]["counts"]
+    assert counts == {"peer_ifindex": 0, "absent": None}

@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import pytest
 
@@ -269,3 +270,52 @@ def test_calibration_names_the_stack_that_saw_the_traffic():
     )
     assert finding.ok
     assert "--pcie-pmu uncore_iio_1" in finding.text
+
+
+def test_a_unit_that_calibration_found_is_used_from_then_on(node):
+    node.add_roce_nic()
+    node.add_intel(0x8F, mapped=False)
+    testbed = SimpleNamespace(placements=place_ranks([node], Settings()))
+    assert not calibrate.conclude(testbed, "client", {"uncore_iio_0": 0, "uncore_iio_1": 0.4}).ok
+    assert "pcie" in meters_on(node).watch.gaps
+    assert calibrate.conclude(testbed, "client", {"uncore_iio_0": 0, "uncore_iio_2": 1}).ok
+    assert meters_on(node).watch.probes["pcie"].pmu == "uncore_iio_2"
+    assert meters_on(node, pcie_pmu="uncore_iio_1").watch.probes["pcie"].pmu == "uncore_iio_1"
+    node.write("/sys/class/dmi/id", {"product_name": "another board"})
+    assert "pcie" in meters_on(node).watch.gaps
+
+
+@pytest.mark.parametrize("metric", ["pcie_bytes_per_msg", "pcie_bytes_per_s", "pcie_link_share"])
+def test_counters_that_cannot_have_seen_the_payload_are_null(metric):
+    with pytest.raises(NotMeasuredError, match="far less than the payload"):
+        READERS[metric](recorded((WORDS // 100, 10**9, 10**9), WHOLE))
+
+
+def errors_on(node, count):
+    client = place_ranks([node], Settings())["client"]
+    meters = {"sysfs": Meter(counts={"aer:0000:83:00.0:aer_dev_fatal": count})}
+    hosts = [Host(name="node", peer_watches={"client": Meters(client, Settings()).watch})]
+    records = [RankRecord(status="ok", meters=meters), RankRecord(status="ok")]
+    return READERS["pcie_errors"](TrialCounts(Cell({"provider": "verbs"}), records, hosts))
+
+
+def test_no_errors_count_as_zero_only_where_the_kernel_would_hear_of_them(node):
+    node.add_roce_nic()
+    node.add_card(NIC)
+    with pytest.raises(NotMeasuredError, match="the firmware handles"):
+        errors_on(node, 0)
+    assert errors_on(node, 2) == 2
+    node.write(f"{pci.hops(NIC)[0]}/0000:80:02.0:pcie002", {"uevent": "DRIVER=aer"})
+    assert errors_on(node, 0) == 0
+
+
+def test_only_port_counters_that_are_used_are_read_and_mlx5_adds_its_link_errors(node):
+    node.add_roce_nic()
+    counters = dict.fromkeys(("port_xmit_data", "symbol_error", "unicast_rcv_packets"), 0)
+    node.write("/sys/class/infiniband/mlx5_0/ports/1/counters", counters)
+    _, files = meters_on(node).wanted("timing", uses_nic=True)
+    assert {name for name in files if "port:" in name} == {
+        "port:port_xmit_data",
+        "port:symbol_error",
+    }
+    assert files["hw:rx_pci_signal_integrity"] == "ethtool:eth1:rx_pci_signal_integrity"

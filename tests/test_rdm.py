@@ -1,6 +1,7 @@
 """Matching, many peers and the rest of the API: that each workload measures what it says."""
 
 import json
+import os
 from pathlib import Path
 
 import pytest
@@ -68,6 +69,17 @@ def test_each_runs_in_turns_and_with_every_payload_checked(fabdiff, plain, out, 
     trials = trials_in(out)
     assert [trial["status"] for trial in trials] == ["ok"] * 4 * len(ON_RDM)
     assert all(did_work(trial["client"], trial["server"]) for trial in trials)
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="an event of a whole CPU needs root")
+def test_no_meter_sleeps_between_the_warm_up_and_the_window(calls):
+    meters = ("--counter=packets=/sys/class/net/lo/statistics/tx_packets", "--event=clock;0;;1;0")
+    client, _ = calls("--workload=tagged-pingpong", "--warmup=5ms", *meters)
+    for_the_idle_baseline, after_the_window = (call["length"] for call in named(client, "sleep"))
+    sends = named(client, "tsend")
+    verifying = [send for send in sends if send["ns"] < named(client, "sleep")[0]["ns"]]
+    assert len([send for send in verifying if send["length"] == 64]) == 1
+    assert after_the_window > for_the_idle_baseline
 
 
 def test_unexpected_posts_no_receive_until_the_whole_round_has_been_sent(calls):

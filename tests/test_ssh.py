@@ -56,7 +56,7 @@ def test_two_nodes_compare_over_one_connection_each(head, cluster, plain, meddle
     assert [cluster.log(node).count("Accepted publickey") for node in NODES] == [1, 1]
     trial = trials_in(out)[0]
     assert fabric_bytes(cluster) > trial["server"]["bytes"]
-    assert trial["server"]["env"] == {}
+    assert trial["server"]["env"].keys() == {"FI_PROVIDER_PATH"}
     # The node that shares our files uses them in place; the other got copies, now removed.
     assert trial["client"]["library"]["libfabric"].startswith(str(KEPT))
     assert trial["server"]["library"]["libfabric"].startswith(str(cluster.scratch(NODES[1])))
@@ -87,6 +87,22 @@ def test_a_name_that_the_server_takes_for_loopback_is_resolved_by_the_client(
         assert "Give --control-address" in message
     head(*command, f"--control-address={server}")
     assert fabric_bytes(cluster) > sum(trial["server"]["bytes"] for trial in trials_in(out)) > 0
+
+
+def test_the_doctor_tries_each_provider_between_nodes_and_bundles_no_name(
+    head, cluster, plain, tmp_path
+):
+    cluster.own_file(NODES[1], "boot_id").write_text("another machine\n")
+    flags = (ON, f"--address={','.join(FABRIC.values())}", "--duration=20ms")
+    bundle = tmp_path / "bundle.json"
+    findings = head.json("doctor", plain, *flags, "--bundle", bundle, expect=(0, 1))["findings"]
+    trials = {f["check"].split()[0]: f for f in findings if f["node"] == " and ".join(NODES)}
+    assert trials.keys() >= {"tcp", "tcp;ofi_rxm", "sockets", "udp;ofi_rxd"}
+    assert "shm" not in trials
+    assert trials["tcp"]["text"].endswith("Gbit/s on domain fabric")
+    text = bundle.read_text()
+    assert len(json.loads(text)["trials"]) == len(trials)
+    assert not [word for word in (*NODES, *FABRIC.values(), str(KEPT)) if word in text]
 
 
 def test_a_killed_harness_leaves_nothing_on_the_nodes(head, cluster, plain, out):

@@ -23,6 +23,8 @@ static struct fi_ops_msg real_msg, our_msg;
 static struct fi_ops_tagged real_tagged, our_tagged;
 static struct fi_ops_atomic real_atomic, our_atomic;
 
+static int transfers;
+
 struct call {
 	const char *name;
 	const void *buffer;
@@ -47,12 +49,20 @@ static void tell(struct call call)
 
 static ssize_t tell_if_early(struct call call, ssize_t ret)
 {
-	static int transfers;
-
 	if (!ret && __atomic_add_fetch(&transfers, 1, __ATOMIC_RELAXED) <
 			    MOST_TRANSFERS)
 		tell(call);
 	return ret;
+}
+
+/* A sleep's length is the number of transfers before it. */
+int clock_nanosleep(clockid_t clock, int flags, const struct timespec *until,
+		    struct timespec *left)
+{
+	__typeof__(clock_nanosleep) *real = dlsym(RTLD_NEXT, "clock_nanosleep");
+
+	tell((struct call){.name = "sleep", .length = (size_t)transfers});
+	return real(clock, flags, until, left);
 }
 
 static struct call with_pieces(const char *name, const struct iovec *iov,

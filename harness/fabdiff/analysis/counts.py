@@ -198,11 +198,14 @@ class TrialCounts:
     def nic(self, rank: str) -> Nic | None:
         return self._hosts[rank].peer_nics.get(rank)
 
+    def gap(self, what: str) -> str | None:
+        """Say why the run found beforehand that it cannot count `what`, if it did."""
+        watches = (host.peer_watches.get(rank) for rank, host in self._hosts.items())
+        return next((one.gaps[what] for one in watches if one and one.gaps.get(what)), None)
+
     def require(self, what: str) -> None:
-        """Raise NeverMeasuredError if the run found beforehand that it cannot count `what`."""
-        for rank, host in self._hosts.items():
-            if rank in host.peer_watches and (gap := host.peer_watches[rank].gaps.get(what)):
-                raise NeverMeasuredError(gap)
+        if gap := self.gap(what):
+            raise NeverMeasuredError(gap)
 
     def probes(self, card: str) -> dict[str, Probe]:
         """Give by rank the counters on the "pcie" or "neighbour" root port."""

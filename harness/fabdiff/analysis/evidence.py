@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Iterable, Iterator
 
-from fabdiff.analysis import pcie_measured
+from fabdiff.analysis import oversleeping, pcie_measured
 from fabdiff.analysis.counts import TrialCounts
 from fabdiff.analysis.metrics import exact
-from fabdiff.model.trial import TROUBLE, Fact, Kind, RankRecord
+from fabdiff.model.trial import ROLES, TROUBLE, Fact, Kind, RankRecord
 
 _NOTICEABLE_SHARE = 0.1
 _TICK_NS = 10**7  # one tick of steal time can be rounding
@@ -61,7 +61,7 @@ def _bus(trial: TrialCounts) -> Iterator[tuple[str, float]]:
 # A source yields figures named "source:name".
 Source = Callable[[TrialCounts], Iterable[tuple[str, float]]]
 SOURCES: dict[Kind, tuple[Source, ...]] = {
-    "timing": (_queues, _nic, _bus),
+    "timing": (_queues, _nic, _bus, oversleeping.evidence),
     "counting": (_syscalls, _verbs),
     "exact": (exact.syscalls, exact.unevenness),
 }
@@ -76,6 +76,7 @@ def facts(trial: TrialCounts) -> dict[str, Fact]:
     """Return the settings in force, which do not change from trial to trial."""
     client = trial.client
     found: dict[str, Fact] = {f"info:{name}": value for name, value in client.info.items()}
+    found |= {f"domain:{role}": trial.by_name[role].info.get("domain") for role in ROLES}
     if syscalls := client.meters.get("syscalls"):
         found |= {"syscalls:method": syscalls.method, "syscalls:blind_spots": syscalls.blind_spots}
     if trial.tallies:

@@ -10,7 +10,9 @@ from fabdiff.analysis import (
     calibration,
     floor,
     notes,
+    oversleeping,
     profile_notes,
+    route_notes,
     survey_headline,
     surveying,
     usage,
@@ -193,6 +195,29 @@ def _fill_failed_gate(result: CellResult, base: Samples, new: Samples) -> None:
             return
 
 
+def _drop_if_overslept(result: CellResult, run: RunSamples, base: Samples, new: Samples) -> None:
+    """If only one version oversleeps, or one oversleeps more, that is a finding and stands."""
+    shares = [samples.series.get(oversleeping.EVIDENCE) for samples in (base, new)]
+    if not all(series and oversleeping.is_most(series.values) for series in shares):
+        return
+    if result.verdict in (Verdict.WORSE, Verdict.FAILED) or oversleeping.GATE in result.gates():
+        result.notes.append("On both versions, most of each window went to lost wake-ups.")
+        return
+    result.verdict, result.reason = Verdict.UNSUPPORTED, f"on both versions, {oversleeping.REASON}"
+    result.why, result.functions, result.floor, result.pcie = [], [], None, []
+    result.ruled_out = False
+    for name, old in result.metrics.items():
+        if name != oversleeping.GATE and (old.gate or run.metrics[name].kind == "timing"):
+            result.metrics[name] = MetricResult(
+                verdict=Verdict.UNSUPPORTED,
+                unit=old.unit,
+                gate=old.gate,
+                margin=old.margin,
+                more_is_better=old.more_is_better,
+                reason=result.reason,
+            )
+
+
 def _fill_completion(result: CellResult, judge: Judge, base: Samples, new: Samples) -> None:
     """Judge a survey's failed trials, which are findings only if the new version has more."""
     failures = Failures.of(base, new)
@@ -263,6 +288,7 @@ def judge_cell(
         new=side.label,
         verdict=_cell_verdict(judge, {run.metrics[gate]: metrics[gate] for gate in gates}),
         turns=0 < new.trials_in_turns == len(new.done["timing"]) - new.failed("timing"),
+        domains=route_notes.domains(new),
         metrics=metrics,
         syscalls=_syscalls(base, new),
         floor=floor.of_cell(run, cell, side),
@@ -283,6 +309,7 @@ def judge_cell(
         _fill_survey(result, run, judge, base, new)
     else:
         _fill_failure(result, base, new)
+    _drop_if_overslept(result, run, base, new)
     result.mark()
     can_calibrate = not (judge.is_survey or judge.is_imported or result.exact)
     if can_calibrate and calibration.is_same_version(run.header, old, side):
@@ -302,7 +329,7 @@ def judge_run(run: RunSamples) -> Result:
         trials=run.trials,
         unread_trials=run.unread_trials,
         seconds=round(run.seconds, 1),
-        notes=[*profile_notes.of_run(run), *notes.run_notes(run)],
+        notes=[*profile_notes.of_run(run), *notes.run_notes(run), *route_notes.of_run(run)],
         causes=_causes(run),
         advice=list(waits.advise(run)),
         cells=[

@@ -48,7 +48,7 @@ def difference(what: str, by_version: dict[str, str | None]) -> list[str]:
 
 
 def _meter_notes(run: RunSamples) -> list[str]:
-    notes = set()
+    notes, has_a_nic = set(), any(host.peer_nics for host in run.header.hosts)
     for cell in run.cells.values():
         for side in run.header.sides:
             samples = run.of(cell.id, side.label)
@@ -62,7 +62,7 @@ def _meter_notes(run: RunSamples) -> list[str]:
                     "Events cover user mode only; kernel.perf_event_paranoid=1 adds the kernel."
                 )
             if (
-                cell.uses_verbs
+                (cell.uses_verbs or (cell.uses_nic and has_a_nic))
                 and cell.workload.speed
                 and (gap := samples.reasons.get("pcie_bytes_per_msg"))
             ):
@@ -133,6 +133,11 @@ def run_notes(run: RunSamples) -> list[str]:
         for host in header.hosts
         if host.governor not in (None, "performance") and is_timed
     ]
+    if dropped := sorted({name for setup in setups.values() for name in setup.dropped}):
+        notes.append(
+            f"The ranks did not inherit {', '.join(dropped)}. To give every version such "
+            f"variables, add --keep-env {dropped[0]}, or a pattern such as 'FI_*'."
+        )
     if len(run.benchmarks) > 1:
         notes.append(
             "fabdiff's benchmark changed before the run was resumed. No pair mixes the two."

@@ -183,6 +183,7 @@ class CellResult(msgspec.Struct, kw_only=True):
     reason: str | None = None
     output: str | None = None
     files: list[str] = []  # what the failed trial kept, relative to the run's directory
+    domains: dict[str, str] = {}  # by role, the libfabric domain that the new version really used
     metrics: dict[str, MetricResult] = {}
     # For each syscall's name, the base's and the new version's calls per message.
     syscalls: dict[str, dict[str, float]] = {}

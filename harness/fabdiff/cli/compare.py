@@ -108,7 +108,11 @@ def measure_and_judge(
     if not (plan.needs_offers or plan.needs_pilots or settings.exact):
         _warn_if_too_short(plan)
     if dry_run:
-        _print_dry_run(plan if plan.has_programs else plan.asked(), as_json)
+        if providers := ", ".join(plan.providers_to_fit):
+            terminal.say(
+                f"The nodes may choose another endpoint, workload or wait for {providers}."
+            )
+        _print_dry_run(plan.asked() if plan.needs_offers else plan, as_json)
         return
     out = out or default_directory(*(side.label for side in plan.sides))
     raise Concluded(_measure(plan, out, resume=resume, as_json=as_json).exit_code(strict=strict))

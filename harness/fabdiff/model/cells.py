@@ -13,11 +13,30 @@ from fabdiff.model.catalogue import AXES, CATALOGUE, WORKLOADS, Catalogue, Value
 MAX_CELLS = 10_000
 MAX_COMBINATIONS = 100_000
 
-# These providers give no descriptor that a rank could sleep on, in some releases or in all.
-_POLLED_PROVIDERS = ("shm", "sm2", "efa", "opx", "ucx", "lnx", "udp;ofi_rxd")
-_RDM_PROVIDERS = (*_POLLED_PROVIDERS, "cxi", "psm2", "psm3")
+# The defaults of these providers are fixed, and hold in every release. Any other is asked.
+_POLLED_PROVIDERS = ("shm", "udp;ofi_rxd")
+_CONNECTED_PROVIDERS = ("tcp", "net", "sockets", "verbs")
+FITTED_AXES = ("endpoint", "workload", "wait")
+_SHARED_MEMORY = ("shm", "sm2")
+_KERNEL_SOCKETS = ("tcp", "net", "sockets", "udp")
 
 Selection = Mapping[str, Sequence[Value]]
+
+
+def has_known_defaults(provider: str) -> bool:
+    return provider in (*_POLLED_PROVIDERS, *_CONNECTED_PROVIDERS) or provider.endswith(";ofi_rxm")
+
+
+def core_of(provider: str) -> str:
+    return provider.partition(";")[0]
+
+
+def is_in_shared_memory(provider: str) -> bool:
+    return core_of(provider) in _SHARED_MEMORY
+
+
+def drives_a_nic(provider: str) -> bool:
+    return core_of(provider) not in (*_SHARED_MEMORY, *_KERNEL_SOCKETS)
 
 
 class Cell:
@@ -34,7 +53,7 @@ class Cell:
             chosen["wait"] = "spin"
         self.workload = catalogue.workload_by_name[str(chosen["workload"])]
         self.wait = catalogue.wait_by_name[str(chosen["wait"])]
-        needs_rdm = provider in _RDM_PROVIDERS or "ofi_" in provider or self.workload.prefers_rdm
+        needs_rdm = provider == "shm" or "ofi_" in provider or self.workload.prefers_rdm
         if "endpoint" not in given and needs_rdm:
             chosen["endpoint"] = "rdm"
         if chosen.get("cq") == "own" and not self.workload.has_own_cqs:
@@ -87,6 +106,24 @@ class Cell:
         return str(self.values["provider"]).startswith("verbs")
 
     @property
+    def core_provider(self) -> str:
+        return core_of(str(self.values.get("provider", "")))
+
+    @property
+    def uses_nic(self) -> bool:
+        return drives_a_nic(self.core_provider)
+
+    @property
+    def is_in_shared_memory(self) -> bool:
+        return is_in_shared_memory(self.core_provider)
+
+    @property
+    def moves_payloads(self) -> bool:
+        """Say whether each message surely crosses the fabric. regmr's, for one, are calls."""
+        is_timed_by_message = self.workload.speed == "latency_p50_us"
+        return is_timed_by_message or "window" in self.values or "depth" in self.values
+
+    @property
     def wait_label(self) -> str:
         spin = self.changed.get("spin")
         return f"{self.values['wait']} {spin}" if spin else str(self.values["wait"])
@@ -122,15 +159,20 @@ def _effective_id(cell: Cell) -> str:
     return Cell(cell.values | {"window": min(int(cell.values["window"]), most)}).id
 
 
-def expand(axes: Selection, excludes: Sequence[Selection] = ()) -> list[Cell]:
-    """List every combination that is not excluded, each once."""
+def expand(
+    axes: Selection,
+    excludes: Sequence[Selection] = (),
+    fitted: Mapping[str, Mapping[str, Value]] = {},
+) -> list[Cell]:
+    """List every combination that is not excluded, each once. `fitted` has providers' defaults."""
     combinations = math.prod(len(values) for values in axes.values())
     if combinations > MAX_COMBINATIONS:
         raise _too_many(f"{combinations:,} combinations", MAX_COMBINATIONS)
     names = [name for name in AXES if name in axes]
     cells: dict[str, Cell] = {}
     for values in itertools.product(*(axes[name] for name in names)):
-        cell = Cell(dict(zip(names, values, strict=True)))
+        given = dict(zip(names, values, strict=True))
+        cell = Cell({**fitted.get(str(given.get("provider")), {}), **given})
         if not any(cell.matches(exclude) for exclude in excludes):
             cells.setdefault(_effective_id(cell), cell)
     if len(cells) > MAX_CELLS:

@@ -1,5 +1,6 @@
 """What a run records of its machines. What a node does not say is None."""
 
+import re
 from collections.abc import Sequence
 
 import msgspec
@@ -50,8 +51,13 @@ class Card(msgspec.Struct, kw_only=True):
         return self.path[-1]
 
 
+class Interrupt(msgspec.Struct, frozen=True):
+    number: int
+    cpus: str  # where it is delivered
+
+
 class Nic(msgspec.Struct, kw_only=True):
-    """An RDMA port."""
+    """An RDMA or Slingshot port."""
 
     device: str
     port: int
@@ -64,6 +70,20 @@ class Nic(msgspec.Struct, kw_only=True):
     firmware: str | None = None
     numa_node: int | None = None
     card: Card | None = None
+    interrupt: Interrupt | None = None  # that of completion vector 0, which verbs uses
+    passed_over: list[str] = []  # the other active ports, if the user named none
+
+    @property
+    def gigabits(self) -> float | None:
+        """Return the rate in Gbit/s. sysfs writes it like "100 Gb/sec (4X EDR)"."""
+        found = re.match(r"[0-9]{1,5}(\.[0-9]{1,3})?", self.rate or "")
+        return (float(found[0]) or None) if found else None
+
+    @property
+    def label(self) -> str:
+        return f"{self.device} port {self.port}" + (
+            f" ({self.gigabits:g} Gbit/s)" if self.gigabits else ""
+        )
 
 
 class Neighbour(msgspec.Struct):
@@ -72,7 +92,10 @@ class Neighbour(msgspec.Struct):
 
 
 class Watch(msgspec.Struct, kw_only=True):
-    """A watch says what a rank's meters cover: "pcie", "neighbour", "core", "nic" or an event."""
+    """A watch says what a rank's meters cover: "pcie", "neighbour", "core", "nic" or an event.
+
+    The gaps "aer errors" and "neighbour errors" say that a card's errors may go uncounted.
+    """
 
     probes: dict[str, Probe] = {}
     gaps: dict[str, str] = {}  # why something is not counted
@@ -84,11 +107,17 @@ class Host(msgspec.Struct, kw_only=True):
     kernel: str | None = None
     cpu: str | None = None
     governor: str | None = None
+    # The first rank's core may enter these states, and takes so many microseconds to leave each.
+    idle_states: dict[str, int] | None = None
     neighbour: Neighbour | None = None
     # These three are by the name of a rank.
     peer_cpus: dict[str, str] = {}
     peer_nics: dict[str, Nic] = {}
     peer_watches: dict[str, Watch] = {}
+
+    @property
+    def deepest_idle_state(self) -> tuple[str, int] | None:
+        return max((self.idle_states or {}).items(), key=lambda state: state[1], default=None)
 
 
 def host_of(rank: str, hosts: Sequence[Host]) -> Host:

@@ -46,6 +46,10 @@ class ProgramCell(Cell):
     def uses_verbs(self) -> bool:
         return False
 
+    @property
+    def uses_nic(self) -> bool:
+        return False
+
     def why_not_exact(self) -> str:
         return "it cannot be counted exactly: a program's ranks do not run in lockstep"
 

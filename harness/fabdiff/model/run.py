@@ -31,6 +31,8 @@ class Setup(msgspec.Struct, kw_only=True):
     library_compiler: str | None = None
     library_flags: str | None = None
     parameters: dict[str, str | None] = {}  # the FI_* variables it knows, with their help
+    inherited: dict[str, str] = {}  # the client's vendors' variables, and those of --keep-env
+    dropped: list[str] = []  # the site's variables that the ranks did not get
 
 
 class Side(msgspec.Struct, frozen=True, omit_defaults=True):

@@ -421,6 +421,14 @@ class TrialSettings:
         dict[str, str],
         Setting("What that file held.", is_in_configs=False, inherited="always"),
     ] = field(default_factory=dict)
+    keep_env: Annotated[
+        str | None,
+        _of_the_nodes(
+            "The site's FI_* variables that every version is to get.",
+            "NAME[,NAME]",
+            parsers.names_like(r"[\w*]{1,64}", 64, "FI_VERBS_IFACE, or 'FI_CXI_*' for a family"),
+        ),
+    ] = None
     seed: Annotated[
         int | None,
         _harmless("The seed for the order of trials.", "N", parsers.count_within(0, 2**53)),
@@ -443,7 +451,7 @@ class PlacementSettings:
             parsers.names_like(
                 r"[\w.-]{1,64}", 2, "mlx5_0, or mlx5_0,mlx5_1 for client and server"
             ),
-            if_unset="first active",
+            if_unset="the fastest with an address",
         ),
     ] = None
     port: Annotated[

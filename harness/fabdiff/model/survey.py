@@ -17,6 +17,7 @@ class Offer(msgspec.Struct, frozen=True):
     inject_size: int = 0
     iov_limit: int = 1
     sleeping_waits: tuple[str, ...] = ()  # the most usual first
+    sends: str = "any"  # or "tagged", if it has no untagged messages
 
 
 class SurveyMethod(msgspec.Struct, frozen=True, kw_only=True):

@@ -16,7 +16,9 @@ KINDS: tuple[Kind, ...] = ("timing", "counting")
 PROFILED_KINDS: tuple[Kind, ...] = ("exact", "sampled")
 CLIENT, SERVER = ROLES = ("client", "server")
 # This matches the labels of the NIC's counters that mean trouble, rather than traffic.
-TROUBLE = re.compile(r"err|out_of_|retrans|dupl|cnp|ecn|discard|_wait|timeout|exceeded|^aer|^neigh")
+TROUBLE = re.compile(
+    r"err|out_of_|retrans|dupl|cnp|ecn|discard|_wait|timeout|exceeded|integrity|^aer|^neigh"
+)
 
 
 def rank_names(count: int) -> list[str]:
@@ -40,6 +42,7 @@ class Library(Record):
     release: str
     libfabric: str | None = None
     libibverbs: str | None = None
+    plugins: list[str] = []  # the providers that it mapped as libraries of their own
 
 
 class Latency(Record):

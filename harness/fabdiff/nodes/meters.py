@@ -6,10 +6,15 @@ from contextlib import contextmanager
 from fabdiff.base.errors import NotMeasuredError, UsageError
 from fabdiff.model.hosts import PCIE_BYTES, Card, Neighbour, Watch
 from fabdiff.model.settings import MeterSettings
-from fabdiff.model.trial import Kind
-from fabdiff.nodes.hardware import cpus, nic, pci, perf_events, uncore
+from fabdiff.model.trial import TROUBLE, Kind
+from fabdiff.nodes.hardware import cpus, found_pmus, nic, pci, perf_events, uncore
 from fabdiff.nodes.hardware.perf_events import Event
 from fabdiff.nodes.placement import Placement, of_role
+
+# Each file in counters/ costs a call to the firmware, so only these and those of trouble are read.
+_PORT_TRAFFIC = ("port_xmit_data", "port_rcv_data")
+# mlx5 counts errors on its PCIe link itself, which helps where the firmware hides AER.
+_MLX5_LINK_ERRORS = ("rx_pci_signal_integrity", "tx_pci_signal_integrity")
 
 
 class Meters:
@@ -53,6 +58,11 @@ class Meters:
         return cpus.package_of(self._sysfs, near[0])
 
     def _error_counters(self, label: str, path: str) -> dict[str, str]:
+        if not pci.kernel_hears_of_errors(self._sysfs, path) and pci.hops(path):
+            self.watch.gaps[f"{label} errors"] = (
+                "the firmware handles this root port's errors, so the kernel's count of 0 proves "
+                "nothing; see the BMC's log"
+            )
         files = [f"{hop}/{name}" for hop in pci.hops(path) for name in pci.AER_FILES]
         return {f"{label}:{':'.join(f.split('/')[-2:])}": f for f in files if self._sysfs.text(f)}
 
@@ -67,6 +77,9 @@ class Meters:
             for path in sorted(self._sysfs.glob(f"{base}/{folder}/*"))
             if self._sysfs.number(path) is not None and not path.endswith("/lifespan")
         }
+        counters = {label: path for label, path in counters.items() if _is_used(label)}
+        if port.device.startswith("mlx5") and port.interface:
+            counters |= {f"hw:{n}": f"ethtool:{port.interface}:{n}" for n in _MLX5_LINK_ERRORS}
         counters = self._error_counters("aer", self._placement.nic_path or "") | counters
         taken = {path for other in self._earlier for path in other._nic_counters.values()}
         self._nic_counters = {label: path for label, path in counters.items() if path not in taken}
@@ -76,6 +89,8 @@ class Meters:
         card = self._placement.nic.card if self._placement.nic else None
         if not card:
             raise NotMeasuredError("no RDMA device on a PCI bus was found; name one with --device")
+        if not choice and not pmus.is_mapped(card):
+            choice = found_pmus.recall(self._sysfs, card)
         probe = pmus.locate(card, self._package_near(self._placement.nic_path), choice)
         if all(probe != other.watch.probes.get("pcie") for other in self._earlier):
             self._nic_events = pmus.events_of(probe, "pcie")
@@ -115,6 +130,11 @@ class Meters:
             events += [event for event in self._nic_events if _counts_bytes(event) == timing]
             counters |= self._nic_counters
         return events, counters
+
+
+def _is_used(label: str) -> bool:
+    folder, _, name = label.partition(":")
+    return folder == "hw" or name in _PORT_TRAFFIC or bool(TROUBLE.search(name))
 
 
 def _counts_bytes(event: Event) -> bool:

@@ -1,22 +1,26 @@
 """Each rank's place: its node, NIC, address and cores."""
 
+import dataclasses
 import itertools
-import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 
+import msgspec
+
 from fabdiff.base.errors import located
-from fabdiff.model.cells import Cell
+from fabdiff.model.cells import Cell, core_of, drives_a_nic
 from fabdiff.model.hosts import Host, Nic
 from fabdiff.model.settings import Settings
 from fabdiff.model.trial import SERVER, rank_names, role_of
 from fabdiff.nodes.agent import Node
-from fabdiff.nodes.hardware import cpus, nic, pci, perf_events
+from fabdiff.nodes.hardware import cpus, found_pmus, nic, pci, perf_events, waking
 from fabdiff.nodes.hardware.sysfs import SysfsSnapshot
 
 BOOT_ID = "/proc/sys/kernel/random/boot_id"
 _GOVERNOR = "/sys/devices/system/cpu/cpu{}/cpufreq/scaling_governor"
 PATTERNS = (
     *cpus.PATTERNS,
+    *found_pmus.PATTERNS,
     *nic.PATTERNS,
     *perf_events.PATTERNS,
     "/proc/cpuinfo",
@@ -40,7 +44,7 @@ class Placement:
 
     @property
     def nic_path(self) -> str | None:
-        return self.sysfs.real(f"{nic.DEVICES}/{self.nic.device}/device") if self.nic else None
+        return self.sysfs.real(nic.device_link(self.nic)) if self.nic else None
 
     def cpus_for(self, cell: Cell) -> list[int]:
         return self.cpus + (self.helper_cpus if cell.has_threads else [])
@@ -51,13 +55,13 @@ class Placement:
 
     def host(self) -> Host:
         sysfs = self.sysfs
-        model = re.search(r"^(?:model name|cpu)\s*: (.+)", sysfs.text("/proc/cpuinfo") or "", re.M)
         return Host(
             name=sysfs.text("/proc/sys/kernel/hostname") or self.node.name,
             reached_as=self.node.name,
             kernel=sysfs.text("/proc/sys/kernel/osrelease"),
-            cpu=model[1] if model else None,
+            cpu=cpus.model(sysfs),
             governor=sysfs.text(_GOVERNOR.format(self.cpus[0])),
+            idle_states=waking.idle_states(sysfs, self.cpus[0]),
         )
 
 
@@ -77,7 +81,7 @@ def _survey(node: Node, settings: Settings) -> SysfsSnapshot:
     sysfs = node.read_files(
         [*PATTERNS, *neighbour, *perf_events.tracepoint_patterns(settings.events)]
     )
-    cards = filter(None, map(sysfs.real, [*sysfs.glob(f"{nic.DEVICES}/*/device"), *neighbour]))
+    cards = filter(None, map(sysfs.real, [*nic.all_device_links(sysfs), *neighbour]))
     return sysfs | node.read_files([pattern for card in cards for pattern in pci.patterns(card)])
 
 
@@ -99,6 +103,23 @@ def _share_of(ranked: list[int], rank: str, neighbours: list[str]) -> list[int]:
     return [others[(index - len(ranked)) % len(others)]]
 
 
+def needs_ip(settings: Settings) -> bool:
+    """Of the providers that drive a NIC, only verbs reaches its peers by IP address."""
+    cores = {core_of(str(provider)) for provider in settings.axes.get("provider", ())}
+    return "verbs" in cores or not any(map(drives_a_nic, cores))
+
+
+def _with_waking(placements: list[Placement]) -> Iterator[Placement]:
+    """Read what depends on the cores and NICs that one node's ranks got."""
+    wanted = (waking.patterns(one.sysfs, one.cpus[0], one.nic_path) for one in placements)
+    patterns = list(dict.fromkeys(itertools.chain.from_iterable(wanted)))
+    sysfs = placements[0].sysfs | placements[0].node.read_files(patterns)
+    for one in placements:
+        interrupt = waking.completion_interrupt(sysfs, one.nic_path)
+        port = one.nic and msgspec.structs.replace(one.nic, interrupt=interrupt)
+        yield dataclasses.replace(one, sysfs=sysfs, nic=port)
+
+
 def place_ranks(nodes: list[Node], settings: Settings, ranks: int = 2) -> dict[str, Placement]:
     """Place as many ranks as the largest trial has. A smaller trial takes the first of them."""
     surveys = {node: _survey(node, settings) for node in nodes}
@@ -112,7 +133,9 @@ def place_ranks(nodes: list[Node], settings: Settings, ranks: int = 2) -> dict[s
             of_role(value, name) for value in (settings.device, settings.port, settings.address)
         )
         with located(node.name):
-            found = nic.choose_port(sysfs, device, int(port) if port else None, address)
+            found = nic.choose_port(
+                sysfs, device, int(port) if port else None, address, needs_ip=needs_ip(settings)
+            )
         if settings.cpus:
             own, helpers = cpus.parse_choice(settings.cpus, role_of(name), sysfs), []
         else:
@@ -121,4 +144,7 @@ def place_ranks(nodes: list[Node], settings: Settings, ranks: int = 2) -> dict[s
             own, helpers = mine[:1], mine[1:2]
         neighbour = sysfs.real(f"{pci.DEVICES}/{settings.neighbour}")
         placements[name] = Placement(name, node, sysfs, found, address, own, helpers, neighbour)
+    for node in dict.fromkeys(node_of.values()):
+        here = [one for one in placements.values() if one.node is node]
+        placements |= {one.rank: one for one in _with_waking(here)}
     return placements

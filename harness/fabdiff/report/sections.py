@@ -28,11 +28,14 @@ def _cpus(host: Host) -> list[str]:
 def describe_host(host: Host) -> str:
     facts = [host.cpu, host.kernel and f"Linux {host.kernel}"]
     facts += _cpus(host)
+    if state := host.deepest_idle_state:
+        facts.append(f"idle states down to {state[0]} ({state[1]} us to wake)")
     for nic in {(nic.device, nic.port): nic for nic in host.peer_nics.values()}.values():
         details = [nic.link_layer, nic.rate, nic.mtu and f"MTU {nic.mtu}"]
         details += [nic.firmware and f"firmware {nic.firmware}"]
         link = nic.card.link if nic.card else None
         details += [f"PCIe {link.gigatransfers:g} GT/s x{link.width}"] if link else []
+        details += [f"completion interrupt on CPU {nic.interrupt.cpus}"] if nic.interrupt else []
         facts.append(f"{nic.device} port {nic.port} ({', '.join(map(str, filter(None, details)))})")
     return ": ".join(filter(None, [host.name, ", ".join(filter(None, facts))]))
 
@@ -70,6 +73,10 @@ def set_up(header: Header) -> Section:
         if setup.libibverbs and any(cell.uses_verbs for cell in header.matrix()):
             facts.append(setup.libibverbs.rpartition("/")[2])
         blocks.append(Paragraph(", ".join(facts), side.label))
+    if inherited := {k: v for one in header.versions.values() for k, v in one.inherited.items()}:
+        blocks.append(
+            Paragraph(", ".join(f"{k}={v}" for k, v in inherited.items()), "from the site")
+        )
     compilers = ", ".join(dict.fromkeys(setup.compiler for setup in header.versions.values()))
     made = f"fabdiff {header.fabdiff} and {compilers}, on {header.created[:10]}"
     return Section("Set-up", [*blocks, *machines(header.all_hosts()), Paragraph(made, "with")])

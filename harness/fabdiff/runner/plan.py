@@ -2,8 +2,6 @@
 
 import dataclasses
 import functools
-import logging
-import os
 import shutil
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
@@ -17,7 +15,7 @@ from fabdiff.base.errors import UsageError, unknown
 from fabdiff.drivers import DRIVERS
 from fabdiff.drivers.driver import HOW_TO_INSTALL_VALGRIND, DrivenTestbed, Driver, TestbedRequest
 from fabdiff.model.catalogue import CATALOGUE, Catalogue
-from fabdiff.model.cells import MAX_CELLS, Cell, expand
+from fabdiff.model.cells import MAX_CELLS, Cell, expand, has_known_defaults
 from fabdiff.model.metrics import (
     COLLAPSE_RATE,
     EVENT_PREFIX,
@@ -33,12 +31,12 @@ from fabdiff.model.program_cells import ProgramCell, programs_of, starts_of
 from fabdiff.model.program_rows import ProgramMatrix, matrix_of
 from fabdiff.model.run import Header, Method, Side, judged
 from fabdiff.model.settings import Settings, TrialSettings
-from fabdiff.model.survey import SurveyMethod
+from fabdiff.model.survey import Offer, SurveyMethod
 from fabdiff.model.trial import Kind
 from fabdiff.model.version import RAW, Version
 from fabdiff.nodes.launchers import find_launcher
 from fabdiff.nodes.launchers.launcher import Launcher
-from fabdiff.runner import pilots
+from fabdiff.runner import fitting, pilots
 from fabdiff.runner.survey import matrix
 from fabdiff.runner.survey import method as survey_method
 from fabdiff.stats.betting import fewest_pairs
@@ -147,12 +145,6 @@ def _cells_with_programs(names: Sequence[str], settings: Settings) -> list[Cell]
                 f"{flag} is for the built-in workloads, and a program decides such things itself. "
                 "Leave it out; --parameter gives a program axes of its own."
             )
-    commands = "".join(program.run for program in programs_of(settings).values())
-    if dropped := sorted(n for n in os.environ if n.startswith("FI_") and n not in commands):
-        logging.getLogger("fabdiff").warning(
-            "warning: a program does not inherit %s. Set such variables in its command.",
-            ", ".join(dropped),
-        )
     built_in = (
         expand(settings.axes, settings.exclude) if settings.axes and not only_programs else []
     )
@@ -170,6 +162,7 @@ class Plan:
     driver_name: str = "native"
     survey: SurveyMethod | None = None
     rows: ProgramMatrix | None = None  # what its programs print, once they have been started
+    is_fitted: bool = False  # the providers whose defaults are not known have been asked
 
     def with_settings(self, **changes: object) -> "Plan":
         return dataclasses.replace(self, settings=self.settings.replace(**changes))
@@ -272,6 +265,22 @@ class Plan:
     def needs_pilots(self) -> bool:
         return self.has_programs and not self.rows
 
+    @property
+    def providers_to_fit(self) -> list[str]:
+        is_done = self.is_fitted or self.settings.survey
+        return [] if is_done else fitting.providers_to_ask(self.settings.axes)
+
+    def _fitted_on(self, testbed: DrivenTestbed) -> "Plan":
+        axes, slowness = self.settings.axes, self.launcher.slowness
+        sides = [side for side in self.sides if not side.is_floor]
+        fitted = {
+            provider: fitting.defaults_for(testbed, provider, sides, axes, slowness)
+            for provider in self.providers_to_fit
+        }
+        programs = [cell for cell in self.cells if cell.workload.is_program]
+        cells = [*expand(axes, self.settings.exclude, fitted), *programs]
+        return dataclasses.replace(self, cells=cells, is_fitted=True)
+
     def _with_rows(self, testbed: DrivenTestbed) -> "Plan":
         starts = [cell for cell in self.cells if isinstance(cell, ProgramCell)]
         flown = list(pilots.fly(testbed, starts, self.sides))
@@ -299,15 +308,28 @@ class Plan:
         return dataclasses.replace(self, cells=header.matrix(), rows=rows)
 
     def completed_on(self, testbed: DrivenTestbed) -> "Plan":
+        if self.providers_to_fit:
+            return self._fitted_on(testbed).completed_on(testbed)
         if self.needs_pilots:
             return self._with_rows(testbed)
         return self._with_offers(testbed) if self.needs_offers else self
+
+    def _working_offers(
+        self, testbed: DrivenTestbed, side: Side, providers: Sequence[str]
+    ) -> list[Offer]:
+        return [
+            offer
+            if has_known_defaults(offer.provider)
+            or fitting.gives_wakeups(testbed, offer, side, self.launcher.slowness)
+            else msgspec.structs.replace(offer, sleeping_waits=())
+            for offer in testbed.offers(side.client, providers)
+        ]
 
     def _with_offers(self, testbed: DrivenTestbed) -> "Plan":
         """Ask the versions what they offer, and plan a survey of that."""
         compared = [self.sides[0], *judged(self.sides)]
         providers = matrix.wanted_providers(self.settings)
-        asked = {name: testbed.offers(name, providers) for name in {s.client for s in compared}}
+        asked = {s.client: self._working_offers(testbed, s, providers) for s in compared}
         offers = {side.label: asked[side.client] for side in compared}
         plan = dataclasses.replace(self, cells=matrix.survey_cells(offers, self.settings))
         releases = {version.name: version.release for version in self.versions}
@@ -322,8 +344,8 @@ class Plan:
         return dataclasses.replace(plan, survey=survey)
 
     def asked(self) -> "Plan":
-        """Return the plan with its cells, which a survey or a program must ask the nodes for."""
-        if not (self.needs_offers or self.needs_pilots):
+        """Return the plan with its cells, after asking the nodes whatever those depend on."""
+        if not (self.needs_offers or self.needs_pilots or self.providers_to_fit):
             return self
         with self.driver.connect(self.request()) as connection:
             return self.completed_on(connection.testbeds[0])

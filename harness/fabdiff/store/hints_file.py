@@ -7,6 +7,7 @@ from pathlib import Path
 
 from fabdiff.base.errors import UsageError, located, unknown
 from fabdiff.base.textfiles import NO_BREAK_SPACE, parse_toml, read_text
+from fabdiff.model import hint_names
 from fabdiff.model.axes import parse_axis
 from fabdiff.model.catalogue import Value
 
@@ -14,7 +15,7 @@ _MOST_FIELDS = 128  # TEXT_LIST_MAX in the benchmark
 _MOST_CHARACTERS = 2048
 # A pasted line may begin with a mail's quote marks, and the label that srun, pdsh or mpirun adds.
 _MARGIN = r"^[>| \t]*(?P<label>(?:[\w.-]+:|\[[\d,]+\](?:<stdout>:)?)?)[ \t]*"
-_PASTE_START = re.compile(rf"{_MARGIN}(?:fi_info:[ \t]*$|caps:)", re.MULTILINE)
+_PASTE_START = re.compile(rf"{_MARGIN}(?:fi_(?:info|\w+_attr):[ \t]*$|caps:)", re.MULTILINE)
 # fi_info prints this mask of flags beside the flags themselves, whenever one of them is set.
 _NOT_A_FLAG = "FI_ORDER_STRICT"
 _FIX = 'Write hints like caps = ["FI_MSG"], or paste the output of `fi_info -v`.'
@@ -68,12 +69,28 @@ def _from_toml(text: str) -> Iterator[tuple[str, str]]:
         yield from ((name.lower().removeprefix("fi_"), _value(v)) for name, v in members.items())
 
 
+def _entries(text: str, label: str) -> Iterator[tuple[str, str]]:
+    """Yield the keys and values on this label's lines. A mailer may have wrapped a list."""
+    margin = rf"^[>| \t]*{re.escape(label)}[ \t]*"
+    wrapped = r"\[[^\]\n]*(?:\n[>| \t]*(?:FI_[^\]:\n]*|(?=\])))+\]?"
+    for key, rest in re.findall(rf"{margin}(\w+):[ \t]*({wrapped}|.*)", text, re.MULTILINE):
+        yield key, re.sub(r"\n[>| \t]*", " ", rest).strip()
+
+
+def _without_cuts(value: str, *, is_last: bool) -> str:
+    """Leave out an ellipsis, and a last name that the end of the paste may have cut in two."""
+    words = _value(value.replace(_NOT_A_FLAG, "")).split(",")
+    words = [word for word in words if not re.search(r"\.\.\.|…", word)]
+    is_cut = ("]" not in value) if value.startswith("[") else is_last and value.startswith("F")
+    return ",".join(
+        words[:-1] if is_cut and words and not hint_names.is_known(words[-1]) else words
+    )
+
+
 def _from_paste(text: str, label: str) -> Iterator[tuple[str, str]]:
     """Parse the first entry of the node or rank with this label. Indentation may be lost."""
-    section, seen = "", set[str]()
-    line = rf"^[>| \t]*{re.escape(label)}[ \t]*(\w+):(.*)$"
-    for key, rest in re.findall(line, text, re.MULTILINE):
-        value = rest.strip()
+    section, seen, entries = "", set[str](), list(_entries(text, label))
+    for number, (key, value) in enumerate(entries, 1):
         if key == "fi_info" and seen:
             return
         if not value:
@@ -82,7 +99,8 @@ def _from_paste(text: str, label: str) -> Iterator[tuple[str, str]]:
             return
         elif value not in ("(null)", "(nil)"):
             seen.add(section + key)
-            yield section + key, _value(value.replace(_NOT_A_FLAG, ""))
+            whole = _without_cuts(value, is_last=number == len(entries))
+            yield from [(section + key, whole)] if whole or value.startswith("[") else []
 
 
 def read_hints(path: Path) -> Hints:

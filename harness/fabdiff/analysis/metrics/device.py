@@ -49,6 +49,8 @@ def _errors(label: str) -> Read:
         found = [n for key, n in c.device_counts().items() if key.startswith(f"{label}:")]
         if not found:
             raise NotMeasuredError("no such card with AER counters was watched")
+        if not any(found) and (gap := c.gap(f"{label} errors")):
+            raise NotMeasuredError(gap)
         return sum(found)
 
     return read

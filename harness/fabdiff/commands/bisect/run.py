@@ -36,19 +36,20 @@ _NO_STEP = (
 )
 
 
-def _with_rows(plan: Plan, subject: Subject) -> Plan:
-    """Start a program on the good end, to learn its cells."""
+def _asked_of_the_good_end(plan: Plan, subject: Subject) -> Plan:
+    """Learn a program's cells, or a provider's defaults."""
     version = subject.version(subject.line.start)[0]
     side = Side(version.name, version.name, version.name)
     gates = [gate for gate in plan.settings.gates if gate != COLLAPSE_RATE]
     asked = dataclasses.replace(
         plan.with_settings(gates=gates), sides=[side], versions=[version]
     ).asked()
-    if not (asked.rows and asked.rows.metrics) and set(gates) - asked.metrics.keys():
+    has_figures = not plan.has_programs or (asked.rows and asked.rows.metrics)
+    if not has_figures and set(gates) - asked.metrics.keys():
         raise FabdiffError(
             f"the program gave no {gates[0]} on {version.name}. `fabdiff compare` shows why."
         )
-    return dataclasses.replace(plan, cells=asked.cells, rows=asked.rows)
+    return dataclasses.replace(plan, cells=asked.cells, rows=asked.rows, is_fitted=True)
 
 
 def _plan(settings: Settings, subject: Subject) -> tuple[Plan, Metric, Signal]:
@@ -56,7 +57,8 @@ def _plan(settings: Settings, subject: Subject) -> tuple[Plan, Metric, Signal]:
     if len(settings.gates) > 1 or not (settings.gates or has_programs):
         raise UsageError(f"bisect needs one --gate: a metric, or {COLLAPSE_RATE}.")
     plan = make_plan([], settings.replace(gates=[], retries=0))
-    plan = _with_rows(plan.with_settings(gates=settings.gates), subject) if has_programs else plan
+    if has_programs or plan.providers_to_fit:
+        plan = _asked_of_the_good_end(plan.with_settings(gates=settings.gates), subject)
     cell = only_cell(plan, "bisect")
     settings = settings.replace(gates=settings.gates or plan.method.gates[cell.id][:1])
     if settings.exact and (reason := cell.why_not_exact()):

@@ -1,24 +1,22 @@
 """Moving a known number of bytes, to see whether the PCIe counters see them."""
 
 from collections.abc import Iterator
-from contextlib import closing
 
 from fabdiff.analysis import pcie_measured
 from fabdiff.analysis.counts import TrialCounts
 from fabdiff.base.errors import NotMeasuredError
 from fabdiff.commands.doctor.result import Finding, not_measured
-from fabdiff.drivers.driver import Job, Times
-from fabdiff.drivers.native.driver import NativeTestbed
+from fabdiff.commands.doctor.traffic import Traffic, large_stream
 from fabdiff.model.cells import Cell
-from fabdiff.model.run import Side
+from fabdiff.model.survey import Offer
 from fabdiff.model.trial import ROLES
+from fabdiff.nodes.hardware import found_pmus
 from fabdiff.nodes.hardware.uncore import find_uncore
 from fabdiff.nodes.testbed import Testbed
 
 CHECK = "pcie counters"
-# In large writes, descriptors and completions add well under 1% to the payload.
-_TRAFFIC: dict[str, str | int] = {"workload": "write", "wait": "spin", "size": 2**16}
 _SECONDS = 0.5
+# In large messages, descriptors and completions add well under 1% to the payload.
 _TOLERANCE = 0.1
 _EXPECTED = {"client": ("device_read_bytes", "read"), "server": ("device_write_bytes", "write")}
 
@@ -33,12 +31,17 @@ def seen_share(counts: TrialCounts, role: str) -> float:
     return totals.get(role, totals["client"]) / moved
 
 
+def _best(shares: dict[str | None, float]) -> str | None:
+    return min(shares, key=lambda name: abs(shares[name] - 1))
+
+
 def judge(role: str, shares: dict[str | None, float]) -> Finding:
     """Judge the best of `shares`, which has one for each --pcie-pmu tried (None: the kernel's)."""
-    pmu = min(shares, key=lambda name: abs(shares[name] - 1))
+    pmu = _best(shares)
     text = f"the {role}'s NIC was seen to {_EXPECTED[role][1]} {shares[pmu]:.1%} of the bytes moved"
     if abs(shares[pmu] - 1) <= _TOLERANCE:
-        return Finding(CHECK, True, f"{text}; give --pcie-pmu {pmu} for this node" if pmu else text)
+        kept = f"; --pcie-pmu {pmu} is now remembered for nodes like this one" if pmu else ""
+        return Finding(CHECK, True, text + kept)
     fix = (
         "stop other traffic on that root port, or check this CPU's scale in uncore.toml"
         if shares[pmu] > 1
@@ -57,28 +60,42 @@ def _choices(testbed: Testbed) -> list[str | None]:
     return searched or [None]
 
 
-def _move_bytes(driven: NativeTestbed, cell: Cell, version: str) -> TrialCounts:
-    seconds = driven.testbed.settings.duration or _SECONDS
-    times = Times(seconds, driven.testbed.settings.warmup)
-    job = Job(cell, Side(version, version, version), "timing", 0, times)
-    with closing(driven.run([job])) as all_finished:
-        (trial,) = (finished.trial for finished in all_finished)
-    if trial.status != "ok" or not trial.client or not trial.server:
+def _move_bytes(traffic: Traffic, cell: Cell, version: str) -> TrialCounts:
+    trial = traffic.run(cell, version, _SECONDS)
+    if not (counts := traffic.counts_of(cell, trial)):
         raise NotMeasuredError(f"the traffic did not run: {trial.reason}")
-    return TrialCounts(cell, [trial.client, trial.server], driven.hosts())
+    return counts
 
 
-def calibrate(driven: NativeTestbed, version: str, provider: str) -> Iterator[Finding]:
-    cell, testbed = Cell(_TRAFFIC | {"provider": provider}), driven.testbed
+def conclude(testbed: Testbed, role: str, shares: dict[str | None, float]) -> Finding:
+    """Judge a role's shares, and remember a unit that was searched for and found."""
+    finding, placement = judge(role, shares), testbed.placements[role]
+    if finding.ok and (pmu := _best(shares)) and placement.nic and placement.nic.card:
+        found_pmus.remember(placement.sysfs, placement.nic.card, pmu)
+    return finding
+
+
+def calibrate(traffic: Traffic, version: str, offer: Offer) -> Iterator[Finding]:
+    cell, testbed = large_stream(offer), traffic.driven.testbed
     settings = testbed.settings
     shares: dict[str, dict[str | None, float]] = {role: {} for role in ROLES}
     try:
         for choice in _choices(testbed):
             testbed.configure(settings.replace(pcie_pmu=choice or settings.pcie_pmu))
-            counts = _move_bytes(driven, cell, version)
+            counts = _move_bytes(traffic, cell, version)
             for role in ROLES:
                 shares[role][choice] = seen_share(counts, role)
     except NotMeasuredError as gap:
         yield not_measured(CHECK, str(gap))
-        return
-    yield from (judge(role, shares[role]) for role in ROLES)
+    else:
+        yield from (conclude(testbed, role, shares[role]) for role in ROLES)
+    testbed.configure(settings)
+
+
+def is_possible(testbed: Testbed) -> bool:
+    """Say whether both ends have a card, and a PMU that might count it."""
+    try:
+        placements = [testbed.placements[role] for role in ROLES]
+        return all(find_uncore(one.sysfs) and one.nic and one.nic.card for one in placements)
+    except NotMeasuredError:
+        return False

@@ -52,21 +52,37 @@ def _devices(sysfs: SysfsSnapshot, *, needed: bool) -> Finding:
     )
 
 
-def _address(placement: Placement) -> Iterator[Finding]:
+def _port(placement: Placement, *, needs_ip: bool) -> Iterator[Finding]:
     if not (port := placement.nic):
         return
-    text = f"{port.device}: GID {port.gid or 'none'}, interface {port.interface or 'none'}"
-    # On RoCE a link-local GID alone means that the interface has no IP address.
-    is_unaddressed = port.link_layer == "Ethernet" and (port.gid or "fe80").startswith("fe80")
-    if is_unaddressed or not port.interface:
+    if port.passed_over:
+        others = ", ".join(port.passed_over)
         yield Finding(
-            "GID",
-            False,
-            text,
-            "give the port an interface with an IP address; rdma_cm connects by that",
+            "port", True, f"{port.label} was chosen over {others}; --device names another"
         )
+    text = f"{port.device}: GID {port.gid or 'none'}, interface {port.interface or 'none'}"
+    # Only verbs needs an address, and it runs on InfiniBand and Ethernet ports alone.
+    is_for_verbs = needs_ip and port.link_layer in ("InfiniBand", "Ethernet")
+    if is_for_verbs and not nic.has_ip_address(placement.sysfs, port):
+        fix = "give the port an interface with an IP address; rdma_cm connects by that"
+        yield Finding("GID", False, text, fix)
     else:
         yield Finding("GID", True, text)
+
+
+def _waking(placement: Placement) -> Finding:
+    """These are no faults, but they set the latency of a rank that sleeps."""
+    state = placement.host().deepest_idle_state
+    facts = [
+        f"a sleeping rank's core may enter {state[0]}, and takes {state[1]} us to wake"
+        if state
+        else "the kernel shows no idle states"
+    ]
+    if interrupt := placement.nic and placement.nic.interrupt:
+        facts.append(
+            f"the NIC's completion interrupt {interrupt.number} is on CPU {interrupt.cpus}"
+        )
+    return Finding("waking", True, "; ".join(facts))
 
 
 def _locked_memory(placement: Placement, sysfs: SysfsSnapshot) -> Finding:
@@ -74,7 +90,7 @@ def _locked_memory(placement: Placement, sysfs: SysfsSnapshot) -> Finding:
     text = f"peers may lock {'any amount' if limit is None else format_size(limit)}"
     if limit is None or limit >= _ENOUGH_LOCKED_BYTES or not placement.nic:
         return Finding("locked memory", True, text)
-    fix = "set memlock to unlimited in limits.conf; under Slurm, in slurmd's LimitMEMLOCK too"
+    fix = "raise the hard limit: memlock in limits.conf, or under Slurm slurmd's LimitMEMLOCK"
     return Finding("locked memory", False, text, fix)
 
 
@@ -145,17 +161,20 @@ def _placement(placement: Placement) -> Finding:
     return Finding(check, True, f"{text}, near the NIC" if near else text)
 
 
-def check_node(placements: list[Placement], *, needs_rdma: bool) -> Iterator[Finding]:
+def check_node(
+    placements: list[Placement], *, needs_rdma: bool, needs_ip: bool = True
+) -> Iterator[Finding]:
     """Check one node. `placements` are the one or two ranks on it."""
     first = placements[0]
     sysfs = first.sysfs | first.node.read_files(PATTERNS)
     yield _devices(sysfs, needed=needs_rdma)
-    yield from _address(first)
+    yield from _port(first, needs_ip=needs_ip)
     yield from (
         _locked_memory(first, sysfs),
         _descriptors(sysfs),
         _counters(sysfs),
         _governor(first),
+        _waking(first),
     )
     yield _load(placements, sysfs)
     yield from map(_placement, placements)

@@ -1,11 +1,13 @@
 """What each version's real fi_getinfo says on a node, and whether PAPI can count there."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 from fabdiff.base.errors import UsageError, unknown
 from fabdiff.base.text import last_lines
 from fabdiff.commands.doctor.result import Finding, not_measured
 from fabdiff.drivers.native.deploy import Deployment
+from fabdiff.drivers.native.hints import advice_on
 from fabdiff.drivers.native.messages import GetinfoAnswer, PapiAnswer
 from fabdiff.model.trial import RankRecord
 from fabdiff.nodes.placement import Placement
@@ -14,8 +16,13 @@ from fabdiff.store.hints_file import Hints
 _EXIT_USAGE = 2
 
 
-def _ask(deployment: Deployment, hints: Hints) -> GetinfoAnswer | str:
-    """Return fi_getinfo's answer, or else the reason why there is none."""
+@dataclass(frozen=True)
+class _NoAnswer:
+    reason: str
+    fix: str = "add the version again with --env FI_LOG_LEVEL=info to see more"
+
+
+def _ask(deployment: Deployment, hints: Hints) -> GetinfoAnswer | _NoAnswer:
     options = [f"--hint={name}={value}" for name, value in hints.fields.items()]
     options += [f"--api={hints.api}"] if hints.api else []
     messages = deployment.ask("--getinfo", *options)
@@ -28,11 +35,19 @@ def _ask(deployment: Deployment, hints: Hints) -> GetinfoAnswer | str:
         return answer
     process, error = messages.process, messages.latest(RankRecord)
     if not error or not error.reason:
-        return last_lines(process.errors, 2) or f"fi_getinfo ended with status {process.returncode}"
-    # A name that only this release lacks is a finding, and no mistake of the user's.
-    if process.returncode == _EXIT_USAGE and error.failure != "unknown_name":
+        ending = f"fi_getinfo ended with status {process.returncode}"
+        return _NoAnswer(last_lines(process.errors, 2) or ending)
+    # A name that this release lacks is a finding, since another may have it.
+    if fix := advice_on(error):
+        return _NoAnswer(error.reason, fix)
+    if process.returncode == _EXIT_USAGE:
         raise UsageError(f"--hints: {error.reason}.")
-    return error.reason
+    return _NoAnswer(error.reason)
+
+
+def providers_of(deployment: Deployment) -> list[str]:
+    answer = _ask(deployment, Hints({}))
+    return [] if isinstance(answer, _NoAnswer) else sorted(set(map(str.lower, answer.providers)))
 
 
 def _missing_provider(check: str, placement: Placement, provider: str, offered: str) -> Finding:
@@ -55,8 +70,8 @@ def check_providers(
     placement: Placement, name: str, deployment: Deployment, wanted: list[str]
 ) -> Iterator[Finding]:
     check, answer = f"providers of {name}", _ask(deployment, Hints({}))
-    if isinstance(answer, str):
-        yield Finding(check, False, answer, "run it with --env FI_LOG_LEVEL=info to see more")
+    if isinstance(answer, _NoAnswer):
+        yield Finding(check, False, answer.reason, answer.fix)
         return
     offered = {provider.lower() for provider in answer.providers}
     missing = [provider for provider in wanted if provider not in offered]
@@ -69,8 +84,8 @@ def check_providers(
 
 def check_hints(placement: Placement, name: str, deployment: Deployment, hints: Hints) -> Finding:
     check, answer = f"hints on {name}", _ask(deployment, hints)
-    if isinstance(answer, str):
-        return Finding(check, False, answer, "check the spelling, and that this release has it")
+    if isinstance(answer, _NoAnswer):
+        return Finding(check, False, answer.reason, answer.fix)
     wanted = hints.fields.get("fabric_attr.prov_name", "")
     if answer.provider_is_missing and wanted.lower() not in map(str.lower, answer.providers):
         return _missing_provider(check, placement, wanted, _offered(answer))

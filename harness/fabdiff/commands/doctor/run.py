@@ -5,23 +5,37 @@ from collections.abc import Iterator, Sequence
 import msgspec
 
 from fabdiff.commands.doctor import calibrate, node, providers
+from fabdiff.commands.doctor.bundle import Bundle, make_bundle
 from fabdiff.commands.doctor.result import Diagnosis, Finding
+from fabdiff.commands.doctor.traffic import Traffic, check_trial
 from fabdiff.drivers.driver import TestbedRequest
 from fabdiff.drivers.native.driver import NativeTestbed, open_native
+from fabdiff.model.cells import drives_a_nic
 from fabdiff.model.settings import Settings
+from fabdiff.model.survey import Offer
+from fabdiff.model.trial import CLIENT
 from fabdiff.model.version import Version
 from fabdiff.nodes.launchers import find_launcher
-from fabdiff.nodes.placement import Placement
+from fabdiff.nodes.placement import Placement, needs_ip
 from fabdiff.store.hints_file import Hints
+
+# A provider that hangs must not use up the doctor's minute.
+_TIMEOUT_SECONDS = 4.0
+
+
+def _wanted(driven: NativeTestbed) -> list[str]:
+    return [str(provider) for provider in driven.testbed.settings.axes.get("provider", [])]
 
 
 def _on_node(
     driven: NativeTestbed, placements: list[Placement], versions: Sequence[str], hints: Hints | None
 ) -> Iterator[Finding]:
-    wanted = [str(provider) for provider in driven.testbed.settings.axes.get("provider", [])]
+    wanted = _wanted(driven)
     if hints is None:
         yield from node.check_node(
-            placements, needs_rdma=any(p.startswith("verbs") for p in wanted)
+            placements,
+            needs_rdma=any(p.startswith("verbs") for p in wanted),
+            needs_ip=needs_ip(driven.testbed.settings),
         )
         yield providers.check_papi(driven.deployment(placements[0].rank, versions[0]))
     for name in versions:
@@ -44,14 +58,64 @@ def examine(
             yield msgspec.structs.replace(finding, node=one.name)
 
 
+def _offers(driven: NativeTestbed, versions: Sequence[str]) -> list[tuple[str, Offer]]:
+    """Pair each provider with the first version that has it. Those on a NIC come first."""
+    wanted = _wanted(driven)
+    found: dict[str, tuple[str, Offer]] = {}
+    for name in versions:
+        listed = providers.providers_of(driven.deployment(CLIENT, name))
+        asked = [one for one in wanted or listed if one not in found]
+        for offer in driven.offers(name, asked):
+            found.setdefault(offer.provider, (name, offer))
+        # Where a provider that matters offers nothing, its trial says why.
+        for provider in asked:
+            if provider in listed and (wanted or drives_a_nic(provider)):
+                found.setdefault(provider, (name, Offer(provider, "rdm")))
+    order = sorted(found, key=lambda one: (not drives_a_nic(one), one != "verbs", ";" in one))
+    return [found[provider] for provider in order]
+
+
+def _try_providers(traffic: Traffic, versions: Sequence[str]) -> Iterator[Finding]:
+    """Run each provider, and calibrate with the first that drives a NIC well."""
+    is_due = calibrate.is_possible(traffic.driven.testbed)
+    for version, offer in _offers(traffic.driven, versions):
+        yield from (findings := list(check_trial(traffic, version, offer)))
+        has_run = traffic.trials[-1].status == "ok" and all(finding.ok for finding in findings)
+        if is_due and has_run and drives_a_nic(offer.provider):
+            is_due = False
+            yield from calibrate.calibrate(traffic, version, offer)
+
+
+def _calibrate(traffic: Traffic, version: str) -> Iterator[Finding]:
+    offers = [offer for _, offer in _offers(traffic.driven, [version])]
+    named = traffic.driven.testbed.settings.axes.get("provider")
+    fitting = (offer for offer in offers if named or drives_a_nic(offer.provider))
+    # With no such offer, the trial itself says why the provider cannot run.
+    absent = Offer(str(named[0]) if named else "verbs", "msg")
+    return calibrate.calibrate(traffic, version, next(fitting, absent))
+
+
 def run_doctor(
-    settings: Settings, versions: Sequence[Version], hints: Hints | None, *, calibrating: bool
-) -> Diagnosis:
+    settings: Settings,
+    versions: Sequence[Version],
+    hints: Hints | None,
+    *,
+    calibrating: bool,
+    bundling: bool = False,
+) -> tuple[Diagnosis, Bundle | None]:
+    if "timeout" not in settings.given:
+        settings = settings.replace(timeout=_TIMEOUT_SECONDS)
+    names = [version.name for version in versions]
     request = TestbedRequest(find_launcher(settings), settings, versions)
     with open_native(request) as ((driven,), _):
-        if calibrating:
-            provider = str(settings.axes.get("provider", ["verbs"])[0])
-            findings = calibrate.calibrate(driven, versions[0].name, provider)
-        else:
-            findings = examine(driven, [version.name for version in versions], hints)
-        return Diagnosis(findings=list(findings))
+        traffic = Traffic(driven)
+        findings = list(
+            _calibrate(traffic, names[0]) if calibrating else examine(driven, names, hints)
+        )
+        if not (calibrating or hints):
+            ends = " and ".join(one.name for one in driven.testbed.nodes)
+            findings += [
+                msgspec.structs.replace(f, node=ends) for f in _try_providers(traffic, names)
+            ]
+        bundle = make_bundle(driven, versions, findings, traffic.trials) if bundling else None
+        return Diagnosis(findings=findings), bundle

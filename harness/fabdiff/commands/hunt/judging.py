@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fabdiff.analysis import oversleeping
 from fabdiff.analysis.evidence import LOAD, disturbances, stolen_share
 from fabdiff.analysis.metrics import reader_of
 from fabdiff.analysis.notes import describe_side
@@ -53,6 +54,7 @@ class _Start:
     window_ms: float
     under_load: bool
     stolen_share: float
+    overslept_share: float
 
 
 class _Hunt:
@@ -74,6 +76,7 @@ class _Hunt:
             window_ms=1e3 / counts.per_second(1),
             under_load=bool(LOAD & disturbances(counts)),
             stolen_share=stolen_share(counts),
+            overslept_share=oversleeping.share(counts),
         )
 
     def _survey(self, result: VersionResult) -> list[_Start]:
@@ -128,6 +131,9 @@ class _Hunt:
     def judge(self, side: Side) -> VersionResult:
         result = VersionResult(name=side.label, description=describe_side(self._header, side))
         if not (starts := self._survey(result)):
+            return result
+        if oversleeping.is_most([start.overslept_share for start in starts]):
+            result.failed, result.reason = result.failed + len(starts), oversleeping.REASON
             return result
         result.values = [start.value for start in starts]
         median = result.median = float(np.median(result.values))

@@ -29,7 +29,7 @@ def plan_hunt(names: Sequence[str], settings: Settings, build: str | None = None
     )
     if plan.has_programs and not settings.counting:
         raise UsageError("a hunt of a program needs its counts. Leave out --counting off.")
-    plan = plan.asked() if plan.has_programs else plan
+    plan = plan.asked() if plan.has_programs or plan.providers_to_fit else plan
     only_cell(plan, "hunt")
     duration, trials = settings.duration or brief_window(plan), settings.trials or DEFAULT_STARTS
     return plan.with_settings(duration=duration, trials=trials)

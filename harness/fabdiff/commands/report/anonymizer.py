@@ -88,8 +88,10 @@ class Anonymizer:
         """`documents` are the stored structs that name the hosts and versions."""
         self._stand_ins = StandIns(msgspec.json.decode(msgspec.json.encode(documents)))
         self.text, self.name = self._stand_ins.text, self._stand_ins.name
+        self.hosts = self._stand_ins.hosts
         headers = [one for one in documents if isinstance(one, Header)]
         setups = [setup for header in headers for setup in header.versions.values()]
+        setups += [one for one in documents if isinstance(one, Setup)]
         self._known_variables = {name for setup in setups for name in setup.parameters}
         self._version_names = {setup.version.name for setup in setups}
         self._setting_rules = {name: self._setting_rule(one) for name, one in SETTINGS.items()}
@@ -105,6 +107,8 @@ class Anonymizer:
             (Settings, "expect"): lambda _: [],
             (Settings, "config_file"): lambda _: None,
             (Version, "env"): self._variables,
+            (Setup, "inherited"): self._variables,
+            (Setup, "dropped"): lambda names: list(self._variables(dict.fromkeys(names, "0"))),
             (records.RankRecord, "env"): self._variables,
             (records.Trial, "output"): lambda _: None,
             (judged.CellResult, "output"): lambda _: None,
@@ -118,13 +122,13 @@ class Anonymizer:
             self._rewrites[owner, "headline"] = lambda _: ""
 
     def _rules_of_runs(self) -> dict[type, dict[str, Rule]]:
-        path, message, name, nodes = self._path, self._message, self.name, self._stand_ins.hosts
+        path, message, name, nodes = self._path, self.message, self.name, self._stand_ins.hosts
         return {
             Header: _fields(_keep, "mode fabdiff created cells benchmarks") | {"on": self._site},
             Settings: self._setting_rules,
             Method: _fields(_keep, "driver gates"),
             SurveyMethod: {"use": _keep, "by_release": name},
-            Offer: _fields(_keep, "provider endpoint sleeping_waits"),
+            Offer: _fields(_keep, "provider endpoint sleeping_waits sends"),
             Axis: _fields(_keep, "name kind default help choices"),
             Workload: _fields(
                 _keep, "name summary speed gates uses only_endpoint parameters printed"
@@ -148,8 +152,9 @@ class Anonymizer:
             | _fields(name, "kernel cpu governor")
             | {"peer_cpus": _keep},
             hosts.Nic: _fields(_keep, "state link_layer rate firmware")
-            | _fields(self.text, "device interface")
+            | _fields(self.text, "device interface passed_over")
             | {"gid": self._numbered("address")},
+            hosts.Interrupt: {"cpus": _keep},
             hosts.Card: _fields(_keep, "root_bus path"),
             hosts.Neighbour: {"shares": _keep},
             hosts.Probe: {"pmu": _keep},
@@ -159,19 +164,20 @@ class Anonymizer:
             | _fields(message, "reason no_turns"),
             records.RankRecord: _fields(_keep, "status failure")
             | {"reason": message, "info": self.text},
-            records.Library: {"release": _keep} | _fields(path, "libfabric libibverbs"),
+            records.Library: {"release": _keep} | _fields(path, "libfabric libibverbs plugins"),
             records.Meter: _fields(_keep, "method blind_spots shared") | {"reason": message},
             records.Event: _fields(_keep, "method domain threads") | {"reason": message},
             records.Alongside: {"reason": message},
         }
 
     def _rules_of_results(self) -> dict[type, dict[str, Rule]]:
-        message, name, on = self._message, self.name, {"on": self._site}
+        message, name, on = self.message, self.name, {"on": self._site}
         return {
             judged.Result: on | {"versions": self._description, "notes": message},
             judged.CellResult: _fields(_keep, "cell id label failure")
             | _fields(name, "base new")
-            | _fields(message, "reason notes"),
+            | _fields(message, "reason notes")
+            | {"domains": self.text},
             judged.MetricResult: {"unit": _keep, "reason": message},
             judged.FunctionCost: self._rules_of_functions() | _fields(_keep, "unit includes"),
             judged.ProgramUse: _fields(_keep, "program wait text like warnings")
@@ -230,13 +236,13 @@ class Anonymizer:
     def _path(self, text: str) -> str:
         return self._stand_ins.of("path", text)
 
-    def _message(self, text: str) -> str:
+    def message(self, text: str) -> str:
         """Keep only the first line, which is fabdiff's own; further ones quote other programs."""
         return self.text(text.partition("\n")[0])
 
     def _first_clause(self, text: str) -> str:
         """Keep the text before the colon, after which a message quotes other programs."""
-        return self._message(text.partition(": ")[0])
+        return self.message(text.partition(": ")[0])
 
     def _site(self, text: str) -> str:
         launcher, colon, where = text.partition(":")
@@ -257,7 +263,7 @@ class Anonymizer:
         return self._path(text)
 
     def _description(self, text: str) -> str:
-        return self._message(text.partition(" from ")[0].rstrip(","))
+        return self.message(text.partition(" from ")[0].rstrip(","))
 
     def _identity(self, text: str) -> str:
         """Hide the variables in a history's name for a version, but keep its release and hash."""

@@ -107,7 +107,7 @@ def meter_options(meters: Meters, kind: Kind, *, uses_nic: bool) -> list[str]:
 
 def options_of(testbed: Testbed, job: Job, rank: str) -> list[str]:
     cell, placement, settings = job.cell, testbed.placements[rank], testbed.settings
-    uses_nic = cell.uses_verbs or bool(settings.device or settings.port)
+    uses_nic = cell.uses_nic or bool(settings.device or settings.port)
     address = placement.address_for(uses_nic=uses_nic)
     as_client = ["--connect=-", f"--rank={rank_number(rank)}"]
     is_brisk = settings.survey and "timeout" not in settings.given
@@ -126,6 +126,7 @@ def options_of(testbed: Testbed, job: Job, rank: str) -> list[str]:
         *([f"--listen={testbed.control_address}:0"] if rank == SERVER else as_client),
         f"--cpus={_cpus_of(testbed, job, rank)}",
         *([f"--address={address}"] if address else []),
+        *([f"--device={placement.nic.device}"] if placement.nic and uses_nic else []),
         *meters,
         *(["--counting"] if job.kind == "counting" else []),
         *(["--turns"] if job.turns else []),

@@ -15,12 +15,13 @@ from fabdiff.drivers.native.deploy import Deployment, deploy
 from fabdiff.drivers.native.loading import Loader
 from fabdiff.drivers.native.messages import Offers
 from fabdiff.drivers.native.trial import run_side_by_side
-from fabdiff.model.cells import Cell
+from fabdiff.model.cells import Cell, is_in_shared_memory
 from fabdiff.model.hosts import Host
 from fabdiff.model.run import Setup
 from fabdiff.model.survey import Offer
 from fabdiff.model.trial import CLIENT, ROLES, Kind, rank_names
 from fabdiff.model.version import Version
+from fabdiff.nodes import site_variables
 from fabdiff.nodes.agent import Node, NodeLostError
 from fabdiff.nodes.testbed import Testbed, open_testbeds
 from fabdiff.versions import benchmark, staging, toolchain
@@ -51,13 +52,13 @@ class NativeTestbed:
         self.profilers = profilers.Available(testbed)
 
     def add(self, version: Version) -> None:
-        launcher = self.testbed.launcher
+        launcher, keep_env = self.testbed.launcher, self.testbed.settings.keep_env
         version = msgspec.structs.replace(version, env={**launcher.variables, **version.env})
         for node in self.testbed.nodes:
             there = version, str(benchmark.directory_of(version))
             if launcher.copies_files:
                 there = staging.stage(node, version)
-            self._deployments[node, version.name] = deploy(node, *there)
+            self._deployments[node, version.name] = deploy(node, *there, keep_env)
         if fields := self.testbed.settings.hint_fields:
             hints.check(self.deployment(CLIENT, version.name), fields)
 
@@ -65,7 +66,10 @@ class NativeTestbed:
         return self._deployments[self.testbed.placements[rank].node, version_name]
 
     def setup_of(self, version: Version) -> Setup:
-        description = self.deployment(CLIENT, version.name).description
+        deployment, keep_env = self.deployment(CLIENT, version.name), self.testbed.settings.keep_env
+        description, nodes = deployment.description, self.testbed.nodes
+        dropped = {name for n in nodes for name in site_variables.dropped(n.environment, keep_env)}
+        inherited = site_variables.worth_recording(deployment.node.environment, keep_env)
         built_with = toolchain.of_library(version.library)
         return Setup(
             version=version,
@@ -74,12 +78,14 @@ class NativeTestbed:
             library_compiler=built_with.compiler,
             library_flags=built_with.flags,
             parameters=description.parameters or {},
+            inherited={name: value for name, value in inherited.items() if name not in version.env},
+            dropped=sorted(dropped - version.env.keys()),
         )
 
     def offers(self, version: str, providers: Sequence[str]) -> list[Offer]:
         """A provider that crashes or hangs when asked is asked alone, and so costs only itself."""
         if not self.testbed.is_one_machine(ROLES):
-            providers = [provider for provider in providers if provider != "shm"]
+            providers = [provider for provider in providers if not is_in_shared_memory(provider)]
         asking = (f"--offer={provider}" for provider in providers)
         if providers and (answer := self.deployment(CLIENT, version).ask(*asking).latest(Offers)):
             return answer.offers
@@ -97,9 +103,10 @@ class NativeTestbed:
         """Say why a cell cannot run here, where the ranks would find that out only by hanging."""
         if problem := (kind == "exact" and cell.why_not_exact()) or self.profilers.problem(kind):
             return problem
-        if cell.values["provider"] != "shm" or self.testbed.is_one_machine(rank_names(cell.ranks)):
+        if not cell.is_in_shared_memory or self.testbed.is_one_machine(rank_names(cell.ranks)):
             return None
-        return f"provider shm needs {'both peers' if cell.ranks == 2 else 'all ranks'} on one node"
+        ranks = "both peers" if cell.ranks == 2 else "all ranks"
+        return f"provider {cell.core_provider} needs {ranks} on one node"
 
     def _run_round(self, jobs: Sequence[Job], later: Sequence[Job] = ()) -> list[Finished]:
         """Run one trial, or a round in turns. Those that a failure cuts short start again."""

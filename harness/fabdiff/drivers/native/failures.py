@@ -39,6 +39,7 @@ class Ended:
     process: Process
     record: RankRecord | None
     library: str  # the file that it should have mapped
+    plugins: frozenset[str] = frozenset()  # those that it may have mapped
 
 
 @dataclass(frozen=True)
@@ -71,6 +72,8 @@ def _diagnose(one: Ended) -> tuple[str, str] | None:
     code, record = one.process.returncode, one.record
     if record and record.library and record.library.libfabric != one.library:
         return "wrong_library", f"loaded {record.library.libfabric} instead of {one.library}"
+    if record and record.library and (foreign := set(record.library.plugins) - one.plugins):
+        return "wrong_library", f"loaded the plug-in {min(foreign)}, which is not this version's"
     if record and record.failure in _PAYLOAD_FAILURES:
         return record.failure, f"failed: {record.reason}"
     if one.process.killed:

@@ -121,8 +121,10 @@ class LoadedTrial:
             patience = testbed.settings.timeout * testbed.launcher.slowness
             trial.alongside = alongside.finish(self._check, patience)
         ended = [
-            Ended(rank, one.process, one.latest(RankRecord), self._deployments[rank].library)
-            for rank, one in self._ranks.items()
+            Ended(rank, one.process, one.latest(RankRecord), own.library, own.plugins)
+            for (rank, one), own in zip(
+                self._ranks.items(), self._deployments.values(), strict=True
+            )
         ]
         trial.client, trial.server, *trial.more_ranks = (one.record for one in ended)
         if not (cause := profilers.collect(self.job, trial, ended, find_cause(ended))):

@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from fabdiff.base.errors import FabdiffError
 from fabdiff.base.text import last_lines
 from fabdiff.drivers.native.deploy import Deployment
+from fabdiff.nodes import site_variables
 from fabdiff.nodes.agent import Node
 from fabdiff.nodes.testbed import Testbed
 from fabdiff.versions import benchmark, staging
@@ -77,8 +78,7 @@ class Stage:
         deployment, link = self._deployments[node, name], self._links[name]
         own = deployment.version.env
         plain = {k: v for k, v in own.items() if k not in ("LD_PRELOAD", "LD_LIBRARY_PATH")}
-        if "FI_PROVIDER_PATH" in deployment.env:
-            plain.setdefault("FI_PROVIDER_PATH", f"{link}/{benchmark.PROVIDERS}")
+        plain.setdefault("FI_PROVIDER_PATH", f"{link}/{benchmark.PROVIDERS}")
         plain |= {"FABDIFF_WITNESS": self.path} | ({"FABDIFF_COUNTING": "1"} if counting else {})
         search = [
             *(f"{link}/{folder}" for folder in deployment.folders),
@@ -108,8 +108,7 @@ class Stage:
         return ["/bin/sh", f"{self.path}/{role}"]
 
     def environment(self, node: Node, role: str) -> dict[str, str]:
-        """As for the benchmark, no FI_* variable and no preload is inherited."""
-        kept = {k: v for k, v in node.environment.items() if not re.match(r"FI_|LD_PRELOAD$", k)}
+        kept = site_variables.for_a_rank(node.environment, self._testbed.settings.keep_env)
         if self._testbed.launcher.emulated:  # The lab has our files, but can write to few.
             kept |= {k: os.environ[k] for k in ("PATH", "HOME") if k in os.environ}
             kept["TMPDIR"] = "/dev/shm"

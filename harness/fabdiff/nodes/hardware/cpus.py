@@ -42,6 +42,11 @@ def allowed(sysfs: SysfsSnapshot) -> list[int]:
     return as_listed(found[1] if found else None) or [0]
 
 
+def model(sysfs: SysfsSnapshot) -> str | None:
+    found = re.search(r"^(?:model name|cpu)\s*: (.+)", sysfs.text("/proc/cpuinfo") or "", re.M)
+    return found[1] if found else None
+
+
 def package_of(sysfs: SysfsSnapshot, cpu: int) -> int | None:
     return sysfs.number(_TOPOLOGY.format(cpu, "physical_package_id"))
 

@@ -1,7 +1,10 @@
-"""A node's RDMA ports, as sysfs describes them, and the choice of one."""
+"""A node's RDMA and Slingshot ports, as sysfs describes them, and the choice of one."""
 
 import ipaddress
+import re
 from contextlib import suppress
+
+import msgspec
 
 from fabdiff.base.errors import UsageError, choose
 from fabdiff.model.hosts import Nic
@@ -9,6 +12,8 @@ from fabdiff.nodes.hardware import cpus, pci
 from fabdiff.nodes.hardware.sysfs import SysfsSnapshot
 
 DEVICES = "/sys/class/infiniband"
+_SLINGSHOT_DEVICES, _SLINGSHOT = "/sys/class/cxi", "Slingshot"
+_ROUTES, _IPV6_ADDRESSES = "/proc/net/route", "/proc/net/if_inet6"
 PATTERNS = (
     *(
         f"{DEVICES}/*/{name}"
@@ -27,8 +32,22 @@ PATTERNS = (
             "ports/*/gid_attrs/ndevs/*",
         )
     ),
+    *(
+        f"{_SLINGSHOT_DEVICES}/*/device{name}"
+        for name in ("", "/numa_node", "/local_cpulist", "/net/*/operstate", "/net/*/speed")
+    ),
     "/sys/class/net/*/mtu",
+    _ROUTES,
+    _IPV6_ADDRESSES,
 )
+
+
+def device_link(nic: Nic) -> str:
+    return f"{_SLINGSHOT_DEVICES if nic.link_layer == _SLINGSHOT else DEVICES}/{nic.device}/device"
+
+
+def all_device_links(sysfs: SysfsSnapshot) -> list[str]:
+    return [*sysfs.glob(f"{DEVICES}/*/device"), *sysfs.glob(f"{_SLINGSHOT_DEVICES}/*/device")]
 
 
 def _gids(sysfs: SysfsSnapshot, port: str) -> list[tuple[ipaddress.IPv6Address, str | None]]:
@@ -77,28 +96,84 @@ def _describe(
     return nic, bool(named) or (address is not None and address == interface)
 
 
-def _port_numbers(sysfs: SysfsSnapshot) -> list[tuple[str, int]]:
+def _describe_slingshot(sysfs: SysfsSnapshot, link: str, address: str | None) -> tuple[Nic, bool]:
+    """A Slingshot card has one port, whose state and rate are its Ethernet interface's."""
+    net = next((path.rpartition("/")[0] for path in sysfs.glob(f"{link}/net/*/operstate")), "")
+    interface, megabits = net.rpartition("/")[2] or None, sysfs.number(f"{net}/speed")
+    nic = Nic(
+        device=link.split("/")[-2],
+        port=1,
+        state="DOWN" if sysfs.text(f"{net}/operstate") == "down" else "ACTIVE",
+        link_layer=_SLINGSHOT,
+        rate=f"{megabits / 1000:g} Gb/sec" if megabits else None,
+        interface=interface,
+        mtu=sysfs.number(f"/sys/class/net/{interface}/mtu"),
+        numa_node=sysfs.number(f"{link}/numa_node"),
+        card=pci.describe(sysfs, sysfs.real(link) or ""),
+    )
+    return nic, address is not None and address in (interface, nic.device)
+
+
+def _in_natural_order(nic: Nic) -> tuple[str, int]:
+    """Sort mlx5_2 before mlx5_10."""
+    return re.sub(r"[0-9]+", lambda digits: digits[0].zfill(8), nic.device), nic.port
+
+
+def _described(sysfs: SysfsSnapshot, address: str | None) -> list[tuple[Nic, bool]]:
     parts = [path.split("/") for path in sysfs.glob(f"{DEVICES}/*/ports/*/state")]
-    return sorted((part[-4], int(part[-2])) for part in parts if part[-2].isdigit())
+    found = [
+        _describe(sysfs, part[-4], int(part[-2]), address) for part in parts if part[-2].isdigit()
+    ]
+    links = sysfs.glob(f"{_SLINGSHOT_DEVICES}/*/device")
+    found += [_describe_slingshot(sysfs, link, address) for link in links]
+    return sorted(found, key=lambda one: _in_natural_order(one[0]))
 
 
 def all_ports(sysfs: SysfsSnapshot) -> list[Nic]:
-    return [_describe(sysfs, device, port, None)[0] for device, port in _port_numbers(sysfs)]
+    return [nic for nic, _ in _described(sysfs, None)]
+
+
+def has_ip_address(sysfs: SysfsSnapshot, nic: Nic) -> bool:
+    """Say whether rdma_cm could reach the port. A link-local address does not count."""
+    if not nic.interface:
+        return False
+    if nic.link_layer == "Ethernet":  # RoCE has a GID for each of the interface's addresses.
+        return not (nic.gid or "fe80").startswith("fe80")
+    name = re.escape(nic.interface)
+    has_route = re.search(rf"^{name}\s", sysfs.text(_ROUTES) or "", re.MULTILINE)
+    # The fourth column is the scope, and 00 is global.
+    is_global = re.search(rf"^(\w+ ){{3}}00 \w+ +{name}$", sysfs.text(_IPV6_ADDRESSES) or "", re.M)
+    return bool(has_route or is_global)
+
+
+def _best(sysfs: SysfsSnapshot, active: list[Nic], *, needs_ip: bool) -> Nic:
+    def rank(nic: Nic) -> tuple[bool, float, bool]:
+        lacks_ip = needs_ip and not has_ip_address(sysfs, nic)
+        return lacks_ip, -(nic.gigabits or 0), nic.interface is None
+
+    best = min(active, key=rank)
+    return msgspec.structs.replace(best, passed_over=[n.label for n in active if n is not best])
 
 
 def choose_port(
-    sysfs: SysfsSnapshot, device: str | None, port: int | None, address: str | None
+    sysfs: SysfsSnapshot,
+    device: str | None,
+    port: int | None,
+    address: str | None,
+    *,
+    needs_ip: bool = True,
 ) -> Nic | None:
-    """Return the port that was asked for, or the first active one, or None if that is unclear."""
-    numbers = _port_numbers(sysfs)
-    if device and not numbers:
+    """Return the port that was asked for, or the best active one, or None if that is unclear."""
+    ports = _described(sysfs, address)
+    if device and not ports:
         raise UsageError(f"there is no RDMA device here, so leave out --device {device}.")
     if device:
-        device = choose("device", device, dict.fromkeys(name for name, _ in numbers))
-    fitting = [(d, p) for d, p in numbers if device in (None, d) and port in (None, p)]
-    if port and not fitting:
+        device = choose("device", device, dict.fromkeys(nic.device for nic, _ in ports))
+    described = [
+        one for one in ports if device in (None, one[0].device) and port in (None, one[0].port)
+    ]
+    if port and not described:
         raise UsageError(f"{device or 'this node'} has no RDMA port {port}. Ports count from 1.")
-    described = [_describe(sysfs, d, p, address) for d, p in fitting]
     active = [nic for nic, _ in described if nic.state == "ACTIVE"]
     if (device or port) and not active:
         nic = described[0][0]
@@ -108,11 +183,10 @@ def choose_port(
     if with_address := [nic for nic, has_address in described if has_address]:
         return with_address[0]
     # An IPoIB address is not in sysfs, so among several ports its owner is unknown.
-    if address and len(active) > 1:
+    if not active or (address and len(active) > 1):
         return None
-    return min(active, key=lambda nic: nic.interface is None, default=None)
+    return _best(sysfs, active, needs_ip=needs_ip)
 
 
 def near_cpus(sysfs: SysfsSnapshot, nic: Nic | None) -> list[int]:
-    listed = sysfs.text(f"{DEVICES}/{nic.device}/device/local_cpulist") if nic else None
-    return cpus.as_listed(listed)
+    return cpus.as_listed(sysfs.text(f"{device_link(nic)}/local_cpulist") if nic else None)

@@ -7,6 +7,7 @@ from fabdiff.nodes.hardware.sysfs import SysfsSnapshot
 
 DEVICES = "/sys/bus/pci/devices"
 AER_FILES = ("aer_dev_correctable", "aer_dev_nonfatal", "aer_dev_fatal")
+_AER_SERVICE = "pcie002"
 _ADDRESS = re.compile(r"[0-9a-f]{4,}:[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]")
 
 
@@ -18,7 +19,14 @@ def hops(path: str) -> list[str]:
 
 def patterns(path: str) -> list[str]:
     names = ("current_link_speed", "current_link_width", "numa_node", "local_cpulist", *AER_FILES)
-    return [f"{hop}/{name}" for hop in hops(path) for name in names]
+    chain = hops(path)
+    ends = [f"{chain[0]}/*:{_AER_SERVICE}", f"{chain[-1]}/msi_irqs/*"] if chain else []
+    return [*(f"{hop}/{name}" for hop in chain for name in names), *ends]
+
+
+def kernel_hears_of_errors(sysfs: SysfsSnapshot, path: str) -> bool:
+    """A root port has the AER service only if the firmware left its errors to the kernel."""
+    return any(sysfs.glob(f"{root}/*:{_AER_SERVICE}") for root in hops(path)[:1])
 
 
 def _link(sysfs: SysfsSnapshot, hop: str) -> Link | None:

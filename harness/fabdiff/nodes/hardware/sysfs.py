@@ -43,6 +43,9 @@ class SysfsSnapshot:
     def real(self, path: str) -> str | None:
         return self._entries[path][0] if path in self._entries else None
 
+    def all_real(self) -> list[str]:
+        return [real for real, _ in self._entries.values()]
+
     def glob(self, pattern: str) -> list[str]:
         depth = pattern.count("/")
         return [p for p in self._entries if p.count("/") == depth and fnmatchcase(p, pattern)]

@@ -52,7 +52,7 @@ class Uncore:
         if not found or part is None:
             raise NotMeasuredError(
                 f"the kernel does not say which {self.cpu.pmu} counts {card.address}; "
-                "`fabdiff doctor --calibrate` finds the --pcie-pmu to give"
+                "`fabdiff doctor --calibrate` finds out and remembers it, or give --pcie-pmu"
             )
         if not 0 <= part < self.cpu.parts:
             raise NotMeasuredError(

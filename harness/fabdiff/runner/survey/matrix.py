@@ -11,7 +11,11 @@ from fabdiff.model.survey import Offer
 from fabdiff.runner.survey.probes import SLEEPING, Probe, latency_workload, probes_for
 from fabdiff.runner.survey.uses import USE_BY_NAME, Use
 
-_PROVIDERS = ("verbs", "verbs;ofi_rxm", "shm", "tcp", "tcp;ofi_rxm", "udp;ofi_rxd", "sockets")
+# psm3, ucx and sm2 run only if they are named, since they offer themselves on others' hardware.
+_PROVIDERS = (
+    *("verbs", "verbs;ofi_rxm", "efa", "cxi", "opx", "psm2", "lnx"),
+    *("shm", "tcp", "tcp;ofi_rxm", "udp;ofi_rxd", "sockets"),
+)
 # These axes choose among the probes. A value for any other replaces the probes' own.
 _FILTERS = ("provider", "endpoint", "workload")
 _BYTES_IN_FLIGHT = 2**21
