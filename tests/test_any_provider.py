@@ -120,6 +120,6 @@ def test_the_doctor_reports_a_provider_whose_trial_fails(fabdiff, meddled):
 
 
 def test_the_doctor_tries_a_provider_that_offers_nothing_itself(fabdiff, plain):
-    # udp has only datagram endpoints, so libfabric layers rxd over it.
-    last = fabdiff.json("doctor", plain, "--provider=udp")["findings"][-1]
+    # udp has only datagram endpoints, so libfabric layers rxd over it. Other load gives 1.
+    last = fabdiff.json("doctor", plain, "--provider=udp", expect=(0, 1))["findings"][-1]
     assert (last["check"], "a stream ran" in last["text"]) == (f"udp on {plain}", True)

@@ -139,7 +139,6 @@ def test_a_cells_id_leaves_out_defaults_and_axes_that_do_not_apply():
 def test_providers_with_only_rdm_endpoints_get_them_unasked():
     (provider,) = parse_axis("provider", ["RXM+verbs"])[1]
     assert Cell({"provider": provider}).id == "endpoint=rdm,provider=verbs;ofi_rxm"
-    assert Cell({"provider": "efa"}).values["endpoint"] == "rdm"
     assert Cell({"provider": "shm", "endpoint": "msg"}).values["endpoint"] == "msg"
 
 

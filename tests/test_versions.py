@@ -79,6 +79,8 @@ def test_only_the_versions_own_variables_reach_the_peers(fabdiff, plain, out):
     flags = ("--trials=1", "--counting=off", *BRIEF, "--out", out)
     fabdiff("compare", plain, tuned, *flags, env={"FI_PROVIDER": "udp"})
     peers = {trial["side"]: trial["client"] for trial in trials_in(out)}
+    for peer in peers.values():
+        assert peer["env"].pop("FI_PROVIDER_PATH").startswith(str(fabdiff.home))
     assert peers[plain]["env"] == {}
     assert peers[tuned]["env"] == {"FI_TCP_TX_SIZE": "100", "FI_NOTE": "$(id) `x` 'y\""}
 

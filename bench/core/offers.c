@@ -2,7 +2,7 @@
 
 #include "core/offers.h"
 #include "core/protocol.h"
-#include "fabric/provider.h"
+#include "fabric/fabric.h"
 #include "support/util.h"
 
 struct offer {

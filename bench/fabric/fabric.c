@@ -1,5 +1,4 @@
 #include "fabric/fabric.h"
-#include "fabric/provider.h"
 #include "support/outcome.h"
 #include "support/startup.h"
 
@@ -37,9 +36,13 @@ static int open_eq(struct fabric *f, const struct options *o,
 int fabric_open(struct fabric *f, const struct options *o,
 		const struct fabric_request *request)
 {
-	int ret;
+	struct provider_choice choice = {0};
+	int ret = provider_find(&choice, o, request);
 
-	if (provider_find(f, o, request) || check_limits(f->info, o))
+	f->api = choice.api;
+	f->info = choice.info;
+	f->deepened_to = choice.deepened_to;
+	if (ret || check_limits(f->info, o))
 		return -1;
 	startup_lap(STARTUP_GETINFO);
 	ret = fi_fabric(f->info->fabric_attr, &f->fabric, NULL);

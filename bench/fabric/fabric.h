@@ -3,7 +3,7 @@
 #define BENCH_FABRIC_H
 
 #include "core/options.h"
-#include "fabric/compat.h"
+#include "fabric/provider.h"
 #include "support/json.h"
 
 struct fabric {
@@ -17,15 +17,6 @@ struct fabric {
 	fi_addr_t addresses[MAX_RANKS];
 	size_t deepened_to; /* 0 if the queues are the provider's usual ones */
 	bool is_branch;
-};
-
-/* A fabric_request is what a workload needs of the provider. */
-struct fabric_request {
-	uint64_t caps;
-	size_t queue_depth;
-	const char *source; /* empty if --address has no IP */
-	bool thread_safe, needs_cq_data;
-	bool signals_by_default; /* even under FI_SELECTIVE_COMPLETION */
 };
 
 int fabric_open(struct fabric *f, const struct options *o,

@@ -206,20 +206,21 @@ static bool is_on_device(const struct fi_info *info, const char *device)
 }
 
 /* Takes the answers. Where an IP has not chosen the device, --device does. */
-static int choose(struct fabric *f, struct fi_info *answers, const char *device)
+static int choose(struct provider_choice *c, struct fi_info *answers,
+		  const char *device)
 {
 	struct fi_info *info =
 		provider_has_ip_addresses(answers) ? NULL : answers;
 
 	while (info && !(device && is_on_device(info, device)))
 		info = info->next;
-	fi_freeinfo(f->info);
-	f->info = answers;
+	fi_freeinfo(c->info);
+	c->info = answers;
 	if (!info || info == answers)
 		return 0;
-	f->info = fi_dupinfo(info);
+	c->info = fi_dupinfo(info);
 	fi_freeinfo(answers);
-	return f->info ? 0 : fail(-FI_ENOMEM, "fi_dupinfo");
+	return c->info ? 0 : fail(-FI_ENOMEM, "fi_dupinfo");
 }
 
 static bool is_deep_enough(const struct fi_info *info, size_t depth)
@@ -228,33 +229,33 @@ static bool is_deep_enough(const struct fi_info *info, size_t depth)
 }
 
 /* The provider's own queue sizes stand unless the cell needs more. */
-static int deepen(struct fabric *f, const struct query *q,
+static int deepen(struct provider_choice *c, const struct query *q,
 		  struct fi_info *hints, const struct options *o, size_t depth)
 {
 	struct fi_info *deeper;
 
-	if (is_deep_enough(f->info, depth))
+	if (is_deep_enough(c->info, depth))
 		return 0;
 	hints->tx_attr->size = depth;
 	hints->rx_attr->size = depth;
 	if (!ask(q->api, q->node, hints, &deeper) &&
-	    choose(f, deeper, o->device))
+	    choose(c, deeper, o->device))
 		return -1;
-	f->deepened_to = depth;
-	if (is_deep_enough(f->info, depth))
+	c->deepened_to = depth;
+	if (is_deep_enough(c->info, depth))
 		return 0;
 	return unsupported(
 		0, "this cell needs queues of %zu, but the provider's hold %zu",
 		depth,
-		(size_t)min_u64(f->info->tx_attr->size,
-				f->info->rx_attr->size));
+		(size_t)min_u64(c->info->tx_attr->size,
+				c->info->rx_attr->size));
 }
 
-static int find_with(struct fabric *f, const struct options *o,
+static int find_with(struct provider_choice *c, const struct options *o,
 		     const struct fabric_request *request,
 		     struct fi_info *hints)
 {
-	struct query q = {.api = f->api, .hints = hints};
+	struct query q = {.api = c->api, .hints = hints};
 	struct fi_info *answers;
 	int ret;
 
@@ -262,25 +263,25 @@ static int find_with(struct fabric *f, const struct options *o,
 	ret = provider_ask(&q, hints, o, &answers);
 	if (ret)
 		return explain_refusal(&q, o, ret);
-	if (choose(f, answers, o->device))
+	if (choose(c, answers, o->device))
 		return -1;
-	if (!q.node && provider_has_ip_addresses(f->info))
+	if (!q.node && provider_has_ip_addresses(c->info))
 		return address_refuse_interface(o->address);
-	return deepen(f, &q, hints, o, request->queue_depth);
+	return deepen(c, &q, hints, o, request->queue_depth);
 }
 
-int provider_find(struct fabric *f, const struct options *o,
+int provider_find(struct provider_choice *c, const struct options *o,
 		  const struct fabric_request *request)
 {
 	struct fi_info *hints;
 	int ret;
 
-	if (provider_choose_api(o->api, &f->api))
+	if (provider_choose_api(o->api, &c->api))
 		return -1;
-	hints = provider_make_hints(o, f->api, request);
+	hints = provider_make_hints(o, c->api, request);
 	if (!hints)
 		return fail(-FI_ENOMEM, "fi_allocinfo");
-	ret = add_users_hints(hints, o) ? -1 : find_with(f, o, request, hints);
+	ret = add_users_hints(hints, o) ? -1 : find_with(c, o, request, hints);
 	fi_freeinfo(hints);
 	return ret;
 }

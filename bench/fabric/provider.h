@@ -2,8 +2,24 @@
 #ifndef BENCH_PROVIDER_H
 #define BENCH_PROVIDER_H
 
+#include "core/options.h"
+#include "fabric/compat.h"
 #include "fabric/diagnose.h"
-#include "fabric/fabric.h"
+
+/* A fabric_request is what a workload needs of the provider. */
+struct fabric_request {
+	uint64_t caps;
+	size_t queue_depth;
+	const char *source; /* empty if --address has no IP */
+	bool thread_safe, needs_cq_data;
+	bool signals_by_default; /* even under FI_SELECTIVE_COMPLETION */
+};
+
+struct provider_choice {
+	uint32_t api;
+	struct fi_info *info;
+	size_t deepened_to; /* 0 if the queues are the provider's usual ones */
+};
 
 /* Parses an API such as "1.4"; NULL means the newest that this build has. */
 int provider_choose_api(const char *text, uint32_t *api);
@@ -16,8 +32,8 @@ struct fi_info *provider_make_hints(const struct options *o, uint32_t api,
 int provider_ask(struct query *q, struct fi_info *hints,
 		 const struct options *o, struct fi_info **answers);
 bool provider_has_ip_addresses(const struct fi_info *info);
-/* Sets f->api and f->info. */
-int provider_find(struct fabric *f, const struct options *o,
+/* The caller frees c->info, also after a failure. */
+int provider_find(struct provider_choice *c, const struct options *o,
 		  const struct fabric_request *request);
 
 #endif

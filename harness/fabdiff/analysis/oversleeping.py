@@ -25,7 +25,9 @@ def share(trial: TrialCounts) -> float:
 
 
 def evidence(trial: TrialCounts) -> Sequence[tuple[str, float]]:
-    return [(EVIDENCE, share(trial))] if trial.cell.sleeps else []
+    """failover's prober sleeps for only a millisecond, and sends again whether or not it woke."""
+    sleeps_long = trial.cell.sleeps and trial.cell.workload.name != "failover"
+    return [(EVIDENCE, share(trial))] if sleeps_long else []
 
 
 def is_most(shares: ArrayLike) -> bool:
