@@ -1,4 +1,4 @@
-"""The benchmark's JSON lines, as docs/architecture.md describes them."""
+"""The benchmark's JSON lines, as docs/internals/architecture.md describes them."""
 
 import json
 import subprocess

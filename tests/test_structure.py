@@ -1,4 +1,4 @@
-"""The promises of docs/architecture.md and docs/extending.md about the code itself."""
+"""The promises of architecture.md and extending.md, in docs/internals, about the code itself."""
 
 import difflib
 import graphlib
@@ -15,7 +15,7 @@ from fabdiff.model.metrics import COMMON_METRICS, PROGRAM_GATES
 from support import BRIEF, ROOT, UNOPTIMISED, Fabdiff, trials_in
 
 BENCH = ROOT / "bench"
-PAGE = (ROOT / "docs/extending.md").read_text()
+PAGE = (ROOT / "docs/internals/extending.md").read_text()
 
 
 def unit_of(path):

@@ -1,6 +1,6 @@
 /*
  * What the benchmark tells its caller: JSON objects on stdout, one to a line,
- * each with "protocol" and "type". docs/architecture.md lists the types.
+ * each with "protocol" and "type". docs/internals/architecture.md lists them.
  *
  * With no --protocol, only the final object goes to stdout, and the steps
  * before it are words on stderr, for a person who starts the ranks by hand.

@@ -1,6 +1,6 @@
 /*
  * Traffic patterns. A new one is a file here and a line in all.c. Its struct is
- * all that the harness knows of it; docs/extending.md has an example.
+ * all that the harness knows of it. See docs/internals/extending.md.
  */
 #ifndef BENCH_WORKLOAD_H
 #define BENCH_WORKLOAD_H
@@ -13,7 +13,7 @@ struct metric_spec {
 	const char *name;
 	const char *unit;
 	const char *help;
-	/* The harness computes the metric by this; see docs/extending.md. */
+	/* The harness evaluates this; see docs/internals/extending.md. */
 	const char *formula;
 	/* Optional: the reason to give where a trial lacks one of its terms. */
 	const char *if_missing;
