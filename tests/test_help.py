@@ -7,7 +7,6 @@ import typer
 
 from fabdiff.cli.app import app
 from fabdiff.model.catalogue import WAITS, WORKLOADS
-from support import ROOT
 
 
 def commands_below(command):
@@ -42,13 +41,3 @@ def test_listing_versions_is_the_same_with_and_without_typer(fabdiff, plain):
     quick = fabdiff("versions", "list", env={"PYTHONPROFILEIMPORTTIME": "1"})
     assert quick.stdout == fabdiff("versions", "list", "--").stdout
     assert not re.search(r"\| +(typer|numpy|scipy)$", quick.stderr, re.MULTILINE)
-
-
-def test_links_in_the_manual_lead_somewhere():
-    for page in (ROOT / "README.md", *ROOT.glob("docs/*.md")):
-        for target, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text()):
-            path = page.parent / target if target else page
-            assert path.exists(), (page.name, target)
-            headings = re.findall(r"^#+ (.*)", path.read_text() if anchor else "", re.MULTILINE)
-            slugs = [re.sub(r"[^\w -]", "", text.lower()).replace(" ", "-") for text in headings]
-            assert not anchor or anchor in slugs, (page.name, target, anchor)

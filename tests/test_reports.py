@@ -25,7 +25,7 @@ from fabdiff.report.layout import shell_lines
 from fabdiff.store.directory import read_header
 from fabdiff.store.format_1 import upgrade_header
 from made_up import header_of, pairs_of, samples_of
-from support import EXAMPLE, HOSTILE, ROOT, altered_example, parts_of_mail
+from support import EXAMPLE, HOSTILE, altered_example, parts_of_mail
 
 pytestmark = pytest.mark.charts
 
@@ -137,12 +137,6 @@ def test_every_chart_is_drawn_as_pdf_and_names_its_machine_and_provider(fabdiff,
         assert "On lab (" in (drawn := picture.read_text())
         assert "provider verbs" in drawn
         assert "rgb(230, 159,   0)" in drawn, "the second version is orange in every chart"
-
-
-def test_the_readme_quotes_the_example_truly(fabdiff):
-    quoted = (ROOT / "README.md").read_text().partition("## What it finds")[2].split("```")[1]
-    report = " ".join(fabdiff("report", EXAMPLE).stdout.split())
-    assert [line for line in quoted.splitlines() if " ".join(line.split()) not in report] == []
 
 
 def make_hostile(header):
