@@ -5,7 +5,7 @@ set multiplot
 do for [p = 1:|panels|] {
     set xrange [*:*]; set yrange [*:*]
     stats data index p - 1 using (most($2, $3)) nooutput
-    eval frame(p, 90, 76)
+    eval frame(p, 90, strlen(dates[1]) > 10 ? 112 : 76)
     eval from_zero('y', STATS_max * 1.12, 6)
     set ylabel units[p] font 'sans,10'
     set xrange [-0.5:ticks[|ticks|] + 0.5]

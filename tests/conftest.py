@@ -108,3 +108,17 @@ def fake(monkeypatch):
     """Put a driver that starts no process in the native one's place."""
     monkeypatch.setitem(DRIVERS, "native", driver := FakeDriver())
     return driver
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from selenium import webdriver
+
+    if not shutil.which("chromedriver"):
+        pytest.skip("it needs chromium and chromium-driver")
+    options = webdriver.ChromeOptions()
+    offline = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
+    for argument in ("--headless", "--no-sandbox", offline):
+        options.add_argument(argument)
+    with webdriver.Chrome(options, webdriver.ChromeService(shutil.which("chromedriver"))) as driver:
+        yield driver

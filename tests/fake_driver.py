@@ -39,7 +39,8 @@ class FakeTestbed:
         return [offer for offer in self._driver.offers(version) if offer.provider in providers]
 
     def hosts(self):
-        return [msgspec.structs.replace(_HEADER.hosts[0], name=f"node{self._number}")]
+        own = {"name": f"node{self._number}", "kernel": self._driver.kernel}
+        return [msgspec.structs.replace(_HEADER.hosts[0], **own)]
 
     def check_nodes(self):
         pass
@@ -66,6 +67,7 @@ class FakeDriver:
         self.offers = lambda name: []
         self.testbeds = 1
         self.code = "fake"
+        self.kernel = _HEADER.hosts[0].kernel
         self.jobs = []
         self.forecasts = []  # each batch's first job, and the jobs that were said to follow it
         self.seconds = 0.0

@@ -118,5 +118,5 @@ def test_the_night_on_which_turns_began_is_marked_and_blames_nobody(fabdiff, fak
     result = fabdiff.json("history", out)
     assert result["method_changes"] == [{"run": "4", "changed": {"turns": ["off", "on"]}}]
     assert [event["cause"] for event in result["events"]] == ["method"] * (rate != 1e5)
-    assert "no change of libfabric shows" in result["headline"]
+    assert "no step or drift of libfabric shows" in result["headline"]
     assert "method" in next(out.glob("charts/*.svg")).read_text()

@@ -40,7 +40,7 @@ def test_a_regression_is_announced_and_bisected_once(fabdiff, nightly, nights, h
     history.commit()
     second = nightly.json(*flags, expect=1)
     assert [(one["metric"], one["against"]) for one in second["new"]] == [
-        ("syscalls_per_msg", "previous")
+        ("syscalls_per_msg", "baseline")
     ]
     assert second["bisect"]["culprit"] == culprit
     assert second["baseline"]["versions"]["baseline"] == first["baseline"]["versions"]["baseline"]
@@ -57,8 +57,10 @@ def test_a_regression_is_announced_and_bisected_once(fabdiff, nightly, nights, h
     assert "<failure" not in (nights / "reports/latest/junit.xml").read_text()
     assert "known since" in (nights / "reports/latest/night.html").read_text()
     assert [one["since"] for one in third["known"]] == [second["night"]]
-    assert [run["run"] for run in fabdiff.json("history", nights)["runs"]] == [
-        n["night"] for n in (first, second, third)
+    past = fabdiff.json("history", nights)
+    assert [run["run"] for run in past["runs"]] == [n["night"] for n in (first, second, third)]
+    assert [(one["since"], one["culprit"]["id"]) for one in past["worse"]] == [
+        (second["night"], culprit)
     ]
     assert list(nights.glob("charts/history-*.svg"))
 

@@ -4,32 +4,22 @@ import json
 
 import pytest
 
+from fabdiff.commands.nightly.accepting import Terms, accept
 from fabdiff.commands.nightly.document import render
-from fabdiff.commands.nightly.run import NightJob, tonights_directory
-from fabdiff.model.settings import Settings
-from fake_driver import fake_version
-
-
-class FakeNight(NightJob):
-    def pin(self, name, source):
-        return fake_version(name, source)
+from fabdiff.model.survey import Offer
+from nights import hurry, run_night
 
 
 @pytest.fixture
-def night(fake, out):
+def night(fake, out, monkeypatch):
     """Run a night. A source is the number of messages a second that its library delivers."""
     fake.figures = lambda job, version: {"rate": float(version.origin)}
+    hurry(monkeypatch)
+    return lambda tonight, **settings: run_night(out, "1e5", tonight, **settings)
 
-    def run(tonight, *, cut_short=False, **settings):
-        def tell(progress):
-            if cut_short:
-                raise KeyboardInterrupt
 
-        given = Settings.of({"gates": ["msgs_per_s"], "counting": False} | settings)
-        with tonights_directory(out):
-            return FakeNight(out, given, "1e5", tonight, None, 0, tell, print).run()
-
-    return run
+def rate_gate(comparison):
+    return comparison.cells[0].metrics["msgs_per_s"]
 
 
 def test_a_regression_is_news_on_its_first_night_and_when_it_grows(night):
@@ -70,3 +60,68 @@ def test_a_suspect_that_stays_open_is_the_headline_and_exits_4(night, out):
     assert '<failure message="suspect: msgs_per_s' in (latest / "junit.xml").read_text()
     stored = json.loads((latest / "night.json").read_text())
     assert (stored["new"], stored["suspects"][0]["metric"]) == ([], "msgs_per_s")
+
+
+def test_the_same_pair_is_not_measured_twice_in_one_night(night, out):
+    night("1e5")
+    result = night("5e4")
+    assert ([one.against for one in result.new], result.previous) == (["baseline"], None)
+    assert not (out / "against-previous").exists()
+
+
+@pytest.mark.parametrize("survey", [None, "daq"])
+def test_pairs_add_up_over_nights_until_they_prove_a_regression(night, fake, fabdiff, out, survey):
+    fake.offers = lambda name: [Offer("tcp", "msg", sleeping_waits=("epoll",))]
+    settings = {"trials": 4, "survey": survey, "axes": {"workload": ["pingpong"], "size": [64]}}
+    results = [night("5e4", **settings) for _ in range(5)]
+    codes = [result.exit_code() for result in results]
+    proof = codes.index(1)
+    assert proof >= 2
+    assert codes == [4] * proof + [1] + [0] * (4 - proof)
+    gate = rate_gate(results[proof].baseline)
+    assert 4 * proof == gate.earlier_pairs < gate.pairs
+    again = json.loads(
+        fabdiff("report", out / "runs" / results[proof].night, "--format=json").stdout
+    )
+    assert again["cells"][0]["verdict"] == "worse"
+    assert f"the {proof} nights before" in again["notes"][-1]
+
+
+@pytest.mark.parametrize("change", ["library", "kernel", "code", "duration"])
+def test_pairs_of_other_conditions_are_not_added(night, fake, change):
+    night("5e4", trials=4)
+    if change in ("kernel", "code"):
+        setattr(fake, change, "another")
+    window = {"duration": 0.5} if change == "duration" else {}
+    result = night("5.1e4" if change == "library" else "5e4", trials=4, **window)
+    assert (rate_gate(result.baseline).pairs, rate_gate(result.baseline).earlier_pairs) == (4, 0)
+
+
+def test_earlier_passes_do_not_outweigh_a_loss_that_tonight_shows(night, fake):
+    assert night("1.001e5", trials=100, stop_early=False).exit_code() == 0
+    assert rate_gate(night("1.001e5").baseline).earlier_pairs == 100
+    fake.figures = lambda job, version: {"rate": 7e4 if version.name == "tonight" else 1e5}
+    result = night("1.001e5")
+    assert (result.exit_code(), rate_gate(result.baseline).earlier_pairs) == (1, 0)
+
+
+def test_a_suspect_against_the_library_before_is_settled_on_later_nights(night):
+    assert night("5e4").exit_code() == 1
+    results = [night("2e4", trials=4) for _ in range(4)]
+    assert [result.exit_code() for result in results] == [4, 4, 1, 0]
+    assert (results[2].new[0].against, results[3].previous) == ("previous", None)
+
+
+def test_a_loss_that_looks_past_its_ceiling_is_a_suspect_until_that_is_proven(night, out):
+    night("8e4")
+    accept(out, Terms(None, None, "30%", "it is reported", "30d"))
+    results = [night("3e4", trials=4) for _ in range(4)]
+    assert [result.exit_code() for result in results] == [4, 4, 1, 0]
+    assert "it looks past its ceiling of -30%" in " ".join(render(results[0]).split())
+
+
+def test_an_acceptance_ends_with_its_regression(night, out):
+    night("8e4")
+    accept(out, Terms(None, None, "50%", "it is reported", "30d"))
+    assert "its acceptance has ended" in night("1.001e5").notes[0]
+    assert night("8e4").exit_code() == 1

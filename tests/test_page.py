@@ -1,26 +1,12 @@
 """The HTML report, in a real browser."""
 
-import shutil
-
 import pytest
-from selenium import webdriver
 from selenium.webdriver.common.by import By
 from selenium.webdriver.common.keys import Keys
 
 from support import EXAMPLE, HOSTILE
 
 pytestmark = [pytest.mark.charts, pytest.mark.heavy]
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not shutil.which("chromedriver"):
-        pytest.skip("it needs chromium and chromium-driver")
-    options = webdriver.ChromeOptions()
-    for argument in ("--headless", "--no-sandbox", "--host-resolver-rules=MAP * ~NOTFOUND"):
-        options.add_argument(argument)
-    with webdriver.Chrome(options, webdriver.ChromeService(shutil.which("chromedriver"))) as driver:
-        yield driver
 
 
 @pytest.fixture(scope="module")

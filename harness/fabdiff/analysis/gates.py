@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+from enum import StrEnum
 
 import numpy as np
 
@@ -104,6 +105,20 @@ def pairs_of(metric: Metric, base: Samples, new: Samples) -> Pairs:
     return dataclasses.replace(pairs, in_rarer_order=_in_rarer_order(metric, base, new))
 
 
+def _with_earlier(metric: Metric, base: Samples, new: Samples) -> tuple[Floats, Floats]:
+    before, after = paired_values(base, new, metric.name)
+    return np.append(base.earlier[metric.name], before), np.append(new.earlier[metric.name], after)
+
+
+class Ceiling(StrEnum):
+    """Where a gate's loss lies, against the most that was accepted."""
+
+    WITHIN = "within"
+    OPEN = "open"
+    SUSPECT = "suspect"
+    PAST = "past"
+
+
 @dataclasses.dataclass(frozen=True)
 class Gap:
     """Why a metric cannot be compared, and what that makes of a gate on it."""
@@ -119,6 +134,8 @@ class Judge:
         self._emulated = run.header.emulated
         self.is_imported = run.header.is_imported
         self.is_survey = run.header.method.survey is not None
+        self._ceilings = run.header.method.ceilings
+        self._metrics = run.metrics
         self.alpha = gate_alpha(run.header.method, run.header.sides)
 
     def is_emulated(self, metric: Metric) -> bool:
@@ -129,6 +146,44 @@ class Judge:
 
     def rule(self, metric: Metric) -> Rule:
         return Rule(math.log1p(self.margin(metric)), self.alpha, metric.is_count, metric.exact)
+
+    def _pooled(self, metric: Metric, base: Samples, new: Samples, own: Pairs) -> Pairs | None:
+        """Put earlier nights' pairs before the run's own, unless the run's own contradict them."""
+        if not (len(own.base) and metric.name in base.earlier and metric.name in new.earlier):
+            return None
+        logs, rule = signed_logs(metric, *_with_earlier(metric, base, new)), self.rule(metric)
+        pooled = dataclasses.replace(logs, in_rarer_order=own.in_rarer_order)
+        differs = is_not_worse(own, rule) if is_suspect(pooled, rule) else is_suspect(own, rule)
+        return None if differs else pooled
+
+    def pairs(self, metric: Metric, base: Samples, new: Samples) -> Pairs:
+        own = pairs_of(metric, base, new)
+        return self._pooled(metric, base, new, own) or own
+
+    def values(self, metric: Metric, base: Samples, new: Samples) -> tuple[Floats, Floats]:
+        """Return the values that pairs() is made of."""
+        if new.earlier and self._pooled(metric, base, new, pairs_of(metric, base, new)):
+            return _with_earlier(metric, base, new)
+        return paired_values(base, new, metric.name)
+
+    def against_ceiling(self, gate: Metric, base: Samples, new: Samples, factor: float) -> Ceiling:
+        """This needs no share of alpha, since a gate that is past its ceiling is also worse."""
+        pairs, rule = self.pairs(gate, base, new), self.rule(gate)
+        rule = dataclasses.replace(rule, margin=max(rule.margin, math.log(factor)))
+        if judge(pairs, rule) is Verdict.WORSE:
+            return Ceiling.PAST
+        if is_suspect(pairs, rule):
+            return Ceiling.SUSPECT
+        return Ceiling.WITHIN if is_not_worse(pairs, rule) else Ceiling.OPEN
+
+    def open_ceilings(self, cell_id: str, base: Samples, new: Samples) -> dict[Metric, Ceiling]:
+        """List a cell's gates that more pairs could still put past their ceilings."""
+        found = {
+            gate: self.against_ceiling(gate, base, new, factor)
+            for name, factor in self._ceilings.get(cell_id, {}).items()
+            if (gate := self._metrics.get(name)) and not self.gap(gate, base, new)
+        }
+        return {g: at for g, at in found.items() if at in (Ceiling.OPEN, Ceiling.SUSPECT)}
 
     def gap(self, metric: Metric, base: Samples, new: Samples) -> Gap | None:
         """Say why a metric cannot be compared. A version that makes it unmeasurable fails."""
@@ -150,14 +205,14 @@ class Judge:
     def verdict(self, gate: Metric, base: Samples, new: Samples) -> Verdict:
         if gap := self.gap(gate, base, new):
             return gap.verdict
-        return judge(pairs_of(gate, base, new), self.rule(gate))
+        return judge(self.pairs(gate, base, new), self.rule(gate))
 
     def suspects(self, gate: Metric, base: Samples, new: Samples) -> bool:
         """Say whether an undecided gate looks worse."""
-        return is_suspect(pairs_of(gate, base, new), self.rule(gate))
+        return is_suspect(self.pairs(gate, base, new), self.rule(gate))
 
     def is_not_worse(self, gate: Metric, base: Samples, new: Samples) -> bool:
-        return is_not_worse(pairs_of(gate, base, new), self.rule(gate))
+        return is_not_worse(self.pairs(gate, base, new), self.rule(gate))
 
     def large_loss(self, gate: Metric) -> float:
         """Give the log ratio that a survey sets out to rule out."""
@@ -165,7 +220,7 @@ class Judge:
 
     def rules_out_large_loss(self, gate: Metric, base: Samples, new: Samples) -> bool:
         rule = dataclasses.replace(self.rule(gate), margin=self.large_loss(gate))
-        return is_not_worse(pairs_of(gate, base, new), rule)
+        return is_not_worse(self.pairs(gate, base, new), rule)
 
     def deciding(self, gates: dict[Metric, Verdict]) -> dict[Metric, Verdict]:
         """Leave out undecided gates on emulated times, if the cell has a count to judge by."""

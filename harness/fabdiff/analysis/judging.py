@@ -8,6 +8,7 @@ import numpy as np
 
 from fabdiff.analysis import (
     calibration,
+    earlier,
     floor,
     notes,
     oversleeping,
@@ -22,7 +23,7 @@ from fabdiff.analysis.completion import Completion, Failures, telling_failure
 from fabdiff.analysis.explain import explain, verbs
 from fabdiff.analysis.explain.cell_data import CellData, VersionData
 from fabdiff.analysis.findings import REFUSAL
-from fabdiff.analysis.gates import Judge, pair_seconds, paired_values, pairs_of
+from fabdiff.analysis.gates import Judge, pair_seconds, paired_values
 from fabdiff.analysis.headline import headline
 from fabdiff.analysis.result import BusLoad, Cause, CellResult, MetricResult, Result
 from fabdiff.analysis.samples import RunSamples, Samples
@@ -65,7 +66,7 @@ def judge_metric(
     judge: Judge, metric: Metric, base: Samples, new: Samples, gate: bool
 ) -> MetricResult:
     base_values, new_values = paired_values(base, new, metric.name)
-    logs, rule = pairs_of(metric, base, new), judge.rule(metric)
+    logs, rule = judge.pairs(metric, base, new), judge.rule(metric)
     gap = judge.gap(metric, base, new)
     if gap and (gate or not len(base_values)):
         verdict = gap.verdict if gate else Verdict.UNSUPPORTED
@@ -76,7 +77,8 @@ def judge_metric(
         unit=metric.unit,
         gate=gate,
         margin=judge.margin(metric),
-        pairs=len(base_values),
+        pairs=len(logs.base),
+        earlier_pairs=len(logs.base) - len(base_values),
         more_is_better=metric.more_is_better,
         emulated=judge.is_emulated(metric),
         modelled=metric.modelled,
@@ -87,7 +89,7 @@ def judge_metric(
         result.missing = gate and (not gap or gap.applies)
         return result
     result.base, result.new = float(np.median(base_values)), float(np.median(new_values))
-    _fill_ratio(result, base_values, new_values, rule, logs.doubt)
+    _fill_ratio(result, *judge.values(metric, base, new), rule, logs.doubt)
     result.not_worse = gate and verdict in (Verdict.SAME, Verdict.BETTER)
     if gate and gap:
         result.reason = gap.reason
@@ -349,6 +351,7 @@ def judge_run(run: RunSamples) -> Result:
             if old != header.sides[0]
         ]
         result.survey = surveying.conclude(run, method, result)
+    result.notes += earlier.notes(header, result)
     result.headline = _headline(result)
     return result
 

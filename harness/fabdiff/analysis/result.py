@@ -70,6 +70,11 @@ class MetricResult(msgspec.Struct, kw_only=True):
     missing: bool = False  # a gate that applies to its cell, and has no pair
     not_worse: bool = False  # a gate that is shown not to be worse by the margin
     exact: bool = False  # `low` and `high` then bound how the count varied, and are no 95% interval
+    earlier_pairs: int = 0  # those of `pairs` that the nights before measured
+
+    def standing(self) -> str:
+        is_open_one_way = self.not_worse and self.verdict is Verdict.INCONCLUSIVE
+        return SUSPECT if self.suspect else NOT_WORSE if is_open_one_way else self.verdict
 
     def harm(self) -> tuple[float, float] | None:
         """Return the interval as factors by which the metric got worse."""

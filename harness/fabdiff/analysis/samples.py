@@ -74,6 +74,7 @@ class Samples:
     def __init__(self, kinds: tuple[Kind, ...] = KINDS) -> None:
         self.kinds = kinds  # those that the run is judged by; the last one counts syscalls
         self.series: dict[str, Series] = defaultdict(Series)  # metrics, and evidence
+        self.earlier: dict[str, list[float]] = {}  # each gate's values from the nights before
         self.reasons: dict[str, str] = {}  # why a metric was not measured
         self.inapplicable: set[str] = set()  # metrics that the cell does not have
         self.broken: dict[str, str] = {}  # metrics whose measuring failed, and how
@@ -213,6 +214,10 @@ class RunSamples:
         self._samples: dict[tuple[str, str], Samples] = defaultdict(
             functools.partial(Samples, header.kinds)
         )
+        for cell_id, gates in header.earlier.values.items() if header.earlier else ():
+            for gate, pairs in gates.items():
+                for side, values in zip(header.sides, pairs, strict=False):
+                    self.of(cell_id, side.label).earlier[gate] = values
         for trial in trials:
             self.add(trial)
 

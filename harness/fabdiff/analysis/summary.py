@@ -4,15 +4,19 @@ import hashlib
 from collections.abc import Iterator
 from pathlib import Path
 
-from fabdiff.analysis.result import CellResult, Result
+import numpy as np
+
+from fabdiff.analysis.gates import paired_values
+from fabdiff.analysis.result import CellResult, MetricResult, Result
+from fabdiff.analysis.samples import RunSamples
 from fabdiff.base.units import format_exact_time
 from fabdiff.model.program_cells import programs_of
-from fabdiff.model.run import Header, Setup
-from fabdiff.model.summary import Figure, Summary
+from fabdiff.model.run import Header, Side
+from fabdiff.model.summary import Figure, Judged, Summary
+from fabdiff.model.version import Version
 
 
-def _identity(setup: Setup) -> str:
-    version = setup.version
+def identity(version: Version) -> str:
     settings = [f"{key}={value}" for key, value in sorted(version.env.items())]
     settings += [f"API {version.api}"] if version.api else []
     return " ".join([version.release, f"({(version.origin or version.sha256)[:12]})", *settings])
@@ -37,12 +41,19 @@ def _machine(header: Header) -> Iterator[tuple[str, str | None]]:
     yield "compiler", setup.compiler
 
 
+def machine_facts(header: Header) -> dict[str, str]:
+    facts: dict[str, set[str]] = {}
+    for name, fact in _machine(header):
+        facts.setdefault(name, set()).update([fact] if fact else [])
+    return {name: ", ".join(sorted(values)) for name, values in facts.items() if values}
+
+
 def _digest_of_programs(header: Header) -> str:
     commands = {n: (one.run, one.server) for n, one in programs_of(header.config).items()}
     return hashlib.sha256(repr(commands).encode()).hexdigest()[:12] if commands else ""
 
 
-def _method(header: Header) -> dict[str, str]:
+def method_facts(header: Header) -> dict[str, str]:
     """Describe the way of measuring, which can move a figure as libfabric or the machine can."""
     facts = {
         "benchmark": ", ".join(filter(None, header.benchmarks)),
@@ -55,7 +66,20 @@ def _method(header: Header) -> dict[str, str]:
     return {name: fact for name, fact in facts.items() if fact}
 
 
-def _figures(header: Header, cell: CellResult) -> Iterator[tuple[str, Figure]]:
+def _judged(gate: MetricResult, base: float, new: float) -> Judged:
+    shown = base * gate.ratio if base and gate.ratio else new
+    return Judged(gate.standing(), base, shown, gate.ratio, gate.low, gate.high, gate.pairs)
+
+
+def _own_ratio(run: RunSamples, cell: CellResult, name: str) -> float | None:
+    if not (gate := cell.metrics[name]).earlier_pairs:
+        return gate.ratio
+    base, new = paired_values(run.of(cell.id, cell.base), run.of(cell.id, cell.new), name)
+    return float(np.median(new / base)) if len(base) and base.all() else None
+
+
+def _figures(run: RunSamples, cell: CellResult) -> Iterator[tuple[str, Figure]]:
+    header = run.header
     for name, gate in cell.gates().items():
         if gate.base is None or gate.new is None:
             continue
@@ -64,31 +88,34 @@ def _figures(header: Header, cell: CellResult) -> Iterator[tuple[str, Figure]]:
         least = header.metric_by_name[name].resolution
         base, value = max(gate.base, least), max(gate.new, least)
         was_raised = (base, value) != (gate.base, gate.new)
-        ratio = value / base if was_raised or not gate.ratio else gate.ratio
+        ratio = (None if was_raised else _own_ratio(run, cell, name)) or value / base
         ratio = 1 if gate.exact and abs(gate.new - gate.base) < least else ratio
         over = cell.floor.metrics.get(name) if cell.floor else None
         raw = max(over.raw, least) if over else None
         windows = header.method.turns if cell.turns else header.method.windows
-        yield name, Figure(base, ratio, gate.margin, raw, windows[cell.id])
+        judged = _judged(gate, gate.base, gate.new)
+        yield name, Figure(base, ratio, gate.margin, raw, windows[cell.id], judged)
 
 
-def summarise(header: Header, result: Result, trials_bytes: int) -> Summary:
-    """Summarise the second version against the first."""
-    new = header.sides[1]
+def summarise(
+    run: RunSamples, result: Result, trials_bytes: int = 0, side: Side | None = None
+) -> Summary:
+    """Summarise a side, or else the second, against the first."""
+    header = run.header
+    new = side or header.sides[1]
     measured = [cell for cell in result.cells if cell.new == new.label and cell.has_pairs()]
-    cells = {cell.id: dict(_figures(header, cell)) for cell in measured}
+    cells = {cell.id: dict(_figures(run, cell)) for cell in measured}
     gates = {name for figures in cells.values() for name in figures}
-    facts: dict[str, set[str]] = {}
-    for name, fact in _machine(header):
-        facts.setdefault(name, set()).update([fact] if fact else [])
+    version = header.versions[new.client].version
     return Summary(
         trials_bytes=trials_bytes,
         created=header.created,
         emulated=header.emulated,
-        baseline=_identity(header.versions[header.sides[0].client]),
-        version=_identity(header.versions[new.client]),
-        machine={name: ", ".join(sorted(values)) for name, values in facts.items() if values},
-        method=_method(header),
+        baseline=identity(header.versions[header.sides[0].client].version),
+        version=identity(version),
+        commit=version.git_commit,
+        machine=machine_facts(header),
+        method=method_facts(header),
         cells=cells,
         labels={cell.id: cell.label for cell in measured},
         metrics=[metric for metric in header.metrics if metric.name in gates],

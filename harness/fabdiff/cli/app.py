@@ -6,6 +6,7 @@ import typer
 
 from fabdiff import __version__
 from fabdiff.cli import (
+    accept,
     bisect,
     builds,
     compare,
@@ -14,6 +15,7 @@ from fabdiff.cli import (
     history,
     hunt,
     nightly,
+    prune,
     report,
     survey,
     versions,
@@ -37,6 +39,8 @@ app.command()(bisect.bisect)
 app.command()(report.report)
 app.command()(history.history)
 app.command()(nightly.nightly)
+app.command()(accept.accept)
+app.command()(prune.prune)
 app.command()(doctor.doctor)
 app.command("exec")(exec.exec_)
 

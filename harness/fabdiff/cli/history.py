@@ -6,11 +6,14 @@ from typing import Annotated
 import typer
 
 from fabdiff.cli import terminal
-from fabdiff.cli.options import Json
+from fabdiff.cli.options import Json, valued
 
 
 def history(
     directory: Annotated[Path, typer.Argument(metavar="DIR", help="The directory above the runs.")],
+    cell: Annotated[
+        str | None, valued("WORDS", "Give one cell's figures, by words of its label.")
+    ] = None,
     charts: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Where to draw. [default: DIR/charts]")
     ] = None,
@@ -19,11 +22,11 @@ def history(
     ] = False,
     as_json: Json = False,
 ) -> None:
-    """Find steps and drift over many runs, and tell libfabric's from the machine's."""
+    """Say what is worse than the baseline and since when, and find steps and drift."""
     from fabdiff.commands.history.stored import History
     from fabdiff.report import gnuplot
 
-    judged = History(directory, exact=exact)
+    judged = History(directory, exact=exact, cell=cell)
     terminal.deliver_result(judged.result, judged.text, as_json=as_json)
     drawn = judged.charts()
     terminal.say(

@@ -1,5 +1,6 @@
 """`fabdiff nightly`."""
 
+import shlex
 from pathlib import Path
 from typing import Annotated
 
@@ -55,5 +56,9 @@ def nightly(
         job = NightJob(directory, settings, baseline, tonight, build, seconds, tell, tell_bisect)
         result = job.run()
     terminal.deliver_result(result, lambda: render(result), as_json=as_json)
-    terminal.say(f"Reports are in {directory / 'reports' / result.night}.")
+    reports, site = directory / "reports" / result.night, directory / "site/index.html"
+    terminal.say(f"Reports are in {reports}, and the site is {site}.")
+    if result.new:
+        command = shlex.join(["fabdiff", "accept", str(directory), "--reason", "WHY"])
+        terminal.say(f"To hold what is new to a ceiling and a date: {command}")
     raise Concluded(result.exit_code(strict=strict))

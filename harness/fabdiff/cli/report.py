@@ -110,7 +110,11 @@ def report(
     ] = None,
     format_name: Annotated[
         str,
-        valued("FORMAT", "text, mail, html, markdown, junit, json, csv or archive.", "--format"),
+        valued(
+            "FORMAT",
+            "text, mail, html, markdown, junit, json, csv, series, bencher or archive.",
+            "--format",
+        ),
     ] = "text",
     out: Annotated[Path | None, valued("PATH", "Write here instead of to stdout.")] = None,
     note: Annotated[str | None, valued("TEXT", "Your own words, to open with.")] = None,

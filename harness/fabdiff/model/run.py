@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Container, Iterable, Iterator, Mapping
 from functools import cached_property
+from typing import Annotated
 
 import msgspec
 
@@ -52,6 +53,24 @@ class Method(msgspec.Struct, kw_only=True):
     gates: dict[str, list[str]]  # the metrics that decide each cell, by its id
     turns: dict[str, Positive] = {}  # for the cells that take turns, the seconds of those in all
     survey: SurveyMethod | None = None
+    # By cell's id and gate, the factor up to which a loss is accepted. The run tries to decide it.
+    ceilings: dict[str, dict[str, Positive]] = {}
+
+
+_Values = list[Annotated[float, msgspec.Meta(ge=0)]]
+
+
+class EarlierPairs(msgspec.Struct):
+    """The pairs that the nights before measured of the same two libraries, in the same way."""
+
+    nights: int
+    # By cell's id and gate, the base's values and the new version's, in the order of measuring.
+    values: dict[str, dict[str, tuple[_Values, _Values]]]
+
+    def __post_init__(self) -> None:
+        gates = (pair for of_cell in self.values.values() for pair in of_cell.values())
+        if any(len(base) != len(new) for base, new in gates):
+            raise ValueError("an earlier pair lacks a value")
 
 
 def describe_metrics(
@@ -118,6 +137,7 @@ class Header(msgspec.Struct, kw_only=True, dict=True):
     method: Method
     catalogue: Catalogue
     metrics: list[Metric]
+    earlier: EarlierPairs | None = None
 
     def __post_init__(self) -> None:
         """Check the header, since a run may come by mail, from anyone and from any fabdiff."""

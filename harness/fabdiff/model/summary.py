@@ -10,12 +10,27 @@ from fabdiff.model.metrics import Metric
 SUMMARY_FORMAT = 2
 
 
+class Judged(msgspec.Struct, array_like=True, gc=False):
+    """A gate as its run reported it."""
+
+    standing: str  # its verdict, or "suspect" or "not worse"
+    base: float
+    new: float  # the base's figure with the change applied
+    ratio: float | None
+    low: float | None
+    high: float | None
+    pairs: int
+
+
 class Figure(msgspec.Struct, array_like=True, gc=False):
+    """A gate on the run's own pairs alone, so that one night does not echo the last."""
+
     base: Positive
     ratio: Positive  # with both sides raised to the metric's resolution
     margin: Annotated[float, msgspec.Meta(ge=0)]
     raw: float | None = None  # if the run had a floor
     window_seconds: Positive | None = None  # format 1 did not keep it
+    judged: Judged | None = None  # nor this
 
 
 class Summary(msgspec.Struct, kw_only=True):
@@ -25,6 +40,7 @@ class Summary(msgspec.Struct, kw_only=True):
     emulated: bool
     baseline: str  # the base's identity; ratios compare only among runs that share it
     version: str
+    commit: str | None = None  # the version's, if it was built from one
     machine: dict[str, str]
     method: dict[str, str] = {}  # what measured it, such as the benchmark's digest
     cells: dict[str, dict[str, Figure]]  # by the cell's id, and then by gate

@@ -50,6 +50,15 @@ class Version(msgspec.Struct, frozen=True, kw_only=True):
         return self == other
 
     @property
+    def identity(self) -> object:
+        """Versions of one identity measure alike, whatever their names and paths."""
+        return self.sha256, self.plugins or {}, self.env, self.api
+
+    @property
+    def git_commit(self) -> str | None:
+        return self.origin if self.source.startswith("git:") else None
+
+    @property
     def is_raw(self) -> bool:
         return self.release == RAW
 

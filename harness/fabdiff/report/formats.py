@@ -6,7 +6,7 @@ import msgspec
 
 from fabdiff.base.errors import UsageError
 from fabdiff.base.text import printable
-from fabdiff.report import html, junit, mail, markdown
+from fabdiff.report import html, junit, mail, markdown, series
 from fabdiff.report.request import Reportable, Request
 from fabdiff.store import archive
 
@@ -27,6 +27,8 @@ FORMATS: dict[str, Callable[[Reportable, Request], str | bytes]] = {
     "text": lambda stored, _: printable(stored.text()),
     "json": lambda stored, _: to_json(stored.result),
     "csv": lambda stored, _: stored.csv(),
+    "series": lambda stored, _: series.render_series(stored),
+    "bencher": lambda stored, _: to_json(series.as_bencher(stored)),
     "mail": mail.render,
     "markdown": lambda stored, request: markdown.render(request.document(stored)),
     "junit": lambda stored, request: junit.render(request.document(stored)),

@@ -163,6 +163,8 @@ class Plan:
     survey: SurveyMethod | None = None
     rows: ProgramMatrix | None = None  # what its programs print, once they have been started
     is_fitted: bool = False  # the providers whose defaults are not known have been asked
+    ceilings: dict[str, dict[str, float]] = dataclasses.field(default_factory=dict)
+    last_run: Path | None = None  # its pairs count too, if it measured the same in the same way
 
     def with_settings(self, **changes: object) -> "Plan":
         return dataclasses.replace(self, settings=self.settings.replace(**changes))
@@ -251,6 +253,7 @@ class Plan:
             gates={cell.id: self._gates(cell) for cell in self.cells},
             turns={cell.id: in_turns(cell) for cell in self.cells if self._takes_turns(cell)},
             survey=self.survey,
+            ceilings=self.ceilings,
         )
 
     @property

@@ -9,7 +9,7 @@ from enum import IntEnum
 
 import numpy as np
 
-from fabdiff.analysis.gates import Judge, paired_values, signed_logs
+from fabdiff.analysis.gates import Ceiling, Judge, paired_values, signed_logs
 from fabdiff.analysis.samples import RunSamples, Samples
 from fabdiff.drivers.driver import Job, Times, TurnTaking
 from fabdiff.model.cells import Cell
@@ -181,12 +181,16 @@ class Scheduler:
             # A cell stays failed until the trial that was cut short has been repeated.
             kinds = {trial.kind for trial in (base.lost, new.lost) if trial}
             kinds |= {gate.kind for gate in gates if gate.kind in self._kinds}
+            ceilings = self._judge.open_ceilings(cell.id, base, new)
+            kinds |= {gate.kind for gate in ceilings}
+            for kind in {gate.kind for gate, at in ceilings.items() if at is Ceiling.SUSPECT}:
+                need.suspects.setdefault(kind, []).append(side)
             need.able.append(side)
             need.open += [side] if kinds else []
             need.kinds |= kinds
             need.looks_changed |= any(self._looks_changed(gate, base, new) for gate in gates)
             undecided = [gate for gate in gates if verdicts[gate] is Verdict.INCONCLUSIVE]
-            need.could_be_worse |= bool(base.lost or new.lost) or not all(
+            need.could_be_worse |= bool(base.lost or new.lost or ceilings) or not all(
                 self._judge.is_not_worse(gate, base, new) for gate in undecided
             )
             need.has_change |= not {Verdict.WORSE, Verdict.BETTER}.isdisjoint(verdicts.values())
@@ -233,6 +237,9 @@ class Scheduler:
                 # the cell's figures; more counts are taken only to explain a change.
                 most = min(self._ungated_rounds[kind], max(done.values()))
                 most = most if kind == "timing" or need.has_change else 1
+                # Earlier nights may have decided the cell, but tonight needs figures of its own.
+                if kind == "timing" and self._run.of(cell.id, self._base.label).earlier:
+                    most = self._ungated_rounds[kind]
                 yield Batch(
                     self._next_rounds(cell, need.able, kind, most), Stage.INTERVAL, done[kind]
                 )

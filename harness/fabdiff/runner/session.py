@@ -12,6 +12,7 @@ from pathlib import Path
 import msgspec
 
 from fabdiff import __version__
+from fabdiff.analysis import earlier as earlier_nights
 from fabdiff.analysis.samples import RunSamples, read_run
 from fabdiff.base.errors import UsageError
 from fabdiff.drivers import DRIVERS
@@ -217,6 +218,8 @@ def attach(
     first = connection.testbeds[0]
     if not (header := _earlier_header(plan, out, resume)):
         header = _new_header(plan.completed_on(first), first)
+        if plan.last_run:
+            header.earlier = earlier_nights.pairs_from(plan.last_run, header, plan.driver.digest())
     with RunWriter(out) as writer:
         yield Session(connection, plan, writer, header, run)
 

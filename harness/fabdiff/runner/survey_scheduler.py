@@ -185,12 +185,19 @@ class SurveyScheduler:
             if jobs := missing_jobs(self._run, state.cell, state.outlook.sides, "counting", rounds):
                 yield Batch(jobs, Stage.INTERVAL)
 
+    def _ceilings(self, live: list[_State]) -> Iterator[Batch]:
+        """An accepted loss is no news, so nothing else would measure how large it is now."""
+        for state in live:
+            if state.outlook.has_open_ceiling and state.rounds < _MOST_ROUNDS:
+                yield self._batch(state, Stage.VERDICT, state.rounds)
+
     def _following_up(self, live: list[_State]) -> Iterator[Batch]:
         proofs = [(*proof, n) for n, state in enumerate(live) for proof in self._proofs_of(state)]
         if proofs:
             _, pairs, index = min(proofs)
             # Most leads from a pair or two are noise, which as many pairs again will show.
             yield self._batch(live[index], Stage.SUSPECT, min(pairs, live[index].rounds))
+        yield from self._ceilings(live)
         yield from self._counting()
         for state in live:
             if state.cell.id in self._around and state.rounds < ROUNDS_FOR_AN_INTERVAL:

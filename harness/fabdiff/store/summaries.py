@@ -5,6 +5,7 @@ from pathlib import Path
 
 import msgspec
 
+from fabdiff.base.errors import UsageError
 from fabdiff.base.paths import write_atomically
 from fabdiff.model.summary import SUMMARY_FORMAT, Summary
 from fabdiff.store import format_1
@@ -15,6 +16,13 @@ class _Directions(msgspec.Struct):
     """Some summaries of format 1 list the gates of which more is better."""
 
     more_is_better: list[str] | None = None
+
+
+def _commit_in_header(run: Path) -> str | None:
+    with suppress(UsageError):
+        header = read_header(run)
+        return header.versions[header.sides[1].client].version.git_commit
+    return None
 
 
 def trials_bytes(run: Path) -> int:
@@ -39,6 +47,7 @@ def read_summary(run: Path) -> Summary | None:
         summary = msgspec.json.decode(content, type=Summary)
         if summary.format == 1:
             summary = format_1.upgrade_summary(summary, alongside_better)
+            summary.commit = _commit_in_header(run)
         described = {metric.name for metric in summary.metrics}
         is_whole = all(gates.keys() <= described for gates in summary.cells.values())
         is_fresh = trials_bytes(run) in (summary.trials_bytes, 0)

@@ -13,6 +13,8 @@ from fabdiff.analysis.summary import summarise
 from fabdiff.commands.compare import document, text
 from fabdiff.commands.compare.cells import shown
 from fabdiff.commands.compare.charts import overview
+from fabdiff.model.run import judged as judged_sides
+from fabdiff.model.summary import Summary
 from fabdiff.report.document import Document
 from fabdiff.report.gnuplot import Chart
 from fabdiff.report.packing import LEAST_TRIAL_BYTES, packed_header, packed_trials, packed_whole
@@ -24,7 +26,7 @@ from fabdiff.store.summaries import trials_bytes, write_summary
 _FEWER_CELLS = 0.75
 
 
-def _with_shown_metrics_only(result: Result) -> Result:
+def with_shown_metrics_only(result: Result) -> Result:
     def lean(cell: CellResult) -> CellResult:
         kept = {n: m for n, m in cell.metrics.items() if m.gate or n in shown(cell)}
         return msgspec.structs.replace(cell, metrics=kept)
@@ -52,7 +54,7 @@ def _packings(directory: Path, run: RunSamples, result: Result, room: int) -> It
             )
             yield Packing(header | files, holds)
     yield Packing(header | {EXCERPT_FILE: excerpt.encode(result)}, "all results, but no trials")
-    lean = excerpt.encode(_with_shown_metrics_only(result))
+    lean = excerpt.encode(with_shown_metrics_only(result))
     yield Packing(header | {EXCERPT_FILE: lean}, "the main results, but no trials")
 
 
@@ -75,6 +77,11 @@ class Comparison:
     def charts(self) -> Iterable[Chart]:
         return overview.charts(self.run, self.result, read_trials(self.directory))
 
+    def summaries(self) -> Iterator[tuple[str, Summary]]:
+        name = self.directory.resolve().name
+        for side in judged_sides(self.run.header.sides):
+            yield name, summarise(self.run, self.result, side=side)
+
     def packings(self, room: int) -> Iterator[Packing]:
         return _packings(self.directory, self.run, self.result, room)
 
@@ -82,5 +89,5 @@ class Comparison:
 def summarised(judged: Comparison) -> Comparison:
     """Leave the summary of a run that has just ended, for a history."""
     size = trials_bytes(judged.directory)
-    write_summary(judged.directory, summarise(judged.run.header, judged.result, size))
+    write_summary(judged.directory, summarise(judged.run, judged.result, size))
     return judged

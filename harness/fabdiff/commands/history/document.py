@@ -8,7 +8,8 @@ from collections.abc import Iterator
 
 from fabdiff.base.text import plural, printable
 from fabdiff.base.units import format_change
-from fabdiff.commands.history.result import Effect, Event, HistoryResult
+from fabdiff.commands.history import figures
+from fabdiff.commands.history.result import Effect, Event, HistoryResult, Loss
 from fabdiff.report.csv import write_rows
 from fabdiff.report.document import Block, Commands, Document, Entry, Paragraph, Section, Table
 from fabdiff.report.layout import block_lines, paragraph
@@ -56,6 +57,59 @@ def _blocks(event: Event) -> Iterator[Block]:
         yield Paragraph(f"and {more} more")
 
 
+def _since(losses: list[Loss]) -> Paragraph:
+    """Say when losses that began together began."""
+    first = losses[0]
+    text = f"Since {first.since}, with {first.version}"
+    text += f"; the last without it was {first.last_good}." * (first.last_good != first.version)
+    text += ", which had passed before." * (first.last_good == first.version)
+    for loss in losses:
+        if loss.culprit:
+            found = f'{loss.culprit.id[:12]} ("{loss.culprit.title}")'
+            return Paragraph(f"{text} A bisect of {loss.cell} found {found}.")
+    return Paragraph(text)
+
+
+def _loss_row(result: HistoryResult, loss: Loss) -> list[str]:
+    span = f"{format_change(loss.low)} to {format_change(loss.high)}" if loss.low else "-"
+    metric = loss.metric + " (emulated)" * result.emulated
+    return [
+        loss.cell,
+        metric,
+        format_change(loss.ratio),
+        span,
+        "worse" if loss.proven else "suspect",
+    ]
+
+
+def loss_blocks(result: HistoryResult, losses: list[Loss]) -> Iterator[Block]:
+    groups: dict[tuple[str, str], list[Loss]] = {}
+    for loss in losses:
+        groups.setdefault((loss.since, loss.last_good), []).append(loss)
+    for group in groups.values():
+        yield _since(group)
+        rows = [_loss_row(result, loss) for loss in group[:_MOST_LISTED]]
+        yield Table([["", "metric", "change now", "95% interval", "verdict"], *rows], (2, 3))
+        if more := len(group[_MOST_LISTED:]):
+            yield Paragraph(f"and {more} more")
+
+
+def _marks(result: HistoryResult) -> Iterator[Block]:
+    for mark in result.marks[-_MOST_LISTED:]:
+        changes = (
+            f"{k} {new or 'none'}, was {old or 'none'}" for k, (old, new) in mark.changed.items()
+        )
+        yield Paragraph("; ".join(changes), mark.run)
+
+
+def sections(result: HistoryResult) -> list[Section]:
+    found = [
+        Section("Worse than the baseline", list(loss_blocks(result, result.worse))),
+        Section("Changes of baseline and machine", list(_marks(result))),
+    ]
+    return [section for section in found if section.blocks]
+
+
 def _span(result: HistoryResult) -> str:
     dates = f"{result.runs[0].created[:10]} to {result.runs[-1].created[:10]}"
     runs = plural(len(result.runs), "exact run" if result.exact else "run")
@@ -72,15 +126,29 @@ def _notes(result: HistoryResult) -> list[str]:
     return [*methods, *result.notes, *emulated]
 
 
-def _described(result: HistoryResult, effect: Effect) -> str:
+def _described(result: HistoryResult, effect: Effect | Loss) -> str:
     emulated = " (emulated)" if result.emulated else ""
     return f"{effect.metric}{emulated} {format_change(effect.ratio)} in {effect.cell}"
+
+
+def _today(result: HistoryResult) -> str:
+    if not result.worse:
+        return "Nothing is shown to be worse than the baseline"
+    worst = result.worse[0]
+    count = len({loss.id for loss in result.worse if loss.proven == worst.proven})
+    verb = ("is" if worst.proven else "looks") if count == 1 else "are" if worst.proven else "look"
+    commit = f"commit {worst.culprit.id[:12]}" if worst.culprit else worst.version
+    most = f"{'most of all ' * (count > 1)}{_described(result, worst)}"
+    since = f"since {worst.since}, with {commit}"
+    return f"{plural(count, 'cell')} {verb} worse than the baseline: {most}, {since}"
 
 
 def headline(result: HistoryResult) -> str:
     own = [event for event in result.events if event.cause not in _EXCUSES]
     parts = [
-        f"libfabric changed {plural(len(own), 'time')}" if own else "no change of libfabric shows"
+        f"libfabric changed {plural(len(own), 'time')}"
+        if own
+        else "no step or drift of libfabric shows"
     ]
     for word, verdict in (("loss", Verdict.WORSE), ("gain", Verdict.BETTER)):
         found = [(e, event) for event in own for e in event.effects if e.verdict is verdict]
@@ -91,13 +159,16 @@ def headline(result: HistoryResult) -> str:
         parts += [f"{_EXCUSES[cause]} {plural(count, 'time')}"] if cause in _EXCUSES else []
     if len(result.runs) < (fewest := fewest_points(exact=result.exact)):
         parts = [f"a step or drift takes at least {fewest} runs to show"]
-    return f"In {_span(result)}: {'; '.join(parts)}."
+    return f"{_today(result)}. In {_span(result)}: {'; '.join(parts)}."
 
 
 def render(result: HistoryResult) -> str:
-    parts = [[printable(_title(event)), *block_lines(_blocks(event))] for event in result.events]
+    titled = [*sections(result), *(Section(_title(e), list(_blocks(e))) for e in result.events)]
+    if result.figures:
+        titled.append(Section(result.figures[-1].label, figures.tables(result.figures)))
+    parts = [[printable(one.title), *block_lines(one.blocks)] for one in titled]
     notes = [paragraph(note, "note: ") for note in _notes(result)]
-    every = [paragraph(result.headline, ""), *(parts or [["No step or drift."]]), *notes]
+    every = [paragraph(result.headline, ""), *parts, *notes]
     return "\n\n".join("\n".join(lines) for lines in every) + "\n"
 
 
@@ -135,12 +206,14 @@ def document(result: HistoryResult) -> Document:
     entries = [_entry(result, event) for event in reversed(result.events)]
     entries.sort(key=lambda entry: (entry.excuse is not None, entry.verdict is not Verdict.WORSE))
     finding = f"libfabric: no step or drift in {plural(len(result.runs), 'run')}"
+    finding = f"{entries[0].label}, {entries[0].headline}" if entries else finding
     last = result.runs[-1]
     return Document(
-        finding=f"{entries[0].label}, {entries[0].headline}" if entries else finding,
+        finding=_today(result) if result.worse else finding,
         summary=[Paragraph(result.headline), *(Paragraph(n, "note") for n in _notes(result))],
         entries=entries,
         sections=[
+            *sections(result),
             Section(
                 "The last run",
                 [Paragraph(last.baseline, "baseline"), Paragraph(last.version, "version")],

@@ -15,7 +15,8 @@ from numpy.typing import NDArray
 
 from fabdiff.base.text import plural
 from fabdiff.base.units import format_exact_time
-from fabdiff.commands.history.result import Effect, Event, HistoryResult, MethodChange
+from fabdiff.commands.history.losses import losses
+from fabdiff.commands.history.result import Effect, Event, HistoryResult, Mark, MethodChange
 from fabdiff.commands.history.timeline import BASE, MARGIN, RATIO, RAW_VALUE, RUN, WINDOW, Timeline
 from fabdiff.stats.betting import Floats
 from fabdiff.stats.changes import exact_shifts, fewest_points, find_shifts, nightly_noise
@@ -116,11 +117,14 @@ def _grouped(sightings: list[_Sighting], slack: int) -> Iterator[list[_Sighting]
         yield list(group.values())
 
 
-def _differences(facts: list[dict[str, str]], lead: _Sighting) -> _Changes:
-    before, after = facts[lead.before], facts[lead.last]
+def _between(before: dict[str, str], after: dict[str, str]) -> _Changes:
     return {
         k: (before.get(k), after.get(k)) for k in before | after if before.get(k) != after.get(k)
     }
+
+
+def _differences(facts: list[dict[str, str]], lead: _Sighting) -> _Changes:
+    return _between(facts[lead.before], facts[lead.last])
 
 
 def _changes_of_method(timeline: Timeline, lead: _Sighting) -> _Changes:
@@ -167,6 +171,19 @@ def _method_changes(timeline: Timeline) -> Iterator[MethodChange]:
             yield MethodChange(night.run, {"turns": (before, after)})
 
 
+def _marks(timeline: Timeline) -> Iterator[Mark]:
+    """Slurm gives other nodes all the time, so their names count only where they seldom change."""
+    nights, machines = timeline.nights, timeline.machines
+    moves = sum(a.get("nodes") != b.get("nodes") for a, b in itertools.pairwise(machines))
+    ignored = {"nodes"} if moves > max(2, len(nights) / 10) else set()
+    for index, night in enumerate(nights[1:], 1):
+        if (before := nights[index - 1].baseline) != night.baseline:
+            yield Mark(night.run, "baseline", {"baseline": (before, night.baseline)})
+        changed = _between(machines[index - 1], machines[index])
+        if changed := {name: facts for name, facts in changed.items() if name not in ignored}:
+            yield Mark(night.run, "machine", changed)
+
+
 def judge_history(timeline: Timeline) -> HistoryResult:
     baselines, era_of = np.unique(
         [night.baseline for night in timeline.nights], return_inverse=True
@@ -184,7 +201,7 @@ def judge_history(timeline: Timeline) -> HistoryResult:
             f"The runs have {len(baselines)} baselines, and are compared only within each."
         )
     if np.bincount(era_of).max() < (fewest := fewest_points(exact=timeline.exact)):
-        notes.append(f"Finding a change takes {fewest} runs on one baseline.")
+        notes.append(f"Finding a step or drift takes {fewest} runs on one baseline.")
     if timeline.others:
         kind, fix = ("timed", "without") if timeline.exact else ("exact", "with")
         notes.append(f"Left out {plural(timeline.others, f'{kind} run')}; see those {fix} --exact.")
@@ -196,4 +213,6 @@ def judge_history(timeline: Timeline) -> HistoryResult:
         events=[_event(timeline, g) for g in sorted(groups, key=lambda g: g[0].first)],
         method_changes=list(_method_changes(timeline)),
         notes=notes,
+        worse=losses(timeline),
+        marks=list(_marks(timeline)),
     )

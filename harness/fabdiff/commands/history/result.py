@@ -2,6 +2,8 @@
 
 import msgspec
 
+from fabdiff.commands.bisect.result import Revision
+from fabdiff.report.series import Point
 from fabdiff.stats.verdicts import Verdict
 
 
@@ -10,6 +12,32 @@ class Night(msgspec.Struct):
     created: str
     baseline: str
     version: str
+    commit: str | None = None
+
+
+class Loss(msgspec.Struct, kw_only=True):
+    """A gate that is worse than the baseline, as it was last measured."""
+
+    id: str
+    cell: str  # the cell's label
+    metric: str
+    ratio: float
+    low: float | None
+    high: float | None
+    proven: bool  # false if it only looks worse
+    since: str  # the first run that has it
+    version: str  # that run's
+    commit: str | None
+    last_good: str  # the version before that, or else the baseline
+    culprit: Revision | None  # if a night bisected this cell
+
+
+class Mark(msgspec.Struct):
+    """A run whose baseline or machine differs from the last's, whether or not a figure moved."""
+
+    run: str
+    kind: str  # "baseline" or "machine"
+    changed: dict[str, tuple[str | None, str | None]]
 
 
 class Effect(msgspec.Struct):
@@ -47,3 +75,6 @@ class HistoryResult(msgspec.Struct, kw_only=True):
     events: list[Event]
     method_changes: list[MethodChange] = []
     notes: list[str]
+    worse: list[Loss] = []
+    marks: list[Mark] = []
+    figures: list[Point] = []  # with --cell

@@ -1,32 +1,50 @@
 """Reading a directory of runs into arrays."""
 
+import functools
 import math
 from array import array
 from collections import defaultdict
 from dataclasses import dataclass, field
 from datetime import datetime
+from enum import IntEnum
 from pathlib import Path
 
 import numpy as np
 
-from fabdiff.analysis.judging import judge_run
+from fabdiff.analysis.judging import result_of
+from fabdiff.analysis.result import NOT_WORSE, SUSPECT
 from fabdiff.analysis.samples import read_run
 from fabdiff.analysis.summary import summarise
 from fabdiff.base.errors import UsageError
 from fabdiff.commands.history.result import Night
 from fabdiff.model.metrics import Metric
-from fabdiff.model.summary import Summary
+from fabdiff.model.summary import Figure, Summary
 from fabdiff.stats.betting import Floats
+from fabdiff.stats.verdicts import Verdict
 from fabdiff.store.directory import HEADER_FILE, SUMMARY_FILE, read_header
 from fabdiff.store.summaries import read_summary, trials_bytes, write_summary
 
 MAX_RUNS = 20_000
-RUN, BASE, RATIO, MARGIN, RAW_VALUE, WINDOW = _COLUMNS = range(6)
+RUN, BASE, RATIO, MARGIN, RAW_VALUE, WINDOW, STANDING = _COLUMNS = range(7)
+_SUMMARIES_AT_HAND = 32
 _Rows = dict[str, dict[str, "array[float]"]]
+
+
+class Standing(IntEnum):
+    NOT_WORSE, OPEN, SUSPECT, WORSE = range(4)
+
+
+_STANDINGS: dict[str, Standing] = {
+    **dict.fromkeys((Verdict.SAME, Verdict.BETTER, NOT_WORSE), Standing.NOT_WORSE),
+    SUSPECT: Standing.SUSPECT,
+    Verdict.WORSE: Standing.WORSE,
+}
 
 
 @dataclass
 class Timeline:
+    directory: Path
+    paths: list[Path] = field(default_factory=list)  # of each night's run
     nights: list[Night] = field(default_factory=list)
     machines: list[dict[str, str]] = field(default_factory=list)
     methods: list[dict[str, str]] = field(default_factory=list)
@@ -38,6 +56,15 @@ class Timeline:
     # By cell's id and gate, a track has a row for each run that measured it, in the columns above.
     tracks: dict[str, dict[str, Floats]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self.summary = functools.lru_cache(_SUMMARIES_AT_HAND)(self._read_again)
+
+    def _read_again(self, index: int) -> Summary:
+        """The arrays hold only what every run needs, since years of summaries would not fit."""
+        if not (found := summary_of(self.paths[index])):
+            raise UsageError(f"{self.paths[index]} changed while it was read. Try again.")
+        return found
 
 
 def run_directories(directory: Path) -> list[Path]:
@@ -59,22 +86,32 @@ def summary_of(run: Path) -> Summary | None:
     header = read_header(run)
     if header.mode != "compare":
         return None
-    found = summarise(header, judge_run(read_run(run, header)), trials_bytes(run))
+    found = summarise(samples := read_run(run, header), result_of(run, samples), trials_bytes(run))
     write_summary(run, found)
     return found
 
 
+def _standing(figure: Figure, metric: Metric) -> Standing:
+    if figure.judged:
+        return _STANDINGS.get(figure.judged.standing, Standing.OPEN)
+    # A summary of format 1 kept no verdict, so its figure has to speak for it.
+    harm = 1 / figure.ratio if metric.more_is_better else figure.ratio
+    return Standing.SUSPECT if harm > 1 + figure.margin else Standing.NOT_WORSE
+
+
 def _add(timeline: Timeline, run: Path, found: Summary, rows: _Rows, *, is_latest: bool) -> None:
+    metrics = {metric.name: metric for metric in found.metrics}
     for cell_id, gates in found.cells.items():
         for name, one in gates.items():
             raw, window = one.raw or np.nan, one.window_seconds or np.nan
             row = len(timeline.nights), one.base, one.ratio, one.margin, raw, window
-            rows[cell_id][name].extend(row)
-    timeline.nights.append(Night(run.name, found.created, found.baseline, found.version))
+            rows[cell_id][name].extend((*row, _standing(one, metrics[name])))
+    night = Night(run.name, found.created, found.baseline, found.version, found.commit)
+    timeline.nights.append(night)
+    timeline.paths.append(run)
     timeline.machines.append(found.machine)
     timeline.methods.append(found.method)
     timeline.emulated |= found.emulated and not found.is_exact
-    metrics = {metric.name: metric for metric in found.metrics}
     if is_latest:
         timeline.labels |= found.labels
         timeline.metrics |= metrics
@@ -85,7 +122,7 @@ def _add(timeline: Timeline, run: Path, found: Summary, rows: _Rows, *, is_lates
 
 def read_timeline(directory: Path, *, exact: bool = False) -> Timeline:
     """Read the exact runs or the timed ones. If none is timed, the exact ones are meant."""
-    timeline, times, latest = Timeline(exact=exact), [], -math.inf
+    timeline, times, latest = Timeline(directory, exact=exact), [], -math.inf
     rows: _Rows = defaultdict(lambda: defaultdict(lambda: array("d")))
     for run in run_directories(directory):
         try:
@@ -110,6 +147,7 @@ def read_timeline(directory: Path, *, exact: bool = False) -> Timeline:
 
     order = np.argsort(times, kind="stable")
     timeline.nights = [timeline.nights[index] for index in order]
+    timeline.paths = [timeline.paths[index] for index in order]
     timeline.machines = [timeline.machines[index] for index in order]
     timeline.methods = [timeline.methods[index] for index in order]
     place = np.argsort(order)

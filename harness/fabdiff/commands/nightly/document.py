@@ -3,7 +3,8 @@
 import dataclasses
 from collections.abc import Iterator
 
-from fabdiff.analysis.result import STANDINGS, SUSPECT, Result
+from fabdiff.analysis.headline import change_of, metric_name
+from fabdiff.analysis.result import STANDINGS, SUSPECT, CellResult, Result
 from fabdiff.base.errors import ExitCode
 from fabdiff.base.text import plural
 from fabdiff.base.units import format_change, format_number
@@ -11,22 +12,57 @@ from fabdiff.commands.bisect import document as bisect
 from fabdiff.commands.compare import text
 from fabdiff.commands.nightly.result import NightResult, Regression
 from fabdiff.commands.survey.document import render_briefly
-from fabdiff.report.document import Document, Entry, Output, Paragraph
-from fabdiff.report.layout import paragraph
+from fabdiff.report.document import Document, Entry, Output, Paragraph, Section
+from fabdiff.report.layout import block_lines, paragraph
 from fabdiff.stats.verdicts import Verdict
 
+_MOST_KNOWN = 20
 
-def _line(one: Regression) -> list[str]:
-    change = f" ({format_change(one.ratio)})" if one.ratio else ""
-    figures = f"{one.metric} {format_number(one.new)}, was {format_number(one.base)}{change}"
-    status = (
-        f"expected: {one.expected}"
-        if one.expected
-        else f"since {one.since}"
-        if one.since
-        else f"against {one.against}"
+
+def _status(one: Regression) -> Iterator[str]:
+    if one.since:
+        yield f"known since {one.since}"
+    elif not one.expected:
+        yield "against the baseline" if one.against == "baseline" else "against the library before"
+    if one.again:
+        yield one.again + (f" (accepted as: {one.accepted.reason})" if one.accepted else "")
+    elif one.accepted:
+        yield one.accepted.terms
+    if one.expected:
+        yield f"expected: {one.expected}"
+    if not one.decided:
+        yield "not decided tonight"
+
+
+def _line(result: NightResult, one: Regression) -> Paragraph:
+    gate = next(
+        cell.metrics[one.metric] for cell in getattr(result, one.against).cells if cell.id == one.id
     )
-    return paragraph(f"{one.label}: {figures}; {status}", "  ")
+    name = metric_name(one.metric, gate)
+    new = one.base * one.ratio if one.base and one.ratio else one.new
+    figures = f"{name} {format_number(new)}, was {format_number(one.base)}"
+    figures += f" ({format_change(one.ratio)})" if one.ratio else ""
+    figures = figures if gate.pairs else f"{name} was not measured"
+    return Paragraph(f"{one.label}: {'; '.join([figures, *_status(one)])}")
+
+
+def sections(result: NightResult) -> list[Section]:
+    """List what is new, suspected and known, and the night's notes."""
+    known = [_line(result, one) for one in result.known[:_MOST_KNOWN]]
+    if more := len(result.known[_MOST_KNOWN:]):
+        known.append(Paragraph(f"and {more} more, which night.json lists"))
+    found = [
+        Section("New", [_line(result, one) for one in result.new]),
+        Section("Suspected", [_line(result, one) for one in result.suspects]),
+        Section("Known already", known),
+        Section("Notes on the night", [Paragraph(note) for note in result.notes]),
+    ]
+    return [section for section in found if section.blocks]
+
+
+def change(cell: CellResult) -> str:
+    name = cell.telling_gate()
+    return change_of(name, cell.metrics[name]) if name else ""
 
 
 def _doubts(result: NightResult) -> Iterator[str]:
@@ -45,16 +81,16 @@ def _doubts(result: NightResult) -> Iterator[str]:
         yield "nothing could be measured"
 
 
-def _news(result: NightResult) -> str:
+def news(result: NightResult) -> str:
     count = len({one.id for one in result.new})
-    news = [f"new regressions in {plural(count, 'cell')}"] if count else []
+    new = [f"new regressions in {plural(count, 'cell')}"] if count else []
     undecided = f", but {plural(len(result.undecided), 'cell')} undecided" * bool(result.undecided)
-    findings = "; ".join([*news, *_doubts(result)]) or f"no new regression{undecided}"
+    findings = "; ".join([*new, *_doubts(result)]) or f"no new regression{undecided}"
     return f"Night of {result.night}: {findings}"
 
 
 def headline(result: NightResult) -> str:
-    return f"{_news(result)}; {result.baseline.headline}"
+    return f"{news(result)}; {result.baseline.headline}"
 
 
 def _comparison(result: Result) -> str:
@@ -62,19 +98,16 @@ def _comparison(result: Result) -> str:
 
 
 def render(result: NightResult) -> str:
-    lines = [_news(result), *(line for one in result.new for line in _line(one))]
-    if result.suspects:
-        lines += ["Suspected:", *(line for one in result.suspects for line in _line(one))]
-    if result.known:
-        lines += ["Known already:", *(line for one in result.known for line in _line(one))]
+    lines = [news(result)]
+    for section in sections(result):
+        lines += [f"{section.title}:", *block_lines(section.blocks)]
     lines += paragraph(result.baseline.headline, "")
-    lines += [line for note in result.notes for line in paragraph(note, "note: ")]
-    sections = {
+    bodies = {
         "Bisect": result.bisect and bisect.render(result.bisect),
-        "Against the night before": result.previous and _comparison(result.previous),
+        "Against the library before": result.previous and _comparison(result.previous),
         "Against the baseline": _comparison(result.baseline),
     }
-    parts = [f"== {title} ==\n{body}" for title, body in sections.items() if body]
+    parts = [f"== {title} ==\n{body}" for title, body in bodies.items() if body]
     return "\n".join([*lines, "", *parts])
 
 
@@ -88,7 +121,7 @@ def _as_tonight_sees(result: NightResult, against: str, entry: Entry) -> Entry:
     comparison: Result = getattr(result, against)
     if any(cell.failure for cell in comparison.cells if cell.id == entry.keys[0]):
         return dataclasses.replace(entry, verdict=Verdict.FAILED)
-    known = {one.id: one.expected or f"known since {one.since}" for one in result.known}
+    known = {one.id: "; ".join(_status(one)) for one in reversed(result.known)}
     return dataclasses.replace(entry, excuse=known.get(entry.keys[0], "not announced here"))
 
 
@@ -107,11 +140,17 @@ def document(result: NightResult, baseline: Document, previous: Document | None)
     entries.sort(key=_urgency)
     leading = [entry for entry in entries if entry.fails or (result.new and entry is entries[0])]
     worst = f", the worst {leading[0].headline} in {leading[0].label}" if leading else ""
+    again = [_line(result, one) for one in (*result.new, *result.suspects) if one.again]
+    own = [section for section in sections(result) if section.title not in ("New", "Suspected")]
     return Document(
-        finding=_news(result) + worst,
-        summary=[*baseline.summary, *(Paragraph(note, "note") for note in result.notes)],
+        finding=news(result) + worst,
+        summary=[*baseline.summary, *again],
         entries=entries,
-        sections=[*([bisect.section(result.bisect)] if result.bisect else []), *baseline.sections],
+        sections=[
+            *([bisect.section(result.bisect)] if result.bisect else []),
+            *own,
+            *baseline.sections,
+        ],
     )
 
 

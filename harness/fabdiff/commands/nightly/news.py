@@ -5,13 +5,14 @@ from collections.abc import Iterator
 from fabdiff.analysis.result import CellResult, Result
 from fabdiff.analysis.survey_result import aspect_of
 from fabdiff.commands.nightly.result import Regression
+from fabdiff.model.metrics import OVERALL
 from fabdiff.model.settings import Settings
 from fabdiff.stats.verdicts import Verdict
 
 Announced = dict[str, dict[str, str]]
 
 
-def _regression(cell: CellResult, name: str, against: str, settings: Settings) -> Regression:
+def regression(cell: CellResult, name: str, against: str) -> Regression:
     gate = cell.metrics[name]
     return Regression(
         id=cell.id,
@@ -21,7 +22,6 @@ def _regression(cell: CellResult, name: str, against: str, settings: Settings) -
         base=gate.base,
         new=gate.new,
         ratio=gate.ratio,
-        expected=settings.expectation(cell.cell),
     )
 
 
@@ -29,7 +29,20 @@ def _regressions(result: Result | None, against: str, settings: Settings) -> Ite
     for cell in result.cells if result else ():
         for name, gate in cell.gates().items():
             if gate.verdict is Verdict.WORSE and not cell.is_echo(name):
-                yield _regression(cell, name, against, settings)
+                found = regression(cell, name, against)
+                found.expected = settings.expectation(cell.cell)
+                yield found
+
+
+def _not_decided(baseline: Result, announced: Announced) -> Iterator[Regression]:
+    """List the announced regressions that tonight neither proved nor ruled out."""
+    for cell in (cell for cell in baseline.cells if cell.verdict is not Verdict.WORSE):
+        told = announced.get(cell.id, {})
+        names = [n for n, gate in cell.gates().items() if n in told and not gate.not_worse]
+        for name in [name for name in names if name not in OVERALL.values()] or names:
+            found = regression(cell, name, "baseline")
+            found.since, found.decided = min(told.values()), False
+            yield found
 
 
 def spread_over_findings(announced: Announced, baseline: Result) -> Announced:
@@ -66,7 +79,7 @@ def open_questions(
         and (against == "previous" or cell.id not in announced)
     ]
     suspects = [
-        _regression(cell, cell.telling_gate() or "", against, settings)
+        regression(cell, cell.telling_gate() or "", against)
         for against, cell in sorted(cells, key=lambda entry: entry[1].rank())
         if cell.suspect
     ]
@@ -89,7 +102,7 @@ def sort_out(
             known.append(one)
         elif one.id not in fresh:
             new.append(one)
-    return [one for one in new if not one.expected], known
+    return [one for one in new if not one.expected], [*known, *_not_decided(baseline, announced)]
 
 
 def remember(

@@ -12,6 +12,7 @@ from fabdiff.commands.bisect.stored import Bisect, BisectedComparison
 from fabdiff.commands.compare.stored import Comparison
 from fabdiff.commands.history.stored import History
 from fabdiff.commands.nightly import document as nightly
+from fabdiff.commands.nightly import site
 from fabdiff.commands.nightly.result import NightResult, UnfinishedNight
 from fabdiff.report import formats, gnuplot, html, junit, mail, markdown
 from fabdiff.report.document import Document
@@ -57,6 +58,7 @@ def write_unfinished(directory: Path, failure: str) -> None:
     """Stand in for tonight's reports, so that last night's are never published as the latest."""
     # Unlink first, since on a full disk nothing more can be done.
     (directory / "reports" / _LATEST).unlink(missing_ok=True)
+    site.mark_unfinished(directory, failure)
     document = nightly.unfinished_document(failure)
     files = {
         "night.txt": f"{document.finding}\n{printable(failure)}\n",
@@ -68,6 +70,8 @@ def write_unfinished(directory: Path, failure: str) -> None:
 
 def write_reports(directory: Path, result: NightResult, comparisons: dict[str, Comparison]) -> None:
     past = History(directory)
+    for stale in directory.glob("charts/history-*"):
+        stale.unlink()
     gnuplot.draw_all(past.charts(), directory / "charts")
     files = {name: text.encode() for name, text in _of_night(result, comparisons)}
     files["history.txt"] = printable(past.text()).encode()
@@ -78,4 +82,5 @@ def write_reports(directory: Path, result: NightResult, comparisons: dict[str, C
             news = BisectedComparison(comparisons[result.new[0].against], bisect)
         files["regression.eml"] = mail.render(news, Request())
     _publish(directory / "reports" / result.night, files)
+    site.write_site(directory, result, past)
     shutil.rmtree(directory / "reports" / _UNFINISHED, ignore_errors=True)

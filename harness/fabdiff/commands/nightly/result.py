@@ -5,6 +5,7 @@ import msgspec
 from fabdiff.analysis.result import CellResult, Result
 from fabdiff.base.errors import ExitCode
 from fabdiff.commands.bisect.result import BisectResult
+from fabdiff.commands.nightly.accepted import Acceptance
 
 
 class Regression(msgspec.Struct, kw_only=True):
@@ -17,6 +18,9 @@ class Regression(msgspec.Struct, kw_only=True):
     ratio: float | None
     since: str | None = None  # the night that first announced this regression
     expected: str | None = None  # the config's reason for expecting it
+    decided: bool = True  # false for a known one that tonight neither proved nor ruled out
+    accepted: Acceptance | None = None
+    again: str | None = None  # why an accepted one is new, or a suspect, again
 
 
 class NightResult(msgspec.Struct, kw_only=True):
@@ -26,7 +30,7 @@ class NightResult(msgspec.Struct, kw_only=True):
     new: list[Regression]
     known: list[Regression]
     baseline: Result
-    previous: Result | None  # null on the first night, and if the library is last night's
+    previous: Result | None  # null if there is no other library to compare with
     bisect: BisectResult | None = None
     notes: list[str] = []
     suspects: list[Regression] = []  # gates that look worse, were not settled, and are not known

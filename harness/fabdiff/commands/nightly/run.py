@@ -1,5 +1,6 @@
 """One night, from pinning to the reports. Running an unfinished night again resumes it."""
 
+import dataclasses
 import logging
 import time
 from collections.abc import Callable, Iterator
@@ -10,20 +11,26 @@ from pathlib import Path
 
 import msgspec
 
+from fabdiff.analysis.earlier import can_be_carried
+from fabdiff.analysis.summary import identity
 from fabdiff.base.errors import FabdiffError, UsageError, located
+from fabdiff.base.text import plural
 from fabdiff.commands.bisect.from_run import NEVER_FROM_A_RUN, question_from_run
 from fabdiff.commands.bisect.result import BisectResult
 from fabdiff.commands.bisect.run import run_bisect
 from fabdiff.commands.bisect.stored import Bisect
 from fabdiff.commands.bisect.subjects import Commits
 from fabdiff.commands.compare.stored import Comparison
-from fabdiff.commands.nightly import news
+from fabdiff.commands.nightly import limits, news
+from fabdiff.commands.nightly.accepted import Acceptance, read_accepted
 from fabdiff.commands.nightly.document import headline
 from fabdiff.commands.nightly.reports import has_reports, write_reports, write_unfinished
 from fabdiff.commands.nightly.result import NightResult, Regression
 from fabdiff.commands.nightly.state import (
+    RUNS,
     Night,
     State,
+    Unsettled,
     forget_old_copies,
     keep,
     read_state,
@@ -37,12 +44,12 @@ from fabdiff.report import gnuplot
 from fabdiff.runner.measuring import Progress, run_comparison
 from fabdiff.runner.plan import Plan, make_plan
 from fabdiff.runner.session import can_resume
+from fabdiff.stats.verdicts import Verdict
 from fabdiff.store.directory import locked
 from fabdiff.versions import builds, sources
 
 # An unfinished night is resumed for this long. After that, its pin is no longer tonight's.
 _RESUMABLE_SECONDS = 20 * 3600
-_RUNS = {"baseline": "runs", "previous": "against-previous"}
 
 
 @contextmanager
@@ -91,10 +98,14 @@ class NightJob:
         names = (date if number == 1 else f"{date}.{number}" for number in range(1, 10_000))
         return next(name for name in names if not (self.directory / "runs" / name).exists())
 
-    def _plan(self, against: str, base: Version, night: Night) -> tuple[Plan, Path]:
+    def _plan(
+        self, against: str, base: Version, night: Night, last: Night | None = None
+    ) -> tuple[Plan, Path]:
         versions = {against: msgspec.structs.replace(base, name=against), "tonight": night.version}
-        out = self.directory / _RUNS[against] / night.name
-        return make_plan(list(versions), self.settings, versions), out
+        runs = self.directory / RUNS[against]
+        plan = make_plan(list(versions), self.settings, versions)
+        last_run = runs / last.name if last else None
+        return dataclasses.replace(plan, last_run=last_run), runs / night.name
 
     def _obstacle_to_resuming(self, last: Night, baseline: Version, pin: Version) -> str | None:
         if time.time() - last.started > _RESUMABLE_SECONDS:
@@ -108,8 +119,10 @@ class NightJob:
     def _begin(self, state: State) -> tuple[Version, Night, str | None]:
         """Return the baseline, the night, and a note on any earlier night that was cut short."""
         if not state.baseline or state.baseline_source != self.baseline:
-            state.baseline, state.announced = self.pin("baseline", self.baseline), {}
-            state.baseline_source = self.baseline
+            moved = self.pin("baseline", self.baseline)
+            if not state.baseline or state.baseline.identity != moved.identity:
+                state.announced = {}
+            state.baseline, state.baseline_source = moved, self.baseline
         last, pin, note = state.tonight, self.pin("tonight", self.tonight), None
         night = Night(self._free_name(), time.time(), pin)
         if last and last.done:
@@ -122,8 +135,19 @@ class NightJob:
         save_state(self.directory, state)
         return state.baseline, night, note
 
-    def _compare(self, against: str, base: Version, night: Night) -> Comparison:
-        plan, out = self._plan(against, base, night)
+    def _accepted(
+        self, state: State, baseline: Version
+    ) -> tuple[list[Acceptance], list[Acceptance]]:
+        """Return the acceptances that hold, and those that end since the baseline has moved."""
+        live = [one for one in read_accepted(self.directory) if one.key not in state.ended]
+        holding = [one for one in live if one.baseline == identity(baseline)]
+        return holding, [one for one in live if one not in holding]
+
+    def _compare(self, against: str, base: Version, night: Night, state: State) -> Comparison:
+        plan, out = self._plan(against, base, night, state.previous)
+        if against == "baseline":
+            ceilings = limits.ceilings_of(self._accepted(state, base)[0])
+            plan = dataclasses.replace(plan, ceilings=ceilings)
         judged = conclude(out, run_comparison(plan, out, resume=True, tell=self.tell))
         gnuplot.draw_all(judged.charts(), out / "charts")
         return judged
@@ -133,7 +157,7 @@ class NightJob:
         against = new[0].against
         cells = {one.id for one in new if one.against == against}
         own = {name: getattr(self.settings, name) for name in NEVER_FROM_A_RUN}
-        run = self.directory / _RUNS[against] / night.name
+        run = self.directory / RUNS[against] / night.name
         question = question_from_run(run, own | {"budget": self.bisect_budget}, cells)
         if not (question.repo and question.good and question.bad and self.build):
             return None
@@ -145,49 +169,86 @@ class NightJob:
         gnuplot.draw_all(Bisect(out).charts(), out / "charts")
         return result
 
-    def _judge(self, comparisons: dict[str, Comparison], state: State, night: Night) -> NightResult:
-        baseline = comparisons["baseline"].result
-        previous = comparisons["previous"].result if "previous" in comparisons else None
-        state.announced = news.spread_over_findings(state.announced, baseline)
-        new, known = news.sort_out(baseline, previous, state.announced, self.settings)
-        result = NightResult(
-            night=night.name, new=new, known=known, baseline=baseline, previous=previous
-        )
-        result.suspects, result.undecided = news.open_questions(
-            baseline, previous, state.announced, self.settings
-        )
+    def _add_bisect(self, result: NightResult, night: Night) -> None:
+        """A loss that only crept or aged past its limits would lead to the commit that is known."""
+        steps = [one for one in result.new if not one.again or one.against == "previous"]
+        result.new.sort(key=lambda one: (one not in steps, one.against != "previous"))
         try:
-            result.bisect = self._bisect(new, night) if new and self.bisect_budget else None
+            result.bisect = self._bisect(steps, night) if steps and self.bisect_budget else None
         except NodeLostError:
             raise
         except FabdiffError as error:
             result.notes.append(f"The bisect failed: {error}")
+
+    def _judge(
+        self, comparisons: dict[str, Comparison], state: State, base: Version, night: Night
+    ) -> NightResult:
+        """Sort out what is new, and put what the next night must know into `state`."""
+        baseline = comparisons["baseline"].result
+        previous = comparisons["previous"].result if "previous" in comparisons else None
+        accepted, outdated = self._accepted(state, base)
+        announced = news.spread_over_findings(state.announced, baseline)
+        for one in accepted:
+            announced[one.id] = {one.metric: one.created[:10]} | announced.get(one.id, {})
+        untold = previous and msgspec.structs.replace(
+            previous, cells=[cell for cell in previous.cells if cell.id not in state.told]
+        )
+        new, known = news.sort_out(baseline, untold, announced, self.settings)
+        result = NightResult(
+            night=night.name, new=new, known=known, baseline=baseline, previous=previous
+        )
+        result.suspects, result.undecided = news.open_questions(
+            baseline, untold, announced, self.settings
+        )
+        if cells := len({one.id for one in outdated}):
+            what = f"what was accepted in {plural(cells, 'cell')}"
+            result.notes.append(f"The baseline has moved, so {what} has ended.")
+        today = datetime.fromtimestamp(night.started, UTC).date()
+        ended = limits.apply(result, comparisons["baseline"].run, accepted, today)
+        state.ended += [one.key for one in (*outdated, *ended)]
+        state.announced = news.remember(announced, baseline, result.new, night.name)
         return result
 
     def run(self) -> NightResult:
         """Run the night. The caller must hold the directory with tonights_directory()."""
         make_plan([], self.settings)  # Refuse a bad matrix before anything is built.
+        read_accepted(self.directory)
         state = read_state(self.directory)
         earlier = state.tonight
         baseline, night, note = self._begin(state)
         if note:
             logging.getLogger("fabdiff").warning("%s", note)
-        comparisons = {"baseline": self._compare("baseline", baseline, night)}
-        if state.previous and _differs(state.previous.version, night.version):
-            comparisons["previous"] = self._compare("previous", state.previous.version, night)
-        result = self._judge(comparisons, state, night)
+        comparisons = {"baseline": self._compare("baseline", baseline, night, state)}
+        if before := _library_before(state, baseline, night):
+            comparisons["previous"] = self._compare("previous", before.version, night, state)
+        result = self._judge(comparisons, state, baseline, night)
+        self._add_bisect(result, night)
         result.resumed, result.headline = night is earlier, headline(result)
         result.notes[:0] = [note] if note else []
         write_reports(self.directory, result, comparisons)
-        state.announced = news.remember(state.announced, result.baseline, result.new, night.name)
+        if before:
+            state.unsettled = _unsettled(before, comparisons["previous"], state.told)
         night.done = True
         save_state(self.directory, state)
         forget_old_copies(self.directory, state)
         return result
 
 
-def _differs(one: Version, other: Version) -> bool:
-    def identity(version: Version) -> object:
-        return version.sha256, version.plugins or {}, version.env, version.api
+def _library_before(state: State, baseline: Version, night: Night) -> Night | None:
+    """Choose the night to compare with, if that makes another pair than the baseline does."""
+    last = state.previous
+    if last and last.version.identity == baseline.identity:
+        state.announced = {}  # Nothing was worse then, so any loss now is a new one.
+    if not last or last.version.identity != night.version.identity:
+        state.unsettled = None
+    else:
+        last = state.unsettled.against if state.unsettled else None
+    return last if last and last.version.identity != baseline.identity else None
 
-    return identity(one) != identity(other)
+
+def _unsettled(before: Night, comparison: Comparison, told: list[str]) -> Unsettled | None:
+    cells = comparison.result.cells
+    if not can_be_carried(comparison.run.header):
+        return None
+    worse = sorted({*told, *(cell.id for cell in cells if cell.verdict is Verdict.WORSE)})
+    return Unsettled(before, worse) if any(cell.is_undecided() for cell in cells) else None

@@ -7,12 +7,14 @@ from pathlib import Path
 import msgspec
 
 from fabdiff.base import paths
+from fabdiff.base.errors import UsageError
 from fabdiff.model.version import Version
 from fabdiff.store.stamped import read_stamped, write_stamped
 from fabdiff.versions.install import SONAME, copy_headers, plugins_beside
 
 FORMAT = 1
 FILE = "nightly.json"
+RUNS = {"baseline": "runs", "previous": "against-previous"}
 _INSTALLS = "installs"
 
 
@@ -23,6 +25,13 @@ class Night(msgspec.Struct):
     done: bool = False
 
 
+class Unsettled(msgspec.Struct):
+    """A comparison with the library before, which goes on while tonight's stays the same."""
+
+    against: Night
+    told: list[str]  # the cells in which it has shown a regression
+
+
 class State(msgspec.Struct, kw_only=True):
     format: int = FORMAT
     baseline_source: str | None = None
@@ -31,10 +40,31 @@ class State(msgspec.Struct, kw_only=True):
     tonight: Night | None = None
     # For each cell's id and gate that is worse than the baseline, the night that announced it.
     announced: dict[str, dict[str, str]] = {}
+    ended: list[str] = []  # the keys of the acceptances that no longer hold
+    unsettled: Unsettled | None = None
+
+    @property
+    def told(self) -> list[str]:
+        return self.unsettled.told if self.unsettled else []
+
+    @property
+    def last_finished(self) -> Night | None:
+        return self.tonight if self.tonight and self.tonight.done else self.previous
+
+
+def night_order(name: str) -> tuple[str, int, str]:
+    """Sort 2026-01-01.2 before 2026-01-01.10."""
+    return name[:10], len(name), name
 
 
 def read_state(directory: Path) -> State:
     return read_stamped(directory / FILE, State, FORMAT) if (directory / FILE).exists() else State()
+
+
+def read_nightly(directory: Path) -> State:
+    if not (directory / FILE).exists():
+        raise UsageError(f"{directory} has no {FILE}. Name the --dir of `fabdiff nightly`.")
+    return read_state(directory)
 
 
 def save_state(directory: Path, state: State) -> None:
@@ -67,6 +97,7 @@ def forget_old_copies(directory: Path, state: State) -> None:
     versions = [
         state.baseline,
         *(night and night.version for night in (state.previous, state.tonight)),
+        state.unsettled and state.unsettled.against.version,
     ]
     wanted = {Path(version.include_dir).parent.name for version in versions if version}
     for copy in (directory / _INSTALLS).glob("[0-9a-f]*"):

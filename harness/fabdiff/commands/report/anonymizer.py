@@ -29,7 +29,7 @@ from fabdiff.model.profile import Function
 from fabdiff.model.program import Program
 from fabdiff.model.run import Header, Method, Setup, Side
 from fabdiff.model.settings import SETTINGS, Setting, Settings
-from fabdiff.model.summary import Summary
+from fabdiff.model.summary import Judged, Summary
 from fabdiff.model.survey import Offer, SurveyMethod
 from fabdiff.model.version import Version
 from fabdiff.nodes.launchers import LAUNCHERS
@@ -210,11 +210,16 @@ class Anonymizer:
             bisected.StepResult: _fields(name, "range run") | {"touched": _keep},
             bisected.Revision: _fields(name, "id title"),
             bisected.Point: {"id": name},
-            Summary: _fields(_keep, "created method labels")
+            Summary: _fields(_keep, "created method labels commit")
             | _fields(self._identity, "baseline version")
             | {"machine": name},
             history.HistoryResult: {"notes": self._first_clause},
-            history.Night: {"run": name, "created": _keep}
+            Judged: {"standing": _keep},
+            history.Loss: _fields(_keep, "id cell metric commit")
+            | _fields(self._identity, "version last_good")
+            | {"since": name},
+            history.Mark: {"run": name, "kind": _keep, "changed": self._identity},
+            history.Night: {"run": name, "created": _keep, "commit": _keep}
             | _fields(self._identity, "baseline version"),
             history.Event: _fields(_keep, "kind cause")
             | _fields(name, "first last")

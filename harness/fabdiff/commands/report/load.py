@@ -115,7 +115,7 @@ def open_path(
         if with_bisect and is_comparison and not bisect and (bisect := find_bisect(directory)):
             remarks += [f"{bisect} is a bisect of these versions."] if directory == path else []
         if (directory / EXCERPT_FILE).exists():
-            remarks.append("This archive lacks trials, so its results are as they were stored.")
+            remarks.append("This archive or pruned run lacks trials, so its results are as stored.")
         if anonymize:
             anonymizer = _copy_anonymously(directory, bisect, directory := Path(scratch, "copy"))
             bisect = bisect and directory / "bisect"

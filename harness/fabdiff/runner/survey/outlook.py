@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from fabdiff.analysis.completion import Completion, Failures
-from fabdiff.analysis.gates import Judge, pairs_of
+from fabdiff.analysis.gates import Judge
 from fabdiff.analysis.samples import RunSamples, Samples
 from fabdiff.analysis.survey_result import Aspect, aspect_of
 from fabdiff.model.cells import Cell
@@ -42,6 +42,7 @@ class Outlook:
     leads: dict[Change, float] = field(default_factory=dict)  # the further pairs for a proof
     # The further pairs that would rule out a large loss in every gate, for one more version.
     to_rule_out: float = 0
+    has_open_ceiling: bool = False
 
     def add_lead(self, change: Change, pairs: float) -> None:
         self.leads[change] = min(max(1, pairs), self.leads.get(change, math.inf))
@@ -64,7 +65,7 @@ def _look_at_gate(
     guess: float,
 ) -> float:
     """Add what the gate shows. Return the further pairs that would rule out a large loss in it."""
-    pairs, rule = pairs_of(gate, *pair), judge.rule(gate)
+    pairs, rule = judge.pairs(gate, *pair), judge.rule(gate)
     if not (count := len(pairs.gains)):
         return pair[0].trials if gate.name in pair[0].series or not pair[0].series else 0
     gain = float(np.median(pairs.gains))
@@ -118,6 +119,7 @@ def outlook_of(run: RunSamples, judge: Judge, cell: Cell) -> Outlook:
             outlook.proven.add((*labels, aspect, Verdict.WORSE))
         elif completion is not Completion.UNUSABLE:
             able |= {old, new}
+            outlook.has_open_ceiling |= bool(judge.open_ceilings(cell.id, *pair))
             for pairs in _failure_leads(completion, failures, judge.alpha):
                 outlook.add_lead((*labels, Aspect.FAILURE, Verdict.WORSE), pairs)
             if completion is Completion.SUSPECT:

@@ -1,0 +1,92 @@
+"""Carrying pairs from night to night, while the two libraries and the way of measuring stay.
+
+A gate's pairs form one betting test however many nights it spans, and a night starts at most one
+new test for each gate. So a false alarm is no likelier than if each night stood alone.
+"""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+
+from fabdiff.analysis.gates import Judge
+from fabdiff.analysis.result import Result
+from fabdiff.analysis.samples import RunSamples, read_run
+from fabdiff.analysis.summary import machine_facts, method_facts
+from fabdiff.base.errors import UsageError
+from fabdiff.base.text import plural
+from fabdiff.model.cells import Cell
+from fabdiff.model.run import EarlierPairs, Header
+from fabdiff.store.directory import read_header
+
+# After this many nights, the tests start afresh, so that run.json stays small.
+_MOST_NIGHTS = 14
+
+
+def _nights_in(header: Header) -> int:
+    return 1 + (header.earlier.nights if header.earlier else 0)
+
+
+def can_be_carried(header: Header) -> bool:
+    """An exact count needs no more pairs, and a user's own command may have been rebuilt."""
+    is_ours = header.method.driver != "program" and not header.config.alongside
+    return is_ours and not header.config.exact and _nights_in(header) < _MOST_NIGHTS
+
+
+def _conditions(header: Header) -> object:
+    """Gather what could move a ratio. Slurm may give other nodes of the same kind."""
+    setups = [header.versions[side.client] for side in header.sides[:2]]
+    config = header.config
+    return (
+        [(setup.version.identity, setup.inherited) for setup in setups],
+        machine_facts(header) | {"nodes": ""},
+        method_facts(header),
+        (config.hint_fields, config.device, config.port, config.address, config.cpus),
+        config.alongside,
+    )
+
+
+def _window(header: Header, cell: Cell) -> object:
+    return header.method.windows.get(cell.id), header.method.turns.get(cell.id)
+
+
+def _values(run: RunSamples, cell: Cell) -> Iterator[tuple[str, tuple[list[float], list[float]]]]:
+    base, new = (run.of(cell.id, side.label) for side in run.header.sides[:2])
+    judge = Judge(run)
+    for name in run.header.gates_of(cell):
+        values = judge.values(run.metrics[name], base, new)
+        before, after = ([max(0, float(f"{v:.6g}")) for v in side] for side in values)
+        if before:
+            yield name, (before, after)
+        elif name in base.earlier and name in new.earlier:
+            yield name, (base.earlier[name], new.earlier[name])
+
+
+def pairs_from(last_run: Path, header: Header, benchmark: str | None) -> EarlierPairs | None:
+    """Return the pairs that count for a new run."""
+    with suppress(UsageError):
+        last, tonight = (
+            read_header(last_run),
+            msgspec.structs.replace(header, benchmarks=[benchmark]),
+        )
+        if can_be_carried(last) and _conditions(last) == _conditions(tonight):
+            run = read_run(last_run, last)
+            values = {
+                cell.id: gates
+                for cell in last.matrix()
+                if _window(header, cell) in (_window(last, cell), (None, None))
+                and (gates := dict(_values(run, cell)))
+            }
+            return EarlierPairs(_nights_in(last), values) if values else None
+    return None
+
+
+def notes(header: Header, result: Result) -> list[str]:
+    cells = [cell for cell in result.cells if any(g.earlier_pairs for g in cell.gates().values())]
+    if not (cells and header.earlier):
+        return []
+    return [
+        f"In {plural(len(cells), 'cell')}, the changes and verdicts also rest on the pairs of the "
+        f"{plural(header.earlier.nights, 'night')} before, which compared the same libraries."
+    ]

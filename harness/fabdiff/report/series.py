@@ -1,0 +1,118 @@
+"""Gates for other tools: as a tidy CSV over many runs, and in Bencher's JSON for the last."""
+
+import itertools
+from collections.abc import Iterable, Iterator
+from typing import Protocol, runtime_checkable
+
+import msgspec
+
+from fabdiff.base.errors import UsageError
+from fabdiff.model.summary import Judged, Summary
+from fabdiff.report.csv import write_rows
+
+
+@runtime_checkable
+class HasSummaries(Protocol):
+    def summaries(self) -> Iterable[tuple[str, Summary]]:
+        """List each run's name and summary in order of time, once for each judged version."""
+
+
+class Point(msgspec.Struct, kw_only=True):
+    """One gate of one cell in one run. These fields are the columns of `--format series`."""
+
+    date: str
+    run: str
+    commit: str | None
+    version: str
+    baseline: str
+    host: str | None
+    cell: str
+    label: str
+    metric: str
+    unit: str
+    base: float
+    new: float
+    ratio: float | None
+    low: float | None  # the interval of the ratio
+    high: float | None
+    pairs: int | None
+    verdict: str | None
+    emulated: bool
+    modelled: bool
+
+
+def points_of(run: str, summary: Summary, only_cell: str | None = None) -> Iterator[Point]:
+    metrics = {metric.name: metric for metric in summary.metrics}
+    for cell_id in [only_cell] if only_cell is not None else summary.cells:
+        for name, one in summary.cells.get(cell_id, {}).items():
+            # A summary of format 1 kept no interval and no verdict.
+            gate = one.judged or Judged(
+                "", one.base, one.base * one.ratio, one.ratio, None, None, 0
+            )
+            yield Point(
+                date=summary.created,
+                run=run,
+                commit=summary.commit,
+                version=summary.version,
+                baseline=summary.baseline,
+                host=summary.machine.get("nodes"),
+                cell=cell_id,
+                label=summary.labels.get(cell_id, cell_id),
+                metric=name,
+                unit=metrics[name].unit,
+                base=gate.base,
+                new=gate.new,
+                ratio=gate.ratio,
+                low=gate.low,
+                high=gate.high,
+                pairs=gate.pairs or None,
+                verdict=gate.standing or None,
+                emulated=summary.emulated and not metrics[name].is_count,
+                modelled=metrics[name].modelled,
+            )
+
+
+def _summaries(stored: object) -> Iterable[tuple[str, Summary]]:
+    if not isinstance(stored, HasSummaries):
+        raise UsageError("series and bencher are for comparisons and nights. Use --format csv.")
+    return stored.summaries()
+
+
+def render_series(stored: object) -> str:
+    points = (point for run, one in _summaries(stored) for point in points_of(run, one))
+    return write_rows(
+        itertools.chain([Point.__struct_fields__], map(msgspec.structs.astuple, points))
+    )
+
+
+def _measure(point: Point) -> dict[str, float]:
+    """Bencher keeps any named figures. The bounds are the ratio's, applied to the baseline."""
+    figures = {
+        "value": point.new,
+        "lower_value": point.low and point.base * point.low,
+        "upper_value": point.high and point.base * point.high,
+        "baseline": point.base,
+        "ratio": point.ratio,
+    }
+    return {name: figure for name, figure in figures.items() if figure is not None}
+
+
+def as_bencher(stored: object) -> dict[str, list[dict[str, object]]]:
+    """Give the last run in version 1 of the Bencher Metric Format."""
+    last: list[tuple[str, Summary]] = []
+    for _, of_run in itertools.groupby(_summaries(stored), lambda named: named[0]):
+        last = list(of_run)
+    benchmarks: dict[str, list[dict[str, object]]] = {}
+    for run, summary in last:
+        parameters = {"parameters": {"version": summary.version}} if last[1:] else {}
+        for label, points in itertools.groupby(points_of(run, summary), lambda one: one.label):
+            measures = {
+                one.metric + " (modelled)" * one.modelled + " (emulated)" * one.emulated: _measure(
+                    one
+                )
+                for one in points
+            }
+            benchmarks.setdefault(label, []).append({**parameters, "measures": measures})
+    if not benchmarks:
+        raise UsageError("the last run measured no gate, so Bencher would get nothing. Resume it.")
+    return benchmarks
