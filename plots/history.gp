@@ -23,6 +23,6 @@ do for [p = 1:|panels|] {
     } else {
         plot for [v = 1:2] data index p - 1 using 1:v + 1 with lines linecolor rgb colour(v)
     }
-    unset label
+    unset label; unset arrow
 }
 unset multiplot

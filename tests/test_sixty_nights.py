@@ -301,11 +301,11 @@ def follow(page, link):
 def test_the_site_leads_from_today_to_each_cell_and_night_on_a_phone(site):
     metrics = {"width": 360, "height": 800, "deviceScaleFactor": 1, "mobile": False}
     site.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", metrics)
-    assert site.title == f"Night of {name(59)}: no new regression"
+    assert site.title == f"Night of {name(59)}: no new regression; 1 cell known to be worse"
     assert REASON in text_of(site)
     assert len(site.find_elements(By.CSS_SELECTOR, "#nights a")) == 60
     assert len(site.find_elements(By.CSS_SELECTOR, "#nights .worse")) == 5
-    assert f"Since {name(50)}" in follow(site, LARGE)
+    assert f"Worse since {name(50)}" in follow(site, LARGE)
     assert site.find_element(By.TAG_NAME, "img").get_property("naturalWidth") > 0
     follow(site, "All cells")
     assert "new regressions in 1 cell" in follow(site, name(50))

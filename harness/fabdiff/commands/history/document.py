@@ -10,6 +10,7 @@ from fabdiff.base.text import plural, printable
 from fabdiff.base.units import format_change
 from fabdiff.commands.history import figures
 from fabdiff.commands.history.result import Effect, Event, HistoryResult, Loss
+from fabdiff.model.metrics import OVERALL
 from fabdiff.report.csv import write_rows
 from fabdiff.report.document import Block, Commands, Document, Entry, Paragraph, Section, Table
 from fabdiff.report.layout import block_lines, paragraph
@@ -31,7 +32,9 @@ def _title(event: Event) -> str:
 
 
 def _effects(effects: list[Effect]) -> Table:
-    rows = [[e.cell, e.metric, format_change(e.ratio), e.verdict] for e in effects]
+    echoes = {(e.id, OVERALL.get(e.metric)) for e in effects}
+    shown = (e for e in effects if (e.id, e.metric) not in echoes)
+    rows = [[e.cell, e.metric, format_change(e.ratio), e.verdict] for e in shown]
     return Table([["", "metric", "change", "verdict"], *rows], right=(2,))
 
 
@@ -60,7 +63,7 @@ def _blocks(event: Event) -> Iterator[Block]:
 def _since(losses: list[Loss]) -> Paragraph:
     """Say when losses that began together began."""
     first = losses[0]
-    text = f"Since {first.since}, with {first.version}"
+    text = f"{'Worse' if first.proven else 'Suspect'} since {first.since}, with {first.version}"
     text += f"; the last without it was {first.last_good}." * (first.last_good != first.version)
     text += ", which had passed before." * (first.last_good == first.version)
     for loss in losses:

@@ -25,7 +25,7 @@ def _status(one: Regression) -> Iterator[str]:
     elif not one.expected:
         yield "against the baseline" if one.against == "baseline" else "against the library before"
     if one.again:
-        yield one.again + (f" (accepted as: {one.accepted.reason})" if one.accepted else "")
+        yield one.again + (f" (the reason was: {one.accepted.reason})" if one.accepted else "")
     elif one.accepted:
         yield one.accepted.terms
     if one.expected:
@@ -86,6 +86,8 @@ def news(result: NightResult) -> str:
     new = [f"new regressions in {plural(count, 'cell')}"] if count else []
     undecided = f", but {plural(len(result.undecided), 'cell')} undecided" * bool(result.undecided)
     findings = "; ".join([*new, *_doubts(result)]) or f"no new regression{undecided}"
+    known = len({one.id for one in result.known} - {one.id for one in result.new})
+    findings += f"; {plural(known, 'cell')} known to be worse" * bool(known)
     return f"Night of {result.night}: {findings}"
 
 
