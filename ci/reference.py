@@ -17,6 +17,8 @@ from fabdiff.commands.bisect.result import BisectResult
 from fabdiff.commands.doctor.result import Diagnosis
 from fabdiff.commands.history.result import HistoryResult
 from fabdiff.commands.hunt.result import HuntResult
+from fabdiff.commands.nightly.accepted import Accepted
+from fabdiff.commands.nightly.pruning import Pruned
 from fabdiff.commands.nightly.result import NightResult
 from fabdiff.model.axes import choices_of
 from fabdiff.model.catalogue import AXES, CATALOGUE, WAITS, WORKLOADS, Axis, Workload
@@ -32,6 +34,8 @@ RESULTS = {
     "bisect": BisectResult,
     "history": HistoryResult,
     "nightly": NightResult,
+    "accept": Accepted,
+    "prune": Pruned,
     "doctor": Diagnosis,
 }
 

@@ -97,6 +97,7 @@ def test_a_commit_that_was_skipped_is_tried_again_on_resuming(fabdiff, history, 
 
 
 @pytest.mark.heavy
+@pytest.mark.full
 def test_a_change_among_commits_that_do_not_build_gives_a_range(fabdiff, history, out):
     broken = [history.commit(exit_status=125), history.commit(getppids=3, exit_status=2)]
     fixed = history.commit()

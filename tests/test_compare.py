@@ -174,7 +174,7 @@ def test_charts_are_drawn_and_their_scripts_redraw_them(fabdiff, plain, out):
     assert picture.read_text() == drawn
 
 
-def test_hurry_the_results_still_stand(fabdiff, slowed, tmp_path):
+def test_without_gnuplot_the_results_still_stand(fabdiff, slowed, tmp_path):
     done = fabdiff("report", slowed[0], "--charts", tmp_path, env={"PATH": str(tmp_path)})
     assert "1 worse" in done.stdout
     assert "gnuplot is not installed" in done.stderr

@@ -43,6 +43,7 @@ def test_every_policy_moves_messages_and_does_work(measure, out):
             assert server["latency"]["count"] == server["figures"]["work_units"]
 
 
+@pytest.mark.full
 def test_contend_is_clean_under_thread_sanitizer(tmp_path):
     flags = ("-DCMAKE_C_FLAGS=-fsanitize=thread", CMAKE_UNOPTIMISED)
     bench = cmake_build("tsan", *flags, target="fabdiff-bench")

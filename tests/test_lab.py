@@ -45,7 +45,8 @@ TWO_RANKS = [name for name in WORKLOADS if name not in ("incast", *ON_RDM)]
 ON_RXM = (*ON_RDM, "incast", "iov", "fanin", "contend", "failover")
 
 # A start takes seconds here, so the other workloads run only with --full.
-ALWAYS = ("stream", "pingpong", "read", "write", "overrun", "contend", "failover")
+ALWAYS = ("stream", "pingpong", "read", "write", "overrun", "failover")
+ALWAYS_ON_RXM = ("tagged-pingpong", "unexpected", "atomic")
 
 
 def as_parameters(workloads, always):
@@ -118,10 +119,11 @@ def test_versions_take_turns_on_verbs(sweep):
 
 
 @pytest.fixture(scope="module")
-def on_rxm(fabdiff, plain, tmp_path_factory):
+def on_rxm(fabdiff, plain, tmp_path_factory, pytestconfig):
     """Each workload's trial. One side is raw, which refuses at once, since starts are slow here."""
     run = tmp_path_factory.mktemp("rxm") / "run"
-    flags = ("--on=lab", "--provider=verbs+rxm", f"--workload={','.join(ON_RXM)}", *ONCE)
+    chosen = ON_RXM if pytestconfig.getoption("--full") else ALWAYS_ON_RXM
+    flags = ("--on=lab", "--provider=verbs+rxm", f"--workload={','.join(chosen)}", *ONCE)
     sizes = ("--size=8", "--ranks=3", "--connections=2", "--threads=2", "--set=depth=8")
     small = fabdiff.version("small-rxm", plain, FI_OFI_RXM_RX_SIZE=256, FI_OFI_RXM_TX_SIZE=256)
     more = ("--set=policy=domains", "--set=directed=on", "--set=buffers=3", "--turns=off")
@@ -130,7 +132,7 @@ def on_rxm(fabdiff, plain, tmp_path_factory):
     return {workloads[trial["cell"]]: trial for trial in trials_in(run) if trial["side"] == small}
 
 
-@pytest.mark.parametrize("workload", ON_RXM)
+@pytest.mark.parametrize("workload", as_parameters(ON_RXM, ALWAYS_ON_RXM))
 def test_the_workloads_of_rdm_run_on_verbs_with_rxm(on_rxm, workload):
     trial = on_rxm[workload]
     assert trial["status"] == "ok", trial.get("reason")

@@ -66,6 +66,7 @@ def test_a_regression_is_announced_and_bisected_once(fabdiff, nightly, nights, h
 
 
 @pytest.mark.heavy
+@pytest.mark.full
 def test_a_prefix_that_is_filled_anew_is_pinned_each_night(
     fabdiff, nightly, nights, history, plain, tmp_path
 ):

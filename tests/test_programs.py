@@ -62,6 +62,7 @@ def test_a_stored_command_is_never_run_and_anonymizing_leaves_it_out(fabdiff, sl
 
 
 @pytest.mark.heavy
+@pytest.mark.full
 def test_the_slowdown_is_bisected_through_the_program(fabdiff, history, out):
     good, culprit = history.commit(**STEADY), history.commit(**SLOWED)
     history.commit()
@@ -185,6 +186,7 @@ def test_a_program_with_its_own_copy_of_libfabric_is_named(fabdiff, plain, tmp_p
     assert f"{program} has libfabric linked statically" in cell["reason"]
 
 
+@pytest.mark.full
 def test_a_binary_that_needs_a_newer_abi_is_unsupported(fabdiff, tmp_path, out):
     source = "int fi_open(void); int main(void) { return fi_open(); }"
     subprocess.run(

@@ -93,7 +93,7 @@ def test_a_text_only_mail_draws_its_charts_in_characters(fabdiff, tmp_path):
     assert "Dry-OK" in send_dry(path)
 
 
-def test_hurry_a_mail_and_a_page_still_come(fabdiff, tmp_path):
+def test_without_gnuplot_a_mail_and_a_page_still_come(fabdiff, tmp_path):
     for name in ("mail", "html"):
         done = fabdiff("report", EXAMPLE, f"--format={name}", env={"PATH": str(tmp_path)})
         assert "+2,187%" in done.stdout

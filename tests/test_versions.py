@@ -122,6 +122,7 @@ def test_no_compiler_is_named_as_the_cause(tmp_path):
     assert "Install gcc" in message
 
 
+@pytest.mark.full
 def test_plain_cmake_builds_the_benchmark_against_a_prefix(fabdiff):
     prefix = Path(listed(fabdiff, fabdiff.version("1.15.2"))["library"]).parents[1]
     flags = (f"-DLIBFABRIC_ROOT={prefix.resolve()}", "-DFABDIFF_WERROR=ON", CMAKE_UNOPTIMISED)

@@ -1,4 +1,4 @@
-"""A model of what verbs work costs on PCIe, for an mlx5-like NIC. docs/pcie.md has its sources.
+"""A model of what verbs work costs on PCIe, for an mlx5-like NIC. docs/internals/pcie-model.md has its sources.
 
 It leaves out the NIC's own cache misses and any refetching, so it is a lower bound.
 """

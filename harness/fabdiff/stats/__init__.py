@@ -1,1 +1,1 @@
-"""Statistics as plain functions, with no I/O. docs/statistics.md has the mathematics."""
+"""Statistics as plain functions, with no I/O. docs/internals/statistics.md has the mathematics."""

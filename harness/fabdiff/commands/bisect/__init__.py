@@ -1,1 +1,1 @@
-"""Finding the commit that changed a metric, through noise. docs/bisect.md has the method."""
+"""Finding the commit that changed a metric, through noise. docs/internals/statistics.md has the method."""

@@ -1,4 +1,4 @@
-"""The benchmark's JSON lines. docs/architecture.md describes the protocol."""
+"""The benchmark's JSON lines. docs/internals/architecture.md describes the protocol."""
 
 from contextlib import suppress
 from typing import Annotated, Literal, TypeVar

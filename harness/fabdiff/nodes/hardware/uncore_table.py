@@ -57,7 +57,7 @@ class Table(Entry):
 
 
 def _parse(text: str) -> Table:
-    fix = "docs/pcie.md describes the fields."
+    fix = "docs/internals/pcie-model.md describes the fields."
     try:
         return msgspec.convert(parse_toml(text, fix), Table)
     except msgspec.ValidationError as error:

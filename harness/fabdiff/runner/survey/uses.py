@@ -1,4 +1,4 @@
-"""What each kind of user does with libfabric. docs/survey.md says where each list comes from."""
+"""What each kind of user does with libfabric. docs/reference/survey.md says where each list comes from."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
