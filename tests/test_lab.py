@@ -46,7 +46,7 @@ ON_RXM = (*ON_RDM, "incast", "iov", "fanin", "contend", "failover")
 
 # A start takes seconds here, so the other workloads run only with --full.
 ALWAYS = ("stream", "pingpong", "read", "write", "overrun", "failover")
-ALWAYS_ON_RXM = ("tagged-pingpong", "unexpected", "atomic")
+ALWAYS_ON_RXM = ("tagged-pingpong", "atomic", "incast")
 
 
 def as_parameters(workloads, always):
