@@ -1,11 +1,17 @@
 """What one night makes of the nights before it, on a fake driver."""
 
 import json
+from contextlib import suppress
+from datetime import date
 
+import hypothesis
 import pytest
+from hypothesis import strategies as st
 
-from fabdiff.commands.nightly.accepting import Terms, accept
+from fabdiff.base.errors import UsageError
+from fabdiff.commands.nightly.accepting import Terms, accept, parse_until
 from fabdiff.commands.nightly.document import render
+from fabdiff.model import cell_words
 from fabdiff.model.survey import Offer
 from nights import hurry, run_night
 
@@ -125,3 +131,24 @@ def test_an_acceptance_ends_with_its_regression(night, out):
     accept(out, Terms(None, None, "50%", "it is reported", "30d"))
     assert "its acceptance has ended" in night("1.001e5").notes[0]
     assert night("8e4").exit_code() == 1
+
+
+def test_a_night_says_when_an_accepted_cell_has_left_the_matrix(night, out):
+    night("8e4")
+    accept(out, Terms(None, None, None, "it is reported", "30d"))
+    assert "limits were not checked" in night("8e4", axes={"size": [128]}).notes[0]
+
+
+@hypothesis.given(st.text(), st.text("0123456789dw-%.+e ", max_size=12))
+@hypothesis.settings(max_examples=200, deadline=None)
+def test_no_words_or_date_raise_anything_but_a_usage_error(words, until):
+    with suppress(UsageError):
+        assert cell_words.matching(words, {"a": "stream, tcp;ofi_rxm, spin, 1 KiB"}).keys() == {"a"}
+    with suppress(UsageError):
+        assert parse_until(until, date(2026, 1, 1)).year in range(2026, 2037)
+
+
+@pytest.mark.parametrize("words", ["TCP+RXM 1k", "size=1024,depth=8", "1 kB", "depth=8 spin", "a"])
+def test_a_cell_is_found_however_its_words_are_spelled(words):
+    labels = {"a": "stream, tcp;ofi_rxm, spin, 1 KiB, depth=8", "b": "stream, tcp, spin, 8 B"}
+    assert cell_words.the_one(words, labels) == "a"

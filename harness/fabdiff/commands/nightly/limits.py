@@ -6,6 +6,7 @@ from datetime import date
 from fabdiff.analysis.gates import Ceiling, Judge
 from fabdiff.analysis.result import CellResult
 from fabdiff.analysis.samples import RunSamples
+from fabdiff.base.text import plural
 from fabdiff.base.units import format_change
 from fabdiff.commands.nightly.accepted import Acceptance
 from fabdiff.commands.nightly.news import regression
@@ -89,6 +90,11 @@ def apply(
     result: NightResult, run: RunSamples, accepted: Sequence[Acceptance], today: date
 ) -> list[Acceptance]:
     """Excuse what is within its limits, and make new what is past them. Return those that end."""
+    if absent := {one.id for one in accepted} - {cell.id for cell in result.baseline.cells}:
+        result.notes.append(
+            f"Tonight's matrix lacks {plural(len(absent), 'cell')} that `fabdiff accept --list` "
+            "names, so those limits were not checked."
+        )
     return [
         ended
         for cell in result.baseline.cells
