@@ -11,6 +11,7 @@ from fabdiff.cli import (
     compare,
     doctor,
     exec,
+    help,
     history,
     hunt,
     nightly,
@@ -21,7 +22,8 @@ from fabdiff.cli import (
 
 app = typer.Typer(
     help="Tells whether a libfabric version is slower than another, by how much, and why.",
-    epilog="Exit codes: 0 no regression, 1 regression, 2 bad usage or input, "
+    epilog="To begin, try `fabdiff survey system conda:2.6.0`. Each command's --help opens with "
+    "examples.\n\nExit codes: 0 no regression, 1 regression, 2 bad usage or input, "
     "3 a cell failed, most were not measured, or fabdiff itself broke, 4 undecided.",
     no_args_is_help=True,
     pretty_exceptions_enable=False,
@@ -39,6 +41,7 @@ app.command()(history.history)
 app.command()(nightly.nightly)
 app.command()(doctor.doctor)
 app.command("exec")(exec.exec_)
+help.apply_to(app)
 
 
 def _print_version(wanted: bool) -> None:
