@@ -1,7 +1,9 @@
 # One panel for each figure, and one bar for each version. Also set: units[], same_scale.
 # A row holds: version, value, low, high, and the part of the bar that is solid.
 set style fill solid noborder
-set errorbars 0.8
+set errorbars 0
+# A value stands at the end of its bar, this many rows above the line of its interval.
+above = |rows| < 4 ? 0.2 : 0.3
 
 set multiplot
 do for [p = 1:|panels|] {
@@ -18,7 +20,8 @@ do for [p = 1:|panels|] {
              with boxxyerror linecolor rgb colour(v), \
          data index p - 1 using 2:($3 < $4 ? $1 : NaN):3:(least($4, edge)) \
              with xerrorbars pointtype -1 linecolor '#222222', \
-         data index p - 1 using (least($4, edge)):1:(short($2)) with labels left offset 0.5, 0 font 'sans,9'
+         data index p - 1 using 2:($3 < $4 ? $1 - above : $1):(short($2)) \
+             with labels left offset 0.5, 0 font 'sans,9'
     unset label
 }
 unset multiplot

@@ -13,7 +13,10 @@ set output name.'.'.format
 # Okabe and Ito's colours, then Paul Tol's: both are safe for colour-blind readers.
 array palette[10] = ['#0072B2', '#E69F00', '#009E73', '#CC79A7', '#56B4E9', \
                      '#D55E00', '#332288', '#999933', '#882255', '#777777']
-colour(version) = palette[(version - 1) % |palette| + 1]
+# Further versions step round the hues by the golden ratio, so that no two share a colour.
+hue(version) = 0.618034 * version - floor(0.618034 * version)
+colour(version) = version <= |palette| ? palette[version] : \
+                  sprintf('#%06x', hsv2rgb(hue(version), 0.9, version % 2 ? 0.4 : 0.85))
 array shapes[7] = [7, 5, 9, 13, 11, 6, 4]
 shape(n) = shapes[(n - 1) % |shapes| + 1]
 block(panel, version) = (panel - 1) * |versions| + version - 1

@@ -8,6 +8,7 @@ tilted = |waits| * |panels| > 12
 set style fill solid noborder
 set boxwidth 0.92 * bar
 
+# A value stands on its bar, so the interval is drawn at the bar's edge.
 set multiplot
 do for [p = 1:|panels|] {
     set xrange [*:*]; set yrange [*:*]
@@ -22,10 +23,11 @@ do for [p = 1:|panels|] {
     plot for [v = 1:|versions|] data index block(p, v) \
              using (place($1, v)):2 with boxes linecolor rgb colour(v), \
          for [v = 1:|versions|] data index block(p, v) \
-             using (place($1, v)):3:(0):(least($4, edge) - $3) with vectors nohead linewidth 1.5 linecolor '#222222', \
+             using (place($1, v) - 0.4 * bar):3:(0):(least($4, edge) - $3) with vectors nohead linewidth 1.5 linecolor '#222222', \
          for [v = 1:|versions|] data index block(p, v) \
-             using (place($1, v)):(least($4, edge)):(bars > 48 ? '' : short($2)):(crowded ? 90 : 0) \
+             using (place($1, v)):2:(bars > 48 ? '' : short($2)):(crowded ? 90 : 0) \
              with labels rotate variable offset 0, (crowded ? 1.3 : 0.6) font 'sans,9'
     unset label
 }
-unset multiplot
+un# A value stands on its bar, so the interval is drawn at the bar's edge.
+set multiplot

@@ -2,14 +2,12 @@
 # A row holds: row, ratio, low, high, whether it was called, and margin; all ratios as log2.
 stats data using 3:4 nooutput
 reach = most(most(-STATS_min_x, STATS_max_y), 1.5 * margin) * 1.08
-change(x) = x == 0 ? '0' : abs(x) >= 1.58 ? sprintf(x > 0 ? '%.0fx' : '1/%.0f', 2.0 ** abs(x)) : \
-            sprintf('%+.0f%%%%', 100 * (2.0 ** x - 1))
 set xrange [-reach:reach]
 set xtics ('0' 0)
 step = reach > 1.2 ? ceil(reach / 4) : round_step((2 ** reach - 1) / 3)
 do for [t = -8:8] {
     x = reach > 1.2 ? t * step : t * step > -1 ? log(1 + t * step) / log(2) : 0
-    set xtics add (change(x) x)
+    set xtics add (percent(x) x)
 }
 set arrow 1 from 0, graph 0 to 0, graph 1 nohead linecolor '#555555'
 set xlabel 'Change from the base' font 'sans,10' offset 0, 0.3

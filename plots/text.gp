@@ -19,9 +19,9 @@ if (has_rows) {
     if (kind eq 'ratios') {
         reach = most(most(-STATS_min_x, STATS_max_y), 1.5 * margin) * 1.05
         set xrange [-reach:reach]
-        set xtics ('1x' 0)
+        set xtics ('0' 0)
         do for [t in '-0.8 -0.4 0.4 0.8'] {
-            set xtics add (sprintf('%.3gx', 2 ** (t * reach)) t * reach)
+            set xtics add (percent(t * reach) t * reach)
         }
     } else {
         # Zero has no place on a logarithmic axis.

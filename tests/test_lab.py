@@ -196,7 +196,7 @@ def test_the_why_names_the_rnr_timer_and_the_variable(rnr_cell):
     why = rnr_cell["why"][0]
     assert why["kind"] == "rnr"
     assert "655 ms, not 0.64 ms (min_rnr_timer 0, was 12; " in why["text"]
-    assert "Try FI_VERBS_MIN_RNR_TIMER=12" in why["text"]
+    assert "To confirm the cause, set FI_VERBS_MIN_RNR_TIMER=12" in why["text"]
     assert rnr_cell["metrics"]["rnr_naks"]["new"] > 0
 
 
@@ -230,7 +230,8 @@ def test_a_lower_inline_limit_is_counted_modelled_and_named(fabdiff, inline_run)
     assert (share["base"], share["new"]) == (1, 0)
     assert (reads["base"], reads["new"], reads["modelled"]) == (0, 1, True)
     assert cell["why"][0]["kind"] == "inline"
-    assert "65 to 256 bytes. Try FI_VERBS_INLINE_SIZE=256" in cell["why"][0]["text"]
+    assert "65 to 256 bytes. To test" in cell["why"][0]["text"]
+    assert "set FI_VERBS_INLINE_SIZE=256" in cell["why"][0]["text"]
     text = fabdiff("report", run).stdout
     assert "pcie_model_bytes_per_msg (modelled)" in text
     assert "PCIe traffic was not measured" in text

@@ -62,10 +62,17 @@ def test_a_cell_opens_to_its_evidence_within_the_window(page, width):
     entry.find_element(By.TAG_NAME, "summary").click()
     assert all(words in entry.text for words in ("655 ms", "Trials", "Syscalls", "epoll_wait"))
     charts = entry.find_elements(By.CSS_SELECTOR, "figure use")
-    assert len(charts) == 7
+    assert len(charts) == 4
     assert all(chart.size["height"] > 40 for chart in charts)
     for box in page.find_elements(By.CSS_SELECTOR, "html, [open] .scrolls"):
         assert box.get_property("scrollWidth") <= box.get_property("clientWidth")
+
+
+def test_the_page_opens_with_the_answer_and_a_few_charts(page):
+    answer = page.find_element(By.ID, "answer")
+    assert all(words in answer.text for words in ("no flow control", "+2,187%", "655 ms"))
+    assert len(answer.find_elements(By.TAG_NAME, "figure")) == 3
+    assert answer.location["y"] < page.find_element(By.ID, "filter").location["y"]
 
 
 def test_a_note_stays_text_and_nothing_is_fetched(page):

@@ -42,7 +42,7 @@ def test_the_floor_is_shown_beside_both_versions_and_never_judged(fabdiff, plain
         assert calls[f"{side}_ratio"] * calls["raw"] == pytest.approx(own[side])
     assert "raw has one connection" in fanin["reason"]
     assert "floor: with no libfabric, syscalls_per_msg" in fabdiff("report", out).stdout
-    assert "raw" in (out / "charts/waits-fanin-tcp-64b.svg").read_text()
+    assert "raw" in (out / "charts/versions-pingpong-tcp-epoll-64b.svg").read_text()
     assert (
         json.loads((out / "summary.json").read_text())["cells"]["workload=pingpong"][
             "syscalls_per_msg"

@@ -29,7 +29,7 @@ from support import EXAMPLE, HOSTILE, ROOT, altered_example, parts_of_mail
 
 pytestmark = pytest.mark.charts
 
-FINDING = "libfabric 1.6.1 is better than 1.4.2: msgs_per_s (emulated) +2,187% in overrun"
+FINDING = "libfabric 1.6.1 is better than 1.4.2: msgs_per_s (emulated) +2,187% on verbs"
 
 
 def write_mail(fabdiff, run, path, *flags):
@@ -122,19 +122,10 @@ def test_a_history_can_be_mailed_and_charted(fabdiff, out, tmp_path):
 def test_every_chart_is_drawn_as_pdf_and_names_its_machine_and_provider(fabdiff, tmp_path):
     fabdiff("report", EXAMPLE, "--charts", tmp_path, "--image-format=PDF,svg")
     kinds = {path.name.partition("-")[0] for path in tmp_path.glob("*.pdf")}
-    assert kinds == {
-        "ratios",
-        "versions",
-        "starts",
-        "syscalls",
-        "pcie",
-        "throughput",
-        "waits",
-        "cpu",
-    }
+    assert kinds == {"ratios", "starts", "syscalls", "pcie", "throughput"}
     for picture in tmp_path.glob("*.svg"):
         assert picture.with_suffix(".pdf").read_bytes().startswith(b"%PDF")
-        assert "On lab (" in (drawn := picture.read_text())
+        assert "On QEMU and Soft-RoCE (" in (drawn := picture.read_text())
         assert "provider verbs" in drawn
         assert "rgb(230, 159,   0)" in drawn, "the second version is orange in every chart"
 
@@ -178,7 +169,7 @@ def test_hostile_text_stays_text_in_markdown_junit_and_charts(fabdiff, hostile, 
     assert "<script>" not in page
     assert '<td style="text-align:right">+2,187%</td>' in page
     assert "`touch pwned`" in page
-    assert "27 charts" in done.stderr
+    assert "6 charts" in done.stderr
     for picture in tmp_path.glob("*.svg"):
         assert "a_b" in "".join(ElementTree.parse(picture).getroot().itertext())
     assert not list(tmp_path.rglob("pwned"))
@@ -260,7 +251,7 @@ def test_a_host_named_like_one_of_our_words_changes_no_cell():
 
 
 def test_a_workload_with_any_speed_is_charted():
-    header = upgrade_header(header_of([{}]))
+    header = upgrade_header(header_of([{}, {"wait": "spin"}]))
     header["catalogue"]["workloads"][0]["speed"] = "gbit_per_s"
     run = samples_of(header, pairs_of({}, 1))
     chart = next(sweeps.by_wait(run, Details([])))

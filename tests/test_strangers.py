@@ -120,7 +120,7 @@ def test_control_characters_and_the_end_of_cdata_stay_text(fabdiff, tmp_path):
         trial["side"] = name if trial["side"] == NEW else BASE
     run = write_run(tmp_path / "run", header, trials)
     flags = ("--format=csv", "--charts", tmp_path / "charts", "--image-format=svg")
-    table = fabdiff("report", run, *flags, env={"FABDIFF_CHARTS": "on"}).stdout
+    table = fabdiff("report", run, *flags, env={"FABDIFF_CHARTS": "all"}).stdout
     assert {row["new_version"] for row in csv.DictReader(io.StringIO(table))} == {"a]]>b c [2Jd"}
     pictures = list(tmp_path.glob("charts/*.svg"))
     assert pictures

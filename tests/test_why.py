@@ -22,7 +22,8 @@ def test_a_slowdown_that_nothing_counted_explains_says_so(fabdiff, meddled, out)
     flags = (*PINGPONG, "--wait=spin", "--out", out)
     (cell,) = fabdiff.json("compare", meddled(delay_ns=0), slow, *flags, expect=1)["cells"]
     assert [why["kind"] for why in cell["why"]] == ["unexplained", "environment", "attributes"]
-    assert "tx_size 100, was 256. Try FI_TCP_TX_SIZE=256" in cell["why"][2]["text"]
+    assert "tx_size 100, was 256." in cell["why"][2]["text"]
+    assert "To test whether that matters, set FI_TCP_TX_SIZE=256" in cell["why"][2]["text"]
 
 
 def test_a_cell_that_does_not_differ_gets_no_why(fabdiff, plain, out):

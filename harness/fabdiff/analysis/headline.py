@@ -55,7 +55,19 @@ def worst_hidden(cell: CellResult) -> tuple[float, str] | None:
     return harms[name], f"{metric_name(name, gate)} {change}"
 
 
-def _hiding(cells: list[CellResult], *, with_version: bool) -> str | None:
+def largest_unproven(cells: list[CellResult]) -> tuple[CellResult, str] | None:
+    """Find the undecided gate that moved most, if that is by over twice its margin."""
+    large = [
+        (cell, name)
+        for cell in cells
+        for name, gate in cell.gates().items()
+        if gate.verdict is Verdict.INCONCLUSIVE and gate.severity() > (1 + gate.margin) ** 2
+    ]
+    return max(large, key=lambda one: one[0].metrics[one[1]].severity(), default=None)
+
+
+def hiding(cells: list[CellResult], *, with_version: bool) -> str | None:
+    """Say how bad the open cells could still be."""
     still_open = sorted((c for c in cells if _class_of(c) == _OPEN), key=CellResult.rank)
     if not still_open:
         return None
@@ -64,7 +76,11 @@ def _hiding(cells: list[CellResult], *, with_version: bool) -> str | None:
         return f"{change} is suspected {_place(first, with_version=with_version)}"
     bounded = [(found, cell) for cell in still_open if (found := worst_hidden(cell))]
     if unbounded := len(still_open) - len(bounded):
-        return f"any loss could hide in {plural(unbounded, 'cell')} with too few pairs"
+        text = f"any loss could hide in {plural(unbounded, 'cell')} with too few pairs"
+        if not (seen := largest_unproven(still_open)):
+            return text
+        change = change_of(seen[1], seen[0].metrics[seen[1]])
+        return f"{text}, and {change} is unproven {_place(seen[0], with_version=with_version)}"
     (_, change), cell = max(bounded, key=lambda entry: entry[0])
     return f"at worst, {change} could still hide {_place(cell, with_version=with_version)}"
 
@@ -79,5 +95,5 @@ def headline(result: Result) -> str:
         if found := _largest(cells, verdict):
             place = _place(found[0], with_version=several)
             parts.append(f"the largest {word} is {found[1]} {place}")
-    parts += filter(None, [_hiding(cells, with_version=several)])
+    parts += filter(None, [hiding(cells, with_version=several)])
     return "; ".join(parts) + "."

@@ -94,6 +94,7 @@ class MetricResult(msgspec.Struct, kw_only=True):
 class Why(msgspec.Struct):
     kind: str
     text: str
+    brief: str | None = None  # the cause in a few words, if this accounts for much of the change
 
 
 class FunctionCost(msgspec.Struct, kw_only=True):

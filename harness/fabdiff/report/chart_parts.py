@@ -12,6 +12,7 @@ from fabdiff.analysis.samples import RunSamples
 from fabdiff.model.cells import Cell
 from fabdiff.model.hosts import Host
 from fabdiff.report.gnuplot import Block, Chart, Variable
+from fabdiff.report.sections import LAB, by_release
 from fabdiff.stats.betting import Floats
 from fabdiff.stats.intervals import median_with_interval
 
@@ -40,15 +41,18 @@ def shortened(text: str, most: int = 44) -> str:
     return text if len(text) <= most else f"{text[: most // 2 - 2]}...{text[1 - most // 2 :]}"
 
 
-def caption(hosts: Iterable[Host], providers: Iterable[object], method: str) -> str:
-    machines = " and ".join(dict.fromkeys(f"{h.name} ({h.cpu or 'unknown CPU'})" for h in hosts))
+def caption(
+    hosts: Iterable[Host], providers: Iterable[object], method: str, *, emulated: bool = False
+) -> str:
+    described = (f"{LAB if emulated else h.name} ({h.cpu or 'unknown CPU'})" for h in hosts)
+    machines = " and ".join(dict.fromkeys(described))
     named = ", ".join(map(str, dict.fromkeys(filter(None, providers))))
     return f"On {machines}{named and '; provider '}{named}. {method}"
 
 
 def version_names(run: RunSamples) -> list[str]:
     names = []
-    for side in run.header.sides:
+    for side in by_release(run.header):
         release = run.header.versions[side.client].version.release
         plain = release in side.label or run.header.is_imported or side.client != side.server
         names.append(shortened(side.label if plain else f"{side.label} ({release})"))
@@ -61,23 +65,22 @@ def titles(
     """Make a chart's titles. Emulation leaves `counts` valid, so only their caption says so."""
     emulated = EMULATED if run.header.emulated else ""
     counts |= run.header.config.exact
-    method += f" From the lab{emulated}." if emulated and counts else ""
+    method += " Emulation leaves counts valid." if emulated and counts else ""
+    providers = (cell.values.get("provider") for cell in cells)
     return {
         "heading": title if counts else title + emulated,
-        "caption": caption(
-            run.header.hosts, (cell.values.get("provider") for cell in cells), method
-        ),
+        "caption": caption(run.header.hosts, providers, method, emulated=run.header.emulated),
         "versions": version_names(run),
     }
 
 
-def by_version(run: RunSamples, cell: Cell, name: str) -> Rows:
+def by_version(run: RunSamples, cell: Cell, name: str, scale: int = 1) -> Rows:
     """Return each version's median and interval, as rows for plots/bars.gp."""
     rows: Rows = []
-    for number, side in enumerate(run.header.sides, 1):
+    for number, side in enumerate(by_release(run.header), 1):
         samples = run.of(cell.id, side.label)
         if len(values := samples.values(name)):
-            median, low, high = median_with_interval(values)
+            median, low, high = median_with_interval(scale * values)
             rows.append((number, median, low, high, median))
     return rows
 

@@ -125,13 +125,18 @@ def in_formats(charts: Iterable[Chart], formats: Sequence[str]) -> Iterable[Char
     return (dataclasses.replace(chart, formats=formats) for chart in charts)
 
 
+def are_all_wanted() -> bool:
+    """Say whether the user wants every cell's charts, and not only those of the worst changes."""
+    return os.environ.get("FABDIFF_CHARTS", "").lower() == "all"
+
+
 def draw_all(charts: Iterable[Chart], directory: Path, own_plots: Path | None = None) -> str:
     """Draw what can be drawn, and say what happened. The results stand either way."""
     if os.environ.get("FABDIFF_CHARTS", "").lower() == "off":
         return "No charts: FABDIFF_CHARTS is off."
     first = list(itertools.islice(charts, MAX_CHARTS + 1))
     if not first:
-        return "No charts: there is nothing to draw."
+        return "No charts: nothing differs enough to draw."
     try:
         _draw_into(first[:MAX_CHARTS], directory, own_plots)
     except OSError as error:

@@ -12,15 +12,16 @@ from pathlib import Path
 from fabdiff.analysis.result import WORST_FIRST
 from fabdiff.base.errors import UsageError
 from fabdiff.base.text import printable
-from fabdiff.report import gnuplot
-from fabdiff.report.document import Document, Entry
+from fabdiff.report import glossary, gnuplot
+from fabdiff.report.document import Document, Entry, Section, Told
 from fabdiff.report.gnuplot import Chart
-from fabdiff.report.layout import shell_lines
+from fabdiff.report.layout import block_lines, shell_lines
 from fabdiff.report.request import Request
 
 _PAGE = Path(__file__).with_name("page")
 # Entries past this many keep their verdict tables, but not their trials and other metrics.
 _MOST_DETAILED = 500
+_MOST_LEADING_CHARTS = 3
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,32 @@ def _pictures(charts: Iterable[Chart], request: Request) -> list[_Picture]:
         uri = f"data:image/svg+xml;base64,{base64.b64encode(svg).decode()}"
         pictures.append(_Picture(chart, width, height, uri))
     return pictures
+
+
+def _leading(document: Document, pictures: list[_Picture]) -> list[_Picture]:
+    """Pick the first chart of each of a few kinds that bear on the answer."""
+    by_kind: dict[str, _Picture] = {}
+    for picture in pictures:
+        if document.is_led_by(picture.chart.about):
+            by_kind.setdefault(picture.chart.kind, picture)
+    return list(by_kind.values())[:_MOST_LEADING_CHARTS]
+
+
+def _parts(document: Document) -> tuple[list[Section], list[Section]]:
+    """Return the findings that stand above the grid of entries, and the sections below it."""
+    above, below = document.sections[: document.opening], document.sections[document.opening :]
+    several = len(document.groups()) > 1
+    first = (entry for entry in document.entries[:1] if entry.is_news)
+    above = above or [Section(e.title(with_group=several), e.all_blocks()) for e in first]
+    told = Told()
+    told.once(document.summary)
+    above, below = told.sections(above), told.sections(below)
+    parts = [
+        document.summary,
+        *(one.blocks for one in (*above, *below, *document.entries[:_MOST_DETAILED])),
+    ]
+    text = " ".join(line for blocks in parts for line in block_lines(blocks))
+    return above, [*below, *glossary.sections(f"{document.finding} {text}")]
 
 
 def render(document: Document, charts: Iterable[Chart], request: Request) -> str:
@@ -76,11 +103,17 @@ def render(document: Document, charts: Iterable[Chart], request: Request) -> str
     }
     script = (_PAGE / "filter.js").read_text(encoding="utf-8")
     ranked = sorted(document.entries, key=lambda entry: WORST_FIRST.index(entry.verdict))
+    above, below = _parts(document)
+    leading = _leading(document, pictures)
     return environment.get_template("page.html").render(
         document=document,
+        above=above,
+        below=below,
+        about=glossary.ABOUT,
+        leading=leading,
         tally=Counter((entry.verdict, entry.status) for entry in ranked),
         pictures=pictures,
-        overview=[picture for picture in pictures if keys.isdisjoint(picture.chart.about)],
+        others=[p for p in pictures if keys.isdisjoint(p.chart.about) and p not in leading],
         pictures_of=lambda entry: [p for key in entry.keys for p in by_key.get(key, ())],
         details_of=details_of,
         script=script,

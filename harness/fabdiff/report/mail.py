@@ -8,6 +8,7 @@ import itertools
 import os
 import re
 import socket
+from collections.abc import Iterable
 from contextlib import suppress
 from email.errors import MessageError
 from email.message import EmailMessage
@@ -16,8 +17,8 @@ from typing import Any
 from fabdiff import __version__
 from fabdiff.base.errors import UsageError
 from fabdiff.base.subprocesses import output_of
-from fabdiff.report import ascii_charts, gnuplot
-from fabdiff.report.document import Block, Document, Entry, Paragraph, Section, Table
+from fabdiff.report import ascii_charts, glossary, gnuplot
+from fabdiff.report.document import Block, Document, Paragraph, Section, Table
 from fabdiff.report.gnuplot import Chart
 from fabdiff.report.layout import block_lines, one_line, paragraph
 from fabdiff.report.request import DEFAULT_MAX_SIZE, Reportable, Request
@@ -72,29 +73,34 @@ def _titled(title: str, lines: list[str]) -> list[str]:
 
 
 def _narrowed(block: Block) -> Block:
-    if not isinstance(block, Table):
+    if not isinstance(block, Table) or "pairs" not in block.rows[0]:
         return block
     return Table([[_SHORT.get(text, text) for text in row] for row in block.rows], block.right)
 
 
-def _entry_lines(entry: Entry, *, with_group: bool) -> list[str]:
-    blocks = map(_narrowed, entry.all_blocks())
-    return _titled(entry.title(with_group=with_group), block_lines(blocks, WIDTH, strict=True))
+def _section_lines(sections: Iterable[Section]) -> list[str]:
+    return [
+        line
+        for one in sections
+        for line in _titled(one.title, block_lines(map(_narrowed, one.blocks), WIDTH, strict=True))
+    ]
 
 
 def _body(document: Document, most: int, drawings: list[str], closing: list[Section]) -> str:
-    entries, sections = document.abridged(most)
-    lines = paragraph(f"{document.finding}.", width=WIDTH, strict=True)
-    for block in document.summary:
-        lines += ["", *block_lines([block], WIDTH, strict=True)]
-    several = len(document.groups()) > 1
-    tables = [line for entry in entries for line in _entry_lines(entry, with_group=several)]
+    """Write the text. It does not repeat the finding, which is the subject."""
+    findings, sections = document.abridged(most)
+    lines = []
+    for block in (*document.summary, Paragraph(glossary.ABOUT)):
+        if isinstance(block, Paragraph) and not block.lead:
+            lines += [*paragraph(block.text, width=WIDTH, strict=True), ""]
+        else:
+            lines += [*block_lines([block], WIDTH, strict=True), ""]
+    tables = _section_lines(findings)
     if any(line.endswith("n  verdict") for line in tables):
-        lines += ["", "Below, n is the number of pairs, and ~ is inconclusive."]
-    lines += tables
-    lines += drawings
-    for section in (*sections, *closing):
-        lines += _titled(section.title, block_lines(section.blocks, WIDTH, strict=True))
+        tilde = ", and ~ is inconclusive" * any(line.endswith(" ~") for line in tables)
+        lines.append(f"Below, n is the number of pairs{tilde}. Terms are at the end.")
+    lines += [*tables, *drawings, *_section_lines(sections)]
+    lines += _section_lines([*glossary.sections(" ".join([document.finding, *lines])), *closing])
     guarded = (
         part
         for line in lines
@@ -105,11 +111,10 @@ def _body(document: Document, most: int, drawings: list[str], closing: list[Sect
 
 
 def _telling(stored: Reportable, document: Document) -> list[Chart]:
-    """Pick one chart of each kind that bears on the first entry."""
-    keys = set(document.entries[0].keys) if document.entries else None
+    """Pick one chart of each kind that bears on the first finding."""
     by_kind: dict[str, Chart] = {}
     for chart in itertools.islice(stored.charts(), gnuplot.MAX_CHARTS):
-        if keys is None or not chart.about or keys & set(chart.about):
+        if document.is_led_by(chart.about):
             by_kind.setdefault(chart.kind, chart)
     charts = [by_kind[kind] for kind in stored.mail_charts if kind in by_kind]
     return [chart.brief or chart for chart in charts[:_MOST_CHARTS]]

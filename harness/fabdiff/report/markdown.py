@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterable
 
 from fabdiff.base.text import printable
-from fabdiff.report.document import Block, Commands, Document, Output, Paragraph, Table
+from fabdiff.report import glossary
+from fabdiff.report.document import Block, Commands, Document, Output, Paragraph, Section, Table
 from fabdiff.report.layout import one_line, shell_lines
 
 # GitHub refuses an issue of more characters.
@@ -48,14 +49,17 @@ def _blocks(blocks: Iterable[Block]) -> Iterable[str]:
                 yield _fenced("\n".join(lines), "sh")
 
 
-def _abridged(document: Document, most: int) -> str:
-    entries, sections = document.abridged(most)
-    several = len(document.groups()) > 1
-    parts = [f"## {escape(document.finding)}", *_blocks(document.summary)]
-    for entry in entries:
-        parts += [f"### {escape(entry.title(with_group=several))}", *_blocks(entry.all_blocks())]
+def _sections(sections: Iterable[Section]) -> Iterable[str]:
     for section in sections:
-        parts += [f"### {escape(section.title)}", *_blocks(section.blocks)]
+        yield f"### {escape(section.title)}"
+        yield from _blocks(section.blocks)
+
+
+def _abridged(document: Document, most: int) -> str:
+    findings, sections = document.abridged(most)
+    parts = [f"## {escape(document.finding)}", *_blocks(document.summary)]
+    parts += _sections([*findings, *sections])
+    parts += [*_sections(glossary.sections(" ".join(parts))), escape(glossary.ABOUT)]
     return "\n\n".join(parts) + "\n"
 
 

@@ -1,16 +1,20 @@
-"""What the reports of several commands share: the machines, the set-up, and how to repeat a run."""
+"""What the reports of several commands share: the versions, the machines and the set-up."""
 
-from fabdiff.analysis.notes import as_typed, describe_side
+import re
+import shlex
+
+from fabdiff.analysis.notes import describe_side
 from fabdiff.base.text import plural
-from fabdiff.model.cells import Cell
-from fabdiff.model.flags import as_flags
 from fabdiff.model.hosts import Host
 from fabdiff.model.run import Header, Side
-from fabdiff.model.settings import RESUMABLE
 from fabdiff.model.trial import CLIENT, SERVER
-from fabdiff.model.version import Version
-from fabdiff.report.document import Block, Commands, Paragraph, Section
+from fabdiff.report.document import Block, Paragraph, Section
 from fabdiff.report.layout import one_line, paragraph
+
+LAB = "QEMU and Soft-RoCE"
+# An anonymized source or command tells a reader nothing.
+_STAND_IN = re.compile(r"/path/\d|command-\d|\(withheld\)")
+_WITHHELD_SOURCE = re.compile(r" from (git:)?/path/[^\s,;]*")
 
 
 def _cpus(host: Host) -> list[str]:
@@ -25,7 +29,7 @@ def _cpus(host: Host) -> list[str]:
     return [f"{plural(len(clients), 'client')} on CPU {used}", *server]
 
 
-def describe_host(host: Host) -> str:
+def describe_host(host: Host, *, emulated: bool = False) -> str:
     facts = [host.cpu, host.kernel and f"Linux {host.kernel}"]
     facts += _cpus(host)
     if state := host.deepest_idle_state:
@@ -37,14 +41,25 @@ def describe_host(host: Host) -> str:
         details += [f"PCIe {link.gigatransfers:g} GT/s x{link.width}"] if link else []
         details += [f"completion interrupt on CPU {nic.interrupt.cpus}"] if nic.interrupt else []
         facts.append(f"{nic.device} port {nic.port} ({', '.join(map(str, filter(None, details)))})")
-    return ": ".join(filter(None, [host.name, ", ".join(filter(None, facts))]))
+    return ": ".join(filter(None, [LAB if emulated else host.name, ", ".join(filter(None, facts))]))
 
 
-def preamble(versions: dict[str, str], hosts: list[Host]) -> list[str]:
+def preamble(versions: dict[str, str], hosts: list[Host], *, emulated: bool) -> list[str]:
     lines = [
         line for name, what in versions.items() for line in paragraph(what, f"{one_line(name)}: ")
     ]
-    return lines + [line for host in hosts for line in paragraph(describe_host(host), "on ")]
+    described = (describe_host(host, emulated=emulated) for host in hosts)
+    return lines + [line for text in described for line in paragraph(text, "on ")]
+
+
+def by_release(header: Header) -> list[Side]:
+    """List the sides: the base, the others from the oldest release on, and last the floor."""
+
+    def age(side: Side) -> tuple[bool, list[int]]:
+        release = header.versions[side.client].version.release
+        return side.is_floor, [int(part) for part in re.findall(r"[0-9]{1,9}", release)[:3]]
+
+    return [header.sides[0], *sorted(header.sides[1:], key=age)]
 
 
 def public_name(header: Header, label: str) -> str:
@@ -57,21 +72,34 @@ def public_name(header: Header, label: str) -> str:
     return release if releases.count(release) == 1 else f"{label} ({release})"
 
 
-def machines(hosts: list[Host]) -> list[Block]:
-    return [Paragraph(describe_host(host), "on") for host in hosts]
+def machines(hosts: list[Host], *, emulated: bool) -> list[Block]:
+    return [Paragraph(describe_host(host, emulated=emulated), "on") for host in hosts]
+
+
+def emulation(*, emulated: bool) -> list[Block]:
+    """Warn, before any figure, of a run that had no real hardware."""
+    text = (
+        f"This ran on {LAB} (`--on lab`), not on real hardware. Its counts are real, but its "
+        "times are emulated, and only a very large change in them means anything."
+    )
+    return [Paragraph(text)] * emulated
 
 
 def set_up(header: Header) -> Section:
     blocks: list[Block] = []
-    for side in header.sides:
+    for side in by_release(header):
         setup = header.versions[side.client]
-        facts = [describe_side(header, side)]
+        facts = [
+            _WITHHELD_SOURCE.sub("", describe_side(header, side)).replace(",,", ",").rstrip(",")
+        ]
         if setup.version.source.startswith("git:") and setup.version.origin:
             facts.append(f"commit {setup.version.origin[:12]}")
         if not setup.version.is_raw:
             facts.append(f"sha256 {setup.version.sha256[:12]}")
         if setup.libibverbs and any(cell.uses_verbs for cell in header.matrix()):
             facts.append(setup.libibverbs.rpartition("/")[2])
+        if (build := setup.version.build) and not _STAND_IN.search(build):
+            facts.append(f"built by `{build}`")
         blocks.append(Paragraph(", ".join(facts), side.label))
     if inherited := {k: v for one in header.versions.values() for k, v in one.inherited.items()}:
         blocks.append(
@@ -79,49 +107,8 @@ def set_up(header: Header) -> Section:
         )
     compilers = ", ".join(dict.fromkeys(setup.compiler for setup in header.versions.values()))
     made = f"fabdiff {header.fabdiff} and {compilers}, on {header.created[:10]}"
-    return Section("Set-up", [*blocks, *machines(header.all_hosts()), Paragraph(made, "with")])
-
-
-def _adding(version: Version) -> list[str]:
-    source = version.source
-    if source.startswith("git:") and version.origin:
-        source = f"{source.rpartition('@')[0] or source}@{version.origin}"
-    return [
-        *("fabdiff", "versions", "add", version.name, source),
-        *([f"--build={version.build}"] if version.build else []),
-        *(f"--env={name}={value}" for name, value in version.env.items()),
-        *([f"--api={version.api}"] if version.api else []),
-        *(["--own-rdma-core"] if version.own_rdma_core else []),
-    ]
-
-
-def _measuring(header: Header, sides: list[str], cell: Cell, gate: str | None) -> list[str]:
-    settings = header.config.replace(on=header.on, gates=[gate] if gate else [])
-    flags = as_flags(header.mode, settings, cell, without=RESUMABLE)
-    hints = [f"--hints={settings.hints}"] if settings.hints else []
-    return ["fabdiff", header.mode, *sides, *flags, *hints]
-
-
-def _as_named(side: Side) -> str:
-    return side.client if side.client == side.server else f"{side.client}:{side.server}"
-
-
-def reproduction(
-    header: Header, labels: list[str], cell: Cell, gate: str | None, *flags: str
-) -> Commands:
-    """Return the commands that repeat one cell without the user's config."""
-    sides = [header.side(label) for label in labels]
-    used = dict.fromkeys(name for side in sides for name in (side.client, side.server))
-    versions = [header.versions[name].version for name in used]
-    return Commands(
-        [
-            *(_adding(version) for version in versions if not version.is_raw),
-            [*_measuring(header, list(map(_as_named, sides)), cell, gate), *flags],
-        ]
-    )
-
-
-def repetition(header: Header, labels: list[str], cell_id: str, gate: str | None) -> list[str]:
-    """Return the command that repeats one cell, for the user who made the run."""
-    cell = next(cell for cell in header.matrix() if cell.id == cell_id)
-    return _measuring(header, [as_typed(header, label) for label in labels], cell, gate)
+    blocks += machines(header.all_hosts(), emulated=header.emulated)
+    blocks.append(Paragraph(made, "with"))
+    if not _STAND_IN.search(command := shlex.join(header.command)):
+        blocks.append(Paragraph(f"`{command}`", "whole run"))
+    return Section("Set-up", blocks)

@@ -1,12 +1,17 @@
 """Why a cell differs: from what its trials recorded, and never from version numbers."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from fabdiff.analysis.explain import counts, profiles, settings, verbs
 from fabdiff.analysis.explain.cell_data import CellData, Change
 from fabdiff.analysis.result import MetricResult, Why
 
 MAX_REASONS = 5
+SETTINGS_KINDS = ("environment", "attributes", "defaults")
+# A reason must account for this share of a change to be named as its cause.
+_LEAST_SHARE_OF_A_CAUSE = 0.25
+# While a sender waits out an RNR timer nothing is batched, and the NIC counts its retries.
+_EFFECTS_OF_RNR = ("nic", "device", "wakeups", "syscalls")
 # These explanations apply even where no gate moved, since each shows a real change in work.
 _ALWAYS = (verbs.receiver_not_ready, verbs.inlining, counts.descriptor_spin)
 _WHEN_CHANGED = (
@@ -46,11 +51,24 @@ def explain(data: CellData, moved: Mapping[str, MetricResult]) -> list[Why]:
     change = _change_of(data, moved)
     sources = _ALWAYS + _WHEN_CHANGED if moved else _ALWAYS
     ranked = sorted((found for source in sources for found in source(data, change)), reverse=True)
-    reasons = [Why(found.kind, found.text) for found in ranked]
+    if ranked and ranked[0].kind == "rnr":
+        ranked = [one for one in ranked if one.kind not in _EFFECTS_OF_RNR or one.weight >= 1]
+    reasons = [
+        Why(one.kind, one.text, (one.weight >= _LEAST_SHARE_OF_A_CAUSE and one.brief) or None)
+        for one in ranked
+    ]
     if moved and not reasons:
         reasons.append(Why("unexplained", "Nothing that was counted explains this change."))
     if moved:
         reasons += [
-            Why(found.kind, found.text) for source in _CIRCUMSTANTIAL for found in source(data)
+            Why(one.kind, one.text, one.brief or None)
+            for source in _CIRCUMSTANTIAL
+            for one in source(data)
         ]
     return reasons[:MAX_REASONS]
+
+
+def cause_in(reasons: Sequence[Why]) -> str | None:
+    """Name the cause in a few words: the one setting that differs, or else the first reason."""
+    settings = [why for why in reasons if why.kind == "environment"]
+    return next((why.brief for why in (*settings, *reasons[:1]) if why.brief), None)

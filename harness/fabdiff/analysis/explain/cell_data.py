@@ -24,6 +24,7 @@ class Reason:
     weight: float  # roughly the share of the change explained; above 1 for a named mechanism
     kind: str
     text: str
+    brief: str = ""  # the cause in a few words; empty for what may be only an effect
 
 
 @dataclass(frozen=True)
@@ -131,10 +132,24 @@ class CellData:
             if found := self.shift(name):
                 yield found
 
-    def experiment(self, variable: str, base_value: object, new_value: object) -> str:
-        """Suggest how to test an explanation, if one of the builds has this variable."""
+    def experiment(
+        self, variable: str, base_value: object, new_value: object, faulty: str | None = None
+    ) -> str:
+        """Say how to test an explanation, if one of the builds has this variable.
+
+        `faulty` is the label of the version whose value does harm, where that is known.
+        """
         if variable in self.new.setup.parameters:
-            return f" Try {variable}={base_value} on {self.new.label}."
-        if variable in self.base.setup.parameters:
-            return f" To test that, try {variable}={new_value} on {self.base.label}."
-        return ""
+            changed, other, value = self.new, self.base, base_value
+        elif variable in self.base.setup.parameters:
+            changed, other, value = self.base, self.new, new_value
+        else:
+            return ""
+        setting = f"set {variable}={value} on {changed.label}"
+        if faulty is None:
+            return (
+                f" To test whether that matters, {setting}, which gives it {other.label}'s value."
+            )
+        if faulty == changed.label:
+            return f" To confirm the cause, {setting}: that should take the fault away."
+        return f" To confirm the cause, {setting}: that is no cure, and should bring on the fault."

@@ -18,12 +18,20 @@ _NS_PER_SYSCALL, _NS_PER_WAKEUP, _NS_PER_DEVICE_OPERATION = 300, 2000, 200
 
 
 def _listing(
-    kind: str, heading: str, shifts: Sequence[Shift], change: Change, weight: float
+    kind: str, heading: str, shifts: Sequence[Shift], change: Change, weight: float, noun: str = ""
 ) -> Iterator[Reason]:
-    """List counts that moved, unless together they point against the change."""
-    if shifts and change.allows(sum(shift.added for shift in shifts)):
-        largest = sorted(shifts, key=lambda shift: -shift.size)[:_MOST_LISTED]
-        yield Reason(weight, kind, f"{heading}: {'; '.join(f'{s.name} {s}' for s in largest)}.")
+    """List counts that moved, unless together they point against the change.
+
+    With a `noun`, which has {} for a count's name, the largest may be named as the cause.
+    """
+    net = sum(shift.added for shift in shifts)
+    if shifts and change.allows(net):
+        ranked = sorted(shifts, key=lambda shift: -shift.size)
+        text = f"{heading}: {'; '.join(f'{s.name} {s}' for s in ranked[:_MOST_LISTED])}."
+        lead = next((shift for shift in ranked if shift.added * net > 0), None)
+        more = "more" if net > 0 else "fewer"
+        brief = f"{more} {noun.format(lead.name)}" if lead and noun else ""
+        yield Reason(weight, kind, text, brief)
 
 
 def _weight(shifts: Sequence[Shift], change: Change, ns: float) -> float:
@@ -56,7 +64,7 @@ def syscalls(data: CellData, change: Change) -> Iterator[Reason]:
         for s in shifts
     )
     weight = 1 if is_the_gate else _weight(shifts, change, ns)
-    yield from _listing("syscalls", f"Syscalls {data.per}", shifts, change, weight)
+    yield from _listing("syscalls", f"Syscalls {data.per}", shifts, change, weight, "{} calls")
 
 
 def is_descriptor_spin(empty_wakeups_per_s: float, messages_per_s: float) -> bool:
@@ -81,6 +89,7 @@ def descriptor_spin(data: CellData, change: Change) -> Iterator[Reason]:
             f"Descriptor spin on {spinner.label}: its descriptor stays readable with no work, so "
             f"it never sleeps (empty wake-ups a second: {empty}). That burns CPU, and can raise "
             "throughput.",
+            f"a CQ's descriptor {'now' if spinner is data.new else 'no longer'} spins",
         )
 
 
@@ -98,6 +107,7 @@ def stalls(data: CellData, change: Change) -> Iterator[Reason]:
             "stalls",
             f"Stalls: {data.new.label} loses {shares[1]:.0%} of its time in a few slow turns, and "
             f"{data.base.label} {shares[0]:.0%}. A typical turn does not show that.",
+            f"{'more' if shares[1] > shares[0] else 'fewer'} stalls",
         )
 
 
@@ -114,7 +124,7 @@ def wakeups(data: CellData, change: Change) -> Iterator[Reason]:
     is_decisive = "wakeups_per_msg" in change.gates or any("lost" in s.name for s in shifts)
     ns = _NS_PER_WAKEUP * sum(shift.added for shift in shifts)
     weight = 1 if is_decisive else _weight(shifts, change, ns)
-    yield from _listing("wakeups", f"Waiting, {data.per}", shifts, change, weight)
+    yield from _listing("wakeups", f"Waiting, {data.per}", shifts, change, weight, "{}")
 
 
 def device_work(data: CellData, change: Change) -> Iterator[Reason]:
@@ -126,8 +136,10 @@ def device_work(data: CellData, change: Change) -> Iterator[Reason]:
 
 def nic(data: CellData, change: Change) -> Iterator[Reason]:
     shifts = list(data.shifts("nic"))
-    weight = 0.9 * max((shift.weight for shift in shifts), default=0)
-    yield from _listing("nic", "NIC and bus errors in a trial", shifts, change, weight)
+    # Errors follow from stalls and overruns as often as they cause them, so they rank low.
+    weight = 0.1 * max((shift.weight for shift in shifts), default=0)
+    heading = "NIC and bus errors in a trial, which may be a cause or an effect"
+    yield from _listing("nic", heading, shifts, change, weight)
 
 
 def events(data: CellData, change: Change) -> Iterator[Reason]:

@@ -29,7 +29,8 @@ def _of_instructions(rows: Sequence[FunctionCost], total: float, change: Change)
         f"{part} of the {format_count(abs(total))} instructions {'more' if total > 0 else 'fewer'} "
         f"per message are in {_listed(rows)} (counted by callgrind)."
     )
-    return Reason(change.share_of(total * _NS_PER_INSTRUCTION, share), "functions", text)
+    brief = f"{'more' if total > 0 else 'fewer'} instructions in {rows[0].name}"
+    return Reason(change.share_of(total * _NS_PER_INSTRUCTION, share), "functions", text, brief)
 
 
 def _of_samples(data: CellData, rows: Sequence[FunctionCost], change: Change) -> Reason:
@@ -41,7 +42,7 @@ def _of_samples(data: CellData, rows: Sequence[FunctionCost], change: Change) ->
     text += f"{abs(ns):,.0f} ns {words[0]} CPU time {data.per}"
     text += f", and other functions {abs(offset):,.0f} ns {words[1]}" * bool(offset)
     text += " (sampled by perf)."
-    return Reason(change.share_of(ns, 1), "functions", text)
+    return Reason(change.share_of(ns, 1), "functions", text, f"{words[0]} time in {rows[0].name}")
 
 
 def functions(data: CellData, change: Change) -> Iterator[Reason]:
@@ -85,4 +86,7 @@ def dearer_syscalls(data: CellData, change: Change) -> Iterator[Reason]:
         )
         if is_clear and change.allows(new - base) and (new - base) * profiles.change(cost) > 0:
             each = f"{format_number(new / 1e3)} µs in the kernel, was {format_number(base / 1e3)}"
-            yield Reason(change.share_of(ns, 1), "syscall cost", f"Each {name} takes {each}.")
+            brief = f"each {name} takes {'longer' if new > base else 'less time'}"
+            yield Reason(
+                change.share_of(ns, 1), "syscall cost", f"Each {name} takes {each}.", brief
+            )

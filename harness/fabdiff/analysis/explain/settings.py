@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from fabdiff.analysis.explain.cell_data import CellData, Reason, VersionData
 
 _MOST_LISTED = 6
+_MOST_NAMED = 2
 # The variable of a provider that sets each attribute, without its FI_PROVIDER_ prefix.
 _VARIABLES = {
     "info:tx_size": "TX_SIZE",
@@ -35,7 +36,12 @@ def variables(data: CellData) -> Iterator[Reason]:
         if base.get(name) != new.get(name)
     }
     if changes:
-        yield Reason(0, "environment", _listing("Variables differ", changes))
+        # Where the library is the same, nothing else can be the cause.
+        one, other = data.base.setup.version, data.new.setup.version
+        is_alone = (one.sha256, one.plugins, one.api) == (other.sha256, other.plugins, other.api)
+        named = ", ".join(f"{k}={new[k]}" if k in new else f"{k} unset" for k in changes)
+        brief = named if is_alone and len(changes) <= _MOST_NAMED else ""
+        yield Reason(0, "environment", _listing("Variables differ", changes), brief)
 
 
 def attributes(data: CellData) -> Iterator[Reason]:
@@ -59,7 +65,7 @@ def attributes(data: CellData) -> Iterator[Reason]:
 def _documented_defaults(version: VersionData, prefixes: tuple[str, ...]) -> dict[str, str]:
     """Return the default in the build's own help for each variable that was not set."""
     return {
-        name: found[1]
+        name: found[1] or "empty"
         for name, text in version.setup.parameters.items()
         if name.startswith(prefixes) and name not in version.setup.version.env
         if (found := DEFAULT_IN_HELP.search(text or ""))

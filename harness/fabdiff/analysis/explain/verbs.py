@@ -60,8 +60,10 @@ def receiver_not_ready(data: CellData, change: Change) -> Iterator[Reason]:
         seen = f"{slower.label} stalled for up to {format_number(float(np.max(stalls)))} ms"
     else:
         return
-    advice = data.experiment("FI_VERBS_MIN_RNR_TIMER", base, new)
-    yield Reason(3, "rnr", f"{_timer_change(base, new)}; {seen}).{advice}")
+    advice = data.experiment("FI_VERBS_MIN_RNR_TIMER", base, new, faulty=slower.label)
+    before, after = (format_number(RNR_TIMER_MS[code]) for code in timers)
+    brief = f"RNR timer {after} ms, was {before} ms"
+    yield Reason(3, "rnr", f"{_timer_change(base, new)}; {seen}).{advice}", brief)
 
 
 def _inline_limit(version: VersionData) -> int | None:
@@ -98,17 +100,21 @@ def inlining(data: CellData, change: Change) -> Iterator[Reason]:
         2,
         "inline",
         f"Payloads are {how} (inline share {share}). {_inline_change(data) or ''}".strip(),
+        f"payloads {'now' if share.added > 0 else 'no longer'} sent inline",
     )
 
 
 def latent_causes(data: CellData) -> Iterator[Reason]:
     """List differing settings that matter under some load, even if this cell lacks that load."""
     if timers := _timers(data):
+        is_longer = RNR_TIMER_MS[timers[1]] > RNR_TIMER_MS[timers[0]]
+        faulty = (data.new if is_longer else data.base).label
+        advice = data.experiment("FI_VERBS_MIN_RNR_TIMER", *timers, faulty)
         yield Reason(
             0,
             "rnr",
             f"{_timer_change(*timers)}). That affects every size, but only when the receiver "
-            f"runs out of posted buffers.{data.experiment('FI_VERBS_MIN_RNR_TIMER', *timers)}",
+            f"runs out of posted buffers.{advice}",
         )
     if inline := _inline_change(data):
         yield Reason(0, "inline", inline)

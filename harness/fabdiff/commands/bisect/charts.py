@@ -7,7 +7,7 @@ from fabdiff.report.gnuplot import Chart, Variable
 
 
 def charts(result: BisectResult) -> list[Chart]:
-    if not result.points:
+    if not result.points[1:]:
         return []
     after = {step.range[1] for step in result.steps}
     roles = {result.good.id: " (good)", result.bad.id: " (bad)"} | dict.fromkeys(
@@ -18,7 +18,9 @@ def charts(result: BisectResult) -> list[Chart]:
     method = f"In the order of history. {'Exact counts.' if result.exact else method}"
     variables: dict[str, Variable] = {
         "heading": f"{metric_name(result)} from good to bad: {result.label}",
-        "caption": chart_parts.caption(result.hosts, [result.cell.get("provider")], method),
+        "caption": chart_parts.caption(
+            result.hosts, [result.cell.get("provider")], method, emulated=result.emulated
+        ),
         "versions": ["measured", "first with a confirmed change"],
         "unit": result.unit,
         "revisions": revisions,

@@ -3,14 +3,17 @@
 import re
 import shlex
 
+from fabdiff.analysis.explain import cause_in
 from fabdiff.base.text import plural, printable
 from fabdiff.base.units import format_change, format_count, format_number, format_rough_time
 from fabdiff.commands.bisect.result import BisectResult, Revision, Size, StepResult
-from fabdiff.commands.compare import functions
+from fabdiff.commands.compare import functions, reasons
+from fabdiff.model.run import Header
+from fabdiff.report import reproduction, traffic
 from fabdiff.report.csv import write_rows
-from fabdiff.report.document import Block, Commands, Document, Entry, Paragraph, Section
+from fabdiff.report.document import Block, Document, Entry, Paragraph, Section
 from fabdiff.report.layout import block_lines, paragraph
-from fabdiff.report.sections import machines, preamble
+from fabdiff.report.sections import emulation, machines, preamble
 
 _MOST_LISTED = 8
 
@@ -54,7 +57,8 @@ def _touched(step: StepResult) -> list[Paragraph]:
     return [] if step.touched is None else [Paragraph(f"{who} touched {otherwise}.")]
 
 
-def _step_blocks(result: BisectResult, step: StepResult) -> list[Block]:
+def _step_blocks(result: BisectResult, step: StepResult, version: str = "") -> list[Block]:
+    """Describe a step. A reason that a report has given for `version` is not given again."""
     texts = (
         [step.culprit.title] if step.culprit else list(map(_named, step.suspects[:_MOST_LISTED]))
     )
@@ -63,7 +67,7 @@ def _step_blocks(result: BisectResult, step: StepResult) -> list[Block]:
     how = f"Found with probability {min(step.confidence, 0.999):.1%}, and confirmed"
     return [
         *map(Paragraph, [*texts, _size(result, step.change)]),
-        *(Paragraph(why.text, "why") for why in step.why),
+        *(reasons.paragraph(why, version or step.run) for why in step.why),
         *functions.in_brief(step.functions, ("before", "after")),
         *_touched(step),
         Paragraph(f"{'Counted' if result.exact else how} in {step.run}."),
@@ -71,7 +75,7 @@ def _step_blocks(result: BisectResult, step: StepResult) -> list[Block]:
 
 
 def _ends(result: BisectResult) -> list[Paragraph]:
-    texts = [f"From good to bad, {_size(result, result.ends)}"] if result.ends else []
+    texts = [f"Between good and bad, {_size(result, result.ends)}"] if result.ends else []
     if result.quietest_metric:
         texts.append(f"{result.quietest_metric} shows a change with less noise: try it as --gate.")
     return list(map(Paragraph, texts))
@@ -97,7 +101,8 @@ def _took(result: BisectResult) -> str:
 
 def render(result: BisectResult) -> str:
     lines = [*paragraph(result.headline, ""), ""]
-    lines += preamble({"good": _named(result.good), "bad": _named(result.bad)}, result.hosts)
+    ends = {"good": _named(result.good), "bad": _named(result.bad)}
+    lines += preamble(ends, result.hosts, emulated=result.emulated)
     lines += ["", result.label, *block_lines(_ends(result))]
     for step in result.steps:
         lines += ["", _step_title(step), *block_lines(_step_blocks(result, step))]
@@ -136,12 +141,12 @@ def _entry(result: BisectResult, step: StepResult) -> Entry:
     )
 
 
-def section(result: BisectResult) -> Section:
+def section(result: BisectResult, version: str = "") -> Section:
     """Describe a bisect for the report of the comparison that led to it."""
     blocks: list[Block] = [Paragraph(f"In {result.label}:"), *_reason(result)]
     for step in result.steps:
-        blocks += [Paragraph(_step_title(step)), *_step_blocks(result, step)]
-    return Section("Bisected", [*blocks, Commands([shlex.split(result.command)])])
+        blocks += [Paragraph(_step_title(step)), *_step_blocks(result, step, version)]
+    return Section("Bisected", [*blocks, *reproduction.for_anyone([shlex.split(result.command)])])
 
 
 def _main_first(result: BisectResult) -> list[StepResult]:
@@ -160,18 +165,39 @@ def headline(result: BisectResult) -> str:
     return "; ".join(filter(None, [_finding(result), *others, result.reason])) + "."
 
 
-def document(result: BisectResult) -> Document:
+def _to_reproduce(result: BisectResult, confirming: Header | None) -> Section:
+    commands = [shlex.split(result.command)]
+    opening = (
+        f"The search took {plural(result.builds, 'build')} and {format_rough_time(result.seconds)}."
+    )
+    if confirming and result.metric in confirming.gates_of(cell := confirming.matrix()[0]):
+        labels = [side.label for side in confirming.sides]
+        step = reproduction.measurement(confirming, labels, cell, result.metric)
+        # A search of installed versions means nothing without the user's own.
+        search = [argv for argv in commands if any(word.startswith("--repo=") for word in argv)]
+        commands = [*reproduction.additions(confirming, labels), step, *search]
+        opening += " `fabdiff compare` below measures only the two sides of the step."
+    return Section("To reproduce", [Paragraph(opening), *reproduction.for_anyone(commands)])
+
+
+def document(result: BisectResult, confirming: Header | None = None) -> Document:
+    """Build the document. `confirming` is the run that confirmed the main step, if any is left."""
     ends = [Paragraph(_named(result.good), "good"), Paragraph(_named(result.bad), "bad")]
+    steps = _main_first(result)
+    cause = cause_in(steps[0].why) if attribution(result) else None
     sections = [
+        _to_reproduce(result, confirming),
         Section("Skipped", _skipped(result)),
-        Section("Set-up", [*ends, *machines(result.hosts)]),
-        Section(
-            "To reproduce", [Paragraph(_took(result)), Commands([shlex.split(result.command)])]
-        ),
+        Section("Set-up", [*ends, *machines(result.hosts, emulated=result.emulated)]),
     ]
     return Document(
-        finding=_finding(result),
-        summary=[*_ends(result), *_reason(result)],
-        entries=[_entry(result, step) for step in _main_first(result)],
+        finding=_finding(result) + f"; likely cause: {cause}" * bool(cause),
+        summary=[
+            *_ends(result),
+            *_reason(result),
+            traffic.paragraph(result.cell),
+            *emulation(emulated=result.emulated),
+        ],
+        entries=[_entry(result, step) for step in steps],
         sections=[section for section in sections if section.blocks],
     )

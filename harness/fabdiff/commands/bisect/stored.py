@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from fabdiff.analysis.result import CellResult
 from fabdiff.base.errors import UsageError
 from fabdiff.commands.bisect import charts, document
 from fabdiff.commands.bisect.directory import holds_bisect, read_state
@@ -52,7 +53,9 @@ class Bisect:
         return document.render_csv(self.result)
 
     def document(self) -> Document:
-        return document.document(self.result)
+        main = {Path(s.run).name for s in self.result.steps if s.range == self.result.range}
+        runs = (run for run in confirmations(self.directory, self.result) if run.name in main)
+        return document.document(self.result, next(map(read_header, runs), None))
 
     def charts(self) -> Iterable[Chart]:
         return charts.charts(self.result)
@@ -76,7 +79,9 @@ class BisectedComparison:
 
     def document(self) -> Document:
         whole, found = self._comparison.document(), self._bisect.result
-        whole.sections.insert(0, document.section(found))
+        worst = min(self.result.cells, key=CellResult.rank)
+        whole.sections.insert(whole.opening, document.section(found, worst.new))
+        whole.opening += bool(whole.opening)
         if (since := document.attribution(found)) and found.label == whole.entries[0].label:
             whole.finding += f", {since}"
         return whole

@@ -1,6 +1,6 @@
 """What is said of one cell, in any format."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from fabdiff.analysis.headline import metric_name, worst_hidden
 from fabdiff.analysis.result import (
@@ -13,7 +13,8 @@ from fabdiff.analysis.result import (
     MetricResult,
 )
 from fabdiff.base.units import format_change, format_count, format_number, format_rough_time
-from fabdiff.commands.compare import functions
+from fabdiff.commands.compare import functions, reasons
+from fabdiff.model.catalogue import Value
 from fabdiff.model.metrics import COMMON_METRICS, PARSED_METRICS, PROGRAM_GATES
 from fabdiff.model.version import RAW
 from fabdiff.report.document import Block, Output, Paragraph
@@ -44,22 +45,40 @@ def column_names(cell: CellResult) -> tuple[str, str]:
     return (cell.base, cell.new) if are_short else ("base", "new")
 
 
-def _standing(metric: MetricResult) -> str:
+def wide_margin(metric: MetricResult) -> str | None:
+    """Word a `same` that allows twice the figure or more, as an emulated time's does."""
+    is_wide = metric.verdict is Verdict.SAME and metric.margin >= 1
+    return f"within {1 + metric.margin:g}x" if is_wide else None
+
+
+def standing(metric: MetricResult) -> str:
     if metric.suspect or not metric.gate:
         return SUSPECT if metric.suspect else ""
+    if wide := wide_margin(metric):
+        return wide
     return (
         NOT_WORSE if metric.not_worse and metric.verdict is Verdict.INCONCLUSIVE else metric.verdict
     )
 
 
+def bytes_per_message(values: Mapping[str, Value], metric: str) -> int | None:
+    """Give the size of a cell's messages, if this is their rate and is better read in bytes."""
+    size = values.get("size")
+    is_large = isinstance(size, int) and size >= _LARGE_BYTES
+    return int(size or 0) if is_large and metric.endswith("msgs_per_s") else None
+
+
+def is_news(cell: CellResult) -> bool:
+    return cell.verdict in (Verdict.WORSE, Verdict.FAILED, Verdict.BETTER) or cell.suspect
+
+
 def metric_row(cell: CellResult, name: str) -> list[str]:
     """The new figure is the base's with the change applied; two medians need not agree with it."""
-    metric, size = cell.metrics[name], cell.cell.get("size", 0)
+    metric, size = cell.metrics[name], bytes_per_message(cell.cell, name)
     title, base, new = metric_name(name, metric), metric.base, metric.new
     if base and metric.ratio:
         new = base * metric.ratio
-    is_large = name.endswith("msgs_per_s") and isinstance(size, int) and size >= _LARGE_BYTES
-    if is_large and isinstance(size, int) and base is not None and new is not None:
+    if size and base is not None and new is not None:
         title, base, new = f"{title}, as bytes/s", base * size, new * size
     span = f"{format_change(metric.low)} to {format_change(metric.high)}"
     if metric.exact and format_change(metric.low) == format_change(metric.high):
@@ -70,7 +89,7 @@ def metric_row(cell: CellResult, name: str) -> list[str]:
         format_change(metric.ratio),
         "-" if metric.low is None else span,
         str(metric.pairs),
-        _standing(metric),
+        standing(metric),
     ]
 
 
@@ -162,7 +181,7 @@ def remarks(cell: CellResult) -> Iterator[Block]:
     yield from (Paragraph(_bus_line(load)) for load in cell.pcie)
     if cell.floor and RAW not in (cell.base, cell.new):
         yield Paragraph(_floor(cell, cell.floor), "floor")
-    yield from (Paragraph(why.text, "why") for why in cell.why)
+    yield from (reasons.paragraph(why, cell.new) for why in cell.why)
     if cell.why or cell.profile_was_asked:
         yield from functions.in_brief(
             cell.functions, column_names(cell), was_asked=cell.profile_was_asked

@@ -1,28 +1,30 @@
 """A comparison as a document."""
 
 import functools
+from collections import Counter
 from collections.abc import Iterator
 
-from fabdiff.analysis.headline import change_of, metric_name
-from fabdiff.analysis.result import NOT_MEASURED, NOT_WORSE, PARTLY_MEASURED, CellResult, Result
+from fabdiff.analysis.explain import cause_in
+from fabdiff.analysis.headline import change_of, hiding, largest_unproven, metric_name
+from fabdiff.analysis.result import NOT_MEASURED, NOT_WORSE, STANDINGS, CellResult, Result
 from fabdiff.analysis.samples import RunSamples
 from fabdiff.base.text import plural
 from fabdiff.base.units import format_number
 from fabdiff.commands.compare import cells, functions, text
 from fabdiff.model.run import Header, judged
+from fabdiff.report import reproduction, traffic
 from fabdiff.report.document import Block, Commands, Document, Entry, Paragraph, Section, Table
-from fabdiff.report.sections import public_name, reproduction, set_up
+from fabdiff.report.sections import by_release, emulation, public_name, set_up
 from fabdiff.stats.verdicts import Verdict
 
-_NEWS = (Verdict.WORSE, Verdict.FAILED, Verdict.BETTER)
 _MOST_ROUNDS = 100
 _RULE = (
-    "A change is called only if it is past the margin, with at most a 1% chance of a false "
-    "alarm in the whole run. Each change is the median over pairs of fresh starts."
+    "A change is called only if it is past its margin ({}), with at most a 1% chance of a false "
+    "alarm in the whole run."
 )
 _EXACT_RULE = (
     "The figures are counted under callgrind, with the ranks in lockstep. A change is called only "
-    "if it is past the margin."
+    "if it is past its margin ({})."
 )
 
 
@@ -31,13 +33,46 @@ def _headline(cell: CellResult) -> str:
         return "a gate could not be measured"
     if cell.verdict is Verdict.FAILED or not (name := cell.telling_gate()):
         return "not measured" if cell.verdict is not Verdict.FAILED else "did not run"
-    return change_of(name, cell.metrics[name])
+    gate = cell.metrics[name]
+    return ", ".join(filter(None, [change_of(name, gate), cells.wide_margin(gate)]))
+
+
+def _tally(results: list[CellResult]) -> str:
+    tally = Counter(cell.standing() for cell in results)
+    return ", ".join(f"{tally[standing]} {standing}" for standing in STANDINGS if tally[standing])
+
+
+def _where(result: Result, cell: CellResult) -> str:
+    """Say where a change shows. A known cause tells a maintainer more than the cell's label."""
+    alike = sum(c.standing() == cell.standing() and c.new == cell.new for c in result.cells) - 1
+    cause = cause_in(cell.why) if cell.verdict is not Verdict.FAILED else None
+    provider = cause and cell.cell.get("provider")
+    where = f"on {provider}" if provider else f"in {cell.label}"
+    where += f" (and in {plural(alike, 'more cell')})" * bool(alike)
+    return f"{where}; likely cause: {cause}" if cause else where
+
+
+def _without_a_verdict(header: Header, result: Result, base: str) -> str:
+    """Word a run in which nothing is proven or suspected, which need not mean no change."""
+    if seen := largest_unproven(result.cells):
+        cell, name = seen
+        change = f"{change_of(name, cell.metrics[name])} in {cell.label}"
+        return (
+            f"libfabric {public_name(header, cell.new)} may differ from {base}, unproven: {change}"
+        )
+    sides = judged(header.sides)
+    one = f"libfabric {public_name(header, sides[0].label)}"
+    who = f"{plural(len(sides), 'libfabric version') if sides[1:] else one} against {base}"
+    if not any(cell.has_pairs() for cell in result.cells):
+        return f"{who}: nothing could be measured"
+    if any(cell.is_undecided() or cell.lacks_a_gate() for cell in result.cells):
+        return f"{who}: undecided ({_tally(result.cells)})"
+    return f"{who}: nothing is worse by the margin ({_tally(result.cells)})"
 
 
 def _finding(header: Header, result: Result, worst: CellResult) -> str:
     base, new = (public_name(header, label) for label in (worst.base, worst.new))
-    alike = sum(c.standing() == worst.standing() and c.new == worst.new for c in result.cells) - 1
-    where = f"in {worst.label}" + (f" (and {plural(alike, 'more cell')})" if alike else "")
+    where = _where(result, worst)
     match worst.standing():
         case Verdict.WORSE | Verdict.BETTER:
             return f"libfabric {new} is {worst.verdict} than {base}: {_headline(worst)} {where}"
@@ -45,14 +80,29 @@ def _finding(header: Header, result: Result, worst: CellResult) -> str:
             return f"libfabric {new} against {base}: a trial failed {where}"
         case _ if worst.suspect:
             return f"libfabric {new} looks worse than {base}, unproven: {_headline(worst)} {where}"
-        case _ if not any(cell.has_pairs() for cell in result.cells):
-            return f"libfabric {new} against {base}: nothing could be measured"
-    tally = result.tally()
-    more = len(judged(header.sides))
-    others = f"libfabric {new}" if more == 1 else plural(more, "libfabric version")
-    listed = (Verdict.SAME, NOT_WORSE, Verdict.INCONCLUSIVE, PARTLY_MEASURED, NOT_MEASURED)
-    counts = [f"{tally[standing]} {standing}" for standing in listed if tally[standing]]
-    return f"{others} against {base}: no change was shown ({', '.join(counts)})"
+    return _without_a_verdict(header, result, base)
+
+
+def _versions_table(header: Header, ranked: list[CellResult]) -> Table:
+    rows = [[f"against {ranked[0].base}", "cells", "largest change"]]
+    for side in judged(by_release(header)):
+        if own := [cell for cell in ranked if cell.new == side.label]:
+            rows.append([side.label, _tally(own), _headline(own[0])])
+    return Table(rows, right=(2,))
+
+
+def _summary(header: Header, result: Result, ranked: list[CellResult]) -> Iterator[Block]:
+    """Say what the finding leaves out: how the other cells stand, and what could still hide."""
+    sides = judged(header.sides)
+    who = plural(len(sides), "version") if sides[1:] else sides[0].label
+    count = len(ranked) // len(sides)
+    cells_run = f"{count:,} cells (kinds of traffic)" if count > 1 else "1 cell (kind of traffic)"
+    said = f"fabdiff compared {who} with {ranked[0].base} in {cells_run}: {text.summary(result)}"
+    hidden = hiding([cell for cell in ranked if not cell.suspect], with_version=bool(sides[1:]))
+    yield Paragraph(f"{said} {hidden[0].upper()}{hidden[1:]}." if hidden else said)
+    if sides[1:]:
+        yield _versions_table(header, ranked)
+    yield from emulation(emulated=header.emulated)
 
 
 def _figures(cell: CellResult, names: list[str]) -> list[Block]:
@@ -99,17 +149,27 @@ def _details(run: RunSamples, cell: CellResult) -> list[Section]:
     ]
 
 
-def _entry(run: RunSamples, cell: CellResult) -> Entry:
-    way = [Paragraph(cells.way_of(cell), "measured")] * cell.has_pairs()
+def _traffic(run: RunSamples, result: Result, cell: CellResult) -> Iterator[Block]:
+    if not run.header.is_imported:
+        yield traffic.paragraph(cell.cell, run.header.catalogue)
+    start = run.cells[cell.id].start
+    if use := next((use for use in result.programs if use.program == start and use.text), None):
+        yield Paragraph(use.text or "", "it runs", topic=("use", start))
+
+
+def _entry(run: RunSamples, result: Result, cell: CellResult) -> Entry:
+    way = cells.way_of(cell)
+    blocks = [*_traffic(run, result, cell), *_figures(cell, list(cells.shown(cell)))]
+    blocks += [Paragraph(way, "measured", topic=way)] * cell.has_pairs()
     return Entry(
         label=cell.label,
         group=f"{cell.new} against {cell.base}",
         verdict=Verdict.SAME if cell.standing() == NOT_WORSE else cell.verdict,
         headline=_headline(cell),
-        blocks=[*_figures(cell, list(cells.shown(cell))), *way, *cells.remarks(cell)],
+        blocks=[*blocks, *cells.remarks(cell)],
         keys=[cell.id],
         details=functools.partial(_details, run, cell),
-        is_news=cell.verdict in _NEWS or cell.suspect,
+        is_news=cells.is_news(cell) or bool(largest_unproven([cell])),
         wording=cell.standing() if cell.standing() != cell.verdict else None,
         is_unknown=cell.suspect or cell.lacks_a_gate(),
     )
@@ -130,31 +190,39 @@ def _torn_trial() -> Entry:
     )
 
 
+def _rule(result: Result) -> Paragraph:
+    margins = sorted({gate.margin for cell in result.cells for gate in cell.gates().values()})
+    listed = " or ".join(f"{1 + m:g}x" if m >= 1 else f"{100 * m:g}%" for m in margins)
+    return Paragraph((_EXACT_RULE if result.exact else _RULE).format(listed), "verdicts")
+
+
+def _to_reproduce(run: RunSamples, result: Result, cell: CellResult) -> Section:
+    header, labels = run.header, [cell.base, cell.new]
+    measured = run.cells[cell.id]
+    command = reproduction.measurement(header, labels, measured, cell.telling_gate())
+    blocks = [
+        Paragraph(f"With fabdiff installed, these commands repeat {cell.label}:"),
+        *reproduction.for_anyone([*reproduction.additions(header, labels), command]),
+    ]
+    likes = (use.like for use in result.programs if use.program == measured.start)
+    if like := next(filter(None, likes), None):
+        sides = command[: 2 + len(labels)]
+        blocks.append(Paragraph("Without the program, try the built-in traffic most like it:"))
+        blocks.append(Commands([[*sides, *like.split()]]))
+    return Section("To reproduce", blocks)
+
+
 def document(run: RunSamples, result: Result) -> Document:
     header, ranked = run.header, sorted(result.cells, key=CellResult.rank)
     worst = ranked[0]
-    rule = _EXACT_RULE if result.exact else _RULE
-    repeat = reproduction(
-        header, [worst.base, worst.new], run.cells[worst.id], worst.telling_gate()
-    )
-    sections = [
-        Section("Notes", text.run_remarks(result)),
-        set_up(header),
-        Section(
-            "To reproduce",
-            [
-                Paragraph("The first cell:"),
-                repeat,
-                Paragraph("The whole run was:"),
-                Commands([header.command]),
-            ],
-        ),
-    ]
-    # Saved output tells nothing of its set-up.
-    sections = sections[:1] if header.is_imported else sections
+    sections = [Section("Notes", [*text.run_remarks(result), _rule(result)])]
+    if not header.is_imported:  # Saved output tells nothing of its set-up.
+        sections = [_to_reproduce(run, result, worst), set_up(header), *sections]
+    entries = [_entry(run, result, cell) for cell in ranked]
     return Document(
         finding=_finding(header, result, worst),
-        summary=[Paragraph(result.headline), Paragraph(f"Cells: {text.summary(result)} {rule}")],
-        entries=[_entry(run, cell) for cell in ranked] + [_torn_trial()] * result.unread_trials,
-        sections=[section for section in sections if section.blocks],
+        summary=list(_summary(header, result, ranked)),
+        entries=entries + [_torn_trial()] * result.unread_trials,
+        sections=sections,
+        group_order=[f"{side.label} against {worst.base}" for side in judged(by_release(header))],
     )

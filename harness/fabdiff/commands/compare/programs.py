@@ -21,9 +21,9 @@ def remarks(all_uses: Sequence[ProgramUse]) -> Iterator[Paragraph]:
     for program, group in itertools.groupby(all_uses, lambda use: use.program):
         uses = list(group)
         told = next((use for use in uses if use.text), None)
-        yield Paragraph(
-            " ".join(filter(None, [told.text if told else None, _costs(uses)])), program
-        )
+        if told and told.text:
+            yield Paragraph(told.text, program, topic=("use", program))
+        yield Paragraph(_costs(uses), program)
         for use in uses:
             yield from (Paragraph(f"On {use.version}: {text}", "warning") for text in use.warnings)
         if told and told.like:

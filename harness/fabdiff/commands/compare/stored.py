@@ -57,14 +57,14 @@ def _packings(directory: Path, run: RunSamples, result: Result, room: int) -> It
 
 
 class Comparison:
-    mail_charts: tuple[str, ...] = ("sizes", "ratios", "starts", "syscalls", "pcie")
+    mail_charts: tuple[str, ...] = ("sizes", "ratios", "versions", "starts", "syscalls", "pcie")
 
     def __init__(self, directory: Path, run: RunSamples) -> None:
         self.directory, self.run = directory, run
         self.result = result_of(directory, run)
 
     def text(self) -> str:
-        return text.render(self.result)
+        return text.render(self.result, self.run.header)
 
     def csv(self) -> str:
         return text.render_csv(self.result)

@@ -1,41 +1,82 @@
 """A comparison as its verdict table, and as CSV."""
 
-from itertools import groupby
+import itertools
+from collections.abc import Iterator
+from dataclasses import replace
 
 from fabdiff.analysis.judging import NO_TRIALS
 from fabdiff.analysis.result import STANDINGS, CellResult, MetricResult, Result
 from fabdiff.base.text import align, plural
 from fabdiff.base.units import format_rough_time
-from fabdiff.commands.compare import programs
+from fabdiff.commands.compare import programs, reasons
 from fabdiff.commands.compare.cells import (
     FIGURE_COLUMNS,
     heading_row,
+    is_news,
     metric_row,
     remarks,
     shown,
     was_not_reached,
     way_of,
 )
-from fabdiff.model.catalogue import FIRST_AXES
+from fabdiff.model.catalogue import CATALOGUE, FIRST_AXES, Catalogue
+from fabdiff.model.run import Header
+from fabdiff.report import traffic
 from fabdiff.report.csv import write_rows
-from fabdiff.report.document import Paragraph
+from fabdiff.report.document import Block, Paragraph, Told
 from fabdiff.report.layout import block_lines, one_line, paragraph
-from fabdiff.report.sections import preamble
+from fabdiff.report.sections import by_release, preamble
 
 
-def comparison(cells: list[CellResult]) -> list[str]:
-    cells = sorted(cells, key=CellResult.rank)
-    figures = [[metric_row(cell, name) for name in shown(cell)] for cell in cells]
-    rows = [heading_row(one_line(cells[0].base), one_line(cells[0].new), exact=cells[0].exact)]
-    rows += [[f"  {name}", *rest] for of_cell in figures for name, *rest in of_cell]
-    table = iter(align(rows, FIGURE_COLUMNS))
+def _heading(cells: list[CellResult]) -> str:
+    """Give one cell's line: its standing, on each version if there are several."""
+    on: dict[str, list[str]] = {}
+    for cell in cells:
+        on.setdefault(cell.standing(), []).append(cell.new)
+    standings = "; ".join(
+        standing + f" on {', '.join(on[standing])}" * bool(cells[1:])
+        for standing in STANDINGS
+        if standing in on
+    )
+    ways = ", ".join(dict.fromkeys(way_of(cell) for cell in cells if cell.has_pairs()))
+    return f"{cells[0].label}: {standings}" + f" ({ways})" * bool(ways)
+
+
+def _rows(cells: list[CellResult]) -> Iterator[list[str]]:
+    """Give one cell's rows: for each metric, one for each version."""
+    figures = [(cell, shown(cell)) for cell in cells]
+    for name in dict.fromkeys(name for _, metrics in figures for name in metrics):
+        for cell in (cell for cell, metrics in figures if name in metrics):
+            title, *rest = metric_row(cell, name)
+            yield [f"  {title}" + f" on {one_line(cell.new)}" * bool(cells[1:]), *rest]
+
+
+def _remarks(cells: list[CellResult], catalogue: Catalogue) -> Iterator[Block]:
+    if any(map(is_news, cells)) and "provider" in cells[0].cell:
+        yield traffic.paragraph(cells[0].cell, catalogue)
+    for cell in (cell for cell in cells if not was_not_reached(cell)):
+        for block in remarks(cell):
+            if cells[1:] and isinstance(block, Paragraph):
+                block = replace(block, lead=", ".join(filter(None, [cell.new, block.lead])))
+            yield block
+
+
+def comparison(
+    cells: list[CellResult], told: Told | None = None, catalogue: Catalogue = CATALOGUE
+) -> list[str]:
+    """Lay out one table, the worst cell first, and its versions in the order given."""
+    by_id: dict[str, list[CellResult]] = {c.id: [] for c in sorted(cells, key=CellResult.rank)}
+    for cell in cells:
+        by_id[cell.id].append(cell)
+    figures = [list(_rows(of_cell)) for of_cell in by_id.values()]
+    first, told = cells[0], told or Told()
+    new = first.new if all(cell.new == first.new for cell in cells) else "new"
+    heading = heading_row(one_line(first.base), one_line(new), exact=first.exact)
+    table = iter(align([heading, *itertools.chain(*figures)], FIGURE_COLUMNS))
     lines = [next(table)]
-    for cell, of_cell in zip(cells, figures, strict=True):
-        way = f" ({way_of(cell)})" * cell.has_pairs()
-        lines.append(f"{cell.label}: {cell.standing()}{way}")
-        lines += [next(table) for _ in of_cell] + block_lines(
-            () if was_not_reached(cell) else remarks(cell)
-        )
+    for of_cell, rows in zip(by_id.values(), figures, strict=True):
+        lines += [_heading(of_cell), *(next(table) for _ in rows)]
+        lines += block_lines(told.once(_remarks(of_cell, catalogue)))
     return lines
 
 
@@ -57,17 +98,22 @@ def run_remarks(result: Result) -> list[Paragraph]:
     return [
         *programs.remarks(result.programs),
         *(Paragraph(f"On {a.version} ({a.cells}), {a.text}", "which wait") for a in result.advice),
-        *(Paragraph(f"On {cause.new}: {cause.text}", "possible cause") for cause in result.causes),
+        *map(reasons.possible, result.causes),
         *(Paragraph(note, "note") for note in (*result.notes, *_unreached(result))),
     ]
 
 
-def render(result: Result) -> str:
-    lines = [*paragraph(result.headline, ""), "", *preamble(result.versions, result.hosts)]
-    for _, cells in groupby(result.cells, key=lambda cell: cell.new):
-        lines += ["", *comparison(list(cells))]
-    lines.append("")
-    lines += [line for one in run_remarks(result) for line in paragraph(one.text, f"{one.lead}: ")]
+def render(result: Result, header: Header | None = None) -> str:
+    """Write the report. With the run's header, the versions come in the order of release."""
+    order = [side.label for side in by_release(header)] if header else list(result.versions)
+    place = {label: number for number, label in enumerate(order)}
+    versions = dict(sorted(result.versions.items(), key=lambda item: place.get(item[0], 0)))
+    cells, told = sorted(result.cells, key=lambda cell: place.get(cell.new, 0)), Told()
+    lines = [*paragraph(result.headline, ""), ""]
+    lines += preamble(versions, result.hosts, emulated=result.emulated)
+    lines += ["", *comparison(cells, told, header.catalogue if header else CATALOGUE), ""]
+    for one in told.once(run_remarks(result)):
+        lines += paragraph(one.text, f"{one.lead}: ") if isinstance(one, Paragraph) else []
     return "\n".join([*lines, summary(result), ""])
 
 

@@ -16,7 +16,9 @@ def _titles(hunt: HuntResult, title: str, method: str) -> dict[str, Variable]:
     method += " Counting slowed every start." if hunt.counting else ""
     return {
         "heading": f"{title}: {hunt.label}{chart_parts.EMULATED if hunt.emulated else ''}",
-        "caption": chart_parts.caption(hunt.hosts, [hunt.cell.get("provider")], method),
+        "caption": chart_parts.caption(
+            hunt.hosts, [hunt.cell.get("provider")], method, emulated=hunt.emulated
+        ),
     }
 
 

@@ -7,11 +7,13 @@ from collections.abc import Callable, Iterator
 from fabdiff.base.text import plural
 from fabdiff.base.units import format_number, format_rough_time
 from fabdiff.commands.hunt.result import Evidence, HuntResult, Incident, SlowGroup, VersionResult
+from fabdiff.commands.hunt.signatures import UNKNOWN
 from fabdiff.model.run import Header
+from fabdiff.report import reproduction, traffic
 from fabdiff.report.csv import write_rows
 from fabdiff.report.document import Block, Document, Entry, Paragraph, Section, Table
 from fabdiff.report.layout import block_lines, one_line, paragraph
-from fabdiff.report.sections import preamble, public_name, reproduction, set_up
+from fabdiff.report.sections import emulation, preamble, public_name, set_up
 from fabdiff.stats.verdicts import Verdict
 
 _SLICES = 20
@@ -181,7 +183,8 @@ def headline(hunt: HuntResult) -> str:
 
 def render(hunt: HuntResult) -> str:
     lines = [*paragraph(hunt.headline, ""), ""]
-    lines += preamble({version.name: version.description for version in hunt.versions}, hunt.hosts)
+    versions = {version.name: version.description for version in hunt.versions}
+    lines += preamble(versions, hunt.hosts, emulated=hunt.emulated)
     lines += ["", *paragraph(_rule(hunt))]
     for version in hunt.versions:
         lines += ["", f"{one_line(version.name)}: {_rates(version)}"]
@@ -221,23 +224,32 @@ def _entry(hunt: HuntResult, version: VersionResult) -> Entry:
     )
 
 
+def _to_reproduce(header: Header, hunt: HuntResult) -> Section:
+    labels = [side.label for side in header.sides]
+    command = reproduction.measurement(header, labels, header.matrix()[0], None)
+    command += [f"--starts={header.config.trials}"]
+    command += [] if hunt.finds_groups else [f"--factor={hunt.factor:g}"]
+    commands = [*reproduction.additions(header, labels), command]
+    return Section("To reproduce", reproduction.for_anyone(commands))
+
+
 def document(header: Header, hunt: HuntResult) -> Document:
     ranked = _worst_first(hunt)
     first, *others = (f"{public_name(header, v.name)}: {_collapses(v)}" for v in ranked)
-    cause = f" (cause: {ranked[0].signature})" if ranked[0].collapsed else ""
-    labels = [side.label for side in header.sides]
-    flags = [f"--starts={header.config.trials}"]
-    flags += [] if hunt.finds_groups else [f"--factor={hunt.factor:g}"]
+    is_known = ranked[0].collapsed and ranked[0].signature != UNKNOWN
+    cause = f" (cause: {ranked[0].signature})" if is_known else ""
     return Document(
         finding="; ".join([f"libfabric {first} in {hunt.label}{cause}", *others]),
-        summary=[Paragraph(f"In {_rule(hunt)}. {_closing(hunt)}")],
-        entries=[_entry(hunt, version) for version in ranked],
-        sections=[
-            set_up(header),
-            Section(
-                "To reproduce", [reproduction(header, labels, header.matrix()[0], None, *flags)]
+        summary=[
+            Paragraph(
+                "The same traffic was started many times, to catch rare starts that are far "
+                f"slower than the rest. In {_rule(hunt)}. {_closing(hunt)}"
             ),
+            traffic.paragraph(hunt.cell, header.catalogue),
+            *emulation(emulated=hunt.emulated),
         ],
+        entries=[_entry(hunt, version) for version in ranked],
+        sections=[_to_reproduce(header, hunt), set_up(header)],
     )
 
 

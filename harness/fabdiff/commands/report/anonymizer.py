@@ -182,7 +182,7 @@ class Anonymizer:
             judged.FunctionCost: self._rules_of_functions() | _fields(_keep, "unit includes"),
             judged.ProgramUse: _fields(_keep, "program wait text like warnings")
             | {"version": name},
-            judged.Why: {"kind": _keep, "text": message},
+            judged.Why: {"kind": _keep} | _fields(message, "text brief"),
             judged.Cause: {"new": name, "kind": _keep, "text": message},
             judged.Advice: {"version": name, "cells": _keep, "text": _keep},
             judged.BusLoad: _fields(_keep, "role direction") | {"host": self._stand_ins.hosts},

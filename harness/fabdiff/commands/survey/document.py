@@ -1,20 +1,25 @@
 """A survey as a report: its findings, what it covered, and the answer."""
 
+import dataclasses
 import itertools
 from collections import Counter
 from collections.abc import Iterator
 
+from fabdiff.analysis.explain import cause_in
 from fabdiff.analysis.headline import change_of
 from fabdiff.analysis.result import CellResult, Result
 from fabdiff.analysis.samples import RunSamples
+from fabdiff.analysis.survey_headline import lead_of
 from fabdiff.analysis.survey_result import Aspect, Finding, SurveyResult
 from fabdiff.base.text import plural
 from fabdiff.base.units import format_rough_time
+from fabdiff.commands.compare import reasons
 from fabdiff.commands.survey import findings, releases
 from fabdiff.model.run import Header
-from fabdiff.report.document import Block, Paragraph, Section, Table
+from fabdiff.report import reproduction
+from fabdiff.report.document import Block, Commands, Document, Paragraph, Section, Table, Told
 from fabdiff.report.layout import block_lines, one_line, paragraph
-from fabdiff.report.sections import preamble
+from fabdiff.report.sections import emulation, preamble, public_name, set_up
 from fabdiff.stats.verdicts import Verdict
 
 _MOST_LISTED = 5
@@ -144,30 +149,76 @@ def _new_offers(header: Header) -> Iterator[str]:
                 yield f"{label} also offers {', '.join(new)}, which {header.sides[0].label} lacks."
 
 
-def sections(run: RunSamples, result: Result, survey: SurveyResult) -> list[Section]:
+def _sections(
+    run: RunSamples, result: Result, survey: SurveyResult
+) -> tuple[list[Section], list[Section]]:
+    """Return the sections that tell what was found, and those that tell what was covered."""
     header = run.header
     notes = [*result.notes, *(() if survey.releases else _new_offers(header))]
-    notes += [f"A possible cause on {cause.new}: {cause.text}" for cause in result.causes]
     found = [
         Section("By release", releases.table(run, survey)),
         *_findings(header, result, survey),
         Section("Looks worse, but is not proven", _doubts(result, survey)),
+    ]
+    covered = [
         Section(
             f"Not compared, because {header.sides[0].label} cannot run them", _unsupported(result)
         ),
         Section("Not reached", _not_reached(result, survey)),
-        Section("Notes", [Paragraph(note) for note in notes]),
+        Section("Notes", [*map(Paragraph, notes), *map(reasons.possible, result.causes)]),
         Section("Coverage", _coverage(result, survey)),
     ]
-    return [section for section in found if section.blocks]
+    return [one for one in found if one.blocks], [one for one in covered if one.blocks]
 
 
 def render(run: RunSamples, result: Result, survey: SurveyResult) -> str:
-    lines = preamble(result.versions, result.hosts)
-    for section in sections(run, result, survey):
+    lines = preamble(result.versions, result.hosts, emulated=result.emulated)
+    for section in Told().sections(itertools.chain(*_sections(run, result, survey))):
         lines += ["", one_line(section.title), *block_lines(section.blocks)]
         lines = lines[:-1] if not lines[-1] else lines
     return "\n".join([*lines, "", *paragraph(result.headline), ""])
+
+
+def _subject(header: Header, result: Result, losses: list[Finding]) -> str:
+    first, lead = losses[0], lead_of(result, losses[0])
+    base, new = (public_name(header, label) for label in (first.base, first.new))
+    size = f", {change_of(name, lead.metrics[name])}" if (name := first.metric) else ""
+    cause = first.metric and cause_in(findings.reasons_for(first, lead))
+    more = f" (and {plural(len(losses) - 1, 'more finding')})" * bool(losses[1:])
+    claim = f"libfabric {new} against {base}: {findings.title(result, first)}{size}{more}"
+    return f"{claim}; likely cause: {cause}" if cause else claim
+
+
+def _to_reproduce(run: RunSamples, losses: list[Finding]) -> Section:
+    header = run.header
+    pairs = [([one.base, one.new], run.cells[one.lead], one.metric) for one in losses]
+    labels = (label for sides, _, _ in pairs for label in sides)
+    commands = [reproduction.measurement(header, *one) for one in pairs]
+    commands = [*reproduction.additions(header, labels), *commands]
+    opening = "With fabdiff installed, these commands repeat the losses, the gravest first:"
+    return Section("To reproduce", [Paragraph(opening), *reproduction.for_anyone(commands)])
+
+
+def document(run: RunSamples, result: Result, survey: SurveyResult, cells: Document) -> Document:
+    """Tell each finding in a section. `cells` is the same run's document as a comparison."""
+    header = run.header
+    found, covered = _sections(run, result, survey)
+    # These commands have the user's own names, so a reader gets others in their place.
+    found = [
+        Section(one.title, [block for block in one.blocks if not isinstance(block, Commands)])
+        for one in found
+    ] or [covered.pop()]
+    losses = [one for one in _told(survey) if one.verdict is not Verdict.BETTER]
+    repeat = [_to_reproduce(run, losses[:_MOST_LISTED])] if losses else []
+    leads = {one.lead for one in survey.findings}
+    return dataclasses.replace(
+        cells,
+        finding=_subject(header, result, losses) if losses else cells.finding,
+        summary=[Paragraph(result.headline), *emulation(emulated=result.emulated)],
+        entries=[dataclasses.replace(e, is_news=e.keys[0] in leads) for e in cells.entries],
+        sections=[*found, *repeat, *covered, set_up(header)],
+        opening=len(found),
+    )
 
 
 def render_briefly(result: Result, survey: SurveyResult) -> str:

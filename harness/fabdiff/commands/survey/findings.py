@@ -3,24 +3,26 @@
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
 
+from fabdiff.analysis.explain import SETTINGS_KINDS
 from fabdiff.analysis.findings import changed_gates
 from fabdiff.analysis.headline import change_of
-from fabdiff.analysis.result import CellResult, Result
+from fabdiff.analysis.result import CellResult, Result, Why
 from fabdiff.analysis.survey_headline import claim, lead_of
 from fabdiff.analysis.survey_result import Aspect, Finding
 from fabdiff.base.text import plural
 from fabdiff.base.units import format_change, format_size
 from fabdiff.commands.compare import cells as of_cell
-from fabdiff.commands.compare import functions
+from fabdiff.commands.compare import functions, reasons
 from fabdiff.model.catalogue import AXES, Value
 from fabdiff.model.metrics import STARTUP_PARTS
 from fabdiff.model.run import Header
+from fabdiff.report import traffic
 from fabdiff.report.document import Block, Commands, Output, Paragraph, Table
-from fabdiff.report.sections import repetition
+from fabdiff.report.reproduction import repetition
 
 _MOST_WORKLOADS = 6
 _MOST_REASONS = 2
-_SETTINGS = ("environment", "attributes", "defaults")  # the kinds of reason that fit any change
+_OF_MESSAGES = (Aspect.SPEED, Aspect.CPU)
 
 
 def title(result: Result, finding: Finding) -> str:
@@ -109,6 +111,12 @@ def _extent(finding: Finding, cells: dict[str, CellResult]) -> Iterator[Block]:
         yield Paragraph(f"{', '.join(others)}.", "also in")
 
 
+def reasons_for(finding: Finding, lead: CellResult) -> list[Why]:
+    """Pick the lead's reasons that can explain this finding. Only settings fit every aspect."""
+    kinds = ("environment",) if finding.aspect is Aspect.STARTUP else SETTINGS_KINDS
+    return [why for why in lead.why if finding.aspect in _OF_MESSAGES or why.kind in kinds]
+
+
 def _figures(finding: Finding, lead: CellResult) -> Iterator[Block]:
     if not finding.metric:
         yield Paragraph(lead.reason or "")
@@ -121,11 +129,10 @@ def _figures(finding: Finding, lead: CellResult) -> Iterator[Block]:
     rows = [of_cell.metric_row(lead, name) for name in names]
     heading = of_cell.heading_row(lead.base, lead.new, exact=lead.exact)
     yield Table([heading, *rows], of_cell.FIGURE_COLUMNS)
-    about_messages = finding.aspect in (Aspect.SPEED, Aspect.CPU)
-    kinds = _SETTINGS[:1] if finding.aspect is Aspect.STARTUP else _SETTINGS
-    reasons = (why for why in lead.why if about_messages or why.kind in kinds)
-    yield from (Paragraph(why.text, "why") for why in list(reasons)[:_MOST_REASONS])
-    yield from functions.in_brief(lead.functions, (lead.base, lead.new)) if about_messages else ()
+    for why in reasons_for(finding, lead)[:_MOST_REASONS]:
+        yield reasons.paragraph(why, lead.new)
+    if finding.aspect in _OF_MESSAGES:
+        yield from functions.in_brief(lead.functions, (lead.base, lead.new))
 
 
 def blocks(header: Header, result: Result, finding: Finding) -> list[Block]:
@@ -135,6 +142,7 @@ def blocks(header: Header, result: Result, finding: Finding) -> list[Block]:
     again = repetition(header, list(pair), lead.id, finding.metric)
     return [
         Paragraph(lead.label, "cell"),
+        traffic.paragraph(lead.cell, header.catalogue),
         *_figures(finding, lead),
         *_extent(finding, cells),
         Commands([again]),

@@ -1,6 +1,5 @@
 """A survey's directory, ready to be reported."""
 
-import dataclasses
 import itertools
 from collections.abc import Iterable
 from pathlib import Path
@@ -13,7 +12,7 @@ from fabdiff.commands.compare.charts import overview
 from fabdiff.commands.compare.stored import Comparison
 from fabdiff.commands.survey import document, releases
 from fabdiff.report import chart_parts
-from fabdiff.report.document import Document, Paragraph
+from fabdiff.report.document import Document
 from fabdiff.report.gnuplot import Chart
 from fabdiff.store.directory import read_trials
 
@@ -29,17 +28,9 @@ class Survey(Comparison):
         return document.render(self.run, self.result, survey)
 
     def document(self) -> Document:
-        whole = super().document()
-        if not (survey := self.result.survey):
-            return whole
-        # A finding is told once, in a section, so only its lead is news among the cells.
-        leads = {one.lead for one in survey.findings}
-        entries = [dataclasses.replace(e, is_news=e.keys[0] in leads) for e in whole.entries]
-        sections = document.sections(self.run, self.result, survey)
-        others = [section for section in whole.sections if section.title != "Notes"]
-        return Document(
-            whole.finding, [Paragraph(self.result.headline)], entries, sections + others
-        )
+        cells = super().document()
+        survey = self.result.survey
+        return document.document(self.run, self.result, survey, cells) if survey else cells
 
     def charts(self) -> Iterable[Chart]:
         if not (survey := self.result.survey):

@@ -8,15 +8,30 @@ import numpy as np
 
 from fabdiff.analysis.details import Details
 from fabdiff.analysis.samples import RunSamples
+from fabdiff.commands.compare.cells import bytes_per_message
 from fabdiff.model.cells import Cell
 from fabdiff.report import chart_parts
 from fabdiff.report.chart_parts import BARS, NO_ROWS, Rows, file_name, titles
 from fabdiff.report.gnuplot import Block, Chart, Variable
+from fabdiff.report.sections import by_release
 
 _MOST_SYSCALLS = 8
 _FEWEST_LATENCIES = 20
 _POINTS_PER_NINE = 10
 _MOST_NINES = 6
+_LEAST_DIFFERENCE = 0.05
+
+
+def _differ(panels: dict[str, Rows]) -> bool:
+    """Say whether the versions' bars differ visibly in any panel, on one scale for all."""
+    medians = [[row[1] for row in rows] for rows in panels.values() if rows]
+    longest = max(map(max, medians), default=0)
+    return any(max(one) - min(one) > _LEAST_DIFFERENCE * longest for one in medians)
+
+
+def _scale_and_unit(run: RunSamples, cell: Cell, name: str) -> tuple[int, str]:
+    metric, size = run.metrics[name], bytes_per_message(cell.values, name)
+    return size or 1, f"{'bytes/s' if size else metric.unit}; {metric.direction} is better"
 
 
 def _bars(
@@ -26,20 +41,20 @@ def _bars(
         (f"{k}: version, median, low, high, median", v) for k, v in panels.items()
     ]
     variables |= {"rows": variables["versions"], "panels": list(panels)}
-    if panels:
+    if any(rows[1:] for rows in panels.values()):
         yield Chart(file_name(kind, cell.label()), "bars.gp", variables, blocks, about=[cell.id])
 
 
-def _across_versions(run: RunSamples, cell: Cell) -> Iterator[Chart]:
+def across_versions(run: RunSamples, cell: Cell) -> Iterator[Chart]:
     gates = {
         run.metrics[gate]: rows
         for gate in run.header.gates_of(cell)
-        if (rows := chart_parts.by_version(run, cell, gate))
+        if (rows := chart_parts.by_version(run, cell, gate, _scale_and_unit(run, cell, gate)[0]))
     }
     method = "Exact counts." if run.header.config.exact else BARS
     variables = titles(run, [cell], f"Versions side by side: {cell.label()}", method)
     variables |= {
-        "units": [f"{gate.unit}; {gate.direction} is better" for gate in gates],
+        "units": [_scale_and_unit(run, cell, gate.name)[1] for gate in gates],
         "same_scale": False,
     }
     panels = {g.name + (" (modelled)" if g.modelled else ""): rows for g, rows in gates.items()}
@@ -47,24 +62,24 @@ def _across_versions(run: RunSamples, cell: Cell) -> Iterator[Chart]:
 
 
 def _starts(run: RunSamples, cell: Cell, gate: str) -> Iterator[Chart]:
-    metric = run.metrics[gate]
+    metric, (scale, unit) = run.metrics[gate], _scale_and_unit(run, cell, gate)
     block = chart_parts.dots(
-        [run.of(cell.id, side.label).values(gate) for side in run.header.sides]
+        [scale * run.of(cell.id, side.label).values(gate) for side in by_release(run.header)]
     )
     name = gate + (" (modelled)" if metric.modelled else "")
     method = "Each dot is one fresh start of all ranks, the earliest at the top of its row."
     variables = titles(run, [cell], f"{name} in every start: {cell.label()}", method)
     variables |= {
         "rows": variables["versions"],
-        "unit": f"{metric.unit}; {metric.direction} is better",
+        "unit": unit,
     }
-    if block[1]:
+    if len({row[0] for row in block[1]}) > 1:
         name = file_name("starts", cell.label())
         yield Chart(name, "starts.gp", variables, [block], about=[cell.id])
 
 
 def _syscalls(run: RunSamples, cell: Cell) -> Iterator[Chart]:
-    seen = {name for side in run.header.sides for name in run.of(cell.id, side.label).series}
+    seen = {name for side in by_release(run.header) for name in run.of(cell.id, side.label).series}
     calls = {
         n: chart_parts.by_version(run, cell, n) for n in sorted(seen) if n.startswith("syscall:")
     }
@@ -82,7 +97,8 @@ def _syscalls(run: RunSamples, cell: Cell) -> Iterator[Chart]:
         "units": [f"calls per {'message' if cell.workload.speed else 'second'}"] * len(panels),
         "same_scale": True,
     }
-    yield from _bars("syscalls", cell, variables, panels)
+    if _differ(panels):
+        yield from _bars("syscalls", cell, variables, panels)
 
 
 def _pcie(run: RunSamples, cell: Cell) -> Iterator[Chart]:
@@ -103,7 +119,8 @@ def _pcie(run: RunSamples, cell: Cell) -> Iterator[Chart]:
         "units": ["bytes per message"] * len(panels),
         "same_scale": True,
     }
-    yield from _bars("pcie", cell, variables, panels)
+    if _differ(panels):
+        yield from _bars("pcie", cell, variables, panels)
 
 
 def _percentiles(buckets: Counter[int]) -> Rows:
@@ -119,11 +136,11 @@ def _percentiles(buckets: Counter[int]) -> Rows:
 def _latencies(run: RunSamples, details: Details, cell: Cell) -> Iterator[Chart]:
     blocks: list[Block] = [
         (f"{side.label}: nines, µs", _percentiles(details.latencies[cell.id, side.label]))
-        for side in run.header.sides
+        for side in by_release(run.header)
     ]
     method = "The messages of all starts together, on the clients' clocks."
     variables = titles(run, [cell], f"Latency distribution: {cell.label()}", method)
-    if any(rows is not NO_ROWS for _, rows in blocks):
+    if len({tuple(rows) for _, rows in blocks if rows is not NO_ROWS}) > 1:
         name = file_name("latency", cell.label())
         yield Chart(name, "latency-distribution.gp", variables, blocks, about=[cell.id])
 
@@ -134,7 +151,9 @@ def charts(run: RunSamples, details: Details, cell: Cell, gate: str) -> Iterator
         # A program's rows share their counts, and its chart by size has their medians.
         yield from _starts(run, cell, gate)
         return
-    yield from _across_versions(run, cell)
+    # Of two versions, the single starts show all that their medians do.
+    if run.header.sides[2:] or run.header.config.exact:
+        yield from across_versions(run, cell)
     if run.header.config.exact:
         return
     yield from _starts(run, cell, gate)

@@ -81,7 +81,7 @@ def _chart(run: RunSamples, cell: CellResult, profiles: Comparison) -> Iterator[
 
 
 def charts(run: RunSamples, cell: CellResult) -> Iterator[Chart]:
-    if cell.functions:
+    if any(row.changed or cell.profile_was_asked for row in cell.functions):
         side = run.header.side
         data = data_of(run, run.cells[cell.id], side(cell.new), side(cell.base))
         for profiles in data.profiles.values():

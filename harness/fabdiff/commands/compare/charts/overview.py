@@ -7,22 +7,23 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from fabdiff.analysis.details import Details
-from fabdiff.analysis.headline import metric_name
+from fabdiff.analysis.headline import largest_unproven, metric_name
 from fabdiff.analysis.result import WORST_FIRST, CellResult, Result
 from fabdiff.analysis.samples import RunSamples
 from fabdiff.base.units import format_change
-from fabdiff.commands.compare.cells import shown
+from fabdiff.commands.compare.cells import is_news, shown, standing
 from fabdiff.commands.compare.charts import cell as of_cell
 from fabdiff.commands.compare.charts import flame, sweeps
 from fabdiff.model.trial import Trial
-from fabdiff.report import chart_parts
+from fabdiff.report import chart_parts, gnuplot
 from fabdiff.report.gnuplot import Chart
+from fabdiff.report.sections import by_release
 
 _INTERVALS = "Medians over pairs of starts, with 95% intervals."
 _MOST_RATIOS = 24
 _MOST_RATIOS_IN_BRIEF = 8
-# This many cells get their own charts before any sweep does, in case there are too many charts.
-_FIRST_CELLS = 10
+# Unless all charts are wanted, only this many cells, versions, or sweeps of a kind are charted.
+_FEW = 3
 
 
 def ratios(run: RunSamples, cells: list[CellResult]) -> Iterator[Chart]:
@@ -33,11 +34,11 @@ def ratios(run: RunSamples, cells: list[CellResult]) -> Iterator[Chart]:
         for name, gate in cell.gates().items()
         if gate.ratio and gate.low and gate.high and name in shown(cell)
     ]
-    if not gates:
+    if not any(is_news(cell) or cell.is_undecided() for cell, *_ in gates):
         return
     gates.sort(key=lambda one: (WORST_FIRST.index(one[2].verdict), -one[2].severity()))
     names = chart_parts.version_names(run)
-    number = [side.label for side in run.header.sides].index(cells[0].new)
+    number = [side.label for side in by_release(run.header)].index(cells[0].new)
     title = f"How {names[number]} differs from {names[0]}"
 
     def chart_of(most: int) -> Chart:
@@ -52,7 +53,7 @@ def ratios(run: RunSamples, cells: list[CellResult]) -> Iterator[Chart]:
             "rows": [
                 f"{chart_parts.shortened(c.label, 50)}: {metric_name(n, g)}" for c, n, g, _ in drawn
             ],
-            "changes": [f"{format_change(g.ratio)} {g.verdict}" for _, _, g, _ in drawn],
+            "changes": [f"{format_change(g.ratio)} {standing(g)}" for _, _, g, _ in drawn],
             "version": number + 1,
             "margin": math.log2(1 + max(gate.margin for _, _, gate, _ in drawn)),
         }
@@ -66,29 +67,41 @@ def ratios(run: RunSamples, cells: list[CellResult]) -> Iterator[Chart]:
     yield dataclasses.replace(chart_of(_MOST_RATIOS), brief=chart_of(_MOST_RATIOS_IN_BRIEF))
 
 
+def _of_a_cell(
+    run: RunSamples, details: Details, results: list[CellResult], most: int | None
+) -> Iterator[Chart]:
+    """Chart one cell. `results` are those of its versions, the worst first."""
+    for result in results[:most]:
+        yield from flame.charts(run, result)
+    worst = results[0]
+    gate = worst.telling_gate() or next(iter(worst.gates()))
+    yield from of_cell.charts(run, details, run.cells[worst.id], gate)
+
+
 def _all(run: RunSamples, result: Result, trials: Iterable[Trial]) -> Iterator[Chart]:
+    most = None if gnuplot.are_all_wanted() else _FEW
     details = Details(trials)
     ranked = sorted(result.cells, key=CellResult.rank)
-    for new in dict.fromkeys(cell.new for cell in ranked):
+    for new in list(dict.fromkeys(cell.new for cell in ranked))[:most]:
         yield from ratios(run, [cell for cell in ranked if cell.new == new])
-    gates: dict[str, str] = {}
-    flames: dict[str, list[Iterator[Chart]]] = defaultdict(list)
+    yield from itertools.islice(sweeps.programs_by_size(run), most)
+    changed: dict[str, list[CellResult]] = defaultdict(list)
     for cell in ranked:
-        gates.setdefault(cell.id, cell.telling_gate() or next(iter(cell.gates())))
-        flames[cell.id].append(flame.charts(run, cell))
-    own = [
-        itertools.chain(*flames[key], of_cell.charts(run, details, run.cells[key], gate))
-        for key, gate in gates.items()
-    ]
-    for charts in (
-        sweeps.programs_by_size(run),
-        *own[:_FIRST_CELLS],
+        if not most or is_news(cell) or largest_unproven([cell]) or cell.profile_was_asked:
+            changed[cell.id].append(cell)
+    own = [_of_a_cell(run, details, cells, most) for cells in list(changed.values())[:most]]
+    yield from itertools.chain(*own[:_FEW])
+    ids = list(dict.fromkeys(cell.id for cell in ranked))
+    if run.header.raw_side() and run.header.sides[2:]:  # The floor differs where no version does.
+        for key in (key for key in ids[:most] if key not in changed):
+            yield from of_cell.across_versions(run, run.cells[key])
+    for sweep in (
         sweeps.latency_by_cpu(run),
         sweeps.throughput_by_size(run),
-        sweeps.by_wait(run, details),
-        *own[_FIRST_CELLS:],
+        sweeps.by_wait(run, details, ids),
     ):
-        yield from charts
+        yield from itertools.islice(sweep, most and 2 * most)
+    yield from itertools.chain(*own[_FEW:])
 
 
 def charts(run: RunSamples, result: Result, trials: Iterable[Trial]) -> Iterator[Chart]:

@@ -13,6 +13,7 @@ from fabdiff.model.cells import Cell
 from fabdiff.model.program_cells import ProgramCell
 from fabdiff.report.chart_parts import BARS, INTERVALS, NO_ROWS, Rows, file_name, titles
 from fabdiff.report.gnuplot import Block, Chart, Variable
+from fabdiff.report.sections import by_release
 from fabdiff.stats.intervals import median_with_interval
 
 _MOST_SIZE_MARKS = 24
@@ -63,7 +64,7 @@ def throughput_by_size(run: RunSamples) -> Iterator[Chart]:
                     f"{wait}, {side.label}: bytes, Gbit/s, low, high",
                     _rows(run, side.label, "gbit_per_s", points),
                 )
-                for side in run.header.sides
+                for side in by_release(run.header)
             ]
         if all(rows is NO_ROWS for _, rows in blocks):
             continue
@@ -89,7 +90,7 @@ def programs_by_size(run: RunSamples) -> Iterator[Chart]:
         sizes, cells = [size for size, _ in points], [cell for _, cell in points]
         blocks: list[Block] = [
             (f"{side.label}: bytes, median, low, high", _rows(run, side.label, name, points))
-            for side in run.header.sides
+            for side in by_release(run.header)
         ]
         if sizes[1:] and not all(rows is NO_ROWS for _, rows in blocks):
             # The ends are always marked, since they set the range.
@@ -120,7 +121,7 @@ def _panel_metrics(cell: Cell) -> list[str]:
 
 def _cost_by_wait(run: RunSamples, label: str, cells: list[Cell]) -> Iterator[Chart]:
     points = [(float(x), cell) for x, cell in enumerate(cells, 1)]
-    sides = [side.label for side in run.header.sides]
+    sides = [side.label for side in by_release(run.header)]
     metrics = [
         metric
         for metric in _panel_metrics(cells[0])
@@ -145,7 +146,7 @@ def _cost_by_wait(run: RunSamples, label: str, cells: list[Cell]) -> Iterator[Ch
 
 def _user_and_system(run: RunSamples, details: Details, cell: Cell) -> Rows:
     rows: Rows = []
-    for number, side in enumerate(run.header.sides, 1):
+    for number, side in enumerate(by_release(run.header), 1):
         values = run.of(cell.id, side.label).values(_cpu_metric(cell))
         if len(values) and (share := details.user_share(cell.id, side.label)) is not None:
             total = float(np.median(values))
@@ -171,10 +172,11 @@ def _cpu_by_wait(
         yield Chart(file_name("cpu", label), "bars.gp", variables, blocks, about=ids)
 
 
-def by_wait(run: RunSamples, details: Details) -> Iterator[Chart]:
-    for label, cells in run.groups(("wait", "spin")).items():
-        if run.header.config.exact and not cells[1:]:
-            continue
+def by_wait(run: RunSamples, details: Details, worst_first: Sequence[str] = ()) -> Iterator[Chart]:
+    """Chart the cells that differ only in their wait, those that changed most first."""
+    place = {key: number for number, key in enumerate(worst_first)}
+    groups = [group for group in run.groups(("wait", "spin")).items() if group[1][1:]]
+    for label, cells in sorted(groups, key=lambda g: min(place.get(c.id, 0) for c in g[1])):
         cells.sort(key=lambda cell: run.header.catalogue.waits.index(cell.wait))
         yield from _cost_by_wait(run, label, cells)
         yield from _cpu_by_wait(run, details, label, cells)
@@ -205,7 +207,9 @@ def _load_rows(curves: list[list[waits.Load]], all_loads: list[waits.Load]) -> l
 
 def latency_by_cpu(run: RunSamples) -> Iterator[Chart]:
     for label, cells in waits.load_sweeps(run).items():
-        by_side = {side.label: waits.curves(run, cells, side.label) for side in run.header.sides}
+        by_side = {
+            side.label: waits.curves(run, cells, side.label) for side in by_release(run.header)
+        }
         loads = [load for curves in by_side.values() for curve in curves.values() for load in curve]
         if not loads:
             continue
