@@ -11,8 +11,9 @@ if (format eq 'svg') {
 set output name.'.'.format
 
 # Okabe and Ito's colours, then Paul Tol's: both are safe for colour-blind readers.
-array palette[10] = ['#0072B2', '#E69F00', '#009E73', '#CC79A7', '#56B4E9', \
-                     '#D55E00', '#332288', '#999933', '#882255', '#777777']
+array palette[14] = ['#0072B2', '#E69F00', '#009E73', '#CC79A7', '#56B4E9', \
+                     '#D55E00', '#332288', '#999933', '#882255', '#777777', \
+                     '#000000', '#F0E442', '#CC6677', '#44AA99']
 # Further versions step round the hues by the golden ratio, so that no two share a colour.
 hue(version) = 0.618034 * version - floor(0.618034 * version)
 colour(version) = version <= |palette| ? palette[version] : \

@@ -29,5 +29,4 @@ do for [p = 1:|panels|] {
              with labels rotate variable offset 0, (crowded ? 1.3 : 0.6) font 'sans,9'
     unset label
 }
-un# A value stands on its bar, so the interval is drawn at the bar's edge.
-set multiplot
+unset multiplot

@@ -1,5 +1,7 @@
 """`fabdiff bisect`, with real builds and real trials."""
 
+import email
+import email.policy
 import json
 import os
 import shlex
@@ -7,7 +9,7 @@ import shlex
 import pytest
 
 from history import BUILD
-from support import BRIEF, descendants, is_running, wait_for
+from support import BRIEF, descendants, is_running, parts_of_mail, wait_for
 
 pytestmark = pytest.mark.charts
 
@@ -41,6 +43,9 @@ def test_a_planted_syscall_change_is_found_past_commits_that_cannot_be_used(fabd
     assert "1 worse" in fabdiff("report", out / step["run"]).stdout
     fabdiff("report", out, "--format=mail", "--anonymize", "--out", mail := out / "a.eml")
     assert f"Subject: libfabric is worse since {culprit[:12]}" in mail.read_text()
+    sent = email.message_from_bytes(mail.read_bytes(), policy=email.policy.default)
+    assert sent["Subject"].endswith("likely cause: more getppid calls")
+    assert f"git:YOUR_CLONE@{culprit}" in parts_of_mail(sent)[0]
     assert "my repo" not in fabdiff("report", mail, "--format=json").stdout
     assert f"Culprit: {culprit}" in fabdiff("report", mail, "--format=html").stdout
     assert (history.git("status", "--porcelain"), history.git("worktree", "list")) == before

@@ -64,7 +64,7 @@ def test_the_mail_states_the_finding_and_its_archive_gives_the_same_result(fabdi
 
 @pytest.mark.parametrize(
     ("kilobytes", "holds"),
-    [(40, "less time series"), (26, "trials of the first"), (15, "no trials")],
+    [(40, "less time series"), (26, "trials of the first"), (17, "no trials")],
 )
 def test_a_smaller_mail_keeps_fewer_trials_and_the_same_tables(fabdiff, tmp_path, kilobytes, holds):
     room = f"--max-size={kilobytes} KB"
@@ -253,7 +253,7 @@ def test_a_host_named_like_one_of_our_words_changes_no_cell():
 def test_a_workload_with_any_speed_is_charted():
     header = upgrade_header(header_of([{}, {"wait": "spin"}]))
     header["catalogue"]["workloads"][0]["speed"] = "gbit_per_s"
-    run = samples_of(header, pairs_of({}, 1))
+    run = samples_of(header, pairs_of({}, 1) + pairs_of({"wait": "spin"}, 1))
     chart = next(sweeps.by_wait(run, Details([])))
     assert "gbit_per_s (Gbit/s)" in chart.variables["panels"]
 

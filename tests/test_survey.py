@@ -44,6 +44,10 @@ def test_its_mail_opens_with_the_answer(fabdiff, memory_case):
     raw = fabdiff("report", memory_case[0], "--format=mail").stdout
     text, _ = parts_of_mail(email.message_from_string(raw, policy=email.policy.default))
     assert "Can I upgrade" in text[:400]
+    assert text.count("Worse: tcp;ofi_rxm takes more memory") == 1
+    assert "traffic: a ping-pong of tagged messages" in text
+    assert "fabdiff versions add debian-bullseye debian:bullseye" in text
+    assert "BUFFER_SIZE 16384, was 16 KB" not in " ".join(text.split())
 
 
 def test_the_matrix_is_what_the_versions_offer(fabdiff, plain):

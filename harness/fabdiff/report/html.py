@@ -67,10 +67,8 @@ def _parts(document: Document) -> tuple[list[Section], list[Section]]:
     told = Told()
     told.once(document.summary)
     above, below = told.sections(above), told.sections(below)
-    parts = [
-        document.summary,
-        *(one.blocks for one in (*above, *below, *document.entries[:_MOST_DETAILED])),
-    ]
+    parts = [document.summary, *(one.blocks for one in (*above, *below))]
+    parts += [entry.blocks for entry in document.entries[:_MOST_DETAILED]]
     text = " ".join(line for blocks in parts for line in block_lines(blocks))
     return above, [*below, *glossary.sections(f"{document.finding} {text}")]
 

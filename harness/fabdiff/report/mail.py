@@ -98,7 +98,8 @@ def _body(document: Document, most: int, drawings: list[str], closing: list[Sect
     tables = _section_lines(findings)
     if any(line.endswith("n  verdict") for line in tables):
         tilde = ", and ~ is inconclusive" * any(line.endswith(" ~") for line in tables)
-        lines.append(f"Below, n is the number of pairs{tilde}. Terms are at the end.")
+        key = f"Below, n is the number of pairs{tilde}. Other terms are explained at the end."
+        lines += paragraph(key, width=WIDTH)
     lines += [*tables, *drawings, *_section_lines(sections)]
     lines += _section_lines([*glossary.sections(" ".join([document.finding, *lines])), *closing])
     guarded = (

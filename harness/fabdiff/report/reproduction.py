@@ -22,7 +22,8 @@ _PLACEHOLDERS = {
     r"PATCHED_TREE_OF_(\S+)": "a checkout of {} with the user's uncommitted changes; ask for them",
     "CLIENT,SERVER": "your own hosts",
     "HINTS_FILE": "the user's hints for fi_getinfo; ask for them",
-    r"(?:command|value)-\d+|VARIABLE_\d+|PATTERN": "withheld when this was anonymized; ask for it",
+    r"command-\d+": "a command of the user's, withheld when this was anonymized; ask for it",
+    r"value-\d+|VARIABLE_\d+|PATTERN": "withheld when this was anonymized; ask for it",
 }
 # These flags name things that only the user's site has.
 _OF_THE_SITE = re.compile(r"--(account|constraint|(control-)?address|cpus|device|port|path)=")

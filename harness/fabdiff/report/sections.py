@@ -67,7 +67,9 @@ def public_name(header: Header, label: str) -> str:
     side = header.side(label)
     releases = [header.versions[one.client].version.release for one in header.sides]
     release = header.versions[side.client].version.release
-    if side.client != side.server or release in label or header.is_imported:
+    if side.client != side.server or header.is_imported:
+        return label
+    if release in label and label != f"conda-{release}":
         return label
     return release if releases.count(release) == 1 else f"{label} ({release})"
 
@@ -79,7 +81,7 @@ def machines(hosts: list[Host], *, emulated: bool) -> list[Block]:
 def emulation(*, emulated: bool) -> list[Block]:
     """Warn, before any figure, of a run that had no real hardware."""
     text = (
-        f"This ran on {LAB} (`--on lab`), not on real hardware. Its counts are real, but its "
+        f"This ran on {LAB} (--on lab), not on real hardware. Its counts are real, but its "
         "times are emulated, and only a very large change in them means anything."
     )
     return [Paragraph(text)] * emulated
@@ -110,5 +112,5 @@ def set_up(header: Header) -> Section:
     blocks += machines(header.all_hosts(), emulated=header.emulated)
     blocks.append(Paragraph(made, "with"))
     if not _STAND_IN.search(command := shlex.join(header.command)):
-        blocks.append(Paragraph(f"`{command}`", "whole run"))
+        blocks.append(Paragraph(command, "whole run"))
     return Section("Set-up", blocks)

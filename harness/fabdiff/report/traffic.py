@@ -32,8 +32,8 @@ _FLAG = re.compile(r"--([a-z][a-z-]*)")
 
 
 def _of_a_program(values: Mapping[str, Value]) -> str:
-    given = ", ".join(f"{name} {value}" for name, value in values.items() if name != "workload")
-    return f"the user's own program{given and f', with {given}'}."
+    given = ", ".join(f"{name}={value}" for name, value in values.items() if name != "workload")
+    return f"the user's own program, and the figures that it gives{given and f' for {given}'}."
 
 
 def describe(values: Mapping[str, Value], catalogue: Catalogue = CATALOGUE) -> str:

@@ -2,8 +2,11 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 
 from fabdiff.analysis.explain.cell_data import CellData, Reason, VersionData
+from fabdiff.base.errors import UsageError
+from fabdiff.base.units import parse_size
 
 _MOST_LISTED = 6
 _MOST_NAMED = 2
@@ -72,13 +75,20 @@ def _documented_defaults(version: VersionData, prefixes: tuple[str, ...]) -> dic
     }
 
 
+def _as_a_size(text: str) -> int | str:
+    """One release's help may say 16 KB where another's says 16384."""
+    with suppress(UsageError):
+        return parse_size(text)
+    return text
+
+
 def defaults(data: CellData) -> Iterator[Reason]:
     prefixes = (*_prefixes(data), "FI_MR_CACHE_")
     base, new = (_documented_defaults(version, prefixes) for version in (data.base, data.new))
     changes: dict[str, tuple[object, object]] = {
         name: (base[name], new[name])
         for name in sorted({*base} & {*new})
-        if base[name] != new[name]
+        if _as_a_size(base[name]) != _as_a_size(new[name])
     }
     if changes:
         yield Reason(0, "defaults", _listing("Defaults that differ", changes))

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
-from fabdiff.analysis.headline import metric_name, worst_hidden
+from fabdiff.analysis.headline import largest_unproven, metric_name, worst_hidden
 from fabdiff.analysis.result import (
     NOT_WORSE,
     SUSPECT,
@@ -69,7 +69,9 @@ def bytes_per_message(values: Mapping[str, Value], metric: str) -> int | None:
 
 
 def is_news(cell: CellResult) -> bool:
-    return cell.verdict in (Verdict.WORSE, Verdict.FAILED, Verdict.BETTER) or cell.suspect
+    """Say whether a cell changed, failed, or shows a large change that is not proven."""
+    is_proven = cell.verdict in (Verdict.WORSE, Verdict.FAILED, Verdict.BETTER)
+    return is_proven or cell.suspect or bool(largest_unproven([cell]))
 
 
 def metric_row(cell: CellResult, name: str) -> list[str]:

@@ -1,12 +1,11 @@
 """A comparison as a document."""
 
 import functools
-from collections import Counter
 from collections.abc import Iterator
 
 from fabdiff.analysis.explain import cause_in
 from fabdiff.analysis.headline import change_of, hiding, largest_unproven, metric_name
-from fabdiff.analysis.result import NOT_MEASURED, NOT_WORSE, STANDINGS, CellResult, Result
+from fabdiff.analysis.result import NOT_MEASURED, NOT_WORSE, CellResult, Result
 from fabdiff.analysis.samples import RunSamples
 from fabdiff.base.text import plural
 from fabdiff.base.units import format_number
@@ -37,11 +36,6 @@ def _headline(cell: CellResult) -> str:
     return ", ".join(filter(None, [change_of(name, gate), cells.wide_margin(gate)]))
 
 
-def _tally(results: list[CellResult]) -> str:
-    tally = Counter(cell.standing() for cell in results)
-    return ", ".join(f"{tally[standing]} {standing}" for standing in STANDINGS if tally[standing])
-
-
 def _where(result: Result, cell: CellResult) -> str:
     """Say where a change shows. A known cause tells a maintainer more than the cell's label."""
     alike = sum(c.standing() == cell.standing() and c.new == cell.new for c in result.cells) - 1
@@ -66,8 +60,8 @@ def _without_a_verdict(header: Header, result: Result, base: str) -> str:
     if not any(cell.has_pairs() for cell in result.cells):
         return f"{who}: nothing could be measured"
     if any(cell.is_undecided() or cell.lacks_a_gate() for cell in result.cells):
-        return f"{who}: undecided ({_tally(result.cells)})"
-    return f"{who}: nothing is worse by the margin ({_tally(result.cells)})"
+        return f"{who}: undecided ({text.tally(result.cells)})"
+    return f"{who}: nothing is worse by the margin ({text.tally(result.cells)})"
 
 
 def _finding(header: Header, result: Result, worst: CellResult) -> str:
@@ -77,7 +71,8 @@ def _finding(header: Header, result: Result, worst: CellResult) -> str:
         case Verdict.WORSE | Verdict.BETTER:
             return f"libfabric {new} is {worst.verdict} than {base}: {_headline(worst)} {where}"
         case Verdict.FAILED:
-            return f"libfabric {new} against {base}: a trial failed {where}"
+            how = f" ({worst.failure})" * (worst.failure in ("hang", "crash", "unresponsive"))
+            return f"libfabric {new} against {base}: a trial failed{how} {where}"
         case _ if worst.suspect:
             return f"libfabric {new} looks worse than {base}, unproven: {_headline(worst)} {where}"
     return _without_a_verdict(header, result, base)
@@ -87,7 +82,7 @@ def _versions_table(header: Header, ranked: list[CellResult]) -> Table:
     rows = [[f"against {ranked[0].base}", "cells", "largest change"]]
     for side in judged(by_release(header)):
         if own := [cell for cell in ranked if cell.new == side.label]:
-            rows.append([side.label, _tally(own), _headline(own[0])])
+            rows.append([side.label, text.tally(own), _headline(own[0])])
     return Table(rows, right=(2,))
 
 
@@ -98,7 +93,8 @@ def _summary(header: Header, result: Result, ranked: list[CellResult]) -> Iterat
     count = len(ranked) // len(sides)
     cells_run = f"{count:,} cells (kinds of traffic)" if count > 1 else "1 cell (kind of traffic)"
     said = f"fabdiff compared {who} with {ranked[0].base} in {cells_run}: {text.summary(result)}"
-    hidden = hiding([cell for cell in ranked if not cell.suspect], with_version=bool(sides[1:]))
+    untold = [cell for cell in ranked if not cells.is_news(cell)]
+    hidden = hiding(untold, with_version=bool(sides[1:]))
     yield Paragraph(f"{said} {hidden[0].upper()}{hidden[1:]}." if hidden else said)
     if sides[1:]:
         yield _versions_table(header, ranked)
@@ -157,7 +153,11 @@ def _traffic(run: RunSamples, result: Result, cell: CellResult) -> Iterator[Bloc
         yield Paragraph(use.text or "", "it runs", topic=("use", start))
 
 
-def _entry(run: RunSamples, result: Result, cell: CellResult) -> Entry:
+def _change_in(cell: CellResult) -> tuple[str | None, ...]:
+    return cell.id, cell.standing(), cell.failure, cause_in(cell.why)
+
+
+def _entry(run: RunSamples, result: Result, cell: CellResult, *, is_first: bool) -> Entry:
     way = cells.way_of(cell)
     blocks = [*_traffic(run, result, cell), *_figures(cell, list(cells.shown(cell)))]
     blocks += [Paragraph(way, "measured", topic=way)] * cell.has_pairs()
@@ -169,7 +169,7 @@ def _entry(run: RunSamples, result: Result, cell: CellResult) -> Entry:
         blocks=[*blocks, *cells.remarks(cell)],
         keys=[cell.id],
         details=functools.partial(_details, run, cell),
-        is_news=cells.is_news(cell) or bool(largest_unproven([cell])),
+        is_news=is_first and cells.is_news(cell),
         wording=cell.standing() if cell.standing() != cell.verdict else None,
         is_unknown=cell.suspect or cell.lacks_a_gate(),
     )
@@ -207,7 +207,8 @@ def _to_reproduce(run: RunSamples, result: Result, cell: CellResult) -> Section:
     likes = (use.like for use in result.programs if use.program == measured.start)
     if like := next(filter(None, likes), None):
         sides = command[: 2 + len(labels)]
-        blocks.append(Paragraph("Without the program, try the built-in traffic most like it:"))
+        instead = "Without the program, try the built-in traffic that is most like it:"
+        blocks.append(Paragraph(instead, topic=("like", measured.start)))
         blocks.append(Commands([[*sides, *like.split()]]))
     return Section("To reproduce", blocks)
 
@@ -218,7 +219,9 @@ def document(run: RunSamples, result: Result) -> Document:
     sections = [Section("Notes", [*text.run_remarks(result), _rule(result)])]
     if not header.is_imported:  # Saved output tells nothing of its set-up.
         sections = [_to_reproduce(run, result, worst), set_up(header), *sections]
-    entries = [_entry(run, result, cell) for cell in ranked]
+    # With several versions, a change is news only in the one that has it worst.
+    first = {_change_in(cell): cell for cell in reversed(ranked)}
+    entries = [_entry(run, result, c, is_first=first[_change_in(c)] is c) for c in ranked]
     return Document(
         finding=_finding(header, result, worst),
         summary=list(_summary(header, result, ranked)),

@@ -28,4 +28,5 @@ def remarks(all_uses: Sequence[ProgramUse]) -> Iterator[Paragraph]:
             yield from (Paragraph(f"On {use.version}: {text}", "warning") for text in use.warnings)
         if told and told.like:
             command = f"fabdiff compare BASE NEW {told.like}"
-            yield Paragraph(f"The built-in cell most like it is `{command}`.", program)
+            text = f"The built-in cell most like it is `{command}`."
+            yield Paragraph(text, program, topic=("like", program))

@@ -1,6 +1,7 @@
 """A comparison as its verdict table, and as CSV."""
 
 import itertools
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -28,16 +29,14 @@ from fabdiff.report.layout import block_lines, one_line, paragraph
 from fabdiff.report.sections import by_release, preamble
 
 
+def tally(cells: list[CellResult]) -> str:
+    counts = Counter(cell.standing() for cell in cells)
+    return ", ".join(f"{counts[standing]} {standing}" for standing in STANDINGS if counts[standing])
+
+
 def _heading(cells: list[CellResult]) -> str:
-    """Give one cell's line: its standing, on each version if there are several."""
-    on: dict[str, list[str]] = {}
-    for cell in cells:
-        on.setdefault(cell.standing(), []).append(cell.new)
-    standings = "; ".join(
-        standing + f" on {', '.join(on[standing])}" * bool(cells[1:])
-        for standing in STANDINGS
-        if standing in on
-    )
+    """Give one cell's line: its standing, or the tally of its versions' standings."""
+    standings = tally(cells) if cells[1:] else cells[0].standing()
     ways = ", ".join(dict.fromkeys(way_of(cell) for cell in cells if cell.has_pairs()))
     return f"{cells[0].label}: {standings}" + f" ({ways})" * bool(ways)
 
@@ -54,11 +53,18 @@ def _rows(cells: list[CellResult]) -> Iterator[list[str]]:
 def _remarks(cells: list[CellResult], catalogue: Catalogue) -> Iterator[Block]:
     if any(map(is_news, cells)) and "provider" in cells[0].cell:
         yield traffic.paragraph(cells[0].cell, catalogue)
-    for cell in (cell for cell in cells if not was_not_reached(cell)):
-        for block in remarks(cell):
-            if cells[1:] and isinstance(block, Paragraph):
-                block = replace(block, lead=", ".join(filter(None, [cell.new, block.lead])))
+    said_of: dict[tuple[str, str], list[str]] = {}
+    blocks = [(c, block) for c in cells if not was_not_reached(c) for block in remarks(c)]
+    for cell, block in blocks:
+        if isinstance(block, Paragraph):
+            said_of.setdefault((block.lead, block.text), []).append(cell.new)
+    for cell, block in blocks:
+        if not cells[1:]:
             yield block
+        elif not isinstance(block, Paragraph):
+            yield from (Paragraph(f"On {cell.new}:"), block)
+        elif versions := said_of.pop((block.lead, block.text), None):
+            yield replace(block, lead=f"{block.lead} on {', '.join(versions)}".strip())
 
 
 def comparison(
@@ -81,11 +87,9 @@ def comparison(
 
 
 def summary(result: Result) -> str:
-    tally = result.tally()
-    counts = ", ".join(f"{tally[standing]} {standing}" for standing in STANDINGS if tally[standing])
     took = f"{plural(result.trials, 'trial')} in {format_rough_time(result.seconds)}"
     unread = f", and {result.unread_trials} cut short on disk" if result.unread_trials else ""
-    return f"{counts}; {took}{unread}."
+    return f"{tally(result.cells)}; {took}{unread}."
 
 
 def _unreached(result: Result) -> list[str]:

@@ -127,12 +127,12 @@ def _figures(finding: Finding, lead: CellResult) -> Iterator[Block]:
     if finding.aspect is Aspect.STARTUP:
         names += [name for part in STARTUP_PARTS if (name := f"startup_{part}_ms") in lead.metrics]
     rows = [of_cell.metric_row(lead, name) for name in names]
-    heading = of_cell.heading_row(lead.base, lead.new, exact=lead.exact)
+    heading = of_cell.heading_row(*of_cell.column_names(lead), exact=lead.exact)
     yield Table([heading, *rows], of_cell.FIGURE_COLUMNS)
     for why in reasons_for(finding, lead)[:_MOST_REASONS]:
         yield reasons.paragraph(why, lead.new)
     if finding.aspect in _OF_MESSAGES:
-        yield from functions.in_brief(lead.functions, (lead.base, lead.new))
+        yield from functions.in_brief(lead.functions, of_cell.column_names(lead))
 
 
 def blocks(header: Header, result: Result, finding: Finding) -> list[Block]:

@@ -36,7 +36,10 @@ class Survey(Comparison):
         if not (survey := self.result.survey):
             return super().charts()
         run = self.run
-        leads = {one.lead: one.metric for one in survey.findings if one.metric}
+        leads: dict[str, str] = {}
+        for one in survey.findings:  # A cell that leads several findings shows the gravest.
+            if one.metric:
+                leads.setdefault(one.lead, one.metric)
         leads = dict(itertools.islice(leads.items(), _MOST_CHARTED_FINDINGS))
         trials = (trial for trial in read_trials(self.directory) if trial.cell in leads)
         details = Details(trials if leads else ())

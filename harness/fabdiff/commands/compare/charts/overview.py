@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from fabdiff.analysis.details import Details
-from fabdiff.analysis.headline import largest_unproven, metric_name
+from fabdiff.analysis.headline import metric_name
 from fabdiff.analysis.result import WORST_FIRST, CellResult, Result
 from fabdiff.analysis.samples import RunSamples
 from fabdiff.base.units import format_change
@@ -44,10 +44,8 @@ def ratios(run: RunSamples, cells: list[CellResult]) -> Iterator[Chart]:
     def chart_of(most: int) -> Chart:
         drawn = gates[:most]
         method = "Exact counts." if cells[0].exact else _INTERVALS
-        method += (
-            " A filled dot is a proven change, and grey is too small to count. "
-            f"The first {len(drawn)} of {len(gates)}."
-        )
+        method += " A filled dot is a proven change, and grey is too small to count."
+        method += f" The first {most} of {len(gates)}." * (most < len(gates))
         variables = chart_parts.titles(run, (run.cells[one[0].id] for one in drawn), title, method)
         variables |= {
             "rows": [
@@ -87,7 +85,7 @@ def _all(run: RunSamples, result: Result, trials: Iterable[Trial]) -> Iterator[C
     yield from itertools.islice(sweeps.programs_by_size(run), most)
     changed: dict[str, list[CellResult]] = defaultdict(list)
     for cell in ranked:
-        if not most or is_news(cell) or largest_unproven([cell]) or cell.profile_was_asked:
+        if not most or is_news(cell) or cell.profile_was_asked:
             changed[cell.id].append(cell)
     own = [_of_a_cell(run, details, cells, most) for cells in list(changed.values())[:most]]
     yield from itertools.chain(*own[:_FEW])
