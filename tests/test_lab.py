@@ -172,8 +172,8 @@ def test_the_nic_is_recorded_and_times_are_marked_as_emulated(fabdiff, sweep):
         False,
         0.05,
     )
-    assert "msgs_per_s (emulated)" in fabdiff("report", run).stdout
-    assert "(emulated times)" in next(run.glob("charts/*.svg")).read_text()
+    text = fabdiff("report", run).stdout
+    assert "msgs_per_s (emulated)" in text and "on QEMU and Soft-RoCE" in text
 
 
 @pytest.fixture(scope="module")

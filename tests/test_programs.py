@@ -35,6 +35,12 @@ def test_a_planted_slowdown_is_found_and_explained_through_fi_pingpong(slowed):
     assert cell["metrics"]["rss_bytes"]["new"] > 2**20
 
 
+def test_an_anonymous_report_describes_the_program_and_offers_traffic_in_its_place(fabdiff, slowed):
+    text = fabdiff("report", slowed[0], "--format=markdown", "--anonymize").stdout
+    assert text.count("2 processes on tcp") == text.count("--workload=pingpong") == 1
+    assert "a command of the user's, withheld" in text
+
+
 def test_it_says_what_the_program_asks_for_and_that_built_in_cell_runs(fabdiff, slowed, out):
     _, names, result = slowed
     use = result["programs"][0]

@@ -127,6 +127,7 @@ def test_every_chart_is_drawn_as_pdf_and_names_its_machine_and_provider(fabdiff,
         assert picture.with_suffix(".pdf").read_bytes().startswith(b"%PDF")
         assert "On QEMU and Soft-RoCE (" in (drawn := picture.read_text())
         assert "provider verbs" in drawn
+        assert ("(emulated times)" in drawn) != picture.name.startswith(("syscalls", "pcie"))
         assert "rgb(230, 159,   0)" in drawn, "the second version is orange in every chart"
 
 

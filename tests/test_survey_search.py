@@ -91,8 +91,9 @@ def test_a_given_axis_is_held_and_an_excluded_cell_is_left_out():
 
 
 def test_with_no_change_it_ends_early_in_a_yes(survey, fake):
-    result = survey().result
+    result = (judged := survey()).result
     assert (result.survey.answer, result.survey.ruled_out_share) == ("yes", 1)
+    assert judged.document().finding.endswith(": no loss was found")
     assert (result.survey.findings, result.exit_code(strict=True)) == ([], 0)
     assert fake.seconds < 100
 

@@ -14,7 +14,7 @@ from fabdiff.report.layout import one_line, paragraph
 LAB = "QEMU and Soft-RoCE"
 # An anonymized source or command tells a reader nothing.
 _STAND_IN = re.compile(r"/path/\d|command-\d|\(withheld\)")
-_WITHHELD_SOURCE = re.compile(r" from (git:)?/path/[^\s,;]*")
+_WITHHELD_SOURCE = re.compile(r",? from (git:)?/path/[^\s,;]*")
 
 
 def _cpus(host: Host) -> list[str]:
@@ -44,7 +44,7 @@ def describe_host(host: Host, *, emulated: bool = False) -> str:
     return ": ".join(filter(None, [LAB if emulated else host.name, ", ".join(filter(None, facts))]))
 
 
-def preamble(versions: dict[str, str], hosts: list[Host], *, emulated: bool) -> list[str]:
+def preamble(versions: dict[str, str], hosts: list[Host], *, emulated: bool = False) -> list[str]:
     lines = [
         line for name, what in versions.items() for line in paragraph(what, f"{one_line(name)}: ")
     ]
@@ -74,7 +74,7 @@ def public_name(header: Header, label: str) -> str:
     return release if releases.count(release) == 1 else f"{label} ({release})"
 
 
-def machines(hosts: list[Host], *, emulated: bool) -> list[Block]:
+def machines(hosts: list[Host], *, emulated: bool = False) -> list[Block]:
     return [Paragraph(describe_host(host, emulated=emulated), "on") for host in hosts]
 
 
@@ -91,9 +91,7 @@ def set_up(header: Header) -> Section:
     blocks: list[Block] = []
     for side in by_release(header):
         setup = header.versions[side.client]
-        facts = [
-            _WITHHELD_SOURCE.sub("", describe_side(header, side)).replace(",,", ",").rstrip(",")
-        ]
+        facts = [_WITHHELD_SOURCE.sub("", describe_side(header, side))]
         if setup.version.source.startswith("git:") and setup.version.origin:
             facts.append(f"commit {setup.version.origin[:12]}")
         if not setup.version.is_raw:

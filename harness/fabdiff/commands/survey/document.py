@@ -10,7 +10,7 @@ from fabdiff.analysis.headline import change_of
 from fabdiff.analysis.result import CellResult, Result
 from fabdiff.analysis.samples import RunSamples
 from fabdiff.analysis.survey_headline import lead_of
-from fabdiff.analysis.survey_result import Aspect, Finding, SurveyResult
+from fabdiff.analysis.survey_result import Answer, Aspect, Finding, SurveyResult
 from fabdiff.base.text import plural
 from fabdiff.base.units import format_rough_time
 from fabdiff.commands.compare import reasons
@@ -189,6 +189,14 @@ def _subject(header: Header, result: Result, losses: list[Finding]) -> str:
     return f"{claim}; likely cause: {cause}" if cause else claim
 
 
+def _answer(header: Header, result: Result, survey: SurveyResult) -> str:
+    """Word a survey that has neither a loss nor a suspect."""
+    news = list(dict.fromkeys(cell.new for cell in result.cells))
+    new = plural(len(news), "version") if news[1:] else public_name(header, news[0])
+    answer = "no loss was found" if survey.answer is Answer.YES else "undecided"
+    return f"libfabric {new} against {public_name(header, result.cells[0].base)}: {answer}"
+
+
 def _to_reproduce(run: RunSamples, losses: list[Finding]) -> Section:
     header = run.header
     pairs = [([one.base, one.new], run.cells[one.lead], one.metric) for one in losses]
@@ -211,9 +219,13 @@ def document(run: RunSamples, result: Result, survey: SurveyResult, cells: Docum
     losses = [one for one in _told(survey) if one.verdict is not Verdict.BETTER]
     repeat = [_to_reproduce(run, losses[:_MOST_LISTED])] if losses else []
     leads = {one.lead for one in survey.findings}
+    if losses:
+        finding = _subject(header, result, losses)
+    else:
+        finding = cells.finding if survey.suspects else _answer(header, result, survey)
     return dataclasses.replace(
         cells,
-        finding=_subject(header, result, losses) if losses else cells.finding,
+        finding=finding,
         summary=[Paragraph(result.headline), *emulation(emulated=result.emulated)],
         entries=[dataclasses.replace(e, is_news=e.keys[0] in leads) for e in cells.entries],
         sections=[*found, *repeat, *covered, set_up(header)],

@@ -8,6 +8,7 @@ import numpy as np
 
 from fabdiff.analysis.details import Details
 from fabdiff.analysis.samples import RunSamples
+from fabdiff.analysis.survey_result import Aspect, aspect_of
 from fabdiff.commands.compare.cells import bytes_per_message
 from fabdiff.model.cells import Cell
 from fabdiff.report import chart_parts
@@ -157,6 +158,8 @@ def charts(run: RunSamples, details: Details, cell: Cell, gate: str) -> Iterator
     if run.header.config.exact:
         return
     yield from _starts(run, cell, gate)
+    if aspect_of(gate) not in (Aspect.SPEED, Aspect.CPU):  # The rest are about messages.
+        return
     yield from _syscalls(run, cell)
     yield from _pcie(run, cell)
     yield from _latencies(run, details, cell)
