@@ -21,11 +21,12 @@ def remarks(all_uses: Sequence[ProgramUse]) -> Iterator[Paragraph]:
     for program, group in itertools.groupby(all_uses, lambda use: use.program):
         uses = list(group)
         told = next((use for use in uses if use.text), None)
-        yield Paragraph(
-            " ".join(filter(None, [told.text if told else None, _costs(uses)])), program
-        )
+        if told and told.text:
+            yield Paragraph(told.text, program, topic=("use", program))
+        yield Paragraph(_costs(uses), program)
         for use in uses:
             yield from (Paragraph(f"On {use.version}: {text}", "warning") for text in use.warnings)
         if told and told.like:
             command = f"fabdiff compare BASE NEW {told.like}"
-            yield Paragraph(f"The built-in cell most like it is `{command}`.", program)
+            text = f"The built-in cell most like it is `{command}`."
+            yield Paragraph(text, program, topic=("like", program))

@@ -201,7 +201,7 @@ def judge_history(timeline: Timeline) -> HistoryResult:
             f"The runs have {len(baselines)} baselines, and are compared only within each."
         )
     if np.bincount(era_of).max() < (fewest := fewest_points(exact=timeline.exact)):
-        notes.append(f"Finding a step or drift takes {fewest} runs on one baseline.")
+        notes.append(f"Finding a change takes {fewest} runs on one baseline.")
     if timeline.others:
         kind, fix = ("timed", "without") if timeline.exact else ("exact", "with")
         notes.append(f"Left out {plural(timeline.others, f'{kind} run')}; see those {fix} --exact.")

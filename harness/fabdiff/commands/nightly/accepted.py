@@ -40,7 +40,7 @@ class Accepted(msgspec.Struct, kw_only=True):
     """This is also the JSON of `accept --json`."""
 
     format: int = FORMAT
-    accepted: list[Acceptance] = []
+    accepted: list[Acceptance]
 
 
 def read_accepted(directory: Path) -> list[Acceptance]:
