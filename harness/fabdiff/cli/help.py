@@ -42,7 +42,17 @@ EXAMPLES = {
     },
     "history": {
         "What changed over the nights, and when?": "nights",
-        "The same, for a script": "nights --json",
+        "One cell's figures, night by night": "nights --cell 'stream epoll 64'",
+    },
+    "accept": {
+        "Live with a regression for six weeks, unless it passes 30%": (
+            "nights --cell 'stream epoll 64' --ceiling 30% --until 6w --reason 'reported upstream'"
+        ),
+        "What is accepted, and until when?": "nights --list",
+    },
+    "prune": {
+        "How much would it free?": "nights --dry-run",
+        "Keep only the last two weeks whole": "nights --keep 14",
     },
     "nightly": {
         "Build the main branch each night, and compare it with a release": (
@@ -94,6 +104,7 @@ OWN_GROUPS = {
     },
     "doctor": {"Where to run": GROUPS["Where to run"]},
     "history": {},
+    "accept": {},
 }
 
 
