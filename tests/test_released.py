@@ -102,7 +102,7 @@ def test_a_specimen_gives_the_same_fields_and_figures(released, name):
     changed, corrected = set(differences(released.expected(stem), result)), CORRECTED.get(stem, [])
     assert {path for path in changed if not any(fnmatchcase(path, c) for c in corrected)} == set()
     assert [c for c in corrected if not any(fnmatchcase(path, c) for path in changed)] == []
-    opening = released("report", name, "--anonymize").stdout.partition("\n\n")[0]
+    opening = released("report", name).stdout.partition("\n\n")[0]
     assert " ".join(opening.split()) == result["headline"] != ""
     assert released("report", name, "--format=markdown", "--anonymize").stdout.startswith("## ")
 

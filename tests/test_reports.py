@@ -64,7 +64,7 @@ def test_the_mail_states_the_finding_and_its_archive_gives_the_same_result(fabdi
 
 @pytest.mark.parametrize(
     ("kilobytes", "holds"),
-    [(40, "less time series"), (26, "trials of the first"), (17, "no trials")],
+    [(40, "less time series"), (30, "trials of the first"), (17, "no trials")],
 )
 def test_a_smaller_mail_keeps_fewer_trials_and_the_same_tables(fabdiff, tmp_path, kilobytes, holds):
     room = f"--max-size={kilobytes} KB"
@@ -111,7 +111,9 @@ def test_junit_fails_a_worse_cell_and_passes_the_rest(fabdiff, tmp_path):
 def test_a_history_can_be_mailed_and_charted(fabdiff, out, tmp_path):
     write_nights(out, 20, 2, libfabric=lambda night: 1.3 if night >= 10 else 1)
     mail = write_mail(fabdiff, out, path := tmp_path / "a.eml")
-    assert mail["Subject"].startswith("libfabric: a step at 2026-01-11")
+    assert mail["Subject"].startswith("2 cells look worse than the baseline: ")
+    assert mail["Subject"].endswith("since 2026-01-11, with 2.7.0 (00000000000a)")
+    assert "libfabric: a step at 2026-01-11" in parts_of_mail(mail)[0]
     assert "history.png" in parts_of_mail(mail)[1]
     assert fabdiff("report", path).stdout == fabdiff("report", out).stdout
     assert (

@@ -45,7 +45,7 @@ def test_a_version_against_itself_calibrates_the_machine(fabdiff, plain, meddled
     reach = alike["metrics"]["latency_p50_us"]["calibration"]["detectable"]
     assert reach["60"] > reach["600"] > 0.05
     assert unlike["metrics"]["latency_p50_us"]["calibration"] is None
-    assert "calibration: latency_p50_us varies" in fabdiff("report", out).stdout
+    assert f"calibration on {plain}#2: latency_p50_us varies" in fabdiff("report", out).stdout
 
 
 def test_the_smallest_change_shown_is_the_one_that_takes_those_pairs():

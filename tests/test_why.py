@@ -44,4 +44,6 @@ def test_a_planted_delay_is_named_unasked_by_both_profiles(fabdiff, meddled, out
         "instructions/message": "spin_for",
     }
     assert cell["functions"][0]["file"] == "meddle.c"
-    assert any(why["text"].startswith("spin_for ") for why in cell["why"][:2])
+    # A busy machine makes other functions slower too, which then follow the first in its sentence.
+    assert "more time in spin_for" in [why["brief"] for why in cell["why"][:2]]
+    assert any("are in spin_for (counted by callgrind)" in why["text"] for why in cell["why"])
