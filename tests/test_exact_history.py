@@ -26,10 +26,13 @@ def slow_the_send_path(history, nops):
 
 def test_an_uncommitted_edit_is_measured_and_its_function_is_named(fabdiff, history, out):
     slow_the_send_path(history, 100)
+    with (history.path / "meddle.c").open("a") as source:
+        source.write("int never_called(void)\n{\n\treturn 1;\n}\n")
     command = ("compare", "git:.@HEAD", ".", *SHM, "--build", BUILD, "--out", out)
     text = " ".join(fabdiff(*command, cwd=history.path, expect=1).stdout.split())
     assert f"commit {history.first[:12]} with uncommitted changes (dirty)" in text
     assert re.search(r"All of the 10\d instructions more per message are in meddled_send", text)
+    assert "never_called, which no message was seen to run" in text
     assert history.git("status", "--porcelain") == "M meddle.c"
 
 
@@ -46,7 +49,7 @@ def test_the_pull_request_template_checks_the_provider_that_a_branch_touches(
 
     template = (ROOT / "ci/templates/github-pull-request.yml").read_text()
     _, compare, summarise = map(textwrap.dedent, re.findall(r"run: \|\n((?: {10}.*\n)+)", template))
-    # One workload stands in for the six that the template would measure.
+    # One workload stands in for the seven that the template would measure.
     compare = compare.replace("--exact", "--exact --workload pingpong --endpoint rdm")
     env = fabdiff.env | {
         "PATH": f"{os.path.dirname(sys.executable)}:{os.environ['PATH']}",  # noqa: PTH120
@@ -63,6 +66,7 @@ def test_the_pull_request_template_checks_the_provider_that_a_branch_touches(
     assert "pingpong, shm" in summary.read_text()
     assert "busywork" in summary.read_text()
     assert "getppid" not in summary.read_text()
+    assert history.git("status", "--porcelain") == ""
 
 
 def test_a_bisect_names_the_largest_step_and_counts_each_commit_once(fabdiff, history, out):

@@ -4,8 +4,8 @@ import pytest
 
 from fabdiff.analysis.profiles.costs import Comparison, Costs
 from fabdiff.analysis.profiles.functions import compare_functions
-from fabdiff.commands.bisect.touched import functions_in
 from fabdiff.model.profile import Function
+from fabdiff.versions.diffs import functions_in
 
 BASE = {"send": 100, "send copy": 200, "send lookup": 50, "cq_read": 300, "cq_read match": 350}
 
@@ -67,7 +67,7 @@ def test_a_diff_touches_the_functions_whose_bodies_it_changes():
 @@ -1,12 +1,13 @@
 +int declared(void);
  static inline ssize_t
- smr_send(struct smr_ep *ep,
+ __attribute__((aligned(8))) smr_send(struct smr_ep *ep,
  \t void *buf)
  {
 -\tlock(ep);

@@ -19,7 +19,6 @@ from fabdiff.analysis.judging import judge_run
 from fabdiff.analysis.metrics import reader_of
 from fabdiff.analysis.samples import RunSamples, read_run
 from fabdiff.base.errors import FabdiffError, NotMeasuredError, UsageError
-from fabdiff.commands.bisect.touched import functions_in
 from fabdiff.commands.report.anonymizer import Anonymizer
 from fabdiff.drivers.native import callgrind, perf
 from fabdiff.drivers.native.arguments import meter_options
@@ -42,6 +41,7 @@ from fabdiff.store import archive
 from fabdiff.store.config import load_config
 from fabdiff.store.directory import read_header
 from fabdiff.store.hints_file import read_hints
+from fabdiff.versions.diffs import functions_in
 from made_up import NEW, as_header, as_trial, header_of, samples_of, trial_of
 from support import CMAKE_UNOPTIMISED, EXAMPLE, ROOT, cmake_build
 from sysfs import NIC, FakeNode

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from fabdiff.base.errors import UsageError
 from fabdiff.commands.nightly.accepting import Terms, accept, parse_until
 from fabdiff.commands.nightly.document import render
+from fabdiff.commands.nightly.pruning import prune
 from fabdiff.model import cell_words
 from fabdiff.model.survey import Offer
 from nights import hurry, run_night
@@ -124,6 +125,29 @@ def test_a_loss_that_looks_past_its_ceiling_is_a_suspect_until_that_is_proven(ni
     results = [night("3e4", trials=4) for _ in range(4)]
     assert [result.exit_code() for result in results] == [4, 4, 1, 0]
     assert "it looks past its ceiling of -30%" in " ".join(render(results[0]).split())
+
+
+def test_a_ceiling_starts_from_the_loss_that_the_night_printed(night, fake, out):
+    first = night("8e4")
+    fake.figures = lambda job, version: {"rate": 9e4 if version.name == "tonight" else 1e5}
+    assert rate_gate(night("8e4", trials=2).baseline).ratio == pytest.approx(0.8, abs=0.01)
+    with pytest.raises(UsageError, match="is at -20% already"):
+        accept(out, Terms(None, None, "15%", "it is reported", "30d"))
+    accept(out, Terms(None, None, None, "it is reported", "30d"))
+    assert {one.since for one in night("8e4", trials=2).known} == {first.night}
+
+
+def test_a_loss_too_young_for_a_step_fails_the_historys_junit(night, fabdiff, out):
+    night("1e5")
+    night("8e4")
+    assert '<failure message="worse: ' in fabdiff("report", out, "--format=junit").stdout
+
+
+def test_prune_says_why_an_old_night_stays(night, out):
+    names = [night(rate).night for rate in ("1e5", "8e4", "8e4", "8e4")]
+    pruned = prune(out, 1, dry_run=False)
+    assert pruned.nights == [names[0], names[2]]
+    assert pruned.notes[0].startswith(f"{names[1]} stays whole, because it announced")
 
 
 def test_an_acceptance_ends_with_its_regression(night, out):

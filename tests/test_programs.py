@@ -1,12 +1,18 @@
 """A user's own program in place of a workload. Those under an MPI are in test_mpi.py."""
 
+import json
+import re
 import subprocess
 import sys
 import tarfile
 from pathlib import Path
 
+import msgspec
 import pytest
 
+from fabdiff.analysis.result import CellResult
+from fabdiff.analysis.usage import contradictions
+from fabdiff.stats.verdicts import Verdict
 from programs import ONCE, SLOWED, STEADY, daq, pingpong, pingpong_commands
 from support import compile_c, descendants, is_running, trials_in, wait_for
 
@@ -39,6 +45,15 @@ def test_an_anonymous_report_describes_the_program_and_offers_traffic_in_its_pla
     text = fabdiff("report", slowed[0], "--format=markdown", "--anonymize").stdout
     assert text.count("2 processes on tcp") == text.count("--workload=pingpong") == 1
     assert "a command of the user's, withheld" in text
+    assert "in a user's program on tcp (1 KiB)" in text.partition("\n")[0].replace("\\", "")
+
+
+def test_a_printed_figure_that_the_whole_start_contradicts_gets_a_note(slowed):
+    cell = msgspec.convert(slowed[2]["cells"][0], CellResult)
+    cell.metrics["wall_s"].verdict = Verdict.WORSE
+    assert list(contradictions(cell)) == []
+    cell.metrics["wall_s"].verdict = Verdict.BETTER
+    assert "as a whole went the other way" in next(contradictions(cell))
 
 
 def test_it_says_what_the_program_asks_for_and_that_built_in_cell_runs(fabdiff, slowed, out):
@@ -110,6 +125,18 @@ def test_a_config_has_programs_with_parameters_beside_built_in_cells(fabdiff, pl
     pytests.append(f"--fabdiff-versions={plain},{plain}")
     listed = subprocess.check_output(pytests, env=fabdiff.env, cwd=tmp_path, text=True)
     assert "Mine-bytes_each_16" in listed
+
+
+def test_anonymizing_hides_a_path_in_a_parameter_and_lists_the_words_that_stay(
+    fabdiff, plain, tmp_path, out
+):
+    flags = (*pingpong(), "--parameter=input=/data/secret.bin,falcon", *ONCE, "--out", out)
+    fabdiff("compare", plain, plain, *flags, env=NO_CHARTS)
+    done = fabdiff("report", out, "--format=archive", "--anonymize", "--out", tmp_path / "a")
+    assert re.search("of your own stay: /path/\\d; falcon; input", done.stderr)
+    with tarfile.open(tmp_path / "a") as tar:
+        assert not [one for one in tar if b"secret" in tar.extractfile(one).read()]
+    assert len(json.loads(fabdiff("report", tmp_path / "a", "--format=json").stdout)["cells"]) == 2
 
 
 def test_a_hunt_finds_the_starts_that_a_program_says_were_slow(fabdiff, plain, tmp_path, out):

@@ -116,6 +116,24 @@ def test_the_commands_name_nothing_that_only_the_user_has(opened, out, version, 
         assert f"**{placeholder}:**" in meanings
 
 
+@pytest.mark.parametrize(
+    ("slow_in_new", "words"),
+    [((0, 3, 6, 9), "points to the machine"), ((1, 4, 7), "`fabdiff hunt conda:1.22.0 ")],
+)
+def test_starts_that_were_slow_together_are_not_blamed_on_a_version(
+    opened, out, slow_in_new, words
+):
+    def rates(slow):
+        return lambda number: {"rate": 3e4 if number in slow else 1e5}
+
+    header = header_of([SPIN])
+    trials = pairs_of(SPIN, 12, base=rates((0, 3, 6, 9)), new=rates(slow_in_new))
+    # A night's name for a version means nothing to another command.
+    header["versions"][BASE]["version"] |= {"name": "baseline", "source": "conda:1.22.0"}
+    (cell,) = opened(write_run(out, header, trials)).result.cells
+    assert words in cell.notes[0]
+
+
 def test_a_cause_that_many_cells_share_is_told_once(opened, out):
     cells = [{"workload": "pingpong", "size": size} for size in (1, 2, 3)]
     trials = [t for cell in cells for t in pairs_of(cell, 12, "counting", new={"calls": 7})]

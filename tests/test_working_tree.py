@@ -37,12 +37,20 @@ def test_builds_share_a_tree_and_an_edit_is_seen_though_its_size_and_time_are_th
 
 
 def test_with_no_cell_given_the_providers_that_the_diff_touches_are_measured(history, dry_run):
+    assert "the versions have the same sources" in dry_run("--exact", expect=2)[0]
     (history.path / "prov/rxd/src").mkdir(parents=True)
     (history.path / "prov/rxd/src/rxd_ep.c").touch()
-    assert "what the diff touches: udp;ofi_rxd." in dry_run("--exact")[0]
+    listed = dry_run("--exact")[0]
+    assert "what the diff touches: udp;ofi_rxd." in listed
+    assert "inject=on" in listed
     (history.path / "prov/rxd").rename(history.path / "prov/efa")
     assert "Name a --provider" in dry_run("--exact", expect=2)[0]
     assert "ofi_rxd" not in dry_run("--exact", "--provider=shm")[0]
+
+
+def test_a_build_script_that_only_the_users_directory_has_gets_a_hint(fabdiff, history):
+    flags = ("git:.@HEAD", ".", "--build", "../build.sh")
+    assert "by its full path" in fabdiff.refuses("compare", *flags, cwd=history.path)
 
 
 def test_an_edit_that_does_not_compile_is_refused_with_the_compilers_error(history, dry_run):

@@ -313,6 +313,7 @@ def judge_cell(
         _fill_failure(result, base, new)
     _drop_if_overslept(result, run, base, new)
     result.mark()
+    result.notes += usage.contradictions(result)
     can_calibrate = not (judge.is_survey or judge.is_imported or result.exact)
     if can_calibrate and calibration.is_same_version(run.header, old, side):
         for gate in gates:

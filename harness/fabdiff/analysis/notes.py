@@ -3,7 +3,8 @@
 import re
 import shlex
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -17,9 +18,13 @@ from fabdiff.model.flags import as_flags
 from fabdiff.model.metrics import PARSED_METRICS
 from fabdiff.model.run import Header, Side
 from fabdiff.model.settings import ProgramSettings, Settings, declared_in
-from fabdiff.model.version import name_for
+from fabdiff.model.version import Version, name_for
 from fabdiff.stats.betting import fewest_pairs
 from fabdiff.stats.bimodality import slow_group, split_in_two
+
+# These are the names of a working tree, and of a night's versions.
+_MADE_UP_NAMES = "working-tree|baseline|previous|tonight"
+_SHARE_OF_SLOW_ROUNDS = 0.75
 
 
 def describe_side(header: Header, side: Side) -> str:
@@ -150,44 +155,82 @@ def run_notes(run: RunSamples) -> list[str]:
     return [*notes, *_meter_notes(run), *_neighbour_notes(header)]
 
 
-def as_typed(header: Header, label: str) -> str:
-    """Give the word that names a side on a command line, which may be a source."""
-    side = header.side(label)
-    if side.client != side.server:
-        return f"{side.client}:{side.server}"
-    version = header.versions[side.client].version
-    is_bare = not (version.env or version.api or version.build)
-    is_unnamed = re.fullmatch(rf"{re.escape(name_for(version.source))}(-\d+)?", side.client)
-    return version.source if is_bare and is_unnamed else side.client
+def _is_typed_as_source(version: Version) -> bool:
+    """Say whether fabdiff made up the version's name, so that no command would know it."""
+    is_unnamed = re.fullmatch(
+        rf"({re.escape(name_for(version.source))}|{_MADE_UP_NAMES})(-\d+)?", version.name
+    )
+    return bool(is_unnamed) and not (version.env or version.api)
+
+
+def as_typed(header: Header, labels: Sequence[str]) -> list[str]:
+    """Give the words that name these sides on a command line, with any --build that they need."""
+    words, builds = [], set()
+    for side in map(header.side, labels):
+        version = header.versions[side.client].version
+        if side.client != side.server:
+            words.append(f"{side.client}:{side.server}")
+        elif _is_typed_as_source(version):
+            words.append(version.source)
+            builds.add(version.build)
+        else:
+            words.append(side.client)
+    return [*words, *(f"--build={command}" for command in builds if command)]
 
 
 def _hunt_command(header: Header, cell: Cell, label: str) -> str:
     own = {name: getattr(header.config, name) for name in declared_in(ProgramSettings)}
     where = Settings(on=header.on, duration=header.config.duration, **own)
-    return shlex.join(["fabdiff", "hunt", as_typed(header, label), *as_flags("hunt", where, cell)])
+    flags = as_flags("hunt", where, cell)
+    return shlex.join(["fabdiff", "hunt", *as_typed(header, [label]), *flags])
 
 
-def _slow_starts(header: Header, cell: Cell, label: str, samples: Samples) -> Iterator[str]:
+@dataclass(frozen=True)
+class _SlowStarts:
+    rounds: set[int]
+    total: int
+    factor: float
+
+    def __str__(self) -> str:
+        slower = f"{format_number(self.factor)}x slower than the rest"
+        return f"{len(self.rounds)} of {self.total} were {slower}"
+
+
+def _slow_starts(header: Header, cell: Cell, samples: Samples) -> _SlowStarts | None:
     if cell.workload.speed not in samples.series or header.is_imported:
-        return
+        return None
     metric = header.metric_by_name[cell.workload.speed]
     by_round = samples.series[metric.name].by_round()
     values = np.maximum(list(by_round.values()), metric.resolution)
     speeds = values if metric.more_is_better else 1 / values
     if not (split := split_in_two(speeds) or slow_group(speeds)):
-        return
-    count, factor = split
-    slowest = np.array(list(by_round))[np.argsort(speeds)[:count]]
-    loaded = len(samples.under_load.intersection(slowest.tolist()))
-    slower = f"{count} of {len(values)} were {format_number(factor)}x slower than the rest"
-    if 2 * loaded > count:
-        yield (
-            f"Other load on the machine split {label}'s starts: {slower}, and {loaded} of those "
-            "ran beside that load. Repeat the run on a quiet machine; `fabdiff doctor` shows load."
-        )
-    else:
-        command = _hunt_command(header, cell, label)
-        yield f"{label} has two kinds of start: {slower}. Look into that with `{command}`."
+        return None
+    slowest = np.array(list(by_round))[np.argsort(speeds)[: split[0]]]
+    return _SlowStarts(set(slowest.tolist()), len(values), split[1])
+
+
+def _kinds_of_start(header: Header, cell: Cell, sides: dict[str, Samples]) -> Iterator[str]:
+    slow = {k: found for k, one in sides.items() if (found := _slow_starts(header, cell, one))}
+    if len(slow) == len(sides):
+        first, second = slow.values()
+        shared, either = first.rounds & second.rounds, first.rounds | second.rounds
+        if len(shared) > 1 and len(shared) >= _SHARE_OF_SLOW_ROUNDS * len(either):
+            yield (
+                f"Both versions' starts were slow in the same rounds: {first}. That points to the "
+                "machine, and each pair met it alike."
+            )
+            return
+    for label, starts in slow.items():
+        loaded = len(sides[label].under_load & starts.rounds)
+        if 2 * loaded > len(starts.rounds):
+            yield (
+                f"Other load on the machine split {label}'s starts: {starts}, and {loaded} of "
+                "those ran beside that load. Repeat the run on a quiet machine; `fabdiff doctor` "
+                "shows load."
+            )
+        else:
+            command = _hunt_command(header, cell, label)
+            yield f"{label} has two kinds of start: {starts}. Look into that with `{command}`."
 
 
 def _gaps_in_gates(header: Header, cell: Cell, label: str, samples: Samples) -> Iterator[str]:
@@ -216,8 +259,8 @@ def cell_notes(run: RunSamples, cell: Cell, sides: dict[str, Samples]) -> list[s
         notes.append(
             f"{cell.workload.name} keeps at most {most} messages in flight on a connection."
         )
+    notes += _kinds_of_start(header, cell, sides)
     for label, samples in sides.items():
-        notes += _slow_starts(header, cell, label, samples)
         notes += _gaps_in_gates(header, cell, label, samples)
     notes += [
         f"{label}: a trial failed, and was repeated on resuming or by --retries: {trial.reason}."

@@ -6,15 +6,16 @@ from collections.abc import Iterator
 import numpy as np
 
 from fabdiff.analysis.explain.counts import is_descriptor_spin
-from fabdiff.analysis.result import ProgramUse
+from fabdiff.analysis.result import CellResult, ProgramUse
 from fabdiff.analysis.samples import RunSamples, Samples
 from fabdiff.base.errors import UsageError
 from fabdiff.base.text import plural
-from fabdiff.base.units import format_number, format_size
+from fabdiff.base.units import format_change, format_number, format_size
 from fabdiff.model.axes import parse_axis
 from fabdiff.model.catalogue import AXES
 from fabdiff.model.program_cells import ProgramCell
 from fabdiff.model.trial import Usage
+from fabdiff.stats.verdicts import Verdict
 
 _OPERATIONS = {
     "send": "sends",
@@ -96,6 +97,16 @@ def _account(usage: Usage) -> str:
         + f" It asks for {'; '.join(hints)}."
         * bool(hints)
     )
+
+
+def contradictions(cell: CellResult) -> Iterator[str]:
+    """A program may time only part of its work, as when sends return before they are delivered."""
+    whole = cell.metrics.get("wall_s")
+    if whole and {whole.verdict, cell.verdict} == {Verdict.WORSE, Verdict.BETTER}:
+        yield (
+            f"The program as a whole went the other way: wall_s {format_change(whole.ratio)}. "
+            "Check that the figure which it prints covers all of the work."
+        )
 
 
 def _warnings(usage: Usage) -> Iterator[str]:

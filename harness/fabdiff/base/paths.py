@@ -12,6 +12,9 @@ from fabdiff.base.errors import UsageError
 
 _DONE = ".complete"
 
+# Runs go beside this file by default, which fabdiff makes only in a git checkout.
+IGNORING_RUNS = Path("results/.gitignore")
+
 
 def _base(xdg_variable: str, fallback: str, below_home: str) -> Path:
     if home := os.environ.get("FABDIFF_HOME"):

@@ -16,7 +16,7 @@ def accept(
         str | None, valued("WORDS", "Words of the cells' labels. [default: all that are worse]")
     ] = None,
     metric: Annotated[
-        str | None, valued("NAME", "One gate. [default: all that are worse]", "--metric")
+        str | None, valued("NAME", "One gate. [default: each that is past its margin]", "--metric")
     ] = None,
     ceiling: Annotated[
         str | None,
@@ -37,7 +37,7 @@ def accept(
     if (show and (remove or cell or metric)) or ((show or remove) and (ceiling or reason)):
         raise UsageError("--list goes alone, and --remove only with --cell and --metric.")
     if show:
-        title, listed = "In force:", accepting.in_force(directory)
+        title, listed = "Accepted:", accepting.in_force(directory)
     elif remove:
         title, listed = "Withdrawn:", accepting.withdraw(directory, cell, metric)
     else:

@@ -45,9 +45,8 @@ def _warn_if_too_short(plan: "Plan") -> None:
 
 def _outline(plan: "Plan") -> str:
     if plan.needs_pilots:
-        return (
-            f"{plural(len(plan.sides), 'version')}; a first start tells a program's cells and time"
-        )
+        versions = plural(len(plan.sides), "version")
+        return f"{versions}; the program's cells and time are known once it has run"
     cells = "A survey" if plan.needs_offers else plural(len(plan.cells), "cell")
     return (
         f"{cells}, {plural(len(plan.sides), 'version')}: "
@@ -96,7 +95,7 @@ def measure_and_judge(
 ) -> None:
     from fabdiff.runner.plan import make_plan
     from fabdiff.runner.session import default_directory
-    from fabdiff.runner.touched import cells_for_a_patch
+    from fabdiff.runner.touched import cells_for_a_patch, changed_functions
 
     versions = versions or list(settings.versions)
     if len(versions) < 2:
@@ -105,6 +104,8 @@ def measure_and_judge(
     plan = make_plan(versions, settings, build=build)
     if not plan.has_programs and (cells := cells_for_a_patch(plan.versions, settings)):
         plan = dataclasses.replace(plan, cells=cells)
+    if settings.exact:
+        plan = dataclasses.replace(plan, changed_functions=changed_functions(plan.versions))
     if not (plan.needs_offers or plan.needs_pilots or settings.exact):
         _warn_if_too_short(plan)
     if dry_run:

@@ -20,7 +20,7 @@ EXAMPLES = {
             "conda:1.22.0 conda:2.6.0 --wait spin,epoll --size 64,64k"
         ),
         "An uncommitted patch, counted down to the function": (
-            "git:.@HEAD . --exact --build ./build.sh"
+            "git:.@HEAD . --exact --build ~/bin/my-build"
         ),
         "A program of your own": "old new --run 'mpirun -n 2 osu_latency'",
     },
@@ -30,9 +30,9 @@ EXAMPLES = {
     },
     "bisect": {
         "Search a clone's commits": (
-            "--repo . --good v1.22.0 --bad main --build ./build.sh --gate msgs_per_s"
+            "--repo . --good v1.22.0 --bad main --build ~/bin/my-build --gate msgs_per_s"
         ),
-        "Follow up the worst regression of a run": "--from RUN --repo . --build ./build.sh",
+        "Follow up the worst regression of a run": "--from RUN --repo . --build ~/bin/my-build",
         "Search installed versions": "--versions a,b,c,d --workload pingpong",
     },
     "report": {
@@ -56,7 +56,7 @@ EXAMPLES = {
     },
     "nightly": {
         "Build the main branch each night, and compare it with a release": (
-            "--dir nights --baseline conda:2.6.0 --tonight git:.@main --build ./build.sh"
+            "--dir nights --baseline conda:2.6.0 --tonight git:.@main --build ~/bin/my-build"
         ),
         "Measure a prefix that another job fills": (
             "--dir nights --baseline system --tonight /opt/libfabric --config quick"
@@ -73,7 +73,7 @@ EXAMPLES = {
     "versions add": {
         "Name a package": "new conda:2.6.0",
         "Name the same library with another setting": "small new --env FI_TCP_TX_SIZE=64",
-        "Name a commit": "main git:.@main --build ./build.sh",
+        "Name a commit": "main git:.@main --build ~/bin/my-build",
     },
 }
 

@@ -58,7 +58,8 @@ def nightly(
     terminal.deliver_result(result, lambda: render(result), as_json=as_json)
     reports, site = directory / "reports" / result.night, directory / "site/index.html"
     terminal.say(f"Reports are in {reports}, and the site is {site}.")
-    if result.new:
+    worse = {c.id for c in result.baseline.cells if c.suspect or c.verdict == "worse"}
+    if any(one.id in worse for one in result.new):
         command = shlex.join(["fabdiff", "accept", str(directory), "--reason", "WHY"])
         terminal.say(f"To hold what is new to a ceiling and a date: {command}")
     raise Concluded(result.exit_code(strict=strict))

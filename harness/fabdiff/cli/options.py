@@ -54,13 +54,14 @@ def _option(name: str, metavar: str, text: str, *, repeats: bool = False) -> ins
     )
 
 
-def _axis_help(axis: Axis) -> str:
+def _axis_help(axis: Axis, command: str) -> str:
     owners = [one.name for one in CATALOGUE.workloads if axis in one.axes]
     if axis.name == "ranks":
         owners = [one.name for one in CATALOGUE.workloads if axis.name in one.uses]
     choices = ", ".join(choices_of(axis))
     text = axis.help + f", for {' or '.join(owners)}" * bool(owners) + (choices and f": {choices}")
-    return f"{text[0].upper()}{text[1:]}. [default: {axis.default}]"
+    default = "the survey's choice" if command == "survey" else axis.default
+    return f"{text[0].upper()}{text[1:]}. [default: {default}]"
 
 
 def _options_of(command: str) -> Iterator[inspect.Parameter]:
@@ -69,7 +70,7 @@ def _options_of(command: str) -> Iterator[inspect.Parameter]:
         yield _option("config", "FILE", "A TOML matrix, or the name of a bundled one.")
     for name, axis in AXES.items():
         if axis.has_flag and (measures_cells or name == "provider"):
-            yield _option(name, "LIST", _axis_help(axis), repeats=True)
+            yield _option(name, "LIST", _axis_help(axis, command), repeats=True)
     if measures_cells:
         yield _option("set", "AXIS=LIST", "Values for any axis.", repeats=True)
     for name, setting in flags_of(command).items():

@@ -158,6 +158,7 @@ def report(
     ] = None,
 ) -> None:
     """Judge a stored run again, and write it up. This needs no libfabric."""
+    from fabdiff.commands.history.stored import History
     from fabdiff.commands.report.load import open_path
     from fabdiff.report import gnuplot, mail
     from fabdiff.report.formats import FORMATS
@@ -188,8 +189,11 @@ def report(
         opened = stack.enter_context(opening)
         if note and opened.anonymizer:
             note = opened.anonymizer.text(note)
+            opened.remarks.append(f"Only names that the run knows are found in a note: {note}")
         request = Request(note, plots, limit, text_only, sender, to, anonymize, terminal.say)
         _deliver(FORMATS[format_name](opened.stored, request), out, format_name)
+        if format_name == "csv" and isinstance(opened.stored, History):
+            terminal.say("These are the steps and drift. --format series has each night's figures.")
         for remark in opened.remarks:
             terminal.say(remark)
         if charts:

@@ -55,6 +55,7 @@ class Method(msgspec.Struct, kw_only=True):
     survey: SurveyMethod | None = None
     # By cell's id and gate, the factor up to which a loss is accepted. The run tries to decide it.
     ceilings: dict[str, dict[str, Positive]] = {}
+    changed_functions: list[str] = []  # those that the diff changes, in an exact check of a patch
 
 
 _Values = list[Annotated[float, msgspec.Meta(ge=0)]]

@@ -32,6 +32,11 @@ class Figure(msgspec.Struct, array_like=True, gc=False):
     window_seconds: Positive | None = None  # format 1 did not keep it
     judged: Judged | None = None  # nor this
 
+    @property
+    def reported_ratio(self) -> float:
+        """Give the ratio that the run printed, which earlier nights' pairs may have moved."""
+        return (self.judged and self.judged.ratio) or self.ratio
+
 
 class Summary(msgspec.Struct, kw_only=True):
     format: int = SUMMARY_FORMAT

@@ -22,7 +22,9 @@ def _lock(node: Node, patience: float) -> None:
 
     if not wait_until([node], answered, _QUIETLY_SECONDS):
         logging.getLogger("fabdiff").warning(
-            "waiting for another fabdiff to finish on %s", node.name
+            "waiting for another fabdiff to finish on %s, for up to %s (--queue)",
+            node.name,
+            format_rough_time(patience),
         )
         if not wait_until([node], answered, patience):
             raise FabdiffError(

@@ -105,4 +105,4 @@ def measurement(header: Header, labels: Iterable[str], cell: Cell, gate: str | N
 def repetition(header: Header, labels: list[str], cell_id: str, gate: str | None) -> list[str]:
     """Give the command that repeats one cell, for the user who made the run."""
     cell = next(cell for cell in header.matrix() if cell.id == cell_id)
-    return _measuring(header, [as_typed(header, label) for label in labels], cell, gate)
+    return _measuring(header, as_typed(header, labels), cell, gate)

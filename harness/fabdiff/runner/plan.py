@@ -164,6 +164,7 @@ class Plan:
     rows: ProgramMatrix | None = None  # what its programs print, once they have been started
     is_fitted: bool = False  # the providers whose defaults are not known have been asked
     ceilings: dict[str, dict[str, float]] = dataclasses.field(default_factory=dict)
+    changed_functions: list[str] = dataclasses.field(default_factory=list)
     last_run: Path | None = None  # its pairs count too, if it measured the same in the same way
 
     def with_settings(self, **changes: object) -> "Plan":
@@ -254,6 +255,7 @@ class Plan:
             turns={cell.id: in_turns(cell) for cell in self.cells if self._takes_turns(cell)},
             survey=self.survey,
             ceilings=self.ceilings,
+            changed_functions=self.changed_functions,
         )
 
     @property

@@ -5,7 +5,7 @@ import secrets
 import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -15,6 +15,7 @@ from fabdiff import __version__
 from fabdiff.analysis import earlier as earlier_nights
 from fabdiff.analysis.samples import RunSamples, read_run
 from fabdiff.base.errors import UsageError
+from fabdiff.base.paths import IGNORING_RUNS
 from fabdiff.drivers import DRIVERS
 from fabdiff.drivers.driver import Connection, DrivenTestbed, Job
 from fabdiff.model.cells import Cell
@@ -32,7 +33,11 @@ from fabdiff.store.directory import RunWriter, locked
 def default_directory(*names: str) -> Path:
     what = "-vs-".join(name.replace(":", "+").replace("#", "_") for name in names[:2])
     stem = f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{what}"
-    path = Path("results", stem)
+    path = IGNORING_RUNS.parent / stem
+    if Path(".git").exists():  # A `git add -A` in the user's checkout must not take the runs.
+        with suppress(OSError):
+            path.parent.mkdir()
+            IGNORING_RUNS.write_text("*\n")
     return path.with_name(f"{stem}-{secrets.token_hex(2)}") if path.exists() else path
 
 

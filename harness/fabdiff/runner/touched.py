@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from fabdiff.base.errors import UsageError
@@ -10,6 +11,7 @@ from fabdiff.model.cells import Cell, expand
 from fabdiff.model.settings import Settings
 from fabdiff.model.version import Version
 from fabdiff.versions.build_tree import working_files
+from fabdiff.versions.diffs import functions_between
 from fabdiff.versions.git import Repository
 from fabdiff.versions.sources import split_git
 
@@ -26,6 +28,7 @@ _PROVIDERS_BY_FOLDER = {
 # Between them these take a small, a middling and a large message through each kind of operation.
 _OF_ANY_ENDPOINT: tuple[dict[str, Value], ...] = (
     {"workload": "pingpong"},
+    {"workload": "pingpong", "inject": "on"},
     {"workload": "write", "size": 4096},
     {"workload": "read", "size": 65536},
 )
@@ -45,6 +48,22 @@ def _place(version: Version) -> tuple[Repository, str] | None:
     if version.source.startswith("git:") and version.origin:
         return Repository(Path(split_git(version.source[4:])[0])), version.origin
     return None
+
+
+def _is_one_tree(base: Version, new: Version) -> bool:
+    place = _place(base)
+    return bool(place) and place == _place(new) and not (base.dirty or new.dirty)
+
+
+def changed_functions(versions: Sequence[Version]) -> list[str]:
+    """Name the functions that a patch changes, if the run has two versions of one repository."""
+    with suppress(UsageError):  # A named version outlives its repository.
+        before, after = _place(versions[0]), _place(versions[-1])
+        if len(versions) == 2 and before and after and before[0] == after[0]:
+            end = None if versions[1].dirty else after[1]
+            names = functions_between(before[0], before[1], end)
+            return sorted(name for name in names if not name.isupper())  # Those are macros.
+    return []
 
 
 def _changed_files(base: Version, new: Version) -> Iterator[str]:
@@ -96,6 +115,11 @@ def cells_for_a_patch(versions: Sequence[Version], settings: Settings) -> list[C
         raise UsageError(
             "the diff touches no C file of shm, tcp, rxm, rxd or verbs, nor any that they share. "
             "Name a --provider to check it."
+        )
+    elif settings.exact and len(versions) == 2 and _is_one_tree(*versions):
+        raise UsageError(
+            "the versions have the same sources. Save your edits; or if they are committed, "
+            "compare git:.@HEAD~1 with git:.@HEAD. Name a --provider to measure all the same."
         )
     cells = (cell for provider in providers for cell in _cells_of(provider, settings))
     return list({cell.id: cell for cell in cells}.values())

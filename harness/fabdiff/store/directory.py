@@ -38,27 +38,28 @@ def holds_run(directory: Path) -> bool:
 
 def read_header(directory: Path) -> Header:
     if not (directory / HEADER_FILE).is_file():
-        raise UsageError(f"{directory} holds no run: it has no {HEADER_FILE}. Name a run's --out.")
+        why = f"it has no {HEADER_FILE}" if directory.exists() else "it does not exist"
+        raise UsageError(f"{directory} holds no run: {why}. Name a run's --out.")
     return read_stamped(directory / HEADER_FILE, Header, FORMAT, {1: format_1.upgrade_header})
 
 
 @contextmanager
-def locked(directory: Path) -> Iterator[None]:
-    """Lock a directory against other writers. If it is left empty, it is removed again."""
+def locked(directory: Path, flag: str = "--out") -> Iterator[None]:
+    """Lock the directory that `flag` named. If it is left empty, it is removed again."""
     existed = directory.exists()
     try:
         directory.mkdir(parents=True, exist_ok=True)
         descriptor = os.open(directory, os.O_RDONLY)
     except OSError as error:
         raise UsageError(
-            f"cannot write to {directory}: {error.strerror}. Choose another --out."
+            f"cannot write to {directory}: {error.strerror}. Choose another {flag}."
         ) from None
     try:
         try:
             fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             raise UsageError(
-                f"another fabdiff is writing to {directory}. Wait for it, or choose another --out."
+                f"another fabdiff is writing to {directory}. Wait for it, or choose another {flag}."
             ) from None
         except OSError:
             pass  # Some cluster file systems have no locks.

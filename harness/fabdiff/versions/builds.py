@@ -25,6 +25,7 @@ from fabdiff.versions.install import Install, in_prefix
 
 DEFAULT_TIMEOUT = 3600
 _SKIP = 125  # as for `git bisect run`
+_NOT_FOUND = 127  # the shell's status for a command that it cannot find
 _RECORD = "build.json"
 _LOG = "build.log"
 _MARKS_OF_A_RUN = (TRIALS_FILE, BISECT_FILE)
@@ -79,8 +80,8 @@ def of_files(path: Path) -> Source:
             f"{path} is not a tarball, or a directory of sources apart from FABDIFF_HOME."
         )
     digest = hashlib.sha256()
-    files = sorted(path.rglob("*"))
     # Runs are left out, since fabdiff keeps them below the current directory.
+    files = sorted(set(path.rglob("*")) - {path / paths.IGNORING_RUNS})
     runs = {file.parent for file in files if file.name in _MARKS_OF_A_RUN} - {path}
     for file in (file for file in files if runs.isdisjoint(file.parents)):
         if file.is_file() and ".git" not in (name := file.relative_to(path)).parts:
@@ -191,7 +192,9 @@ def _make(place: Path, source: Source, command: str, timeout: float, *, reuse: b
     log = (place / _LOG).read_bytes()[-(2**16) :] if (place / _LOG).exists() else b""
     # A parallel make goes on for many lines after the compiler's error.
     output = last_lines(b"\n".join(_ERROR.findall(log)[:3]) or log, 5)
-    lines = [f"the build command {what}.", output, f"Its log is {place / _LOG}"]
+    hint = "It runs in a copy of the sources, so name a script by its full path."
+    lines = [f"the build command {what}.", output, hint * (status == _NOT_FOUND)]
+    lines.append(f"Its log is {place / _LOG}")
     raise BuildError("\n".join(filter(None, lines)))
 
 

@@ -6,10 +6,10 @@ from typing import Protocol
 import msgspec
 
 from fabdiff.base.errors import UsageError
-from fabdiff.commands.bisect import touched
 from fabdiff.commands.bisect.revisions import GitHistory, Line, line_of_names
 from fabdiff.model.version import Version
 from fabdiff.versions import builds, naming, sources
+from fabdiff.versions.diffs import functions_between
 from fabdiff.versions.git import open_repository
 
 
@@ -58,7 +58,7 @@ class Commits:
         return list(self._repository.parents("--reverse", f"{before}...{after}"))
 
     def touched(self, before: str, after: str) -> set[str] | None:
-        return touched.between(self._repository, before, after)
+        return functions_between(self._repository, before, after)
 
     def needs_building(self, revision: str) -> bool:
         return not builds.is_cached(builds.of_commit(self._repository, revision), self._command)

@@ -15,7 +15,7 @@ from fabdiff.analysis.result import (
 from fabdiff.base.units import format_change, format_count, format_number, format_rough_time
 from fabdiff.commands.compare import functions, reasons
 from fabdiff.model.catalogue import Value
-from fabdiff.model.metrics import COMMON_METRICS, PARSED_METRICS, PROGRAM_GATES
+from fabdiff.model.metrics import COMMON_METRICS, FOOTPRINT_MARGINS, PARSED_METRICS, PROGRAM_GATES
 from fabdiff.model.version import RAW
 from fabdiff.report.document import Block, Output, Paragraph
 from fabdiff.stats.verdicts import Verdict
@@ -168,6 +168,20 @@ def _floor(cell: CellResult, floor: Floor) -> str:
     return f"with no libfabric, {'; '.join(figures)}."
 
 
+def _wider_margins(cell: CellResult) -> Iterator[Block]:
+    """Say why a gate is not called, where it moved by more than another gate's margin."""
+    gates = {name: gate for name, gate in shown(cell).items() if gate.gate and not gate.emulated}
+    usual = min((gate.margin for gate in cell.gates().values()), default=0)
+    for name, gate in gates.items():
+        is_called = gate.verdict in (Verdict.WORSE, Verdict.BETTER)
+        if gate.margin > usual and gate.severity() > 1 + usual and not is_called:
+            text = f"{name} counts only past {100 * gate.margin:g}%"
+            if name in FOOTPRINT_MARGINS:
+                least = f"{format_number(COMMON_METRICS[name].resolution)} {gate.unit}"
+                text += f", and all its figures under {least} count as equal"
+            yield Paragraph(f"{text}.", "margin", topic=("margin", name))
+
+
 def remarks(cell: CellResult) -> Iterator[Block]:
     if cell.reason:
         yield Paragraph(cell.reason)
@@ -180,12 +194,13 @@ def remarks(cell: CellResult) -> Iterator[Block]:
             yield Paragraph(f"{name}{' was not measured' * gate.missing}: {gate.reason}")
         if gate.calibration and not cell.is_echo(name):
             yield Paragraph(_calibration(name, gate.calibration), "calibration")
+    yield from _wider_margins(cell)
     yield from (Paragraph(_bus_line(load)) for load in cell.pcie)
     if cell.floor and RAW not in (cell.base, cell.new):
         yield Paragraph(_floor(cell, cell.floor), "floor")
     yield from (reasons.paragraph(why, cell.new) for why in cell.why)
     if cell.why or cell.profile_was_asked:
         yield from functions.in_brief(
-            cell.functions, column_names(cell), was_asked=cell.profile_was_asked
+            cell.functions, column_names(cell), cell.verdict, was_asked=cell.profile_was_asked
         )
     yield from (Paragraph(note, "note") for note in (_open_question(cell), *cell.notes) if note)

@@ -10,6 +10,7 @@ from fabdiff.analysis.samples import RunSamples
 from fabdiff.base.text import plural
 from fabdiff.base.units import format_number
 from fabdiff.commands.compare import cells, functions, text
+from fabdiff.model.program_cells import UNNAMED
 from fabdiff.model.run import Header, judged
 from fabdiff.report import reproduction, traffic
 from fabdiff.report.document import Block, Commands, Document, Entry, Paragraph, Section, Table
@@ -42,6 +43,10 @@ def _where(result: Result, cell: CellResult) -> str:
     cause = cause_in(cell.why) if cell.verdict is not Verdict.FAILED else None
     provider = cause and cell.cell.get("provider")
     where = f"on {provider}" if provider else f"in {cell.label}"
+    uses = (use for use in result.programs if cell.label.startswith(use.program))
+    if usage := next((use.usage for use in uses if use.usage), None):
+        own = f"{cell.label}, ".removeprefix(f"{UNNAMED}, ").removesuffix(", ")
+        where = f"in a user's program on {usage.provider}" + f" ({own})" * bool(own)
     where += f" (and in {plural(alike, 'more cell')})" * bool(alike)
     return f"{where}; likely cause: {cause}" if cause else where
 
@@ -201,7 +206,7 @@ def _to_reproduce(run: RunSamples, result: Result, cell: CellResult) -> Section:
     measured = run.cells[cell.id]
     command = reproduction.measurement(header, labels, measured, cell.telling_gate())
     blocks = [
-        Paragraph(f"With fabdiff installed, these commands repeat {cell.label}:"),
+        Paragraph(f'With fabdiff installed, these commands repeat the cell "{cell.label}":'),
         *reproduction.for_anyone([*reproduction.additions(header, labels), command]),
     ]
     likes = (use.like for use in result.programs if use.program == measured.start)

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from fabdiff.analysis.result import FunctionCost
 from fabdiff.base.units import format_count
 from fabdiff.report.document import Block, Paragraph, Table
+from fabdiff.stats.verdicts import Verdict
 
 _MOST_IN_BRIEF = 5
 _MOST_INCLUDED = 2
@@ -49,14 +50,21 @@ def _by_profiler(rows: Sequence[FunctionCost]) -> Iterator[list[FunctionCost]]:
 
 
 def in_brief(
-    rows: Sequence[FunctionCost], names: tuple[str, str], *, was_asked: bool = False
+    rows: Sequence[FunctionCost],
+    names: tuple[str, str],
+    verdict: Verdict | None = None,
+    *,
+    was_asked: bool = False,
 ) -> Iterator[Block]:
     """Tabulate the functions that changed most. With --profile, or else the dearest."""
     for group in _by_profiler(rows):
         dearest = sorted(group, key=lambda row: -row.new) if was_asked else []
         changed = [row for row in group if row.changed]
+        rise = sum(row.new - row.base for row in changed)
         if dearest and not changed:
-            yield Paragraph("No function's change stands out. These cost most:")
+            yield Paragraph("No function's change stands out from the noise. These cost most:")
+        elif rise and verdict is (Verdict.BETTER if rise > 0 else Verdict.WORSE):
+            yield Paragraph("Taken together, these functions went against the verdict:")
         if shown := (changed or dearest)[:_MOST_IN_BRIEF]:
             yield _table(shown, names, with_callees=False)
 

@@ -50,7 +50,7 @@ def _chart(timeline: Timeline, cell_id: str, marks: dict[str, str], *, as_png: b
 
 def _marks(timeline: Timeline, result: HistoryResult, cell_id: str) -> dict[str, str]:
     """Word what happened at each marked run. A bisect's culprit is better than a night's commit."""
-    commits = {night.run: night.commit for night in timeline.nights}
+    commits = {one.run: one.commit or one.version.partition(" ")[0] for one in timeline.nights}
     steps = {e.first: e.cause for e in result.events if any(x.id == cell_id for x in e.effects)}
     losses = [loss for loss in result.worse if loss.id == cell_id]
     steps = {loss.since: "libfabric" for loss in losses if loss.proven} | steps
@@ -61,7 +61,7 @@ def _marks(timeline: Timeline, result: HistoryResult, cell_id: str) -> dict[str,
         *((mark.run, "new baseline") for mark in result.marks if mark.kind == "baseline"),
         *((m.run, f"machine: {', '.join(m.changed)}") for m in result.marks if m.kind == "machine"),
         *(
-            (run, (commits[run] or cause)[:9] if cause == "libfabric" else cause)
+            (run, commits[run][:9] if cause == "libfabric" else cause)
             for run, cause in steps.items()
         ),
     ):

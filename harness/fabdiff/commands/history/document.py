@@ -6,6 +6,7 @@ import statistics
 from collections import Counter
 from collections.abc import Iterator
 
+from fabdiff.analysis.result import SUSPECT
 from fabdiff.base.text import plural, printable
 from fabdiff.base.units import format_change
 from fabdiff.commands.history import figures
@@ -204,6 +205,27 @@ def _entry(result: HistoryResult, event: Event) -> Entry:
     )
 
 
+def _losses_without_a_step(result: HistoryResult) -> Iterator[Entry]:
+    """A loss that is too young or too old to show as a step must still fail a job."""
+    own = (event for event in result.events if event.cause not in _EXCUSES)
+    stepped = {e.id for event in own for e in event.effects if e.verdict is Verdict.WORSE}
+    worst: dict[str, Loss] = {}
+    for loss in result.worse:
+        worst.setdefault(loss.id, loss)
+    for loss in (loss for loss in worst.values() if loss.id not in stepped):
+        yield Entry(
+            label=loss.cell,
+            group="Worse than the baseline",
+            verdict=Verdict.WORSE if loss.proven else Verdict.INCONCLUSIVE,
+            headline=f"{loss.metric}{' (emulated)' * result.emulated} {format_change(loss.ratio)}",
+            blocks=[_since([loss])],
+            keys=[loss.id],
+            is_news=False,
+            wording=None if loss.proven else SUSPECT,
+            is_unknown=not loss.proven,
+        )
+
+
 def document(result: HistoryResult) -> Document:
     """Build the document, with libfabric's own regressions first, and among equals the latest."""
     entries = [_entry(result, event) for event in reversed(result.events)]
@@ -214,7 +236,7 @@ def document(result: HistoryResult) -> Document:
     return Document(
         finding=_today(result) if result.worse else finding,
         summary=[Paragraph(result.headline), *(Paragraph(n, "note") for n in _notes(result))],
-        entries=entries,
+        entries=[*entries, *_losses_without_a_step(result)],
         sections=[
             *sections(result),
             Section(

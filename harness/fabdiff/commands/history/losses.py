@@ -51,12 +51,13 @@ def _loss(timeline: Timeline, cell_id: str, name: str, track: Floats) -> Loss | 
         return None
     first, shown = rows
     since, label = nights[runs[first]], timeline.labels[cell_id]
-    judged = timeline.summary(runs[-1]).cells[cell_id][name].judged
+    figure = timeline.summary(runs[-1]).cells[cell_id][name]
+    judged = figure.judged
     return Loss(
         id=cell_id,
         cell=label,
         metric=name,
-        ratio=(judged and judged.ratio) or float(track[-1, RATIO]),
+        ratio=figure.reported_ratio,
         low=judged.low if judged else None,
         high=judged.high if judged else None,
         proven=bool(track[shown, STANDING] == Standing.WORSE),

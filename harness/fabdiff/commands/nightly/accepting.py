@@ -58,7 +58,7 @@ def _losses(summary: Summary, state: State) -> dict[str, dict[str, float]]:
     losses = {}
     for cell_id, gates in summary.cells.items():
         standings = {one.judged.standing for one in gates.values() if one.judged}
-        harms = {n: one.ratio ** (-1 if n in rising else 1) for n, one in gates.items()}
+        harms = {n: one.reported_ratio ** (-1 if n in rising else 1) for n, one in gates.items()}
         past = {name: harm for name, harm in harms.items() if harm > 1 + gates[name].margin}
         if past and (cell_id in state.announced or standings & {Verdict.WORSE, SUSPECT}):
             losses[cell_id] = past
@@ -83,7 +83,10 @@ def _acceptances(summary: Summary, state: State, terms: Terms) -> Iterator[Accep
     now = datetime.now(UTC)
     until = parse_until(terms.until, now.date())
     if not (losses := _losses(summary, state)):
-        raise UsageError("the last night measured no regression, so there is nothing to accept.")
+        raise UsageError(
+            "the last night measured no regression against the baseline, so there is nothing to "
+            "accept. A loss against the library before alone raises its alarm only once."
+        )
     labels = {cell_id: summary.labels[cell_id] for cell_id in losses}
     labels = cell_words.matching(terms.words or "", labels, "regression")
     if terms.metric:
@@ -143,6 +146,10 @@ def withdraw(directory: Path, words: str | None, metric: str | None) -> list[Acc
 
 
 def render(title: str, accepted: list[Acceptance]) -> str:
-    texts = (f"{one.label}: {one.metric} {one.terms}" for one in accepted)
+    today = datetime.now(UTC).date()
+    texts = (
+        f"{one.label}: {one.metric} {one.terms}" + " (expired)" * (one.until < today)
+        for one in accepted
+    )
     lines = [line for text in texts for line in paragraph(text, "  ")]
     return "\n".join([title, *lines, ""]) if accepted else "Nothing is accepted.\n"

@@ -72,19 +72,23 @@ def _spare(directory: Path, night: str) -> Iterator[Path]:
         yield from (reports / name for name in _OF_REPORTS)
 
 
-def _old_nights(directory: Path, state: State, keep: int) -> Iterator[str]:
-    """The nights that announced what is still worse stay whole, as the evidence for it."""
+def _old_nights(directory: Path, state: State, keep: int, notes: list[str]) -> Iterator[str]:
     names = sorted((run.name for run in directory.glob("runs/*")), key=night_order)
-    needed = {night.name for night in (state.previous, state.tonight) if night}
-    needed |= {night for gates in state.announced.values() for night in gates.values()}
-    return (name for name in names[:-keep] if name not in needed)
+    needed = {last.name: "the next night builds on it"} if (last := state.last_finished) else {}
+    for gates in state.announced.values():
+        needed |= dict.fromkeys(gates.values(), "it announced a regression that is still there")
+    for name in names[:-keep]:
+        if name in needed:
+            notes.append(f"{name} stays whole, because {needed[name]}.")
+        else:
+            yield name
 
 
 def prune(directory: Path, keep: int, *, dry_run: bool) -> Pruned:
     read_nightly(directory)
     pruned = Pruned(dry_run=dry_run)
-    with locked(directory):
-        for night in _old_nights(directory, read_nightly(directory), keep):
+    with locked(directory, "DIR"):
+        for night in _old_nights(directory, read_nightly(directory), keep, pruned.notes):
             if not (spare := [path for path in _spare(directory, night) if path.exists()]):
                 continue
             try:

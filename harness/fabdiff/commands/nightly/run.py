@@ -55,7 +55,7 @@ _RESUMABLE_SECONDS = 20 * 3600
 @contextmanager
 def tonights_directory(directory: Path) -> Iterator[None]:
     """Lock the directory for a night. However that ends, `reports/latest` describes it."""
-    with locked(directory):
+    with locked(directory, "--dir"):
         if had_reports := has_reports(directory):
             write_unfinished(directory, "It is still running, or it was killed.")
         try:
@@ -189,7 +189,8 @@ class NightJob:
         accepted, outdated = self._accepted(state, base)
         announced = news.spread_over_findings(state.announced, baseline)
         for one in accepted:
-            announced[one.id] = {one.metric: one.created[:10]} | announced.get(one.id, {})
+            told = announced.get(one.id, {})
+            announced[one.id] = {one.metric: min(told.values(), default=one.created[:10])} | told
         untold = previous and msgspec.structs.replace(
             previous, cells=[cell for cell in previous.cells if cell.id not in state.told]
         )
@@ -214,7 +215,7 @@ class NightJob:
         make_plan([], self.settings)  # Refuse a bad matrix before anything is built.
         read_accepted(self.directory)
         state = read_state(self.directory)
-        earlier = state.tonight
+        earlier, old_baseline = state.tonight, state.baseline
         baseline, night, note = self._begin(state)
         if note:
             logging.getLogger("fabdiff").warning("%s", note)
@@ -225,6 +226,9 @@ class NightJob:
         self._add_bisect(result, night)
         result.resumed, result.headline = night is earlier, headline(result)
         result.notes[:0] = [note] if note else []
+        if old_baseline and old_baseline.identity != baseline.identity:
+            moved = f"{identity(baseline)}, and was {identity(old_baseline)}"
+            result.notes.append(f"The baseline is now {moved}.")
         write_reports(self.directory, result, comparisons)
         if before:
             state.unsettled = _unsettled(before, comparisons["previous"], state.told)

@@ -19,6 +19,7 @@ from fabdiff.commands.bisect import result as bisected
 from fabdiff.commands.bisect.directory import State
 from fabdiff.commands.history import result as history
 from fabdiff.commands.hunt import result as hunted
+from fabdiff.commands.report.own_words import OwnWords
 from fabdiff.commands.report.stand_ins import StandIns
 from fabdiff.model import hosts
 from fabdiff.model import trial as records
@@ -94,6 +95,7 @@ class Anonymizer:
         setups += [one for one in documents if isinstance(one, Setup)]
         self._known_variables = {name for setup in setups for name in setup.parameters}
         self._version_names = {setup.version.name for setup in setups}
+        self.own_words = OwnWords(documents, self.text)
         self._setting_rules = {name: self._setting_rule(one) for name, one in SETTINGS.items()}
         self._setting_rules |= {"on": self._site, "given": _keep}
         self._setting_rules |= {"ready": _blank_pattern, "metrics": _without_pattern}
@@ -123,23 +125,23 @@ class Anonymizer:
 
     def _rules_of_runs(self) -> dict[type, dict[str, Rule]]:
         path, message, name, nodes = self._path, self.message, self.name, self._stand_ins.hosts
+        own = self.own_words.keep
         return {
             Header: _fields(_keep, "mode fabdiff created cells benchmarks") | {"on": self._site},
             Settings: self._setting_rules,
-            Method: _fields(_keep, "driver gates"),
+            Method: _fields(_keep, "driver gates changed_functions"),
             SurveyMethod: {"use": _keep, "by_release": name},
             Offer: _fields(_keep, "provider endpoint sleeping_waits sends"),
             Axis: _fields(_keep, "name kind default help choices"),
-            Workload: _fields(
-                _keep, "name summary speed gates uses only_endpoint parameters printed"
-            ),
+            Workload: _fields(_keep, "summary speed gates uses only_endpoint printed")
+            | _fields(own, "name parameters"),
             Wait: _fields(_keep, "name summary"),
-            Metric: _fields(_keep, "name unit help"),
+            Metric: _fields(own, "name unit") | {"help": _keep},
             Formula: _fields(_keep, "workload text if_missing"),
             Program: _fields(self._numbered("command"), "run server")
             | _fields(_keep, "parse parameters tests")
             | {"ready": _blank_pattern, "metrics": _without_pattern},
-            records.Row: {"test": _keep},
+            records.Row: {"test": own},
             records.Usage: _fields(_keep, "provider endpoint api caps mode"),
             Side: _fields(name, "label client server"),
             Setup: _fields(name, "compiler library_compiler")
@@ -326,7 +328,7 @@ class Anonymizer:
                 is_known |= bool(_PUBLIC_SOURCE.fullmatch(word))
                 words.append(self.name(word) if is_known else WITHHELD)
             pending = None if equals else rule
-        return words
+        return list(map(self.own_words.hide, words))
 
     def _command_line(self, text: str) -> str:
         with suppress(ValueError):
@@ -346,9 +348,13 @@ class Anonymizer:
         if isinstance(value, msgspec.Struct | Settings):
             return self.clean(value)
         if isinstance(value, str) and not isinstance(value, Enum):
-            return rule(value)
+            return self.own_words.hide(rule(value))
         if isinstance(value, dict):
-            return {key: self._apply(rule, item) for key, item in value.items()}
+            hide = self.own_words.hide  # A key may be a cell's id.
+            return {
+                hide(key) if isinstance(key, str) else key: self._apply(rule, item)
+                for key, item in value.items()
+            }
         if isinstance(value, list | tuple):
             return type(value)(self._apply(rule, item) for item in value)
         return value

@@ -119,7 +119,7 @@ def open_path(
         if anonymize:
             anonymizer = _copy_anonymously(directory, bisect, directory := Path(scratch, "copy"))
             bisect = bisect and directory / "bisect"
-            remarks.append(WHAT_IS_KEPT)
+            remarks += [WHAT_IS_KEPT, *anonymizer.own_words.remarks()]
         loaded = load(directory)
         if bisect and isinstance(loaded, Comparison):
             loaded = BisectedComparison(loaded, Bisect(bisect))

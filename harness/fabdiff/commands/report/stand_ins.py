@@ -55,7 +55,7 @@ def _names_in(key: str, text: str) -> Iterator[tuple[str, str]]:
             yield word, _SITE_FIELDS[key]
 
 
-def _any_of(words: Iterable[str]) -> str:
+def any_of(words: Iterable[str]) -> str:
     return "|".join(map(re.escape, sorted(words, key=len, reverse=True))) or "(?!)"
 
 
@@ -77,8 +77,8 @@ class StandIns:
         known = {text.removeprefix("git:").partition("@")[0] for _, text in strings}
         spaced = {text for text in known if text.startswith("/") and " " in text}
         spaced |= {re.sub(r"/[^ ]*$", "", text) for text in spaced}
-        words = rf"(?P<word>(?<![^\W_])(?:{_any_of(self._kinds)})(?![^\W_]))"
-        patterns = {"path": rf"(?:{_any_of(spaced)})[^\s:;,'\"()]*|{_PATH}"} | _PATTERNS
+        words = rf"(?P<word>(?<![^\W_])(?:{any_of(self._kinds)})(?![^\W_]))"
+        patterns = {"path": rf"(?:{any_of(spaced)})[^\s:;,'\"()]*|{_PATH}"} | _PATTERNS
         groups = [f"(?P<{kind}>{pattern})" for kind, pattern in patterns.items()]
         self._words = re.compile(words, re.IGNORECASE)
         self._everything = re.compile("|".join([*groups, words]), re.IGNORECASE)

@@ -23,7 +23,15 @@ from fabdiff.report.sections import emulation, preamble, public_name, set_up
 from fabdiff.stats.verdicts import Verdict
 
 _MOST_LISTED = 5
-_FATES = ("planned", "ruled_out", "changed", "open", "unsupported", "not_reached")
+_MOST_LABELS = 3
+_FATES = {
+    "planned": "planned",
+    "ruled_out": "ruled out",
+    "changed": "worse",
+    "open": "open",
+    "unsupported": "unsupported",
+    "not_reached": "not reached",
+}
 
 
 def _told(survey: SurveyResult) -> Iterator[Finding]:
@@ -62,12 +70,15 @@ def _some(texts: list[str]) -> list[Block]:
     return [Paragraph(text) for text in texts[:_MOST_LISTED] + more]
 
 
-def _doubt(cell: CellResult, *, with_version: bool) -> str:
-    where = f"{cell.new}: " * with_version + cell.label
-    if cell.unsteady:
-        return f"{where}: {cell.reason}. {cell.notes[-1]}"
-    gate = cell.metrics[name := cell.telling_gate() or ""]
+def _so_far(cell: CellResult, name: str, *, with_version: bool) -> str:
+    gate, where = cell.metrics[name], f"{cell.new}: " * with_version + cell.label
     return f"{where}: {change_of(name, gate)} in {plural(gate.pairs, 'pair')}"
+
+
+def _doubt(cell: CellResult, *, with_version: bool) -> str:
+    if cell.unsteady:
+        return f"{cell.new}: " * with_version + f"{cell.label}: {cell.reason}. {cell.notes[-1]}"
+    return _so_far(cell, cell.telling_gate() or "", with_version=with_version)
 
 
 def _doubts(result: Result, survey: SurveyResult) -> list[Block]:
@@ -80,13 +91,31 @@ def _doubts(result: Result, survey: SurveyResult) -> list[Block]:
     return _some([_doubt(cell, with_version=bool(survey.releases)) for cell in cells])
 
 
+def _worse_so_far(result: Result, survey: SurveyResult) -> list[Block]:
+    """List the open cells whose few pairs lean to a loss, the largest first."""
+    told = {*survey.suspects, *(key for one in survey.findings for key in one.alike)}
+    leaning = [
+        (gate.severity(), cell, name)
+        for cell in result.cells
+        if cell.is_undecided() and not cell.unsteady and cell.id not in told
+        for name, gate in cell.gates().items()
+        if gate.ratio and (gate.ratio < 1) == gate.more_is_better and not gate.not_worse
+        if gate.severity() > 1 + max(gate.margin, survey.large_loss)
+    ]
+    texts: dict[tuple[str, str], str] = {}
+    for _, cell, name in sorted(leaning, key=lambda one: -one[0]):
+        text = _so_far(cell, name, with_version=bool(survey.releases))
+        texts.setdefault((cell.new, cell.id), text)
+    return _some(list(texts.values()))
+
+
 def _coverage(result: Result, survey: SurveyResult) -> list[Block]:
     by_provider: dict[str, Counter[str]] = {}
     for row in survey.coverage:
         counts = {fate: getattr(row, fate) for fate in _FATES}
         by_provider.setdefault(row.provider, Counter()).update(counts)
     total = sum(by_provider.values(), Counter[str]())
-    rows = [["", *(fate.replace("_", " ") for fate in _FATES)]]
+    rows = [["", *_FATES.values()]]
     rows += [
         [name, *(f"{counts[fate]:,}" for fate in _FATES)]
         for name, counts in (by_provider | ({"all": total} if len(by_provider) > 1 else {})).items()
@@ -94,8 +123,8 @@ def _coverage(result: Result, survey: SurveyResult) -> list[Block]:
     each = " Each cell counts once for each version." if survey.releases else ""
     share = (
         f"A loss of {survey.large_loss:.0%} is ruled out in {survey.ruled_out_share:.0%} of the "
-        f"planned cells, {'by exact counts' if result.exact else 'at 95%'} in every gate (or of "
-        "the gate's own margin, if that is wider)."
+        f"planned cells, {'by exact counts' if result.exact else 'with 95% confidence'}. "
+        "Memory and start-up are held to their own margins."
     )
     share += " An open cell had too few pairs for that." * bool(total["open"]) + each
     added = len({cell.id for cell in result.cells}) - total["planned"] // len(
@@ -103,7 +132,7 @@ def _coverage(result: Result, survey: SurveyResult) -> list[Block]:
     )
     took = f"{plural(result.trials, 'trial')} in {format_rough_time(result.seconds)}"
     took += f", with {plural(added, 'more cell')} around the changes." if added else "."
-    advice = " For more, narrow it with --provider or --for, or --resume it with a larger --budget."
+    advice = " For more, --resume it with a larger --budget, or survey less at a time."
     return [
         Table(rows, range(1, len(_FATES) + 1)),
         Paragraph(share),
@@ -121,20 +150,29 @@ def _not_reached(result: Result, survey: SurveyResult) -> list[Block]:
     ]
 
 
+def _some_of(cells: list[CellResult]) -> str:
+    """Name a few cells, or else their workloads, of which other cells may have run."""
+    labels = dict.fromkeys(cell.label for cell in cells)
+    if len(labels) <= _MOST_LABELS:
+        return "; ".join(labels)
+    workloads = dict.fromkeys(str(cell.cell["workload"]) for cell in cells)
+    return f"{len(labels):,} cells of {cells[0].cell['provider']}, in {', '.join(workloads)}"
+
+
 def _unsupported(result: Result) -> list[Block]:
     """Name the cells that could not be compared, under their reasons, the commonest first."""
-    by_reason: dict[tuple[str, str], dict[str, None]] = {}
+    by_reason: dict[tuple[str, str], list[CellResult]] = {}
     for cell in result.cells:
         if cell.verdict is Verdict.UNSUPPORTED:
             reason = (cell.reason or "").removeprefix(f"{cell.base}: ").partition("\n")[0]
             # A failure's own counts would make each cell's reason another.
             failure = reason.partition("failed: ")[2].partition(": ")[0]
-            key = str(cell.cell["provider"]), failure or reason
-            by_reason.setdefault(key, {})[str(cell.cell["workload"])] = None
-    ranked = sorted(by_reason.items(), key=lambda item: -len(item[1]))
-    return _some(
-        [f"{provider}, {', '.join(names)}: {reason}" for (provider, reason), names in ranked]
-    )
+            by_reason.setdefault((str(cell.cell["provider"]), failure or reason), []).append(cell)
+    texts = []
+    for (_, reason), cells in sorted(by_reason.items(), key=lambda item: -len(item[1])):
+        counts = [note for note in cells[0].notes if f" {cells[0].base} failed " in note]
+        texts.append(" ".join([f"{_some_of(cells)}: {reason.rstrip('.')}.", *counts]))
+    return _some(texts)
 
 
 def _new_offers(header: Header) -> Iterator[str]:
@@ -164,6 +202,7 @@ def _sections(
         Section(
             f"Not compared, because {header.sides[0].label} cannot run them", _unsupported(result)
         ),
+        Section("Still open, with too few pairs to tell from noise", _worse_so_far(result, survey)),
         Section("Not reached", _not_reached(result, survey)),
         Section("Notes", [*map(Paragraph, notes), *map(reasons.possible, result.causes)]),
         Section("Coverage", _coverage(result, survey)),
@@ -215,7 +254,8 @@ def document(run: RunSamples, result: Result, survey: SurveyResult, cells: Docum
     found = [
         Section(one.title, [block for block in one.blocks if not isinstance(block, Commands)])
         for one in found
-    ] or [covered.pop()]
+    ]
+    found.append(covered.pop())  # The coverage belongs with the answer.
     losses = [one for one in _told(survey) if one.verdict is not Verdict.BETTER]
     repeat = [_to_reproduce(run, losses[:_MOST_LISTED])] if losses else []
     leads = {one.lead for one in survey.findings}

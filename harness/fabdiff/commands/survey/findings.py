@@ -132,7 +132,7 @@ def _figures(finding: Finding, lead: CellResult) -> Iterator[Block]:
     for why in reasons_for(finding, lead)[:_MOST_REASONS]:
         yield reasons.paragraph(why, lead.new)
     if finding.aspect in _OF_MESSAGES:
-        yield from functions.in_brief(lead.functions, of_cell.column_names(lead))
+        yield from functions.in_brief(lead.functions, of_cell.column_names(lead), finding.verdict)
 
 
 def blocks(header: Header, result: Result, finding: Finding) -> list[Block]:
