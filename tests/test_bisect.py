@@ -131,6 +131,7 @@ def test_a_count_that_shows_the_change_is_suggested(fabdiff, meddled, out):
 
 
 @pytest.mark.heavy
+@pytest.mark.full
 def test_from_takes_the_cell_metric_and_commits_of_the_worst_regression(fabdiff, history, out):
     culprit = history.commit(getppids=3)
     history.commit()

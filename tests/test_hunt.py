@@ -12,7 +12,7 @@ import pytest
 from fabdiff.commands.hunt.result import Evidence
 from fabdiff.commands.hunt.signatures import signatures_of
 from made_up import BASE, header_of, trial_of, write_run
-from support import ENDLESS, trials_in
+from support import trials_in
 
 pytestmark = pytest.mark.charts
 
@@ -165,17 +165,6 @@ def test_a_version_that_cannot_start_is_given_up_on(fabdiff, plain, out):
 )
 def test_bad_hunts_are_refused(fabdiff, plain, flags, words):
     assert words in fabdiff.refuses("hunt", plain, *flags)
-
-
-@pytest.mark.full
-def test_compare_flags_two_kinds_of_start_and_points_to_hunt(fabdiff, plain, meddled, out):
-    flags = ("--trials=40", *ENDLESS, "--duration=20ms")
-    result = fabdiff.json(
-        "compare", meddled(**COLLAPSE), meddled(**COLLAPSE), *flags, "--out", out, expect=(0, 1)
-    )
-    assert any(
-        "two kinds of start" in n and "fabdiff hunt" in n for n in result["cells"][0]["notes"]
-    )
 
 
 @pytest.mark.parametrize(

@@ -155,7 +155,9 @@ def test_known_regressions_stay_listed_on_a_night_that_cannot_decide_them(months
 def test_a_moved_baseline_ends_what_was_known_and_accepted(months):
     result = months.nights[BASELINE_MOVES]
     assert (result.known, result.previous) == ([], None)
-    assert result.notes == ["The baseline has moved, so what was accepted in 1 cell has ended."]
+    ended, moved = result.notes
+    assert ended == "The baseline has moved, so what was accepted in 1 cell has ended."
+    assert moved.startswith("The baseline is now 1.22.0 (")
 
 
 def test_a_prune_frees_space_and_changes_no_verdict(months):

@@ -33,6 +33,9 @@ perf script -i "$d/data" {fields} 2>/dev/null
 rm -rf "$d"
 exit $status
 """
+# perf 6.1 unwinds through libc by its lowest mapping, even one from before an exec. With fixed
+# addresses, that is the last program's, which loads the most. A container may forbid them.
+_FIXED_ADDRESSES = '$(setarch "$(uname -m)" -R echo setarch "$(uname -m)" -R 2>/dev/null)'
 _IN_THE_WINDOW = (
     '-D -1 --control "fifo:$d/control,$d/ack" -- "$@" "--perf-control=$d/control,$d/ack"'
 )
@@ -63,7 +66,8 @@ def wrap_whole(
     argv: list[str], env: dict[str, str], period_ns: int | None
 ) -> tuple[list[str], dict[str, str]]:
     """Run a command under perf from its start to its end. With no period, do it as for a hunt."""
-    return ["sh", "-c", _script(period_ns, '-- "$@"'), "sh", *argv], env | _OFFLINE
+    script = _script(period_ns, '-- "$@"', _FIXED_ADDRESSES if period_ns else "")
+    return ["sh", "-c", script, "sh", *argv], env | _OFFLINE
 
 
 def wrap(
