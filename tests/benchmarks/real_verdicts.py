@@ -21,6 +21,8 @@ def tally(what, rig, new, *flags):
 
 def main():
     with open_rig() as rig:
+        tally("25% slower, with profiles and charts", rig, rig.slower(25), *PINGPONG)
+        rig.fabdiff.env |= {"FABDIFF_CHARTS": "off", "FABDIFF_PROFILE": "off"}
         tally("25% slower", rig, rig.slower(25), *PINGPONG)
         tally("unchanged", rig, rig.plain, "--budget=10s")
         with busy_neighbour():

@@ -100,7 +100,7 @@ def agreement(rig):
 def main():
     parts = {part.__name__: part for part in (planted, matrix, demo, unchanged, agreement)}
     with open_rig() as rig:
-        rig.fabdiff.env["FABDIFF_CHARTS"] = "off"
+        rig.fabdiff.env |= {"FABDIFF_CHARTS": "off", "FABDIFF_PROFILE": "off"}
         rig.compare(rig.plain, "--trials=1")  # This compiles the benchmark.
         for name in sys.argv[1:] or parts:
             for line in parts[name](rig):

@@ -78,12 +78,15 @@ def write_large_run(real, directory, trials, cells=100):
     """Records drawn from a real run's, spread over many cells."""
     header = json.loads((real / "run.json").read_text())
     header["cells"] = [header["cells"][0] | {"size": 64 + extra} for extra in range(cells)]
+    ids, choose = [Cell(values).id for values in header["cells"]], random.Random(1).choice
+    for name in ("windows", "gates", "turns"):
+        by_id = header["method"][name]
+        header["method"][name] = {key: value for key in ids for value in by_id.values()}
     pools = {}
     for trial in trials_in(real):
         pools.setdefault((trial["side"], trial["kind"]), []).append(trial)
     directory.mkdir()
     (directory / "run.json").write_text(json.dumps(header))
-    ids, choose = [Cell(values).id for values in header["cells"]], random.Random(1).choice
     with (directory / "trials.jsonl").open("w") as file:
         for number in range(trials // cells // len(pools)):
             for cell in ids:

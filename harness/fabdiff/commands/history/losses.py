@@ -19,7 +19,8 @@ _STALE_RUNS = 7
 
 
 def _culprit(directory: Path, nights: list[Night], label: str) -> Revision | None:
-    for bisect in filter(holds_bisect, (directory / "bisects" / one.run for one in nights)):
+    bisected = {path.name: path for path in directory.glob("bisects/*")}
+    for bisect in filter(holds_bisect, (bisected[n.run] for n in nights if n.run in bisected)):
         with suppress(UsageError):
             if (found := read_state(bisect).result) and found.label == label and found.steps:
                 culprits = (step.culprit for step in found.steps if step.culprit)
