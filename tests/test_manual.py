@@ -4,6 +4,7 @@ import json
 import re
 import shlex
 import shutil
+import subprocess
 
 import jsonschema
 import pytest
@@ -62,6 +63,22 @@ def test_every_command_shown_exists_with_its_flags():
             known |= {"--burst"} if page.name == "extending.md" else set()
             flags = {word.partition("=")[0] for word in words if word.startswith("--")}
             assert flags - known == set(), page.name
+
+
+def flags_below(command):
+    yield from (flag for parameter in command.params for flag in parameter.opts)
+    for child in getattr(command, "commands", {}).values():
+        yield from flags_below(child)
+
+
+def test_every_flag_that_the_user_docs_name_exists(bench):
+    others = subprocess.check_output([bench, "--help"], text=True)
+    others += (ROOT / "harness/fabdiff/pytest_plugin.py").read_text()
+    offered = {*flags_below(typer.main.get_command(app)), *re.findall(r"--[\w-]+", others)}
+    pages = [PAGES[0], *(page for page in PAGES[2:] if page.parent.name != "internals")]
+    named = {flag for page in pages for flag in re.findall(r"`(--[\w-]+)", page.read_text())}
+    of_other_tools = {"--dev", "--junitxml", "--network", "--suppress-cc"}
+    assert named - offered - of_other_tools == set()
 
 
 def test_troubleshooting_quotes_messages_that_exist():

@@ -1,45 +1,27 @@
-"""All that a released fabdiff stored still opens, goes on, and gives the same figures."""
+"""All that was stored in format 1 still opens, goes on, and gives the same figures."""
 
 import csv
 import io
 import json
-import re
-import shutil
-import subprocess
-import sys
 import time
 from fnmatch import fnmatchcase
-from pathlib import Path
 
 import msgspec
 import pytest
-import typer
+from specimens import RELEASED, Restored, differences
 
 from fabdiff.base.errors import ExitCode
-from fabdiff.cli.app import app
 from fabdiff.model.catalogue import AXES
 from fabdiff.model.metrics import METRICS
 from fabdiff.store.config import load_config
-from support import ROOT, Fabdiff, trials_in
+from support import trials_in
 
-SPECIMENS = ROOT / "tests/released/format-1"
+SPECIMENS = RELEASED / "format-1"
 # By specimen, the fields whose released values were wrong. docs/upgrading.md explains each.
 CORRECTED = {
     # overrun's counts held the work for messages that were still in flight.
     "lab": ["/cells/1/metrics/*_per_msg/*", "/cells/1/syscalls/*"],
 }
-
-
-def differences(old, new, path=""):
-    """The path of each field of `old` that `new` lacks or has changed. Added fields are fine."""
-    if isinstance(old, dict) and isinstance(new, dict):
-        for key, value in old.items():
-            yield from differences(value, new.get(key, ...), f"{path}/{key}")
-    elif isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
-        for index, (before, after) in enumerate(zip(old, new, strict=True)):
-            yield from differences(before, after, f"{path}/{index}")
-    elif new != (pytest.approx(old) if isinstance(old, float) else old):
-        yield path
 
 
 def field_names(value):
@@ -48,48 +30,9 @@ def field_names(value):
     return set(value) | field_names(list(value.values())) if isinstance(value, dict) else set()
 
 
-class Restored(Fabdiff):
-    """The specimens and their version store, on libraries that the other tests have installed."""
-
-    def __init__(self, directory, shared):
-        self.work = shutil.copytree(SPECIMENS / "work", directory / "work")
-        super().__init__(directory / "home", forks=True, cwd=self.work)
-        shutil.copytree(SPECIMENS / "versions", self.home / "versions")
-        self._installed = {
-            release: json.loads(
-                (shared.home / f"versions/{shared.version(release)}.json").read_text()
-            )
-            for release in ("1.22.0", "2.6.0")
-        }
-        for folder in ("installs", "headers", "cache"):
-            (self.home / folder).symlink_to(shared.home / folder)
-        for path in (*self.work.rglob("*.json*"), *self.home.glob("versions/*")):
-            path.write_text(self.filled(path.read_text()))
-
-    def filled(self, text):
-        text = text.replace("@HOME@", str(self.home)).replace("@WORK@", str(self.work))
-        return re.sub(
-            r"@SHA256:([\d.]+):(\d+)@", lambda m: self._installed[m[1]]["sha256"][: int(m[2])], text
-        )
-
-    def expected(self, name):
-        return json.loads(self.filled((SPECIMENS / f"expected/{name}.json").read_text()))
-
-    def command_of(self, run):
-        return json.loads((self.work / run / "run.json").read_text())["command"][1:]
-
-    def restore_nightly_library(self):
-        installed = self._installed["1.22.0"]
-        copy = self.work / "nights/installs" / installed["sha256"][:16]
-        shutil.copytree(Path(installed["include_dir"], "rdma"), copy / "include/rdma")
-        (copy / "lib").mkdir()
-        shutil.copy(installed["library"], copy / "lib")
-        (copy / ".complete").touch()
-
-
 @pytest.fixture
 def released(fabdiff, tmp_path):
-    return Restored(tmp_path, fabdiff)
+    return Restored(SPECIMENS, tmp_path, fabdiff)
 
 
 @pytest.mark.parametrize(
@@ -192,20 +135,8 @@ def test_a_config_gives_the_same_cells(released):
     assert not [*differences(old, listed)]
 
 
-def flags_below(command, words):
-    yield " ".join(words), {flag for parameter in command.params for flag in parameter.opts}
-    for name, child in getattr(command, "commands", {}).items():
-        yield from flags_below(child, [*words, name])
-
-
-def test_every_flag_exit_code_metric_and_default_is_still_there(bench):
+def test_every_exit_code_metric_and_default_is_still_there():
     old = json.loads((SPECIMENS / "expected/interface.json").read_text())
-    offered = dict(flags_below(typer.main.get_command(app), ["fabdiff"]))
-    for name, argv in (("fabdiff-bench", [bench]), ("pytest", [sys.executable, "-m", "pytest"])):
-        text = subprocess.check_output([*argv, "--help"], text=True)
-        offered[name] = set(re.findall(r"--[\w-]+", text))
-    for command, flags in old.pop("flags").items():
-        assert set(flags) <= offered[command], command
     today = {
         "exit_codes": {code.name: code.value for code in ExitCode},
         "metrics": {name: metric.unit for name, metric in METRICS.items()},
