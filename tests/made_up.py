@@ -9,7 +9,7 @@ from fabdiff.model.catalogue import FIRST_AXES
 from fabdiff.model.cells import Cell
 from fabdiff.model.run import Header
 from fabdiff.model.trial import Trial
-from fabdiff.store.format_1 import upgrade_header
+from fabdiff.store.directory import MIGRATIONS
 from support import ROOT, trials_in
 
 _REAL = ROOT / "tests/released/format-1/work/run"
@@ -31,14 +31,16 @@ def header_of(cells, mode="compare", **config):
 
 
 def as_header(header):
-    return msgspec.convert(upgrade_header(header) if header["format"] == 1 else header, Header)
+    while header["format"] in MIGRATIONS:
+        header = MIGRATIONS[header["format"]](header)
+    return msgspec.convert(header, Header)
 
 
 def trial_of(
     cell, side, number, kind="timing", *, rate=1e5, cores=1, calls=4, queued=0, rss=None, **fields
 ):
     """`rate` is messages a second, `calls` syscalls a message, and `queued` a share of the time."""
-    trial = json.loads(_TEMPLATES[kind])
+    trial = json.loads(_TEMPLATES["timing" if kind == "long" else kind]) | {"kind": kind}
     messages = round(rate * _WINDOW_NS / 1e9)
     for role, delivered in (("client", 0), ("server", messages)):
         peer = trial[role]

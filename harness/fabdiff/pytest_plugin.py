@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from fabdiff.base.errors import FabdiffError, UsageError
+from fabdiff.base.errors import ExitCode, FabdiffError, UsageError
 
 if TYPE_CHECKING:
     from fabdiff.commands.on_demand import OnDemandRun
@@ -33,7 +33,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     group.addoption(
         "--fabdiff-resume", action="store_true", help="go on with the run in --fabdiff-out"
     )
-    group.addoption("--fabdiff-strict", action="store_true", help="an inconclusive cell fails")
+    group.addoption("--fabdiff-strict", action="store_true", help="a bounded cell fails too")
 
 
 def _prepare(config: pytest.Config, path: Path) -> "OnDemandRun":
@@ -133,18 +133,17 @@ class CellItem(pytest.Item):
         result = self.config.stash[_RUN].judge(self.cell, self._new)
         table = "\n".join(comparison([result]))
         self.user_properties.append(("verdict", str(result.verdict)))
+        self.user_properties.append(("standing", str(result.standing)))
         self.user_properties += [
             (f"{n}.ratio", g.ratio) for n, g in result.gates().items() if g.ratio
         ]
-        is_undecided = result.is_undecided() and self.config.option.fabdiff_strict
-        if result.failure or result.lacks_a_gate() or is_undecided:
+        code = result.standing.exit_code(strict=self.config.option.fabdiff_strict)
+        if code is ExitCode.REGRESSION and not result.failure:
+            raise RegressionError(table)  # [[expect]] excuses this, and nothing else.
+        if code is not ExitCode.OK:
             raise FabdiffError(table)
-        if result.verdict == "worse":
-            raise RegressionError(table)
-        if result.verdict == "unsupported":
+        if result.standing == "unsupported":
             pytest.skip(result.reason or "unsupported")
-        if result.suspect:
-            pytest.skip(f"a suspect that was not settled in time\n{table}")
         self.add_report_section("call", "fabdiff", table)
 
     def repr_failure(self, excinfo: pytest.ExceptionInfo[BaseException], style: Any = None) -> Any:

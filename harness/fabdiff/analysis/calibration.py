@@ -32,7 +32,8 @@ def calibrate(judge: Judge, metric: Metric, base: Samples, new: Samples) -> Cali
     if len(gains) < _FEWEST_PAIRS:
         return None
     sigma, rule = noise(gains), judge.rule(metric)
-    distances = {s: smallest_shown(s / pair_seconds(base, new), sigma, rule.alpha) for s in SECONDS}
+    each = pair_seconds(base, new, metric.kind)
+    distances = {s: smallest_shown(s / each, sigma, rule.alpha) for s in SECONDS}
     return Calibration(
         noise=sigma / math.sqrt(2),
         detectable={

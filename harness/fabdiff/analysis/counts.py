@@ -108,7 +108,14 @@ class TrialCounts:
         return sum(1e9 * record.messages / window_ns(record) for record in self.records)
 
     def message_rate(self) -> float:
-        return self._rate_in(lambda r: r.turns.typical_window_ns if r.turns else r.window_ns)
+        """Give the rate of a typical turn, or of the whole window; in a long trial, of its end."""
+
+        def window_ns(record: RankRecord) -> float:
+            if record.late:
+                return record.late.window_ns
+            return record.turns.typical_window_ns if record.turns else record.window_ns
+
+        return self._rate_in(window_ns)
 
     def overall_message_rate(self) -> float:
         """Count every stall, less the time for which other programs had a rank's core."""

@@ -62,12 +62,14 @@ def _bus(trial: TrialCounts) -> Iterator[tuple[str, float]]:
 Source = Callable[[TrialCounts], Iterable[tuple[str, float]]]
 SOURCES: dict[Kind, tuple[Source, ...]] = {
     "timing": (_queues, _nic, _bus, oversleeping.evidence),
+    "long": (),
     "counting": (_syscalls, _verbs),
     "exact": (exact.syscalls, exact.unevenness),
 }
 # A program's messages and waits are seen only in counting trials.
 PROGRAM_SOURCES: dict[Kind, tuple[Source, ...]] = {
     "timing": (_nic, _bus),
+    "long": (),
     "counting": (_syscalls, _verbs, _queues, _spinning),
 }
 

@@ -1,15 +1,12 @@
 """Gathering a survey's cells into findings, so that one change is told once."""
 
-import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
+from fabdiff.analysis.failures import REFUSAL
 from fabdiff.analysis.result import CellResult, MetricResult
 from fabdiff.analysis.survey_result import Aspect, Finding, aspect_of
 from fabdiff.stats.verdicts import Verdict
-
-REFUSAL = "refused"  # the kind of failure of a version that lacks what the base has
-_NARROWEST_MARGIN = 0.01
 
 
 def _looks(gate: MetricResult, verdict: Verdict) -> bool:
@@ -35,13 +32,13 @@ def _lead(
 ) -> tuple[str, str]:
     """Choose the largest change, and of those about as large the plainest cell."""
     gates = [
-        (gate.severity(), key, name)
+        (gate.margins_moved(), key, name)
         for key, of_cell in proven.items()
         for name, gate in of_cell.items()
         if not cells[key].is_echo(name)
     ] or [(1.0, key, name) for key, of_cell in proven.items() for name in of_cell]
     largest = max(gates)[0]
-    near = (entry for entry in gates if entry[0] >= largest**0.7)
+    near = (entry for entry in gates if entry[0] >= 0.7 * largest)
     return min(near, key=lambda entry: (entry[1].count(","), -entry[0]))[1:]
 
 
@@ -101,10 +98,10 @@ def _of_gates(cells: list[CellResult], aspect: Aspect, verdict: Verdict) -> Iter
 
 def _of_failures(cells: list[CellResult], aspect: Aspect) -> Iterator[Finding]:
     is_loss = aspect is Aspect.LOST
-    proven = [cell for cell in cells if cell.failure and (cell.failure == REFUSAL) == is_loss]
+    proven = [cell for cell in cells if cell.has_failed() and (cell.failure == REFUSAL) == is_loss]
     if not proven:
         return
-    alike = [] if is_loss else [cell for cell in cells if cell.unsteady and cell.suspect]
+    alike = [] if is_loss else [cell for cell in cells if cell.unsteady]
     others = _neighbours(cells, [*proven, *alike])
     yield _finding(
         min(proven, key=lambda cell: cell.id.count(",")),
@@ -131,8 +128,7 @@ def _rank(finding: Finding, cells: list[CellResult]) -> tuple[int, float]:
     if not finding.metric:
         return 0, list(Aspect).index(finding.aspect)
     gate = next(cell for cell in cells if cell.id == finding.lead).metrics[finding.metric]
-    margins = math.log(gate.severity()) / math.log1p(max(gate.margin, _NARROWEST_MARGIN))
-    return 1 if finding.verdict is Verdict.WORSE else 2, -margins
+    return 1 if finding.verdict is Verdict.WORSE else 2, -gate.margins_moved()
 
 
 def gather(cells: Iterable[CellResult]) -> list[Finding]:

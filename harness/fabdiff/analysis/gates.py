@@ -6,12 +6,15 @@ from enum import StrEnum
 
 import numpy as np
 
+from fabdiff.analysis.failures import FailureJudge, is_suspiciously_more
 from fabdiff.analysis.metrics.exact import UNEVENNESS
 from fabdiff.analysis.samples import RunSamples, Samples
-from fabdiff.model.metrics import FOOTPRINT_MARGINS, Metric
+from fabdiff.analysis.standing import Standing
+from fabdiff.model.cells import Cell
+from fabdiff.model.metrics import LEAST_MARGINS, Metric
 from fabdiff.model.run import Method, Side, comparisons
 from fabdiff.model.settings import JudgingSettings
-from fabdiff.model.survey import LARGE_LOSS
+from fabdiff.model.trial import Kind
 from fabdiff.stats.betting import Floats
 from fabdiff.stats.verdicts import (
     RUN_ALPHA,
@@ -26,8 +29,13 @@ from fabdiff.stats.verdicts import (
 
 # Under emulation, a time counts only when it differs threefold.
 EMULATED_MARGIN = 2.0
-# A total over all turns is several times noisier than a typical turn.
-OVERALL_MARGIN = 0.1
+# This is the chance that a run wrongly proves a version to fail more often, in one kind of trial.
+_FAILURE_ALPHA = 0.001
+# Starts have collapsed if so many pairs lie this factor below the typical one. A survey's windows
+# are so brief that one pause of the machine could cost a factor of ten.
+_COLLAPSES, _COLLAPSES_IN_A_SURVEY = ((1, 10), (3, 2)), ((2, 10), (3, 2))
+# A gate's figure may be lacking in this share of the trials without raising a doubt.
+_LACKING_BY_CHANCE = 0.1
 _MOST_PAIRS_WHOSE_ORDER_MATTERS = 64
 # Runs of an exact count agree to within this share.
 EXACT_TOLERANCE = 0.001
@@ -37,13 +45,14 @@ _DOUBT_FOR_A_WOBBLE = 3
 
 def gate_alpha(method: Method, sides: list[Side]) -> float:
     """Give each gate an equal share of the run's chance of a false alarm."""
-    tests = method.survey.tests if method.survey else sum(map(len, method.gates.values()))
+    tests = method.survey.tests if method.survey else len(method.tested())
     return RUN_ALPHA / max(1, len(comparisons(sides, method)) * tests)
 
 
 def margin_of(settings: JudgingSettings, metric: Metric, *, emulated: bool) -> float:
-    least = OVERALL_MARGIN if metric.is_overall else FOOTPRINT_MARGINS.get(metric.name, 0)
-    margin = settings.margins.get(metric.name, max(settings.margin, least))
+    name = metric.twin_of or metric.name
+    margin = settings.margins.get(name, max(settings.margin, LEAST_MARGINS.get(name, 0)))
+    margin = settings.margins.get(metric.name, margin)
     return max(margin, EMULATED_MARGIN) if emulated and not metric.is_count else margin
 
 
@@ -55,8 +64,8 @@ def paired_values(
     return base.series[name].paired_with(new.series[name], within)
 
 
-def pair_seconds(base: Samples, new: Samples) -> float:
-    return base.seconds / base.trials + new.seconds / new.trials
+def pair_seconds(base: Samples, new: Samples, kind: Kind) -> float:
+    return base.trial_seconds(kind) + new.trial_seconds(kind)
 
 
 def signed_logs(metric: Metric, base: Floats, new: Floats) -> Pairs:
@@ -124,25 +133,56 @@ class Gap:
     """Why a metric cannot be compared, and what that makes of a gate on it."""
 
     reason: str
-    verdict: Verdict = Verdict.UNSUPPORTED
-    applies: bool = True
+    standing: Standing = Standing.NOT_MEASURED
+
+
+def _has_collapses(gains: Floats, fewest: int, factor: float) -> bool:
+    """Say whether starts of the new version collapsed, which a median would pass over."""
+    apart, far = gains - np.median(gains), math.log(factor)
+    of_new = int(np.sum((apart < -far) & (gains < -far / 2)))
+    return of_new >= fewest and is_suspiciously_more(of_new, int(np.sum(apart > far)))
+
+
+def _lacks_figures(gate: Metric, base: Samples, new: Samples) -> bool:
+    """Say whether the new version's trials often lack the gate, since those may be its worst."""
+    of_base, of_new = (
+        len(side.done[gate.kind]) - side.failed(gate.kind) - len(side.values(gate.name))
+        for side in (base, new)
+    )
+    is_often = of_new > _LACKING_BY_CHANCE * len(new.done[gate.kind])
+    return is_often and is_suspiciously_more(of_new, of_base)
 
 
 class Judge:
     def __init__(self, run: RunSamples) -> None:
-        self._settings = run.header.config
-        self._emulated = run.header.emulated
-        self.is_imported = run.header.is_imported
-        self.is_survey = run.header.method.survey is not None
-        self._ceilings = run.header.method.ceilings
+        header = run.header
+        self._run = run
+        self._settings = header.config
+        self._emulated = header.emulated
+        self.is_imported = header.is_imported
+        self._survey = header.method.survey
+        self.is_survey = self._survey is not None
+        self._ceilings = header.method.ceilings
+        self._margins = header.method.margins
         self._metrics = run.metrics
-        self.alpha = gate_alpha(run.header.method, run.header.sides)
+        self.alpha = gate_alpha(header.method, header.sides)
+        cells = self._survey.planned if self._survey else len(header.cells)
+        tests = cells * max(1, len(comparisons(header.sides, header.method)))
+        self.failures = FailureJudge(_FAILURE_ALPHA / tests, is_survey=self.is_survey)
 
     def is_emulated(self, metric: Metric) -> bool:
         return self._emulated and not metric.is_count
 
     def margin(self, metric: Metric) -> float:
-        return margin_of(self._settings, metric, emulated=self._emulated)
+        return self._margins.get(metric.name, self._settings.margin)
+
+    def bound(self, gate: Metric) -> float:
+        """Give the loss that must be ruled out for a pass, where the margin itself is not.
+
+        A change that lies at the margin would otherwise stay open for ever.
+        """
+        margin = self.margin(gate)
+        return max(self._survey.large_loss, margin) if self._survey else 2 * margin
 
     def rule(self, metric: Metric) -> Rule:
         return Rule(math.log1p(self.margin(metric)), self.alpha, metric.is_count, metric.exact)
@@ -191,43 +231,80 @@ class Judge:
         if metric.counting and not self._settings.counting:
             return Gap("counting trials were turned off")
         if reason := new.broken.get(name) or base.broken.get(name):
-            return Gap(reason, Verdict.FAILED)
+            return Gap(reason, Standing.FAILED)
         for samples in (base, new):
             if name in samples.reasons and name not in samples.series:
                 if name in base.series:
                     # Among a survey's many single pairs, some lack a figure by chance.
-                    is_early = self.is_survey and new.trials < steady_pairs_needed(self.alpha)
-                    verdict = Verdict.INCONCLUSIVE if is_early else Verdict.FAILED
-                    return Gap(samples.reasons[name], verdict)
-                return Gap(samples.reasons[name], applies=name not in samples.inapplicable)
+                    rounds = len(new.done[metric.kind])
+                    is_early = self.is_survey and rounds < steady_pairs_needed(self.alpha)
+                    standing = Standing.NOT_MEASURED if is_early else Standing.FAILED
+                elif name in samples.inapplicable:
+                    standing = Standing.UNSUPPORTED
+                else:
+                    standing = Standing.NOT_MEASURED
+                return Gap(samples.reasons[name], standing)
         return None
 
     def verdict(self, gate: Metric, base: Samples, new: Samples) -> Verdict:
         if gap := self.gap(gate, base, new):
-            return gap.verdict
+            is_hopeless = gap.standing is Standing.NOT_MEASURED and gate.name not in base.series
+            return Verdict.UNSUPPORTED if is_hopeless else gap.standing.verdict
         return judge(self.pairs(gate, base, new), self.rule(gate))
 
-    def suspects(self, gate: Metric, base: Samples, new: Samples) -> bool:
-        """Say whether an undecided gate looks worse."""
-        return is_suspect(self.pairs(gate, base, new), self.rule(gate))
+    def _standing_of(self, gate: Metric, pairs: Pairs) -> Standing:
+        rule = self.rule(gate)
+        if (verdict := judge(pairs, rule)) is not Verdict.INCONCLUSIVE:
+            return Standing(verdict)
+        if is_suspect(pairs, rule) and not self.is_imported:
+            return Standing.SUSPECT
+        if is_not_worse(pairs, rule):
+            return Standing.NOT_WORSE
+        wider = dataclasses.replace(rule, margin=math.log1p(self.bound(gate)))
+        return Standing.BOUNDED if is_not_worse(pairs, wider) else Standing.OPEN
 
-    def is_not_worse(self, gate: Metric, base: Samples, new: Samples) -> bool:
-        return is_not_worse(self.pairs(gate, base, new), self.rule(gate))
+    def doubt(self, cell: Cell, gate: Metric, base: Samples, new: Samples) -> str | None:
+        """Say why a gate's median cannot speak for all of the new version's starts."""
+        if self.is_imported:
+            return None
+        if _lacks_figures(gate, base, new):
+            return "the new version's trials often lack it"
+        if gate.name != cell.workload.speed:
+            return None
+        gains = pairs_of(gate, base, new).gains
+        rules = _COLLAPSES_IN_A_SURVEY if self.is_survey else _COLLAPSES
+        if len(gains) and any(_has_collapses(gains, *rule) for rule in rules):
+            return "some starts of the new version collapsed; `fabdiff hunt` counts how many"
+        return None
 
-    def large_loss(self, gate: Metric) -> float:
-        """Give the log ratio that a survey sets out to rule out."""
-        return math.log1p(max(0 if gate.exact else LARGE_LOSS, self.margin(gate)))
+    def standing(self, cell: Cell, gate: Metric, base: Samples, new: Samples) -> Standing:
+        if gap := self.gap(gate, base, new):
+            return gap.standing
+        if not len((pairs := self.pairs(gate, base, new)).base):
+            return Standing.NOT_MEASURED
+        standing = self._standing_of(gate, pairs)
+        is_doubted = standing is not Standing.WORSE and self.doubt(cell, gate, base, new)
+        return Standing.SUSPECT if is_doubted else standing
 
-    def rules_out_large_loss(self, gate: Metric, base: Samples, new: Samples) -> bool:
-        rule = dataclasses.replace(self.rule(gate), margin=self.large_loss(gate))
-        return is_not_worse(self.pairs(gate, base, new), rule)
+    def _changes_as_it_runs(self, watched: Metric, base: Samples, new: Samples) -> bool:
+        """Say whether the long pairs show a loss that the short ones do not, or are lacking."""
+        if not len(gains := pairs_of(watched, base, new).gains):
+            gap = self.gap(watched, base, new)
+            return not gap or gap.standing is not Standing.UNSUPPORTED
+        # The short trials of separate starts have no overall rate, since their rate is that.
+        twin = self._metrics.get(watched.twin_of or "") or self._metrics.get("msgs_per_s")
+        known = 0.0
+        if twin and len((short := self.pairs(twin, base, new)).base):
+            looks_worse = is_suspect(short, self.rule(twin))
+            known = float(np.median(short.gains)) if looks_worse else 0
+        allowed = math.log1p(max(self.margin(watched), self.bound(watched) / 2))
+        return float(np.median(gains)) < known - allowed
 
-    def deciding(self, gates: dict[Metric, Verdict]) -> dict[Metric, Verdict]:
-        """Leave out undecided gates on emulated times, if the cell has a count to judge by."""
-        if not any(m.is_count and v is not Verdict.UNSUPPORTED for m, v in gates.items()):
-            return gates
-        return {
-            metric: verdict
-            for metric, verdict in gates.items()
-            if verdict is not Verdict.INCONCLUSIVE or not self.is_emulated(metric)
-        }
+    def gates(self, cell: Cell, base: Samples, new: Samples) -> list[Metric]:
+        """List a cell's gates. A figure of its long pair is one only if it needs more pairs."""
+        method, held = self._run.header.method, self._ceilings.get(cell.id, {})
+        watched = (self._metrics[name] for name in method.watched.get(cell.id, ()))
+        return [
+            *(self._metrics[name] for name in method.gates[cell.id]),
+            *(m for m in watched if m.name in held or self._changes_as_it_runs(m, base, new)),
+        ]

@@ -1,14 +1,14 @@
 """A comparison's answer in one sentence, which weighs losses, gains and what is still open."""
 
+import math
 from collections import Counter
+from collections.abc import Iterable
 
 from fabdiff.analysis.result import CellResult, MetricResult, Result
+from fabdiff.analysis.standing import Standing
 from fabdiff.base.text import plural
 from fabdiff.base.units import format_change, format_number
 from fabdiff.stats.verdicts import Verdict
-
-_NOT_WORSE, _OPEN = "not worse", "open"
-_ALWAYS_COUNTED = (Verdict.WORSE, Verdict.BETTER, _NOT_WORSE, _OPEN)
 
 
 def metric_name(name: str, metric: MetricResult) -> str:
@@ -20,16 +20,10 @@ def change_of(name: str, metric: MetricResult) -> str:
     return f"{metric_name(name, metric)} {format_change(metric.ratio) if metric.ratio else went}"
 
 
-def _class_of(cell: CellResult) -> str:
-    if cell.is_undecided() or cell.lacks_a_gate():
-        return _OPEN
-    return _NOT_WORSE if cell.verdict in (Verdict.SAME, Verdict.INCONCLUSIVE) else cell.verdict
-
-
-def _counts(cells: list[CellResult]) -> str:
-    tally = Counter(map(_class_of, cells))
-    named = (*_ALWAYS_COUNTED, *(k for k in (Verdict.FAILED, Verdict.UNSUPPORTED) if tally[k]))
-    return f"of {plural(len(cells), 'cell')}, " + ", ".join(f"{tally[k]} {k}" for k in named)
+def tally(cells: Iterable[CellResult]) -> str:
+    """Count the cells of each standing, in the words that every format uses."""
+    counts = Counter(cell.standing for cell in cells)
+    return ", ".join(f"{counts[standing]} {standing}" for standing in Standing if counts[standing])
 
 
 def _place(cell: CellResult, *, with_version: bool) -> str:
@@ -45,14 +39,21 @@ def _largest(cells: list[CellResult], verdict: Verdict) -> tuple[CellResult, str
 
 
 def worst_hidden(cell: CellResult) -> tuple[float, str] | None:
-    """Give the factor and the words of the worst that an open cell allows, if that is bounded."""
-    gates = {name: g for name, g in cell.deciding_gates().items() if not g.not_worse}
-    harms = {name: harm[1] for name, gate in gates.items() if (harm := gate.harm())}
-    if not harms or len(harms) < len(gates):
-        return None
-    gate = gates[name := max(harms, key=harms.__getitem__)]
-    change = format_change(gate.low if gate.more_is_better else gate.high)
-    return harms[name], f"{metric_name(name, gate)} {change}"
+    """Give the size in margins and the words of the worst loss that a cell's gates leave room for.
+
+    Return None if an open gate has too few pairs to bound it.
+    """
+    found = []
+    for name, gate in cell.gates().items():
+        harm = gate.harm()
+        most = harm[1] if harm else gate.bound and 1 + gate.bound
+        if most and gate.standing in (Standing.OPEN, Standing.BOUNDED):
+            change = format_change(1 / most if gate.more_is_better else most)
+            margins = math.log(most) / math.log1p(gate.margin or 1e-9)
+            found.append((margins, f"{metric_name(name, gate)} {change}"))
+        elif gate.standing and gate.standing.is_unknown and cell.standing.is_unknown:
+            return None
+    return max(found, default=None)
 
 
 def largest_unproven(cells: list[CellResult]) -> tuple[CellResult, str] | None:
@@ -63,21 +64,28 @@ def largest_unproven(cells: list[CellResult]) -> tuple[CellResult, str] | None:
         for name, gate in cell.gates().items()
         if gate.verdict is Verdict.INCONCLUSIVE and gate.severity() > (1 + gate.margin) ** 2
     ]
-    return max(large, key=lambda one: one[0].metrics[one[1]].severity(), default=None)
+    return max(large, key=lambda found: found[0].metrics[found[1]].margins_moved(), default=None)
 
 
 def hiding(cells: list[CellResult], *, with_version: bool) -> str | None:
-    """Say how bad the open cells could still be."""
-    still_open = sorted((c for c in cells if _class_of(c) == _OPEN), key=CellResult.rank)
-    if not still_open:
+    """Say how bad the cells could still be in which the margin is not ruled out."""
+    unsure = (
+        cell for cell in cells if cell.standing.is_unknown or cell.standing is Standing.BOUNDED
+    )
+    if not (ranked := sorted(unsure, key=CellResult.rank)):
         return None
-    if (first := still_open[0]).suspect and (name := first.telling_gate()):
-        change = change_of(name, first.metrics[name])
-        return f"{change} is suspected {_place(first, with_version=with_version)}"
-    bounded = [(found, cell) for cell in still_open if (found := worst_hidden(cell))]
-    if unbounded := len(still_open) - len(bounded):
+    first, place = ranked[0], _place(ranked[0], with_version=with_version)
+    if first.unsteady:
+        return f"only the new version failed ({first.failure}), too seldom for a proof {place}"
+    if first.suspect and (name := first.telling_gate()):
+        gate = first.metrics[name]
+        if not gate.seconds_to_decide and gate.reason:
+            return f"{name} is in doubt, since {gate.reason} {place}"
+        return f"{change_of(name, gate)} is suspected {place}"
+    bounded = [(found, cell) for cell in ranked if (found := worst_hidden(cell))]
+    if unbounded := len(ranked) - len(bounded):
         text = f"any loss could hide in {plural(unbounded, 'cell')} with too few pairs"
-        if not (seen := largest_unproven(still_open)):
+        if not (seen := largest_unproven(ranked)):
             return text
         change = change_of(seen[1], seen[0].metrics[seen[1]])
         return f"{text}, and {change} is unproven {_place(seen[0], with_version=with_version)}"
@@ -90,7 +98,7 @@ def headline(result: Result) -> str:
     news = list(dict.fromkeys(cell.new for cell in cells))
     several = len(news) > 1
     who = plural(len(news), "version") if several else news[0]
-    parts = [f"{who} against {cells[0].base}: {_counts(cells)}"]
+    parts = [f"{who} against {cells[0].base}: of {plural(len(cells), 'cell')}, {tally(cells)}"]
     for word, verdict in (("loss", Verdict.WORSE), ("gain", Verdict.BETTER)):
         if found := _largest(cells, verdict):
             place = _place(found[0], with_version=several)

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from pathlib import Path
 
+import msgspec
 import numpy as np
 
 from fabdiff.analysis import (
@@ -19,14 +20,15 @@ from fabdiff.analysis import (
     usage,
     waits,
 )
-from fabdiff.analysis.completion import Completion, Failures, telling_failure
+from fabdiff.analysis.assessment import Assessment, assess
 from fabdiff.analysis.explain import explain, verbs
 from fabdiff.analysis.explain.cell_data import CellData, VersionData
-from fabdiff.analysis.findings import REFUSAL
+from fabdiff.analysis.failures import Failure, FailureVerdict
 from fabdiff.analysis.gates import Judge, pair_seconds, paired_values
 from fabdiff.analysis.headline import headline
 from fabdiff.analysis.result import BusLoad, Cause, CellResult, MetricResult, Result
 from fabdiff.analysis.samples import RunSamples, Samples
+from fabdiff.analysis.standing import Standing
 from fabdiff.base.text import plural
 from fabdiff.model.cells import Cell
 from fabdiff.model.metrics import Metric
@@ -63,20 +65,25 @@ def _fill_ratio(result: MetricResult, base: Floats, new: Floats, rule: Rule, dou
 
 
 def judge_metric(
-    judge: Judge, metric: Metric, base: Samples, new: Samples, gate: bool
+    judge: Judge, metric: Metric, base: Samples, new: Samples, standing: Standing | None = None
 ) -> MetricResult:
+    """Give a metric's figures. It has a `standing` if it is a gate."""
     base_values, new_values = paired_values(base, new, metric.name)
     logs, rule = judge.pairs(metric, base, new), judge.rule(metric)
     gap = judge.gap(metric, base, new)
-    if gap and (gate or not len(base_values)):
-        verdict = gap.verdict if gate else Verdict.UNSUPPORTED
+    if standing:
+        verdict = judge.verdict(metric, base, new)
     else:
-        verdict = verdicts.judge(logs, rule)
+        verdict = (
+            Verdict.UNSUPPORTED if gap and not len(base_values) else verdicts.judge(logs, rule)
+        )
     result = MetricResult(
         verdict=verdict,
         unit=metric.unit,
-        gate=gate,
+        gate=standing is not None,
+        standing=standing,
         margin=judge.margin(metric),
+        bound=judge.bound(metric) if standing is Standing.BOUNDED else None,
         pairs=len(logs.base),
         earlier_pairs=len(logs.base) - len(base_values),
         more_is_better=metric.more_is_better,
@@ -86,43 +93,47 @@ def judge_metric(
     )
     if not result.pairs:
         result.reason = gap.reason if gap else NO_TRIALS
-        result.missing = gate and (not gap or gap.applies)
         return result
     result.base, result.new = float(np.median(base_values)), float(np.median(new_values))
     _fill_ratio(result, *judge.values(metric, base, new), rule, logs.doubt)
-    result.not_worse = gate and verdict in (Verdict.SAME, Verdict.BETTER)
-    if gate and gap:
+    if standing and gap:
         result.reason = gap.reason
-    elif gate and result.verdict is Verdict.INCONCLUSIVE:
-        result.not_worse = verdicts.is_not_worse(logs, rule)
-        result.suspect = verdicts.is_suspect(logs, rule) and not judge.is_imported
-        needed = pairs_to_decide(logs, rule)
-        seconds = (needed - result.pairs) * pair_seconds(base, new)
-        result.seconds_to_decide = None if metric.exact or judge.is_imported else seconds
+    elif standing and verdict is Verdict.INCONCLUSIVE and not (metric.exact or judge.is_imported):
+        further = pairs_to_decide(logs, rule) - result.pairs
+        result.seconds_to_decide = further * pair_seconds(base, new, metric.kind)
     return result
 
 
-def _fill_failure(result: CellResult, base: Samples, new: Samples) -> None:
-    """Record a cell's failure. A crash comes first; lacking what the base supports fails too."""
-    failures = [
-        (label, trial)
-        for label, samples in ((result.base, base), (result.new, new))
-        if (trial := samples.failure or samples.lost)
-    ]
-    if not failures:
-        return
-    label, trial = min(failures, key=lambda failure: failure[1].status == "unsupported")
-    result.reason, result.output = f"{label}: {trial.reason}", trial.output
-    result.files = trial.files
-    if trial.status == "unsupported" and (base.failure or not base.series):
-        result.verdict, result.failure = Verdict.UNSUPPORTED, None
-    else:
-        result.failure = trial.failure or ("lost_node" if trial.status == "lost" else "error")
-        result.verdict = Verdict.WORSE if result.verdict is Verdict.WORSE else Verdict.FAILED
-    for metric in result.metrics.values():
-        if not metric.pairs:
-            metric.verdict, metric.reason = result.verdict, result.reason
-            metric.missing &= result.verdict is not Verdict.UNSUPPORTED
+def _no_figure(metric: Metric, judge: Judge, assessed: Assessment, reason: str) -> MetricResult:
+    """Stand in for a metric of a cell that failed, or that cannot be compared."""
+    is_gate = metric in assessed.gates
+    standing = Standing.FAILED if assessed.standing is Standing.WORSE else assessed.standing
+    return MetricResult(
+        verdict=standing.verdict,
+        unit=metric.unit,
+        gate=is_gate,
+        standing=standing if is_gate else None,
+        margin=judge.margin(metric),
+        more_is_better=metric.more_is_better,
+        reason=reason,
+    )
+
+
+def _metrics(
+    run: RunSamples, judge: Judge, cell: Cell, assessed: Assessment, base: Samples, new: Samples
+) -> dict[str, MetricResult]:
+    watched, named = run.header.method.watched.get(cell.id, ()), run.header.config.gates
+    found = {}
+    for name, metric in run.metrics.items():
+        standing = assessed.gates.get(metric)
+        if standing or name in watched or (metric.applies_to(cell.workload) and not metric.twin_of):
+            found[name] = result = judge_metric(judge, metric, base, new, standing)
+            # A rank that spins takes as much CPU as time.
+            is_spinning = name == "cpu_us_per_msg" and not cell.sleeps and name not in named
+            result.secondary = bool(standing) and (metric.is_overall or is_spinning)
+            if result.suspect and result.pairs and (doubt := judge.doubt(cell, metric, base, new)):
+                result.reason, result.seconds_to_decide = doubt, None
+    return found
 
 
 def _syscalls(base: Samples, new: Samples) -> dict[str, dict[str, float]]:
@@ -176,95 +187,68 @@ def _causes(run: RunSamples) -> list[Cause]:
     return [Cause(*fields) for fields in found]
 
 
-def _cell_verdict(judge: Judge, gates: dict[Metric, MetricResult]) -> Verdict:
-    """Combine the gates. A missing gate rules out `same`; a suspect also rules out `better`."""
-    verdict = combine(judge.deciding({m: gate.verdict for m, gate in gates.items()}).values())
-    if verdict in (Verdict.SAME, Verdict.BETTER) and any(gate.suspect for gate in gates.values()):
-        return Verdict.INCONCLUSIVE
-    if verdict is Verdict.SAME and any(gate.missing for gate in gates.values()):
-        return Verdict.INCONCLUSIVE
-    return verdict
+def _cell_verdict(assessed: Assessment, metrics: dict[str, MetricResult]) -> Verdict:
+    """Give the verdict that goes with a standing. A gain stands beside a gate that is open."""
+    standing = assessed.standing
+    if standing.verdict not in (Verdict.SAME, Verdict.INCONCLUSIVE) or standing is Standing.SAME:
+        return standing.verdict
+    found = combine(metrics[gate.name].verdict for gate in assessed.deciding)
+    is_told = found in (Verdict.BETTER, Verdict.UNSUPPORTED) and standing is not Standing.SUSPECT
+    return found if is_told else Verdict.INCONCLUSIVE
 
 
-def _fill_failed_gate(result: CellResult, base: Samples, new: Samples) -> None:
+def _counts_of_failures(failure: Failure, base: str, new: str) -> list[str]:
+    if not (counts := failure.counts) or not counts.rounds:
+        return []
+    rounds = plural(counts.rounds, "round")
+    return [f"Of {rounds}, {base} failed {len(counts.old)} and {new} {len(counts.new)}."]
+
+
+def _tell_failure(result: CellResult, failure: Failure) -> None:
+    trial = failure.trial
+    reason = f"{result.base if failure.is_of_base else result.new}: {trial.reason}"
+    counts = _counts_of_failures(failure, result.base, result.new)
+    if failure.verdict is FailureVerdict.SHARED:
+        result.notes.append(" ".join([*counts, f"{reason}."]))
+        return
+    result.reason, result.output, result.files = reason, trial.output, trial.files
+    result.notes += counts
+    result.unsteady = failure.verdict is FailureVerdict.SUSPECT
+    is_only_unusable = failure.is_of_base and result.standing is not Standing.FAILED
+    result.failure = None if is_only_unusable else failure.kind
+
+
+def _tell_failed_gate(result: CellResult, base: Samples, new: Samples) -> None:
     for name, gate in result.gates().items():
-        if gate.verdict is Verdict.FAILED:
+        if gate.standing is Standing.FAILED:
             label = result.base if name in base.broken and name not in new.broken else result.new
-            result.failure, result.reason = (
-                "gate",
-                f"{label}: {name} was not measured: {gate.reason}",
-            )
+            result.failure, result.unsteady = "gate", False
+            result.reason = f"{label}: {name} was not measured: {gate.reason}"
             return
 
 
-def _drop_if_overslept(result: CellResult, run: RunSamples, base: Samples, new: Samples) -> None:
-    """If only one version oversleeps, or one oversleeps more, that is a finding and stands."""
-    shares = [samples.series.get(oversleeping.EVIDENCE) for samples in (base, new)]
-    if not all(series and oversleeping.is_most(series.values) for series in shares):
-        return
-    if result.verdict in (Verdict.WORSE, Verdict.FAILED) or oversleeping.GATE in result.gates():
+def _tell_oversleeping(result: CellResult) -> None:
+    if result.standing is Standing.UNSUPPORTED:
+        result.reason = f"on both versions, {oversleeping.REASON}"
+        result.why, result.functions, result.floor, result.pcie = [], [], None, []
+    else:
         result.notes.append("On both versions, most of each window went to lost wake-ups.")
-        return
-    result.verdict, result.reason = Verdict.UNSUPPORTED, f"on both versions, {oversleeping.REASON}"
-    result.why, result.functions, result.floor, result.pcie = [], [], None, []
-    result.ruled_out = False
-    for name, old in result.metrics.items():
-        if name != oversleeping.GATE and (old.gate or run.metrics[name].kind == "timing"):
-            result.metrics[name] = MetricResult(
-                verdict=Verdict.UNSUPPORTED,
-                unit=old.unit,
-                gate=old.gate,
-                margin=old.margin,
-                more_is_better=old.more_is_better,
-                reason=result.reason,
-            )
 
 
-def _fill_completion(result: CellResult, judge: Judge, base: Samples, new: Samples) -> None:
-    """Judge a survey's failed trials, which are findings only if the new version has more."""
-    failures = Failures.of(base, new)
-    completion = failures.judge(judge.alpha)
-    if not failures.old and not failures.new:
-        return
-    is_olds = completion in (Completion.UNUSABLE, Completion.SOUND)
-    trial = telling_failure(failures.old if is_olds else failures.new)
-    counts = (
-        f"Of {plural(failures.rounds, 'round')}, {result.base} failed {len(failures.old)} and "
-        f"{result.new} {len(failures.new)}."
-    )
-    reason = f"{result.base if is_olds else result.new}: {trial.reason}"
-    if completion is Completion.SOUND:
-        result.notes.append(f"{counts} {reason}.")
-        return
-    result.reason, result.output, result.files = reason, trial.output, trial.files
-    result.notes += [counts] if trial.status == "failed" else []
-    if completion in (Completion.LOST, Completion.BROKEN):
-        result.failure = trial.failure or REFUSAL
-    result.unsteady = completion in (Completion.UNSTEADY, Completion.SUSPECT)
-    result.suspect = completion is Completion.SUSPECT
-    if result.verdict is not Verdict.WORSE:
-        otherwise = Verdict.FAILED if result.failure else Verdict.INCONCLUSIVE
-        result.verdict = Verdict.UNSUPPORTED if is_olds else otherwise
-    for metric in result.metrics.values():
-        if not metric.pairs or result.verdict is Verdict.UNSUPPORTED:
-            metric.verdict, metric.reason = result.verdict, reason
-            metric.missing = metric.suspect = False
-
-
-def _fill_survey(
-    result: CellResult, run: RunSamples, judge: Judge, base: Samples, new: Samples
-) -> None:
-    _fill_completion(result, judge, base, new)
-    result.ruled_out = (
-        result.verdict is not Verdict.UNSUPPORTED
-        and result.has_pairs()
-        and not (result.failure or result.unsteady or result.lacks_a_gate())
-        and all(
-            judge.rules_out_large_loss(run.metrics[name], base, new)
-            for name, gate in result.gates().items()
-            if gate.pairs
-        )
-    )
+def _with_void_figures_blanked(
+    result: CellResult, run: RunSamples, judge: Judge, assessed: Assessment
+) -> CellResult:
+    """Give the cell's reason to the metrics that a failure left without a figure, or a true one."""
+    is_void = result.standing is Standing.UNSUPPORTED
+    if not result.reason or (assessed.can_be_measured and not is_void):
+        return result
+    metrics = dict(result.metrics)
+    for name, figure in result.metrics.items():
+        metric = run.metrics[name]
+        is_untrue = is_void and (figure.gate or metric.kind != "counting")
+        if not figure.pairs or (is_untrue and name != oversleeping.GATE):
+            metrics[name] = _no_figure(metric, judge, assessed, result.reason)
+    return msgspec.structs.replace(result, metrics=metrics)
 
 
 def judge_cell(
@@ -272,23 +256,20 @@ def judge_cell(
 ) -> CellResult:
     """Judge a side against `old`, or else against the base."""
     old = old or run.header.sides[0]
-    base_label = old.label
-    base, new = run.of(cell.id, base_label), run.of(cell.id, side.label)
-    gates = run.header.gates_of(cell)
-    metrics = {
-        name: judge_metric(judge, metric, base, new, name in gates)
-        for name, metric in run.metrics.items()
-        if name in gates or metric.applies_to(cell.workload)
-    }
+    base, new = run.of(cell.id, old.label), run.of(cell.id, side.label)
+    assessed = assess(judge, cell, base, new)
+    metrics = _metrics(run, judge, cell, assessed, base, new)
+    gates = [gate.name for gate in assessed.gates]
     data = data_of(run, cell, side, old)
     moved = {name: metrics[name] for name in gates if metrics[name].looks_changed()}
     result = CellResult(
         cell=cell.values,
         id=cell.id,
         label=cell.label(),
-        base=base_label,
+        base=old.label,
         new=side.label,
-        verdict=_cell_verdict(judge, {run.metrics[gate]: metrics[gate] for gate in gates}),
+        standing=assessed.standing,
+        verdict=_cell_verdict(assessed, metrics),
         turns=0 < new.trials_in_turns == len(new.done["timing"]) - new.failed("timing"),
         domains=route_notes.domains(new),
         metrics=metrics,
@@ -300,25 +281,24 @@ def judge_cell(
         profile_was_asked=run.header.config.profile,
         exact=run.header.config.exact,
         notes=[
-            *notes.cell_notes(run, cell, {base_label: base, side.label: new}),
+            *notes.cell_notes(run, cell, {old.label: base, side.label: new}),
             *profile_notes.of_cell(data, metrics),
         ],
     )
-    if not any(metrics[gate].pairs for gate in gates):
+    if not result.has_pairs():
         result.reason = f"{gates[0]}: {metrics[gates[0]].reason}"
-    _fill_failed_gate(result, base, new)
-    if judge.is_survey and not (base.lost or new.lost):
-        _fill_survey(result, run, judge, base, new)
-    else:
-        _fill_failure(result, base, new)
-    _drop_if_overslept(result, run, base, new)
-    result.mark()
+    if assessed.is_overslept:
+        _tell_oversleeping(result)
+    if assessed.failure:
+        _tell_failure(result, assessed.failure)
+    if not result.has_failed():
+        _tell_failed_gate(result, base, new)
     result.notes += usage.contradictions(result)
     can_calibrate = not (judge.is_survey or judge.is_imported or result.exact)
     if can_calibrate and calibration.is_same_version(run.header, old, side):
-        for gate in gates:
-            metrics[gate].calibration = calibration.calibrate(judge, run.metrics[gate], base, new)
-    return result
+        for gate in assessed.gates:
+            metrics[gate.name].calibration = calibration.calibrate(judge, gate, base, new)
+    return _with_void_figures_blanked(result, run, judge, assessed)
 
 
 def judge_run(run: RunSamples) -> Result:
@@ -361,21 +341,13 @@ def _headline(result: Result) -> str:
     return survey_headline.headline(result, result.survey) if result.survey else headline(result)
 
 
-def _marked(result: Result) -> Result:
-    """Derive from the figures what older stored results lack."""
-    for cell in result.cells:
-        for gate in cell.gates().values():
-            if gate.verdict is Verdict.INCONCLUSIVE:
-                gate.missing |= not gate.pairs
-                gate.suspect |= (gate.harm() or (1, 1))[0] > 1 + gate.margin
-                gate.not_worse |= (gate.harm() or (1, math.inf))[1] <= 1 + gate.margin
-            gate.not_worse |= gate.verdict in (Verdict.SAME, Verdict.BETTER)
-        cell.mark()
-    result.headline = _headline(result)
-    return result
-
-
 def result_of(directory: Path, run: RunSamples) -> Result:
     """Return the stored result of an archive that lacks trials, or else judge the run again."""
-    stored = excerpt.read(directory, Result, run.trials)
-    return _marked(stored) if stored else judge_run(run)
+    if not (result := excerpt.read(directory, Result, run.trials)):
+        return judge_run(run)
+    if result.survey and run.header.method.survey:
+        releases = result.survey.releases  # These need the trials.
+        result.survey = surveying.conclude(run, run.header.method.survey, result)
+        result.survey.releases = releases
+    result.headline = _headline(result)
+    return result

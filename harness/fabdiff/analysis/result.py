@@ -2,43 +2,23 @@
 
 import math
 from collections import Counter
+from collections.abc import Collection, Sequence
 
 import msgspec
 
-from fabdiff.analysis.survey_result import Answer, SurveyResult
+from fabdiff.analysis.standing import Standing, worst
+from fabdiff.analysis.survey_result import Aspect, SurveyResult, aspect_of
 from fabdiff.base.errors import ExitCode
 from fabdiff.model.catalogue import Value
 from fabdiff.model.hosts import Host
-from fabdiff.model.metrics import OVERALL
+from fabdiff.model.metrics import TAIL
 from fabdiff.model.trial import Usage
 from fabdiff.stats.verdicts import Verdict
 
 FORMAT = 1
-WORST_FIRST = (
-    Verdict.WORSE,
-    Verdict.FAILED,
-    Verdict.BETTER,
-    Verdict.INCONCLUSIVE,
-    Verdict.SAME,
-    Verdict.UNSUPPORTED,
-)
-
-
-SUSPECT, PARTLY_MEASURED, NOT_MEASURED = "suspect", "partly measured", "not measured"
-NOT_WORSE = "not worse"
-# A cell's standing is its verdict, or one of the four above where the verdict would mislead.
-STANDINGS = (
-    Verdict.WORSE,
-    Verdict.FAILED,
-    SUSPECT,
-    Verdict.BETTER,
-    PARTLY_MEASURED,
-    Verdict.INCONCLUSIVE,
-    NOT_MEASURED,
-    NOT_WORSE,
-    Verdict.SAME,
-    Verdict.UNSUPPORTED,
-)
+# A survey says yes only if a large loss is ruled out in this share of the cells that can run.
+LEAST_SHARE_FOR_A_YES = 0.95
+_NARROWEST_MARGIN = 0.01
 
 
 class Calibration(msgspec.Struct, kw_only=True):
@@ -66,15 +46,19 @@ class MetricResult(msgspec.Struct, kw_only=True):
     reason: str | None = None  # why a figure is null
     seconds_to_decide: float | None = None
     calibration: Calibration | None = None
-    suspect: bool = False  # an undecided gate that looks worse
-    missing: bool = False  # a gate that applies to its cell, and has no pair
-    not_worse: bool = False  # a gate that is shown not to be worse by the margin
+    suspect: bool = False  # this and the next two follow from the standing
+    missing: bool = False
+    not_worse: bool = False
     exact: bool = False  # `low` and `high` then bound how the count varied, and are no 95% interval
     earlier_pairs: int = 0  # those of `pairs` that the nights before measured
+    standing: Standing | None = None  # null if it is no gate
+    bound: float | None = None  # the loss that is ruled out, if it stands as `bounded`
+    secondary: bool = False  # it mostly moves with another gate, and is shown if it tells more
 
-    def standing(self) -> str:
-        is_open_one_way = self.not_worse and self.verdict is Verdict.INCONCLUSIVE
-        return SUSPECT if self.suspect else NOT_WORSE if is_open_one_way else self.verdict
+    def __post_init__(self) -> None:
+        self.suspect = self.standing is Standing.SUSPECT
+        self.missing = self.standing is Standing.NOT_MEASURED
+        self.not_worse = bool(self.standing and self.standing.is_within_margin)
 
     def harm(self) -> tuple[float, float] | None:
         """Return the interval as factors by which the metric got worse."""
@@ -87,6 +71,10 @@ class MetricResult(msgspec.Struct, kw_only=True):
         if self.ratio:
             return max(self.ratio, 1 / self.ratio)
         return 1 if self.base == self.new else math.inf
+
+    def margins_moved(self) -> float:
+        """Return the size of the change in its own margins, by which gates can be compared."""
+        return math.log(self.severity()) / math.log1p(max(self.margin, _NARROWEST_MARGIN))
 
     def looks_changed(self) -> bool:
         """Say whether the verdict, or failing that the 95% interval, shows a change."""
@@ -178,13 +166,13 @@ class CellResult(msgspec.Struct, kw_only=True):
     base: str
     new: str
     verdict: Verdict
-    suspect: bool = False  # the cell is inconclusive, and a gate looks worse
-    not_worse: bool = False  # every gate that decides is shown not to be worse by the margin
-    # The next two are for a survey. The first says that a loss of 25% is ruled out in every gate.
+    standing: Standing
+    suspect: bool = False  # this and the next three follow from the standing
+    not_worse: bool = False
     ruled_out: bool = False
-    unsteady: bool = False  # the new version failed more often than the base, but without a proof
+    measured: bool = True
+    unsteady: bool = False  # its failure is only suspected to be more frequent than the base's
     turns: bool = False  # the versions took turns, and had no separate starts for timing
-    measured: bool = True  # some gate applies, and each that does has a pair of trials
     failure: str | None = None  # the kind of failure of a trial or gate, even in a worse cell
     reason: str | None = None
     output: str | None = None
@@ -201,78 +189,43 @@ class CellResult(msgspec.Struct, kw_only=True):
     exact: bool = False
     notes: list[str] = []
 
+    def __post_init__(self) -> None:
+        self.suspect = self.standing is Standing.SUSPECT
+        self.not_worse = self.standing.is_within_margin
+        self.ruled_out = self.not_worse or self.standing is Standing.BOUNDED
+        self.measured = self.has_pairs() and not any(g.missing for g in self.gates().values())
+
     def gates(self) -> dict[str, MetricResult]:
         return {name: metric for name, metric in self.metrics.items() if metric.gate}
 
     def has_pairs(self) -> bool:
         return any(gate.pairs for gate in self.gates().values())
 
-    def deciding_gates(self) -> dict[str, MetricResult]:
-        """Leave out gates that do not apply, and undecided emulated times beside a count."""
-        gates = {n: g for n, g in self.gates().items() if g.verdict is not Verdict.UNSUPPORTED}
-        has_count = any(not gate.emulated for gate in gates.values())
-        return {
-            name: gate
-            for name, gate in gates.items()
-            if not (has_count and gate.emulated and gate.verdict is Verdict.INCONCLUSIVE)
-        }
-
-    def mark(self) -> None:
-        """Set `suspect`, `measured` and `not_worse` from the gates."""
-        gates = self.gates().values()
-        looks_worse = (self.unsteady and self.suspect) or any(g.suspect for g in gates)
-        self.suspect = self.verdict is Verdict.INCONCLUSIVE and looks_worse
-        self.measured = self.has_pairs() and not any(gate.missing for gate in gates)
-        has_doubts = (
-            self.suspect or self.failure or self.unsteady or self.verdict is Verdict.UNSUPPORTED
-        )
-        self.not_worse = (
-            self.measured
-            and not has_doubts
-            and all(gate.not_worse for gate in self.deciding_gates().values())
-        )
-
-    def lacks_a_gate(self) -> bool:
-        """Say whether the cell's verdict would pass although a gate went unmeasured."""
-        is_missing = any(gate.missing for gate in self.gates().values())
-        return is_missing and self.verdict not in (Verdict.WORSE, Verdict.FAILED)
-
-    def is_undecided(self) -> bool:
-        """Say whether the cell could still be worse, as a better one can on another gate."""
-        if self.ruled_out and not self.suspect:
-            return False
-        if self.not_worse or self.verdict is not Verdict.BETTER:
-            return self.verdict is Verdict.INCONCLUSIVE and not self.not_worse
-        return any(gate.verdict is Verdict.INCONCLUSIVE for gate in self.deciding_gates().values())
-
-    def standing(self) -> str:
-        if self.suspect:
-            return SUSPECT
-        if self.lacks_a_gate():
-            return PARTLY_MEASURED if self.has_pairs() else NOT_MEASURED
-        is_open_one_way = self.not_worse and self.verdict is Verdict.INCONCLUSIVE
-        return NOT_WORSE if is_open_one_way else self.verdict
+    def has_failed(self) -> bool:
+        """Say whether a failure is established, as it may be in a cell that is worse too."""
+        return bool(self.failure) and not self.unsteady
 
     def is_echo(self, name: str) -> bool:
-        """Say whether this is a total over all turns that shows no more than another gate does."""
-        total = self.metrics[name]
-        others = (gate for key, gate in self.gates().items() if key not in OVERALL.values())
-        if name not in OVERALL.values() or total.verdict not in (Verdict.WORSE, Verdict.BETTER):
-            return name in OVERALL.values() and total.not_worse
+        """Say whether a secondary gate shows no more than the cell's speed or CPU does."""
+        own = self.metrics[name]
+        if not own.secondary or own.verdict not in (Verdict.WORSE, Verdict.BETTER):
+            return own.secondary and own.not_worse
         return any(
-            g.verdict is total.verdict and g.severity() ** 2 >= total.severity() for g in others
+            gate.verdict is own.verdict and gate.severity() ** 2 >= own.severity()
+            for key, gate in self.gates().items()
+            if not gate.secondary and key != TAIL and aspect_of(key) in (Aspect.SPEED, Aspect.CPU)
         )
 
     def telling_gate(self) -> str | None:
-        """Name the gate that moved most, among those that gave the cell its verdict."""
+        """Name the gate that moved most, of those that gave the cell its standing."""
         gates = {name: gate for name, gate in self.gates().items() if gate.pairs}
         return max(
             gates,
             key=lambda name: (
-                gates[name].verdict is self.verdict,
-                gates[name].suspect,
+                gates[name].verdict is self.verdict is not Verdict.INCONCLUSIVE,
+                gates[name].standing is self.standing,
                 not self.is_echo(name),
-                gates[name].severity(),
+                gates[name].margins_moved(),
             ),
             default=None,
         )
@@ -280,7 +233,7 @@ class CellResult(msgspec.Struct, kw_only=True):
     def rank(self) -> tuple[int, float]:
         """Return a sort key that puts the worst change first."""
         gate = self.telling_gate()
-        return STANDINGS.index(self.standing()), -self.metrics[gate].severity() if gate else 0
+        return self.standing.rank, -self.metrics[gate].margins_moved() if gate else 0
 
 
 class Result(msgspec.Struct, kw_only=True):
@@ -302,23 +255,40 @@ class Result(msgspec.Struct, kw_only=True):
     survey: SurveyResult | None = None
     steps: list[CellResult] = []  # a survey's cells against the release before, if not the base
 
-    def tally(self) -> Counter[str]:
+    def tally(self) -> Counter[Standing]:
         """Count the cells of each standing."""
-        return Counter(cell.standing() for cell in self.cells)
+        return Counter(cell.standing for cell in self.cells)
 
-    def is_broken(self) -> bool:
-        """Say whether something failed, or most of the cells that could run have no pair."""
-        tally = self.tally()
-        could_run = len(self.cells) - tally[Verdict.UNSUPPORTED]
-        has_failed = tally[Verdict.FAILED] or any(cell.failure for cell in self.cells)
-        return bool(has_failed) or not could_run or 2 * tally[NOT_MEASURED] > could_run
-
-    def exit_code(self, *, strict: bool = False) -> ExitCode:
-        if self.tally()[Verdict.WORSE]:
-            return ExitCode.REGRESSION
-        if self.is_broken():
+    def exit_code(self, *, strict: bool = False, excused: Collection[str] = ()) -> ExitCode:
+        """Apply the run's rule to its cells. Those whose ids are `excused` count as passes."""
+        if all(cell.standing is Standing.UNSUPPORTED for cell in self.cells):
             return ExitCode.FAILED
-        is_open = any(c.lacks_a_gate() or (strict and c.is_undecided()) for c in self.cells)
-        if self.survey and self.survey.answer is Answer.OPEN:
-            is_open |= strict or not self.survey.suspects
-        return ExitCode.INCONCLUSIVE if is_open else ExitCode.OK
+        if not self.survey:
+            standings = (cell.standing for cell in self.cells if cell.id not in excused)
+            return worst(standings).exit_code(strict=strict)
+        share = 1 if strict else LEAST_SHARE_FOR_A_YES
+        return survey_standing(self.cells, self.survey.added, excused, share).exit_code()
+
+
+def survey_standing(
+    cells: Sequence[CellResult],
+    added: Collection[str],
+    excused: Collection[str] = (),
+    least_share: float = LEAST_SHARE_FOR_A_YES,
+) -> Standing:
+    """Give the standing of a whole survey, which may leave a few of its cells open.
+
+    The cells that it `added` around a finding count only if they look worse.
+    """
+    by_version: dict[str, list[Standing]] = {}
+    for cell in cells:
+        standing = Standing.BOUNDED if cell.id in excused else cell.standing
+        is_asked = cell.id not in added or standing.rank <= Standing.SUSPECT.rank
+        if is_asked and standing is not Standing.UNSUPPORTED:
+            by_version.setdefault(cell.new, []).append(standing)
+    found = worst(worst(standings) for standings in by_version.values())
+    is_thorough = all(
+        sum(standing.passes for standing in standings) >= least_share * len(standings)
+        for standings in by_version.values()
+    )
+    return Standing.BOUNDED if found is Standing.OPEN and is_thorough else found

@@ -25,7 +25,7 @@ from fabdiff.model.catalogue import Workload
 from fabdiff.model.cells import Cell
 from fabdiff.model.program_cells import ProgramCell
 from fabdiff.model.run import Header
-from fabdiff.model.trial import KINDS, PROFILED_KINDS, BriefTrial, Fact, Kind, Trial, Usage
+from fabdiff.model.trial import PROFILED_KINDS, TIMED_KINDS, BriefTrial, Fact, Kind, Trial, Usage
 from fabdiff.stats.betting import Floats
 from fabdiff.store.directory import (
     HEADER_FILE,
@@ -71,7 +71,7 @@ class Series:
 class Samples:
     """Everything that was measured of one side in one cell."""
 
-    def __init__(self, kinds: tuple[Kind, ...] = KINDS) -> None:
+    def __init__(self, kinds: tuple[Kind, ...] = TIMED_KINDS) -> None:
         self.kinds = kinds  # those that the run is judged by; the last one counts syscalls
         self.series: dict[str, Series] = defaultdict(Series)  # metrics, and evidence
         self.earlier: dict[str, list[float]] = {}  # each gate's values from the nights before
@@ -83,10 +83,12 @@ class Samples:
         self.facts: dict[str, Fact] = {}
         self.disturbances: Counter[str] = Counter()
         # For each finished round, its trial's place in the order of the whole run.
-        self.done: dict[Kind, dict[int, int]] = {kind: {} for kind in (*KINDS, *PROFILED_KINDS)}
+        self.done: dict[Kind, dict[int, int]] = {
+            kind: {} for kind in (*TIMED_KINDS, *PROFILED_KINDS)
+        }
         self.profiles: dict[Kind, list[Costs]] = {}
         self.no_profile: dict[Kind, str] = {}  # why a trial that was only to explain gave none
-        self.seconds = 0.0
+        self.seconds: dict[Kind, float] = defaultdict(float)
         self.trials_in_turns = 0
         self.hosts = 0  # the index of the latest trial's set of hosts
         self.failures: dict[tuple[Kind, int], Trial] = {}  # failed or unsupported, by round
@@ -108,6 +110,10 @@ class Samples:
     @property
     def trials(self) -> int:
         return sum(len(self.done[kind]) for kind in self.kinds)
+
+    def trial_seconds(self, kind: Kind) -> float:
+        """Give the mean time that a trial of this kind has taken, or 0 before the first."""
+        return self.seconds[kind] / max(1, len(self.done[kind]))
 
     def failed(self, kind: Kind) -> int:
         return sum(of_kind == kind for of_kind, _ in self.failures)
@@ -179,14 +185,14 @@ class Samples:
         if self.lost or trial.round in self.done[trial.kind]:
             return
         self.done[trial.kind][trial.round] = place
-        self.seconds += trial.seconds
+        self.seconds[trial.kind] += trial.seconds
         if counts is None:
             self.failures[trial.kind, trial.round] = trial
             return
         self._read(trial, counts, readers)
         self._keep_profile(trial, counts)
         self.usage = self.usage or trial.usage
-        self.trials_in_turns += bool(counts.turns)
+        self.trials_in_turns += trial.kind == "timing" and bool(counts.turns)
         for what in evidence.disturbances(counts):
             self.disturbances[what] += 1
             if what in evidence.LOAD and trial.kind == "timing":
@@ -207,6 +213,7 @@ class RunSamples:
         self._bus = bus_of(header.config)
         self._labels = {side.label for side in header.sides}
         self.trials = 0
+        self.last_sound_place = -1  # of the latest trial that did not fail
         self.unread_trials = 0
         self.seconds = 0.0
         self.benchmarks: set[int] = set()
@@ -310,6 +317,8 @@ class RunSamples:
         with self.checking(trial):
             for cell in self.sharing_trials_with(self.cells[trial.cell]):
                 self._add_to(cell, trial)
+        if trial.status == "ok":
+            self.last_sound_place = self.trials
         self.trials += 1
         self.seconds += trial.seconds
         self.benchmarks.add(trial.benchmark)

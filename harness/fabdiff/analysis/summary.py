@@ -9,6 +9,7 @@ import numpy as np
 from fabdiff.analysis.gates import paired_values
 from fabdiff.analysis.result import CellResult, MetricResult, Result
 from fabdiff.analysis.samples import RunSamples
+from fabdiff.analysis.standing import Standing
 from fabdiff.base.units import format_exact_time
 from fabdiff.model.program_cells import programs_of
 from fabdiff.model.run import Header, Side
@@ -55,20 +56,27 @@ def _digest_of_programs(header: Header) -> str:
 
 def method_facts(header: Header) -> dict[str, str]:
     """Describe the way of measuring, which can move a figure as libfabric or the machine can."""
+    method = header.method
     facts = {
         "benchmark": ", ".join(filter(None, header.benchmarks)),
         "driver": header.method.driver,
         "exact": "on" * header.config.exact,
         "programs": _digest_of_programs(header),
         "turns": "on" if header.method.turns else "off",
-        "warm-up": format_exact_time(header.config.warmup),
+        "warm-up": format_exact_time(method.warmup_in_turns if method.turns else method.warmup),
     }
     return {name: fact for name, fact in facts.items() if fact}
 
 
+def _word_for(gate: MetricResult) -> str:
+    """A summary has the verdict of a gate that is open or bounded, as the exports do."""
+    is_plain = gate.standing in (None, Standing.OPEN, Standing.BOUNDED)
+    return gate.verdict if is_plain else str(gate.standing)
+
+
 def _judged(gate: MetricResult, base: float, new: float) -> Judged:
     shown = base * gate.ratio if base and gate.ratio else new
-    return Judged(gate.standing(), base, shown, gate.ratio, gate.low, gate.high, gate.pairs)
+    return Judged(_word_for(gate), base, shown, gate.ratio, gate.low, gate.high, gate.pairs)
 
 
 def _own_ratio(run: RunSamples, cell: CellResult, name: str) -> float | None:

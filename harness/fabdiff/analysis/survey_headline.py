@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from fabdiff.analysis.headline import change_of
-from fabdiff.analysis.result import CellResult, Result
+from fabdiff.analysis.result import LEAST_SHARE_FOR_A_YES, CellResult, Result
 from fabdiff.analysis.survey_result import Answer, Aspect, Finding, SurveyResult
 from fabdiff.base.text import plural
 from fabdiff.stats.verdicts import Verdict
@@ -17,7 +17,15 @@ _WORDS = {
     Aspect.GROWTH: ("grows more as it runs", "grows less as it runs"),
     Aspect.STARTUP: ("is slower to start", "is quicker to start"),
 }
-_FAILING = {"hang": "hangs", "unresponsive": "hangs", "crash": "crashes"}
+_FAILING = {
+    "hang": "hangs",
+    "unresponsive": "hangs",
+    "crash": "crashes",
+    "corrupt_payload": "corrupts data",
+    "truncated_payload": "truncates messages",
+    "lost_payload": "loses messages",
+    "duplicate_payload": "delivers messages twice",
+}
 
 
 def lead_of(result: Result, finding: Finding) -> CellResult:
@@ -55,9 +63,12 @@ def _reasons(result: Result, survey: SurveyResult, *, with_versions: bool) -> li
     return [_reason(result, losses[key], with_versions=with_versions) for key in in_order]
 
 
-def _doubts(survey: SurveyResult) -> Iterator[str]:
-    if survey.suspects:
-        yield f"{plural(len(survey.suspects), 'cell')} looked worse without a proof"
+def _doubts(result: Result, survey: SurveyResult) -> Iterator[str]:
+    suspects = [cell for cell in result.cells if cell.suspect]
+    if failing := sum(cell.unsteady for cell in suspects):
+        yield f"only the new version failed in {plural(failing, 'cell')}"
+    if others := len(suspects) - failing:
+        yield f"{plural(others, 'cell')} looked worse without a proof"
     if unreached := sum(row.not_reached for row in survey.coverage):
         yield f"{plural(unreached, 'cell')} went unmeasured"
 
@@ -71,15 +82,17 @@ def headline(result: Result, survey: SurveyResult) -> str:
         reasons = _reasons(result, survey, with_versions=len(news) > 1)
         more = f"; and {len(reasons) - _MOST_REASONS} more" * (len(reasons) > _MOST_REASONS)
         return f"{question}? No: {'; '.join(reasons[:_MOST_REASONS])}{more}."
-    planned = sum(row.planned for row in survey.coverage) // len(news)
+    able = sum(row.planned - row.unsupported for row in survey.coverage)
+    ruled_out = sum(row.ruled_out for row in survey.coverage)
     basis = (
-        f"a loss of {survey.large_loss:.0%} is ruled out in {survey.ruled_out_share:.0%} of the "
-        f"{plural(planned, 'planned cell')}"
+        f"a loss of {survey.large_loss:.0%} is ruled out in {ruled_out:,} of the "
+        f"{plural(able, 'cell')} that can run"
     )
     basis += " (in exact counts)" if result.exact else " (on emulated times)" * result.emulated
     if survey.answer is Answer.YES:
         return f"{question}? Yes: nothing was found worse, and {basis}."
-    if all(row.unsupported == row.planned for row in survey.coverage):
+    if not able:
         return f"{question}? Not known: {base} could run none of the cells."
-    doubts = " and ".join(_doubts(survey)) or "too little was measured"
-    return f"{question}? Not known yet: nothing is proven worse, but {doubts}; {basis}."
+    doubts = " and ".join(_doubts(result, survey)) or "too many cells are open"
+    needed = f"a yes needs {LEAST_SHARE_FOR_A_YES:.0%}"
+    return f"{question}? Not known yet: nothing is proven worse, but {doubts}; {basis} ({needed})."

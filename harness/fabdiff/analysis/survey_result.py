@@ -4,7 +4,7 @@ from enum import StrEnum
 
 import msgspec
 
-from fabdiff.model.metrics import EXACT_METRICS
+from fabdiff.model.metrics import COMMON_METRICS, EXACT_METRICS
 from fabdiff.stats.verdicts import Verdict
 
 
@@ -33,6 +33,7 @@ _ASPECTS = {
 
 
 def aspect_of(metric: str) -> Aspect:
+    metric = (metric in COMMON_METRICS and COMMON_METRICS[metric].twin_of) or metric
     is_work = "cpu_" in metric or metric in EXACT_METRICS
     return _ASPECTS.get(metric) or (Aspect.CPU if is_work else Aspect.SPEED)
 
@@ -40,7 +41,7 @@ def aspect_of(metric: str) -> Aspect:
 class Answer(StrEnum):
     YES = "yes"
     NO = "no"
-    OPEN = "open"  # nothing is proven worse, but a suspect or an unmeasured cell remains
+    OPEN = "open"  # nothing is proven worse, and too little is ruled out
 
 
 class Finding(msgspec.Struct, kw_only=True):
@@ -65,10 +66,12 @@ class Coverage(msgspec.Struct, kw_only=True):
     provider: str
     planned: int = 0
     ruled_out: int = 0  # a large loss is ruled out in every gate
-    changed: int = 0  # part of a finding of a loss
+    changed: int = 0  # proven worse
+    failed: int = 0
+    suspect: int = 0
     open: int = 0
     unsupported: int = 0
-    not_reached: int = 0
+    not_reached: int = 0  # not measured, or only partly
 
 
 class ReleaseRow(msgspec.Struct, kw_only=True):
@@ -92,3 +95,4 @@ class SurveyResult(msgspec.Struct, kw_only=True):
     coverage: list[Coverage]
     by_release: list[str]
     releases: list[ReleaseRow] = []  # with three versions or more
+    added: list[str] = []  # the cells that were not planned, and lie around a finding

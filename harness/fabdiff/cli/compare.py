@@ -26,7 +26,9 @@ if TYPE_CHECKING:
     from fabdiff.analysis.result import Result
     from fabdiff.runner.plan import Plan
 
-Strict = Annotated[bool, typer.Option("--strict", help="Exit 4 if undecided.")]
+Strict = Annotated[
+    bool, typer.Option("--strict", help="Exit 4 unless the margin itself is ruled out.")
+]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="List the cells and the expected time.")]
 
 

@@ -44,6 +44,7 @@ class Job:
     separate_times: Times
     turns: TurnTaking | None = None
     keeps_stacks: bool = False  # for a hunt, which profiles the very starts that it judges
+    timeout_factor: float = 1  # the repeat of a trial that hung waits longer
     place: int = 0  # of an exact trial, among those that the driver runs at once
     # For a program, each cell that the trial fills, and the figures that it must print for that.
     expected: tuple[tuple[Cell, tuple[str, ...]], ...] = ()

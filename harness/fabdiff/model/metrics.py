@@ -10,8 +10,10 @@ from fabdiff.model.trial import Kind
 EVENT_PREFIX = "event:"
 COLLAPSE_RATE = "collapse_rate"  # a gate for bisect alone
 PROGRAM_GATES = ("wall_s", "cpu_s")  # for a program that prints no figure
-# A survey gates on these too. They are coarser than times, and matter only in larger steps.
+TAIL = "latency_p99_us"
+# These are coarser than a typical time, and matter only in larger steps.
 FOOTPRINT_MARGINS = {"rss_bytes": 0.25, "rss_growth_bytes": 1.0, "startup_ms": 0.5}
+LEAST_MARGINS = FOOTPRINT_MARGINS | {TAIL: 0.25}
 # In turns, each key is a typical turn's figure, which is blind to stalls. Its value is not.
 OVERALL = {
     "msgs_per_s": "overall_msgs_per_s",
@@ -40,6 +42,7 @@ class Metric(msgspec.Struct, frozen=True, omit_defaults=True):
     formulas: tuple[Formula, ...] = ()  # if there are any, only their workloads have the metric
     exact: bool = False  # it comes from trials in lockstep, where one run tells as much as many
     of_programs: bool = False  # only users' own programs have it
+    twin_of: str | None = None  # it is that metric, taken from long trials
 
     @property
     def direction(self) -> str:
@@ -47,6 +50,8 @@ class Metric(msgspec.Struct, frozen=True, omit_defaults=True):
 
     @property
     def kind(self) -> Kind:
+        if self.twin_of:
+            return "long"
         return "exact" if self.exact else "counting" if self.counting else "timing"
 
     @property
@@ -205,7 +210,26 @@ def _of_workloads(workloads: Iterable[Workload]) -> dict[str, Metric]:
     return found
 
 
-COMMON_METRICS = {metric.name: metric for metric in (*_HOST, *_DEVICE, *_FOOTPRINT)}
+def _of_long_trials(name: str, twin_of: str, text: str) -> Metric:
+    twin = next(metric for metric in (*_HOST, *_FOOTPRINT) if metric.name == twin_of)
+    return msgspec.structs.replace(twin, name=name, help=text, twin_of=twin_of)
+
+
+_LONG = tuple(
+    _of_long_trials(*fields)
+    for fields in (
+        ("late_msgs_per_s", "msgs_per_s", "the rate in the last fifth of a long trial"),
+        ("late_latency_p50_us", "latency_p50_us", "the median latency late in a long trial"),
+        ("late_cpu_us_per_msg", "cpu_us_per_msg", "the CPU time late in a long trial"),
+        ("long_msgs_per_s", "overall_msgs_per_s", "the rate of a long trial, stalls included"),
+        ("long_latency_p99_us", TAIL, "the 99th percentile of a long trial's latency"),
+        ("long_cpu_cores", "cpu_cores", "the CPU time of all ranks, each second of a long trial"),
+        ("long_rss_growth_bytes", "rss_growth_bytes", "the memory gained in a long trial"),
+    )
+)
+LONG_TWINS = {metric.twin_of or "": metric.name for metric in _LONG}
+
+COMMON_METRICS = {metric.name: metric for metric in (*_HOST, *_DEVICE, *_FOOTPRINT, *_LONG)}
 METRICS = {metric.name: metric for metric in _HOST} | _of_workloads(WORKLOADS.values())
 METRICS |= COMMON_METRICS
 METRICS |= {
@@ -227,8 +251,8 @@ def may_be_printed(name: str, *, more_is_better: bool) -> bool:
     """A program may share a name with one of our rates or times, if that means the same."""
     if not (ours := (EXACT_METRICS | METRICS | PARSED_METRICS).get(name)):
         return name != COLLAPSE_RATE
-    is_free = not (ours.is_count or ours.is_overall or _is_measured_of_programs(ours))
-    return is_free and ours.more_is_better == more_is_better
+    is_taken = ours.is_count or ours.is_overall or ours.twin_of or _is_measured_of_programs(ours)
+    return not is_taken and ours.more_is_better == more_is_better
 
 
 def printed_metric(name: str, unit: str = "", *, more_is_better: bool) -> Metric:

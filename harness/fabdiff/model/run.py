@@ -14,12 +14,14 @@ from fabdiff.model.metrics import Metric
 from fabdiff.model.program_cells import cell_of
 from fabdiff.model.settings import Settings
 from fabdiff.model.survey import SurveyMethod
-from fabdiff.model.trial import KINDS, Kind
+from fabdiff.model.trial import TIMED_KINDS, Kind
 from fabdiff.model.version import Version
 
-FORMAT = 2
+FORMAT = 3
 # This is the driver, and each version's source, in a run that was made of saved output.
 IMPORTED = "imported"
+
+_NotNegative = Annotated[float, msgspec.Meta(ge=0)]
 
 
 class Setup(msgspec.Struct, kw_only=True):
@@ -52,13 +54,22 @@ class Method(msgspec.Struct, kw_only=True):
     windows: dict[str, Positive]  # the seconds of each cell's timed window, by its id
     gates: dict[str, list[str]]  # the metrics that decide each cell, by its id
     turns: dict[str, Positive] = {}  # for the cells that take turns, the seconds of those in all
+    # By cell's id, the metrics of its long pair. Each is a gate if the cell changes as it runs.
+    watched: dict[str, list[str]] = {}
+    margins: dict[str, _NotNegative] = {}  # by metric; any other has the run's own
+    warmup: _NotNegative = 0  # in seconds, for a separate start
+    warmup_in_turns: _NotNegative = 0
     survey: SurveyMethod | None = None
     # By cell's id and gate, the factor up to which a loss is accepted. The run tries to decide it.
     ceilings: dict[str, dict[str, Positive]] = {}
     changed_functions: list[str] = []  # those that the diff changes, in an exact check of a patch
 
+    def tested(self) -> list[str]:
+        """List the metric of each test, once for every cell that has it."""
+        return [name for names in (*self.gates.values(), *self.watched.values()) for name in names]
 
-_Values = list[Annotated[float, msgspec.Meta(ge=0)]]
+
+_Values = list[_NotNegative]
 
 
 class EarlierPairs(msgspec.Struct):
@@ -79,12 +90,16 @@ def describe_metrics(
 ) -> list[Metric]:
     """List the metrics that a run of these cells has, as it stores them."""
     workloads = {cell.workload.name: cell.workload for cell in cells}.values()
-    gates = {gate for names in method.gates.values() for gate in names}
+    tested = set(method.tested())
+
+    def is_measured(metric: Metric) -> bool:
+        needs_a_gate = metric.twin_of or (metric.is_overall and not method.turns)
+        return not needs_a_gate and any(map(metric.applies_to, workloads))
+
     return [
         msgspec.structs.replace(metric, help="")
         for name, metric in metrics.items()
-        if name in gates
-        or (any(map(metric.applies_to, workloads)) and (method.turns or not metric.is_overall))
+        if name in tested or is_measured(metric)
     ]
 
 
@@ -170,7 +185,8 @@ class Header(msgspec.Struct, kw_only=True, dict=True):
                     raise ValueError(f"cell {cell.id} has no gate")
                 speeds = [cell.workload.speed] if cell.workload.speed else []
                 speeds = [] if self.config.exact else speeds
-                if lacking := {*self.gates_of(cell), *speeds} - self.metric_by_name.keys():
+                needed = {*self.gates_of(cell), *self.method.watched.get(cell.id, ()), *speeds}
+                if lacking := needed - self.metric_by_name.keys():
                     raise ValueError(f"it does not describe {min(lacking)}")
         except KeyError as error:
             raise ValueError(f"it does not describe {error.args[0]}") from None
@@ -190,7 +206,7 @@ class Header(msgspec.Struct, kw_only=True, dict=True):
     @property
     def kinds(self) -> tuple[Kind, ...]:
         """List the kinds of trial that the run is judged by. Any others only explain."""
-        return ("exact",) if self.config.exact else KINDS
+        return ("exact",) if self.config.exact else TIMED_KINDS
 
     def matrix(self) -> list[Cell]:
         return self._matrix

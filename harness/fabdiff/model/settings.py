@@ -308,7 +308,7 @@ class LimitSettings:
             "The time for the whole run.",
             "TIME",
             parsers.time_within("1s", "240h"),
-            if_unset="60s, or what the matrix needs; 5m for a survey",
+            if_unset="3m, or what the matrix needs; 5m for a survey",
         ),
     ] = None
     trials: Annotated[
@@ -379,6 +379,15 @@ class TrialSettings:
     ] = True
     counting: Annotated[
         bool, _harmless("Whether to add trials that count syscalls.", "on|off", units.parse_switch)
+    ] = True
+    long: Annotated[
+        bool,
+        _harmless(
+            "Whether a long pair looks for losses that begin late.",
+            "on|off",
+            units.parse_switch,
+            commands=_COMPARING,
+        ),
     ] = True
     exact: Annotated[
         bool,

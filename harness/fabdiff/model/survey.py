@@ -24,6 +24,7 @@ class SurveyMethod(msgspec.Struct, frozen=True, kw_only=True):
     use: str
     offers: dict[str, list[Offer]]  # by the label of each side
     by_release: list[str]  # the judged sides and the base, the oldest release first
+    large_loss: Annotated[float, msgspec.Meta(ge=0)]  # what it sets out to rule out in each cell
     planned: int  # the run's first cells; narrowing added any others
     # The chance of a false alarm is shared among this many tests of each pair of versions. That
     # leaves room for the cells that narrowing may add, so adding them changes no verdict.

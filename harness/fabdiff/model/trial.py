@@ -8,12 +8,16 @@ import msgspec
 from fabdiff.model.profile import Profile, Tallies
 
 Status = Literal["ok", "unsupported", "failed", "lost"]
-Kind = Literal["timing", "counting", "exact", "sampled"]
+Kind = Literal["timing", "long", "counting", "exact", "sampled"]
 Fact = str | int | float | None
 
-# A timed run is judged by the first two. An exact run is judged by "exact" alone.
-KINDS: tuple[Kind, ...] = ("timing", "counting")
+# A timed run is judged by these. An exact run is judged by "exact" alone.
+TIMED_KINDS: tuple[Kind, ...] = ("timing", "long", "counting")
+KINDS: tuple[Kind, ...] = ("timing", "counting")  # those whose window is the usual one
 PROFILED_KINDS: tuple[Kind, ...] = ("exact", "sampled")
+# A long trial runs past the first of these two marks, so that this last share of it lies beyond.
+LONG_SECONDS, LONG_MESSAGES, LATE_SHARE = 1.0, 100_000, 0.2
+HANGS = ("hang", "unresponsive")  # the kinds of failure that a longer timeout could have avoided
 CLIENT, SERVER = ROLES = ("client", "server")
 # This matches the labels of the NIC's counters that mean trouble, rather than traffic.
 TROUBLE = re.compile(
@@ -99,6 +103,14 @@ class Turns(Record):
     typical_p50_ps: int = 0
 
 
+class Late(Record):
+    """What a long trial's totals would be, if all of it had run as its last part did."""
+
+    window_ns: int
+    cpu_ns: int = 0  # this and the next are known only in turns
+    p50_ps: int = 0
+
+
 class Lockstep(Record):
     messages: tuple[int, int]  # those that ended their journey at this rank, in each window
     empty_polls: int
@@ -128,6 +140,7 @@ class RankRecord(Record):
     figures: dict[str, int] = {}  # the workload's own counters
     queues: dict[str, int] = {}
     turns: Turns | None = None
+    late: Late | None = None
     lockstep: Lockstep | None = None
     meters: dict[str, Meter] = {}
 

@@ -123,7 +123,7 @@ class Meters:
 
         Bytes are counted in timing trials and transactions in the others, so each set fits a PMU.
         """
-        timing = kind == "timing"
+        timing = kind in ("timing", "long")
         events = list(self._events) if timing else []
         counters = dict(self._counters)
         if uses_nic:

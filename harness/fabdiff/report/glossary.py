@@ -44,6 +44,12 @@ _WORDS = {
     "in lockstep": ("in lockstep", "the processes took fixed steps, so that counts repeat"),
     "gate": ("gates?", "a metric that decides a verdict; the others only explain"),
     "suspect": ("suspect", "it looks worse, but the run ended before that was proven"),
+    "open": (r"\d open", "the run ended before a loss was ruled out"),
+    "bounded": ("bounded", "a loss of twice the margin is ruled out, but not one of the margin"),
+    "long trial": (
+        "long trial",
+        "one that runs for a second or 100,000 messages, and a quarter more",
+    ),
     "not worse": ("not worse", "a loss is ruled out, but a gain is not"),
     "modelled": ("modelled", "worked out from the counted verbs calls, and not measured"),
     "floor": ("floor", "the same traffic over plain TCP or verbs, with no libfabric"),

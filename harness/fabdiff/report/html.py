@@ -11,7 +11,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from fabdiff.analysis.result import WORST_FIRST
 from fabdiff.base.errors import UsageError
 from fabdiff.base.text import printable
 from fabdiff.report import glossary, gnuplot
@@ -19,6 +18,7 @@ from fabdiff.report.document import Document, Entry, Section, Told
 from fabdiff.report.gnuplot import Chart
 from fabdiff.report.layout import block_lines, shell_lines
 from fabdiff.report.request import Request
+from fabdiff.stats.verdicts import WORST_FIRST
 
 if TYPE_CHECKING:
     import jinja2

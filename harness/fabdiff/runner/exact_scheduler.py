@@ -3,17 +3,17 @@
 import itertools
 from collections.abc import Callable, Iterator
 
-from fabdiff.analysis.completion import Completion, Failures
+from fabdiff.analysis.assessment import assess
 from fabdiff.analysis.gates import Judge
 from fabdiff.analysis.samples import RunSamples
 from fabdiff.drivers.driver import Job
 from fabdiff.model.cells import Cell
 from fabdiff.model.run import Side, comparisons
+from fabdiff.runner.jobs import Batch, Stage, missing_jobs, retries_after
 from fabdiff.runner.plan import MOST_EXACT_ROUNDS
-from fabdiff.runner.scheduler import Batch, Stage, missing_jobs, retries_after
-from fabdiff.stats.verdicts import Verdict, combine
+from fabdiff.stats.verdicts import Verdict
 
-# Whether a version fails is a matter of chance even in lockstep, so a survey has to prove it.
+# Whether a version fails is a matter of chance even in lockstep, so it has to be proven.
 _MOST_ROUNDS_FOR_A_FAILURE = 16
 
 
@@ -26,19 +26,15 @@ class ExactScheduler:
 
     def _is_open(self, cell: Cell, old: Side, new: Side, rounds: int) -> bool:
         pair = self._run.of(cell.id, old.label), self._run.of(cell.id, new.label)
-        if any(samples.failure for samples in pair):
-            if not self._judge.is_survey:
-                return False
-            failures = Failures.of(*pair)
-            completion = failures.judge(self._judge.alpha)
-            if completion is Completion.SUSPECT:
-                return rounds < (self._settings.trials or _MOST_ROUNDS_FOR_A_FAILURE)
-            if completion not in (Completion.SOUND, Completion.UNSTEADY):
-                return False
-        gates = (self._run.metrics[name] for name in self._run.header.gates_of(cell))
-        verdicts = [self._judge.verdict(gate, *pair) for gate in gates]
-        is_undecided = Verdict.INCONCLUSIVE in verdicts and combine(verdicts) is not Verdict.WORSE
-        is_wanted = is_undecided or any(one.lost for one in pair) or not self._settings.stop_early
+        assessed = assess(self._judge, cell, *pair)
+        if assessed.failure and assessed.failure.rounds_wanted:
+            return rounds < (self._settings.trials or _MOST_ROUNDS_FOR_A_FAILURE)
+        is_cut_short = any(samples.lost for samples in pair)
+        if not (assessed.can_be_measured or is_cut_short):
+            return False
+        verdicts = [self._judge.verdict(gate, *pair) for gate in assessed.gates]
+        is_undecided = Verdict.INCONCLUSIVE in verdicts and Verdict.WORSE not in verdicts
+        is_wanted = is_undecided or is_cut_short or not self._settings.stop_early
         return is_wanted and rounds < (self._settings.trials or MOST_EXACT_ROUNDS)
 
     def _batch(self, cell: Cell, number: int) -> Batch:

@@ -14,9 +14,10 @@ from fabdiff.model.cells import Cell
 from fabdiff.nodes.agent import NodeLostError
 from fabdiff.runner import profiling
 from fabdiff.runner.exact_scheduler import ExactScheduler
-from fabdiff.runner.plan import Plan
+from fabdiff.runner.jobs import Batch
+from fabdiff.runner.plan import PATIENCE_WITHOUT_A_BUDGET, Plan
 from fabdiff.runner.retries import transient_failures
-from fabdiff.runner.scheduler import Batch, Scheduler
+from fabdiff.runner.scheduler import Scheduler
 from fabdiff.runner.session import Session, open_session
 from fabdiff.runner.survey_scheduler import SurveyScheduler
 
@@ -78,9 +79,13 @@ def measure_cells(
         # A survey ends within its budget, so its overtime and its judging come out of that.
         latest = until - _SURVEY_JUDGING * budget
         until = latest - _SURVEY_OVERTIME * budget
+    until_if_optional = until
+    if not header.config.budget and math.isfinite(budget):
+        until_if_optional -= budget * (1 - 1 / PATIENCE_WITHOUT_A_BUDGET)
 
     def has_time_for(scheduler: _AnyScheduler, batch: Batch) -> bool:
-        end = latest if batch.settles_a_suspect else until
+        end = until_if_optional if batch.is_optional else until
+        end = latest if batch.settles_a_suspect else end
         if isinstance(scheduler, SurveyScheduler) and scheduler.has_a_loss:
             end -= _SURVEY_PROFILING * budget * profiling.profiles_changes(header)
         return session.elapsed() < end and not stop.is_set()

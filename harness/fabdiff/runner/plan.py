@@ -10,7 +10,7 @@ from pathlib import Path
 
 import msgspec
 
-from fabdiff.analysis.gates import gate_alpha
+from fabdiff.analysis.gates import gate_alpha, margin_of
 from fabdiff.base.errors import UsageError, unknown
 from fabdiff.drivers import DRIVERS
 from fabdiff.drivers.driver import HOW_TO_INSTALL_VALGRIND, DrivenTestbed, Driver, TestbedRequest
@@ -22,7 +22,6 @@ from fabdiff.model.metrics import (
     EXACT_GATES,
     EXACT_METRICS,
     METRICS,
-    OVERALL,
     PROGRAM_GATES,
     Metric,
     with_users_own,
@@ -30,13 +29,14 @@ from fabdiff.model.metrics import (
 from fabdiff.model.program_cells import ProgramCell, programs_of, starts_of
 from fabdiff.model.program_rows import ProgramMatrix, matrix_of
 from fabdiff.model.run import Header, Method, Side, judged
-from fabdiff.model.settings import Settings, TrialSettings
-from fabdiff.model.survey import Offer, SurveyMethod
-from fabdiff.model.trial import Kind
+from fabdiff.model.settings import Settings
+from fabdiff.model.survey import LARGE_LOSS, Offer, SurveyMethod
+from fabdiff.model.trial import LATE_SHARE, LONG_SECONDS, Kind
 from fabdiff.model.version import RAW, Version
 from fabdiff.nodes.launchers import find_launcher
 from fabdiff.nodes.launchers.launcher import Launcher
 from fabdiff.runner import fitting, pilots
+from fabdiff.runner.default_gates import OF_A_PROGRAM, default_gates, long_twins, with_totals
 from fabdiff.runner.survey import matrix
 from fabdiff.runner.survey import method as survey_method
 from fabdiff.stats.betting import fewest_pairs
@@ -46,7 +46,10 @@ from fabdiff.versions import naming, registry, sources
 from fabdiff.versions.lock import resolve_listed
 
 MAX_SIDES = 32
-DEFAULT_BUDGET_SECONDS = 60
+# With no budget given, cells that pass are refined for this long, or for what a verdict in each
+# takes. Those that do not pass yet get this many times as long.
+_USUAL_SECONDS, PATIENCE_WITHOUT_A_BUDGET = 60, 3
+_LONGEST_LONG_WINDOW = LONG_SECONDS / (1 - LATE_SHARE)
 # In a shorter window, an ordinary pause of the scheduler would look like a tenfold collapse.
 LEAST_WINDOW_SECONDS = 0.05
 # Turns cancel so much noise that more starts are worth more than longer ones.
@@ -70,29 +73,13 @@ def rounds_without_a_gate(kind: Kind, *, emulated: bool) -> int:
     return ROUNDS_FOR_AN_INTERVAL if kind == "timing" else _ROUNDS_TO_EXPLAIN
 
 
-def warmup_in_turns(settings: Settings, *, emulated: bool) -> float:
-    """Return a shorter warm-up than the default, since every turn has a lead-in too."""
+def _warmups(settings: Settings, *, emulated: bool) -> tuple[float, float]:
+    """Give the warm-up of a separate start, and the shorter one of turns, which have lead-ins."""
     if "warmup" in settings.given or emulated:
-        return settings.warmup
-    return survey_method.WARMUP_IN_TURNS if settings.survey else _WARMUP_IN_TURNS
-
-
-def warmup_apart(settings: Settings, *, emulated: bool) -> float:
-    is_brief = settings.survey and "warmup" not in settings.given and not emulated
-    return survey_method.WARMUP_APART if is_brief else settings.warmup
-
-
-def default_gates(cell: Cell, settings: TrialSettings, *, has_check: bool) -> list[str]:
-    """Gate on what the user pays: time, CPU, and syscalls where timing cannot change them."""
-    gates, speed = list(cell.workload.gates), cell.workload.speed
-    if not gates and speed:
-        # In a stream, a quicker receiver finds smaller batches, and so makes more calls for each.
-        is_stream = "window" in cell.values
-        costs = ["cpu_us_per_msg"] if is_stream else ["cpu_us_per_msg", "syscalls_per_msg"]
-        # A descriptor that spins can raise throughput, so speed alone is not enough.
-        gates = [speed, *(costs if cell.sleeps else [])]
-    gates += ["alongside_status"] if has_check else []
-    return [gate for gate in gates if settings.counting or not METRICS[gate].counting]
+        return settings.warmup, settings.warmup
+    if settings.survey:
+        return survey_method.WARMUP_APART, survey_method.WARMUP_IN_TURNS
+    return settings.warmup, _WARMUP_IN_TURNS
 
 
 def metrics_of(settings: Settings) -> dict[str, Metric]:
@@ -162,6 +149,7 @@ class Plan:
     driver_name: str = "native"
     survey: SurveyMethod | None = None
     rows: ProgramMatrix | None = None  # what its programs print, once they have been started
+    long_in_survey: Collection[str] = ()  # the ids of the few cells that get a long pair there
     is_fitted: bool = False  # the providers whose defaults are not known have been asked
     ceilings: dict[str, dict[str, float]] = dataclasses.field(default_factory=dict)
     changed_functions: list[str] = dataclasses.field(default_factory=list)
@@ -210,27 +198,44 @@ class Plan:
             )
         ]
 
+    @functools.cached_property
+    def _first_of_each_start(self) -> set[str]:
+        return {cell.id for cell in {c.start: c for c in reversed(self.cells)}.values()}
+
     def _gates_of_program(self, cell: Cell) -> list[str]:
-        usual = self.rows.gates[cell.id] if self.rows else list(PROGRAM_GATES)
-        return self._gates_among_programs(cell) or usual + ["alongside_status"] * bool(
-            self.settings.alongside
-        )
+        """All rows of a start share its time and memory, so its first cell gates on those."""
+        if named := self._gates_among_programs(cell):
+            return named
+        gates = list(self.rows.gates[cell.id]) if self.rows else []
+        if cell.id in self._first_of_each_start:
+            gates += OF_A_PROGRAM
+        if self.settings.alongside:
+            gates.append("alongside_status")
+        return list(dict.fromkeys(gates))
 
     def _gates(self, cell: Cell) -> list[str]:
-        """In turns, each gate on a typical turn brings one on all turns, which sees stalls."""
-        settings = self.settings
+        settings, in_turns = self.settings, self._takes_turns(cell)
         if settings.exact:
             return settings.gates or list(EXACT_GATES)
         if cell.workload.is_program:
             return self._gates_of_program(cell)
-        given = self._gates_among_programs(cell) if self.has_programs else settings.gates
-        gates = given or default_gates(cell, settings, has_check=bool(settings.alongside))
-        if settings.survey and not settings.gates:
-            gates = survey_method.gates(cell, gates)
-        if not self._takes_turns(cell):
-            return gates
-        typical = gates if settings.gates else ["msgs_per_s", *gates]
-        return list(dict.fromkeys([*gates, *(OVERALL[g] for g in typical if g in OVERALL)]))
+        if named := self._gates_among_programs(cell) if self.has_programs else settings.gates:
+            return with_totals(named) if in_turns else named
+        gates = default_gates(cell, settings, in_turns=in_turns)
+        return survey_method.gates(cell, gates) if settings.survey else gates
+
+    def _watched(self, cell: Cell) -> list[str]:
+        """List the metrics of a cell's long pair, unless its usual window is as long."""
+        settings = self.settings
+        is_wanted = settings.long and self.mode == "compare" and not cell.workload.is_program
+        if not is_wanted or (settings.duration or cell.workload.seconds) >= _LONGEST_LONG_WINDOW:
+            return []
+        if not settings.survey:
+            return long_twins(self._gates(cell))
+        if settings.exact or cell.id not in self.long_in_survey:
+            return []
+        usual = default_gates(cell, settings, in_turns=self._takes_turns(cell))
+        return long_twins(self._gates(cell) if settings.gates else usual)
 
     @functools.cached_property
     def method(self) -> Method:
@@ -248,11 +253,20 @@ class Plan:
             usual = survey_method.seconds_in_turns(cell) if is_survey else SECONDS_IN_TURNS
             return duration or round(usual * slowness, 9)
 
+        emulated = self.launcher.emulated
+        warmup, warmup_in_turns = _warmups(self.settings, emulated=emulated)
+        margins = {
+            n: margin_of(self.settings, m, emulated=emulated) for n, m in self.metrics.items()
+        }
         return Method(
             driver=self.driver_name,
             windows={cell.id: window(cell) for cell in self.cells},
             gates={cell.id: self._gates(cell) for cell in self.cells},
             turns={cell.id: in_turns(cell) for cell in self.cells if self._takes_turns(cell)},
+            watched={cell.id: names for cell in self.cells if (names := self._watched(cell))},
+            margins={name: m for name, m in margins.items() if m != self.settings.margin},
+            warmup=warmup,
+            warmup_in_turns=warmup_in_turns,
             survey=self.survey,
             ceilings=self.ceilings,
             changed_functions=self.changed_functions,
@@ -336,15 +350,19 @@ class Plan:
         providers = matrix.wanted_providers(self.settings)
         asked = {s.client: self._working_offers(testbed, s, providers) for s in compared}
         offers = {side.label: asked[side.client] for side in compared}
-        plan = dataclasses.replace(self, cells=matrix.survey_cells(offers, self.settings))
+        cells = matrix.survey_cells(offers, self.settings)
+        plan = dataclasses.replace(
+            self, cells=cells, long_in_survey=survey_method.long_cells(cells)
+        )
         releases = {version.name: version.release for version in self.versions}
         compared.sort(key=lambda side: survey_method.release_order(releases[side.client]))
         survey = SurveyMethod(
             use=self.settings.survey or "all",
             offers=offers,
             by_release=[side.label for side in compared],
+            large_loss=0 if self.settings.exact else LARGE_LOSS,
             planned=len(plan.cells),
-            tests=survey_method.tests_with_room(plan.method.gates),
+            tests=survey_method.tests_with_room(plan.method),
         )
         return dataclasses.replace(plan, survey=survey)
 
@@ -378,28 +396,30 @@ class Plan:
             slowness = _EXACT_SLOWNESS_OF_EMULATION if self.launcher.emulated else 1
             return trials * _SECONDS_FOR_AN_EXACT_TRIAL * slowness
         settings, metrics, seconds = self.settings, self.metrics, 0.0
-        brief_warmup = warmup_in_turns(settings, emulated=self.launcher.emulated)
         for cell in {cell.start: cell for cell in self.cells}.values():
             gated = any(metrics[gate].counting for gate in self.method.gates[cell.id])
             counting = settings.counting * (rounds if gated else 1)
-            trial = self.method.windows[cell.id] + settings.warmup
+            trial = self.method.windows[cell.id] + self.method.warmup
             if cell.workload.is_program:
                 trial = cell.workload.seconds
             elif in_turns := self.method.turns.get(cell.id):
-                trial = _COST_OF_TURNS * in_turns + brief_warmup
+                trial = _COST_OF_TURNS * in_turns + self.method.warmup_in_turns
             overhead = self.launcher.trial_overhead * cell.ranks / 2
             seconds += (rounds + counting) * (trial + overhead)
+            if cell.id in self.method.watched:
+                seconds += _LONGEST_LONG_WINDOW + overhead
         return seconds * len(self.sides)
 
     def budget(self) -> float:
-        """Return the budget: by default a minute, or enough for a verdict in every cell."""
+        """Return the budget. The default leaves even a noisy cell the time to pass."""
         if self.settings.budget:
             return self.settings.budget
         if self.settings.survey and not self.settings.exact:
             return survey_method.BUDGET_SECONDS
         if self.settings.trials or self.settings.exact:
             return float("inf")
-        return max(DEFAULT_BUDGET_SECONDS, 1.5 * self.seconds_for(self.rounds_for_a_verdict()))
+        usual = max(_USUAL_SECONDS, 1.5 * self.seconds_for(self.rounds_for_a_verdict()))
+        return PATIENCE_WITHOUT_A_BUDGET * usual
 
     def expected_seconds(self) -> float:
         """Return the longest that the run should take; it ends once every cell is decided."""

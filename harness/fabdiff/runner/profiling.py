@@ -13,7 +13,7 @@ from fabdiff.drivers.driver import Job
 from fabdiff.model.cells import Cell
 from fabdiff.model.run import Header, Side, comparisons
 from fabdiff.model.trial import Kind
-from fabdiff.runner.scheduler import missing_jobs
+from fabdiff.runner.jobs import missing_jobs
 from fabdiff.stats.verdicts import Verdict
 
 _MOST_CELLS = 3

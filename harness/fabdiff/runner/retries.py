@@ -1,13 +1,23 @@
 """Repeating a failed trial, where the network or a person may have caused the failure."""
 
 from fabdiff.analysis.samples import RunSamples
-from fabdiff.model.trial import Trial
+from fabdiff.model.trial import HANGS, Trial
 from fabdiff.store.format_1 import was_misjudged_as_transient
 
 
+def _is_the_librarys_hang(run: RunSamples, trial: Trial) -> bool:
+    """A hang was not the end of the nodes if a trial worked after it. Only --retries excuses it."""
+    place = run.of(trial.cell, trial.side).done[trial.kind][trial.round]
+    return trial.failure in HANGS and place < run.last_sound_place and not run.header.config.retries
+
+
 def transient_failures(run: RunSamples) -> list[Trial]:
-    failed = run.failed_trials()
-    return [trial for trial in failed if trial.transient and not was_misjudged_as_transient(trial)]
+    return [
+        trial
+        for trial in run.failed_trials()
+        if trial.transient
+        and not (was_misjudged_as_transient(trial) or _is_the_librarys_hang(run, trial))
+    ]
 
 
 def reopen_transient_failures(run: RunSamples) -> None:

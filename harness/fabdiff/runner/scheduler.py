@@ -2,126 +2,65 @@
 
 import heapq
 import itertools
-import random
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from enum import IntEnum
 
 import numpy as np
 
-from fabdiff.analysis.gates import Ceiling, Judge, paired_values, signed_logs
+from fabdiff.analysis.assessment import Assessment, assess
+from fabdiff.analysis.gates import Ceiling, Judge, pair_seconds
 from fabdiff.analysis.samples import RunSamples, Samples
-from fabdiff.drivers.driver import Job, Times, TurnTaking
+from fabdiff.analysis.standing import Standing
+from fabdiff.analysis.survey_result import OF_THE_PROVIDER, aspect_of
+from fabdiff.drivers.driver import Job
 from fabdiff.model.cells import Cell
 from fabdiff.model.metrics import Metric
 from fabdiff.model.run import Side, judged
 from fabdiff.model.trial import KINDS, Kind
-from fabdiff.runner.plan import (
-    ROUNDS_FOR_AN_INTERVAL,
-    rounds_without_a_gate,
-    warmup_apart,
-    warmup_in_turns,
-)
-from fabdiff.stats.verdicts import Verdict, combine
+from fabdiff.runner.jobs import BATCH_TRIALS, Batch, Stage, missing_jobs, retries_after, rounds_done
+from fabdiff.runner.plan import ROUNDS_FOR_AN_INTERVAL, rounds_without_a_gate
+from fabdiff.stats.verdicts import Verdict, pairs_to_decide
 
-# A driver may load this many trials together. More saves little, and delays the next look.
-BATCH_TRIALS = 8
 _BATCH_TRIALS_IN_TURNS = 16
 # A cell that looks changed gets this many rounds for each round of one that does not.
 _CHANGE_PRIORITY = 4
-# A cell that is not worse is often a pair or two from `same`, while one noisy cell can use up any
-# budget. So it gets this many rounds once the open cells have had four times as many as it has.
-_ROUNDS_FOR_A_PASS = 2 * ROUNDS_FOR_AN_INTERVAL
+# One noisy cell can use up any budget. So a cell that passes already gets a round for every four
+# of the open ones: until its margin is ruled out, and up to this many towards `same`.
 _OPEN_PRIORITY = 4
-# This gives each rank a thousand samples.
-_SAMPLED_TIMES = Times(window=0.2, warmup=0.02)
-
-
-class Stage(IntEnum):
-    """What a batch is for, the most pressing first."""
-
-    FIRST_PAIR = 0
-    SUSPECT = 1
-    FIRST_PAIR_OF_OTHER_KIND = 2
-    INTERVAL = 3
-    VERDICT = 4
-    NOT_WORSE = 5  # only `same` or `better` is left to choose
-
-
-@dataclass(frozen=True)
-class Batch:
-    """Jobs of one cell and kind."""
-
-    jobs: list[Job]
-    stage: Stage
-    rounds: float = 0  # within a stage, the cell with the fewest goes first
-    is_for_a_pass: bool = False  # the cell is already shown not to be worse
-
-    @property
-    def settles_a_suspect(self) -> bool:
-        return self.stage is Stage.SUSPECT
+_ROUNDS_FOR_SAME = 2 * ROUNDS_FOR_AN_INTERVAL
+# Where one long pair was only noisy, the next two show that.
+_LONG_ROUNDS_TO_CLEAR = 3
+# The base gets this many rounds in which to show that its starts collapse too.
+_ROUNDS_FOR_A_DOUBT = 64
 
 
 @dataclass
 class _Need:
-    """What a cell still lacks."""
+    """What a cell still lacks of one kind of trial."""
 
-    able: list[Side] = field(default_factory=list)  # the versions that can be compared
-    open: list[Side] = field(default_factory=list)  # the able versions that are undecided
-    kinds: set[Kind] = field(default_factory=set)
-    suspects: dict[Kind, list[Side]] = field(default_factory=dict)
+    sides: list[Side] = field(default_factory=list)  # the versions that are undecided
+    suspects: list[Side] = field(default_factory=list)
+    seconds_to_proof: float = float("inf")  # a guess, for the suspect that is nearest to one
+    is_open: bool = False  # the cell does not pass yet
+    could_be_worse: bool = False  # a loss past the margin is not ruled out
     looks_changed: bool = False
-    could_be_worse: bool = False
+
+    def add_suspect(self, side: Side, seconds: float) -> None:
+        self.suspects.append(side)
+        self.seconds_to_proof = min(self.seconds_to_proof, seconds)
+
+
+@dataclass
+class _Needs:
+    by_kind: dict[Kind, _Need] = field(default_factory=dict)
+    able: list[Side] = field(default_factory=list)  # the versions that can be compared
     has_change: bool = False  # a gate is worse or better
 
-
-def _job(run: RunSamples, cell: Cell, side: Side, kind: Kind, number: int) -> Job:
-    header = run.header
-    times = Times(
-        header.method.windows[cell.id], warmup_apart(header.config, emulated=header.emulated)
-    )
-    keeps_stacks = header.mode == "hunt" and header.config.profile
-    if cell.workload.is_program:
-        expected = tuple(
-            (one, tuple(gate for gate in header.gates_of(one) if gate in cell.workload.printed))
-            for one in run.sharing_trials_with(cell)
-        )
-        return Job(cell, side, kind, number, times, keeps_stacks=keeps_stacks, expected=expected)
-    if kind == "sampled":
-        return Job(cell, side, kind, number, _SAMPLED_TIMES)
-    if kind == "exact" or not run.takes_turns(cell):
-        return Job(cell, side, kind, number, times, keeps_stacks=keeps_stacks)
-    warmup = warmup_in_turns(header.config, emulated=header.emulated)
-    brief = Times(header.method.turns[cell.id], warmup)
-    if kind == "counting":  # Counts need no turns, and no longer a window than times do.
-        return Job(cell, side, kind, number, brief)
-    seed = random.Random(f"{header.seed}/{cell.id}/turns/{number}").getrandbits(63)
-    return Job(cell, side, kind, number, times, TurnTaking(brief, seed))
-
-
-def missing_jobs(
-    run: RunSamples, cell: Cell, sides: list[Side], kind: Kind, rounds: range
-) -> list[Job]:
-    """List the jobs that these sides lack in these rounds, each round in its seeded order."""
-    jobs = []
-    for number in rounds:
-        order = list(run.header.sides)
-        random.Random(f"{run.header.seed}/{cell.id}/{kind}/{number}").shuffle(order)
-        jobs += [
-            _job(run, cell, side, kind, number)
-            for side in order
-            if side in sides and number not in run.of(cell.id, side.label).done[kind]
-        ]
-    return jobs
-
-
-def retries_after(run: RunSamples, batch: Batch) -> Iterator[Batch]:
-    """Repeat failed trials at once, so that each still runs close to the other of its pair."""
-    cell = batch.jobs[0].cell
-    for side in run.header.sides:
-        samples = run.of(cell.id, side.label)
-        while (trial := samples.lost) and trial.transient:
-            yield Batch([_job(run, cell, side, trial.kind, trial.round)], batch.stage)
+    def of(self, kind: Kind, side: Side) -> _Need:
+        """Return the need for this kind of trial, after adding the version to it."""
+        need = self.by_kind.setdefault(kind, _Need())
+        need.sides.append(side)
+        return need
 
 
 class Scheduler:
@@ -138,140 +77,185 @@ class Scheduler:
         self._queue: list[tuple[Stage, float, int, Batch]] = []
         self.open_cells = len(cells)
 
-    def _rounds(self, cell: Cell, sides: list[Side], kind: Kind) -> int:
-        """Count the rounds that all these sides have finished."""
-        done = [self._run.of(cell.id, side.label).done[kind] for side in sides]
-        return next(n for n in itertools.count() if not all(n in rounds for rounds in done))
+    def _rounds(self, cell: Cell, kind: Kind) -> int:
+        return rounds_done(self._run, cell, [self._base], kind)
 
-    def _looks_changed(self, metric: Metric, base: Samples, new: Samples) -> bool:
-        gains = signed_logs(metric, *paired_values(base, new, metric.name)).gains
-        return bool(len(gains) and abs(np.median(gains)) > self._judge.rule(metric).margin)
+    def _looks_changed(self, gate: Metric, base: Samples, new: Samples) -> bool:
+        gains = self._judge.pairs(gate, base, new).gains
+        return bool(len(gains) and abs(np.median(gains)) > self._judge.rule(gate).margin)
 
-    def _open_gates(
-        self, verdicts: dict[Metric, Verdict], base: Samples, new: Samples
-    ) -> list[Metric]:
-        if any(gate.name in samples.broken for gate in verdicts for samples in (base, new)):
-            return []
-        if not self._settings.stop_early:
-            return list(verdicts)
-        if (
-            combine(verdicts.values()) is Verdict.WORSE
-            and len(new.done["timing"]) >= ROUNDS_FOR_AN_INTERVAL
-        ):
-            return []
-        deciding = self._judge.deciding(verdicts)
-        return [
-            gate
-            for gate, verdict in verdicts.items()
-            if verdict is Verdict.INCONCLUSIVE
-            and (gate in deciding or self._looks_changed(gate, base, new))
-        ]
+    def _has_its_answer(self, cell: Cell, assessed: Assessment) -> bool:
+        """Say whether a loss is proven that leaves a cell's other gates of no interest.
 
-    def _gates(self, cell: Cell) -> list[Metric]:
-        return [self._run.metrics[name] for name in self._run.header.gates_of(cell)]
+        A known loss must not hide a new one. Nor must memory or start-up, which every cell shares.
+        """
+        known = self._run.header.method.ceilings.get(cell.id)
+        return not known and any(
+            standing is Standing.WORSE and aspect_of(gate.name) not in OF_THE_PROVIDER
+            for gate, standing in assessed.gates.items()
+        )
 
-    def _need(self, cell: Cell) -> _Need:
-        base, need = self._run.of(cell.id, self._base.label), _Need()
-        for side in judged(self._run.header.sides):
-            new = self._run.of(cell.id, side.label)
-            if base.failure or new.failure:
+    def _undecided_gates(
+        self, cell: Cell, assessed: Assessment, base: Samples, new: Samples
+    ) -> Iterator[Metric]:
+        """List the gates that more pairs could tell more of."""
+        judge, has_answer = self._judge, self._has_its_answer(cell, assessed)
+        if any(gate.name in side.broken for gate in assessed.gates for side in (base, new)):
+            return
+        for gate, standing in assessed.gates.items():
+            rounds = len(new.done[gate.kind])
+            if not self._settings.stop_early and gate.name in self._run.header.gates_of(cell):
+                yield gate
+            elif has_answer and (gate.twin_of or rounds >= ROUNDS_FOR_AN_INTERVAL):
                 continue
-            verdicts = {gate: self._judge.verdict(gate, base, new) for gate in self._gates(cell)}
-            gates = self._open_gates(verdicts, base, new)
-            # A cell stays failed until the trial that was cut short has been repeated.
-            kinds = {trial.kind for trial in (base.lost, new.lost) if trial}
-            kinds |= {gate.kind for gate in gates if gate.kind in self._kinds}
-            ceilings = self._judge.open_ceilings(cell.id, base, new)
-            kinds |= {gate.kind for gate in ceilings}
-            for kind in {gate.kind for gate, at in ceilings.items() if at is Ceiling.SUSPECT}:
-                need.suspects.setdefault(kind, []).append(side)
-            need.able.append(side)
-            need.open += [side] if kinds else []
-            need.kinds |= kinds
-            need.looks_changed |= any(self._looks_changed(gate, base, new) for gate in gates)
-            undecided = [gate for gate in gates if verdicts[gate] is Verdict.INCONCLUSIVE]
-            need.could_be_worse |= bool(base.lost or new.lost or ceilings) or not all(
-                self._judge.is_not_worse(gate, base, new) for gate in undecided
-            )
-            need.has_change |= not {Verdict.WORSE, Verdict.BETTER}.isdisjoint(verdicts.values())
-            for gate in undecided if Verdict.WORSE not in verdicts.values() else ():
-                if self._judge.suspects(gate, base, new):
-                    need.suspects.setdefault(gate.kind, []).append(side)
-        return need
+            elif standing is Standing.SUSPECT:
+                if rounds < _ROUNDS_FOR_A_DOUBT or not judge.doubt(cell, gate, base, new):
+                    yield gate
+            elif standing is Standing.NOT_MEASURED:
+                if judge.verdict(gate, base, new) is Verdict.INCONCLUSIVE:
+                    yield gate
+            elif standing in (Standing.OPEN, Standing.BOUNDED, Standing.NOT_WORSE) and (
+                gate in assessed.deciding or self._looks_changed(gate, base, new)
+            ):
+                yield gate
 
-    def _jobs(self, cell: Cell, sides: list[Side], kind: Kind, rounds: range) -> list[Job]:
-        able = [side for side in sides if not self._run.of(cell.id, side.label).failure]
-        return missing_jobs(self._run, cell, able, kind, rounds)
+    def _seconds_to_proof(self, gate: Metric, base: Samples, new: Samples) -> float:
+        pairs = self._judge.pairs(gate, base, new)
+        further = pairs_to_decide(pairs, self._judge.rule(gate)) - len(pairs.base)
+        return further * pair_seconds(base, new, gate.kind)
+
+    def _add_needs(self, needs: _Needs, cell: Cell, side: Side) -> None:
+        base, new = (self._run.of(cell.id, each.label) for each in (self._base, side))
+        assessed = assess(self._judge, cell, base, new)
+        # A cell stays failed until the trial that was cut short has been repeated.
+        for trial in filter(None, (base.lost, new.lost)):
+            needs.of(trial.kind, side).is_open = True
+        if (failure := assessed.failure) and failure.rounds_wanted:
+            seconds = failure.rounds_wanted * pair_seconds(base, new, failure.trial.kind)
+            needs.of(failure.trial.kind, side).add_suspect(side, seconds)
+        if not assessed.can_be_measured:
+            return
+        needs.able.append(side)
+        standings = set(assessed.gates.values())
+        needs.has_change |= bool(standings & {Standing.WORSE, Standing.BETTER})
+        for gate, ceiling in self._judge.open_ceilings(cell.id, base, new).items():
+            need = needs.of(gate.kind, side)
+            need.is_open = True
+            if ceiling is Ceiling.SUSPECT:
+                need.add_suspect(side, 0)
+        for gate in self._undecided_gates(cell, assessed, base, new):
+            if gate.counting and not self._settings.counting:
+                continue
+            need, standing = needs.of(gate.kind, side), assessed.gates[gate]
+            need.is_open |= standing.is_unknown
+            need.could_be_worse |= standing is Standing.BOUNDED
+            need.looks_changed |= self._looks_changed(gate, base, new)
+            if standing is Standing.SUSPECT and not self._has_its_answer(cell, assessed):
+                need.add_suspect(side, self._seconds_to_proof(gate, base, new))
+
+    def _needs(self, cell: Cell) -> _Needs:
+        needs = _Needs()
+        for side in judged(self._run.header.sides):
+            self._add_needs(needs, cell, side)
+        return needs
+
+    def _working_floor(self, cell: Cell) -> list[Side]:
+        return [side for side in self._floor if not self._run.of(cell.id, side.label).failure]
 
     def _next_rounds(
-        self, cell: Cell, news: list[Side], kind: Kind, most: int | None = None
+        self, cell: Cell, new_sides: list[Side], kind: Kind, most: int | None = None
     ) -> list[Job]:
         """List a batch's jobs for these versions against the base, with no round past `most`."""
-        sides = [self._base, *dict.fromkeys(news)]
-        start = self._rounds(cell, sides, kind)
-        in_turns = kind == "timing" and self._run.takes_turns(cell)
-        end = start + max(1, (_BATCH_TRIALS_IN_TURNS if in_turns else BATCH_TRIALS) // len(sides))
+        if not new_sides:
+            return []
+        sides = [self._base, *dict.fromkeys(new_sides)]
+        start = rounds_done(self._run, cell, sides, kind)
+        trials = _BATCH_TRIALS_IN_TURNS if self._run.takes_turns(cell) else BATCH_TRIALS
+        trials = {"timing": trials, "long": 0}.get(kind, BATCH_TRIALS)
+        end = start + max(1, trials // len(sides))
         end = min(end, self._settings.trials or end, end if most is None else most)
-        floor = self._floor if start < self._ungated_rounds["timing"] else []
-        return self._jobs(cell, sides + floor, kind, range(start, end)) if news else []
+        if kind != "long" and start < self._ungated_rounds["timing"]:
+            sides += self._working_floor(cell)
+        return missing_jobs(self._run, cell, sides, kind, range(start, end))
 
-    def _first_pairs(self, cell: Cell) -> Iterator[Batch]:
+    def _first_pairs(self, cell: Cell, needs: _Needs) -> Iterator[Batch]:
         """Run every side once, to learn what it can do. A kind of trial with a gate goes first."""
-        gated = {gate.kind for gate in self._gates(cell)}
-        kinds = sorted(self._kinds, key=lambda kind: kind not in gated)
-        for kind, stage in zip(
-            kinds, (Stage.FIRST_PAIR, Stage.FIRST_PAIR_OF_OTHER_KIND), strict=False
-        ):
-            yield Batch(self._jobs(cell, self._run.header.sides, kind, range(1)), stage)
+        run, sides = self._run, self._run.header.sides
+        gated = {run.metrics[name].kind for name in run.header.gates_of(cell)}
+        first, *others = sorted(self._kinds, key=lambda kind: kind not in gated)
+        yield Batch(missing_jobs(run, cell, sides, first, range(1)), Stage.FIRST_PAIR)
+        for kind in others:
+            jobs = self._next_rounds(cell, needs.able, kind, 1)
+            yield Batch(jobs, Stage.FIRST_PAIR_OF_OTHER_KIND)
 
-    def _further_pairs(self, cell: Cell) -> Iterator[Batch]:
-        need = self._need(cell)
-        done = {kind: self._rounds(cell, [self._base], kind) for kind in self._kinds}
-        for kind, sides in need.suspects.items():
-            # Most suspects after one pair are noise, and the next pair clears them.
-            jobs = self._next_rounds(cell, sides, kind, 2 * done[kind] or 1)
-            yield Batch(jobs, Stage.SUSPECT, done[kind])
-        for kind in self._kinds:
-            if kind not in need.kinds:
-                # No gate needs this kind of trial. Times keep up with the rest, since they give
-                # the cell's figures; more counts are taken only to explain a change.
-                most = min(self._ungated_rounds[kind], max(done.values()))
-                most = most if kind == "timing" or need.has_change else 1
-                # Earlier nights may have decided the cell, but tonight needs figures of its own.
-                if kind == "timing" and self._run.of(cell.id, self._base.label).earlier:
-                    most = self._ungated_rounds[kind]
-                yield Batch(
-                    self._next_rounds(cell, need.able, kind, most), Stage.INTERVAL, done[kind]
-                )
-            elif done[kind] < ROUNDS_FOR_AN_INTERVAL:
-                yield Batch(self._next_rounds(cell, need.open, kind), Stage.INTERVAL, done[kind])
-            else:
-                yield self._toward_a_verdict(cell, need, kind, done[kind])
+    def _for_figures(self, cell: Cell, needs: _Needs, kind: Kind) -> Batch:
+        """Give a batch of a kind of trial that no gate needs.
 
-    def _toward_a_verdict(self, cell: Cell, need: _Need, kind: Kind, done: int) -> Batch:
-        rounds = done / (_CHANGE_PRIORITY if need.looks_changed else 1)
+        Times keep up with the rest, since they give the cell's figures. More counts are taken
+        only to explain a change.
+        """
+        most = min(self._ungated_rounds[kind], max(self._rounds(cell, k) for k in self._kinds))
+        most = most if kind == "timing" or needs.has_change else 1
+        # Earlier nights may have decided the cell, but tonight needs figures of its own.
+        if kind == "timing" and self._run.of(cell.id, self._base.label).earlier:
+            most = self._ungated_rounds[kind]
+        jobs = self._next_rounds(cell, needs.able, kind, most)
+        return Batch(jobs, Stage.INTERVAL, self._rounds(cell, kind))
+
+    def _for_suspects(self, cell: Cell, need: _Need, kind: Kind) -> Batch:
+        """Most suspects after one pair are noise, which the next pair clears.
+
+        The others go by their time to a proof, so that one is proven before the budget is spent.
+        """
+        done = self._rounds(cell, kind)
+        jobs = self._next_rounds(cell, need.suspects, kind, 2 * done or 1)
+        return Batch(jobs, Stage.SUSPECT, need.seconds_to_proof if done > 1 else 0)
+
+    def _for_a_verdict(self, cell: Cell, need: _Need, kind: Kind) -> Batch:
+        done, jobs = self._rounds(cell, kind), self._next_rounds(cell, need.sides, kind)
+        spent = float(done)
+        if kind == "long":
+            if done < _LONG_ROUNDS_TO_CLEAR:
+                return Batch(jobs, Stage.LONG_PAIR, done)
+            base = self._run.of(cell.id, self._base.label)
+            spent = base.seconds[kind] / (base.trial_seconds("timing") or 1)
+        elif done < ROUNDS_FOR_AN_INTERVAL:
+            return Batch(jobs, Stage.INTERVAL, done)
+        order = spent / (_CHANGE_PRIORITY if need.looks_changed else 1)
+        if need.is_open:
+            return Batch(jobs, Stage.VERDICT, order)
         if need.could_be_worse:
-            return Batch(self._next_rounds(cell, need.open, kind), Stage.VERDICT, rounds)
-        if jobs := self._next_rounds(cell, need.open, kind, _ROUNDS_FOR_A_PASS):
-            return Batch(jobs, Stage.VERDICT, done * _OPEN_PRIORITY, is_for_a_pass=True)
-        jobs = self._next_rounds(cell, need.open, kind)
-        return Batch(jobs, Stage.NOT_WORSE, rounds, is_for_a_pass=True)
+            return Batch(jobs, Stage.VERDICT, order * _OPEN_PRIORITY, is_optional=True)
+        if few := self._next_rounds(cell, need.sides, kind, _ROUNDS_FOR_SAME):
+            return Batch(few, Stage.VERDICT, spent * _OPEN_PRIORITY, is_optional=True)
+        return Batch(jobs, Stage.NOT_WORSE, order, is_optional=True)
+
+    def _possible_batches(self, cell: Cell) -> Iterator[Batch]:
+        needs = self._needs(cell)
+        yield from self._first_pairs(cell, needs)
+        for kind in self._kinds:
+            if kind not in needs.by_kind:
+                yield self._for_figures(cell, needs, kind)
+        for kind, need in needs.by_kind.items():
+            yield self._for_suspects(cell, need, kind)
+            yield self._for_a_verdict(cell, need, kind)
 
     def _next_batch(self, cell: Cell) -> Batch | None:
-        batches = (b for b in (*self._first_pairs(cell), *self._further_pairs(cell)) if b.jobs)
-        return min(batches, key=lambda batch: (batch.stage, batch.rounds), default=None)
+        batches = (batch for batch in self._possible_batches(cell) if batch.jobs)
+        return min(batches, key=lambda batch: (batch.stage, batch.order), default=None)
 
     def is_still_wanted(self, batch: Batch) -> bool:
         """Say whether the rest of a batch in turns, which is a long one, is worth running."""
         job = batch.jobs[0]
-        if not job.turns or self._rounds(job.cell, [self._base], job.kind) < ROUNDS_FOR_AN_INTERVAL:
+        if not job.turns or self._rounds(job.cell, job.kind) < ROUNDS_FOR_AN_INTERVAL:
             return True
-        need = self._need(job.cell)
-        return job.kind in need.kinds and (need.could_be_worse or batch.is_for_a_pass)
+        need = self._needs(job.cell).by_kind.get(job.kind)
+        return bool(need and (need.is_open or need.suspects or batch.is_optional))
 
     def jobs_after(self, batch: Batch) -> list[Job]:
         """List the jobs that are likely to follow this batch, as far as they are of its kind."""
-        jobs = (job for *_, one in heapq.nsmallest(BATCH_TRIALS, self._queue) for job in one.jobs)
+        batches = (entry[-1] for entry in heapq.nsmallest(BATCH_TRIALS, self._queue))
+        jobs = (job for later in batches for job in later.jobs)
         return list(itertools.takewhile(lambda job: job.kind == batch.jobs[0].kind, jobs))
 
     def batches(self, has_time_for: Callable[[Batch], bool]) -> Iterator[Batch]:
@@ -280,7 +264,7 @@ class Scheduler:
 
         def enqueue(index: int) -> None:
             if batch := self._next_batch(self.cells[index]):
-                heapq.heappush(queue, (batch.stage, batch.rounds, index, batch))
+                heapq.heappush(queue, (batch.stage, batch.order, index, batch))
 
         for index in range(len(self.cells)):
             enqueue(index)

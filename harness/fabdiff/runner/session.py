@@ -25,7 +25,6 @@ from fabdiff.model.settings import RESUMABLE, SETTINGS, Settings
 from fabdiff.model.trial import Trial
 from fabdiff.runner.plan import Plan
 from fabdiff.runner.retries import reopen_transient_failures, retry_if_allowed
-from fabdiff.runner.survey.method import count_tests
 from fabdiff.store import directory
 from fabdiff.store.directory import RunWriter, locked
 
@@ -164,7 +163,7 @@ class Session:
                 turns=was.turns | own.turns,
             )
             is_described = header.metric_by_name.keys() >= set(own.gates[cell.id])
-            if not was.survey or count_tests(method.gates) > was.survey.tests or not is_described:
+            if not was.survey or len(method.tested()) > was.survey.tests or not is_described:
                 return None
             header = replace(header, cells=[*header.cells, cell.values], method=method)
             self._writer.write_header(header)

@@ -9,7 +9,7 @@ import heapq
 import itertools
 import math
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from fabdiff.analysis.gates import Judge
@@ -17,9 +17,9 @@ from fabdiff.analysis.samples import RunSamples
 from fabdiff.analysis.survey_result import OF_THE_PROVIDER, Aspect
 from fabdiff.drivers.driver import Job
 from fabdiff.model.cells import Cell
-from fabdiff.model.run import Side
+from fabdiff.model.trial import Kind
+from fabdiff.runner.jobs import BATCH_TRIALS, Batch, Stage, missing_jobs, rounds_done
 from fabdiff.runner.plan import ROUNDS_FOR_AN_INTERVAL
-from fabdiff.runner.scheduler import BATCH_TRIALS, Batch, Stage, missing_jobs
 from fabdiff.runner.survey.narrowing import neighbours
 from fabdiff.runner.survey.outlook import Change, Outlook, outlook_of
 from fabdiff.stats.verdicts import Verdict
@@ -94,11 +94,11 @@ class SurveyScheduler:
             return
         if cell.id not in self._states or not self._states[cell.id].rounds:
             of_provider = self._first_pair_seconds.setdefault(cell.values["provider"], [])
-            of_provider.append(sum(one.seconds / one.trials for one in samples))
+            of_provider.append(sum(side.trial_seconds("timing") for side in samples))
         outlook = outlook_of(run, self._judge, cell)
         able = [run.of(cell.id, side.label) for side in outlook.sides]
         rounds = min((len(one.done["timing"]) for one in able), default=0)
-        seconds = sum(one.seconds / one.trials for one in able)
+        seconds = sum(side.trial_seconds("timing") for side in able)
         self._states[cell.id] = _State(cell, outlook, max(1, rounds), seconds)
         for change in outlook.proven:
             family = _family(cell, change)
@@ -125,16 +125,25 @@ class SurveyScheduler:
                 self._look_at(added)
             self._around[near.id] = None
 
-    def _batch(self, state: _State, stage: Stage, rounds: float) -> Batch:
+    def _batch(self, state: _State, stage: Stage, rounds: float, kind: Kind = "timing") -> Batch:
         cell, sides = state.cell, state.outlook.sides
-        done = [self._run.of(cell.id, side.label).done["timing"] for side in sides]
-        start = next(n for n in itertools.count() if not all(n in rounds for rounds in done))
+        start = rounds_done(self._run, cell, sides, kind)
         end = start + max(1, min(math.ceil(rounds), 2 * BATCH_TRIALS // len(sides)))
         end = min(end, self._run.header.config.trials or end)
-        floor: Sequence[Side] = self._floor if 0 < start < ROUNDS_FOR_AN_INTERVAL else ()
-        floor = [side for side in floor if not self._run.of(cell.id, side.label).failure]
-        jobs = missing_jobs(self._run, cell, [*sides, *floor], "timing", range(start, end))
-        return Batch(jobs, stage)
+        has_floor = kind == "timing" and 0 < start < ROUNDS_FOR_AN_INTERVAL
+        floor = [s for s in self._floor if has_floor and not self._run.of(cell.id, s.label).failure]
+        return Batch(
+            missing_jobs(self._run, cell, [*sides, *floor], kind, range(start, end)), stage
+        )
+
+    def _of_other_kinds(self, *, suspected: bool) -> Iterator[Batch]:
+        """Give the next long pairs, and repeat failures that only such trials met."""
+        for state in self._states.values():
+            for kind, change in state.outlook.other_kinds.items():
+                if bool(change) == suspected and not (change and self._is_told(state.cell, change)):
+                    stage = Stage.SUSPECT if suspected else Stage.LONG_PAIR
+                    if (batch := self._batch(state, stage, 1, kind)).jobs:
+                        yield batch
 
     def _live(self) -> Iterator[_State]:
         most = self._run.header.config.trials or math.inf
@@ -186,12 +195,16 @@ class SurveyScheduler:
                 yield Batch(jobs, Stage.INTERVAL)
 
     def _ceilings(self, live: list[_State]) -> Iterator[Batch]:
-        """An accepted loss is no news, so nothing else would measure how large it is now."""
+        """Measure known losses against their ceilings, since they are no suspects."""
         for state in live:
-            if state.outlook.has_open_ceiling and state.rounds < _MOST_ROUNDS:
-                yield self._batch(state, Stage.VERDICT, state.rounds)
+            for kind in sorted(state.outlook.open_ceilings):
+                done = rounds_done(self._run, state.cell, state.outlook.sides, kind)
+                batch = self._batch(state, Stage.VERDICT, 1 if kind == "long" else done, kind)
+                if done < _MOST_ROUNDS and batch.jobs:
+                    yield batch
 
     def _following_up(self, live: list[_State]) -> Iterator[Batch]:
+        yield from self._of_other_kinds(suspected=True)
         proofs = [(*proof, n) for n, state in enumerate(live) for proof in self._proofs_of(state)]
         if proofs:
             _, pairs, index = min(proofs)
@@ -226,6 +239,7 @@ class SurveyScheduler:
         if unscreened := self._unscreened(live):
             yield from (self._batch(state, Stage.FIRST_PAIR, 1) for state in unscreened)
             return
+        yield from self._of_other_kinds(suspected=False)
         costs = [
             (state.outlook.to_rule_out * state.round_seconds, index)
             for index, state in enumerate(live)

@@ -23,6 +23,16 @@ class Verdict(StrEnum):
     FAILED = "failed"
 
 
+WORST_FIRST = (
+    Verdict.WORSE,
+    Verdict.FAILED,
+    Verdict.BETTER,
+    Verdict.INCONCLUSIVE,
+    Verdict.SAME,
+    Verdict.UNSUPPORTED,
+)
+
+
 @dataclass(frozen=True)
 class Rule:
     margin: float  # as a log ratio
@@ -146,6 +156,4 @@ def pairs_to_decide(pairs: Pairs, rule: Rule) -> float:
 
 def combine(gates: Iterable[Verdict]) -> Verdict:
     """Combine the verdicts of a cell's gates into the cell's verdict."""
-    found = set(gates)
-    order = (Verdict.WORSE, Verdict.FAILED, Verdict.BETTER, Verdict.INCONCLUSIVE, Verdict.SAME)
-    return next((verdict for verdict in order if verdict in found), Verdict.UNSUPPORTED)
+    return min(gates, key=WORST_FIRST.index, default=Verdict.UNSUPPORTED)

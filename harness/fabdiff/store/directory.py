@@ -16,7 +16,7 @@ from fabdiff.base.errors import FabdiffError, UsageError
 from fabdiff.base.paths import write_atomically
 from fabdiff.model.run import FORMAT, Header
 from fabdiff.model.trial import Trial
-from fabdiff.store import format_1
+from fabdiff.store import format_1, format_2
 from fabdiff.store.stamped import read_stamped, write_stamped
 
 HEADER_FILE = "run.json"
@@ -25,6 +25,7 @@ BISECT_FILE = "bisect.json"
 SUMMARY_FILE = "summary.json"
 EXCERPT_FILE = "excerpt.json"
 FILES_FOLDER = "files"
+MIGRATIONS = {1: format_1.upgrade_header, 2: format_2.upgrade_header}
 _TRIAL_START = '{"cell":'
 
 
@@ -40,7 +41,7 @@ def read_header(directory: Path) -> Header:
     if not (directory / HEADER_FILE).is_file():
         why = f"it has no {HEADER_FILE}" if directory.exists() else "it does not exist"
         raise UsageError(f"{directory} holds no run: {why}. Name a run's --out.")
-    return read_stamped(directory / HEADER_FILE, Header, FORMAT, {1: format_1.upgrade_header})
+    return read_stamped(directory / HEADER_FILE, Header, FORMAT, MIGRATIONS)
 
 
 @contextmanager

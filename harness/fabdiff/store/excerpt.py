@@ -6,9 +6,11 @@ from typing import Generic, TypeVar
 import msgspec
 
 from fabdiff.store.directory import EXCERPT_FILE
+from fabdiff.store.format_2 import upgrade_excerpt
 from fabdiff.store.stamped import read_stamped
 
-FORMAT = 1
+FORMAT = 2
+_MIGRATIONS = {1: upgrade_excerpt}
 
 T = TypeVar("T")
 
@@ -24,7 +26,7 @@ def encode(result: object, trials: int = 0) -> bytes:
 
 
 def read_whole(directory: Path, kind: type[T]) -> Excerpt[T]:
-    return read_stamped(directory / EXCERPT_FILE, Excerpt[kind], FORMAT)  # type: ignore[valid-type]
+    return read_stamped(directory / EXCERPT_FILE, Excerpt[kind], FORMAT, _MIGRATIONS)  # type: ignore[valid-type]
 
 
 def read(directory: Path, kind: type[T], trials: int = 0) -> T | None:

@@ -38,4 +38,4 @@ def reader_of(metric: Metric, workload: Workload | None = None) -> Read:
         return reader_of_formulas(metric)
     if metric.name.startswith(EVENT_PREFIX):
         return _event(metric.name.removeprefix(EVENT_PREFIX))
-    return (exact.READERS if metric.exact else READERS).get(metric.name, _unknown)
+    return (exact.READERS if metric.exact else READERS).get(metric.twin_of or metric.name, _unknown)

@@ -19,13 +19,15 @@ def _cpu_per_message(count: str) -> Read:
 def _typical_cpu_per_message(c: TrialCounts) -> float:
     if not c.turns:
         return _cpu_per_message("total_ns")(c)
-    return c.per_message(sum(turns.typical_cpu_ns for turns in c.turns) / 1e3)
+    late_ns = sum(record.late.cpu_ns for record in c.records if record.late)
+    return c.per_message((late_ns or sum(turns.typical_cpu_ns for turns in c.turns)) / 1e3)
 
 
 def _latency_p50_us(c: TrialCounts) -> float:
     latency = c.latency()
     typical_ps = c.client.turns.typical_p50_ps if c.client.turns else None
-    return (typical_ps or latency.p50_ps or 1000 * latency.p50_ns) / 1e6
+    late_ps = c.client.late.p50_ps if c.client.late else None
+    return (late_ps or typical_ps or latency.p50_ps or 1000 * latency.p50_ns) / 1e6
 
 
 def _connect_us(c: TrialCounts) -> float:

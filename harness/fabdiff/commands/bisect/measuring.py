@@ -22,9 +22,9 @@ from fabdiff.model.metrics import Metric
 from fabdiff.model.run import Side
 from fabdiff.model.trial import KINDS, Kind, Trial
 from fabdiff.model.version import Version
+from fabdiff.runner.jobs import BATCH_TRIALS, missing_jobs
 from fabdiff.runner.plan import MOST_EXACT_ROUNDS, Plan, rounds_without_a_gate
 from fabdiff.runner.profiling import profiles_changes, rounds_to_profile
-from fabdiff.runner.scheduler import BATCH_TRIALS, missing_jobs
 from fabdiff.runner.session import attach
 from fabdiff.stats.verdicts import Verdict
 from fabdiff.store.directory import read_trials

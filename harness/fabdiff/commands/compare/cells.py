@@ -3,19 +3,25 @@
 from collections.abc import Iterator, Mapping
 
 from fabdiff.analysis.headline import largest_unproven, metric_name, worst_hidden
+from fabdiff.analysis.judging import NO_TRIALS
 from fabdiff.analysis.result import (
-    NOT_WORSE,
-    SUSPECT,
     BusLoad,
     Calibration,
     CellResult,
     Floor,
     MetricResult,
 )
+from fabdiff.analysis.standing import Standing
 from fabdiff.base.units import format_change, format_count, format_number, format_rough_time
 from fabdiff.commands.compare import functions, reasons
 from fabdiff.model.catalogue import Value
-from fabdiff.model.metrics import COMMON_METRICS, FOOTPRINT_MARGINS, PARSED_METRICS, PROGRAM_GATES
+from fabdiff.model.metrics import (
+    COMMON_METRICS,
+    FOOTPRINT_MARGINS,
+    LONG_TWINS,
+    PARSED_METRICS,
+    PROGRAM_GATES,
+)
 from fabdiff.model.version import RAW
 from fabdiff.report.document import Block, Output, Paragraph
 from fabdiff.stats.verdicts import Verdict
@@ -52,13 +58,7 @@ def wide_margin(metric: MetricResult) -> str | None:
 
 
 def standing(metric: MetricResult) -> str:
-    if metric.suspect or not metric.gate:
-        return SUSPECT if metric.suspect else ""
-    if wide := wide_margin(metric):
-        return wide
-    return (
-        NOT_WORSE if metric.not_worse and metric.verdict is Verdict.INCONCLUSIVE else metric.verdict
-    )
+    return (wide_margin(metric) or metric.standing) if metric.standing else ""
 
 
 def bytes_per_message(values: Mapping[str, Value], metric: str) -> int | None:
@@ -100,7 +100,7 @@ def way_of(cell: CellResult) -> str:
 
 
 def was_not_reached(cell: CellResult) -> bool:
-    return cell.verdict is Verdict.INCONCLUSIVE and not cell.has_pairs()
+    return cell.standing is Standing.NOT_MEASURED and cell.verdict is Verdict.INCONCLUSIVE
 
 
 def _open_question(cell: CellResult) -> str | None:
@@ -109,7 +109,11 @@ def _open_question(cell: CellResult) -> str | None:
     Only a suspect's time to a verdict can be foretold: any other change may lie at the margin.
     """
     gates = {name: gate for name, gate in cell.gates().items() if gate.seconds_to_decide}
-    if not cell.is_undecided() or not gates:
+    if (
+        not gates
+        or cell.unsteady
+        or not (cell.standing.is_unknown or cell.standing is Standing.BOUNDED)
+    ):
         return None
     if suspects := {name: gate for name, gate in gates.items() if gate.suspect}:
         name = min(suspects, key=lambda name: suspects[name].seconds_to_decide or 0)
@@ -119,13 +123,33 @@ def _open_question(cell: CellResult) -> str | None:
         return f"{name} looks worse, but the run ended before that was proven{needs}. {advice}"
     if hidden := worst_hidden(cell):
         return f"At worst, {hidden[1]} could hide here."
-    return "Too few pairs to rule anything out."
+    is_open = any(gate.standing is Standing.OPEN for gate in gates.values())
+    return "Too few pairs to rule anything out." if is_open else None
+
+
+def _is_quiet(cell: CellResult, name: str) -> bool:
+    """Say whether a metric has nothing to add to a cell's speed, and so needs no row."""
+    gates = cell.gates().keys()
+    if name not in FOOTPRINT_MARGINS or name not in gates or gates <= FOOTPRINT_MARGINS.keys():
+        return cell.is_echo(name)
+    gate = cell.metrics[name]
+    is_early = gate.standing is Standing.OPEN and gate.low is None
+    return gate.standing in (Standing.SAME, Standing.NOT_WORSE) or (
+        is_early and not _has_moved(name, gate)
+    )
+
+
+def _has_moved(name: str, gate: MetricResult) -> bool:
+    is_small = max(gate.base or 0, gate.new or 0) < COMMON_METRICS[name].resolution
+    return gate.severity() > 1 + gate.margin and not is_small
 
 
 def shown(cell: CellResult) -> dict[str, MetricResult]:
     """Pick the gates, and then the device's, the workload's and the user's own figures."""
     measured = {
-        n: metric for n, metric in cell.metrics.items() if metric.pairs and not cell.is_echo(n)
+        name: metric
+        for name, metric in cell.metrics.items()
+        if metric.pairs and not _is_quiet(cell, name)
     }
     extra = [
         name
@@ -182,6 +206,25 @@ def _wider_margins(cell: CellResult) -> Iterator[Block]:
             yield Paragraph(f"{text}.", "margin", topic=("margin", name))
 
 
+def _gaps(cell: CellResult) -> Iterator[Block]:
+    """Say which gates have no figure, or one that is in doubt, and why."""
+    by_reason: dict[str | None, list[str]] = {}
+    for name, gate in cell.gates().items():
+        if gate.missing and not cell.reason and cell.standing is not Standing.WORSE:
+            by_reason.setdefault(gate.reason, []).append(name)
+        elif not gate.pairs and not cell.reason and not gate.missing:
+            yield Paragraph(f"{name}: {gate.reason}")
+        elif gate.suspect and gate.reason and not gate.seconds_to_decide and not gate.exact:
+            yield Paragraph(f"{name} is in doubt, since {gate.reason}.")
+    for reason, names in by_reason.items():
+        if reason == NO_TRIALS and set(names) <= set(LONG_TWINS.values()):
+            yield Paragraph("Its long pair has not run. Resume it with a larger --budget.")
+            continue
+        yield Paragraph(
+            f"{', '.join(names)} {'were' if names[1:] else 'was'} not measured: {reason}"
+        )
+
+
 def remarks(cell: CellResult) -> Iterator[Block]:
     if cell.reason:
         yield Paragraph(cell.reason)
@@ -189,10 +232,9 @@ def remarks(cell: CellResult) -> Iterator[Block]:
         yield Output(cell.output)
     if cell.files:
         yield Paragraph(", ".join(cell.files[:_MOST_FILES]), "kept in the run's directory")
-    for name, gate in cell.gates().items():
-        if not gate.pairs and not cell.reason:
-            yield Paragraph(f"{name}{' was not measured' * gate.missing}: {gate.reason}")
-        if gate.calibration and not cell.is_echo(name):
+    yield from _gaps(cell)
+    for name, gate in shown(cell).items():
+        if gate.calibration:
             yield Paragraph(_calibration(name, gate.calibration), "calibration")
     yield from _wider_margins(cell)
     yield from (Paragraph(_bus_line(load)) for load in cell.pcie)

@@ -4,9 +4,10 @@ import functools
 from collections.abc import Iterator
 
 from fabdiff.analysis.explain import cause_in
-from fabdiff.analysis.headline import change_of, hiding, largest_unproven, metric_name
-from fabdiff.analysis.result import NOT_MEASURED, NOT_WORSE, CellResult, Result
+from fabdiff.analysis.headline import change_of, hiding, largest_unproven, metric_name, tally
+from fabdiff.analysis.result import CellResult, Result
 from fabdiff.analysis.samples import RunSamples
+from fabdiff.analysis.standing import Standing
 from fabdiff.base.text import plural
 from fabdiff.base.units import format_number
 from fabdiff.commands.compare import cells, functions, text
@@ -39,7 +40,7 @@ def _headline(cell: CellResult) -> str:
 
 def _where(result: Result, cell: CellResult) -> str:
     """Say where a change shows. A known cause tells a maintainer more than the cell's label."""
-    alike = sum(c.standing() == cell.standing() and c.new == cell.new for c in result.cells) - 1
+    alike = sum(c.standing == cell.standing and c.new == cell.new for c in result.cells) - 1
     cause = cause_in(cell.why) if cell.verdict is not Verdict.FAILED else None
     provider = cause and cell.cell.get("provider")
     where = f"on {provider}" if provider else f"in {cell.label}"
@@ -64,22 +65,21 @@ def _without_a_verdict(header: Header, result: Result, base: str) -> str:
     who = f"{plural(len(sides), 'libfabric version') if sides[1:] else one} against {base}"
     if not any(cell.has_pairs() for cell in result.cells):
         return f"{who}: nothing could be measured"
-    if any(cell.is_undecided() or cell.lacks_a_gate() for cell in result.cells):
-        return f"{who}: undecided ({text.tally(result.cells)})"
-    return f"{who}: nothing is worse by the margin ({text.tally(result.cells)})"
+    if any(cell.standing.is_unknown for cell in result.cells):
+        return f"{who}: undecided ({tally(result.cells)})"
+    return f"{who}: nothing is worse ({tally(result.cells)})"
 
 
 def _finding(header: Header, result: Result, worst: CellResult) -> str:
     base, new = (public_name(header, label) for label in (worst.base, worst.new))
     where = _where(result, worst)
-    match worst.standing():
-        case Verdict.WORSE | Verdict.BETTER:
-            return f"libfabric {new} is {worst.verdict} than {base}: {_headline(worst)} {where}"
-        case Verdict.FAILED:
-            how = f" ({worst.failure})" * (worst.failure in ("hang", "crash", "unresponsive"))
-            return f"libfabric {new} against {base}: a trial failed{how} {where}"
-        case _ if worst.suspect:
-            return f"libfabric {new} looks worse than {base}, unproven: {_headline(worst)} {where}"
+    how = f" ({worst.failure})" if worst.failure in ("hang", "crash", "unresponsive") else ""
+    if worst.standing is Standing.FAILED or (worst.suspect and worst.unsteady):
+        return f"libfabric {new} against {base}: a trial failed{how} {where}"
+    if worst.suspect:
+        return f"libfabric {new} looks worse than {base}, unproven: {_headline(worst)} {where}"
+    if worst.verdict in (Verdict.WORSE, Verdict.BETTER) and not worst.standing.is_unknown:
+        return f"libfabric {new} is {worst.verdict} than {base}: {_headline(worst)} {where}"
     return _without_a_verdict(header, result, base)
 
 
@@ -87,7 +87,7 @@ def _versions_table(header: Header, ranked: list[CellResult]) -> Table:
     rows = [[f"against {ranked[0].base}", "cells", "largest change"]]
     for side in judged(by_release(header)):
         if own := [cell for cell in ranked if cell.new == side.label]:
-            rows.append([side.label, text.tally(own), _headline(own[0])])
+            rows.append([side.label, tally(own), _headline(own[0])])
     return Table(rows, right=(2,))
 
 
@@ -98,8 +98,7 @@ def _summary(header: Header, result: Result, ranked: list[CellResult]) -> Iterat
     count = len(ranked) // len(sides)
     cells_run = f"{count:,} cells (kinds of traffic)" if count > 1 else "1 cell (kind of traffic)"
     said = f"fabdiff compared {who} with {ranked[0].base} in {cells_run}: {text.summary(result)}"
-    untold = [cell for cell in ranked if not cells.is_news(cell)]
-    hidden = hiding(untold, with_version=bool(sides[1:]))
+    hidden = hiding(result.cells, with_version=bool(sides[1:]))
     yield Paragraph(f"{said} {hidden[0].upper()}{hidden[1:]}." if hidden else said)
     if sides[1:]:
         yield _versions_table(header, ranked)
@@ -159,7 +158,7 @@ def _traffic(run: RunSamples, result: Result, cell: CellResult) -> Iterator[Bloc
 
 
 def _change_in(cell: CellResult) -> tuple[str | None, ...]:
-    return cell.id, cell.standing(), cell.failure, cause_in(cell.why)
+    return cell.id, cell.standing, cell.failure, cause_in(cell.why)
 
 
 def _entry(run: RunSamples, result: Result, cell: CellResult, *, is_first: bool) -> Entry:
@@ -169,14 +168,14 @@ def _entry(run: RunSamples, result: Result, cell: CellResult, *, is_first: bool)
     return Entry(
         label=cell.label,
         group=f"{cell.new} against {cell.base}",
-        verdict=Verdict.SAME if cell.standing() == NOT_WORSE else cell.verdict,
+        verdict=cell.standing.verdict,
         headline=_headline(cell),
         blocks=[*blocks, *cells.remarks(cell)],
         keys=[cell.id],
         details=functools.partial(_details, run, cell),
         is_news=is_first and cells.is_news(cell),
-        wording=cell.standing() if cell.standing() != cell.verdict else None,
-        is_unknown=cell.suspect or cell.lacks_a_gate(),
+        wording=cell.standing,
+        is_unknown=cell.standing.is_unknown,
     )
 
 
@@ -190,7 +189,7 @@ def _torn_trial() -> Entry:
         blocks=[Paragraph(text)],
         keys=[""],
         is_news=False,
-        wording=NOT_MEASURED,
+        wording=Standing.NOT_MEASURED,
         is_unknown=True,
     )
 
@@ -220,6 +219,9 @@ def _to_reproduce(run: RunSamples, result: Result, cell: CellResult) -> Section:
 
 def document(run: RunSamples, result: Result) -> Document:
     header, ranked = run.header, sorted(result.cells, key=CellResult.rank)
+    # Where every cell passes, a gain is what a reader wants to hear of first.
+    if ranked[0].standing.passes:
+        ranked.sort(key=lambda cell: cell.verdict is not Verdict.BETTER)
     worst = ranked[0]
     sections = [Section("Notes", [*text.run_remarks(result), _rule(result)])]
     if not header.is_imported:  # Saved output tells nothing of its set-up.

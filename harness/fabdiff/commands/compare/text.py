@@ -1,12 +1,12 @@
 """A comparison as its verdict table, and as CSV."""
 
 import itertools
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 
+from fabdiff.analysis.headline import tally
 from fabdiff.analysis.judging import NO_TRIALS
-from fabdiff.analysis.result import STANDINGS, CellResult, MetricResult, Result
+from fabdiff.analysis.result import CellResult, MetricResult, Result
 from fabdiff.base.text import align, plural
 from fabdiff.base.units import format_rough_time
 from fabdiff.commands.compare import programs, reasons
@@ -29,14 +29,9 @@ from fabdiff.report.layout import block_lines, one_line, paragraph
 from fabdiff.report.sections import by_release, preamble
 
 
-def tally(cells: list[CellResult]) -> str:
-    counts = Counter(cell.standing() for cell in cells)
-    return ", ".join(f"{counts[standing]} {standing}" for standing in STANDINGS if counts[standing])
-
-
 def _heading(cells: list[CellResult]) -> str:
     """Give one cell's line: its standing, or the tally of its versions' standings."""
-    standings = tally(cells) if cells[1:] else cells[0].standing()
+    standings = tally(cells) if cells[1:] else cells[0].standing
     ways = ", ".join(dict.fromkeys(way_of(cell) for cell in cells if cell.has_pairs()))
     return f"{cells[0].label}: {standings}" + f" ({ways})" * bool(ways)
 
@@ -123,15 +118,22 @@ def render(result: Result, header: Header | None = None) -> str:
 
 def render_csv(result: Result) -> str:
     """Write a row for each cell, version and metric. Released columns keep their places."""
-    fields = [field for field in MetricResult.__struct_fields__ if field != "calibration"]
+    newer = ["standing", "bound"]
+    left_out = ("calibration", "secondary", *newer)
+    fields = [field for field in MetricResult.__struct_fields__ if field not in left_out]
     axes = dict.fromkeys(axis for cell in result.cells for axis in cell.cell)
     later_axes = [axis for axis in axes if axis not in FIRST_AXES]
     names = ["base_version", "new_version", "cell_verdict", "metric"]
-    rows: list[list[object]] = [[*FIRST_AXES, *names, *fields, *later_axes]]
+    rows: list[list[object]] = [
+        [*FIRST_AXES, *names, *fields, *later_axes, "cell_standing", *newer]
+    ]
     for cell in result.cells:
         start = [*map(cell.cell.get, FIRST_AXES), cell.base, cell.new, cell.verdict]
         rows += [
-            [*start, name, *(getattr(metric, f) for f in fields), *map(cell.cell.get, later_axes)]
+            [
+                *(*start, name, *(getattr(metric, field) for field in fields)),
+                *(*map(cell.cell.get, later_axes), cell.standing, metric.standing, metric.bound),
+            ]
             for name, metric in cell.metrics.items()
         ]
     return write_rows(rows)

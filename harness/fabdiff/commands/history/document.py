@@ -6,7 +6,6 @@ import statistics
 from collections import Counter
 from collections.abc import Iterator
 
-from fabdiff.analysis.result import SUSPECT
 from fabdiff.base.text import plural, printable
 from fabdiff.base.units import format_change
 from fabdiff.commands.history import figures
@@ -221,7 +220,7 @@ def _losses_without_a_step(result: HistoryResult) -> Iterator[Entry]:
             blocks=[_since([loss])],
             keys=[loss.id],
             is_news=False,
-            wording=None if loss.proven else SUSPECT,
+            wording=None if loss.proven else "suspect",
             is_unknown=not loss.proven,
         )
 

@@ -12,7 +12,6 @@ from pathlib import Path
 import numpy as np
 
 from fabdiff.analysis.judging import result_of
-from fabdiff.analysis.result import NOT_WORSE, SUSPECT
 from fabdiff.analysis.samples import read_run
 from fabdiff.analysis.summary import summarise
 from fabdiff.base.errors import UsageError
@@ -35,8 +34,8 @@ class Standing(IntEnum):
 
 
 _STANDINGS: dict[str, Standing] = {
-    **dict.fromkeys((Verdict.SAME, Verdict.BETTER, NOT_WORSE), Standing.NOT_WORSE),
-    SUSPECT: Standing.SUSPECT,
+    **dict.fromkeys((Verdict.SAME, Verdict.BETTER, "not worse"), Standing.NOT_WORSE),
+    "suspect": Standing.SUSPECT,
     Verdict.WORSE: Standing.WORSE,
 }
 

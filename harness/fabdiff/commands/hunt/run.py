@@ -8,9 +8,9 @@ from fabdiff.analysis.samples import Samples
 from fabdiff.base.errors import UsageError
 from fabdiff.model.settings import Settings
 from fabdiff.model.trial import Kind
+from fabdiff.runner.jobs import BATCH_TRIALS, missing_jobs
 from fabdiff.runner.measuring import Progress
 from fabdiff.runner.plan import LEAST_WINDOW_SECONDS, Plan, make_plan, only_cell
-from fabdiff.runner.scheduler import BATCH_TRIALS, missing_jobs
 from fabdiff.runner.session import open_session
 
 DEFAULT_STARTS = 200

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
 
-from fabdiff.analysis.result import SUSPECT
+from fabdiff.analysis.standing import Standing
 from fabdiff.base.errors import UsageError, choose
 from fabdiff.base.units import format_change, parse_margin
 from fabdiff.commands.history.timeline import summary_of
@@ -60,7 +60,7 @@ def _losses(summary: Summary, state: State) -> dict[str, dict[str, float]]:
         standings = {one.judged.standing for one in gates.values() if one.judged}
         harms = {n: one.reported_ratio ** (-1 if n in rising else 1) for n, one in gates.items()}
         past = {name: harm for name, harm in harms.items() if harm > 1 + gates[name].margin}
-        if past and (cell_id in state.announced or standings & {Verdict.WORSE, SUSPECT}):
+        if past and (cell_id in state.announced or standings & {Verdict.WORSE, Standing.SUSPECT}):
             losses[cell_id] = past
     return losses
 

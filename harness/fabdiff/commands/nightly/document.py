@@ -4,7 +4,8 @@ import dataclasses
 from collections.abc import Iterator
 
 from fabdiff.analysis.headline import change_of, metric_name
-from fabdiff.analysis.result import STANDINGS, SUSPECT, CellResult, Result
+from fabdiff.analysis.result import CellResult, Result
+from fabdiff.analysis.standing import Standing
 from fabdiff.base.errors import ExitCode
 from fabdiff.base.text import plural
 from fabdiff.base.units import format_change, format_number
@@ -74,7 +75,7 @@ def _doubts(result: NightResult) -> Iterator[str]:
         yield f"a suspected regression in {plural(count, 'cell')}, not settled in time"
     if failed:
         yield f"{plural(len(failed), 'cell')} failed"
-    if lacking := {cell.id for cell in cells if cell.lacks_a_gate()}:
+    if lacking := {cell.id for cell in cells if cell.standing.is_unmeasured}:
         total = plural(len(result.baseline.cells), "cell")
         yield f"{len(lacking)} of {total} not measured, or not on every gate"
     elif not failed and result.exit_code() is ExitCode.FAILED:
@@ -129,7 +130,7 @@ def _as_tonight_sees(result: NightResult, against: str, entry: Entry) -> Entry:
 
 def _urgency(entry: Entry) -> tuple[int, bool]:
     """Return a sort key that puts excused entries right after the suspects."""
-    return STANDINGS.index(SUSPECT if entry.excuse else entry.status), bool(entry.excuse)
+    return Standing("suspect" if entry.excuse else entry.status).rank, bool(entry.excuse)
 
 
 def document(result: NightResult, baseline: Document, previous: Document | None) -> Document:

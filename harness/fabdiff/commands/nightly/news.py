@@ -83,7 +83,13 @@ def open_questions(
         for against, cell in sorted(cells, key=lambda entry: entry[1].rank())
         if cell.suspect
     ]
-    return suspects, sorted({cell.id for _, cell in cells if cell.is_undecided()})
+    return suspects, sorted(
+        {
+            cell.id
+            for _, cell in cells
+            if not cell.not_worse and cell.verdict is Verdict.INCONCLUSIVE
+        }
+    )
 
 
 def sort_out(

@@ -46,9 +46,9 @@ class NightResult(msgspec.Struct, kw_only=True):
     def exit_code(self, *, strict: bool = False) -> ExitCode:
         if self.new:
             return ExitCode.REGRESSION
-        if any(one.is_broken() for one in self.comparisons()):
+        if any(cell.has_failed() for cell in self.cells()):
             return ExitCode.FAILED
-        lacks_gates = any(cell.lacks_a_gate() for cell in self.cells())
+        lacks_gates = any(cell.standing.is_unknown for cell in self.cells())
         is_open = self.suspects or lacks_gates or (strict and self.undecided)
         return ExitCode.INCONCLUSIVE if is_open else ExitCode.OK
 

@@ -255,4 +255,4 @@ def _unsettled(before: Night, comparison: Comparison, told: list[str]) -> Unsett
     if not can_be_carried(comparison.run.header):
         return None
     worse = sorted({*told, *(cell.id for cell in cells if cell.verdict is Verdict.WORSE)})
-    return Unsettled(before, worse) if any(cell.is_undecided() for cell in cells) else None
+    return Unsettled(before, worse) if any(cell.standing.is_unknown for cell in cells) else None

@@ -102,10 +102,8 @@ def _write_cells(directory: Path, past: History, timeline: Timeline) -> dict[str
 def _cell_rows(result: NightResult, past: History, pages: dict[str, str]) -> Iterator[_CellRow]:
     cells = sorted(result.baseline.cells, key=lambda cell: cell.rank())
     for cell in cells:
-        colour = "same" if cell.not_worse and cell.verdict == "inconclusive" else cell.verdict
-        yield _CellRow(
-            cell.label, pages.get(cell.id), cell.standing(), colour, nightly.change(cell)
-        )
+        colour = cell.standing.verdict
+        yield _CellRow(cell.label, pages.get(cell.id), cell.standing, colour, nightly.change(cell))
     labels = past.timeline.labels if past.timeline else {}
     for key in itertools.filterfalse({cell.id for cell in cells}.__contains__, pages):
         yield _CellRow(labels[key], pages[key], "not in this night", "unsupported", "")

@@ -9,8 +9,10 @@ from fabdiff.analysis.explain import cause_in
 from fabdiff.analysis.headline import change_of
 from fabdiff.analysis.result import CellResult, Result
 from fabdiff.analysis.samples import RunSamples
+from fabdiff.analysis.standing import Standing
 from fabdiff.analysis.survey_headline import lead_of
 from fabdiff.analysis.survey_result import Answer, Aspect, Finding, SurveyResult
+from fabdiff.analysis.surveying import coverage_of
 from fabdiff.base.text import plural
 from fabdiff.base.units import format_rough_time
 from fabdiff.commands.compare import reasons
@@ -25,12 +27,14 @@ from fabdiff.stats.verdicts import Verdict
 _MOST_LISTED = 5
 _MOST_LABELS = 3
 _FATES = {
-    "planned": "planned",
+    "planned": "cells",
     "ruled_out": "ruled out",
     "changed": "worse",
+    "failed": "failed",
+    "suspect": "suspect",
     "open": "open",
+    "not_reached": "not measured",
     "unsupported": "unsupported",
-    "not_reached": "not reached",
 }
 
 
@@ -76,76 +80,91 @@ def _so_far(cell: CellResult, name: str, *, with_version: bool) -> str:
 
 
 def _doubt(cell: CellResult, *, with_version: bool) -> str:
-    if cell.unsteady:
-        return f"{cell.new}: " * with_version + f"{cell.label}: {cell.reason}. {cell.notes[-1]}"
-    return _so_far(cell, cell.telling_gate() or "", with_version=with_version)
+    where = f"{cell.new}: {cell.label}" if with_version else cell.label
+    if cell.unsteady or not (name := cell.telling_gate()):
+        return " ".join([f"{where}: {cell.reason}.", *(n for n in cell.notes if " failed " in n)])
+    gate = cell.metrics[name]
+    if gate.reason and not gate.seconds_to_decide and not gate.exact:
+        return f"{where}: {name} is in doubt, since {gate.reason}"
+    return _so_far(cell, name, with_version=with_version)
 
 
 def _doubts(result: Result, survey: SurveyResult) -> list[Block]:
-    told = {key for one in survey.findings for key in one.alike}
-    cells = [
-        cell
-        for cell in sorted(result.cells, key=CellResult.rank)
-        if (cell.suspect and cell.id in survey.suspects) or (cell.unsteady and cell.id not in told)
-    ]
+    ranked = sorted(result.cells, key=CellResult.rank)
+    cells = [cell for cell in ranked if cell.suspect and cell.id in survey.suspects]
     return _some([_doubt(cell, with_version=bool(survey.releases)) for cell in cells])
 
 
-def _worse_so_far(result: Result, survey: SurveyResult) -> list[Block]:
-    """List the open cells whose few pairs lean to a loss, the largest first."""
-    told = {*survey.suspects, *(key for one in survey.findings for key in one.alike)}
-    leaning = [
-        (gate.severity(), cell, name)
-        for cell in result.cells
-        if cell.is_undecided() and not cell.unsteady and cell.id not in told
-        for name, gate in cell.gates().items()
-        if gate.ratio and (gate.ratio < 1) == gate.more_is_better and not gate.not_worse
-        if gate.severity() > 1 + max(gate.margin, survey.large_loss)
-    ]
-    texts: dict[tuple[str, str], str] = {}
-    for _, cell, name in sorted(leaning, key=lambda one: -one[0]):
-        text = _so_far(cell, name, with_version=bool(survey.releases))
-        texts.setdefault((cell.new, cell.id), text)
-    return _some(list(texts.values()))
+def _still_open(result: Result, survey: SurveyResult) -> list[Block]:
+    """Name the open cells, those that lean most to a loss first. A yes names them all."""
+
+    def leaning(cell: CellResult) -> tuple[float, str]:
+        return max(
+            (
+                gate.margins_moved()
+                * (1 if ((gate.ratio or 1) < 1) == gate.more_is_better else -1),
+                n,
+            )
+            for n, gate in cell.gates().items()
+            if gate.standing is Standing.OPEN
+        )
+
+    cells = [c for c in result.cells if c.standing is Standing.OPEN and c.id not in survey.added]
+    cells.sort(key=leaning, reverse=True)
+    texts = [_so_far(cell, leaning(cell)[1], with_version=bool(survey.releases)) for cell in cells]
+    return [*map(Paragraph, texts)] if survey.answer is Answer.YES else _some(texts)
+
+
+def _failures_of_the_base(result: Result) -> list[Block]:
+    """List the cells in which the base failed too, or alone, and that were judged all the same."""
+    return _some(
+        [
+            f"{cell.label}: {note}"
+            for cell in result.cells
+            for note in cell.notes
+            if f" {cell.base} failed " in note and not cell.reason
+        ]
+    )
 
 
 def _coverage(result: Result, survey: SurveyResult) -> list[Block]:
-    by_provider: dict[str, Counter[str]] = {}
-    for row in survey.coverage:
-        counts = {fate: getattr(row, fate) for fate in _FATES}
-        by_provider.setdefault(row.provider, Counter()).update(counts)
-    total = sum(by_provider.values(), Counter[str]())
-    rows = [["", *_FATES.values()]]
+    by_row: dict[str, Counter[str]] = {}
+    added = coverage_of(cell for cell in result.cells if cell.id in survey.added)
+    for name, row in (*((r.provider, r) for r in survey.coverage), *(("added", r) for r in added)):
+        by_row.setdefault(name, Counter()).update({fate: getattr(row, fate) for fate in _FATES})
+    total = sum(by_row.values(), Counter[str]())
+    fates = [fate for fate in _FATES if total[fate] or fate in ("ruled_out", "changed")]
+    rows = [["", *(_FATES[fate] for fate in fates)]]
     rows += [
-        [name, *(f"{counts[fate]:,}" for fate in _FATES)]
-        for name, counts in (by_provider | ({"all": total} if len(by_provider) > 1 else {})).items()
+        [name, *(f"{counts[fate]:,}" for fate in fates)]
+        for name, counts in (by_row | ({"all": total} if len(by_row) > 1 else {})).items()
     ]
-    each = " Each cell counts once for each version." if survey.releases else ""
-    share = (
-        f"A loss of {survey.large_loss:.0%} is ruled out in {survey.ruled_out_share:.0%} of the "
-        f"planned cells, {'by exact counts' if result.exact else 'with 95% confidence'}. "
-        "Memory and start-up are held to their own margins."
-    )
-    share += " An open cell had too few pairs for that." * bool(total["open"]) + each
-    added = len({cell.id for cell in result.cells}) - total["planned"] // len(
-        {c.new for c in result.cells}
-    )
-    took = f"{plural(result.trials, 'trial')} in {format_rough_time(result.seconds)}"
-    took += f", with {plural(added, 'more cell')} around the changes." if added else "."
-    advice = " For more, --resume it with a larger --budget, or survey less at a time."
-    return [
-        Table(rows, range(1, len(_FATES) + 1)),
-        Paragraph(share),
-        Paragraph(took + advice * bool(total["open"] or total["not_reached"])),
+    how = "by exact counts" if result.exact else "with 95% confidence"
+    meanings = [
+        f"What is ruled out is a loss of {survey.large_loss:.0%}, {how}. Memory and start-up are "
+        "held to their own margins."
     ]
+    if total["open"]:
+        meanings.append("An open cell had too few pairs for that.")
+    if added:
+        meanings.append("The added cells lie around the changes.")
+    if survey.releases:
+        meanings.append("Each cell counts once for each version.")
+    took = f"{plural(result.trials, 'trial')} in {format_rough_time(result.seconds)}."
+    if survey.answer is not Answer.YES and (total["open"] or total["not_reached"]):
+        took += " For more, --resume it with a larger --budget, or survey less at a time."
+    return [Table(rows, range(1, len(fates) + 1)), Paragraph(" ".join(meanings)), Paragraph(took)]
 
 
 def _not_reached(result: Result, survey: SurveyResult) -> list[Block]:
     missed: dict[str, dict[str, None]] = {}
-    for cell in result.cells:
-        if cell.id in survey.not_reached:
+    spoiled = []
+    for cell in (cell for cell in result.cells if cell.id in survey.not_reached):
+        if (cell.reason or "").startswith(f"{cell.base}: "):
+            spoiled.append(f"{cell.label}: {cell.reason}.")
+        else:
             missed.setdefault(str(cell.cell["provider"]), {})[str(cell.cell["workload"])] = None
-    return [
+    return _some(spoiled) + [
         Paragraph(f"cells of {', '.join(names)}.", provider) for provider, names in missed.items()
     ]
 
@@ -163,7 +182,7 @@ def _unsupported(result: Result) -> list[Block]:
     """Name the cells that could not be compared, under their reasons, the commonest first."""
     by_reason: dict[tuple[str, str], list[CellResult]] = {}
     for cell in result.cells:
-        if cell.verdict is Verdict.UNSUPPORTED:
+        if cell.standing is Standing.UNSUPPORTED:
             reason = (cell.reason or "").removeprefix(f"{cell.base}: ").partition("\n")[0]
             # A failure's own counts would make each cell's reason another.
             failure = reason.partition("failed: ")[2].partition(": ")[0]
@@ -202,8 +221,9 @@ def _sections(
         Section(
             f"Not compared, because {header.sides[0].label} cannot run them", _unsupported(result)
         ),
-        Section("Still open, with too few pairs to tell from noise", _worse_so_far(result, survey)),
-        Section("Not reached", _not_reached(result, survey)),
+        Section(f"Failures that {header.sides[0].label} has too", _failures_of_the_base(result)),
+        Section("Still open, with too few pairs to tell from noise", _still_open(result, survey)),
+        Section("Not measured", _not_reached(result, survey)),
         Section("Notes", [*map(Paragraph, notes), *map(reasons.possible, result.causes)]),
         Section("Coverage", _coverage(result, survey)),
     ]

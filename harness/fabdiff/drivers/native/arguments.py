@@ -58,11 +58,12 @@ def _patience(cell: Cell, slowness: float) -> float:
 
 def slowness_of(testbed: Testbed, job: Job) -> float:
     if job.kind != "exact":
-        return testbed.launcher.slowness
+        return job.timeout_factor * testbed.launcher.slowness
     packets = _packets(job.cell) * int(
         job.cell.values.get("depth", job.cell.values.get("window", 1))
     )
-    return testbed.launcher.slowness * (_SLOWNESS_OF_CALLGRIND + packets / _PACKETS_FOR_SLOWNESS)
+    of_callgrind = _SLOWNESS_OF_CALLGRIND + packets / _PACKETS_FOR_SLOWNESS
+    return job.timeout_factor * testbed.launcher.slowness * of_callgrind
 
 
 def _packets(cell: Cell) -> int:

@@ -7,7 +7,7 @@ from fabdiff.drivers.driver import Job
 from fabdiff.drivers.native.arguments import slowness_of
 from fabdiff.drivers.native.deploy import Deployment
 from fabdiff.drivers.native.trial import LoadedTrial, end_processes
-from fabdiff.model.trial import KINDS, SERVER, rank_names
+from fabdiff.model.trial import SERVER, TIMED_KINDS, rank_names
 from fabdiff.nodes.agent import wait_until
 from fabdiff.nodes.testbed import Testbed
 
@@ -69,7 +69,7 @@ class Loader:
             ahead = [job for job in (*jobs, *later[: len(jobs)]) if job not in self._waiting]
             self._waiting |= {job: self._spawn(job) for job in ahead}
         elif not self._waiting.keys() >= set(jobs):
-            most = _MOST_LOADED_RANKS if jobs[0].kind in KINDS else _MOST_SAMPLED_RANKS
+            most = _MOST_LOADED_RANKS if jobs[0].kind in TIMED_KINDS else _MOST_SAMPLED_RANKS
             room = most - sum(job.cell.ranks for job in jobs)
             totals = itertools.accumulate(job.cell.ranks for job in later)
             self._load([*jobs, *later[: sum(total <= room for total in totals)]])

@@ -5,7 +5,7 @@ import time
 from collections.abc import Mapping, Sequence
 
 from fabdiff.drivers.driver import Finished, Job
-from fabdiff.drivers.native import alongside, profilers
+from fabdiff.drivers.native import alongside, late, profilers
 from fabdiff.drivers.native.arguments import options_of, times_of
 from fabdiff.drivers.native.deploy import Deployment
 from fabdiff.drivers.native.failures import Ended, find_cause, whole_errors
@@ -143,4 +143,7 @@ def run_side_by_side(testbed: Testbed, trials: Sequence[LoadedTrial]) -> list[Fi
         lambda: all(trial.is_done() or trial.has_failed() for trial in running),
         trials[0].limit,
     )
-    return [trial.finish() for trial in trials]
+    finished = [trial.finish() for trial in trials]
+    for result in finished:
+        late.keep_late_rate(result.trial)
+    return finished

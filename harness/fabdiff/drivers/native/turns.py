@@ -7,7 +7,7 @@ import numpy as np
 
 from fabdiff.drivers.driver import Finished
 from fabdiff.drivers.native.trial import LoadedTrial, end_processes
-from fabdiff.model.trial import TROUBLE, Trial
+from fabdiff.model.trial import LATE_SHARE, TROUBLE, Late, Trial, Turns
 from fabdiff.nodes.agent import wait_until
 from fabdiff.nodes.testbed import Testbed
 from fabdiff.stats.cycles import typical_turns
@@ -45,22 +45,29 @@ def run_round(testbed: Testbed, trials: Sequence[LoadedTrial], seed: int) -> lis
     return [finished.get(trial) for trial in trials]
 
 
+def _typical_totals(logs: Sequence[Turns], first: int = 0) -> Iterator[tuple[int, int, int]]:
+    """Give each log's window, CPU time and latency, if every turn were typical from `first` on."""
+    columns = [np.maximum(1, np.array(log.each[first:], dtype=float)).T for log in logs]
+    times = typical_turns([ns / messages for messages, ns, _, _ in columns])
+    cpus = typical_turns([cpu_ns / messages for messages, _, cpu_ns, _ in columns])
+    medians = typical_turns([p50_ps for *_, p50_ps in columns])
+    for log, time, cpu, p50_ps in zip(logs, times, cpus, medians, strict=True):
+        messages = sum(max(1, turn[0]) for turn in log.each)
+        has_latency = all(turn[-1] for turn in log.each)
+        yield round(messages * time), round(messages * cpu), round(p50_ps) if has_latency else 0
+
+
 def _keep_typical_turns(trials: Sequence[Trial]) -> None:
     for of_one_rank in zip(*(trial.records() for trial in trials), strict=True):
-        logs = [record.turns for record in of_one_rank if record and record.turns]
-        if not logs:
+        records = [record for record in of_one_rank if record and record.turns]
+        if not (logs := [record.turns for record in records if record.turns]):
             continue
-        columns = [np.maximum(1, np.array(log.each, dtype=float)).T for log in logs]
-        times = typical_turns([ns / messages for messages, ns, _, _ in columns])
-        cpus = typical_turns([cpu_ns / messages for messages, _, cpu_ns, _ in columns])
-        medians = typical_turns([p50_ps for *_, p50_ps in columns])
-        for log, time, cpu, p50_ps in zip(logs, times, cpus, medians, strict=True):
-            messages = sum(max(1, turn[0]) for turn in log.each)
-            log.typical_window_ns, log.typical_cpu_ns = (
-                round(messages * time),
-                round(messages * cpu),
-            )
-            log.typical_p50_ps = round(p50_ps) if all(turn[-1] for turn in log.each) else 0
+        if trials[0].kind == "long":
+            first = int((1 - LATE_SHARE) * min(len(log.each) for log in logs))
+            for record, late in zip(records, _typical_totals(logs, first), strict=True):
+                record.late = Late(window_ns=late[0], cpu_ns=late[1], p50_ps=late[2])
+        for log, totals in zip(logs, list(_typical_totals(logs)), strict=True):
+            log.typical_window_ns, log.typical_cpu_ns, log.typical_p50_ps = totals
             log.each = []
 
 

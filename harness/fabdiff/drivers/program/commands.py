@@ -39,7 +39,7 @@ class Commands:
         self._testbed, self._stage = surroundings.native.testbed, surroundings.stage
         self._program, self._job = program, job
         self._variables = {**job.cell.parameters, **surroundings.variables}
-        self._limit = self._testbed.settings.run_limit
+        self._limit = job.timeout_factor * self._testbed.settings.run_limit
         self.versions = {CLIENT: job.side.client, SERVER: job.side.server}
         self.processes: dict[str, Process] = {}  # each role's escort, in the order of starting
         self.alongside: Alongside | None = None

@@ -1,10 +1,11 @@
-"""How a survey measures each of its cells: more briefly than `compare`, and with more gates."""
+"""How a survey measures each of its cells: more briefly than `compare`."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 from fabdiff.model.cells import Cell
-from fabdiff.model.metrics import FOOTPRINT_MARGINS, METRICS
+from fabdiff.model.metrics import METRICS, TAIL
+from fabdiff.model.run import Method
 
 BUDGET_SECONDS = 300
 _SECONDS_IN_TURNS, WARMUP_IN_TURNS = 0.006, 0.002
@@ -14,6 +15,13 @@ _LONGEST_WINDOW_SECONDS = 0.1
 _SHARE_OF_THE_USUAL_WINDOW = 0.2
 # Narrowing may add cells with this many tests in all.
 _TESTS_FOR_NARROWING = 600
+_LONG_PATHS = {
+    "stream": "stream",
+    "tagged": "stream",
+    "pingpong": "ping-pong",
+    "tagged-pingpong": "ping-pong",
+    "unexpected": "unexpected",
+}
 
 
 def seconds_in_turns(cell: Cell) -> float:
@@ -30,19 +38,24 @@ def window(cell: Cell) -> float:
 
 
 def gates(cell: Cell, usual: Sequence[str]) -> list[str]:
-    """Add the footprint. Drop what needs trials of its own, and what a sound trial can lack."""
-    optional = {metric.name for metric in cell.workload.metrics if metric.if_missing}
-    kept = (name for name in usual if not METRICS[name].counting and name not in optional)
-    return [*kept, *FOOTPRINT_MARGINS]
+    """Drop what needs trials of its own or longer ones, and what a sound trial can lack."""
+    dropped = {TAIL, *(metric.name for metric in cell.workload.metrics if metric.if_missing)}
+    # A rank that spins takes as much CPU as time, which is not worth a test in every cell.
+    dropped |= set() if cell.sleeps else {"cpu_us_per_msg"}
+    return [name for name in usual if not METRICS[name].counting and name not in dropped]
 
 
-def count_tests(gates_by_cell: Mapping[str, Sequence[str]]) -> int:
-    """A cell has a test for each gate, and one of whether its trials fail."""
-    return sum(len(names) + 1 for names in gates_by_cell.values())
+def long_cells(cells: Sequence[Cell]) -> set[str]:
+    """Choose the plainest stream, ping-pong and unexpected path of each kind of endpoint."""
+    chosen: dict[object, str] = {}
+    for cell in sorted(cells, key=lambda cell: len(cell.changed.keys() - {"wait"})):
+        if path := _LONG_PATHS.get(cell.workload.name):
+            chosen.setdefault((cell.values["provider"], cell.values["endpoint"], path), cell.id)
+    return set(chosen.values())
 
 
-def tests_with_room(gates_by_cell: Mapping[str, Sequence[str]]) -> int:
-    return count_tests(gates_by_cell) + _TESTS_FOR_NARROWING
+def tests_with_room(method: Method) -> int:
+    return len(method.tested()) + _TESTS_FOR_NARROWING
 
 
 def release_order(release: str) -> tuple[list[int], bool, str]:

@@ -4,21 +4,23 @@ These are only guesses for spending time well. Verdicts never rest on them.
 """
 
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from fabdiff.analysis.completion import Completion, Failures
+from fabdiff.analysis.assessment import Assessment, assess
+from fabdiff.analysis.failures import Failure, FailureVerdict
 from fabdiff.analysis.gates import Judge
 from fabdiff.analysis.samples import RunSamples, Samples
+from fabdiff.analysis.standing import Standing
 from fabdiff.analysis.survey_result import Aspect, aspect_of
 from fabdiff.model.cells import Cell
 from fabdiff.model.metrics import Metric
 from fabdiff.model.run import Side, comparisons
 from fabdiff.model.survey import LARGE_LOSS
+from fabdiff.model.trial import Kind
 from fabdiff.stats.betting import Floats
-from fabdiff.stats.verdicts import INTERVAL_ALPHA, Verdict, pairs_to_show, steady_pairs_needed
+from fabdiff.stats.verdicts import INTERVAL_ALPHA, Verdict, pairs_to_show
 
 # A pair is taken to have this noise until there are enough to tell. The guess weighs as two.
 _NOISE_IN_TURNS, _NOISE_APART, _NOISE_WITH_THREADS = 0.04, 0.1, 0.3
@@ -27,8 +29,8 @@ _PAIRS_OF_THE_GUESS = 2
 _LEAST_SIGNAL = 1
 # So many pairs that all agree rule a loss out.
 _FEWEST_TO_RULE_OUT = 6
-# A version that has failed a cell once gets this many rounds in which to fail again.
-_ROUNDS_FOR_A_RARE_FAILURE = 16
+# A figure of the long pair gets this many rounds, while it has this standing.
+_LONG_ROUNDS = {Standing.NOT_MEASURED: 3, Standing.OPEN: 16, Standing.SUSPECT: 32}
 
 # A change is one aspect of a cell getting worse or better, from one version to another.
 Change = tuple[str, str, Aspect, Verdict]
@@ -42,7 +44,9 @@ class Outlook:
     leads: dict[Change, float] = field(default_factory=dict)  # the further pairs for a proof
     # The further pairs that would rule out a large loss in every gate, for one more version.
     to_rule_out: float = 0
-    has_open_ceiling: bool = False
+    open_ceilings: set[Kind] = field(default_factory=set)
+    # The kinds of trial besides timing that need a further pair, each with any suspected change.
+    other_kinds: dict[Kind, Change | None] = field(default_factory=dict)
 
     def add_lead(self, change: Change, pairs: float) -> None:
         self.leads[change] = min(max(1, pairs), self.leads.get(change, math.inf))
@@ -60,6 +64,7 @@ def _look_at_gate(
     outlook: Outlook,
     judge: Judge,
     gate: Metric,
+    standing: Standing,
     labels: tuple[str, str],
     pair: tuple[Samples, Samples],
     guess: float,
@@ -72,37 +77,49 @@ def _look_at_gate(
     noise = _noise(pairs.gains, _NOISE_IN_TURNS if gate.is_count else guess)
     change = (*labels, aspect_of(gate.name), Verdict.WORSE if gain < 0 else Verdict.BETTER)
     if abs(gain) > rule.margin:
-        if judge.verdict(gate, *pair) in (Verdict.WORSE, Verdict.BETTER):
+        if standing in (Standing.WORSE, Standing.BETTER):
             outlook.proven.add(change)
         elif (abs(gain) - rule.margin) * math.sqrt(count) >= _LEAST_SIGNAL * noise and (
             gain < 0 or gain > math.log1p(LARGE_LOSS)
         ):
             needed = pairs_to_show(abs(gain) - rule.margin, noise, rule.alpha)
             outlook.add_lead(change, needed - count)
-        if change not in outlook.proven and judge.suspects(gate, *pair):
+        if change not in outlook.proven and standing is Standing.SUSPECT:
             outlook.suspects.add(change)
-    if judge.rules_out_large_loss(gate, *pair):
+    if standing.passes:
         return 0
-    room = gain + judge.large_loss(gate)
+    room = gain + math.log1p(judge.bound(gate))
     # A few pairs can look worse than they are, so the cell is not given up on their word.
     needed = pairs_to_show(max(0, room + noise / count), noise, INTERVAL_ALPHA / 2)
     needed = _FEWEST_TO_RULE_OUT if room > 3 * noise else needed
     return max(needed - count, 1 + count / 8)
 
 
-def _failure_leads(completion: Completion, failures: Failures, alpha: float) -> Iterator[float]:
-    if completion is Completion.SUSPECT:
-        if len(failures.new) == failures.rounds:
-            yield steady_pairs_needed(alpha) - failures.rounds
-        else:
-            needed = math.log(2 / alpha, 1.9) * failures.rounds / len(failures.new)
-            yield needed - failures.rounds
-    elif completion is Completion.UNSTEADY and failures.rounds < _ROUNDS_FOR_A_RARE_FAILURE:
-        yield _ROUNDS_FOR_A_RARE_FAILURE * failures.rounds
-    # With a failure in each of its rounds, a cell still lacks the one pair that a yes needs.
-    spoiled = len(failures.old.keys() | failures.new.keys())
-    if completion is Completion.SOUND and 0 < spoiled == failures.rounds:
-        yield spoiled
+def _look_at_long_pairs(
+    outlook: Outlook, assessed: Assessment, labels: tuple[str, str], rounds: int
+) -> None:
+    for gate, standing in assessed.gates.items():
+        if gate.kind != "long":
+            continue
+        change = (*labels, aspect_of(gate.name), Verdict.WORSE)
+        if standing is Standing.WORSE:
+            outlook.proven.add(change)
+        elif rounds < _LONG_ROUNDS.get(standing, 0) and not outlook.other_kinds.get("long"):
+            outlook.other_kinds["long"] = change if standing is Standing.SUSPECT else None
+
+
+def _look_at_failure(outlook: Outlook, failure: Failure, labels: tuple[str, str]) -> bool:
+    """Add what a suspected failure needs. Return whether it spoils most of the cell's rounds."""
+    change, counts = (*labels, Aspect.FAILURE, Verdict.WORSE), failure.counts
+    if not failure.rounds_wanted or not counts:
+        return False
+    if failure.trial.kind != "timing":
+        outlook.other_kinds[failure.trial.kind] = change
+        return False
+    outlook.add_lead(change, failure.rounds_wanted)
+    if is_frequent := 2 * len(counts.new) > counts.rounds:
+        outlook.suspects.add(change)
+    return is_frequent
 
 
 def outlook_of(run: RunSamples, judge: Judge, cell: Cell) -> Outlook:
@@ -112,22 +129,25 @@ def outlook_of(run: RunSamples, judge: Judge, cell: Cell) -> Outlook:
     for old, new in comparisons(run.header.sides, run.header.method):
         labels = old.label, new.label
         pair = run.of(cell.id, old.label), run.of(cell.id, new.label)
-        failures = Failures.of(*pair)
-        completion = failures.judge(judge.alpha)
-        if completion in (Completion.BROKEN, Completion.LOST):
-            aspect = Aspect.LOST if completion is Completion.LOST else Aspect.FAILURE
-            outlook.proven.add((*labels, aspect, Verdict.WORSE))
-        elif completion is not Completion.UNUSABLE:
-            able |= {old, new}
-            outlook.has_open_ceiling |= bool(judge.open_ceilings(cell.id, *pair))
-            for pairs in _failure_leads(completion, failures, judge.alpha):
-                outlook.add_lead((*labels, Aspect.FAILURE, Verdict.WORSE), pairs)
-            if completion is Completion.SUSPECT:
-                outlook.suspects.add((*labels, Aspect.FAILURE, Verdict.WORSE))
-                continue
-            gates = (run.metrics[name] for name in run.header.gates_of(cell))
-            needs = [_look_at_gate(outlook, judge, gate, labels, pair, guess) for gate in gates]
-            to_rule_out.append(max(needs, default=0))
+        assessed = assess(judge, cell, *pair)
+        failure = assessed.failure
+        if failure and not assessed.can_be_measured and failure.trial.status != "lost":
+            if not failure.is_of_base:
+                is_refusal = failure.verdict is FailureVerdict.REFUSED
+                aspect = Aspect.LOST if is_refusal else Aspect.FAILURE
+                outlook.proven.add((*labels, aspect, Verdict.WORSE))
+            continue
+        able |= {old, new}
+        outlook.open_ceilings |= {gate.kind for gate in judge.open_ceilings(cell.id, *pair)}
+        if failure and _look_at_failure(outlook, failure, labels):
+            continue
+        _look_at_long_pairs(outlook, assessed, labels, len(pair[1].done["long"]))
+        needs = [
+            _look_at_gate(outlook, judge, gate, standing, labels, pair, guess)
+            for gate, standing in assessed.gates.items()
+            if gate.kind != "long"
+        ]
+        to_rule_out.append(max(needs, default=0))
     outlook.to_rule_out = min(filter(None, to_rule_out), default=0)
     outlook.sides = [side for side in run.header.sides if side in able]
     return outlook

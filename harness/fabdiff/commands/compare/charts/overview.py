@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 
 from fabdiff.analysis.details import Details
 from fabdiff.analysis.headline import metric_name
-from fabdiff.analysis.result import WORST_FIRST, CellResult, Result
+from fabdiff.analysis.result import CellResult, Result
 from fabdiff.analysis.samples import RunSamples
 from fabdiff.base.units import format_change
 from fabdiff.commands.compare.cells import is_news, shown, standing
@@ -18,6 +18,7 @@ from fabdiff.model.trial import Trial
 from fabdiff.report import chart_parts, gnuplot
 from fabdiff.report.gnuplot import Chart
 from fabdiff.report.sections import by_release
+from fabdiff.stats.verdicts import WORST_FIRST
 
 _INTERVALS = "Medians over pairs of starts, with 95% intervals."
 _MOST_RATIOS = 24
@@ -34,7 +35,7 @@ def ratios(run: RunSamples, cells: list[CellResult]) -> Iterator[Chart]:
         for name, gate in cell.gates().items()
         if gate.ratio and gate.low and gate.high and name in shown(cell)
     ]
-    if not any(is_news(cell) or cell.is_undecided() for cell, *_ in gates):
+    if not any(is_news(cell) or not cell.not_worse for cell, *_ in gates):
         return
     gates.sort(key=lambda one: (WORST_FIRST.index(one[2].verdict), -one[2].severity()))
     names = chart_parts.version_names(run)

@@ -1,0 +1,73 @@
+"""Deciding how a cell stands. The schedulers and the reports all take it from here."""
+
+from dataclasses import dataclass
+
+from fabdiff.analysis import oversleeping
+from fabdiff.analysis.failures import Failure, FailureVerdict
+from fabdiff.analysis.gates import Judge
+from fabdiff.analysis.samples import Samples
+from fabdiff.analysis.standing import Standing, worst
+from fabdiff.model.cells import Cell
+from fabdiff.model.metrics import FOOTPRINT_MARGINS, Metric
+
+_OF_FAILURES = {
+    FailureVerdict.FATAL: Standing.FAILED,
+    FailureVerdict.REFUSED: Standing.FAILED,
+    FailureVerdict.PROVEN: Standing.FAILED,
+    FailureVerdict.SUSPECT: Standing.SUSPECT,
+}
+
+
+@dataclass(frozen=True)
+class Assessment:
+    standing: Standing
+    gates: dict[Metric, Standing]  # with those of the long pair that show a change, or lack a pair
+    deciding: dict[Metric, Standing]  # the gates that its standing follows from
+    failure: Failure | None
+    is_overslept: bool  # on both versions, most of each window went to lost wake-ups
+
+    @property
+    def can_be_measured(self) -> bool:
+        """Say whether no failure or refusal has put an end to the cell's trials."""
+        return not self.failure or self.failure.verdict >= FailureVerdict.SUSPECT
+
+
+def _deciding(judge: Judge, gates: dict[Metric, Standing]) -> dict[Metric, Standing]:
+    """Leave out open gates on emulated times, if the cell's work has a count to judge by."""
+    has_count = any(
+        gate.is_count and (gate.twin_of or gate.name) not in FOOTPRINT_MARGINS
+        for gate, standing in gates.items()
+        if standing is not Standing.UNSUPPORTED
+    )
+    undecided = (Standing.OPEN, Standing.BOUNDED, Standing.NOT_WORSE)
+    return {
+        gate: standing
+        for gate, standing in gates.items()
+        if not (has_count and judge.is_emulated(gate) and standing in undecided)
+    }
+
+
+def _both_oversleep(base: Samples, new: Samples) -> bool:
+    shares = [samples.series.get(oversleeping.EVIDENCE) for samples in (base, new)]
+    return all(series and oversleeping.is_most(series.values) for series in shares)
+
+
+def assess(judge: Judge, cell: Cell, base: Samples, new: Samples) -> Assessment:
+    gates = {gate: judge.standing(cell, gate, base, new) for gate in judge.gates(cell, base, new)}
+    deciding, failure = _deciding(judge, gates), judge.failures.gravest(base, new)
+    of_gates = worst(deciding.values())
+    has_pairs = any(gate.name in base.series and gate.name in new.series for gate in gates)
+    if of_gates is Standing.NOT_MEASURED and has_pairs:
+        of_gates = Standing.PARTLY_MEASURED
+    is_overslept = _both_oversleep(base, new)
+    # One version that oversleeps more than the other is a finding, and stands.
+    is_void = is_overslept and all(gate.name != oversleeping.GATE for gate in gates)
+    is_void |= bool(failure and failure.verdict is FailureVerdict.UNUSABLE)
+    if is_void and of_gates not in (Standing.WORSE, Standing.FAILED):
+        of_gates = Standing.UNSUPPORTED
+    standing = of_gates
+    if failure and (of_failure := _OF_FAILURES.get(failure.verdict)):
+        # Wrong data from the base is no reason to stay with it, and leaves nothing to compare with.
+        is_bases_alone = judge.is_survey and failure.is_of_base and failure.trial.status == "failed"
+        standing = worst([of_gates, Standing.NOT_MEASURED if is_bases_alone else of_failure])
+    return Assessment(standing, gates, deciding, failure, is_overslept)
