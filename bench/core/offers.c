@@ -1,3 +1,4 @@
+#include <stdio.h>
 #include <strings.h>
 
 #include "core/offers.h"
@@ -7,6 +8,7 @@
 
 struct offer {
 	const char *provider;
+	char answered_by[64]; /* the layers that stand in for it, if any do */
 	uint64_t endpoint_type;
 	bool sends_untagged, has_epoll, has_sread;
 	uint64_t inject_size, iov_limit;
@@ -41,7 +43,10 @@ static void try_waits(struct fi_info *info, struct offer *offer)
 	fabric_close(&f);
 }
 
-/* Asked for a core provider, libfabric also answers with layers over it. */
+/*
+ * Asked for a core provider, libfabric also answers with layers over it. An
+ * application gets the first of those if the provider has no answer of its own.
+ */
 static struct fi_info *find_info(const struct options *o, uint32_t api,
 				 uint64_t caps)
 {
@@ -55,8 +60,8 @@ static struct fi_info *find_info(const struct options *o, uint32_t api,
 	for (info = answers; info; info = info->next)
 		if (!strcasecmp(info->fabric_attr->prov_name, o->provider))
 			break;
-	if (info)
-		info = fi_dupinfo(info);
+	if (answers)
+		info = fi_dupinfo(info ?: answers);
 	fi_freeinfo(answers);
 	fi_freeinfo(hints);
 	return info;
@@ -78,6 +83,9 @@ static bool find_offer(const struct options *o, uint32_t api,
 		.iov_limit = min_u64(info->tx_attr->iov_limit,
 				     info->rx_attr->iov_limit),
 	};
+	if (strcasecmp(info->fabric_attr->prov_name, o->provider) != 0)
+		snprintf(offer->answered_by, sizeof(offer->answered_by), "%s",
+			 info->fabric_attr->prov_name);
 	try_waits(info, offer);
 	fi_freeinfo(info);
 	return true;
@@ -87,6 +95,8 @@ static void write_offer(const struct offer *offer, struct json *j)
 {
 	json_open_object(j, NULL);
 	json_string(j, "provider", offer->provider);
+	if (offer->answered_by[0])
+		json_string(j, "answered_by", offer->answered_by);
 	json_string(j, "endpoint",
 		    offer->endpoint_type == ENDPOINT_RDM ? "rdm" : "msg");
 	json_string(j, "sends", offer->sends_untagged ? "any" : "tagged");

@@ -23,6 +23,8 @@
 
 /* Closing may join a provider's threads, and unmap hundreds of megabytes. */
 #define EXTRA_PATIENCE_TO_CLOSE_NS NS_PER_S
+/* An rdm provider connects, and may fill its pools, for the first message. */
+#define EXTRA_PATIENCE_TO_CONNECT_NS (NS_PER_S / 2)
 #define LEAD_IN_NS NS_PER_MS
 /* The peer starts its outer meters within this time. */
 #define AWAKE_FOR_PEER_NS (2 * NS_PER_MS)
@@ -227,6 +229,24 @@ static int verify(struct session *s, unsigned seed)
 	return verify_payload(s, seed);
 }
 
+/* Versions that cannot talk hang here, which should not cost the timeout. */
+static int verify_first(struct session *s)
+{
+	const struct options *o = s->options;
+
+	if (!o->patience_ns)
+		return verify(s, 1);
+	if (session_barrier(s))
+		return -1;
+	/* So brief a wait does not show that the payload was lost. */
+	s->window.progress_ns = now_ns();
+	watchdog_arm(o->patience_ns + EXTRA_PATIENCE_TO_CONNECT_NS);
+	if (verify(s, 1))
+		return -1;
+	watchdog_arm(o->timeout_ns);
+	return 0;
+}
+
 static void conclude(struct trial *t)
 {
 	struct session *s = &t->session;
@@ -310,7 +330,7 @@ void trial_run(const struct options *o)
 	/* Counters follow only the threads that start after they are opened. */
 	meters_open(&t->meters, o);
 	if (!workload_check(t->workload, o) && !handshake_run(&s->control, o) &&
-	    !connect_fabric(t) && !verify(s, 1) &&
+	    !connect_fabric(t) && !verify_first(s) &&
 	    !open_workload(s, t->workload) && !measure(t) && !verify(s, 2))
 		conclude(t);
 	record_print(&t->record, s, &t->meters);

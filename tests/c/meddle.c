@@ -20,7 +20,8 @@
 static struct {
 	long leak_bytes, busywork, locks;
 	long getppids, writes, delay_ns, crash_at, hang_at, corrupt;
-	long stall_at, stall_every, stall_ms, slower_percent;
+	long stall_at, stall_every, stall_ms, stall_us, slower_percent;
+	long healthy_sends; /* the faults begin after this many */
 	long drop_at, swallow_at, truncate_at, zero_at, zero_until, repeat_at;
 } faults;
 
@@ -87,6 +88,8 @@ static void read_faults(void)
 	faults.stall_at = number("MEDDLE_STALL_AT");
 	faults.stall_every = number("MEDDLE_STALL_EVERY");
 	faults.stall_ms = number("MEDDLE_STALL_MS");
+	faults.stall_us = number("MEDDLE_STALL_US");
+	faults.healthy_sends = number("MEDDLE_HEALTHY_SENDS");
 	faults.slower_percent = number("MEDDLE_SLOWER_PERCENT");
 	faults.drop_at = number("MEDDLE_DROP_AT");
 	faults.swallow_at = number("MEDDLE_SWALLOW_AT");
@@ -128,11 +131,21 @@ static __attribute__((noinline)) void busywork(void)
 	__asm__ volatile(".rept 28\n nop\n .endr");
 }
 
+/* A sleep of microseconds would last much longer than it was asked to. */
+static void stall(void)
+{
+	if (faults.stall_us)
+		spin_for(faults.stall_us * 1000);
+	else
+		usleep((useconds_t)faults.stall_ms * 1000);
+}
+
 static void misbehave(void)
 {
 	static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 
-	sends++;
+	if (++sends <= faults.healthy_sends)
+		return;
 	if (faults.busywork)
 		busywork();
 	for (long i = 0; i < faults.locks; i++) {
@@ -151,7 +164,7 @@ static void misbehave(void)
 		stretch_round_trip(faults.slower_percent);
 	if (sends == faults.stall_at ||
 	    (faults.stall_every && sends % faults.stall_every == 0))
-		usleep((useconds_t)faults.stall_ms * 1000);
+		stall();
 	if (sends == faults.crash_at) {
 		fputs("meddle: crashing as asked\n", stderr);
 		raise(SIGSEGV);

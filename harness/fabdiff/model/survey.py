@@ -18,6 +18,7 @@ class Offer(msgspec.Struct, frozen=True):
     iov_limit: int = 1
     sleeping_waits: tuple[str, ...] = ()  # the most usual first
     sends: str = "any"  # or "tagged", if it has no untagged messages
+    answered_by: str | None = None  # the layered provider that libfabric gives in its place
 
 
 class SurveyMethod(msgspec.Struct, frozen=True, kw_only=True):

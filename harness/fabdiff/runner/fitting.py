@@ -54,7 +54,7 @@ def defaults_for(
 ) -> dict[str, Value]:
     """The first version that has the provider decides for all, so that they run one cell."""
     for side in sides:
-        offers = testbed.offers(side.client, [provider])
+        offers = [o for o in testbed.offers(side.client, [provider]) if not o.answered_by]
         wanted = axes.get("endpoint", [AXES["endpoint"].default])
         if offer := min(offers, key=lambda one: one.endpoint not in wanted, default=None):
             choices = list(_choices(testbed, offer, side, axes, slowness))

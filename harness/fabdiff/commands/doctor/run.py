@@ -66,7 +66,8 @@ def _offers(driven: NativeTestbed, versions: Sequence[str]) -> list[tuple[str, O
         listed = providers.providers_of(driven.deployment(CLIENT, name))
         asked = [one for one in wanted or listed if one not in found]
         for offer in driven.offers(name, asked):
-            found.setdefault(offer.provider, (name, offer))
+            if not offer.answered_by:
+                found.setdefault(offer.provider, (name, offer))
         # Where a provider that matters offers nothing, its trial says why.
         for provider in asked:
             if provider in listed and (wanted or drives_a_nic(provider)):

@@ -71,6 +71,12 @@ def _probes(
     return [probe for probe in probes if probe.is_basic or named or not only_basic]
 
 
+def _is_another_providers(offers: Sequence[Offer], settings: Settings) -> bool:
+    """Say whether every version answers with one layered provider, which has cells of its own."""
+    names = {offer.answered_by for offer in offers}
+    return len(names) == 1 and names <= set(wanted_providers(settings))
+
+
 def _of_provider(
     provider: str, offers: Mapping[str, Sequence[Offer]], settings: Settings
 ) -> list[Cell]:
@@ -86,6 +92,8 @@ def _of_provider(
             for offer in of_version
             if (offer.provider, offer.endpoint) == (provider, endpoint)
         ]
+        if _is_another_providers(found, settings):
+            continue
         # What only one later version has can be compared with nothing.
         if found[1:] or (found and found[0] in of_base):
             offer = next((one for one in found if one.sleeping_waits), found[0])
@@ -96,6 +104,16 @@ def _of_provider(
             only_basic = len(found) > 1
     # An exact survey has no budget that would cut it short.
     return first if settings.exact and "workload" not in settings.axes else first + later
+
+
+def _named_but_left_out(offers: Mapping[str, Sequence[Offer]], settings: Settings) -> list[str]:
+    """List the providers that the user named, and that nothing would measure."""
+
+    def is_measured(provider: str) -> bool:
+        alone = settings.replace(axes=settings.axes | {"provider": [provider]}, exclude=[])
+        return bool(_of_provider(provider, offers, alone))
+
+    return [str(name) for name in settings.axes.get("provider", ()) if not is_measured(str(name))]
 
 
 def survey_cells(offers: Mapping[str, Sequence[Offer]], settings: Settings) -> list[Cell]:
@@ -110,15 +128,21 @@ def survey_cells(offers: Mapping[str, Sequence[Offer]], settings: Settings) -> l
         cells.setdefault(cell.id, cell)
         if len(cells) > MAX_CELLS:
             raise UsageError(f"the survey has over {MAX_CELLS:,} cells. List fewer values.")
-    if cells:
-        return list(cells.values())
     base, of_base = next(iter(offers.items()))
+    lacking = _named_but_left_out(offers, settings)
+    if cells and not lacking:
+        return list(cells.values())
     if not of_base:
         raise UsageError(
             f"{base} offers none of {', '.join(providers)} on these nodes. "
             "`fabdiff doctor` lists what it has; name one of those with --provider."
         )
     has = ", ".join(f"{offer.provider} ({offer.endpoint})" for offer in of_base)
+    if cells:
+        raise UsageError(
+            f"no cell of {lacking[0]} fits these options, and {base} offers {has} on these nodes. "
+            f"Leave {lacking[0]} out, or narrow the survey less."
+        )
     raise UsageError(
         f"no cell fits these options, and {base} offers {has}. Narrow the survey less."
     )
