@@ -36,10 +36,41 @@ def as_header(header):
     return msgspec.convert(header, Header)
 
 
+def _in_turns(peer, slowing):
+    """Give a record the turns of a trial whose whole window was this much slower than most."""
+    cpu_ns = peer["meters"]["cpu"]["counts"]["total_ns"]
+    idle = dict.fromkeys(("too_short", "displaced_ns", "waited_ns", "helpers_waiting_ns"), 0)
+    typical = {"typical_window_ns": _WINDOW_NS / slowing, "typical_cpu_ns": cpu_ns / slowing}
+    peer["turns"] = {"count": 100, **idle, **{name: round(ns) for name, ns in typical.items()}}
+
+
+def _latency(p50_us, p99_us):
+    ns = {"p50_ns": 1000 * p50_us, **dict.fromkeys(("p99_ns", "p999_ns", "max_ns"), 1000 * p99_us)}
+    return {"count": 1000, "buckets": [(1000 * p50_us, 1000)], **ns}
+
+
 def trial_of(
-    cell, side, number, kind="timing", *, rate=1e5, cores=1, calls=4, queued=0, rss=None, **fields
+    cell,
+    side,
+    number,
+    kind="timing",
+    *,
+    rate=1e5,
+    typical_rate=None,
+    late_rate=None,
+    latency=None,
+    cores=1,
+    calls=4,
+    queued=0,
+    rss=10**7,
+    growth=0,
+    startup_ms=1,
+    **fields,
 ):
-    """`rate` is messages a second, `calls` syscalls a message, and `queued` a share of the time."""
+    """Rates are messages a second, and `latency` is the median and the tail in microseconds.
+
+    `calls` is syscalls a message, and `queued` a share of the time.
+    """
     trial = json.loads(_TEMPLATES["timing" if kind == "long" else kind]) | {"kind": kind}
     messages = round(rate * _WINDOW_NS / 1e9)
     for role, delivered in (("client", 0), ("server", messages)):
@@ -50,9 +81,14 @@ def trial_of(
         meters["cpu"] |= {"total_ns": round(cores * _WINDOW_NS / 2), "voluntary_switches": 0}
         meters["host"]["steal_ns"] = 0
         meters["threads"] |= {"busy_threads": 1, "queued_ns": round(queued * _WINDOW_NS)}
-        if rss:
-            peer["meters"]["memory"] = {"counts": {"resident_bytes": rss, "grown_bytes": 0}}
-            peer["startup_ns"] = {"getinfo": 10**6}
+        peer["meters"]["memory"] = {"counts": {"resident_bytes": rss, "grown_bytes": growth}}
+        peer["startup_ns"] = {"getinfo": startup_ms * 10**6}
+        if typical_rate:
+            _in_turns(peer, typical_rate / rate)
+        if late_rate:
+            peer["late"] = {"window_ns": round(_WINDOW_NS * rate / late_rate)}
+        if latency:
+            peer["latency"] = _latency(*latency)
         if kind == "counting":
             peer["meters"]["syscalls"]["counts"] = {"sendto": round(calls * messages / 2)}
     return trial | {"cell": Cell(cell).id, "side": side, "round": number, "seconds": 0.25} | fields

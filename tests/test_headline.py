@@ -26,7 +26,7 @@ def test_the_headline_weighs_losses_gains_and_what_could_hide():
     ranges = [(0.8, 0.8), (0.5, 0.5), (1.3, 1.3), (1, 1), (1, 1.2), (0.85, 1.1), (0.9, 1.1)]
     result = judged({size: between(*ends) for size, ends in enumerate(ranges, 1)})
     assert result.headline == (
-        "unbuffered against old: of 7 cells, 2 worse, 1 better, 2 not worse, 2 open; "
+        "unbuffered against old: of 7 cells, 2 worse, 2 open, 1 better, 1 not worse, 1 same; "
         "the largest loss is msgs_per_s -50% (stream, tcp, spin, 2 B); "
         "the largest gain is msgs_per_s +30% (stream, tcp, spin, 3 B); "
         "at worst, msgs_per_s -15% could still hide (stream, tcp, spin, 6 B)."

@@ -11,6 +11,7 @@ from fake_driver import compare
 from made_up import NEW
 
 IDLE_ID = "workload=idle"
+SHORT_ONLY = {"counting": False, "long": False}
 
 
 @pytest.fixture
@@ -79,7 +80,7 @@ def test_a_limit_on_trials_holds_for_a_suspect_too(fake, spend):
 
 
 def test_versions_run_in_pairs_and_both_go_first(fake, out):
-    compare(out, trials=8, seed=1, counting=False, stop_early=False)
+    compare(out, trials=8, seed=1, stop_early=False, **SHORT_ONLY)
     assert [job.round for job in fake.jobs] == sorted(2 * list(range(8)))
     assert len({job.side.label for job in fake.jobs[::2]}) == 2
 
@@ -91,9 +92,9 @@ def test_each_cell_stays_on_one_testbed(fake, out):
     assert run.trials == 3 * 2 * (2 + 1)  # in each cell, two timing pairs and one counting pair
 
 
-def test_cells_with_no_pair_are_counted_apart_and_most_of_them_fail_the_run(fake, out):
+def test_cells_with_no_pair_are_counted_apart_and_do_not_pass(fake, out):
     result = judge_run(compare(out, axes={"size": list(range(1, 21))}, budget=1))
-    assert (result.tally()["not measured"], result.exit_code()) == (18, 3)
+    assert (result.tally()["not measured"], result.exit_code()) == (18, 4)
 
 
 @pytest.mark.parametrize(("level_rounds", "pairs"), [(0, 8), (3, 16)], ids=["changed", "level"])
@@ -106,9 +107,9 @@ def test_a_cell_that_is_shown_not_worse_gets_time_last(fake, out, level_rounds, 
         return {"rate": 1e5 * (factor if version.name == NEW else 1)}
 
     fake.figures = figures
-    run = compare(out, axes={"size": [1, 2], "wait": ["spin"]}, budget=60, counting=False)
+    run = compare(out, axes={"size": [1, 2], "wait": ["spin"]}, budget=60, **SHORT_ONLY)
     passed, undecided = judge_run(run).cells
-    assert (passed.standing(), undecided.standing()) == ("not worse", "inconclusive")
+    assert (passed.standing, undecided.standing) == ("not worse", "open")
     assert passed.metrics["msgs_per_s"].pairs == pairs
     assert undecided.metrics["msgs_per_s"].pairs > 100
     assert max(job.round for job in fake.jobs[: 2 * (8 + 32)] if job.cell.id == passed.id) == 7

@@ -6,8 +6,8 @@ import random
 import msgspec
 import pytest
 
-from fabdiff.analysis.completion import Completion, Failures
-from fabdiff.analysis.gates import gate_alpha
+from fabdiff.analysis.failures import FailureCounts
+from fabdiff.base.errors import UsageError
 from fabdiff.commands.nightly import news
 from fabdiff.commands.survey.stored import conclude
 from fabdiff.model.catalogue import AXES, WORKLOADS
@@ -16,9 +16,8 @@ from fabdiff.model.survey import Offer
 from fabdiff.runner.measuring import run_comparison
 from fabdiff.runner.plan import make_plan
 from fabdiff.runner.survey.matrix import survey_cells
-from fabdiff.runner.survey.method import count_tests
 from fake_driver import compare, fake_version
-from made_up import BASE, NEW, as_trial, trial_of
+from made_up import BASE, NEW
 
 TCP = [Offer("tcp", endpoint, 128, 4, ("epoll", "sread")) for endpoint in ("msg", "rdm")]
 SHM = Offer("shm", "rdm", 4096, 4, ("sread",))
@@ -77,6 +76,21 @@ def test_sizes_lie_on_both_sides_of_each_versions_inject_size():
     assert sizes >= {0, 192, 193, 4096, 4097}
 
 
+def test_a_provider_that_one_version_answers_with_a_layer_is_measured_as_users_get_it():
+    layered = [Offer("tcp", "rdm", answered_by="tcp;ofi_rxm"), Offer("tcp;ofi_rxm", "rdm")]
+    native = [Offer("tcp", "rdm"), layered[1]]
+
+    def providers(base, new, *named):
+        settings = Settings(survey="rpc", axes={"provider": list(named)})
+        return {cell.values["provider"] for cell in survey_cells({BASE: base, NEW: new}, settings)}
+
+    assert providers(layered, native, "tcp", "tcp;ofi_rxm") == {"tcp", "tcp;ofi_rxm"}
+    assert providers(layered, layered, "tcp", "tcp;ofi_rxm") == {"tcp;ofi_rxm"}
+    assert providers(layered, layered, "tcp") == {"tcp"}
+    with pytest.raises(UsageError, match="no cell of shm fits"):
+        providers(native, [*native, SHM], "tcp", "shm")
+
+
 def test_each_use_narrows_the_matrix_to_what_those_users_do():
     mpi, rpc, daq = (cells_for(survey=use) for use in ("mpi", "rpc", "daq"))
     assert {(c.values["endpoint"], c.sleeps) for c in mpi} == {("rdm", False)}
@@ -115,8 +129,7 @@ def test_a_change_is_narrowed_to_its_sizes_and_told_once(survey):
 
     method = judged.run.header.method
     assert method.survey.planned < len(judged.run.cells)
-    assert count_tests(method.gates) <= method.survey.tests
-    assert gate_alpha(method, judged.run.header.sides) * method.survey.tests == pytest.approx(0.01)
+    assert len(method.tested()) <= method.survey.tests
 
 
 def test_memory_that_every_cell_shows_is_proven_in_few_and_is_one_finding(survey):
@@ -190,17 +203,18 @@ def test_a_rare_failure_of_the_new_version_is_listed_and_not_ruled_out(survey):
     reads = [cell for cell in judged.result.cells if cell.cell["workload"] == "read"]
     assert {(cell.unsteady, cell.ruled_out, cell.not_worse) for cell in reads} == {(1, 0, 0)}
     assert f"{NEW}: it hung" in judged.text().partition("is not proven")[2]
+    assert (judged.result.survey.answer, judged.result.exit_code()) == ("open", 4)
 
 
 @pytest.mark.parametrize("chance", [0.05, 0.3, 0.5, 0.8])
 def test_versions_that_fail_alike_are_seldom_told_apart(chance):
-    dice, failure, alarms = random.Random(chance), as_trial(trial_of({}, NEW, 0, **HANG)), 0
+    dice, alarms = random.Random(chance), 0
     for _ in range(1000):
-        old, new = {}, {}
+        old, new = set(), set()
         for rounds in range(1, 31):
             for failures in (old, new):
-                failures |= {rounds: failure} if dice.random() < chance else {}
-            if Failures(rounds, old, new).judge(0.05) is Completion.BROKEN:
+                failures |= {rounds} if dice.random() < chance else set()
+            if not FailureCounts(rounds, old, new).rounds_to_proof(0.05):
                 alarms += 1
                 break
     assert alarms <= 50
@@ -219,9 +233,11 @@ def test_a_short_budget_is_kept_says_what_it_missed_and_resumes(survey, fake):
     assert fake.seconds <= 2
     assert judged.result.survey.not_reached
     assert (judged.result.survey.answer, judged.result.exit_code()) == ("open", 4)
-    assert "Not reached" in judged.text()
+    assert "Not measured" in judged.text()
     assert survey(resume=True).result.survey.answer == "yes"
-    assert len(fake.jobs) == len({(job.cell.id, job.side, job.round) for job in fake.jobs})
+    assert len(fake.jobs) == len(
+        {(job.cell.id, job.side, job.kind, job.round) for job in fake.jobs}
+    )
 
 
 def survey_of_releases(fake, out, releases, figures, **axes):

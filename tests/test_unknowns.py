@@ -33,11 +33,11 @@ def test_an_undecided_cell_that_looks_worse_is_a_suspect(count, cores, is_suspec
     assert cell.verdict == "inconclusive" or not is_suspect
 
 
-def test_a_suspect_leads_every_report_and_exits_4_when_strict(fabdiff, out):
+def test_a_suspect_leads_every_report_and_exits_4(fabdiff, out):
     header = header_of([SPIN, IDLE], counting=False)
     trials = pairs_of(SPIN, 9) + pairs_of(IDLE, 8, base={"cores": 0.01}, new={"cores": 1.81})
     result = judge_run(samples_of(header, trials))
-    assert (result.exit_code(), result.exit_code(strict=True)) == (0, 4)
+    assert (result.exit_code(), result.exit_code(strict=True)) == (4, 4)
     text = fabdiff("report", write_run(out, header, trials)).stdout
     assert text.index("idle, tcp, epoll, 64 B: suspect") < text.index("stream, tcp")
     assert "1 suspect, 1 same;" in text
@@ -50,7 +50,7 @@ def test_a_gain_in_one_gate_does_not_answer_for_another():
     trials = pairs_of({}, 14, new=lambda number: {"rate": 2e5, "cores": 1.5 if number % 2 else 0.7})
     result = judged([{}], trials, gates=["msgs_per_s", "cpu_cores"])
     assert result.cells[0].verdict == "better"
-    assert (result.exit_code(), result.exit_code(strict=True)) == (0, 4)
+    assert (result.exit_code(), result.exit_code(strict=True)) == (4, 4)
 
 
 def test_a_gain_beside_a_suspect_is_not_better():
@@ -70,7 +70,7 @@ def test_cells_with_no_pair_are_skipped_in_junit_and_counted_in_the_text(fabdiff
     assert "3 not measured, 1 same; " in fabdiff("report", out).stdout
 
 
-@pytest.mark.parametrize(("reached", "code"), [(4, 0), (3, 4), (2, 4), (1, 3), (0, 3)])
+@pytest.mark.parametrize(("reached", "code"), [(4, 0), (3, 4), (1, 4), (0, 4)])
 def test_any_cell_with_no_pair_keeps_a_run_from_passing(reached, code):
     cells = [SPIN | {"size": size} for size in range(1, 5)]
     trials = itertools.chain(*(pairs_of(cell, 9) for cell in cells[:reached]))

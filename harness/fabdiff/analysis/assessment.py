@@ -9,6 +9,7 @@ from fabdiff.analysis.samples import Samples
 from fabdiff.analysis.standing import Standing, worst
 from fabdiff.model.cells import Cell
 from fabdiff.model.metrics import FOOTPRINT_MARGINS, Metric
+from fabdiff.stats.verdicts import FEWEST_PAIRS_TO_PASS
 
 _OF_FAILURES = {
     FailureVerdict.FATAL: Standing.FAILED,
@@ -52,8 +53,17 @@ def _both_oversleep(base: Samples, new: Samples) -> bool:
     return all(series and oversleeping.is_most(series.values) for series in shares)
 
 
-def assess(judge: Judge, cell: Cell, base: Samples, new: Samples) -> Assessment:
+def _gates(judge: Judge, cell: Cell, base: Samples, new: Samples) -> dict[Metric, Standing]:
+    """Judge a cell's gates. Its long pair is not due while it has too few short ones to pass."""
     gates = {gate: judge.standing(cell, gate, base, new) for gate in judge.gates(cell, base, new)}
+    short = {gate: standing for gate, standing in gates.items() if not gate.twin_of}
+    is_early = len(new.done["timing"]) < FEWEST_PAIRS_TO_PASS and not new.done["long"]
+    is_unknown = worst(_deciding(judge, short).values()).is_unknown
+    return short if is_early and is_unknown and not judge.is_survey else gates
+
+
+def assess(judge: Judge, cell: Cell, base: Samples, new: Samples) -> Assessment:
+    gates = _gates(judge, cell, base, new)
     deciding, failure = _deciding(judge, gates), judge.failures.gravest(base, new)
     of_gates = worst(deciding.values())
     has_pairs = any(gate.name in base.series and gate.name in new.series for gate in gates)

@@ -193,7 +193,10 @@ class CellResult(msgspec.Struct, kw_only=True):
         self.suspect = self.standing is Standing.SUSPECT
         self.not_worse = self.standing.is_within_margin
         self.ruled_out = self.not_worse or self.standing is Standing.BOUNDED
-        self.measured = self.has_pairs() and not any(g.missing for g in self.gates().values())
+        self.measured = self.has_pairs() and not any(
+            not gate.pairs and gate.standing is not Standing.UNSUPPORTED
+            for gate in self.gates().values()
+        )
 
     def gates(self) -> dict[str, MetricResult]:
         return {name: metric for name, metric in self.metrics.items() if metric.gate}

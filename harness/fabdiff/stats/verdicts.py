@@ -11,6 +11,7 @@ from fabdiff.stats.betting import Bets, Floats, fewest_pairs, noise
 
 RUN_ALPHA = 0.01  # the chance of any false `worse` in a whole run
 INTERVAL_ALPHA = 0.05
+FEWEST_PAIRS_TO_PASS = 6  # so many that all agree rule a loss out
 _FAR = math.log(2)
 
 

@@ -20,15 +20,13 @@ from fabdiff.model.run import Side, comparisons
 from fabdiff.model.survey import LARGE_LOSS
 from fabdiff.model.trial import Kind
 from fabdiff.stats.betting import Floats
-from fabdiff.stats.verdicts import INTERVAL_ALPHA, Verdict, pairs_to_show
+from fabdiff.stats.verdicts import FEWEST_PAIRS_TO_PASS, INTERVAL_ALPHA, Verdict, pairs_to_show
 
 # A pair is taken to have this noise until there are enough to tell. The guess weighs as two.
 _NOISE_IN_TURNS, _NOISE_APART, _NOISE_WITH_THREADS = 0.04, 0.1, 0.3
 _PAIRS_OF_THE_GUESS = 2
 # A change is followed up once it is past the margin by this many standard errors.
 _LEAST_SIGNAL = 1
-# So many pairs that all agree rule a loss out.
-_FEWEST_TO_RULE_OUT = 6
 # A figure of the long pair gets this many rounds, while it has this standing.
 _LONG_ROUNDS = {Standing.NOT_MEASURED: 3, Standing.OPEN: 16, Standing.SUSPECT: 32}
 
@@ -72,7 +70,8 @@ def _look_at_gate(
     """Add what the gate shows. Return the further pairs that would rule out a large loss in it."""
     pairs, rule = judge.pairs(gate, *pair), judge.rule(gate)
     if not (count := len(pairs.gains)):
-        return pair[0].trials if gate.name in pair[0].series or not pair[0].series else 0
+        can_be_measured = judge.verdict(gate, *pair) is Verdict.INCONCLUSIVE
+        return len(pair[0].done["timing"]) if can_be_measured else 0
     gain = float(np.median(pairs.gains))
     noise = _noise(pairs.gains, _NOISE_IN_TURNS if gate.is_count else guess)
     change = (*labels, aspect_of(gate.name), Verdict.WORSE if gain < 0 else Verdict.BETTER)
@@ -91,7 +90,7 @@ def _look_at_gate(
     room = gain + math.log1p(judge.bound(gate))
     # A few pairs can look worse than they are, so the cell is not given up on their word.
     needed = pairs_to_show(max(0, room + noise / count), noise, INTERVAL_ALPHA / 2)
-    needed = _FEWEST_TO_RULE_OUT if room > 3 * noise else needed
+    needed = FEWEST_PAIRS_TO_PASS if room > 3 * noise else needed
     return max(needed - count, 1 + count / 8)
 
 
