@@ -1,3 +1,3 @@
 """Compares libfabric versions: config → cells → trials → run directory → analysis → reports."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
