@@ -35,14 +35,11 @@ def _check_flags(format_name: str, given: dict[str, object]) -> None:
         raise UsageError(f"--note is over the limit of {_LONGEST_NOTE:,} characters. Shorten it.")
 
 
-def _check_out(source: Path, out: Path | None, format_name: str) -> None:
-    from fabdiff.store.directory import BISECT_FILE, HEADER_FILE, TRIALS_FILE
+def _check_out(sources: list[Path | None], out: Path | None, format_name: str) -> None:
+    from fabdiff.commands.report.inputs import refuse_to_overwrite
 
-    folders = (source, source.parent) if source.is_file() else (source,)
-    names = (HEADER_FILE, TRIALS_FILE, BISECT_FILE)
-    inputs = [source, *(folder / name for folder in folders for name in names)]
-    if out and out.resolve() in {path.resolve() for path in inputs}:
-        raise UsageError(f"--out {out} would overwrite the run itself. Choose another path.")
+    if out:
+        refuse_to_overwrite(out, filter(None, sources))
     if format_name == "archive" and not out and sys.stdout.isatty():
         raise UsageError("an archive is not text. Give --out run.tar.xz.")
 
@@ -63,6 +60,11 @@ class _Saved:
             raise UsageError("report takes a run's DIR, or else both --base FILES and --new FILES.")
         if out and any(out.match(given) for given in (*self.base, *self.new) if given.strip("./")):
             raise UsageError(f"--out {out} would overwrite a sample. Choose another path.")
+
+    def files(self) -> list[Path]:
+        from fabdiff.commands.report.imported import files_named
+
+        return [*files_named(self.base), *files_named(self.new)]
 
     def as_run(self, directory: Path) -> Path:
         from fabdiff.commands.report import imported
@@ -184,7 +186,7 @@ def report(
     with_bisect = format_name in _ONLY_FOR["--bisect"]
     with ExitStack() as stack:
         source = source or saved.as_run(Path(stack.enter_context(TemporaryDirectory()), "run"))
-        _check_out(source, out, format_name)
+        _check_out([source, bisect, *saved.files()], out, format_name)
         opening = open_path(source, bisect, anonymize=anonymize, with_bisect=with_bisect)
         opened = stack.enter_context(opening)
         if note and opened.anonymizer:

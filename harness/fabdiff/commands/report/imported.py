@@ -25,7 +25,7 @@ _MOST_FILES = 1000
 _UNKNOWN = "unknown"
 
 
-def _files(patterns: Sequence[str]) -> list[Path]:
+def files_named(patterns: Sequence[str]) -> list[Path]:
     files: list[Path] = []
     for pattern in patterns:
         path = Path(pattern).expanduser()
@@ -63,7 +63,9 @@ def _setup(name: str) -> Setup:
 
 def write_run(directory: Path, patterns: Mapping[str, Sequence[str]], program: Program) -> None:
     """`patterns` has each version's files by its name, the base's first."""
-    samples = {name: list(_samples(_files(given), program)) for name, given in patterns.items()}
+    samples = {
+        name: list(_samples(files_named(given), program)) for name, given in patterns.items()
+    }
     programs = {"output": program}
     (start,) = starts_of(programs)
     base, *_ = samples.values()
