@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from support import parts_of_mail, trials_in
+from support import compile_c, parts_of_mail, trials_in
 
 pytestmark = pytest.mark.charts
 
@@ -49,6 +49,24 @@ def test_syscalls_allocations_and_locks_are_counted_per_message(planted):
     assert {cell["metrics"][name]["verdict"] for name in names} == {"worse"}
     assert added(cell, "empty_poll_instructions") == 0 < cell["metrics"][INSTRUCTIONS]["base"]
     assert "getppid 3, was 0" in cell["why"][0]["text"]
+
+
+def test_a_preload_that_stands_in_for_libc_changes_no_count_of_calls(
+    fabdiff, plain, meddle, tmp_path, out
+):
+    relay = compile_c("relay", tmp_path, "-shared", "-fPIC")
+    base, new = (
+        fabdiff.version(name, plain, LD_PRELOAD=preloads, MEDDLE_LEAK_BYTES=8)
+        for name, preloads in (("allocating", meddle), ("relayed", f"{meddle} {relay}"))
+    )
+    flags = ("--exact", "--workload=pingpong", "--wait=epoll", "--gate=syscalls_per_msg")
+    done = fabdiff.json(
+        "compare", base, new, *flags, "--out", out, expect=(0, 1), env={"FABDIFF_CHARTS": "off"}
+    )
+    (cell,) = done["cells"]
+    assert added(cell, "syscalls_per_msg") == pytest.approx(0, abs=0.02)
+    assert added(cell, "mallocs_per_msg") == pytest.approx(0, abs=0.02)
+    assert cell["metrics"]["mallocs_per_msg"]["new"] >= 1
 
 
 def test_every_format_names_the_function_and_says_what_counts_cannot_see(fabdiff, planted):

@@ -8,7 +8,13 @@ from dataclasses import dataclass
 
 from fabdiff.base.text import last_lines
 from fabdiff.drivers.driver import HOW_TO_INSTALL_VALGRIND
-from fabdiff.drivers.native.stacks import Stack, as_profile, function_of, librarys_part
+from fabdiff.drivers.native.stacks import (
+    Stack,
+    as_profile,
+    enters_libfabric,
+    function_of,
+    librarys_part,
+)
 from fabdiff.model.profile import Function, Profile, Tallies, Tally
 from fabdiff.nodes.agent import Node
 from fabdiff.versions.benchmark import BENCH, CLOCK
@@ -103,8 +109,8 @@ class _Context:
         return sum(map(int, _column(column).findall(self.costs)))
 
     def calls_of(self, names: re.Pattern[str]) -> int:
-        """Count the calls of one of these functions of libc, unless another of them made them."""
-        if self.function.owner != "libc" or not names.fullmatch(self.function.name):
+        """Count the calls of these functions, in any library, unless one of them called."""
+        if not names.fullmatch(self.function.name):
             return 0
         return 0 if self.caller and names.fullmatch(self.caller.function.name) else self.calls
 
@@ -148,11 +154,11 @@ def _add_part(reader: _Reader, part: str, tally: Tally, by_stack: Counter[Stack]
     events = re.findall(r"^events: (.*)", part, re.MULTILINE)[0].split()
     instructions, atomics, syscalls = (1 + events.index(event) for event in _EVENTS)
     for context in reader.contexts(part):
-        if not any(frame.owner == "library" for frame in context.frames()):
+        if not enters_libfabric(frames := list(context.frames())[::-1]):
             continue
         tally.instructions += (count := context.total(instructions))
         if by_stack is not None:
-            by_stack[librarys_part(list(context.frames())[::-1])] += count
+            by_stack[librarys_part(frames)] += count
         tally.atomics += context.total(atomics)
         tally.mallocs += context.calls_of(_ALLOCATOR)
         tally.locks += context.calls_of(_LOCK)

@@ -1,5 +1,6 @@
 """Reducing a profiler's call stacks to the library's share of them."""
 
+import ctypes
 import functools
 import itertools
 import re
@@ -54,9 +55,31 @@ def _kernels_part(frames: Sequence[Function]) -> list[Function]:
     return list(dict.fromkeys(entries[:1] + in_kernel[-1:]))
 
 
+@functools.lru_cache(maxsize=2**14)
+def _is_exported_by_libc(name: str) -> bool:
+    """Look the name up in this process, which has a libc and no libfabric."""
+    try:
+        ctypes.CDLL(None)[name]
+    except (AttributeError, ValueError):
+        return False
+    return True
+
+
+def enters_libfabric(frames: Sequence[Function]) -> bool:
+    """Say whether a call of the benchmark's, outermost frame first, went into libfabric.
+
+    A preloaded library can stand in for a function of libc, such as send or malloc. A call that
+    comes in by such a name is the benchmark's own work, whichever library serves it.
+    """
+    entry = next((frame for frame in frames if frame.owner == "library"), None)
+    return entry is not None and not _is_exported_by_libc(entry.name)
+
+
 def librarys_part(stack: Sequence[Function]) -> Stack:
     """Drop the benchmark's frames and libc's inner ones. A wait of the benchmark's keeps libc's."""
     below = list(itertools.takewhile(lambda frame: frame.object != BENCH, reversed(stack)))[::-1]
+    if not enters_libfabric(below):
+        below = [frame for frame in below if frame.owner != "library"]
     places = [index for index, frame in enumerate(below) if frame.owner == "library"]
     by_name = itertools.groupby((below[index] for index in places), lambda frame: frame.name)
     own = [next(alike) for _, alike in by_name][-_MOST_LIBRARY_FRAMES:]
