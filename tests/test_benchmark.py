@@ -141,6 +141,13 @@ def test_a_meter_that_cannot_count_is_null_with_a_reason(bench):
     assert "LD_PRELOAD" in client["meters"]["syscalls"]["reason"]
 
 
+def test_replies_that_only_the_server_corrupts_fail_a_timing_trial(bench, meddle):
+    env = {"LD_PRELOAD": str(meddle), "MEDDLE_ZERO_AT": "1", "MEDDLE_ZERO_UNTIL": str(10**9)}
+    spared = ("env", "-u", "LD_PRELOAD")
+    client, _ = run_two_ranks(bench, "--workload=pingpong", env=env, client_prefix=spared)
+    assert client.record.get("failure") == "corrupt_payload"
+
+
 def test_a_corrupted_payload_fails_the_trial(bench, meddle):
     _, server = run_two_ranks(bench, env={"LD_PRELOAD": str(meddle), "MEDDLE_CORRUPT": "1"})
     assert server.returncode == 3

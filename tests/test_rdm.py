@@ -155,9 +155,30 @@ def test_contend_can_give_each_thread_a_domain(calls, policy, domains):
 
 
 def test_an_atomic_that_adds_twice_fails_the_trial(bench, spy):
-    env = {"LD_PRELOAD": str(spy), "SPY_DOUBLES_SUMS": "1"}
+    env = {"LD_PRELOAD": str(spy), "SPY_SPOILS_ATOMICS": "1"}
     _, server = run_two_ranks(bench, *SHM, "--workload=atomic", "--size=8", env=env)
     assert server.record["failure"] == "corrupt_payload"
+
+
+def test_an_atomic_that_fetches_a_wrong_word_fails_the_trial(bench, spy):
+    env = {"LD_PRELOAD": str(spy), "SPY_SPOILS_ATOMICS": "1"}
+    client, _ = run_two_ranks(bench, *SHM, "--workload=atomic", "--fetch=on", "--size=8", env=env)
+    assert client.record.get("failure") == "corrupt_payload"
+
+
+@pytest.mark.parametrize("workload", ["unexpected", "reorder"])
+def test_unexpected_messages_that_complete_with_no_data_fail_a_timing_trial(bench, spy, workload):
+    env = {"LD_PRELOAD": str(spy), "SPY_DISCARDS_LANES": "1"}
+    _, server = run_two_ranks(bench, *SHM, f"--workload={workload}", env=env)
+    assert server.record.get("failure") == "corrupt_payload"
+
+
+@pytest.mark.parametrize(("flags", "bad_send"), [((), 3), (("--counting",), 20)])
+def test_a_bad_payload_in_a_multirecv_buffer_fails_the_trial(bench, spy, flags, bad_send):
+    env = {"LD_PRELOAD": str(spy), "SPY_ZEROES_SEND": str(bad_send)}
+    flags = ("--workload=multirecv", "--window=4", "--duration=300ms", *flags)
+    _, server = run_two_ranks(bench, *SHM, *flags, env=env)
+    assert server.record.get("failure") == "corrupt_payload"
 
 
 def test_counted_writes_leave_the_cq_alone(measure):
@@ -165,11 +186,14 @@ def test_counted_writes_leave_the_cq_alone(measure):
     assert trial["client"]["queues"]["completions"] <= 2 < 32 <= trial["client"]["messages"]
 
 
-def test_multirecv_lands_two_bursts_in_each_buffer(measure):
-    ((_, trial),) = measure(*SHM, "--workload=multirecv", "--window=4")
-    server = trial["server"]
-    assert server["figures"]["buffers_posted"] == pytest.approx(server["messages"] / 8, abs=2)
-    assert server["messages"] > 0
+def test_multirecv_lands_two_bursts_in_each_buffer_on_1_22_and_on_2_6(fabdiff, measure, out):
+    flags = ("--provider=shm,tcp,tcp+rxm", "--endpoint=rdm", "--wait=yield", "--window=4")
+    measure(*flags, "--workload=multirecv", new=fabdiff.version("2.6.0"))
+    servers = [trial["server"] for trial in trials_in(out)]
+    assert len(servers) == 6
+    for server in servers:
+        assert server["figures"]["buffers_posted"] == pytest.approx(server["messages"] / 8, abs=2)
+        assert server["messages"] > 0
 
 
 def test_duplex_moves_whole_windows_both_ways(measure):

@@ -57,14 +57,26 @@ static int await_late_write(struct session *s)
 	return 0;
 }
 
-static int check_destination(struct session *s)
+static bool is_destination(const struct session *s)
+{
+	return s->plan.transfer->fetches ||
+	       is_server(s->options) !=
+		       (s->endpoint.landing == LANDS_AT_INITIATOR);
+}
+
+/* A client's totals include its children's, which may have other buffers. */
+static bool got_replies(const struct endpoint *e)
+{
+	return !e->takes_only_ctrl && !e->has_children &&
+	       (e->earlier.received || e->counts.received);
+}
+
+static int check_landed(struct session *s)
 {
 	const struct endpoint *e = &s->endpoint;
-	bool is_destination =
-		is_server(s->options) != (e->landing == LANDS_AT_INITIATOR);
 
 	/* Where receives have their own buffers, arriving checks a payload. */
-	if (!is_destination || e->memory.slots || lands_in_any_buffer(e))
+	if (e->memory.slots || lands_in_any_buffer(e))
 		return 0;
 	if (may_land_late(s) && await_late_write(s))
 		return -1;
@@ -73,14 +85,29 @@ static int check_destination(struct session *s)
 
 int verify_last_payload(struct session *s)
 {
-	return s->plan.transfer->accumulates ? 0 : check_destination(s);
+	if (s->plan.transfer->accumulates)
+		return 0;
+	if (is_destination(s) || got_replies(&s->endpoint))
+		return check_landed(s);
+	return 0;
 }
 
-/* Where payloads add up, the first must find zeros. */
+/* The target starts with the pattern: a sum doubles it, a fetch returns it. */
+static void expect_sum(const struct memory *m, size_t size)
+{
+	memcpy(m->rx, m->tx, size);
+	for (size_t at = 0; at < size; at += sizeof(uint64_t)) {
+		uint64_t word;
+
+		memcpy(&word, m->tx + at, sizeof(word));
+		word += word;
+		memcpy(m->spare + at, &word, sizeof(word));
+	}
+}
+
 static void fill_buffers(const struct session *s, unsigned seed)
 {
 	const struct endpoint *e = &s->endpoint;
-	const unsigned char poison = s->plan.transfer->accumulates ? 0 : 0xff;
 	unsigned char *restrict tx = e->memory.tx, *restrict rx = e->memory.rx;
 	const size_t size = e->size;
 
@@ -89,12 +116,14 @@ static void fill_buffers(const struct session *s, unsigned seed)
 	memcpy(tx, memory_ctrl_msg(&e->memory, CTRL_END),
 	       min_u64(size, e->ctrl_length));
 	for (size_t i = 0; i < size; i++)
-		rx[i] = ~tx[i] & poison;
+		rx[i] = ~tx[i];
 	memcpy(e->memory.spare, tx, size);
 	for (size_t i = 1; i < e->memory.buffers; i++) {
 		memcpy(tx + memory_offset(&e->memory, i), tx, size);
 		memcpy(rx + memory_offset(&e->memory, i), rx, size);
 	}
+	if (s->plan.transfer->accumulates && is_server(s->options))
+		expect_sum(&e->memory, size);
 }
 
 int verify_payload(struct session *s, unsigned seed)
@@ -116,5 +145,5 @@ int verify_payload(struct session *s, unsigned seed)
 		return -1;
 	startup_lap(STARTUP_FIRST_MESSAGE);
 	endpoint_check_payloads(e, checked_payloads);
-	return check_destination(s);
+	return is_destination(s) ? check_landed(s) : 0;
 }

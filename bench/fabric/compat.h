@@ -138,6 +138,20 @@ static inline bool compat_rma_uses_addresses(const struct fi_info *info)
 	return mode == COMPAT_MR_BASIC || (mode & COMPAT_MR_VIRT_ADDR);
 }
 
+/*
+ * From 2.0, these providers read FI_OPT_MIN_MULTI_RECV only while they enable
+ * an endpoint, and setting it later succeeds to no effect. Others, such as opx,
+ * sm2 and shm 1.22, crash if it is set that early.
+ */
+static inline bool compat_sets_multi_recv_early(const struct fi_info *info)
+{
+	const char *name = info->fabric_attr->prov_name;
+
+	return fi_version() >= FI_VERSION(2, 0) &&
+	       (!strcmp(name, "shm") || !strcmp(name, "efa") ||
+		strstr(name, "ofi_rxm"));
+}
+
 /* verbs up to 1.6 returns the entry's size on success, not 1. */
 static inline bool compat_read_cq_error(struct fid_cq *cq,
 					union compat_cq_error *error)

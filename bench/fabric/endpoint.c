@@ -211,6 +211,31 @@ static int refuse_endpoint(const struct fabric *f, int error, const char *call)
 	return fail(error, "%s", call);
 }
 
+static int set_min_multi_recv(struct endpoint *e, size_t bytes)
+{
+	int ret;
+
+	if (!bytes)
+		return 0;
+	ret = fi_setopt(&e->ep->fid, FI_OPT_ENDPOINT, FI_OPT_MIN_MULTI_RECV,
+			&bytes, sizeof(bytes));
+	return ret ? unsupported(ret, "FI_OPT_MIN_MULTI_RECV") : 0;
+}
+
+static int enable(struct endpoint *e, const struct fabric *f,
+		  const struct endpoint_plan *plan)
+{
+	const bool is_early = compat_sets_multi_recv_early(f->info);
+	int ret;
+
+	if (is_early && set_min_multi_recv(e, plan->min_multi_recv))
+		return -1;
+	ret = fi_enable(e->ep);
+	if (ret)
+		return refuse_endpoint(f, ret, "fi_enable");
+	return is_early ? 0 : set_min_multi_recv(e, plan->min_multi_recv);
+}
+
 int endpoint_open(struct endpoint *e, struct fabric *f, struct fi_info *info,
 		  const struct options *o, const struct endpoint_plan *plan)
 {
@@ -225,10 +250,7 @@ int endpoint_open(struct endpoint *e, struct fabric *f, struct fi_info *info,
 	    (plan->counts_writes &&
 	     bind_counter(e, f, plan->wait_obj != FI_WAIT_NONE)))
 		return -1;
-	ret = fi_enable(e->ep);
-	if (ret)
-		return refuse_endpoint(f, ret, "fi_enable");
-	if (memory_bind(&e->memory, f, e->ep))
+	if (enable(e, f, plan) || memory_bind(&e->memory, f, e->ep))
 		return -1;
 	if (plan->transfer->check && plan->transfer->check(e, info))
 		return -1;

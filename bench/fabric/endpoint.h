@@ -36,6 +36,7 @@ struct transfer_ops {
 	uint64_t caps;
 	enum landing landing;
 	bool accumulates; /* a payload is added to what the target holds */
+	bool fetches;	  /* and what it held comes back */
 	/* Optional: refuses an endpoint that cannot carry these payloads. */
 	int (*check)(const struct endpoint *e, const struct fi_info *info);
 	struct post_ops plain;
@@ -53,6 +54,8 @@ struct endpoint_plan {
 	bool counts_writes; /* a counter, and the CQ only where a write asks */
 	uint64_t more_caps; /* beside the transfer's */
 	size_t iovs;
+	/* If set, an FI_MULTI_RECV buffer with less room is released. */
+	size_t min_multi_recv;
 
 	/* These are for an endpoint that will have children. */
 	size_t children_entries; /* the room that they need in its CQ */

@@ -73,6 +73,7 @@ const struct transfer_ops transfer_fetch_and_add = {
 	.caps = FI_MSG | FI_ATOMIC,
 	.landing = LANDS_AT_TARGET,
 	.accumulates = true,
+	.fetches = true,
 	.check = check_fetch,
 	.plain = {fetch_and_add_payloads, send_ctrl_msg, send_receives},
 };

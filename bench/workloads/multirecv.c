@@ -12,11 +12,14 @@
 #define BURSTS_IN_A_BUFFER 2
 #define BUFFERS 2
 #define MOST_BYTES (1 << 30)
+#define BYTES_CHECKED (64 << 10) /* in a timing trial, for each buffer */
+#define LONGEST_GAP 63		 /* a provider may align each payload */
 
 /* A completion's context leads back to the buffer, since that comes first. */
 struct buffer {
 	struct operation op;
-	bool is_posted;
+	bool is_posted, was_checked;
+	size_t landed; /* the payloads since it was posted */
 };
 
 struct multirecv {
@@ -34,12 +37,56 @@ static void take_request(struct endpoint *lane,
 
 	if (entry->flags & FI_MULTI_RECV)
 		buffer->is_posted = false;
-	if (entry->len == lane->size)
+	if (entry->len == lane->size) {
 		lane->counts.received++;
-	else if (buffer->is_posted)
+		buffer->landed++;
+	} else if (buffer->is_posted) {
 		outcome_set(OUTCOME_FAILED, FAILURE_TRUNCATED_PAYLOAD, 0,
 			    "a payload arrived with %zu bytes of %zu",
 			    entry->len, lane->size);
+	}
+}
+
+/* Fails the trial unless a buffer holds so many payloads, with any gaps. */
+static void find_payloads(const struct endpoint *e, const unsigned char *next,
+			  const unsigned char *end, size_t count)
+{
+	for (size_t i = 0; i < count; i++, next += e->size) {
+		const size_t left = (size_t)(end - next);
+
+		if (left < e->size ||
+		    memcmp(next, e->memory.spare, e->size) != 0)
+			next = memmem(next, left, e->memory.spare, e->size);
+		if (!next) {
+			outcome_set(OUTCOME_FAILED, FAILURE_CORRUPT_PAYLOAD, 0,
+				    "a payload arrived corrupted in an "
+				    "FI_MULTI_RECV buffer");
+			return;
+		}
+	}
+}
+
+/*
+ * Checks a buffer that was released. A counting trial checks every payload,
+ * and wipes them so that stale data cannot pass later. A timing trial checks
+ * only the first few, which takes too little time to show.
+ */
+static void check_buffer(struct session *s, struct buffer *b, size_t size)
+{
+	const struct endpoint *e = &s->endpoint;
+	unsigned char *bytes = b->op.buffer;
+
+	if (s->options->counting) {
+		find_payloads(e, bytes, bytes + size, b->landed);
+		memset(bytes, 0xff, size);
+	} else if (!b->was_checked) {
+		size_t few = min_u64(b->landed, 1 + BYTES_CHECKED / e->size);
+		size_t span = min_u64(size, few * (e->size + LONGEST_GAP));
+
+		find_payloads(e, bytes, bytes + span, few);
+	}
+	b->was_checked = true;
+	b->landed = 0;
 }
 
 static int post_buffers(struct session *s, struct multirecv *m)
@@ -52,6 +99,8 @@ static int post_buffers(struct session *s, struct multirecv *m)
 
 		if (b->is_posted)
 			continue;
+		if (b->landed)
+			check_buffer(s, b, m->buffer_size);
 		ret = fi_recvmsg(s->endpoint.ep, &msg, FI_MULTI_RECV);
 		if (ret && ret != -FI_EAGAIN)
 			return fail(ret, "fi_recvmsg with FI_MULTI_RECV");
@@ -103,11 +152,7 @@ static int multirecv_client(struct session *s)
 static int open_buffers(struct session *s, struct multirecv *m)
 {
 	struct endpoint *e = &s->endpoint;
-	int ret = fi_setopt(&e->ep->fid, FI_OPT_ENDPOINT, FI_OPT_MIN_MULTI_RECV,
-			    &e->size, sizeof(e->size));
 
-	if (ret)
-		return unsupported(ret, "FI_OPT_MIN_MULTI_RECV");
 	m->buffer_size = BURSTS_IN_A_BUFFER * s->options->in_flight * e->size;
 	if (!m->buffer_size || m->buffer_size > MOST_BYTES / BUFFERS)
 		return unsupported(0, "multirecv needs --window times --size "
@@ -158,6 +203,7 @@ static void multirecv_adjust(struct endpoint_plan *plan,
 	plan->depth = plan->receives = 4;
 	plan->lanes_depth = plan->children_entries = o->in_flight;
 	plan->more_caps = FI_MSG | FI_MULTI_RECV;
+	plan->min_multi_recv = is_server(o) ? o->size : 0;
 }
 
 static const struct metric_spec metrics[] = {

@@ -51,6 +51,24 @@ static int receive_in_reverse(struct session *s)
 	return 0;
 }
 
+/*
+ * The marker has left a good payload where the lane's will land. The trial's
+ * first round wipes that, so that it shows whether they are really delivered.
+ */
+static int receive_round(struct session *s, int (*receive)(struct session *s))
+{
+	const struct endpoint *lane = s->lanes;
+
+	if (lane->counts.received)
+		return receive(s);
+	memset(lane->memory.rx, 0, lane->size);
+	if (receive(s))
+		return -1;
+	/* A bad payload fails the trial, but the phase goes on to its end. */
+	memory_check_payload(&lane->memory, lane->memory.rx, lane->size);
+	return 0;
+}
+
 static int receive_rounds(struct session *s, int (*receive)(struct session *s))
 {
 	struct endpoint *e = &s->endpoint;
@@ -60,7 +78,8 @@ static int receive_rounds(struct session *s, int (*receive)(struct session *s))
 			return -1;
 		if (e->counts.ended)
 			return session_finish(s);
-		if (receive(s) || session_send_ctrl(s, e, CTRL_CREDIT))
+		if (receive_round(s, receive) ||
+		    session_send_ctrl(s, e, CTRL_CREDIT))
 			return -1;
 		s->delivered = e->counts.received + e->children_received;
 	}

@@ -87,6 +87,11 @@ static ssize_t spy_trecv(struct fid_ep *ep, void *buf, size_t len, void *desc,
 			 fi_addr_t from, uint64_t tag, uint64_t ignore,
 			 void *context)
 {
+	static char elsewhere[4096];
+
+	/* The tags of the ranks come first, and those of lanes after them. */
+	if (tag > 1 && getenv("SPY_DISCARDS_LANES"))
+		buf = elsewhere;
 	return tell_if_early((struct call){"trecv", buf, len, 1, tag, from},
 			     real_tagged.recv(ep, buf, len, desc, from, tag,
 					      ignore, context));
@@ -108,6 +113,20 @@ static ssize_t spy_recvv(struct fid_ep *ep, const struct iovec *iov,
 		real_msg.recvv(ep, iov, desc, count, from, context));
 }
 
+/* Only the sends that the provider accepts are counted. */
+static ssize_t zero_one_send(struct fid_ep *ep, const void *buf, size_t len,
+			     void *desc, fi_addr_t to, void *context)
+{
+	static const char zeros[4096];
+	static long sent;
+	int is_due = sent + 1 == strtol(getenv("SPY_ZEROES_SEND"), NULL, 10);
+	ssize_t ret =
+		real_msg.send(ep, is_due ? zeros : buf, len, desc, to, context);
+
+	sent += !ret;
+	return ret;
+}
+
 static ssize_t add_double(struct fid_ep *ep, const void *buf, size_t count,
 			  void *desc, fi_addr_t to, uint64_t address,
 			  uint64_t key, enum fi_datatype type, enum fi_op op,
@@ -118,6 +137,19 @@ static ssize_t add_double(struct fid_ep *ep, const void *buf, size_t count,
 	doubled = 2 * *(const uint64_t *)buf;
 	return real_atomic.write(ep, &doubled, count, desc, to, address, key,
 				 type, op, context);
+}
+
+static ssize_t fetch_zeros(struct fid_ep *ep, const void *buf, size_t count,
+			   void *desc, void *result, void *result_desc,
+			   fi_addr_t to, uint64_t address, uint64_t key,
+			   enum fi_datatype type, enum fi_op op, void *context)
+{
+	static uint64_t elsewhere;
+
+	*(uint64_t *)result = 0;
+	return real_atomic.readwrite(ep, buf, count, desc, &elsewhere,
+				     result_desc, to, address, key, type, op,
+				     context);
 }
 
 static int spy_insert(struct fid_av *av, const void *names, size_t count,
@@ -166,14 +198,17 @@ static int spy_endpoint(struct fid_domain *domain, struct fi_info *info,
 	our_msg = real_msg = *(*ep)->msg;
 	our_msg.sendv = spy_sendv;
 	our_msg.recvv = spy_recvv;
+	if (getenv("SPY_ZEROES_SEND"))
+		our_msg.send = zero_one_send;
 	(*ep)->msg = &our_msg;
 	our_tagged = real_tagged = *(*ep)->tagged;
 	our_tagged.send = spy_tsend;
 	our_tagged.recv = spy_trecv;
 	(*ep)->tagged = &our_tagged;
-	if (getenv("SPY_DOUBLES_SUMS")) {
+	if (getenv("SPY_SPOILS_ATOMICS")) {
 		our_atomic = real_atomic = *(*ep)->atomic;
 		our_atomic.write = add_double;
+		our_atomic.readwrite = fetch_zeros;
 		(*ep)->atomic = &our_atomic;
 	}
 	return 0;
