@@ -10,5 +10,6 @@ endforeach()
 
 # pytest or the harness builds these; here they get warnings and clang-tidy.
 add_library(checked_only OBJECT census.c daq.c fussy.c fuzz.c known_verbs.c
-  meddle.c plugin.c spy.c wrapper.c ${PROJECT_SOURCE_DIR}/bench/no_efa/no_efa.c)
+  meddle.c plugin.c relay.c spy.c wrapper.c
+  ${PROJECT_SOURCE_DIR}/bench/no_efa/no_efa.c)
 target_compile_definitions(checked_only PRIVATE FAULTS="" REAL_LIBFABRIC="")

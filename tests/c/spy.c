@@ -119,7 +119,8 @@ static ssize_t zero_one_send(struct fid_ep *ep, const void *buf, size_t len,
 {
 	static const char zeros[4096];
 	static long sent;
-	int is_due = sent + 1 == strtol(getenv("SPY_ZEROES_SEND"), NULL, 10);
+	const char *number = getenv("SPY_ZEROES_SEND");
+	int is_due = number && sent + 1 == strtol(number, NULL, 10);
 	ssize_t ret =
 		real_msg.send(ep, is_due ? zeros : buf, len, desc, to, context);
 
