@@ -161,7 +161,7 @@ def test_starts_that_collapse_on_the_new_version_alone_are_no_pass(run, slow_rou
 
 
 @pytest.mark.parametrize("command", COMMANDS)
-@pytest.mark.parametrize("kind", ["timing", "long"])
+@pytest.mark.parametrize("kind", ["timing", "long", "counting"])
 @pytest.mark.parametrize("fault", WRONG_DATA)
 def test_one_trial_with_wrong_data_fails_at_once(run, fake, command, kind, fault):
     at = kind, 2 if kind == "timing" else 0

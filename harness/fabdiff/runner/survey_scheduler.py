@@ -137,7 +137,7 @@ class SurveyScheduler:
         )
 
     def _of_other_kinds(self, *, suspected: bool) -> Iterator[Batch]:
-        """Give the next long pairs, and repeat failures that only such trials met."""
+        """Give the next long or counting pairs, and repeat failures that only those met."""
         for state in self._states.values():
             for kind, change in state.outlook.other_kinds.items():
                 if bool(change) == suspected and not (change and self._is_told(state.cell, change)):

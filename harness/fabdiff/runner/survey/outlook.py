@@ -140,6 +140,10 @@ def outlook_of(run: RunSamples, judge: Judge, cell: Cell) -> Outlook:
         outlook.open_ceilings |= {gate.kind for gate in judge.open_ceilings(cell.id, *pair)}
         if failure and _look_at_failure(outlook, failure, labels):
             continue
+        # Only counting trials check every payload, so the cells with a long pair get one first.
+        is_watched = cell.id in run.header.method.watched and run.header.config.counting
+        if is_watched and not all(samples.done["counting"] for samples in pair):
+            outlook.other_kinds.setdefault("counting", None)
         _look_at_long_pairs(outlook, assessed, labels, len(pair[1].done["long"]))
         needs = [
             _look_at_gate(outlook, judge, gate, standing, labels, pair, guess)
