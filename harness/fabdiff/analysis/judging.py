@@ -159,9 +159,10 @@ def _bus_loads(run: RunSamples, base: Samples, new: Samples) -> Iterator[BusLoad
 
 
 def data_of(run: RunSamples, cell: Cell, side: Side, old: Side | None = None) -> CellData:
+    setups = run.header.versions
     base, new = (
-        VersionData(one.label, run.of(cell.id, one.label), run.header.versions[one.client])
-        for one in (old or run.header.sides[0], side)
+        VersionData(s.label, run.of(cell.id, s.label), setups[s.client], setups[s.server])
+        for s in (old or run.header.sides[0], side)
     )
     return CellData(cell, base, new)
 

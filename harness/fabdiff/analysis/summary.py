@@ -22,6 +22,23 @@ def identity(version: Version) -> str:
     return " ".join([version.release, f"({(version.origin or version.sha256)[:12]})", *settings])
 
 
+def _halves(header: Header, side: Side) -> tuple[Version, Version]:
+    return header.versions[side.client].version, header.versions[side.server].version
+
+
+def _identity_of_side(header: Header, side: Side) -> str:
+    client, server = map(identity, _halves(header, side))
+    return client if client == server else f"{client} to a server on {server}"
+
+
+def _commit_under_test(header: Header, side: Side) -> str | None:
+    """Give the side's commit. In a mixed pair, that is of the half that the base lacks."""
+    client, server = _halves(header, side)
+    base = header.sides[0]
+    is_servers = side.client == base.client and side.server != base.server
+    return (server if is_servers else client).git_commit
+
+
 def _machine(header: Header) -> Iterator[tuple[str, str | None]]:
     for host in header.all_hosts():
         yield from {
@@ -36,9 +53,10 @@ def _machine(header: Header) -> Iterator[tuple[str, str | None]]:
                 "link rate": nic.rate,
                 "MTU": str(nic.mtu or ""),
             }.items()
-    setup = header.versions[header.sides[0].client]
-    yield "rdma-core", setup.libibverbs and Path(setup.libibverbs).name
-    yield "compiler", setup.compiler
+    for name in (header.sides[0].client, header.sides[0].server):
+        setup = header.versions[name]
+        yield "rdma-core", setup.libibverbs and Path(setup.libibverbs).name
+        yield "compiler", setup.compiler
 
 
 def machine_facts(header: Header) -> dict[str, str]:
@@ -53,10 +71,18 @@ def _digest_of_programs(header: Header) -> str:
     return hashlib.sha256(repr(commands).encode()).hexdigest()[:12] if commands else ""
 
 
+def _digest_of_builds(header: Header) -> str:
+    """Hash how the versions were built, since a rebuilt baseline keeps its identity."""
+    versions = (setup.version for setup in header.versions.values())
+    ways = sorted({ascii((v.build, v.built_with)) for v in versions if v.built_with})
+    return hashlib.sha256(repr(ways).encode()).hexdigest()[:12] if ways else ""
+
+
 def method_facts(header: Header) -> dict[str, str]:
     """Describe the way of measuring, which can move a figure as libfabric or the machine can."""
     facts = {
         "benchmark": ", ".join(filter(None, header.benchmarks)),
+        "build": _digest_of_builds(header),
         "driver": header.method.driver,
         "exact": "on" * header.config.exact,
         "programs": _digest_of_programs(header),
@@ -106,14 +132,13 @@ def summarise(
     measured = [cell for cell in result.cells if cell.new == new.label and cell.has_pairs()]
     cells = {cell.id: dict(_figures(run, cell)) for cell in measured}
     gates = {name for figures in cells.values() for name in figures}
-    version = header.versions[new.client].version
     return Summary(
         trials_bytes=trials_bytes,
         created=header.created,
         emulated=header.emulated,
-        baseline=identity(header.versions[header.sides[0].client].version),
-        version=identity(version),
-        commit=version.git_commit,
+        baseline=_identity_of_side(header, header.sides[0]),
+        version=_identity_of_side(header, new),
+        commit=_commit_under_test(header, new),
         machine=machine_facts(header),
         method=method_facts(header),
         cells=cells,

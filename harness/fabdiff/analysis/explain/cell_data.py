@@ -69,7 +69,19 @@ class Shift:
 class VersionData:
     label: str
     samples: Samples
-    setup: Setup
+    setup: Setup  # the clients'
+    server_setup: Setup
+
+    @property
+    def is_mixed(self) -> bool:
+        return self.setup.version.name != self.server_setup.version.name
+
+    def setup_of(self, role: str) -> Setup:
+        return self.server_setup if role == "server" else self.setup
+
+    def name_of(self, role: str) -> str:
+        """Name the version on which a user would set a variable for this role."""
+        return self.setup_of(role).version.name if self.is_mixed else self.label
 
 
 @dataclass(frozen=True)
@@ -85,6 +97,11 @@ class CellData:
     @property
     def is_exact(self) -> bool:
         return "exact" in self.new.samples.kinds
+
+    def setups(self) -> dict[str, tuple[Setup, Setup]]:
+        """Pair the two sides' set-ups by role. Unless a side is mixed, the one role is empty."""
+        roles = ("client", "server") if self.base.is_mixed or self.new.is_mixed else ("",)
+        return {role: (self.base.setup_of(role), self.new.setup_of(role)) for role in roles}
 
     def facts(self, name: str) -> tuple[Fact, Fact]:
         return self.base.samples.facts.get(name), self.new.samples.facts.get(name)
@@ -133,23 +150,28 @@ class CellData:
                 yield found
 
     def experiment(
-        self, variable: str, base_value: object, new_value: object, faulty: str | None = None
+        self,
+        variable: str,
+        base_value: object,
+        new_value: object,
+        faulty: str | None = None,
+        role: str = "client",
     ) -> str:
         """Say how to test an explanation, if one of the builds has this variable.
 
-        `faulty` is the label of the version whose value does harm, where that is known.
+        `faulty` is the label of the version whose value does harm, where that is known. `role` is
+        the rank whose value counts.
         """
-        if variable in self.new.setup.parameters:
+        if variable in self.new.setup_of(role).parameters:
             changed, other, value = self.new, self.base, base_value
-        elif variable in self.base.setup.parameters:
+        elif variable in self.base.setup_of(role).parameters:
             changed, other, value = self.base, self.new, new_value
         else:
             return ""
-        setting = f"set {variable}={value} on {changed.label}"
+        setting = f"set {variable}={value} on {changed.name_of(role)}"
         if faulty is None:
-            return (
-                f" To test whether that matters, {setting}, which gives it {other.label}'s value."
-            )
+            whose = other.name_of(role)
+            return f" To test whether that matters, {setting}, which gives it {whose}'s value."
         if faulty == changed.label:
             return f" To confirm the cause, {setting}: that should take the fault away."
         return f" To confirm the cause, {setting}: that is no cure, and should bring on the fault."

@@ -4,9 +4,10 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 
-from fabdiff.analysis.explain.cell_data import CellData, Reason, VersionData
+from fabdiff.analysis.explain.cell_data import CellData, Reason
 from fabdiff.base.errors import UsageError
 from fabdiff.base.units import parse_size
+from fabdiff.model.run import Setup
 
 _MOST_LISTED = 6
 _MOST_NAMED = 2
@@ -31,19 +32,28 @@ def _listing(heading: str, changes: dict[str, tuple[object, object]]) -> str:
     return f"{heading}: {'; '.join(listed[:_MOST_LISTED])}{more}."
 
 
+def _on(role: str) -> str:
+    return f" on the {role}" if role else ""
+
+
 def variables(data: CellData) -> Iterator[Reason]:
-    base, new = data.base.setup.version.env, data.new.setup.version.env
-    changes: dict[str, tuple[object, object]] = {
-        name: (base.get(name, "unset"), new.get(name, "unset"))
-        for name in sorted({*base, *new})
-        if base.get(name) != new.get(name)
-    }
+    changes: dict[str, tuple[object, object]] = {}
+    named, is_one_library = [], True
+    for role, setups in data.setups().items():
+        base, new = (setup.version for setup in setups)
+        is_one_library &= (base.sha256, base.plugins, base.api) == (
+            new.sha256,
+            new.plugins,
+            new.api,
+        )
+        for name in sorted({*base.env, *new.env}):
+            if base.env.get(name) != new.env.get(name):
+                changes[name + _on(role)] = base.env.get(name, "unset"), new.env.get(name, "unset")
+                setting = f"{name}={new.env[name]}" if name in new.env else f"{name} unset"
+                named.append(setting + _on(role))
     if changes:
         # Where the library is the same, nothing else can be the cause.
-        one, other = data.base.setup.version, data.new.setup.version
-        is_alone = (one.sha256, one.plugins, one.api) == (other.sha256, other.plugins, other.api)
-        named = ", ".join(f"{k}={new[k]}" if k in new else f"{k} unset" for k in changes)
-        brief = named if is_alone and len(changes) <= _MOST_NAMED else ""
+        brief = ", ".join(named) if is_one_library and len(named) <= _MOST_NAMED else ""
         yield Reason(0, "environment", _listing("Variables differ", changes), brief)
 
 
@@ -65,12 +75,12 @@ def attributes(data: CellData) -> Iterator[Reason]:
         yield Reason(0, "attributes", _listing("Attributes that differ", changes) + advice)
 
 
-def _documented_defaults(version: VersionData, prefixes: tuple[str, ...]) -> dict[str, str]:
+def _documented_defaults(setup: Setup, prefixes: tuple[str, ...]) -> dict[str, str]:
     """Return the default in the build's own help for each variable that was not set."""
     return {
         name: found[1] or "empty"
-        for name, text in version.setup.parameters.items()
-        if name.startswith(prefixes) and name not in version.setup.version.env
+        for name, text in setup.parameters.items()
+        if name.startswith(prefixes) and name not in setup.version.env
         if (found := DEFAULT_IN_HELP.search(text or ""))
     }
 
@@ -84,11 +94,11 @@ def _as_a_size(text: str) -> int | str:
 
 def defaults(data: CellData) -> Iterator[Reason]:
     prefixes = (*_prefixes(data), "FI_MR_CACHE_")
-    base, new = (_documented_defaults(version, prefixes) for version in (data.base, data.new))
-    changes: dict[str, tuple[object, object]] = {
-        name: (base[name], new[name])
-        for name in sorted({*base} & {*new})
-        if _as_a_size(base[name]) != _as_a_size(new[name])
-    }
+    changes: dict[str, tuple[object, object]] = {}
+    for role, setups in data.setups().items():
+        base, new = (_documented_defaults(setup, prefixes) for setup in setups)
+        for name in sorted({*base} & {*new}):
+            if _as_a_size(base[name]) != _as_a_size(new[name]):
+                changes[name + _on(role)] = base[name], new[name]
     if changes:
         yield Reason(0, "defaults", _listing("Defaults that differ", changes))

@@ -60,7 +60,7 @@ def receiver_not_ready(data: CellData, change: Change) -> Iterator[Reason]:
         seen = f"{slower.label} stalled for up to {format_number(float(np.max(stalls)))} ms"
     else:
         return
-    advice = data.experiment("FI_VERBS_MIN_RNR_TIMER", base, new, faulty=slower.label)
+    advice = data.experiment("FI_VERBS_MIN_RNR_TIMER", base, new, slower.label, role="server")
     before, after = (format_number(RNR_TIMER_MS[code]) for code in timers)
     brief = f"RNR timer {after} ms, was {before} ms"
     yield Reason(3, "rnr", f"{_timer_change(base, new)}; {seen}).{advice}", brief)
@@ -109,7 +109,7 @@ def latent_causes(data: CellData) -> Iterator[Reason]:
     if timers := _timers(data):
         is_longer = RNR_TIMER_MS[timers[1]] > RNR_TIMER_MS[timers[0]]
         faulty = (data.new if is_longer else data.base).label
-        advice = data.experiment("FI_VERBS_MIN_RNR_TIMER", *timers, faulty)
+        advice = data.experiment("FI_VERBS_MIN_RNR_TIMER", *timers, faulty, role="server")
         yield Reason(
             0,
             "rnr",
