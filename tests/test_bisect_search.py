@@ -49,6 +49,17 @@ def test_several_steps_are_all_found(second):
     assert {step.commit: step.verdict for step in found} == verdicts
 
 
+def test_a_step_within_the_margin_is_no_culprit():
+    found, _ = along_names(lambda n: math.log(1.04) * (n >= 70) + math.log(1.025) * n / 256)
+    assert not any(step.commit for step in found)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_step_just_past_the_margin_is_found(seed):
+    found, _ = along_names(lambda n: math.log(1.065) * (n >= 70), seed)
+    assert [(step.commit, step.verdict) for step in found] == [("70", Verdict.WORSE)]
+
+
 def test_a_long_broken_stretch_is_stepped_over():
     (found,), bench = along_names(lambda n: None if 100 < n < 160 else -STEP * (n >= 30))
     assert (found.commit, found.verdict) == ("30", Verdict.BETTER)

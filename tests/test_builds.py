@@ -1,6 +1,7 @@
 """Versions built by the user's command, and versions that a config lists and locks."""
 
 import json
+import re
 import shutil
 import subprocess
 
@@ -18,7 +19,8 @@ def test_a_commit_is_built_once_and_pruned_when_no_name_uses_it(history, tmp_pat
         fabdiff("versions", "add", name, *source)
     assert counter.read_text() == "built\n"
     assert fabdiff.json("versions", "list")[0]["origin"] == history.first
-    assert history.first[:12] in fabdiff("builds", "list").stdout
+    listed = fabdiff("builds", "list").stdout.splitlines()[1]
+    assert re.match(rf"\d{{4}}-\d\d-\d\d \S+ +git:{history.path}@{history.first[:12]} ", listed)
     assert next(home.glob("builds/*/build.log")).read_text() == "built\n"
     fabdiff("versions", "remove", "a")
     assert "Deleted 0" in fabdiff("builds", "prune").stdout

@@ -6,6 +6,7 @@ import subprocess
 import pytest
 
 from history import BUILD
+from support import BRIEF
 
 
 @pytest.fixture
@@ -26,7 +27,7 @@ def test_builds_share_a_tree_and_an_edit_is_seen_though_its_size_and_time_are_th
     history, dry_run
 ):
     history.commit(getppids=3)
-    assert dry_run()[1] == [["MEDDLE_GETPPIDS=3"]]
+    assert dry_run("--provider=tcp")[1] == [["MEDDLE_GETPPIDS=3"]]
     before = (edited := history.path / "src/getppids").stat()
     edited.write_text("MEDDLE_GETPPIDS=4\n")
     os.utime(edited, ns=(before.st_atime_ns, before.st_mtime_ns))
@@ -36,16 +37,66 @@ def test_builds_share_a_tree_and_an_edit_is_seen_though_its_size_and_time_are_th
     assert not (history.path / "litter").exists()
 
 
-def test_with_no_cell_given_the_providers_that_the_diff_touches_are_measured(history, dry_run):
-    assert "the versions have the same sources" in dry_run("--exact", expect=2)[0]
-    (history.path / "prov/rxd/src").mkdir(parents=True)
-    (history.path / "prov/rxd/src/rxd_ep.c").touch()
-    listed = dry_run("--exact")[0]
+def test_a_change_of_flags_in_a_makefile_recompiles_the_kept_tree(fabdiff, history):
+    (history.path / "Makefile.am").write_text("AM_CFLAGS = -O0")
+    stale = history.path.with_name("stale")
+    make = f"[ ! -e object ] || [ meddle.c -nt object ] || touch {stale}; touch -r meddle.c object"
+    flags = ("git:.@HEAD", ".", "--build", f"{make}; {BUILD}", "--provider=tcp", "--dry-run")
+    fabdiff("compare", *flags, cwd=history.path)
+    assert not stale.exists()
+
+
+def touch_in(history, *providers):
+    for provider in providers:
+        (history.path / "prov" / provider).mkdir(parents=True)
+        (history.path / "prov" / provider / "ep.c").touch()
+
+
+@pytest.mark.parametrize("flags", [["--exact"], []], ids=["exact", "timed"])
+def test_with_no_cell_given_only_providers_that_the_diff_touches_are_measured(
+    history, dry_run, flags
+):
+    assert "the versions have the same sources" in dry_run(*flags, expect=2)[0]
+    touch_in(history, "rxd")
+    listed = dry_run(*flags)[0]
     assert "what the diff touches: udp;ofi_rxd." in listed
     assert "inject=on" in listed
     (history.path / "prov/rxd").rename(history.path / "prov/efa")
-    assert "Name a --provider" in dry_run("--exact", expect=2)[0]
-    assert "ofi_rxd" not in dry_run("--exact", "--provider=shm")[0]
+    assert "Name a --provider" in dry_run(*flags, expect=2)[0]
+    assert "ofi_rxd" not in dry_run(*flags, "--provider=shm")[0]
+
+
+def test_two_commits_are_checked_by_their_diff_and_never_in_part(fabdiff, history):
+    def check(older, **options):
+        flags = (f"git:.@{older}", "git:.@HEAD", "--build", BUILD, "--dry-run")
+        done = fabdiff("compare", *flags, cwd=history.path, **options)
+        return done.stdout + done.stderr
+
+    touch_in(history, "efa")
+    history.commit()
+    touch_in(history, "shm")
+    history.commit()
+    assert "pingpong, shm" in check("HEAD~1")
+    refusal = check("HEAD~2", expect=2)
+    assert "touches prov/efa" in refusal
+    assert "To check only the rest, give --provider 'shm'" in refusal
+
+
+def test_a_touched_provider_that_the_build_lacks_leaves_the_patch_unchecked(fabdiff, history, out):
+    touch_in(history, "shm", "tcp")
+    flags = ("--workload=pingpong", "--gate=connect_us", "--margin=1000%", "--trials=8", *BRIEF)
+    only_tcp = {"env": {"FI_PROVIDER": "tcp"}, "cwd": history.path}
+    command = ("compare", "git:.@HEAD", ".", "--build", BUILD, "--keep-env=FI_PROVIDER")
+    done = fabdiff(*command, *flags, "--counting=off", "--out", out, expect=4, **only_tcp)
+    assert "The patch is not checked on shm" in done.stderr
+
+
+def test_a_patch_that_changes_its_own_build_script_is_refused(history, dry_run):
+    script = history.path / "build.sh"
+    script.write_text(script.read_text().replace("-O2", "-O0"))
+    output, builds = dry_run("--provider=tcp", expect=2)
+    assert "each ran its own build.sh" in output
+    assert builds == [[], []], "what the other script left in the tree is gone"
 
 
 def test_a_build_script_that_only_the_users_directory_has_gets_a_hint(fabdiff, history):

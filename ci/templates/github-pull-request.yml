@@ -24,7 +24,8 @@ permissions:
 
 env:
   FABDIFF: ./tools/fabdiff # whatever pip can install it from: a checkout, a wheel or a URL
-  BUILD: ./tools/build-libfabric # your own; it installs into $PREFIX, with -g for files and lines
+  # Your own; it installs into $PREFIX, with -g for files and lines. The head's copy builds both sides.
+  BUILD: ${{ github.workspace }}/tools/build-libfabric
   BASE: ${{ github.event.pull_request.base.sha }}
 
 jobs:

@@ -33,6 +33,12 @@ def bisect(
     versions: Annotated[
         str | None, valued("A,B,C", "Installed versions in order, for no repo.")
     ] = None,
+    keep_client: Annotated[
+        str | None, valued("VERSION", "Keep the clients on this version or commit.")
+    ] = None,
+    keep_server: Annotated[
+        str | None, valued("VERSION", "Keep the server on this version or commit.")
+    ] = None,
     from_run: Annotated[
         Path | None, valued("RUN", "Take this run's worst regression.", "--from")
     ] = None,
@@ -44,19 +50,25 @@ def bisect(
     from fabdiff.commands.bisect.from_run import Question, question_from_run
     from fabdiff.commands.bisect.run import run_bisect
     from fabdiff.commands.bisect.stored import Bisect
-    from fabdiff.commands.bisect.subjects import Commits, Installed, Subject
+    from fabdiff.commands.bisect.subjects import Commits, Installed, Kept, Subject
     from fabdiff.report import gnuplot
     from fabdiff.runner.session import default_directory
 
     check_resume(resume, out)
     if versions and (repo or good or bad or build or path):
         raise UsageError("--versions takes the place of --repo, --good, --bad, --build and --path.")
+    if keep_client and keep_server:
+        raise UsageError("--keep-client and --keep-server leave nothing to search. Give one.")
     question = Question(read_settings())
     if from_run:
         question = question_from_run(from_run, question.settings.given_values())
         own = {"--repo": repo or versions, "--build": build or versions}
         question.require_repeated(from_run, [flag for flag, value in own.items() if value])
     repo, good, bad = repo or question.repo, good or question.good, bad or question.bad
+    if keep_client:
+        question.kept = Kept("client", keep_client)
+    if keep_server:
+        question.kept = Kept("server", keep_server)
     with located("--build-timeout"):
         timeout = parse_seconds(build_timeout)
     subject: Subject
@@ -72,7 +84,7 @@ def bisect(
     out = out or default_directory("bisect")
     terminal.say(f"bisecting, into {out}")
     with terminal.resumable(out), terminal.status_display() as tell:
-        run_bisect(subject, question.settings, out, resume=resume, tell=tell)
+        run_bisect(subject, question.settings, out, kept=question.kept, resume=resume, tell=tell)
     found = Bisect(out)
     terminal.deliver_result(found.result, found.text, as_json=as_json)
     terminal.say(gnuplot.draw_in_run(found.charts(), out))

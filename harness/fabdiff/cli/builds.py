@@ -10,14 +10,15 @@ app = typer.Typer(help="The cache of what your build commands installed.", no_ar
 
 @app.command("list")
 def list_builds() -> None:
-    """List the builds. Each directory holds its build.log."""
+    """List the builds, the oldest first. Each directory holds its build.log."""
     from fabdiff.base.text import align
     from fabdiff.versions import builds
 
-    rows = [["source", "took", "directory"]]
+    rows = [["date", "source", "took", "directory"]]
     for place, record in builds.listing().items():
         took = "failed" if record.seconds is None else format_rough_time(record.seconds)
-        rows.append([record.origin[:12], took, str(place)])
+        date = f"{builds.date_of(place):%Y-%m-%d %H:%M}"
+        rows.append([date, record.describe_source(), took, str(place)])
     print("\n".join(align(rows)) if rows[1:] else "No builds yet.")
 
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from fabdiff.base.errors import Concluded, UsageError
+from fabdiff.base.errors import Concluded, ExitCode, UsageError
 from fabdiff.base.text import plural
 from fabdiff.base.units import format_rough_time
 from fabdiff.cli import terminal
@@ -95,15 +95,18 @@ def measure_and_judge(
 ) -> None:
     from fabdiff.runner.plan import make_plan
     from fabdiff.runner.session import default_directory
-    from fabdiff.runner.touched import cells_for_a_patch, changed_functions
+    from fabdiff.runner.touched import cells_for_a_patch, providers_not_run
+    from fabdiff.versions.patches import changed_functions, require_one_build_script
 
     versions = versions or list(settings.versions)
     if len(versions) < 2:
         raise UsageError(f"{command} needs two versions. Name one twice to measure the noise.")
     check_resume(resume, out)
     plan = make_plan(versions, settings, build=build)
-    if not plan.has_programs and (cells := cells_for_a_patch(plan.versions, settings)):
-        plan = dataclasses.replace(plan, cells=cells)
+    require_one_build_script(plan.versions)
+    patch_cells = [] if plan.has_programs else cells_for_a_patch(plan.versions, plan.settings)
+    if patch_cells:
+        plan = dataclasses.replace(plan, cells=patch_cells)
     if settings.exact:
         plan = dataclasses.replace(plan, changed_functions=changed_functions(plan.versions))
     if not (plan.needs_offers or plan.needs_pilots or settings.exact):
@@ -116,7 +119,12 @@ def measure_and_judge(
         _print_dry_run(plan.asked() if plan.needs_offers else plan, as_json)
         return
     out = out or default_directory(*(side.label for side in plan.sides))
-    raise Concluded(_measure(plan, out, resume=resume, as_json=as_json).exit_code(strict=strict))
+    result = _measure(plan, out, resume=resume, as_json=as_json)
+    code = result.exit_code(strict=strict)
+    if lacking := ", ".join(providers_not_run(patch_cells, result)):
+        terminal.say(f"The patch is not checked on {lacking}, which these builds or nodes lack.")
+        code = code or ExitCode.INCONCLUSIVE
+    raise Concluded(code)
 
 
 @takes_settings

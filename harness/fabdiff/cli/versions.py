@@ -50,11 +50,14 @@ def add(
     if existing and command is not None and not sources.could_build(existing, spec):
         raise taken
     version = sources.resolve(name, spec)
-    if existing and not existing.is_pinned_as(version):
+    is_rebuilt = existing is not None and not existing.is_pinned_as(version)
+    if is_rebuilt and command is None:
         raise taken
     benchmark.directory_of(version)
     registry.save(version)
     print(f"{name}: libfabric {version.release}, sha256 {version.sha256[:12]}")
+    if is_rebuilt:
+        print("It was built again, with the scripts, compiler and variables as they are now.")
     if version.plugins:
         print(f"Its provider plug-ins are used and pinned too: {', '.join(version.plugins)}.")
     if version.borrowed_headers:

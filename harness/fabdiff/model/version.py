@@ -32,6 +32,8 @@ class Version(msgspec.Struct, frozen=True, kw_only=True):
     # Its identity on any machine: a commit, a digest of its sources or library, or conda's build.
     origin: str | None = None
     build: str | None = None  # the user's command, if it was built from source
+    # Digests of the files, compiler and variables that the command used; 0.1.0 recorded none.
+    built_with: dict[str, str] | None = None
     include_dir: str
     borrowed_headers: str | None = None  # their release, if the install has none
     search_dirs: list[str] = []  # where the libraries that it needs are found
@@ -55,6 +57,11 @@ class Version(msgspec.Struct, frozen=True, kw_only=True):
         return self.sha256, self.plugins or {}, self.env, self.api
 
     @property
+    def request(self) -> object:
+        """What the user asked for, whichever build came of it."""
+        return self.source, self.origin, self.build, self.env, self.api, self.own_rdma_core
+
+    @property
     def git_commit(self) -> str | None:
         return self.origin if self.source.startswith("git:") else None
 
@@ -74,6 +81,7 @@ class Version(msgspec.Struct, frozen=True, kw_only=True):
             api=None,
             borrowed_headers=None,
             build=None,
+            built_with=None,
             commit=None,
             dirty=False,
         )

@@ -42,7 +42,7 @@ from fabdiff.runner.survey import method as survey_method
 from fabdiff.stats.betting import fewest_pairs
 from fabdiff.stats.verdicts import INTERVAL_ALPHA
 from fabdiff.store.hints_file import hints_for_trials
-from fabdiff.versions import naming, registry, sources
+from fabdiff.versions import alike, naming, registry, sources
 from fabdiff.versions.lock import resolve_listed
 
 MAX_SIDES = 32
@@ -485,6 +485,7 @@ def make_plan(
     if settings.config_file and real and not given:
         listed = resolve_listed(Path(settings.config_file), settings.versions, real)
     versions = [listed.get(name) or naming.load(typed[name], name, build) for name in real]
+    alike.require(versions)
     if len(real) < len(used):
         versions.append((versions or sources.known_or_system())[0].as_raw())
     driver = "program" if has_programs else "native"

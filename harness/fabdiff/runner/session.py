@@ -28,6 +28,7 @@ from fabdiff.runner.retries import reopen_transient_failures, retry_if_allowed
 from fabdiff.runner.survey.method import count_tests
 from fabdiff.store import directory
 from fabdiff.store.directory import RunWriter, locked
+from fabdiff.versions import alike
 
 
 def default_directory(*names: str) -> Path:
@@ -232,6 +233,9 @@ def attach(
 @contextmanager
 def open_session(plan: Plan, out: Path, *, resume: bool = False) -> Iterator[Session]:
     with locked(out):
+        if resume and directory.holds_run(out):
+            pins = {n: setup.version for n, setup in directory.read_header(out).versions.items()}
+            plan = dataclasses.replace(plan, versions=alike.as_begun(plan.versions, pins))
         _earlier_header(plan, out, resume)  # Refuse before a boot or a login.
         with (
             plan.driver.connect(plan.request()) as connection,

@@ -1,21 +1,21 @@
 """The cells that check a patch: a few of each provider whose sources it touches."""
 
 import logging
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
+from fabdiff.analysis.result import Result
 from fabdiff.base.errors import UsageError
 from fabdiff.model.catalogue import Value
 from fabdiff.model.cells import Cell, expand
 from fabdiff.model.settings import Settings
 from fabdiff.model.version import Version
-from fabdiff.versions.build_tree import working_files
-from fabdiff.versions.diffs import functions_between
-from fabdiff.versions.git import Repository
-from fabdiff.versions.sources import split_git
+from fabdiff.nodes.hardware import nic
+from fabdiff.stats.verdicts import Verdict
+from fabdiff.versions import patches
 
 _WITHOUT_A_NIC = ("shm", "tcp", "tcp;ofi_rxm", "udp;ofi_rxd")
+_SHARED_FOLDERS = ("prov/util/", "src/", "include/")
 _PROVIDERS_BY_FOLDER = {
     "prov/shm/": ("shm",),
     "prov/tcp/": ("tcp",),
@@ -23,8 +23,10 @@ _PROVIDERS_BY_FOLDER = {
     "prov/rxd/": ("udp;ofi_rxd",),
     "prov/udp/": ("udp;ofi_rxd",),
     "prov/verbs/": ("verbs",),
-    **dict.fromkeys(("prov/util/", "src/", "include/"), _WITHOUT_A_NIC),
+    **dict.fromkeys(_SHARED_FOLDERS, _WITHOUT_A_NIC),
+    **dict.fromkeys(("configure.ac", "Makefile.am"), _WITHOUT_A_NIC),
 }
+_SOURCE_SUFFIXES = (".c", ".h", ".S", ".in", ".m4", ".ac", ".am", ".include")
 # Between them these take a small, a middling and a large message through each kind of operation.
 _OF_ANY_ENDPOINT: tuple[dict[str, Value], ...] = (
     {"workload": "pingpong"},
@@ -37,44 +39,6 @@ _OF_RDM: tuple[dict[str, Value], ...] = (
     {"workload": "unexpected"},
     {"workload": "atomic", "size": 8},
 )
-
-
-def _place(version: Version) -> tuple[Repository, str] | None:
-    """Give the repository and the commit of a version that came from one."""
-    if version.commit:
-        is_in_place = not version.build and not version.borrowed_headers
-        path = Path(version.include_dir).parent if is_in_place else Path(version.source)
-        return Repository(path), version.commit
-    if version.source.startswith("git:") and version.origin:
-        return Repository(Path(split_git(version.source[4:])[0])), version.origin
-    return None
-
-
-def _is_one_tree(base: Version, new: Version) -> bool:
-    place = _place(base)
-    return bool(place) and place == _place(new) and not (base.dirty or new.dirty)
-
-
-def changed_functions(versions: Sequence[Version]) -> list[str]:
-    """Name the functions that a patch changes, if the run has two versions of one repository."""
-    with suppress(UsageError):  # A named version outlives its repository.
-        before, after = _place(versions[0]), _place(versions[-1])
-        if len(versions) == 2 and before and after and before[0] == after[0]:
-            end = None if versions[1].dirty else after[1]
-            names = functions_between(before[0], before[1], end)
-            return sorted(name for name in names if not name.isupper())  # Those are macros.
-    return []
-
-
-def _changed_files(base: Version, new: Version) -> Iterator[str]:
-    if not (place := _place(new)):
-        return
-    repository, commit = place
-    if (before := _place(base)) and before[0] == repository:
-        yield from repository.names("diff-tree", "-r", "--name-only", before[1], commit)
-    if new.dirty:
-        entries = repository.names("status", "--porcelain", "--no-renames", "--untracked-files=all")
-        yield from {entry[3:] for entry in entries}.intersection(working_files(repository))
 
 
 def _cells_of(provider: str, settings: Settings) -> list[Cell]:
@@ -92,34 +56,86 @@ def _cells_of(provider: str, settings: Settings) -> list[Cell]:
     ]
 
 
-def cells_for_a_patch(versions: Sequence[Version], settings: Settings) -> list[Cell]:
-    """List the cells, if the run checks a patch and the user named no provider."""
-    is_a_check = settings.exact or any(version.commit for version in versions[1:])
-    if "provider" in settings.axes or settings.survey or not is_a_check:
-        return []
-    try:
-        files = [name for new in versions[1:] for name in _changed_files(versions[0], new)]
-    except UsageError:  # A named version outlives its repository.
-        return []
-    providers = dict.fromkeys(
+def _providers_of(sources: Collection[str]) -> list[str]:
+    providers = (
         provider
         for folder, of_folder in _PROVIDERS_BY_FOLDER.items()
         for provider in of_folder
-        if any(name.startswith(folder) and name.endswith((".c", ".h")) for name in files)
+        if any(name.startswith(folder) for name in sources)
     )
-    if providers:
-        logging.getLogger("fabdiff").warning(
-            "Measuring what the diff touches: %s.", ", ".join(providers)
+    return list(dict.fromkeys(providers))
+
+
+def _folders_out_of_reach(sources: Collection[str], settings: Settings) -> list[str]:
+    """List the providers' folders that the diff touches, and whose code no chosen cell can run."""
+    folders = {f"prov/{name.split('/')[1]}/" for name in sources if name.startswith("prov/")}
+    known = set(_PROVIDERS_BY_FOLDER)
+    if settings.on.lower() == "local" and not any(Path(nic.DEVICES).glob("*")):
+        known.remove("prov/verbs/")
+    return sorted(folder.rstrip("/") for folder in folders - known)
+
+
+def _require_in_reach(sources: Collection[str], settings: Settings) -> None:
+    if not (folders := _folders_out_of_reach(sources, settings)):
+        return
+    fixes = ["Name a --provider that runs that code, on nodes that have it."]
+    if "prov/verbs" in folders:
+        fixes.append("For verbs with no NIC, add --on lab.")
+    others = [name for name in sources if not name.startswith(tuple(f"{f}/" for f in folders))]
+    if providers := ",".join(_providers_of(others)):
+        fixes.append(
+            f"To check only the rest, give --provider '{providers}' --workload pingpong,write,read."
         )
-    elif files and settings.exact:
+    raise UsageError(
+        f"the diff touches {', '.join(folders)}, which this check would not run. {' '.join(fixes)}"
+    )
+
+
+def _require_a_reason_to_measure(files: Collection[str], settings: Settings) -> None:
+    """Refuse a diff without sources, unless a file among the shared ones may act as one."""
+    if settings.exact or not any(name.startswith(_SHARED_FOLDERS) for name in files):
         raise UsageError(
-            "the diff touches no C file of shm, tcp, rxm, rxd or verbs, nor any that they share. "
-            "Name a --provider to check it."
+            "the diff touches no source of a provider, nor any that they share. "
+            "Name a --provider to measure all the same."
         )
-    elif settings.exact and len(versions) == 2 and _is_one_tree(*versions):
+    _say("The diff touches only shared files that are no C sources, so any provider will do.")
+
+
+def _say(text: str) -> None:
+    logging.getLogger("fabdiff").warning("%s", text)
+
+
+def cells_for_a_patch(versions: Sequence[Version], settings: Settings) -> list[Cell]:
+    """List the cells, if the run checks a patch and the user named no provider."""
+    if "provider" in settings.axes or settings.survey:
+        return []
+    base, *others = versions
+    if not (files := {name for new in others for name in patches.changed_files(base, new)}):
+        is_a_check = settings.exact or any(version.commit for version in versions)
+        if is_a_check and len(others) == 1 and patches.is_empty(base, others[0]):
+            raise UsageError(
+                "the versions have the same sources. Save your edits; or if they are committed, "
+                "compare git:.@HEAD~1 with git:.@HEAD. Name a --provider to measure all the same."
+            )
+        if any(not patches.is_known(base, new) for new in others if new.commit or new.git_commit):
+            _say("No diff between these versions is at hand, so it cannot choose the providers.")
+        return []
+    sources = [name for name in files if name.endswith(_SOURCE_SUFFIXES)]
+    _require_in_reach(sources, settings)
+    if not (providers := _providers_of(sources)):
+        _require_a_reason_to_measure(files, settings)
+        return []
+    cells = {cell.id: cell for provider in providers for cell in _cells_of(provider, settings)}
+    if not cells:
         raise UsageError(
-            "the versions have the same sources. Save your edits; or if they are committed, "
-            "compare git:.@HEAD~1 with git:.@HEAD. Name a --provider to measure all the same."
+            f"every cell of {', '.join(providers)}, which the diff touches, is excluded. "
+            "Remove an [[exclude]], or name a --provider."
         )
-    cells = (cell for provider in providers for cell in _cells_of(provider, settings))
-    return list({cell.id: cell for cell in cells}.values())
+    _say(f"Measuring what the diff touches: {', '.join(providers)}.")
+    return list(cells.values())
+
+
+def providers_not_run(cells: Sequence[Cell], result: Result) -> list[str]:
+    """List the providers of a patch's cells that the nodes or the builds turned out to lack."""
+    ran = {c.cell["provider"] for c in result.cells if c.verdict is not Verdict.UNSUPPORTED}
+    return sorted(map(str, {cell.values["provider"] for cell in cells} - ran))

@@ -16,10 +16,13 @@ from fabdiff.base.errors import UsageError
 from fabdiff.base.subprocesses import output_of
 from fabdiff.store.directory import BISECT_FILE, HEADER_FILE
 from fabdiff.versions.git import Repository
+from fabdiff.versions.recipe import Recipe, scripts_among
+from fabdiff.versions.registry import sha256_of
 
 # An untracked directory with one of these holds a run or a build, and no sources.
 _MARKS = (HEADER_FILE, BISECT_FILE, "config.status", "CMakeCache.txt")
 _PRODUCTS = (".o", ".lo", ".a", ".la", ".so", ".Plo", ".Po")
+_OF_THE_BUILD_SYSTEM = ("Makefile", ".am", ".include", ".ac", ".m4")
 
 
 def _directory() -> Path:
@@ -50,6 +53,7 @@ class BuildTree:
         self.source = self._clone.path
         # configure remembers its prefix, so each build installs here, and is then moved.
         self.prefix = directory / "prefix"
+        self._stamp = directory / "built-with"
 
     def _require(self, commit: str) -> None:
         if (self.source / ".git").is_dir():
@@ -92,11 +96,20 @@ class BuildTree:
         self._clone.git("read-tree", "--reset", "-u", tree)
         self._clone.git("update-ref", "--no-deref", "HEAD", commit)
         knows_headers = next(self.source.rglob("*.Plo"), None)
-        if not knows_headers and any(name.endswith(".h") for name in changed):
-            # Without automake's lists of dependencies, make might not see a header's edit.
+        # make never sees a change of flags, and may miss a header's without automake's lists.
+        unseen = _OF_THE_BUILD_SYSTEM if knows_headers else (*_OF_THE_BUILD_SYSTEM, ".h")
+        if any(name.endswith(unseen) for name in changed):
             for name in self._clone.names("ls-files", "*.c"):
                 with suppress(OSError):
                     os.utime(self.source / name)
+
+    def prepare_for(self, recipe: Recipe) -> None:
+        """Clean the tree if its objects were built in another way, which make would not notice."""
+        scripts = scripts_among(self.source, recipe.command) & {*self._clone.names("ls-files")}
+        stamp = " ".join([recipe.key, *(sha256_of(self.source / name) for name in sorted(scripts))])
+        if not self._stamp.exists() or self._stamp.read_text() != stamp:
+            self.clean()
+            self._stamp.write_text(stamp)
 
     def clean(self) -> None:
         self._clone.git("clean", "-ffdxq")

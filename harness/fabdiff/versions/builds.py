@@ -9,19 +9,21 @@ import shutil
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
 
 import msgspec
 
 from fabdiff.base import paths
-from fabdiff.base.errors import FabdiffError, UsageError
+from fabdiff.base.errors import ExitCode, FabdiffError, UsageError
 from fabdiff.base.subprocesses import output_of
 from fabdiff.base.text import last_lines
 from fabdiff.nodes.agent import Node, this_machine, wait_until
 from fabdiff.store.directory import BISECT_FILE, TRIALS_FILE
-from fabdiff.versions import build_tree, registry
+from fabdiff.versions import build_tree, recipe, registry
 from fabdiff.versions.git import Repository
 from fabdiff.versions.install import Install, in_prefix
+from fabdiff.versions.recipe import Recipe
 
 DEFAULT_TIMEOUT = 3600
 _SKIP = 125  # as for `git bisect run`
@@ -38,12 +40,27 @@ class BuildError(UsageError):
     pass
 
 
+class UnlikeBuildsError(FabdiffError):
+    """Builds differ in more than their sources. It is no UsageError, which a bisect would skip."""
+
+    exit_code = ExitCode.USAGE
+
+
 @dataclass(frozen=True)
 class Source:
     origin: str  # a commit's hash, or a digest of the files
+    path: Path
     unpack: Callable[[Path], None]  # fills a directory that does not exist yet
     repository: Repository | None = None
     commit: str = ""  # with a repository, the commit that the files are, or that they began from
+
+
+@dataclass(frozen=True)
+class Build:
+    source: Source
+    recipe: Recipe
+    install: Install
+    seconds: float
 
 
 class Record(msgspec.Struct):
@@ -51,12 +68,21 @@ class Record(msgspec.Struct):
     command: str
     seconds: float | None = None  # None unless the build succeeded
     repository: str | None = None
+    path: str | None = None  # of the tarball, directory or repository
+    commit: str = ""
+
+    def describe_source(self) -> str:
+        if self.commit not in ("", self.origin):
+            return f"{self.repository}, edited from {self.commit[:12]}"
+        if self.repository:
+            return f"git:{self.repository}@{self.origin[:12]}"
+        return self.path or self.origin[:12]
 
 
 def of_commit(repository: Repository, commit: str, snapshot: str | None = None) -> Source:
     """`snapshot` is a working tree that began from the commit. Only its build tree can give it."""
     check_out = functools.partial(repository.check_out, commit)
-    return Source(snapshot or commit, check_out, repository, commit)
+    return Source(snapshot or commit, repository.path, check_out, repository, commit)
 
 
 def _of_tarball(path: Path) -> Source:
@@ -68,7 +94,7 @@ def _of_tarball(path: Path) -> Source:
         entries = list(holder.iterdir())
         (entries[0] if len(entries) == 1 and entries[0].is_dir() else holder).rename(target)
 
-    return Source(registry.sha256_of(path), unpack)
+    return Source(registry.sha256_of(path), path, unpack)
 
 
 def of_files(path: Path) -> Source:
@@ -90,14 +116,14 @@ def of_files(path: Path) -> Source:
     def copy(target: Path) -> None:
         shutil.copytree(path, target, symlinks=True, ignore=shutil.ignore_patterns(".git"))
 
-    return Source(digest.hexdigest(), copy)
+    return Source(digest.hexdigest(), path, copy)
 
 
 def _directory() -> Path:
     return paths.data_home() / "builds"
 
 
-def _ccache_variables(checkout: Path) -> dict[str, str]:
+def _ccache_variables(checkout: Path, how: Recipe) -> dict[str, str]:
     """Return variables that put ccache before the compilers, and hide the checkout's path."""
     if not (ccache := shutil.which("ccache")):
         return {}
@@ -105,11 +131,16 @@ def _ccache_variables(checkout: Path) -> dict[str, str]:
     for name in filter(shutil.which, ("cc", "gcc", "clang", "c++", "g++", "clang++")):
         (links / name).unlink(missing_ok=True)
         (links / name).symlink_to(ccache)
-    path = f"{links}:{os.environ.get('PATH', '')}"
-    return {"PATH": path, "CCACHE_BASEDIR": str(checkout), "CCACHE_NOHASHDIR": "1"}
+    return {
+        "PATH": f"{links}:{os.environ.get('PATH', '')}",
+        "CCACHE_BASEDIR": str(checkout),
+        "CCACHE_NOHASHDIR": "1",
+        # ccache knows a compiler by its file, and would miss a change behind a wrapper.
+        "CCACHE_NAMESPACE": how.digests["compiler"],
+    }
 
 
-def _run(command: str, checkout: Path, prefix: Path, log: Path, timeout: float) -> int | None:
+def _run(how: Recipe, checkout: Path, prefix: Path, log: Path, timeout: float) -> int | None:
     """Run a build under an agent, so that no compiler outlives fabdiff.
 
     Return its exit status, or None if it timed out.
@@ -117,9 +148,9 @@ def _run(command: str, checkout: Path, prefix: Path, log: Path, timeout: float) 
     shutil.rmtree(prefix, ignore_errors=True)
     prefix.mkdir()
     variables = {"PREFIX": str(prefix), "JOBS": str(len(os.sched_getaffinity(0)))}
-    env = {**os.environ, **variables, **_ccache_variables(checkout)}
+    env = {**os.environ, **variables, **_ccache_variables(checkout, how)}
     with Node(this_machine()) as node:
-        process = node.spawn(["sh", "-c", _RUN, "sh", str(checkout), command, str(log)], env)
+        process = node.spawn(["sh", "-c", _RUN, "sh", str(checkout), how.command, str(log)], env)
         wait_until([node], lambda: process.done, timeout)
         return process.returncode
 
@@ -133,25 +164,26 @@ def _is_full(place: Path) -> bool:
 
 
 def _build_afresh(
-    place: Path, source: Source, command: str, timeout: float
+    place: Path, source: Source, how: Recipe, timeout: float
 ) -> tuple[int | None, bool]:
     """Return the command's exit status, and whether it left the disk full."""
     (scratch := place / "scratch").mkdir()
     try:
         source.unpack(scratch / "source")
-        status = _run(command, scratch / "source", place / "prefix", place / _LOG, timeout)
+        status = _run(how, scratch / "source", place / "prefix", place / _LOG, timeout)
         return status, _is_full(place)
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
 
 
 def _build_in(
-    tree: build_tree.BuildTree, place: Path, source: Source, command: str, timeout: float
+    tree: build_tree.BuildTree, place: Path, source: Source, how: Recipe, timeout: float
 ) -> tuple[int | None, bool]:
     """Build on what the last build left, and from clean sources if that may have been to blame."""
     tree.move_to(source.commit, source.origin)
+    tree.prepare_for(how)
     was_used = tree.is_used()
-    run = functools.partial(_run, command, tree.source, tree.prefix, place / _LOG, timeout)
+    run = functools.partial(_run, how, tree.source, tree.prefix, place / _LOG, timeout)
     status = run()
     if was_used and status is not None and (status or not _has_library(tree.prefix)):
         # A slip in an edit is no reason to lose the tree.
@@ -163,18 +195,28 @@ def _build_in(
     return status, _is_full(tree.source) or _is_full(place)
 
 
-def _make(place: Path, source: Source, command: str, timeout: float, *, reuse: bool) -> None:
+def _make(place: Path, source: Source, how: Recipe, timeout: float, *, reuse: bool) -> None:
     began, repository = time.monotonic(), source.repository
-    record = Record(source.origin, command, repository=str(repository.path) if repository else None)
+    record = Record(source.origin, how.command, path=str(source.path), commit=source.commit)
+    record.repository = str(repository.path) if repository else None
     (place / _RECORD).write_bytes(msgspec.json.encode(record))
     logging.getLogger("fabdiff").warning(
         "Building %s; its log is %s", source.origin[:12], place / _LOG
     )
     if reuse and repository:
-        with build_tree.held(repository, command) as tree:
-            status, is_full = _build_in(tree, place, source, command, timeout)
+        with build_tree.held(repository, how.command) as tree:
+            status, is_full = _build_in(tree, place, source, how, timeout)
+            if changes := recipe.changes_since(how):
+                tree.clean()
     else:
-        status, is_full = _build_afresh(place, source, command, timeout)
+        status, is_full = _build_afresh(place, source, how, timeout)
+        changes = recipe.changes_since(how)
+    if changes:
+        raise UnlikeBuildsError(
+            f"{', '.join(changes)} changed while fabdiff was building, so the builds would not be "
+            "alike. If you changed it, repeat the command. If the build writes it, let it do so "
+            "with > or tee, or inside its copy of the sources."
+        )
     if status == 0 and _has_library(place / "prefix"):
         record.seconds = round(time.monotonic() - began, 1)
         (place / _RECORD).write_bytes(msgspec.json.encode(record))
@@ -198,15 +240,13 @@ def _make(place: Path, source: Source, command: str, timeout: float, *, reuse: b
     raise BuildError("\n".join(filter(None, lines)))
 
 
-def _place(source: Source, command: str) -> Path:
-    return (
-        _directory()
-        / f"{source.origin[:16]}-{hashlib.sha256(os.fsencode(command)).hexdigest()[:12]}"
-    )
+def _place(source: Source, how: Recipe, label: str = "") -> Path:
+    key = hashlib.sha256(f"{how.key}{label}".encode()).hexdigest()
+    return _directory() / f"{source.origin[:16]}-{key[:12]}"
 
 
-def is_cached(source: Source, command: str) -> bool:
-    return paths.is_made(_place(source, command))
+def is_cached(source: Source, how: Recipe) -> bool:
+    return paths.is_made(_place(source, how))
 
 
 def _read(place: Path) -> Record:
@@ -214,19 +254,31 @@ def _read(place: Path) -> Record:
 
 
 def ensure(
-    source: Source, command: str, timeout: float = DEFAULT_TIMEOUT, *, reuse: bool = False
-) -> tuple[Install, float]:
-    """Return the install and its build's seconds. A failure is not cached, as it may be fixed.
+    source: Source,
+    how: Recipe,
+    timeout: float = DEFAULT_TIMEOUT,
+    *,
+    reuse: bool = False,
+    label: str = "",
+) -> Build:
+    """Build a source, unless that was done before. A failure is not cached, as it may be fixed.
 
-    With `reuse`, a repository's sources are built in a tree that is kept.
+    With `reuse`, a repository's sources are built in a tree that is kept. Only builds of one
+    `label` stand in for each other.
     """
-    make = functools.partial(_make, source=source, command=command, timeout=timeout, reuse=reuse)
-    place = paths.make_once(_place(source, command), make)
-    return in_prefix(place / "prefix"), _read(place).seconds or 0
+    make = functools.partial(_make, source=source, how=how, timeout=timeout, reuse=reuse)
+    place = paths.make_once(_place(source, how, label), make)
+    return Build(source, how, in_prefix(place / "prefix"), _read(place).seconds or 0)
+
+
+def date_of(place: Path) -> datetime:
+    return datetime.fromtimestamp((place / _RECORD).stat().st_mtime).astimezone()
 
 
 def listing() -> dict[Path, Record]:
-    return {path.parent: _read(path.parent) for path in sorted(_directory().glob(f"*/{_RECORD}"))}
+    """Map each build's directory to its record, the oldest first."""
+    places = (path.parent for path in _directory().glob(f"*/{_RECORD}"))
+    return {place: _read(place) for place in sorted(places, key=date_of)}
 
 
 def prune() -> int:

@@ -13,7 +13,7 @@ import msgspec
 from fabdiff.base import paths
 from fabdiff.base.errors import UsageError
 from fabdiff.model.version import Spec, Version, check_name
-from fabdiff.versions import builds, conda, debian, install, registry
+from fabdiff.versions import builds, conda, debian, install, recipe, registry
 from fabdiff.versions.git import open_repository
 from fabdiff.versions.install import Install, header_release, release_key
 
@@ -32,7 +32,7 @@ def split_git(text: str) -> tuple[str, str]:
     return found[1], found[2]
 
 
-def _sources_of(source: str, relative_to: Path) -> tuple[str, builds.Source]:
+def sources_of(source: str, relative_to: Path) -> tuple[str, builds.Source]:
     """Return the source as it should be remembered, and the files to build."""
     if not source.lower().startswith("git:"):
         path = relative_to / Path(source).expanduser()
@@ -43,22 +43,27 @@ def _sources_of(source: str, relative_to: Path) -> tuple[str, builds.Source]:
     return f"git:{repository.path}@{files.origin}", files
 
 
+def pin_build(name: str, source: str, build: builds.Build) -> Version:
+    return msgspec.structs.replace(
+        pin(name, source, build.install),
+        origin=build.source.origin,
+        build=build.recipe.command,
+        built_with=build.recipe.digests,
+    )
+
+
 def built(
     name: str, source: str, command: str, relative_to: Path, *, reuse: bool = False
 ) -> Version:
-    source, files = _sources_of(source, relative_to)
-    version = pin(name, source, builds.ensure(files, command, reuse=reuse)[0])
-    return msgspec.structs.replace(version, origin=files.origin, build=command)
+    source, files = sources_of(source, relative_to)
+    return pin_build(name, source, builds.ensure(files, recipe.of_command(command), reuse=reuse))
 
 
 def could_build(version: Version, spec: Spec) -> bool:
-    """Say whether building this spec could give this version, without building it."""
-    source, files = _sources_of(spec.source, Path.cwd())
+    """Say whether this spec asks for this version's sources and command, without building it."""
+    source, files = sources_of(spec.source, Path.cwd())
     asked = source, files.origin, spec.build, spec.env, spec.api, spec.own_rdma_core
-    return asked == (
-        *(version.source, version.origin, version.build),
-        *(version.env, version.api, version.own_rdma_core),
-    )
+    return asked == version.request
 
 
 def load_current(name: str) -> Version:

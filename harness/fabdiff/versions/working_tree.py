@@ -9,7 +9,7 @@ import msgspec
 
 from fabdiff.base.errors import UsageError
 from fabdiff.model.version import Spec, Version
-from fabdiff.versions import build_tree, builds, install, sources
+from fabdiff.versions import build_tree, builds, install, recipe, sources
 from fabdiff.versions.git import Repository
 
 _SOURCE_FOLDERS = ("include", "src", "prov")
@@ -27,10 +27,9 @@ def built(name: str, directory: Path, command: str) -> Version:
         snapshot = tree.snapshot(commit)
     is_dirty = snapshot != repository.git("rev-parse", f"{commit}^{{tree}}").strip()
     source = builds.of_commit(repository, commit, snapshot if is_dirty else None)
-    version = sources.pin(name, str(directory), builds.ensure(source, command, reuse=True)[0])
-    return msgspec.structs.replace(
-        version, origin=source.origin, build=command, commit=commit, dirty=is_dirty
-    )
+    build = builds.ensure(source, recipe.of_command(command), reuse=True)
+    version = sources.pin_build(name, str(directory), build)
+    return msgspec.structs.replace(version, commit=commit, dirty=is_dirty)
 
 
 def _inputs(directory: Path, source_directory: Path) -> Iterator[Path]:

@@ -14,6 +14,7 @@ from fabdiff.report.csv import write_rows
 from fabdiff.report.document import Block, Document, Entry, Paragraph, Section
 from fabdiff.report.layout import block_lines, paragraph
 from fabdiff.report.sections import emulation, machines, preamble
+from fabdiff.stats.verdicts import Verdict
 
 _MOST_LISTED = 8
 
@@ -32,21 +33,22 @@ def metric_name(result: BisectResult) -> str:
     )
 
 
-def _size(result: BisectResult, size: Size) -> str:
+def _size(result: BisectResult, size: Size, standing: str = "") -> str:
+    standing = standing or size.verdict
     base, new = map(format_count if result.exact else format_number, (size.base, size.new))
     text = f"{metric_name(result)} went from {base} to {new}"
     if result.exact:
-        return f"{text}{f', {format_change(size.ratio)}' * bool(size.ratio)}: {size.verdict}"
+        return f"{text}{f', {format_change(size.ratio)}' * bool(size.ratio)}: {standing}"
     if size.ratio and size.low:
         span = f"{format_change(size.low)} to {format_change(size.high)}"
         text += f", {format_change(size.ratio)} (95% interval {span})"
-    return f"{text} in {plural(size.pairs, 'pair')}: {size.verdict}"
+    return f"{text} in {plural(size.pairs, 'pair')}: {standing}"
 
 
 def _step_title(step: StepResult) -> str:
     if step.culprit:
         return f"Culprit: {step.culprit.id}"
-    return f"Range: one of {step.suspect_count} from {' to '.join(map(short, step.range))}"
+    return f"Range: among {step.suspect_count} from {' to '.join(map(short, step.range))}"
 
 
 def _touched(step: StepResult) -> list[Paragraph]:
@@ -74,6 +76,13 @@ def _step_blocks(result: BisectResult, step: StepResult, version: str = "") -> l
     ]
 
 
+def _smaller_step(result: BisectResult, step: StepResult) -> Paragraph:
+    where = _named(step.culprit) if step.culprit else " to ".join(map(short, step.range))
+    is_within = step.change.verdict is Verdict.SAME
+    standing = "within the margin" if is_within else "not shown to be past the margin"
+    return Paragraph(f"{where}: {_size(result, step.change, standing)}.", "Smaller step")
+
+
 def _ends(result: BisectResult) -> list[Paragraph]:
     texts = [f"Between good and bad, {_size(result, result.ends)}"] if result.ends else []
     if result.quietest_metric:
@@ -82,8 +91,10 @@ def _ends(result: BisectResult) -> list[Paragraph]:
 
 
 def _reason(result: BisectResult) -> list[Paragraph]:
+    """Say what the steps past the margin leave unexplained."""
     lead = "There may be more" if result.steps else "No culprit"
-    return [Paragraph(f"{result.reason}.", lead)] if result.reason else []
+    reason = [Paragraph(f"{result.reason}.", lead)] if result.reason else []
+    return [*reason, *(_smaller_step(result, step) for step in result.smaller_steps)]
 
 
 def _skipped(result: BisectResult) -> list[Paragraph]:

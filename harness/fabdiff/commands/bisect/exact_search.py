@@ -99,6 +99,7 @@ class ExactSearch(Search):
             steps = (found for found in self.found if found.verdict is verdict)
             sizes = (abs(self._gains[one.after] - self._gains[one.before]) for one in steps)
             if abs(stretch.gain) <= max([self.signal.margin, *sizes]):
+                self.is_spread = True
                 break
             self.tell(f"{math.expm1(abs(stretch.gain)):.1%} in {len(stretch.line.steps)} steps")
             if not self._halve(stretch.line):

@@ -4,21 +4,24 @@ The run may be a stranger's. So the commands, hosts and repository that it names
 and the user's own flags must name them again.
 """
 
+import math
 import shlex
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from fabdiff.analysis.judging import result_of
-from fabdiff.analysis.result import CellResult
+from fabdiff.analysis.result import CellResult, MetricResult, Result
 from fabdiff.analysis.samples import read_run
 from fabdiff.base.errors import UsageError
+from fabdiff.commands.bisect.subjects import Kept
 from fabdiff.model.catalogue import CATALOGUE
 from fabdiff.model.cells import Cell
 from fabdiff.model.program_cells import ProgramCell, cell_of, programs_of
-from fabdiff.model.run import Header, unknown_in
+from fabdiff.model.run import Header, Side, unknown_in
 from fabdiff.model.settings import SETTINGS, Settings
+from fabdiff.model.version import Version
 from fabdiff.stats.verdicts import Verdict
 from fabdiff.store.directory import read_header
 from fabdiff.versions import builds, registry
@@ -29,12 +32,14 @@ _ADDRESSES = ("address", "control_address")
 _OF_PROGRAMS = ("run", "server", "programs")
 NEVER_FROM_A_RUN = ("on", *_ADDRESSES, "alongside", *_OF_PROGRAMS)
 _ON_THIS_MACHINE = ("local", "lab")
+_NARROWEST_MARGIN = 0.01
 
 
 @dataclass
 class Question:
     settings: Settings
     versions: list[str] = field(default_factory=list)
+    kept: Kept | None = None
     # The next three are known if both versions came from one repository.
     repo: Path | None = None
     good: str | None = None
@@ -56,18 +61,56 @@ class Question:
             )
 
 
-def _worst_regression(path: Path, header: Header, among: Collection[str]) -> tuple[CellResult, str]:
-    cells = result_of(path, read_run(path, header)).cells if header.mode == "compare" else []
+def _in_margins(gate: MetricResult) -> float:
+    return math.log(gate.severity()) / math.log1p(max(gate.margin, _NARROWEST_MARGIN))
+
+
+def _regressions(result: Result) -> Iterator[tuple[CellResult, str]]:
+    """Yield each cell and gate that is worse: a survey's findings first, and then by size."""
+    cells = {(cell.base, cell.new, cell.id): cell for cell in result.cells}
+    findings = result.survey.findings if result.survey else []
+    for finding in findings:
+        lead = cells.get((finding.base, finding.new, finding.lead))
+        if lead and finding.metric and finding.verdict is Verdict.WORSE:
+            yield lead, finding.metric
     worse = [
-        (gate.severity(), cell, name)
-        for cell in cells
-        if cell.id in among or not among
+        (cell, name)
+        for cell in result.cells
         for name, gate in cell.gates().items()
         if gate.verdict is Verdict.WORSE
     ]
-    if not worse:
-        raise UsageError(f"{path} has no regression. Name the cell and --gate yourself.")
-    return max(worse, key=lambda found: found[0])[1:]
+    yield from sorted(worse, key=lambda found: -_in_margins(found[0].metrics[found[1]]))
+
+
+def _worst_regression(path: Path, header: Header, among: Collection[str]) -> tuple[CellResult, str]:
+    if header.mode == "compare":
+        for cell, gate in _regressions(result_of(path, read_run(path, header))):
+            if cell.id in among or not among:
+                return cell, gate
+    raise UsageError(f"{path} has no regression. Name the cell and --gate yourself.")
+
+
+def _versions_between(header: Header, new: Side) -> tuple[list[str], Kept | None]:
+    """List the versions from the base to `new`, and the half of a mixed pair that both share."""
+    base, sides = header.sides[0], header.sides[: header.sides.index(new) + 1]
+    if base.client == base.server and new.client == new.server:
+        return [side.client for side in sides if side.client == side.server], None
+    if base.server == new.server:
+        clients = [side.client for side in sides if side.server == new.server]
+        return clients, Kept("server", new.server)
+    if base.client == new.client:
+        servers = [side.server for side in sides if side.client == new.client]
+        return servers, Kept("client", new.client)
+    raise UsageError(
+        f"{base.label} and {new.label} differ in both the client and the server, and a bisect "
+        "moves only one half of a mixed pair. Compare two sides that share the other."
+    )
+
+
+def _are_two_commits(base: Version, new: Version) -> bool:
+    """Say whether only commits set two versions apart, so that a search of those can explain it."""
+    is_set_alike = (base.env, base.api) == (new.env, new.api)
+    return bool(base.git_commit and new.git_commit) and base.origin != new.origin and is_set_alike
 
 
 def _withheld(header: Header, given: Mapping[str, Any], *, same_nodes: bool) -> dict[str, str]:
@@ -145,17 +188,20 @@ def question_from_run(
     axes = chosen["axes"] | given.get("axes", {})
     # Until its commands are repeated, a program's metrics would count as unknown.
     inherited |= chosen | ({"gates": [], "margins": {}} if "--run" in commands else {})
-    labels = [side.label for side in header.sides]
-    names = [side.client for side in header.sides[: labels.index(cell.new) + 1]]
+    names, kept = _versions_between(header, header.side(cell.new))
     question = Question(
         Settings.of({**inherited, **given, "axes": axes}),
         list(dict.fromkeys(names)),
+        kept,
         withheld=_withheld(header, given, same_nodes=same_nodes) | commands,
     )
     base, new = (header.versions[name].version for name in (names[0], names[-1]))
-    if base.source.startswith("git:") and new.source.startswith("git:") and new.build:
+    if _are_two_commits(base, new) and new.build:
         repo = split_git(new.source[4:])[0]
         question.repo, question.good, question.bad = Path(repo), base.origin, new.origin
+        ends = {base.name: base.origin, new.name: new.origin}
+        if kept and kept.version not in registry.names():
+            question.kept = Kept(kept.role, ends.get(kept.version) or kept.version)
         question.withheld |= {"--build": new.build} | (
             {} if _was_built_from(repo) else {"--repo": repo}
         )

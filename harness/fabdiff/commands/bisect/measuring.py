@@ -6,6 +6,8 @@ be given to `fabdiff report`.
 """
 
 import dataclasses
+import itertools
+import logging
 import statistics
 from collections import Counter
 from collections.abc import Callable
@@ -16,7 +18,7 @@ from fabdiff.analysis.samples import RunSamples
 from fabdiff.base.errors import FabdiffError, UsageError
 from fabdiff.commands.bisect.directory import State, save_state
 from fabdiff.commands.bisect.signals import Sample
-from fabdiff.commands.bisect.subjects import Subject
+from fabdiff.commands.bisect.subjects import Kept, Subject
 from fabdiff.drivers.driver import Connection
 from fabdiff.model.metrics import Metric
 from fabdiff.model.run import Side
@@ -27,9 +29,10 @@ from fabdiff.runner.profiling import profiles_changes, rounds_to_profile
 from fabdiff.runner.scheduler import BATCH_TRIALS, missing_jobs
 from fabdiff.runner.session import attach
 from fabdiff.stats.verdicts import Verdict
-from fabdiff.store.directory import read_trials
+from fabdiff.store.directory import holds_run, read_header, read_trials
 
 _EMPTY_BATCHES_TO_GIVE_UP = 3
+_SET_ASIDE = "earlier-builds"
 
 
 class BudgetSpentError(Exception):
@@ -45,10 +48,12 @@ class RealTrials:
     out: Path
     state: State
     tell: Callable[[str], None]
+    kept: Kept | None = None
 
     def __post_init__(self) -> None:
         (self.testbed,) = self.connection.testbeds
         self.versions: dict[str, Version] = {}
+        self._kept_version: Version | None = None
         self.runs: dict[tuple[str, str, str], RunSamples] = {}
         self._rounds_used: Counter[tuple[str, str, str]] = Counter()
         self._build_seconds: list[float] = []
@@ -77,9 +82,15 @@ class RealTrials:
         version, seconds = self.subject.version(revision)
         if seconds is not None:
             self._build_seconds.append(seconds)
-        self.testbed.add(version)
+        if not self._kept_version or version.name != self._kept_version.name:
+            self.testbed.add(version)
         self.versions[revision] = version
         self._checkpoint()
+
+    def add_kept(self) -> None:
+        if self.kept:
+            self._kept_version = self.subject.named(self.kept.version)
+            self.testbed.add(self._kept_version)
 
     def prepare(self, revision: str) -> bool:
         if revision not in self.versions and revision not in self.state.skipped:
@@ -106,13 +117,32 @@ class RealTrials:
         purpose, base, new = key
         return self.out / f"{purpose}-{self.subject.name(base)}-{self.subject.name(new)}"
 
-    def _fill(self, key: tuple[str, str, str], kind: Kind, rounds: range) -> RunSamples:
-        versions = [self.versions[revision] for revision in key[1:]]
-        sides = [Side(v.name, v.name, v.name) for v in versions]
-        plan, (cell,) = (
-            dataclasses.replace(self.plan, sides=sides, versions=versions),
-            self.plan.cells,
+    def _plan_for(self, revisions: tuple[str, ...]) -> Plan:
+        versions = [self.versions[revision] for revision in revisions]
+        sides = [Side(version.name, version.name, version.name) for version in versions]
+        if self.kept and (kept := self._kept_version):
+            sides = [self.kept.side(version.name, kept.name) for version in versions]
+            versions = list({version.name: version for version in (*versions, kept)}.values())
+        return dataclasses.replace(self.plan, sides=sides, versions=versions)
+
+    def _set_aside_if_rebuilt(self, path: Path, plan: Plan) -> None:
+        """Move away an earlier sitting's run of other builds, which must not mix with these."""
+        pins = read_header(path).versions if holds_run(path) else {}
+        built = (version for version in plan.versions if version.build and version.name in pins)
+        if all(version.is_pinned_as(pins[version.name].version) for version in built):
+            return
+        logging.getLogger("fabdiff").warning(
+            "The builds have changed, so %s is measured again.", path.name
         )
+        (folder := self.out / _SET_ASIDE).mkdir(exist_ok=True)
+        targets = (folder / f"{number}-{path.name}" for number in itertools.count(1))
+        path.rename(next(target for target in targets if not target.exists()))
+
+    def _fill(self, key: tuple[str, str, str], kind: Kind, rounds: range) -> RunSamples:
+        plan = self._plan_for(key[1:])
+        sides, (cell,) = plan.sides, plan.cells
+        if key not in self.runs:
+            self._set_aside_if_rebuilt(self.path_of(key), plan)
         if (run := self.runs.get(key)) and not missing_jobs(run, cell, sides, kind, rounds):
             return run
         with attach(self.connection, plan, self.path_of(key), resume=True, run=run) as session:
@@ -122,7 +152,7 @@ class RealTrials:
                     session.adopt(known)
             while jobs := missing_jobs(run, cell, sides, kind, rounds)[:BATCH_TRIALS]:
                 self._check_budget()
-                self.tell(f"measuring {versions[1].name} against {versions[0].name}")
+                self.tell(f"measuring {sides[1].label} against {sides[0].label}")
                 session.measure(jobs, lambda: True)
                 if any(run.of(cell.id, side.label).failure for side in sides):
                     break

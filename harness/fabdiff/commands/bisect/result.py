@@ -72,7 +72,8 @@ class BisectResult(msgspec.Struct, kw_only=True):
     bad: Revision
     ends: Size | None
     quietest_metric: str | None  # the metric that shows the change best, if not the bisected one
-    steps: list[StepResult]
+    steps: list[StepResult]  # those that are past the margin
+    smaller_steps: list[StepResult] = []  # real changes that were not shown to be past it
     skipped: dict[str, str]
     points: list[Point]
     seconds: float

@@ -16,7 +16,7 @@ from fabdiff.commands.bisect.measuring import BudgetSpentError, RealTrials
 from fabdiff.commands.bisect.result import BisectResult, Revision
 from fabdiff.commands.bisect.search import CONFIRM, ENDS, Search
 from fabdiff.commands.bisect.signals import CollapseRate, ExactLevel, Level, Signal
-from fabdiff.commands.bisect.subjects import Subject
+from fabdiff.commands.bisect.subjects import Kept, Subject
 from fabdiff.commands.hunt.judging import hunted_metric
 from fabdiff.commands.hunt.run import brief_window
 from fabdiff.model.flags import as_flags
@@ -33,6 +33,13 @@ _NO_CHANGE = {
 _SPENT = "the budget ran out; --resume with a larger one goes on"
 _NO_STEP = (
     "the ends differ, but no one step was confirmed; the change may be spread over many commits"
+)
+_SPREAD = (
+    "the change is spread over several steps, of which none was shown to be past the margin; "
+    "a smaller --margin finds them"
+)
+_AT_THE_MARGIN = (
+    "the one step that was found was not shown to be past the margin; try a smaller --margin"
 )
 
 
@@ -80,11 +87,24 @@ def _plan(settings: Settings, subject: Subject) -> tuple[Plan, Metric, Signal]:
     )
 
 
+def _why_no_step(search: Search, ends: Verdict) -> str | None:
+    """Give the reason, unless a step past the margin leads the way that the ends differ."""
+    if any(found.verdict is ends for found in search.found):
+        return None
+    if ends in _NO_CHANGE:
+        return _NO_CHANGE[ends]
+    verdicts = [step.verdict for step in search.smaller]
+    if search.is_spread or verdicts[1:] or Verdict.SAME in verdicts:
+        return _SPREAD
+    return _AT_THE_MARGIN if verdicts else _NO_STEP
+
+
 def _search(trials: RealTrials, search: Search) -> tuple[Verdict, str | None]:
     """Run the search. Return how the ends differ, and the reason if it was cut short."""
     line = trials.subject.line
     ends = line.start, line.at(len(line.steps))
     try:
+        trials.add_kept()
         for end in ends:
             trials.state.skipped.pop(end, None)
             with located(trials.subject.name(end)):
@@ -105,7 +125,7 @@ def _search(trials: RealTrials, search: Search) -> tuple[Verdict, str | None]:
             trials.add_other_kind(key)
         for found in () if isinstance(search.signal, CollapseRate) else search.found:
             trials.add_profiles((CONFIRM, found.before, found.after))
-    return verdict, None if search.found else _NO_CHANGE.get(verdict, _NO_STEP)
+    return verdict, _why_no_step(search, verdict)
 
 
 def _result(trials: RealTrials, search: Search, gate: str, command: str) -> BisectResult:
@@ -132,6 +152,7 @@ def _result(trials: RealTrials, search: Search, gate: str, command: str) -> Bise
         ends=None,
         quietest_metric=None,
         steps=[findings.describe_step(trials, search, one) for one in found],
+        smaller_steps=[findings.describe_step(trials, search, step) for step in search.smaller],
         skipped=trials.state.skipped,
         points=points,
         seconds=round(trials.elapsed(), 1),
@@ -152,6 +173,7 @@ def run_bisect(
     settings: Settings,
     out: Path,
     *,
+    kept: Kept | None = None,
     resume: bool = False,
     tell: Callable[[str, str], None] = lambda doing, state: None,
 ) -> BisectResult:
@@ -160,21 +182,29 @@ def run_bisect(
         settings = settings.replace(gates=[LIB_INSTRUCTIONS])
     plan, metric, signal = _plan(settings, subject)
     settings = settings.replace(gates=settings.gates or [metric.name])
-    question = [*subject.flags, *as_flags("bisect", settings, plan.cells[0], without=RESUMABLE)]
+    subject_flags = [*subject.flags, *([kept.flag] if kept else [])]
+    question = [*subject_flags, *as_flags("bisect", settings, plan.cells[0], without=RESUMABLE)]
     flags = as_flags("bisect", settings, plan.cells[0], without=["budget"])
-    command = shlex.join(["fabdiff", "bisect", *subject.flags, *flags])
+    command = shlex.join(["fabdiff", "bisect", *subject_flags, *flags])
     standing = ["comparing the ends"]
     with directory.hold(out, question, resume=resume) as state:
         with plan.driver.connect(plan.request()) as connection:
             so_far = dataclasses.replace(connection, began=connection.began - state.seconds)
             trials = RealTrials(
-                subject, plan, metric, so_far, out, state, lambda doing: tell(doing, standing[-1])
+                subject,
+                plan,
+                metric,
+                so_far,
+                out,
+                state,
+                lambda doing: tell(doing, standing[-1]),
+                kept,
             )
             rest = settings.trials or signal.most_pairs, subject.open, standing.append
             search = (
                 ExactSearch(trials, signal, *rest)
                 if isinstance(signal, ExactLevel)
-                else Search(trials, signal, *rest)
+                else Search(trials, signal, *rest, has_firm_limit=bool(settings.trials))
             )
             state.result = _result(trials, search, settings.gates[0], command)
             state.result.headline = headline(state.result)

@@ -1,5 +1,6 @@
 """The search itself. It knows nothing of git, builds or trials, so it can be simulated."""
 
+import dataclasses
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -16,6 +17,11 @@ _PAIRS_AT_ONCE = 4
 _ATTEMPTS = 3
 # The line on either side of a found step gets this share of the pairs, to look for another.
 _SHARE_FOR_THE_REST = 0.3
+# A change past this share of the margin is real, even if it is not past the margin itself.
+_SHARE_OF_A_REAL_CHANGE = 0.5
+# A real change that lies near the margin gets this many times the pairs, to show on which side.
+_PATIENCE = 4
+_CHANGED = (Verdict.WORSE, Verdict.BETTER)
 
 
 class Trials(Protocol):
@@ -49,48 +55,60 @@ class Search:
     most_pairs: int
     open_merge: Opener = lambda line, position: None
     tell: Callable[[str], None] = lambda news: None
+    has_firm_limit: bool = False  # the user set `most_pairs`, so nothing gets more
     found: list[Found] = field(default_factory=list)
+    smaller: list[Found] = field(default_factory=list)  # real, but not shown to pass the margin
+    is_spread: bool = False  # some revision was seen to have only a part of a change
     # For each revision that was measured: its place in history, and the one it was paired with.
     measured: dict[str, tuple[tuple[int, ...], str, str]] = field(default_factory=dict)
+
+    def _needs_more(self, purpose: str, sample: Sample, share: float) -> bool:
+        verdict = self.signal.verdict(sample)
+        at_half = self.signal.verdict(sample, _SHARE_OF_A_REAL_CHANGE)
+        if verdict is Verdict.INCONCLUSIVE and at_half in _CHANGED:
+            return len(sample) < self.most_pairs * (1 if self.has_firm_limit else _PATIENCE)
+        may_be_smaller = purpose == CONFIRM and at_half is Verdict.INCONCLUSIVE
+        is_open = verdict is Verdict.INCONCLUSIVE or (verdict is Verdict.SAME and may_be_smaller)
+        return is_open and len(sample) < share * self.most_pairs
 
     def compare(
         self, purpose: str, base: str, new: str, share: float = 1
     ) -> tuple[Verdict, Sample]:
-        sample, verdict = EMPTY, Verdict.INCONCLUSIVE
-        while verdict is Verdict.INCONCLUSIVE and len(sample) < share * self.most_pairs:
+        sample = EMPTY
+        while not sample or self._needs_more(purpose, sample, share):
             more = self.trials.measure(purpose, base, new, _PAIRS_AT_ONCE)
             if more is None:
                 return Verdict.FAILED, sample
             sample += more
-            verdict = self.signal.verdict(sample, confirming=purpose == CONFIRM)
-        return verdict, sample
+        return self.signal.verdict(sample), sample
 
     def run(self, line: Line, share: float = 1) -> Verdict:
         """Find every step on the line, if its ends differ. Return the verdict on the ends."""
         last = len(line.steps)
         verdict, sample = self.compare(ENDS, line.start, line.at(last), share)
         self.measured.setdefault(line.at(last), (line.place_of(last), ENDS, line.start))
-        if verdict in (Verdict.WORSE, Verdict.BETTER):
+        if verdict in _CHANGED:
             self._explore(line, self.signal.change(sample, verdict), 1)
         return verdict
 
-    def _look_beside(self, line: Line, first: int, last: int) -> None:
+    def _look_beside(self, line: Line, first: int, last: int, share: float) -> None:
         for rest in (line.part(0, first), line.part(last, len(line.steps))):
             if rest.steps:
                 self.tell("looking for further steps")
-                self.run(rest, _SHARE_FOR_THE_REST)
+                self.run(rest, share)
 
     def _explore(self, line: Line, change: Change, prior: float) -> None:
         belief, samples = Belief(len(line.steps)), dict[int, Sample]()
         for _ in range(_ATTEMPTS):
             if (halfway := self._narrow(line, change, belief, samples)) is not None:
-                self._look_beside(line, halfway, halfway)
+                self.is_spread = True
+                self._look_beside(line, halfway, halfway, 1)
                 return
             first, last, mass = belief.likeliest()
             if mass < CONFIDENCE:
                 break
             if self._settle(line, first, last, change, prior * mass):
-                self._look_beside(line, first, last)
+                self._look_beside(line, first, last, _SHARE_FOR_THE_REST)
                 return
             belief.doubt(first, last, math.log(100 / (1.001 - mass)))
         first, last, mass = belief.enclosing(CONFIDENCE, [0, *samples, len(line.steps)])
@@ -129,12 +147,20 @@ class Search:
         return None
 
     def _confirm(self, found: Found) -> bool:
+        """Measure a step afresh, and keep it if it is real. Only one past the margin is `found`."""
         if not (self.trials.prepare(found.before) and self.trials.prepare(found.after)):
             return False
         self.tell("confirming on fresh trials")
-        confirmed = self.compare(CONFIRM, found.before, found.after)[0] is found.verdict
-        self.found += [found] if confirmed else []
-        return confirmed
+        verdict, sample = self.compare(CONFIRM, found.before, found.after)
+        if verdict is found.verdict:
+            self.found.append(found)
+            return True
+        is_smaller = verdict in (Verdict.SAME, Verdict.INCONCLUSIVE) and (
+            self.signal.verdict(sample, _SHARE_OF_A_REAL_CHANGE) is found.verdict
+        )
+        if is_smaller:
+            self.smaller.append(dataclasses.replace(found, verdict=verdict))
+        return is_smaller
 
     def _settle(self, line: Line, first: int, last: int, change: Change, mass: float) -> bool:
         """Attribute the change between two positions to a commit, or else to the range."""

@@ -50,7 +50,7 @@ class Change:
 class Signal(Protocol):
     most_pairs: int
 
-    def verdict(self, sample: Sample, *, confirming: bool) -> Verdict: ...
+    def verdict(self, sample: Sample, share_of_margin: float = 1) -> Verdict: ...
 
     def change(self, sample: Sample, verdict: Verdict) -> Change: ...
 
@@ -65,9 +65,8 @@ class Level:
     def _gains(self, sample: Sample) -> Floats:
         return signed_logs(self._metric, sample.base, sample.new).gains
 
-    def verdict(self, sample: Sample, *, confirming: bool) -> Verdict:
-        """Judge a sample. A confirmation halves the margin: one commit may hold only a part."""
-        rule = dataclasses.replace(self._rule, margin=self._rule.margin / (2 if confirming else 1))
+    def verdict(self, sample: Sample, share_of_margin: float = 1) -> Verdict:
+        rule = dataclasses.replace(self._rule, margin=self._rule.margin * share_of_margin)
         return judge(signed_logs(self._metric, sample.base, sample.new), rule)
 
     def change(self, sample: Sample, verdict: Verdict) -> Change:
@@ -124,7 +123,7 @@ class CollapseRate:
         )
         return base, new
 
-    def verdict(self, sample: Sample, *, confirming: bool) -> Verdict:
+    def verdict(self, sample: Sample, share_of_margin: float = 1) -> Verdict:
         """Run a sign test on the pairs with exactly one collapse. It cannot show `same`."""
         base, new = self.collapses(sample)
         return judge(Pairs(-base[base != new], -new[base != new]), Rule(0, RUN_ALPHA))

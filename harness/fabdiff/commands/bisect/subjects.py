@@ -1,16 +1,32 @@
 """What a bisect walks through: the commits of a repository, or versions that are installed."""
 
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
-
-import msgspec
+from typing import Literal, Protocol
 
 from fabdiff.base.errors import UsageError
 from fabdiff.commands.bisect.revisions import GitHistory, Line, line_of_names
+from fabdiff.model.run import Side
 from fabdiff.model.version import Version
-from fabdiff.versions import builds, naming, sources
+from fabdiff.versions import alike, builds, naming, recipe, registry, sources
 from fabdiff.versions.diffs import functions_between
 from fabdiff.versions.git import open_repository
+
+
+@dataclass(frozen=True)
+class Kept:
+    """The half of a mixed pair that stays on one version, while the search moves the other."""
+
+    role: Literal["client", "server"]
+    version: str  # a named version, or a revision
+
+    @property
+    def flag(self) -> str:
+        return f"--keep-{self.role}={self.version}"
+
+    def side(self, moving: str, kept: str) -> Side:
+        client, server = (kept, moving) if self.role == "client" else (moving, kept)
+        return Side(client if client == server else f"{client}:{server}", client, server)
 
 
 class Subject(Protocol):
@@ -33,13 +49,17 @@ class Subject(Protocol):
     def version(self, revision: str) -> tuple[Version, float | None]:
         """Return a revision's version and its build's seconds, if any, or raise UsageError."""
 
+    def named(self, text: str) -> Version:
+        """Return the version that the user means by a revision or a version's name."""
+
 
 class Commits:
     def __init__(
         self, repo: Path, good: str, bad: str, command: str, paths: list[str], timeout: float
     ) -> None:
         self._repository = open_repository(repo)
-        self._command, self._timeout = command, timeout
+        self._recipe, self._timeout = recipe.of_command(command), timeout
+        self._first: Version | None = None
         good, bad = (self._repository.commit_of(ref) for ref in (good, bad))
         if good == bad:
             raise UsageError("--good and --bad are the same commit. Name two.")
@@ -61,15 +81,20 @@ class Commits:
         return functions_between(self._repository, before, after)
 
     def needs_building(self, revision: str) -> bool:
-        return not builds.is_cached(builds.of_commit(self._repository, revision), self._command)
+        return not builds.is_cached(builds.of_commit(self._repository, revision), self._recipe)
 
     def version(self, revision: str) -> tuple[Version, float | None]:
         source = builds.of_commit(self._repository, revision)
-        install, seconds = builds.ensure(source, self._command, self._timeout, reuse=True)
-        version = sources.pin(
-            self.name(revision), f"git:{self._repository.path}@{revision}", install
-        )
-        return msgspec.structs.replace(version, origin=revision, build=self._command), seconds
+        build = builds.ensure(source, self._recipe, self._timeout, reuse=True)
+        version = sources.pin_build(self.name(revision), f"git:{source.path}@{revision}", build)
+        self._first = self._first or version
+        alike.require([self._first, version])
+        return version, build.seconds
+
+    def named(self, text: str) -> Version:
+        if text in registry.names():
+            return sources.load_current(text)
+        return self.version(self._repository.commit_of(text))[0]
 
 
 class Installed:
@@ -85,6 +110,8 @@ class Installed:
             else:
                 version = sources.load_current(text)
             self._versions[version.name] = version
+        alike.require(list(self._versions.values()))
+        self._by_text = dict(zip(texts, self._versions.values(), strict=True))
         self.line = line_of_names(list(self._versions))
         self.flags = [f"--versions={','.join(texts)}"]
 
@@ -109,3 +136,6 @@ class Installed:
 
     def version(self, revision: str) -> tuple[Version, float | None]:
         return self._versions[revision], None
+
+    def named(self, text: str) -> Version:
+        return self._by_text.get(text) or sources.load_current(text)

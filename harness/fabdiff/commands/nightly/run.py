@@ -21,7 +21,7 @@ from fabdiff.commands.bisect.run import run_bisect
 from fabdiff.commands.bisect.stored import Bisect
 from fabdiff.commands.bisect.subjects import Commits
 from fabdiff.commands.compare.stored import Comparison
-from fabdiff.commands.nightly import limits, news
+from fabdiff.commands.nightly import limits, news, rebuilding
 from fabdiff.commands.nightly.accepted import Acceptance, read_accepted
 from fabdiff.commands.nightly.document import headline
 from fabdiff.commands.nightly.reports import has_reports, write_reports, write_unfinished
@@ -46,7 +46,7 @@ from fabdiff.runner.plan import Plan, make_plan
 from fabdiff.runner.session import can_resume
 from fabdiff.stats.verdicts import Verdict
 from fabdiff.store.directory import locked
-from fabdiff.versions import builds, sources
+from fabdiff.versions import builds, registry, sources
 
 # An unfinished night is resumed for this long. After that, its pin is no longer tonight's.
 _RESUMABLE_SECONDS = 20 * 3600
@@ -124,6 +124,9 @@ class NightJob:
                 state.announced = {}
             state.baseline, state.baseline_source = moved, self.baseline
         last, pin, note = state.tonight, self.pin("tonight", self.tonight), None
+        # A named version that has a command of its own differs from tonight's on purpose.
+        if self.baseline not in registry.names() or state.baseline.build == pin.build:
+            state.baseline = rebuilding.baseline_like(state.baseline, pin, self.directory)
         night = Night(self._free_name(), time.time(), pin)
         if last and last.done:
             state.previous = last
@@ -220,7 +223,8 @@ class NightJob:
         if note:
             logging.getLogger("fabdiff").warning("%s", note)
         comparisons = {"baseline": self._compare("baseline", baseline, night, state)}
-        if before := _library_before(state, baseline, night):
+        before = _library_before(state, baseline, night)
+        if before := rebuilding.night_like(before, night.version, self.directory):
             comparisons["previous"] = self._compare("previous", before.version, night, state)
         result = self._judge(comparisons, state, baseline, night)
         self._add_bisect(result, night)
@@ -228,6 +232,8 @@ class NightJob:
         result.notes[:0] = [note] if note else []
         if old_baseline and old_baseline.identity != baseline.identity:
             moved = f"{identity(baseline)}, and was {identity(old_baseline)}"
+            if identity(baseline) == identity(old_baseline):
+                moved = "built again, in the way that tonight's library was"
             result.notes.append(f"The baseline is now {moved}.")
         write_reports(self.directory, result, comparisons)
         if before:

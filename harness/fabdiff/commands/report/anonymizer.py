@@ -148,6 +148,7 @@ class Anonymizer:
             | {"libibverbs": path, "parameters": self.text, "library_flags": self._flags},
             Function: self._rules_of_functions() | {"owner": _keep},
             Version: _fields(_keep, "release sha256 origin borrowed_headers api plugins commit")
+            | {"built_with": _keep}
             | _fields(path, "library include_dir search_dirs")
             | {"name": name, "source": self._source, "build": self._numbered("command")},
             hosts.Host: _fields(nodes, "name reached_as")
