@@ -5,6 +5,8 @@ import subprocess
 
 import pytest
 
+from fabdiff.report.reproduction import repetition
+from fabdiff.store.directory import read_header
 from history import BUILD
 from support import BRIEF
 
@@ -89,6 +91,9 @@ def test_a_touched_provider_that_the_build_lacks_leaves_the_patch_unchecked(fabd
     command = ("compare", "git:.@HEAD", ".", "--build", BUILD, "--keep-env=FI_PROVIDER")
     done = fabdiff(*command, *flags, "--counting=off", "--out", out, expect=4, **only_tcp)
     assert "The patch is not checked on shm" in done.stderr
+    header = read_header(out)
+    labels, tcp = [side.label for side in header.sides], header.matrix()[-1]
+    assert "--provider=tcp" in repetition(header, labels, tcp.id, None), "it repeats one cell"
 
 
 def test_a_patch_that_changes_its_own_build_script_is_refused(history, dry_run):

@@ -59,6 +59,10 @@ def _measuring(header: Header, sides: list[str], cell: Cell, gate: str | None) -
     settings = header.config.replace(on=header.on, gates=[gate] if gate else [])
     flags = as_flags(header.mode, settings, cell, without=RESUMABLE)
     hints = [f"--hints={settings.hints}"] if settings.hints else []
+    versions = (setup.version for setup in header.versions.values())
+    is_a_patch = header.mode == "compare" and any(v.commit or v.git_commit for v in versions)
+    if is_a_patch and "provider" in cell.values and not any("provider=" in f for f in flags):
+        flags.append(f"--provider={cell.values['provider']}")  # Or else the diff would choose.
     return ["fabdiff", header.mode, *sides, *flags, *hints]
 
 

@@ -21,7 +21,6 @@ from fabdiff.model.cells import Cell
 from fabdiff.model.program_cells import ProgramCell, cell_of, programs_of
 from fabdiff.model.run import Header, Side, unknown_in
 from fabdiff.model.settings import SETTINGS, Settings
-from fabdiff.model.version import Version
 from fabdiff.stats.verdicts import Verdict
 from fabdiff.store.directory import read_header
 from fabdiff.versions import builds, registry
@@ -107,12 +106,6 @@ def _versions_between(header: Header, new: Side) -> tuple[list[str], Kept | None
     )
 
 
-def _are_two_commits(base: Version, new: Version) -> bool:
-    """Say whether only commits set two versions apart, so that a search of those can explain it."""
-    is_set_alike = (base.env, base.api) == (new.env, new.api)
-    return bool(base.git_commit and new.git_commit) and base.origin != new.origin and is_set_alike
-
-
 def _withheld(header: Header, given: Mapping[str, Any], *, same_nodes: bool) -> dict[str, str]:
     named = {"on": None if header.on.lower() in _ON_THIS_MACHINE else header.on}
     named |= {name: getattr(header.config, name) for name in _ADDRESSES if same_nodes}
@@ -196,7 +189,7 @@ def question_from_run(
         withheld=_withheld(header, given, same_nodes=same_nodes) | commands,
     )
     base, new = (header.versions[name].version for name in (names[0], names[-1]))
-    if _are_two_commits(base, new) and new.build:
+    if base.source.startswith("git:") and new.source.startswith("git:") and new.build:
         repo = split_git(new.source[4:])[0]
         question.repo, question.good, question.bad = Path(repo), base.origin, new.origin
         ends = {base.name: base.origin, new.name: new.origin}
