@@ -205,6 +205,20 @@ def test_resuming_does_not_forget_a_hang_of_the_new_version(run):
     assert run(resume=True).exit_code() == 4
 
 
+def test_a_provider_that_never_ran_does_not_pass_beside_one_that_did(run):
+    def refusing(job):
+        is_lacking = job.cell.values["provider"] == "verbs" or job.cell.values["size"] == 8
+        return {"status": "unsupported", "reason": "it lacks that"} if is_lacking else {}
+
+    result = run(refusing, refusing, axes=SPIN | {"provider": ["tcp", "verbs"], "size": [8, 64]})
+    assert [cell.standing for cell in result.cells] == [
+        "unsupported",
+        "same",
+        *["not measured"] * 2,
+    ]
+    assert (result.cells[-1].reason, result.exit_code()) == (f"{BASE}: it lacks that", 4)
+
+
 def test_wrong_data_from_the_base_is_no_pass_and_no_reason_to_stay(run):
     result = run(base=lambda job: failure("corrupt_payload") if job.round == 1 else {}, **SURVEY)
     assert (result.survey.answer, result.exit_code()) == ("open", 4)

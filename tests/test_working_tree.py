@@ -90,7 +90,7 @@ def test_a_touched_provider_that_the_build_lacks_leaves_the_patch_unchecked(fabd
     only_tcp = {"env": {"FI_PROVIDER": "tcp"}, "cwd": history.path}
     command = ("compare", "git:.@HEAD", ".", "--build", BUILD, "--keep-env=FI_PROVIDER")
     done = fabdiff(*command, *flags, "--counting=off", "--out", out, expect=4, **only_tcp)
-    assert "The patch is not checked on shm" in done.stderr
+    assert "pingpong, shm, spin, 64 B, endpoint=rdm: not measured" in done.stdout
     header = read_header(out)
     labels, tcp = [side.label for side in header.sides], header.matrix()[-1]
     assert "--provider=tcp" in repetition(header, labels, tcp.id, None), "it repeats one cell"

@@ -74,7 +74,9 @@ def assess(judge: Judge, cell: Cell, base: Samples, new: Samples) -> Assessment:
     is_void = is_overslept and all(gate.name != oversleeping.GATE for gate in gates)
     is_void |= bool(failure and failure.verdict is FailureVerdict.UNUSABLE)
     if is_void and of_gates not in (Standing.WORSE, Standing.FAILED):
-        of_gates = Standing.UNSUPPORTED
+        # A provider that was asked for and never ran must not pass beside those that did.
+        is_lacking = not judge.is_survey and judge.is_of_a_lacking_provider(cell)
+        of_gates = Standing.NOT_MEASURED if is_lacking else Standing.UNSUPPORTED
     standing = of_gates
     if failure and (of_failure := _OF_FAILURES.get(failure.verdict)):
         # Wrong data from the base is no reason to stay with it, and leaves nothing to compare with.

@@ -286,6 +286,16 @@ class Judge:
         is_doubted = standing is not Standing.WORSE and self.doubt(cell, gate, base, new)
         return Standing.SUSPECT if is_doubted else standing
 
+    def is_of_a_lacking_provider(self, cell: Cell) -> bool:
+        """Say whether the base ran other providers, and was refused in every cell of this one."""
+        base, provider = self._run.header.sides[0].label, cell.values.get("provider")
+        own, others = [], []
+        for key, other in self._run.cells.items():
+            is_own = other.values.get("provider") == provider
+            (own if is_own else others).append(self._run.of(key, base))
+        is_lacking = all(samples.failure and not samples.series for samples in own)
+        return is_lacking and any(samples.series for samples in others)
+
     def _changes_as_it_runs(self, watched: Metric, base: Samples, new: Samples) -> bool:
         """Say whether the long pairs show a loss that the short ones do not, or are lacking."""
         if not len(gains := pairs_of(watched, base, new).gains):

@@ -193,6 +193,8 @@ def _cell_verdict(assessed: Assessment, metrics: dict[str, MetricResult]) -> Ver
     standing = assessed.standing
     if standing.verdict not in (Verdict.SAME, Verdict.INCONCLUSIVE) or standing is Standing.SAME:
         return standing.verdict
+    if assessed.failure and assessed.failure.verdict is FailureVerdict.UNUSABLE:
+        return Verdict.UNSUPPORTED
     found = combine(metrics[gate.name].verdict for gate in assessed.deciding)
     is_told = found in (Verdict.BETTER, Verdict.UNSUPPORTED) and standing is not Standing.SUSPECT
     return found if is_told else Verdict.INCONCLUSIVE

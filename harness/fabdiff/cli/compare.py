@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from fabdiff.base.errors import Concluded, ExitCode, UsageError
+from fabdiff.base.errors import Concluded, UsageError
 from fabdiff.base.text import plural
 from fabdiff.base.units import format_rough_time
 from fabdiff.cli import terminal
@@ -97,7 +97,7 @@ def measure_and_judge(
 ) -> None:
     from fabdiff.runner.plan import make_plan
     from fabdiff.runner.session import default_directory
-    from fabdiff.runner.touched import cells_for_a_patch, providers_not_run
+    from fabdiff.runner.touched import cells_for_a_patch
     from fabdiff.versions.patches import changed_functions, require_one_build_script
 
     versions = versions or list(settings.versions)
@@ -121,12 +121,7 @@ def measure_and_judge(
         _print_dry_run(plan.asked() if plan.needs_offers else plan, as_json)
         return
     out = out or default_directory(*(side.label for side in plan.sides))
-    result = _measure(plan, out, resume=resume, as_json=as_json)
-    code = result.exit_code(strict=strict)
-    if lacking := ", ".join(providers_not_run(patch_cells, result)):
-        terminal.say(f"The patch is not checked on {lacking}, which these builds or nodes lack.")
-        code = code or ExitCode.INCONCLUSIVE
-    raise Concluded(code)
+    raise Concluded(_measure(plan, out, resume=resume, as_json=as_json).exit_code(strict=strict))
 
 
 @takes_settings

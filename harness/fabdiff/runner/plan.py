@@ -149,7 +149,7 @@ class Plan:
     driver_name: str = "native"
     survey: SurveyMethod | None = None
     rows: ProgramMatrix | None = None  # what its programs print, once they have been started
-    long_in_survey: Collection[str] = ()  # the ids of the few cells that get a long pair there
+    long_cells: Collection[str] | None = None  # the ids of those with a long pair, if not all
     is_fitted: bool = False  # the providers whose defaults are not known have been asked
     ceilings: dict[str, dict[str, float]] = dataclasses.field(default_factory=dict)
     changed_functions: list[str] = dataclasses.field(default_factory=list)
@@ -228,14 +228,13 @@ class Plan:
         """List the metrics of a cell's long pair, unless its usual window is as long."""
         settings = self.settings
         is_wanted = settings.long and self.mode == "compare" and not cell.workload.is_program
-        if not is_wanted or (settings.duration or cell.workload.seconds) >= _LONGEST_LONG_WINDOW:
+        is_chosen = not settings.survey if self.long_cells is None else cell.id in self.long_cells
+        is_brief = (settings.duration or cell.workload.seconds) < _LONGEST_LONG_WINDOW
+        if settings.exact or not (is_wanted and is_chosen and is_brief):
             return []
-        if not settings.survey:
+        if settings.gates or not settings.survey:
             return long_twins(self._gates(cell))
-        if settings.exact or cell.id not in self.long_in_survey:
-            return []
-        usual = default_gates(cell, settings, in_turns=self._takes_turns(cell))
-        return long_twins(self._gates(cell) if settings.gates else usual)
+        return long_twins(default_gates(cell, settings, in_turns=self._takes_turns(cell)))
 
     @functools.cached_property
     def method(self) -> Method:
@@ -351,9 +350,7 @@ class Plan:
         asked = {s.client: self._working_offers(testbed, s, providers) for s in compared}
         offers = {side.label: asked[side.client] for side in compared}
         cells = matrix.survey_cells(offers, self.settings)
-        plan = dataclasses.replace(
-            self, cells=cells, long_in_survey=survey_method.long_cells(cells)
-        )
+        plan = dataclasses.replace(self, cells=cells, long_cells=survey_method.long_cells(cells))
         releases = {version.name: version.release for version in self.versions}
         compared.sort(key=lambda side: survey_method.release_order(releases[side.client]))
         survey = SurveyMethod(

@@ -4,14 +4,12 @@ import logging
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
-from fabdiff.analysis.result import Result
 from fabdiff.base.errors import UsageError
 from fabdiff.model.catalogue import Value
 from fabdiff.model.cells import Cell, expand
 from fabdiff.model.settings import Settings
 from fabdiff.model.version import Version
 from fabdiff.nodes.hardware import nic
-from fabdiff.stats.verdicts import Verdict
 from fabdiff.versions import patches
 
 _WITHOUT_A_NIC = ("shm", "tcp", "tcp;ofi_rxm", "udp;ofi_rxd")
@@ -133,9 +131,3 @@ def cells_for_a_patch(versions: Sequence[Version], settings: Settings) -> list[C
         )
     _say(f"Measuring what the diff touches: {', '.join(providers)}.")
     return list(cells.values())
-
-
-def providers_not_run(cells: Sequence[Cell], result: Result) -> list[str]:
-    """List the providers of a patch's cells that the nodes or the builds turned out to lack."""
-    ran = {c.cell["provider"] for c in result.cells if c.verdict is not Verdict.UNSUPPORTED}
-    return sorted(map(str, {cell.values["provider"] for cell in cells} - ran))

@@ -64,6 +64,7 @@ def _plan(settings: Settings, subject: Subject) -> tuple[Plan, Metric, Signal]:
     if len(settings.gates) > 1 or not (settings.gates or has_programs):
         raise UsageError(f"bisect needs one --gate: a metric, or {COLLAPSE_RATE}.")
     plan = make_plan([], settings.replace(gates=[], retries=0))
+    plan = dataclasses.replace(plan, long_cells=())  # A search follows its one gate.
     if has_programs or plan.providers_to_fit:
         plan = _asked_of_the_good_end(plan.with_settings(gates=settings.gates), subject)
     cell = only_cell(plan, "bisect")

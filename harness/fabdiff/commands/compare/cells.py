@@ -100,7 +100,7 @@ def way_of(cell: CellResult) -> str:
 
 
 def was_not_reached(cell: CellResult) -> bool:
-    return cell.standing is Standing.NOT_MEASURED and cell.verdict is Verdict.INCONCLUSIVE
+    return cell.standing is Standing.NOT_MEASURED and (cell.reason or "").endswith(NO_TRIALS)
 
 
 def _open_question(cell: CellResult) -> str | None:
