@@ -289,7 +289,8 @@ class Judge:
     def is_of_a_lacking_provider(self, cell: Cell) -> bool:
         """Say whether the base ran other providers, and was refused in every cell of this one."""
         base, provider = self._run.header.sides[0].label, cell.values.get("provider")
-        own, others = [], []
+        own: list[Samples] = []
+        others: list[Samples] = []
         for key, other in self._run.cells.items():
             is_own = other.values.get("provider") == provider
             (own if is_own else others).append(self._run.of(key, base))
