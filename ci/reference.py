@@ -171,10 +171,11 @@ def parameter_row(parameter: Any) -> tuple[str, str]:
         typed = parameter.metavar or parameter.name.upper()
     else:
         typed = f"{parameter.opts[0]} {parameter.metavar or ''}".strip()
+    spellings = [typed, *parameter.secondary_opts]
     text = re.sub(r"\[default: (.*)\]", r"Default: \1.", " ".join(parameter.help.split()))
     if isinstance(parameter.default, str):
         text += f" Default: {parameter.default}."
-    return code([typed]), "Required. " * parameter.required + text
+    return code(spellings), "Required. " * parameter.required + text
 
 
 def settings_of(name: str) -> str:

@@ -189,7 +189,7 @@ def test_hostile_text_in_a_run_stays_text_in_charts_and_csv(fabdiff, slowed, tmp
     (run / "run.json").write_text(json.dumps(header))
     trials = run / "trials.jsonl"
     trials.write_text(trials.read_text().replace(f'"side":"{label}"', '"side":"=1+1"'))
-    done = fabdiff("report", run, "--format=csv", "--charts", tmp_path / "charts")
+    done = fabdiff("report", run, "--format=csv", "--no-anonymize", "--charts", tmp_path / "charts")
     assert ",'=1+1," in done.stdout
     assert "a_b'`touch pwned`" in next(tmp_path.glob("charts/*.svg")).read_text()
     assert not list(tmp_path.rglob("pwned"))

@@ -57,8 +57,9 @@ def test_each_collapse_keeps_its_evidence_beside_a_healthy_start(fabdiff, hunted
 
 
 def test_a_hunt_is_charted_and_mailed_with_its_evidence(fabdiff, hunted, tmp_path):
-    run, result = hunted
+    run, _ = hunted
     assert "Time since the window began" in next(run.glob("charts/collapse-*.svg")).read_text()
+    result = json.loads(fabdiff("report", run, "--format=json", "--anonymize").stdout)
     for size in ("100k", "20k"):
         fabdiff(
             "report", run, "--format=mail", "--max-size", size, "--out", mail := tmp_path / size

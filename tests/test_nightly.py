@@ -108,11 +108,14 @@ def test_a_night_that_fails_replaces_the_latest_reports(nightly, nights, plain, 
     )
     assert "1 cell undecided" in nightly(*flags, "--strict", expect=4).stdout
     latest = nights / "reports/latest"
-    for bad, code, words in (
-        (f"--tonight=git:{history.path}@main", 3, "no autoconf"),
-        ("--wait=epol", 2, 'Did you mean "epoll"?'),
+    for bad, code, kind, words in (
+        (f"--tonight=git:{history.path}@main", 3, "A build failed.", "no autoconf"),
+        ("--wait=epol", 2, "It ended with an error.", 'Did you mean "epoll"?'),
     ):
         nightly(*flags, bad, expect=code)
+        assert kind in (latest / "night.md").read_text()
+        assert words in (nights / "failure.txt").read_text()
+        nightly(*flags, bad, "--no-anonymize", expect=code)
         assert words in (latest / "night.md").read_text()
         assert words in json.loads((latest / "night.json").read_text())["failure"]
         assert 'errors="1"' in (latest / "junit.xml").read_text()

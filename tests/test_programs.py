@@ -1,7 +1,5 @@
 """A user's own program in place of a workload. Those under an MPI are in test_mpi.py."""
 
-import json
-import re
 import subprocess
 import sys
 import tarfile
@@ -74,8 +72,8 @@ def test_it_says_what_the_program_asks_for_and_that_built_in_cell_runs(fabdiff, 
 def test_a_stored_command_is_never_run_and_anonymizing_leaves_it_out(fabdiff, slowed, out):
     run, *_ = slowed
     assert "--run 'TOKEN=hunter2 FI_" in fabdiff.refuses("bisect", "--from", run)
-    assert "hunter2" in fabdiff("report", run, "--format=markdown").stdout
-    fabdiff("report", run, "--format=archive", "--anonymize", "--out", out)
+    assert "hunter2" in fabdiff("report", run, "--format=markdown", "--no-anonymize").stdout
+    fabdiff("report", run, "--format=archive", "--out", out)
     with tarfile.open(out) as tar:
         stored = b"".join(tar.extractfile(one).read() for one in tar)
     assert not [word for word in (b"hunter2", b"fi_pingpong", b"(withheld)") if word in stored]
@@ -125,18 +123,6 @@ def test_a_config_has_programs_with_parameters_beside_built_in_cells(fabdiff, pl
     pytests.append(f"--fabdiff-versions={plain},{plain}")
     listed = subprocess.check_output(pytests, env=fabdiff.env, cwd=tmp_path, text=True)
     assert "Mine-bytes_each_16" in listed
-
-
-def test_anonymizing_hides_a_path_in_a_parameter_and_lists_the_words_that_stay(
-    fabdiff, plain, tmp_path, out
-):
-    flags = (*pingpong(), "--parameter=input=/data/secret.bin,falcon", *ONCE, "--out", out)
-    fabdiff("compare", plain, plain, *flags, env=NO_CHARTS)
-    done = fabdiff("report", out, "--format=archive", "--anonymize", "--out", tmp_path / "a")
-    assert re.search("of your own stay: /path/\\d; falcon; input", done.stderr)
-    with tarfile.open(tmp_path / "a") as tar:
-        assert not [one for one in tar if b"secret" in tar.extractfile(one).read()]
-    assert len(json.loads(fabdiff("report", tmp_path / "a", "--format=json").stdout)["cells"]) == 2
 
 
 def test_a_hunt_finds_the_starts_that_a_program_says_were_slow(fabdiff, plain, tmp_path, out):

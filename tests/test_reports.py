@@ -57,7 +57,7 @@ def test_the_mail_states_the_finding_and_its_archive_gives_the_same_result(fabdi
     assert "Dry-OK" in send_dry(path)
     (archive := tmp_path / "saved.tar.xz").write_bytes(files["fabdiff-run.tar.xz"])
     subprocess.run(["tar", "xf", archive], cwd=tmp_path, check=True)
-    original = fabdiff("report", EXAMPLE, "--format=json").stdout
+    original = fabdiff("report", EXAMPLE, "--format=json", "--anonymize").stdout
     for source in (path, archive, tmp_path / "fabdiff-run"):
         assert fabdiff("report", source, "--format=json").stdout == original
 
@@ -79,8 +79,11 @@ def test_a_smaller_mail_keeps_fewer_trials_and_the_same_tables(fabdiff, tmp_path
     assert holds in packed.stderr
     write_mail(fabdiff, EXAMPLE, path := tmp_path / "a.eml", room)
     assert len(path.read_bytes().replace(b"\n", b"\r\n")) <= kilobytes * 1024
+    original = fabdiff("report", EXAMPLE, "--anonymize").stdout
     for source in (path, tmp_path / "a"):
-        assert fabdiff("report", source).stdout == fabdiff("report", EXAMPLE).stdout
+        opened = fabdiff("report", source)
+        assert opened.stdout == original
+        assert "was anonymized" in opened.stderr
 
 
 def test_a_text_only_mail_draws_its_charts_in_characters(fabdiff, tmp_path):
@@ -116,9 +119,7 @@ def test_a_history_can_be_mailed_and_charted(fabdiff, out, tmp_path):
     assert "libfabric: a step at 2026-01-11" in parts_of_mail(mail)[0]
     assert "history.png" in parts_of_mail(mail)[1]
     assert fabdiff("report", path).stdout == fabdiff("report", out).stdout
-    assert (
-        "node1" not in fabdiff("report", out, "--format=mail", "--text-only", "--anonymize").stdout
-    )
+    assert "node1" not in fabdiff("report", out, "--format=mail", "--text-only").stdout
 
 
 def test_every_chart_is_drawn_as_pdf_and_names_its_machine_and_provider(fabdiff, tmp_path):
@@ -150,7 +151,7 @@ def hostile(tmp_path_factory):
 
 def test_hostile_text_stays_text_in_a_mail(fabdiff, hostile, tmp_path):
     note = f"{HOSTILE}\n\nCc: victim@example.invalid\n\nFrom here"
-    for flags in ([], ["--text-only"]):
+    for flags in (["--no-anonymize"], ["--no-anonymize", "--text-only"]):
         mail = write_mail(fabdiff, hostile, path := tmp_path / "a.eml", "--note", note, *flags)
         assert "Bcc" not in mail
         assert "\n" not in mail["Subject"]
@@ -161,7 +162,8 @@ def test_hostile_text_stays_text_in_a_mail(fabdiff, hostile, tmp_path):
 
 
 def test_hostile_text_stays_text_in_markdown_junit_and_charts(fabdiff, hostile, tmp_path):
-    done = fabdiff("report", hostile, "--format=markdown", "--note", HOSTILE, "--charts", tmp_path)
+    report = ("report", hostile, "--no-anonymize")
+    done = fabdiff(*report, "--format=markdown", "--note", HOSTILE, "--charts", tmp_path)
     page = MarkdownIt("commonmark").enable("table").render(done.stdout)
     assert "<script>" not in page
     assert '<td style="text-align:right">+2,187%</td>' in page
@@ -170,7 +172,7 @@ def test_hostile_text_stays_text_in_markdown_junit_and_charts(fabdiff, hostile, 
     for picture in tmp_path.glob("*.svg"):
         assert "a_b" in "".join(ElementTree.parse(picture).getroot().itertext())
     assert not list(tmp_path.rglob("pwned"))
-    root = ElementTree.fromstring(fabdiff("report", hostile, "--format=junit").stdout)
+    root = ElementTree.fromstring(fabdiff(*report, "--format=junit").stdout)
     assert "<script>" in root[0].get("name")
 
 
@@ -222,7 +224,7 @@ def test_anonymizing_reaches_the_text_the_charts_and_the_archive(fabdiff, tmp_pa
     crash |= {"status": "failed", "started": 0, "seconds": 1, "reason": "lost", "output": output}
     with (run / "trials.jsonl").open("a") as trials:
         print(json.dumps(crash), file=trials)
-    flags = ("--anonymize", "--note=Seen on daq17.", "--charts", tmp_path / "charts")
+    flags = ("--note=Seen on daq17.", "--charts", tmp_path / "charts")
     mail = write_mail(fabdiff, run, path := tmp_path / "a.eml", *flags)
     body, files = parts_of_mail(mail)
     with tarfile.open(fileobj=io.BytesIO(files["fabdiff-run.tar.xz"])) as tar:

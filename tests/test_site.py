@@ -44,7 +44,7 @@ def test_dropped_variables_are_listed_once_and_the_others_are_recorded(fabdiff, 
     assert trials_in(out)[0]["server"]["env"].keys() == {"FI_CXI_RX_MATCH_MODE", "FI_PROVIDER_PATH"}
     setup = json.loads((out / "run.json").read_text())["versions"][plain]
     assert setup["inherited"] == {"FI_CXI_RX_MATCH_MODE": "hybrid", "UCX_TLS": "rc"}
-    assert "UCX_TLS=rc" in fabdiff("report", out, "--format=mail").stdout
-    hidden = fabdiff("report", out, "--format=mail", "--anonymize").stdout
+    assert "UCX_TLS=rc" in fabdiff("report", out, "--format=mail", "--no-anonymize").stdout
+    hidden = fabdiff("report", out, "--format=mail").stdout
     assert "hybrid" not in hidden
     assert "UCX_TLS=rc" not in hidden

@@ -213,7 +213,7 @@ def test_the_series_has_a_row_for_each_night_and_gate(fabdiff, months):
     rows = [row for row in csv.DictReader(io.StringIO(printed)) if row["metric"] == "msgs_per_s"]
     assert [row["run"] for row in rows] == [name(night) for night in range(60) for _ in SPEEDS]
     row = next(row for row in rows if row["verdict"] == "worse")
-    assert (row["date"][:10], row["commit"], row["host"]) == (name(10), commit_of(10), "node0")
+    assert (row["date"][:10], row["commit"], row["host"]) == (name(10), commit_of(10), "host-1")
     assert 0.78 < float(row["low"]) < float(row["ratio"]) < float(row["high"]) < 0.82
     assert next(row["low"] for row in rows if row["run"] == name(SHORT_NIGHT)) == ""
 
@@ -317,7 +317,7 @@ def test_the_site_leads_from_today_to_each_cell_and_night_on_a_phone(site):
 
 def test_the_site_says_when_a_night_did_not_finish(site, copy):
     assert "has not finished" not in text_of(site)
-    with pytest.raises(OSError, match="disk"), tonights_directory(copy):
+    with pytest.raises(OSError, match="disk"), tonights_directory(copy, anonymize=False):
         raise OSError("the <b>disk</b> is gone")
     site.get(f"{site.current_url}?again")
     assert text_of(site).startswith("The latest night has not finished.")

@@ -88,8 +88,15 @@ def mail_with(content, name):
 
 
 def test_a_report_is_opened_in_whatever_it_came(fabdiff, run, tmp_path):
-    fabdiff("report", run, "--format=mail", "--out", mail := tmp_path / "a.eml")
-    fabdiff("report", run, "--format=archive", "--out", archive := tmp_path / "a.tar.xz")
+    fabdiff("report", run, "--format=mail", "--no-anonymize", "--out", mail := tmp_path / "a.eml")
+    fabdiff(
+        "report",
+        run,
+        "--format=archive",
+        "--no-anonymize",
+        "--out",
+        archive := tmp_path / "a.tar.xz",
+    )
     envelope = b"From someone@example.invalid Thu Jan  1 00:00:00 2026\n"
     other = mail_with(b"a log", "log.txt")
     wrapped = {

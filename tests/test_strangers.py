@@ -1,21 +1,14 @@
 """A stranger's run is data: nothing in it is run, connected to or written through."""
 
 import csv
-import email
-import email.policy
 import io
-import json
 import shutil
-import tarfile
 from xml.etree import ElementTree
 
-import msgspec
 import pytest
 
 from benchmarks.history_scale import write_nights
-from fabdiff.commands.report.anonymizer import WITHHELD, Anonymizer
 from made_up import BASE, NEW, header_of, pairs_of, write_run
-from support import ROOT, altered_example, parts_of_mail
 
 PINGPONG = {"workload": "pingpong"}
 
@@ -119,7 +112,13 @@ def test_control_characters_and_the_end_of_cdata_stay_text(fabdiff, tmp_path):
     for trial in trials:
         trial["side"] = name if trial["side"] == NEW else BASE
     run = write_run(tmp_path / "run", header, trials)
-    flags = ("--format=csv", "--charts", tmp_path / "charts", "--image-format=svg")
+    flags = (
+        "--format=csv",
+        "--no-anonymize",
+        "--charts",
+        tmp_path / "charts",
+        "--image-format=svg",
+    )
     table = fabdiff("report", run, *flags, env={"FABDIFF_CHARTS": "all"}).stdout
     assert {row["new_version"] for row in csv.DictReader(io.StringIO(table))} == {"a]]>b c [2Jd"}
     pictures = list(tmp_path.glob("charts/*.svg"))
@@ -127,76 +126,3 @@ def test_control_characters_and_the_end_of_cdata_stay_text(fabdiff, tmp_path):
     for picture in pictures:
         assert "a]]>b" in "".join(ElementTree.parse(picture).getroot().itertext())
     assert "\x1b" not in table + fabdiff("report", run).stdout
-
-
-SECRETS = ("hunter2", "site_token", "s3cret", "1234567", "physics", "project x")
-
-
-def add_secrets(header):
-    check = "check --password hunter2"
-    header["command"] += ["--alongside", check, "--unknown-flag=hunter2", "hunter2"]
-    header["config"] |= {"alongside": check, "expect": [{"cells": {}, "reason": "project x"}]}
-    header["config"]["versions"] = {"x": {"source": "system", "env": {"SITE_TOKEN": "s3cret"}}}
-    setup = header["versions"]["1.6.1"]
-    setup["parameters"] |= {"FI_VERBS_AUTH_KEY": None, "FI_VERBS_IFACE": None}
-    setup["version"]["build"] = "TOKEN=s3cret make"
-    setup["version"]["env"] = {
-        "SITE_TOKEN": "s3cret",
-        "FI_SITE_TOKEN": "1234567",
-        "FI_VERBS_AUTH_KEY": "1234567",
-        "FI_VERBS_IFACE": "physics0",
-        "FI_VERBS_INLINE_SIZE": "128",
-    }
-
-
-@pytest.fixture
-def secretive(tmp_path):
-    run = altered_example(tmp_path / "nights", add_secrets)
-    crash = {"cell": "provider=verbs,size=128", "side": "1.6.1", "kind": "timing", "round": 99}
-    crash |= {"status": "failed", "started": 0, "seconds": 1, "output": "password: hunter2"}
-    crash |= {
-        "reason": "it was lost.\nhunter2",
-        "client": {"status": "failed", "env": {"FI_X": "s3cret"}},
-    }
-    with (run / "trials.jsonl").open("a") as trials:
-        print(json.dumps(crash), file=trials)
-    return run
-
-
-def all_text_of(mail):
-    body, files = parts_of_mail(email.message_from_string(mail, policy=email.policy.default))
-    with tarfile.open(fileobj=io.BytesIO(files["fabdiff-run.tar.xz"])) as tar:
-        return " ".join([body, *(tar.extractfile(member).read().decode() for member in tar)])
-
-
-@pytest.mark.parametrize("source", ["run", "history", "stored results"])
-def test_anonymizing_keeps_only_what_is_known_to_be_safe(fabdiff, secretive, tmp_path, source):
-    path = {"run": secretive, "history": secretive.parent}.get(source, tmp_path / "a.tar.xz")
-    if source == "stored results":
-        packed = fabdiff("report", secretive, "--format=archive", "--max-size=8k", "--out", path)
-        assert "no trials" in packed.stderr
-    assert "s3cret" in fabdiff("report", path, "--format=json").stdout
-    done = fabdiff("report", path, "--format=mail", "--anonymize")
-    text = all_text_of(done.stdout)
-    assert [word for word in SECRETS if word in text.lower()] == []
-    assert source == "history" or "FI_VERBS_INLINE_SIZE=128" in text
-    assert "Kept: figures, cells" in done.stderr
-
-
-def test_a_text_field_with_no_rule_is_withheld():
-    class Added(msgspec.Struct):
-        words: list[str]
-        number: int
-
-    assert Anonymizer([]).clean(Added(["secret"], 1)) == Added([WITHHELD], 1)
-
-
-@pytest.mark.parametrize("name", ["run", "lab", "hunt", "bisect", "nights"])
-def test_every_field_that_fabdiff_stores_has_a_rule(fabdiff, tmp_path, name):
-    run = shutil.copytree(ROOT / "tests/released/format-1/work" / name, tmp_path / name)
-    for size in ("1m", "6k"):
-        packed = tmp_path / f"{size}.tar.xz"
-        fabdiff("report", run, "--format=archive", "--max-size", size, "--out", packed)
-        fabdiff("report", packed, "--format=archive", "--anonymize", "--out", tmp_path / "clean")
-        with tarfile.open(tmp_path / "clean") as tar:
-            assert not [one.name for one in tar if WITHHELD.encode() in tar.extractfile(one).read()]

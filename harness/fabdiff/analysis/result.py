@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from typing import Annotated
 
 import msgspec
 
@@ -10,6 +11,7 @@ from fabdiff.base.errors import ExitCode
 from fabdiff.model.catalogue import Value
 from fabdiff.model.hosts import Host
 from fabdiff.model.metrics import OVERALL
+from fabdiff.model.privacy import Headline, HostName, Message, Name, Printed, Public, Text, Where
 from fabdiff.model.trial import Usage
 from fabdiff.stats.verdicts import Verdict
 
@@ -56,14 +58,14 @@ class MetricResult(msgspec.Struct, kw_only=True):
     low: float | None = None  # the 95% interval of the ratio
     high: float | None = None
     verdict: Verdict
-    unit: str
+    unit: Public
     gate: bool
     margin: float
     pairs: int = 0
     more_is_better: bool = False
     emulated: bool = False
     modelled: bool = False
-    reason: str | None = None  # why a figure is null
+    reason: Message | None = None  # why a figure is null
     seconds_to_decide: float | None = None
     calibration: Calibration | None = None
     suspect: bool = False  # an undecided gate that looks worse
@@ -97,34 +99,35 @@ class MetricResult(msgspec.Struct, kw_only=True):
 
 
 class Why(msgspec.Struct):
-    kind: str
-    text: str
-    brief: str | None = None  # the cause in a few words, if this accounts for much of the change
+    kind: Public
+    text: Text
+    brief: Text | None = None  # the cause in a few words, if this accounts for much of the change
 
 
 class FunctionCost(msgspec.Struct, kw_only=True):
     """A function's own cost, with that of its calls into libc and the kernel."""
 
-    name: str
-    object: str
+    name: Public
+    object: Name
     base: float
     new: float
-    unit: str  # instructions by callgrind or ns by perf, per message
+    unit: Public  # instructions by callgrind or ns by perf, per message
     changed: bool  # the change is a finding, and neither noise nor code that only moved
-    file: str | None = None
+    file: Name | None = None
     line: int | None = None
-    includes: list[str] = []  # its old name, and functions that were inlined in it or split from it
-    callees: dict[str, float] = {}  # the largest parts of the change, in libc and the kernel
+    # Its old name, and functions that were inlined in it or split from it.
+    includes: list[Public] = []
+    callees: dict[Public, float] = {}  # the largest parts of the change, in libc and the kernel
 
 
 class BusLoad(msgspec.Struct, kw_only=True):
     """Measured traffic on one NIC's link in one direction, for "base" and "new"."""
 
-    host: str
-    role: str
-    direction: str
-    pcie_bytes_per_s: dict[str, float]
-    pcie_link_share: dict[str, float] | None  # null if sysfs gives no link speed
+    host: HostName
+    role: Public
+    direction: Public
+    pcie_bytes_per_s: dict[Public, float]
+    pcie_link_share: dict[Public, float] | None  # null if sysfs gives no link speed
 
 
 class OverRaw(msgspec.Struct):
@@ -137,46 +140,46 @@ class OverRaw(msgspec.Struct):
 
 
 class Floor(msgspec.Struct):
-    metrics: dict[str, OverRaw] = {}
-    reason: str | None = None  # why there are no metrics
+    metrics: dict[Public, OverRaw] = {}
+    reason: Message | None = None  # why there are no metrics
 
 
 class Cause(msgspec.Struct):
     """A setting that differs from the base's, and can matter under some load."""
 
-    new: str
-    kind: str
-    text: str
+    new: Name
+    kind: Public
+    text: Text
 
 
 class Advice(msgspec.Struct):
     """Which wait to use, from cells of `paced` at several rates."""
 
-    version: str
-    cells: str
+    version: Name
+    cells: Public
     rate: int | None  # the rate at which busy-polling starts to pay; null if it never did
-    text: str
+    text: Public
 
 
 class ProgramUse(msgspec.Struct, kw_only=True):
     """A user's program on one version. Only a counting trial gives the fields from `usage` on."""
 
-    program: str  # its name and parameters
-    version: str
-    medians: dict[str, float]  # of wall_s, cpu_s and rss_bytes
+    program: Public  # its name and parameters
+    version: Name
+    medians: dict[Public, float]  # of wall_s, cpu_s and rss_bytes
     usage: Usage | None = None
-    wait: str | None = None  # the built-in wait that is most like its own
-    text: str | None = None
-    like: str | None = None  # the flags of the built-in cell that is most like it
-    warnings: list[str] = []
+    wait: Public | None = None  # the built-in wait that is most like its own
+    text: Public | None = None
+    like: Public | None = None  # the flags of the built-in cell that is most like it
+    warnings: list[Public] = []
 
 
 class CellResult(msgspec.Struct, kw_only=True):
-    cell: dict[str, Value]
-    id: str
-    label: str
-    base: str
-    new: str
+    cell: Annotated[dict[str, Value], "cell"]
+    id: Public
+    label: Public
+    base: Name
+    new: Name
     verdict: Verdict
     suspect: bool = False  # the cell is inconclusive, and a gate looks worse
     not_worse: bool = False  # every gate that decides is shown not to be worse by the margin
@@ -185,21 +188,23 @@ class CellResult(msgspec.Struct, kw_only=True):
     unsteady: bool = False  # the new version failed more often than the base, but without a proof
     turns: bool = False  # the versions took turns, and had no separate starts for timing
     measured: bool = True  # some gate applies, and each that does has a pair of trials
-    failure: str | None = None  # the kind of failure of a trial or gate, even in a worse cell
-    reason: str | None = None
-    output: str | None = None
-    files: list[str] = []  # what the failed trial kept, relative to the run's directory
-    domains: dict[str, str] = {}  # by role, the libfabric domain that the new version really used
-    metrics: dict[str, MetricResult] = {}
+    failure: Public | None = None  # the kind of failure of a trial or gate, even in a worse cell
+    reason: Message | None = None
+    output: Printed | None = None
+    # What the failed trial kept, relative to the run's directory.
+    files: Annotated[list[str], "left out"] = []
+    # By role, the libfabric domain that the new version really used.
+    domains: dict[Public, Text] = {}
+    metrics: dict[Public, MetricResult] = {}
     # For each syscall's name, the base's and the new version's calls per message.
-    syscalls: dict[str, dict[str, float]] = {}
+    syscalls: dict[Public, dict[Public, float]] = {}
     pcie: list[BusLoad] = []
     floor: Floor | None = None  # if the run had raw
-    why: list[Why] = []
+    why: Annotated[list[Why], "reasons"] = []
     functions: list[FunctionCost] = []  # the sampled ones first, and the largest change first
     profile_was_asked: bool = False
     exact: bool = False
-    notes: list[str] = []
+    notes: list[Message] = []
 
     def gates(self) -> dict[str, MetricResult]:
         return {name: metric for name, metric in self.metrics.items() if metric.gate}
@@ -285,15 +290,15 @@ class CellResult(msgspec.Struct, kw_only=True):
 
 class Result(msgspec.Struct, kw_only=True):
     format: int = FORMAT
-    headline: str = ""  # the answer in one sentence
-    on: str
+    headline: Headline = ""  # the answer in one sentence
+    on: Where
     emulated: bool
     exact: bool = False
     hosts: list[Host]
-    versions: dict[str, str]  # each side's label, and what it is
+    versions: dict[Name, Annotated[str, "description"]]  # each side's label, and what it is
     trials: int
     seconds: float
-    notes: list[str]
+    notes: list[Message]
     causes: list[Cause]
     advice: list[Advice]
     cells: list[CellResult]

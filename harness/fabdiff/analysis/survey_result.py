@@ -5,6 +5,7 @@ from enum import StrEnum
 import msgspec
 
 from fabdiff.model.metrics import EXACT_METRICS
+from fabdiff.model.privacy import Name, Public
 from fabdiff.stats.verdicts import Verdict
 
 
@@ -46,23 +47,23 @@ class Answer(StrEnum):
 class Finding(msgspec.Struct, kw_only=True):
     """One change of one provider, however many cells show it. Cells are given by their ids."""
 
-    base: str
-    new: str
-    provider: str
+    base: Name
+    new: Name
+    provider: Public
     aspect: Aspect
     verdict: Verdict  # worse, better or failed
-    lead: str  # the proven cell that shows it best
-    metric: str | None  # the lead's gate; null for a failure
-    proven: list[str]
-    alike: list[str]  # these look changed in the same way, but were not measured to a proof
-    clear: list[str]  # these are of the same workloads, and are shown not to have it
+    lead: Public  # the proven cell that shows it best
+    metric: Public | None  # the lead's gate; null for a failure
+    proven: list[Public]
+    alike: list[Public]  # these look changed in the same way, but were not measured to a proof
+    clear: list[Public]  # these are of the same workloads, and are shown not to have it
 
 
 class Coverage(msgspec.Struct, kw_only=True):
     """The fates of one provider's planned cells, which add up to `planned`."""
 
-    new: str
-    provider: str
+    new: Name
+    provider: Public
     planned: int = 0
     ruled_out: int = 0  # a large loss is ruled out in every gate
     changed: int = 0  # part of a finding of a loss
@@ -74,21 +75,21 @@ class Coverage(msgspec.Struct, kw_only=True):
 class ReleaseRow(msgspec.Struct, kw_only=True):
     """One gate of one cell, with an entry for each of `by_release`."""
 
-    id: str
-    label: str
-    metric: str
+    id: Public
+    label: Public
+    metric: Public
     medians: list[float | None]
     steps: list[Verdict | None]  # against the release before
 
 
 class SurveyResult(msgspec.Struct, kw_only=True):
     answer: Answer
-    use: str
+    use: Public
     large_loss: float
     ruled_out_share: float  # of the planned cells, the unsupported ones included
     findings: list[Finding]
-    suspects: list[str]  # cells that look worse, and belong to no finding
-    not_reached: list[str]
+    suspects: list[Public]  # cells that look worse, and belong to no finding
+    not_reached: list[Public]
     coverage: list[Coverage]
-    by_release: list[str]
+    by_release: list[Name]
     releases: list[ReleaseRow] = []  # with three versions or more

@@ -37,7 +37,7 @@ EXAMPLES = {
     },
     "report": {
         "A page to read in a browser": "RUN --format html --out report.html",
-        "A mail for a public list": "RUN --format mail --anonymize --out report.eml",
+        "A mail for a public list": "RUN --format mail --out report.eml",
         "Judge output that you already have": "--base 'old-*.txt' --new 'new-*.txt'",
     },
     "history": {

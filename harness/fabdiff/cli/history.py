@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from fabdiff.cli import terminal
-from fabdiff.cli.options import Json, valued
+from fabdiff.cli.options import Json, anonymize_option, valued
 
 
 def history(
@@ -20,15 +20,23 @@ def history(
     exact: Annotated[
         bool, typer.Option("--exact", help="Take the exact runs, where there are timed ones too.")
     ] = False,
+    anonymize: Annotated[
+        bool | None,
+        anonymize_option("For the charts. [default: anonymize those of an anonymized nightly]"),
+    ] = None,
     as_json: Json = False,
 ) -> None:
     """Say what is worse than the baseline and since when, and find steps and drift."""
     from fabdiff.commands.history.stored import History
+    from fabdiff.commands.nightly import site
+    from fabdiff.commands.report.copies import anonymous_history
     from fabdiff.report import gnuplot
 
     judged = History(directory, exact=exact, cell=cell)
     terminal.deliver_result(judged.result, judged.text, as_json=as_json)
-    drawn = judged.charts()
+    if anonymize is None:  # CI publishes a nightly's charts/.
+        anonymize = site.is_anonymized(directory)
+    drawn = (anonymous_history(judged)[1] if anonymize else judged).charts()
     terminal.say(
         gnuplot.draw_all(drawn, charts) if charts else gnuplot.draw_in_run(drawn, directory)
     )

@@ -9,7 +9,7 @@ import typer
 from fabdiff.base.errors import Concluded, located
 from fabdiff.base.units import parse_seconds
 from fabdiff.cli import terminal
-from fabdiff.cli.options import Json, ReadSettings, takes_settings
+from fabdiff.cli.options import Json, ReadSettings, anonymize_option, takes_settings
 
 
 @takes_settings
@@ -38,6 +38,10 @@ def nightly(
     strict: Annotated[
         bool, typer.Option("--strict", help="Exit 4 for any undecided cell, not only a suspect.")
     ] = False,
+    anonymize: Annotated[
+        bool,
+        anonymize_option("For reports/, charts/ and site/ in --dir. [default: anonymize]"),
+    ] = True,
     as_json: Json = False,
 ) -> None:
     """Compare tonight's libfabric with the baseline and with last night's. Exit 1 only for news."""
@@ -46,14 +50,16 @@ def nightly(
 
     with (
         terminal.resumable(directory, "repeat the command"),
-        tonights_directory(directory),
+        tonights_directory(directory, anonymize=anonymize),
         terminal.progress_display() as tell,
         terminal.status_display() as tell_bisect,
     ):
         settings = read_settings()
         with located("--bisect-budget"):
             seconds = parse_seconds(bisect_budget)
-        job = NightJob(directory, settings, baseline, tonight, build, seconds, tell, tell_bisect)
+        job = NightJob(
+            directory, settings, baseline, tonight, build, seconds, tell, tell_bisect, anonymize
+        )
         result = job.run()
     terminal.deliver_result(result, lambda: render(result), as_json=as_json)
     reports, site = directory / "reports" / result.night, directory / "site/index.html"

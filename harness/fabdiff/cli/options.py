@@ -27,6 +27,11 @@ Build = Annotated[
     ),
 ]
 
+
+def anonymize_option(text: str) -> object:
+    return typer.Option("--anonymize/--no-anonymize", help=text, show_default=False)
+
+
 ReadSettings = Callable[[], Settings]
 
 

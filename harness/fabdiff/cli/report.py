@@ -14,7 +14,7 @@ from fabdiff.base.errors import UsageError, choose, located
 from fabdiff.base.paths import write_atomically
 from fabdiff.base.units import parse_size
 from fabdiff.cli import terminal
-from fabdiff.cli.options import valued
+from fabdiff.cli.options import anonymize_option, valued
 
 _LONGEST_NOTE = 10_000
 _ONLY_FOR = {
@@ -119,9 +119,12 @@ def report(
     out: Annotated[Path | None, valued("PATH", "Write here instead of to stdout.")] = None,
     note: Annotated[str | None, valued("TEXT", "Your own words, to open with.")] = None,
     anonymize: Annotated[
-        bool,
-        typer.Option("--anonymize", help="Keep only what is known to be safe to publish."),
-    ] = False,
+        bool | None,
+        anonymize_option(
+            "Keep only what is known to be safe to publish, or keep everything. "
+            "[default: anonymize all but text and json]"
+        ),
+    ] = None,
     bisect: Annotated[
         Path | None, valued("DIR", "The bisect of this run. [default: one found beside it]")
     ] = None,
@@ -161,7 +164,7 @@ def report(
     from fabdiff.commands.history.stored import History
     from fabdiff.commands.report.load import open_path
     from fabdiff.report import gnuplot, mail
-    from fabdiff.report.formats import FORMATS
+    from fabdiff.report.formats import FOR_ONES_OWN_USE, FORMATS
     from fabdiff.report.request import Request
 
     format_name = choose("--format", format_name, FORMATS)
@@ -181,6 +184,8 @@ def report(
         limit = max(parse_size(max_size), 1) if max_size else None
     with located("--to or --from"):
         to, sender = (text and mail.check_addresses(text) for text in (to, sender))
+    if anonymize is None:
+        anonymize = format_name not in FOR_ONES_OWN_USE
     with_bisect = format_name in _ONLY_FOR["--bisect"]
     with ExitStack() as stack:
         source = source or saved.as_run(Path(stack.enter_context(TemporaryDirectory()), "run"))
@@ -189,7 +194,7 @@ def report(
         opened = stack.enter_context(opening)
         if note and opened.anonymizer:
             note = opened.anonymizer.text(note)
-            opened.remarks.append(f"Only names that the run knows are found in a note: {note}")
+            opened.remarks.append(f"Your note is your own to check. It now reads: {note}")
         request = Request(note, plots, limit, text_only, sender, to, anonymize, terminal.say)
         _deliver(FORMATS[format_name](opened.stored, request), out, format_name)
         if format_name == "csv" and isinstance(opened.stored, History):

@@ -11,6 +11,8 @@ from typing import Annotated, Literal
 
 import msgspec
 
+from fabdiff.model.privacy import Own, Public
+
 Value = str | int
 
 # Labels, the order of cells and the CSV's columns follow this order. Later axes come after these.
@@ -25,27 +27,27 @@ Positive = Annotated[float, msgspec.Meta(gt=0)]
 
 
 class _Entry(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
-    name: Annotated[str, msgspec.Meta(pattern=r"^[A-Za-z][\w-]{0,63}\Z")]
+    name: Annotated[Own, msgspec.Meta(pattern=r"^[A-Za-z][\w-]{0,63}\Z")]
 
 
 class Axis(_Entry, frozen=True, kw_only=True):
     """An option of the benchmark. Its default never changes, since cell ids leave defaults out."""
 
     kind: Literal["count", "bytes", "time", "choice", "text"]
-    default: Value
-    help: str = ""
+    default: Annotated[Value, "public"]
+    help: Public = ""
     min: int = 0
     max: int = 0
-    choices: tuple[str, ...] = ()
+    choices: tuple[Public, ...] = ()
     has_flag: bool = False
     is_for_all: bool = True  # if not, a workload has it only by naming it in `uses`
 
 
 class WorkloadMetric(_Entry, frozen=True, kw_only=True):
-    unit: str
-    formula: str
-    help: str = ""
-    if_missing: str | None = None
+    unit: Public
+    formula: Public
+    help: Public = ""
+    if_missing: Public | None = None
     more_is_better: bool = False
     counting: bool = False
     is_count: bool = False
@@ -53,29 +55,29 @@ class WorkloadMetric(_Entry, frozen=True, kw_only=True):
 
 
 class Workload(_Entry, frozen=True, kw_only=True):
-    summary: str
-    speed: str | None  # the metric that says how fast it is; None if it carries no load
+    summary: Public
+    speed: Public | None  # the metric that says how fast it is; None if it carries no load
     seconds: Positive  # the default window
-    gates: tuple[str, ...] = ()  # in place of the usual ones
+    gates: tuple[Public, ...] = ()  # in place of the usual ones
     prefers_rdm: bool = False
-    only_endpoint: str | None = None
+    only_endpoint: Public | None = None
     ends_in_flight: bool = False  # its meters stop before all that was sent has arrived
     takes_turns: bool = False
     goes_by_the_clock: bool = False
     has_threads: bool = False
     has_own_cqs: bool = False
     max_in_flight: int | None = None  # on each of its connections
-    uses: tuple[str, ...] = ()  # the axes that it shares with only some other workloads
+    uses: tuple[Public, ...] = ()  # the axes that it shares with only some other workloads
     axes: tuple[Axis, ...] = ()
     metrics: tuple[WorkloadMetric, ...] = ()
     # A user's own program has no axes. Its `seconds` are those that one start took.
     is_program: bool = False
-    parameters: tuple[str, ...] = ()
-    printed: tuple[str, ...] = ()  # the metrics that are read from its output
+    parameters: tuple[Own, ...] = ()
+    printed: tuple[Public, ...] = ()  # the metrics that are read from its output
 
 
 class Wait(_Entry, frozen=True, kw_only=True):
-    summary: str
+    summary: Public
     sleeps: bool  # one that spins, even for a while, mostly counts its own empty polls
     goes_by_the_clock: bool = False
     has_threads: bool = False

@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Sequence
+from typing import Annotated
 
 import msgspec
 
+from fabdiff.model.privacy import HostName, Message, Name, Public, Text
 from fabdiff.model.trial import SERVER
 
 # Data that a device reads travels towards it, as MMIO writes do.
@@ -34,15 +36,15 @@ class Link(msgspec.Struct, frozen=True):
 class Probe(msgspec.Struct, frozen=True):
     """The uncore counters that watch one root port."""
 
-    pmu: str
+    pmu: Public
     part: int
     cpu: int
-    scales: dict[str, int]  # for each quantity that they count, what one count is worth
+    scales: dict[Public, int]  # for each quantity that they count, what one count is worth
 
 
 class Card(msgspec.Struct, kw_only=True):
-    root_bus: str
-    path: list[str]  # from the root port down to the card
+    root_bus: Public
+    path: list[Public]  # from the root port down to the card
     link: Link | None = None  # the slowest on that path
     numa_node: int | None = None
 
@@ -53,25 +55,25 @@ class Card(msgspec.Struct, kw_only=True):
 
 class Interrupt(msgspec.Struct, frozen=True):
     number: int
-    cpus: str  # where it is delivered
+    cpus: Public  # where it is delivered
 
 
 class Nic(msgspec.Struct, kw_only=True):
     """An RDMA or Slingshot port."""
 
-    device: str
+    device: Text
     port: int
-    state: str
-    link_layer: str | None = None
-    rate: str | None = None
-    interface: str | None = None
+    state: Public
+    link_layer: Public | None = None
+    rate: Public | None = None
+    interface: Text | None = None
     mtu: int | None = None  # the interface's
-    gid: str | None = None
-    firmware: str | None = None
+    gid: Annotated[str, "address"] | None = None
+    firmware: Public | None = None
     numa_node: int | None = None
     card: Card | None = None
     interrupt: Interrupt | None = None  # that of completion vector 0, which verbs uses
-    passed_over: list[str] = []  # the other active ports, if the user named none
+    passed_over: list[Text] = []  # the other active ports, if the user named none
 
     @property
     def gigabits(self) -> float | None:
@@ -88,7 +90,7 @@ class Nic(msgspec.Struct, kw_only=True):
 
 class Neighbour(msgspec.Struct):
     card: Card
-    shares: list[str] | None  # what it shares with the NIC; None if the NIC is on no bus
+    shares: list[Public] | None  # what it shares with the NIC; None if the NIC is on no bus
 
 
 class Watch(msgspec.Struct, kw_only=True):
@@ -97,23 +99,23 @@ class Watch(msgspec.Struct, kw_only=True):
     The gaps "aer errors" and "neighbour errors" say that a card's errors may go uncounted.
     """
 
-    probes: dict[str, Probe] = {}
-    gaps: dict[str, str] = {}  # why something is not counted
+    probes: dict[Public, Probe] = {}
+    gaps: dict[Public, Message] = {}  # why something is not counted
 
 
 class Host(msgspec.Struct, kw_only=True):
-    name: str
-    reached_as: str | None = None  # its name to ssh or Slurm
-    kernel: str | None = None
-    cpu: str | None = None
-    governor: str | None = None
+    name: HostName
+    reached_as: HostName | None = None  # its name to ssh or Slurm
+    kernel: Name | None = None
+    cpu: Name | None = None
+    governor: Name | None = None
     # The first rank's core may enter these states, and takes so many microseconds to leave each.
-    idle_states: dict[str, int] | None = None
+    idle_states: dict[Public, int] | None = None
     neighbour: Neighbour | None = None
     # These three are by the name of a rank.
-    peer_cpus: dict[str, str] = {}
-    peer_nics: dict[str, Nic] = {}
-    peer_watches: dict[str, Watch] = {}
+    peer_cpus: dict[Public, Public] = {}
+    peer_nics: dict[Public, Nic] = {}
+    peer_watches: dict[Public, Watch] = {}
 
     @property
     def deepest_idle_state(self) -> tuple[str, int] | None:

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 import msgspec
 
 from fabdiff.model.catalogue import WORKLOADS, Positive, Workload
+from fabdiff.model.privacy import Own, Public
 from fabdiff.model.trial import Kind
 
 EVENT_PREFIX = "event:"
@@ -23,15 +24,15 @@ OVERALL = {
 class Formula(msgspec.Struct, frozen=True, omit_defaults=True):
     """A formula says how one workload's counters give a metric."""
 
-    workload: str
-    text: str
-    if_missing: str | None = None  # the reason to give where a trial lacks a term
+    workload: Public
+    text: Public
+    if_missing: Public | None = None  # the reason to give where a trial lacks a term
 
 
 class Metric(msgspec.Struct, frozen=True, omit_defaults=True):
-    name: str
-    unit: str
-    help: str = ""
+    name: Own
+    unit: Own
+    help: Public = ""
     more_is_better: bool = False
     counting: bool = False  # it comes from counting trials; all others come from timing trials
     is_count: bool = False  # it counts events rather than time, so emulation does not void it

@@ -5,6 +5,8 @@ from typing import Annotated, Literal
 
 import msgspec
 
+from fabdiff.model.privacy import Name, Public
+
 # This stands for every function of an object that has no symbol for it.
 UNNAMED = "(no symbol)"
 SYSCALL_ENTRY = re.compile(r"__(?:x64|arm64|do|se)_sys_(\w+)")
@@ -13,11 +15,11 @@ _Count = Annotated[int, msgspec.Meta(ge=0, le=2**62)]
 
 
 class Function(msgspec.Struct, frozen=True, array_like=True, gc=False):
-    name: str
-    object: str  # the file's name, with no directory or version
+    name: Public
+    object: Name  # the file's name, with no directory or version
     # "library" is libfabric, its plug-ins and preloads, and whatever they link except libc.
     owner: Literal["library", "libc", "kernel"]
-    file: str | None = None
+    file: Name | None = None
     line: int | None = None
 
 
@@ -38,7 +40,7 @@ class Tally(msgspec.Struct, kw_only=True, gc=False):
     mallocs: _Count = 0
     locks: _Count = 0
     atomics: _Count = 0
-    syscalls: dict[str, _Count] = {}  # by name
+    syscalls: dict[Public, _Count] = {}  # by name
 
 
 class Tallies(msgspec.Struct, kw_only=True, gc=False):

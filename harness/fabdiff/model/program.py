@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Iterable
+from typing import Annotated
 
 import msgspec
 
 from fabdiff.base.errors import UsageError, choose
 from fabdiff.model.catalogue import WORKLOADS
 from fabdiff.model.metrics import Metric, may_be_printed, printed_metric
+from fabdiff.model.privacy import Command, Public
 
 FORMATS = ("osu", "imb", "netpipe", "fabtests", "fi_pingpong", "json", "none")
 MOST_METRICS = 32
@@ -18,15 +20,15 @@ _OWN_VARIABLES = re.compile(r"SERVER|NODES|PATH|HOME|IFS|(LD|FABDIFF)_.*")
 
 
 class Program(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
-    run: str
-    server: str | None = None
-    ready: str | None = None  # what the server prints once it can be reached
-    parse: str | None = None  # one of FORMATS; None recognises it, unless there are `metrics`
-    metrics: list[str] = []  # each as NAME[:more]=REGEX
-    parameters: dict[str, list[str]] = {}
+    run: Command
+    server: Command | None = None
+    ready: Annotated[str, "pattern"] | None = None  # what the server prints once it can be reached
+    parse: Public | None = None  # one of FORMATS; None recognises it, unless there are `metrics`
+    metrics: list[Annotated[str, "metric"]] = []  # each as NAME[:more]=REGEX
+    parameters: Annotated[dict[str, list[str]], "parameters"] = {}
     # If these two have entries, only such rows of its output become cells.
     sizes: list[int] = []
-    tests: list[str] = []
+    tests: list[Annotated[str, "test"]] = []
 
     def patterns(self) -> dict[Metric, re.Pattern[str]]:
         return dict(map(split_metric, self.metrics))

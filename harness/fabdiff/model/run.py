@@ -11,6 +11,7 @@ from fabdiff.model.catalogue import AXES, Catalogue, Positive, Value
 from fabdiff.model.cells import Cell
 from fabdiff.model.hosts import Host
 from fabdiff.model.metrics import Metric
+from fabdiff.model.privacy import FilePath, Name, Public, Text, Variables, Where
 from fabdiff.model.program_cells import cell_of
 from fabdiff.model.settings import Settings
 from fabdiff.model.survey import SurveyMethod
@@ -26,36 +27,38 @@ class Setup(msgspec.Struct, kw_only=True):
     """A version as it was built and loaded for this run."""
 
     version: Version
-    compiler: str
-    libibverbs: str | None = None
+    compiler: Name
+    libibverbs: FilePath | None = None
     # The library itself tells these two, if it was not stripped of them. `compiler` is ours.
-    library_compiler: str | None = None
-    library_flags: str | None = None
-    parameters: dict[str, str | None] = {}  # the FI_* variables it knows, with their help
-    inherited: dict[str, str] = {}  # the client's vendors' variables, and those of --keep-env
-    dropped: list[str] = []  # the site's variables that the ranks did not get
+    library_compiler: Name | None = None
+    library_flags: Annotated[str, "flags"] | None = None
+    parameters: dict[Public, Text | None] = {}  # the FI_* variables it knows, with their help
+    inherited: Variables = {}  # the client's vendors' variables, and those of --keep-env
+    # The site's variables that the ranks did not get.
+    dropped: list[Annotated[str, "variable"]] = []
 
 
 class Side(msgspec.Struct, frozen=True, omit_defaults=True):
     """A side is one column of a comparison. It names the clients' version and the server's."""
 
-    label: str
-    client: str
-    server: str
+    label: Name
+    client: Name
+    server: Name
     is_floor: bool = False  # raw, measured beside the others and not judged
 
 
 class Method(msgspec.Struct, kw_only=True):
     """A method says how a run measures and judges. A resumed run keeps it."""
 
-    driver: str
-    windows: dict[str, Positive]  # the seconds of each cell's timed window, by its id
-    gates: dict[str, list[str]]  # the metrics that decide each cell, by its id
-    turns: dict[str, Positive] = {}  # for the cells that take turns, the seconds of those in all
+    driver: Public
+    windows: dict[Public, Positive]  # the seconds of each cell's timed window, by its id
+    gates: dict[Public, list[Public]]  # the metrics that decide each cell, by its id
+    turns: dict[Public, Positive] = {}  # for the cells that take turns, the seconds of those in all
     survey: SurveyMethod | None = None
     # By cell's id and gate, the factor up to which a loss is accepted. The run tries to decide it.
-    ceilings: dict[str, dict[str, Positive]] = {}
-    changed_functions: list[str] = []  # those that the diff changes, in an exact check of a patch
+    ceilings: dict[Public, dict[Public, Positive]] = {}
+    # Those that the diff changes, in an exact check of a patch.
+    changed_functions: list[Public] = []
 
 
 _Values = list[Annotated[float, msgspec.Meta(ge=0)]]
@@ -66,7 +69,7 @@ class EarlierPairs(msgspec.Struct):
 
     nights: int
     # By cell's id and gate, the base's values and the new version's, in the order of measuring.
-    values: dict[str, dict[str, tuple[_Values, _Values]]]
+    values: dict[Public, dict[Public, tuple[_Values, _Values]]]
 
     def __post_init__(self) -> None:
         gates = (pair for of_cell in self.values.values() for pair in of_cell.values())
@@ -120,21 +123,21 @@ class Header(msgspec.Struct, kw_only=True, dict=True):
     """A run describes itself, and analysis trusts this rather than today's tables."""
 
     format: int = FORMAT
-    mode: str = "compare"  # or "hunt"
-    fabdiff: str
-    command: list[str]
-    created: str
-    on: str
+    mode: Public = "compare"  # or "hunt"
+    fabdiff: Public
+    command: Annotated[list[str], "argv"]
+    created: Public
+    on: Where
     emulated: bool
     seed: int
     config: Settings
-    cells: list[dict[str, Value]]
+    cells: list[Annotated[dict[str, Value], "cell"]]
     sides: list[Side]  # the first is the base
-    versions: dict[str, Setup]
+    versions: dict[Name, Setup]
     hosts: list[Host]  # one for each machine of a testbed: the client's, the server's, and others
     other_hosts: list[list[Host]] = []  # further testbeds, and those that a resumed run was given
     # Each benchmark that measured in the run has its digest here; null if format 1 kept none.
-    benchmarks: list[str | None]
+    benchmarks: list[Public | None]
     method: Method
     catalogue: Catalogue
     metrics: list[Metric]

@@ -18,6 +18,7 @@ from fabdiff.model import parsers, toml_values
 from fabdiff.model import program as of_programs
 from fabdiff.model.catalogue import Value
 from fabdiff.model.cells import Expectation, is_selected
+from fabdiff.model.privacy import Privacy, Public, Withheld
 from fabdiff.model.survey import USES
 from fabdiff.model.version import Spec
 
@@ -53,8 +54,7 @@ class Setting:
     resumable: bool = False  # it changes no trial, so a resumed run may change it
     # `bisect --from` takes it from a run, which may be a stranger's, or only on the same nodes.
     inherited: Literal["always", "on the same nodes", "never"] = "never"
-    # An anonymized report keeps a "public" value, and numbers the others by their kind.
-    privacy: Literal["public", "site", "address", "command", "withheld"] = "withheld"
+    privacy: Privacy | None = None  # what an anonymized copy shows of it; None withholds it
 
 
 # A harmless setting says how to measure or judge, and can neither run nor reach anything.
@@ -89,10 +89,15 @@ class MatrixSettings:
     ] = None
     versions: Annotated[
         dict[str, Spec],
-        Setting("The versions to compare, by name.", from_toml=toml_values.toml_versions),
+        Setting(
+            "The versions to compare, by name.",
+            from_toml=toml_values.toml_versions,
+            privacy="left out",
+        ),
     ] = field(default_factory=dict)
     config_file: Annotated[
-        str | None, Setting("The config that lists those versions.", is_in_configs=False)
+        str | None,
+        Setting("The config that lists those versions.", is_in_configs=False, privacy="path"),
     ] = None
 
 
@@ -129,6 +134,7 @@ class ProgramSettings:
             "REGEX",
             lambda text: of_programs.parse_pattern(text).pattern,
             if_unset="wait until it listens",
+            privacy="pattern",
         ),
     ] = None
     parse: Annotated[
@@ -148,6 +154,7 @@ class ProgramSettings:
             "NAME[:more]=REGEX",
             of_programs.parse_metrics,
             repeats=True,
+            privacy="metric",
         ),
     ] = field(default_factory=list)
     parameters: Annotated[
@@ -157,7 +164,7 @@ class ProgramSettings:
             "NAME=LIST",
             of_programs.parse_parameters,
             repeats=True,
-            privacy="public",
+            privacy="parameters",
         ),
     ] = field(default_factory=dict)
     tests: Annotated[
@@ -167,7 +174,7 @@ class ProgramSettings:
             "NAME",
             lambda texts: [word.strip() for text in texts for word in text.split(",")],
             repeats=True,
-            privacy="public",
+            privacy="test",
         ),
     ] = field(default_factory=list)
     program: Annotated[
@@ -181,7 +188,9 @@ class ProgramSettings:
     ] = None
     programs: Annotated[
         dict[str, of_programs.Program],
-        Setting("Your own programs, by name.", from_toml=toml_values.toml_programs),
+        Setting(
+            "Your own programs, by name.", from_toml=toml_values.toml_programs, privacy="public"
+        ),
     ] = field(default_factory=dict)
     run_limit: Annotated[
         float,
@@ -211,6 +220,7 @@ class NodeSettings:
             "WHERE",
             parsers.parse_line,
             commands=_ALL,
+            privacy="on",
         ),
     ] = "local"
     nodes: Annotated[
@@ -291,6 +301,7 @@ class JudgingSettings:
             "Cells in which a regression is known, each with its reason.",
             from_toml=toml_values.toml_expectations,
             resumable=True,
+            privacy="left out",
         ),
     ] = field(default_factory=list)
 
@@ -415,10 +426,11 @@ class TrialSettings:
             "FILE",
             parsers.parse_line,
             resumable=True,
+            privacy="path",
         ),
     ] = None
     hint_fields: Annotated[
-        dict[str, str],
+        dict[Public, Withheld],
         Setting("What that file held.", is_in_configs=False, inherited="always"),
     ] = field(default_factory=dict)
     keep_env: Annotated[
@@ -590,7 +602,8 @@ class Settings(
     ProgramSettings,
     MatrixSettings,
 ):
-    given: tuple[str, ...] = ()  # the settings that a flag or config gave, even at their defaults
+    # The settings that a flag or config gave, even at their defaults.
+    given: tuple[Public, ...] = ()
 
     @classmethod
     def of(cls, given: Mapping[str, Any]) -> Self:

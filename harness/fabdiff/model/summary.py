@@ -6,6 +6,7 @@ import msgspec
 
 from fabdiff.model.catalogue import Positive
 from fabdiff.model.metrics import Metric
+from fabdiff.model.privacy import Identity, Public
 
 SUMMARY_FORMAT = 2
 
@@ -13,7 +14,7 @@ SUMMARY_FORMAT = 2
 class Judged(msgspec.Struct, array_like=True, gc=False):
     """A gate as its run reported it."""
 
-    standing: str  # its verdict, or "suspect" or "not worse"
+    standing: Public  # its verdict, or "suspect" or "not worse"
     base: float
     new: float  # the base's figure with the change applied
     ratio: float | None
@@ -41,15 +42,16 @@ class Figure(msgspec.Struct, array_like=True, gc=False):
 class Summary(msgspec.Struct, kw_only=True):
     format: int = SUMMARY_FORMAT
     trials_bytes: int  # the summary is stale if the trials have grown since
-    created: str
+    created: Public
     emulated: bool
-    baseline: str  # the base's identity; ratios compare only among runs that share it
-    version: str
-    commit: str | None = None  # the version's, if it was built from one
-    machine: dict[str, str]
-    method: dict[str, str] = {}  # what measured it, such as the benchmark's digest
-    cells: dict[str, dict[str, Figure]]  # by the cell's id, and then by gate
-    labels: dict[str, str] = {}  # by the cell's id
+    baseline: Identity  # the base's identity; ratios compare only among runs that share it
+    version: Identity
+    commit: Public | None = None  # the version's, if it was built from one
+    machine: Annotated[dict[str, str], "facts"]
+    # What measured it, such as the benchmark's digest.
+    method: Annotated[dict[str, str], "facts"] = {}
+    cells: dict[Public, dict[Public, Figure]]  # by the cell's id, and then by gate
+    labels: dict[Public, Public] = {}  # by the cell's id
     metrics: list[Metric] = []  # those of the gates
 
     @property

@@ -4,6 +4,8 @@ from typing import Annotated
 
 import msgspec
 
+from fabdiff.model.privacy import Name, Public
+
 # A survey asks of every cell only whether it is this much worse, unless it looks changed.
 LARGE_LOSS = 0.25
 USES = ("all", "mpi", "rpc", "daq")
@@ -12,18 +14,18 @@ USES = ("all", "mpi", "rpc", "daq")
 class Offer(msgspec.Struct, frozen=True):
     """What one version's provider gives on one type of endpoint."""
 
-    provider: str
-    endpoint: str
+    provider: Public
+    endpoint: Public
     inject_size: int = 0
     iov_limit: int = 1
-    sleeping_waits: tuple[str, ...] = ()  # the most usual first
-    sends: str = "any"  # or "tagged", if it has no untagged messages
+    sleeping_waits: tuple[Public, ...] = ()  # the most usual first
+    sends: Public = "any"  # or "tagged", if it has no untagged messages
 
 
 class SurveyMethod(msgspec.Struct, frozen=True, kw_only=True):
-    use: str
-    offers: dict[str, list[Offer]]  # by the label of each side
-    by_release: list[str]  # the judged sides and the base, the oldest release first
+    use: Public
+    offers: dict[Name, list[Offer]]  # by the label of each side
+    by_release: list[Name]  # the judged sides and the base, the oldest release first
     planned: int  # the run's first cells; narrowing added any others
     # The chance of a false alarm is shared among this many tests of each pair of versions. That
     # leaves room for the cells that narrowing may add, so adding them changes no verdict.

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 
 import msgspec
 
+from fabdiff.model.privacy import FilePath, Message, Name, Printed, Public, Variables
 from fabdiff.model.profile import Profile, Tallies
 
 Status = Literal["ok", "unsupported", "failed", "lost"]
@@ -39,10 +40,10 @@ class Record(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
 
 
 class Library(Record):
-    release: str
-    libfabric: str | None = None
-    libibverbs: str | None = None
-    plugins: list[str] = []  # the providers that it mapped as libraries of their own
+    release: Public
+    libfabric: FilePath | None = None
+    libibverbs: FilePath | None = None
+    plugins: list[FilePath] = []  # the providers that it mapped as libraries of their own
 
 
 class Latency(Record):
@@ -59,20 +60,20 @@ class Event(Record):
     # A count, and the nanoseconds that its counter was enabled and really running.
     window: tuple[int, int, int] | None
     idle: tuple[int, int, int] | None = None
-    method: str | None = None
-    domain: str | None = None  # "user" if the kernel's part could not be counted
-    threads: str | None = None  # "main" if the others could not be followed
-    reason: str | None = None
+    method: Public | None = None
+    domain: Public | None = None  # "user" if the kernel's part could not be counted
+    threads: Public | None = None  # "main" if the others could not be followed
+    reason: Message | None = None
 
 
 class Meter(Record):
-    counts: dict[str, int | None] | None = None
-    events: dict[str, Event] = {}
-    qp: dict[str, int] = {}
-    reason: str | None = None
-    method: str | None = None
-    blind_spots: str | None = None
-    shared: list[str] = []  # counters that moved during turns, for no one knows which version
+    counts: dict[Public, int | None] | None = None
+    events: dict[Public, Event] = {}
+    qp: dict[Public, int] = {}
+    reason: Message | None = None
+    method: Public | None = None
+    blind_spots: Public | None = None
+    shared: list[Public] = []  # counters that moved during turns, for no one knows which version
 
 
 class Stall(Record):
@@ -108,57 +109,57 @@ class RankRecord(Record):
     """Only a rank whose status is "ok" has the fields from `messages` on."""
 
     status: Status
-    failure: str | None = None  # its kind, as in bench/support/outcome.c
-    reason: str | None = None
+    failure: Public | None = None  # its kind, as in bench/support/outcome.c
+    reason: Message | None = None
     stall: Stall | None = None
     library: Library | None = None
-    env: dict[str, str] | None = None
-    info: dict[str, Fact] = {}
+    env: Variables | None = None
+    info: dict[Public, Annotated[Fact, "text"]] = {}
     messages: int = -1  # payloads that ended their journey at this rank
     bytes: int = -1
     sent: int = -1
     ctrl_length: int = 0  # of the message that ends a phase
     connect_ns: int | None = None
-    startup_ns: dict[str, int] = {}  # by part, from fi_getinfo to the first message
+    startup_ns: dict[Public, int] = {}  # by part, from fi_getinfo to the first message
     window_ns: int = -1
     longest_stall_ns: int = -1
     series: list[tuple[int, int]] = []  # microseconds, payloads so far
     latency: Latency | None = None
     clients_latency: Latency | None = None  # a server of several clients merges theirs
-    figures: dict[str, int] = {}  # the workload's own counters
-    queues: dict[str, int] = {}
+    figures: dict[Public, int] = {}  # the workload's own counters
+    queues: dict[Public, int] = {}
     turns: Turns | None = None
     lockstep: Lockstep | None = None
-    meters: dict[str, Meter] = {}
+    meters: dict[Public, Meter] = {}
 
 
 class Alongside(Record):
     status: int | None = None
     value: float | None = None
-    reason: str | None = None
+    reason: Message | None = None
 
 
 class Row(Record):
     """The figures that a user's program printed for one test and size."""
 
-    figures: dict[str, Annotated[float, msgspec.Meta(ge=0)]]
-    test: str | None = None
+    figures: dict[Public, Annotated[float, msgspec.Meta(ge=0)]]
+    test: Annotated[str, "test"] | None = None
     size: int | None = None
 
 
 class Usage(Record):
     """What all processes of a user's program asked of libfabric. The busiest gives the hints."""
 
-    provider: str
-    endpoint: str
-    api: str | None
-    caps: str
-    mode: str
+    provider: Public
+    endpoint: Public
+    api: Public | None
+    caps: Public
+    mode: Public
     thread_safe: bool
     processes: int
-    operations: dict[str, Annotated[int, msgspec.Meta(gt=0)]]
+    operations: dict[Public, Annotated[int, msgspec.Meta(gt=0)]]
     sizes: list[tuple[int, int]]  # for each power of two, one size that occurred, and its messages
-    counts: dict[str, int]  # as bench/witness/record.h names them
+    counts: dict[Public, int]  # as bench/witness/record.h names them
     traffic_ns: int
 
     @property
@@ -167,30 +168,32 @@ class Usage(Record):
 
 
 class Trial(Record):
-    cell: str
-    side: str
+    cell: Public
+    side: Name
     kind: Kind
     round: int  # trials of one cell, kind and round are a pair
     status: Status  # "lost": its node went away, and a resumed run repeats it
     started: float  # Unix time
     seconds: float  # its share of the run's time, loading included
-    reason: str | None = None
-    failure: str | None = None  # the kind, if it failed
+    reason: Message | None = None
+    failure: Public | None = None  # the kind, if it failed
     hosts: int = 0  # which of the header's sets of hosts it ran on
     benchmark: int = 0  # which of the header's benchmarks measured it
     transient: bool = False  # it failed in a way that the network or a person may have caused
-    no_turns: str | None = None  # why its round was repeated with separate starts
-    output: str | None = None  # the last output of a rank that failed
+    no_turns: Message | None = None  # why its round was repeated with separate starts
+    output: Printed | None = None  # the last output of a rank that failed
     client: RankRecord | None = None
     server: RankRecord | None = None
     more_ranks: list[RankRecord | None] = []  # from rank 2 on
     alongside: Alongside | None = None
-    stacks: dict[str, dict[str, int]] | None = None  # by rank's name, in a hunt with --profile
+    # By rank's name, in a hunt with --profile.
+    stacks: dict[Public, dict[Public, int]] | None = None
     tallies: Tallies | None = None
     profile: Profile | None = None
     rows: list[Row] = []  # of a program; the trial then belongs to the cell of each
     usage: Usage | None = None
-    files: list[str] = []  # those kept beside it, as paths below the run's directory
+    # Those kept beside it, as paths below the run's directory.
+    files: Annotated[list[str], "left out"] = []
 
     def records(self) -> list[RankRecord | None]:
         """List the records in the order of rank_names(). A rank that left none has None."""

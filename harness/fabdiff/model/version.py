@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Iterable
+from typing import Annotated
 
 import msgspec
 
 from fabdiff.base.errors import UsageError
+from fabdiff.model.privacy import Command, FilePath, Name, Public, Variables
 
 VERSION_FORMAT = 1
 RAW = "raw"
@@ -24,23 +26,23 @@ class Spec(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 class Version(msgspec.Struct, frozen=True, kw_only=True):
     format: int = VERSION_FORMAT
-    name: str
-    source: str
-    release: str
-    library: str  # as the install names it; `sha256` pins what that leads to
-    sha256: str
+    name: Name
+    source: Annotated[str, "source"]
+    release: Public
+    library: FilePath  # as the install names it; `sha256` pins what that leads to
+    sha256: Public
     # Its identity on any machine: a commit, a digest of its sources or library, or conda's build.
-    origin: str | None = None
-    build: str | None = None  # the user's command, if it was built from source
-    include_dir: str
-    borrowed_headers: str | None = None  # their release, if the install has none
-    search_dirs: list[str] = []  # where the libraries that it needs are found
-    env: dict[str, str] = {}
-    api: str | None = None
+    origin: Public | None = None
+    build: Command | None = None  # the user's command, if it was built from source
+    include_dir: FilePath
+    borrowed_headers: Public | None = None  # their release, if the install has none
+    search_dirs: list[FilePath] = []  # where the libraries that it needs are found
+    env: Variables = {}
+    api: Public | None = None
     own_rdma_core: bool = False
     # The SHA-256 of each provider plug-in, by file name; null if an older fabdiff pinned it.
-    plugins: dict[str, str] | None = None
-    commit: str | None = None  # the HEAD of a working tree
+    plugins: dict[Public, Public] | None = None
+    commit: Public | None = None  # the HEAD of a working tree
     dirty: bool = False  # that tree had uncommitted changes
 
     def is_pinned_as(self, other: "Version") -> bool:

@@ -17,7 +17,7 @@ def to_json(result: object) -> str:
 
 def _archive(stored: Reportable, request: Request) -> bytes:
     room = min(request.max_size or archive.MAX_FILE_BYTES, archive.MAX_FILE_BYTES)
-    if not (packed := archive.pack(stored.packings(room), room)):
+    if not (packed := archive.pack(request.packings(stored, room), room)):
         raise UsageError("not even the results fit in --max-size. Raise it.")
     request.warn(f"The archive holds {packed[1]}.")
     return packed[0]
@@ -31,7 +31,10 @@ FORMATS: dict[str, Callable[[Reportable, Request], str | bytes]] = {
     "bencher": lambda stored, _: to_json(series.as_bencher(stored)),
     "mail": mail.render,
     "markdown": lambda stored, request: markdown.render(request.document(stored)),
-    "junit": lambda stored, request: junit.render(request.document(stored)),
+    "junit": lambda stored, request: junit.render(request.without_output(stored.document())),
     "html": lambda stored, request: html.render(request.document(stored), stored.charts(), request),
     "archive": _archive,
 }
+# These repeat what the measuring command printed. All others are made to be passed on, and are
+# anonymized by default.
+FOR_ONES_OWN_USE = ("text", "json")

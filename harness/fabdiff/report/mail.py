@@ -190,12 +190,12 @@ class _Mail:
             if self.room() < 0:
                 self.drawings = before
 
-    def attach_archive(self, stored: Reportable) -> bool:
+    def attach_archive(self, stored: Reportable, request: Request) -> bool:
         how = f". `fabdiff report {archive.NAME}` gives these tables again."
         # A stand-in with the longest description, to learn the room that its content has.
         self.attachments[archive.NAME] = "application/x-xz", b"", "x " * WIDTH + how
         room = self.room() * 57 // 78 - 57  # base64 puts 57 bytes on each line
-        if packed := archive.pack(stored.packings(room), room):
+        if packed := archive.pack(request.packings(stored, room), room):
             self.attachments[archive.NAME] = "application/x-xz", packed[0], packed[1] + how
         else:
             del self.attachments[archive.NAME]
@@ -213,6 +213,6 @@ def render(stored: Reportable, request: Request) -> bytes:
         add_charts(_telling(stored, mail.document), request)
     except UsageError as error:
         request.warn(f"The mail has no charts: {error}")
-    if not request.text_only and not mail.attach_archive(stored):
+    if not request.text_only and not mail.attach_archive(stored, request):
         request.warn("No archive fits in the mail. Raise --max-size, or see --format archive.")
     return bytes(mail)

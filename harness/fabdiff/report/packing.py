@@ -3,7 +3,7 @@
 Every packing gives the same verdict tables as the directory that it came from.
 """
 
-from collections.abc import Callable, Container
+from collections.abc import Callable, Container, Iterator
 from pathlib import Path
 
 import msgspec
@@ -20,6 +20,7 @@ from fabdiff.store.directory import (
 
 # No trial compresses to fewer bytes than this.
 LEAST_TRIAL_BYTES = 50
+_TORN_LINE = b'{"cell":'
 
 
 def packed_header(directory: Path, *, brief: bool = True) -> dict[str, bytes]:
@@ -33,23 +34,33 @@ def packed_header(directory: Path, *, brief: bool = True) -> dict[str, bytes]:
     return {HEADER_FILE: msgspec.json.encode(header)}
 
 
+def lines_of_trials(directory: Path, change: Callable[[Trial], Trial | None]) -> Iterator[bytes]:
+    """Rewrite a run's trials. One that was cut short stays so, lest a copy look complete."""
+    torn: list[bytes] = []
+    for trial in read_trials(directory, on_torn=lambda: torn.append(_TORN_LINE)):
+        if changed := change(trial):
+            yield msgspec.json.encode(changed) + b"\n"
+    yield from torn
+
+
 def packed_trials(
     directory: Path,
     whole: Callable[[Trial], bool] = lambda trial: False,
     cells: Container[str] | None = None,
 ) -> dict[str, bytes]:
     """Pack the trials. Those not kept `whole` lose what no table needs: most of their bytes."""
-    lines = []
-    for trial in read_trials(directory):
+
+    def trimmed(trial: Trial) -> Trial | None:
         if cells is not None and trial.cell not in cells:
-            continue
+            return None
         trial.files = []  # An archive holds no files that trials kept.
         for record in filter(None, () if whole(trial) else trial.records()):
             record.series, trial.stacks = [], None
             for latency in filter(None, (record.latency, record.clients_latency)):
                 latency.buckets = []
-        lines.append(msgspec.json.encode(trial) + b"\n")
-    return {TRIALS_FILE: b"".join(lines)}
+        return trial
+
+    return {TRIALS_FILE: b"".join(lines_of_trials(directory, trimmed))}
 
 
 def packed_whole(directory: Path) -> Packing:

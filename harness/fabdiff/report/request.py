@@ -1,15 +1,20 @@
 """What a report is made from: a stored result, and what the user asks beyond a format."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Protocol
 
-from fabdiff.report.document import Document, Paragraph
+from fabdiff.report.document import Document, Output, Paragraph, Section
 from fabdiff.report.gnuplot import Chart
-from fabdiff.store.archive import Packing
+from fabdiff.store.archive import NOTICE_FILE, Packing
 
 DEFAULT_MAX_SIZE = 100 * 1024
+ANONYMIZED = (
+    "This is anonymized. Numbered words such as host-1 and value-1 stand for what is private. Of "
+    "what processes printed, only stacks and libfabric's log lines are kept. No figure or verdict "
+    "is changed."
+)
 
 
 class Reportable(Protocol):
@@ -48,7 +53,30 @@ class Request:
     warn: Callable[[str], None] = lambda text: None
 
     def document(self, stored: Reportable) -> Document:
-        document = stored.document()
+        return self.finished(stored.document())
+
+    def finished(self, document: Document) -> Document:
+        """Open a document with the user's note, and close it with the word on anonymizing."""
         paragraphs = (self.note or "").replace("\r\n", "\n").split("\n\n")
         document.summary[:0] = [Paragraph(text) for text in paragraphs if text.strip()]
+        if self.anonymous:
+            document.sections.append(Section("Privacy", [Paragraph(ANONYMIZED)]))
         return document
+
+    def packings(self, stored: Reportable, room: int) -> Iterator[Packing]:
+        for packing in stored.packings(room):
+            if self.anonymous:
+                notice = {NOTICE_FILE: f"{ANONYMIZED}\n".encode()}
+                yield Packing(packing.files | notice, f"{packing.holds} (anonymized)")
+            else:
+                yield packing
+
+    def without_output(self, document: Document) -> Document:
+        """Drop all that processes printed from an anonymized document, as JUnit needs."""
+        if not self.anonymous:
+            return document
+        entries = [
+            replace(entry, blocks=[b for b in entry.blocks if not isinstance(b, Output)])
+            for entry in document.entries
+        ]
+        return replace(document, entries=entries)

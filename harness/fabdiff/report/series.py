@@ -7,6 +7,7 @@ from typing import Protocol, runtime_checkable
 import msgspec
 
 from fabdiff.base.errors import UsageError
+from fabdiff.model.privacy import HostName, Identity, Name, Public
 from fabdiff.model.summary import Judged, Summary
 from fabdiff.report.csv import write_rows
 
@@ -20,23 +21,23 @@ class HasSummaries(Protocol):
 class Point(msgspec.Struct, kw_only=True):
     """One gate of one cell in one run. These fields are the columns of `--format series`."""
 
-    date: str
-    run: str
-    commit: str | None
-    version: str
-    baseline: str
-    host: str | None
-    cell: str
-    label: str
-    metric: str
-    unit: str
+    date: Public
+    run: Name
+    commit: Public | None
+    version: Identity
+    baseline: Identity
+    host: HostName | None
+    cell: Public
+    label: Public
+    metric: Public
+    unit: Public
     base: float
     new: float
     ratio: float | None
     low: float | None  # the interval of the ratio
     high: float | None
     pairs: int | None
-    verdict: str | None
+    verdict: Public | None
     emulated: bool
     modelled: bool
 

@@ -3,11 +3,13 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Annotated
 
 import msgspec
 
 from fabdiff.base.errors import UsageError
 from fabdiff.commands.bisect.result import BisectResult
+from fabdiff.model.privacy import Clause, Name
 from fabdiff.store.directory import BISECT_FILE, holds_run, locked
 from fabdiff.store.stamped import read_stamped, write_stamped
 
@@ -16,9 +18,10 @@ FORMAT = 1
 
 class State(msgspec.Struct, kw_only=True):
     format: int = FORMAT
-    question: list[str]  # the flags that must be the same for the bisect to be resumed
+    # The flags that must be the same for the bisect to be resumed.
+    question: Annotated[list[str], "argv"]
     seconds: float = 0
-    skipped: dict[str, str] = {}
+    skipped: dict[Name, Clause] = {}
     result: BisectResult | None = None
 
 

@@ -6,26 +6,28 @@ import msgspec
 
 from fabdiff import __version__
 from fabdiff.commands.doctor.result import Finding
-from fabdiff.commands.report.anonymizer import WHAT_IS_KEPT, Anonymizer
+from fabdiff.commands.report.anonymizer import Anonymizer
 from fabdiff.drivers.native.driver import NativeTestbed
 from fabdiff.model.hosts import Host, Nic
+from fabdiff.model.privacy import Public
 from fabdiff.model.run import Setup
 from fabdiff.model.settings import Settings
 from fabdiff.model.trial import ROLES, Trial
 from fabdiff.model.version import Version
 from fabdiff.nodes.hardware import nic
 from fabdiff.nodes.hardware.perf_events import PMUS
+from fabdiff.report.request import ANONYMIZED
 
 
 class Bundle(msgspec.Struct, kw_only=True):
     format: int = 1
-    fabdiff: str = __version__
-    privacy: str = WHAT_IS_KEPT
+    fabdiff: Public = __version__
+    privacy: Public = ANONYMIZED
     findings: list[Finding]
     config: Settings
     hosts: list[Host]
-    ports: dict[str, list[Nic]]  # by role, all that its node has
-    pmus: dict[str, list[str]]
+    ports: dict[Public, list[Nic]]  # by role, all that its node has
+    pmus: dict[Public, list[Public]]
     versions: list[Setup]
     trials: list[Trial]
 
@@ -39,25 +41,16 @@ def make_bundle(
     settings, hosts = driven.testbed.settings, driven.hosts()
     setups = [driven.setup_of(version) for version in versions]
     trees = {role: driven.testbed.placements[role].sysfs for role in ROLES}
-    hide = Anonymizer([settings, *hosts, *setups])
-    return Bundle(
-        findings=[
-            msgspec.structs.replace(
-                one,
-                check=hide.message(one.check),
-                text=hide.message(one.text),
-                fix=one.fix and hide.message(one.fix),
-                node=one.node and hide.hosts(one.node),
-            )
-            for one in findings
-        ],
-        config=hide.clean(settings),
-        hosts=list(map(hide.clean, hosts)),
-        ports={role: list(map(hide.clean, nic.all_ports(tree))) for role, tree in trees.items()},
+    bundle = Bundle(
+        findings=list(findings),
+        config=settings,
+        hosts=hosts,
+        ports={role: list(nic.all_ports(tree)) for role, tree in trees.items()},
         pmus={
             role: sorted(path.split("/")[-2] for path in tree.glob(f"{PMUS}/*/type"))
             for role, tree in trees.items()
         },
-        versions=list(map(hide.clean, setups)),
-        trials=list(map(hide.clean, trials)),
+        versions=setups,
+        trials=list(trials),
     )
+    return Anonymizer([bundle, *setups]).clean(bundle)

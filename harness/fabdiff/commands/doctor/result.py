@@ -3,16 +3,17 @@
 import msgspec
 
 from fabdiff.base.errors import ExitCode
+from fabdiff.model.privacy import HostName, Message
 from fabdiff.report.layout import paragraph
 
 
 class Finding(msgspec.Struct, frozen=True):
-    check: str
+    check: Message
     ok: bool
-    text: str
-    fix: str | None = None
+    text: Message
+    fix: Message | None = None
     measured: bool = True  # false if the check itself could not be made
-    node: str | None = None
+    node: HostName | None = None
 
 
 class Diagnosis(msgspec.Struct, kw_only=True):

@@ -1,80 +1,84 @@
 """A judged history. These structs are the JSON of `history --json`."""
 
+from typing import Annotated
+
 import msgspec
 
 from fabdiff.commands.bisect.result import Revision
+from fabdiff.model.privacy import Clause, Headline, Identity, Name, Public
 from fabdiff.report.series import Point
 from fabdiff.stats.verdicts import Verdict
 
 
 class Night(msgspec.Struct):
-    run: str
-    created: str
-    baseline: str
-    version: str
-    commit: str | None = None
+    run: Name
+    created: Public
+    baseline: Identity
+    version: Identity
+    commit: Public | None = None
 
 
 class Loss(msgspec.Struct, kw_only=True):
     """A gate that is worse than the baseline, as it was last measured."""
 
-    id: str
-    cell: str  # the cell's label
-    metric: str
+    id: Public
+    cell: Public  # the cell's label
+    metric: Public
     ratio: float
     low: float | None
     high: float | None
     proven: bool  # false if it only looks worse
-    since: str  # the first run that has it
-    version: str  # that run's
-    commit: str | None
-    last_good: str  # the version before that, or else the baseline
+    since: Name  # the first run that has it
+    version: Identity  # that run's
+    commit: Public | None
+    last_good: Identity  # the version before that, or else the baseline
     culprit: Revision | None  # if a night bisected this cell
 
 
 class Mark(msgspec.Struct):
     """A run whose baseline or machine differs from the last's, whether or not a figure moved."""
 
-    run: str
-    kind: str  # "baseline" or "machine"
-    changed: dict[str, tuple[str | None, str | None]]
+    run: Name
+    kind: Public  # "baseline" or "machine"
+    changed: Annotated[dict[str, tuple[str | None, str | None]], "facts"]
 
 
 class Effect(msgspec.Struct):
-    cell: str  # the cell's label
-    metric: str
+    cell: Public  # the cell's label
+    metric: Public
     ratio: float  # after over before
     verdict: Verdict
     raw_ratio: float | None = None  # the same ratio for the floor, if the runs had one
-    id: str = ""  # the cell's id
+    id: Public = ""  # the cell's id
 
 
 class Event(msgspec.Struct, kw_only=True):
     """One change, and every cell in which it shows."""
 
-    kind: str  # "step" or "drift"
-    cause: str  # "libfabric", "machine", or "method" for fabdiff's own way of measuring
-    first: str  # the first run that has the change
-    last: str  # the run in which a drift ends; for a step, the same as `first`
-    changed: dict[str, tuple[str | None, str | None]]  # what was recorded as differing
+    kind: Public  # "step" or "drift"
+    cause: Public  # "libfabric", "machine", or "method" for fabdiff's own way of measuring
+    first: Name  # the first run that has the change
+    last: Name  # the run in which a drift ends; for a step, the same as `first`
+    # What was recorded as differing.
+    changed: Annotated[dict[str, tuple[str | None, str | None]], "facts"]
     effects: list[Effect]
 
 
 class MethodChange(msgspec.Struct):
-    run: str  # the first that was measured in the new way
-    changed: dict[str, tuple[str | None, str | None]]
+    run: Name  # the first that was measured in the new way
+    changed: Annotated[dict[str, tuple[str | None, str | None]], "facts"]
 
 
 class HistoryResult(msgspec.Struct, kw_only=True):
     format: int = 1
-    headline: str = ""  # the answer in one sentence
+    headline: Headline = ""  # the answer in one sentence
     emulated: bool
     exact: bool = False
     runs: list[Night]
     cells: int
     events: list[Event]
     method_changes: list[MethodChange] = []
-    notes: list[str]
+    notes: list[Clause]
     worse: list[Loss] = []
     marks: list[Mark] = []
     figures: list[Point] = []  # with --cell

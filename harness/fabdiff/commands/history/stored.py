@@ -1,7 +1,6 @@
 """A directory of many runs, ready to be reported."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from pathlib import Path
 
 import msgspec
@@ -10,7 +9,7 @@ from fabdiff.base.errors import UsageError
 from fabdiff.commands.history import charts, document, figures
 from fabdiff.commands.history.judging import judge_history
 from fabdiff.commands.history.result import HistoryResult
-from fabdiff.commands.history.timeline import Timeline, read_timeline, run_directories, summary_of
+from fabdiff.commands.history.timeline import Timeline, read_timeline
 from fabdiff.model import cell_words
 from fabdiff.model.summary import Summary
 from fabdiff.report.document import Document
@@ -23,20 +22,11 @@ from fabdiff.store.directory import EXCERPT_FILE, SUMMARY_FILE, holds_run
 _LEAST_GATE_BYTES = 10
 
 
-def summaries(directory: Path) -> Iterator[tuple[str, Summary]]:
-    for run in run_directories(directory):
-        with suppress(UsageError):  # The history's notes name an unreadable run.
-            if found := summary_of(run):
-                yield run.name, found
-
-
-def _packings(directory: Path, result: HistoryResult, room: int) -> Iterator[Packing]:
+def _packings(
+    summaries: Iterable[tuple[str, Summary]], result: HistoryResult, room: int
+) -> Iterator[Packing]:
     if len(result.runs) * result.cells * _LEAST_GATE_BYTES < room:
-        files = {
-            f"{n}/{SUMMARY_FILE}": msgspec.json.encode(s)
-            for n, s in summaries(directory)
-            if s.is_exact == result.exact
-        }
+        files = {f"{n}/{SUMMARY_FILE}": msgspec.json.encode(s) for n, s in summaries}
         if files:
             yield Packing(files, "the summary of every run")
     yield Packing({EXCERPT_FILE: excerpt.encode(result)}, "the result, but not the runs")
@@ -61,17 +51,17 @@ class History:
     mail_charts = ("history",)
 
     def __init__(self, directory: Path, *, exact: bool = False, cell: str | None = None) -> None:
-        self.directory, self.timeline, self._cell_id = directory, None, None
+        self.directory, self.timeline, self.cell_id = directory, None, None
         result = None if holds_run(directory) else excerpt.read(directory, HistoryResult)
         if not result:
             self.timeline = read_timeline(directory, exact=exact)
             result = judge_history(self.timeline)
         if cell is not None:
             timeline = self._with_runs()
-            self._cell_id = cell_words.the_one(
+            self.cell_id = cell_words.the_one(
                 cell, {k: timeline.labels[k] for k in timeline.tracks}
             )
-            result = _narrowed(result, timeline, self._cell_id)
+            result = _narrowed(result, timeline, self.cell_id)
         self.result = result
         result.headline = document.headline(result)
 
@@ -95,7 +85,7 @@ class History:
 
     def charts(self) -> Iterable[Chart]:
         drawn = charts.charts(self.timeline, self.result) if self.timeline else ()
-        return (chart for chart in drawn if self._cell_id in (None, *chart.about))
+        return (chart for chart in drawn if self.cell_id in (None, *chart.about))
 
     def packings(self, room: int) -> Iterator[Packing]:
-        return _packings(self.directory, self.result, room)
+        return _packings(self.summaries() if self.timeline else (), self.result, room)

@@ -1,11 +1,14 @@
 """A judged hunt. These structs are the JSON of `hunt --json`."""
 
+from typing import Annotated
+
 import msgspec
 import numpy as np
 
 from fabdiff.base.errors import ExitCode
 from fabdiff.model.catalogue import Value
 from fabdiff.model.hosts import Host
+from fabdiff.model.privacy import Headline, Message, Name, Public, Where
 
 
 class Evidence(msgspec.Struct, kw_only=True):
@@ -24,14 +27,14 @@ class Evidence(msgspec.Struct, kw_only=True):
     empty_wakeups: int
     lost_wakeups: int | None
     overslept_ms: int | None = None  # the most time that the lost wake-ups can have cost
-    cpus: dict[str, int | None]  # where each rank ended
+    cpus: dict[Public, int | None]  # where each rank ended
     share_a_core: bool
-    syscalls: dict[str, int] | None
-    nic: dict[str, int] | None
+    syscalls: dict[Public, int] | None
+    nic: dict[Public, int] | None
     rnr_naks: int | None
     rnr_timer_ms: float | None
-    disturbances: list[str]
-    stacks: dict[str, dict[str, int]] | None  # by rank, samples of each stack
+    disturbances: list[Public]
+    stacks: dict[Public, dict[Public, int]] | None  # by rank, samples of each stack
 
     def rates_over_time(self, slices: int) -> list[tuple[float, float]]:
         """Return each equal slice of the window as its middle in ms, and messages a second."""
@@ -42,9 +45,9 @@ class Evidence(msgspec.Struct, kw_only=True):
 
 
 class Incident(msgspec.Struct, kw_only=True):
-    kind: str  # "collapse" or "stall"
+    kind: Public  # "collapse" or "stall"
     factor: float | None  # how much worse than the median; None if nothing at all arrived
-    signatures: list[str]  # the likeliest cause first
+    signatures: list[Public]  # the likeliest cause first
     evidence: Evidence
 
 
@@ -57,16 +60,16 @@ class SlowGroup(msgspec.Struct, kw_only=True):
 
 
 class VersionResult(msgspec.Struct, kw_only=True):
-    name: str
-    description: str
+    name: Name
+    description: Annotated[str, "description"]
     starts: int = 0
     collapsed: int = 0
     low: float | None = None  # the exact 95% interval of the collapse rate
     high: float | None = None
-    signature: str | None = None  # the commonest signature of the collapses, or else the stalls
+    signature: Public | None = None  # the commonest signature of the collapses, or else the stalls
     stalled: int = 0
     failed: int = 0
-    reason: str | None = None  # why the first failed start failed
+    reason: Message | None = None  # why the first failed start failed
     median: float | None = None
     could_miss: float | None = None  # a collapse rarer than this may not have shown
     healthy: Evidence | None = None
@@ -79,13 +82,13 @@ class VersionResult(msgspec.Struct, kw_only=True):
 
 class HuntResult(msgspec.Struct, kw_only=True):
     format: int = 1
-    headline: str = ""  # the answer in one sentence
-    on: str
+    headline: Headline = ""  # the answer in one sentence
+    on: Where
     emulated: bool
     hosts: list[Host]
-    cell: dict[str, Value]
-    label: str
-    metric: str
+    cell: Annotated[dict[str, Value], "cell"]
+    label: Public
+    metric: Public
     factor: float
     finds_groups: bool = False  # whether a distinct slow group also counts as collapsed
     counting: bool  # whether the starts carried meters that slow them

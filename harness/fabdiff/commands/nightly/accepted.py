@@ -7,6 +7,7 @@ import msgspec
 
 from fabdiff.base.units import format_change
 from fabdiff.model.catalogue import Positive
+from fabdiff.model.privacy import Identity, Public, Text
 from fabdiff.store.stamped import read_stamped, write_stamped
 
 FORMAT = 1
@@ -14,14 +15,14 @@ FILE = "accepted.json"
 
 
 class Acceptance(msgspec.Struct, kw_only=True):
-    id: str
-    label: str
-    metric: str
+    id: Public
+    label: Public
+    metric: Public
     ceiling: Positive  # the worst ratio to the baseline that is accepted
-    reason: str
+    reason: Text
     until: date  # the last day on which it holds
-    baseline: str  # the ceiling means nothing against another
-    created: str
+    baseline: Identity  # the ceiling means nothing against another
+    created: Public
 
     @property
     def key(self) -> str:

@@ -1,10 +1,14 @@
 """The files that a night leaves for people and CI systems."""
 
 import itertools
+import re
 import shutil
+import tempfile
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
 
+from fabdiff.analysis.samples import read_run
 from fabdiff.base.paths import write_atomically
 from fabdiff.base.text import printable
 from fabdiff.commands.bisect.charts import charts as bisect_charts
@@ -14,22 +18,69 @@ from fabdiff.commands.history.stored import History
 from fabdiff.commands.nightly import document as nightly
 from fabdiff.commands.nightly import site
 from fabdiff.commands.nightly.result import NightResult, UnfinishedNight
+from fabdiff.commands.report import copies
+from fabdiff.commands.survey.stored import judged
 from fabdiff.report import formats, gnuplot, html, junit, mail, markdown
 from fabdiff.report.document import Document
 from fabdiff.report.gnuplot import Chart
-from fabdiff.report.request import Reportable, Request
+from fabdiff.report.request import ANONYMIZED, Reportable, Request
+from fabdiff.store.archive import NOTICE_FILE
 
 _LATEST, _UNFINISHED = "latest", "unfinished"
+_MAIL = "regression.eml"
+_FAILURE_FILE = "failure.txt"
+# An error can quote anything, even a host that no run has recorded. So only its kind is published.
+_KINDS_OF_FAILURE = {
+    "still running": "It is still running, or it was killed.",
+    "KeyboardInterrupt": "It was interrupted.",
+    "[Mm]ake room|No space left": "A disk is full.",
+    "the build command": "A build failed.",
+    "did not start|was lost": "A node did not start, or was lost.",
+    "": "It ended with an error.",
+}
 
 
-def _in_each_format(document: Document, charts: Iterable[Chart]) -> Iterator[tuple[str, str]]:
+@dataclass(frozen=True)
+class _Night:
+    """All that a night's reports are made from."""
+
+    result: NightResult
+    comparisons: dict[str, Comparison]
+    bisect: Bisect | None
+    past: History
+
+
+def _anonymous(night: _Night, scratch: Path) -> _Night:
+    """Copy a night with one set of stand-ins, so that its pages agree with each other."""
+    sources = {against: run.directory for against, run in night.comparisons.items()}
+    sources |= {"bisect": night.bisect.directory} if night.bisect else {}
+    anonymizer, copied = copies.copy_runs(
+        sources, scratch, also=[copies.texts_of(night.past), night.result]
+    )
+    comparisons = {key: judged(copied[key], read_run(copied[key])) for key in night.comparisons}
+    bisect = Bisect(copied["bisect"]) if night.bisect else None
+    result = anonymizer.clean(night.result)
+    for against, comparison in comparisons.items():
+        setattr(result, against, comparison.result)
+    result.bisect = bisect.result if bisect else None
+    result.headline = nightly.headline(result)
+    return _Night(result, comparisons, bisect, copies.copy_history(night.past, anonymizer))
+
+
+def _in_each_format(
+    document: Document, charts: Iterable[Chart], request: Request
+) -> Iterator[tuple[str, str]]:
+    document = request.finished(document)
     yield "night.md", markdown.render(document)
-    yield "night.html", html.render(document, charts, Request())
-    yield "junit.xml", junit.render(document)
+    yield "night.html", html.render(document, charts, request)
+    yield "junit.xml", junit.render(request.without_output(document))
+    if request.anonymous:
+        yield NOTICE_FILE, f"{ANONYMIZED}\n"
 
 
-def _of_night(result: NightResult, comparisons: dict[str, Comparison]) -> Iterator[tuple[str, str]]:
-    baseline, previous = comparisons["baseline"], comparisons.get("previous")
+def _texts(night: _Night, request: Request) -> Iterator[tuple[str, str]]:
+    result = night.result
+    baseline, previous = night.comparisons["baseline"], night.comparisons.get("previous")
     document = nightly.document(
         result, baseline.document(), previous.document() if previous else None
     )
@@ -38,13 +89,24 @@ def _of_night(result: NightResult, comparisons: dict[str, Comparison]) -> Iterat
     )
     yield "night.txt", printable(nightly.render(result))
     yield "night.json", formats.to_json(result)
-    yield from _in_each_format(document, charts)
     yield "baseline.csv", baseline.csv()
+    yield "history.txt", printable(night.past.text())
+    yield from _in_each_format(document, charts, request)
+
+
+def _mail(night: _Night, request: Request) -> bytes:
+    comparison = night.comparisons[night.result.new[0].against]
+    news: Reportable = BisectedComparison(comparison, night.bisect) if night.bisect else comparison
+    return mail.render(news, request)
 
 
 def _publish(reports: Path, files: dict[str, bytes]) -> None:
     reports.mkdir(parents=True, exist_ok=True)
-    for name, content in files.items():
+    # An earlier attempt at this night may have left these, with the other choice of privacy.
+    for name in (NOTICE_FILE, _MAIL):
+        (reports / name).unlink(missing_ok=True)
+    # The notice goes last, since it vouches for the others.
+    for name, content in sorted(files.items(), key=lambda file: file[0] == NOTICE_FILE):
         write_atomically(reports / name, content)
     (latest := reports.with_name(_LATEST)).unlink(missing_ok=True)
     latest.symlink_to(reports.name)
@@ -54,33 +116,55 @@ def has_reports(directory: Path) -> bool:
     return (directory / "reports").is_dir()
 
 
-def write_unfinished(directory: Path, failure: str) -> None:
+def _public_failure(failure: str) -> str:
+    first_line = failure.partition("\n")[0]
+    kind = next(kind for mark, kind in _KINDS_OF_FAILURE.items() if re.search(mark, first_line))
+    if kind == failure:
+        return kind
+    return f"{kind}\nThe whole error is in {_FAILURE_FILE}, in the nightly's --dir."
+
+
+def write_unfinished(directory: Path, failure: str, *, anonymize: bool = True) -> None:
     """Stand in for tonight's reports, so that last night's are never published as the latest."""
     # Unlink first, since on a full disk nothing more can be done.
     (directory / "reports" / _LATEST).unlink(missing_ok=True)
-    site.mark_unfinished(directory, failure)
-    document = nightly.unfinished_document(failure)
+    site.choose_privacy(directory, anonymize=anonymize)
+    shown = _public_failure(failure) if anonymize else failure
+    site.mark_unfinished(directory, shown)
+    write_atomically(directory / _FAILURE_FILE, f"{printable(failure)}\n".encode())
+    document = nightly.unfinished_document(shown)
     files = {
-        "night.txt": f"{document.finding}\n{printable(failure)}\n",
-        "night.json": formats.to_json(UnfinishedNight(failure=printable(failure))),
-        **dict(_in_each_format(document, ())),
+        "night.txt": f"{document.finding}\n{printable(shown)}\n",
+        "night.json": formats.to_json(UnfinishedNight(failure=printable(shown))),
+        **dict(_in_each_format(document, (), Request(anonymous=anonymize))),
+        # The failure is all that this one has to tell, and it is no program's output by now.
+        "junit.xml": junit.render(document),
     }
     _publish(directory / "reports" / _UNFINISHED, {n: text.encode() for n, text in files.items()})
 
 
-def write_reports(directory: Path, result: NightResult, comparisons: dict[str, Comparison]) -> None:
-    past = History(directory)
+def write_reports(
+    directory: Path,
+    result: NightResult,
+    comparisons: dict[str, Comparison],
+    *,
+    anonymize: bool = True,
+) -> None:
+    """Write reports/, charts/ and site/. All three are made to be published."""
+    bisect = Bisect(directory / "bisects" / result.night) if result.bisect else None
+    night = _Night(result, comparisons, bisect, History(directory))
+    request = Request(anonymous=anonymize)
+    site.choose_privacy(directory, anonymize=anonymize)
     for stale in directory.glob("charts/history-*"):
         stale.unlink()
-    gnuplot.draw_all(past.charts(), directory / "charts")
-    files = {name: text.encode() for name, text in _of_night(result, comparisons)}
-    files["history.txt"] = printable(past.text()).encode()
-    if result.new:
-        news: Reportable = comparisons[result.new[0].against]
-        if result.bisect:
-            bisect = Bisect(directory / "bisects" / result.night)
-            news = BisectedComparison(comparisons[result.new[0].against], bisect)
-        files["regression.eml"] = mail.render(news, Request())
+    with tempfile.TemporaryDirectory() as scratch:
+        if anonymize:
+            night = _anonymous(night, Path(scratch))
+        gnuplot.draw_all(night.past.charts(), directory / "charts")
+        files = {name: text.encode() for name, text in _texts(night, request)}
+        if result.new:
+            files[_MAIL] = _mail(night, request)
     _publish(directory / "reports" / result.night, files)
-    site.write_site(directory, result, past)
+    site.write_site(directory, night.result, night.past)
     shutil.rmtree(directory / "reports" / _UNFINISHED, ignore_errors=True)
+    (directory / _FAILURE_FILE).unlink(missing_ok=True)

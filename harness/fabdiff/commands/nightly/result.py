@@ -6,35 +6,36 @@ from fabdiff.analysis.result import CellResult, Result
 from fabdiff.base.errors import ExitCode
 from fabdiff.commands.bisect.result import BisectResult
 from fabdiff.commands.nightly.accepted import Acceptance
+from fabdiff.model.privacy import Clause, Headline, Public, Text
 
 
 class Regression(msgspec.Struct, kw_only=True):
-    id: str
-    label: str
-    metric: str
-    against: str  # "baseline" or "previous"
+    id: Public
+    label: Public
+    metric: Public
+    against: Public  # "baseline" or "previous"
     base: float | None
     new: float | None
     ratio: float | None
-    since: str | None = None  # the night that first announced this regression
-    expected: str | None = None  # the config's reason for expecting it
+    since: Public | None = None  # the night that first announced this regression
+    expected: Text | None = None  # the config's reason for expecting it
     decided: bool = True  # false for a known one that tonight neither proved nor ruled out
     accepted: Acceptance | None = None
-    again: str | None = None  # why an accepted one is new, or a suspect, again
+    again: Text | None = None  # why an accepted one is new, or a suspect, again
 
 
 class NightResult(msgspec.Struct, kw_only=True):
     format: int = 1
-    headline: str = ""  # the answer in one sentence
-    night: str
+    headline: Headline = ""  # the answer in one sentence
+    night: Public
     new: list[Regression]
     known: list[Regression]
     baseline: Result
     previous: Result | None  # null if there is no other library to compare with
     bisect: BisectResult | None = None
-    notes: list[str] = []
+    notes: list[Clause] = []
     suspects: list[Regression] = []  # gates that look worse, were not settled, and are not known
-    undecided: list[str] = []  # the ids of the cells that --strict would not pass
+    undecided: list[Public] = []  # the ids of the cells that --strict would not pass
     resumed: bool = False
 
     def comparisons(self) -> list[Result]:

@@ -53,11 +53,13 @@ _RESUMABLE_SECONDS = 20 * 3600
 
 
 @contextmanager
-def tonights_directory(directory: Path) -> Iterator[None]:
+def tonights_directory(directory: Path, *, anonymize: bool = True) -> Iterator[None]:
     """Lock the directory for a night. However that ends, `reports/latest` describes it."""
     with locked(directory, "--dir"):
         if had_reports := has_reports(directory):
-            write_unfinished(directory, "It is still running, or it was killed.")
+            write_unfinished(
+                directory, "It is still running, or it was killed.", anonymize=anonymize
+            )
         try:
             yield
         except (Exception, KeyboardInterrupt) as error:
@@ -66,7 +68,9 @@ def tonights_directory(directory: Path) -> Iterator[None]:
                 is_ours = isinstance(error, FabdiffError)
                 with suppress(OSError):
                     write_unfinished(
-                        directory, str(error) if is_ours else f"It ended in {error!r}."
+                        directory,
+                        str(error) if is_ours else f"It ended in {error!r}.",
+                        anonymize=anonymize,
                     )
             raise
 
@@ -81,6 +85,7 @@ class NightJob:
     bisect_budget: float
     tell: Callable[[Progress], None]
     tell_bisect: Callable[[str, str], None]
+    anonymize: bool = True
 
     def pin(self, name: str, source: str) -> Version:
         is_sources = source.lower().startswith("git:") or Path(source).expanduser().is_file()
@@ -229,7 +234,7 @@ class NightJob:
         if old_baseline and old_baseline.identity != baseline.identity:
             moved = f"{identity(baseline)}, and was {identity(old_baseline)}"
             result.notes.append(f"The baseline is now {moved}.")
-        write_reports(self.directory, result, comparisons)
+        write_reports(self.directory, result, comparisons, anonymize=self.anonymize)
         if before:
             state.unsettled = _unsettled(before, comparisons["previous"], state.told)
         night.done = True

@@ -19,6 +19,8 @@ from fabdiff.commands.nightly.result import NightResult
 from fabdiff.commands.nightly.state import night_order
 from fabdiff.report import html
 from fabdiff.report.gnuplot import MAX_CHARTS
+from fabdiff.report.request import ANONYMIZED
+from fabdiff.store.archive import NOTICE_FILE
 
 FOLDER = "site"
 _TABULATED_RUNS = 30
@@ -42,13 +44,49 @@ def _write(path: Path, template: str, **values: object) -> None:
     write_atomically(path, page.encode(), durable=False)
 
 
+def is_anonymized(directory: Path) -> bool:
+    return (directory / FOLDER / NOTICE_FILE).exists()
+
+
+def choose_privacy(directory: Path, *, anonymize: bool) -> None:
+    """Take down the pages and charts that were made under the other choice.
+
+    The next finished night writes them again from the runs and reports, which stay as they are.
+    """
+    if anonymize == is_anonymized(directory):
+        return
+    folder = directory / FOLDER
+    pages = ("index.html", "nights/*.html", "cells/*.html")
+    stale = [*directory.glob("charts/history-*"), *(p for g in pages for p in folder.glob(g))]
+    for path in stale:
+        path.unlink()
+    if anonymize:
+        folder.mkdir(exist_ok=True)
+        write_atomically(folder / NOTICE_FILE, f"{ANONYMIZED}\n".encode())
+    else:
+        (folder / NOTICE_FILE).unlink()
+    if stale:
+        _write(folder / "index.html", "waiting.html", title="No night to show yet")
+
+
+def _must_withhold(directory: Path, night: str) -> bool:
+    return is_anonymized(directory) and not (directory / "reports" / night / NOTICE_FILE).exists()
+
+
+def _news_of(directory: Path, night: str) -> str:
+    """Give the words after a night's name in its first line, which are only counts of cells."""
+    return _text_of(directory, night).partition("\n")[0].partition(": ")[2]
+
+
 def _text_of(directory: Path, night: str) -> str:
     return (directory / "reports" / night / "night.txt").read_text("utf-8", "replace")
 
 
 def _write_night(directory: Path, night: str) -> None:
     report, page = directory / "reports" / night / "night.html", f"{FOLDER}/nights/{night}.html"
-    if report.is_file():
+    if _must_withhold(directory, night):
+        _write(directory / page, "withheld.html", title=night, news=_news_of(directory, night))
+    elif report.is_file():
         back = b'<body>\n<nav><a href="../index.html">All nights</a></nav>'
         (directory / page).parent.mkdir(parents=True, exist_ok=True)
         content = report.read_bytes().replace(b"<body>", back, 1)
@@ -71,10 +109,12 @@ def _nights(directory: Path, tonight: str) -> Iterator[tuple[str, str, bool]]:
     """Write the pages that are missing. Give each night, its news and whether it had an alarm."""
     names = {path.parent.name for path in directory.glob("reports/*/night.txt")}
     for night in sorted(filter(_NIGHT.fullmatch, names), key=night_order, reverse=True):
-        if night == tonight or not (directory / FOLDER / "nights" / f"{night}.html").exists():
+        has_page = (directory / FOLDER / "nights" / f"{night}.html").exists()
+        # An older fabdiff may have published a night since the site became anonymized.
+        if night == tonight or not has_page or _must_withhold(directory, night):
             _write_night(directory, night)
-        news = _text_of(directory, night).partition("\n")[0].partition(": ")[2]
-        yield night, news, (directory / "reports" / night / "regression.eml").exists()
+        has_alarm = (directory / "reports" / night / "regression.eml").exists()
+        yield night, _news_of(directory, night), has_alarm
 
 
 def _write_cells(directory: Path, past: History, timeline: Timeline) -> dict[str, str]:
@@ -124,6 +164,7 @@ def write_site(directory: Path, result: NightResult, past: History) -> None:
         sections=[*nightly.sections(result), *history.sections(past.result)],
         cells=list(_cell_rows(result, past, pages)),
         nights=list(_nights(directory, result.night)),
+        privacy=ANONYMIZED if is_anonymized(directory) else None,
     )
     # GitHub Pages would otherwise pass the files through Jekyll.
     (directory / FOLDER / ".nojekyll").touch()

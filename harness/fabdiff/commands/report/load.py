@@ -6,33 +6,23 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-import msgspec
-
-from fabdiff.analysis.result import Result
 from fabdiff.analysis.samples import read_run
 from fabdiff.base.errors import UsageError, located
-from fabdiff.commands.bisect.directory import holds_bisect, read_state
-from fabdiff.commands.bisect.stored import Bisect, BisectedComparison, confirmations, find_bisect
-from fabdiff.commands.compare.stored import Comparison
-from fabdiff.commands.history.result import HistoryResult
-from fabdiff.commands.history.stored import History, summaries
+from fabdiff.commands.bisect.directory import holds_bisect
+from fabdiff.commands.bisect.stored import Bisect, BisectedComparison, find_bisect
+from fabdiff.commands.history.stored import History
 from fabdiff.commands.history.timeline import run_directories
-from fabdiff.commands.hunt.result import HuntResult
 from fabdiff.commands.hunt.stored import Hunt
-from fabdiff.commands.report.anonymizer import WHAT_IS_KEPT, Anonymizer
+from fabdiff.commands.report import copies
+from fabdiff.commands.report.anonymizer import Anonymizer
 from fabdiff.commands.survey.stored import judged
 from fabdiff.report.request import Reportable
-from fabdiff.store import archive, excerpt
-from fabdiff.store.directory import (
-    BISECT_FILE,
-    EXCERPT_FILE,
-    HEADER_FILE,
-    SUMMARY_FILE,
-    TRIALS_FILE,
-    holds_run,
-    read_header,
-    read_trials,
-    require_trials,
+from fabdiff.store import archive
+from fabdiff.store.directory import EXCERPT_FILE, holds_run, read_header
+
+_ANONYMIZED = (
+    "Anonymized: hosts, users, addresses, paths, commands, unknown variables and programs' output "
+    "are replaced or left out. --no-anonymize keeps everything."
 )
 
 
@@ -43,58 +33,32 @@ class Opened:
     remarks: list[str]  # shown to the user, and not put in the report
 
 
-def load(directory: Path) -> Reportable:
+def _holds_history(directory: Path) -> bool:
+    if holds_bisect(directory) or holds_run(directory):
+        return False
+    return (directory / EXCERPT_FILE).exists() or bool(run_directories(directory))
+
+
+def load(directory: Path, bisect: Path | None = None) -> Reportable:
     if holds_bisect(directory):
         return Bisect(directory)
-    if not holds_run(directory) and (
-        (directory / EXCERPT_FILE).exists() or run_directories(directory)
-    ):
+    if _holds_history(directory):
         return History(directory)
     header = read_header(directory)
     if header.mode == "hunt":
         return Hunt(directory, header)
-    return judged(directory, read_run(directory, header))
+    comparison = judged(directory, read_run(directory, header))
+    return BisectedComparison(comparison, Bisect(bisect)) if bisect else comparison
 
 
-def _excerpt(directory: Path) -> object:
-    kind: type = HistoryResult
-    if holds_run(directory):
-        kind = HuntResult if read_header(directory).mode == "hunt" else Result
-    return excerpt.read_whole(directory, kind)
-
-
-def _documents(directory: Path, below: Path = Path()) -> Iterator[tuple[Path, Path, object]]:
-    """Yield each file that a report reads, except trials: directory, path in a copy, content."""
-    if (directory / EXCERPT_FILE).exists():
-        yield directory, below / EXCERPT_FILE, _excerpt(directory)
-    if holds_bisect(directory):
-        state = read_state(directory)
-        yield directory, below / BISECT_FILE, state
-        for run in confirmations(directory, state.result) if state.result else ():
-            yield from _documents(run, below / run.name)
-    elif holds_run(directory):
-        yield directory, below / HEADER_FILE, read_header(directory)
-    else:
-        for name, found in summaries(directory):
-            yield directory, Path(name, SUMMARY_FILE), found
-
-
-def _copy_anonymously(directory: Path, bisect: Path | None, target: Path) -> Anonymizer:
-    documents = [*_documents(directory), *(_documents(bisect, Path("bisect")) if bisect else ())]
-    if not documents:
-        read_header(directory)  # This raises an error that says what is wrong.
-    if holds_run(directory):
-        require_trials(directory)
-    anonymizer = Anonymizer([content for _, _, content in documents])
-    for source, relative, content in documents:
-        path = target / anonymizer.name(str(relative.parent)) / relative.name
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(msgspec.json.encode(anonymizer.clean(content)))
-        if relative.name == HEADER_FILE:
-            with path.with_name(TRIALS_FILE).open("wb") as file:
-                for trial in read_trials(source):
-                    file.write(msgspec.json.encode(anonymizer.clean(trial)) + b"\n")
-    return anonymizer
+def _load_copy(
+    directory: Path, bisect: Path | None, scratch: Path
+) -> tuple[Anonymizer, Reportable]:
+    if _holds_history(directory):
+        return copies.anonymous_history(History(directory))
+    sources = {"run": directory} | ({"bisect": bisect} if bisect else {})
+    anonymizer, copied = copies.copy_runs(sources, scratch)
+    return anonymizer, load(copied["run"], copied.get("bisect"))
 
 
 @contextmanager
@@ -103,7 +67,7 @@ def open_path(
 ) -> Iterator[Opened]:
     """Open a stored result. Anonymizing makes a copy, so that no format can show the original."""
     with tempfile.TemporaryDirectory() as scratch:
-        directory, anonymizer, remarks = path, None, []
+        directory, remarks = path, []
         if path.is_file() and path.name in archive.OWN_FILES:
             directory = path = path.parent
         elif path.is_file():
@@ -116,11 +80,10 @@ def open_path(
             remarks += [f"{bisect} is a bisect of these versions."] if directory == path else []
         if (directory / EXCERPT_FILE).exists():
             remarks.append("This archive or pruned run lacks trials, so its results are as stored.")
+        if (directory / archive.NOTICE_FILE).exists() and not anonymize:
+            remarks.append("This archive was anonymized: words such as host-1 are stand-ins.")
         if anonymize:
-            anonymizer = _copy_anonymously(directory, bisect, directory := Path(scratch, "copy"))
-            bisect = bisect and directory / "bisect"
-            remarks += [WHAT_IS_KEPT, *anonymizer.own_words.remarks()]
-        loaded = load(directory)
-        if bisect and isinstance(loaded, Comparison):
-            loaded = BisectedComparison(loaded, Bisect(bisect))
-        yield Opened(loaded, anonymizer, remarks)
+            anonymizer, stored = _load_copy(directory, bisect, Path(scratch, "copy"))
+            yield Opened(stored, anonymizer, [*remarks, _ANONYMIZED, *anonymizer.remarks()])
+        else:
+            yield Opened(load(directory, bisect), None, remarks)

@@ -1,71 +1,86 @@
-"""The words that a user's program brings into a run: its names, units and parameters' values."""
+"""The words that a user's program brings into cells: its parameters' values, and its tests."""
 
-import itertools
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 
-from fabdiff.analysis.result import Result
-from fabdiff.commands.history.result import HistoryResult
-from fabdiff.commands.report.stand_ins import any_of
-from fabdiff.model.catalogue import AXES, WORKLOADS
+from fabdiff.commands.report.stand_ins import Numbers, any_of
+from fabdiff.commands.report.variables import is_plain
+from fabdiff.model.catalogue import AXES, WAITS, WORKLOADS, Value
 from fabdiff.model.metrics import EXACT_METRICS, METRICS, PARSED_METRICS, printed_metric
 from fabdiff.model.program_cells import UNNAMED
-from fabdiff.model.run import Header
-from fabdiff.model.summary import Summary
 
 _MOST_LISTED = 30
 _METRICS = [*(METRICS | PARSED_METRICS | EXACT_METRICS).values()]
+_CHOICES = {*WORKLOADS, *WAITS, *(choice for axis in AXES.values() for choice in axis.choices)}
 _FABDIFFS = {
-    *(UNNAMED, *WORKLOADS, printed_metric("", more_is_better=False).unit),
+    *(UNNAMED, *_CHOICES, *AXES, printed_metric("", more_is_better=False).unit),
     *(word for metric in _METRICS for word in (metric.name, metric.unit)),
 }
+_CELL_ID = re.compile(r"(?:^|,)workload=")
 
 
-def _cell_ids(document: object) -> list[str]:
-    match document:
-        case Header():
-            return list(document.method.gates)
-        case Summary():
-            return list(document.cells)
-        case Result():
-            return [cell.id for cell in document.cells]
-        case HistoryResult():
-            effects = (effect for event in document.events for effect in event.effects)
-            return [*(loss.id for loss in document.worse), *(effect.id for effect in effects)]
-    return []
+def cells_in(texts: Iterable[str]) -> Iterator[dict[str, Value]]:
+    """Give the values of each text that is a cell's id, which is all that a history keeps."""
+    for cell_id in filter(_CELL_ID.search, texts):
+        parts = (part.partition("=") for part in cell_id.split(","))
+        yield {name: value for name, _, value in parts if value}
 
 
-def _parameter_values(documents: Sequence[object]) -> Iterator[str]:
-    """A cell's id has each as NAME=VALUE, and a value has no comma."""
-    for cell_id in (key for document in documents for key in _cell_ids(document)):
-        for name, _, value in (part.partition("=") for part in cell_id.split(",")):
-            if name not in AXES and value:
-                yield value
-    for header in (one for one in documents if isinstance(one, Header)):
-        programs = header.config.programs.values()
-        for parameters in (header.config.parameters, *(one.parameters for one in programs)):
-            yield from itertools.chain(*parameters.values())
+def parameters_of(
+    cells: Iterable[Mapping[str, Value]], built_in: Container[Value]
+) -> Iterator[tuple[str, str]]:
+    for cell in cells:
+        if "workload" in cell and cell["workload"] not in built_in:
+            own = {name: value for name, value in cell.items() if name != "workload"}
+            yield from ((name, value) for name, value in own.items() if isinstance(value, str))
 
 
 class OwnWords:
-    """Cells need these words, so they stay, except for any path, host or address in a value."""
+    """A parameter's value may be a secret, so it stays only if it is plain.
 
-    def __init__(self, documents: Sequence[object], without_names: Callable[[str], str]) -> None:
-        values = {value: without_names(value) for value in _parameter_values(documents)}
-        self._hidden = {value: safe for value, safe in values.items() if safe != value}
+    Cells' ids and labels hold these words too, and must change alike.
+    """
+
+    def __init__(self, numbers: Numbers, parameters: Iterable[tuple[str, str]]) -> None:
+        pairs = dict.fromkeys(parameters)
+        self._tests = [value for name, value in pairs if name == "test"]
+        self.values = {
+            (name, value): numbers.of("value", value)
+            for name, value in pairs
+            if name != "test" and value not in _CHOICES and not is_plain(name, value)
+        }
+        self._hidden = {f"{n}={value}": f"{n}={safe}" for (n, value), safe in self.values.items()}
+        self._compile()
+
+    def _compile(self) -> None:
         self._pattern = re.compile(rf"(?<!\w)(?:{any_of(self._hidden)})(?!\w)")
-        self._kept = dict.fromkeys(values.values())
 
-    def keep(self, text: str) -> str:
-        self._kept[self.hide(text)] = None
-        return text
+    def hide_tests(self, hide: Callable[[str], str]) -> None:
+        """Pass the tests' names through `hide`, which needs to know the parameters first."""
+        changed = {test: safe for test in self._tests if (safe := hide(test)) != test}
+        self.values |= {("test", test): safe for test, safe in changed.items()}
+        self._hidden |= changed
+        self._compile()
 
-    def hide(self, text: str) -> str:
+    def in_text(self, text: str) -> str:
+        if not self._hidden:
+            return text
         return self._pattern.sub(lambda found: self._hidden[found[0]], text)
 
-    def remarks(self) -> Iterator[str]:
-        """List what was kept, since some of it shows only in an archive."""
-        kept = [w for w in self._kept if w not in _FABDIFFS and any(map(str.isalpha, w))]
+    def in_cell(self, cell: Mapping[str, Value]) -> dict[str, Value]:
+        return {name: self.values.get((name, str(value)), value) for name, value in cell.items()}
+
+    def in_parameters(self, parameters: Mapping[str, list[str]]) -> dict[str, list[str]]:
+        return {
+            name: [self.values.get((name, value), value) for value in values]
+            for name, values in parameters.items()
+        }
+
+    def remarks(self, names: Iterable[str]) -> Iterator[str]:
+        """List the user's names that stay, since some of them show only in an archive."""
+        words = dict.fromkeys([*names, *map(self.in_text, self._tests)])
+        kept = [word for word in words if word not in _FABDIFFS and any(map(str.isalpha, word))]
+        if len(kept) > _MOST_LISTED:
+            kept[_MOST_LISTED:] = [f"and {len(kept) - _MOST_LISTED:,} more"]
         if kept:
-            more = f"; and {len(kept) - _MOST_LISTED:,} more" * bool(kept[_MOST_LISTED:])
-            yield f"These words of your own stay: {'; '.join(kept[:_MOST_LISTED])}{more}."
+            yield f"These words of your own stay: {'; '.join(kept)}."
