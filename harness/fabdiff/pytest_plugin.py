@@ -130,7 +130,10 @@ class CellItem(pytest.Item):
     def runtest(self) -> None:
         from fabdiff.commands.compare.text import comparison
 
-        result = self.config.stash[_RUN].judge(self.cell, self._new)
+        run = self.config.stash[_RUN]
+        result = run.judge(self.cell, self._new)
+        if getattr(self.config.option, "xmlpath", None):  # What is said here goes into that file.
+            result = run.anonymized(result)
         table = "\n".join(comparison([result]))
         self.user_properties.append(("verdict", str(result.verdict)))
         self.user_properties.append(("standing", str(result.standing)))

@@ -3,10 +3,13 @@
 from contextlib import ExitStack
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from fabdiff.analysis.gates import Judge
 from fabdiff.analysis.judging import judge_cell
 from fabdiff.analysis.result import CellResult
 from fabdiff.base.errors import FabdiffError, UsageError, unknown
+from fabdiff.commands.report.anonymizer import Anonymizer
 from fabdiff.commands.survey.stored import conclude
 from fabdiff.model.axes import parse_axis
 from fabdiff.model.cells import Cell
@@ -70,6 +73,11 @@ class OnDemandRun:
             self._error = error
             raise
         return judge_cell(run, Judge(run), run.cells[cell.id], run.header.side(new))
+
+    def anonymized(self, result: CellResult) -> CellResult:
+        """Return a result as it may be published, with nothing that its processes printed."""
+        records = [self._session.run.header] if self._session else []
+        return replace(Anonymizer([*records, result]).clean(result), output=None)
 
     def cell(self, new: str | None = None, **axes: object) -> CellResult:
         """Return the result of the one cell with these values, for `new` or the first new side."""

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 import msgspec
 
 from fabdiff.model.catalogue import WORKLOADS, Positive, Workload
+from fabdiff.model.privacy import Own, Public
 from fabdiff.model.trial import Kind
 
 EVENT_PREFIX = "event:"
@@ -25,15 +26,15 @@ OVERALL = {
 class Formula(msgspec.Struct, frozen=True, omit_defaults=True):
     """A formula says how one workload's counters give a metric."""
 
-    workload: str
-    text: str
-    if_missing: str | None = None  # the reason to give where a trial lacks a term
+    workload: Public
+    text: Public
+    if_missing: Public | None = None  # the reason to give where a trial lacks a term
 
 
 class Metric(msgspec.Struct, frozen=True, omit_defaults=True):
-    name: str
-    unit: str
-    help: str = ""
+    name: Own
+    unit: Own
+    help: Public = ""
     more_is_better: bool = False
     counting: bool = False  # it comes from counting trials; all others come from timing trials
     is_count: bool = False  # it counts events rather than time, so emulation does not void it
@@ -42,7 +43,7 @@ class Metric(msgspec.Struct, frozen=True, omit_defaults=True):
     formulas: tuple[Formula, ...] = ()  # if there are any, only their workloads have the metric
     exact: bool = False  # it comes from trials in lockstep, where one run tells as much as many
     of_programs: bool = False  # only users' own programs have it
-    twin_of: str | None = None  # it is that metric, taken from long trials
+    twin_of: Public | None = None  # it is that metric, taken from long trials
 
     @property
     def direction(self) -> str:

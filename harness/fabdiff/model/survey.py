@@ -4,6 +4,8 @@ from typing import Annotated
 
 import msgspec
 
+from fabdiff.model.privacy import Name, Public
+
 # A survey asks of every cell only whether it is this much worse, unless it looks changed.
 LARGE_LOSS = 0.25
 USES = ("all", "mpi", "rpc", "daq")
@@ -12,19 +14,19 @@ USES = ("all", "mpi", "rpc", "daq")
 class Offer(msgspec.Struct, frozen=True):
     """What one version's provider gives on one type of endpoint."""
 
-    provider: str
-    endpoint: str
+    provider: Public
+    endpoint: Public
     inject_size: int = 0
     iov_limit: int = 1
-    sleeping_waits: tuple[str, ...] = ()  # the most usual first
-    sends: str = "any"  # or "tagged", if it has no untagged messages
-    answered_by: str | None = None  # the layered provider that libfabric gives in its place
+    sleeping_waits: tuple[Public, ...] = ()  # the most usual first
+    sends: Public = "any"  # or "tagged", if it has no untagged messages
+    answered_by: Public | None = None  # the layered provider that libfabric gives in its place
 
 
 class SurveyMethod(msgspec.Struct, frozen=True, kw_only=True):
-    use: str
-    offers: dict[str, list[Offer]]  # by the label of each side
-    by_release: list[str]  # the judged sides and the base, the oldest release first
+    use: Public
+    offers: dict[Name, list[Offer]]  # by the label of each side
+    by_release: list[Name]  # the judged sides and the base, the oldest release first
     large_loss: Annotated[float, msgspec.Meta(ge=0)]  # what it sets out to rule out in each cell
     planned: int  # the run's first cells; narrowing added any others
     # The chance of a false alarm is shared among this many tests of each pair of versions. That
