@@ -4,7 +4,9 @@ import os
 
 import msgspec
 
-from fabdiff.commands.nightly.run import NightJob, tonights_directory
+from fabdiff.commands.nightly.directory import tonights_directory
+from fabdiff.commands.nightly.run import NightJob
+from fabdiff.commands.nightly.state import save_state
 from fabdiff.model.settings import Settings
 from fabdiff.report import html
 from fake_driver import fake_version
@@ -30,4 +32,6 @@ def run_night(directory, baseline, tonight, *, cut_short=False, **settings):
 
     given = Settings.of({"gates": ["msgs_per_s"], "counting": False} | settings)
     with tonights_directory(directory):
-        return FakeNight(directory, given, baseline, tonight, None, 0, tell, print).run()
+        result, state = FakeNight(directory, given, baseline, tonight, None, 0, tell, print).run()
+        save_state(directory, state)
+    return result

@@ -19,9 +19,9 @@ from selenium.webdriver.common.by import By
 
 from fabdiff.commands.history.stored import History
 from fabdiff.commands.nightly.accepting import Terms, accept
+from fabdiff.commands.nightly.directory import tonights_directory
 from fabdiff.commands.nightly.document import render
 from fabdiff.commands.nightly.pruning import prune
-from fabdiff.commands.nightly.run import tonights_directory
 from fabdiff.commands.report.load import load
 from fabdiff.drivers import DRIVERS
 from fake_driver import FakeDriver

@@ -1,6 +1,7 @@
 """`fabdiff nightly`."""
 
 import shlex
+import signal
 from pathlib import Path
 from typing import Annotated
 
@@ -45,27 +46,32 @@ def nightly(
     as_json: Json = False,
 ) -> None:
     """Compare tonight's libfabric with the baseline and with last night's. Exit 1 only for news."""
+    from fabdiff.commands.nightly.directory import tonights_directory
     from fabdiff.commands.nightly.document import render
-    from fabdiff.commands.nightly.run import NightJob, tonights_directory
+    from fabdiff.commands.nightly.run import NightJob
+    from fabdiff.commands.nightly.state import save_state
 
     with (
         terminal.resumable(directory, "repeat the command"),
         tonights_directory(directory, anonymize=anonymize),
-        terminal.progress_display() as tell,
-        terminal.status_display() as tell_bisect,
     ):
         settings = read_settings()
         with located("--bisect-budget"):
             seconds = parse_seconds(bisect_budget)
-        job = NightJob(
-            directory, settings, baseline, tonight, build, seconds, tell, tell_bisect, anonymize
-        )
-        result = job.run()
-    terminal.deliver_result(result, lambda: render(result), as_json=as_json)
-    reports, site = directory / "reports" / result.night, directory / "site/index.html"
-    terminal.say(f"Reports are in {reports}, and the site is {site}.")
-    worse = {c.id for c in result.baseline.cells if c.suspect or c.verdict == "worse"}
-    if any(one.id in worse for one in result.new):
-        command = shlex.join(["fabdiff", "accept", str(directory), "--reason", "WHY"])
-        terminal.say(f"To hold what is new to a ceiling and a date: {command}")
-    raise Concluded(result.exit_code(strict=strict))
+        with terminal.progress_display() as tell, terminal.status_display() as tell_bisect:
+            result, state = NightJob(
+                directory, settings, baseline, tonight, build, seconds, tell, tell_bisect, anonymize
+            ).run()
+        terminal.deliver_result(result, lambda: render(result), as_json=as_json)
+        reports, site = directory / "reports" / result.night, directory / "site/index.html"
+        terminal.say(f"Reports are in {reports}, and the site is {site}.")
+        worse = {c.id for c in result.baseline.cells if c.suspect or c.verdict == "worse"}
+        if any(one.id in worse for one in result.new):
+            command = shlex.join(["fabdiff", "accept", str(directory), "--reason", "WHY"])
+            terminal.say(f"To hold what is new to a ceiling and a date: {command}")
+        code = result.exit_code(strict=strict)
+        # No later night repeats the alarm once the state is saved, so the exit code must get out.
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            signal.signal(number, signal.SIG_IGN)
+        save_state(directory, state)
+    raise Concluded(code)

@@ -9,9 +9,10 @@ from pathlib import Path
 
 from fabdiff.analysis.standing import Standing
 from fabdiff.base.errors import UsageError, choose
+from fabdiff.base.paths import held
 from fabdiff.base.units import format_change, parse_margin
 from fabdiff.commands.history.timeline import summary_of
-from fabdiff.commands.nightly.accepted import Acceptance, read_accepted, save_accepted
+from fabdiff.commands.nightly.accepted import FILE, Acceptance, read_accepted, save_accepted
 from fabdiff.commands.nightly.state import State, read_nightly
 from fabdiff.model import cell_words
 from fabdiff.model.metrics import OVERALL
@@ -128,8 +129,9 @@ def accept(directory: Path, terms: Terms) -> list[Acceptance]:
     state = read_nightly(directory)
     added = list(_acceptances(_last_night(directory, state), state, terms))
     gates = {(one.id, one.metric) for one in added}
-    kept = [one for one in in_force(directory) if (one.id, one.metric) not in gates]
-    save_accepted(directory, [*kept, *added])
+    with held(directory / FILE):
+        kept = [one for one in in_force(directory) if (one.id, one.metric) not in gates]
+        save_accepted(directory, [*kept, *added])
     return added
 
 
@@ -141,7 +143,8 @@ def withdraw(directory: Path, words: str | None, metric: str | None) -> list[Acc
     if metric:
         named = choose("--metric", metric, dict.fromkeys(one.metric for one in gone))
         gone = [one for one in gone if one.metric in (named, OVERALL.get(named))]
-    save_accepted(directory, [one for one in accepted if one not in gone])
+    with held(directory / FILE):
+        save_accepted(directory, [one for one in in_force(directory) if one not in gone])
     return gone
 
 

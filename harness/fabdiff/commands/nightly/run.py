@@ -3,8 +3,7 @@
 import dataclasses
 import logging
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -13,7 +12,7 @@ import msgspec
 
 from fabdiff.analysis.earlier import can_be_carried
 from fabdiff.analysis.summary import identity
-from fabdiff.base.errors import FabdiffError, UsageError, located
+from fabdiff.base.errors import FabdiffError, located
 from fabdiff.base.text import plural
 from fabdiff.commands.bisect.from_run import NEVER_FROM_A_RUN, question_from_run
 from fabdiff.commands.bisect.result import BisectResult
@@ -24,7 +23,7 @@ from fabdiff.commands.compare.stored import Comparison
 from fabdiff.commands.nightly import limits, news, rebuilding
 from fabdiff.commands.nightly.accepted import Acceptance, read_accepted
 from fabdiff.commands.nightly.document import headline
-from fabdiff.commands.nightly.reports import has_reports, write_reports, write_unfinished
+from fabdiff.commands.nightly.reports import write_reports
 from fabdiff.commands.nightly.result import NightResult, Regression
 from fabdiff.commands.nightly.state import (
     RUNS,
@@ -45,34 +44,10 @@ from fabdiff.runner.measuring import Progress, run_comparison
 from fabdiff.runner.plan import Plan, make_plan
 from fabdiff.runner.session import can_resume
 from fabdiff.stats.verdicts import Verdict
-from fabdiff.store.directory import locked
 from fabdiff.versions import builds, registry, sources
 
 # An unfinished night is resumed for this long. After that, its pin is no longer tonight's.
 _RESUMABLE_SECONDS = 20 * 3600
-
-
-@contextmanager
-def tonights_directory(directory: Path, *, anonymize: bool = True) -> Iterator[None]:
-    """Lock the directory for a night. However that ends, `reports/latest` describes it."""
-    with locked(directory, "--dir"):
-        if had_reports := has_reports(directory):
-            write_unfinished(
-                directory, "It is still running, or it was killed.", anonymize=anonymize
-            )
-        try:
-            yield
-        except (Exception, KeyboardInterrupt) as error:
-            # A first command that is mistyped should leave nothing behind.
-            if had_reports or not isinstance(error, UsageError):
-                is_ours = isinstance(error, FabdiffError)
-                with suppress(OSError):
-                    write_unfinished(
-                        directory,
-                        str(error) if is_ours else f"It ended in {error!r}.",
-                        anonymize=anonymize,
-                    )
-            raise
 
 
 @dataclass(frozen=True)
@@ -141,6 +116,7 @@ class NightJob:
             night, note = last, f"The night of {last.name} was cut short earlier, and is resumed."
         state.tonight = night
         save_state(self.directory, state)
+        forget_old_copies(self.directory, state)
         return state.baseline, night, note
 
     def _accepted(
@@ -218,8 +194,12 @@ class NightJob:
         state.announced = news.remember(announced, baseline, result.new, night.name)
         return result
 
-    def run(self) -> NightResult:
-        """Run the night. The caller must hold the directory with tonights_directory()."""
+    def run(self) -> tuple[NightResult, State]:
+        """Run the night, and return its result and the state that records it as done.
+
+        The caller holds the directory with tonights_directory(). It saves the state last of all,
+        so that a night which ends before its alarm is out raises that alarm when it is repeated.
+        """
         make_plan([], self.settings)  # Refuse a bad matrix before anything is built.
         read_accepted(self.directory)
         state = read_state(self.directory)
@@ -244,9 +224,7 @@ class NightJob:
         if before:
             state.unsettled = _unsettled(before, comparisons["previous"], state.told)
         night.done = True
-        save_state(self.directory, state)
-        forget_old_copies(self.directory, state)
-        return result
+        return result, state
 
 
 def _library_before(state: State, baseline: Version, night: Night) -> Night | None:

@@ -1,6 +1,7 @@
 """What one night leaves for the next: `nightly.json`, and copies of the libraries that it names."""
 
 import hashlib
+import re
 import shutil
 from pathlib import Path
 
@@ -9,6 +10,7 @@ import msgspec
 from fabdiff.base import paths
 from fabdiff.base.errors import UsageError
 from fabdiff.model.version import Version
+from fabdiff.store.directory import holds_run
 from fabdiff.store.stamped import read_stamped, write_stamped
 from fabdiff.versions.install import SONAME, copy_headers, plugins_beside
 
@@ -16,6 +18,7 @@ FORMAT = 1
 FILE = "nightly.json"
 RUNS = {"baseline": "runs", "previous": "against-previous"}
 _INSTALLS = "installs"
+_NIGHT = re.compile(r"\d{4}-\d\d-\d\d(\.\d+)?")
 
 
 class Night(msgspec.Struct):
@@ -55,6 +58,12 @@ class State(msgspec.Struct, kw_only=True):
 def night_order(name: str) -> tuple[str, int, str]:
     """Sort 2026-01-01.2 before 2026-01-01.10."""
     return name[:10], len(name), name
+
+
+def night_names(directory: Path) -> list[str]:
+    """List the nights that have a run, the oldest first. Users keep other things in `runs/` too."""
+    runs = (run for run in directory.glob("runs/*") if _NIGHT.fullmatch(run.name))
+    return sorted((run.name for run in runs if holds_run(run)), key=night_order)
 
 
 def read_state(directory: Path) -> State:
@@ -100,6 +109,6 @@ def forget_old_copies(directory: Path, state: State) -> None:
         state.unsettled and state.unsettled.against.version,
     ]
     wanted = {Path(version.include_dir).parent.name for version in versions if version}
-    for copy in (directory / _INSTALLS).glob("[0-9a-f]*"):
+    for copy in (directory / _INSTALLS).glob("[0-9a-f]" * 16):
         if copy.name not in wanted:
             paths.remove_unless_busy(copy)
