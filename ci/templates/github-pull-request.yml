@@ -43,7 +43,7 @@ jobs:
           sudo apt-get update
           sudo apt-get install -y --no-install-recommends valgrind gnuplot-nox
           pipx install "$FABDIFF"
-      - name: Compare
+      - name: Compare # an undecided run fails too, since a warning would let the change be merged
         run: |
           base=$(git merge-base "$BASE" HEAD)
           fabdiff compare "git:.@$base" git:.@HEAD --exact --build "$BUILD" --out "$RUNNER_TEMP/run"

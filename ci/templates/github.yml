@@ -31,8 +31,12 @@ jobs:
       - name: Compare
         run: |
           git -C "$LIBFABRIC" fetch --tags origin
+          code=0
           fabdiff nightly --config "$CONFIG" --dir "$NIGHTS" --build "$BUILD" \
-            --baseline "git:$LIBFABRIC@$BASELINE" --tonight "git:$LIBFABRIC@origin/main"
+            --baseline "git:$LIBFABRIC@$BASELINE" --tonight "git:$LIBFABRIC@origin/main" ||
+            code=$?
+          [ "$code" = 4 ] || exit "$code"
+          echo "::warning title=fabdiff::Undecided: tonight's libfabric could still be worse."
       - name: Summarise
         if: ${{ !cancelled() && steps.forget.outcome == 'success' }}
         run: |

@@ -6,6 +6,8 @@ libfabric-nightly:
     - if: $CI_PIPELINE_SOURCE == "schedule" || $CI_PIPELINE_SOURCE == "web"
   resource_group: libfabric-nightly
   timeout: 6h
+  allow_failure:
+    exit_codes: [4] # undecided, which GitLab then shows as a warning
   variables:
     CONFIG: nightly-roce.toml # in this repository
     LIBFABRIC: /srv/libfabric # a clone, on the runner

@@ -27,4 +27,9 @@ git -C "$LIBFABRIC" fetch --tags origin || echo "Cannot fetch here; using the cl
 trap 'scontrol requeue "$SLURM_JOB_ID"' USR1
 "$FABDIFF" nightly --on slurm --config "$CONFIG" --dir "$NIGHTS" --build "$BUILD" \
 	--baseline "git:$LIBFABRIC@$BASELINE" --tonight "git:$LIBFABRIC@origin/main" &
-wait $!
+code=0
+wait $! || code=$?
+
+# Slurm has no state between completed and failed, so an undecided night only warns in the log.
+[ "$code" = 4 ] || exit "$code"
+echo "warning: undecided; tonight's libfabric could still be worse." >&2
