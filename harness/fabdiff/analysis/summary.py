@@ -139,6 +139,11 @@ def summarise(
     new = side or header.sides[1]
     measured = [cell for cell in result.cells if cell.new == new.label and cell.has_pairs()]
     cells = {cell.id: dict(_figures(run, cell)) for cell in measured}
+    unsettled = [
+        cell
+        for cell in result.cells
+        if cell.new == new.label and not cell.standing.passes and cell.verdict != "worse"
+    ]
     gates = {name for figures in cells.values() for name in figures}
     return Summary(
         trials_bytes=trials_bytes,
@@ -150,6 +155,7 @@ def summarise(
         machine=machine_facts(header),
         method=method_facts(header),
         cells=cells,
-        labels={cell.id: cell.label for cell in measured},
+        labels={cell.id: cell.label for cell in (*measured, *unsettled)},
+        unsettled={cell.id: cell.standing for cell in unsettled},
         metrics=[metric for metric in header.metrics if metric.name in gates],
     )

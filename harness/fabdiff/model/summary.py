@@ -52,6 +52,8 @@ class Summary(msgspec.Struct, kw_only=True):
     method: Annotated[dict[str, str], "facts"] = {}
     cells: dict[Public, dict[Public, Figure]]  # by the cell's id, and then by gate
     labels: dict[Public, Public] = {}  # by the cell's id
+    # By id, the standings of the cells that are neither passed nor worse. 0.1.0 kept none.
+    unsettled: dict[Public, Public] | None = None
     metrics: list[Metric] = []  # those of the gates
 
     @property

@@ -6,6 +6,7 @@ import statistics
 from collections import Counter
 from collections.abc import Iterator
 
+from fabdiff.analysis.standing import Standing
 from fabdiff.base.text import plural, printable
 from fabdiff.base.units import format_change
 from fabdiff.commands.history import figures
@@ -18,6 +19,7 @@ from fabdiff.stats.changes import fewest_points
 from fabdiff.stats.verdicts import Verdict
 
 _MOST_LISTED = 8
+_UNSETTLED = "Left unsettled by the last run"
 _CAUSES = {"machine": "The machine", "method": "The way of measuring"}
 _EXCUSES = {"machine": "the machine changed", "method": "the way of measuring changed"}
 
@@ -105,9 +107,17 @@ def _marks(result: HistoryResult) -> Iterator[Block]:
         yield Paragraph("; ".join(changes), mark.run)
 
 
+def _unsettled(result: HistoryResult) -> Iterator[Block]:
+    for cell in result.unsettled[:_MOST_LISTED]:
+        yield Paragraph(f"{cell.cell}: {cell.standing}")
+    if more := len(result.unsettled[_MOST_LISTED:]):
+        yield Paragraph(f"and {more} more")
+
+
 def sections(result: HistoryResult) -> list[Section]:
     found = [
         Section("Worse than the baseline", list(loss_blocks(result, result.worse))),
+        Section(_UNSETTLED, list(_unsettled(result))),
         Section("Changes of baseline and machine", list(_marks(result))),
     ]
     return [section for section in found if section.blocks]
@@ -134,7 +144,7 @@ def _described(result: HistoryResult, effect: Effect | Loss) -> str:
     return f"{effect.metric}{emulated} {format_change(effect.ratio)} in {effect.cell}"
 
 
-def _today(result: HistoryResult) -> str:
+def _worse_today(result: HistoryResult) -> str:
     if not result.worse:
         return "Nothing is shown to be worse than the baseline"
     worst = result.worse[0]
@@ -144,6 +154,13 @@ def _today(result: HistoryResult) -> str:
     most = f"{'most of all ' * (count > 1)}{_described(result, worst)}"
     since = f"since {worst.since}, with {commit}"
     return f"{plural(count, 'cell')} {verb} worse than the baseline: {most}, {since}"
+
+
+def _today(result: HistoryResult) -> str:
+    if not result.unsettled:
+        return _worse_today(result)
+    cells = plural(len(result.unsettled), "cell")
+    return f"{_worse_today(result)}; the last run left {cells} unsettled"
 
 
 def headline(result: HistoryResult) -> str:
@@ -220,8 +237,24 @@ def _losses_without_a_step(result: HistoryResult) -> Iterator[Entry]:
             blocks=[_since([loss])],
             keys=[loss.id],
             is_news=False,
-            wording=None if loss.proven else "suspect",
+            wording=None if loss.proven else Standing.SUSPECT,
             is_unknown=not loss.proven,
+        )
+
+
+def _unsettled_entries(result: HistoryResult) -> Iterator[Entry]:
+    """Give an entry for each cell in which a loss could hide, so that JUnit does not pass it."""
+    for cell in result.unsettled:
+        yield Entry(
+            label=cell.cell,
+            group=_UNSETTLED,
+            verdict=cell.standing.verdict,
+            headline=f"in {result.runs[-1].run}",
+            blocks=[],
+            keys=[cell.id],
+            is_news=False,
+            wording=cell.standing,
+            is_unknown=cell.standing.is_unknown,
         )
 
 
@@ -233,9 +266,9 @@ def document(result: HistoryResult) -> Document:
     finding = f"{entries[0].label}, {entries[0].headline}" if entries else finding
     last = result.runs[-1]
     return Document(
-        finding=_today(result) if result.worse else finding,
+        finding=_today(result) if result.worse or result.unsettled else finding,
         summary=[Paragraph(result.headline), *(Paragraph(n, "note") for n in _notes(result))],
-        entries=[*entries, *_losses_without_a_step(result)],
+        entries=[*entries, *_losses_without_a_step(result), *_unsettled_entries(result)],
         sections=[
             *sections(result),
             Section(

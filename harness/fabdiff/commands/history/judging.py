@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from fabdiff.base.text import plural
 from fabdiff.base.units import format_exact_time
-from fabdiff.commands.history.losses import losses
+from fabdiff.commands.history.losses import losses, unsettled
 from fabdiff.commands.history.result import Effect, Event, HistoryResult, Mark, MethodChange
 from fabdiff.commands.history.timeline import BASE, MARGIN, RATIO, RAW_VALUE, RUN, WINDOW, Timeline
 from fabdiff.stats.betting import Floats
@@ -205,6 +205,7 @@ def judge_history(timeline: Timeline) -> HistoryResult:
     if timeline.others:
         kind, fix = ("timed", "without") if timeline.exact else ("exact", "with")
         notes.append(f"Left out {plural(timeline.others, f'{kind} run')}; see those {fix} --exact.")
+    worse = losses(timeline)
     return HistoryResult(
         emulated=timeline.emulated,
         exact=timeline.exact,
@@ -213,6 +214,7 @@ def judge_history(timeline: Timeline) -> HistoryResult:
         events=[_event(timeline, g) for g in sorted(groups, key=lambda g: g[0].first)],
         method_changes=list(_method_changes(timeline)),
         notes=notes,
-        worse=losses(timeline),
+        worse=worse,
+        unsettled=unsettled(timeline, worse),
         marks=list(_marks(timeline)),
     )

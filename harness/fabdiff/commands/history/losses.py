@@ -6,11 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
+from fabdiff.analysis.standing import Standing
 from fabdiff.base.errors import UsageError
 from fabdiff.commands.bisect.directory import holds_bisect, read_state
 from fabdiff.commands.bisect.result import Revision
-from fabdiff.commands.history.result import Loss, Night
-from fabdiff.commands.history.timeline import MARGIN, RATIO, RUN, STANDING, Standing, Timeline
+from fabdiff.commands.history.result import Loss, Night, UnsettledCell
+from fabdiff.commands.history.timeline import MARGIN, RATIO, RUN, STANDING, Outcome, Timeline
 from fabdiff.model.metrics import OVERALL
 from fabdiff.stats.betting import Floats
 
@@ -31,9 +32,9 @@ def _culprit(directory: Path, nights: list[Night], label: str) -> Revision | Non
 def _stretch(track: Floats, *, more_is_better: bool) -> tuple[int, int] | None:
     """Give the rows in which a loss that still stands began, and in which it was first proven."""
     standings = track[:, STANDING]
-    start = max(np.flatnonzero(standings == Standing.NOT_WORSE), default=-1) + 1
-    proofs = start + np.flatnonzero(standings[start:] == Standing.WORSE)
-    if not len(proofs) and standings[-1] != Standing.SUSPECT:
+    start = max(np.flatnonzero(standings == Outcome.NOT_WORSE), default=-1) + 1
+    proofs = start + np.flatnonzero(standings[start:] == Outcome.WORSE)
+    if not len(proofs) and standings[-1] != Outcome.SUSPECT:
         return None
     first = shown = int(min(proofs, default=len(track) - 1))
     harms = np.log(track[:, RATIO]) * (-1 if more_is_better else 1)
@@ -61,7 +62,7 @@ def _loss(timeline: Timeline, cell_id: str, name: str, track: Floats) -> Loss | 
         ratio=figure.reported_ratio,
         low=judged.low if judged else None,
         high=judged.high if judged else None,
-        proven=bool(track[shown, STANDING] == Standing.WORSE),
+        proven=bool(track[shown, STANDING] == Outcome.WORSE),
         since=since.run,
         version=since.version,
         commit=since.commit,
@@ -86,3 +87,23 @@ def _losses(timeline: Timeline) -> Iterator[Loss]:
 def losses(timeline: Timeline) -> list[Loss]:
     """List the gates that are worse than the latest baseline, the proven and the largest first."""
     return sorted(_losses(timeline), key=lambda one: (not one.proven, -abs(np.log(one.ratio))))
+
+
+def unsettled(timeline: Timeline, worse: list[Loss]) -> list[UnsettledCell]:
+    """List the cells in which the last run leaves room for a loss that `worse` does not have."""
+    last = len(timeline.nights) - 1
+    if (standings := timeline.summary(last).unsettled) is None:
+        standings = {
+            cell_id: Standing.OPEN
+            for cell_id, tracks in timeline.tracks.items()
+            for track in tracks.values()
+            if (track[-1, RUN], track[-1, STANDING]) == (last, Outcome.OPEN)
+        }
+    listed = {loss.id for loss in worse}
+    found = [
+        UnsettledCell(cell_id, timeline.labels.get(cell_id, cell_id), standing)
+        for standing in Standing
+        for cell_id in standings
+        if standings[cell_id] == standing
+    ]
+    return [cell for cell in found if cell.id not in listed or cell.standing is Standing.FAILED]

@@ -4,6 +4,7 @@ from typing import Annotated
 
 import msgspec
 
+from fabdiff.analysis.standing import Standing
 from fabdiff.commands.bisect.result import Revision
 from fabdiff.model.privacy import Clause, Headline, Identity, Name, Public
 from fabdiff.report.series import Point
@@ -33,6 +34,14 @@ class Loss(msgspec.Struct, kw_only=True):
     commit: Public | None
     last_good: Identity  # the version before that, or else the baseline
     culprit: Revision | None  # if a night bisected this cell
+
+
+class UnsettledCell(msgspec.Struct):
+    """A cell that the last run neither passed nor showed to be worse."""
+
+    id: Public
+    cell: Public  # the cell's label
+    standing: Standing
 
 
 class Mark(msgspec.Struct):
@@ -80,5 +89,6 @@ class HistoryResult(msgspec.Struct, kw_only=True):
     method_changes: list[MethodChange] = []
     notes: list[Clause]
     worse: list[Loss] = []
+    unsettled: list[UnsettledCell] = []
     marks: list[Mark] = []
     figures: list[Point] = []  # with --cell

@@ -43,6 +43,7 @@ def _narrowed(result: HistoryResult, timeline: Timeline, cell_id: str) -> Histor
         cells=1,
         events=[event for event in events if event.effects],
         worse=[loss for loss in result.worse if loss.id == cell_id],
+        unsettled=[cell for cell in result.unsettled if cell.id == cell_id],
         figures=figures.of_cell(timeline, cell_id),
     )
 

@@ -13,13 +13,13 @@ import numpy as np
 
 from fabdiff.analysis.judging import result_of
 from fabdiff.analysis.samples import read_run
+from fabdiff.analysis.standing import Standing
 from fabdiff.analysis.summary import summarise
 from fabdiff.base.errors import UsageError
 from fabdiff.commands.history.result import Night
 from fabdiff.model.metrics import Metric
 from fabdiff.model.summary import Figure, Summary
 from fabdiff.stats.betting import Floats
-from fabdiff.stats.verdicts import Verdict
 from fabdiff.store.directory import HEADER_FILE, SUMMARY_FILE, read_header
 from fabdiff.store.summaries import read_summary, trials_bytes, write_summary
 
@@ -29,14 +29,16 @@ _SUMMARIES_AT_HAND = 32
 _Rows = dict[str, dict[str, "array[float]"]]
 
 
-class Standing(IntEnum):
+class Outcome(IntEnum):
+    """A gate's standing in one run, as far as a history needs it and as an array can hold it."""
+
     NOT_WORSE, OPEN, SUSPECT, WORSE = range(4)
 
 
-_STANDINGS: dict[str, Standing] = {
-    **dict.fromkeys((Verdict.SAME, Verdict.BETTER, "not worse"), Standing.NOT_WORSE),
-    "suspect": Standing.SUSPECT,
-    Verdict.WORSE: Standing.WORSE,
+_OUTCOMES: dict[str, Outcome] = {
+    **dict.fromkeys((Standing.SAME, Standing.BETTER, Standing.NOT_WORSE), Outcome.NOT_WORSE),
+    Standing.SUSPECT: Outcome.SUSPECT,
+    Standing.WORSE: Outcome.WORSE,
 }
 
 
@@ -90,12 +92,12 @@ def summary_of(run: Path) -> Summary | None:
     return found
 
 
-def _standing(figure: Figure, metric: Metric) -> Standing:
+def _outcome(figure: Figure, metric: Metric) -> Outcome:
     if figure.judged:
-        return _STANDINGS.get(figure.judged.standing, Standing.OPEN)
+        return _OUTCOMES.get(figure.judged.standing, Outcome.OPEN)
     # A summary of format 1 kept no verdict, so its figure has to speak for it.
     harm = 1 / figure.ratio if metric.more_is_better else figure.ratio
-    return Standing.SUSPECT if harm > 1 + figure.margin else Standing.NOT_WORSE
+    return Outcome.SUSPECT if harm > 1 + figure.margin else Outcome.NOT_WORSE
 
 
 def _add(timeline: Timeline, run: Path, found: Summary, rows: _Rows, *, is_latest: bool) -> None:
@@ -104,7 +106,7 @@ def _add(timeline: Timeline, run: Path, found: Summary, rows: _Rows, *, is_lates
         for name, one in gates.items():
             raw, window = one.raw or np.nan, one.window_seconds or np.nan
             row = len(timeline.nights), one.base, one.ratio, one.margin, raw, window
-            rows[cell_id][name].extend((*row, _standing(one, metrics[name])))
+            rows[cell_id][name].extend((*row, _outcome(one, metrics[name])))
     night = Night(run.name, found.created, found.baseline, found.version, found.commit)
     timeline.nights.append(night)
     timeline.paths.append(run)
