@@ -9,6 +9,7 @@ import pytest
 from fabdiff.drivers import DRIVERS
 from fake_driver import FakeDriver
 from history import History
+from nights import hurry, run_night
 from support import KEPT, Fabdiff, cmake_build, compile_c, fresh_home
 from sysfs import FakeNode
 
@@ -108,6 +109,14 @@ def fake(monkeypatch):
     """Put a driver that starts no process in the native one's place."""
     monkeypatch.setitem(DRIVERS, "native", driver := FakeDriver())
     return driver
+
+
+@pytest.fixture
+def night(fake, out, monkeypatch):
+    """Run a night. A source is the number of messages a second that its library delivers."""
+    fake.figures = lambda job, version: {"rate": float(version.origin)}
+    hurry(monkeypatch)
+    return lambda tonight, **settings: run_night(out, "1e5", tonight, **settings)
 
 
 @pytest.fixture(scope="module")

@@ -93,7 +93,7 @@ def test_a_night_that_is_terminated_says_so_and_resumes(nightly, nights, plain):
         wait_for(lambda: any(map(count_trials, nights.glob("runs/*"))) or night.poll() is not None)
         night.terminate()
     assert "did not finish" in (nights / "reports/latest/night.txt").read_text()
-    assert "was cut short earlier, and is resumed" in nightly(*flags).stdout
+    assert "was cut short earlier, and is resumed" in nightly(*flags, expect=4).stdout
     assert len(list(nights.glob("runs/*"))) == 1
 
 
@@ -106,7 +106,7 @@ def test_a_night_that_fails_replaces_the_latest_reports(nightly, nights, plain, 
         "--trials=1",
         "--build=echo no autoconf; false",
     )
-    assert "1 cell undecided" in nightly(*flags, "--strict", expect=4).stdout
+    assert "1 cell undecided" in nightly(*flags, expect=4).stdout
     latest = nights / "reports/latest"
     for bad, code, kind, words in (
         (f"--tonight=git:{history.path}@main", 3, "A build failed.", "no autoconf"),
@@ -119,8 +119,8 @@ def test_a_night_that_fails_replaces_the_latest_reports(nightly, nights, plain, 
         assert words in (latest / "night.md").read_text()
         assert words in json.loads((latest / "night.json").read_text())["failure"]
         assert 'errors="1"' in (latest / "junit.xml").read_text()
-    nightly(*flags)
-    assert "no new regression" in (latest / "night.txt").read_text()
+    nightly(*flags, expect=4)
+    assert "1 cell undecided" in (latest / "night.txt").read_text()
 
 
 def test_the_github_templates_pass_actionlint(fabdiff):

@@ -18,15 +18,7 @@ from fabdiff.commands.history.stored import History
 from fabdiff.commands.nightly import accepting
 from fabdiff.commands.nightly.pruning import prune
 from fabdiff.commands.nightly.run import NightJob
-from nights import FakeNight, hurry, run_night
-
-
-@pytest.fixture
-def night(fake, out, monkeypatch):
-    """Run a night. A source is the number of messages a second that its library delivers."""
-    fake.figures = lambda job, version: {"rate": float(version.origin)}
-    hurry(monkeypatch)
-    return lambda tonight, **settings: run_night(out, "1e5", tonight, **settings)
+from nights import FakeNight
 
 
 @pytest.fixture

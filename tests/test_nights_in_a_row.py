@@ -14,15 +14,6 @@ from fabdiff.commands.nightly.document import render
 from fabdiff.commands.nightly.pruning import prune
 from fabdiff.model import cell_words
 from fabdiff.model.survey import Offer
-from nights import hurry, run_night
-
-
-@pytest.fixture
-def night(fake, out, monkeypatch):
-    """Run a night. A source is the number of messages a second that its library delivers."""
-    fake.figures = lambda job, version: {"rate": float(version.origin)}
-    hurry(monkeypatch)
-    return lambda tonight, **settings: run_night(out, "1e5", tonight, **settings)
 
 
 def rate_gate(comparison):
@@ -114,9 +105,9 @@ def test_earlier_passes_do_not_outweigh_a_loss_that_tonight_shows(night, fake):
 
 def test_a_suspect_against_the_library_before_is_settled_on_later_nights(night):
     assert night("5e4").exit_code() == 1
-    results = [night("2e4", trials=4) for _ in range(4)]
-    assert [result.exit_code() for result in results] == [4, 4, 1, 0]
-    assert (results[2].new[0].against, results[3].previous) == ("previous", None)
+    results = [night("2e4", trials=4) for _ in range(5)]
+    assert [result.exit_code() for result in results] == [4, 4, 1, 0, 0]
+    assert (results[2].new[0].against, results[4].previous) == ("previous", None)
 
 
 def test_a_loss_that_looks_past_its_ceiling_is_a_suspect_until_that_is_proven(night, out):

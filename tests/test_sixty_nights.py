@@ -131,11 +131,12 @@ def test_the_alarms_are_the_right_ones_and_no_others(months):
         10: (1, [(SMALL, None)]),
         23: (1, [(SMALL, "it is past its ceiling of -35%")]),
         30: (1, [(LARGE, None)]),
+        SHORT_NIGHT: (4, []),
         36: (1, [(LARGE, f"it was accepted only until {name(35)}")]),
         50: (1, [(LARGE, None)]),
     }
     mails = {path.parent.name for path in months.directory.glob("reports/2*/regression.eml")}
-    assert mails == set(map(name, alarms))
+    assert mails == set(map(name, alarms.keys() - {SHORT_NIGHT}))
 
 
 def test_a_step_within_the_ceiling_is_shown_but_fails_nothing(months):

@@ -8,7 +8,6 @@ import pytest
 
 from fabdiff.analysis.failures import FailureCounts
 from fabdiff.base.errors import UsageError
-from fabdiff.commands.nightly import news
 from fabdiff.commands.survey.stored import conclude
 from fabdiff.model.catalogue import AXES, WORKLOADS
 from fabdiff.model.settings import Settings
@@ -137,11 +136,6 @@ def test_memory_that_every_cell_shows_is_proven_in_few_and_is_one_finding(survey
     (finding,) = result.survey.findings
     assert (finding.aspect, finding.metric, result.survey.suspects) == ("memory", "rss_bytes", [])
     assert len(finding.proven) <= 2 < 20 < len(finding.alike)
-
-    tonight = {finding.alike[0]: {"rss_bytes": "monday"}}
-    announced = news.spread_over_findings(tonight, result)
-    assert news.sort_out(result, None, announced, Settings())[0] == []
-    assert news.open_questions(result, None, announced, Settings())[0] == []
 
 
 def test_a_budget_too_short_for_screening_still_proves_a_plain_loss(survey):

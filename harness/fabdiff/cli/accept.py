@@ -13,10 +13,11 @@ from fabdiff.cli.options import Json, valued
 def accept(
     directory: Annotated[Path, typer.Argument(metavar="DIR", help="The --dir of the nightly.")],
     cell: Annotated[
-        str | None, valued("WORDS", "Words of the cells' labels. [default: all that are worse]")
+        str | None, valued("WORDS", "Words of the cells' labels. [default: all worse or failed]")
     ] = None,
     metric: Annotated[
-        str | None, valued("NAME", "One gate. [default: each that is past its margin]", "--metric")
+        str | None,
+        valued("NAME", "One gate or kind of failure. [default: each that is bad]", "--metric"),
     ] = None,
     ceiling: Annotated[
         str | None,
@@ -30,7 +31,7 @@ def accept(
     ] = False,
     as_json: Json = False,
 ) -> None:
-    """Accept a nightly's regression up to a ceiling and a date. Past either, it is new again."""
+    """Accept a nightly's loss up to a ceiling, or its kind of failure, until a date."""
     from fabdiff.commands.nightly import accepting
     from fabdiff.commands.nightly.accepted import Accepted
 

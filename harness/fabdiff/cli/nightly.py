@@ -37,7 +37,7 @@ def nightly(
     ] = None,
     bisect_budget: Annotated[str, typer.Option(metavar="TIME", help="0 for no bisect.")] = "1h",
     strict: Annotated[
-        bool, typer.Option("--strict", help="Exit 4 for any undecided cell, not only a suspect.")
+        bool, typer.Option("--strict", help="Pass a cell only if its margin itself is ruled out.")
     ] = False,
     anonymize: Annotated[
         bool,
@@ -65,10 +65,10 @@ def nightly(
         terminal.deliver_result(result, lambda: render(result), as_json=as_json)
         reports, site = directory / "reports" / result.night, directory / "site/index.html"
         terminal.say(f"Reports are in {reports}, and the site is {site}.")
-        worse = {c.id for c in result.baseline.cells if c.suspect or c.verdict == "worse"}
-        if any(one.id in worse for one in result.new):
+        worse = {cell.id for cell in result.baseline.cells if not cell.standing.passes}
+        if any(fault.id in worse for fault in (*result.new, *result.failed)):
             command = shlex.join(["fabdiff", "accept", str(directory), "--reason", "WHY"])
-            terminal.say(f"To hold what is new to a ceiling and a date: {command}")
+            terminal.say(f"To accept this until a date: {command}")
         code = result.exit_code(strict=strict)
         # No later night repeats the alarm once the state is saved, so the exit code must get out.
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):

@@ -1,4 +1,4 @@
-"""`accepted.json`: known regressions with their limits. A night only reads it."""
+"""`accepted.json`: the losses and failures that a user has accepted. A night only reads it."""
 
 from datetime import date
 from pathlib import Path
@@ -12,29 +12,40 @@ from fabdiff.store.stamped import read_stamped, write_stamped
 
 FORMAT = 1
 FILE = "accepted.json"
+TONIGHT = "tonight"
 
 
 class Acceptance(msgspec.Struct, kw_only=True):
+    """A loss in one gate up to a ceiling, or else one kind of failure, in one cell of one side."""
+
     id: Public
     label: Public
-    metric: Public
-    ceiling: Positive  # the worst ratio to the baseline that is accepted
+    side: Public = TONIGHT  # the label of what is compared with the baseline
+    metric: Public | None = None
+    ceiling: Positive | None = None  # the worst ratio to the baseline that is accepted
+    failure: Public | None = None
     reason: Text
     until: date  # the last day on which it holds
     baseline: Identity  # the ceiling means nothing against another
     created: Public
 
-    @property
-    def key(self) -> str:
-        return f"{self.created} {self.id} {self.metric}"
+    def __post_init__(self) -> None:
+        if bool(self.metric) != bool(self.ceiling) or bool(self.metric) == bool(self.failure):
+            raise ValueError("an acceptance has either a metric and a ceiling, or a failure")
 
     @property
-    def factor(self) -> float:
-        return max(self.ceiling, 1 / self.ceiling)
+    def subject(self) -> str:
+        return self.metric or self.failure or ""
+
+    @property
+    def key(self) -> str:
+        side = "" if self.side == TONIGHT else f" {self.side}"
+        return f"{self.created} {self.id} {self.subject}{side}"
 
     @property
     def terms(self) -> str:
-        return f"accepted up to {format_change(self.ceiling)} until {self.until}: {self.reason}"
+        limit = f" up to {format_change(self.ceiling)}" if self.ceiling else ""
+        return f"accepted{limit} until {self.until}: {self.reason}"
 
 
 class Accepted(msgspec.Struct, kw_only=True):

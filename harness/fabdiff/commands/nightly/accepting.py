@@ -1,5 +1,6 @@
-"""What `fabdiff accept` does: turning the last night's regressions into acceptances."""
+"""What `fabdiff accept` does: turning the last night's losses and failures into acceptances."""
 
+import functools
 import re
 from collections.abc import Iterator
 from contextlib import suppress
@@ -7,18 +8,20 @@ from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
 
-from fabdiff.analysis.standing import Standing
+from fabdiff.analysis.judging import judge_run
+from fabdiff.analysis.result import CellResult
+from fabdiff.analysis.samples import RunSamples, read_run
+from fabdiff.analysis.summary import identity
 from fabdiff.base.errors import UsageError, choose
 from fabdiff.base.paths import held
 from fabdiff.base.units import format_change, parse_margin
-from fabdiff.commands.history.timeline import summary_of
 from fabdiff.commands.nightly.accepted import FILE, Acceptance, read_accepted, save_accepted
-from fabdiff.commands.nightly.state import State, read_nightly
+from fabdiff.commands.nightly.limits import default_ceiling
+from fabdiff.commands.nightly.review import LOOKS_WORSE, failures_of, sizes_of
+from fabdiff.commands.nightly.state import RUNS, State, read_nightly
 from fabdiff.model import cell_words
 from fabdiff.model.metrics import OVERALL
-from fabdiff.model.summary import Summary
 from fabdiff.report.layout import paragraph
-from fabdiff.stats.verdicts import Verdict
 
 _MOST_DAYS = 3660
 _LONGEST_REASON = 1000
@@ -46,24 +49,53 @@ class Terms:
     until: str
 
 
-def _last_night(directory: Path, state: State) -> Summary:
-    night = state.last_finished
-    if not (night and (summary := summary_of(directory / "runs" / night.name))):
+@dataclass(frozen=True)
+class _Fault:
+    """What one cell had on the last night."""
+
+    cell: CellResult
+    losses: dict[str, float]  # the factor of each gate that is past its margin
+    failures: list[str]
+
+    def only(self, subject: str) -> "_Fault":
+        losses = {name: size for name, size in self.losses.items() if name == subject}
+        return _Fault(self.cell, losses, [kind for kind in self.failures if kind == subject])
+
+
+def _last_run(directory: Path, state: State) -> Path:
+    if not (night := state.last_finished):
         raise UsageError(f"{directory} has no finished night. Run `fabdiff nightly` first.")
-    return summary
+    return directory / RUNS["baseline"] / night.name
 
 
-def _losses(summary: Summary, state: State) -> dict[str, dict[str, float]]:
-    """Give the factor of each gate that is past its margin, in the cells that are or look worse."""
-    rising = {metric.name for metric in summary.metrics if metric.more_is_better}
-    losses = {}
-    for cell_id, gates in summary.cells.items():
-        standings = {one.judged.standing for one in gates.values() if one.judged}
-        harms = {n: one.reported_ratio ** (-1 if n in rising else 1) for n, one in gates.items()}
-        past = {name: harm for name, harm in harms.items() if harm > 1 + gates[name].margin}
-        if past and (cell_id in state.announced or standings & {Verdict.WORSE, Standing.SUSPECT}):
-            losses[cell_id] = past
-    return losses
+def _faults(run: RunSamples, state: State) -> Iterator[_Fault]:
+    """List the cells that failed, or that are, look or are known to be worse than the baseline."""
+    for cell in judge_run(run).cells:
+        gates = cell.gates()
+        losses = {}
+        if cell.id in state.known or any(gate.standing in LOOKS_WORSE for gate in gates.values()):
+            sizes = sizes_of(run, cell)
+            losses = {name: size for name, size in sizes.items() if size > 1 + gates[name].margin}
+        if (failures := failures_of(run, cell)) or losses:
+            yield _Fault(cell, losses, failures)
+
+
+def _chosen(faults: list[_Fault], terms: Terms) -> list[_Fault]:
+    if not faults:
+        raise UsageError(
+            "the last night had no regression or failure against the baseline, so there is nothing "
+            "to accept. A loss against the library before alone raises its alarm only once."
+        )
+    labels = {fault.cell.id: fault.cell.label for fault in faults}
+    labels = cell_words.matching(terms.words or "", labels, "regression")
+    faults = [fault for fault in faults if fault.cell.id in labels]
+    if terms.metric:
+        subjects = (name for fault in faults for name in (*fault.losses, *fault.failures))
+        named = choose("--metric", terms.metric, dict.fromkeys(subjects))
+        faults = [fault.only(named) for fault in faults]
+    if terms.ceiling and not any(fault.losses for fault in faults):
+        raise UsageError("--ceiling is for a loss, and only a failure is chosen. Leave it out.")
+    return faults
 
 
 def _headroom(ceiling: str, harm: float, *, is_rising: bool, what: str) -> float:
@@ -80,57 +112,53 @@ def _headroom(ceiling: str, harm: float, *, is_rising: bool, what: str) -> float
     return factor / harm
 
 
-def _acceptances(summary: Summary, state: State, terms: Terms) -> Iterator[Acceptance]:
-    now = datetime.now(UTC)
+def _ceilings(fault: _Fault, given: str | None) -> Iterator[tuple[str, float]]:
+    """Give each gate's ceiling as a ratio. The later gates get as much room as the first."""
+    headroom = None
+    for name, size in fault.losses.items():
+        gate = fault.cell.metrics[name]
+        if given and not headroom:
+            what = f"{name} in {fault.cell.label}"
+            headroom = _headroom(given, size, is_rising=gate.more_is_better, what=what)
+        factor = size * headroom if headroom else default_ceiling(size, gate.margin)
+        yield name, 1 / factor if gate.more_is_better else factor
+
+
+def _acceptances(directory: Path, terms: Terms) -> Iterator[Acceptance]:
+    now, state = datetime.now(UTC), read_nightly(directory)
     until = parse_until(terms.until, now.date())
-    if not (losses := _losses(summary, state)):
-        raise UsageError(
-            "the last night measured no regression against the baseline, so there is nothing to "
-            "accept. A loss against the library before alone raises its alarm only once."
+    run = read_run(_last_run(directory, state))
+    for fault in _chosen(list(_faults(run, state)), terms):
+        cell = fault.cell
+        acceptance = functools.partial(
+            Acceptance,
+            id=cell.id,
+            label=cell.label,
+            side=cell.new,
+            reason=terms.reason,
+            until=until,
+            baseline=identity(run.header.versions[cell.base].version),
+            created=now.isoformat(),
         )
-    labels = {cell_id: summary.labels[cell_id] for cell_id in losses}
-    labels = cell_words.matching(terms.words or "", labels, "regression")
-    if terms.metric:
-        known = dict.fromkeys(name for cell_id in labels for name in losses[cell_id])
-        named = choose("--metric", terms.metric, known)
-        losses = {
-            cell_id: {name: gates[name] for name in (named, OVERALL.get(named)) if name in gates}
-            for cell_id, gates in losses.items()
-        }
-    rising = {metric.name for metric in summary.metrics if metric.more_is_better}
-    for cell_id, label in labels.items():
-        headroom = None
-        for name, harm in losses[cell_id].items():
-            if terms.ceiling and not headroom:  # The cell's other gates get as much as its first.
-                what = f"{name} in {label}"
-                headroom = _headroom(terms.ceiling, harm, is_rising=name in rising, what=what)
-            factor = harm * (headroom or (1 + summary.cells[cell_id][name].margin) ** 2)
-            yield Acceptance(
-                id=cell_id,
-                label=label,
-                metric=name,
-                ceiling=1 / factor if name in rising else factor,
-                reason=terms.reason,
-                until=until,
-                baseline=summary.baseline,
-                created=now.isoformat(),
-            )
+        yield from (acceptance(metric=n, ceiling=c) for n, c in _ceilings(fault, terms.ceiling))
+        yield from (acceptance(failure=kind) for kind in fault.failures)
 
 
 def in_force(directory: Path) -> list[Acceptance]:
     ended = read_nightly(directory).ended
-    return [one for one in read_accepted(directory) if one.key not in ended]
+    return [found for found in read_accepted(directory) if found.key not in ended]
 
 
 def accept(directory: Path, terms: Terms) -> list[Acceptance]:
-    """Record the acceptances, in place of any others of the same gates, and return them."""
+    """Record the acceptances, in place of any others of the same faults, and return them."""
     if not 0 < len(terms.reason) <= _LONGEST_REASON or not terms.reason.isprintable():
         raise UsageError(f"give --reason, on one line of up to {_LONGEST_REASON:,} characters.")
-    state = read_nightly(directory)
-    added = list(_acceptances(_last_night(directory, state), state, terms))
-    gates = {(one.id, one.metric) for one in added}
+    added = list(_acceptances(directory, terms))
+    replaced = {(new.id, new.side, new.subject) for new in added}
     with held(directory / FILE):
-        kept = [one for one in in_force(directory) if (one.id, one.metric) not in gates]
+        kept = [
+            old for old in in_force(directory) if (old.id, old.side, old.subject) not in replaced
+        ]
         save_accepted(directory, [*kept, *added])
     return added
 
@@ -138,21 +166,20 @@ def accept(directory: Path, terms: Terms) -> list[Acceptance]:
 def withdraw(directory: Path, words: str | None, metric: str | None) -> list[Acceptance]:
     if not (accepted := in_force(directory)):
         raise UsageError(f"nothing is accepted in {directory}.")
-    labels = cell_words.matching(words or "", {one.id: one.label for one in accepted}, "acceptance")
-    gone = [one for one in accepted if one.id in labels]
+    labels = {found.id: found.label for found in accepted}
+    labels = cell_words.matching(words or "", labels, "acceptance")
+    gone = [found for found in accepted if found.id in labels]
     if metric:
-        named = choose("--metric", metric, dict.fromkeys(one.metric for one in gone))
-        gone = [one for one in gone if one.metric in (named, OVERALL.get(named))]
+        named = choose("--metric", metric, dict.fromkeys(found.subject for found in gone))
+        gone = [found for found in gone if found.subject in (named, OVERALL.get(named))]
     with held(directory / FILE):
-        save_accepted(directory, [one for one in in_force(directory) if one not in gone])
+        save_accepted(directory, [found for found in in_force(directory) if found not in gone])
     return gone
 
 
 def render(title: str, accepted: list[Acceptance]) -> str:
-    today = datetime.now(UTC).date()
-    texts = (
-        f"{one.label}: {one.metric} {one.terms}" + " (expired)" * (one.until < today)
-        for one in accepted
-    )
-    lines = [line for text in texts for line in paragraph(text, "  ")]
-    return "\n".join([title, *lines, ""]) if accepted else "Nothing is accepted.\n"
+    today, lines = datetime.now(UTC).date(), [title]
+    for found in accepted:
+        expired = " (expired)" if found.until < today else ""
+        lines += paragraph(f"{found.label}: {found.subject} {found.terms}{expired}", "  ")
+    return "\n".join([*lines, ""]) if accepted else "Nothing is accepted.\n"

@@ -1,10 +1,11 @@
 """One night as text and as a document: what is new first."""
 
 import dataclasses
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 
 from fabdiff.analysis.headline import change_of, metric_name
-from fabdiff.analysis.result import CellResult, Result
+from fabdiff.analysis.result import CellResult, MetricResult, Result
 from fabdiff.analysis.standing import Standing
 from fabdiff.base.errors import ExitCode
 from fabdiff.base.text import plural
@@ -13,50 +14,78 @@ from fabdiff.commands.bisect import document as bisect
 from fabdiff.commands.compare import text
 from fabdiff.commands.nightly.result import NightResult, Regression
 from fabdiff.commands.survey.document import render_briefly
-from fabdiff.report.document import Document, Entry, Output, Paragraph, Section
+from fabdiff.report.document import Block, Document, Entry, Output, Paragraph, Section
 from fabdiff.report.layout import block_lines, paragraph
 from fabdiff.stats.verdicts import Verdict
 
-_MOST_KNOWN = 20
+_MOST_LISTED = 20
+_AGAINST = {"baseline": "against the baseline", "previous": "against the library before"}
+_COUNTED = {
+    Standing.WORSE: "new regressions in {}",
+    Standing.FAILED: "{} failed",
+    Standing.SUSPECT: "a suspected regression in {}, not settled in time",
+    Standing.NOT_MEASURED: "{} not measured",
+    Standing.PARTLY_MEASURED: "{} not measured on every gate",
+    Standing.OPEN: "{} undecided",
+}
 
 
-def _status(one: Regression) -> Iterator[str]:
-    if one.since:
-        yield f"known since {one.since}"
-    elif not one.expected:
-        yield "against the baseline" if one.against == "baseline" else "against the library before"
-    if one.again:
-        yield one.again + (f" (the reason was: {one.accepted.reason})" if one.accepted else "")
-    elif one.accepted:
-        yield one.accepted.terms
-    if one.expected:
-        yield f"expected: {one.expected}"
-    if not one.decided:
-        yield "not decided tonight"
+def _status(fault: Regression) -> Iterator[str]:
+    yield f"known since {fault.since}" if fault.since else _AGAINST[fault.against]
+    if fault.again:
+        reason = f" (the reason was: {fault.accepted.reason})" if fault.accepted else ""
+        yield fault.again + reason
+    elif fault.accepted:
+        yield fault.accepted.terms
+    elif fault.ceiling:
+        yield f"its ceiling is {format_change(fault.ceiling)}"
+    if fault.expected:
+        yield f"expected: {fault.expected}"
+    if fault.since and fault.within_ceiling is False:
+        yield "not shown to be within that tonight"
 
 
-def _line(result: NightResult, one: Regression) -> Paragraph:
-    gate = next(
-        cell.metrics[one.metric] for cell in getattr(result, one.against).cells if cell.id == one.id
-    )
-    name = metric_name(one.metric, gate)
-    new = one.base * one.ratio if one.base and one.ratio else one.new
-    figures = f"{name} {format_number(new)}, was {format_number(one.base)}"
-    figures += f" ({format_change(one.ratio)})" if one.ratio else ""
-    figures = figures if gate.pairs else f"{name} was not measured"
-    return Paragraph(f"{one.label}: {'; '.join([figures, *_status(one)])}")
+def _gate(result: NightResult, fault: Regression, name: str) -> MetricResult:
+    comparison: Result = getattr(result, fault.against)
+    return next(cell.metrics[name] for cell in comparison.cells if cell.id == fault.id)
+
+
+def _brief(result: NightResult, fault: Regression) -> str:
+    if not fault.metric:
+        return f"a failure ({fault.failure})"
+    return change_of(fault.metric, _gate(result, fault, fault.metric))
+
+
+def _figures(result: NightResult, fault: Regression) -> str:
+    if not fault.metric:
+        return _brief(result, fault)
+    gate = _gate(result, fault, fault.metric)
+    name = metric_name(fault.metric, gate)
+    if not gate.pairs:
+        return f"{name} was not measured"
+    new = fault.base * fault.ratio if fault.base and fault.ratio else fault.new
+    change = f" ({format_change(fault.ratio)})" if fault.ratio else ""
+    return f"{name} {format_number(new)}, was {format_number(fault.base)}{change}"
+
+
+def _lines(result: NightResult, faults: Sequence[Regression]) -> list[Block]:
+    lines: list[Block] = [
+        Paragraph(f"{fault.label}: {'; '.join([_figures(result, fault), *_status(fault)])}")
+        for fault in faults[:_MOST_LISTED]
+    ]
+    if more := len(faults[_MOST_LISTED:]):
+        lines.append(Paragraph(f"and {more} more, which night.json lists"))
+    return lines
 
 
 def sections(result: NightResult) -> list[Section]:
-    """List what is new, suspected and known, and the night's notes."""
-    known = [_line(result, one) for one in result.known[:_MOST_KNOWN]]
-    if more := len(result.known[_MOST_KNOWN:]):
-        known.append(Paragraph(f"and {more} more, which night.json lists"))
+    """List what is new, failed, suspected and known, and the night's notes."""
     found = [
-        Section("New", [_line(result, one) for one in result.new]),
-        Section("Suspected", [_line(result, one) for one in result.suspects]),
-        Section("Known already", known),
-        Section("Notes on the night", [Paragraph(note) for note in result.notes]),
+        Section("New", _lines(result, result.new)),
+        Section("Failed", _lines(result, result.failed)),
+        Section("Suspected", _lines(result, result.suspects)),
+        Section("Known", _lines(result, result.known)),
+        Section("Notes", [Paragraph(note) for note in result.notes]),
     ]
     return [section for section in found if section.blocks]
 
@@ -66,34 +95,30 @@ def change(cell: CellResult) -> str:
     return change_of(name, cell.metrics[name]) if name else ""
 
 
-def _doubts(result: NightResult) -> Iterator[str]:
-    """List what keeps a night from being green, other than new regressions."""
-    cells = result.cells()
-    failed = {cell.id for cell in cells if cell.failure or cell.verdict is Verdict.FAILED}
-    if result.suspects:
-        count = len({one.id for one in result.suspects})
-        yield f"a suspected regression in {plural(count, 'cell')}, not settled in time"
-    if failed:
-        yield f"{plural(len(failed), 'cell')} failed"
-    if lacking := {cell.id for cell in cells if cell.standing.is_unmeasured}:
-        total = plural(len(result.baseline.cells), "cell")
-        yield f"{len(lacking)} of {total} not measured, or not on every gate"
-    elif not failed and result.exit_code() is ExitCode.FAILED:
-        yield "nothing could be measured"
-
-
 def news(result: NightResult) -> str:
-    count = len({one.id for one in result.new})
-    new = [f"new regressions in {plural(count, 'cell')}"] if count else []
-    undecided = f", but {plural(len(result.undecided), 'cell')} undecided" * bool(result.undecided)
-    findings = "; ".join([*new, *_doubts(result)]) or f"no new regression{undecided}"
-    known = len({one.id for one in result.known} - {one.id for one in result.new})
-    findings += f"; {plural(known, 'cell')} known to be worse" * bool(known)
-    return f"Night of {result.night}: {findings}"
+    """Count the night's cells in one line, each of them once. Every format opens with it."""
+    known = result.known_cells()
+    tally = Counter(standing for key, standing in result.standings.items() if key not in known)
+    parts = [words.format(plural(tally[s], "cell")) for s, words in _COUNTED.items() if tally[s]]
+    if not parts and result.exit_code() is ExitCode.FAILED:
+        parts = ["nothing could be measured"]
+    elif not parts or result.exit_code() is ExitCode.OK:
+        parts.insert(0, "no new regression")
+    if tally[Standing.BOUNDED] and not result.baseline.survey:
+        parts.append(f"{plural(tally[Standing.BOUNDED], 'cell')} only within twice the margin")
+    if known:
+        parts.append(f"{plural(len(known), 'cell')} known to be worse")
+    return f"Night of {result.night}: {'; '.join(parts)}"
 
 
 def headline(result: NightResult) -> str:
     return f"{news(result)}; {result.baseline.headline}"
+
+
+def mail_note(result: NightResult) -> str:
+    """Say what is new, since the comparison that a mail reports may show known losses too."""
+    new = (block.text for block in _lines(result, result.new) if isinstance(block, Paragraph))
+    return "\n\n".join([f"{news(result)}.", *new])
 
 
 def _comparison(result: Result) -> str:
@@ -114,44 +139,56 @@ def render(result: NightResult) -> str:
     return "\n".join([*lines, "", *parts])
 
 
-def _as_tonight_sees(result: NightResult, against: str, entry: Entry) -> Entry:
-    """Excuse a regression that is not new, unless its cell also failed. Make a suspect fail."""
-    key = against, entry.keys[0]
-    if key in {(one.against, one.id) for one in result.suspects}:
-        return dataclasses.replace(entry, fails=True)
-    if entry.verdict is not Verdict.WORSE or key in {(one.against, one.id) for one in result.new}:
-        return entry
-    comparison: Result = getattr(result, against)
-    if any(cell.failure for cell in comparison.cells if cell.id == entry.keys[0]):
-        return dataclasses.replace(entry, verdict=Verdict.FAILED)
-    known = {one.id: "; ".join(_status(one)) for one in reversed(result.known)}
-    return dataclasses.replace(entry, excuse=known.get(entry.keys[0], "not announced here"))
+def _entry(result: NightResult, key: str, by_comparison: dict[str, Entry]) -> Entry:
+    """Make one entry of a cell's two, with the standing that it has for the night."""
+    faults = [fault for fault in (*result.new, *result.failed, *result.suspects) if fault.id == key]
+    lead = by_comparison[faults[0].against] if faults else next(iter(by_comparison.values()))
+    blocks = list(lead.blocks)
+    if len(by_comparison) > 1:
+        blocks = [
+            block
+            for against, entry in by_comparison.items()
+            for block in (Paragraph(f"{_AGAINST[against].capitalize()}:"), *entry.blocks)
+        ]
+    standing = result.standings.get(key, Standing.NOT_MEASURED)
+    known = [fault for fault in result.known if fault.id == key]
+    excuse = "; ".join(_status(known[0])) if known and standing.passes else None
+    return dataclasses.replace(
+        lead,
+        group="tonight",
+        headline=_brief(result, faults[0]) if faults else lead.headline,
+        blocks=blocks,
+        verdict=Verdict.WORSE if excuse else standing.verdict,
+        wording="known" if excuse else standing,
+        excuse=excuse,
+        is_unknown=standing.is_unknown,
+        fails=standing is Standing.SUSPECT,
+    )
 
 
-def _urgency(entry: Entry) -> tuple[int, bool]:
-    """Return a sort key that puts excused entries right after the suspects."""
-    return Standing("suspect" if entry.excuse else entry.status).rank, bool(entry.excuse)
+def _urgency(entry: Entry) -> int:
+    """Return a sort key that puts the known cells between those that pass and those that do not."""
+    return 2 * Standing.OPEN.rank + 1 if entry.excuse else 2 * Standing(entry.status).rank
 
 
 def document(result: NightResult, baseline: Document, previous: Document | None) -> Document:
-    """Merge the comparisons' documents, with the news first and excused entries later."""
-    entries = [
-        _as_tonight_sees(result, against, entry)
-        for against, one in (("previous", previous), ("baseline", baseline))
-        for entry in (one.entries if one else ())
-    ]
-    entries.sort(key=_urgency)
-    leading = [entry for entry in entries if entry.fails or (result.new and entry is entries[0])]
-    worst = f", the worst {leading[0].headline} in {leading[0].label}" if leading else ""
-    again = [_line(result, one) for one in (*result.new, *result.suspects) if one.again]
-    own = [section for section in sections(result) if section.title not in ("New", "Suspected")]
+    """Merge the comparisons' documents into one with an entry for each cell, the news first."""
+    by_cell: dict[str, dict[str, Entry]] = {}
+    compared = {"baseline": baseline.entries, "previous": previous.entries if previous else []}
+    for against, own in compared.items():
+        for entry in own:
+            by_cell.setdefault(entry.keys[0], {})[against] = entry
+    entries = sorted((_entry(result, *cell) for cell in by_cell.items()), key=_urgency)
+    is_bad = entries[0].status in (Standing.WORSE, Standing.SUSPECT)
+    worst = f", the worst {entries[0].headline} in {entries[0].label}" if is_bad else ""
+    faults = [*result.new, *result.failed, *result.suspects]
     return Document(
         finding=news(result) + worst,
-        summary=[*baseline.summary, *again],
+        summary=[*_lines(result, faults), *baseline.summary],
         entries=entries,
         sections=[
             *([bisect.section(result.bisect)] if result.bisect else []),
-            *own,
+            *(section for section in sections(result) if section.title in ("Known", "Notes")),
             *baseline.sections,
         ],
     )

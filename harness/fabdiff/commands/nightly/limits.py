@@ -1,103 +1,81 @@
-"""Holding accepted regressions to their ceilings and their dates."""
+"""How much worse than the base each gate of a cell may be, given what is known and accepted."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
 from datetime import date
 
-from fabdiff.analysis.gates import Ceiling, Judge
-from fabdiff.analysis.result import CellResult
-from fabdiff.analysis.samples import RunSamples
-from fabdiff.base.text import plural
-from fabdiff.base.units import format_change
+import msgspec
+
 from fabdiff.commands.nightly.accepted import Acceptance
-from fabdiff.commands.nightly.news import regression
-from fabdiff.commands.nightly.result import NightResult, Regression
-from fabdiff.model.metrics import OVERALL
-from fabdiff.stats.verdicts import Verdict
+from fabdiff.model.catalogue import Positive
+from fabdiff.model.metrics import METRICS, OVERALL
+
+SPEEDS = ("msgs_per_s", "gbit_per_s", "latency_p50_us")
 
 
-def ceilings_of(accepted: Sequence[Acceptance]) -> dict[str, dict[str, float]]:
-    ceilings: dict[str, dict[str, float]] = {}
-    for one in accepted:
-        ceilings.setdefault(one.id, {})[one.metric] = one.factor
-    return ceilings
+class Announced(msgspec.Struct, frozen=True):
+    """A gate's loss, as large as it looked on the night of its cell's alarm."""
+
+    since: str  # the night that first announced it
+    size: Positive  # the factor by which it was worse
+    margin: float
 
 
-class _Limits:
-    """The acceptances of one cell. If one of them is broken, all of them end."""
+# By the cell's id, and then by gate.
+Known = dict[str, dict[str, Announced]]
 
-    def __init__(
-        self, run: RunSamples, cell: CellResult, accepted: Sequence[Acceptance], today: date
-    ) -> None:
-        self._cell, self._today = cell, today
-        self._accepted = {one.metric: one for one in accepted if one.metric in cell.gates()}
-        judge, pair = Judge(run), (run.of(cell.id, cell.base), run.of(cell.id, cell.new))
-        self._standings = {
-            name: judge.against_ceiling(run.metrics[name], *pair, one.factor)
-            for name, one in self._accepted.items()
-        }
 
-    def _told(self, name: str, again: str) -> Regression:
-        told = regression(self._cell, name, "baseline")
-        told.accepted, told.again = self._accepted[name], again
-        return told
+def default_ceiling(size: float, margin: float) -> float:
+    """Give the factor two margins past a loss, which leaves room to show that it has not grown."""
+    return size * (1 + margin) ** 2
 
-    def _broken(self, at_ceiling: Ceiling, *, proven: bool) -> Regression | None:
-        for name, one in self._accepted.items():
-            gate = self._cell.metrics[name]
-            if self._standings[name] is at_ceiling:
-                verb = "is" if proven else "looks"
-                return self._told(
-                    name, f"it {verb} past its ceiling of {format_change(one.ceiling)}"
-                )
-            is_worse = gate.verdict is Verdict.WORSE if proven else gate.suspect
-            if self._today > one.until and is_worse:
-                return self._told(name, f"it was accepted only until {one.until}")
+
+@dataclass(frozen=True)
+class Limit:
+    factor: float
+    since: str
+    accepted: Acceptance | None = None
+
+
+@dataclass(frozen=True)
+class CellLimits:
+    """What is known and accepted of one cell."""
+
+    known: Mapping[str, Announced]
+    accepted: Sequence[Acceptance]
+    today: date
+    secondary: Collection[str] = ()  # the gates that move with the cell's speed or CPU
+
+    def acceptance(self, subject: str) -> Acceptance | None:
+        """Find the acceptance of a gate or a kind of failure, even if it has expired."""
+        return next((found for found in self.accepted if found.subject == subject), None)
+
+    def accepts(self, subject: str) -> bool:
+        return bool((found := self.acceptance(subject)) and self.today <= found.until)
+
+    def _own(self, gate: str) -> Limit | None:
+        announced, accepted = self.known.get(gate), self.acceptance(gate)
+        if accepted and accepted.ceiling:
+            since = announced.since if announced else accepted.created[:10]
+            factor = max(accepted.ceiling, 1 / accepted.ceiling)
+            return Limit(factor, since, accepted) if self.accepts(gate) else None
+        if announced:
+            return Limit(default_ceiling(announced.size, announced.margin), announced.since)
         return None
 
-    def _covers(self, one: Regression) -> bool:
-        names = (n for n, accepted in self._accepted.items() if self._today <= accepted.until)
-        return one.id == self._cell.id and any(one.metric in (n, OVERALL.get(n)) for n in names)
+    def has_its_own(self, gate: str) -> bool:
+        """Say whether a gate has a limit without taking one from another gate."""
+        return bool(self._own(gate))
 
-    def _make_new(self, result: NightResult, broken: Regression) -> None:
-        """A step since the last library is kept as it is, so that it can be bisected."""
-        own = [one for one in result.new if one.id == broken.id and one.against == "previous"]
-        for one in own:
-            one.accepted, one.again = broken.accepted, broken.again
-        result.new = [*(one for one in result.new if one.id != broken.id), *(own or [broken])]
-        result.known = [one for one in result.known if one.id != broken.id]
+    def _leaders(self, gate: str) -> Sequence[str]:
+        """List the gates whose loss this one is bound to repeat."""
+        if gate in METRICS and (twin := METRICS[gate].twin_of):
+            return [twin]
+        if gate == OVERALL["cpu_us_per_msg"]:
+            return ["cpu_us_per_msg"]
+        return SPEEDS if gate == OVERALL["msgs_per_s"] or gate in self.secondary else ()
 
-    def apply(self, result: NightResult) -> list[Acceptance]:
-        """Change the night's lists, and return the acceptances that end."""
-        accepted, cell = list(self._accepted.values()), self._cell
-        if broken := self._broken(Ceiling.PAST, proven=True):
-            self._make_new(result, broken)
-            return accepted
-        if accepted and all(cell.metrics[name].not_worse for name in self._accepted):
-            result.notes.append(f"{cell.label} is no longer worse, so its acceptance has ended.")
-            return accepted
-        result.new = [one for one in result.new if not self._covers(one)]
-        result.suspects = [one for one in result.suspects if not self._covers(one)]
-        result.suspects += filter(None, [self._broken(Ceiling.SUSPECT, proven=False)])
-        for one in (one for one in result.known if one.id == cell.id):
-            one.accepted = self._accepted.get(one.metric)
-        is_late = any(self._today > one.until for one in accepted)
-        if is_late or any(at is not Ceiling.WITHIN for at in self._standings.values()):
-            result.undecided = sorted({*result.undecided, cell.id})
-        return []
-
-
-def apply(
-    result: NightResult, run: RunSamples, accepted: Sequence[Acceptance], today: date
-) -> list[Acceptance]:
-    """Excuse what is within its limits, and make new what is past them. Return those that end."""
-    if absent := {one.id for one in accepted} - {cell.id for cell in result.baseline.cells}:
-        result.notes.append(
-            f"Tonight's matrix lacks {plural(len(absent), 'cell')} that `fabdiff accept --list` "
-            "names, so those limits were not checked."
-        )
-    return [
-        ended
-        for cell in result.baseline.cells
-        if (own := [one for one in accepted if one.id == cell.id])
-        for ended in _Limits(run, cell, own, today).apply(result)
-    ]
+    def of(self, gate: str) -> Limit | None:
+        """Give a gate's limit, or None if any loss past its margin is new."""
+        limits = filter(None, [self._own(gate), *map(self.of, self._leaders(gate))])
+        return max(limits, key=lambda limit: limit.factor, default=None)

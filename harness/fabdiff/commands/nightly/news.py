@@ -1,20 +1,26 @@
-"""Telling tonight's new regressions from those that were announced before."""
+"""Listing what is new, failed, suspected and known in a night's reviewed cells."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
-from fabdiff.analysis.result import CellResult, Result
-from fabdiff.analysis.survey_result import aspect_of
+from fabdiff.analysis.standing import Standing, worst
+from fabdiff.base.units import format_change
 from fabdiff.commands.nightly.result import Regression
-from fabdiff.model.metrics import OVERALL
-from fabdiff.model.settings import Settings
-from fabdiff.stats.verdicts import Verdict
+from fabdiff.commands.nightly.review import LOOKS_WORSE, CellReview
 
-Announced = dict[str, dict[str, str]]
+# By "baseline" or "previous", and then by the cell's id.
+Reviews = Mapping[str, Mapping[str, CellReview]]
 
 
-def regression(cell: CellResult, name: str, against: str) -> Regression:
-    gate = cell.metrics[name]
-    return Regression(
+def _each(reviews: Reviews) -> Iterator[tuple[str, CellReview]]:
+    """Yield the steps since the library before first, since those can be bisected."""
+    for against in ("previous", "baseline"):
+        for review in sorted(reviews.get(against, {}).values(), key=lambda r: r.cell.rank()):
+            yield against, review
+
+
+def _loss(review: CellReview, name: str, against: str) -> Regression:
+    cell, gate = review.cell, review.cell.metrics[name]
+    loss = Regression(
         id=cell.id,
         label=cell.label,
         metric=name,
@@ -23,107 +29,77 @@ def regression(cell: CellResult, name: str, against: str) -> Regression:
         new=gate.new,
         ratio=gate.ratio,
     )
+    if limit := review.limits.of(name):
+        loss.ceiling = 1 / limit.factor if gate.more_is_better else limit.factor
+        if review.gates[name] is not Standing.UNSUPPORTED:
+            loss.within_ceiling = review.gates[name].passes
+    loss.accepted = limit.accepted if limit else review.limits.acceptance(name)
+    return loss
 
 
-def _regressions(result: Result | None, against: str, settings: Settings) -> Iterator[Regression]:
-    for cell in result.cells if result else ():
-        for name, gate in cell.gates().items():
-            if gate.verdict is Verdict.WORSE and not cell.is_echo(name):
-                found = regression(cell, name, against)
-                found.expected = settings.expectation(cell.cell)
-                yield found
+def _failure(review: CellReview, kind: str, against: str) -> Regression:
+    cell, accepted = review.cell, review.limits.acceptance(kind)
+    found = Regression(id=cell.id, label=cell.label, failure=kind, against=against)
+    found.accepted = accepted
+    if accepted and kind in review.unaccepted:
+        found.again = f"it was accepted only until {accepted.until}"
+    return found
 
 
-def _not_decided(baseline: Result, announced: Announced) -> Iterator[Regression]:
-    """List the announced regressions that tonight neither proved nor ruled out."""
-    for cell in (cell for cell in baseline.cells if cell.verdict is not Verdict.WORSE):
-        told = announced.get(cell.id, {})
-        names = [n for n, gate in cell.gates().items() if n in told and not gate.not_worse]
-        for name in [name for name in names if name not in OVERALL.values()] or names:
-            found = regression(cell, name, "baseline")
-            found.since, found.decided = min(told.values()), False
-            yield found
+def losses(reviews: Reviews, standing: Standing) -> list[Regression]:
+    """List the gates that are worse, or suspect, than is known. Each is listed once."""
+    found: dict[tuple[str, str], Regression] = {}
+    for against, review in _each(reviews):
+        for name in review.having(standing):
+            if name in review.held and standing is not Standing.WORSE:
+                continue
+            loss = _loss(review, name, against)
+            first = found.setdefault((loss.id, name), loss)
+            first.accepted = loss.accepted
+            if loss.ceiling:
+                verb = "is" if standing is Standing.WORSE else "looks"
+                first.again = f"it {verb} past its ceiling of {format_change(loss.ceiling)}"
+            elif loss.accepted and not loss.ceiling:
+                first.again = f"it was accepted only until {loss.accepted.until}"
+    return list(found.values())
 
 
-def spread_over_findings(announced: Announced, baseline: Result) -> Announced:
-    """Count all the cells of a survey's finding as announced, once one of them is.
-
-    Which of them are measured to a proof differs from night to night.
-    """
-    spread = dict(announced)
-    for finding in baseline.survey.findings if baseline.survey else ():
-        cells = *finding.proven, *finding.alike
-        told = [
-            (night, gate)
-            for key in cells
-            for gate, night in announced.get(key, {}).items()
-            if aspect_of(gate) is finding.aspect and finding.verdict is Verdict.WORSE
-        ]
-        for night, gate in sorted(told)[:1]:
-            spread |= {key: {gate: night} | spread.get(key, {}) for key in cells}
-    return spread
+def failures(reviews: Reviews, *, proven: bool) -> list[Regression]:
+    found = {
+        (review.cell.id, kind): _failure(review, kind, against)
+        for against, review in _each(reviews)
+        if review.cell.has_failed() == proven
+        for kind in review.unaccepted
+    }
+    return list(found.values())
 
 
-def open_questions(
-    baseline: Result, previous: Result | None, announced: Announced, settings: Settings
-) -> tuple[list[Regression], list[str]]:
-    """Return the suspects, worst first, and the ids of all undecided cells.
-
-    Either could hide a new regression. A cell in which `worse` would be no news is left out.
-    """
-    cells = [
-        (against, cell)
-        for against, result in (("previous", previous), ("baseline", baseline))
-        for cell in (result.cells if result else ())
-        if not settings.expectation(cell.cell)
-        and (against == "previous" or cell.id not in announced)
-    ]
-    suspects = [
-        regression(cell, cell.telling_gate() or "", against)
-        for against, cell in sorted(cells, key=lambda entry: entry[1].rank())
-        if cell.suspect
-    ]
-    return suspects, sorted(
-        {
-            cell.id
-            for _, cell in cells
-            if not cell.not_worse and cell.verdict is Verdict.INCONCLUSIVE
-        }
-    )
+def known(review: CellReview, expected: str | None) -> Iterator[Regression]:
+    """List a cell's accepted failures, and its losses that have a ceiling and are not gone."""
+    for kind in review.failures:
+        if kind not in review.unaccepted:
+            yield _failure(review, kind, "baseline")
+    gates = review.cell.gates()
+    limits = {
+        name: limit
+        for name, gate in gates.items()
+        if gate.standing in LOOKS_WORSE or (review.limits.has_its_own(name) and not gate.not_worse)
+        if (limit := review.limits.of(name))
+    }
+    of_leaders = {review.gates[name] for name in limits if not gates[name].secondary}
+    for name, limit in limits.items():
+        is_repeat = review.gates[name] in of_leaders or (of_leaders and review.gates[name].passes)
+        if not (gates[name].secondary and is_repeat):
+            loss = _loss(review, name, "baseline")
+            loss.since, loss.expected = limit.since, expected
+            loss.decided = gates[name].standing is Standing.WORSE
+            yield loss
 
 
-def sort_out(
-    baseline: Result, previous: Result | None, announced: Announced, settings: Settings
-) -> tuple[list[Regression], list[Regression]]:
-    """Return the new regressions and the known ones.
-
-    Worse than last night is new, even in a known cell. A cell is known as a whole, since which of
-    its gates is decided first is a matter of noise.
-    """
-    new = list(_regressions(previous, "previous", settings))
-    fresh, known = {one.id for one in new}, []
-    for one in _regressions(baseline, "baseline", settings):
-        one.since = min(announced.get(one.id, {}).values(), default=None)
-        if one.since or one.expected:
-            known.append(one)
-        elif one.id not in fresh:
-            new.append(one)
-    return [one for one in new if not one.expected], [*known, *_not_decided(baseline, announced)]
-
-
-def remember(
-    announced: Announced, baseline: Result, new: list[Regression], night: str
-) -> Announced:
-    """Update the announced regressions. One is forgotten once it is shown gone, or is no gate."""
-    updated = {cell: dict(gates) for cell, gates in announced.items()}
-    for cell in baseline.cells:
-        earlier = announced.get(cell.id, {})
-        updated[cell.id] = {
-            name: earlier.get(name, night)
-            for name, gate in cell.gates().items()
-            if gate.verdict is Verdict.WORSE or (name in earlier and not gate.not_worse)
-        }
-    for one in new:
-        updated.setdefault(one.id, {}).setdefault(one.metric, night)
-    kept = {cell: gates for cell, gates in updated.items() if gates}
-    return spread_over_findings(kept, baseline)
+def standings(reviews: Reviews) -> dict[str, Standing]:
+    """Give each cell its standing against the baseline, unless the other comparison's is graver."""
+    found = {key: review.standing for key, review in reviews["baseline"].items()}
+    for key, review in reviews.get("previous", {}).items():
+        if key not in found or review.standing.exit_code(strict=True):
+            found[key] = worst([review.standing, found.get(key, review.standing)])
+    return found

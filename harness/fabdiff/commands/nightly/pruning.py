@@ -113,8 +113,9 @@ def _prune_each(directory: Path, nights: list[str], pruned: Pruned) -> dict[str,
 def _old_nights(directory: Path, state: State, keep: int, notes: list[str]) -> Iterator[str]:
     names = night_names(directory)
     needed = {last.name: "the next night builds on it"} if (last := state.last_finished) else {}
-    for gates in state.announced.values():
-        needed |= dict.fromkeys(gates.values(), "it announced a regression that is still there")
+    for gates in state.known.values():
+        nights = (announced.since for announced in gates.values())
+        needed |= dict.fromkeys(nights, "it announced a regression that is still there")
     for name in names[:-keep]:
         if name in needed:
             notes.append(f"{name} stays whole, because {needed[name]}.")

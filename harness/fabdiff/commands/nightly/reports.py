@@ -5,7 +5,7 @@ import re
 import shutil
 import tempfile
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from fabdiff.analysis.samples import read_run
@@ -97,7 +97,7 @@ def _texts(night: _Night, request: Request) -> Iterator[tuple[str, str]]:
 def _mail(night: _Night, request: Request) -> bytes:
     comparison = night.comparisons[night.result.new[0].against]
     news: Reportable = BisectedComparison(comparison, night.bisect) if night.bisect else comparison
-    return mail.render(news, request)
+    return mail.render(news, replace(request, note=nightly.mail_note(night.result)))
 
 
 def _publish(reports: Path, files: dict[str, bytes]) -> None:

@@ -10,7 +10,6 @@ from pathlib import Path
 
 import msgspec
 
-from fabdiff.analysis.earlier import can_be_carried
 from fabdiff.analysis.summary import identity
 from fabdiff.base.errors import FabdiffError, located
 from fabdiff.base.text import plural
@@ -20,9 +19,10 @@ from fabdiff.commands.bisect.run import run_bisect
 from fabdiff.commands.bisect.stored import Bisect
 from fabdiff.commands.bisect.subjects import Commits
 from fabdiff.commands.compare.stored import Comparison
-from fabdiff.commands.nightly import limits, news, rebuilding
-from fabdiff.commands.nightly.accepted import Acceptance, read_accepted
+from fabdiff.commands.nightly import rebuilding
+from fabdiff.commands.nightly.accepted import read_accepted
 from fabdiff.commands.nightly.document import headline
+from fabdiff.commands.nightly.judging import NightJudge
 from fabdiff.commands.nightly.reports import write_reports
 from fabdiff.commands.nightly.result import NightResult, Regression
 from fabdiff.commands.nightly.state import (
@@ -43,7 +43,6 @@ from fabdiff.report import gnuplot
 from fabdiff.runner.measuring import Progress, run_comparison
 from fabdiff.runner.plan import Plan, make_plan
 from fabdiff.runner.session import can_resume
-from fabdiff.stats.verdicts import Verdict
 from fabdiff.versions import builds, registry, sources
 
 # An unfinished night is resumed for this long. After that, its pin is no longer tonight's.
@@ -101,7 +100,7 @@ class NightJob:
         if not state.baseline or state.baseline_source != self.baseline:
             moved = self.pin("baseline", self.baseline)
             if not state.baseline or state.baseline.identity != moved.identity:
-                state.announced = {}
+                state.known, state.unsettled = {}, None
             state.baseline, state.baseline_source = moved, self.baseline
         last, pin, note = state.tonight, self.pin("tonight", self.tonight), None
         # A named version that has a command of its own differs from tonight's on purpose.
@@ -115,84 +114,58 @@ class NightJob:
         elif last:
             night, note = last, f"The night of {last.name} was cut short earlier, and is resumed."
         state.tonight = night
+        _choose_library_before(state, state.baseline, night)
         save_state(self.directory, state)
         forget_old_copies(self.directory, state)
         return state.baseline, night, note
 
-    def _accepted(
-        self, state: State, baseline: Version
-    ) -> tuple[list[Acceptance], list[Acceptance]]:
-        """Return the acceptances that hold, and those that end since the baseline has moved."""
-        live = [one for one in read_accepted(self.directory) if one.key not in state.ended]
-        holding = [one for one in live if one.baseline == identity(baseline)]
-        return holding, [one for one in live if one not in holding]
+    def _judge(self, state: State, baseline: Version, night: Night) -> tuple[NightJudge, list[str]]:
+        """Return the night's judge, and a note if acceptances end since the baseline has moved."""
+        live = [found for found in read_accepted(self.directory) if found.key not in state.ended]
+        holding = [found for found in live if found.baseline == identity(baseline)]
+        outdated, notes = [found for found in live if found not in holding], []
+        state.ended += [found.key for found in outdated]
+        if cells := len({found.id for found in outdated}):
+            what = f"what was accepted in {plural(cells, 'cell')}"
+            notes.append(f"The baseline has moved, so {what} has ended.")
+        return NightJudge(night, state, holding, self.settings), notes
 
-    def _compare(self, against: str, base: Version, night: Night, state: State) -> Comparison:
-        plan, out = self._plan(against, base, night, state.previous)
-        if against == "baseline":
-            ceilings = limits.ceilings_of(self._accepted(state, base)[0])
-            plan = dataclasses.replace(plan, ceilings=ceilings)
+    def _compare(self, against: str, base: Version, judge: NightJudge) -> Comparison:
+        plan, out = self._plan(against, base, judge.night, judge.state.previous)
+        plan = dataclasses.replace(plan, ceilings=judge.ceilings(against, plan))
         judged = conclude(out, run_comparison(plan, out, resume=True, tell=self.tell))
         gnuplot.draw_all(judged.charts(), out / "charts")
         return judged
 
-    def _bisect(self, new: list[Regression], night: Night) -> BisectResult | None:
+    def _bisect(self, new: list[Regression], result: NightResult) -> BisectResult | None:
         """Bisect the worst new regression, if both of its versions came from the repository."""
         against = new[0].against
-        cells = {one.id for one in new if one.against == against}
+        cells = {loss.id for loss in new if loss.against == against}
         own = {name: getattr(self.settings, name) for name in NEVER_FROM_A_RUN}
-        run = self.directory / RUNS[against] / night.name
+        if any(loss.id in cells for loss in result.known):  # The known loss may be the larger.
+            cells, own["gates"] = {new[0].id}, [new[0].metric]
+        run = self.directory / RUNS[against] / result.night
         question = question_from_run(run, own | {"budget": self.bisect_budget}, cells)
         if not (question.repo and question.good and question.bad and self.build):
             return None
         commits = Commits(
             question.repo, question.good, question.bad, self.build, [], builds.DEFAULT_TIMEOUT
         )
-        out = self.directory / "bisects" / night.name
-        result = run_bisect(commits, question.settings, out, resume=True, tell=self.tell_bisect)
+        out = self.directory / "bisects" / result.night
+        found = run_bisect(commits, question.settings, out, resume=True, tell=self.tell_bisect)
         gnuplot.draw_all(Bisect(out).charts(), out / "charts")
-        return result
+        return found
 
-    def _add_bisect(self, result: NightResult, night: Night) -> None:
-        """A loss that only crept or aged past its limits would lead to the commit that is known."""
-        steps = [one for one in result.new if not one.again or one.against == "previous"]
-        result.new.sort(key=lambda one: (one not in steps, one.against != "previous"))
+    def _add_bisect(self, result: NightResult) -> None:
+        """Bisect what stepped tonight. A loss that only crept or aged leads to a known commit."""
+        steps = [loss for loss in result.new if not loss.again or loss.against == "previous"]
+        result.new.sort(key=lambda loss: loss not in steps)
         try:
-            result.bisect = self._bisect(steps, night) if steps and self.bisect_budget else None
+            result.bisect = self._bisect(steps, result) if steps and self.bisect_budget else None
         except NodeLostError:
             raise
         except FabdiffError as error:
             result.notes.append(f"The bisect failed: {error}")
-
-    def _judge(
-        self, comparisons: dict[str, Comparison], state: State, base: Version, night: Night
-    ) -> NightResult:
-        """Sort out what is new, and put what the next night must know into `state`."""
-        baseline = comparisons["baseline"].result
-        previous = comparisons["previous"].result if "previous" in comparisons else None
-        accepted, outdated = self._accepted(state, base)
-        announced = news.spread_over_findings(state.announced, baseline)
-        for one in accepted:
-            told = announced.get(one.id, {})
-            announced[one.id] = {one.metric: min(told.values(), default=one.created[:10])} | told
-        untold = previous and msgspec.structs.replace(
-            previous, cells=[cell for cell in previous.cells if cell.id not in state.told]
-        )
-        new, known = news.sort_out(baseline, untold, announced, self.settings)
-        result = NightResult(
-            night=night.name, new=new, known=known, baseline=baseline, previous=previous
-        )
-        result.suspects, result.undecided = news.open_questions(
-            baseline, untold, announced, self.settings
-        )
-        if cells := len({one.id for one in outdated}):
-            what = f"what was accepted in {plural(cells, 'cell')}"
-            result.notes.append(f"The baseline has moved, so {what} has ended.")
-        today = datetime.fromtimestamp(night.started, UTC).date()
-        ended = limits.apply(result, comparisons["baseline"].run, accepted, today)
-        state.ended += [one.key for one in (*outdated, *ended)]
-        state.announced = news.remember(announced, baseline, result.new, night.name)
-        return result
 
     def run(self) -> tuple[NightResult, State]:
         """Run the night, and return its result and the state that records it as done.
@@ -207,41 +180,39 @@ class NightJob:
         baseline, night, note = self._begin(state)
         if note:
             logging.getLogger("fabdiff").warning("%s", note)
-        comparisons = {"baseline": self._compare("baseline", baseline, night, state)}
-        before = _library_before(state, baseline, night)
-        if before := rebuilding.night_like(before, night.version, self.directory):
-            comparisons["previous"] = self._compare("previous", before.version, night, state)
-        result = self._judge(comparisons, state, baseline, night)
-        self._add_bisect(result, night)
-        result.resumed, result.headline = night is earlier, headline(result)
-        result.notes[:0] = [note] if note else []
+        judge, notes = self._judge(state, baseline, night)
+        comparisons = {"baseline": self._compare("baseline", baseline, judge)}
+        older = state.unsettled.against if state.unsettled else None
+        if before := rebuilding.night_like(older, night.version, self.directory):
+            comparisons["previous"] = self._compare("previous", before.version, judge)
+            if older and state.previous and older.version != state.previous.version:
+                notes.append(
+                    f"The library before is that of {before.name}, since no night has yet settled "
+                    "the comparison with it."
+                )
+        else:
+            state.unsettled = None
+        result = judge.judge(comparisons)
+        self._add_bisect(result)
         if old_baseline and old_baseline.identity != baseline.identity:
             moved = f"{identity(baseline)}, and was {identity(old_baseline)}"
             if identity(baseline) == identity(old_baseline):
                 moved = "built again, in the way that tonight's library was"
-            result.notes.append(f"The baseline is now {moved}.")
+            notes.append(f"The baseline is now {moved}.")
+        result.notes[:0] = [note, *notes] if note else notes
+        result.resumed, result.headline = night is earlier, headline(result)
         write_reports(self.directory, result, comparisons, anonymize=self.anonymize)
-        if before:
-            state.unsettled = _unsettled(before, comparisons["previous"], state.told)
         night.done = True
         return result, state
 
 
-def _library_before(state: State, baseline: Version, night: Night) -> Night | None:
-    """Choose the night to compare with, if that makes another pair than the baseline does."""
+def _choose_library_before(state: State, baseline: Version, night: Night) -> None:
+    """Compare with the last night's library, unless a comparison with an older one is unsettled."""
     last = state.previous
     if last and last.version.identity == baseline.identity:
-        state.announced = {}  # Nothing was worse then, so any loss now is a new one.
-    if not last or last.version.identity != night.version.identity:
-        state.unsettled = None
-    else:
-        last = state.unsettled.against if state.unsettled else None
-    return last if last and last.version.identity != baseline.identity else None
-
-
-def _unsettled(before: Night, comparison: Comparison, told: list[str]) -> Unsettled | None:
-    cells = comparison.result.cells
-    if not can_be_carried(comparison.run.header):
-        return None
-    worse = sorted({*told, *(cell.id for cell in cells if cell.verdict is Verdict.WORSE)})
-    return Unsettled(before, worse) if any(cell.standing.is_unknown for cell in cells) else None
+        state.known = {}  # Nothing was worse then, so any loss now is a new one.
+    if state.unsettled and state.unsettled.against.version.identity == night.version.identity:
+        state.unsettled = None  # The change in doubt has been reverted.
+    elif last and not state.unsettled:
+        is_another = last.version.identity not in (baseline.identity, night.version.identity)
+        state.unsettled = Unsettled(last) if is_another else None

@@ -3,18 +3,21 @@
 import hashlib
 import re
 import shutil
+from datetime import UTC, date, datetime
 from pathlib import Path
 
 import msgspec
 
 from fabdiff.base import paths
 from fabdiff.base.errors import UsageError
+from fabdiff.commands.nightly.format_1 import upgrade_state
+from fabdiff.commands.nightly.limits import Known
 from fabdiff.model.version import Version
 from fabdiff.store.directory import holds_run
 from fabdiff.store.stamped import read_stamped, write_stamped
 from fabdiff.versions.install import SONAME, copy_headers, plugins_beside
 
-FORMAT = 1
+FORMAT = 2
 FILE = "nightly.json"
 RUNS = {"baseline": "runs", "previous": "against-previous"}
 _INSTALLS = "installs"
@@ -27,12 +30,16 @@ class Night(msgspec.Struct):
     version: Version
     done: bool = False
 
+    @property
+    def date(self) -> date:
+        return datetime.fromtimestamp(self.started, UTC).date()
+
 
 class Unsettled(msgspec.Struct):
-    """A comparison with the library before, which goes on while tonight's stays the same."""
+    """A comparison with an earlier night's library, which goes on until a night passes it."""
 
     against: Night
-    told: list[str]  # the cells in which it has shown a regression
+    known: Known = {}  # the losses against that library that have raised their alarm
 
 
 class State(msgspec.Struct, kw_only=True):
@@ -41,14 +48,14 @@ class State(msgspec.Struct, kw_only=True):
     baseline: Version | None = None
     previous: Night | None = None
     tonight: Night | None = None
-    # For each cell's id and gate that is worse than the baseline, the night that announced it.
-    announced: dict[str, dict[str, str]] = {}
+    known: Known = {}  # the losses against the baseline
     ended: list[str] = []  # the keys of the acceptances that no longer hold
     unsettled: Unsettled | None = None
 
-    @property
-    def told(self) -> list[str]:
-        return self.unsettled.told if self.unsettled else []
+    def known_against(self, against: str) -> Known:
+        if against == "baseline":
+            return self.known
+        return self.unsettled.known if self.unsettled else {}
 
     @property
     def last_finished(self) -> Night | None:
@@ -67,7 +74,10 @@ def night_names(directory: Path) -> list[str]:
 
 
 def read_state(directory: Path) -> State:
-    return read_stamped(directory / FILE, State, FORMAT) if (directory / FILE).exists() else State()
+    if not (directory / FILE).exists():
+        return State()
+    upgrades = {1: lambda old: upgrade_state(directory, night_names(directory), old)}
+    return read_stamped(directory / FILE, State, FORMAT, upgrades)
 
 
 def read_nightly(directory: Path) -> State:
