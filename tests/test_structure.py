@@ -48,7 +48,8 @@ def test_no_two_files_of_the_benchmark_depend_on_each_other(bench):
 
 
 def test_every_common_metric_is_declared_and_read():
-    assert READERS.keys() == {*COMMON_METRICS, *PROGRAM_GATES}
+    read = {metric.twin_of or name for name, metric in COMMON_METRICS.items()}
+    assert READERS.keys() == {*read, *PROGRAM_GATES}
 
 
 class Checkout:

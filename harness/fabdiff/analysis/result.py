@@ -267,21 +267,18 @@ class Result(msgspec.Struct, kw_only=True):
         """Count the cells of each standing."""
         return Counter(cell.standing for cell in self.cells)
 
-    def exit_code(self, *, strict: bool = False, excused: Collection[str] = ()) -> ExitCode:
-        """Apply the run's rule to its cells. Those whose ids are `excused` count as passes."""
+    def exit_code(self, *, strict: bool = False) -> ExitCode:
         if all(cell.standing is Standing.UNSUPPORTED for cell in self.cells):
             return ExitCode.FAILED
         if not self.survey:
-            standings = (cell.standing for cell in self.cells if cell.id not in excused)
-            return worst(standings).exit_code(strict=strict)
+            return worst(cell.standing for cell in self.cells).exit_code(strict=strict)
         share = 1 if strict else LEAST_SHARE_FOR_A_YES
-        return survey_standing(self.cells, self.survey.added, excused, share).exit_code()
+        return survey_standing(self.cells, self.survey.added, share).exit_code()
 
 
 def survey_standing(
     cells: Sequence[CellResult],
     added: Collection[str],
-    excused: Collection[str] = (),
     least_share: float = LEAST_SHARE_FOR_A_YES,
 ) -> Standing:
     """Give the standing of a whole survey, which may leave a few of its cells open.
@@ -290,7 +287,7 @@ def survey_standing(
     """
     by_version: dict[str, list[Standing]] = {}
     for cell in cells:
-        standing = Standing.BOUNDED if cell.id in excused else cell.standing
+        standing = cell.standing
         is_asked = cell.id not in added or standing.rank <= Standing.SUSPECT.rank
         if is_asked and standing is not Standing.UNSUPPORTED:
             by_version.setdefault(cell.new, []).append(standing)

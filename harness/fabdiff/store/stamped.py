@@ -33,7 +33,7 @@ def read_stamped(
             content = msgspec.json.decode(text)
             for older in range(number, newest):
                 content = migrations[older](content)
-            return msgspec.convert(content, kind)
+            return msgspec.convert(content, kind, str_keys=True)
     except ValueError as error:
         raise UsageError(f"{path} is damaged: {error}. Restore it from a copy.") from None
 

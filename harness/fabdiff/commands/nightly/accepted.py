@@ -8,10 +8,10 @@ import msgspec
 from fabdiff.base.units import format_change
 from fabdiff.model.catalogue import Positive
 from fabdiff.model.privacy import Identity, Public, Text
+from fabdiff.store.directory import ACCEPTED_FILE
 from fabdiff.store.stamped import read_stamped, write_stamped
 
 FORMAT = 1
-FILE = "accepted.json"
 TONIGHT = "tonight"
 
 
@@ -56,9 +56,9 @@ class Accepted(msgspec.Struct, kw_only=True):
 
 
 def read_accepted(directory: Path) -> list[Acceptance]:
-    path = directory / FILE
+    path = directory / ACCEPTED_FILE
     return read_stamped(path, Accepted, FORMAT).accepted if path.exists() else []
 
 
 def save_accepted(directory: Path, accepted: list[Acceptance]) -> None:
-    write_stamped(directory / FILE, Accepted(accepted=accepted))
+    write_stamped(directory / ACCEPTED_FILE, Accepted(accepted=accepted))

@@ -13,12 +13,11 @@ from fabdiff.base.errors import UsageError
 from fabdiff.commands.nightly.format_1 import upgrade_state
 from fabdiff.commands.nightly.limits import Known
 from fabdiff.model.version import Version
-from fabdiff.store.directory import holds_run
+from fabdiff.store.directory import NIGHTLY_FILE, holds_run
 from fabdiff.store.stamped import read_stamped, write_stamped
 from fabdiff.versions.install import SONAME, copy_headers, plugins_beside
 
 FORMAT = 2
-FILE = "nightly.json"
 RUNS = {"baseline": "runs", "previous": "against-previous"}
 _INSTALLS = "installs"
 _NIGHT = re.compile(r"\d{4}-\d\d-\d\d(\.\d+)?")
@@ -74,20 +73,20 @@ def night_names(directory: Path) -> list[str]:
 
 
 def read_state(directory: Path) -> State:
-    if not (directory / FILE).exists():
+    if not (directory / NIGHTLY_FILE).exists():
         return State()
     upgrades = {1: lambda old: upgrade_state(directory, night_names(directory), old)}
-    return read_stamped(directory / FILE, State, FORMAT, upgrades)
+    return read_stamped(directory / NIGHTLY_FILE, State, FORMAT, upgrades)
 
 
 def read_nightly(directory: Path) -> State:
-    if not (directory / FILE).exists():
-        raise UsageError(f"{directory} has no {FILE}. Name the --dir of `fabdiff nightly`.")
+    if not (directory / NIGHTLY_FILE).exists():
+        raise UsageError(f"{directory} has no {NIGHTLY_FILE}. Name the --dir of `fabdiff nightly`.")
     return read_state(directory)
 
 
 def save_state(directory: Path, state: State) -> None:
-    write_stamped(directory / FILE, state)
+    write_stamped(directory / NIGHTLY_FILE, state)
 
 
 def keep(version: Version, directory: Path) -> Version:

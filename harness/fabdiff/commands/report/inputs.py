@@ -4,11 +4,16 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from fabdiff.base.errors import UsageError
-from fabdiff.commands.nightly import accepted, state
 from fabdiff.store.archive import OWN_FILES
-from fabdiff.store.directory import BISECT_FILE, FILES_FOLDER, HEADER_FILE
+from fabdiff.store.directory import (
+    ACCEPTED_FILE,
+    BISECT_FILE,
+    FILES_FOLDER,
+    HEADER_FILE,
+    NIGHTLY_FILE,
+)
 
-_STORED_NAMES = (*OWN_FILES, state.FILE, accepted.FILE)
+_STORED_NAMES = (*OWN_FILES, NIGHTLY_FILE, ACCEPTED_FILE)
 
 
 def _is_stored(path: Path) -> bool:
@@ -16,7 +21,7 @@ def _is_stored(path: Path) -> bool:
     folder = path.parent
     if folder.name == FILES_FOLDER and (folder.parent / HEADER_FILE).exists():
         return path.exists()
-    marks = (HEADER_FILE, BISECT_FILE, state.FILE)
+    marks = (HEADER_FILE, BISECT_FILE, NIGHTLY_FILE)
     return path.name in _STORED_NAMES and any((folder / mark).exists() for mark in marks)
 
 
