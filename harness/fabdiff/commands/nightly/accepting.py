@@ -15,13 +15,14 @@ from fabdiff.analysis.summary import identity
 from fabdiff.base.errors import UsageError, choose
 from fabdiff.base.paths import held
 from fabdiff.base.units import format_change, parse_margin
-from fabdiff.commands.nightly.accepted import FILE, Acceptance, read_accepted, save_accepted
+from fabdiff.commands.nightly.accepted import Acceptance, read_accepted, save_accepted
 from fabdiff.commands.nightly.limits import default_ceiling
 from fabdiff.commands.nightly.review import LOOKS_WORSE, failures_of, sizes_of
 from fabdiff.commands.nightly.state import RUNS, State, read_nightly
 from fabdiff.model import cell_words
 from fabdiff.model.metrics import OVERALL
 from fabdiff.report.layout import paragraph
+from fabdiff.store.directory import ACCEPTED_FILE
 
 _MOST_DAYS = 3660
 _LONGEST_REASON = 1000
@@ -155,7 +156,7 @@ def accept(directory: Path, terms: Terms) -> list[Acceptance]:
         raise UsageError(f"give --reason, on one line of up to {_LONGEST_REASON:,} characters.")
     added = list(_acceptances(directory, terms))
     replaced = {(new.id, new.side, new.subject) for new in added}
-    with held(directory / FILE):
+    with held(directory / ACCEPTED_FILE):
         kept = [
             old for old in in_force(directory) if (old.id, old.side, old.subject) not in replaced
         ]
@@ -172,7 +173,7 @@ def withdraw(directory: Path, words: str | None, metric: str | None) -> list[Acc
     if metric:
         named = choose("--metric", metric, dict.fromkeys(found.subject for found in gone))
         gone = [found for found in gone if found.subject in (named, OVERALL.get(named))]
-    with held(directory / FILE):
+    with held(directory / ACCEPTED_FILE):
         save_accepted(directory, [found for found in in_force(directory) if found not in gone])
     return gone
 
