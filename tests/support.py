@@ -35,6 +35,8 @@ ON_RDM = (
     *("tagged-pingpong", "duplex", "unexpected", "reorder", "backlog", "alltoall", "churn", "av"),
     *("atomic", "counter", "multirecv"),
 )
+# One to five pairs show that a cell runs, and can pass nothing, so such a run exits with this.
+TOO_FEW_PAIRS = 4
 BRIEF = ("--duration", "20ms", "--warmup", "5ms")
 
 

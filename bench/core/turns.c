@@ -170,6 +170,14 @@ static uint64_t suitable_turn_ns(const struct player *p)
 		       duration_ns / MAX_TURNS + 1);
 }
 
+/* Load may stretch a brief trial threefold. A long one has turns to spare. */
+static uint64_t most_time_ns(uint64_t duration_ns)
+{
+	uint64_t if_long_ns = max_u64(duration_ns, NS_PER_S) / 4 * 5;
+
+	return min_u64(3 * duration_ns, if_long_ns) + 200 * NS_PER_MS;
+}
+
 /*
  * A disturbed turn counts as the shortest one, so that load leaves as many good
  * turns. A start that has collapsed must still end, and leaves the others.
@@ -185,7 +193,7 @@ static bool has_had_enough(const struct player *p, uint64_t duration_ns)
 	    log->count * shortest_ns >= duration_ns)
 		return true;
 	return log->count == MAX_TURNS ||
-	       p->spent_ns > 3 * duration_ns + 200 * NS_PER_MS;
+	       p->spent_ns > most_time_ns(duration_ns);
 }
 
 static int lead(struct player *p)

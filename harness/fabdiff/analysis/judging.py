@@ -31,7 +31,7 @@ from fabdiff.analysis.samples import RunSamples, Samples
 from fabdiff.analysis.standing import Standing
 from fabdiff.base.text import plural
 from fabdiff.model.cells import Cell
-from fabdiff.model.metrics import Metric
+from fabdiff.model.metrics import OVERALL, Metric
 from fabdiff.model.run import Side, comparisons, judged
 from fabdiff.stats import verdicts
 from fabdiff.stats.betting import Floats, fewest_pairs
@@ -119,6 +119,12 @@ def _no_figure(metric: Metric, judge: Judge, assessed: Assessment, reason: str) 
     )
 
 
+def _is_secondary(cell: Cell, metric: Metric) -> bool:
+    """A total follows the typical figure, and a rank that spins takes as much CPU as time."""
+    name = metric.twin_of or metric.name
+    return name in OVERALL.values() or (name == "cpu_us_per_msg" and not cell.sleeps)
+
+
 def _metrics(
     run: RunSamples, judge: Judge, cell: Cell, assessed: Assessment, base: Samples, new: Samples
 ) -> dict[str, MetricResult]:
@@ -128,9 +134,7 @@ def _metrics(
         standing = assessed.gates.get(metric)
         if standing or name in watched or (metric.applies_to(cell.workload) and not metric.twin_of):
             found[name] = result = judge_metric(judge, metric, base, new, standing)
-            # A rank that spins takes as much CPU as time.
-            is_spinning = name == "cpu_us_per_msg" and not cell.sleeps and name not in named
-            result.secondary = bool(standing) and (metric.is_overall or is_spinning)
+            result.secondary = bool(standing) and name not in named and _is_secondary(cell, metric)
             if result.suspect and result.pairs and (doubt := judge.doubt(cell, metric, base, new)):
                 result.reason, result.seconds_to_decide = doubt, None
     return found
