@@ -11,7 +11,7 @@ import subprocess
 
 import pytest
 
-from support import BRIEF, trials_in
+from support import BRIEF, TOO_FEW_PAIRS, trials_in
 
 pytestmark = pytest.mark.charts
 
@@ -39,6 +39,7 @@ def test_a_planted_slowdown_is_worse_with_an_interval(slowed):
 
 def test_the_same_change_the_other_way_is_better_and_exits_0(fabdiff, plain, meddled, out):
     flags = (*PINGPONG, "--wait=spin", "--counting=off", "--strict", "--out", out)
+    flags += ("--gate=latency_p50_us", "--long=off")
     result = fabdiff.json("compare", meddled(delay_ns=200_000), plain, *flags)
     assert result["cells"][0]["verdict"] == "better"
 
@@ -66,15 +67,15 @@ def test_a_speed_never_comes_from_a_counting_trial(slowed):
 
 def test_what_was_not_measured_is_null_with_a_reason(fabdiff, plain, out):
     flags = ("--workload=idle", "--trials=1", *BRIEF, "--out", out)
-    rate = fabdiff.json("compare", plain, plain, *flags)["cells"][0]["metrics"]["msgs_per_s"]
+    (cell,) = fabdiff.json("compare", plain, plain, *flags, expect=TOO_FEW_PAIRS)["cells"]
+    rate = cell["metrics"]["msgs_per_s"]
     assert (rate["base"], rate["new"], rate["ratio"]) == (None, None, None)
     assert "no load" in rate["reason"]
 
 
-def test_undecided_exits_4_only_when_strict(fabdiff, plain, out):
-    flags = (*PINGPONG, "--trials=2", "--out", out, "--resume")
-    assert "at least --trials" in fabdiff("compare", plain, plain, *flags).stderr
-    assert "inconclusive" in fabdiff("compare", plain, plain, *flags, "--strict", expect=4).stdout
+def test_an_open_cell_exits_4(fabdiff, plain, out):
+    done = fabdiff("compare", plain, plain, *PINGPONG, "--trials=2", "--out", out, expect=4)
+    assert "at least --trials" in done.stderr
 
 
 def test_a_crash_fails_its_cell_with_the_last_output_and_the_run_goes_on(
@@ -90,7 +91,7 @@ def test_a_crash_fails_its_cell_with_the_last_output_and_the_run_goes_on(
 
 
 def test_a_hang_fails_and_says_where(fabdiff, plain, meddled, out):
-    flags = (*PINGPONG, "--timeout=1s", "--out", out)
+    flags = (*PINGPONG, "--timeout=1s", "--trials=1", "--out", out)
     (cell,) = fabdiff.json("compare", plain, meddled(hang_at=3), *flags, expect=3)["cells"]
     assert cell["verdict"] == "failed"
     assert "hung while warming up" in cell["reason"]
@@ -98,8 +99,8 @@ def test_a_hang_fails_and_says_where(fabdiff, plain, meddled, out):
 
 def test_what_neither_version_can_do_is_unsupported(fabdiff, plain, out):
     flags = ("--provider=tcp,nosuch", "--trials=1", *BRIEF, "--out", out)
-    cell = fabdiff.json("compare", plain, plain, *flags)["cells"][1]
-    assert cell["verdict"] == "unsupported"
+    cell = fabdiff.json("compare", plain, plain, *flags, expect=4)["cells"][1]
+    assert (cell["verdict"], cell["standing"]) == ("unsupported", "not measured")
     assert "no provider nosuch" in cell["reason"]
 
 
@@ -163,7 +164,7 @@ def test_a_terminal_gets_a_bar_with_the_time_left(fabdiff, plain, out):
 
 def test_charts_are_drawn_and_their_scripts_redraw_them(fabdiff, plain, out):
     flags = ("--size=64,4k", "--wait=spin,epoll", "--trials=1", *BRIEF, "--out", out)
-    fabdiff("compare", plain, plain, *flags)
+    fabdiff("compare", plain, plain, *flags, expect=TOO_FEW_PAIRS)
     charts = out / "charts"
     assert (charts / "throughput-stream-tcp.png").read_bytes().startswith(b"\x89PNG")
     picture = charts / "waits-stream-tcp-4kib.svg"

@@ -9,7 +9,7 @@ import sys
 
 import pytest
 
-from support import (
+from support import TOO_FEW_PAIRS, (
     BRIEF,
     ENDLESS,
     EXAMPLE,
@@ -33,12 +33,12 @@ def test_a_closed_pipe_does_not_stop_a_run(fabdiff, command, out):
     argv = [*fabdiff.program, *command]
     done = subprocess.run(argv, stdout=writer, stderr=writer, env=fabdiff.env)
     os.close(writer)
-    assert (done.returncode, count_trials(out)) == (0, 6)
+    assert (done.returncode, count_trials(out)) == (TOO_FEW_PAIRS, 6)
 
 
 def test_closed_standard_streams_do_not_stop_a_run(fabdiff, command, out):
     shell = ["sh", "-c", 'exec "$@" <&- >&- 2>&-', "sh", *fabdiff.program]
-    Fabdiff(fabdiff.home, shell)(*command)
+    Fabdiff(fabdiff.home, shell)(*command, expect=TOO_FEW_PAIRS)
     assert count_trials(out) == 6
 
 

@@ -11,6 +11,7 @@ from fabdiff.analysis.samples import read_run
 from fabdiff.base.errors import UsageError
 from fabdiff.commands.history.judging import judge_history
 from fabdiff.commands.history.timeline import read_timeline
+from fabdiff.model.run import FORMAT
 from fabdiff.store.directory import read_header
 from fabdiff.store.summaries import read_summary
 from fake_driver import compare
@@ -30,7 +31,7 @@ def metric_in(header, name):
 @pytest.fixture
 def halved(fake, out):
     fake.figures = lambda job, version: {"rate": 5e4 if version.name == NEW else 1e5}
-    compare(out, gates=["msgs_per_s"], counting=False, turns=False)
+    compare(out, gates=["msgs_per_s"], counting=False, turns=False, long=False)
     return out
 
 
@@ -52,7 +53,7 @@ def test_a_gate_that_only_a_newer_fabdiff_can_read_is_not_measured(halved):
     rewrite(halved / "run.json", invent)
     result = judge_run(read_run(halved))
     assert "upgrade" in result.cells[0].metrics["frogs"].reason
-    assert result.exit_code() == 3
+    assert result.exit_code() == 4
 
 
 def with_formula(text):
@@ -66,7 +67,7 @@ def with_formula(text):
         (lambda header: header["metrics"].clear(), "does not describe msgs_per_s"),
         (lambda header: header["method"]["windows"].clear(), "does not describe default"),
         (lambda header: header["cells"][0].update(workload="frog"), "lacks workload frog"),
-        (lambda header: header.update(format=3), "newer"),
+        (lambda header: header.update(format=FORMAT + 1), "newer"),
         (with_formula("__import__('os').getpid()"), "is not a formula"),
         (with_formula("9**9**9"), "is not a formula"),
     ],
@@ -89,7 +90,7 @@ def test_format_1_is_migrated_as_it_is_read_and_left_as_it_is(out):
     write_run(out, header_of([{"workload": "pingpong"}]), pairs_of({"workload": "pingpong"}, 2))
     before = (out / "run.json").read_bytes()
     header = read_header(out)
-    assert (header.format, header.method.windows) == (2, {"workload=pingpong": 0.02})
+    assert (header.format, header.method.windows) == (FORMAT, {"workload=pingpong": 0.02})
     assert header.gates_of(header.matrix()[0])[0] == "latency_p50_us"
     assert (out / "run.json").read_bytes() == before
 

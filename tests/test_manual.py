@@ -66,7 +66,8 @@ def test_every_command_shown_exists_with_its_flags():
 
 
 def flags_below(command):
-    yield from (flag for parameter in command.params for flag in parameter.opts)
+    for parameter in command.params:
+        yield from (*parameter.opts, *parameter.secondary_opts)
     for child in getattr(command, "commands", {}).values():
         yield from flags_below(child)
 
@@ -126,7 +127,7 @@ def test_a_stored_runs_json_fits_the_schema(fabdiff, tmp_path, command, stored):
 
 def test_a_surveys_json_fits_the_schema(fabdiff, plain, out):
     flags = ("--provider=shm", "--workload=pingpong", "--size=64", "--trials=1", "--out", out)
-    result = fabdiff.json("survey", plain, plain, *flags, expect=(0, 4))
+    result = fabdiff.json("survey", plain, plain, *flags, expect=4)
     assert result["survey"]["coverage"]
     validate(result, "compare")
 

@@ -12,7 +12,7 @@ from fabdiff.analysis.result import CellResult
 from fabdiff.analysis.usage import contradictions
 from fabdiff.stats.verdicts import Verdict
 from programs import ONCE, SLOWED, STEADY, daq, pingpong, pingpong_commands
-from support import compile_c, descendants, is_running, trials_in, wait_for
+from support import TOO_FEW_PAIRS, compile_c, descendants, is_running, trials_in, wait_for
 
 pytestmark = pytest.mark.charts
 
@@ -30,7 +30,8 @@ def slowed(fabdiff, meddled, tmp_path_factory):
 def test_a_planted_slowdown_is_found_and_explained_through_fi_pingpong(slowed):
     (cell,) = slowed[2]["cells"]
     assert (cell["cell"], cell["verdict"]) == ({"workload": "program", "size": 1024}, "worse")
-    assert [name for name, metric in cell["metrics"].items() if metric["gate"]] == ["latency_us"]
+    gates = {name for name, metric in cell["metrics"].items() if metric["gate"]}
+    assert gates == {"latency_us", "wall_s", "cpu_s", "rss_bytes"}
     assert cell["metrics"]["latency_us"]["new"] > 40_000
     # The first of each side's five sends precedes the counting.
     assert 2 < cell["syscalls"]["getppid"]["new"] <= 3
@@ -66,7 +67,16 @@ def test_it_says_what_the_program_asks_for_and_that_built_in_cell_runs(fabdiff, 
     assert (
         use["like"] == "--workload=pingpong --provider=tcp --endpoint=msg --wait=spin --size=1024"
     )
-    fabdiff("compare", *names, *use["like"].split(), *ONCE, "--out", out, env=NO_CHARTS)
+    fabdiff(
+        "compare",
+        *names,
+        *use["like"].split(),
+        *ONCE,
+        "--out",
+        out,
+        env=NO_CHARTS,
+        expect=TOO_FEW_PAIRS,
+    )
 
 
 def test_a_stored_command_is_never_run_and_anonymizing_leaves_it_out(fabdiff, slowed, out):
@@ -112,17 +122,30 @@ def test_a_config_has_programs_with_parameters_beside_built_in_cells(fabdiff, pl
         """
     )
     flags = ("--config", config, *ONCE, "--out", out)
-    cells = fabdiff.json("compare", plain, plain, *flags, env=NO_CHARTS)["cells"]
+    cells = fabdiff.json("compare", plain, plain, *flags, env=NO_CHARTS, expect=TOO_FEW_PAIRS)[
+        "cells"
+    ]
     gates = {c["label"]: [n for n, m in c["metrics"].items() if m["gate"]] for c in cells}
     assert gates.pop("pingpong, tcp, epoll, 64 B")[0] == "latency_p50_us"
-    assert gates == {f"Mine, bytes_each={size}": ["wall_s", "cpu_s"] for size in (8, 16)}
+    assert gates == {
+        f"Mine, bytes_each={size}": ["rss_bytes", "wall_s", "cpu_s"] for size in (8, 16)
+    }
     before = trials_in(out)
-    fabdiff("compare", plain, plain, *flags, "--resume", env=NO_CHARTS)
+    fabdiff("compare", plain, plain, *flags, "--resume", env=NO_CHARTS, expect=TOO_FEW_PAIRS)
     assert trials_in(out) == before
     pytests = [sys.executable, "-m", "pytest", "--fabdiff", config, "--collect-only", "-q"]
     pytests.append(f"--fabdiff-versions={plain},{plain}")
     listed = subprocess.check_output(pytests, env=fabdiff.env, cwd=tmp_path, text=True)
     assert "Mine-bytes_each_16" in listed
+
+
+@pytest.mark.full
+def test_a_program_that_takes_more_memory_is_worse(fabdiff, meddled, out):
+    names = meddled(**STEADY), meddled(**STEADY, hoard_bytes=200 * 10**6)
+    # The margin keeps every time out of it.
+    flags = (*pingpong(), "--margin=300%", "--counting=off", "--out", out)
+    (cell,) = fabdiff.json("compare", *names, *flags, env=NO_CHARTS, expect=1)["cells"]
+    assert cell["metrics"]["rss_bytes"]["standing"] == "worse"
 
 
 def test_a_hunt_finds_the_starts_that_a_program_says_were_slow(fabdiff, plain, tmp_path, out):
@@ -137,7 +160,15 @@ def test_a_hunt_finds_the_starts_that_a_program_says_were_slow(fabdiff, plain, t
 def test_an_epoll_loop_that_skips_fi_trywait_is_told_so(fabdiff, plain, tmp_path, out):
     flags = (*daq(compile_c("daq", tmp_path, "-lfabric"), "tcp"), "--parameter=loop=proper,naive")
     result = fabdiff.json(
-        "compare", plain, plain, *flags, "--trials=1", "--out", out, env=NO_CHARTS
+        "compare",
+        plain,
+        plain,
+        *flags,
+        "--trials=1",
+        "--out",
+        out,
+        env=NO_CHARTS,
+        expect=TOO_FEW_PAIRS,
     )
     uses = {use["program"]: use for use in result["programs"]}
     proper, naive = (uses[f"program, loop={loop}"] for loop in ("proper", "naive"))
@@ -221,7 +252,17 @@ def test_nothing_outlives_a_trial_whatever_the_program_forks(fabdiff, plain, tmp
     escape = f"env -i setsid sh -c 'echo $$ >>{tmp_path}/pids; exec sleep 500' & "
     check = f"for p in $(cat {tmp_path}/pids); do kill -0 $p && exit 9; done; "
     (tmp_path / "pids").touch()
-    fabdiff("compare", plain, plain, *pingpong(check + escape), *ONCE, "--out", out, env=NO_CHARTS)
+    fabdiff(
+        "compare",
+        plain,
+        plain,
+        *pingpong(check + escape),
+        *ONCE,
+        "--out",
+        out,
+        env=NO_CHARTS,
+        expect=TOO_FEW_PAIRS,
+    )
     assert not any(map(is_running, (tmp_path / "pids").read_text().split()))
 
 

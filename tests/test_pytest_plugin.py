@@ -39,9 +39,9 @@ def run_pytest(fabdiff, plain, meddled, tmp_path):
     return Fabdiff(fabdiff.home, [sys.executable, "-m", "pytest", "-rA"], cwd=tmp_path)
 
 
-def test_cells_pass_fail_skip_and_fail_as_expected(run_pytest, tmp_path):
+def test_cells_pass_fail_and_fail_as_expected(run_pytest, tmp_path):
     output = run_pytest("--fabdiff", "my matrix.toml", "--junitxml=junit.xml", expect=1).stdout
-    assert "1 failed, 1 passed, 1 skipped, 1 xfailed" in output
+    assert "2 failed, 1 passed, 1 xfailed" in output
     assert "no provider nosuch" in output
     assert "reported upstream" in output
     failure = ElementTree.parse(tmp_path / "junit.xml").find(
@@ -49,6 +49,7 @@ def test_cells_pass_fail_skip_and_fail_as_expected(run_pytest, tmp_path):
     )
     assert "95% interval" in failure.text
     assert "why: Syscalls per message: getppid 3, was 0" in failure.text
+    assert "fabdiff-tests-" not in (tmp_path / "junit.xml").read_text(), "the preload's path"
 
     again = run_pytest(
         "--fabdiff", "my matrix.toml", "--lf", "--fabdiff-out=again", expect=1

@@ -148,8 +148,8 @@ def test_a_cause_that_many_cells_share_is_told_once(opened, out):
     [
         (2, 42e5, "may differ from old (1.22.0), unproven: msgs_per_s +4,100%"),
         (2, 1e5 / 42, "looks worse than old (1.22.0), unproven: msgs_per_s -97.6%"),
-        (2, 1e5, "undecided (1 inconclusive)"),
-        (20, 1e5, "nothing is worse by the margin (1 same)"),
+        (2, 1e5, "undecided (1 open)"),
+        (20, 1e5, "nothing is worse (1 same)"),
     ],
 )
 def test_the_subject_never_passes_an_open_cell_off_as_unchanged(opened, out, pairs, rate, words):

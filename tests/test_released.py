@@ -13,14 +13,16 @@ from specimens import RELEASED, Restored, differences
 from fabdiff.base.errors import ExitCode
 from fabdiff.model.catalogue import AXES
 from fabdiff.model.metrics import METRICS
+from fabdiff.model.run import FORMAT
 from fabdiff.store.config import load_config
 from support import trials_in
 
 SPECIMENS = RELEASED / "format-1"
-# By specimen, the fields whose released values were wrong. docs/upgrading.md explains each.
+# By specimen, the fields whose released values were wrong. CHANGELOG.md names each.
 CORRECTED = {
-    # overrun's counts held the work for messages that were still in flight.
-    "lab": ["/cells/1/metrics/*_per_msg/*", "/cells/1/syscalls/*"],
+    # overrun's counts held the work for messages that were still in flight. The time to a
+    # verdict took a counting trial to last as long as a timing trial.
+    "lab": ["/cells/1/metrics/*_per_msg/*", "/cells/1/syscalls/*", "*/seconds_to_decide"],
 }
 
 
@@ -60,20 +62,21 @@ def test_the_csv_keeps_its_columns_in_their_places(released):
 
 def test_an_interrupted_run_resumes_in_its_own_cells(released):
     before = trials_in(released.work / "interrupted")
-    result = released.json(*released.command_of("interrupted"), "--resume")
+    result = released.json(*released.command_of("interrupted"), "--resume", expect=4)
+    assert result["cells"][0]["standing"] == "not measured"
     assert trials_in(released.work / "interrupted")[: len(before)] == before
     assert [cell["id"] for cell in result["cells"]] == [
         cell["id"] for cell in released.expected("interrupted")["cells"]
     ]
     assert result["cells"][1]["metrics"]["connect_us"]["pairs"] >= 6
     header = json.loads((released.work / "interrupted/run.json").read_text())
-    assert (header["format"], len(header["benchmarks"])) == (2, 2)
+    assert (header["format"], len(header["benchmarks"])) == (FORMAT, 2)
     assert not any("turns" in trial["client"] for trial in trials_in(released.work / "interrupted"))
 
 
 @pytest.mark.full
 def test_a_lab_run_goes_on(released):
-    result = released.json(*released.command_of("lab"), "--trials=3", "--resume")
+    result = released.json(*released.command_of("lab"), "--trials=3", "--resume", expect=4)
     assert [cell["metrics"]["msgs_per_s"]["pairs"] for cell in result["cells"]] == [3, 3]
 
 
@@ -127,11 +130,9 @@ def test_a_config_gives_the_same_cells(released):
     flags = ("--config", SPECIMENS / "configs/utf-8.toml", "--dry-run")
     listed = released.json("compare", "old", "alike", *flags)
     old = released.expected("dry-run")
-    # A stream's syscalls and wake-ups no longer gate by default; docs/upgrading.md says why.
-    for cell in old["cells"]:
-        cell["gates"] = [
-            g for g in cell["gates"] if g not in ("syscalls_per_msg", "wakeups_per_msg")
-        ]
+    # New runs have other default gates, but each cell is still led by the same one.
+    for cell in (*old["cells"], *listed["cells"]):
+        del cell["gates"][1:]
     assert not [*differences(old, listed)]
 
 

@@ -55,7 +55,9 @@ def margins(cells):
 def test_a_run_keeps_its_gates_margins_and_figures(released, name):
     cells = judged(json.loads(released("report", name, "--format=json").stdout))
     assert margins(cells) == margins(RUNS[name])
-    assert list(differences(RUNS[name], cells)) == []
+    # A crash that is too rare for a proof now has its kind too.
+    corrected = ["/workload=pingpong/failure"] if name == "survey" else []
+    assert list(differences(RUNS[name], cells)) == corrected
 
 
 @pytest.mark.parametrize("name", [*RUNS, "bisect", "nights"])

@@ -7,7 +7,16 @@ import subprocess
 import pytest
 
 from benchmarks.soak import run_soak
-from support import BRIEF, ENDLESS, count_trials, descendants, is_running, trials_in, wait_for
+from support import (
+    BRIEF,
+    ENDLESS,
+    TOO_FEW_PAIRS,
+    count_trials,
+    descendants,
+    is_running,
+    trials_in,
+    wait_for,
+)
 
 ROUNDS = 12
 
@@ -68,7 +77,7 @@ def test_peers_killed_at_random_lose_no_trial_and_leave_nothing(fabdiff, plain, 
 
 
 def test_retries_run_out_and_never_hide_a_crash(fabdiff, plain, meddled, out):
-    flags = (*BRIEF, "--timeout=1s", "--retries=1", "--counting=off", "--out")
+    flags = (*BRIEF, "--timeout=1s", "--retries=1", "--trials=1", "--counting=off", "--out")
     for name, faulty, tries in (("a", meddled(crash_at=5), 1), ("b", meddled(hang_at=3), 2)):
         fabdiff("compare", plain, faulty, *flags, out / name, expect=3)
         rounds = [trial["round"] for trial in trials_in(out / name) if trial["side"] == faulty]
@@ -84,7 +93,7 @@ def test_a_torn_last_line_loses_only_that_trial(fabdiff, command, out):
 
 
 def test_a_damaged_line_in_the_middle_is_named(fabdiff, command, out):
-    fabdiff(*command, "--trials=2")
+    fabdiff(*command, "--trials=2", expect=TOO_FEW_PAIRS)
     trials = out / "trials.jsonl"
     trials.write_text("oops\n" + trials.read_text())
     assert "line 1 is damaged" in fabdiff.refuses("report", out)
@@ -104,7 +113,7 @@ def test_a_full_disk_stops_the_run_and_it_resumes(fabdiff, command, out):
 
 
 def test_a_directory_with_another_run_is_refused_and_untouched(fabdiff, command, out):
-    fabdiff(*command, "--trials=1")
+    fabdiff(*command, "--trials=1", expect=TOO_FEW_PAIRS)
     before = (out / "trials.jsonl").read_bytes()
     assert "already holds a run" in fabdiff.refuses(*command)
     assert "differs in: cells" in fabdiff.refuses(*command, "--resume", "--size=128")

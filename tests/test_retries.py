@@ -15,8 +15,9 @@ from made_up import NEW, header_of, samples_of, trial_of
 
 HANG = {"status": "failed", "failure": "hang", "reason": "it hung", "transient": True}
 CRASH = {"status": "failed", "failure": "crash", "reason": "SIGSEGV"}
+KILL = {"status": "failed", "failure": "killed", "reason": "SIGKILL", "transient": True}
 LOST = {"status": "lost", "reason": "node0 was lost"}
-BRIEFLY = {"trials": 4, "counting": False, "stop_early": False}
+BRIEFLY = {"trials": 8, "counting": False, "long": False, "stop_early": False}
 
 
 def fail_new(fake, how, times):
@@ -30,22 +31,28 @@ def new_rounds(fake):
 
 
 @pytest.mark.parametrize(
-    ("how", "times", "rounds", "code"),
-    [(HANG, 2, [0, 0, 0, 1, 2, 3], 0), (HANG, 3, [0, 0, 0], 3), (CRASH, 1, [0], 3)],
+    ("how", "times", "tries", "code"), [(HANG, 2, 3, 0), (HANG, 3, 3, 4), (CRASH, 1, 1, 4)]
 )
-def test_retries_run_out_and_never_hide_a_crash(fake, out, how, times, rounds, code):
+def test_retries_run_out_and_never_hide_a_crash(fake, out, how, times, tries, code):
     fail_new(fake, how, times)
     result = judge_run(compare(out, retries=2, **BRIEFLY))
-    assert (new_rounds(fake), result.exit_code()) == (rounds, code)
+    assert (new_rounds(fake), result.exit_code()) == ([*[0] * tries, *range(1, 8)], code)
     assert code or "was repeated" in result.cells[0].notes[0]
 
 
-@pytest.mark.parametrize(("how", "rounds", "code"), [(HANG, [0, 0, 1, 2, 3], 0), (CRASH, [0], 3)])
-def test_resuming_repeats_a_hang_and_never_a_crash(fake, out, how, rounds, code):
+@pytest.mark.parametrize(("how", "tries", "code"), [(KILL, 2, 0), (CRASH, 1, 4)])
+def test_resuming_repeats_a_killed_trial_and_never_a_crash(fake, out, how, tries, code):
     fail_new(fake, how, 1)
-    assert judge_run(compare(out, **BRIEFLY)).exit_code() == 3
+    assert judge_run(compare(out, **BRIEFLY)).exit_code() == 4
     assert judge_run(compare(out, resume=True, **BRIEFLY)).exit_code() == code
-    assert new_rounds(fake) == rounds
+    assert new_rounds(fake).count(0) == tries
+
+
+def test_resuming_repeats_hangs_after_which_nothing_worked(fake, out):
+    fake.figures = lambda job, version: HANG
+    assert judge_run(compare(out, **BRIEFLY)).exit_code() == 3
+    fake.figures = lambda job, version: {}
+    assert judge_run(compare(out, resume=True, **BRIEFLY)).exit_code() == 0
 
 
 def test_a_loss_that_an_older_fabdiff_took_for_a_hang_is_not_repeated():
@@ -75,7 +82,7 @@ def test_a_trial_keeps_files_beside_it_and_a_repeat_replaces_none(fake, out):
     fake.figures = lambda job, version: (
         HANG | {"files": {"client.stderr": words.pop()}} if version.name == NEW else {}
     )
-    (cell,) = judge_run(compare(out, retries=1, **BRIEFLY)).cells
+    (cell,) = judge_run(compare(out, retries=1, trials=1, counting=False)).cells
     kept = [(out / name).read_bytes() for trial in read_trials(out) for name in trial.files]
     assert kept == [b"first", b"second"]
     assert (out / cell.files[0]).read_bytes() == b"second"

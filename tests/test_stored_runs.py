@@ -9,7 +9,7 @@ from email.message import EmailMessage
 import pytest
 
 from made_up import header_of, pairs_of, write_run
-from support import BRIEF, ENDLESS, trials_in
+from support import BRIEF, ENDLESS, TOO_FEW_PAIRS, trials_in
 
 SPIN = {"wait": "spin"}
 
@@ -69,12 +69,12 @@ def test_trials_never_vanish_silently(fabdiff, run, file, old, new, words):
 
 def test_a_run_resumes_from_other_line_ends_and_on_a_changed_benchmark(fabdiff, plain, out):
     command = ("compare", plain, plain, *BRIEF, *ENDLESS, "--out", out, "--resume")
-    fabdiff(*command, "--trials=3")
+    fabdiff(*command, "--trials=3", expect=TOO_FEW_PAIRS)
     # The third pair was cut in half, and fabdiff was upgraded since.
     header, kept = json.loads((out / "run.json").read_text()), trials_in(out)[:5]
     (out / "run.json").write_text(json.dumps(header | {"benchmarks": ["an earlier one"]}))
     rewrite(out / "trials.jsonl", lambda raw: b"\r".join(raw.split(b"\n")[:5]))
-    result = fabdiff.json(*command, "--trials=4")
+    result = fabdiff.json(*command, "--trials=4", expect=TOO_FEW_PAIRS)
     assert (trials_in(out)[:5], result["trials"]) == (kept, 8)
     assert result["cells"][0]["metrics"]["connect_us"]["pairs"] == 3
     assert any("benchmark changed" in note for note in result["notes"])

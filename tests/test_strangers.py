@@ -96,7 +96,7 @@ def test_charts_and_summaries_replace_links_and_never_write_through(fabdiff, out
 
 def test_a_resumed_run_does_not_append_through_a_link(fabdiff, plain, out, tmp_path):
     command = ("compare", plain, plain, "--trials=1", "--wait=spin", "--counting=off", "--out", out)
-    fabdiff(*command)
+    fabdiff(*command, expect=TOO_FEW_PAIRS)
     (precious := tmp_path / "precious").write_text("mine")
     (out / "trials.jsonl").unlink()
     (out / "trials.jsonl").symlink_to(precious)

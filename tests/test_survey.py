@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from support import SOURCES, Fabdiff, parts_of_mail
+from support import SOURCES, Fabdiff, parts_of_mail, run_two_ranks
 
 pytestmark = pytest.mark.charts
 
@@ -18,7 +18,7 @@ ONE_CELL = ("--workload=tagged-pingpong", "--size=64", "--wait=yield", "--budget
 def memory_case(fabdiff, tmp_path_factory):
     """Two rxm peers grew tenfold between these releases."""
     run = tmp_path_factory.mktemp("survey") / "run"
-    flags = ("--provider=tcp+rxm", *ONE_CELL, "--trials=20", "--out", run)
+    flags = ("--provider=tcp+rxm", *ONE_CELL, "--trials=20", "--long=off", "--out", run)
     return run, fabdiff("survey", SOURCES["1.11.0"], SOURCES["1.22.0"], *flags, expect=1).stdout
 
 
@@ -55,7 +55,8 @@ def test_the_matrix_is_what_the_versions_offer(fabdiff, plain):
     ways = {(c["cell"]["provider"], c["cell"]["endpoint"], c["cell"]["wait"]) for c in cells}
     assert ways >= {("shm", "rdm", "sread"), ("tcp", "msg", "epoll"), ("sockets", "rdm", "spin")}
     assert ways >= {("tcp;ofi_rxm", "rdm", "epoll"), ("udp;ofi_rxd", "rdm", "spin")}
-    assert not ways & {("shm", "rdm", "epoll"), ("tcp", "rdm", "spin")}
+    assert ("shm", "rdm", "epoll") not in ways
+    assert ("tcp", "rdm", "spin") in ways, "1.15 answers that with rxm, and 1.22 by itself"
     assert all({"rss_bytes", "rss_growth_bytes", "startup_ms"} < set(c["gates"]) for c in cells)
 
 
@@ -75,10 +76,25 @@ def test_a_hang_that_a_variable_causes_is_found_in_reorder(fabdiff, plain, out):
     ]
 
 
+def test_a_first_message_that_hangs_does_not_cost_the_timeout(bench, meddle):
+    env = {"LD_PRELOAD": str(meddle), "MEDDLE_HANG_AT": "1"}
+    client, _ = run_two_ranks(bench, "--timeout=2m", "--patience=2s", env=env)
+    assert client.record["reason"] == "hung while verifying payloads"
+    assert "stall" not in client.record
+
+
+@pytest.mark.full
+def test_releases_that_cannot_talk_are_a_no(fabdiff, out):
+    old, new = fabdiff.version("1.15.2"), fabdiff.version("2.6.0")
+    flags = ("--provider=shm", *ONE_CELL, "--out", out)
+    (cell,) = fabdiff.json("survey", old, f"{old}:{new}", *flags, expect=3)["cells"]
+    assert cell["standing"] == "failed"
+
+
 def test_three_versions_get_a_table_and_a_chart_in_release_order(fabdiff, plain, out):
     names = plain, fabdiff.version("2.6.0"), fabdiff.version("1.15.2")
-    flags = ("--provider=shm", *ONE_CELL, "--trials=1", "--out", out)
-    text = fabdiff("survey", *names, *flags, expect=(0, 4)).stdout
+    flags = ("--provider=shm", *ONE_CELL, "--trials=1", "--long=off", "--out", out)
+    text = fabdiff("survey", *names, *flags, expect=4).stdout
     assert text.partition("By release\n")[2].split()[:3] == ["1.15.2", "1.22.0", "2.6.0"]
     assert "shm rdm" in (out / "charts/releases-by-provider.svg").read_text()
 
@@ -89,13 +105,13 @@ def test_a_night_and_pytest_can_use_its_matrix(fabdiff, plain, tmp_path):
         '[axes]\nprovider = "shm"\nworkload = "reorder"\n'
     )
     flags = ("--config", config, "--baseline", plain, "--tonight", plain, "--dir", tmp_path / "n")
-    night = fabdiff.json("nightly", *flags, expect=(0, 4))["baseline"]
+    night = fabdiff.json("nightly", *flags, expect=4)["baseline"]
     assert night["survey"]["use"] == "mpi"
     assert "Can I upgrade" in (tmp_path / "n/reports/latest/night.txt").read_text()
 
     run_pytest = Fabdiff(fabdiff.home, [sys.executable, "-m", "pytest", "-rA"], cwd=tmp_path)
-    output = run_pytest("--fabdiff", config, f"--fabdiff-versions={plain},{plain}").stdout
-    assert f"collected {len(night['cells'])} items" in output
+    output = run_pytest("--fabdiff", config, f"--fabdiff-versions={plain},{plain}", expect=1).stdout
+    assert f" {len(night['cells'])} failed in " in output, "one pair leaves each cell open"
     assert "reorder-shm-spin" in output
 
 

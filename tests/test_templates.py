@@ -83,13 +83,14 @@ def test_the_batch_job_needs_no_fabdiff_on_path_and_forgets_last_night(run, late
 @pytest.mark.parametrize(("code", "shown"), [(0, 0), (1, 1), (3, 3), (4, 0)])
 def test_an_undecided_night_is_a_warning_and_no_other_is(tmp_path, code, shown):
     for name, status in (("fabdiff", code), ("git", 0)):
-        (tmp_path / name).write_text(f"#!/bin/sh\nexit {status}\n")
+        (tmp_path / name).write_text(f"#!/bin/sh\necho {name} ran on node7\nexit {status}\n")
         (tmp_path / name).chmod(0o755)
-    env = {"PATH": f"{tmp_path}:/usr/bin:/bin", "HOME": str(tmp_path)}
+    env = {"PATH": f"{tmp_path}:/usr/bin:/bin", "HOME": str(tmp_path), "NIGHTS": str(tmp_path)}
     github = commands_after("run", (TEMPLATES / "github.yml").read_text())[1]
     for script in (github, (TEMPLATES / "nightly.sbatch").read_text()):
         done = subprocess.run(["bash", "-ec", script], env=env, capture_output=True, text=True)
         assert (done.returncode, "warning" in done.stdout + done.stderr) == (shown, code == 4)
+        assert script != github or "fabdiff ran on node7" not in done.stdout + done.stderr
     assert "allow_failure:\n    exit_codes: [4]" in (TEMPLATES / "gitlab.yml").read_text()
 
 

@@ -31,10 +31,13 @@ jobs:
       - name: Compare
         run: |
           git -C "$LIBFABRIC" fetch --tags origin
+          mkdir -p "$NIGHTS"
           code=0
+          # The job's log may be public, and only the reports are anonymized.
           fabdiff nightly --config "$CONFIG" --dir "$NIGHTS" --build "$BUILD" \
-            --baseline "git:$LIBFABRIC@$BASELINE" --tonight "git:$LIBFABRIC@origin/main" ||
-            code=$?
+            --baseline "git:$LIBFABRIC@$BASELINE" --tonight "git:$LIBFABRIC@origin/main" \
+            >"$NIGHTS/night.log" 2>&1 || code=$?
+          echo "fabdiff exited $code. Its whole output is in night.log, on the runner."
           [ "$code" = 4 ] || exit "$code"
           echo "::warning title=fabdiff::Undecided: tonight's libfabric could still be worse."
       - name: Summarise

@@ -19,10 +19,14 @@ libfabric-nightly:
   script:
     - |
       git -C "$LIBFABRIC" fetch --tags origin
+      mkdir -p "$NIGHTS"
+      # The job's log may be public, and only the reports are anonymized.
       fabdiff nightly --config "$CONFIG" --dir "$NIGHTS" --build "$BUILD" \
-        --baseline "git:$LIBFABRIC@$BASELINE" --tonight "git:$LIBFABRIC@origin/main"
+        --baseline "git:$LIBFABRIC@$BASELINE" --tonight "git:$LIBFABRIC@origin/main" \
+        >"$NIGHTS/night.log" 2>&1
   # The folder is this job's own, since a failed clone leaves the last job's files in place.
   after_script:
+    - cat "$NIGHTS/reports/latest/night.txt" || echo "See night.log, on the runner."
     - cp -rL "$NIGHTS/reports/latest" "reports-$CI_JOB_ID"
     - cp -r "$NIGHTS/charts" "reports-$CI_JOB_ID/"
   artifacts:

@@ -108,6 +108,8 @@ def _no_figure(metric: Metric, judge: Judge, assessed: Assessment, reason: str) 
     """Stand in for a metric of a cell that failed, or that cannot be compared."""
     is_gate = metric in assessed.gates
     standing = Standing.FAILED if assessed.standing is Standing.WORSE else assessed.standing
+    if assessed.failure and assessed.failure.verdict is FailureVerdict.UNUSABLE:
+        standing = Standing.UNSUPPORTED
     return MetricResult(
         verdict=standing.verdict,
         unit=metric.unit,
@@ -115,6 +117,9 @@ def _no_figure(metric: Metric, judge: Judge, assessed: Assessment, reason: str) 
         standing=standing if is_gate else None,
         margin=judge.margin(metric),
         more_is_better=metric.more_is_better,
+        emulated=judge.is_emulated(metric),
+        modelled=metric.modelled,
+        exact=metric.exact,
         reason=reason,
     )
 

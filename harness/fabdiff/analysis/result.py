@@ -169,7 +169,7 @@ class CellResult(msgspec.Struct, kw_only=True):
     base: Name
     new: Name
     verdict: Verdict
-    standing: Standing
+    standing: Standing = Standing.OPEN
     suspect: bool = False  # this and the next three follow from the standing
     not_worse: bool = False
     ruled_out: bool = False
