@@ -3,7 +3,7 @@
 import pytest
 
 from fabdiff.model.catalogue import WORKLOADS
-from support import BRIEF, compile_c, did_work, trials_in
+from support import BRIEF, TOO_FEW_PAIRS, compile_c, did_work, trials_in
 
 ONCE = ("--trials=1", "--counting=off", "--turns=off", *BRIEF)
 LINKS = {"FI_LNX_PROV_LINKS": "tcp;ofi_rxm:lo"}
@@ -23,7 +23,7 @@ def fussy(fabdiff, plain, public_dir):
 
 @pytest.fixture
 def only_cell(fabdiff, out):
-    def run(version, *flags, expect=0, **options):
+    def run(version, *flags, expect=TOO_FEW_PAIRS, **options):
         argv = ("compare", version, version, *ONCE, *flags, "--out", out)
         (cell,) = fabdiff.json(*argv, expect=expect, **options)["cells"]
         return cell
@@ -38,7 +38,7 @@ def test_every_workload_meets_the_vendors_demands(fabdiff, fussy, out):
     # Small pools let rxm start in a tenth of the time.
     env = {"FI_OFI_RXM_BUFFER_SIZE": "1024"}
     flags += ("--keep-env=FI_OFI_RXM_*", *ONCE, "--duration=5ms", "--out", out)
-    fabdiff("compare", fussy(), fussy(), *flags, env=env)
+    fabdiff("compare", fussy(), fussy(), *flags, env=env, expect=TOO_FEW_PAIRS)
     trials = trials_in(out)
     assert [trial["status"] for trial in trials] == ["ok"] * 2 * len(workloads)
     assert {trial["client"]["info"]["provider"] for trial in trials} == {"fussy"}
@@ -47,7 +47,17 @@ def test_every_workload_meets_the_vendors_demands(fabdiff, fussy, out):
 
 def test_lnx_and_sm2_need_no_flag_but_their_names(fabdiff, out):
     new = fabdiff.version("2.6.0")
-    done = fabdiff("compare", new, new, "--provider=lnx,sm2", *ONCE, "--out", out, env=LINKS)
+    done = fabdiff(
+        "compare",
+        new,
+        new,
+        "--provider=lnx,sm2",
+        *ONCE,
+        "--out",
+        out,
+        env=LINKS,
+        expect=TOO_FEW_PAIRS,
+    )
     trials = trials_in(out)
     assert {trial["cell"] for trial in trials} == {
         "endpoint=rdm,provider=lnx,wait=spin,workload=tagged",

@@ -148,13 +148,16 @@ def test_too_many_cells_are_refused(windows):
         expand({"size": range(1, 101), "window": range(1, windows + 1)})
 
 
-def test_cpu_gates_only_under_waits_that_sleep_and_syscalls_never_in_a_stream():
+def test_cpu_and_the_footprint_always_gate_and_syscalls_never_in_a_stream():
     axes = {"workload": ["stream", "pingpong", "idle"], "wait": ["spin", "epoll"]}
     gates = fake_plan(axes=axes, turns=False).method.gates
-    assert gates["wait=spin"] == ["msgs_per_s"]
-    assert gates["default"] == ["msgs_per_s", "cpu_us_per_msg"]
-    assert gates["workload=pingpong"] == ["latency_p50_us", "cpu_us_per_msg", "syscalls_per_msg"]
-    assert gates["workload=idle"] == ["cpu_cores", "empty_wakeups_per_s"]
+    footprint = ["rss_bytes", "rss_growth_bytes", "startup_ms"]
+    assert gates["wait=spin"] == gates["default"] == ["msgs_per_s", "cpu_us_per_msg", *footprint]
+    assert gates["workload=pingpong"] == [
+        *("latency_p50_us", "msgs_per_s", "cpu_us_per_msg", "latency_p99_us", "syscalls_per_msg"),
+        *footprint,
+    ]
+    assert gates["workload=idle"] == ["cpu_cores", "empty_wakeups_per_s", *footprint]
 
 
 def test_a_setting_knows_that_it_was_given_even_at_its_default(tmp_path):

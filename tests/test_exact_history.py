@@ -20,8 +20,9 @@ SHM = ("--exact", "--provider=shm", "--endpoint=rdm", "--workload=pingpong")
 def slow_the_send_path(history, nops):
     """Edit misbehave(), which each send runs."""
     source = history.path / "meddle.c"
-    work = f'\tsends++;\n\t__asm__ volatile(".rept {nops}\\n nop\\n .endr");\n'
-    source.write_text(source.read_text().replace("\tsends++;\n", work, 1))
+    before, mark, after = source.read_text().partition("\tif (faults.busywork)\n")
+    assert mark
+    source.write_text(f'{before}\t__asm__ volatile(".rept {nops}\\n nop\\n .endr");\n{mark}{after}')
 
 
 def test_an_uncommitted_edit_is_measured_and_its_function_is_named(fabdiff, history, out):

@@ -9,10 +9,11 @@ import sys
 
 import pytest
 
-from support import TOO_FEW_PAIRS, (
+from support import (
     BRIEF,
     ENDLESS,
     EXAMPLE,
+    TOO_FEW_PAIRS,
     Fabdiff,
     altered_example,
     count_trials,

@@ -16,6 +16,7 @@ from programs import daq
 from support import (
     ON_RDM,
     ROOT,
+    TOO_FEW_PAIRS,
     compile_c,
     count_trials,
     descendants,
@@ -80,7 +81,17 @@ workload = ["connect", "failover"]
 def test_plain_verbs_runs_the_same_workloads_and_the_tap_sees_it(fabdiff, plain, out):
     (config := out.with_name("raw.toml")).write_text(RAW_CELLS)
     flags = ("--config", config, "--trials=1", "--turns=off")
-    result = fabdiff.json("compare", "raw", "raw", *VERBS, *flags, "--duration=100ms", "--out", out)
+    result = fabdiff.json(
+        "compare",
+        "raw",
+        "raw",
+        *VERBS,
+        *flags,
+        "--duration=100ms",
+        "--out",
+        out,
+        expect=TOO_FEW_PAIRS,
+    )
     assert [cell["reason"] for cell in result["cells"]] == [None] * 4
     assert all(did_work(trial["client"], trial["server"]) for trial in trials_in(out))
     stream = result["cells"][0]["metrics"]
@@ -98,7 +109,7 @@ def sweep(fabdiff, tmp_path_factory, pytestconfig):
     names.append(fabdiff.version("old-api", "system", "--api=1.4"))
     workloads = () if older else (f"--workload={','.join(ALWAYS)}",)
     flags = ("--config", config, *workloads, *VERBS, *ONCE, "--out", run)
-    return run, fabdiff.json("compare", *names, *flags, expect=(0, 3))
+    return run, fabdiff.json("compare", *names, *flags, expect=(3, TOO_FEW_PAIRS))
 
 
 @pytest.mark.parametrize("workload", as_parameters(TWO_RANKS, ALWAYS))
@@ -206,9 +217,8 @@ def test_the_why_names_the_rnr_timer_and_the_variable(rnr_cell):
 def test_epoll_without_trywait_turns_an_rnr_stall_into_system_time(fabdiff, out):
     stalling = fabdiff.version("rnr-0", fabdiff.version("system"), FI_VERBS_MIN_RNR_TIMER=0)
     flags = ("--workload=overrun", "--wait=epoll,epoll-naive", "--trials=1", "--counting=off")
-    proper, naive = fabdiff.json("compare", "system", stalling, *VERBS, *flags, "--out", out)[
-        "cells"
-    ]
+    command = ("compare", "system", stalling, *VERBS, *flags, "--out", out)
+    proper, naive = fabdiff.json(*command, expect=TOO_FEW_PAIRS)["cells"]
     assert naive["metrics"]["msgs_per_s"]["ratio"] < 0.2
     assert (
         naive["metrics"]["sys_us_per_msg"]["new"] > 5 * proper["metrics"]["sys_us_per_msg"]["new"]
@@ -384,7 +394,7 @@ def test_kvm_is_used_only_where_the_cpu_can_virtualise(tmp_path):
 def test_the_other_axes_run_on_verbs(fabdiff, out, axes):
     names = [fabdiff.version(name) for name in ("1.11.0", "system", "2.6.0")]
     verbs = () if "--provider=verbs+rxm" in axes else VERBS
-    fabdiff("compare", *names, "--on=lab", *verbs, *axes, *ONCE, "--out", out)
+    fabdiff("compare", *names, "--on=lab", *verbs, *axes, *ONCE, "--out", out, expect=TOO_FEW_PAIRS)
     assert {trial["status"] for trial in trials_in(out)} == {"ok"}
 
 
@@ -407,7 +417,9 @@ def test_a_users_program_gets_the_rnr_explanation_and_is_told_of_fi_trywait(
         fabdiff.version("naive", plain, loop="naive"),
     ]
     flags = (*daq(compile_c("daq", tmp_path, "-lfabric"), "verbs"), "--trials=1", "--out", out)
-    result = fabdiff.json("compare", *names, "--on=lab", *flags, env={"FABDIFF_CHARTS": "off"})
+    result = fabdiff.json(
+        "compare", *names, "--on=lab", *flags, env={"FABDIFF_CHARTS": "off"}, expect=TOO_FEW_PAIRS
+    )
     stalling = next(cell for cell in result["cells"] if cell["new"] == "proper-rnr-0")
     assert stalling["why"][0]["kind"] == "rnr"
     assert "655 ms, not 0.64 ms (min_rnr_timer 0, was 12; " in stalling["why"][0]["text"]

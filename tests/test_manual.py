@@ -13,7 +13,7 @@ import typer
 from fabdiff.cli.app import app
 from support import EXAMPLE, ROOT
 
-PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/**/*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/**/*.md"))]
 RELEASED = ROOT / "tests/released/format-1"
 SCHEMA = json.loads((ROOT / "docs/reference/schema.json").read_text())
 
@@ -41,7 +41,8 @@ def test_links_lead_somewhere():
 
 
 def test_the_readme_links_to_every_page():
-    assert set(PAGES[1:]) - {path for path, _ in links_of(PAGES[0])} == set()
+    readme = ROOT / "README.md"
+    assert set(PAGES) - {path for path, _ in links_of(readme)} == {readme}
 
 
 def commands_in(page):

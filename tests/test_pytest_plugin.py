@@ -9,6 +9,7 @@ from support import Fabdiff, trials_in
 
 CONFIG = """
 duration = "20ms"
+long = false
 gates = ["syscalls_per_msg"]
 margin = "10%"
 [versions]
@@ -24,6 +25,12 @@ size = [64, 128]
 [[expect]]
 size = 128
 reason = "reported upstream"
+"""
+TOO_FEW_TRIALS = """
+trials = 1
+[axes]
+provider = "shm"
+wait = ["spin", "epoll"]   # shm has no descriptor to sleep on
 """
 OWN_TEST = """
 def test_my_own_limit(fabdiff_run):
@@ -54,8 +61,19 @@ def test_cells_pass_fail_and_fail_as_expected(run_pytest, tmp_path):
     again = run_pytest(
         "--fabdiff", "my matrix.toml", "--lf", "--fabdiff-out=again", expect=1
     ).stdout
-    assert "1 failed" in again
-    assert {trial["cell"] for trial in trials_in(tmp_path / "again")} == {"workload=pingpong"}
+    assert "2 failed, 2 deselected" in again
+    assert {trial["cell"] for trial in trials_in(tmp_path / "again")} == {
+        "workload=pingpong",
+        "provider=nosuch,size=1,workload=pingpong",
+    }
+
+
+def test_an_open_cell_fails_and_one_that_the_base_cannot_run_is_skipped(
+    run_pytest, plain, tmp_path
+):
+    (tmp_path / "few.toml").write_text(TOO_FEW_TRIALS)
+    flags = ("--fabdiff=few.toml", f"--fabdiff-versions={plain},{plain}")
+    assert "1 failed, 1 skipped" in run_pytest(*flags, expect=1).stdout
 
 
 def test_k_and_x_measure_only_what_they_must(run_pytest, tmp_path):

@@ -10,6 +10,7 @@ from support import (
     BRIEF,
     ON_RDM,
     ROOT,
+    TOO_FEW_PAIRS,
     compile_c,
     did_work,
     ranks_of,
@@ -29,7 +30,9 @@ def measure(fabdiff, plain, out):
     """Each cell's figures and one of its trials, in the order of the axes' values."""
 
     def run(*flags, new=plain):
-        cells = fabdiff.json("compare", plain, new, *ONCE, *flags, "--out", out)["cells"]
+        cells = fabdiff.json(
+            "compare", plain, new, *ONCE, *flags, "--out", out, expect=TOO_FEW_PAIRS
+        )["cells"]
         trials = {trial["cell"]: trial for trial in trials_in(out)}
         return [({n: m["new"] for n, m in c["metrics"].items()}, trials[c["id"]]) for c in cells]
 
@@ -65,7 +68,17 @@ def test_each_runs_in_turns_and_with_every_payload_checked(fabdiff, plain, out, 
     flags = (f"--provider={provider}", f"--workload={','.join(ON_RDM)}", "--wait=yield")
     flags += ("--set=addresses=1",)
     new = fabdiff.version("2.6.0")
-    fabdiff("compare", plain, new, *flags, "--trials=1", "--duration=5ms", "--out", out)
+    fabdiff(
+        "compare",
+        plain,
+        new,
+        *flags,
+        "--trials=1",
+        "--duration=5ms",
+        "--out",
+        out,
+        expect=TOO_FEW_PAIRS,
+    )
     trials = trials_in(out)
     assert [trial["status"] for trial in trials] == ["ok"] * 4 * len(ON_RDM)
     assert all(did_work(trial["client"], trial["server"]) for trial in trials)
@@ -234,7 +247,7 @@ def test_killed_victims_leave_no_shared_memory_behind(bench):
 def test_memory_and_start_up_show_what_a_library_adds(fabdiff, plain, meddled, out):
     new = meddled(hoard_bytes=50 << 20, leak_bytes=10_000, opening_ms=200)
     flags = ("--workload=pingpong", *ONCE, "--out", out)
-    (cell,) = fabdiff.json("compare", plain, new, *flags)["cells"]
+    (cell,) = fabdiff.json("compare", plain, new, *flags, expect=TOO_FEW_PAIRS)["cells"]
     base, now = ({n: m[which] for n, m in cell["metrics"].items()} for which in ("base", "new"))
     trial = next(one for one in trials_in(out) if one["side"] == new)
     leaked = 10_000 * trial["client"]["sent"]

@@ -21,6 +21,7 @@ from support import (
     BRIEF,
     ENDLESS,
     ROOT,
+    TOO_FEW_PAIRS,
     Fabdiff,
     count_trials,
     descendants,
@@ -88,6 +89,7 @@ def test_inside_an_allocation_cells_spread_over_pairs_and_stay_on_theirs(
         *BRIEF,
         "--out",
         out,
+        expect=TOO_FEW_PAIRS,
     )
     pairs = defaultdict(set)
     for trial in trials_in(out):
@@ -98,7 +100,7 @@ def test_inside_an_allocation_cells_spread_over_pairs_and_stay_on_theirs(
 
 def test_four_ranks_get_a_node_each(login, plain, out):
     flags = ("--on=slurm", "--workload=incast", "--ranks=4", "--trials=1", "--counting=off")
-    result = login.json("compare", plain, plain, *flags, "--out", out)
+    result = login.json("compare", plain, plain, *flags, "--out", out, expect=TOO_FEW_PAIRS)
     assert nodes_of(result) == ["n1,n2,n3,n4"]
     for trial in trials_in(out):
         server, *clients = ranks_of(trial)
@@ -167,7 +169,7 @@ def test_the_batch_template_runs_a_night(fabdiff, login, slurm, history, tmp_pat
         f"--output={log}",
         ROOT / "ci/templates/nightly.sbatch",
     )
-    assert "no new regression" in log.read_text()
+    assert "warning: undecided" in log.read_text(), "two pairs pass nothing, and fail no job"
     assert (
         json.loads((nights / "reports/latest/night.json").read_text())["baseline"]["on"] == "slurm"
     )
@@ -176,7 +178,9 @@ def test_the_batch_template_runs_a_night(fabdiff, login, slurm, history, tmp_pat
 def test_the_users_mpirun_spreads_netpipe_over_two_nodes_with_each_version(login, plain, out):
     where = f'sh -c \'echo $SLURMD_NODENAME >>"$0"; exec {NETPIPE}\' "{out}.nodes"'
     flags = (f"--run={OPEN_MPI} --map-by node {OVER_LIBFABRIC} {where}", *ONCE, "--out", out)
-    result = login.json("compare", plain, login.version("2.6.0"), "--on=slurm", *flags)
+    result = login.json(
+        "compare", plain, login.version("2.6.0"), "--on=slurm", *flags, expect=TOO_FEW_PAIRS
+    )
     assert [cell["metrics"]["latency_us"]["pairs"] for cell in result["cells"]] == [1, 1, 1]
     assert result["cells"][0]["metrics"]["cpu_s"]["new"] > 0
     assert len(set(out.with_suffix(".nodes").read_text().split())) == 2
@@ -205,7 +209,17 @@ def test_the_submitters_limits_and_srun_options_do_not_reach_the_agents_step(
     job = ("salloc", "--nodes=2", "--exclusive", "env", *(f"{k}={v}" for k, v in options.items()))
     inside = Fabdiff(fabdiff.home, [*slurm.inside, *job, *limits, *fabdiff.program])
     look = f'(cat /proc/self/limits; scontrol show step; env) >"{out}.seen"; '
-    inside("compare", plain, plain, "--on=slurm", *pingpong(before=look), *ONCE, "--out", out)
+    inside(
+        "compare",
+        plain,
+        plain,
+        "--on=slurm",
+        *pingpong(before=look),
+        *ONCE,
+        "--out",
+        out,
+        expect=TOO_FEW_PAIRS,
+    )
 
     seen = out.with_suffix(".seen").read_text()
     soft = dict(re.findall(r"^Max (.+?)  +(\w+)", seen, re.MULTILINE))

@@ -15,6 +15,7 @@ from support import (
     BRIEF,
     ENDLESS,
     KEPT,
+    TOO_FEW_PAIRS,
     Fabdiff,
     count_trials,
     descendants,
@@ -66,7 +67,7 @@ def test_two_nodes_compare_over_one_connection_each(head, cluster, plain, meddle
 def test_addresses_can_be_given_and_one_machine_counts_as_one_host(head, cluster, plain, out):
     addresses = (f"--address={','.join(FABRIC.values())}", "--control-address=control")
     flags = ("--provider=tcp,tcp+rxm", "--trials=1", "--counting=off", *BRIEF, "--out", out)
-    head("compare", plain, plain, ON, *addresses, *flags)
+    head("compare", plain, plain, ON, *addresses, *flags, expect=TOO_FEW_PAIRS)
     assert fabric_bytes(cluster) > sum(trial["server"]["bytes"] for trial in trials_in(out)) > 0
     (host,) = json.loads((out / "run.json").read_text())["hosts"]
     assert len(set(host["peer_cpus"].values())) == min(2, len(os.sched_getaffinity(0)))
@@ -85,7 +86,7 @@ def test_a_name_that_the_server_takes_for_loopback_is_resolved_by_the_client(
         message = head.refuses(*command, f"--control-address={name}")
         assert problem in message
         assert "Give --control-address" in message
-    head(*command, f"--control-address={server}")
+    head(*command, f"--control-address={server}", expect=TOO_FEW_PAIRS)
     assert fabric_bytes(cluster) > sum(trial["server"]["bytes"] for trial in trials_in(out)) > 0
 
 
@@ -187,9 +188,12 @@ def test_a_mishap_fails_its_trial_with_the_cause_and_the_run_resumes(
             cause = mishap(cluster, harness)
         finally:
             harness.kill()
-    assert harness.returncode == 3
     before = trials_in(out)
-    assert any(cause in trial.get("reason", "") for trial in before)
+    struck = {trial["side"] for trial in before if cause in trial.get("reason", "")}
+    assert struck
+    # Kills that met the base too are only listed, and those of the new version alone are suspect.
+    of_kills = 0 if plain in struck else 4
+    assert harness.returncode == (of_kills if mishap is kill_a_peer else 3)
     for daemon in cluster.daemons.values():
         wait_for(
             lambda pid=daemon.pid: not any("fabdiff" in name for name in descendants(pid).values())
@@ -205,7 +209,9 @@ def test_a_program_and_its_server_get_the_version_on_a_node_that_lacks_it(
 ):
     command = "FI_TCP_IFACE=fabric fi_pingpong -p tcp -e msg -I 100 -S 4096"
     flags = (f"--server={command}", f"--run={command} $SERVER", "--address=fabric", *ONCE)
-    (cell,) = head.json("compare", plain, plain, ON, *flags, "--out", out)["cells"]
+    (cell,) = head.json("compare", plain, plain, ON, *flags, "--out", out, expect=TOO_FEW_PAIRS)[
+        "cells"
+    ]
     assert (cell["cell"]["size"], cell["metrics"]["latency_us"]["pairs"]) == (4096, 1)
     assert fabric_bytes(cluster) > 3 * 100 * 4096
     assert not [path for node in NODES for path in cluster.scratch(node).iterdir()]

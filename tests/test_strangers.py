@@ -9,6 +9,7 @@ import pytest
 
 from benchmarks.history_scale import write_nights
 from made_up import BASE, NEW, header_of, pairs_of, write_run
+from support import TOO_FEW_PAIRS
 
 PINGPONG = {"workload": "pingpong"}
 

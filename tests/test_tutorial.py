@@ -39,7 +39,7 @@ def test_the_commands_run_as_written(fabdiff, tmp_path):
         kind = "exact" if "--exact" in line else "timed" if " compare " in line else "other"
         said[kind] = " ".join((tmp_path / f"{n}.out").read_text().split())
         # Whether the timed run proves the loss depends on the machine.
-        assert code in {"exact": ["1"], "timed": ["0", "1"], "other": ["0"]}[kind], said[kind]
+        assert code in {"exact": ["1"], "timed": ["0", "1", "4"], "other": ["0"]}[kind], said[kind]
 
     assert "new against old: of 2 cells" in said["timed"]
     rise = re.search(r"the largest loss is lib_instructions_per_msg \+(.*?)%", said["exact"])

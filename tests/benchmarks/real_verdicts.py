@@ -15,7 +15,7 @@ def tally(what, rig, new, *flags):
         began = time.monotonic()
         (cell,) = rig.compare(new, *flags)["cells"]
         seconds.append(time.monotonic() - began)
-        verdicts[cell["verdict"]] += 1
+        verdicts[cell["standing"]] += 1
     print(f"{what}: {dict(verdicts)}, median {statistics.median(seconds):.1f} s", flush=True)
 
 

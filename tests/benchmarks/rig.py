@@ -1,6 +1,7 @@
 """Real runs on conda-forge's 1.22.0, in a scratch store."""
 
 import itertools
+import json
 import subprocess
 import sys
 import tempfile
@@ -45,9 +46,12 @@ class Rig:
         variables = {"LD_PRELOAD": self._meddle, "MEDDLE_SLOWER_PERCENT": percent}
         return self.fabdiff.version(f"slower-{percent}", self.plain, **variables)
 
-    def compare(self, new, *flags, base=None):
+    def run(self, new, *flags, base=None):
         arguments = (base or self.plain, new, *flags, "--out", next(self._runs))
-        return self.fabdiff.json("compare", *arguments, expect=(0, 1, 3, 4))
+        return self.fabdiff("compare", *arguments, expect=(0, 1, 3, 4))
+
+    def compare(self, new, *flags, base=None):
+        return json.loads(self.run(new, *flags, "--json", base=base).stdout)
 
     def record(self, new, metrics, pairs, *flags):
         """Each metric's base and new values, and the seconds that a pair took."""
@@ -62,7 +66,7 @@ class Rig:
             "--turns=off",
             "--out",
             out,
-            expect=(0, 1, 3),
+            expect=(0, 1, 3, 4),
         )
         run = read_run(out)
         sides = [run.of(*run.cells, side.label) for side in run.header.sides]

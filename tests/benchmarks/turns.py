@@ -49,13 +49,7 @@ def planted(rig):
 
 
 def standings(result):
-    open_one_way = ("inconclusive", True)
-    return dict(
-        Counter(
-            "not worse" if (cell["verdict"], cell["not_worse"]) == open_one_way else cell["verdict"]
-            for cell in result["cells"]
-        )
-    )
+    return dict(Counter(cell["standing"] for cell in result["cells"]))
 
 
 def matrix(rig):

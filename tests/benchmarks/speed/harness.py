@@ -79,12 +79,13 @@ def write_large_run(real, directory, trials, cells=100):
     header = json.loads((real / "run.json").read_text())
     header["cells"] = [header["cells"][0] | {"size": 64 + extra} for extra in range(cells)]
     ids, choose = [Cell(values).id for values in header["cells"]], random.Random(1).choice
-    for name in ("windows", "gates", "turns"):
+    for name in ("windows", "gates", "turns", "watched"):
         by_id = header["method"][name]
         header["method"][name] = {key: value for key in ids for value in by_id.values()}
     pools = {}
     for trial in trials_in(real):
-        pools.setdefault((trial["side"], trial["kind"]), []).append(trial)
+        if trial["kind"] != "long":  # A cell has about one such pair, however many others.
+            pools.setdefault((trial["side"], trial["kind"]), []).append(trial)
     directory.mkdir()
     (directory / "run.json").write_text(json.dumps(header))
     with (directory / "trials.jsonl").open("w") as file:
@@ -98,7 +99,7 @@ def write_large_run(real, directory, trials, cells=100):
 def report(rig):
     name, real = rig.fabdiff.version("1.22.0"), rig.directory / "real"
     rig.fabdiff(
-        "compare", name, name, "--trials=20", "--stop-early=off", "--out", real, expect=(0, 1)
+        "compare", name, name, "--trials=20", "--stop-early=off", "--out", real, expect=(0, 1, 4)
     )
     costs = {}
     for trials in (10_000, 100_000):
