@@ -340,3 +340,11 @@ def test_all_formats_give_the_same_counts(header, tmp_path_factory, cells):
         assert counts_in(told) == tally
     hidden = re.compile(r"\S+ \S+ could still hide")
     assert hidden.findall(summary) == hidden.findall(result.headline)
+
+
+@pytest.mark.parametrize(("rate", "is_explained"), [(5e4, True), (1e5, False), (2e5, False)])
+def test_syscalls_are_never_given_as_the_reason_for_more_memory(run, rate, is_explained):
+    calls = 8 if rate <= 1e5 else 2
+    (cell,) = run(lambda job: {"rss": 10**8, "rate": rate, "calls": calls}).cells
+    assert cell.metrics["rss_bytes"].standing is Standing.WORSE
+    assert any(why.kind == "syscalls" for why in cell.why) == is_explained

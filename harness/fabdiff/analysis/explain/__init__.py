@@ -5,9 +5,11 @@ from collections.abc import Mapping, Sequence
 from fabdiff.analysis.explain import counts, profiles, settings, verbs
 from fabdiff.analysis.explain.cell_data import CellData, Change
 from fabdiff.analysis.result import MetricResult, Why
+from fabdiff.analysis.survey_result import Aspect, aspect_of
 
 MAX_REASONS = 5
 SETTINGS_KINDS = ("environment", "attributes", "defaults")
+_OF_THE_FOOTPRINT = (Aspect.MEMORY, Aspect.GROWTH, Aspect.STARTUP)
 # A reason must account for this share of a change to be named as its cause.
 _LEAST_SHARE_OF_A_CAUSE = 0.25
 # While a sender waits out an RNR timer nothing is batched, and the NIC counts its retries.
@@ -37,19 +39,34 @@ def _ns_added(data: CellData) -> float | None:
     return 1e9 / rates[1] - 1e9 / rates[0] if rates and all(rates) else None
 
 
+def _sign_of(gate: MetricResult) -> int:
+    """Give 1 for a loss, and -1 for a gain."""
+    return -1 if ((gate.ratio or 0) > 1 or not gate.base) == gate.more_is_better else 1
+
+
 def _change_of(data: CellData, moved: Mapping[str, MetricResult]) -> Change:
-    signs = (
-        -1 if ((gate.ratio or 0) > 1 or not gate.base) == gate.more_is_better else 1
-        for gate in moved.values()
-    )
+    signs = frozenset(map(_sign_of, moved.values()))
     is_of_time = any(not gate.unit.endswith(("calls/message", "bytes")) for gate in moved.values())
-    return Change(frozenset(moved), frozenset(signs), _ns_added(data) if is_of_time else None)
+    return Change(frozenset(moved), signs, _ns_added(data) if is_of_time else None)
+
+
+def _of_traffic(moved: Mapping[str, MetricResult]) -> dict[str, MetricResult]:
+    """Pick the gates that counts of traffic can explain.
+
+    They say nothing of memory or start-up. Where only those lost, the reasons for a gain in speed
+    would read as the reasons for that loss, so none is picked.
+    """
+    traffic = {
+        name: gate for name, gate in moved.items() if aspect_of(name) not in _OF_THE_FOOTPRINT
+    }
+    losses = {name for name, gate in moved.items() if _sign_of(gate) > 0}
+    return {} if losses and losses.isdisjoint(traffic) else traffic
 
 
 def explain(data: CellData, moved: Mapping[str, MetricResult]) -> list[Why]:
     """Return the reasons why the gates in `moved` did, the one that accounts for most first."""
-    change = _change_of(data, moved)
-    sources = _ALWAYS + _WHEN_CHANGED if moved else _ALWAYS
+    change = _change_of(data, of_traffic := _of_traffic(moved))
+    sources = _ALWAYS + _WHEN_CHANGED if of_traffic else _ALWAYS
     ranked = sorted((found for source in sources for found in source(data, change)), reverse=True)
     if ranked and ranked[0].kind == "rnr":
         ranked = [one for one in ranked if one.kind not in _EFFECTS_OF_RNR or one.weight >= 1]
@@ -57,7 +74,7 @@ def explain(data: CellData, moved: Mapping[str, MetricResult]) -> list[Why]:
         Why(one.kind, one.text, (one.weight >= _LEAST_SHARE_OF_A_CAUSE and one.brief) or None)
         for one in ranked
     ]
-    if moved and not reasons:
+    if of_traffic and not reasons:
         reasons.append(Why("unexplained", "Nothing that was counted explains this change."))
     if moved:
         reasons += [
