@@ -282,3 +282,11 @@ def test_a_providers_memory_has_one_marked_row_whichever_cell_proved_it(fake, ou
         "100M",
         "100M",
     ]
+
+
+def test_time_that_is_left_goes_to_the_noisy_cells_that_stand_in_the_way_of_a_yes(survey):
+    def scatter(cell, number):
+        return {"rate": 1e5 * (0.5, 1, 2, 1.2, 0.8)[number % 5]}
+
+    result = survey(scatter, axes=STREAMS | {"workload": ["read"], "provider": ["shm"]}).result
+    assert result.survey.answer == "yes"

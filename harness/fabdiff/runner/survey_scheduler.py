@@ -13,6 +13,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from fabdiff.analysis.gates import Judge
+from fabdiff.analysis.result import LEAST_SHARE_FOR_A_YES
 from fabdiff.analysis.samples import RunSamples
 from fabdiff.analysis.survey_result import OF_THE_PROVIDER, Aspect
 from fabdiff.drivers.driver import Job
@@ -32,7 +33,7 @@ _LARGEST_SHARE_FOR_A_PROOF, _LARGEST_SHARE_FOR_THE_FIRST = 0.15, 0.7
 _COST_OF_A_GAIN = 10
 # A change is likely one that is known already if another workload of the provider has it.
 _COST_OF_A_REPEAT = 4
-# A cell that would need more rounds than this in all is too noisy, unless it is a suspect.
+# A cell that would need more rounds than this in all is too noisy, unless time is left over.
 _MOST_ROUNDS = 64
 _NARROWED_IN_A_FAMILY = 2
 _ROUNDS_TO_EXPLAIN = 2
@@ -254,13 +255,21 @@ class SurveyScheduler:
         losses = (*outlook.suspects, *(change for change in near if change[3] is Verdict.WORSE))
         return not all(self._is_told(state.cell, change) for change in losses)
 
+    def _waits_for_open_cells(self, live: list[_State]) -> bool:
+        """Say whether only the number of open cells stands in the way of a yes."""
+        is_no = any(Verdict.WORSE in family for family in self._proofs)
+        return not is_no and self.open_cells > (1 - LEAST_SHARE_FOR_A_YES) * len(live)
+
     def _leftovers(self, live: list[_State]) -> Iterator[Batch]:
-        """Give time that nothing else wants to the proofs that were too dear, suspects first."""
+        """Give time that nothing else wants to what was too dear: suspects, then noisy cells."""
+        wants_open_cells = self._waits_for_open_cells(live)
         for state in sorted(
             live, key=lambda s: (not s.outlook.suspects, s.rounds * s.round_seconds)
         ):
             if state.rounds and (
-                self._is_unsettled(state) or not self._run.header.config.stop_early
+                self._is_unsettled(state)
+                or (wants_open_cells and state.outlook.to_rule_out > 0)
+                or not self._run.header.config.stop_early
             ):
                 yield self._batch(state, Stage.SUSPECT, 2)
 
