@@ -348,3 +348,13 @@ def test_syscalls_are_never_given_as_the_reason_for_more_memory(run, rate, is_ex
     (cell,) = run(lambda job: {"rss": 10**8, "rate": rate, "calls": calls}).cells
     assert cell.metrics["rss_bytes"].standing is Standing.WORSE
     assert any(why.kind == "syscalls" for why in cell.why) == is_explained
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_wrong_data_on_both_versions_fails_and_is_not_called_new(run, command):
+    def corrupt(job):
+        return failure("corrupt_payload")
+
+    result = run(corrupt, corrupt, **COMMANDS[command])
+    assert result.exit_code() == 3
+    assert f"{BASE} fails in the same way, so this is no new fault." in result.cells[0].notes

@@ -126,3 +126,12 @@ def test_a_night_and_pytest_can_use_its_matrix(fabdiff, plain, tmp_path):
 def test_a_survey_of_nothing_is_refused(fabdiff, plain, out, flags, words):
     assert words in fabdiff.refuses("survey", plain, plain, *flags, "--out", out)
     assert not out.exists()
+
+
+def test_an_error_that_ends_every_fetch_on_both_versions_is_no_finding(fabdiff, plain, out):
+    """rxd 1.22 reports FI_ETRUNC, and its server may then crash."""
+    flags = ("--provider=udp+rxd", "--workload=atomic", "--set=fetch=off,on", "--trials=3")
+    result = fabdiff.json("survey", plain, plain, *flags, "--out", out, expect=4)
+    fetches = [cell for cell in result["cells"] if cell["cell"]["fetch"] == "on"]
+    assert {cell["standing"] for cell in fetches} == {"unsupported"}
+    assert result["survey"]["findings"] == []

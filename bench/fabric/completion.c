@@ -1,6 +1,12 @@
 #include "fabric/completion.h"
 #include "support/outcome.h"
 
+/* A fetch has no receive to outgrow, yet rxd up to 2.4 ends each one so. */
+static bool is_truncation(const struct endpoint *e, int error)
+{
+	return error == FI_ETRUNC && !e->fetches;
+}
+
 static int report_cq_error(struct endpoint *e, struct fid_cq *cq,
 			   ssize_t result)
 {
@@ -12,11 +18,11 @@ static int report_cq_error(struct endpoint *e, struct fid_cq *cq,
 		e->cq_errors++;
 		return 1;
 	}
-	return fail_as(error.entry.err == FI_ETRUNC ? FAILURE_TRUNCATED_PAYLOAD
-						    : FAILURE_ERROR,
-		       -error.entry.err,
-		       "an operation failed (provider error %d)",
-		       error.entry.prov_errno);
+	return fail_as(
+		is_truncation(e, error.entry.err) ? FAILURE_TRUNCATED_PAYLOAD
+						  : FAILURE_ERROR,
+		-error.entry.err, "an operation failed (provider error %d)",
+		error.entry.prov_errno);
 }
 
 /* Checks a payload, and wipes its slot so that stale data cannot pass later. */

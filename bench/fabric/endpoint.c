@@ -131,6 +131,7 @@ int endpoint_prepare(struct endpoint *e, const struct options *o,
 	e->iovs = plan->iovs;
 	e->post = choose_ops(plan->transfer, o);
 	e->landing = plan->transfer->landing;
+	e->fetches = plan->transfer->fetches;
 	e->takes_only_ctrl = plan->takes_credits || endpoint_is_one_sided(e);
 	e->size = o->size;
 	e->ctrl_length = o->size == 1 ? 2 : 1;

@@ -127,6 +127,7 @@ struct endpoint {
 	struct operation *sends, *unsignalled;
 	struct span send_span, receive_span;
 	enum landing landing;
+	bool fetches;
 	struct rma_target target;
 	struct fid_domain *key_mapped_in; /* only under FI_MR_RAW */
 	struct rotation rotation;

@@ -216,7 +216,7 @@ def _counts_of_failures(failure: Failure, base: str, new: str) -> list[str]:
     return [f"Of {rounds}, {base} failed {len(counts.old)} and {new} {len(counts.new)}."]
 
 
-def _tell_failure(result: CellResult, failure: Failure) -> None:
+def _tell_failure(result: CellResult, failure: Failure, base: Samples) -> None:
     trial = failure.trial
     reason = f"{result.base if failure.is_of_base else result.new}: {trial.reason}"
     counts = _counts_of_failures(failure, result.base, result.new)
@@ -225,6 +225,9 @@ def _tell_failure(result: CellResult, failure: Failure) -> None:
         return
     result.reason, result.output, result.files = reason, trial.output, trial.files
     result.notes += counts
+    is_shared = any(one.failure == trial.failure for one in base.failures.values())
+    if trial.failure and is_shared and not (counts or failure.is_of_base):
+        result.notes.append(f"{result.base} fails in the same way, so this is no new fault.")
     result.unsteady = failure.verdict is FailureVerdict.SUSPECT
     is_only_unusable = failure.is_of_base and result.standing is not Standing.FAILED
     result.failure = None if is_only_unusable else failure.kind
@@ -302,7 +305,7 @@ def judge_cell(
     if assessed.is_overslept:
         _tell_oversleeping(result)
     if assessed.failure:
-        _tell_failure(result, assessed.failure)
+        _tell_failure(result, assessed.failure, base)
     if not result.has_failed():
         _tell_failed_gate(result, base, new)
     result.notes += usage.contradictions(result)
