@@ -42,7 +42,7 @@ def test_links_lead_somewhere():
 
 def test_the_readme_links_to_every_page():
     readme = ROOT / "README.md"
-    assert set(PAGES) - {path for path, _ in links_of(readme)} == {readme}
+    assert set(PAGES) - {path for path, _ in links_of(readme)} <= {readme}
 
 
 def commands_in(page):

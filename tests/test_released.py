@@ -100,7 +100,10 @@ def test_a_night_that_was_cut_short_resumes_and_knows_what_was_announced(release
     path.write_text(json.dumps(state))
     run = f"nights/runs/{state['tonight']['name']}"
     before = trials_in(released.work / run)
-    night = released.json(*released.command_of(run), "--trials=30")
+    # Whether 30 real pairs show the loss to be within its ceiling depends on the machine's load.
+    done = released(*released.command_of(run), "--trials=30", "--json", expect=(0, 4))
+    night = json.loads(done.stdout)
+    assert (done.returncode == 4) == (night["standings"] == {"workload=pingpong": "open"})
     assert (night["night"], night["new"]) == (state["tonight"]["name"], [])
     assert [one["since"] for one in night["known"]] == [state["previous"]["name"]]
     assert trials_in(released.work / run)[: len(before)] == before
