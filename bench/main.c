@@ -13,6 +13,7 @@
 #include "meters/event.h"
 #include "support/affinity.h"
 #include "support/outcome.h"
+#include "support/shm_files.h"
 
 static void describe(void)
 {
@@ -61,6 +62,7 @@ int main(int argc, char **argv)
 {
 	struct options *o = options_reset();
 
+	remove_shm_files_of(getpid());
 	if (!command_line_parse(o, argc, argv)) {
 		if (o->help)
 			command_line_print_help(stdout);
@@ -79,5 +81,7 @@ int main(int argc, char **argv)
 	}
 	if (outcome_get() != OUTCOME_OK)
 		protocol_say_failure();
+	/* A rank that failed has not closed its endpoint. */
+	remove_shm_files_of(getpid());
 	return (int)outcome_get();
 }

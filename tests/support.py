@@ -35,6 +35,8 @@ ON_RDM = (
     *("tagged-pingpong", "duplex", "unexpected", "reorder", "backlog", "alltoall", "churn", "av"),
     *("atomic", "counter", "multirecv"),
 )
+# This shell command leaves what a killed user of the shm provider would, under the shell's own id.
+LEAVE_A_REGION = 'truncate -s 16M "/dev/shm/$$:$(id -u):0"'
 # One to five pairs show that a cell runs, and can pass nothing, so such a run exits with this.
 TOO_FEW_PAIRS = 4
 BRIEF = ("--duration", "20ms", "--warmup", "5ms")
@@ -211,6 +213,7 @@ def cmake_build(name, *options, target="all"):
 
 @dataclass
 class Ended:
+    pid: int
     returncode: int
     record: dict
     stderr: str
@@ -231,7 +234,7 @@ def start_server(bench, *options, env=None):
 
 def finish(process):
     out, err = process.communicate()
-    return Ended(process.returncode, json.loads(out) if out else {}, err)
+    return Ended(process.pid, process.returncode, json.loads(out) if out else {}, err)
 
 
 def run_two_ranks(bench, *options, env=None, client_prefix=(), client_options=()):

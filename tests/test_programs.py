@@ -11,8 +11,16 @@ import pytest
 from fabdiff.analysis.result import CellResult
 from fabdiff.analysis.usage import contradictions
 from fabdiff.stats.verdicts import Verdict
-from programs import ONCE, SLOWED, STEADY, daq, pingpong, pingpong_commands
-from support import TOO_FEW_PAIRS, compile_c, descendants, is_running, trials_in, wait_for
+from programs import ONCE, SLOWED, STEADY, daq, free_port, pingpong, pingpong_commands
+from support import (
+    LEAVE_A_REGION,
+    TOO_FEW_PAIRS,
+    compile_c,
+    descendants,
+    is_running,
+    trials_in,
+    wait_for,
+)
 
 pytestmark = pytest.mark.charts
 
@@ -327,3 +335,12 @@ def test_nights_follow_a_program_and_bisect_its_regression(fabdiff, history, tmp
     night = fabdiff.json("nightly", "--config", config, *flags, expect=1)
     assert night["bisect"]["culprit"] == culprit
     assert len(fabdiff.json("history", nights)["runs"]) == 2
+
+
+def test_a_region_that_an_earlier_process_of_the_same_id_left_fails_no_program(fabdiff, plain, out):
+    command, port = "fi_pingpong -p shm -e rdm -I 5 -S 64", free_port()
+    server = f"--server={command} -B {port}"
+    client = f"--run={LEAVE_A_REGION} && exec {command} -P {port} 127.0.0.1"
+    flags = (server, client, *ONCE, "--out", out)
+    fabdiff("compare", plain, plain, *flags, env=NO_CHARTS, expect=TOO_FEW_PAIRS)
+    assert [trial["status"] for trial in trials_in(out)] == ["ok", "ok"]

@@ -8,6 +8,7 @@ import pytest
 
 from support import (
     BRIEF,
+    LEAVE_A_REGION,
     ON_RDM,
     ROOT,
     TOO_FEW_PAIRS,
@@ -242,6 +243,19 @@ def test_killed_victims_leave_no_shared_memory_behind(bench):
     assert client.record["figures"]["cycles"] >= 3
     owners = (path.name.partition(":")[0] for path in set(Path("/dev/shm").iterdir()) - before)
     assert [pid for pid in owners if pid.isdigit() and not Path("/proc", pid).exists()] == []
+
+
+def test_ranks_that_fail_leave_no_shared_memory_behind(bench, spy):
+    env = {"LD_PRELOAD": str(spy), "SPY_SPOILS_ATOMICS": "1"}
+    for rank in run_two_ranks(bench, *SHM, "--workload=atomic", "--size=8", env=env):
+        assert rank.returncode
+        assert not list(Path("/dev/shm").glob(f"{rank.pid}:*"))
+
+
+def test_a_region_that_an_earlier_process_of_the_same_id_left_fails_no_rank(bench):
+    prefix = ("sh", "-c", f'{LEAVE_A_REGION} && exec "$@"', "sh")
+    client, server = run_two_ranks(bench, *SHM, client_prefix=prefix)
+    assert (client.record["status"], server.record["status"]) == ("ok", "ok"), client.record
 
 
 def test_memory_and_start_up_show_what_a_library_adds(fabdiff, plain, meddled, out):

@@ -30,7 +30,7 @@
 #include "agent/guard.h"
 #include "agent/lock.h"
 #include "agent/lookup.h"
-#include "agent/shm_cleanup.h"
+#include "support/shm_files.h"
 
 #define MAX_CHILDREN 256
 #define MAX_FRAME (1 << 20)

@@ -14,7 +14,7 @@
 
 #include "agent/escort.h"
 #include "agent/guard.h"
-#include "agent/shm_cleanup.h"
+#include "support/shm_files.h"
 
 #define NS_PER_S 1000000000LL
 

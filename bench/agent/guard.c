@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "agent/guard.h"
-#include "agent/shm_cleanup.h"
+#include "support/shm_files.h"
 
 /* In /proc/PID/stat the parent follows the name, and a one-letter state. */
 static pid_t parent_of(long pid)

@@ -13,6 +13,7 @@
 #include <unistd.h>
 
 #include "agent/escort.h"
+#include "support/shm_files.h"
 #include "tap/syscall_list.h"
 #include "tap/verbs.h"
 #include "witness/record.h"
@@ -252,6 +253,7 @@ static void copy_variable(char *copy, size_t size, const char *name)
 
 static __attribute__((constructor)) void begin(void)
 {
+	remove_shm_files_of(getpid());
 	copy_variable(directory, sizeof(directory), WITNESS_VARIABLE);
 	copy_variable(role, sizeof(role), "FABDIFF_ROLE");
 	if (getenv("PMIX_RANK"))

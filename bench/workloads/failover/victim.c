@@ -2,11 +2,11 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <spawn.h>
-#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "support/outcome.h"
+#include "support/shm_files.h"
 #include "workloads/failover/victim.h"
 
 #define MAX_ARGUMENTS 512
@@ -73,13 +73,12 @@ void victim_strike(pid_t pid, enum fault fault)
 
 void victim_end(pid_t pid)
 {
-	char region[64];
+	siginfo_t ended;
 
 	kill(pid, SIGKILL);
+	waitid(P_PID, (id_t)pid, &ended, WEXITED | WNOWAIT);
+	remove_shm_files_of(pid);
 	waitpid(pid, NULL, 0);
-	/* A killed process leaves the shm provider's region behind. */
-	snprintf(region, sizeof(region), "%d:%u:0", pid, getuid());
-	shm_unlink(region);
 }
 
 int victim_await_fate(struct session *s)
