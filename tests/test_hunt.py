@@ -5,16 +5,23 @@ import math
 import os
 import random
 import shutil
+import signal
+import subprocess
+from pathlib import Path
 
 import msgspec
 import pytest
 
 from fabdiff.commands.hunt.result import Evidence
 from fabdiff.commands.hunt.signatures import signatures_of
+from fabdiff.drivers.native import perf
 from made_up import BASE, header_of, trial_of, write_run
-from support import trials_in
+from support import trials_in, wait_for
 
 pytestmark = pytest.mark.charts
+needs_perf = pytest.mark.skipif(
+    not shutil.which("perf") or os.geteuid() != 0, reason="needs perf and root"
+)
 
 # Far below a tenth of any machine's rate, in about one start in four.
 COLLAPSE = {"delay_ns": 2_000_000, "percent": 25}
@@ -145,11 +152,26 @@ def test_a_stall_within_a_start_is_found(fabdiff, meddled, out):
     )
 
 
-@pytest.mark.skipif(not shutil.which("perf") or os.geteuid() != 0, reason="needs perf and root")
+@needs_perf
 def test_profiles_show_where_a_start_spent_its_time(fabdiff, meddled, out):
     fabdiff("hunt", meddled(delay_ns=2_000_000), "--starts=3", "--profile", "--out", out)
     stacks = trials_in(out)[0]["stacks"]["client"]
     assert "clock_gettime" in " ".join(stacks) or "meddled_send" in " ".join(stacks)
+
+
+@needs_perf
+def test_a_profiled_start_that_is_killed_leaves_no_files():
+    def scratch():
+        return set(Path("/dev/shm").glob("fabdiff.??????"))
+
+    before = scratch()
+    argv, _ = perf.wrap_whole(["sh", "-c", "echo running; sleep 100"], {}, None)
+    with subprocess.Popen(argv, stdout=subprocess.PIPE, start_new_session=True) as start:
+        first_line = start.stdout.readline()
+        os.killpg(start.pid, signal.SIGKILL)
+    assert first_line == b"running\n"
+    # Another test's profile may have such a directory for a moment.
+    wait_for(lambda: scratch() <= before)
 
 
 def test_a_version_that_cannot_start_is_given_up_on(fabdiff, plain, out):

@@ -23,22 +23,24 @@ _FOR_A_PROFILE = (
 )
 _HUNT_FRAMES, _HUNT_STACKS = 8, 12
 _MOST_LOCATED = 200
-# The script uses /dev/shm, because in the lab nothing else can be written.
+# The script uses /dev/shm, because in the lab nothing else can be written. It keeps perf's control
+# pipe, acknowledgement pipe and data open as 7, 8 and 9, and removes their names at once, so that a
+# trial that is killed leaves nothing there.
 _SCRIPT = """
 d=$(mktemp -d /dev/shm/fabdiff.XXXXXX) && mkfifo "$d/control" "$d/ack" || exit
-{prefix} perf record -q -N -B --no-bpf-event -e cpu-clock {recording} -o "$d/data" {command}
+exec 7<>"$d/control" 8<>"$d/ack" 9<>"$d/data"
+rm -rf "$d"
+fd=/proc/$$/fd
+{prefix} perf record -q -N -B --no-bpf-event -e cpu-clock {recording} -o $fd/9 {command}
 status=$?
 echo "--- stacks ---"
-perf script -i "$d/data" {fields} 2>/dev/null
-rm -rf "$d"
+perf script -i $fd/9 {fields} 2>/dev/null
 exit $status
 """
 # perf 6.1 unwinds through libc by its lowest mapping, even one from before an exec. With fixed
 # addresses, that is the last program's, which loads the most. A container may forbid them.
 _FIXED_ADDRESSES = '$(setarch "$(uname -m)" -R echo setarch "$(uname -m)" -R 2>/dev/null)'
-_IN_THE_WINDOW = (
-    '-D -1 --control "fifo:$d/control,$d/ack" -- "$@" "--perf-control=$d/control,$d/ack"'
-)
+_IN_THE_WINDOW = '-D -1 --control fifo:$fd/7,$fd/8 -- "$@" --perf-control=$fd/7,$fd/8'
 # perf would otherwise ask the distribution's server for symbols.
 _OFFLINE = {"DEBUGINFOD_URLS": ""}
 _FRAME = re.compile(r"^\t *([0-9a-f]{1,16}) (\S+?)(?:\+0x([0-9a-f]+))? \((.*)\)$", re.MULTILINE)
