@@ -32,6 +32,10 @@ class Assessment:
         """Say whether no failure or refusal has put an end to the cell's trials."""
         return not self.failure or self.failure.verdict >= FailureVerdict.SUSPECT
 
+    @property
+    def has_unusable_base(self) -> bool:
+        return self.failure is not None and self.failure.verdict is FailureVerdict.UNUSABLE
+
 
 def _deciding(judge: Judge, gates: dict[Metric, Standing]) -> dict[Metric, Standing]:
     """Leave out open gates on emulated times, if the cell's work has a count to judge by."""

@@ -108,7 +108,7 @@ def _no_figure(metric: Metric, judge: Judge, assessed: Assessment, reason: str) 
     """Stand in for a metric of a cell that failed, or that cannot be compared."""
     is_gate = metric in assessed.gates
     standing = Standing.FAILED if assessed.standing is Standing.WORSE else assessed.standing
-    if assessed.failure and assessed.failure.verdict is FailureVerdict.UNUSABLE:
+    if assessed.has_unusable_base:
         standing = Standing.UNSUPPORTED
     return MetricResult(
         verdict=standing.verdict,
@@ -202,7 +202,7 @@ def _cell_verdict(assessed: Assessment, metrics: dict[str, MetricResult]) -> Ver
     standing = assessed.standing
     if standing.verdict not in (Verdict.SAME, Verdict.INCONCLUSIVE) or standing is Standing.SAME:
         return standing.verdict
-    if assessed.failure and assessed.failure.verdict is FailureVerdict.UNUSABLE:
+    if assessed.has_unusable_base:
         return Verdict.UNSUPPORTED
     found = combine(metrics[gate.name].verdict for gate in assessed.deciding)
     is_told = found in (Verdict.BETTER, Verdict.UNSUPPORTED) and standing is not Standing.SUSPECT

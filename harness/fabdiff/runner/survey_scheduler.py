@@ -87,6 +87,11 @@ class SurveyScheduler:
         """Say whether a loss in speed or CPU is proven, which a profile may explain."""
         return bool(self._to_explain)
 
+    @property
+    def _answer_is_no(self) -> bool:
+        """Say whether a loss of any aspect is proven."""
+        return any(Verdict.WORSE in family for family in self._proofs)
+
     def _look_at(self, cell: Cell) -> None:
         run = self._run
         samples = [run.of(cell.id, side.label) for side in run.header.sides]
@@ -176,7 +181,7 @@ class SurveyScheduler:
 
     def _first_proof(self, live: list[_State]) -> Iterator[Batch]:
         """Until a loss is proven, a suspect that a second pair bore out goes before all else."""
-        if any(Verdict.WORSE in family for family in self._proofs):
+        if self._answer_is_no:
             return
         costs = [
             (pairs * state.round_seconds, pairs, index)
@@ -257,8 +262,8 @@ class SurveyScheduler:
 
     def _waits_for_open_cells(self, live: list[_State]) -> bool:
         """Say whether only the number of open cells stands in the way of a yes."""
-        is_no = any(Verdict.WORSE in family for family in self._proofs)
-        return not is_no and self.open_cells > (1 - LEAST_SHARE_FOR_A_YES) * len(live)
+        are_too_many = self.open_cells > (1 - LEAST_SHARE_FOR_A_YES) * len(live)
+        return are_too_many and not self._answer_is_no
 
     def _leftovers(self, live: list[_State]) -> Iterator[Batch]:
         """Give time that nothing else wants to what was too dear: suspects, then noisy cells."""
