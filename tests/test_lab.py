@@ -136,7 +136,9 @@ def on_rxm(fabdiff, plain, tmp_path_factory, pytestconfig):
     chosen = ON_RXM if pytestconfig.getoption("--full") else ALWAYS_ON_RXM
     flags = ("--on=lab", "--provider=verbs+rxm", f"--workload={','.join(chosen)}", *ONCE)
     sizes = ("--size=8", "--ranks=3", "--connections=2", "--threads=2", "--set=depth=8")
-    small = fabdiff.version("small-rxm", plain, FI_OFI_RXM_RX_SIZE=256, FI_OFI_RXM_TX_SIZE=256)
+    queues = {"FI_OFI_RXM_RX_SIZE": 256, "FI_OFI_RXM_TX_SIZE": 256}
+    # With a shared receive queue rxm sends no credits, of which a late one can crash fi_close.
+    small = fabdiff.version("small-rxm", plain, **queues, FI_OFI_RXM_USE_SRX=1)
     more = ("--set=policy=domains", "--set=directed=on", "--set=buffers=3", "--turns=off")
     result = fabdiff.json("compare", "raw", small, *flags, *sizes, *more, "--out", run, expect=3)
     workloads = {cell["id"]: cell["cell"]["workload"] for cell in result["cells"]}
