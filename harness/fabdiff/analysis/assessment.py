@@ -34,7 +34,11 @@ class Assessment:
 
     @property
     def has_unusable_base(self) -> bool:
-        return self.failure is not None and self.failure.verdict is FailureVerdict.UNUSABLE
+        return _makes_base_unusable(self.failure)
+
+
+def _makes_base_unusable(failure: Failure | None) -> bool:
+    return failure is not None and failure.verdict is FailureVerdict.UNUSABLE
 
 
 def _deciding(judge: Judge, gates: dict[Metric, Standing]) -> dict[Metric, Standing]:
@@ -76,7 +80,7 @@ def assess(judge: Judge, cell: Cell, base: Samples, new: Samples) -> Assessment:
     is_overslept = _both_oversleep(base, new)
     # One version that oversleeps more than the other is a finding, and stands.
     is_void = is_overslept and all(gate.name != oversleeping.GATE for gate in gates)
-    is_void |= bool(failure and failure.verdict is FailureVerdict.UNUSABLE)
+    is_void |= _makes_base_unusable(failure)
     if is_void and of_gates not in (Standing.WORSE, Standing.FAILED):
         # A provider that was asked for and never ran must not pass beside those that did.
         is_lacking = not judge.is_survey and judge.is_of_a_lacking_provider(cell)
