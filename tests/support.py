@@ -105,6 +105,13 @@ class Fabdiff:
     def json(self, *arguments, **options):
         return json.loads(self(*arguments, "--json", **options).stdout)
 
+    def compare_briefly(self, *arguments, **options):
+        """Run a comparison that must work, and has too few pairs to pass."""
+        return self("compare", *arguments, expect=TOO_FEW_PAIRS, **options)
+
+    def brief_result(self, *arguments, **options):
+        return json.loads(self.compare_briefly(*arguments, "--json", **options).stdout)
+
     def refuses(self, *arguments, **options):
         """The message of a command that must end in exit code 2."""
         return self(*arguments, expect=2, **options).stderr

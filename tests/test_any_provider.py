@@ -38,7 +38,7 @@ def test_every_workload_meets_the_vendors_demands(fabdiff, fussy, out):
     # Small pools let rxm start in a tenth of the time.
     env = {"FI_OFI_RXM_BUFFER_SIZE": "1024"}
     flags += ("--keep-env=FI_OFI_RXM_*", *ONCE, "--duration=5ms", "--out", out)
-    fabdiff("compare", fussy(), fussy(), *flags, env=env, expect=TOO_FEW_PAIRS)
+    fabdiff.compare_briefly(fussy(), fussy(), *flags, env=env)
     trials = trials_in(out)
     assert [trial["status"] for trial in trials] == ["ok"] * 2 * len(workloads)
     assert {trial["client"]["info"]["provider"] for trial in trials} == {"fussy"}
@@ -47,17 +47,7 @@ def test_every_workload_meets_the_vendors_demands(fabdiff, fussy, out):
 
 def test_lnx_and_sm2_need_no_flag_but_their_names(fabdiff, out):
     new = fabdiff.version("2.6.0")
-    done = fabdiff(
-        "compare",
-        new,
-        new,
-        "--provider=lnx,sm2",
-        *ONCE,
-        "--out",
-        out,
-        env=LINKS,
-        expect=TOO_FEW_PAIRS,
-    )
+    done = fabdiff.compare_briefly(new, new, "--provider=lnx,sm2", *ONCE, "--out", out, env=LINKS)
     trials = trials_in(out)
     assert {trial["cell"] for trial in trials} == {
         "endpoint=rdm,provider=lnx,wait=spin,workload=tagged",

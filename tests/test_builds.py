@@ -8,7 +8,7 @@ import subprocess
 import pytest
 
 from history import BUILD
-from support import BRIEF, TOO_FEW_PAIRS, Fabdiff, compile_c, fresh_home
+from support import BRIEF, Fabdiff, compile_c, fresh_home
 
 
 def test_a_commit_is_built_once_and_pruned_when_no_name_uses_it(history, tmp_path):
@@ -61,9 +61,7 @@ def test_a_colleague_gets_the_locked_commit_though_the_branch_has_moved(
     fabdiff("versions", "lock", config)
     moved = history.commit()
     colleague = Fabdiff(fresh_home(tmp_path / "colleague"), forks=True)
-    colleague(
-        "compare", "--config", config, "--trials=1", *BRIEF, "--out", out, expect=TOO_FEW_PAIRS
-    )
+    colleague.compare_briefly("--config", config, "--trials=1", *BRIEF, "--out", out)
     versions = json.loads((out / "run.json").read_text())["versions"]
     assert list(versions) == ["packaged", "tip", "tuned"]
     assert versions["tuned"]["version"]["origin"] == history.first
@@ -86,9 +84,7 @@ def test_an_edited_source_tree_is_refused_until_its_new_state_has_a_name(fabdiff
         return fabdiff("compare", "before", new, "--dry-run", **options).stderr
 
     fabdiff("versions", "add", "before", history.path, "--build", BUILD)
-    fabdiff(
-        "compare", "before", plain, "--trials=1", *BRIEF, cwd=history.path, expect=TOO_FEW_PAIRS
-    )
+    fabdiff.compare_briefly("before", plain, "--trials=1", *BRIEF, cwd=history.path)
     assert compare(plain) == "", "the results that it left in the tree are no edit"
     (history.path / "src/getppids").write_text("MEDDLE_GETPPIDS=3")
     assert "has changed since it was built" in compare(plain, expect=2)
@@ -115,7 +111,7 @@ def test_plugins_in_lib_prov_are_loaded_and_pinned(fabdiff, history, tmp_path, o
         prefix / "lib/prov/libx-fi.so"
     )
     fabdiff("versions", "add", "intel", prefix, f"--env=PLUGIN_MARK={mark}")
-    fabdiff("compare", "intel", "intel", "--trials=1", *BRIEF, "--out", out, expect=TOO_FEW_PAIRS)
+    fabdiff.compare_briefly("intel", "intel", "--trials=1", *BRIEF, "--out", out)
     assert mark.exists()
     with plugin.open("ab") as file:
         file.write(b"changed")

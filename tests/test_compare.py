@@ -11,7 +11,7 @@ import subprocess
 
 import pytest
 
-from support import BRIEF, TOO_FEW_PAIRS, trials_in
+from support import BRIEF, trials_in
 
 pytestmark = pytest.mark.charts
 
@@ -67,7 +67,7 @@ def test_a_speed_never_comes_from_a_counting_trial(slowed):
 
 def test_what_was_not_measured_is_null_with_a_reason(fabdiff, plain, out):
     flags = ("--workload=idle", "--trials=1", *BRIEF, "--out", out)
-    (cell,) = fabdiff.json("compare", plain, plain, *flags, expect=TOO_FEW_PAIRS)["cells"]
+    (cell,) = fabdiff.brief_result(plain, plain, *flags)["cells"]
     rate = cell["metrics"]["msgs_per_s"]
     assert (rate["base"], rate["new"], rate["ratio"]) == (None, None, None)
     assert "no load" in rate["reason"]
@@ -164,7 +164,7 @@ def test_a_terminal_gets_a_bar_with_the_time_left(fabdiff, plain, out):
 
 def test_charts_are_drawn_and_their_scripts_redraw_them(fabdiff, plain, out):
     flags = ("--size=64,4k", "--wait=spin,epoll", "--trials=1", *BRIEF, "--out", out)
-    fabdiff("compare", plain, plain, *flags, expect=TOO_FEW_PAIRS)
+    fabdiff.compare_briefly(plain, plain, *flags)
     charts = out / "charts"
     assert (charts / "throughput-stream-tcp.png").read_bytes().startswith(b"\x89PNG")
     picture = charts / "waits-stream-tcp-4kib.svg"

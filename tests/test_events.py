@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from fabdiff.nodes.hardware.perf_events import PMUS
-from support import BRIEF, TOO_FEW_PAIRS, run_two_ranks, trials_in
+from support import BRIEF, run_two_ranks, trials_in
 
 ONCE = ("--workload=pingpong", "--trials=1", "--counting=off", *BRIEF)
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="counting the kernel's part needs root")
@@ -33,9 +33,7 @@ def test_where_papi_does_not_know_the_cpu_it_says_so_and_perf_stands_in(fabdiff,
     # Told of no PMU that it knows, libpfm is as it is on a CPU that is newer than itself.
     env = {"LIBPFM_FORCE_PMU": "perf"}
     events = ("--event=perf::TASK-CLOCK", "--event=PAPI_L2_DCM", "--out", out)
-    metrics = fabdiff.json("compare", plain, plain, *ONCE, *events, env=env, expect=TOO_FEW_PAIRS)[
-        "cells"
-    ][0]["metrics"]
+    metrics = fabdiff.brief_result(plain, plain, *ONCE, *events, env=env)["cells"][0]["metrics"]
     assert metrics["event:perf::TASK-CLOCK"]["new"] > 0
     for text in (metrics["event:PAPI_L2_DCM"]["reason"], papi_finding(fabdiff, plain, env)):
         assert "has disabled its perf_event component (Error libpfm4 no default PMU found)" in text
@@ -60,9 +58,7 @@ def test_papi_and_perf_agree_with_the_cpu_clock(fabdiff, plain, papi, out, name,
     if method == "papi" and "has disabled" in (verdict := papi_finding(fabdiff, plain, papi)):
         pytest.skip(verdict)
     flags = (f"--event={name}", f"--provider={provider}", "--wait=yield", "--duration=300ms")
-    (cell,) = fabdiff.json(
-        "compare", plain, plain, *ONCE, *flags, "--out", out, env=papi, expect=TOO_FEW_PAIRS
-    )["cells"]
+    (cell,) = fabdiff.brief_result(plain, plain, *ONCE, *flags, "--out", out, env=papi)["cells"]
     metrics = cell["metrics"]
     event = trials_in(out)[0]["client"]["meters"]["process_events"]["events"][name]
     assert (event["method"], event["domain"]) == (method, "all")
@@ -94,9 +90,7 @@ def test_a_machine_wide_event_has_an_idle_baseline_and_perf_stands_in_for_papi(b
 @needs_no_uncore
 def test_what_cannot_be_counted_is_null_with_the_reason_and_the_fix(fabdiff, plain, out):
     flags = ("--event=NO_SUCH_EVENT", "--event=nopmu/event=1/", "--out", out)
-    metrics = fabdiff.json("compare", plain, plain, *ONCE, *flags, expect=TOO_FEW_PAIRS)["cells"][
-        0
-    ]["metrics"]
+    metrics = fabdiff.brief_result(plain, plain, *ONCE, *flags)["cells"][0]["metrics"]
     papi_counts = "has disabled" not in papi_finding(fabdiff, plain, {})
     for name, words in (
         ("event:NO_SUCH_EVENT", "papi_native_avail" if papi_counts else "FABDIFF_PAPI"),
@@ -151,16 +145,7 @@ def test_a_check_that_never_ends_is_stopped_and_fails_its_cell(fabdiff, plain, o
 
 def test_a_neighbour_is_recorded(fabdiff, plain, out):
     card = next(Path("/sys/bus/pci/devices").glob("*"), None) or pytest.skip("no PCI bus")
-    result = fabdiff.json(
-        "compare",
-        plain,
-        plain,
-        *ONCE,
-        f"--neighbour={card.name}",
-        "--out",
-        out,
-        expect=TOO_FEW_PAIRS,
-    )
+    result = fabdiff.brief_result(plain, plain, *ONCE, f"--neighbour={card.name}", "--out", out)
     assert result["hosts"][0]["neighbour"]["card"]["path"][-1] == card.name
     assert any(card.name in note for note in result["notes"])
 

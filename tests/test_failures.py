@@ -9,7 +9,7 @@ import pytest
 from fabdiff.drivers.native.failures import Ended, find_cause
 from fabdiff.model.trial import RankRecord
 from fabdiff.nodes.agent import Process
-from support import BRIEF, TOO_FEW_PAIRS, run_two_ranks, trials_in
+from support import BRIEF, run_two_ranks, trials_in
 
 QUICK = ("--timeout=1s", "--retries=1", "--trials=1")
 
@@ -131,14 +131,4 @@ def test_the_watchdog_allows_a_large_job_more_time(fabdiff, meddled, out):
 @pytest.mark.full
 @pytest.mark.parametrize("flags", [["--size=1g"], ["--workload=contend", "--threads=256"]])
 def test_the_largest_jobs_finish(fabdiff, plain, out, flags):
-    fabdiff(
-        "compare",
-        plain,
-        plain,
-        *flags,
-        "--trials=1",
-        "--counting=off",
-        "--out",
-        out,
-        expect=TOO_FEW_PAIRS,
-    )
+    fabdiff.compare_briefly(plain, plain, *flags, "--trials=1", "--counting=off", "--out", out)

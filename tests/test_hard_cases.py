@@ -7,7 +7,7 @@ import pytest
 
 from fabdiff.model.cells import Cell, expand
 from made_up import NEW, header_of, samples_of, trial_of
-from support import CMAKE_UNOPTIMISED, TOO_FEW_PAIRS, cmake_build, run_two_ranks, trials_in
+from support import CMAKE_UNOPTIMISED, cmake_build, run_two_ranks, trials_in
 
 ONCE = ("--trials=1", "--counting=off")
 
@@ -17,9 +17,7 @@ def measure(fabdiff, plain, out):
     """Each cell's figures, in the order of the axes' values."""
 
     def run(*flags):
-        cells = fabdiff.json(
-            "compare", plain, plain, *ONCE, *flags, "--out", out, expect=TOO_FEW_PAIRS
-        )["cells"]
+        cells = fabdiff.brief_result(plain, plain, *ONCE, *flags, "--out", out)["cells"]
         return [{name: m["new"] for name, m in cell["metrics"].items()} for cell in cells]
 
     return run
@@ -129,7 +127,7 @@ def test_contends_workers_are_seen_by_the_threads_meter(fabdiff, plain, out):
         out,
         f"--cpus={min(os.sched_getaffinity(0))}:{max(os.sched_getaffinity(0))}",
     )
-    (cell,) = fabdiff.json("compare", plain, plain, *ONCE, *flags, expect=TOO_FEW_PAIRS)["cells"]
+    (cell,) = fabdiff.brief_result(plain, plain, *ONCE, *flags)["cells"]
     assert {t["server"]["meters"]["threads"]["counts"]["threads"] for t in trials_in(out)} == {8}
     assert "2 had more busy threads than cores" in cell["notes"][-1]
 

@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from support import BRIEF, ROOT, TOO_FEW_PAIRS, UNOPTIMISED, Fabdiff, trials_in
+from support import BRIEF, ROOT, UNOPTIMISED, Fabdiff, trials_in
 
 pytestmark = [pytest.mark.charts, pytest.mark.heavy]
 
@@ -30,7 +30,7 @@ def compare_with_bundled_files(fabdiff):
     fabdiff.env |= UNOPTIMISED
     system = fabdiff.version("system")
     flags = ("--config=quick", "--workload=paced", "--trials=1", *BRIEF, "--out=run")
-    result = fabdiff.json("compare", system, system, *flags, expect=TOO_FEW_PAIRS)
+    result = fabdiff.brief_result(system, system, *flags)
     assert [cell["metrics"]["latency_p50_us"]["pairs"] for cell in result["cells"]] == [1, 1]
     assert list(fabdiff.home.glob("run/charts/*.png"))
 

@@ -81,17 +81,7 @@ workload = ["connect", "failover"]
 def test_plain_verbs_runs_the_same_workloads_and_the_tap_sees_it(fabdiff, plain, out):
     (config := out.with_name("raw.toml")).write_text(RAW_CELLS)
     flags = ("--config", config, "--trials=1", "--turns=off")
-    result = fabdiff.json(
-        "compare",
-        "raw",
-        "raw",
-        *VERBS,
-        *flags,
-        "--duration=100ms",
-        "--out",
-        out,
-        expect=TOO_FEW_PAIRS,
-    )
+    result = fabdiff.brief_result("raw", "raw", *VERBS, *flags, "--duration=100ms", "--out", out)
     assert [cell["reason"] for cell in result["cells"]] == [None] * 4
     assert all(did_work(trial["client"], trial["server"]) for trial in trials_in(out))
     stream = result["cells"][0]["metrics"]
@@ -396,7 +386,7 @@ def test_kvm_is_used_only_where_the_cpu_can_virtualise(tmp_path):
 def test_the_other_axes_run_on_verbs(fabdiff, out, axes):
     names = [fabdiff.version(name) for name in ("1.11.0", "system", "2.6.0")]
     verbs = () if "--provider=verbs+rxm" in axes else VERBS
-    fabdiff("compare", *names, "--on=lab", *verbs, *axes, *ONCE, "--out", out, expect=TOO_FEW_PAIRS)
+    fabdiff.compare_briefly(*names, "--on=lab", *verbs, *axes, *ONCE, "--out", out)
     assert {trial["status"] for trial in trials_in(out)} == {"ok"}
 
 
@@ -419,9 +409,7 @@ def test_a_users_program_gets_the_rnr_explanation_and_is_told_of_fi_trywait(
         fabdiff.version("naive", plain, loop="naive"),
     ]
     flags = (*daq(compile_c("daq", tmp_path, "-lfabric"), "verbs"), "--trials=1", "--out", out)
-    result = fabdiff.json(
-        "compare", *names, "--on=lab", *flags, env={"FABDIFF_CHARTS": "off"}, expect=TOO_FEW_PAIRS
-    )
+    result = fabdiff.brief_result(*names, "--on=lab", *flags, env={"FABDIFF_CHARTS": "off"})
     stalling = next(cell for cell in result["cells"] if cell["new"] == "proper-rnr-0")
     assert stalling["why"][0]["kind"] == "rnr"
     assert "655 ms, not 0.64 ms (min_rnr_timer 0, was 12; " in stalling["why"][0]["text"]

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from support import BRIEF, ROOT, TOO_FEW_PAIRS, Fabdiff, compile_c, fresh_home
+from support import BRIEF, ROOT, Fabdiff, compile_c, fresh_home
 
 HERE, ELSEWHERE = "librdmacm.so.1", "libonnodes.so1"
 ONCE = ("--trials=1", "--counting=off", *BRIEF)
@@ -53,7 +53,7 @@ def test_the_nodes_decide_whether_such_a_version_loads(login, library, on_nodes)
     assert f"{ELSEWHERE}: cannot open shared object file" in refusal
     # Only the ranks get a version's variables, so these stand in for the nodes' own libraries.
     login.version("there", "site", LD_LIBRARY_PATH=on_nodes)
-    (cell,) = login.json("compare", "there", "there", *ONCE, expect=TOO_FEW_PAIRS)["cells"]
+    (cell,) = login.brief_result("there", "there", *ONCE)["cells"]
     assert cell["metrics"]["msgs_per_s"]["new"] > 0
 
 

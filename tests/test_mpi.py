@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from programs import NETPIPE, ON_LOOPBACK, ONCE, OPEN_MPI, OVER_LIBFABRIC
-from support import TOO_FEW_PAIRS, trials_in
+from support import trials_in
 
 pytestmark = [pytest.mark.heavy, pytest.mark.charts]
 
@@ -26,7 +26,7 @@ if not rank.value:
 
 def test_netpipe_under_open_mpi_has_a_cell_for_each_size_from_one_start(fabdiff, plain, out):
     flags = (f"--run={OPEN_MPI} {OVER_LIBFABRIC} {NETPIPE}", "--trials=1", "--out", out)
-    result = fabdiff.json("compare", plain, fabdiff.version("2.6.0"), *flags, expect=TOO_FEW_PAIRS)
+    result = fabdiff.brief_result(plain, fabdiff.version("2.6.0"), *flags)
     assert [cell["cell"]["size"] for cell in result["cells"]] == [1024, 1536, 2048]
     assert [trial["kind"] for trial in trials_in(out)] == ["timing"] * 2 + ["counting"] * 2
     for cell in result["cells"]:
@@ -53,5 +53,5 @@ def test_mpich_gets_each_version_though_its_rpath_names_its_own(fabdiff, plain, 
     variables = f"{ON_LOOPBACK} MPIR_CVAR_CH4_NETMOD=ofi MPIR_CVAR_NOLOCAL=1 FI_PROVIDER=tcp"
     names = fabdiff.version("2.5.1", "conda:2.5.1"), fabdiff.version("2.6.0")
     flags = (f"--run={variables} {command}", *ONCE, "--out", out)
-    (cell,) = fabdiff.json("compare", *names, *flags, expect=TOO_FEW_PAIRS)["cells"]
+    (cell,) = fabdiff.brief_result(*names, *flags)["cells"]
     assert [cell["metrics"]["libfabric"][side] for side in ("base", "new")] == [0x20005, 0x20006]

@@ -14,7 +14,6 @@ from fabdiff.stats.verdicts import Verdict
 from programs import ONCE, SLOWED, STEADY, daq, free_port, pingpong, pingpong_commands
 from support import (
     LEAVE_A_REGION,
-    TOO_FEW_PAIRS,
     compile_c,
     descendants,
     is_running,
@@ -75,16 +74,7 @@ def test_it_says_what_the_program_asks_for_and_that_built_in_cell_runs(fabdiff, 
     assert (
         use["like"] == "--workload=pingpong --provider=tcp --endpoint=msg --wait=spin --size=1024"
     )
-    fabdiff(
-        "compare",
-        *names,
-        *use["like"].split(),
-        *ONCE,
-        "--out",
-        out,
-        env=NO_CHARTS,
-        expect=TOO_FEW_PAIRS,
-    )
+    fabdiff.compare_briefly(*names, *use["like"].split(), *ONCE, "--out", out, env=NO_CHARTS)
 
 
 def test_a_stored_command_is_never_run_and_anonymizing_leaves_it_out(fabdiff, slowed, out):
@@ -130,16 +120,14 @@ def test_a_config_has_programs_with_parameters_beside_built_in_cells(fabdiff, pl
         """
     )
     flags = ("--config", config, *ONCE, "--out", out)
-    cells = fabdiff.json("compare", plain, plain, *flags, env=NO_CHARTS, expect=TOO_FEW_PAIRS)[
-        "cells"
-    ]
+    cells = fabdiff.brief_result(plain, plain, *flags, env=NO_CHARTS)["cells"]
     gates = {c["label"]: [n for n, m in c["metrics"].items() if m["gate"]] for c in cells}
     assert gates.pop("pingpong, tcp, epoll, 64 B")[0] == "latency_p50_us"
     assert gates == {
         f"Mine, bytes_each={size}": ["rss_bytes", "wall_s", "cpu_s"] for size in (8, 16)
     }
     before = trials_in(out)
-    fabdiff("compare", plain, plain, *flags, "--resume", env=NO_CHARTS, expect=TOO_FEW_PAIRS)
+    fabdiff.compare_briefly(plain, plain, *flags, "--resume", env=NO_CHARTS)
     assert trials_in(out) == before
     pytests = [sys.executable, "-m", "pytest", "--fabdiff", config, "--collect-only", "-q"]
     pytests.append(f"--fabdiff-versions={plain},{plain}")
@@ -167,17 +155,7 @@ def test_a_hunt_finds_the_starts_that_a_program_says_were_slow(fabdiff, plain, t
 
 def test_an_epoll_loop_that_skips_fi_trywait_is_told_so(fabdiff, plain, tmp_path, out):
     flags = (*daq(compile_c("daq", tmp_path, "-lfabric"), "tcp"), "--parameter=loop=proper,naive")
-    result = fabdiff.json(
-        "compare",
-        plain,
-        plain,
-        *flags,
-        "--trials=1",
-        "--out",
-        out,
-        env=NO_CHARTS,
-        expect=TOO_FEW_PAIRS,
-    )
+    result = fabdiff.brief_result(plain, plain, *flags, "--trials=1", "--out", out, env=NO_CHARTS)
     uses = {use["program"]: use for use in result["programs"]}
     proper, naive = (uses[f"program, loop={loop}"] for loop in ("proper", "naive"))
     assert (proper["wait"], naive["wait"]) == ("epoll", "epoll-naive")
@@ -260,16 +238,8 @@ def test_nothing_outlives_a_trial_whatever_the_program_forks(fabdiff, plain, tmp
     escape = f"env -i setsid sh -c 'echo $$ >>{tmp_path}/pids; exec sleep 500' & "
     check = f"for p in $(cat {tmp_path}/pids); do kill -0 $p && exit 9; done; "
     (tmp_path / "pids").touch()
-    fabdiff(
-        "compare",
-        plain,
-        plain,
-        *pingpong(check + escape),
-        *ONCE,
-        "--out",
-        out,
-        env=NO_CHARTS,
-        expect=TOO_FEW_PAIRS,
+    fabdiff.compare_briefly(
+        plain, plain, *pingpong(check + escape), *ONCE, "--out", out, env=NO_CHARTS
     )
     assert not any(map(is_running, (tmp_path / "pids").read_text().split()))
 
@@ -342,5 +312,5 @@ def test_a_region_that_an_earlier_process_of_the_same_id_left_fails_no_program(f
     server = f"--server={command} -B {port}"
     client = f"--run={LEAVE_A_REGION} && exec {command} -P {port} 127.0.0.1"
     flags = (server, client, *ONCE, "--out", out)
-    fabdiff("compare", plain, plain, *flags, env=NO_CHARTS, expect=TOO_FEW_PAIRS)
+    fabdiff.compare_briefly(plain, plain, *flags, env=NO_CHARTS)
     assert [trial["status"] for trial in trials_in(out)] == ["ok", "ok"]

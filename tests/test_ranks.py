@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from support import BRIEF, TOO_FEW_PAIRS, descendants, is_running, ranks_of, trials_in, wait_for
+from support import BRIEF, descendants, is_running, ranks_of, trials_in, wait_for
 
 INCAST = ("--workload=incast", "--trials=1", "--counting=off")
 
@@ -16,7 +16,7 @@ INCAST = ("--workload=incast", "--trials=1", "--counting=off")
 def eight(fabdiff, plain, tmp_path_factory):
     run = tmp_path_factory.mktemp("incast") / "run"
     flags = (*INCAST, "--wait=yield", "--ranks=2,8", "--duration=100ms", "--out", run)
-    cells = fabdiff.json("compare", plain, plain, *flags, expect=TOO_FEW_PAIRS)["cells"]
+    cells = fabdiff.brief_result(plain, plain, *flags)["cells"]
     trials = [trial for trial in trials_in(run) if trial["side"] == plain]
     return {
         cell["cell"]["ranks"]: (cell, next(t for t in trials if t["cell"] == cell["id"]))

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from fabdiff.model.catalogue import WAITS
-from support import BRIEF, TOO_FEW_PAIRS, did_work, run_two_ranks, trials_in
+from support import BRIEF, did_work, run_two_ranks, trials_in
 
 pytestmark = pytest.mark.charts
 
@@ -32,9 +32,7 @@ def test_plain_tcp_delivers_every_payload_intact_and_loses_no_wakeup(bench, opti
 def test_the_floor_is_shown_beside_both_versions_and_never_judged(fabdiff, plain, meddled, out):
     slow = meddled(getppids=3)
     flags = ("--workload=pingpong,fanin", "--gate=syscalls_per_msg", "--trials=1", *BRIEF)
-    result = fabdiff.json(
-        "compare", plain, slow, "--floor=on", *flags, "--out", out, expect=TOO_FEW_PAIRS
-    )
+    result = fabdiff.brief_result(plain, slow, "--floor=on", *flags, "--out", out)
     assert [cell["new"] for cell in result["cells"]] == [slow, slow]
     pingpong, fanin = (cell["floor"] for cell in result["cells"])
     calls = pingpong["metrics"]["syscalls_per_msg"]
@@ -63,7 +61,7 @@ def test_beside_one_version_raw_is_judged(fabdiff, plain, out):
 def test_a_version_that_is_named_raw_keeps_its_name(fabdiff, plain, out):
     fabdiff("versions", "add", "raw", plain)
     try:
-        fabdiff("compare", plain, "raw", "--trials=1", *BRIEF, "--out", out, expect=TOO_FEW_PAIRS)
+        fabdiff.compare_briefly(plain, "raw", "--trials=1", *BRIEF, "--out", out)
         assert "Rename" in fabdiff.refuses("compare", plain, plain, "--floor=on")
     finally:
         fabdiff("versions", "remove", "raw")

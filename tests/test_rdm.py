@@ -11,7 +11,6 @@ from support import (
     LEAVE_A_REGION,
     ON_RDM,
     ROOT,
-    TOO_FEW_PAIRS,
     compile_c,
     did_work,
     ranks_of,
@@ -31,9 +30,7 @@ def measure(fabdiff, plain, out):
     """Each cell's figures and one of its trials, in the order of the axes' values."""
 
     def run(*flags, new=plain):
-        cells = fabdiff.json(
-            "compare", plain, new, *ONCE, *flags, "--out", out, expect=TOO_FEW_PAIRS
-        )["cells"]
+        cells = fabdiff.brief_result(plain, new, *ONCE, *flags, "--out", out)["cells"]
         trials = {trial["cell"]: trial for trial in trials_in(out)}
         return [({n: m["new"] for n, m in c["metrics"].items()}, trials[c["id"]]) for c in cells]
 
@@ -60,6 +57,17 @@ def calls(bench, spy):
     return run
 
 
+@pytest.fixture
+def spoilt_atomics(bench, spy):
+    """Run one trial on shm whose atomics give wrong results."""
+
+    def run(*options):
+        env = {"LD_PRELOAD": str(spy), "SPY_SPOILS_ATOMICS": "1"}
+        return run_two_ranks(bench, *SHM, "--workload=atomic", "--size=8", *options, env=env)
+
+    return run
+
+
 def named(calls, name):
     return [call for call in calls if call["call"] == name]
 
@@ -69,17 +77,7 @@ def test_each_runs_in_turns_and_with_every_payload_checked(fabdiff, plain, out, 
     flags = (f"--provider={provider}", f"--workload={','.join(ON_RDM)}", "--wait=yield")
     flags += ("--set=addresses=1",)
     new = fabdiff.version("2.6.0")
-    fabdiff(
-        "compare",
-        plain,
-        new,
-        *flags,
-        "--trials=1",
-        "--duration=5ms",
-        "--out",
-        out,
-        expect=TOO_FEW_PAIRS,
-    )
+    fabdiff.compare_briefly(plain, new, *flags, "--trials=1", "--duration=5ms", "--out", out)
     trials = trials_in(out)
     assert [trial["status"] for trial in trials] == ["ok"] * 4 * len(ON_RDM)
     assert all(did_work(trial["client"], trial["server"]) for trial in trials)
@@ -168,15 +166,13 @@ def test_contend_can_give_each_thread_a_domain(calls, policy, domains):
     assert len(named(server, "domain")) == domains
 
 
-def test_an_atomic_that_adds_twice_fails_the_trial(bench, spy):
-    env = {"LD_PRELOAD": str(spy), "SPY_SPOILS_ATOMICS": "1"}
-    _, server = run_two_ranks(bench, *SHM, "--workload=atomic", "--size=8", env=env)
+def test_an_atomic_that_adds_twice_fails_the_trial(spoilt_atomics):
+    _, server = spoilt_atomics()
     assert server.record["failure"] == "corrupt_payload"
 
 
-def test_an_atomic_that_fetches_a_wrong_word_fails_the_trial(bench, spy):
-    env = {"LD_PRELOAD": str(spy), "SPY_SPOILS_ATOMICS": "1"}
-    client, _ = run_two_ranks(bench, *SHM, "--workload=atomic", "--fetch=on", "--size=8", env=env)
+def test_an_atomic_that_fetches_a_wrong_word_fails_the_trial(spoilt_atomics):
+    client, _ = spoilt_atomics("--fetch=on")
     assert client.record.get("failure") == "corrupt_payload"
 
 
@@ -245,9 +241,8 @@ def test_killed_victims_leave_no_shared_memory_behind(bench):
     assert [pid for pid in owners if pid.isdigit() and not Path("/proc", pid).exists()] == []
 
 
-def test_ranks_that_fail_leave_no_shared_memory_behind(bench, spy):
-    env = {"LD_PRELOAD": str(spy), "SPY_SPOILS_ATOMICS": "1"}
-    for rank in run_two_ranks(bench, *SHM, "--workload=atomic", "--size=8", env=env):
+def test_ranks_that_fail_leave_no_shared_memory_behind(spoilt_atomics):
+    for rank in spoilt_atomics():
         assert rank.returncode
         assert not list(Path("/dev/shm").glob(f"{rank.pid}:*"))
 
@@ -261,7 +256,7 @@ def test_a_region_that_an_earlier_process_of_the_same_id_left_fails_no_rank(benc
 def test_memory_and_start_up_show_what_a_library_adds(fabdiff, plain, meddled, out):
     new = meddled(hoard_bytes=50 << 20, leak_bytes=10_000, opening_ms=200)
     flags = ("--workload=pingpong", *ONCE, "--out", out)
-    (cell,) = fabdiff.json("compare", plain, new, *flags, expect=TOO_FEW_PAIRS)["cells"]
+    (cell,) = fabdiff.brief_result(plain, new, *flags)["cells"]
     base, now = ({n: m[which] for n, m in cell["metrics"].items()} for which in ("base", "new"))
     trial = next(one for one in trials_in(out) if one["side"] == new)
     leaked = 10_000 * trial["client"]["sent"]

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from support import BRIEF, TOO_FEW_PAIRS, compile_c, trials_in
+from support import BRIEF, compile_c, trials_in
 
 ONCE = ("--trials=1", "--counting=off", *BRIEF)
 
@@ -18,20 +18,11 @@ def plugin(tmp_path):
 
 def test_a_plugin_on_the_loaders_path_is_never_loaded(fabdiff, plain, plugin, out, tmp_path):
     env = {"LD_LIBRARY_PATH": str(plugin.parent), "PLUGIN_MARK": str(tmp_path / "loaded")}
-    fabdiff("compare", plain, plain, *ONCE, "--out", out, env=env, expect=TOO_FEW_PAIRS)
+    fabdiff.compare_briefly(plain, plain, *ONCE, "--out", out, env=env)
     assert not (tmp_path / "loaded").exists()
     # Without fabdiff's guard, libfabric does take it.
     unguarded = fabdiff.version("unguarded", plain, FI_PROVIDER_PATH="")
-    fabdiff(
-        "compare",
-        plain,
-        unguarded,
-        *ONCE,
-        "--out",
-        tmp_path / "second",
-        env=env,
-        expect=TOO_FEW_PAIRS,
-    )
+    fabdiff.compare_briefly(plain, unguarded, *ONCE, "--out", tmp_path / "second", env=env)
     assert (tmp_path / "loaded").exists()
 
 
@@ -40,13 +31,13 @@ def test_a_foreign_plugin_that_gets_in_fails_the_trial(fabdiff, plain, plugin, o
     (cell,) = fabdiff.json("compare", plain, foreign, *ONCE, "--out", out, expect=3)["cells"]
     assert (cell["failure"], str(plugin) in cell["reason"]) == ("wrong_library", True)
     named = fabdiff.version("named", plain, LD_PRELOAD=plugin, FI_PROVIDER_PATH=plugin.parent)
-    fabdiff("compare", plain, named, *ONCE, "--out", tmp_path / "second", expect=TOO_FEW_PAIRS)
+    fabdiff.compare_briefly(plain, named, *ONCE, "--out", tmp_path / "second")
 
 
 def test_dropped_variables_are_listed_once_and_the_others_are_recorded(fabdiff, plain, out):
     env = {"FI_CXI_RX_MATCH_MODE": "hybrid", "FI_VERBS_IFACE": "ib7", "UCX_TLS": "rc"}
     flags = ("--keep-env=fi_cxi_*", "--size=64,128", *ONCE, "--out", out)
-    notes = fabdiff.json("compare", plain, plain, *flags, env=env, expect=TOO_FEW_PAIRS)["notes"]
+    notes = fabdiff.brief_result(plain, plain, *flags, env=env)["notes"]
     (note,) = (note for note in notes if "FI_" in note)
     assert "did not inherit FI_VERBS_IFACE." in note
     assert "--keep-env FI_VERBS_IFACE" in note

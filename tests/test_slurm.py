@@ -21,7 +21,6 @@ from support import (
     BRIEF,
     ENDLESS,
     ROOT,
-    TOO_FEW_PAIRS,
     Fabdiff,
     count_trials,
     descendants,
@@ -78,18 +77,8 @@ def test_inside_an_allocation_cells_spread_over_pairs_and_stay_on_theirs(
     inside = Fabdiff(
         fabdiff.home, [*slurm.inside, "salloc", "--nodes=4", "--exclusive", *fabdiff.program]
     )
-    result = inside.json(
-        "compare",
-        plain,
-        plain,
-        "--on=slurm",
-        "--size=1,64,4k",
-        "--trials=3",
-        *ENDLESS,
-        *BRIEF,
-        "--out",
-        out,
-        expect=TOO_FEW_PAIRS,
+    result = inside.brief_result(
+        plain, plain, "--on=slurm", "--size=1,64,4k", "--trials=3", *ENDLESS, *BRIEF, "--out", out
     )
     pairs = defaultdict(set)
     for trial in trials_in(out):
@@ -100,7 +89,7 @@ def test_inside_an_allocation_cells_spread_over_pairs_and_stay_on_theirs(
 
 def test_four_ranks_get_a_node_each(login, plain, out):
     flags = ("--on=slurm", "--workload=incast", "--ranks=4", "--trials=1", "--counting=off")
-    result = login.json("compare", plain, plain, *flags, "--out", out, expect=TOO_FEW_PAIRS)
+    result = login.brief_result(plain, plain, *flags, "--out", out)
     assert nodes_of(result) == ["n1,n2,n3,n4"]
     for trial in trials_in(out):
         server, *clients = ranks_of(trial)
@@ -178,9 +167,7 @@ def test_the_batch_template_runs_a_night(fabdiff, login, slurm, history, tmp_pat
 def test_the_users_mpirun_spreads_netpipe_over_two_nodes_with_each_version(login, plain, out):
     where = f'sh -c \'echo $SLURMD_NODENAME >>"$0"; exec {NETPIPE}\' "{out}.nodes"'
     flags = (f"--run={OPEN_MPI} --map-by node {OVER_LIBFABRIC} {where}", *ONCE, "--out", out)
-    result = login.json(
-        "compare", plain, login.version("2.6.0"), "--on=slurm", *flags, expect=TOO_FEW_PAIRS
-    )
+    result = login.brief_result(plain, login.version("2.6.0"), "--on=slurm", *flags)
     assert [cell["metrics"]["latency_us"]["pairs"] for cell in result["cells"]] == [1, 1, 1]
     assert result["cells"][0]["metrics"]["cpu_s"]["new"] > 0
     assert len(set(out.with_suffix(".nodes").read_text().split())) == 2
@@ -209,17 +196,7 @@ def test_the_submitters_limits_and_srun_options_do_not_reach_the_agents_step(
     job = ("salloc", "--nodes=2", "--exclusive", "env", *(f"{k}={v}" for k, v in options.items()))
     inside = Fabdiff(fabdiff.home, [*slurm.inside, *job, *limits, *fabdiff.program])
     look = f'(cat /proc/self/limits; scontrol show step; env) >"{out}.seen"; '
-    inside(
-        "compare",
-        plain,
-        plain,
-        "--on=slurm",
-        *pingpong(before=look),
-        *ONCE,
-        "--out",
-        out,
-        expect=TOO_FEW_PAIRS,
-    )
+    inside.compare_briefly(plain, plain, "--on=slurm", *pingpong(before=look), *ONCE, "--out", out)
 
     seen = out.with_suffix(".seen").read_text()
     soft = dict(re.findall(r"^Max (.+?)  +(\w+)", seen, re.MULTILINE))

@@ -67,7 +67,7 @@ def test_two_nodes_compare_over_one_connection_each(head, cluster, plain, meddle
 def test_addresses_can_be_given_and_one_machine_counts_as_one_host(head, cluster, plain, out):
     addresses = (f"--address={','.join(FABRIC.values())}", "--control-address=control")
     flags = ("--provider=tcp,tcp+rxm", "--trials=1", "--counting=off", *BRIEF, "--out", out)
-    head("compare", plain, plain, ON, *addresses, *flags, expect=TOO_FEW_PAIRS)
+    head.compare_briefly(plain, plain, ON, *addresses, *flags)
     assert fabric_bytes(cluster) > sum(trial["server"]["bytes"] for trial in trials_in(out)) > 0
     (host,) = json.loads((out / "run.json").read_text())["hosts"]
     assert len(set(host["peer_cpus"].values())) == min(2, len(os.sched_getaffinity(0)))
@@ -209,9 +209,7 @@ def test_a_program_and_its_server_get_the_version_on_a_node_that_lacks_it(
 ):
     command = "FI_TCP_IFACE=fabric fi_pingpong -p tcp -e msg -I 100 -S 4096"
     flags = (f"--server={command}", f"--run={command} $SERVER", "--address=fabric", *ONCE)
-    (cell,) = head.json("compare", plain, plain, ON, *flags, "--out", out, expect=TOO_FEW_PAIRS)[
-        "cells"
-    ]
+    (cell,) = head.brief_result(plain, plain, ON, *flags, "--out", out)["cells"]
     assert (cell["cell"]["size"], cell["metrics"]["latency_us"]["pairs"]) == (4096, 1)
     assert fabric_bytes(cluster) > 3 * 100 * 4096
     assert not [path for node in NODES for path in cluster.scratch(node).iterdir()]

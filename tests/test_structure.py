@@ -12,7 +12,7 @@ import pytest
 
 from fabdiff.analysis.metrics import READERS
 from fabdiff.model.metrics import COMMON_METRICS, PROGRAM_GATES
-from support import BRIEF, ROOT, TOO_FEW_PAIRS, UNOPTIMISED, Fabdiff, trials_in
+from support import BRIEF, ROOT, UNOPTIMISED, Fabdiff, trials_in
 
 BENCH = ROOT / "bench"
 PAGE = (ROOT / "docs/internals/extending.md").read_text()
@@ -111,7 +111,7 @@ def test_a_workload_with_an_option_and_a_metric_takes_one_file_and_two_lines(
     assert "bursts_per_s" in (checkout.root / "docs/reference/metrics.md").read_text()
 
     flags = (*command_of("--burst"), *BRIEF, "--out", out)
-    result = checkout.fabdiff.json("compare", plain, plain, *flags, expect=TOO_FEW_PAIRS)
+    result = checkout.fabdiff.brief_result(plain, plain, *flags)
     assert [cell["cell"]["burst"] for cell in result["cells"]] == [4, 16]
     assert all(cell["metrics"]["bursts_per_s"]["new"] > 0 for cell in result["cells"])
     burst_of = {cell["id"]: cell["cell"]["burst"] for cell in result["cells"]}
@@ -133,5 +133,5 @@ def test_the_pages_wait_and_meter_work(fabdiff, plain, tmp_path, out):
     checkout.add_line("harness/fabdiff/analysis/metrics/host.py", read, '"msgs_per_s":')
     assert (done := checkout.generate()).returncode == 0, done.stderr
     flags = (*command_of("--wait nap"), *BRIEF, "--out", out)
-    (cell,) = checkout.fabdiff.json("compare", plain, plain, *flags, expect=TOO_FEW_PAIRS)["cells"]
+    (cell,) = checkout.fabdiff.brief_result(plain, plain, *flags)["cells"]
     assert (cell["cell"]["wait"], cell["metrics"]["heap_growth"]["pairs"]) == ("nap", 5)

@@ -10,7 +10,7 @@ from benchmarks import false_alarms
 from fabdiff.stats.bimodality import slow_group, split_in_two
 from fabdiff.stats.verdicts import pairs_to_show, smallest_shown
 from made_up import header_of, pairs_of, write_run
-from support import BRIEF, ENDLESS, TOO_FEW_PAIRS, trials_in
+from support import BRIEF, ENDLESS, trials_in
 
 PINGPONG = ("--workload=pingpong", "--wait=spin", *BRIEF)
 
@@ -39,9 +39,9 @@ def test_an_undecided_cell_says_what_could_hide(fabdiff, out):
 
 def test_a_version_against_itself_calibrates_the_machine(fabdiff, plain, meddled, out):
     flags = (*PINGPONG, "--trials=5", "--counting=off")
-    alike, unlike = fabdiff.json(
-        "compare", plain, plain, meddled(delay_ns=0), *flags, "--out", out, expect=TOO_FEW_PAIRS
-    )["cells"]
+    alike, unlike = fabdiff.brief_result(plain, plain, meddled(delay_ns=0), *flags, "--out", out)[
+        "cells"
+    ]
     reach = alike["metrics"]["latency_p50_us"]["calibration"]["detectable"]
     assert reach["60"] > reach["600"] > 0.05
     assert unlike["metrics"]["latency_p50_us"]["calibration"] is None
@@ -56,7 +56,7 @@ def test_the_smallest_change_shown_is_the_one_that_takes_those_pairs():
 def test_disturbed_trials_are_noted_and_kept(fabdiff, plain, out):
     cpu = min(os.sched_getaffinity(0))
     flags = (*PINGPONG, f"--cpus={cpu}:{cpu}", "--trials=2", "--counting=off", "--out", out)
-    (cell,) = fabdiff.json("compare", plain, plain, *flags, expect=TOO_FEW_PAIRS)["cells"]
+    (cell,) = fabdiff.brief_result(plain, plain, *flags)["cells"]
     assert "4 had both peers on one core" in cell["notes"][-1]
     assert "had other load on a peer's core" in cell["notes"][-1]
     assert cell["metrics"]["latency_p50_us"]["pairs"] == 2

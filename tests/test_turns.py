@@ -5,16 +5,14 @@ from pathlib import Path
 
 import pytest
 
-from support import ENDLESS, TOO_FEW_PAIRS, trials_in
+from support import ENDLESS, trials_in
 
 PINGPONG = ("--workload=pingpong", "--counting=off")
 
 
 def test_all_versions_take_turns_and_each_start_is_one_trial(fabdiff, plain, out):
     flags = ("--workload=pingpong", "--size=8,1m", "--trials=2", *ENDLESS, "--out", out)
-    result = fabdiff.json(
-        "compare", plain, plain, fabdiff.version("2.6.0"), *flags, expect=TOO_FEW_PAIRS
-    )
+    result = fabdiff.brief_result(plain, plain, fabdiff.version("2.6.0"), *flags)
     assert [(c["turns"], c["metrics"]["msgs_per_s"]["pairs"]) for c in result["cells"]] == [
         (True, 2)
     ] * 4
@@ -27,7 +25,7 @@ def test_all_versions_take_turns_and_each_start_is_one_trial(fabdiff, plain, out
 
 def test_the_report_says_which_way_each_cell_was_measured(fabdiff, plain, out):
     flags = ("--workload=stream,idle,overrun", "--duration=20ms", "--trials=1", *ENDLESS)
-    text = fabdiff("compare", plain, plain, *flags, "--out", out, expect=TOO_FEW_PAIRS).stdout
+    text = fabdiff.compare_briefly(plain, plain, *flags, "--out", out).stdout
     ways = {
         line.partition(",")[0]: line.rpartition("(")[2]
         for line in text.splitlines()
@@ -38,9 +36,7 @@ def test_the_report_says_which_way_each_cell_was_measured(fabdiff, plain, out):
 
 
 def test_turns_can_be_switched_off(fabdiff, plain, out):
-    result = fabdiff.json(
-        "compare", plain, plain, "--turns=OFF", "--trials=1", "--out", out, expect=TOO_FEW_PAIRS
-    )
+    result = fabdiff.brief_result(plain, plain, "--turns=OFF", "--trials=1", "--out", out)
     assert not result["cells"][0]["turns"]
     assert "overall_msgs_per_s" not in result["cells"][0]["metrics"]
     assert not any("turns" in trial["client"] for trial in trials_in(out))
@@ -52,16 +48,7 @@ def test_turns_can_be_switched_off(fabdiff, plain, out):
 def test_a_meter_counts_only_its_own_versions_timed_turns(fabdiff, meddled, out):
     event = "syscalls:sys_enter_getppid"
     versions = {meddled(getppids=1): 1, meddled(getppids=3): 3}
-    fabdiff(
-        "compare",
-        *versions,
-        *PINGPONG,
-        f"--event={event}",
-        "--trials=1",
-        "--out",
-        out,
-        expect=TOO_FEW_PAIRS,
-    )
+    fabdiff.compare_briefly(*versions, *PINGPONG, f"--event={event}", "--trials=1", "--out", out)
     for trial in trials_in(out):
         client = trial["client"]
         count, *_ = client["meters"]["process_events"]["events"][event]["window"]
@@ -99,7 +86,7 @@ def test_a_long_trial_gives_the_rate_of_its_end(fabdiff, meddled, out, turns):
     versions = meddled(delay_ns=0), meddled(healthy_sends=2000, delay_ns=1_000_000)
     flags = ("--gate=late_msgs_per_s", f"--turns={turns}", "--set=window=1", "--counting=off")
     flags += ("--duration=20ms", "--trials=1", "--out", out)
-    (cell,) = fabdiff.json("compare", *versions, *flags, expect=TOO_FEW_PAIRS)["cells"]
+    (cell,) = fabdiff.brief_result(*versions, *flags)["cells"]
     # Each late send takes a millisecond, and the early ones would lift the whole above that.
     assert 0 < cell["metrics"]["late_msgs_per_s"]["new"] <= 1010
 

@@ -8,7 +8,6 @@ from support import (
     BRIEF,
     CMAKE_UNOPTIMISED,
     SOURCES,
-    TOO_FEW_PAIRS,
     Fabdiff,
     cmake_build,
     fresh_home,
@@ -34,7 +33,7 @@ def listed(fabdiff, name):
 def test_five_releases_run_in_one_matrix(fabdiff, out):
     names = [fabdiff.version(name) for name in SOURCES]
     flags = ("--workload=stream,pingpong", "--wait=spin,epoll", "--trials=1", *BRIEF)
-    result = fabdiff.json("compare", *names, *flags, "--out", out, expect=TOO_FEW_PAIRS)
+    result = fabdiff.brief_result(*names, *flags, "--out", out)
     assert len(result["cells"]) == 4 * 4
     assert all(cell["metrics"]["syscalls_per_msg"]["new"] > 0 for cell in result["cells"])
     mapped = {trial["side"]: trial["server"]["library"]["release"] for trial in trials_in(out)}
@@ -78,7 +77,7 @@ def test_a_derived_version_inherits_variables_and_shares_the_build(fabdiff, plai
 def test_only_the_versions_own_variables_reach_the_peers(fabdiff, plain, out):
     tuned = fabdiff.version("tuned", plain, FI_TCP_TX_SIZE="100", FI_NOTE="$(id) `x` 'y\"")
     flags = ("--trials=1", "--counting=off", *BRIEF, "--out", out)
-    fabdiff("compare", plain, tuned, *flags, env={"FI_PROVIDER": "udp"}, expect=TOO_FEW_PAIRS)
+    fabdiff.compare_briefly(plain, tuned, *flags, env={"FI_PROVIDER": "udp"})
     peers = {trial["side"]: trial["client"] for trial in trials_in(out)}
     for peer in peers.values():
         assert peer["env"].pop("FI_PROVIDER_PATH").startswith(str(fabdiff.home))
@@ -137,5 +136,5 @@ def test_a_source_is_not_taken_for_mixed_ranks_where_a_version_has_its_schemes_n
     for name in ("conda", "other"):
         fabdiff.version(name, "conda:1.22.0")
     flags = ("--trials=1", "--counting=off", *BRIEF)
-    result = fabdiff.json("compare", "conda:1.22.0", "conda:other", *flags, expect=TOO_FEW_PAIRS)
+    result = fabdiff.brief_result("conda:1.22.0", "conda:other", *flags)
     assert list(result["versions"]) == ["conda-1.22.0", "conda:other"]

@@ -3,7 +3,6 @@
 import pytest
 
 from fabdiff.analysis.waits import Load, break_even
-from support import TOO_FEW_PAIRS
 
 pytestmark = pytest.mark.charts
 
@@ -27,7 +26,7 @@ def test_it_never_pays_if_it_is_not_faster():
 
 def test_the_bundled_config_gives_advice_and_its_chart(fabdiff, plain, out):
     flags = ("--config=epoll-vs-poll", "--rate=100,200", "--trials=1", "--out", out)
-    advice = fabdiff.json("compare", plain, plain, *flags, expect=TOO_FEW_PAIRS)["advice"]
+    advice = fabdiff.brief_result(plain, plain, *flags)["advice"]
     assert [(one["version"], one["rate"]) for one in advice] == [
         (plain, None),
         (f"{plain}#2", None),
