@@ -122,6 +122,19 @@ def test_a_paste_from_many_nodes_gives_the_first_nodes_hints(tmp_path, label):
     assert fields["tx_attr.msg_order"] == "FI_ORDER_RAW,FI_ORDER_WAW,FI_ORDER_SAS"
 
 
+def test_fi_info_without_v_gives_its_provider_and_endpoint():
+    fields = read_hints(ROOT / "tests/saved-output/fi_info-short/paste.txt").fields
+    wanted = {"fabric_attr.prov_name": "tcp;ofi_rxm", "ep_attr.type": "FI_EP_RDM"}
+    assert fields.items() >= wanted.items()
+
+
+def test_a_paste_from_a_newer_api_is_tried_at_the_versions_own(fabdiff, examine):
+    text = (ROOT / "tests/saved-output/fi_info-newer-api/paste.txt").read_text()
+    old = fabdiff.version("1.11.0")
+    assert "the paste is from API 1.22, which 1.11.0 lacks" in examine(text, 0, old)["text"]
+    assert "newer version" in examine('api = "1.22"\ncaps = ["FI_MSG"]', 1, old)["fix"]
+
+
 def test_a_pasted_address_is_not_asked_for(examine):
     text = (ROOT / "tests/fi_info-quoted.txt").read_text().replace("verbs", "sockets")
     assert examine(text, 0)["ok"]

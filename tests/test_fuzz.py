@@ -3,6 +3,7 @@
 `FABDIFF_FUZZ=100 pytest tests/test_fuzz.py` tries a hundred times as much.
 """
 
+import json
 import math
 import os
 import shutil
@@ -13,7 +14,7 @@ import msgspec
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
-from test_outputs import SAMPLES
+from outputs import SAMPLES, judged
 
 from fabdiff.analysis.judging import judge_run
 from fabdiff.analysis.metrics import reader_of
@@ -25,11 +26,11 @@ from fabdiff.drivers.native.arguments import meter_options
 from fabdiff.drivers.native.failures import Ended, find_cause
 from fabdiff.drivers.native.messages import Messages
 from fabdiff.drivers.program import witnesses
-from fabdiff.model import outputs
+from fabdiff.model.catalogue import Layout
 from fabdiff.model.metrics import Formula, Metric
 from fabdiff.model.profile import Profile, Tallies
 from fabdiff.model.program import Program
-from fabdiff.model.program_rows import as_rows
+from fabdiff.model.program_rows import as_rows, named_as_planned
 from fabdiff.model.settings import Settings
 from fabdiff.model.trial import RankRecord, Row
 from fabdiff.nodes import placement
@@ -227,9 +228,41 @@ def test_a_damaged_diff_touches_only_functions_that_it_names(content):
 @fuzzing
 @given(st.one_of(mutations(text.encode()) for text, _ in SAMPLES.values()))
 def test_a_programs_damaged_output_gives_rows_that_can_be_stored(content):
-    for program in (Program(run=""), Program(run="", metrics=[r"figure=(\S+)$"])):
-        rows = as_rows(outputs.read(content.decode(errors="replace"), program))
+    for metrics in ([], [r"figure=(\S+)$", r"sized=^(?P<size>\S+) +(\S+)", "gbit:less"]):
+        output = Program(run="", metrics=metrics).read([content.decode(errors="replace")])
+        rows = list(as_rows(named_as_planned(output.readings, Layout())))
         assert msgspec.json.decode(msgspec.json.encode(rows), type=list[Row]) == rows
+
+
+ANY_JSON = st.recursive(
+    st.none() | st.booleans() | st.floats() | st.integers() | ODD_TEXT,
+    lambda inner: (
+        st.lists(inner, max_size=3)
+        | st.dictionaries(
+            st.sampled_from(
+                ["value", "unit", "size", "test", "t_us", "bw", "better", "name", "context"]
+            )
+            | st.just("benchmarks")
+            | ODD_TEXT,
+            inner,
+            max_size=4,
+        )
+    ),
+)
+
+
+@fuzzing
+@given(
+    st.one_of(
+        *(st.tuples(st.just(text), mutations(text.encode())) for text, _ in SAMPLES.values()),
+        st.tuples(*[ANY_JSON.map(lambda value: json.dumps({"t_us": 1, "x": value}))] * 2),
+        ANY_JSON.map(lambda value: (json.dumps(value),) * 2),
+    )
+)
+def test_damaged_saved_output_is_judged_or_refused(sides):
+    for base, new in (sides, sides[::-1]):
+        with suppress(UsageError):
+            assert judged(base, new).cells
 
 
 @fuzzing

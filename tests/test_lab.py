@@ -6,7 +6,9 @@ import re
 import signal
 
 import pytest
+from outputs import rows_in
 
+from benchmarks.speed.peers import LAB_ADDRESS, run_in_lab
 from fabdiff.model.catalogue import WORKLOADS
 from fabdiff.model.trial import ROLES
 from fabdiff.nodes.agent import Node, NodeCommand
@@ -419,3 +421,26 @@ def test_a_users_program_gets_the_rnr_explanation_and_is_told_of_fi_trywait(
     assert counted["meters"]["verbs"]["counts"]["doorbells"] == counted["sent"] - 1 > 0
     told = [u["version"] for u in result["programs"] if "no fi_trywait" in "".join(u["warnings"])]
     assert told == ["naive"]
+
+
+def test_what_perftest_really_prints_is_read(fabdiff, monkeypatch):
+    monkeypatch.setenv("FABDIFF_HOME", str(fabdiff.home))
+    texts = []
+    with Node(lab.command()) as guest:
+        guest.await_agent()
+        for words in ("ib_write_bw -s 4096", "ib_send_bw -s 64 --report_gbits", "ib_send_lat -s 8"):
+            argv = ["stdbuf", "-oL", *words.split(), "-R", "-F", "-n", 200]
+            client, _ = run_in_lab(
+                guest, argv, [*argv, LAB_ADDRESS], lambda one: b"Waiting for client" in one.output
+            )
+            texts.append(client.output.decode())
+    write, send, latency = rows_in("".join(texts))
+    assert [row[:2] for row in (write, send, latency)] == [
+        ("RDMA_Write BW", 4096),
+        ("Send BW", 64),
+        ("Send Latency", 8),
+    ]
+    # The rate is a column of its own, so it checks the size of perftest's MB and Gb.
+    for _, size, figures in (write, send):
+        assert figures["bytes_per_s"] == pytest.approx(size * figures["msgs_per_s"], rel=0.01)
+    assert 0 < latency[2]["latency_us"] <= latency[2]["latency_p99_us"]

@@ -1,101 +1,131 @@
-"""Reading what programs print, and reporting on output that was saved without fabdiff."""
+"""Reading what programs print. test_saved_output.py judges it."""
 
 import json
 
 import pytest
+from outputs import NCCL, OSU, SAMPLES, rows_in
 
-from fabdiff.model import outputs
+from fabdiff.base.errors import UsageError
+from fabdiff.model.outputs.meaning import direction_of
 from fabdiff.model.program import Program
 
-pytestmark = pytest.mark.charts
 
-OSU = """
-# OSU MPI Latency Test v7.4
-# Datatype: MPI_CHAR.
-# Size       Avg Latency(us)
-0                       {}
-4096                    9.50
-"""
-SAMPLES = {
-    "osu": (OSU.format(2.25), [(0, {"latency_us": 2.25}), (4096, {"latency_us": 9.5})]),
-    "osu_bw": (
-        "# OSU MPI Bandwidth Test v5.3\n# Size      Bandwidth (MB/s)\n1024   12.50\n",
-        [(1024, {"bytes_per_s": 12.5e6})],
-    ),
-    "osu_barrier": (
-        "# OSU MPI Barrier Latency Test v5.3\n# Avg Latency(us)\n   7.00\n",
-        [(None, {"latency_us": 7})],
-    ),
-    "imb": (
-        "# Benchmarking Sendrecv \n# #processes = 2 \n"
-        "  #bytes #repetitions  t_min[usec]  t_max[usec]  t_avg[usec]   Mbytes/sec\n"
-        "      64         1000         1.00         3.00         2.00        42.00\n",
-        [(64, {"latency_us": 2, "bytes_per_s": 42e6})],
-    ),
-    "netpipe": (
-        "  0:    1024 bytes     20 times -->    781.25 Mbps in      10.00 usec\n",
-        [(1024, {"latency_us": 10, "bytes_per_s": 1024e5})],
-    ),
-    "netpipe's file": (
-        "    1024 781.250000   0.00001000\n",
-        [(1024, {"latency_us": 10, "bytes_per_s": 1024e5})],
-    ),
-    "fabtests": (
-        "bytes   iters   total       time     MB/sec    usec/xfer   Mxfers/sec\n"
-        "1.5k    10k     29m         0.20s    153.60      10.00       0.10\n",
-        [(1536, {"us_per_transfer": 10, "bytes_per_s": 153.6e6})],
-    ),
-    "json": (
-        'starting\n{"size": 8, "gbit": 3, "p99": {"value": 5, "unit": "ms"}, "ok": true}\n',
-        [(8, {"gbit": 3, "p99": 5})],
-    ),
-    "json in lines": ('[\n  {"size": 1,\n   "wall_s": 2}\n]\n', [(1, {"own_wall_s": 2})]),
-}
+def output_of(text, *metrics):
+    return Program(run="", metrics=[*metrics]).read([text])
 
 
 @pytest.mark.parametrize("ending", ["\n", "\r\n"])
 @pytest.mark.parametrize("name", SAMPLES)
 def test_each_format_is_recognised_and_read_in_our_units(name, ending):
     text, expected = SAMPLES[name]
-    readings = outputs.read(f"a warning\n{text}".replace("\n", ending), Program(run=""))
-    assert [(r.size, {m.name: v for m, v in r.figures.items()}) for r in readings] == expected
+    found = rows_in(f"a warning\n{text}".replace("\n", ending))
+    assert found == [(test, size, pytest.approx(figures)) for test, size, figures in expected]
 
 
-def test_a_rate_in_json_is_better_when_it_is_more():
-    text = '{"gbit": 1, "p99": 1, "score": {"value": 1, "better": "more"}, "tx": {"error_rate": 1}}'
-    (reading,) = outputs.read(text, Program(run=""))
-    assert [metric.more_is_better for metric in reading.figures] == [True, False, True, False]
+def test_all_formats_in_one_log_are_read_as_they_are_alone():
+    texts = [text for text, _ in SAMPLES.values()]
+    assert rows_in("\n".join(texts)) == [row for text in texts for row in rows_in(text)]
 
 
-def test_commas_in_a_figure_separate_thousands_or_else_leave_it_missing():
-    program = Program(run="", metrics=["a=a (\\S+)", "b=b (\\S+)"])
-    (reading,) = outputs.read("a 1,250.5\nb 1,25", program)
-    assert {metric.name: value for metric, value in reading.figures.items()} == {"a": 1250.5}
+def test_the_interleaved_lines_of_two_ranks_are_read_apart():
+    osu, imb = (SAMPLES[name][0].strip().splitlines()[-4:] for name in ("osu", "imb"))
+    text = "".join(f"0: {one}\n1: {other}\n" for one, other in zip(osu, imb, strict=True))
+    assert [size for _, size, _ in rows_in(text)] == [0, 4096, 64]
 
 
-def test_one_saved_sample_a_side_gives_a_table_and_no_verdict(fabdiff, tmp_path):
-    (tmp_path / "old").write_text(OSU.format(2), encoding="utf-16")
-    (tmp_path / "new").write_text(OSU.format(20), encoding="utf-8-sig", newline="\r\n")
-    flags = ("--base", tmp_path / "old", "--new", tmp_path / "new")
-    result = json.loads(fabdiff("report", *flags, "--format=json").stdout)
-    assert [(c["verdict"], c["suspect"]) for c in result["cells"]] == [("inconclusive", False)] * 2
-    assert result["cells"][0]["metrics"]["latency_us"]["ratio"] == pytest.approx(10)
-    assert not any(cell["notes"] for cell in result["cells"])
-    assert "one sample a side" in result["notes"][0]
+@pytest.mark.parametrize(
+    ("names", "more_is_better"),
+    [
+        ("fps iops goodput msgs_per_s opsPerSecond rx_Gbps mb_s bw_avg msg_rate gbit", True),
+        ("us_per_send p99_ns latency rtt_max elapsed errors errors_per_s ns_per_op", False),
+        ("score rate pid time num_cpus error_bandwidth latency_per_s mhz_per_cpu bonus", None),
+        ("timeout_ms timestamp_ns link_gbps syscalls_per_s latency_count template status", None),
+    ],
+)
+def test_a_direction_is_known_or_left_open(names, more_is_better):
+    assert [name for name in names.split() if direction_of(name) is not more_is_better] == []
 
 
-def test_many_saved_samples_give_a_verdict_a_chart_and_a_mail(fabdiff, tmp_path):
-    (tmp_path / "old.txt").write_text("".join(OSU.format(2 + n / 100) for n in range(16)))
-    for n in range(16):
-        (tmp_path / f"new-{n}.txt").write_text(OSU.format(3 + n / 100))
-    flags = ("--base", tmp_path / "old.txt", "--new", tmp_path / "new-*", "--names=1.22.0,2.6.0")
-    fabdiff("report", *flags, "--format=mail", "--out", mail := tmp_path / "a.eml")
-    assert "libfabric 2.6.0 is worse than 1.22.0: latency_us" in mail.read_text()
-    assert "1 worse" in fabdiff("report", mail, "--anonymize", "--charts", tmp_path / "c").stdout
-    assert list(tmp_path.glob("c/ratios-*.png"))
+def test_a_programs_own_word_gives_a_direction_and_an_unknown_word_gives_none():
+    members = {
+        "a": {"value": 1, "better": "higher"},
+        "b_per_s": {"value": 1, "lower_is_better": True},
+        "c": {"value": 1, "unit": "frames/s"},
+        "latency": {"value": 1, "better": "sideways"},
+    }
+    (reading,) = output_of(json.dumps(members)).readings
+    assert {m.name: m.more_is_better for m in reading.figures} == {
+        "a": True,
+        "b_per_s": False,
+        "c": True,
+    }
+    assert list(reading.unjudged) == ["latency"]
 
 
-def test_saved_output_with_no_figures_is_refused(fabdiff, tmp_path):
-    (file := tmp_path / "log").write_text("Segmentation fault")
-    assert f"{file}: it has no figures" in fabdiff.refuses("report", "--base", file, "--new", file)
-    assert "both --base FILES and --new" in fabdiff.refuses("report", "--base", file)
+@pytest.mark.parametrize(
+    ("metric", "text", "value", "more_is_better"),
+    [
+        (r"a=a (\S+)", "a 1,250.5", 1250.5, False),
+        (r"a=a (\S+)", "a 1.8 ms", 1800, False),
+        (r"a=a (\S+)", "a 2MiB/s", 2**21, True),
+        (r"a:less=a (\S+)", "a 8 Gbit/s", 1e9, False),
+        (r"a_ms=a (\S+)", "a 900 us", 0.9, False),
+        (r"bandwidth=a (\S+)", "a 3", 3, True),
+        (r"a=^a ([0-9.]+)", "[1,0]<stdout>:  a 1.5.", 1.5, False),
+        (r"a=^p99: (\d+)", "p99: 7", 7, False),
+        (r"a=^(\d+),\d+", "5,7", 5, False),
+        ("score:more", '{"score": 4}', 4, True),
+    ],
+)
+def test_a_metric_of_the_users_has_its_unit_and_direction(metric, text, value, more_is_better):
+    (reading,) = output_of(text, metric).readings
+    ((found, figure),) = reading.figures.items()
+    assert (figure.value, found.more_is_better) == (pytest.approx(value), more_is_better)
+
+
+@pytest.mark.parametrize("number", ["1,25", "-3", "nan", "3k"])
+def test_a_match_that_is_no_plain_number_is_missing(number):
+    assert rows_in(f"a {number}", r"a=a (\S+)") == []
+
+
+@pytest.mark.parametrize(
+    ("pattern", "number"),
+    [
+        ("rate ([0-9.]+)", "1.2e+06"),
+        (r"rate (\d+)", "1.5"),
+        (r"(\d+) B", "1,250"),
+        (r".*(\d+)", "42"),
+    ],
+)
+def test_a_match_of_a_part_of_a_number_is_refused(pattern, number):
+    with pytest.raises(UsageError, match="Make its group match all") as refusal:
+        output_of(f"rate {number} B", f"a={pattern}").require_sound()
+    assert f"out of {number}." in str(refusal.value)
+
+
+def test_a_pattern_can_name_its_rows_and_the_last_match_of_each_counts():
+    text = "put 64 9.0\nput 64 1.5\nput 4k 2.5\nget 64 3.5\n"
+    found = rows_in(text, r"lat=(?P<test>\w+) (?P<size>\w+) (\S+)")
+    assert found == [
+        ("put", 64, {"lat": 1.5}),
+        ("put", 4096, {"lat": 2.5}),
+        ("get", 64, {"lat": 3.5}),
+    ]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"{NCCL}  1024  256  float  sum  -1  20.50  0.05  0.09  0  21.50  0.05  0.08  17",
+        f"{SAMPLES['nccl'][0]}# Out of bounds values : 2 FAILED",
+        "#bytes #repetitions t[usec] Mbytes/sec defects\n8 10 1.00 8.00 3.00",
+        "  1:   1.024 KB   100 times -->         4 failures",
+        "Data check error (a!=b) at byte 3 for buffer size 64",
+        '{"latency_us": 1, "validation": "FAIL"}',
+        '{"verified": false, "rows": [{"latency_us": 1}]}',
+    ],
+)
+@pytest.mark.parametrize("metrics", [[], ["a=(zzz)"]])
+def test_a_programs_word_that_its_data_was_wrong_is_heard(text, metrics):
+    assert any(one.is_wrong for one in output_of(text, *metrics).readings)
+    assert not any(one.is_wrong for one in output_of(OSU.format(1), *metrics).readings)

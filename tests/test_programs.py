@@ -198,6 +198,54 @@ def test_a_missing_figure_fails_with_the_output(fabdiff, plain, out):
     assert "usec/xfer" in cell["output"]
 
 
+def counting_starts(tmp_path, then):
+    """Flags for a program that counts its starts in $n, and whose only figures `then` prints."""
+    server, client = pingpong_commands()
+    count = f"echo >>{tmp_path}/starts; n=$(wc -l <{tmp_path}/starts); "
+    return f"--server={server} >/dev/null", f"--run={count}{client} >/dev/null; {then}"
+
+
+@pytest.mark.parametrize(
+    ("printed", "metric", "words"),
+    [
+        ('{"score": 5, "pid": 1}', [], "--metric score:more"),
+        ("moved 5.5 MB/s", [], "--metric 'moved:more="),
+        ("rate 1.2e+06", ["--metric=rate:more=rate ([0-9.]+)"], "takes 1.2 out of 1.2e+06"),
+    ],
+)
+def test_a_program_whose_numbers_cannot_be_judged_is_stopped_after_one_start(
+    fabdiff, plain, tmp_path, out, printed, metric, words
+):
+    flags = (*counting_starts(tmp_path, f"echo '{printed}'"), *metric, "--out", out)
+    assert words in " ".join(fabdiff.refuses("compare", plain, plain, *flags).split())
+    assert (tmp_path / "starts").read_text() == "\n"
+
+
+def test_a_programs_rows_are_named_by_what_stays_and_late_ones_are_added_or_listed(
+    fabdiff, plain, tmp_path, out
+):
+    row = 'echo "{\\"job\\": $$, \\"key\\": $t$n, \\"threads\\": $t, \\"t_us\\": 1.$n}"'
+    script = f"for t in $(seq $((n < 3 ? n + 1 : 4))); do {row}; done"
+    flags = (*counting_starts(tmp_path, script), *ONCE, "--out", out)
+    result = fabdiff.brief_result(plain, plain, *flags, env=NO_CHARTS)
+    assert [cell["cell"]["test"] for cell in result["cells"]] == [f"threads-{t}" for t in (1, 2, 3)]
+    notes = " ".join(result["notes"])
+    assert "Not judged: job, key." in notes
+    assert "the first starts did not: threads-4." in notes
+    assert "Less is better in t_us, wall_s, cpu_s, rss_bytes." in notes
+
+
+@pytest.mark.parametrize(("status", "failed"), [(0, [False, True]), (1, [True, True])])
+def test_a_programs_word_that_its_data_was_wrong_fails_the_cell(
+    fabdiff, plain, tmp_path, out, status, failed
+):
+    table = "# Size  Latency (us)  Validation\\n8 2.00 Pass\\n16 2.00 %s\\n"
+    script = f"[ $n -lt 3 ] && printf '{table}' Pass || {{ printf '{table}' Fail; exit {status}; }}"
+    flags = (*counting_starts(tmp_path, script), *ONCE, "--out", out)
+    cells = fabdiff.json("compare", plain, plain, *flags, env=NO_CHARTS, expect=3)["cells"]
+    assert [cell["failure"] == "corrupt_payload" for cell in cells] == failed
+
+
 def test_a_command_that_brings_another_libfabric_fails(fabdiff, plain, out):
     other = "LD_LIBRARY_PATH= LD_PRELOAD=${LD_PRELOAD%%:*} "
     cell = failure_of(fabdiff, plain, out, *pingpong(before=other))

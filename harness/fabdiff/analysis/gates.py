@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+import statistics
 from enum import StrEnum
 
 import numpy as np
@@ -17,6 +18,7 @@ from fabdiff.model.settings import JudgingSettings
 from fabdiff.model.trial import Kind
 from fabdiff.stats.betting import Floats
 from fabdiff.stats.verdicts import (
+    FEWEST_PAIRS_TO_PASS,
     RUN_ALPHA,
     Pairs,
     Rule,
@@ -105,9 +107,22 @@ def _exact_pairs(metric: Metric, base: Samples, new: Samples) -> Pairs:
     return dataclasses.replace(signed_logs(metric, before, after), doubt=math.log1p(doubt / level))
 
 
+def _rounded_pairs(metric: Metric, base: Samples, new: Samples) -> Pairs:
+    """Doubt a printed figure by its last digit. A printed zero may be anything below half of it."""
+    floored, doubt = [], 0.0
+    for values, samples in zip(paired_values(base, new, metric.name), (base, new), strict=True):
+        rounding = statistics.median(samples.rounding[metric.name])
+        level = float(np.median(values)) if len(values) else 0
+        floored.append(np.maximum(values, rounding) if level <= rounding else values)
+        doubt -= math.log1p(-rounding / level) if level > rounding else 0
+    return dataclasses.replace(signed_logs(metric, *floored), doubt=doubt)
+
+
 def pairs_of(metric: Metric, base: Samples, new: Samples) -> Pairs:
     if metric.exact:
         return _exact_pairs(metric, base, new)
+    if metric.name in base.rounding and metric.name in new.rounding:
+        return _rounded_pairs(metric, base, new)
     pairs = signed_logs(metric, *paired_values(base, new, metric.name))
     if not metric.is_count or not 0 < len(pairs.base) <= _MOST_PAIRS_WHOSE_ORDER_MATTERS:
         return pairs
@@ -192,7 +207,7 @@ class Judge:
         if not (len(own.base) and metric.name in base.earlier and metric.name in new.earlier):
             return None
         logs, rule = signed_logs(metric, *_with_earlier(metric, base, new)), self.rule(metric)
-        pooled = dataclasses.replace(logs, in_rarer_order=own.in_rarer_order)
+        pooled = dataclasses.replace(logs, in_rarer_order=own.in_rarer_order, doubt=own.doubt)
         differs = is_not_worse(own, rule) if is_suspect(pooled, rule) else is_suspect(own, rule)
         return None if differs else pooled
 
@@ -277,12 +292,33 @@ class Judge:
             return "some starts of the new version collapsed; `fabdiff hunt` counts how many"
         return None
 
+    def limit(self, cell: Cell, gate: Metric, base: Samples, new: Samples) -> str | None:
+        """Say why no number of pairs could rule out a loss in a figure that a program prints."""
+        if gate.name not in cell.workload.printed:
+            return None
+        pairs = pairs_of(gate, base, new)
+        if len(pairs.base) < FEWEST_PAIRS_TO_PASS:
+            return None
+        if cell.workload.layout.may_hide_its_result and all(
+            np.ptp(np.append(base.values(name), new.values(name))) == 0
+            for name in self._run.header.gates_of(cell)
+            if name in cell.workload.printed and name in base.series
+        ):
+            return "it never changes, so it may be a setting, and other numbers are not judged"
+        margin, gain = self.rule(gate).margin, float(np.median(pairs.gains))
+        is_within_doubt = -margin - pairs.doubt <= gain < pairs.doubt - math.log1p(self.bound(gate))
+        if pairs.doubt > margin and is_within_doubt:
+            return f"its printed digits could hide a change of {math.expm1(pairs.doubt):.0%}"
+        return None
+
     def standing(self, cell: Cell, gate: Metric, base: Samples, new: Samples) -> Standing:
         if gap := self.gap(gate, base, new):
             return gap.standing
         if not len((pairs := self.pairs(gate, base, new)).base):
             return Standing.NOT_MEASURED
         standing = self._standing_of(gate, pairs)
+        if standing.passes and self.limit(cell, gate, base, new):
+            standing = Standing.OPEN
         is_doubted = standing is not Standing.WORSE and self.doubt(cell, gate, base, new)
         return Standing.SUSPECT if is_doubted else standing
 

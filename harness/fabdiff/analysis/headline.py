@@ -77,11 +77,12 @@ def hiding(cells: list[CellResult], *, with_version: bool) -> str | None:
     first, place = ranked[0], _place(ranked[0], with_version=with_version)
     if first.unsteady:
         return f"only the new version failed ({first.failure}), too seldom for a proof {place}"
-    if first.suspect and (name := first.telling_gate()):
+    if name := first.telling_gate():
         gate = first.metrics[name]
-        if not gate.seconds_to_decide and gate.reason:
+        if gate.is_in_doubt:
             return f"{name} is in doubt, since {gate.reason} {place}"
-        return f"{change_of(name, gate)} is suspected {place}"
+        if first.suspect:
+            return f"{change_of(name, gate)} is suspected {place}"
     bounded = [(found, cell) for cell in ranked if (found := worst_hidden(cell))]
     if unbounded := len(ranked) - len(bounded):
         text = f"any loss could hide in {plural(unbounded, 'cell')} with too few pairs"

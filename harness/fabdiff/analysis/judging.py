@@ -142,6 +142,9 @@ def _metrics(
             result.secondary = bool(standing) and name not in named and _is_secondary(cell, metric)
             if result.suspect and result.pairs and (doubt := judge.doubt(cell, metric, base, new)):
                 result.reason, result.seconds_to_decide = doubt, None
+            elif standing is Standing.OPEN and (limit := judge.limit(cell, metric, base, new)):
+                result.reason, result.seconds_to_decide = limit, None
+                result.verdict = Verdict.INCONCLUSIVE
     return found
 
 

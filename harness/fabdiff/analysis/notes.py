@@ -9,17 +9,15 @@ from pathlib import Path
 
 import numpy as np
 
-from fabdiff.analysis.gates import gate_alpha
+from fabdiff.analysis import output_notes
 from fabdiff.analysis.samples import RunSamples, Samples
 from fabdiff.base.text import plural
 from fabdiff.base.units import format_number
 from fabdiff.model.cells import Cell
 from fabdiff.model.flags import as_flags
-from fabdiff.model.metrics import PARSED_METRICS
 from fabdiff.model.run import Header, Side
 from fabdiff.model.settings import ProgramSettings, Settings, declared_in
 from fabdiff.model.version import Version, name_for
-from fabdiff.stats.betting import fewest_pairs
 from fabdiff.stats.bimodality import slow_group, split_in_two
 
 # These are the names of a working tree, and of a night's versions.
@@ -88,39 +86,10 @@ def _neighbour_notes(header: Header) -> Iterator[str]:
         yield f"On {host.name}, the neighbour {neighbour.card.address} {relation}.{traffic}"
 
 
-def _of_imported(run: RunSamples) -> Iterator[str]:
-    cell = next(iter(run.cells))
-    pairs = min(run.of(cell, side.label).trials for side in run.header.sides)
-    if pairs < (needed := fewest_pairs(gate_alpha(run.header.method, run.header.sides))):
-        samples = "one sample" if pairs == 1 else f"{pairs} samples"
-        yield f"With {samples} a side, no change can be told from noise. That takes {needed}."
-    yield (
-        "The samples are paired in the order of their files. Nothing shows which libfabric each "
-        "used, and unless they were taken by turns, a change may be the machine's. "
-        "`fabdiff compare --run CMD` rules out both."
-    )
-
-
-def _of_programs(run: RunSamples) -> Iterator[str]:
-    programs = [workload for workload in run.header.catalogue.workloads if workload.is_program]
-    for name in (workload.name for workload in programs if not workload.printed):
-        if any(
-            run.of(key, run.header.sides[0].label).series
-            for key, cell in run.cells.items()
-            if cell.workload.name == name
-        ):
-            yield f"No figure was read from the output of {name}. --metric can name one."
-    own = dict.fromkeys(n for one in programs for n in one.printed if n not in PARSED_METRICS)
-    if gains := [name for name in own if name in run.metrics and run.metrics[name].more_is_better]:
-        yield f"More is taken to be better in {', '.join(gains)}."
-    if any(run.sharing_trials_with(cell)[1:] for cell in run.cells.values()):
-        yield "A program's counts, profiles and reasons are of its whole start, and not of one row."
-
-
 def run_notes(run: RunSamples) -> list[str]:
     if run.header.is_imported:
-        return list(_of_imported(run))
-    header, notes = run.header, list(_of_programs(run))
+        return list(output_notes.of_saved_output(run))
+    header, notes = run.header, list(output_notes.of_programs(run))
     setups = header.versions
     is_timed = not header.config.exact
     if header.emulated and is_timed:

@@ -62,6 +62,12 @@ class MetricResult(msgspec.Struct, kw_only=True):
         self.missing = self.standing is Standing.NOT_MEASURED
         self.not_worse = bool(self.standing and self.standing.is_within_margin)
 
+    @property
+    def is_in_doubt(self) -> bool:
+        """Say whether more pairs would not settle it, for the reason that it gives."""
+        is_open = self.suspect or (self.standing is Standing.OPEN and self.low is not None)
+        return is_open and bool(self.reason) and not self.seconds_to_decide and not self.exact
+
     def harm(self) -> tuple[float, float] | None:
         """Return the interval as factors by which the metric got worse."""
         if not self.low or not self.high:

@@ -23,9 +23,19 @@ from fabdiff.base.errors import (
 )
 from fabdiff.model.catalogue import Workload
 from fabdiff.model.cells import Cell
-from fabdiff.model.program_cells import ProgramCell
+from fabdiff.model.program_cells import SAYS_WRONG, ProgramCell, index_of, row_label
 from fabdiff.model.run import Header
-from fabdiff.model.trial import PROFILED_KINDS, TIMED_KINDS, BriefTrial, Fact, Kind, Trial, Usage
+from fabdiff.model.trial import (
+    PROFILED_KINDS,
+    TIMED_KINDS,
+    WRONG_DATA,
+    BriefTrial,
+    Fact,
+    Kind,
+    Row,
+    Trial,
+    Usage,
+)
 from fabdiff.stats.betting import Floats
 from fabdiff.store.directory import (
     HEADER_FILE,
@@ -38,6 +48,7 @@ from fabdiff.store.directory import (
 # A pairing key packs the round, the benchmark and the hosts, which a pair's trials must share.
 _ROUND_SHIFT, _BENCHMARK_SHIFT = 24, 16
 _Readers = Sequence[tuple[str, Read]]
+_PrintedGates = tuple[tuple[Cell, tuple[str, ...]], ...]
 
 
 class Series:
@@ -76,6 +87,7 @@ class Samples:
         self.series: dict[str, Series] = defaultdict(Series)  # metrics, and evidence
         self.earlier: dict[str, list[float]] = {}  # each gate's values from the nights before
         self.reasons: dict[str, str] = {}  # why a metric was not measured
+        self.rounding: dict[str, list[float]] = defaultdict(list)  # of a program's figures
         self.inapplicable: set[str] = set()  # metrics that the cell does not have
         self.broken: dict[str, str] = {}  # metrics whose measuring failed, and how
         self.under_load: set[int] = set()  # the timing rounds that other work disturbed
@@ -210,6 +222,9 @@ class RunSamples:
         self._of_start: dict[str, list[Cell]] = defaultdict(list)
         for cell in self.cells.values():
             self._of_start[cell.start].append(cell)
+        self._printed_gates: dict[str, _PrintedGates] = {}  # by start
+        # By side, the rows and figures that a program printed, and that no cell has.
+        self.stray_rows: dict[str, dict[str, None]] = defaultdict(dict)
         self._bus = bus_of(header.config)
         self._labels = {side.label for side in header.sides}
         self.trials = 0
@@ -235,6 +250,16 @@ class RunSamples:
 
     def sharing_trials_with(self, cell: Cell) -> list[Cell]:
         return self._of_start[cell.start] if cell.workload.is_program else [cell]
+
+    def printed_gates(self, cell: Cell) -> _PrintedGates:
+        """List the cells that a program's start fills, each with the gates that it must print."""
+        if cell.workload.is_program and cell.start not in self._printed_gates:
+            printed = set(cell.workload.printed)
+            self._printed_gates[cell.start] = tuple(
+                (row, tuple(gate for gate in self.header.gates_of(row) if gate in printed))
+                for row in self.sharing_trials_with(cell)
+            )
+        return self._printed_gates[cell.start] if cell.workload.is_program else ()
 
     def _readers_of(self, workload: Workload, kind: Kind) -> _Readers:
         if (key := (workload.name, kind)) not in self._readers:
@@ -267,13 +292,19 @@ class RunSamples:
     def failed_trials(self) -> list[Trial]:
         return [trial for samples in self._samples.values() for trial in samples.failures.values()]
 
-    def counts_of(self, trial: Trial) -> TrialCounts | None:
+    def _counts(self, cell: Cell, trial: Trial, row: Row | None) -> TrialCounts | None:
         if trial.status != "ok":
             return None
-        cell, hosts = self.cells[trial.cell], self.header.host_sets()[trial.hosts]
+        hosts, printed = self.header.host_sets()[trial.hosts], row.figures if row else {}
         records = [record for record in trial.records() if record]
-        printed = cell.figures_in(trial.rows) if isinstance(cell, ProgramCell) else {}
         return TrialCounts(cell, records, hosts, trial.alongside, self._bus, trial.tallies, printed)
+
+    def counts_of(self, trial: Trial) -> TrialCounts | None:
+        cell = self.cells[trial.cell]
+        rows = index_of(trial.rows, cell.workload)
+        return self._counts(
+            cell, trial, cell.row_in(rows) if isinstance(cell, ProgramCell) else None
+        )
 
     def _mismatch(self, trial: Trial) -> str | None:
         if trial.cell not in self.cells or trial.side not in self._labels:
@@ -305,18 +336,40 @@ class RunSamples:
                 "restore the run from a copy."
             ) from None
 
-    def _add_to(self, cell: Cell, trial: Trial) -> None:
+    def _add_to(self, cell: Cell, trial: Trial, row: Row | None = None) -> None:
         trial = trial if trial.cell == cell.id else msgspec.structs.replace(trial, cell=cell.id)
-        samples, counts = self.of(cell.id, trial.side), self.counts_of(trial)
+        if row and row.is_wrong:
+            trial = msgspec.structs.replace(
+                trial, status="failed", failure=WRONG_DATA, reason=SAYS_WRONG
+            )
+        samples, counts = self.of(cell.id, trial.side), self._counts(cell, trial, row)
         if trial.kind in self.header.kinds:
             samples.add(trial, counts, self._readers_of(cell.workload, trial.kind), self.trials)
         else:
             samples.add_explanation(trial, counts, self.trials)
+        if row and trial.kind == "timing":
+            for name in row.figures:
+                samples.rounding[name].append(row.rounding.get(name, 0))
+
+    def _add_start(self, first: Cell, trial: Trial) -> None:
+        """Give each cell of a program's start its row, and remember what is left over."""
+        index, taken = index_of(trial.rows, first.workload), set()
+        for cell in self.sharing_trials_with(first):
+            row = cell.row_in(index) if isinstance(cell, ProgramCell) else None
+            taken.add(id(row))
+            self._add_to(cell, trial, row)
+        if first.workload.layout.is_narrowed or self.header.config.gates:
+            return
+        printed = set(first.workload.printed)
+        for row in trial.rows:
+            label = row_label(row.test, row.size)
+            names = [label] if id(row) not in taken and label else row.figures.keys() - printed
+            self.stray_rows[trial.side] |= dict.fromkeys(sorted(names))
 
     def add(self, trial: Trial) -> None:
         with self.checking(trial):
-            for cell in self.sharing_trials_with(self.cells[trial.cell]):
-                self._add_to(cell, trial)
+            cell = self.cells[trial.cell]
+            (self._add_start if cell.workload.is_program else self._add_to)(cell, trial)
         if trial.status == "ok":
             self.last_sound_place = self.trials
         self.trials += 1

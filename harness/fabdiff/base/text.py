@@ -19,6 +19,11 @@ def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def listed(names: Sequence[str], most: int = 8, separator: str = ", ") -> str:
+    rest = [f"and {len(names) - most:,} more"] if names[most:] else []
+    return separator.join([*names[:most], *rest])
+
+
 def align(rows: Sequence[Sequence[str]], right: Sequence[int] = ()) -> list[str]:
     """Return a line for each row. `right` lists the columns that are aligned right."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]

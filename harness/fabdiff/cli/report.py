@@ -159,7 +159,8 @@ def report(
     names: Annotated[str, valued("BASE,NEW", "What to call those two versions.")] = "base,new",
     parse: Annotated[str | None, valued("FORMAT", "Their format. [default: recognised]")] = None,
     metric: Annotated[
-        list[str] | None, valued("NAME[:more]=REGEX", "A figure in them; repeatable.", "--metric")
+        list[str] | None,
+        valued("NAME:more|less=REGEX", "A figure in them; repeatable.", "--metric"),
     ] = None,
 ) -> None:
     """Judge a stored run again, and write it up. This needs no libfabric."""

@@ -8,7 +8,7 @@ from typing import Protocol
 
 from fabdiff.model.cells import Cell
 from fabdiff.model.hosts import Host
-from fabdiff.model.outputs import Reading
+from fabdiff.model.outputs.reader import Output
 from fabdiff.model.run import Setup, Side
 from fabdiff.model.settings import Settings
 from fabdiff.model.survey import Offer
@@ -70,7 +70,7 @@ class Job:
 class Finished:
     trial: Trial
     files: Mapping[str, bytes] = field(default_factory=dict)  # to keep beside it, by plain name
-    readings: Sequence[Reading] = ()  # what a program printed, with its units
+    output: Output | None = None  # what a program printed, if it worked
 
 
 class DrivenTestbed(Protocol):

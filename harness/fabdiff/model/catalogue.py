@@ -54,6 +54,23 @@ class WorkloadMetric(_Entry, frozen=True, kw_only=True):
     resolution: Positive = 1e-6
 
 
+_Printed = tuple[Annotated[str, "test"], ...]
+
+
+class Layout(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """What the first starts of a user's program showed of its output."""
+
+    tests: _Printed = ()  # the names of its rows, of which a cell's id may leave out the only one
+    keys: _Printed = ()  # the fields that are part of those names
+    repeats_rows: bool = False
+    is_narrowed: bool = False  # the user chose among its rows
+    unjudged: _Printed = ()  # numbers that a format read, and that have no direction or no value
+    unread: _Printed = ()  # what looks like a figure in its other lines
+    other_formats: tuple[Public, ...] = ()  # those that --parse or --metric turned off
+    may_hide_its_result: bool = False  # one of the above may be the figure that matters
+    differing: _Printed = ()  # in saved output, the settings that differ between the versions
+
+
 class Workload(_Entry, frozen=True, kw_only=True):
     summary: Public
     speed: Public | None  # the metric that says how fast it is; None if it carries no load
@@ -74,6 +91,7 @@ class Workload(_Entry, frozen=True, kw_only=True):
     is_program: bool = False
     parameters: tuple[Own, ...] = ()
     printed: tuple[Public, ...] = ()  # the metrics that are read from its output
+    layout: Layout = Layout()
 
 
 class Wait(_Entry, frozen=True, kw_only=True):

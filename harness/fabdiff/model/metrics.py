@@ -11,6 +11,7 @@ from fabdiff.model.trial import Kind
 EVENT_PREFIX = "event:"
 COLLAPSE_RATE = "collapse_rate"  # a gate for bisect alone
 PROGRAM_GATES = ("wall_s", "cpu_s")  # for a program that prints no figure
+AS_PRINTED = "as printed"  # the unit of a figure that names none
 TAIL = "latency_p99_us"
 # These are coarser than a typical time, and matter only in larger steps.
 FOOTPRINT_MARGINS = {"rss_bytes": 0.25, "rss_growth_bytes": 1.0, "startup_ms": 0.5}
@@ -257,7 +258,7 @@ def may_be_printed(name: str, *, more_is_better: bool) -> bool:
 
 
 def printed_metric(name: str, unit: str = "", *, more_is_better: bool) -> Metric:
-    own = Metric(name, unit or "as printed", "", more_is_better, resolution=1e-12, of_programs=True)
+    own = Metric(name, unit or AS_PRINTED, "", more_is_better, resolution=1e-12, of_programs=True)
     return (METRICS | PARSED_METRICS).get(name, own)
 
 

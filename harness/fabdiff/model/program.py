@@ -1,17 +1,20 @@
 """A user's own program, as a flag or a config describes it."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Annotated
 
 import msgspec
 
 from fabdiff.base.errors import UsageError, choose
 from fabdiff.model.catalogue import WORKLOADS
-from fabdiff.model.metrics import Metric, may_be_printed, printed_metric
+from fabdiff.model.metrics import may_be_printed
+from fabdiff.model.outputs import formats, reader
+from fabdiff.model.outputs.meaning import direction_of
+from fabdiff.model.outputs.patterns import OwnMetric
 from fabdiff.model.privacy import Command, Public
 
-FORMATS = ("osu", "imb", "netpipe", "fabtests", "fi_pingpong", "json", "none")
+FORMATS = (*formats.NAMES, "none")
 MOST_METRICS = 32
 _NAME = r"[A-Za-z]\w{0,63}"
 # A cell names a row of the program's output with the last two.
@@ -23,15 +26,18 @@ class Program(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     run: Command
     server: Command | None = None
     ready: Annotated[str, "pattern"] | None = None  # what the server prints once it can be reached
-    parse: Public | None = None  # one of FORMATS; None recognises it, unless there are `metrics`
-    metrics: list[Annotated[str, "metric"]] = []  # each as NAME[:more]=REGEX
+    parse: Public | None = None  # one of FORMATS; None recognises it, unless a metric has a pattern
+    metrics: list[Annotated[str, "metric"]] = []  # each as NAME[:more|:less][=REGEX]
     parameters: Annotated[dict[str, list[str]], "parameters"] = {}
     # If these two have entries, only such rows of its output become cells.
     sizes: list[int] = []
     tests: list[Annotated[str, "test"]] = []
 
-    def patterns(self) -> dict[Metric, re.Pattern[str]]:
-        return dict(map(split_metric, self.metrics))
+    def own_metrics(self) -> list[OwnMetric]:
+        return list(map(split_metric, self.metrics))
+
+    def read(self, texts: Sequence[str]) -> reader.Output:
+        return reader.read(texts, self.parse, self.own_metrics())
 
 
 def parse_pattern(text: str) -> re.Pattern[str]:
@@ -41,22 +47,31 @@ def parse_pattern(text: str) -> re.Pattern[str]:
         raise UsageError(f'"{text}" is not a regular expression: {error}.') from None
 
 
-def split_metric(text: str) -> tuple[Metric, re.Pattern[str]]:
-    found = re.fullmatch(rf"\s*({_NAME})(?::(\w+))?\s*=(.+)", text, re.ASCII | re.DOTALL)
-    if not found or parse_pattern(found[3]).groups != 1:
+def split_metric(text: str) -> OwnMetric:
+    found = re.fullmatch(rf"\s*({_NAME})(?::(\w+))?\s*(?:=(.+))?", text, re.ASCII | re.DOTALL)
+    pattern = parse_pattern(found[3]) if found and found[3] else None
+    groups = {1}
+    if pattern:
+        of_the_row = {pattern.groupindex.get(name) for name in ("size", "test")}
+        groups = {number for number in range(1, pattern.groups + 1) if number not in of_the_row}
+    if not found or not (found[2] or pattern) or len(groups) != 1:
         raise UsageError(
-            f"\"{text}\" is not a metric. Write it like gbit:more='rate ([0-9.]+)', with one "
-            "group in parentheses for the number."
+            f"\"{text}\" is not a metric. Write it like gbit:more='rate (\\S+)', with one group in "
+            "parentheses for the number; (?P<size>...) and (?P<test>...) may name its row. For a "
+            "number in JSON, fps:more is enough."
         )
-    is_more = choose("direction", found[2] or "less", ("less", "more")) == "more"
-    if not may_be_printed(found[1], more_is_better=is_more):
-        raise UsageError(f"{found[1]} is one of fabdiff's own metrics. Choose another name.")
-    return printed_metric(found[1], more_is_better=is_more), parse_pattern(found[3])
+    name = found[1]
+    is_more = choose("direction", found[2], ("less", "more")) == "more" if found[2] else None
+    if not may_be_printed(
+        name, more_is_better=bool(direction_of(name) if is_more is None else is_more)
+    ):
+        raise UsageError(f"{name} is one of fabdiff's own metrics. Choose another name.")
+    return OwnMetric(name, is_more, pattern, groups.pop())
 
 
 def parse_metrics(texts: Iterable[str]) -> list[str]:
     texts = list(texts)
-    if len({split_metric(text)[0].name for text in texts}) < len(texts) or texts[MOST_METRICS:]:
+    if len({split_metric(text).name for text in texts}) < len(texts) or texts[MOST_METRICS:]:
         raise UsageError(f"give up to {MOST_METRICS} metrics, each with a name of its own.")
     return texts
 

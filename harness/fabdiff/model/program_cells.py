@@ -15,7 +15,10 @@ from fabdiff.model.settings import Settings
 from fabdiff.model.trial import Row
 
 UNNAMED = "program"
+SAYS_WRONG = "the program says that its data was wrong"
 _ONLY_WITH_RUN = ("server", "ready", "parse", "metrics")
+
+RowIndex = dict[tuple[str | None, int | None], Row]  # by test and size
 
 
 class ProgramCell(Cell):
@@ -54,18 +57,38 @@ class ProgramCell(Cell):
         return "it cannot be counted exactly: a program's ranks do not run in lockstep"
 
     def label(self, without: Sequence[str] = ()) -> str:
-        size = None if self.size is None or "size" in without else units.format_size(self.size)
-        return ", ".join(filter(None, [self.start, self.test, size]))
+        row = row_label(self.test, None if "size" in without else self.size)
+        return ", ".join(filter(None, [self.start, row]))
 
-    def figures_in(self, rows: Sequence[Row]) -> dict[str, float]:
-        """A cell names no test if the program has only one."""
-        own = [row for row in rows if row.size == self.size and self.test in (None, row.test)]
-        own = [row for row in own if row.test == self.test] or own
-        return own[0].figures if own else {}
+    def row_in(self, rows: RowIndex) -> Row | None:
+        return rows.get((self.test, self.size))
 
-    def for_row(self, test: str | None, size: int | None, catalogue: Catalogue) -> "ProgramCell":
+    def for_row(self, test: str | None, size: int | None) -> "ProgramCell":
         row = {"test": test, _size_axis(self.workload): size}
-        return ProgramCell(self.values | {k: v for k, v in row.items() if v is not None}, catalogue)
+        given = {axis: value for axis, value in row.items() if value is not None}
+        return ProgramCell(self.values | given, self.catalogue)
+
+
+def row_label(test: str | None, size: int | None) -> str:
+    return ", ".join(filter(None, [test, None if size is None else units.format_size(size)]))
+
+
+def index_of(rows: Sequence[Row], workload: Workload) -> RowIndex:
+    """Key a trial's rows as its cells know them. A cell names no test if a start has only one."""
+    tests = set(workload.layout.tests)
+    planned = (row for row in reversed(rows) if not tests or row.test in tests)
+    index: RowIndex = {(None, row.size): row for row in planned}
+    return index | {(row.test, row.size): row for row in rows}
+
+
+def wrong_data_in(rows: Sequence[Row], cells: Sequence[ProgramCell] = ()) -> str | None:
+    """Give the reason for which a whole start fails: wrong data that none of these cells has."""
+    index = index_of(rows, cells[0].workload) if cells else {}
+    of_cells = {id(cell.row_in(index)) for cell in cells}
+    if not (wrong := next((r for r in rows if r.is_wrong and id(r) not in of_cells), None)):
+        return None
+    where = row_label(wrong.test, wrong.size)
+    return f"{SAYS_WRONG} ({where})" if where else SAYS_WRONG
 
 
 def _size_axis(workload: Workload) -> str:

@@ -150,8 +150,8 @@ class ProgramSettings:
     metrics: Annotated[
         list[str],
         _of_a_program(
-            "A figure in its output; less is better, unless :more is given. Repeatable.",
-            "NAME[:more]=REGEX",
+            "A figure in its output, and which way is better; JSON needs no =REGEX. Repeatable.",
+            "NAME:more|less=REGEX",
             of_programs.parse_metrics,
             repeats=True,
             privacy="metric",

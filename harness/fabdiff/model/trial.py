@@ -19,6 +19,7 @@ PROFILED_KINDS: tuple[Kind, ...] = ("exact", "sampled")
 # A long trial runs past the first of these two marks, so that this last share of it lies beyond.
 LONG_SECONDS, LONG_MESSAGES, LATE_SHARE = 1.0, 100_000, 0.2
 HANGS = ("hang", "unresponsive")  # the kinds of failure that a longer timeout could have avoided
+WRONG_DATA = "corrupt_payload"  # a kind of failure
 CLIENT, SERVER = ROLES = ("client", "server")
 # This matches the labels of the NIC's counters that mean trouble, rather than traffic.
 TROUBLE = re.compile(
@@ -158,6 +159,9 @@ class Row(Record):
     figures: dict[Public, Annotated[float, msgspec.Meta(ge=0)]]
     test: Annotated[str, "test"] | None = None
     size: int | None = None
+    # Half of each figure's last printed digit, where that is large enough to matter.
+    rounding: dict[Public, Annotated[float, msgspec.Meta(ge=0)]] = {}
+    is_wrong: bool = False  # the program said that its data was wrong
 
 
 class Usage(Record):

@@ -91,11 +91,6 @@ def _times(run: RunSamples, cell: Cell, kind: Kind, number: int) -> tuple[Times,
 
 def _job(run: RunSamples, cell: Cell, side: Side, kind: Kind, number: int) -> Job:
     header = run.header
-    expected = tuple(
-        (row, tuple(gate for gate in header.gates_of(row) if gate in cell.workload.printed))
-        for row in run.sharing_trials_with(cell)
-        if cell.workload.is_program
-    )
     return Job(
         cell,
         side,
@@ -104,7 +99,7 @@ def _job(run: RunSamples, cell: Cell, side: Side, kind: Kind, number: int) -> Jo
         *_times(run, cell, kind, number),
         keeps_stacks=header.mode == "hunt" and header.config.profile,
         timeout_factor=_timeout_factor(run, cell, kind),
-        expected=expected,
+        expected=run.printed_gates(cell),
     )
 
 

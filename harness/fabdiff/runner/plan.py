@@ -27,7 +27,7 @@ from fabdiff.model.metrics import (
     with_users_own,
 )
 from fabdiff.model.program_cells import ProgramCell, programs_of, starts_of
-from fabdiff.model.program_rows import ProgramMatrix, matrix_of
+from fabdiff.model.program_matrix import ProgramMatrix, matrix_of
 from fabdiff.model.run import Header, Method, Side, judged
 from fabdiff.model.settings import Settings
 from fabdiff.model.survey import LARGE_LOSS, Offer, SurveyMethod
@@ -301,11 +301,15 @@ class Plan:
 
     def _with_rows(self, testbed: DrivenTestbed) -> "Plan":
         starts = [cell for cell in self.cells if isinstance(cell, ProgramCell)]
-        flown = list(pilots.fly(testbed, starts, self.sides))
-        rows = matrix_of(flown, programs_of(self.settings))
+        programs, gates = programs_of(self.settings), self.settings.gates
+        probe = functools.partial(
+            pilots.probe_output, needs_a_figure=not gates or not set(gates) <= METRICS.keys()
+        )
+        probed = [probe(testbed, one, self.sides, programs[one.workload.name]) for one in starts]
+        rows = matrix_of(probed, programs)
         built_in = [cell for cell in self.cells if not cell.workload.is_program]
         plan = dataclasses.replace(self, cells=[*built_in, *rows.cells], rows=rows)
-        if not all(pilot.has_worked for pilot in flown):
+        if not all(pilot.outputs for pilot in probed):
             return plan  # Its trials will say why it fails.
         names = (*self.settings.gates, *self.settings.margins)
         if strange := next((n for n in names if n not in {*plan.metrics, *EXACT_METRICS}), None):

@@ -114,8 +114,10 @@ class Scheduler:
             elif standing is Standing.NOT_MEASURED:
                 if judge.verdict(gate, base, new) is Verdict.INCONCLUSIVE:
                     yield gate
-            elif standing in (Standing.OPEN, Standing.BOUNDED, Standing.NOT_WORSE) and (
-                gate in assessed.deciding or self._looks_changed(gate, base, new)
+            elif (
+                standing in (Standing.OPEN, Standing.BOUNDED, Standing.NOT_WORSE)
+                and (gate in assessed.deciding or self._looks_changed(gate, base, new))
+                and not judge.limit(cell, gate, base, new)
             ):
                 yield gate
 

@@ -50,7 +50,9 @@ class Pairs:
     new: Floats
     # How many pairs ran in the rarer of the two possible orders; 0 if unknown.
     in_rarer_order: int = 0
-    doubt: float = 0  # for an exact count, how far its gain may lie from the measured one
+    # How far the true gain may lie from the measured one, however many pairs there are: an exact
+    # count varies a little, and a printed figure is rounded.
+    doubt: float = 0
 
     @property
     def gains(self) -> Floats:
@@ -98,8 +100,9 @@ def judge(pairs: Pairs, rule: Rule) -> Verdict:
     bets = Bets(pairs.gains)
     # A count can be decided either way, so each way has half of its alpha.
     alarm = math.log((2 if rule.is_count else 1) / rule.alpha)
-    worse, better = bets.below(-rule.margin) >= alarm, bets.above(rule.margin) >= alarm
-    same = min(bets.above(-rule.margin), bets.below(rule.margin)) >= math.log(2 / INTERVAL_ALPHA)
+    outer, inner = rule.margin + pairs.doubt, rule.margin - pairs.doubt
+    worse, better = bets.below(-outer) >= alarm, bets.above(outer) >= alarm
+    same = min(bets.above(-inner), bets.below(inner)) >= math.log(2 / INTERVAL_ALPHA)
     if worse or better:
         return Verdict.WORSE if worse else Verdict.BETTER
     return Verdict.SAME if same else Verdict.INCONCLUSIVE
@@ -109,7 +112,7 @@ def is_not_worse(pairs: Pairs, rule: Rule) -> bool:
     """Say whether the 95% interval rules out a loss past the margin. This is half of `same`."""
     if steady := steady_gain(pairs, rule):
         return steady[0] >= -rule.margin
-    return Bets(pairs.gains).above(-rule.margin) >= math.log(2 / INTERVAL_ALPHA)
+    return Bets(pairs.gains).above(pairs.doubt - rule.margin) >= math.log(2 / INTERVAL_ALPHA)
 
 
 def is_suspect(pairs: Pairs, rule: Rule) -> bool:
@@ -122,13 +125,17 @@ def is_suspect(pairs: Pairs, rule: Rule) -> bool:
         return steady[1] < -rule.margin
     if not (count := len(pairs.base)):
         return False
-    if float(pairs.gains.max()) < -rule.margin - _FAR / count:
+    margin = rule.margin + pairs.doubt
+    if float(pairs.gains.max()) < -margin - _FAR / count:
         return True
-    return Bets(pairs.gains).below(-rule.margin) >= math.log(2 / INTERVAL_ALPHA)
+    return Bets(pairs.gains).below(-margin) >= math.log(2 / INTERVAL_ALPHA)
 
 
 def gain_interval(pairs: Pairs, rule: Rule) -> tuple[float, float]:
-    return steady_gain(pairs, rule) or Bets(pairs.gains).interval(INTERVAL_ALPHA)
+    if steady := steady_gain(pairs, rule):
+        return steady
+    low, high = Bets(pairs.gains).interval(INTERVAL_ALPHA)
+    return low - pairs.doubt, high + pairs.doubt
 
 
 def pairs_to_show(distance: float, sigma: float, alpha: float) -> float:

@@ -1,10 +1,11 @@
-"""Hints for fi_getinfo, from TOML or from pasted `fi_info -v` output."""
+"""Hints for fi_getinfo, from TOML or from pasted `fi_info` output."""
 
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from fabdiff.base import pasted
 from fabdiff.base.errors import UsageError, located, unknown
 from fabdiff.base.textfiles import NO_BREAK_SPACE, parse_toml, read_text
 from fabdiff.model import hint_names
@@ -13,9 +14,15 @@ from fabdiff.model.catalogue import Value
 
 _MOST_FIELDS = 128  # TEXT_LIST_MAX in the benchmark
 _MOST_CHARACTERS = 2048
-# A pasted line may begin with a mail's quote marks, and the label that srun, pdsh or mpirun adds.
-_MARGIN = r"^[>| \t]*(?P<label>(?:[\w.-]+:|\[[\d,]+\](?:<stdout>:)?)?)[ \t]*"
-_PASTE_START = re.compile(rf"{_MARGIN}(?:fi_(?:info|\w+_attr):[ \t]*$|caps:)", re.MULTILINE)
+_PASTE_START = re.compile(r"\s*(?:fi_(?:info|\w+_attr):\s*$|caps:|provider: )")
+# Without -v, fi_info prints these under other names.
+_IN_BRIEF = {
+    "provider": "fabric_attr.prov_name",
+    "fabric": "fabric_attr.name",
+    "domain": "domain_attr.name",
+    "type": "ep_attr.type",
+    "protocol": "ep_attr.protocol",
+}
 # fi_info prints this mask of flags beside the flags themselves, whenever one of them is set.
 _NOT_A_FLAG = "FI_ORDER_STRICT"
 _FIX = 'Write hints like caps = ["FI_MSG"], or paste the output of `fi_info -v`.'
@@ -69,12 +76,11 @@ def _from_toml(text: str) -> Iterator[tuple[str, str]]:
         yield from ((name.lower().removeprefix("fi_"), _value(v)) for name, v in members.items())
 
 
-def _entries(text: str, label: str) -> Iterator[tuple[str, str]]:
-    """Yield the keys and values on this label's lines. A mailer may have wrapped a list."""
-    margin = rf"^[>| \t]*{re.escape(label)}[ \t]*"
-    wrapped = r"\[[^\]\n]*(?:\n[>| \t]*(?:FI_[^\]:\n]*|(?=\])))+\]?"
-    for key, rest in re.findall(rf"{margin}(\w+):[ \t]*({wrapped}|.*)", text, re.MULTILINE):
-        yield key, re.sub(r"\n[>| \t]*", " ", rest).strip()
+def _entries(text: str) -> Iterator[tuple[str, str]]:
+    """Yield the keys and values. A mailer may have wrapped a list."""
+    wrapped = r"\[[^\]\n]*(?:\n(?:FI_[^\]:\n]*|(?=\])))+\]?"
+    for key, rest in re.findall(rf"^(\w+):[ \t]*({wrapped}|.*)", text, re.MULTILINE):
+        yield key, rest.replace("\n", " ").strip()
 
 
 def _without_cuts(value: str, *, is_last: bool) -> str:
@@ -87,9 +93,26 @@ def _without_cuts(value: str, *, is_last: bool) -> str:
     )
 
 
-def _from_paste(text: str, label: str) -> Iterator[tuple[str, str]]:
-    """Parse the first entry of the node or rank with this label. Indentation may be lost."""
-    section, seen, entries = "", set[str](), list(_entries(text, label))
+def _paste_in(text: str) -> str | None:
+    """Give the lines of the first node or rank that printed an fi_info, from there on."""
+    lines = pasted.lines_of(text)
+    starts = [n for n, line in enumerate(lines) if _PASTE_START.match(line.text)]
+    if not starts:
+        return None
+    # Where a paste has both, the output of -v tells more.
+    first = min(starts, key=lambda n: lines[n].text.lstrip().startswith("provider"))
+    own = (line.text.strip() for line in lines[first:] if line.label in ("", lines[first].label))
+    return "\n".join(own)
+
+
+def _from_brief_paste(text: str) -> Iterator[tuple[str, str]]:
+    first = text.partition("\nprovider:")[0]
+    return ((_IN_BRIEF[key], value) for key, value in _entries(first) if key in _IN_BRIEF)
+
+
+def _from_paste(text: str) -> Iterator[tuple[str, str]]:
+    """Parse the first entry. Indentation may be lost."""
+    section, seen, entries = "", set[str](), list(_entries(text))
     for number, (key, value) in enumerate(entries, 1):
         if key == "fi_info" and seen:
             return
@@ -105,11 +128,9 @@ def _from_paste(text: str, label: str) -> Iterator[tuple[str, str]]:
 
 def read_hints(path: Path) -> Hints:
     with located(path):
-        text = read_text(path).replace(NO_BREAK_SPACE, " ")
-        paste = _PASTE_START.search(text)
-        fields = dict(
-            _from_paste(text[paste.start() :], paste["label"]) if paste else _from_toml(text)
-        )
+        paste = _paste_in(text := read_text(path))
+        parse = _from_brief_paste if paste and paste.startswith("provider") else _from_paste
+        fields = dict(parse(paste) if paste else _from_toml(text.replace(NO_BREAK_SPACE, " ")))
         api = fields.pop("fabric_attr.api_version", None) or fields.pop("api", None)
         if not fields:
             raise UsageError('it has no hints. Add some, such as caps = ["FI_MSG"].')

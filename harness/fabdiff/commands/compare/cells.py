@@ -214,7 +214,7 @@ def _gaps(cell: CellResult) -> Iterator[Block]:
             by_reason.setdefault(gate.reason, []).append(name)
         elif not gate.pairs and not cell.reason and not gate.missing:
             yield Paragraph(f"{name}: {gate.reason}")
-        elif gate.suspect and gate.reason and not gate.seconds_to_decide and not gate.exact:
+        elif gate.is_in_doubt:
             yield Paragraph(f"{name} is in doubt, since {gate.reason}.")
     for reason, names in by_reason.items():
         if reason == NO_TRIALS and set(names) <= set(LONG_TWINS.values()):

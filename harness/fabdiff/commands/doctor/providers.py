@@ -1,7 +1,10 @@
 """What each version's real fi_getinfo says on a node, and whether PAPI can count there."""
 
+import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+
+import msgspec
 
 from fabdiff.base.errors import UsageError, unknown
 from fabdiff.base.text import last_lines
@@ -82,7 +85,24 @@ def check_providers(
         yield Finding(check, True, _offered(answer))
 
 
+def _api_of(version: str) -> list[int]:
+    return [int(number) for number in re.findall(r"[0-9]{1,5}", version)[:2]]
+
+
 def check_hints(placement: Placement, name: str, deployment: Deployment, hints: Hints) -> Finding:
+    """A paste's API is that of the libfabric that printed it, so an older one tries its own."""
+    release = deployment.description.library.release
+    if not hints.api or _api_of(hints.api) <= _api_of(release):
+        return _check_hints(placement, name, deployment, hints)
+    if not hints.pasted:
+        text = f"they ask for API {hints.api}, which is newer than libfabric {release}"
+        return Finding(f"hints on {name}", False, text, "use a newer version, or lower `api`")
+    found = _check_hints(placement, name, deployment, replace(hints, api=None))
+    text = f"the paste is from API {hints.api}, which {release} lacks; at its own API, {found.text}"
+    return msgspec.structs.replace(found, text=text)
+
+
+def _check_hints(placement: Placement, name: str, deployment: Deployment, hints: Hints) -> Finding:
     check, answer = f"hints on {name}", _ask(deployment, hints)
     if isinstance(answer, _NoAnswer):
         return Finding(check, False, answer.reason, answer.fix)

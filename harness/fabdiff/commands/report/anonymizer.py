@@ -81,7 +81,7 @@ class Anonymizer:
             "path": numbered("path"),
             "command": numbered("command"),
             "pattern": lambda text: "PATTERN",
-            "metric": lambda text: f"{text.partition('=')[0]}=(PATTERN)",
+            "metric": lambda text: re.sub("=.*", "=(PATTERN)", text, flags=re.DOTALL),
             "test": lambda text: self._sentences.hide(text),
             "cell": words.in_cell,
             "parameters": words.in_parameters,

@@ -2,22 +2,32 @@
 
 import glob
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 
 from fabdiff import __version__
 from fabdiff.base.errors import UsageError, located
 from fabdiff.base.textfiles import read_text
-from fabdiff.model import outputs
+from fabdiff.commands.report import saved_sides
 from fabdiff.model.hosts import Host
-from fabdiff.model.outputs import Reading
+from fabdiff.model.outputs import formats
+from fabdiff.model.outputs.reader import Output
+from fabdiff.model.outputs.reading import Reading
 from fabdiff.model.program import Program
-from fabdiff.model.program_cells import starts_of
-from fabdiff.model.program_rows import Pilot, as_rows, matrix_of
+from fabdiff.model.program_cells import starts_of, wrong_data_in
+from fabdiff.model.program_matrix import (
+    Pilot,
+    ProgramMatrix,
+    add_metrics,
+    left_out_of,
+    matrix_of,
+    not_judged,
+)
+from fabdiff.model.program_rows import as_rows, named
 from fabdiff.model.run import IMPORTED, Header, Method, Setup, Side
 from fabdiff.model.settings import Settings
-from fabdiff.model.trial import RankRecord, Trial
+from fabdiff.model.trial import WRONG_DATA, RankRecord, Trial
 from fabdiff.model.version import Version
 from fabdiff.store.directory import RunWriter
 
@@ -42,16 +52,56 @@ def files_named(patterns: Sequence[str]) -> list[Path]:
     return files
 
 
-def _samples(files: Sequence[Path], program: Program) -> Iterator[list[Reading]]:
-    """Each file is a sample, and so is each further time that it has the same rows."""
+def _read(files: Sequence[Path], program: Program) -> Output:
+    """Read one version's files as one output."""
+    whole = Output()
     for file in files:
         with located(file):
-            outputs.require_some(readings := outputs.read(read_text(file), program))
-        seen, repeats = Counter[object](), defaultdict(list)
-        for one in readings:
-            repeats[seen[key := (one.test, one.size, *one.figures)]].append(one)
-            seen[key] += 1
-        yield from repeats.values()
+            output = program.read([read_text(file)])
+            output.require_sound()
+            if not any(one.figures or one.is_wrong for one in output.readings):
+                advice = " ".join(not_judged(left_out_of([output], program))) or (
+                    f"Its format is none of {', '.join(formats.NAMES)}. Check the file, or give "
+                    "--metric."
+                )
+                raise UsageError(f"it has no figures that can be judged. {advice}")
+        whole.readings += output.readings
+        whole.other_lines += output.other_lines
+        whole.other_formats |= output.other_formats
+    return whole
+
+
+def _require_two_sets(base: Sequence[Path], new: Sequence[Path]) -> None:
+    of_base = {file.resolve() for file in base}
+    if shared := next((file for file in new if file.resolve() in of_base), None):
+        raise UsageError(
+            f"{shared} is in both --base and --new. If it has the output of both versions, split "
+            "it into a file for each; or else narrow the patterns."
+        )
+
+
+def _samples(readings: Sequence[Reading]) -> list[list[Reading]]:
+    """Each time that a row comes again, in the same file or the next, is a further sample."""
+    seen, samples = Counter[object](), defaultdict(list)
+    number = 0
+    for one in readings:
+        keys = [(one.test, one.size, metric.name) for metric in one.figures]
+        number = max((seen[key] for key in keys), default=number)
+        for key in keys:
+            seen[key] = number + 1
+        samples[number].append(one)
+    return list(samples.values())
+
+
+def _trial(matrix: ProgramMatrix, side: str, number: int, readings: Sequence[Reading]) -> Trial:
+    first, rows = matrix.cells[0], list(as_rows(readings))
+    trial = Trial(
+        cell=first.id, side=side, kind="timing", round=number, status="ok", started=0, seconds=0
+    )
+    trial.rows, trial.client, trial.server = rows, RankRecord(status="ok"), RankRecord(status="ok")
+    if reason := wrong_data_in(rows, matrix.cells):
+        trial.status, trial.failure, trial.reason = "failed", WRONG_DATA, reason
+    return trial
 
 
 def _setup(name: str) -> Setup:
@@ -63,13 +113,24 @@ def _setup(name: str) -> Setup:
 
 def write_run(directory: Path, patterns: Mapping[str, Sequence[str]], program: Program) -> None:
     """`patterns` has each version's files by its name, the base's first."""
-    samples = {
-        name: list(_samples(files_named(given), program)) for name, given in patterns.items()
-    }
+    files = [files_named(given) for given in patterns.values()]
+    base, new = (_read(of_side, program) for of_side in files)
+    _require_two_sets(*files)
+    if not any(one.figures for one in base.readings):
+        raise UsageError("--base has no figures: its program says that its data was wrong.")
+    saved_sides.convert_units(base, new)
+    saved_sides.drop_lone_title(base, new)
     programs = {"output": program}
     (start,) = starts_of(programs)
-    base, *_ = samples.values()
-    matrix = matrix_of([Pilot(start, [one for sample in base for one in sample], 1)], programs)
+    differing = saved_sides.differing_settings(base, new)
+    matrix = matrix_of(
+        [Pilot(start, [base], 1, of_other_version=new, differing=differing)], programs
+    )
+    keys = matrix.cells[0].workload.layout.keys
+    rows = [named(side.readings, keys) for side in (base, new)]
+    saved_sides.require_same_tests(*rows)
+    add_metrics(dict(matrix.metrics), rows[1])
+    samples = dict(zip(patterns, map(_samples, rows), strict=True))
     header = Header(
         fabdiff=__version__,
         command=["fabdiff", "report"],
@@ -91,15 +152,4 @@ def write_run(directory: Path, patterns: Mapping[str, Sequence[str]], program: P
         writer.write_header(header)
         for name, of_version in samples.items():
             for number, readings in enumerate(of_version):
-                trial = Trial(
-                    cell=matrix.cells[0].id,
-                    side=name,
-                    kind="timing",
-                    round=number,
-                    status="ok",
-                    started=0,
-                    seconds=0,
-                    rows=as_rows(readings),
-                )
-                trial.client = trial.server = RankRecord(status="ok")
-                writer.append(trial)
+                writer.append(_trial(matrix, name, number, readings))

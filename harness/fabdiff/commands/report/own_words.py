@@ -6,14 +6,14 @@ from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from fabdiff.commands.report.stand_ins import Numbers, any_of
 from fabdiff.commands.report.variables import is_plain
 from fabdiff.model.catalogue import AXES, WAITS, WORKLOADS, Value
-from fabdiff.model.metrics import EXACT_METRICS, METRICS, PARSED_METRICS, printed_metric
+from fabdiff.model.metrics import AS_PRINTED, EXACT_METRICS, METRICS, PARSED_METRICS
 from fabdiff.model.program_cells import UNNAMED
 
 _MOST_LISTED = 30
 _METRICS = [*(METRICS | PARSED_METRICS | EXACT_METRICS).values()]
 _CHOICES = {*WORKLOADS, *WAITS, *(choice for axis in AXES.values() for choice in axis.choices)}
 _FABDIFFS = {
-    *(UNNAMED, *_CHOICES, *AXES, printed_metric("", more_is_better=False).unit),
+    *(UNNAMED, *_CHOICES, *AXES, AS_PRINTED),
     *(word for metric in _METRICS for word in (metric.name, metric.unit)),
 }
 _CELL_ID = re.compile(r"(?:^|,)workload=")

@@ -1,5 +1,6 @@
 """One start of a user's program as a trial: its figures and counts, or its cause of failure."""
 
+import itertools
 import re
 import signal
 from collections.abc import Iterator, Sequence
@@ -11,11 +12,10 @@ from fabdiff.drivers.program import profile, proof, witnesses
 from fabdiff.drivers.program.commands import MOST_OUTPUT_BYTES, Commands, Surroundings
 from fabdiff.drivers.program.machine import MachineMeters
 from fabdiff.drivers.program.witnesses import Report
-from fabdiff.model import outputs
 from fabdiff.model.program import Program
-from fabdiff.model.program_cells import ProgramCell
-from fabdiff.model.program_rows import as_rows
-from fabdiff.model.trial import CLIENT, ROLES, SERVER, Meter, RankRecord, Row
+from fabdiff.model.program_cells import ProgramCell, index_of, wrong_data_in
+from fabdiff.model.program_rows import MOST_ROWS, as_rows, named_as_planned
+from fabdiff.model.trial import CLIENT, ROLES, SERVER, WRONG_DATA, Meter, RankRecord, Row
 
 _KEPT_OUTPUT_BYTES = 2**16
 _QUOTED_LINES = 8
@@ -33,6 +33,7 @@ class ProgramTrial:
         self._commands = Commands(surroundings, program, job)
         self._is_counting = job.kind != "timing"
         self._escorts: dict[str, Report] = {}  # by role
+        self._unreadable: str | None = None  # why a --metric could not be read
         self.testimony = proof.Testimony((), (), (), ())
 
     def _hear_witnesses(self) -> None:
@@ -72,14 +73,26 @@ class ProgramTrial:
                 yield role, Failure(kind, f"{who} {what}")
 
     def _missing_figures(self, rows: Sequence[Row]) -> Iterator[str]:
+        index = index_of(rows, self._job.cell.workload)
         for cell, names in self._job.expected:
             assert isinstance(cell, ProgramCell)
-            if lacking := set(names) - cell.figures_in(rows).keys():
+            row = cell.row_in(index)
+            if row and row.is_wrong:
+                continue
+            if lacking := set(names).difference(row.figures if row else ()):
                 yield f"no {min(lacking)}" + f" for {cell.label()}" * (cell.label() != cell.start)
         if self._job.expected and rows and not self._job.cell.workload.printed:
             yield "figures, but none in its first start"
         if self._program.parse not in (None, "none") and not rows:
             yield f"no figure in the format {self._program.parse}"
+
+    def _wrong_data(self, rows: Sequence[Row], failure: Failure | None) -> Failure | None:
+        """Fail the whole start on wrong data, unless it ran to its end and has other cells."""
+        if not (failure or self._job.expected):
+            return None  # A first start only has to show the rows.
+        cells = [cell for cell, _ in self._job.expected if isinstance(cell, ProgramCell)]
+        reason = wrong_data_in(rows, cells if cells[1:] and not failure else ())
+        return Failure(WRONG_DATA, reason) if reason else None
 
     def _cause(self, early: Failure | None, rows: Sequence[Row]) -> tuple[str, Failure | None]:
         """Give the role whose output shows it, and the failure that led to any others."""
@@ -91,7 +104,8 @@ class ProgramTrial:
         if not failure or testimony.foreign_library():
             failure = proof.doubt(testimony, self._static_copy)
         if not failure and (what := next(self._missing_figures(rows), None)):
-            failure = Failure("missing_figure", f"the program printed {what}")
+            failure = Failure("missing_figure", self._unreadable or f"the program printed {what}")
+        failure = self._wrong_data(rows, failure) or failure
         if failure and not any(one["messages"] for one in testimony.witnesses):
             output = "\n".join(map(commands.text_of, commands.processes))
             failure = proof.too_old(testimony, output) or failure
@@ -121,9 +135,11 @@ class ProgramTrial:
         machine = MachineMeters(self._native, job)
         early, of_machines = commands.run(), machine.finish()
         self._hear_witnesses()
-        texts = () if commands.is_flooding() else map(commands.text_of, commands.processes)
-        readings = outputs.read("\n".join(texts), self._program)
-        trial.rows, trial.alongside = as_rows(readings), commands.alongside
+        texts = [] if commands.is_flooding() else [*map(commands.text_of, commands.processes)]
+        printed = self._program.read(texts)
+        rows = as_rows(named_as_planned(printed.readings, job.cell.workload.layout))
+        trial.rows, self._unreadable = [*itertools.islice(rows, 2 * MOST_ROWS)], printed.problem
+        trial.alongside = commands.alongside
         role, failure = self._cause(early, trial.rows)
         if failure:
             return self._failed(role, failure)
@@ -133,4 +149,4 @@ class ProgramTrial:
         versions = (self._native.deployment(*one).version for one in commands.versions.items())
         preloads = [version.env.get("LD_PRELOAD", "") for version in versions]
         profile.collect(job, trial, commands.processes, preloads)
-        return Finished(trial, readings=readings)
+        return Finished(trial, output=printed)
