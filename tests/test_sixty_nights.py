@@ -233,21 +233,28 @@ def _object_of(values):
     return {"type": "object", "minProperties": 1, "additionalProperties": values}
 
 
-# What version 1 of the Bencher Metric Format requires, and its limit on a measure's name.
-_MEASURES = _object_of(_object_of({"type": "number"})) | {"propertyNames": {"maxLength": 64}}
-_VARIANT = {"type": "object", "required": ["measures"], "properties": {"measures": _MEASURES}}
-BENCHER = _object_of({"type": "array", "items": _VARIANT})
+# What Bencher 0.6.12 reads of its Metric Format, and its limit on a measure's name.
+_FIGURES = _object_of({"type": "number"}) | {
+    "required": ["value"],
+    "propertyNames": {"enum": ["value", "lower_value", "upper_value"]},
+}
+BENCHER = _object_of(_object_of(_FIGURES) | {"propertyNames": {"maxLength": 64}})
 
 
 def test_bencher_gets_the_last_night(fabdiff, months):
     exported = json.loads(fabdiff("report", months.directory, "--format=bencher").stdout)
     jsonschema.validate(exported, BENCHER)
-    rate = exported[LARGE][0]["measures"]["msgs_per_s"]
+    rate, ratio = (exported[LARGE][name] for name in ("msgs_per_s", "msgs_per_s ratio"))
     assert rate["lower_value"] < rate["value"] < rate["upper_value"]
     assert rate["value"] == pytest.approx(1e6 * 0.77 * 0.7, rel=0.005)
+    series = fabdiff("report", months.directory, "--format=series").stdout
+    rows = csv.DictReader(io.StringIO(series))
+    *_, last = (row for row in rows if (row["label"], row["metric"]) == (LARGE, "msgs_per_s"))
+    columns = {"value": "ratio", "lower_value": "low", "upper_value": "high"}
+    assert ratio == pytest.approx({key: float(last[column]) for key, column in columns.items()})
     emulated = json.loads(fabdiff("report", EXAMPLE, "--format=bencher").stdout)
     jsonschema.validate(emulated, BENCHER)
-    assert "msgs_per_s (emulated)" in emulated["overrun, verbs, epoll, 128 B"][0]["measures"]
+    assert "msgs_per_s ratio (emulated)" in emulated["overrun, verbs, epoll, 128 B"]
 
 
 @pytest.mark.parametrize(

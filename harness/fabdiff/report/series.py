@@ -11,6 +11,8 @@ from fabdiff.model.privacy import HostName, Identity, Name, Public
 from fabdiff.model.summary import Judged, Summary
 from fabdiff.report.csv import write_rows
 
+_BENCHERS_LONGEST_NAME = 64  # of a measure
+
 
 @runtime_checkable
 class HasSummaries(Protocol):
@@ -86,34 +88,28 @@ def render_series(stored: object) -> str:
     )
 
 
-def _measure(point: Point) -> dict[str, float]:
-    """Bencher keeps any named figures. The bounds are the ratio's, applied to the baseline."""
-    figures = {
-        "value": point.new,
-        "lower_value": point.low and point.base * point.low,
-        "upper_value": point.high and point.base * point.high,
-        "baseline": point.base,
-        "ratio": point.ratio,
-    }
-    return {name: figure for name, figure in figures.items() if figure is not None}
+def _measures(point: Point) -> Iterator[tuple[str, dict[str, float]]]:
+    """Give a gate's figure and its ratio. Bencher keeps only a value and two bounds of each."""
+    marks = " (modelled)" * point.modelled + " (emulated)" * point.emulated
+    for suffix, value, scale in (("", point.new, point.base), (" ratio", point.ratio, 1)):
+        if len(name := point.metric + suffix + marks) > _BENCHERS_LONGEST_NAME:
+            raise UsageError(f'"{name}" is too long a name for Bencher. Shorten it in --metric.')
+        if value is not None:
+            ends = {"lower_value": point.low, "upper_value": point.high}
+            bounds = {key: end * scale for key, end in ends.items() if end is not None}
+            yield name, {"value": value, **bounds}
 
 
-def as_bencher(stored: object) -> dict[str, list[dict[str, object]]]:
-    """Give the last run in version 1 of the Bencher Metric Format."""
+def as_bencher(stored: object) -> dict[str, dict[str, dict[str, float]]]:
+    """Give the last run in the Bencher Metric Format."""
     last: list[tuple[str, Summary]] = []
     for _, of_run in itertools.groupby(_summaries(stored), lambda named: named[0]):
         last = list(of_run)
-    benchmarks: dict[str, list[dict[str, object]]] = {}
+    benchmarks: dict[str, dict[str, dict[str, float]]] = {}
     for run, summary in last:
-        parameters = {"parameters": {"version": summary.version}} if last[1:] else {}
-        for label, points in itertools.groupby(points_of(run, summary), lambda one: one.label):
-            measures = {
-                one.metric + " (modelled)" * one.modelled + " (emulated)" * one.emulated: _measure(
-                    one
-                )
-                for one in points
-            }
-            benchmarks.setdefault(label, []).append({**parameters, "measures": measures})
+        for point in points_of(run, summary):
+            name = f"{point.label}, on {point.version}" if last[1:] else point.label
+            benchmarks.setdefault(name, {}).update(_measures(point))
     if not benchmarks:
         raise UsageError("the last run measured no gate, so Bencher would get nothing. Resume it.")
     return benchmarks
