@@ -1,7 +1,7 @@
 """A checkout that is kept from one build to the next, so that make does only what has changed.
 
-It is a shared clone in the cache. git moves it between commits and states of the user's working
-tree, and rewrites only the files whose content differs. The user's repository is only read.
+It is in the cache, and borrows the objects of the user's repository. git moves it between commits
+and states of the user's working tree, and rewrites only the files whose content differs.
 """
 
 import hashlib
@@ -46,6 +46,13 @@ def working_files(repository: Repository) -> list[str]:
     ]
 
 
+def _left_out_by_sparse_checkout(repository: Repository) -> dict[str, str]:
+    """Map each file that is absent, though not deleted, to its entry in git's index."""
+    listed = repository.names("ls-files", "-t", "--stage")
+    entries = {line.partition("\t")[2]: line[2:] for line in listed if line.startswith("S ")}
+    return {name: entry for name, entry in entries.items() if not (repository.path / name).exists()}
+
+
 class BuildTree:
     def __init__(self, directory: Path, repository: Repository) -> None:
         self._repository = repository
@@ -57,9 +64,11 @@ class BuildTree:
 
     def _require(self, commit: str) -> None:
         if (self.source / ".git").is_dir():
-            with suppress(UsageError):
+            self._repository.fetch_files(commit)  # A failure here is no reason to lose the tree.
+            with suppress(UsageError, OSError):
                 # The lock on the tree shows that whoever left git's own lock has died.
                 (self.source / ".git/index.lock").unlink(missing_ok=True)
+                self._repository.lend_to(self._clone)
                 self._clone.git("cat-file", "-e", f"{commit}^{{tree}}")
                 return
         shutil.rmtree(self.source, ignore_errors=True)
@@ -70,11 +79,11 @@ class BuildTree:
         self._require(commit)
         # With an empty index git reads every file, and trusts no timestamp.
         (index := self.source / ".git/snapshot").unlink(missing_ok=True)
+        hidden = _left_out_by_sparse_checkout(self._repository)
+        present = [name for name in working_files(self._repository) if name not in hidden]
         for arguments, names in (
-            (
-                ("update-index", "--add", "--remove", "-z", "--stdin"),
-                working_files(self._repository),
-            ),
+            (("update-index", "-z", "--index-info"), list(hidden.values())),
+            (("update-index", "--add", "--remove", "-z", "--stdin"), present),
             (("write-tree",), []),
         ):
             answer = output_of(
@@ -93,8 +102,7 @@ class BuildTree:
     def move_to(self, commit: str, tree: str) -> None:
         self._require(commit)
         changed = self._clone.names("diff-index", "--cached", "--name-only", tree)
-        self._clone.git("read-tree", "--reset", "-u", tree)
-        self._clone.git("update-ref", "--no-deref", "HEAD", commit)
+        self._clone.move_to(commit, tree)
         knows_headers = next(self.source.rglob("*.Plo"), None)
         # make never sees a change of flags, and may miss a header's without automake's lists.
         unseen = _OF_THE_BUILD_SYSTEM if knows_headers else (*_OF_THE_BUILD_SYSTEM, ".h")

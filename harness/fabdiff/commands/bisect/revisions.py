@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from fabdiff.base.errors import UsageError
-from fabdiff.versions.git import Repository
+from fabdiff.versions.git import UNSHALLOW, Repository
 
 
 @dataclass(frozen=True)
@@ -59,10 +59,7 @@ class GitHistory:
         """List the first-parent steps up to `tip`, from the last commit that `known` has too."""
         commits = self._repository.parents("--first-parent", tip, f"^{known}")
         if not all(commits.values()):
-            raise UsageError(
-                f"{known[:12]} and {tip[:12]} share no history. "
-                "If the clone is shallow, run `git fetch --unshallow`."
-            )
+            raise UsageError(f"{known[:12]} and {tip[:12]} share no history. Name two that do.")
         return [Step(parents[0], commit, commit) for commit, parents in reversed(commits.items())]
 
     def _descend(self, tip: str, ancestor: str) -> list[Step]:
@@ -91,8 +88,18 @@ class GitHistory:
         last = kept[-1].after if kept else start
         return Line(start, kept if last == end else [*kept, Step(last, end, None)], place)
 
+    def _require_history(self, good: str, bad: str) -> None:
+        """Refuse a range that is cut off. A merge would take the blame for its absent branch."""
+        repository = self._repository
+        if repository.is_shallow() and repository.parents("--max-parents=0", f"{good}...{bad}"):
+            raise UsageError(
+                f"{repository.path} is a shallow clone, and lacks history between {good[:12]} "
+                f"and {bad[:12]}. {UNSHALLOW}"
+            )
+
     def between(self, good: str, bad: str) -> Line:
         """Lay out the line from good to bad. If good is on a stable branch, go down that first."""
+        self._require_history(good, bad)
         up = self._climb(bad, good)
         line = self._line(good, [*self._descend(good, up[0].before if up else bad), *up], bad, (0,))
         if not any(step.commit for step in line.steps):
