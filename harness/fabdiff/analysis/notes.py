@@ -129,7 +129,8 @@ def _is_typed_as_source(version: Version) -> bool:
     is_unnamed = re.fullmatch(
         rf"({re.escape(name_for(version.source))}|{_MADE_UP_NAMES})(-\d+)?", version.name
     )
-    return bool(is_unnamed) and not (version.env or version.api)
+    has_users_env = version.env and not version.source.startswith("module:")
+    return bool(is_unnamed) and not (has_users_env or version.api)
 
 
 def as_typed(header: Header, labels: Sequence[str]) -> list[str]:

@@ -13,6 +13,7 @@ from fabdiff.model.flags import flag_of
 EXAMPLES = {
     "survey": {
         "Can I upgrade from the system's libfabric to 2.6.0?": "system conda:2.6.0",
+        "Can I move to the site's newer module?": "module:libfabric/1.22.0 module:libfabric/2.3.1",
         "Try only what MPI does, on two nodes": "old new --for mpi --on ssh:node1,node2",
     },
     "compare": {

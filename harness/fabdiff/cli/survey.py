@@ -25,7 +25,7 @@ def survey(
         list[str] | None,
         typer.Argument(
             metavar="BASE NEW [MORE]...",
-            help="Names, or sources such as conda:2.6.0, system or a prefix.",
+            help="Names, or sources such as conda:2.6.0, module:NAME, system or a prefix.",
             autocompletion=version_names,
         ),
     ] = None,

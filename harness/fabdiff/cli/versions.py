@@ -18,7 +18,8 @@ def add(
     source: Annotated[
         str,
         typer.Argument(
-            help="system, a prefix, conda:1.22.0, debian:bullseye, another NAME, or sources."
+            help="system, a prefix, module:libfabric/1.22.0, conda:1.22.0, debian:bullseye, "
+            "another NAME, or sources."
         ),
     ],
     env: Annotated[

@@ -101,10 +101,12 @@ def name_for(source: str) -> str:
     """Make up a name for a source that was given none. It shows no more of a path than its end."""
     if source.rstrip("/") == ".":
         return "working-tree"
-    is_git = source.lower().startswith("git:")
-    end = (
-        f"git-{source.rpartition('@')[2][:20]}" if is_git else source.rstrip("/").rpartition("/")[2]
-    )
+    if source.lower().startswith("git:"):
+        end = f"git-{source.rpartition('@')[2][:20]}"
+    elif source.lower().startswith("module:"):
+        end = f"module-{source.partition(':')[2]}"
+    else:
+        end = source.rstrip("/").rpartition("/")[2]
     return re.sub(r"[^A-Za-z0-9._+]+", "-", end).lstrip("._+-")[:56] or "prefix"
 
 

@@ -11,6 +11,10 @@ _OF_VENDORS = re.compile(r"(MLX[45]|UCX|PSM[23]?|HFI|OPX|SLINGSHOT|CXI|EFA|IBV|R
 _ALWAYS_KEPT = "FI_LNX_PROV_LINKS"  # lnx does not start without it
 
 
+def affects_libfabric(name: str) -> bool:
+    return bool(_DROPPED.fullmatch(name) or _OF_VENDORS.fullmatch(name))
+
+
 def _of_libfabric(on_node: Mapping[str, str]) -> dict[str, str]:
     """Include our own FI_* variables, which ssh and the lab do not pass on."""
     ours = {name: value for name, value in os.environ.items() if name.startswith("FI_")}

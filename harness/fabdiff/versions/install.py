@@ -7,7 +7,7 @@ import shutil
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from fabdiff.base.errors import UsageError
@@ -40,6 +40,7 @@ class Install:
     include_dir: Path | None
     search_dirs: tuple[Path, ...] = ()
     origin: str | None = None  # an identity, where the library's digest would vary by machine
+    env: dict[str, str] = field(default_factory=dict)  # the variables that it needs
 
     def release(self) -> str:
         """Ask the library, or read the install's files if only other nodes can load it."""
@@ -185,10 +186,13 @@ def on_system() -> Install:
     return Install(library, _find_headers(prefix))
 
 
+def plugin_folders(library: Path) -> list[Path]:
+    return [library.parent / name for name in (".", "prov", "libfabric")]  # prov/ is Intel MPI's
+
+
 def plugins_beside(library: Path) -> list[Path]:
-    """List the providers built as libraries of their own. Intel MPI keeps them in prov/."""
-    folders = (library.parent / name for name in (".", "prov", "libfabric"))
-    found = (path for folder in folders for path in sorted(folder.glob("*-fi.so")))
+    """List the providers built as libraries of their own."""
+    found = (path for folder in plugin_folders(library) for path in sorted(folder.glob("*-fi.so")))
     return list({path.name: path for path in found if path.is_file()}.values())
 
 

@@ -13,7 +13,8 @@ def is_source(text: str, listed: Collection[str] = ()) -> bool:
     """`listed` has a config's names. conda:2.6.0 is a source even if a version is named conda."""
     scheme, colon, rest = text.partition(":")
     if scheme in (names := {*registry.names(), *listed}):
-        is_mixed = rest in names or rest == "system" or ("/" in rest and scheme.lower() != "git")
+        is_a_prefix = "/" in rest and scheme.lower() not in ("git", "module")
+        is_mixed = rest in names or rest == "system" or is_a_prefix
         if not colon or is_mixed or rest.partition(":")[0] in (*sources.SCHEMES, "git"):
             return False
     is_path = "/" in scheme or (text not in ("", RAW) and Path(text).is_dir())

@@ -13,7 +13,7 @@ import msgspec
 from fabdiff.base import paths
 from fabdiff.base.errors import UsageError
 from fabdiff.model.version import Spec, Version, check_name
-from fabdiff.versions import builds, conda, debian, install, recipe, registry
+from fabdiff.versions import builds, conda, debian, install, modules, recipe, registry
 from fabdiff.versions.git import open_repository
 from fabdiff.versions.install import Install, header_release, release_key
 
@@ -21,7 +21,11 @@ OLDEST_RELEASE = (1, 4)
 # conda-forge ships later releases without headers.
 _LAST_CONDA_RELEASE_WITH_HEADERS = "1.22.0"
 
-SCHEMES: dict[str, Callable[[str], Install]] = {"conda": conda.fetch, "debian": debian.fetch}
+SCHEMES: dict[str, Callable[[str], Install]] = {
+    "conda": conda.fetch,
+    "debian": debian.fetch,
+    "module": modules.find,
+}
 
 
 def split_git(text: str) -> tuple[str, str]:
@@ -101,7 +105,8 @@ def _find_install(source: str, relative_to: Path) -> tuple[str, Install]:
     if source.lower() == "system":
         return "system", install.on_system()
     if colon and scheme.lower() in SCHEMES:
-        return source.lower(), SCHEMES[scheme.lower()](rest)
+        remembered = f"module:{rest}" if scheme.lower() == "module" else source.lower()
+        return remembered, SCHEMES[scheme.lower()](rest)
     prefix = relative_to / Path(source).expanduser()
     if (colon and scheme.lower() == "git") or prefix.is_file():
         raise UsageError(
@@ -110,7 +115,7 @@ def _find_install(source: str, relative_to: Path) -> tuple[str, Install]:
     if not source or not prefix.is_dir():
         raise UsageError(
             f'source "{source}" is not a directory or a known version. '
-            "Use system, a prefix, conda:RELEASE, debian:SUITE or a version's name."
+            "Use system, a prefix, module:NAME, conda:RELEASE, debian:SUITE or a version's name."
         )
     return str(prefix), install.in_prefix(prefix)
 
@@ -163,6 +168,7 @@ def pin(name: str, source: str, found: Install) -> Version:
         include_dir=str(include_dir),
         borrowed_headers=borrowed,
         search_dirs=[str(directory) for directory in found.search_dirs],
+        env=found.env,
         plugins=registry.plugin_digests(found.library),
     )
 

@@ -12,12 +12,14 @@ from fabdiff.commands.report import command_lines
 from fabdiff.model.privacy import Privacy, rewritten
 from fabdiff.model.version import name_for
 
-PUBLIC_SOURCE = re.compile(r"system|raw|imported|conda:[\d.]+(=\w+)?|debian:[a-z-]+")
+PUBLIC_SOURCE = re.compile(
+    r"system|raw|imported|conda:[\d.]+(=\w+)?|debian:[a-z-]+|module:libfabric(/[\d.]+)?"
+)
 _HOME = re.compile(r"(?:/home|/users|/u)/([\w.-]+)|(?<!\w)~([\w.-]+)", re.IGNORECASE)
 # A version that is named after its path or branch keeps a name that is made of these.
 _PLAIN_NAME = re.compile(
     r"(?:(?:v?\d+(?:rc\d+)?|[0-9a-f]{7,}|[a-z]|libfabric|git|origin|main|master|head|tar|gz|bz2|xz"
-    r"|working|tree|old|new|base|good|bad|patched|build|install|prefix|src|usr|opt|local)"
+    r"|working|tree|old|new|base|good|bad|patched|build|install|prefix|src|usr|opt|local|module)"
     r"(?:[-_.+]|$))+",
     re.IGNORECASE,
 )
@@ -64,7 +66,7 @@ def _nodes(facts: dict[str, Any]) -> Iterable[str]:
 def names_in(found: Found) -> Iterator[tuple[str, str]]:
     """Yield each private name, and the kind of thing that it names."""
     for source in found["source"]:
-        is_path = "/" in source or source.lower().startswith("git:")
+        is_path = "/" in source or source.lower().startswith(("git:", "module:"))
         if is_path and not _PLAIN_NAME.fullmatch(name := name_for(source)):
             yield name, "version"
     texts = {value for values in found.values() for value in values if isinstance(value, str)}
