@@ -6,8 +6,10 @@ import pytest
 from outputs import NCCL, OSU, SAMPLES, rows_in
 
 from fabdiff.base.errors import UsageError
+from fabdiff.model.catalogue import Layout
 from fabdiff.model.outputs.meaning import direction_of
 from fabdiff.model.program import Program
+from fabdiff.model.program_rows import named_as_planned
 
 
 def output_of(text, *metrics):
@@ -25,6 +27,24 @@ def test_each_format_is_recognised_and_read_in_our_units(name, ending):
 def test_all_formats_in_one_log_are_read_as_they_are_alone():
     texts = [text for text, _ in SAMPLES.values()]
     assert rows_in("\n".join(texts)) == [row for text in texts for row in rows_in(text)]
+
+
+def test_a_server_and_its_client_print_one_row_though_their_commands_differ():
+    text = SAMPLES["fabtests -m"][0]
+    output = Program(run="").read([text, text.replace("-m", "-m 127.0.0.1")])
+    assert [one.test for one in named_as_planned(output.readings, Layout())] == [None, None]
+
+
+@pytest.mark.parametrize(
+    "tag", ["[0] ", "[1,0]<stdout>:", "Mon Feb 19 15:13:08 2018[1,0]<stdout>:"]
+)
+def test_a_launchers_tag_inside_a_line_is_passed_over(tag):
+    text = f"{tag}# Size   {tag} Latency (us){tag}\n{tag}4   {tag}  0.42{tag}\n"
+    assert rows_in(text) == [(None, 4, {"latency_us": 0.42})]
+
+
+def test_a_table_ends_at_a_heading_that_is_not_known():
+    assert len(rows_in(OSU.format("2.00") + "size  seconds\n8  3.00\n")) == 2
 
 
 def test_the_interleaved_lines_of_two_ranks_are_read_apart():

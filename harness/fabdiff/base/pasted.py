@@ -9,12 +9,13 @@ _SPACE = re.compile("[\xa0\u2002-\u200a\u202f]")
 _INVISIBLE = re.compile("[\0\ufeff\u200b]")
 _CLOCK = r"\d\d:\d\d:\d\d(?:[.,]\d+)?"
 _DATE_AND_CLOCK = rf"\d{{4}}[-/]\d\d[-/]\d\d[T ]{_CLOCK}(?:Z|[+-]\d\d:?\d\d)?"
+_OPEN_MPIS_TIME = rf"[A-Z][a-z]{{2}} [A-Z][a-z]{{2}} +\d\d? {_CLOCK} \d{{4}}"
 _PREFIXES = (
     r"[>|]",
     # GitHub's saved logs name the job and the step first. GitLab's name the stream after the time.
     rf"(?:[^\t]{{1,80}}\t[^\t]{{1,80}}\t)?{_DATE_AND_CLOCK}(?: \d\d[OE]\+?)?:?",
-    rf"(?:(?:[A-Z][a-z]{{2}} )?[A-Z][a-z]{{2}} +\d\d? ){_CLOCK}(?: \d{{4}}(?=\[))?:?",
-    rf"{_CLOCK}:?",
+    _OPEN_MPIS_TIME,
+    rf"(?:[A-Z][a-z]{{2}} +\d\d? )?{_CLOCK}:?",
     rf"\[(?:{_DATE_AND_CLOCK}|{_CLOCK}| *\d+\.\d{{3,}})\]",
     r"\[[\w@.-]+,(?P<open_mpi>\d+)\](?:\[[\w:.-]+\])?(?:<std(?:out|err)>:|(?= ))",
     r"\[(?P<hydra>\d+)\](?= )",
@@ -38,12 +39,16 @@ def without_colours(text: str) -> str:
 
 
 def _without_prefixes(text: str, label: str = "") -> Line:
-    start = 0
+    start, tag = 0, None
     while found := _PREFIX.match(text, start):
+        tag = tag or (found[0].lstrip() if found["hydra"] or found["open_mpi"] else None)
         # A second number with a colon is the program's own, as NetPIPE's count of rows is.
         label = label or (found[found.lastgroup] if found.lastgroup else "")
         start = found.end()
-    return Line(label, text[start:])
+    text = text[start:]
+    if tag:  # mpiexec puts its tag before each piece that a rank flushes, even inside a line.
+        text = re.sub(rf"(?:{_OPEN_MPIS_TIME})?{re.escape(tag.rstrip())} ?", " ", text)
+    return Line(label, text)
 
 
 def lines_of(text: str) -> list[Line]:

@@ -80,11 +80,14 @@ def not_judged(layout: Layout) -> Iterator[str]:
             f"--metric {name}:more, or :less."
         )
     if names := layout.unread:
-        pattern = rf"{names[0]}\W+([0-9.e+-]+)" if names[0].isidentifier() else "before (\\S+)"
-        name = names[0] if names[0].isidentifier() else "NAME"
+        flag = r"NAME:more=^(?P<size>\d+)\s+(\S+)"
+        if (name := names[0]).isidentifier():
+            flag = rf"{name}:more={name}\W+([0-9.e+-]+)"
+        elif name != unread.A_TABLE:
+            flag = rf"NAME:more=([0-9.e+-]+) ?{name}"
         yield (
             f"Not read, in lines of no known format: {listed(names)}. A pattern reads such a "
-            f"figure: --metric '{name}:more={pattern}', or :less."
+            f"figure: --metric '{flag}', or :less."
         )
     if names := layout.other_formats:
         yield f"Not read: rows in the format {listed(names)}. --parse {names[0]} reads them."

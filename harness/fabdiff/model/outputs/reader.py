@@ -18,6 +18,7 @@ from fabdiff.model.outputs.meaning import judged
 from fabdiff.model.outputs.reading import Reading
 
 _LONGEST_LINE = 1000
+_UNKNOWN_HEADING = re.compile(r"#?\s*(size|bytes)\s+[a-z#]", re.IGNORECASE)
 # These are the words of OSU, nccl-tests, NetPIPE, IMB and fabtests.
 _WRONG_DATA = re.compile(
     r"DATA VALIDATION ERROR|Out of bounds values\s*: \d+ FAILED|Integrity check failed"
@@ -55,6 +56,8 @@ class _Rank:
             if table.is_heading(line):
                 self._open = table
                 return Reading()
+        if _UNKNOWN_HEADING.match(line):
+            self._open = None
         return None
 
 
@@ -95,8 +98,13 @@ def _blame_last_row(readings: list[Reading]) -> None:
     readings[-1].is_wrong = True
 
 
-def _read_text(lines: Sequence[pasted.Line], output: Output) -> None:
+def _shared_by(all_fields: Sequence[Mapping[str, str]]) -> set[tuple[str, str]]:
+    return set.intersection(*(set(fields.items()) for fields in all_fields or [{}]))
+
+
+def _read_text(lines: Sequence[pasted.Line], output: Output, *, is_alone: bool) -> None:
     documents, context = _documents(lines), Context()
+    surroundings: list[tuple[Reading, dict[str, str]]] = []
     ranks: dict[str, _Rank] = defaultdict(_Rank)
     for number, (label, indented) in enumerate(lines):
         found, text = documents.get(number, []), indented.strip()
@@ -111,8 +119,12 @@ def _read_text(lines: Sequence[pasted.Line], output: Output) -> None:
         for reading in found:
             if reading.figures or reading.unjudged or reading.is_wrong:
                 rank = {RANK: label} if label and reading.format != "netpipe" else {}
-                reading.fields = context.fields | rank | reading.fields
+                surroundings.append((reading, context.fields | rank))
                 output.readings.append(reading)
+    # A server and its client report on the same traffic, though their command lines differ.
+    shared = set() if is_alone else _shared_by([fields for _, fields in surroundings])
+    for reading, fields in surroundings:
+        reading.fields = dict(fields.items() - shared) | reading.fields
 
 
 def _keep_format(output: Output, parse: str | None) -> None:
@@ -142,7 +154,7 @@ def read(texts: Sequence[str], parse: str | None, metrics: Sequence[patterns.Own
     """Read the output of one start, which has a text for each of its commands."""
     output, all_lines = Output(), [pasted.lines_of(text) for text in texts]
     for lines in all_lines:
-        _read_text(lines, output)
+        _read_text(lines, output, is_alone=len(texts) == 1)
     has_patterns = any(metric.pattern for metric in metrics)
     if parse or has_patterns:
         _keep_format(output, parse)

@@ -22,7 +22,7 @@ def _is_row(line: str) -> bool:
 def figures_in(lines: Sequence[str], patterns: Sequence[re.Pattern[str]]) -> Iterator[str]:
     """Name each number that has a time's or a rate's name or unit, and that no pattern reads."""
     for line in lines:
-        if line.startswith("libfabric:"):
+        if line.startswith(("libfabric:", "Load Average:")):
             continue
         forms = (line, line.partition(": ")[2])
         read = [found[0] for one in patterns for form in forms for found in one.finditer(form)]

@@ -35,6 +35,8 @@ class Netpipe(Table):
     name = "netpipe"
 
     def lone_row(self, line: str) -> Reading | None:
+        if line.startswith(("Clock resolution ~", "Completed with ")):
+            return Reading()
         if "-->" in line and (found := _PRINTED.match(line)) and float(found[1]) < 2**32:
             return _printed(found)
         for pattern, to_us, to_bytes in ((_FILE_OF_3, 1e6, _MBPS_OF_3), (_FILE_OF_5, 1, 1e9 / 8)):

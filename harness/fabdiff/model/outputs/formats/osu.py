@@ -39,11 +39,11 @@ class Osu(Table):
         elif found := _SETTING.match(line):
             self._settings = self._settings | {metric_name(found[1]): found[2]}
         heading = " ".join(words_in(line))
-        columns = _COLUMN.findall(heading)
-        is_whole = not _COLUMN.sub("", heading).strip("# ")
-        if not (is_whole and re.search(r"\(us\)|MB/s|Messages/s", heading)):
+        if not re.search(r"\(us\)|MB/s|Messages/s", heading) or _COLUMN.sub("", heading).strip(
+            "# "
+        ):
             return False
-        self._columns = columns
+        self._columns = _COLUMN.findall(heading)
         return True
 
     def row(self, line: str) -> Reading | None:
