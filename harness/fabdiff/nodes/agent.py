@@ -53,6 +53,8 @@ class NodeCommand:
     may_hang_at_start: bool = False  # such a command gets a second try
     # The command does not get these variables of ours, but the node's processes do.
     withheld: Mapping[str, str] = field(default_factory=dict)
+    # This turns the agent's environment into that of the whole job, for a user's mpirun or srun.
+    as_in_the_job: Callable[[Mapping[str, str]], dict[str, str]] = dict
 
 
 def agent_program() -> Path:
@@ -193,6 +195,10 @@ class Node:
         entries = os.fsdecode(self.read_files([path]).content(path)).split("\0")
         found = dict(entry.split("=", 1) for entry in entries if "=" in entry)
         self.environment = {**self._command.withheld, **found}
+
+    @property
+    def job_environment(self) -> dict[str, str]:
+        return self._command.as_in_the_job(self.environment)
 
     def _keep_alive(self) -> None:
         """Ping the agent. This runs on a thread, since a build may busy the harness for minutes."""

@@ -1,6 +1,7 @@
 """`--on slurm`: inside the current allocation, or in one of our own."""
 
 import dataclasses
+import functools
 import os
 import re
 import select
@@ -16,13 +17,13 @@ from fabdiff.base.text import last_lines
 from fabdiff.base.units import format_rough_time
 from fabdiff.model.settings import NodeSettings, Settings
 from fabdiff.nodes.agent import Node, NodeCommand
-from fabdiff.nodes.launchers import slingshot
+from fabdiff.nodes.launchers import slingshot, slurm_job
 from fabdiff.nodes.launchers.bootstrap import bootstrap, fixes_for_a_mismatch
 from fabdiff.nodes.launchers.launcher import Launcher
 
 # This command holds the allocation until its input ends, so the job ends however fabdiff does.
 # salloc is not signalled: a signal that arrives as its command ends can leave it spinning for ever.
-_HOLD = 'echo "$SLURM_JOB_ID $SLURM_JOB_NODELIST"; exec cat'
+_HOLD = 'echo "$SLURM_JOB_ID $SLURM_JOB_NODELIST $SLURM_JOB_CPUS_PER_NODE"; exec cat'
 _RUN_INSIDE = (
     "Install and run fabdiff inside a job, as with sbatch, with a FABDIFF_HOME for those nodes."
 )
@@ -52,7 +53,7 @@ def _withheld_from_srun() -> dict[str, str]:
     }
 
 
-def _step(job: str, host: str, vnis: list[str]) -> NodeCommand:
+def _step(job: str, host: str, vnis: list[str], of_job: dict[str, str]) -> NodeCommand:
     remote, agent = bootstrap()
     argv = [
         *("srun", f"--jobid={job}", f"--nodelist={host}", "--nodes=1", "--ntasks=1", "--quiet"),
@@ -72,6 +73,7 @@ def _step(job: str, host: str, vnis: list[str]) -> NodeCommand:
         fix_by_symptom=fixes_for_a_mismatch(host, _RUN_INSIDE),
         far=True,
         withheld=_withheld_from_srun(),
+        as_in_the_job=functools.partial(slurm_job.environment, of_job),
     )
 
 
@@ -93,10 +95,8 @@ def _request(partition: str, settings: NodeSettings, vnis: list[str]) -> list[st
 
 
 @contextmanager
-def _own_allocation(
-    partition: str, settings: NodeSettings, vnis: list[str]
-) -> Iterator[tuple[str, str]]:
-    """Hold a new allocation, and yield its job id and node list."""
+def _own_allocation(partition: str, settings: NodeSettings, vnis: list[str]) -> Iterator[list[str]]:
+    """Hold a new allocation, and yield its job id, node list and CPUs per node."""
     with tempfile.TemporaryFile() as log:
         salloc = subprocess.Popen(
             _request(partition, settings, vnis),
@@ -114,10 +114,10 @@ def _own_allocation(
                 raise FabdiffError(
                     f"Slurm gave no nodes in {waited}. Try later, or a longer --queue."
                 )
-            if len(granted := salloc.stdout.readline().split()) != 2:
+            if len(granted := salloc.stdout.readline().split()) != 3:
                 words = last_lines(os.pread(log.fileno(), 2**16, 0))
                 raise UsageError(f"Slurm refused the job: {words}\nSee `sinfo`, and check --nodes.")
-            yield granted[0].decode(), granted[1].decode()
+            yield [word.decode() for word in granted]
         finally:
             salloc.stdin.close()
             salloc.stdout.close()
@@ -148,11 +148,14 @@ def launcher(partition: str, settings: Settings) -> Launcher:
             in_a_job=bool(job and node_list), runs_programs=bool(settings.run or settings.programs)
         )
         if job and node_list:
-            yield [_step(job, host, vnis) for host in _hosts(node_list)[: settings.nodes]]
+            of_job = slurm_job.submitters_variables()
+            yield [_step(job, host, vnis, of_job) for host in _hosts(node_list)[: settings.nodes]]
             return
         wanted = dataclasses.replace(settings, nodes=settings.nodes or ranks)
-        with _own_allocation(partition, wanted, vnis) as (own_job, own_nodes):
-            yield [_step(own_job, host, vnis) for host in _hosts(own_nodes)]
+        with _own_allocation(partition, wanted, vnis) as (own_job, own_nodes, cpus):
+            hosts = _hosts(own_nodes)
+            of_job = slurm_job.variables_of_our_own(own_nodes, len(hosts), cpus)
+            yield [_step(own_job, host, vnis, of_job) for host in hosts]
 
     names_cxi = "cxi" in settings.axes.get("provider", ())
     return Launcher(
