@@ -39,10 +39,9 @@ set_target_properties(fabdiff-tap PROPERTIES C_VISIBILITY_PRESET hidden)
 target_link_libraries(fabdiff-tap ${CMAKE_DL_LIBS} pthread)
 add_library(fabdiff-clock SHARED bench/clock/clock.c)
 file(GLOB witness_sources CONFIGURE_DEPENDS bench/witness/*.c)
-add_library(fabdiff-witness SHARED ${witness_sources})
-set_target_properties(fabdiff-witness PROPERTIES C_VISIBILITY_PRESET hidden
-  LINK_FLAGS "-Wl,--version-script=\"${CMAKE_SOURCE_DIR}/bench/witness/versions.map\"")
-target_link_libraries(fabdiff-witness ${CMAKE_DL_LIBS} pthread)
+# Only the harness links the witness, since it knows the ABIs of the library under test.
+add_library(fabdiff-witness OBJECT ${witness_sources})
+target_compile_options(fabdiff-witness PRIVATE "-DABIS(X)=X(1,0)")
 
 if(FABDIFF_SANITIZE)
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all)

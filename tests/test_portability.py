@@ -75,9 +75,9 @@ class Target:
     flags: str
     prefix: Path
 
-    def check(self, directory):
+    def check(self, directory, programs=PROGRAMS):
         built = {path.name: path for path in directory.rglob("*") if path.name in PROGRAMS}
-        assert built.keys() == PROGRAMS
+        assert built.keys() == programs
         for path in built.values():
             text = run("readelf", "--file-header", "--version-info", path)
             assert NAMES[self.machine][2] in text
@@ -129,4 +129,4 @@ def test_cmake_builds_every_program_with_no_warning(target, tmp_path):
     options = (f"-DLIBFABRIC_ROOT={target.prefix}", library, "-DFABDIFF_WERROR=ON")
     run("cmake", "-S", ROOT, "-B", tmp_path / "build", *options, env=env)
     run("cmake", "--build", tmp_path / "build", "-j2")
-    target.check(tmp_path / "build")
+    target.check(tmp_path / "build", PROGRAMS - {"libfabdiff-witness.so"})

@@ -1,14 +1,12 @@
-/* Following a program from fi_getinfo() and fi_fabric() to its endpoints. */
-#include <dlfcn.h>
+/* Following a program from its fabric to its endpoints. */
 #include <rdma/fi_cm.h>
 #include <rdma/fi_errno.h>
 #include <stdio.h>
 
 #include "witness/hooks.h"
+#include "witness/objects.h"
 #include "witness/posts.h"
 #include "witness/waits.h"
-
-#define COPY(field, text) snprintf(field, sizeof(field), "%s", text)
 
 static long on_setting_up(struct hook *hook, const union word *a)
 {
@@ -156,103 +154,14 @@ static long on_passive_endpoint(struct hook *hook, const union word *a)
 	return ret;
 }
 
-/* An MPI loads libfabric privately, where RTLD_NEXT would not find it. */
-static void *real_symbol(const char *name, const char *version)
-{
-	void *library = dlopen("libfabric.so.1", RTLD_LAZY | RTLD_NOLOAD);
-	void *symbol = library ? dlvsym(library, name, version) : NULL;
-	Dl_info place;
-
-	if (!symbol)
-		symbol = dlsym(library ? library : RTLD_NEXT, name);
-	if (!seen.library[0] && dladdr(symbol, &place))
-		COPY(seen.library, place.dli_fname);
-	return symbol;
-}
-
-static int open_fabric(const char *version, struct fi_fabric_attr *attr,
-		       struct fid_fabric **fabric, void *context)
+void objects_watch(struct fid_fabric *fabric)
 {
 	static const struct call calls[] = {
 		CALL(fid_fabric, ops, domain, on_domain, NULL),
 		CALL(fid_fabric, ops, passive_ep, on_passive_endpoint, NULL),
 	};
-	__typeof__(fi_fabric) *real = real_symbol("fi_fabric", version);
-	int ret;
 
-	depth_in_libfabric++;
-	ret = real ? real(attr, fabric, context) : -FI_ENOSYS;
-	if (--depth_in_libfabric || ret)
-		return ret;
-	HOOKS_INSTALL(*fabric, calls);
+	HOOKS_INSTALL(fabric, calls);
 	if (is_counting)
-		waits_watch_fabric(*fabric);
-	record_save();
-	return 0;
+		waits_watch_fabric(fabric);
 }
-
-static void note_hints(const struct fi_info *hints)
-{
-	__typeof__(fi_tostr) *text_of = real_symbol("fi_tostr", "FABRIC_1.0");
-
-	if (!text_of || !hints || seen.endpoint)
-		return;
-	COPY(seen.caps, text_of(&hints->caps, FI_TYPE_CAPS));
-	COPY(seen.mode, text_of(&hints->mode, FI_TYPE_MODE));
-}
-
-#define GETINFO_PARAMETERS                                                     \
-	uint32_t api, const char *node, const char *service, uint64_t flags,   \
-		const struct fi_info *hints, struct fi_info **info
-
-static int get_info(const char *version, GETINFO_PARAMETERS)
-{
-	int (*real)(GETINFO_PARAMETERS) = real_symbol("fi_getinfo", version);
-	bool is_first = !seen.api;
-	int ret;
-
-	depth_in_libfabric++;
-	ret = real ? real(api, node, service, flags, hints, info) : -FI_ENOSYS;
-	if (--depth_in_libfabric)
-		return ret;
-	seen.api = api;
-	seen.refused_api = ret == -FI_ENOSYS ? api : 0;
-	if (!ret)
-		note_hints(hints);
-	if (is_first || seen.refused_api)
-		record_save();
-	return ret;
-}
-
-/*
- * libfabric converts its structures for each of its ABIs, so each call must
- * reach the version that the program was linked to. versions.map lists them.
- */
-#define GETINFO(minor)                                                         \
-	EXPORTED int getinfo_##minor(GETINFO_PARAMETERS);                      \
-	int getinfo_##minor(GETINFO_PARAMETERS)                                \
-	{                                                                      \
-		return get_info("FABRIC_1." #minor, api, node, service, flags, \
-				hints, info);                                  \
-	}                                                                      \
-	__asm__(".symver getinfo_" #minor ", fi_getinfo@FABRIC_1." #minor);
-
-#define FABRIC(minor, at)                                                      \
-	EXPORTED __typeof__(fi_fabric) fabric_##minor;                         \
-	int fabric_##minor(struct fi_fabric_attr *attr,                        \
-			   struct fid_fabric **fabric, void *context)          \
-	{                                                                      \
-		return open_fabric("FABRIC_1." #minor, attr, fabric, context); \
-	}                                                                      \
-	__asm__(".symver fabric_" #minor ", fi_fabric" at "FABRIC_1." #minor);
-
-GETINFO(0)
-GETINFO(1)
-GETINFO(2)
-GETINFO(3)
-GETINFO(7)
-GETINFO(8)
-GETINFO(9)
-FABRIC(0, "@")
-/* A version's own preload looks the next fi_fabric() up with no version. */
-FABRIC(1, "@@")

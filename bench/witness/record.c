@@ -1,6 +1,8 @@
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <link.h>
 #include <pthread.h>
 #include <signal.h>
@@ -34,7 +36,9 @@ static bool has_file, is_escorted, is_saving;
 static const uint64_t *tap_syscalls;
 static __typeof__(fabdiff_tap_read) *tap_read;
 static struct tapped before_traffic;
-static char text[16384];
+/* These are real paths. A tab follows each plug-in's. */
+static char plugins[8192], libibverbs[PATH_MAX];
+static char text[32768];
 static size_t length;
 
 static __attribute__((format(printf, 1, 2))) void add(const char *format, ...)
@@ -134,6 +138,8 @@ static void save(bool has_ended)
 	if (__atomic_test_and_set(&is_saving, __ATOMIC_ACQUIRE))
 		return;
 	length = 0;
+	gethostname(host, sizeof(host) - 1);
+	add("host %s\nplugins %s\nlibibverbs %s\n", host, plugins, libibverbs);
 	add("role %s\nworld_size %s\nlibrary %s\nprovider %s\n", role,
 	    world_size, seen.library, seen.provider);
 	add("caps %s\nmode %s\n", seen.caps, seen.mode);
@@ -152,7 +158,6 @@ static void save(bool has_ended)
 	add_count("is_escorted", is_escorted);
 	if (has_ended)
 		add_totals();
-	gethostname(host, sizeof(host) - 1);
 	snprintf(name, sizeof(name), "process-%s-%d", host, getpid());
 	write_file(name, O_TRUNC);
 	__atomic_clear(&is_saving, __ATOMIC_RELEASE);
@@ -213,6 +218,29 @@ void record_save(void)
 	save(false);
 }
 
+static int note_provider(struct dl_phdr_info *info, size_t size, void *unused)
+{
+	size_t used = strlen(plugins);
+	char path[PATH_MAX];
+
+	(void)size, (void)unused;
+	if (!fnmatch("*-fi.so", info->dlpi_name, 0) &&
+	    realpath(info->dlpi_name, path))
+		snprintf(plugins + used, sizeof(plugins) - used, "%s\t", path);
+	if (strstr(info->dlpi_name, "/libibverbs.so") &&
+	    realpath(info->dlpi_name, path))
+		COPY(libibverbs, path);
+	return 0;
+}
+
+void record_providers(void)
+{
+	static bool were_noted;
+
+	if (!__atomic_test_and_set(&were_noted, __ATOMIC_RELAXED))
+		dl_iterate_phdr(note_provider, NULL);
+}
+
 void record_traffic(void)
 {
 	__typeof__(seen.counts) *c = &seen.counts;
@@ -268,16 +296,18 @@ static __attribute__((constructor)) void begin(void)
 	tap_read = dlsym(RTLD_DEFAULT, TAP_READ);
 }
 
-static int note_libfabric(struct dl_phdr_info *info, size_t size, void *unused)
+static int add_library(struct dl_phdr_info *info, size_t size, void *unused)
 {
 	(void)size, (void)unused;
-	if (!strstr(info->dlpi_name, "/libfabric.so"))
-		return 0;
-	snprintf(seen.library, sizeof(seen.library), "%s", info->dlpi_name);
-	return 1;
+	if (strchr(info->dlpi_name, '/'))
+		add("\t%s", info->dlpi_name);
+	return 0;
 }
 
-/* A process that never called libfabric leaves a line, to explain a failure. */
+/*
+ * A process that never called libfabric leaves a line with its program and
+ * libraries, to explain a failure.
+ */
 static __attribute__((destructor)) void end(void)
 {
 	char program[4096] = "";
@@ -286,8 +316,8 @@ static __attribute__((destructor)) void end(void)
 		save(true);
 	} else if (directory[0] && readlink("/proc/self/exe", program,
 					    sizeof(program) - 1) > 0) {
-		dl_iterate_phdr(note_libfabric, NULL);
-		add("%s\t%s\t%s\n", world_size, seen.library, program);
+		add("\n%s\t%s", world_size, program);
+		dl_iterate_phdr(add_library, NULL);
 		write_file("others", O_APPEND);
 	}
 }

@@ -15,6 +15,7 @@
 #define EXPORTED __attribute__((visibility("default")))
 #define PER_THREAD __thread __attribute__((tls_model("initial-exec")))
 #define COUNT(name) __atomic_add_fetch(&seen.counts.name, 1, __ATOMIC_RELAXED)
+#define COPY(field, text) snprintf(field, sizeof(field), "%s", text)
 #define SIZE_CLASSES 48
 
 /*
@@ -51,6 +52,8 @@ extern bool is_counting;
 /* From the first call on, the process has a file, and rewrites it as it ends.
  */
 void record_save(void);
+/* Notes the plug-ins and the libibverbs that libfabric has loaded by now. */
+void record_providers(void);
 /* Syscalls and verbs work are counted from the first message or completion. */
 void record_traffic(void);
 /* Tells the harness that a server can now be reached. */

@@ -86,6 +86,19 @@ def _neighbour_notes(header: Header) -> Iterator[str]:
         yield f"On {host.name}, the neighbour {neighbour.card.address} {relation}.{traffic}"
 
 
+def _rdma_core_notes(run: RunSamples) -> list[str]:
+    """Compare the paths if the names agree, since two builds of one release may differ."""
+    first = run.header.sides[0].label
+    if not any(
+        cell.uses_verbs or str(run.of(key, first).facts.get("info:provider")).startswith("verbs")
+        for key, cell in run.cells.items()
+    ):
+        return []
+    paths = {name: setup.libibverbs for name, setup in run.header.versions.items()}
+    names = {name: path and Path(path).name for name, path in paths.items()}
+    return difference("rdma-core", names) or difference("copy of rdma-core", paths)
+
+
 def run_notes(run: RunSamples) -> list[str]:
     if run.header.is_imported:
         return list(output_notes.of_saved_output(run))
@@ -117,11 +130,7 @@ def run_notes(run: RunSamples) -> list[str]:
             "fabdiff's benchmark changed before the run was resumed. No pair mixes the two."
         )
     notes += difference("compiler", {name: setup.compiler for name, setup in setups.items()})
-    if any(cell.uses_verbs for cell in run.cells.values()):
-        notes += difference(
-            "rdma-core", {n: s.libibverbs and Path(s.libibverbs).name for n, s in setups.items()}
-        )
-    return [*notes, *_meter_notes(run), *_neighbour_notes(header)]
+    return [*notes, *_rdma_core_notes(run), *_meter_notes(run), *_neighbour_notes(header)]
 
 
 def _is_typed_as_source(version: Version) -> bool:

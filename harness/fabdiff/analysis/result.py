@@ -161,6 +161,7 @@ class ProgramUse(msgspec.Struct, kw_only=True):
     program: Public  # its name and parameters
     version: Name
     medians: dict[Public, float]  # of wall_s, cpu_s and rss_bytes
+    hosts: list[HostName] = []  # those on which it opened an endpoint, in any start
     usage: Usage | None = None
     wait: Public | None = None  # the built-in wait that is most like its own
     text: Public | None = None

@@ -92,6 +92,7 @@ class Samples:
         self.broken: dict[str, str] = {}  # metrics whose measuring failed, and how
         self.under_load: set[int] = set()  # the timing rounds that other work disturbed
         self.usage: Usage | None = None  # of a program
+        self.ran_on: set[str] = set()  # a program's hosts
         self.facts: dict[str, Fact] = {}
         self.disturbances: Counter[str] = Counter()
         # For each finished round, its trial's place in the order of the whole run.
@@ -204,6 +205,7 @@ class Samples:
         self._read(trial, counts, readers)
         self._keep_profile(trial, counts)
         self.usage = self.usage or trial.usage
+        self.ran_on.update(trial.ran_on)
         self.trials_in_turns += trial.kind == "timing" and bool(counts.turns)
         for what in evidence.disturbances(counts):
             self.disturbances[what] += 1

@@ -137,6 +137,7 @@ def of_run(run: RunSamples, worst_first: list[str]) -> Iterator[ProgramUse]:
         for side in run.header.sides:
             samples = run.of(cell.id, side.label)
             use = ProgramUse(program=cell.start, version=side.label, medians=_medians(samples))
+            use.hosts = sorted(samples.ran_on)
             if (usage := samples.usage) and usage.operations:
                 use.usage, use.wait, use.text = usage, _wait_of(usage), _account(usage)
                 use.like, use.warnings = _likeness(usage, cell.size), list(_warnings(usage))

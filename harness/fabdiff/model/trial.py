@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 import msgspec
 
-from fabdiff.model.privacy import FilePath, Message, Name, Printed, Public, Variables
+from fabdiff.model.privacy import FilePath, HostName, Message, Name, Printed, Public, Variables
 from fabdiff.model.profile import Profile, Tallies
 
 Status = Literal["ok", "unsupported", "failed", "lost"]
@@ -209,6 +209,7 @@ class Trial(Record):
     profile: Profile | None = None
     rows: list[Row] = []  # of a program; the trial then belongs to the cell of each
     usage: Usage | None = None
+    ran_on: list[HostName] = []  # the nodes on which a program opened an endpoint
     # Those kept beside it, as paths below the run's directory.
     files: Annotated[list[str], "left out"] = []
 

@@ -16,6 +16,13 @@ def _costs(uses: Sequence[ProgramUse]) -> str:
     return f"A whole start has, {'; '.join(map(on, uses))}."
 
 
+def _places(uses: Sequence[ProgramUse]) -> list[str]:
+    places = {use.version: ", ".join(use.hosts) for use in uses if use.hosts}
+    if len(set(places.values())) == 1:
+        return [f"Its ranks ran on {next(iter(places.values()))}."]
+    return [f"With {version}, its ranks ran on {hosts}." for version, hosts in places.items()]
+
+
 def remarks(all_uses: Sequence[ProgramUse]) -> Iterator[Paragraph]:
     """A program asks much the same of each version, so one account of that is given."""
     for program, group in itertools.groupby(all_uses, lambda use: use.program):
@@ -23,6 +30,7 @@ def remarks(all_uses: Sequence[ProgramUse]) -> Iterator[Paragraph]:
         told = next((use for use in uses if use.text), None)
         if told and told.text:
             yield Paragraph(told.text, program, topic=("use", program))
+        yield from (Paragraph(text, program) for text in _places(uses))
         yield Paragraph(_costs(uses), program)
         for use in uses:
             yield from (Paragraph(f"On {use.version}: {text}", "warning") for text in use.warnings)

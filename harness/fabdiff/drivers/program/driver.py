@@ -40,7 +40,7 @@ class ProgramTestbed(NativeTestbed):
             "NODES": ",".join(names or (node.name for node in testbed.nodes)),
         }
         self._surroundings = Surroundings(self, Stage(testbed), variables)
-        self._preloading: set[str] = set()  # the programs whose RPATH beats LD_LIBRARY_PATH
+        self._preloading: set[str] = set()  # the programs in which an RPATH beat LD_LIBRARY_PATH
 
     def add(self, version: Version) -> None:
         super().add(version)
@@ -59,7 +59,7 @@ class ProgramTestbed(NativeTestbed):
         preloading = (name := job.cell.workload.name) in self._preloading
         trial = ProgramTrial(self._surroundings, self._programs[name], job)
         finished = trial.run(preloading=preloading)
-        if preloading or not trial.testimony.foreign_library():
+        if preloading or not trial.may_have_met_an_rpath():
             return finished
         self._preloading.add(name)
         return self._start(job)

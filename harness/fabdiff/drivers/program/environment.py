@@ -1,10 +1,9 @@
 """Giving every process of a program one version of libfabric, on whichever node it starts."""
 
 import os
-import re
 import secrets
 import shlex
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 from fabdiff.base.errors import FabdiffError
 from fabdiff.base.text import last_lines
@@ -15,29 +14,21 @@ from fabdiff.nodes.testbed import Testbed
 from fabdiff.versions import benchmark, staging
 from fabdiff.versions.install import SONAME
 
-# The agent's own job step sets these. The user's mpirun or srun must see the whole job instead.
-_OF_A_SLURM_STEP = re.compile(
-    r"SLURM_(STEP.*|N(TASKS|PROCS|NODES)|TASKS?_.*|(PROC|LOCAL|NODE)ID|GTIDS|CPU_BIND.*|SRUN_.*"
-    r"|MPI_TYPE|LAUNCH_.*|UNBUFFEREDIO|WHOLE|DISTRIBUTION|CPUS_ON_NODE|NTASKS_PER_NODE|QUIET)"
-)
 _WRITE_SCRIPTS = (
     'cd "$0" && rm -f process-* others ready *.report && cat >client && cp client server'
 )
 
 
 def launcher_variables(command: str) -> dict[str, str]:
-    """Open MPI alone passes no environment to other nodes, so it starts ranks by this command."""
-    agents = ("OMPI_MCA_orte_fork_agent", "PRTE_MCA_odls_base_exec_agent")
-    # A component that needs a newer ABI would otherwise be dropped in silence.
-    return dict.fromkeys(agents, command) | {"OMPI_MCA_mca_base_component_show_load_errors": "1"}
-
-
-def _as_in_the_job(environment: Mapping[str, str]) -> dict[str, str]:
-    if "SLURM_JOB_ID" not in environment:
-        return dict(environment)
-    return {k: v for k, v in environment.items() if not _OF_A_SLURM_STEP.fullmatch(k)} | {
-        "SLURM_OVERLAP": "1",
-        "SLURM_TASKS_PER_NODE": environment.get("SLURM_JOB_CPUS_PER_NODE", "1"),
+    """Make MPIs keep a version. `command` runs its arguments under that version."""
+    return {
+        # Open MPI alone passes no environment to other nodes.
+        "OMPI_MCA_orte_fork_agent": command,
+        "PRTE_MCA_odls_base_exec_agent": command,
+        # A component that needs a newer ABI would otherwise be dropped in silence.
+        "OMPI_MCA_mca_base_component_show_load_errors": "1",
+        # Intel's mpirun would otherwise put its own libfabric and plug-ins first.
+        "I_MPI_OFI_LIBRARY_INTERNAL": "0",
     }
 
 
@@ -71,6 +62,9 @@ class Stage:
         self._do(node, "sh", "-c", script, link, deployment.directory, witness)
         self._deployments[node, version.name] = deployment
 
+    def deployments_of(self, versions: Collection[str]) -> list[Deployment]:
+        return [one for (_, name), one in self._deployments.items() if name in versions]
+
     def library_of(self, version: str) -> str:
         return f"{self._links[version]}/{benchmark.LIBRARIES}/{SONAME}"
 
@@ -86,7 +80,7 @@ class Stage:
         ]
         preloads = [own.get("LD_PRELOAD"), f"{link}.so"]
         preloads += [f"{link}/{benchmark.LIBRARIES}/{benchmark.TAP}"] if counting else []
-        preloads += [self.library_of(name)] if preloading else []
+        preloads += benchmark.preloads_in(link) if preloading else []
         lines = [f"export {key}={shlex.quote(value)}" for key, value in plain.items()]
         for key, parts in (("LD_LIBRARY_PATH", search), ("LD_PRELOAD", preloads)):
             first = shlex.quote(":".join(filter(None, parts)))
@@ -108,9 +102,9 @@ class Stage:
         return ["/bin/sh", f"{self.path}/{role}"]
 
     def environment(self, node: Node, role: str) -> dict[str, str]:
-        kept = site_variables.for_a_rank(node.environment, self._testbed.settings.keep_env)
+        kept = site_variables.for_a_rank(node.job_environment, self._testbed.settings.keep_env)
         if self._testbed.launcher.emulated:  # The lab has our files, but can write to few.
             kept |= {k: os.environ[k] for k in ("PATH", "HOME") if k in os.environ}
             kept["TMPDIR"] = "/dev/shm"
         entry = " ".join(self.entry(role))
-        return _as_in_the_job(kept) | launcher_variables(entry) | {"FABDIFF_EXEC": entry}
+        return kept | launcher_variables(entry) | {"FABDIFF_EXEC": entry}

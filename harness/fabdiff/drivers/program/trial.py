@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from fabdiff.base.text import last_lines
 from fabdiff.drivers.driver import Finished, Job
 from fabdiff.drivers.native.failures import Failure, ending_by
-from fabdiff.drivers.program import profile, proof, witnesses
+from fabdiff.drivers.program import hosts, profile, proof, witnesses
 from fabdiff.drivers.program.commands import MOST_OUTPUT_BYTES, Commands, Surroundings
 from fabdiff.drivers.program.machine import MachineMeters
 from fabdiff.drivers.program.witnesses import Report
@@ -20,9 +20,9 @@ from fabdiff.model.trial import CLIENT, ROLES, SERVER, WRONG_DATA, Meter, RankRe
 _KEPT_OUTPUT_BYTES = 2**16
 _QUOTED_LINES = 8
 _RULED_LINE = re.compile(r"^#?-{20,}$", re.MULTILINE)
-# Every libfabric has this in its help for FI_PROVIDER_PATH.
-_MARK_OF_LIBFABRIC = "Search for providers in specific path"
-_MOST_SEARCHED_PROGRAMS = 200
+# Every libfabric has this in its help for FI_PROVIDER.
+_MARK_OF_LIBFABRIC = "Only use specified provider"
+_MOST_SEARCHED_FILES = 500
 _WITHOUT_A_NIC = ("tcp", "udp", "shm", "sm2", "sockets", "net")
 
 
@@ -31,17 +31,20 @@ class ProgramTrial:
         self._native, self._stage = surroundings.native, surroundings.stage
         self._program, self._job = program, job
         self._commands = Commands(surroundings, program, job)
+        self._deployments = self._stage.deployments_of(self._commands.versions.values())
         self._is_counting = job.kind != "timing"
         self._escorts: dict[str, Report] = {}  # by role
         self._unreadable: str | None = None  # why a --metric could not be read
-        self.testimony = proof.Testimony((), (), (), ())
+        self.testimony = proof.Testimony()
 
     def _hear_witnesses(self) -> None:
         patterns = [f"{self._stage.path}/{name}" for name in ("process-*", "others", "*.report")]
+        nodes = self._native.testbed.nodes
+        snapshots = [node.read_files([*patterns, *hosts.PATTERNS]) for node in nodes]
         # Two nodes may be one machine, which then gives the same files twice.
         files = dict.fromkeys(
             (path.rpartition("/")[2], found.content(path))
-            for found in (node.read_files(patterns) for node in self._native.testbed.nodes)
+            for found in snapshots
             for pattern in patterns
             for path in found.glob(pattern)
         )
@@ -49,12 +52,25 @@ class ProgramTrial:
         self.testimony = proof.Testimony(
             [Report(content) for name, content in files if name.startswith("process-")],
             witnesses.bystanders_in(b"".join(c for name, c in files if name == "others")),
-            [self._stage.library_of(name) for name in self._commands.versions.values()],
             list(self._commands.processes),
+            [self._stage.library_of(name) for name in self._commands.versions.values()],
+            {path for one in self._deployments for path in one.plugins},
+            *hosts.used_and_spare(snapshots, patterns[0]),
         )
 
-    def _static_copy(self, programs: Sequence[str]) -> str | None:
-        files = list(dict.fromkeys(programs))[:_MOST_SEARCHED_PROGRAMS]
+    def may_have_met_an_rpath(self) -> bool:
+        """Say whether a process got another libfabric or rdma-core than the benchmark does."""
+        ours = {one.description.library.libibverbs for one in self._deployments}
+        theirs = {one.text("libibverbs") for one in self.testimony.witnesses} - {""}
+        output = "\n".join(map(self._commands.text_of, self._commands.processes))
+        return bool(
+            self.testimony.foreign_library()
+            or (all(ours) and theirs - ours)
+            or f"not found (required by {self._stage.path}/" in output
+        )
+
+    def _static_copy(self, paths: Sequence[str]) -> str | None:
+        files = list(dict.fromkeys(paths))[:_MOST_SEARCHED_FILES]
         node = self._native.testbed.placements[CLIENT].node
         found = node.run(["grep", "-lsF", "-e", _MARK_OF_LIBFABRIC, "/dev/null", *files])
         return next(iter(found.new_lines()), None)
@@ -101,7 +117,7 @@ class ProgramTrial:
         if commands.is_flooding():
             return last, Failure("error", f"the program printed over {MOST_OUTPUT_BYTES >> 20} MiB")
         role, failure = next(self._exits(), (last, early))
-        if not failure or testimony.foreign_library():
+        if not failure or testimony.foreign_library() or testimony.foreign_plugin():
             failure = proof.doubt(testimony, self._static_copy)
         if not failure and (what := next(self._missing_figures(rows), None)):
             failure = Failure("missing_figure", self._unreadable or f"the program printed {what}")
@@ -144,6 +160,7 @@ class ProgramTrial:
         if failure:
             return self._failed(role, failure)
         trial.client, trial.server = (self._record(r, of_machines.get(r, {})) for r in ROLES)
+        trial.ran_on = list(self.testimony.hosts)
         if job.kind == "counting":
             trial.usage = witnesses.usage_of(self.testimony.witnesses)
         versions = (self._native.deployment(*one).version for one in commands.versions.items())

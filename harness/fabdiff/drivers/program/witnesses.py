@@ -49,13 +49,17 @@ class Bystander:
     """A process that never called libfabric."""
 
     is_a_rank: bool
-    library: str  # the libfabric that it had mapped, if any
-    program: str
+    files: Sequence[str]  # its program and libraries, but for libfabric
+    has_libfabric: bool
 
 
 def bystanders_in(content: bytes) -> list[Bystander]:
-    rows = (line.split("\t", 2) for line in content.decode(errors="replace").split("\n"))
-    return [Bystander(bool(row[0]), row[1], row[2]) for row in rows if len(row) == 3]
+    found = []
+    for line in filter(None, content.decode(errors="replace").split("\n")):
+        world_size, *files = line.split("\t")
+        others = [path for path in files if "/libfabric.so" not in path]
+        found.append(Bystander(bool(world_size), others, has_libfabric=others != files))
+    return found
 
 
 def _sums(witnesses: Iterable[Report], prefix: str) -> dict[str, int]:
