@@ -1,5 +1,6 @@
 """A user's own program in place of a workload. Those under an MPI are in test_mpi.py."""
 
+import signal
 import subprocess
 import sys
 import tarfile
@@ -263,7 +264,7 @@ def test_a_server_that_shows_no_library_fails(fabdiff, plain, out):
 
 
 def test_a_program_with_its_own_copy_of_libfabric_is_named(fabdiff, plain, tmp_path, out):
-    help_text = b"Search for providers in specific path"
+    help_text = b"Only use specified provider"
     (program := tmp_path / "static").write_bytes(Path("/bin/true").read_bytes() + help_text)
     program.chmod(0o755)
     cell = failure_of(fabdiff, plain, out, f"--run={program}")
@@ -337,6 +338,22 @@ def test_exec_gives_a_command_the_version_and_returns_its_exit_code(fabdiff, pla
         True,
     )
     assert "cannot run nosuch" in fabdiff("exec", tuned, "--", "nosuch", expect=127).stderr
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+def test_a_signal_to_exec_alone_ends_its_command_and_leaves_no_files(
+    fabdiff, plain, tmp_path, number
+):
+    command = ("sh", "-c", "echo $$; exec sleep 500")
+    with fabdiff.start("exec", plain, "--", *command, env={"TMPDIR": str(tmp_path)}) as process:
+        try:
+            pid = int(process.stdout.readline())
+            process.send_signal(number)
+            wait_for(lambda: not is_running(pid), 20)
+            assert process.wait() == -number
+        finally:
+            process.kill()
+    wait_for(lambda: not list(tmp_path.iterdir()))
 
 
 @pytest.mark.full
