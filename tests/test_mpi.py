@@ -1,27 +1,11 @@
 """Programs under Debian's Open MPI and conda-forge's MPICH. test_slurm.py has two nodes."""
 
-import shlex
-import sys
-
 import pytest
 
-from programs import NETPIPE, ON_LOOPBACK, ONCE, OPEN_MPI, OVER_LIBFABRIC
+from programs import NETPIPE, ONCE, OPEN_MPI, OVER_LIBFABRIC, under_mpich
 from support import trials_in
 
 pytestmark = [pytest.mark.heavy, pytest.mark.charts]
-
-# The two numbers are MPICH's handles for MPI_BYTE and MPI_COMM_WORLD.
-UNDER_MPICH = """
-import ctypes, json, sys
-mpi, rank, data = ctypes.CDLL(sys.argv[1]), ctypes.c_int(), ctypes.create_string_buffer(256)
-mpi.MPI_Init(None, None)
-mpi.MPI_Comm_rank(0x44000000, ctypes.byref(rank))
-for root in [0, 1] * 20:
-    mpi.MPI_Bcast(data, 256, 0x4C00010D, root, 0x44000000)
-mpi.MPI_Finalize()
-if not rank.value:
-    print(json.dumps({"libfabric": ctypes.CDLL("libfabric.so.1").fi_version()}))
-"""
 
 
 def test_netpipe_under_open_mpi_has_a_cell_for_each_size_from_one_start(fabdiff, plain, out):
@@ -47,11 +31,15 @@ def test_an_mpi_that_chose_its_own_shared_memory_fails_with_the_flags(fabdiff, p
 
 
 def test_mpich_gets_each_version_though_its_rpath_names_its_own(fabdiff, plain, out):
-    prefix = fabdiff.tool("mpich 5.0.*")
-    program = [prefix / "bin/mpiexec", "-n", 2, sys.executable, "-c", UNDER_MPICH]
-    command = shlex.join(map(str, [*program, prefix / "lib/libmpi.so"]))
-    variables = f"{ON_LOOPBACK} MPIR_CVAR_CH4_NETMOD=ofi MPIR_CVAR_NOLOCAL=1 FI_PROVIDER=tcp"
+    command = under_mpich(fabdiff.tool("mpich 5.0.*"))
     names = fabdiff.version("2.5.1", "conda:2.5.1"), fabdiff.version("2.6.0")
-    flags = (f"--run={variables} {command}", *ONCE, "--out", out)
+    flags = (f"--run=MPIR_CVAR_NOLOCAL=1 {command}", *ONCE, "--out", out)
     (cell,) = fabdiff.brief_result(*names, *flags)["cells"]
     assert [cell["metrics"]["libfabric"][side] for side in ("base", "new")] == [0x20005, 0x20006]
+
+
+def test_an_mpich_that_embeds_libfabric_is_told_how_to_be_built(fabdiff, plain, out):
+    flags = (f"--run={under_mpich(fabdiff.tool('mpich==4.1.2'))}", *ONCE, "--out", out)
+    (cell,) = fabdiff.json("compare", plain, plain, *flags, expect=3)["cells"]
+    assert "/libmpi.so has libfabric linked statically" in cell["reason"]
+    assert "--with-libfabric=PREFIX" in cell["reason"]

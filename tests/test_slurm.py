@@ -15,7 +15,7 @@ from fabdiff.nodes.launchers import find_launcher
 from fabdiff.nodes.launchers.slingshot import vni_requests
 from fabdiff.nodes.testbed import open_testbeds
 from history import BUILD
-from programs import NETPIPE, ONCE, OPEN_MPI, OVER_LIBFABRIC, pingpong
+from programs import NETPIPE, ONCE, OPEN_MPI, OVER_LIBFABRIC, pingpong, under_mpich
 from slurm import open_slurm, pretend_slingshot, write_script
 from support import (
     BRIEF,
@@ -165,12 +165,43 @@ def test_the_batch_template_runs_a_night(fabdiff, login, slurm, history, tmp_pat
 
 
 def test_the_users_mpirun_spreads_netpipe_over_two_nodes_with_each_version(login, plain, out):
-    where = f'sh -c \'echo $SLURMD_NODENAME >>"$0"; exec {NETPIPE}\' "{out}.nodes"'
-    flags = (f"--run={OPEN_MPI} --map-by node {OVER_LIBFABRIC} {where}", *ONCE, "--out", out)
+    flags = (f"--run={OPEN_MPI} {OVER_LIBFABRIC} {NETPIPE}", *ONCE, "--out", out)
     result = login.brief_result(plain, login.version("2.6.0"), "--on=slurm", *flags)
     assert [cell["metrics"]["latency_us"]["pairs"] for cell in result["cells"]] == [1, 1, 1]
     assert result["cells"][0]["metrics"]["cpu_s"]["new"] > 0
-    assert len(set(out.with_suffix(".nodes").read_text().split())) == 2
+    assert [use["hosts"] for use in result["programs"]] == [["n1", "n2"]] * 2
+
+
+def test_mpich_spreads_over_two_nodes_and_only_a_private_report_names_them(fabdiff, login, out):
+    new, command = login.version("2.6.0"), under_mpich(fabdiff.tool("mpich 5.0.*"))
+    text = login.compare_briefly(new, new, "--on=slurm", f"--run={command}", *ONCE, "--out", out)
+    assert "Its ranks ran on n1, n2." in text.stdout
+    published = fabdiff("report", out, "--format=markdown").stdout
+    assert re.search(r"Its ranks ran on host-\d, host-\d", published)
+    assert not re.search(r"\bn[12]\b", published)
+
+
+def test_a_program_that_uses_one_of_two_nodes_fails_with_the_cure(login, plain, out):
+    flags = (f"--run={OPEN_MPI} --map-by core {OVER_LIBFABRIC} {NETPIPE}", *ONCE, "--out", out)
+    (cell,) = login.json("compare", plain, plain, "--on=slurm", *flags, expect=3)["cells"]
+    assert (cell["verdict"], cell["failure"]) == ("failed", "one_node")
+    assert "had 2 nodes and ran on only one" in cell["reason"]
+    assert "--map-by node" in cell["reason"]
+
+
+def test_a_program_finds_the_job_as_its_submitter_does(login, slurm, plain, out):
+    job = ("env", "SLURM_MPI_TYPE=pmi2", "salloc", "--nodes=2", "--ntasks-per-node=1", "-c2")
+    script = ("sh", "-c", 'env >"$0"; exec "$@"', f"{out}.submitted")
+    inside = Fabdiff(login.home, [*slurm.inside, *job, *script, *login.program])
+    flags = (f'--run=env >"{out}.seen"; {OPEN_MPI} {OVER_LIBFABRIC} {NETPIPE}', *ONCE, "--out", out)
+    result = inside.brief_result(plain, plain, "--on=slurm", *flags)
+    assert result["programs"][0]["hosts"] == ["n1", "n2"]
+    submitted, seen = (
+        set(re.findall(r"^SLURM_(?!CONF).*", out.with_suffix(suffix).read_text(), re.MULTILINE))
+        for suffix in (".submitted", ".seen")
+    )
+    assert {"SLURM_MPI_TYPE=pmi2", "SLURM_TASKS_PER_NODE=1(x2)"} <= submitted <= seen
+    assert not [line for line in seen if "STEP" in line or "PROCID" in line]
 
 
 def test_the_submitters_limits_and_srun_options_do_not_reach_the_agents_step(
