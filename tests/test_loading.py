@@ -72,17 +72,18 @@ def test_a_program_runs_though_its_rpath_has_an_old_libefa(fabdiff, tmp_path, ou
 @pytest.fixture(scope="module")
 def prefix(fabdiff, plain, tmp_path_factory):
     """A libfabric of a future ABI, whose RPATH names its own rdma-core as Spack's does."""
-    prefix, real = tmp_path_factory.mktemp("prefix"), record_of(fabdiff, plain)
+    # 1.15.2 starts quickly, and loads with the node's rdma-core.
+    prefix, real = tmp_path_factory.mktemp("prefix"), record_of(fabdiff, fabdiff.version("1.15.2"))
     for folder in ("lib", "rdma-core"):
         (prefix / folder).mkdir()
-    (prefix / "include").symlink_to(real["include_dir"])
+    (prefix / "include").symlink_to(record_of(fabdiff, plain)["include_dir"])
     verbs = shutil.copy(on_this_system("libibverbs.so.1"), prefix / "rdma-core/libibverbs.so.1")
     (script := prefix / "abi.map").write_text("FABRIC_1.42 { fi_*; };")
     flags = (
         *("-shared", "-fPIC", ROOT / "tests/c/meddle.c", f"-I{prefix}/include", '-DFAULTS=""'),
-        f'-DREAL_LIBFABRIC="{on_this_system("libfabric.so.1")}"',
+        f'-DREAL_LIBFABRIC="{real["library"]}"',
         f"-Wl,-soname,libfabric.so.1,--version-script={script},--no-as-needed",
-        *(verbs, rpath(prefix / "rdma-core")),
+        *(verbs, rpath(prefix / "rdma-core"), "-l:librdmacm.so.1", "-l:libefa.so.1"),
     )
     compile_c("wrapper", prefix, *flags).rename(prefix / "lib/libfabric.so.1")
     return prefix

@@ -19,10 +19,8 @@ def used_and_spare(nodes: Sequence[SysfsSnapshot], pattern: str) -> tuple[list[s
     names = {node.text(_NAME) or "" for node in nodes}
     was_used = {}
     for node in nodes:
-        name, reports = (
-            node.text(_NAME) or "",
-            (Report(node.content(p)) for p in node.glob(pattern)),
-        )
+        name = node.text(_NAME) or ""
+        reports = (Report(node.content(path)) for path in node.glob(pattern))
         hosts = {one.text("host") for one in reports if one.text("endpoint")}
         was_used[name, machine_of(node)] = bool(hosts - (names - {name}))
     return (

@@ -67,7 +67,7 @@ def _unused(testimony: Testimony, has_static_copy: Callable[[Sequence[str]], str
     if static := has_static_copy([path for one in ranks_first for path in one.files]):
         return (
             f"{static} has libfabric linked statically. Link it with the shared library; for "
-            "MPICH or MVAPICH, that is `configure --with-libfabric=PREFIX`"
+            "MPICH, that is `configure --with-libfabric=PREFIX`"
         )
     sent = sum(one["messages"] for one in witnesses)
     found = f"libfabric carried {f'only {sent} messages' if sent else 'no message'}"
