@@ -19,6 +19,7 @@ PARTS = {
     "tap": instructions.on_verbs,
     "trial": harness.per_trial,
     "report": harness.report,
+    "rows": harness.rows,
     "start": harness.start_up,
 }
 

@@ -14,6 +14,7 @@ import numpy as np
 from benchmarks.speed.rows import alternate, at_most, not_run, ratio
 from cluster import CONTROL, NODES, open_cluster
 from fabdiff.model.cells import Cell
+from programs import pingpong
 from support import ENDLESS, Fabdiff, cost_of, trials_in
 
 TRIALS = 80
@@ -111,6 +112,27 @@ def report(rig):
     yield at_most("`report` on 100,000 trials, beside 10,000", large / small, 12, "x", **beside)
     yield at_most("Its time", large, 10, " s")
     yield at_most("Its peak memory", megabytes, 500, " MB")
+
+
+def rows(rig):
+    name = rig.fabdiff.version("1.22.0")
+
+    def seconds(count):
+        table = f"echo '# Size Latency (us)'; seq -f '%g 20.00' {count}"
+        argv = [
+            *rig.fabdiff.program,
+            "compare",
+            name,
+            name,
+            *pingpong(after=f" >/dev/null; {table}"),
+        ]
+        argv += ["--trials=4", "--counting=off", "--out", rig.directory / str(time.monotonic_ns())]
+        began = time.monotonic()
+        assert subprocess.run(argv, env=rig.fabdiff.env, capture_output=True).returncode == 4
+        return time.monotonic() - began
+
+    figures = alternate(lambda: seconds(1000), lambda: seconds(100), 7)
+    yield ratio("A program with 1,000 rows, beside 100", figures, "s", 10, at_least=False)
 
 
 def start_up(rig):
