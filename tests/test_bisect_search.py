@@ -10,7 +10,7 @@ from benchmarks.bisect_simulation import SimulatedBench, search
 from fabdiff.base.errors import UsageError
 from fabdiff.commands.bisect.revisions import GitHistory, line_of_names
 from fabdiff.commands.bisect.search import Search
-from fabdiff.commands.bisect.signals import CollapseRate, Sample
+from fabdiff.commands.bisect.signals import CollapseRate, Level, Sample
 from fabdiff.model.metrics import METRICS
 from fabdiff.stats.verdicts import Verdict
 from fabdiff.versions.git import Repository
@@ -23,6 +23,12 @@ STEP = math.log(1.3)
 def along_names(level, seed=1):
     bench = SimulatedBench(lambda name: level(int(name)), np.random.default_rng(seed))
     return search(bench, line_of_names(NAMES)), bench
+
+
+def test_a_step_of_one_printed_digit_is_no_change():
+    level, values = Level(METRICS["latency_p50_us"], 0.05), (np.full(20, 0.09), np.full(20, 0.1))
+    assert level.verdict(Sample(*values)) is Verdict.WORSE
+    assert level.verdict(Sample(*values, doubt=0.1)) is Verdict.INCONCLUSIVE
 
 
 def test_a_small_step_among_1024_commits_is_found_in_few_builds():

@@ -13,7 +13,7 @@ from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 
-from fabdiff.analysis.gates import Judge, paired_values
+from fabdiff.analysis.gates import Judge, paired_values, pairs_of
 from fabdiff.analysis.samples import RunSamples
 from fabdiff.base.errors import FabdiffError, UsageError
 from fabdiff.commands.bisect.directory import State, save_state
@@ -179,7 +179,8 @@ class RealTrials:
                 if name not in samples.series and name in samples.reasons:
                     self._skip(revision, f"{name}: {samples.reasons[name]}")
                     return None
-            sample = Sample(*paired_values(sides[0], sides[1], name, rounds))
+            doubt = pairs_of(self.metric, *sides).doubt if name in cell.workload.printed else 0
+            sample = Sample(*paired_values(sides[0], sides[1], name, rounds), doubt)
             if len(sample):
                 return sample
         raise FabdiffError(f"{self.versions[base].name} keeps failing. See `fabdiff hunt`.")
