@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from fabdiff.nodes.hardware.perf_events import PMUS
-from support import BRIEF, run_two_ranks, trials_in
+from support import BRIEF, compile_c, ranks_of, run_two_ranks, trials_in
 
 ONCE = ("--workload=pingpong", "--trials=1", "--counting=off", *BRIEF)
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="counting the kernel's part needs root")
@@ -85,6 +85,19 @@ def test_a_machine_wide_event_has_an_idle_baseline_and_perf_stands_in_for_papi(b
     assert event["method"] == "perf"
     for count, enabled_ns, _ in (event["idle"], event["window"]):
         assert count == pytest.approx(enabled_ns, rel=0.05)
+
+
+def test_versions_in_turns_share_a_counter_that_papi_pins(fabdiff, plain, out, tmp_path):
+    library = compile_c("one_counter", tmp_path, "-shared", "-fPIC")
+    pinning = fabdiff.version("one-counter", plain, ONE_COUNTER=library)
+    name = "uncore::BYTES:cpu=0"
+    flags = (*ONCE, f"--event={name}", "--out", out)
+    fabdiff.compare_briefly(pinning, pinning, *flags, env={"FABDIFF_PAPI": str(library)})
+    for trial in trials_in(out):
+        (meter,) = filter(None, (one["meters"].get("machine_events") for one in ranks_of(trial)))
+        event = meter["events"][name]
+        assert event.get("method") == "papi", event
+        assert event["window"][0] == trial["client"]["turns"]["count"]
 
 
 @needs_no_uncore

@@ -50,7 +50,7 @@ bool papi_can_count(char *reason, size_t size);
 
 /* Tries to open an event. `planned` is how many may be added in all. */
 void papi_try(struct papi *p, struct event *e, unsigned planned);
-void papi_start(struct papi *p);
+void papi_set_enabled(struct papi *p, bool is_enabled);
 bool papi_read(const struct papi *p, const struct event *e,
 	       struct event_count *total);
 void papi_close(struct papi *p);

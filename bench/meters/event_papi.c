@@ -179,14 +179,27 @@ bool papi_can_count(char *reason, size_t size)
 	return !why_not && !explain_disabled("perf_event", reason, size);
 }
 
-void papi_start(struct papi *p)
+static void start_set(struct papi_set *set)
+{
+	set->is_running = set->size && CALL(PAPI_start, set->handle) == PAPI_OK;
+	set->started_ns = now_ns();
+}
+
+static void stop_set(struct papi_set *set)
+{
+	long long values[TEXT_LIST_MAX];
+
+	if (set->is_running)
+		CALL(PAPI_stop, set->handle, values);
+	set->is_running = false;
+}
+
+/* PAPI pins its events, so no other rank could count while a set runs. */
+void papi_set_enabled(struct papi *p, bool is_enabled)
 {
 	for (struct papi_set *set = p->sets; set < p->sets + p->set_count;
-	     set++) {
-		set->is_running =
-			set->size && CALL(PAPI_start, set->handle) == PAPI_OK;
-		set->started_ns = now_ns();
-	}
+	     set++)
+		(is_enabled ? start_set : stop_set)(set);
 }
 
 /* PAPI scales multiplexed counts itself, so running equals enabled here. */
@@ -226,9 +239,10 @@ void papi_try(struct papi *p, struct event *e, unsigned planned)
 	papi_can_count(e->reason, sizeof(e->reason));
 }
 
-void papi_start(struct papi *p)
+void papi_set_enabled(struct papi *p, bool is_enabled)
 {
 	(void)p;
+	(void)is_enabled;
 }
 
 bool papi_read(const struct papi *p, const struct event *e,

@@ -118,8 +118,9 @@ static void read_events(struct events_state *s, bool counts)
 	}
 }
 
-static void set_enabled(const struct events_state *s, bool is_enabled)
+static void set_enabled(struct events_state *s, bool is_enabled)
 {
+	papi_set_enabled(&s->papi, is_enabled);
 	for (const struct event *e = s->events; e < s->events + s->count; e++)
 		if (e->fd >= 0)
 			perf_event_set_enabled(e, is_enabled);
@@ -130,8 +131,6 @@ static void events_start(struct meter *m)
 {
 	struct events_state *s = m->state;
 
-	if (!s->has_started)
-		papi_start(&s->papi);
 	set_enabled(s, true);
 	if (s->has_started)
 		read_events(s, false);

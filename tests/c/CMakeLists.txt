@@ -10,6 +10,6 @@ endforeach()
 
 # pytest or the harness builds these; here they get warnings and clang-tidy.
 add_library(checked_only OBJECT by_handle.c census.c daq.c fussy.c fuzz.c
-  known_verbs.c meddle.c plugin.c relay.c spy.c wrapper.c
+  known_verbs.c meddle.c one_counter.c plugin.c relay.c spy.c wrapper.c
   ${PROJECT_SOURCE_DIR}/bench/no_efa/no_efa.c)
 target_compile_definitions(checked_only PRIVATE FAULTS="" REAL_LIBFABRIC="")
