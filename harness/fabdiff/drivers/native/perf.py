@@ -7,8 +7,13 @@ from collections.abc import Callable, Iterator, Sequence
 
 import msgspec
 
-from fabdiff.base.text import last_lines
-from fabdiff.drivers.native.stacks import Stack, as_profile, function_of, librarys_part
+from fabdiff.drivers.native.stacks import (
+    KERNEL_OBJECT,
+    Stack,
+    as_profile,
+    function_of,
+    librarys_part,
+)
 from fabdiff.model.profile import Function, Profile
 from fabdiff.nodes.agent import Node, Process
 
@@ -44,18 +49,7 @@ _IN_THE_WINDOW = '-D -1 --control fifo:$fd/7,$fd/8 -- "$@" --perf-control=$fd/7,
 # perf would otherwise ask the distribution's server for symbols.
 _OFFLINE = {"DEBUGINFOD_URLS": ""}
 _FRAME = re.compile(r"^\t *([0-9a-f]{1,16}) (\S+?)(?:\+0x([0-9a-f]+))? \((.*)\)$", re.MULTILINE)
-
-
-def problem_on(node: Node) -> str | None:
-    process = node.run(
-        ["perf", "record", "-q", "--no-bpf-event", "-e", "cpu-clock", "-o", "/dev/null", "true"]
-    )
-    if not process.returncode:
-        return None
-    return (
-        f"perf cannot record on {node.name} ({last_lines(process.errors, 1).strip()}). "
-        "Install perf 5.10 or later, and set kernel.perf_event_paranoid to 2 or less."
-    )
+_FIRST_KERNEL_ADDRESS = 2**63
 
 
 def _script(period_ns: int | None, command: str, prefix: str = "") -> str:
@@ -83,6 +77,20 @@ def wrap(
     script = _script(None, _IN_THE_WINDOW) if for_a_hunt else script
     command = ["sh", "-c", script, "sh", *(with_own if for_a_hunt else ()), *argv]
     return command, {k: v for k, v in env.items() if k not in own} | _OFFLINE
+
+
+def problem_on(node: Node) -> str | None:
+    """Record as a trial would, since an older perf lacks only some of the options."""
+    process = node.run(*wrap(["true"], dict(node.environment), for_a_hunt=False))
+    if not process.returncode:
+        return None
+    # perf gives the cause first, at times under a bare "Error:", and then pages of advice.
+    errors = process.errors.decode(errors="replace").strip().removeprefix("Error:")
+    cause = errors.strip().partition("\n")[0]
+    return (
+        f"perf cannot record on {node.name} ({cause}). "
+        "Install perf 5.10 or later, and set kernel.perf_event_paranoid to 2 or less."
+    )
 
 
 def without_samples(process: Process) -> bytearray:
@@ -114,15 +122,23 @@ class Samples:
         self._entries: dict[str, dict[Function, int]] = {}
 
     def _frames(self, sample: str) -> Iterator[Function]:
-        for address, symbol, offset, path in reversed(_FRAME.findall(sample)):
-            if (function := function_of(symbol, path)).owner == "library" and offset:
+        """Yield the innermost frame first.
+
+        Only an address tells the kernel's frames, whose files have many names. They come first:
+        a high address among the later ones is where unwinding failed.
+        """
+        in_kernel = True
+        for address, symbol, offset, path in _FRAME.findall(sample):
+            in_kernel &= int(address, 16) >= _FIRST_KERNEL_ADDRESS
+            function = function_of(symbol, KERNEL_OBJECT if in_kernel else path)
+            if function.owner == "library" and offset:
                 entry = int(address, 16) - int(offset, 16)
                 self._entries.setdefault(path, {}).setdefault(function, entry)
             yield function
 
     def add(self, samples: Sequence[str]) -> None:
         for sample in filter(_FRAME.search, samples):
-            self._by_stack[self._cut(list(self._frames(sample)))] += 1
+            self._by_stack[self._cut(list(self._frames(sample))[::-1])] += 1
             self._count += 1
             self._lacks_kernel |= "cpu-clock:u" in sample
 

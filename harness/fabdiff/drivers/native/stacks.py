@@ -38,7 +38,7 @@ def function_of(symbol: str, path: str, file: str = "", line: int = 0) -> Functi
     name = _CLONE.sub("", symbol.partition("@")[0])
     name = UNNAMED if name.startswith("0x") or name in ("", "[unknown]", "???") else name
     owner: Literal["library", "libc"] = "libc" if _LIBC.fullmatch(library) else "library"
-    if library == "[kernel.kallsyms]" or library.endswith(".ko") or path == KERNEL_OBJECT:
+    if path == KERNEL_OBJECT:
         return Function(name, KERNEL_OBJECT, "kernel")
     if owner == "libc":
         # On x86 these two are one function.
