@@ -109,6 +109,16 @@ def test_reorder_receives_the_last_tag_first(calls):
     assert [call["tag"] for call in named(server, "trecv") if call["tag"] > 1][:5] == sent[::-1]
 
 
+def test_more_large_messages_than_the_send_queue_holds_are_unsupported(fabdiff, plain, out):
+    # shm's queues hold 1,024, and a small send leaves them at once.
+    flags = ("--workload=unexpected,reorder", "--set=depth=1000,1100", "--size=64,8k", "--out", out)
+    cells = fabdiff.json("compare", plain, plain, *SHM, *ONCE, *flags, expect=(3, 4))["cells"]
+    refused = [cell for cell in cells if cell["metrics"]["msgs_per_s"]["new"] is None]
+    assert [(one["cell"]["depth"], one["cell"]["size"]) for one in refused] == [(1100, 8192)] * 2
+    for cell in refused:
+        assert (cell["verdict"], "needs queues of 1101" in cell["reason"]) == ("unsupported", True)
+
+
 @pytest.mark.parametrize(("unmatched", "standing"), [("receives", [0, 9]), ("messages", [9, 0])])
 def test_a_backlog_is_posted_once_and_never_matched(calls, unmatched, standing):
     client, server = calls("--workload=backlog", "--depth=9", f"--unmatched={unmatched}")

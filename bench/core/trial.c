@@ -74,6 +74,7 @@ static int open_provider(struct trial *t, const char *source)
 		.caps = transfer->caps | s->plan.more_caps |
 			(s->options->directed ? FI_DIRECTED_RECV : 0),
 		.queue_depth = s->plan.depth,
+		.early_sends = s->plan.early_sends,
 		.source = source,
 		.thread_safe = s->plan.thread_safe,
 		.signals_by_default = s->plan.counts_writes,

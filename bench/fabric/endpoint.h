@@ -54,6 +54,7 @@ struct endpoint_plan {
 	bool counts_writes; /* a counter, and the CQ only where a write asks */
 	uint64_t more_caps; /* beside the transfer's */
 	size_t iovs;
+	size_t early_sends; /* the most that come before their receives */
 	/* If set, an FI_MULTI_RECV buffer with less room is released. */
 	size_t min_multi_recv;
 

@@ -228,6 +228,15 @@ static bool is_deep_enough(const struct fi_info *info, size_t depth)
 	return info->tx_attr->size >= depth && info->rx_attr->size >= depth;
 }
 
+/* A send that is too large to inject may stay queued until it is matched. */
+static size_t needed_depth(const struct fi_info *info, const struct options *o,
+			   const struct fabric_request *request)
+{
+	if (o->size <= info->tx_attr->inject_size)
+		return request->queue_depth;
+	return max_u64(request->queue_depth, request->early_sends);
+}
+
 /* The provider's own queue sizes stand unless the cell needs more. */
 static int deepen(struct provider_choice *c, const struct query *q,
 		  struct fi_info *hints, const struct options *o, size_t depth)
@@ -267,7 +276,7 @@ static int find_with(struct provider_choice *c, const struct options *o,
 		return -1;
 	if (!q.node && provider_has_ip_addresses(c->info))
 		return address_refuse_interface(o->address);
-	return deepen(c, &q, hints, o, request->queue_depth);
+	return deepen(c, &q, hints, o, needed_depth(c->info, o, request));
 }
 
 int provider_find(struct provider_choice *c, const struct options *o,

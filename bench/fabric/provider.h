@@ -10,6 +10,7 @@
 struct fabric_request {
 	uint64_t caps;
 	size_t queue_depth;
+	size_t early_sends; /* as in struct endpoint_plan */
 	const char *source; /* empty if --address has no IP */
 	bool thread_safe, needs_cq_data;
 	bool signals_by_default; /* even under FI_SELECTIVE_COMPLETION */

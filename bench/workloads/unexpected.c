@@ -115,6 +115,7 @@ static void make_room_for_lane(struct endpoint_plan *plan,
 			       const struct options *o)
 {
 	plan->children_entries = o->depth;
+	plan->early_sends = o->depth + 1; /* with the marker */
 }
 
 const struct workload_ops workload_unexpected = {
