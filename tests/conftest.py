@@ -65,6 +65,11 @@ def meddle(public_dir):
 
 
 @pytest.fixture(scope="session")
+def spy(public_dir):
+    return compile_c("spy", public_dir, "-shared", "-fPIC")
+
+
+@pytest.fixture(scope="session")
 def plain(fabdiff):
     """The version that starts quickest."""
     return fabdiff.version("1.22.0")

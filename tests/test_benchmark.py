@@ -154,6 +154,13 @@ def test_a_corrupted_payload_fails_the_trial(bench, meddle):
     assert "corrupted at byte 63" in server.record["reason"]
 
 
+@pytest.mark.parametrize("option", ["--eq=off", "--eq=spin", "--raw"])
+def test_a_client_that_hears_late_of_the_end_does_not_see_the_server_close(bench, spy, option):
+    late = ("env", f"LD_PRELOAD={spy}", "SPY_HIDES_CONTROL=1")
+    ends = run_two_ranks(bench, option, "--duration=5ms", "--warmup=0", client_prefix=late)
+    assert [end.record.get("reason") or end.record["status"] for end in ends] == ["ok", "ok"]
+
+
 def test_peers_with_different_options_refuse_each_other(bench):
     client, _ = run_two_ranks(bench, client_options=["--size=128"])
     assert "size=128 and the other size=64" in client.record["reason"]

@@ -11,7 +11,6 @@ from support import (
     LEAVE_A_REGION,
     ON_RDM,
     ROOT,
-    compile_c,
     did_work,
     ranks_of,
     run_two_ranks,
@@ -35,11 +34,6 @@ def measure(fabdiff, plain, out):
         return [({n: m["new"] for n, m in c["metrics"].items()}, trials[c["id"]]) for c in cells]
 
     return run
-
-
-@pytest.fixture(scope="module")
-def spy(tmp_path_factory):
-    return compile_c("spy", tmp_path_factory.mktemp("spy"), "-shared", "-fPIC")
 
 
 @pytest.fixture

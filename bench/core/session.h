@@ -34,7 +34,6 @@ struct session {
 	struct counters counters;
 	void *state;   /* the workload's own */
 	bool is_timed; /* false while warming up */
-	bool is_over;  /* nothing more is due on the fabric */
 	/* The workload sets this if a phase was too short to be true to it. */
 	bool needs_longer_phase;
 	/* It sets this if a message that has not arrived need not be lost. */

@@ -252,10 +252,11 @@ static void conclude(struct trial *t)
 {
 	struct session *s = &t->session;
 
-	/* The first rank to close would otherwise raise FI_SHUTDOWN here. */
-	s->waiter.eq_mode = EQ_OFF;
-	s->is_over = true;
-	if (!session_barrier(s))
+	/*
+	 * The second barrier reads no queue. A rank that hears its end late
+	 * would find that another has closed, and cancelled its receives.
+	 */
+	if (!session_barrier(s) && !control_barrier(&s->control, NULL))
 		record_merge_latencies(&t->record, &s->control);
 }
 

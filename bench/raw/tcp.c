@@ -133,8 +133,7 @@ static int read_socket(struct raw *r)
 			    MSG_DONTWAIT);
 	if (got < 0)
 		return error_unless_busy();
-	/* The peer may close first at the very end, when nothing is due. */
-	if (!got && !r->session->is_over)
+	if (!got)
 		return -FI_ECONNRESET;
 	direct = min_u64(direct, (size_t)got);
 	tcp.got += direct;

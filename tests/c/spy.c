@@ -4,6 +4,7 @@
  */
 #include <dlfcn.h>
 #include <inttypes.h>
+#include <poll.h>
 #include <rdma/fabric.h>
 #include <rdma/fi_atomic.h>
 #include <rdma/fi_domain.h>
@@ -11,7 +12,10 @@
 #include <rdma/fi_tagged.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
 #include <time.h>
+#include <unistd.h>
 
 /* So many lines fit in the pipe that the test reads only afterwards. */
 #define MOST_TRANSFERS 200
@@ -63,6 +67,39 @@ int clock_nanosleep(clockid_t clock, int flags, const struct timespec *until,
 
 	tell((struct call){.name = "sleep", .length = (size_t)transfers});
 	return real(clock, flags, until, left);
+}
+
+/* On shm, only the control socket is read this way. */
+ssize_t recv(int fd, void *buffer, size_t length, int flags)
+{
+	__typeof__(recv) *real = dlsym(RTLD_NEXT, "recv");
+	ssize_t got = real(fd, buffer, length, flags);
+
+	if (got > 0 && getenv("SPY_SLOWS_CONTROL")) {
+		usleep(1000);
+		tell((struct call){.name = "control"});
+	}
+	return got;
+}
+
+/* A rank that waits on the control socket looks once a millisecond. */
+int poll(struct pollfd *fds, nfds_t count, int timeout_ms)
+{
+	__typeof__(poll) *real = dlsym(RTLD_NEXT, "poll");
+	static unsigned looks;
+
+	if (timeout_ms == 1 && getenv("SPY_HIDES_CONTROL") && ++looks % 10)
+		count = 0;
+	return real(fds, count, timeout_ms);
+}
+
+/* The CPU meter calls this as it starts, and as it stops. */
+int getrusage(__rusage_who_t who, struct rusage *usage)
+{
+	__typeof__(getrusage) *real = dlsym(RTLD_NEXT, "getrusage");
+
+	tell((struct call){.name = "meter"});
+	return real(who, usage);
 }
 
 static struct call with_pieces(const char *name, const struct iovec *iov,
