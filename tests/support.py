@@ -226,8 +226,8 @@ class Ended:
     stderr: str
 
 
-def start_rank(argv, env=None):
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+def start_rank(argv, env=None, stdin=None):
+    pipes = {"stdin": stdin, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     return subprocess.Popen(list(map(str, argv)), env=os.environ | (env or {}), **pipes)
 
 

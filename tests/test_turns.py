@@ -1,13 +1,19 @@
 """Versions that take turns: what each trial counts, what must not hide, and who gets the blame."""
 
+import json
 import os
+import subprocess
 from pathlib import Path
 
 import pytest
 
-from support import ENDLESS, trials_in
+from support import ENDLESS, start_rank, trials_in
 
 PINGPONG = ("--workload=pingpong", "--counting=off")
+
+
+def next_message(rank):
+    return json.loads(next(filter(str.strip, rank.stdout)))
 
 
 def test_all_versions_take_turns_and_each_start_is_one_trial(fabdiff, plain, out):
@@ -21,6 +27,29 @@ def test_all_versions_take_turns_and_each_start_is_one_trial(fabdiff, plain, out
         assert client["turns"]["count"] == server["turns"]["count"] >= 1
         assert client["sent"] == server["messages"] >= client["turns"]["count"]
         assert client["turns"]["waited_ns"] > 0
+
+
+@pytest.mark.parametrize("workload", ["tagged", "tagged-pingpong"])
+def test_no_turn_is_timed_while_a_control_message_is_on_its_way(bench, spy, workload):
+    env = {"LD_PRELOAD": str(spy), "SPY_SLOWS_CONTROL": "1"}
+    options = ("--protocol=1", "--turns", "--provider=shm", "--endpoint=rdm", "--wait=yield")
+    options += (f"--workload={workload}", "--duration=2ms", "--warmup=0")
+    server = start_rank([bench, "--listen=127.0.0.1:0", *options], env)
+    address = f"127.0.0.1:{next_message(server)['port']}"
+    client = start_rank([bench, f"--connect={address}", *options], env, stdin=subprocess.PIPE)
+    logs = [client.communicate(f"secret 1 {next_message(client)['seat']}\n")[1]]
+    logs.append(server.communicate()[1])
+    assert (client.returncode, server.returncode) == (0, 0), logs
+
+    def times(log, name):
+        return [call["ns"] for call in map(json.loads, log.splitlines()) if call["call"] == name]
+
+    for own, other in (logs, reversed(logs)):
+        marks = times(own, "meter")
+        turns = list(zip(marks[::2], marks[1::2], strict=True))
+        arrivals = times(other, "control")
+        assert len(arrivals) > len(turns) > 0
+        assert not [ns for ns in arrivals for start, end in turns if start < ns < end]
 
 
 def test_the_report_says_which_way_each_cell_was_measured(fabdiff, plain, out):

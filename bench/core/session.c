@@ -126,6 +126,34 @@ int session_finish(struct session *s)
 	return 0;
 }
 
+/* Sleeping at once would add a wake-up to the other rank's window. */
+static int await_other_rank(struct session *s)
+{
+	const uint64_t spin_until_ns = now_ns() + s->control.spin_ns;
+	struct endpoint *e = &s->endpoint;
+
+	while (!e->counts.ended || e->sends_pending)
+		if (now_ns() < spin_until_ns ? waiter_read(&s->waiter) < 0
+					     : session_step(s))
+			return -1;
+	return endpoint_refill(e);
+}
+
+int session_meet(struct session *s)
+{
+	const bool answers = is_server(s->options);
+
+	if (answers && await_other_rank(s))
+		return -1;
+	if (session_send_ctrl(s, &s->endpoint, CTRL_END))
+		return -1;
+	/* The server must read no more, or the reset could lose a payload. */
+	if (!answers && await_other_rank(s))
+		return -1;
+	session_reset(s);
+	return 0;
+}
+
 void session_count(struct session *s, const char *name, uint64_t value)
 {
 	if (s->counters.count < MAX_COUNTERS)

@@ -115,6 +115,8 @@ int session_await_from(struct session *s, struct endpoint *from,
 int session_flush(struct session *s, struct endpoint *to);
 /* Ends a phase. A client says so once its sends are done; the server echoes. */
 int session_finish(struct session *s);
+/* Two ranks exchange CTRL_END, and begin a phase. Nothing may be in flight. */
+int session_meet(struct session *s);
 
 /* Records one of the workload's counters. Too many fail the trial. */
 void session_count(struct session *s, const char *name, uint64_t value);

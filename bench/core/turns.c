@@ -11,8 +11,10 @@
 #define FEWEST_TURNS 5
 /* An untimed lead-in of this share of a turn wakes the cores and caches. */
 #define LEAD_IN_DIVISOR 16
-/* Polling for the other rank this long keeps a core from going idle. */
-#define CONTROL_SPIN_NS (100 * NS_PER_US)
+/* A rank polls for the other this long, so that its core does not go idle. */
+#define SHORTEST_SPIN_NS (100 * NS_PER_US)
+#define LONGEST_SPIN_NS (5 * NS_PER_MS)
+#define TIMED_BARRIERS 3
 
 /* The client tells the server each next step. */
 enum step {
@@ -45,26 +47,27 @@ static bool is_stream(const struct workload_ops *workload)
 /* A stream would post all that it keeps in flight, which is a whole turn. */
 static int lead_in(const struct player *p, uint64_t turn_ns)
 {
-	static const struct workload_ops one_exchange = {
-		.client = session_finish,
-		.server = session_finish,
-	};
-
-	return phase_run(p->session,
-			 is_stream(p->workload) ? &one_exchange : p->workload,
-			 turn_ns / LEAD_IN_DIVISOR);
+	if (is_stream(p->workload))
+		return 0;
+	if (phase_run(p->session, p->workload, turn_ns / LEAD_IN_DIVISOR))
+		return -1;
+	return phase_settle(p->session);
 }
 
+/*
+ * The ranks meet on the fabric before each layer of meters. After a message on
+ * the control socket, one would measure while that was still on its way.
+ */
 static int run_timed(const struct player *p, uint64_t duration_ns)
 {
 	struct turn_log *log = &p->record->turns;
 	struct session *s = p->session;
 
 	meters_start(p->meters, METER_SLOW);
-	if (lead_in(p, duration_ns))
+	if (lead_in(p, duration_ns) || session_meet(s))
 		return -1;
 	meters_start(p->meters, METER_OUTER);
-	if (phase_settle(s))
+	if (session_meet(s))
 		return -1;
 	s->is_timed = true;
 	turn_log_begin(log);
@@ -214,17 +217,33 @@ static int lead(struct player *p)
 	return rota_leave(&rota) ? -1 : order_step(p, STEP_END, 0);
 }
 
+/* The spin must outlast a round trip of the control socket. */
+static int choose_spin(struct session *s)
+{
+	uint64_t trip_ns = UINT64_MAX;
+
+	for (int i = 0; i < TIMED_BARRIERS; i++) {
+		uint64_t began_ns = now_ns();
+
+		if (session_barrier(s))
+			return -1;
+		trip_ns = min_u64(trip_ns, now_ns() - began_ns);
+	}
+	s->control.spin_ns = min_u64(max_u64(2 * trip_ns, SHORTEST_SPIN_NS),
+				     LONGEST_SPIN_NS);
+	return 0;
+}
+
 int turns_measure(struct session *s, const struct workload_ops *workload,
 		  struct meters *meters, struct record *record)
 {
 	struct player p = {s, workload, meters, record, 0, 0, 0};
 	int ret;
 
-	if (session_barrier(s))
+	if (session_barrier(s) || choose_spin(s))
 		return -1;
 	session_reset(s);
 	watchdog_disarm();
-	s->control.spin_ns = CONTROL_SPIN_NS;
 	turn_log_open(&record->turns);
 	turn_log_begin(&record->turns);
 	ret = is_server(s->options) ? follow(&p) : lead(&p);
