@@ -1,13 +1,12 @@
 """Whether a slow control network lowers `stream`'s rate in turns. It needs root.
 
-Run it on an idle machine: other load slows separate starts, and hardly a typical turn.
-
 Two network namespaces have a veth for the fabric, one for ssh, and a slow link that carries only
 the control socket. That link is a pair of TUN devices, since many kernels lack netem.
 """
 
 import ctypes
 import fcntl
+import itertools
 import os
 import select
 import socket
@@ -23,10 +22,12 @@ import numpy as np
 
 from benchmarks.rig import open_rig
 from cluster import NODES, open_cluster
+from fabdiff.analysis.samples import read_run
 from support import ENDLESS
 
 DELAY = 200e-6  # in each direction
 SECONDS = 130
+FEWEST_CYCLES = 5
 SLOW = dict(zip(NODES, ("10.77.3.1", "10.77.3.2"), strict=True))
 WAYS = {
     "separate": ("--turns=off", "--control-address=slow"),
@@ -79,26 +80,42 @@ def round_trip_us():
         return 1e6 * (time.monotonic() - began)
 
 
+def undisturbed_figures(directory, *, in_turns):
+    """Yield a run's medians. Other load slows a separate start, and hardly a typical turn."""
+    run = read_run(directory)
+    for cell, name in itertools.product(run.cells.values(), METRICS):
+        sides = [run.of(cell.id, side.label) for side in run.header.sides]
+        assert all(bool(samples.trials_in_turns) == in_turns for samples in sides)
+        values = [
+            value
+            for samples in sides
+            for number, value in samples.series[name].by_round().items()
+            if number not in samples.under_load
+        ]
+        if values:
+            yield f"{name}, {cell.values['wait']}", statistics.median(values)
+
+
 def measure(rig):
-    """Give each run's figures by wait, metric and way. Ways alternate, as the machine drifts."""
-    figures = defaultdict(list)
+    """Give each figure by way and cycle. The ways alternate, since the machine drifts."""
+    figures = defaultdict(lambda: defaultdict(dict))
     end = time.monotonic() + SECONDS
-    while time.monotonic() < end:
+    for cycle in itertools.takewhile(lambda _: time.monotonic() < end, itertools.count()):
         for way, flags in WAYS.items():
-            for cell in rig.compare(rig.plain, *FLAGS, *flags)["cells"]:
-                assert not cell["failure"], cell["reason"]
-                assert cell["turns"] == (way != "separate"), cell["notes"]
-                for name in METRICS:
-                    both = (cell["metrics"][name][side] for side in ("base", "new"))
-                    figures[cell["cell"]["wait"], name, way].append(statistics.mean(both))
+            out = rig.fabdiff.home / f"{way}-{cycle}"
+            rig.fabdiff.compare_briefly(rig.plain, rig.plain, *FLAGS, *flags, "--out", out)
+            for label, value in undisturbed_figures(out, in_turns=way != "separate"):
+                figures[label][way][cycle] = value
     return figures
 
 
 def describe_ratio(values, references):
-    ratios = np.divide(values, references)
+    ratios = [values[cycle] / references[cycle] for cycle in values.keys() & references.keys()]
+    if len(ratios) < FEWEST_CYCLES:
+        return "unknown, as the machine was too busy"
     resampled = np.random.default_rng(0).choice(ratios, (2000, len(ratios)))
     low, high = np.quantile(np.median(resampled, axis=1), (0.025, 0.975))
-    return f"{np.median(ratios):.3f} ({low:.3f} to {high:.3f})"
+    return f"{np.median(ratios):.3f} ({low:.3f} to {high:.3f}, {len(ratios)} runs)"
 
 
 def main():
@@ -114,13 +131,10 @@ def main():
             rig.fabdiff.env["FABDIFF_SSH"] = cluster.ssh
             rig.fabdiff.program[:0] = cluster.inside(NODES[0])
             figures = measure(rig)
-    for wait, name in dict.fromkeys(key[:2] for key in figures):
-        separate, slow, quick = (figures[wait, name, way] for way in WAYS)
-        print(
-            f"{name}, {wait}, {len(slow)} runs each way: in turns with the slow link, "
-            f"{describe_ratio(slow, separate)} of separate starts' {np.median(separate):.4g}, "
-            f"and {describe_ratio(slow, quick)} of turns with a quick link"
-        )
+    for label, ways in sorted(figures.items(), reverse=True):
+        print(f"{label}, in turns with the slow link:")
+        print(f"  against separate starts: {describe_ratio(ways['slow'], ways['separate'])}")
+        print(f"  against turns with a quick link: {describe_ratio(ways['slow'], ways['quick'])}")
 
 
 if __name__ == "__main__":
