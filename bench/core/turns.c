@@ -166,8 +166,10 @@ static uint64_t suitable_turn_ns(const struct player *p)
 {
 	uint64_t duration_ns = p->session->options->duration_ns;
 	uint64_t message_ns = p->last_ns / max_u64(1, p->last_messages);
-	uint64_t turn_ns = min_u64(fewest_messages(p) * message_ns,
-				   duration_ns / FEWEST_TURNS);
+	/* On a slow control network, hand-overs would use up a trial's time. */
+	uint64_t wanted_ns = max_u64(fewest_messages(p) * message_ns,
+				     p->session->control.spin_ns);
+	uint64_t turn_ns = min_u64(wanted_ns, duration_ns / FEWEST_TURNS);
 
 	return max_u64(max_u64(turn_ns, SHORTEST_TURN_NS),
 		       duration_ns / MAX_TURNS + 1);
