@@ -79,7 +79,7 @@ def test_every_flag_that_the_user_docs_name_exists(bench):
     offered = {*flags_below(typer.main.get_command(app)), *re.findall(r"--[\w-]+", others)}
     pages = [PAGES[0], *(page for page in PAGES[2:] if page.parent.name != "internals")]
     named = {flag for page in pages for flag in re.findall(r"`(--[\w-]+)", page.read_text())}
-    of_other_tools = {"--dev", "--junitxml", "--network", "--suppress-cc"}
+    of_other_tools = {"--adapter", "--dev", "--junitxml", "--network", "--suppress-cc"}
     of_other_tools |= {"--map-by", "--ntasks-per-node", "--with-libfabric"}
     assert named - offered - of_other_tools == set()
 

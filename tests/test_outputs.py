@@ -60,6 +60,7 @@ def test_the_interleaved_lines_of_two_ranks_are_read_apart():
         ("us_per_send p99_ns latency rtt_max elapsed errors errors_per_s ns_per_op", False),
         ("score rate pid time num_cpus error_bandwidth latency_per_s mhz_per_cpu bonus", None),
         ("timeout_ms timestamp_ns link_gbps syscalls_per_s latency_count template status", None),
+        ("rows_s bw_stddev_mbps nak_per_s start_ns clat_ns_N inverse_throughput", None),
     ],
 )
 def test_a_direction_is_known_or_left_open(names, more_is_better):
@@ -90,6 +91,9 @@ def test_a_programs_own_word_gives_a_direction_and_an_unknown_word_gives_none():
         (r"a=a (\S+)", "a 2MiB/s", 2**21, True),
         (r"a:less=a (\S+)", "a 8 Gbit/s", 1e9, False),
         (r"a_ms=a (\S+)", "a 900 us", 0.9, False),
+        (r"a=a ([0-9.]+)", "a 950.5k msg/s", 950500, True),
+        (r"a:more=a (\S+)", "a 1.9M", 1.9e6, True),
+        ("b:less", '{"rows/sec": 4}', 4, True),
         (r"bandwidth=a (\S+)", "a 3", 3, True),
         (r"a=^a ([0-9.]+)", "[1,0]<stdout>:  a 1.5.", 1.5, False),
         (r"a=^p99: (\d+)", "p99: 7", 7, False),
@@ -103,7 +107,7 @@ def test_a_metric_of_the_users_has_its_unit_and_direction(metric, text, value, m
     assert (figure.value, found.more_is_better) == (pytest.approx(value), more_is_better)
 
 
-@pytest.mark.parametrize("number", ["1,25", "-3", "nan", "3k"])
+@pytest.mark.parametrize("number", ["1,25", "-3", "nan", "0m58.5s"])
 def test_a_match_that_is_no_plain_number_is_missing(number):
     assert rows_in(f"a {number}", r"a=a (\S+)") == []
 
@@ -142,10 +146,14 @@ def test_a_pattern_can_name_its_rows_and_the_last_match_of_each_counts():
         "  1:   1.024 KB   100 times -->         4 failures",
         "Data check error (a!=b) at byte 3 for buffer size 64",
         '{"latency_us": 1, "validation": "FAIL"}',
+        '{"latency_us": 1, "mismatches": 12}',
+        '{"latency_us": 1, "correct": 0}',
+        '{"latency_us": 1, "error": "data mismatch"}',
         '{"verified": false, "rows": [{"latency_us": 1}]}',
     ],
 )
 @pytest.mark.parametrize("metrics", [[], ["a=(zzz)"]])
 def test_a_programs_word_that_its_data_was_wrong_is_heard(text, metrics):
     assert any(one.is_wrong for one in output_of(text, *metrics).readings)
-    assert not any(one.is_wrong for one in output_of(OSU.format(1), *metrics).readings)
+    sound = OSU.format(1) + '{"t_us": 1, "status": 0, "mismatches": 0, "check": "no mismatch"}'
+    assert not any(one.is_wrong for one in output_of(sound, *metrics).readings)

@@ -12,7 +12,7 @@ import pytest
 from fabdiff.analysis.result import CellResult
 from fabdiff.analysis.usage import contradictions
 from fabdiff.stats.verdicts import Verdict
-from programs import ONCE, SLOWED, STEADY, daq, free_port, pingpong, pingpong_commands
+from programs import ONCE, RATE, SLOWED, STEADY, daq, free_port, pingpong, pingpong_commands
 from support import (
     LEAVE_A_REGION,
     compile_c,
@@ -236,6 +236,12 @@ def test_a_programs_rows_are_named_by_what_stays_and_late_ones_are_added_or_list
     assert "Less is better in t_us, wall_s, cpu_s, rss_bytes." in notes
 
 
+def test_a_figure_whose_unit_stops_converting_fails_the_cell(fabdiff, plain, tmp_path, out):
+    script = "[ $n = 1 ] && echo rate 900.0 frames/s || echo rate 1.800 kframes/s"
+    cell = failure_of(fabdiff, plain, out, *counting_starts(tmp_path, script), RATE)
+    assert 'rate in "kframes/s", and at first in "frames/s"' in cell["reason"]
+
+
 @pytest.mark.parametrize(("status", "failed"), [(0, [False, True]), (1, [True, True])])
 def test_a_programs_word_that_its_data_was_wrong_fails_the_cell(
     fabdiff, plain, tmp_path, out, status, failed
@@ -345,7 +351,10 @@ def test_a_signal_to_exec_alone_ends_its_command_and_leaves_no_files(
     fabdiff, plain, tmp_path, number
 ):
     command = ("sh", "-c", "echo $$; exec sleep 500")
-    with fabdiff.start("exec", plain, "--", *command, env={"TMPDIR": str(tmp_path)}) as process:
+    # A shell's background jobs ignore SIGINT, and the tests may be one.
+    options = {"preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}
+    env = {"TMPDIR": str(tmp_path)}
+    with fabdiff.start("exec", plain, "--", *command, env=env, **options) as process:
         try:
             pid = int(process.stdout.readline())
             process.send_signal(number)

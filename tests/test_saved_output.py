@@ -139,6 +139,8 @@ PREFIXES = st.lists(
                 "04:10:07  ",
                 "[2026-12-31T10:00:00.123Z] ",
                 "web-1 | ",
+                "x1000c0s0b0n0 0: ",
+                "[pod/a/b] ",
             ),
             *(
                 "2026-12-31T10:00:00.0000000Z ",
@@ -201,6 +203,7 @@ def lines(*rows):
     [
         ({"name": "put"}, {"name": "get"}, ["put", "get"]),
         ({"threads": 1}, {"threads": 2}, ["threads-1", "threads-2"]),
+        ({"delay_us": 5}, {"delay_us": 50}, ["delay_us-5", "delay_us-50"]),
         ({"cfg": {"inject": True}}, {"cfg": {"inject": False}}, None),
         ({"test": "a/b"}, {"test": "a b"}, None),
         ({"test": "\u9001"}, {"test": "\u53d7"}, None),
@@ -219,7 +222,16 @@ def test_rows_stay_apart_and_no_id_names_one(first, second, labels, in_one_file)
 
 @pytest.mark.parametrize(
     "heading",
-    ["{}:", "=== {} ===", "$ export FI_PROVIDER={}\n$ ./bench", "+ ./bench --provider {}"],
+    [
+        "{}:",
+        "=== {} ===",
+        "$ export FI_PROVIDER={}\n$ ./bench",
+        "+ ./bench --provider {}",
+        "{}",
+        "Running with provider {}",
+        "{}\uff1a",
+        "mpirun -n 2 \\\n  -x P={} \\\n  ./bench",
+    ],
 )
 def test_a_caption_or_a_command_keeps_tables_apart_and_a_runs_number_does_not(heading):
     def side(slow):
@@ -232,6 +244,15 @@ def test_a_caption_or_a_command_keeps_tables_apart_and_a_runs_number_does_not(he
 
     found = standings(judged(side(3), side(6)))
     assert [found[f"Latency-{name}, 0 B"] for name in ("tcp", "shm")] == ["same", "worse"]
+
+
+def test_a_warning_or_a_preamble_above_some_tables_splits_no_cell():
+    def side():
+        tables = samples(lambda f: OSU.format(f"{2 * f:.2f}"))
+        tables[5] = "warning: no locked memory" + tables[5]
+        return "loading modules" + "".join(tables)
+
+    assert [cell.metrics["latency_us"].pairs for cell in judged(side(), side()).cells] == [16, 16]
 
 
 def test_a_coarse_time_is_taken_from_the_bandwidth():
@@ -271,7 +292,7 @@ def test_what_is_left_out_is_named():
     assert "the last 6 of base's 20 samples" in notes
     assert "new printed them and the base's files did not: Latency, 8 KiB" in notes
     assert "differ in -n" in notes
-    flag = re.search(r"no known format: put\..*--metric '(.*?)'", notes)[1]
+    flag = re.search(r"no known format: put\..*--metric '(put:more.*?)'", notes)[1]
     assert "--parse osu reads them" in str((result := judged(base, new, flag)).notes)
     assert result.cells[0].metrics["put"].base == 5.5e6
 

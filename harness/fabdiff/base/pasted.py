@@ -20,6 +20,8 @@ _PREFIXES = (
     r"\[[\w@.-]+,(?P<open_mpi>\d+)\](?:\[[\w:.-]+\])?(?:<std(?:out|err)>:|(?= ))",
     r"\[(?P<hydra>\d+)\](?= )",
     r"(?P<srun_or_pdsh>[\w.-]{0,63}\d):(?=\s|$)",
+    r"[a-z][\w.-]{0,63}\d (?P<cray_pals>\d+):(?=\s|$)",
+    r"\[pod/(?P<kubernetes>[\w./-]+)\]",
     r"(?P<compose>[a-z][\w.-]{0,63}[-_]\d+) +\|",
 )
 _PREFIX = re.compile(rf"[ \t]*(?:{'|'.join(_PREFIXES)}) ?", re.ASCII)

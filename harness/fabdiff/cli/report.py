@@ -57,7 +57,10 @@ class _Saved:
     def check(self, source: Path | None, out: Path | None) -> None:
         is_used = self.base or self.new or self.parse or self.metrics
         if (source and is_used) or not (source or (self.base and self.new)):
-            raise UsageError("report takes a run's DIR, or else both --base FILES and --new FILES.")
+            raise UsageError(
+                "report takes a run's DIR, or else both --base FILES and --new FILES. Put a "
+                "pattern of files in quotes."
+            )
         if out and any(out.match(given) for given in (*self.base, *self.new) if given.strip("./")):
             raise UsageError(f"--out {out} would overwrite a sample. Choose another path.")
 

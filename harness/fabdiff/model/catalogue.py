@@ -62,6 +62,7 @@ class Layout(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     tests: _Printed = ()  # the names of its rows, of which a cell's id may leave out the only one
     keys: _Printed = ()  # the fields that are part of those names
+    units: tuple[tuple[Own, Own], ...] = ()  # by the name of each figure
     repeats_rows: bool = False
     is_narrowed: bool = False  # the user chose among its rows
     unjudged: _Printed = ()  # numbers that a format read, and that have no direction or no value

@@ -1,6 +1,7 @@
 """Making cells and gates of what a program printed in its first starts."""
 
 import itertools
+import shlex
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -12,7 +13,7 @@ from fabdiff.base.text import listed
 from fabdiff.model.catalogue import Layout, Workload
 from fabdiff.model.metrics import PROGRAM_GATES, Metric
 from fabdiff.model.outputs import naming, unread
-from fabdiff.model.outputs.meaning import direction_of, judged
+from fabdiff.model.outputs.meaning import direction_of, judged, unit_of
 from fabdiff.model.outputs.reader import Output
 from fabdiff.model.outputs.reading import Printed, Reading
 from fabdiff.model.program import MOST_METRICS, Program
@@ -71,24 +72,28 @@ def left_out_of(outputs: Sequence[Output], program: Program) -> Layout:
     )
 
 
+def _flag(name: str, way: str = "", pattern: str = "") -> str:
+    """Give the flag that judges a figure, or both flags if its direction is not known."""
+    ways = [way] if way else ["more", "less"]
+    return " or ".join(f"--metric {shlex.quote(f'{name}:{one}{pattern}')}" for one in ways)
+
+
 def not_judged(layout: Layout) -> Iterator[str]:
     """List what is not judged, with the flag that would judge it."""
     if names := layout.unjudged:
         name = next((name for name in names if not naming.is_of_one_start(name)), "NAME")
-        yield (
-            f"Not judged: {listed(names)}. To judge a number, say which way is better: "
-            f"--metric {name}:more, or :less."
-        )
-    if names := layout.unread:
-        flag = r"NAME:more=^(?P<size>\d+)\s+(\S+)"
-        if (name := names[0]).isidentifier():
-            flag = rf"{name}:more={name}\W+([0-9.e+-]+)"
-        elif name != unread.A_TABLE:
-            flag = rf"NAME:more=([0-9.e+-]+) ?{name}"
-        yield (
-            f"Not read, in lines of no known format: {listed(names)}. A pattern reads such a "
-            f"figure: --metric '{flag}', or :less."
-        )
+        way = {True: "more", False: "less", None: ""}[direction_of(name)]
+        yield f"Not judged: {listed(names)}. To judge one, add {_flag(name, way)}."
+    if layout.unread:
+        words = list(dict.fromkeys(one.partition(":")[0] for one in layout.unread))
+        word, _, way = layout.unread[0].partition(":")
+        if word == unread.A_TABLE:
+            flag = _flag("NAME", "", r"=^[\s|]*(?P<size>\d+)[\s|]+([0-9.e+-]+)")
+        elif word.isidentifier() and unit_of(word).more_is_better is None:
+            flag = _flag(word, way, rf"={word}\W+([0-9.e+-]+)")
+        else:
+            flag = _flag("NAME", way, rf"=([0-9.e+-]+) ?{word}")
+        yield f"Not read, in lines of no known format: {listed(words)}. To read one, add {flag}."
     if names := layout.other_formats:
         yield f"Not read: rows in the format {listed(names)}. --parse {names[0]} reads them."
 
@@ -180,6 +185,7 @@ def _layout(pilots: Sequence[Pilot], program: Program) -> Layout:
 def _add_program(matrix: ProgramMatrix, pilots: Sequence[Pilot], program: Program) -> Workload:
     """Add a program's cells, and return its workload. The cells' catalogue does not have it yet."""
     layout, printed, all_tests = _layout(pilots, program), dict[str, None](), dict[str, None]()
+    of_figures: dict[str, str] = {}
     for pilot in pilots:
         of_starts = (named(output.readings, layout.keys) for output in pilot.outputs)
         readings = [one for start in of_starts for one in start if one.figures]
@@ -187,6 +193,7 @@ def _add_program(matrix: ProgramMatrix, pilots: Sequence[Pilot], program: Progra
         if not wanted or (declared.figures and not layout.is_narrowed):
             wanted.append(declared)
         add_metrics(matrix.metrics, wanted)
+        of_figures |= {metric.name: metric.unit for one in readings for metric in one.figures}
         printed |= dict.fromkeys(metric.name for one in wanted for metric in one.figures)
         all_tests |= (tests := dict.fromkeys(one.test for one in readings if one.test))
         untitled = {one.size for one in readings if not one.test}
@@ -212,7 +219,9 @@ def _add_program(matrix: ProgramMatrix, pilots: Sequence[Pilot], program: Progra
         printed=tuple(printed),
         speed=next(iter(printed), workload.speed),
         seconds=max(1e-3, *(pilot.seconds for pilot in pilots)),
-        layout=msgspec.structs.replace(layout, tests=tuple(all_tests)),
+        layout=msgspec.structs.replace(
+            layout, tests=tuple(all_tests), units=tuple(of_figures.items())
+        ),
     )
 
 

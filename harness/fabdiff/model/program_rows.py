@@ -19,7 +19,12 @@ def named(readings: Sequence[Reading], keys: Sequence[str]) -> list[Reading]:
     """Give the readings that make a row, each with its whole name as its test."""
     kept = [one for one in readings if one.figures or one.is_wrong]
     names = naming.names_of(kept, keys)
-    return [replace(one, test=name) for one, name in zip(kept, names, strict=True)]
+    return [
+        replace(
+            one, test=name, figures={m: f for m, f in one.figures.items() if m.name not in keys}
+        )
+        for one, name in zip(kept, names, strict=True)
+    ]
 
 
 def named_as_planned(readings: Sequence[Reading], layout: Layout) -> list[Reading]:
@@ -28,6 +33,15 @@ def named_as_planned(readings: Sequence[Reading], layout: Layout) -> list[Readin
     if not layout.repeats_rows:
         keys = naming.telling_fields([[one for one in readings if one.figures]], keys)
     return named(readings, keys)
+
+
+def change_of_unit(readings: Iterable[Reading], layout: Layout) -> str | None:
+    """Describe a figure that has a unit which does not convert to that of the first starts."""
+    units = dict(layout.units)
+    for metric in {metric for one in readings for metric in one.figures}:
+        if units.get(metric.name, metric.unit) != metric.unit:
+            return f'{metric.name} in "{metric.unit}", and at first in "{units[metric.name]}"'
+    return None
 
 
 def _row(readings: Sequence[Reading]) -> Row:

@@ -52,6 +52,14 @@ def files_named(patterns: Sequence[str]) -> list[Path]:
     return files
 
 
+def _advice(output: Output, program: Program) -> str:
+    if any(metric.pattern for metric in program.own_metrics()):
+        return "No pattern of --metric matches a plain number in it. Check the pattern."
+    return " ".join(not_judged(left_out_of([output], program))) or (
+        f"Its format is none of {', '.join(formats.NAMES)}. Check the file, or give --metric."
+    )
+
+
 def _read(files: Sequence[Path], program: Program) -> Output:
     """Read one version's files as one output."""
     whole = Output()
@@ -60,11 +68,9 @@ def _read(files: Sequence[Path], program: Program) -> Output:
             output = program.read([read_text(file)])
             output.require_sound()
             if not any(one.figures or one.is_wrong for one in output.readings):
-                advice = " ".join(not_judged(left_out_of([output], program))) or (
-                    f"Its format is none of {', '.join(formats.NAMES)}. Check the file, or give "
-                    "--metric."
+                raise UsageError(
+                    f"it has no figures that can be judged. {_advice(output, program)}"
                 )
-                raise UsageError(f"it has no figures that can be judged. {advice}")
         whole.readings += output.readings
         whole.other_lines += output.other_lines
         whole.other_formats |= output.other_formats

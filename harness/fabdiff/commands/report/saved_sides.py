@@ -41,7 +41,7 @@ def require_same_tests(base: Sequence[Reading], new: Sequence[Reading]) -> None:
         words = [dict.fromkeys(m.name for r in side for m in r.figures) for side in (base, new)]
     is_mismatch = bool(rows[1]) and not rows[0] & rows[1]
     values = naming.values_of(base), naming.values_of(new)
-    for key in (key for key in _NAMING_A_TEST if key in values[0] and key in values[1]):
+    for key in (key for key in _NAMING_A_TEST if values[0].get(key) and values[1].get(key)):
         if not values[0][key] & values[1][key]:
             is_mismatch, words = True, [dict.fromkeys(sorted(side[key])) for side in values]
     if is_mismatch:
@@ -65,4 +65,4 @@ def differing_settings(base: Output, new: Output) -> tuple[str, ...]:
     old, later = (naming.values_of(r for r in side.readings if r.figures) for side in (base, new))
     fixed = (name for name in old.keys() & later.keys() if len(old[name]) == len(later[name]) == 1)
     names = {name for name in fixed if old[name] != later[name]} - {context.CAPTION, context.RANK}
-    return tuple(sorted(names))
+    return tuple(sorted(name for name in names if not name.startswith(context.ABOVE)))

@@ -1,9 +1,9 @@
 """One start of a user's program as a trial: its figures and counts, or its cause of failure."""
 
-import itertools
 import re
 import signal
 from collections.abc import Iterator, Sequence
+from itertools import islice
 
 from fabdiff.base.text import last_lines
 from fabdiff.drivers.driver import Finished, Job
@@ -14,7 +14,7 @@ from fabdiff.drivers.program.machine import MachineMeters
 from fabdiff.drivers.program.witnesses import Report
 from fabdiff.model.program import Program
 from fabdiff.model.program_cells import ProgramCell, index_of, wrong_data_in
-from fabdiff.model.program_rows import MOST_ROWS, as_rows, named_as_planned
+from fabdiff.model.program_rows import MOST_ROWS, as_rows, change_of_unit, named_as_planned
 from fabdiff.model.trial import CLIENT, ROLES, SERVER, WRONG_DATA, Meter, RankRecord, Row
 
 _KEPT_OUTPUT_BYTES = 2**16
@@ -34,7 +34,7 @@ class ProgramTrial:
         self._deployments = self._stage.deployments_of(self._commands.versions.values())
         self._is_counting = job.kind != "timing"
         self._escorts: dict[str, Report] = {}  # by role
-        self._unreadable: str | None = None  # why a --metric could not be read
+        self._unreadable: str | None = None  # why its figures cannot be taken
         self.testimony = proof.Testimony()
 
     def _hear_witnesses(self) -> None:
@@ -119,8 +119,10 @@ class ProgramTrial:
         role, failure = next(self._exits(), (last, early))
         if not failure or testimony.foreign_library() or testimony.foreign_plugin():
             failure = proof.doubt(testimony, self._static_copy)
+        if not failure and self._unreadable and self._job.expected:
+            failure = Failure("missing_figure", self._unreadable)
         if not failure and (what := next(self._missing_figures(rows), None)):
-            failure = Failure("missing_figure", self._unreadable or f"the program printed {what}")
+            failure = Failure("missing_figure", f"the program printed {what}")
         failure = self._wrong_data(rows, failure) or failure
         if failure and not any(one["messages"] for one in testimony.witnesses):
             output = "\n".join(map(commands.text_of, commands.processes))
@@ -153,8 +155,13 @@ class ProgramTrial:
         self._hear_witnesses()
         texts = [] if commands.is_flooding() else [*map(commands.text_of, commands.processes)]
         printed = self._program.read(texts)
-        rows = as_rows(named_as_planned(printed.readings, job.cell.workload.layout))
-        trial.rows, self._unreadable = [*itertools.islice(rows, 2 * MOST_ROWS)], printed.problem
+        layout = job.cell.workload.layout
+        rows = as_rows(named_as_planned(printed.readings, layout))
+        trial.rows, changed = (
+            [*islice(rows, 2 * MOST_ROWS)],
+            change_of_unit(printed.readings, layout),
+        )
+        self._unreadable = printed.problem or (changed and f"the program printed {changed}")
         trial.alongside = commands.alongside
         role, failure = self._cause(early, trial.rows)
         if failure:

@@ -25,6 +25,7 @@ _AMOUNT = re.compile(
     r"(?:(?P<data>b|bytes?|bits?)|ops?|msgs?|messages|pkts?|packets|xfers|req(?:uests)?|items|p)",
     re.IGNORECASE,
 )
+_THINGS = re.compile(r"\w{2,}[^s]s|it|iter|img|tok|evt|txn?", re.IGNORECASE)
 # These units hold their "per second" without a stroke.
 _RATES = re.compile(r"(?P<amount>[kmgt]?i?(?:b|p))ps|[kmg]?(?:iops|flops|fps|qps|tps|rps)", re.I)
 
@@ -32,14 +33,19 @@ _MORE = "bandwidth|bw|throughput|goodput|(msg|message|bit|frame|packet)_?rate"
 _LESS = "latency|latencies|lat|rtt|jitter|elapsed"
 _TROUBLE = "errors?|failures?|drops?|dropped|lost|retries|retransmits?|misses|stalls|timeouts"
 # More of these in a second may be more work done, or more waste.
-_COSTS = "syscalls|interrupts|irqs|wakeups|switches|allocs|allocations|mallocs|faults|polls|cycles"
-# With one of these, a time or a rate may be a setting, a date, or something other than a cost.
+_COSTS = (
+    "syscalls|interrupts|irqs|wakeups|switches|allocs|allocations|mallocs|faults|polls|cycles"
+    "|naks?|rnr|gc"
+)
+# With one of these, a time or a rate may be a setting, a date, a spread, or no cost at all.
 _DOUBT = (
     "timeout|interval|period|limit|target|offered|requested|expected|deadline|budget|warmup|link"
-    "|timestamp|ts|epoch|unix|date|uptime|start|started|end|at|now|idle|sleep|saved|remaining"
-    "|config|context|settings|params|parameters|options|resolution|accuracy|loss|cost|overhead"
-    "|improvement|reduction|gain|hidden|count|samples|id|code|without|free|between"
+    "|timestamp|ts|epoch|unix|date|uptime|idle|sleep|saved|remaining|config|context|settings"
+    "|params|parameters|options|resolution|accuracy|loss|cost|overhead|improvement|reduction|gain"
+    "|hidden|count|samples|n|id|code|without|free|between|inverse|percent|pct"
+    "|stddev|stdev|std|dev|sd|cv|variance|iqr"
 )
+_MOMENTS = "start|started|end|at|now"
 
 
 class Unit(NamedTuple):
@@ -97,6 +103,8 @@ def unit_in(name: str) -> tuple[str, Unit | None]:
             text = f"{words[first]}/{word}"
         elif word.lower() in ("s", "sec") and _AMOUNT.fullmatch(before):
             first, text = index - 1, f"{before}/s"
+        elif word.lower() in ("s", "sec") and _THINGS.fullmatch(before):
+            continue  # rows_s may be rows a second.
         elif re.fullmatch("[kmg]bits?", word.lower()):
             text = f"{word}/s"
         if (unit := unit_of(text)).more_is_better is not None:
@@ -114,7 +122,7 @@ def direction_of(name: str, unit: str = "") -> bool | None:
     """Say whether more is better, or return None if the name and the unit leave any doubt."""
     units = (unit_of(unit), unit_in(name)[1])
     said = {one.more_is_better for one in units if one and one.more_is_better is not None}
-    if has_word(name, _DOUBT) or (True in said and has_word(name, _COSTS)):
+    if has_word(name, _DOUBT) or has_word(name, _COSTS if True in said else _MOMENTS):
         return None
     if has_word(name, _TROUBLE):
         return None if has_word(name, _MORE) else False
@@ -124,6 +132,7 @@ def direction_of(name: str, unit: str = "") -> bool | None:
 
 def metric_name(text: str) -> str:
     text = re.sub("[\N{MICRO SIGN}\N{GREEK SMALL LETTER MU}]", "u", text)
+    text = re.sub(r"/(?=(?:[num]?s|[num]?sec|second)\b)", " per ", text)
     return re.sub(r"\W+", "_", text, flags=re.ASCII).strip("_")[:60]
 
 

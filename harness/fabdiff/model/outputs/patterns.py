@@ -13,6 +13,8 @@ from fabdiff.model.outputs.reading import Printed, Reading
 _IN_THOUSANDS = re.compile(r"[1-9]\d{0,2}(,\d{3})+(\.\d*)?")
 _NUMBER_AND_REST = re.compile(r"\s*([-+\d.,]*(?:[eE][+-]?\d+)?)(.*)", re.DOTALL)
 _UNIT = re.compile(r" {0,8}([^\W\d][\w/]*)")
+_EXPONENTS = {"k": 3, "K": 3, "M": 6, "G": 9}
+_SCALE = re.compile(r" ?([kKMG])(?!\w)")
 _GOES_ON = re.compile(r"\d|[.,]\d|[eE][+-]?\d")
 _BEGAN_EARLIER = re.compile(r"(?:\d\.?|\d[eE][+-]?)\Z")
 
@@ -52,10 +54,14 @@ def _number(metric: OwnMetric, found: re.Match[str]) -> Printed:
     # Any other comma may be a decimal one, so the figure counts as missing.
     number = number.replace(",", "") if _IN_THOUSANDS.fullmatch(number) else number
     end = found.end(metric.group)
-    unit = _UNIT.match(rest if rest.strip() else found.string[end : end + 40])
+    after = rest + found.string[end : end + 40]
+    if scale := _SCALE.match(after):
+        number, after, rest = f"{number}e{_EXPONENTS[scale[1]]}", after[scale.end() :], ""
+    unit = _UNIT.match(after)
     if unit and (unit_of(unit[1]).more_is_better is not None or unit_of(unit[1]).base == "bytes"):
         return Printed(number, unit[1])
-    return Printed("" if rest.strip(" ;)") else number)
+    # This is how `time` prints minutes before the seconds.
+    return Printed("" if rest.strip(" ;)") or re.match(r"[hm:]\d", after) else number)
 
 
 def _last_matches(

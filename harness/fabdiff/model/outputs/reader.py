@@ -44,17 +44,19 @@ class _Rank:
     def __init__(self) -> None:
         self._tables = [table() for table in TABLES]
         self._open: Table | None = None
+        self.fields: dict[str, str] = {}  # what the lines above its table say
 
-    def read(self, line: str) -> Reading | None:
+    def read(self, line: str, context: Context) -> Reading | None:
         if self._open and (reading := self._open.row(line)):
             reading.format = self._open.name
+            context.forget_plain_lines()
             return reading
         for table in self._tables:
             if reading := table.lone_row(line):
-                reading.format = table.name
+                reading.format, self.fields = table.name, context.begin_table()
                 return reading
             if table.is_heading(line):
-                self._open = table
+                self._open, self.fields = table, context.begin_table()
                 return Reading()
         if _UNKNOWN_HEADING.match(line):
             self._open = None
@@ -108,8 +110,10 @@ def _read_text(lines: Sequence[pasted.Line], output: Output, *, is_alone: bool) 
     ranks: dict[str, _Rank] = defaultdict(_Rank)
     for number, (label, indented) in enumerate(lines):
         found, text = documents.get(number, []), indented.strip()
-        if number not in documents and 0 < len(text) <= _LONGEST_LINE:
-            if reading := ranks[label].read(text):
+        if found:
+            ranks[label].fields = context.begin_table()
+        elif number not in documents and 0 < len(text) <= _LONGEST_LINE:
+            if reading := ranks[label].read(text, context):
                 found = [reading]
             elif _WRONG_DATA.search(text):
                 _blame_last_row(output.readings)
@@ -119,7 +123,7 @@ def _read_text(lines: Sequence[pasted.Line], output: Output, *, is_alone: bool) 
         for reading in found:
             if reading.figures or reading.unjudged or reading.is_wrong:
                 rank = {RANK: label} if label and reading.format != "netpipe" else {}
-                surroundings.append((reading, context.fields | rank))
+                surroundings.append((reading, ranks[label].fields | rank))
                 output.readings.append(reading)
     # A server and its client report on the same traffic, though their command lines differ.
     shared = set() if is_alone else _shared_by([fields for _, fields in surroundings])

@@ -10,7 +10,7 @@ from contextlib import suppress
 from fabdiff.base.errors import UsageError
 from fabdiff.base.units import parse_size
 from fabdiff.model.outputs.meaning import direction_of, judged, metric_name, unit_in, unit_of
-from fabdiff.model.outputs.reading import NUMBER, Printed, Reading
+from fabdiff.model.outputs.reading import NUMBER, Printed, Reading, is_number
 
 NAME = "json"
 _START = re.compile(r'\s*(?:\{\s*(?:"|$)|\[\s*(?:\{|$))')
@@ -23,7 +23,8 @@ _DEEPEST = 16
 _SIZE = re.compile(r"((msg|message|xfer|transfer|payload)_?)?size(_bytes)?", re.IGNORECASE)
 _CHECK = re.compile(r"(.*_)?(valid|validation|validated|verified|verification|verify|correct)")
 _RESULT = re.compile(r"(.*_)?(status|result|ok|success|passed|check)")
-_BAD = re.compile(r"fail.*|false|wrong|invalid|corrupt.*|mismatch")
+_BAD = re.compile(r"fail.*|false|0|wrong|invalid")
+_DAMAGE = re.compile(r"corrupt|mismatch|miscompare|wrong")
 _DIRECTIONS = {
     **dict.fromkeys(("more", "higher", "high", "bigger", "larger", "greater", "max", "up"), True),
     **dict.fromkeys(("less", "lower", "low", "smaller", "fewer", "min", "down"), False),
@@ -101,10 +102,16 @@ def _unit_for(key: str, fields: Mapping[str, object]) -> object:
     return shared if is_statistic or is_alike or numbers == [key] else None
 
 
-def _add_text(reading: Reading, name: str, value: object) -> None:
-    reading.fields[name] = text = str(value)
-    is_check = _CHECK.fullmatch(name.lower()) or _RESULT.fullmatch(name.lower())
-    reading.is_wrong |= bool(is_check and _BAD.fullmatch(text.lower()))
+def _says_wrong(name: str, value: object) -> bool:
+    name, text = name.lower(), str(value).lower()
+    if _DAMAGE.search(name):
+        return text == "true" or (is_number(text) and float(text) > 0)
+    # A status of 0 is a success.
+    is_check = _CHECK.fullmatch(name) or (_RESULT.fullmatch(name) and text != "0")
+    is_damage = _DAMAGE.search(text) and not re.search(r"\b(no|0)\b", text)
+    return bool(
+        (is_check and _BAD.fullmatch(text)) or ((is_check or name == "error") and is_damage)
+    )
 
 
 def _name_of_value(unit: str) -> str:
@@ -121,6 +128,7 @@ def _fill(
     better = _better_in(fields)
     for key, value in fields.items():
         name = metric_name("_".join(path if key == "value" and path else (*path, key))) or "figure"
+        reading.is_wrong |= not isinstance(value, dict | list) and _says_wrong(name, value)
         if isinstance(value, dict) and len(path) < _DEEPEST:
             yield from _fill(reading, value, (*path, key))
         elif isinstance(value, list) and any(isinstance(one, dict) for one in value):
@@ -130,10 +138,10 @@ def _fill(
             add_number(
                 reading, name, number, better if key == "value" or "value" not in fields else None
             )
-        elif value is None and direction_of(name) is not None:
-            reading.unjudged[name] = Printed("null")
+        elif re.match(r"None$|\d", str(value)) and direction_of(name) is not None:
+            reading.unjudged[name] = Printed(str(value))
         elif not re.fullmatch(r"(.*_)?(units?|better)", key):
-            _add_text(reading, name, value)
+            reading.fields[name] = str(value)
 
 
 def rows_of(document: object, outer: Reading | None = None, depth: int = 0) -> Iterator[Reading]:

@@ -44,5 +44,7 @@ class Nccl(Table):
         # The `error` of older releases is a rounding error, and their last line judges it.
         is_wrong = any(float(text) for column, text in numbers.items() if "#wrong" in column)
         others = {c: Printed(text) for c, text in numbers.items() if re.search("i_(m|p9)", c)}
-        fields = {column: row[column] for column in _SETTINGS if column in row}
+        # People put columns of their own before the size, such as the number of nodes.
+        settings = (*self._columns[: self._columns.index("size")], *_SETTINGS)
+        fields = {column: row[column] for column in settings if column in row}
         return Reading(self._title, size, figures, frozenset([BANDWIDTH]), others, fields, is_wrong)
