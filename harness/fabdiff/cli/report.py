@@ -152,7 +152,7 @@ def report(
         list[str] | None,
         valued(
             "FILES",
-            "In place of DIR, a program's saved output: a file, directory or pattern.",
+            "In place of DIR, a program's saved output: a file, directory or quoted pattern.",
             "--base",
         ),
     ] = None,

@@ -118,7 +118,8 @@ def rows(rig):
     name = rig.fabdiff.version("1.22.0")
 
     def seconds(count):
-        table = f"echo '# Size Latency (us)'; seq -f '%g 20.00' {count}"
+        # The server prints the first row.
+        table = f"echo '# Size Latency (us)'; seq -f '%g 20.00' 2 {count}"
         argv = [
             *rig.fabdiff.program,
             "compare",
@@ -128,7 +129,8 @@ def rows(rig):
         ]
         argv += ["--trials=4", "--counting=off", "--out", rig.directory / str(time.monotonic_ns())]
         began = time.monotonic()
-        assert subprocess.run(argv, env=rig.fabdiff.env, capture_output=True).returncode == 4
+        done = subprocess.run(argv, env=rig.fabdiff.env, capture_output=True, text=True)
+        assert done.returncode == 4, done.stderr
         return time.monotonic() - began
 
     figures = alternate(lambda: seconds(1000), lambda: seconds(100), 7)

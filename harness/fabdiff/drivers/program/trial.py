@@ -157,10 +157,8 @@ class ProgramTrial:
         printed = self._program.read(texts)
         layout = job.cell.workload.layout
         rows = as_rows(named_as_planned(printed.readings, layout))
-        trial.rows, changed = (
-            [*islice(rows, 2 * MOST_ROWS)],
-            change_of_unit(printed.readings, layout),
-        )
+        trial.rows = list(islice(rows, 2 * MOST_ROWS))
+        changed = change_of_unit(printed.readings, layout)
         self._unreadable = printed.problem or (changed and f"the program printed {changed}")
         trial.alongside = commands.alongside
         role, failure = self._cause(early, trial.rows)
