@@ -51,6 +51,9 @@ def daq(program, provider):
     return f"--server={command} sink {rest}", f"--run={command} source {rest}", RATE
 
 
+VERSION_AS_A_FIGURE = "--metric=libfabric:more"
+
+
 def under_mpich(prefix):
     """Two ranks, of which one prints the version of libfabric as a figure."""
     argv = [prefix / "bin/mpiexec", "-iface", "lo", "-n", 2, sys.executable, "-c", _BROADCASTS]

@@ -423,16 +423,21 @@ def test_a_users_program_gets_the_rnr_explanation_and_is_told_of_fi_trywait(
     assert told == ["naive"]
 
 
+# perftest says that it waits before it listens, on port 0x4853, and its client tries only once.
+ONCE_PERFTEST_LISTENS = (
+    'until grep -qs ":4853 0*:0000 0A" /proc/net/tcp /proc/net/tcp6; do sleep 0.1; done; exec "$@"'
+)
+
+
 def test_what_perftest_really_prints_is_read(fabdiff, monkeypatch):
     monkeypatch.setenv("FABDIFF_HOME", str(fabdiff.home))
     texts = []
     with Node(lab.command()) as guest:
         guest.await_agent()
         for words in ("ib_write_bw -s 4096", "ib_send_bw -s 64 --report_gbits", "ib_send_lat -s 8"):
-            argv = ["stdbuf", "-oL", *words.split(), "-R", "-F", "-n", 200]
-            client, _ = run_in_lab(
-                guest, argv, [*argv, LAB_ADDRESS], lambda one: b"Waiting for client" in one.output
-            )
+            argv = [*words.split(), "-F", "-n", 200]
+            client_argv = ["sh", "-c", ONCE_PERFTEST_LISTENS, "sh", *argv, LAB_ADDRESS]
+            client, _ = run_in_lab(guest, argv, client_argv, lambda server: True)
             texts.append(client.output.decode())
     write, send, latency = rows_in("".join(texts))
     assert [row[:2] for row in (write, send, latency)] == [

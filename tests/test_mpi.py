@@ -2,7 +2,7 @@
 
 import pytest
 
-from programs import NETPIPE, ONCE, OPEN_MPI, OVER_LIBFABRIC, under_mpich
+from programs import NETPIPE, ONCE, OPEN_MPI, OVER_LIBFABRIC, VERSION_AS_A_FIGURE, under_mpich
 from support import trials_in
 
 pytestmark = [pytest.mark.heavy, pytest.mark.charts]
@@ -33,7 +33,7 @@ def test_an_mpi_that_chose_its_own_shared_memory_fails_with_the_flags(fabdiff, p
 def test_mpich_gets_each_version_though_its_rpath_names_its_own(fabdiff, plain, out):
     command = under_mpich(fabdiff.tool("mpich 5.0.*"))
     names = fabdiff.version("2.5.1", "conda:2.5.1"), fabdiff.version("2.6.0")
-    flags = (f"--run=MPIR_CVAR_NOLOCAL=1 {command}", *ONCE, "--out", out)
+    flags = (f"--run=MPIR_CVAR_NOLOCAL=1 {command}", VERSION_AS_A_FIGURE, *ONCE, "--out", out)
     (cell,) = fabdiff.brief_result(*names, *flags)["cells"]
     assert [cell["metrics"]["libfabric"][side] for side in ("base", "new")] == [0x20005, 0x20006]
 

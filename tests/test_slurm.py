@@ -15,7 +15,15 @@ from fabdiff.nodes.launchers import find_launcher
 from fabdiff.nodes.launchers.slingshot import vni_requests
 from fabdiff.nodes.testbed import open_testbeds
 from history import BUILD
-from programs import NETPIPE, ONCE, OPEN_MPI, OVER_LIBFABRIC, pingpong, under_mpich
+from programs import (
+    NETPIPE,
+    ONCE,
+    OPEN_MPI,
+    OVER_LIBFABRIC,
+    VERSION_AS_A_FIGURE,
+    pingpong,
+    under_mpich,
+)
 from slurm import open_slurm, pretend_slingshot, write_script
 from support import (
     BRIEF,
@@ -174,7 +182,8 @@ def test_the_users_mpirun_spreads_netpipe_over_two_nodes_with_each_version(login
 
 def test_mpich_spreads_over_two_nodes_and_only_a_private_report_names_them(fabdiff, login, out):
     new, command = login.version("2.6.0"), under_mpich(fabdiff.tool("mpich 5.0.*"))
-    text = login.compare_briefly(new, new, "--on=slurm", f"--run={command}", *ONCE, "--out", out)
+    flags = (f"--run={command}", VERSION_AS_A_FIGURE, *ONCE, "--out", out)
+    text = login.compare_briefly(new, new, "--on=slurm", *flags)
     assert "Its ranks ran on n1, n2." in text.stdout
     published = fabdiff("report", out, "--format=markdown").stdout
     assert re.search(r"Its ranks ran on host-\d, host-\d", published)
