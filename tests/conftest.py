@@ -7,11 +7,11 @@ import hypothesis
 import pytest
 
 from fabdiff.drivers import DRIVERS
-from fake_driver import FakeDriver
-from history import History
-from nights import hurry, run_night
-from support import KEPT, Fabdiff, cmake_build, compile_c, fresh_home
-from sysfs import FakeNode
+from support.fake_driver import FakeDriver
+from support.history import History
+from support.nights import hurry, run_night
+from support.running import KEPT, Fabdiff, cmake_build, compile_c, fresh_home
+from support.sysfs import FakeNode
 
 # Property tests draw the same examples every time, unless a longer search is asked for.
 hypothesis.settings.register_profile("seeded", derandomize="FABDIFF_FUZZ" not in os.environ)
@@ -31,6 +31,7 @@ def pytest_collection_modifyitems(config, items):
     config.hook.pytest_deselected(items=left_out)
     items[:] = [item for item in items if item not in left_out]
     # The files with heavy tests start first, so that no worker is left alone with one at the end.
+    # The others keep the order of their folders, which leaves the quick ones in unit/ for last.
     long_files = {item.path for item in items if item.get_closest_marker("heavy")}
     items.sort(key=lambda item: item.path not in long_files)
 

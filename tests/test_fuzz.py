@@ -14,7 +14,6 @@ import msgspec
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
-from outputs import SAMPLES, judged
 
 from fabdiff.analysis.judging import judge_run
 from fabdiff.analysis.metrics import reader_of
@@ -43,9 +42,10 @@ from fabdiff.store.config import load_config
 from fabdiff.store.directory import read_header
 from fabdiff.store.hints_file import read_hints
 from fabdiff.versions.diffs import functions_in
-from made_up import NEW, as_header, as_trial, header_of, samples_of, trial_of
-from support import CMAKE_UNOPTIMISED, EXAMPLE, ROOT, cmake_build
-from sysfs import NIC, FakeNode
+from support.made_up import NEW, as_header, as_trial, header_of, samples_of, trial_of
+from support.outputs import SAMPLES, judged
+from support.running import C_FIXTURES, CMAKE_UNOPTIMISED, DATA, EXAMPLE, ROOT, cmake_build
+from support.sysfs import NIC, FakeNode
 
 EFFORT = int(os.environ.get("FABDIFF_FUZZ", "1"))
 fuzzing = settings(
@@ -92,7 +92,7 @@ def test_the_c_parsers_survive_libfuzzer(tmp_path):
     core = cmake_build("fuzz", *options, target="core").with_name("libcore.a")
     flags = ["-g", "-D_GNU_SOURCE", "-fsanitize=fuzzer,address,undefined", f"-I{ROOT}/bench"]
     subprocess.run(
-        ["clang", *flags, ROOT / "tests/c/fuzz.c", core, "-lfabric"], check=True, cwd=tmp_path
+        ["clang", *flags, C_FIXTURES / "fuzz.c", core, "-lfabric"], check=True, cwd=tmp_path
     )
     run = ["./a.out", f"-runs={100_000 * EFFORT}", "-max_len=1100", "-len_control=0"]
     done = subprocess.run(run, cwd=tmp_path, capture_output=True, text=True, errors="replace")
@@ -114,9 +114,9 @@ PASTE = (
 
 @fuzzing
 @given(
-    mutations((ROOT / "tests/enodata-verbs.toml").read_bytes())
+    mutations((DATA / "enodata-verbs.toml").read_bytes())
     | mutations(PASTE)
-    | mutations((ROOT / "tests/fi_info-quoted.txt").read_bytes())
+    | mutations((DATA / "fi_info-quoted.txt").read_bytes())
 )
 def test_damaged_hints_are_read_or_refused(tmp_path, content):
     (path := tmp_path / "hints").write_bytes(content)

@@ -11,7 +11,7 @@ import pytest
 import typer
 
 from fabdiff.cli.app import app
-from support import EXAMPLE, ROOT
+from support.running import DATA, EXAMPLE, ROOT
 
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/**/*.md"))]
 RELEASED = ROOT / "tests/released/format-1"
@@ -139,7 +139,7 @@ def test_a_released_nights_json_fits_the_schema():
 
 
 def test_the_doctors_json_fits_the_schema(fabdiff, plain):
-    hints = ROOT / "tests/enodata-verbs.toml"
+    hints = DATA / "enodata-verbs.toml"
     validate(fabdiff.json("doctor", plain, "--hints", hints, expect=1), "doctor")
 
 

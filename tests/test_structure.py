@@ -12,7 +12,7 @@ import pytest
 
 from fabdiff.analysis.metrics import READERS
 from fabdiff.model.metrics import COMMON_METRICS, PROGRAM_GATES
-from support import BRIEF, ROOT, UNOPTIMISED, Fabdiff, trials_in
+from support.running import BRIEF, ROOT, UNOPTIMISED, Fabdiff, trials_in
 
 BENCH = ROOT / "bench"
 PAGE = (ROOT / "docs/internals/extending.md").read_text()

@@ -7,7 +7,7 @@ import re
 import shlex
 import subprocess
 
-from support import ROOT, fresh_home
+from support.running import ROOT, fresh_home
 
 PAGE = (ROOT / "docs/tutorial.md").read_text()
 

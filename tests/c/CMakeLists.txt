@@ -9,7 +9,7 @@ foreach(source ${unit_tests})
 endforeach()
 
 # pytest or the harness builds these; here they get warnings and clang-tidy.
-add_library(checked_only OBJECT by_handle.c census.c daq.c fussy.c fuzz.c
-  known_verbs.c meddle.c one_counter.c plugin.c relay.c spy.c wrapper.c
+file(GLOB fixtures CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/tests/support/c/*.c)
+add_library(checked_only OBJECT ${fixtures}
   ${PROJECT_SOURCE_DIR}/bench/no_efa/no_efa.c)
 target_compile_definitions(checked_only PRIVATE FAULTS="" REAL_LIBFABRIC="")

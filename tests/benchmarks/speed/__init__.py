@@ -1,1 +1,0 @@
-"""fabdiff's own speed, beside its peers. `ci/bench` runs it."""

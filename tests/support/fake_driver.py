@@ -1,0 +1,98 @@
+"""A driver that starts no process, so that tests of all above it take milliseconds.
+
+Its figures are made up, and its clock is the time that its trials say they took.
+"""
+
+from contextlib import contextmanager
+
+import msgspec
+
+from fabdiff.drivers.driver import Connection, Finished
+from fabdiff.model.run import Setup
+from fabdiff.model.settings import Settings
+from fabdiff.nodes.agent import NodeLostError
+from fabdiff.runner.measuring import run_comparison
+from fabdiff.runner.plan import make_plan
+from support.made_up import BASE, NEW, as_header, as_trial, header_of, trial_of
+
+_HEADER = as_header(header_of([{}]))
+
+
+def fake_version(name, identity=None):
+    """Versions of one identity are one library. A driver's `figures` can tell them apart by it."""
+    identity = identity or name
+    real = _HEADER.versions[BASE].version
+    return msgspec.structs.replace(real, name=name, sha256=identity, origin=identity)
+
+
+class FakeTestbed:
+    def __init__(self, driver, number):
+        self._driver, self._number, self._versions = driver, number, {}
+
+    def add(self, version):
+        self._versions[version.name] = version
+
+    def setup_of(self, version):
+        return Setup(version=version, compiler="none")
+
+    def offers(self, version, providers):
+        return [offer for offer in self._driver.offers(version) if offer.provider in providers]
+
+    def hosts(self):
+        own = {"name": f"node{self._number}", "kernel": self._driver.kernel}
+        return [msgspec.structs.replace(_HEADER.hosts[0], **own)]
+
+    def check_nodes(self):
+        pass
+
+    def run(self, jobs, upcoming):
+        self._driver.forecasts.append((jobs[0], upcoming))
+        for job in jobs:
+            figures = self._driver.figures(job, self._versions[job.side.client])
+            files = figures.pop("files", {})
+            trial = as_trial(
+                trial_of(job.cell.values, job.side.label, job.round, job.kind, **figures)
+            )
+            self._driver.jobs.append(job)
+            self._driver.seconds += trial.seconds
+            yield Finished(trial, files)
+            if trial.status == "lost":
+                raise NodeLostError("node0 was lost")
+
+
+class FakeDriver:
+    def __init__(self):
+        # Given a job and its version, this returns the arguments of trial_of(), and any "files".
+        self.figures = lambda job, version: {}
+        self.offers = lambda name: []
+        self.testbeds = 1
+        self.code = "fake"
+        self.kernel = _HEADER.hosts[0].kernel
+        self.jobs = []
+        self.forecasts = []  # each batch's first job, and the jobs that were said to follow it
+        self.seconds = 0.0
+
+    def digest(self):
+        return self.code
+
+    def clock(self):
+        return self.seconds
+
+    @contextmanager
+    def connect(self, request):
+        count = min(self.testbeds, request.most_testbeds)
+        testbeds = [FakeTestbed(self, number) for number in range(count)]
+        for testbed in testbeds:
+            for version in request.versions:
+                testbed.add(version)
+        yield Connection(testbeds, self.seconds)
+
+
+def fake_plan(**settings):
+    versions = {name: fake_version(name) for name in (BASE, NEW)}
+    return make_plan(list(versions), Settings.of(settings), versions)
+
+
+def compare(out, *, resume=False, **settings):
+    """Run a whole comparison, as the command does, and return its samples."""
+    return run_comparison(fake_plan(**settings), out, resume=resume)

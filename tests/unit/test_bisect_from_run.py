@@ -1,0 +1,93 @@
+"""What a bisect takes from a run and what it concludes, on a driver with made-up figures."""
+
+import msgspec
+import pytest
+
+from fabdiff.analysis.summary import summarise
+from fabdiff.base.errors import UsageError
+from fabdiff.commands.bisect.document import render
+from fabdiff.commands.bisect.from_run import question_from_run
+from fabdiff.commands.bisect.run import run_bisect
+from fabdiff.commands.bisect.subjects import Installed
+from fabdiff.commands.survey.stored import conclude
+from fabdiff.model.settings import Settings
+from fabdiff.model.survey import Offer
+from fabdiff.runner.measuring import run_comparison
+from fabdiff.runner.plan import make_plan
+from fabdiff.versions import sources
+from support.fake_driver import compare, fake_version
+from support.made_up import NEW
+
+RATE = {"gates": ["msgs_per_s"], "counting": False, "turns": False}
+
+
+@pytest.fixture(autouse=True)
+def any_name_is_a_version(monkeypatch):
+    monkeypatch.setattr(sources, "load_current", fake_version)
+
+
+def test_a_loss_that_is_spread_over_steps_within_the_margin_has_no_culprit(fake, out):
+    rates = {"a": 1e5, "b": 0.99e5, "c": 0.95e5, "d": 0.945e5}
+    fake.figures = lambda job, version: {"rate": rates[version.name]}
+    result = run_bisect(Installed(list(rates)), Settings.of(RATE), out)
+    assert (result.culprit, result.steps, result.exit_code()) == (None, [], 4)
+    text = " ".join(render(result).split())
+    assert "spread over several steps" in text
+    assert 'Smaller step: c ("libfabric' in text
+    assert "within the margin" in text
+
+
+def test_from_takes_a_surveys_first_finding_and_not_its_largest_ratio(fake, out):
+    def figures(job, version):
+        is_new, is_shm = job.side.label == NEW, job.cell.values["provider"] == "shm"
+        rate, rss = (0.6e5, 10**8) if is_shm else (1e5, 2 * 10**8)
+        return {"rate": rate if is_new else 1e5, "rss": rss if is_new else 10**8, "seconds": 0.03}
+
+    fake.figures = figures
+    fake.offers = lambda name: [Offer(p, "rdm", 128, 4, ("sread",)) for p in ("tcp", "shm")]
+    axes = {"workload": ["tagged"], "wait": ["spin"], "size": [64]}
+    run = compare(out, survey="all", axes=axes, turns=False)
+    findings = conclude(out, run).result.survey.findings
+    assert [finding.metric for finding in findings] == ["msgs_per_s", "rss_bytes"]
+    settings = question_from_run(out, {}).settings
+    assert (settings.gates, settings.axes["provider"]) == (["msgs_per_s"], ["shm"])
+
+
+@pytest.fixture
+def mixed(fake, out):
+    """Compare two sides, where only a client and a server of different versions are slow."""
+    fake.figures = lambda job, version: {"rate": 1e5 if job.side.client == job.side.server else 5e4}
+    tuned = msgspec.structs.replace(fake_version("new", "old"), env={"FI_TCP_RX_SIZE": "1"})
+    versions = {"old": msgspec.structs.replace(tuned, name="old", env={}), "new": tuned}
+    return lambda *sides: conclude(
+        out, run_comparison(make_plan(sides, Settings.of(RATE), versions), out)
+    )
+
+
+def test_a_mixed_pair_keeps_its_server_in_explanations_and_summaries(mixed):
+    judged = mixed("old", "old:new")
+    (cell,) = judged.result.cells
+    assert "FI_TCP_RX_SIZE=1 on the server" in [why.brief for why in cell.why]
+    summary = summarise(judged.run, judged.result)
+    assert summary.version.startswith(f"{summary.baseline} to a server on ")
+    assert summary.version.endswith("FI_TCP_RX_SIZE=1")
+
+
+@pytest.mark.parametrize(
+    ("pair", "flag"), [("new:old", "--keep-server=old"), ("old:new", "--keep-client=old")]
+)
+def test_a_bisect_from_a_mixed_pair_moves_only_the_half_that_differs(mixed, out, pair, flag):
+    mixed("old", pair)
+    question = question_from_run(out, {})
+    assert question.versions == ["old", "new"]
+    subject = Installed(["old", "new"])
+    result = run_bisect(subject, question.settings, out / "bisect", kept=question.kept)
+    assert result.culprit == "new"
+    assert flag in result.command
+
+
+def test_a_bisect_from_pairs_that_differ_in_both_halves_is_refused(mixed, fake, out):
+    fake.figures = lambda job, version: {"rate": 1e5 if version.name == "old" else 5e4}
+    mixed("old:new", "new:old")
+    with pytest.raises(UsageError, match="differ in both the client and the server"):
+        question_from_run(out, {})
