@@ -3,6 +3,8 @@
 import json
 import os
 import re
+import shlex
+import shutil
 import signal
 
 import pytest
@@ -357,9 +359,36 @@ def test_a_lab_that_cannot_boot_says_why(fabdiff, plain, sweep, out):
 def test_a_boot_that_hangs_is_tried_once_more(bench, tmp_path):
     script = 'mkdir "$0" && exec sleep 500; exec "$1"'
     argv = ["sh", "-c", script, str(tmp_path / "booted"), str(bench.with_name("fabdiff-agent"))]
-    with Node(NodeCommand("a guest", argv, patience=2, may_hang_at_start=True)) as guest:
+    with Node(NodeCommand("a guest", argv, patience=2, tries=2)) as guest:
         guest.await_agent()
         assert guest.run(["echo", "up"]).output == b"up\n"
+
+
+def crashing_qemu(directory, crashes):
+    """Return the variables under which QEMU dies so many times, and then is the real one."""
+    real = shlex.quote(shutil.which("qemu-system-x86_64"))
+    (stand_in := directory / "qemu-system-x86_64").write_text(
+        '#!/bin/sh\necho >>"${0%/*}/starts"\nstart=$(wc -l <"${0%/*}/starts")\n'
+        f'[ "$start" -gt {crashes} ] && exec {real} "$@"\n'
+        'echo "crash $start" >&2\nexit 1\n'
+    )
+    stand_in.chmod(0o755)
+    return {"PATH": f"{directory}:{os.environ['PATH']}"}
+
+
+def test_a_lab_that_crashes_as_it_starts_is_started_again(fabdiff, plain, out, tmp_path):
+    env = crashing_qemu(tmp_path, 1)
+    done = fabdiff.compare_briefly(plain, plain, *VERBS, *ONCE, "--out", out, env=env)
+    assert "the lab did not start; trying again" in done.stderr
+
+
+def test_a_lab_that_keeps_crashing_gives_its_error_after_three_starts(
+    fabdiff, plain, out, tmp_path
+):
+    env = crashing_qemu(tmp_path, 99)
+    message = fabdiff("compare", plain, plain, *VERBS, "--out", out, expect=3, env=env).stderr
+    assert "crash 3" in message
+    assert (tmp_path / "starts").read_text().count("\n") == 3
 
 
 def test_a_machine_without_qemu_is_told_what_to_install(fabdiff, plain, tmp_path):

@@ -50,7 +50,7 @@ class NodeCommand:
     fix_by_symptom: Mapping[str, str] = field(default_factory=dict)
     far: bool = False  # a network lies between, so the agent must notice if that is cut
     blind_to_eof: bool = False  # the command has to be killed, since EOF will not end it
-    may_hang_at_start: bool = False  # such a command gets a second try
+    tries: int = 1  # how often to start a command that hangs or ends before its agent answers
     # The command does not get these variables of ours, but the node's processes do.
     withheld: Mapping[str, str] = field(default_factory=dict)
     # This turns the agent's environment into that of the whole job, for a user's mpirun or srun.
@@ -175,17 +175,22 @@ class Node:
         self._log.close()
 
     def _start_again(self) -> None:
-        logging.getLogger("fabdiff").warning("%s did not answer; starting it again", self.name)
+        logging.getLogger("fabdiff").warning("%s did not start; trying again", self.name)
         with self._transport:
             self._transport.kill()
         self._inbox.clear()
+        self._outbox[:] = self._command.first_input
+        self._synchronised = False
         self._start()
 
     def _answers(self) -> bool:
         return wait_until([self], lambda: self._agent_pid is not None, self._command.patience)
 
     def await_agent(self) -> None:
-        if self._command.may_hang_at_start and not self._answers():
+        for _ in range(self._command.tries - 1):
+            with suppress(NodeLostError):
+                if self._answers():
+                    break
             self._start_again()
         if not self._answers():
             raise self.lost(f"it did not answer in {self._command.patience:g} s")

@@ -50,10 +50,8 @@ def command() -> NodeCommand:
     ]
     argv = [_QEMU, *(word for option in options for word in option)]
     fix = f"The lab needs {_PACKAGES}, and 2 GB of memory. To make its image again, delete {image}."
-    # An emulated guest now and then locks up while it boots, with no word on its console.
-    return NodeCommand(
-        "the lab", argv, patience=120, fix=fix, blind_to_eof=True, may_hang_at_start=True
-    )
+    # An emulated guest now and then crashes while it boots, or locks up without a word.
+    return NodeCommand("the lab", argv, patience=120, fix=fix, blind_to_eof=True, tries=3)
 
 
 def launcher(argument: str, settings: NodeSettings) -> Launcher:
