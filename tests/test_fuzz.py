@@ -45,7 +45,7 @@ from fabdiff.versions.diffs import functions_in
 from support.made_up import NEW, as_header, as_trial, header_of, samples_of, trial_of
 from support.outputs import SAMPLES, judged
 from support.running import C_FIXTURES, CMAKE_UNOPTIMISED, DATA, EXAMPLE, ROOT, cmake_build
-from support.sysfs import NIC, FakeNode
+from support.sysfs import NIC, FakeNode, spec_of
 
 EFFORT = int(os.environ.get("FABDIFF_FUZZ", "1"))
 fuzzing = settings(
@@ -319,7 +319,7 @@ def sysfs_dump(bench, tmp_path_factory):
     node.add_roce_nic()
     node.add_card(NIC)
     node.write("/sys/class/infiniband/mlx5_0/ports/1", {"hw_counters/out_of_buffer": 3})
-    return placement.place_ranks([node], Settings())["client"].sysfs._entries
+    return placement.place_ranks([node], spec_of())["client"].sysfs._entries
 
 
 class _Snapshot:
@@ -334,9 +334,9 @@ class _Snapshot:
 def test_odd_sysfs_contents_still_place_the_peers(sysfs_dump, data):
     changed = data.draw(st.dictionaries(st.sampled_from(sorted(sysfs_dump)), ODD_TEXT, max_size=8))
     entries = sysfs_dump | {path: (sysfs_dump[path][0], t.encode()) for path, t in changed.items()}
-    for one in placement.place_ranks([_Snapshot(entries)], Settings(), 3).values():
+    for one in placement.place_ranks([_Snapshot(entries)], spec_of(), 3).values():
         assert one.cpus
-        meters = Meters(one, Settings(events=["uncore_iio_1/event=1/"]))
+        meters = Meters(one, spec_of(events=["uncore_iio_1/event=1/"]))
         assert isinstance(meter_options(meters, "timing", uses_nic=True), list)
         record = (one.host(), nic.all_ports(one.sysfs), meters.watch)
         assert msgspec.json.decode(msgspec.json.encode(record))

@@ -52,6 +52,24 @@ def test_every_common_metric_is_declared_and_read():
     assert READERS.keys() == {*read, *PROGRAM_GATES}
 
 
+def files_that_match(pattern):
+    harness = ROOT / "harness/fabdiff"
+    found = (path for path in harness.rglob("*.py") if re.search(pattern, path.read_text()))
+    return {str(path.relative_to(harness)) for path in found}
+
+
+def test_only_planners_and_each_modes_own_files_read_the_flags_of_a_mode():
+    readers = files_that_match(r"\b(config|settings)\.(exact|survey|turns|long|run|programs)\b")
+    own = ("planning/", "store/format_", "model/", "commands/survey/", "commands/bisect/")
+    assert {name for name in readers if not name.startswith(own)} == set()
+
+
+def test_drivers_and_nodes_never_get_the_settings():
+    readers = files_that_match(r"\bSettings\b|\bheader\.config\b")
+    assert "planning/planner.py" in readers
+    assert {name for name in readers if name.startswith(("drivers/", "nodes/"))} == set()
+
+
 class Checkout:
     """A copy of the sources, to be extended as the page says."""
 
@@ -135,3 +153,23 @@ def test_the_pages_wait_and_meter_work(fabdiff, plain, tmp_path, out):
     flags = (*command_of("--wait nap"), *BRIEF, "--out", out)
     (cell,) = checkout.fabdiff.brief_result(plain, plain, *flags)["cells"]
     assert (cell["cell"]["wait"], cell["metrics"]["heap_growth"]["pairs"]) == ("nap", 5)
+
+
+def test_a_policy_and_its_command_take_one_folder(fabdiff, plain, tmp_path, out):
+    checkout = Checkout(tmp_path / "checkout", fabdiff)
+    files = re.findall(r"`(commands/soak/\w+\.py)`:\s+```python\n(.*?)```", PAGE, re.DOTALL)
+    (checkout.root / "harness/fabdiff/commands/soak").mkdir()
+    for name, code in [("commands/soak/__init__.py", ""), *files]:
+        (checkout.root / "harness/fabdiff" / name).write_text(code)
+    assert "Give every cell the same number of pairs." in checkout.fabdiff("--help").stdout
+
+    flags = re.search(r"^fabdiff soak old new (.*)$", PAGE, re.MULTILINE)[1].split()
+    command = ("soak", plain, plain, *flags, "--duration=10ms", "--out", out)
+    checkout.fabdiff(*command, expect=(0, 4))
+    checkout.fabdiff(*command, "--trials=4", "--resume", expect=(0, 4))
+    pairs = [(trial["round"], trial["cell"], trial["kind"]) for trial in trials_in(out)][::2]
+    assert pairs == [(n, cell, "timing") for n in range(4) for cell in ("default", "size=4096")]
+    assert checkout.changed_lines() == {}
+    # The original fabdiff has never heard of this policy, and needs none to judge the run.
+    cells = json.loads(fabdiff("report", out, "--format=json").stdout)["cells"]
+    assert [cell["metrics"]["msgs_per_s"]["pairs"] for cell in cells] == [4, 4]

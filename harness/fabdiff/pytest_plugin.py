@@ -39,7 +39,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 def _prepare(config: pytest.Config, path: Path) -> "OnDemandRun":
 
     from fabdiff.commands.on_demand import OnDemandRun
-    from fabdiff.runner.plan import make_plan
+    from fabdiff.planning.planner import plan
     from fabdiff.runner.session import default_directory
     from fabdiff.store.config import load_config
 
@@ -53,9 +53,9 @@ def _prepare(config: pytest.Config, path: Path) -> "OnDemandRun":
         )
     if getattr(option, "numprocesses", None):
         raise UsageError("cells measured at once would disturb each other. Leave out -n.")
-    plan = make_plan(names, settings.replace(on=option.fabdiff_on or settings.on)).asked()
+    planner = plan(names, settings.replace(on=option.fabdiff_on or settings.on))
     out = (option.fabdiff_out or default_directory(*names)).absolute()
-    return OnDemandRun(plan, out, resume=option.fabdiff_resume)
+    return OnDemandRun(planner, out, resume=option.fabdiff_resume)
 
 
 def pytest_sessionstart(session: pytest.Session) -> None:
@@ -105,15 +105,15 @@ def fabdiff_run(pytestconfig: pytest.Config) -> "OnDemandRun":
 
 class Matrix(pytest.File):
     def collect(self) -> Iterator[pytest.Item]:
-        plan = self.config.stash[_RUN].plan
-        for cell in plan.cells:
+        experiment = self.config.stash[_RUN].experiment
+        for cell in experiment.matrix():
             # A name has only what -k can match, and no brackets, which --lf takes for parameters.
             name = re.sub(r"[=;]", "_", cell.label().replace(", ", "-").replace(" ", ""))
-            for side in (side for side in plan.sides[1:] if not side.is_floor):
+            for side in (side for side in experiment.sides[1:] if not side.is_floor):
                 item = CellItem.from_parent(
                     self, name=f"{name}-{side.label.replace('#', '_')}", cell=cell, new=side.label
                 )
-                if reason := plan.settings.expectation(cell.values):
+                if reason := experiment.config.expectation(cell.values):
                     item.add_marker(pytest.mark.xfail(reason=reason, raises=RegressionError))
                 yield item
 

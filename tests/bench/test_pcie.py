@@ -15,13 +15,12 @@ from fabdiff.commands.doctor import calibrate
 from fabdiff.drivers.native.arguments import meter_options
 from fabdiff.model.cells import Cell
 from fabdiff.model.hosts import Card, Host, Link, Nic, Probe, Watch
-from fabdiff.model.settings import Settings
 from fabdiff.model.trial import Event, Meter, RankRecord
 from fabdiff.nodes.hardware import pci
 from fabdiff.nodes.hardware.uncore import find_uncore
 from fabdiff.nodes.meters import Meters
 from fabdiff.nodes.placement import place_ranks
-from support.sysfs import NIC
+from support.sysfs import NIC, spec_of
 
 AMD_FORMATS = {"event": "config:0-7,32-37", "umask": "config:8-15,24-27"}
 
@@ -32,7 +31,7 @@ def own_home(tmp_path, monkeypatch):
 
 
 def meters_on(node, **changes):
-    settings = Settings(**changes)
+    settings = spec_of(**changes)
     return Meters(place_ranks([node], settings)["client"], settings)
 
 
@@ -112,7 +111,7 @@ def test_where_the_kernel_maps_nothing_every_stack_is_a_candidate(node):
     node.add_intel(0x8F, mapped=False)
     assert "--pcie-pmu" in meters_on(node).watch.gaps["pcie"]
     assert "it has uncore_iio_0" in meters_on(node, pcie_pmu="uncore_iio_9").watch.gaps["pcie"]
-    tree = place_ranks([node], Settings())["client"].sysfs
+    tree = place_ranks([node], spec_of())["client"].sysfs
     assert find_uncore(tree).candidates() == ["uncore_iio_0", "uncore_iio_1", "uncore_iio_2"]
 
 
@@ -162,14 +161,14 @@ def test_the_slowest_hop_is_the_link(node):
     node.add_card(NIC)
     node.add_card(pci.hops(NIC)[0], speed="8 GT/s", width=8)
     node.add_card(pci.hops(NIC)[1], speed="Unknown", width=0)
-    link = place_ranks([node], Settings())["client"].nic.card.link
+    link = place_ranks([node], spec_of())["client"].nic.card.link
     assert link == Link(8, 8)
     assert link.bytes_per_second == pytest.approx(8 * 984.6e6, rel=1e-4)
 
 
 def test_a_real_machines_root_port_and_link_are_found(node):
     node.unpack("hwloc-qib")
-    card = place_ranks([node], Settings())["client"].nic.card
+    card = place_ranks([node], spec_of())["client"].nic.card
     assert (card.root_bus, card.path[0], card.link) == ("0000:40", "0000:40:03.0", Link(8, 4))
 
 
@@ -275,7 +274,7 @@ def test_calibration_names_the_stack_that_saw_the_traffic():
 def test_a_unit_that_calibration_found_is_used_from_then_on(node):
     node.add_roce_nic()
     node.add_intel(0x8F, mapped=False)
-    testbed = SimpleNamespace(placements=place_ranks([node], Settings()))
+    testbed = SimpleNamespace(placements=place_ranks([node], spec_of()))
     assert not calibrate.conclude(testbed, "client", {"uncore_iio_0": 0, "uncore_iio_1": 0.4}).ok
     assert "pcie" in meters_on(node).watch.gaps
     assert calibrate.conclude(testbed, "client", {"uncore_iio_0": 0, "uncore_iio_2": 1}).ok
@@ -292,9 +291,9 @@ def test_counters_that_cannot_have_seen_the_payload_are_null(metric):
 
 
 def errors_on(node, count):
-    client = place_ranks([node], Settings())["client"]
+    client = place_ranks([node], spec_of())["client"]
     meters = {"sysfs": Meter(counts={"aer:0000:83:00.0:aer_dev_fatal": count})}
-    hosts = [Host(name="node", peer_watches={"client": Meters(client, Settings()).watch})]
+    hosts = [Host(name="node", peer_watches={"client": Meters(client, spec_of()).watch})]
     records = [RankRecord(status="ok", meters=meters), RankRecord(status="ok")]
     return READERS["pcie_errors"](TrialCounts(Cell({"provider": "verbs"}), records, hosts))
 

@@ -4,15 +4,14 @@ import pytest
 
 from fabdiff.base.errors import UsageError
 from fabdiff.model.cells import Cell
-from fabdiff.model.settings import Settings
 from fabdiff.nodes.placement import place_ranks
-from support.sysfs import FakeNode
+from support.sysfs import FakeNode, spec_of
 
 VERBS = Cell({"provider": "verbs"})
 
 
 def placed(node, **settings):
-    return place_ranks([node], Settings(**settings)).values()
+    return place_ranks([node], spec_of(**settings)).values()
 
 
 def test_peers_get_whole_cores_near_the_nic_and_its_interface(node):
@@ -63,7 +62,7 @@ def test_real_machines_nics_are_described(node, name, expected):
 
 def test_ranks_beyond_the_cpus_share_any_but_the_servers(node):
     node.add_cpus()
-    cpus = {name: one.cpus[0] for name, one in place_ranks([node], Settings(), 20).items()}
+    cpus = {name: one.cpus[0] for name, one in place_ranks([node], spec_of(), 20).items()}
     assert len(set(list(cpus.values())[:8])) == 8
     assert [name for name, cpu in cpus.items() if cpu == cpus["server"]] == ["server"]
 
@@ -74,7 +73,7 @@ def test_the_server_has_its_node_alone_and_the_clients_go_round_the_others(bench
     for node in nodes:
         node.add_cpus()
         node.write("/proc/sys/kernel/random", {"boot_id": str(id(node))})
-    placed = place_ranks(nodes, Settings(), 5).values()
+    placed = place_ranks(nodes, spec_of(), 5).values()
     assert [(nodes.index(one.node), one.cpus) for one in placed] == [
         (0, [2]),
         (1, [2]),

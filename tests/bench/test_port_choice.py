@@ -8,16 +8,15 @@ from fabdiff.analysis.counts import TrialCounts
 from fabdiff.commands.doctor import traffic
 from fabdiff.model.cells import Cell
 from fabdiff.model.hosts import Card, Host, Interrupt, Link, Nic
-from fabdiff.model.settings import Settings
 from fabdiff.model.trial import Meter, RankRecord
 from fabdiff.nodes.placement import place_ranks
 from fabdiff.report.sections import describe_host
 from support.made_up import header_of, pairs_of, samples_of
-from support.sysfs import NIC
+from support.sysfs import NIC, spec_of
 
 
 def client_on(node, **settings):
-    return place_ranks([node], Settings(**settings))["client"]
+    return place_ranks([node], spec_of(**settings))["client"]
 
 
 def add_port(node, name, number, gigabits, *, has_address=True):

@@ -1,16 +1,16 @@
 """The shipped table of CPUs, against Intel's event lists and PCM's topology."""
 
 from fabdiff.drivers.native.arguments import meter_options
-from fabdiff.model.settings import Settings
 from fabdiff.nodes.meters import Meters
 from fabdiff.nodes.placement import place_ranks
+from support.sysfs import spec_of
 
 
 def test_sierra_forest_counts_its_root_ports_from_device_two(node, tmp_path, monkeypatch):
     monkeypatch.setenv("FABDIFF_HOME", str(tmp_path))
     node.add_roce_nic()
     node.add_intel(0xAF, mapped=False)
-    settings = Settings(pcie_pmu="uncore_iio_1")
+    settings = spec_of(pcie_pmu="uncore_iio_1")
     meters = Meters(place_ranks([node], settings)["client"], settings)
     configs = [
         int(option.split(";")[4], 0)

@@ -9,7 +9,6 @@ from collections import defaultdict
 
 import pytest
 
-from fabdiff.model.settings import Settings
 from fabdiff.nodes.agent import Node, NodeLostError
 from fabdiff.nodes.launchers import find_launcher
 from fabdiff.nodes.launchers.slingshot import vni_requests
@@ -37,6 +36,7 @@ from support.running import (
     wait_for,
 )
 from support.slurm import open_slurm, pretend_slingshot, write_script
+from support.sysfs import spec_of
 
 pytestmark = [
     pytest.mark.skipif(os.geteuid() != 0, reason="starting Slurm needs root"),
@@ -258,7 +258,7 @@ def test_a_node_with_another_libc_or_architecture_is_told_from_a_bad_tmpdir(comm
         assert "TMPDIR" not in str(error.value)
         return str(error.value)
 
-    with find_launcher(Settings(on="slurm")).commands(1) as (step,):
+    with find_launcher(spec_of(on="slurm")).commands(1) as (step,):
         agent = step.first_input
         assert "n1 has an older" in failure(step, agent.replace(b"GLIBC_2.", b"GLIBC_9."))
         write_script(commands_here / "uname", "echo vax")
@@ -278,7 +278,7 @@ def test_slingshot_steps_get_the_jobs_vni_first_or_start_with_a_warning(
 ):
     pretend_slingshot(commands_here, ON_REQUEST if allowed else "")
     monkeypatch.setenv("SLURM_NETWORK", "depth=4")
-    settings = Settings(on="slurm", axes={"provider": ["cxi"]})
+    settings = spec_of(on="slurm", axes={"provider": ["cxi"]})
     with open_testbeds(find_launcher(settings), settings, 2, 1) as ((testbed,), _):
         seen = [node.run(["printenv", "SLINGSHOT_VNIS"]).output for node in testbed.nodes]
     assert [vnis.startswith(b"7,") for vnis in seen] == [allowed, allowed]

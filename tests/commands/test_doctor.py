@@ -12,10 +12,10 @@ from hypothesis import strategies as st
 
 from fabdiff.base.errors import UsageError
 from fabdiff.commands.doctor.node import check_node
-from fabdiff.model.settings import Settings
 from fabdiff.nodes.placement import place_ranks
 from fabdiff.store.hints_file import read_hints
 from support.running import DATA
+from support.sysfs import spec_of
 
 ENODATA = DATA / "enodata-verbs.toml"
 TCP = 'caps = ["FI_MSG"]\n[fabric_attr]\nprov_name = "tcp"\n[ep_attr]\ntype = "FI_EP_MSG"\n'
@@ -76,7 +76,7 @@ def test_each_fault_of_a_node_is_found(node):
     node.write("/proc/sys/kernel", {"perf_event_paranoid": 2})
     node.write("/sys/devices/system/cpu/cpu1/cpufreq", {"scaling_governor": "powersave"})
     node.write("/sys/class/infiniband/mlx5_0/ports/1", {"gids/3": "::"})
-    stations = list(place_ranks([node], Settings()).values())
+    stations = list(place_ranks([node], spec_of()).values())
     problems = [finding for finding in check_node(stations, needs_rdma=True) if not finding.ok]
     assert [p.check for p in problems] == [
         "GID",

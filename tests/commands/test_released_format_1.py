@@ -11,8 +11,8 @@ import pytest
 
 from fabdiff.base.errors import ExitCode
 from fabdiff.model.catalogue import AXES
+from fabdiff.model.experiment import FORMAT
 from fabdiff.model.metrics import METRICS
-from fabdiff.model.run import FORMAT
 from fabdiff.store.config import load_config
 from support.running import trials_in
 from support.specimens import RELEASED, Restored, differences

@@ -10,7 +10,7 @@ from fabdiff.analysis.samples import read_run
 from fabdiff.base.errors import UsageError
 from fabdiff.commands.history.judging import judge_history
 from fabdiff.commands.history.timeline import read_timeline
-from fabdiff.model.run import FORMAT
+from fabdiff.model.experiment import FORMAT
 from fabdiff.store.directory import read_header
 from fabdiff.store.summaries import read_summary
 from support.fake_driver import compare

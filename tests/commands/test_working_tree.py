@@ -1,5 +1,6 @@
 """A directory of sources as a version, with no name given to it."""
 
+import json
 import os
 import subprocess
 
@@ -131,3 +132,30 @@ def test_a_tree_that_was_built_in_place_is_refused_once_a_source_is_newer(
     fabdiff("compare", plain, history.path, "--dry-run")
     os.utime(source, (built + 1, built + 1))
     assert "fabric.c is newer than the library" in fabdiff.refuses("compare", plain, history.path)
+
+
+def test_a_commit_and_the_working_tree_make_a_mixed_pair(fabdiff, history, out):
+    history.commit(getppids=0)
+    (history.path / "src/getppids").write_text("MEDDLE_GETPPIDS=4\n")
+    sides = ("git:.@HEAD", "git:.@HEAD:.", "--build", BUILD, "--workload=pingpong")
+    fabdiff(
+        "compare",
+        *sides,
+        "--provider=tcp",
+        *BRIEF,
+        "--out",
+        out,
+        cwd=history.path,
+        expect=(0, 1, 4),
+    )
+    header = read_header(out)
+    client, server = (setup.version for setup in header.setups_of(header.sides[1]))
+    assert (client.dirty, server.dirty, header.sides[1].label) == (
+        False,
+        True,
+        "git-HEAD:working-tree",
+    )
+    (cell,) = json.loads(fabdiff("report", out, "--format=json").stdout)["cells"]
+    assert cell["syscalls"]["getppid"]["new"] > cell["syscalls"]["getppid"]["base"] == 0
+    again = repetition(header, [side.label for side in header.sides], cell["id"], None)
+    assert again[3] == f"{client.source}:{server.source}"

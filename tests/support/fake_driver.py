@@ -11,8 +11,8 @@ from fabdiff.drivers.driver import Connection, Finished
 from fabdiff.model.run import Setup
 from fabdiff.model.settings import Settings
 from fabdiff.nodes.agent import NodeLostError
-from fabdiff.runner.measuring import run_comparison
-from fabdiff.runner.plan import make_plan
+from fabdiff.planning.planner import plan
+from fabdiff.runner.loop import measure
 from support.made_up import BASE, NEW, as_header, as_trial, header_of, trial_of
 
 _HEADER = as_header(header_of([{}]))
@@ -90,9 +90,9 @@ class FakeDriver:
 
 def fake_plan(**settings):
     versions = {name: fake_version(name) for name in (BASE, NEW)}
-    return make_plan(list(versions), Settings.of(settings), versions)
+    return plan(list(versions), Settings.of(settings), given=versions)
 
 
 def compare(out, *, resume=False, **settings):
     """Run a whole comparison, as the command does, and return its samples."""
-    return run_comparison(fake_plan(**settings), out, resume=resume)
+    return measure(fake_plan(**settings), out, resume=resume)

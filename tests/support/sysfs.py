@@ -6,6 +6,8 @@ import tarfile
 
 import pytest
 
+from fabdiff.model.settings import Settings
+from fabdiff.model.testbed import TestbedSpec
 from fabdiff.nodes.hardware.perf_events import PMUS
 from fabdiff.nodes.hardware.sysfs import SysfsSnapshot
 from support.running import ROOT
@@ -112,3 +114,7 @@ class FakeNode:
         self.link(f"/sys/bus/pci/devices/{path.rpartition('/')[2]}", path)
         link = {"current_link_speed": speed, "current_link_width": width}
         self.write(path, link | {"aer_dev_fatal": "Undefined 0\nTOTAL_ERR_FATAL 0"})
+
+
+def spec_of(**settings):
+    return TestbedSpec.of(Settings(**settings))

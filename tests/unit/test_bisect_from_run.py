@@ -3,17 +3,20 @@
 import msgspec
 import pytest
 
+from fabdiff.analysis.gathering import losses
+from fabdiff.analysis.judging import judge_run
 from fabdiff.analysis.summary import summarise
 from fabdiff.base.errors import UsageError
+from fabdiff.commands.bisect.candidates import Listed, installed
 from fabdiff.commands.bisect.document import render
 from fabdiff.commands.bisect.from_run import question_from_run
 from fabdiff.commands.bisect.run import run_bisect
-from fabdiff.commands.bisect.subjects import Installed
 from fabdiff.commands.survey.stored import conclude
 from fabdiff.model.settings import Settings
 from fabdiff.model.survey import Offer
-from fabdiff.runner.measuring import run_comparison
-from fabdiff.runner.plan import make_plan
+from fabdiff.planning.planner import plan
+from fabdiff.planning.repeating import repetition_of
+from fabdiff.runner.loop import measure
 from fabdiff.versions import sources
 from support.fake_driver import compare, fake_version
 from support.made_up import NEW
@@ -29,7 +32,7 @@ def any_name_is_a_version(monkeypatch):
 def test_a_loss_that_is_spread_over_steps_within_the_margin_has_no_culprit(fake, out):
     rates = {"a": 1e5, "b": 0.99e5, "c": 0.95e5, "d": 0.945e5}
     fake.figures = lambda job, version: {"rate": rates[version.name]}
-    result = run_bisect(Installed(list(rates)), Settings.of(RATE), out)
+    result = run_bisect(installed(list(rates)), Settings.of(RATE), out)
     assert (result.culprit, result.steps, result.exit_code()) == (None, [], 4)
     text = " ".join(render(result).split())
     assert "spread over several steps" in text
@@ -60,7 +63,7 @@ def mixed(fake, out):
     tuned = msgspec.structs.replace(fake_version("new", "old"), env={"FI_TCP_RX_SIZE": "1"})
     versions = {"old": msgspec.structs.replace(tuned, name="old", env={}), "new": tuned}
     return lambda *sides: conclude(
-        out, run_comparison(make_plan(sides, Settings.of(RATE), versions), out)
+        out, measure(plan(sides, Settings.of(RATE), given=versions), out)
     )
 
 
@@ -80,7 +83,7 @@ def test_a_bisect_from_a_mixed_pair_moves_only_the_half_that_differs(mixed, out,
     mixed("old", pair)
     question = question_from_run(out, {})
     assert question.versions == ["old", "new"]
-    subject = Installed(["old", "new"])
+    subject = installed(["old", "new"])
     result = run_bisect(subject, question.settings, out / "bisect", kept=question.kept)
     assert result.culprit == "new"
     assert flag in result.command
@@ -91,3 +94,40 @@ def test_a_bisect_from_pairs_that_differ_in_both_halves_is_refused(mixed, fake, 
     mixed("old:new", "new:old")
     with pytest.raises(UsageError, match="differ in both the client and the server"):
         question_from_run(out, {})
+
+
+def test_the_search_finds_the_step_among_versions_that_differ_only_in_a_variable(fake, out):
+    fake.figures = lambda job, version: {"rate": 1e5 if int(version.env["FI_N"]) < 16 else 5e4}
+    sizes = [
+        msgspec.structs.replace(fake_version(f"n{n}", "one"), env={"FI_N": str(n)})
+        for n in (1, 4, 16, 64)
+    ]
+    assert run_bisect(Listed(sizes), Settings.of(RATE), out).culprit == "n16"
+
+
+@pytest.mark.parametrize(
+    ("fault", "metric", "failure"),
+    [
+        ({"rate": 5e4}, "msgs_per_s", None),
+        ({"status": "failed", "failure": "crash", "reason": "SIGSEGV"}, None, "crash"),
+    ],
+    ids=["slowdown", "failure"],
+)
+def test_a_finding_gives_the_experiment_that_repeats_it_on_other_sides(
+    fake, out, fault, metric, failure
+):
+    def figures(job, version):
+        is_hit = version.name in (NEW, "later") and job.cell.values["size"] == 4096
+        return dict(fault) if is_hit else {}
+
+    fake.figures = figures
+    run = compare(out, axes={"size": [64, 4096]}, margin=0.2, **RATE)
+    (finding,) = losses((result := judge_run(run)).cells)
+    assert (finding.lead, finding.metric, finding.failure) == ("size=4096", metric, failure)
+
+    settings = repetition_of(finding, run.header, result, {}).settings
+    versions = {name: fake_version(name) for name in ("earlier", "later")}
+    repeated = measure(plan(list(versions), settings, given=versions), out / "again")
+    assert (list(repeated.cells), repeated.header.config.margin) == (["size=4096"], 0.2)
+    again = losses(judge_run(repeated).cells)[0]
+    assert (again.new, again.metric, again.failure) == ("later", metric, failure)

@@ -14,7 +14,8 @@ from fabdiff.model.cells import Cell, expand
 from fabdiff.model.flags import default_of
 from fabdiff.model.settings import SETTINGS, Settings
 from fabdiff.nodes.hardware import cpus
-from fabdiff.runner.plan import make_plan
+from fabdiff.planning.planner import plan
+from fabdiff.planning.timing import budget_of, rounds_for_a_verdict, seconds_for
 from fabdiff.store.config import load_config
 from support.fake_driver import fake_plan, fake_version
 from support.running import ROOT
@@ -104,20 +105,23 @@ def test_the_bundled_configs_load(path):
 @pytest.mark.parametrize("name", ["nightly-ib", "nightly-roce", "pcie"])
 def test_the_hardware_configs_fill_a_fast_link_within_their_budget_and_memory(name):
     versions = {side: fake_version(side) for side in ("base", "new")}
-    plan = make_plan(list(versions), load_config(ROOT / f"configs/{name}.toml"), versions)
+    planner = plan(list(versions), load_config(ROOT / f"configs/{name}.toml"), given=versions)
+    draft, launcher = planner.draft, planner.launcher
     shapes = {
         (cell.values["size"], cell.values["window"], cell.values["buffers"])
-        for cell in plan.cells
+        for cell in draft.matrix()
         if cell.workload.name == "stream"
     }
     smallest = min(shapes)[0]
     assert {(smallest, 32, 1), (smallest, 256, 1), (smallest, 256, 256), (2**16, 32, 256)} <= shapes
-    for cell in plan.cells:
+    for cell in draft.matrix():
         size, window, buffers = (cell.values.get(axis, 1) for axis in ("size", "window", "buffers"))
         # The configs promise 33 MiB: a row to send from, one to receive into, and control slots.
         assert 2 * buffers * max(size, 4096) <= 32 * 2**20
         assert size * window <= 32 * 2**20
-    assert 1.5 * plan.seconds_for(plan.rounds_for_a_verdict()) <= plan.budget()
+    assert 1.5 * seconds_for(draft, launcher, rounds_for_a_verdict(draft)) <= budget_of(
+        draft, launcher
+    )
 
 
 def test_a_command_keeps_its_no_break_spaces_and_gets_a_warning(tmp_path, caplog):
@@ -150,7 +154,7 @@ def test_too_many_cells_are_refused(windows):
 
 def test_cpu_and_the_footprint_always_gate_and_syscalls_never_in_a_stream():
     axes = {"workload": ["stream", "pingpong", "idle"], "wait": ["spin", "epoll"]}
-    gates = fake_plan(axes=axes, turns=False).method.gates
+    gates = fake_plan(axes=axes, turns=False).draft.method.gates
     footprint = ["rss_bytes", "rss_growth_bytes", "startup_ms"]
     assert gates["wait=spin"] == gates["default"] == ["msgs_per_s", "cpu_us_per_msg", *footprint]
     assert gates["workload=pingpong"] == [

@@ -7,7 +7,7 @@ import pytest
 from fabdiff.analysis.judging import judge_run
 from fabdiff.base.errors import UsageError
 from fabdiff.nodes.agent import NodeLostError
-from fabdiff.runner.measuring import run_comparison
+from fabdiff.runner.loop import measure
 from fabdiff.runner.retries import transient_failures
 from fabdiff.store.directory import read_trials
 from support.fake_driver import compare, fake_plan
@@ -71,10 +71,10 @@ def renewable_plan():
 
 def test_lost_nodes_are_asked_for_again_while_that_gains_something(fake, out):
     fail_new(fake, LOST, 1)
-    assert judge_run(run_comparison(renewable_plan(), out)).exit_code() == 0
+    assert judge_run(measure(renewable_plan(), out)).exit_code() == 0
     fail_new(fake, LOST, 100)
     with pytest.raises(NodeLostError):
-        run_comparison(renewable_plan(), out / "again")
+        measure(renewable_plan(), out / "again")
 
 
 def test_a_trial_keeps_files_beside_it_and_a_repeat_replaces_none(fake, out):

@@ -12,9 +12,9 @@ from fabdiff.commands.survey.stored import conclude
 from fabdiff.model.catalogue import AXES, WORKLOADS
 from fabdiff.model.settings import Settings
 from fabdiff.model.survey import Offer
-from fabdiff.runner.measuring import run_comparison
-from fabdiff.runner.plan import make_plan
-from fabdiff.runner.survey.matrix import survey_cells
+from fabdiff.planning.planner import plan
+from fabdiff.planning.survey.matrix import survey_cells
+from fabdiff.runner.loop import measure
 from support.fake_driver import compare, fake_version
 from support.made_up import BASE, NEW
 
@@ -127,8 +127,8 @@ def test_a_change_is_narrowed_to_its_sizes_and_told_once(survey):
     assert judged.result.exit_code() == 1
 
     method = judged.run.header.method
-    assert method.survey.planned < len(judged.run.cells)
-    assert len(method.tested()) <= method.survey.tests
+    assert method.rules.planned_cells < len(judged.run.cells)
+    assert len(method.tested()) <= method.rules.tests
 
 
 def test_memory_that_every_cell_shows_is_proven_in_few_and_is_one_finding(survey):
@@ -241,7 +241,7 @@ def survey_of_releases(fake, out, releases, figures, **axes):
         {"rate": 1e5, "rss": 10**7, "seconds": 0.01} | figures(job.cell.values, version.name)
     )
     settings = Settings(survey="all", axes={"size": [64], "wait": ["spin"]} | axes, turns=False)
-    return conclude(out, run_comparison(make_plan(list(versions), settings, versions), out))
+    return conclude(out, measure(plan(list(versions), settings, given=versions), out))
 
 
 def test_many_versions_are_each_judged_against_the_release_before(fake, out):

@@ -1,4 +1,4 @@
-"""Deciding how a cell stands. The schedulers and the reports all take it from here."""
+"""Deciding how a cell stands. The policies and the reports all take it from here."""
 
 from dataclasses import dataclass
 
@@ -67,7 +67,7 @@ def _gates(judge: Judge, cell: Cell, base: Samples, new: Samples) -> dict[Metric
     short = {gate: standing for gate, standing in gates.items() if not gate.twin_of}
     is_early = len(new.done["timing"]) < FEWEST_PAIRS_TO_PASS and not new.done["long"]
     is_unknown = worst(_deciding(judge, short).values()).is_unknown
-    return short if is_early and is_unknown and not judge.is_survey else gates
+    return short if is_early and is_unknown and not judge.rules.has_probes else gates
 
 
 def assess(judge: Judge, cell: Cell, base: Samples, new: Samples) -> Assessment:
@@ -83,11 +83,13 @@ def assess(judge: Judge, cell: Cell, base: Samples, new: Samples) -> Assessment:
     is_void |= _makes_base_unusable(failure)
     if is_void and of_gates not in (Standing.WORSE, Standing.FAILED):
         # A provider that was asked for and never ran must not pass beside those that did.
-        is_lacking = not judge.is_survey and judge.is_of_a_lacking_provider(cell)
+        is_lacking = not judge.rules.has_probes and judge.is_of_a_lacking_provider(cell)
         of_gates = Standing.NOT_MEASURED if is_lacking else Standing.UNSUPPORTED
     standing = of_gates
     if failure and (of_failure := _OF_FAILURES.get(failure.verdict)):
         # Wrong data from the base is no reason to stay with it, and leaves nothing to compare with.
-        is_bases_alone = judge.is_survey and failure.is_of_base and failure.trial.status == "failed"
+        is_bases_alone = (
+            judge.rules.has_probes and failure.is_of_base and failure.trial.status == "failed"
+        )
         standing = worst([of_gates, Standing.NOT_MEASURED if is_bases_alone else of_failure])
     return Assessment(standing, gates, deciding, failure, is_overslept)

@@ -7,8 +7,9 @@ import msgspec
 from fabdiff.analysis.gates import Judge, pair_seconds, paired_values, signed_logs
 from fabdiff.analysis.result import Calibration
 from fabdiff.analysis.samples import Samples
+from fabdiff.model.experiment import Side
 from fabdiff.model.metrics import Metric
-from fabdiff.model.run import Header, Side
+from fabdiff.model.run import Header
 from fabdiff.stats.betting import noise
 from fabdiff.stats.verdicts import smallest_shown
 
@@ -18,7 +19,7 @@ _FEWEST_PAIRS = 5
 
 def is_same_version(header: Header, first: Side, second: Side) -> bool:
     def pins(side: Side) -> list[object]:
-        versions = (header.versions[name].version for name in (side.client, side.server))
+        versions = (setup.version for setup in header.setups_of(side))
         return [
             msgspec.structs.replace(version, name="", source="", plugins=version.plugins or {})
             for version in versions

@@ -28,15 +28,9 @@ def _nights_in(header: Header) -> int:
     return 1 + (header.earlier.nights if header.earlier else 0)
 
 
-def can_be_carried(header: Header) -> bool:
-    """An exact count needs no more pairs, and a user's own command may have been rebuilt."""
-    is_ours = header.method.driver != "program" and not header.config.alongside
-    return is_ours and not header.config.exact and _nights_in(header) < _MOST_NIGHTS
-
-
 def _conditions(header: Header) -> object:
     """Gather what could move a ratio. Slurm may give other nodes of the same kind."""
-    setups = [header.versions[side.client] for side in header.sides[:2]]
+    setups = [setup for side in header.sides[:2] for setup in header.setups_of(side)]
     config = header.config
     return (
         [(setup.version.identity, setup.inherited) for setup in setups],
@@ -70,7 +64,8 @@ def pairs_from(last_run: Path, header: Header, benchmark: str | None) -> Earlier
             read_header(last_run),
             msgspec.structs.replace(header, benchmarks=[benchmark]),
         )
-        if can_be_carried(last) and _conditions(last) == _conditions(tonight):
+        is_lent = last.method.rules.lends_pairs and _nights_in(last) < _MOST_NIGHTS
+        if is_lent and _conditions(last) == _conditions(tonight):
             run = read_run(last_run, last)
             values = {
                 cell.id: gates

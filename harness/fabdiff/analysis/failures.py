@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from enum import IntEnum, auto
 
 from fabdiff.analysis.samples import Samples
+from fabdiff.model.experiment import Rules
 from fabdiff.model.trial import HANGS, Kind, Trial
 
 REFUSAL = "refused"  # the kind of failure of a version that lacks what the base has
@@ -84,10 +85,8 @@ def _way_of(trial: Trial) -> str | None:
 
 
 class FailureJudge:
-    def __init__(self, alpha: float, *, is_survey: bool) -> None:
-        self._alpha = alpha
-        # A survey tries what some bases cannot do. Any other run's cells were asked for by name.
-        self._is_survey = is_survey
+    def __init__(self, alpha: float, rules: Rules) -> None:
+        self._alpha, self._rules = alpha, rules
 
     def _at_once(self, base: Samples, new: Samples) -> Iterator[Failure]:
         base_hangs = any(_way_of(trial) == "hang" for trial in base.failures.values())
@@ -101,8 +100,8 @@ class FailureJudge:
                     elif base.series:
                         yield Failure(FailureVerdict.REFUSED, trial, False)
                 elif trial.failure not in _BY_CHANCE and not (
-                    # A survey waits too briefly to tell a loss from a hang that both versions have.
-                    self._is_survey and base_hangs and _way_of(trial) == "hang"
+                    # A brief wait cannot tell a loss from a hang that both versions have.
+                    self._rules.is_brief and base_hangs and _way_of(trial) == "hang"
                 ):
                     yield Failure(FailureVerdict.FATAL, trial, samples is base)
 
@@ -122,13 +121,13 @@ class FailureJudge:
         )
         trial = next(iter((old_trials if of_base else new_trials).values()))
         sound = shared - {n for side in (base, new) for k, n in side.failures if k == kind}
-        if not sound and not self._is_survey:
+        if not sound and not self._rules.has_probes:
             repeats = max(0, _ROUNDS_TO_GIVE_UP - counts.rounds)
             return Failure(FailureVerdict.FATAL, trial, of_base, counts, repeats)
         # A lone failure of the base alone may be the machine's, and gets a second try.
         is_bases_habit = 2 * len(counts.old) > counts.rounds and len(counts.old | counts.new) > 1
         is_unusable = is_bases_habit or (not sound and counts.old & counts.new)
-        if is_unusable and self._is_survey and kind == base.kinds[0]:
+        if is_unusable and self._rules.has_probes and kind == base.kinds[0]:
             return Failure(FailureVerdict.UNUSABLE, old_trials[min(counts.old)], True, counts)
         if of_base:
             return Failure(FailureVerdict.SHARED, trial, True, counts)

@@ -6,7 +6,7 @@ from fabdiff.analysis.gates import paired_values
 from fabdiff.analysis.result import Floor, OverRaw
 from fabdiff.analysis.samples import RunSamples, Samples
 from fabdiff.model.cells import Cell
-from fabdiff.model.run import Side
+from fabdiff.model.experiment import Side
 
 
 def _ratio(raw: Samples, other: Samples, name: str) -> float | None:

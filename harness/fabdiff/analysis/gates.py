@@ -1,4 +1,4 @@
-"""Judging one metric of one cell. The scheduler and the reports both go through here."""
+"""Judging one metric of one cell. The policies and the reports both go through here."""
 
 import dataclasses
 import math
@@ -12,8 +12,8 @@ from fabdiff.analysis.metrics.exact import UNEVENNESS
 from fabdiff.analysis.samples import RunSamples, Samples
 from fabdiff.analysis.standing import Standing
 from fabdiff.model.cells import Cell
+from fabdiff.model.experiment import Experiment
 from fabdiff.model.metrics import LEAST_MARGINS, Metric
-from fabdiff.model.run import Method, Side, comparisons
 from fabdiff.model.settings import JudgingSettings
 from fabdiff.model.trial import Kind
 from fabdiff.stats.betting import Floats
@@ -33,9 +33,9 @@ from fabdiff.stats.verdicts import (
 EMULATED_MARGIN = 2.0
 # This is the chance that a run wrongly proves a version to fail more often, in one kind of trial.
 _FAILURE_ALPHA = 0.001
-# Starts have collapsed if so many pairs lie this factor below the typical one. A survey's windows
-# are so brief that one pause of the machine could cost a factor of ten.
-_COLLAPSES, _COLLAPSES_IN_A_SURVEY = ((1, 10), (3, 2)), ((2, 10), (3, 2))
+# Starts have collapsed if so many pairs lie this factor below the typical one. In a brief
+# window, one pause of the machine could cost a factor of ten.
+_COLLAPSES, _COLLAPSES_IF_BRIEF = ((1, 10), (3, 2)), ((2, 10), (3, 2))
 # A gate's figure may be lacking in this share of the trials without raising a doubt.
 _LACKING_BY_CHANCE = 0.1
 _MOST_PAIRS_WHOSE_ORDER_MATTERS = 64
@@ -45,10 +45,10 @@ EXACT_TOLERANCE = 0.001
 _DOUBT_FOR_A_WOBBLE = 3
 
 
-def gate_alpha(method: Method, sides: list[Side]) -> float:
+def gate_alpha(experiment: Experiment) -> float:
     """Give each gate an equal share of the run's chance of a false alarm."""
-    tests = method.survey.tests if method.survey else len(method.tested())
-    return RUN_ALPHA / max(1, len(comparisons(sides, method)) * tests)
+    tests = experiment.method.rules.tests or len(experiment.method.tested())
+    return RUN_ALPHA / max(1, len(experiment.comparisons()) * tests)
 
 
 def margin_of(settings: JudgingSettings, metric: Metric, *, emulated: bool) -> float:
@@ -174,16 +174,14 @@ class Judge:
         self._run = run
         self._settings = header.config
         self._emulated = header.emulated
-        self.is_imported = header.is_imported
-        self._survey = header.method.survey
-        self.is_survey = self._survey is not None
+        self.rules = header.method.rules
         self._ceilings = header.method.ceilings
         self._margins = header.method.margins
         self._metrics = run.metrics
-        self.alpha = gate_alpha(header.method, header.sides)
-        cells = self._survey.planned if self._survey else len(header.cells)
-        tests = cells * max(1, len(comparisons(header.sides, header.method)))
-        self.failures = FailureJudge(_FAILURE_ALPHA / tests, is_survey=self.is_survey)
+        self.alpha = gate_alpha(header)
+        cells = self.rules.planned_cells or len(header.cells)
+        tests = cells * max(1, len(header.comparisons()))
+        self.failures = FailureJudge(_FAILURE_ALPHA / tests, self.rules)
 
     def is_emulated(self, metric: Metric) -> bool:
         return self._emulated and not metric.is_count
@@ -197,7 +195,7 @@ class Judge:
         A change that lies at the margin would otherwise stay open for ever.
         """
         margin = self.margin(gate)
-        return max(self._survey.large_loss, margin) if self._survey else 2 * margin
+        return 2 * margin if self.rules.bound is None else max(self.rules.bound, margin)
 
     def rule(self, metric: Metric) -> Rule:
         return Rule(math.log1p(self.margin(metric)), self.alpha, metric.is_count, metric.exact)
@@ -250,9 +248,9 @@ class Judge:
         for samples in (base, new):
             if name in samples.reasons and name not in samples.series:
                 if name in base.series:
-                    # Among a survey's many single pairs, some lack a figure by chance.
+                    # Among many brief pairs, some lack a figure by chance.
                     rounds = len(new.done[metric.kind])
-                    is_early = self.is_survey and rounds < steady_pairs_needed(self.alpha)
+                    is_early = self.rules.is_brief and rounds < steady_pairs_needed(self.alpha)
                     standing = Standing.NOT_MEASURED if is_early else Standing.FAILED
                 elif name in samples.inapplicable:
                     standing = Standing.UNSUPPORTED
@@ -271,7 +269,7 @@ class Judge:
         rule = self.rule(gate)
         if (verdict := judge(pairs, rule)) is not Verdict.INCONCLUSIVE:
             return Standing(verdict)
-        if is_suspect(pairs, rule) and not self.is_imported:
+        if is_suspect(pairs, rule) and self.rules.is_paired:
             return Standing.SUSPECT
         if is_not_worse(pairs, rule):
             return Standing.NOT_WORSE
@@ -280,14 +278,14 @@ class Judge:
 
     def doubt(self, cell: Cell, gate: Metric, base: Samples, new: Samples) -> str | None:
         """Say why a gate's median cannot speak for all of the new version's starts."""
-        if self.is_imported:
+        if not self.rules.is_paired:
             return None
         if _lacks_figures(gate, base, new):
             return "the new version's trials often lack it"
         if gate.name != cell.workload.speed:
             return None
         gains = pairs_of(gate, base, new).gains
-        rules = _COLLAPSES_IN_A_SURVEY if self.is_survey else _COLLAPSES
+        rules = _COLLAPSES_IF_BRIEF if self.rules.is_brief else _COLLAPSES
         if len(gains) and any(_has_collapses(gains, *rule) for rule in rules):
             return "some starts of the new version collapsed; `fabdiff hunt` counts how many"
         return None

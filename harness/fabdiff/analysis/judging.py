@@ -31,8 +31,8 @@ from fabdiff.analysis.samples import RunSamples, Samples
 from fabdiff.analysis.standing import Standing
 from fabdiff.base.text import plural
 from fabdiff.model.cells import Cell
+from fabdiff.model.experiment import Side, judged
 from fabdiff.model.metrics import OVERALL, Metric
-from fabdiff.model.run import Side, comparisons, judged
 from fabdiff.stats import verdicts
 from fabdiff.stats.betting import Floats, fewest_pairs
 from fabdiff.stats.verdicts import (
@@ -98,7 +98,9 @@ def judge_metric(
     _fill_ratio(result, *judge.values(metric, base, new), rule, logs.doubt)
     if standing and gap:
         result.reason = gap.reason
-    elif standing and verdict is Verdict.INCONCLUSIVE and not (metric.exact or judge.is_imported):
+    elif (
+        standing and verdict is Verdict.INCONCLUSIVE and judge.rules.is_paired and not metric.exact
+    ):
         further = pairs_to_decide(logs, rule) - result.pairs
         result.seconds_to_decide = further * pair_seconds(base, new, metric.kind)
     return result
@@ -182,9 +184,8 @@ def _bus_loads(run: RunSamples, base: Samples, new: Samples) -> Iterator[BusLoad
 
 
 def data_of(run: RunSamples, cell: Cell, side: Side, old: Side | None = None) -> CellData:
-    setups = run.header.versions
     base, new = (
-        VersionData(s.label, run.of(cell.id, s.label), setups[s.client], setups[s.server])
+        VersionData(s.label, run.of(cell.id, s.label), *run.header.setups_of(s))
         for s in (old or run.header.sides[0], side)
     )
     return CellData(cell, base, new)
@@ -294,10 +295,10 @@ def judge_cell(
         syscalls=_syscalls(base, new),
         floor=floor.of_cell(run, cell, side),
         pcie=list(_bus_loads(run, base, new)),
-        why=[] if judge.is_imported else explain(data, moved),
+        why=explain(data, moved) if judge.rules.is_paired else [],
         functions=data.all_functions(),
         profile_was_asked=run.header.config.profile,
-        exact=run.header.config.exact,
+        exact=not run.header.is_timed,
         notes=[
             *notes.cell_notes(run, cell, {old.label: base, side.label: new}),
             *profile_notes.of_cell(data, metrics),
@@ -312,7 +313,7 @@ def judge_cell(
     if not result.has_failed():
         _tell_failed_gate(result, base, new)
     result.notes += usage.contradictions(result)
-    can_calibrate = not (judge.is_survey or judge.is_imported or result.exact)
+    can_calibrate = run.header.is_timed and judge.rules.is_paired and not judge.rules.is_brief
     if can_calibrate and calibration.is_same_version(run.header, old, side):
         for gate in assessed.gates:
             metrics[gate.name].calibration = calibration.calibrate(judge, gate, base, new)
@@ -321,10 +322,15 @@ def judge_cell(
 
 def judge_run(run: RunSamples) -> Result:
     header, judge = run.header, Judge(run)
+    cells = [
+        judge_cell(run, judge, cell, new, old)
+        for old, new in header.comparisons()
+        for cell in run.cells.values()
+    ]
     result = Result(
         on=header.on,
         emulated=header.emulated,
-        exact=header.config.exact,
+        exact=not header.is_timed,
         hosts=header.all_hosts(),
         versions={side.label: notes.describe_side(header, side) for side in header.sides},
         trials=run.trials,
@@ -333,22 +339,11 @@ def judge_run(run: RunSamples) -> Result:
         notes=[*profile_notes.of_run(run), *notes.run_notes(run), *route_notes.of_run(run)],
         causes=_causes(run),
         advice=list(waits.advise(run)),
-        cells=[
-            judge_cell(run, judge, cell, side)
-            for side in judged(header.sides)
-            for cell in run.cells.values()
-        ],
+        cells=[cell for cell in cells if cell.base == header.sides[0].label],
+        steps=[cell for cell in cells if cell.base != header.sides[0].label],
     )
-    if header.method.driver == "program":
-        ranked = sorted(result.cells, key=CellResult.rank)
-        result.programs = list(usage.of_run(run, [cell.id for cell in ranked]))
+    result.programs = list(usage.of_run(run, result.cells))
     if method := header.method.survey:
-        result.steps = [
-            judge_cell(run, judge, cell, new, old)
-            for old, new in comparisons(header.sides, header.method)
-            for cell in run.cells.values()
-            if old != header.sides[0]
-        ]
         result.survey = surveying.conclude(run, method, result)
     result.notes += earlier.notes(header, result)
     result.headline = _headline(result)

@@ -14,8 +14,9 @@ from fabdiff.analysis.samples import RunSamples, Samples
 from fabdiff.base.text import plural
 from fabdiff.base.units import format_number
 from fabdiff.model.cells import Cell
+from fabdiff.model.experiment import Side
 from fabdiff.model.flags import as_flags
-from fabdiff.model.run import Header, Side
+from fabdiff.model.run import Header
 from fabdiff.model.settings import ProgramSettings, Settings, declared_in
 from fabdiff.model.version import Version, name_for
 from fabdiff.stats.bimodality import slow_group, split_in_two
@@ -104,8 +105,7 @@ def run_notes(run: RunSamples) -> list[str]:
         return list(output_notes.of_saved_output(run))
     header, notes = run.header, list(output_notes.of_programs(run))
     setups = header.versions
-    is_timed = not header.config.exact
-    if header.emulated and is_timed:
+    if header.emulated and header.is_timed:
         notes.append(
             "Times are emulated. Counts decide, and times only when they differ threefold."
         )
@@ -118,7 +118,7 @@ def run_notes(run: RunSamples) -> list[str]:
     notes += [
         f"{host.name}'s frequency governor is {host.governor}, which adds noise; use performance."
         for host in header.hosts
-        if host.governor not in (None, "performance") and is_timed
+        if host.governor not in (None, "performance") and header.is_timed
     ]
     if dropped := sorted({name for setup in setups.values() for name in setup.dropped}):
         notes.append(
@@ -135,9 +135,9 @@ def run_notes(run: RunSamples) -> list[str]:
 
 def _is_typed_as_source(version: Version) -> bool:
     """Say whether fabdiff made up the version's name, so that no command would know it."""
-    is_unnamed = re.fullmatch(
-        rf"({re.escape(name_for(version.source))}|{_MADE_UP_NAMES})(-\d+)?", version.name
-    )
+    # A git: source is stored with its hash, and was named after the ref that the user typed.
+    own = r"git-.+" if version.git_commit else re.escape(name_for(version.source))
+    is_unnamed = re.fullmatch(rf"({own}|{_MADE_UP_NAMES})(-\d+)?", version.name)
     has_users_env = version.env and not version.source.startswith("module:")
     return bool(is_unnamed) and not (has_users_env or version.api)
 
@@ -146,14 +146,13 @@ def as_typed(header: Header, labels: Sequence[str]) -> list[str]:
     """Give the words that name these sides on a command line, with any --build that they need."""
     words, builds = [], set()
     for side in map(header.side, labels):
-        version = header.versions[side.client].version
-        if side.client != side.server:
-            words.append(f"{side.client}:{side.server}")
-        elif _is_typed_as_source(version):
-            words.append(version.source)
-            builds.add(version.build)
-        else:
-            words.append(side.client)
+        halves = []
+        for name in dict.fromkeys((side.client, side.server)):
+            if _is_typed_as_source(version := header.versions[name].version):
+                builds.add(version.build)
+                name = version.source
+            halves.append(name)
+        words.append(":".join(halves))
     return [*words, *(f"--build={command}" for command in builds if command)]
 
 
@@ -176,7 +175,7 @@ class _SlowStarts:
 
 
 def _slow_starts(header: Header, cell: Cell, samples: Samples) -> _SlowStarts | None:
-    if cell.workload.speed not in samples.series or header.is_imported:
+    if cell.workload.speed not in samples.series or not header.method.rules.is_paired:
         return None
     metric = header.metric_by_name[cell.workload.speed]
     by_round = samples.series[metric.name].by_round()

@@ -51,7 +51,7 @@ def of_saved_output(run: RunSamples) -> Iterator[str]:
     first = next(iter(run.cells.values()))
     counts = {side.label: run.of(first.id, side.label).trials for side in run.header.sides}
     pairs, most = min(counts.values()), max(counts, key=counts.__getitem__)
-    if pairs < (needed := fewest_pairs(gate_alpha(run.header.method, run.header.sides))):
+    if pairs < (needed := fewest_pairs(gate_alpha(run.header))):
         samples = "one sample" if pairs == 1 else f"{pairs} samples"
         yield f"With {samples} a side, no change can be told from noise. That takes {needed}."
     if unused := counts[most] - pairs:

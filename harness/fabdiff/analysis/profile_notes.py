@@ -53,7 +53,7 @@ def of_run(run: RunSamples) -> list[str]:
     header = run.header
     samples = [run.of(key, side.label) for key in run.cells for side in header.sides]
     notes = list(_unreached(header.method.changed_functions, samples))
-    notes += [BLIND_SPOTS] if header.config.exact else []
+    notes += [] if header.is_timed else [BLIND_SPOTS]
     if any(one.profiles for one in samples):
         notes += _toolchains({n: s for n, s in header.versions.items() if not s.version.is_raw})
     if any(costs.lacks_kernel for one in samples for costs in one.profiles.get("sampled", ())):

@@ -7,8 +7,9 @@ from typing import Annotated
 
 import msgspec
 
+from fabdiff.analysis.finding import Aspect, aspect_of
 from fabdiff.analysis.standing import Standing, worst
-from fabdiff.analysis.survey_result import Aspect, SurveyResult, aspect_of
+from fabdiff.analysis.survey_result import SurveyResult
 from fabdiff.base.errors import ExitCode
 from fabdiff.model.catalogue import Value
 from fabdiff.model.hosts import Host

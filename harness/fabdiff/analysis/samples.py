@@ -236,7 +236,7 @@ class RunSamples:
         self.benchmarks: set[int] = set()
         self.no_turns: dict[str, str] = {}  # why a cell gave up turns, by its id
         self._samples: dict[tuple[str, str], Samples] = defaultdict(
-            functools.partial(Samples, header.kinds)
+            functools.partial(Samples, header.method.kinds)
         )
         for cell_id, gates in header.earlier.values.items() if header.earlier else ():
             for gate, pairs in gates.items():
@@ -345,7 +345,7 @@ class RunSamples:
                 trial, status="failed", failure=WRONG_DATA, reason=SAYS_WRONG
             )
         samples, counts = self.of(cell.id, trial.side), self._counts(cell, trial, row)
-        if trial.kind in self.header.kinds:
+        if trial.kind in self.header.method.kinds:
             samples.add(trial, counts, self._readers_of(cell.workload, trial.kind), self.trials)
         else:
             samples.add_explanation(trial, counts, self.trials)

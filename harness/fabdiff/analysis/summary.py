@@ -11,8 +11,9 @@ from fabdiff.analysis.result import CellResult, MetricResult, Result
 from fabdiff.analysis.samples import RunSamples
 from fabdiff.analysis.standing import Standing
 from fabdiff.base.units import format_exact_time
+from fabdiff.model.experiment import Side
 from fabdiff.model.program_cells import programs_of
-from fabdiff.model.run import Header, Side
+from fabdiff.model.run import Header
 from fabdiff.model.summary import Figure, Judged, Summary
 from fabdiff.model.version import Version
 
@@ -23,21 +24,17 @@ def identity(version: Version) -> str:
     return " ".join([version.release, f"({(version.origin or version.sha256)[:12]})", *settings])
 
 
-def _halves(header: Header, side: Side) -> tuple[Version, Version]:
-    return header.versions[side.client].version, header.versions[side.server].version
-
-
 def _identity_of_side(header: Header, side: Side) -> str:
-    client, server = map(identity, _halves(header, side))
+    client, server = (identity(setup.version) for setup in header.setups_of(side))
     return client if client == server else f"{client} to a server on {server}"
 
 
 def _commit_under_test(header: Header, side: Side) -> str | None:
     """Give the side's commit. In a mixed pair, that is of the half that the base lacks."""
-    client, server = _halves(header, side)
+    client, server = header.setups_of(side)
     base = header.sides[0]
     is_servers = side.client == base.client and side.server != base.server
-    return (server if is_servers else client).git_commit
+    return (server if is_servers else client).version.git_commit
 
 
 def _machine(header: Header) -> Iterator[tuple[str, str | None]]:
@@ -54,8 +51,7 @@ def _machine(header: Header) -> Iterator[tuple[str, str | None]]:
                 "link rate": nic.rate,
                 "MTU": str(nic.mtu or ""),
             }.items()
-    for name in (header.sides[0].client, header.sides[0].server):
-        setup = header.versions[name]
+    for setup in header.setups_of(header.sides[0]):
         yield "rdma-core", setup.libibverbs and Path(setup.libibverbs).name
         yield "compiler", setup.compiler
 
@@ -86,7 +82,7 @@ def method_facts(header: Header) -> dict[str, str]:
         "benchmark": ", ".join(filter(None, header.benchmarks)),
         "build": _digest_of_builds(header),
         "driver": header.method.driver,
-        "exact": "on" * header.config.exact,
+        "exact": "" if header.is_timed else "on",
         "programs": _digest_of_programs(header),
         "turns": "on" if header.method.turns else "off",
         "warm-up": format_exact_time(method.warmup_in_turns if method.turns else method.warmup),

@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator
 
+from fabdiff.analysis.finding import Aspect, Finding
+from fabdiff.analysis.gathering import lead_of
 from fabdiff.analysis.headline import change_of
 from fabdiff.analysis.result import LEAST_SHARE_FOR_A_YES, CellResult, Result
-from fabdiff.analysis.survey_result import Answer, Aspect, Finding, SurveyResult
+from fabdiff.analysis.survey_result import Answer, SurveyResult
 from fabdiff.base.text import plural
 from fabdiff.stats.verdicts import Verdict
 
@@ -26,11 +28,6 @@ _FAILING = {
     "lost_payload": "loses messages",
     "duplicate_payload": "delivers messages twice",
 }
-
-
-def lead_of(result: Result, finding: Finding) -> CellResult:
-    key = finding.base, finding.new, finding.lead
-    return next(c for c in (*result.cells, *result.steps) if (c.base, c.new, c.id) == key)
 
 
 def claim(finding: Finding, lead: CellResult) -> str:

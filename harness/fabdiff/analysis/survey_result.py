@@ -4,60 +4,15 @@ from enum import StrEnum
 
 import msgspec
 
-from fabdiff.model.metrics import COMMON_METRICS, EXACT_METRICS
+from fabdiff.analysis.finding import Finding
 from fabdiff.model.privacy import Name, Public
 from fabdiff.stats.verdicts import Verdict
-
-
-class Aspect(StrEnum):
-    """What a finding is about."""
-
-    LOST = "lost"
-    FAILURE = "failure"
-    SPEED = "speed"
-    CPU = "cpu"
-    MEMORY = "memory"
-    GROWTH = "growth"
-    STARTUP = "startup"
-
-
-# These aspects are the provider's in every workload, so one proof is enough.
-OF_THE_PROVIDER = (Aspect.LOST, Aspect.MEMORY, Aspect.STARTUP)
-
-_ASPECTS = {
-    "rss_bytes": Aspect.MEMORY,
-    "rss_growth_bytes": Aspect.GROWTH,
-    "startup_ms": Aspect.STARTUP,
-    "empty_wakeups_per_s": Aspect.CPU,
-    "startup_instructions": Aspect.STARTUP,
-}
-
-
-def aspect_of(metric: str) -> Aspect:
-    metric = (metric in COMMON_METRICS and COMMON_METRICS[metric].twin_of) or metric
-    is_work = "cpu_" in metric or metric in EXACT_METRICS
-    return _ASPECTS.get(metric) or (Aspect.CPU if is_work else Aspect.SPEED)
 
 
 class Answer(StrEnum):
     YES = "yes"
     NO = "no"
     OPEN = "open"  # nothing is proven worse, and too little is ruled out
-
-
-class Finding(msgspec.Struct, kw_only=True):
-    """One change of one provider, however many cells show it. Cells are given by their ids."""
-
-    base: Name
-    new: Name
-    provider: Public
-    aspect: Aspect
-    verdict: Verdict  # worse, better or failed
-    lead: Public  # the proven cell that shows it best
-    metric: Public | None  # the lead's gate; null for a failure
-    proven: list[Public]
-    alike: list[Public]  # these look changed in the same way, but were not measured to a proof
-    clear: list[Public]  # these are of the same workloads, and are shown not to have it
 
 
 class Coverage(msgspec.Struct, kw_only=True):

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
-from fabdiff.analysis import findings
 from fabdiff.analysis.gates import EMULATED_MARGIN
+from fabdiff.analysis.gathering import gather
 from fabdiff.analysis.result import CellResult, Result, survey_standing
 from fabdiff.analysis.samples import RunSamples
 from fabdiff.analysis.standing import Standing
@@ -69,21 +69,22 @@ def _releases(
 
 def conclude(run: RunSamples, method: SurveyMethod, result: Result) -> SurveyResult:
     cells, base = result.cells, run.header.sides[0].label
-    found = findings.gather([*cells, *result.steps])
+    found = gather([*cells, *result.steps])
     losses = [loss for loss in found if loss.base == base and loss.verdict is not Verdict.BETTER]
-    told = {(loss.new, key) for loss in losses for key in (*loss.proven, *loss.alike)}
-    added = list(run.cells)[method.planned :]
+    in_a_finding = {(loss.new, key) for loss in losses for key in (*loss.proven, *loss.alike)}
+    rules = run.header.method.rules
+    added = list(run.cells)[rules.planned_cells or len(run.cells) :]
     planned = [cell for cell in cells if cell.id not in added]
     coverage = coverage_of(planned)
-    loose = (cell for cell in cells if cell.suspect and (cell.new, cell.id) not in told)
+    loose = (cell for cell in cells if cell.suspect and (cell.new, cell.id) not in in_a_finding)
     standing = survey_standing(cells, added)
     answer = _ANSWERS.get(standing.exit_code(), Answer.NO)
-    order, config = method.by_release, run.header.config
-    is_emulated = run.header.emulated and not config.exact
+    order, config = list(rules.order), run.header.config
+    is_emulated = run.header.emulated and run.header.is_timed
     return SurveyResult(
         answer=Answer.OPEN if standing is Standing.UNSUPPORTED else answer,
         use=method.use,
-        large_loss=max(method.large_loss, config.margin, EMULATED_MARGIN if is_emulated else 0),
+        large_loss=max(rules.bound or 0, config.margin, EMULATED_MARGIN if is_emulated else 0),
         ruled_out_share=sum(row.ruled_out for row in coverage) / len(planned),
         findings=found,
         suspects=list(dict.fromkeys(cell.id for cell in sorted(loose, key=CellResult.rank))),

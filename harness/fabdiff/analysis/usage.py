@@ -1,7 +1,7 @@
 """What a user's program asks of libfabric, and the built-in cell that is most like it."""
 
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
@@ -130,9 +130,9 @@ def _medians(samples: Samples) -> dict[str, float]:
     return {n: float(np.median(values)) for n in names if len(values := samples.values(n))}
 
 
-def of_run(run: RunSamples, worst_first: list[str]) -> Iterator[ProgramUse]:
+def of_run(run: RunSamples, results: Iterable[CellResult]) -> Iterator[ProgramUse]:
     """Describe each program on each version. Of its cells, the worst gives the size to try."""
-    cells = (run.cells[key] for key in reversed(worst_first))
+    cells = (run.cells[result.id] for result in sorted(results, key=CellResult.rank)[::-1])
     for cell in {c.start: c for c in cells if isinstance(c, ProgramCell)}.values():
         for side in run.header.sides:
             samples = run.of(cell.id, side.label)

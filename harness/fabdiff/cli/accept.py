@@ -6,8 +6,8 @@ from typing import Annotated
 import typer
 
 from fabdiff.base.errors import UsageError
-from fabdiff.cli import terminal
-from fabdiff.cli.options import Json, valued
+from fabdiff.commands import terminal
+from fabdiff.commands.options import Json, valued
 
 
 def accept(

@@ -1,25 +1,26 @@
 """The subcommands. Each imports its heavy parts late, to keep start-up quick."""
 
-from typing import Annotated
+import importlib
+from pathlib import Path
+from typing import Annotated, Any
 
 import typer
 
-from fabdiff import __version__
-from fabdiff.cli import (
-    accept,
-    bisect,
-    builds,
-    compare,
-    doctor,
-    exec,
-    help,
-    history,
-    hunt,
-    nightly,
-    prune,
-    report,
-    survey,
-    versions,
+from fabdiff import __version__, commands
+from fabdiff.cli import accept, builds, exec, help, prune, versions
+
+# Help lists these first. Any folder of commands/ with a command.py adds the function of its name.
+_ORDER = (
+    "survey",
+    "compare",
+    "hunt",
+    "bisect",
+    "report",
+    "history",
+    "nightly",
+    "accept",
+    "prune",
+    "doctor",
 )
 
 app = typer.Typer(
@@ -34,17 +35,13 @@ app = typer.Typer(
 )
 app.add_typer(versions.app, name="versions")
 app.add_typer(builds.app, name="builds")
-app.command()(survey.survey)
-app.command()(compare.compare)
-app.command()(hunt.hunt)
-app.command()(bisect.bisect)
-app.command()(report.report)
-app.command()(history.history)
-app.command()(nightly.nightly)
-app.command()(accept.accept)
-app.command()(prune.prune)
-app.command()(doctor.doctor)
-app.command("exec")(exec.exec_)
+_FOLDERS = Path(commands.__file__).parent.glob("*/command.py")
+_COMMANDS: dict[str, Any] = {"accept": accept.accept, "prune": prune.prune, "exec": exec.exec_} | {
+    name: getattr(importlib.import_module(f"{commands.__name__}.{name}.command"), name)
+    for name in sorted(path.parent.name for path in _FOLDERS)
+}
+for name in dict.fromkeys([*_ORDER, *_COMMANDS]):
+    app.command(name)(_COMMANDS[name])
 help.apply_to(app)
 
 

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from fabdiff.base.errors import Concluded
-from fabdiff.cli.options import Build, version_names
+from fabdiff.commands.options import Build, version_names
 
 
 def exec_(

@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from fabdiff.cli import terminal
-from fabdiff.cli.options import Json
+from fabdiff.commands import terminal
+from fabdiff.commands.options import Json
 
 
 def prune(

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from fabdiff.base.errors import UsageError
-from fabdiff.cli.options import Json, version_names
+from fabdiff.commands.options import Json, version_names
 from fabdiff.model.version import Spec, parse_env
 
 app = typer.Typer(help="Name the libfabric installs to compare.", no_args_is_help=True)

@@ -13,19 +13,21 @@ from fabdiff.commands.report.anonymizer import Anonymizer
 from fabdiff.commands.survey.stored import conclude
 from fabdiff.model.axes import parse_axis
 from fabdiff.model.cells import Cell
-from fabdiff.model.run import judged
+from fabdiff.model.experiment import judged
 from fabdiff.model.toml_values import of_a_program
+from fabdiff.planning import timing
+from fabdiff.planning.planner import Planner
 from fabdiff.report import gnuplot
-from fabdiff.runner.measuring import measure_cells
-from fabdiff.runner.plan import Plan
+from fabdiff.runner.loop import measure_cells
 from fabdiff.runner.session import Session, open_session
 
 
 class OnDemandRun:
     """A run that measures cells on request, with false alarms controlled over the whole plan."""
 
-    def __init__(self, plan: Plan, out: Path, *, resume: bool) -> None:
-        self.plan = plan
+    def __init__(self, planner: Planner, out: Path, *, resume: bool) -> None:
+        self._planner, self._recipe = planner, planner.asked()
+        self.experiment = planner.experiment(self._recipe)
         self.out = out
         self.wanted: set[str] = set()  # the cells that will share the budget
         self._resume = resume
@@ -41,27 +43,23 @@ class OnDemandRun:
     def _measure(self, cell: Cell) -> Session:
         if self._session is None:
             self._session = self._stack.enter_context(
-                open_session(self.plan, self.out, resume=self._resume)
+                open_session(self._planner, self.out, resume=self._resume, recipe=self._recipe)
             )
         session = self._session
         if cell.id not in session.run.cells:
             raise UsageError(f"the run in {self.out} has no cell {cell.label()}. Begin a new one.")
         if cell.id in self._measured:
             return session
-        if self.plan.survey:  # A survey weighs its cells against each other, so all run at once.
-            batch = (self.wanted - self._measured | {cell.id}) & session.run.cells.keys()
-            self._measured |= batch
-            cells = [one for key, one in session.run.cells.items() if key in batch]
-            measure_cells(session, cells, until=self.plan.budget(), budget=self.plan.budget())
-        else:
+        left = self.wanted - self._measured | {cell.id}
+        budget = until = timing.budget_of(self.experiment, self._planner.launcher)
+        if not self.experiment.method.rules.has_probes:  # Probes are weighed against each other.
             # Each cell gets an equal share of the time left, so what one saves goes to the rest.
-            share = (self.plan.budget() - session.elapsed()) / len(
-                self.wanted - self._measured | {cell.id}
-            )
-            self._measured.add(cell.id)
-            measure_cells(
-                session, [session.run.cells[cell.id]], until=session.elapsed() + share, budget=share
-            )
+            budget = (budget - session.elapsed()) / len(left)
+            until, left = session.elapsed() + budget, {cell.id}
+        self._measured |= left
+        cells = [own for key, own in session.run.cells.items() if key in left]
+        deadlines = timing.deadlines(self.experiment, budget, until)
+        measure_cells(self._planner, session, cells, deadlines)
         return session
 
     def judge(self, cell: Cell, new: str) -> CellResult:
@@ -85,12 +83,12 @@ class OnDemandRun:
             selection = of_a_program(program, axes)
         else:
             selection = dict(parse_axis(name, [str(value)]) for name, value in axes.items())
-        cells = [cell for cell in self.plan.cells if cell.matches(selection)]
+        cells = [cell for cell in self.experiment.matrix() if cell.matches(selection)]
         if len(cells) != 1:
             raise UsageError(
                 f"{len(cells)} cells of the config match {axes}. Give values that fit one."
             )
-        labels = [side.label for side in judged(self.plan.sides)]
+        labels = [side.label for side in judged(self.experiment.sides)]
         if new and new not in labels:
             raise unknown("version", new, labels)
         return self.judge(cells[0], new or labels[0])

@@ -7,11 +7,12 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from fabdiff.model.cells import Cell
+from fabdiff.model.experiment import Side
 from fabdiff.model.hosts import Host
 from fabdiff.model.outputs.reader import Output
-from fabdiff.model.run import Setup, Side
-from fabdiff.model.settings import Settings
+from fabdiff.model.run import Setup
 from fabdiff.model.survey import Offer
+from fabdiff.model.testbed import TestbedSpec
 from fabdiff.model.trial import Kind, Status, Trial
 from fabdiff.model.version import Version
 from fabdiff.nodes.launchers.launcher import Launcher
@@ -43,7 +44,7 @@ class Job:
     round: int
     separate_times: Times
     turns: TurnTaking | None = None
-    keeps_stacks: bool = False  # for a hunt, which profiles the very starts that it judges
+    keeps_stacks: bool = False  # perf samples this very trial, although that slows it
     timeout_factor: float = 1  # the repeat of a trial that hung waits longer
     place: int = 0  # of an exact trial, among those that the driver runs at once
     # For a program, each cell that the trial fills, and the figures that it must print for that.
@@ -105,11 +106,12 @@ class TestbedRequest:
     """A request says what a run needs of its testbeds."""
 
     launcher: Launcher
-    settings: Settings
+    spec: TestbedSpec
     versions: Sequence[Version]
     ranks: int = 2  # of the largest trial
     most_testbeds: int = 1
-    is_hunt: bool = False
+    # By flag, the kinds of profiled trial of which the nodes must be able to run one.
+    profilers: Mapping[str, Sequence[Kind]] = field(default_factory=dict)
     needs_all_nodes: bool = False
 
 

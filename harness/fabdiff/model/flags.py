@@ -17,7 +17,9 @@ def flag_of(name: str) -> str:
 
 
 def flags_of(command: str) -> dict[str, Setting]:
-    return {name: one for name, one in SETTINGS.items() if one.parse and command in one.commands}
+    """Give the settings that a command has flags for. One that no setting names has compare's."""
+    own = {name: s for name, s in SETTINGS.items() if s.parse and command in s.commands}
+    return own or flags_of("compare")
 
 
 def _as_typed(name: str, value: object) -> str:

@@ -1,7 +1,5 @@
 """What a survey stores beyond an ordinary comparison."""
 
-from typing import Annotated
-
 import msgspec
 
 from fabdiff.model.privacy import Name, Public
@@ -26,9 +24,3 @@ class Offer(msgspec.Struct, frozen=True):
 class SurveyMethod(msgspec.Struct, frozen=True, kw_only=True):
     use: Public
     offers: dict[Name, list[Offer]]  # by the label of each side
-    by_release: list[Name]  # the judged sides and the base, the oldest release first
-    large_loss: Annotated[float, msgspec.Meta(ge=0)]  # what it sets out to rule out in each cell
-    planned: int  # the run's first cells; narrowing added any others
-    # The chance of a false alarm is shared among this many tests of each pair of versions. That
-    # leaves room for the cells that narrowing may add, so adding them changes no verdict.
-    tests: Annotated[int, msgspec.Meta(ge=1)]

@@ -10,7 +10,7 @@ import msgspec
 from fabdiff.base.errors import located
 from fabdiff.model.cells import Cell, core_of, drives_a_nic
 from fabdiff.model.hosts import Host, Nic
-from fabdiff.model.settings import Settings
+from fabdiff.model.testbed import TestbedSpec
 from fabdiff.model.trial import SERVER, rank_names, role_of
 from fabdiff.nodes.agent import Node
 from fabdiff.nodes.hardware import cpus, found_pmus, nic, pci, perf_events, waking
@@ -75,12 +75,10 @@ def of_role(setting: str | None, rank: str) -> str | None:
     return setting.split(",")[-1 if rank == SERVER else 0] if setting else None
 
 
-def _survey(node: Node, settings: Settings) -> SysfsSnapshot:
+def _survey(node: Node, spec: TestbedSpec) -> SysfsSnapshot:
     """Read a node's sysfs in two steps, since only a card's symlink gives its place on the bus."""
-    neighbour = [f"{pci.DEVICES}/{settings.neighbour}"] if settings.neighbour else []
-    sysfs = node.read_files(
-        [*PATTERNS, *neighbour, *perf_events.tracepoint_patterns(settings.events)]
-    )
+    neighbour = [f"{pci.DEVICES}/{spec.neighbour}"] if spec.neighbour else []
+    sysfs = node.read_files([*PATTERNS, *neighbour, *perf_events.tracepoint_patterns(spec.events)])
     cards = filter(None, map(sysfs.real, [*nic.all_device_links(sysfs), *neighbour]))
     return sysfs | node.read_files([pattern for card in cards for pattern in pci.patterns(card)])
 
@@ -103,9 +101,9 @@ def _share_of(ranked: list[int], rank: str, neighbours: list[str]) -> list[int]:
     return [others[(index - len(ranked)) % len(others)]]
 
 
-def needs_ip(settings: Settings) -> bool:
+def needs_ip(spec: TestbedSpec) -> bool:
     """Of the providers that drive a NIC, only verbs reaches its peers by IP address."""
-    cores = {core_of(str(provider)) for provider in settings.axes.get("provider", ())}
+    cores = set(map(core_of, spec.providers))
     return "verbs" in cores or not any(map(drives_a_nic, cores))
 
 
@@ -120,9 +118,9 @@ def _with_waking(placements: list[Placement]) -> Iterator[Placement]:
         yield dataclasses.replace(one, sysfs=sysfs, nic=port)
 
 
-def place_ranks(nodes: list[Node], settings: Settings, ranks: int = 2) -> dict[str, Placement]:
+def place_ranks(nodes: list[Node], spec: TestbedSpec, ranks: int = 2) -> dict[str, Placement]:
     """Place as many ranks as the largest trial has. A smaller trial takes the first of them."""
-    surveys = {node: _survey(node, settings) for node in nodes}
+    surveys = {node: _survey(node, spec) for node in nodes}
     node_of = _nodes_of(rank_names(ranks), nodes)
     machines = {name: machine_of(surveys[node]) for name, node in node_of.items()}
 
@@ -130,19 +128,19 @@ def place_ranks(nodes: list[Node], settings: Settings, ranks: int = 2) -> dict[s
     for name, node in node_of.items():
         sysfs = surveys[node]
         device, port, address = (
-            of_role(value, name) for value in (settings.device, settings.port, settings.address)
+            of_role(value, name) for value in (spec.device, spec.port, spec.address)
         )
         with located(node.name):
             found = nic.choose_port(
-                sysfs, device, int(port) if port else None, address, needs_ip=needs_ip(settings)
+                sysfs, device, int(port) if port else None, address, needs_ip=needs_ip(spec)
             )
-        if settings.cpus:
-            own, helpers = cpus.parse_choice(settings.cpus, role_of(name), sysfs), []
+        if spec.cpus:
+            own, helpers = cpus.parse_choice(spec.cpus, role_of(name), sysfs), []
         else:
             neighbours = [other for other in machines if machines[other] == machines[name]]
             mine = _share_of(cpus.best_first(sysfs, nic.near_cpus(sysfs, found)), name, neighbours)
             own, helpers = mine[:1], mine[1:2]
-        neighbour = sysfs.real(f"{pci.DEVICES}/{settings.neighbour}")
+        neighbour = sysfs.real(f"{pci.DEVICES}/{spec.neighbour}")
         placements[name] = Placement(name, node, sysfs, found, address, own, helpers, neighbour)
     for node in dict.fromkeys(node_of.values()):
         here = [one for one in placements.values() if one.node is node]

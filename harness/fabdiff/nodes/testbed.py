@@ -6,7 +6,7 @@ from contextlib import ExitStack, contextmanager
 
 from fabdiff.base.errors import UsageError
 from fabdiff.model.hosts import Host
-from fabdiff.model.settings import Settings
+from fabdiff.model.testbed import TestbedSpec
 from fabdiff.model.trial import SERVER
 from fabdiff.nodes.agent import Node, NodeCommand
 from fabdiff.nodes.control_address import resolve_control_address
@@ -19,22 +19,22 @@ from fabdiff.nodes.placement import machine_of, place_ranks
 
 class Testbed:
     def __init__(
-        self, launcher: Launcher, nodes: list[Node], settings: Settings, ranks: int
+        self, launcher: Launcher, nodes: list[Node], spec: TestbedSpec, ranks: int
     ) -> None:
         self.launcher = launcher
         self.nodes = nodes
-        self.placements = place_ranks(nodes, settings, ranks)
-        self.control_address = self._control_address(settings)
-        self.configure(settings)
+        self.placements = place_ranks(nodes, spec, ranks)
+        self.control_address = self._control_address(spec)
+        self.configure(spec)
 
-    def _control_address(self, settings: Settings) -> str:
+    def _control_address(self, spec: TestbedSpec) -> str:
         server = self.placements[SERVER]
         clients = [place for place in self.placements.values() if place is not server]
-        name = settings.control_address or self.launcher.control_address(server.node)
+        name = spec.control_address or self.launcher.control_address(server.node)
         try:
             return resolve_control_address(name, server, clients)
         except UsageError:
-            if settings.measures_only_programs:  # A program such as mpirun may never use it.
+            if not spec.has_built_in_cells:  # A program such as mpirun may never use it.
                 return name
             raise
 
@@ -47,17 +47,17 @@ class Testbed:
     def is_one_machine(self, ranks: Iterable[str]) -> bool:
         return len(self._by_machine(ranks)) == 1
 
-    def configure(self, settings: Settings) -> None:
+    def configure(self, spec: TestbedSpec) -> None:
         """Apply new meters and times, without moving the ranks."""
-        self.settings = settings
+        self.spec = spec
         self.meters: dict[str, Meters] = {}
         for ranks in self._by_machine(self.placements):
             for index, rank in enumerate(ranks):
                 earlier = [self.meters[other] for other in ranks[:index]]
-                self.meters[rank] = Meters(self.placements[rank], settings, earlier)
-        if settings.neighbour and not any(meters.neighbour for meters in self.meters.values()):
+                self.meters[rank] = Meters(self.placements[rank], spec, earlier)
+        if spec.neighbour and not any(meters.neighbour for meters in self.meters.values()):
             raise UsageError(
-                f"--neighbour {settings.neighbour}: there is no such card. See `lspci -D`."
+                f"--neighbour {spec.neighbour}: there is no such card. See `lspci -D`."
             )
 
     @property
@@ -86,7 +86,7 @@ class Testbed:
 
 @contextmanager
 def open_testbeds(
-    launcher: Launcher, settings: Settings, ranks: int, most: int, *, whole: bool = False
+    launcher: Launcher, spec: TestbedSpec, ranks: int, most: int, *, whole: bool = False
 ) -> Iterator[tuple[list[Testbed], float]]:
     """Give up to `most` testbeds for trials of so many ranks, and the seconds spent queueing.
 
@@ -101,13 +101,13 @@ def open_testbeds(
             return nodes
 
         real_machine = launcher.runs_on
-        queued = lock_machines(connect([real_machine()]), settings.queue) if real_machine else 0
+        queued = lock_machines(connect([real_machine()]), spec.queue) if real_machine else 0
         began = time.monotonic()
         commands = stack.enter_context(launcher.commands(ranks))
         queued += time.monotonic() - began
         width = len(commands) if whole else min(len(commands), ranks)
         nodes = connect(commands[: width * min(len(commands) // width, most)])
         launcher.prepare(nodes)
-        queued += 0 if real_machine else lock_machines(nodes, settings.queue)
+        queued += 0 if real_machine else lock_machines(nodes, spec.queue)
         groups = (nodes[first : first + width] for first in range(0, len(nodes), width))
-        yield [Testbed(launcher, group, settings, ranks) for group in groups], queued
+        yield [Testbed(launcher, group, spec, ranks) for group in groups], queued

@@ -64,7 +64,7 @@ def titles(
 ) -> dict[str, Variable]:
     """Make a chart's titles. Emulation leaves `counts` valid, so only their caption says so."""
     emulated = EMULATED if run.header.emulated else ""
-    counts |= run.header.config.exact
+    counts |= not run.header.is_timed
     method += " Emulation leaves counts valid." if emulated and counts else ""
     providers = (cell.values.get("provider") for cell in cells)
     return {

@@ -5,8 +5,9 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from fabdiff.analysis.notes import as_typed
 from fabdiff.model.cells import Cell
+from fabdiff.model.experiment import Side
 from fabdiff.model.flags import as_flags
-from fabdiff.model.run import Header, Side
+from fabdiff.model.run import Header
 from fabdiff.model.settings import RESUMABLE
 from fabdiff.model.version import Version
 from fabdiff.report.document import Block, Commands, Paragraph

@@ -5,8 +5,9 @@ import shlex
 
 from fabdiff.analysis.notes import describe_side
 from fabdiff.base.text import plural
+from fabdiff.model.experiment import Side
 from fabdiff.model.hosts import Host
-from fabdiff.model.run import Header, Side
+from fabdiff.model.run import Header
 from fabdiff.model.trial import CLIENT, SERVER
 from fabdiff.report.document import Block, Paragraph, Section
 from fabdiff.report.layout import one_line, paragraph

@@ -1,1 +1,1 @@
-"""Carrying out a run: the plan, the choice of the next trial, and retries."""
+"""Carrying out an experiment: one loop, the policies that choose its trials, and resuming."""

@@ -1,4 +1,4 @@
-"""The jobs that a cell's rounds are made of, and the batches in which a scheduler asks for them."""
+"""The jobs that a cell's rounds are made of, and the batches in which a policy asks for them."""
 
 import itertools
 import random
@@ -9,14 +9,16 @@ from enum import IntEnum
 from fabdiff.analysis.samples import RunSamples
 from fabdiff.drivers.driver import Job, Times, TurnTaking
 from fabdiff.model.cells import Cell
-from fabdiff.model.run import Side
+from fabdiff.model.experiment import Side
 from fabdiff.model.trial import HANGS, LATE_SHARE, LONG_MESSAGES, LONG_SECONDS, Kind
+from fabdiff.planning.timing import ROUNDS_FOR_AN_INTERVAL
 
 # A driver may load this many trials together. More saves little, and delays the next look.
 BATCH_TRIALS = 8
 # This gives each rank a thousand samples.
 _SAMPLED_TIMES = Times(window=0.2, warmup=0.02)
 _LONGER_TIMEOUT = 3
+_ROUNDS_TO_EXPLAIN = 3
 
 
 class Stage(IntEnum):
@@ -36,13 +38,23 @@ class Batch:
     """Jobs of one cell and kind."""
 
     jobs: list[Job]
-    stage: Stage
+    stage: Stage = Stage.VERDICT
     order: float = 0  # within a stage, the least goes first
     is_optional: bool = False  # the cell would pass without it
 
     @property
     def settles_a_suspect(self) -> bool:
         return self.stage is Stage.SUSPECT
+
+
+def rounds_without_a_gate(kind: Kind, *, emulated: bool) -> int:
+    """Return the most rounds for a kind of trial that no gate needs.
+
+    Times get an interval, and counts enough to explain a change. Emulated trials are slow.
+    """
+    if emulated:
+        return 2
+    return ROUNDS_FOR_AN_INTERVAL if kind == "timing" else _ROUNDS_TO_EXPLAIN
 
 
 def rounds_done(run: RunSamples, cell: Cell, sides: Sequence[Side], kind: Kind) -> int:
@@ -67,7 +79,7 @@ def _timeout_factor(run: RunSamples, cell: Cell, kind: Kind) -> int:
         for trial in run.of(cell.id, side.label).failures.values()
         if trial.kind == kind and trial.failure in HANGS and not side.is_floor
     }
-    return _LONGER_TIMEOUT if len(hung_rounds) == 1 and run.header.mode == "compare" else 1
+    return _LONGER_TIMEOUT if len(hung_rounds) == 1 else 1
 
 
 def _times(run: RunSamples, cell: Cell, kind: Kind, number: int) -> tuple[Times, TurnTaking | None]:
@@ -90,14 +102,12 @@ def _times(run: RunSamples, cell: Cell, kind: Kind, number: int) -> tuple[Times,
 
 
 def _job(run: RunSamples, cell: Cell, side: Side, kind: Kind, number: int) -> Job:
-    header = run.header
     return Job(
         cell,
         side,
         kind,
         number,
         *_times(run, cell, kind, number),
-        keeps_stacks=header.mode == "hunt" and header.config.profile,
         timeout_factor=_timeout_factor(run, cell, kind),
         expected=run.printed_gates(cell),
     )

@@ -14,16 +14,18 @@ import msgspec
 from fabdiff import __version__
 from fabdiff.analysis import earlier as earlier_nights
 from fabdiff.analysis.samples import RunSamples, read_run
-from fabdiff.base.errors import UsageError
 from fabdiff.base.paths import IGNORING_RUNS
 from fabdiff.drivers import DRIVERS
 from fabdiff.drivers.driver import Connection, DrivenTestbed, Job
 from fabdiff.model.cells import Cell
+from fabdiff.model.experiment import Experiment, Method
 from fabdiff.model.hosts import Host
-from fabdiff.model.run import Header, describe_metrics
-from fabdiff.model.settings import RESUMABLE, SETTINGS, Settings
+from fabdiff.model.run import Header
 from fabdiff.model.trial import Trial
-from fabdiff.runner.plan import Plan
+from fabdiff.model.version import Version
+from fabdiff.planning.planner import Planner
+from fabdiff.planning.recipe import Recipe
+from fabdiff.runner.resuming import earlier_header
 from fabdiff.runner.retries import reopen_transient_failures, retry_if_allowed
 from fabdiff.store import directory
 from fabdiff.store.directory import RunWriter, locked
@@ -41,73 +43,20 @@ def default_directory(*names: str) -> Path:
     return path.with_name(f"{stem}-{secrets.token_hex(2)}") if path.exists() else path
 
 
-def _resumed_settings(earlier: Header, plan: Plan) -> Settings:
-    """Keep the run's own window where none is asked for, since a shipped config may drop it."""
-    return plan.settings.replace(duration=plan.settings.duration or earlier.config.duration)
-
-
-def _differences(earlier: Header, plan: Plan) -> list[str]:
-    pins = {name: setup.version for name, setup in earlier.versions.items()}
-    old, new = earlier.config, _resumed_settings(earlier, plan)
-    checks = {
-        "versions": earlier.sides == plan.sides
-        and all(v.name in pins and v.is_pinned_as(pins[v.name]) for v in plan.versions),
-        # The same request keeps the run's own cells, even if this fabdiff would choose others.
-        "cells": (old.axes, old.exclude) == (new.axes, new.exclude)
-        or [cell.id for cell in earlier.matrix()] == [cell.id for cell in plan.cells],
-        "command": (earlier.mode, earlier.method.driver) == (plan.mode, plan.driver_name),
-        "--on": earlier.on == plan.settings.on,
-    } | {
-        name: getattr(old, name) == getattr(new, name)
-        for name in SETTINGS
-        if name not in (*RESUMABLE, "on", "axes", "exclude", "versions", "config_file")
-    }
-    return [name for name, same in checks.items() if not same]
-
-
-def can_resume(plan: Plan, out: Path) -> bool:
-    return not directory.holds_run(out) or not _differences(directory.read_header(out), plan)
-
-
-def _earlier_header(plan: Plan, out: Path, resume: bool) -> Header | None:
-    if not directory.holds_run(out):
-        trials = out / directory.TRIALS_FILE
-        others = (out / name for name in (directory.BISECT_FILE, directory.SUMMARY_FILE))
-        if (trials.is_file() and trials.stat().st_size) or any(map(Path.exists, others)):
-            raise UsageError(f"{out} holds another run. Choose another --out.")
-        return None
-    if not resume:
-        raise UsageError(
-            f"{out} already holds a run. Add --resume to go on with it, or choose another --out."
-        )
-    earlier = directory.read_header(out)
-    directory.require_trials(out)
-    if differences := _differences(earlier, plan):
-        raise UsageError(
-            f"{out} holds another run, which differs in: {', '.join(differences)}. "
-            "Repeat its command, which is in its run.json, or choose another --out."
-        )
-    return msgspec.structs.replace(earlier, config=_resumed_settings(earlier, plan))
-
-
-def _new_header(plan: Plan, testbed: DrivenTestbed) -> Header:
+def new_header(
+    experiment: Experiment, versions: Sequence[Version], testbed: DrivenTestbed
+) -> Header:
+    settings = experiment.config
     return Header(
-        mode=plan.mode,
+        **msgspec.structs.asdict(experiment),
         fabdiff=__version__,
         command=["fabdiff", *(word.encode(errors="replace").decode() for word in sys.argv[1:])],
         created=datetime.now(UTC).isoformat(timespec="seconds"),
-        on=plan.settings.on,
-        emulated=plan.launcher.emulated,
-        seed=secrets.randbits(32) if plan.settings.seed is None else plan.settings.seed,
-        config=plan.settings,
-        cells=[cell.values for cell in plan.cells],
-        sides=plan.sides,
-        versions={version.name: testbed.setup_of(version) for version in plan.versions},
+        on=settings.on,
+        seed=secrets.randbits(32) if settings.seed is None else settings.seed,
+        versions={version.name: testbed.setup_of(version) for version in versions},
         hosts=testbed.hosts(),
         benchmarks=[],
-        method=plan.method,
-        catalogue=plan.catalogue,
-        metrics=describe_metrics(plan.metrics, plan.cells, plan.method),
     )
 
 
@@ -118,23 +67,17 @@ def _index_of(header: Header, hosts: list[Host]) -> int:
     return header.host_sets().index(hosts)
 
 
-def _repeats_failures(header: Header) -> bool:
-    """To a hunt or a survey, a failed trial is a result."""
-    return header.mode == "compare" and not header.method.survey
-
-
 class Session:
     """A session is one sitting of a run: it runs jobs, and stores their trials."""
 
     def __init__(
         self,
         connection: Connection,
-        plan: Plan,
         writer: RunWriter,
         header: Header,
-        run: RunSamples | None,
+        run: RunSamples | None = None,
     ) -> None:
-        self._plan = plan
+        """`run` has the samples of an earlier session, which spares reading them again."""
         self.testbeds = connection.testbeds
         self._driver = DRIVERS[header.method.driver]
         self._writer = writer
@@ -151,9 +94,9 @@ class Session:
         """Count the seconds of the whole run, earlier sittings included."""
         return self._driver.clock() - self._began
 
-    def add_cell(self, cell: Cell) -> Cell | None:
-        """Add a cell to a survey, if the run's chance of a false alarm has room for its tests."""
-        own, replace = dataclasses.replace(self._plan, cells=[cell]).method, msgspec.structs.replace
+    def add_cell(self, cell: Cell, own: Method) -> Cell | None:
+        """Add a cell to the run, if the run's chance of a false alarm has room for its tests."""
+        replace = msgspec.structs.replace
         with self._storing:
             header = self.run.header
             was = header.method
@@ -164,7 +107,7 @@ class Session:
                 turns=was.turns | own.turns,
             )
             is_described = header.metric_by_name.keys() >= set(own.gates[cell.id])
-            if not was.survey or len(method.tested()) > was.survey.tests or not is_described:
+            if len(method.tested()) > (was.rules.tests or 0) or not is_described:
                 return None
             header = replace(header, cells=[*header.cells, cell.values], method=method)
             self._writer.write_header(header)
@@ -192,7 +135,7 @@ class Session:
         jobs = [j for j in jobs if j.round not in self.run.of(j.cell.id, j.side.label).done[j.kind]]
         if not jobs:
             return
-        failed_round = None
+        failed_round, method = None, self.run.header.method
         with closing(self.testbeds[testbed].run(jobs, upcoming)) as all_finished:
             for finished, following in zip(all_finished, [*jobs[1:], None], strict=True):
                 trial = finished.trial
@@ -200,8 +143,8 @@ class Session:
                 with self._storing:
                     self._writer.append(trial, finished.files)
                     self.run.add(trial)
-                    has_failed = trial.status == "failed" and trial.kind in self.run.header.kinds
-                    if has_failed and _repeats_failures(self.run.header):
+                    has_failed = trial.status == "failed" and trial.kind in method.kinds
+                    if has_failed and method.repeats_failures:
                         retry_if_allowed(self.run, trial)
                     if trial.status == "lost":
                         continue
@@ -212,34 +155,30 @@ class Session:
                         return
 
 
+def _begin(planner: Planner, recipe: Recipe | None, testbed: DrivenTestbed) -> Header:
+    experiment = planner.experiment(recipe or planner.recipe(testbed))
+    header = new_header(experiment, planner.versions, testbed)
+    if planner.last_run:
+        digest = DRIVERS[header.method.driver].digest()
+        header.earlier = earlier_nights.pairs_from(planner.last_run, header, digest)
+    return header
+
+
 @contextmanager
-def attach(
-    connection: Connection, plan: Plan, out: Path, *, resume: bool, run: RunSamples | None = None
+def open_session(
+    planner: Planner, out: Path, *, resume: bool = False, recipe: Recipe | None = None
 ) -> Iterator[Session]:
-    """Open a run, in a directory that is locked, on testbeds that already have its versions.
-
-    `run` is its samples from an earlier attachment, which spares reading them again.
-    """
-    first = connection.testbeds[0]
-    if not (header := _earlier_header(plan, out, resume)):
-        header = _new_header(plan.completed_on(first), first)
-        if plan.last_run:
-            header.earlier = earlier_nights.pairs_from(plan.last_run, header, plan.driver.digest())
-    with RunWriter(out) as writer:
-        yield Session(connection, plan, writer, header, run)
-
-
-@contextmanager
-def open_session(plan: Plan, out: Path, *, resume: bool = False) -> Iterator[Session]:
+    """Begin or resume a run. With `recipe`, the nodes have been asked already."""
     with locked(out):
         if resume and directory.holds_run(out):
             pins = {n: setup.version for n, setup in directory.read_header(out).versions.items()}
-            plan = dataclasses.replace(plan, versions=alike.as_begun(plan.versions, pins))
-        _earlier_header(plan, out, resume)  # Refuse before a boot or a login.
-        with (
-            plan.driver.connect(plan.request()) as connection,
-            attach(connection, plan, out, resume=resume) as session,
-        ):
-            if _repeats_failures(session.run.header):
-                reopen_transient_failures(session.run)
-            yield session
+            planner = dataclasses.replace(planner, versions=alike.as_begun(planner.versions, pins))
+        # This may refuse, which should cost no boot or login.
+        earlier = earlier_header(out, planner.draft, planner.versions, resume=resume)
+        with planner.connect() as connection:
+            header = earlier or _begin(planner, recipe, connection.testbeds[0])
+            with RunWriter(out) as writer:
+                session = Session(connection, writer, header)
+                if header.method.repeats_failures:
+                    reopen_transient_failures(session.run)
+                yield session

@@ -14,9 +14,10 @@ import msgspec
 
 from fabdiff.base.errors import FabdiffError, UsageError
 from fabdiff.base.paths import write_atomically
-from fabdiff.model.run import FORMAT, Header
+from fabdiff.model.experiment import FORMAT
+from fabdiff.model.run import Header
 from fabdiff.model.trial import Trial
-from fabdiff.store import format_1, format_2
+from fabdiff.store import format_1, format_2, format_3
 from fabdiff.store.stamped import read_stamped, write_stamped
 
 HEADER_FILE = "run.json"
@@ -27,7 +28,7 @@ EXCERPT_FILE = "excerpt.json"
 NIGHTLY_FILE = "nightly.json"
 ACCEPTED_FILE = "accepted.json"
 FILES_FOLDER = "files"
-MIGRATIONS = {1: format_1.upgrade_header, 2: format_2.upgrade_header}
+MIGRATIONS = {1: format_1.upgrade_header, 2: format_2.upgrade_header, 3: format_3.upgrade_header}
 _TRIAL_START = '{"cell":'
 
 

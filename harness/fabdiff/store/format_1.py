@@ -16,8 +16,8 @@ from fabdiff.base.errors import UsageError
 from fabdiff.base.units import parse_size
 from fabdiff.model.catalogue import Catalogue, Value
 from fabdiff.model.cells import Cell
+from fabdiff.model.experiment import Method, describe_metrics, unknown_in
 from fabdiff.model.metrics import EVENT_PREFIX, Metric, with_users_own
-from fabdiff.model.run import Method, describe_metrics, unknown_in
 from fabdiff.model.summary import Summary
 from fabdiff.model.trial import Trial
 

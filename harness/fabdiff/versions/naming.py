@@ -1,6 +1,8 @@
 """The words on a command line that name versions: a registered name, or else a source."""
 
 import itertools
+import os
+import re
 from collections.abc import Collection
 from pathlib import Path
 
@@ -8,19 +10,38 @@ from fabdiff.model.version import RAW, Spec, Version, name_for
 from fabdiff.versions import registry, sources, working_tree
 from fabdiff.versions.install import SONAME
 
+_SCHEMES = (*sources.SCHEMES, "git")
+
+
+def _is_a_path(text: str) -> bool:
+    return "/" in text.partition(":")[0] or (text not in ("", RAW) and Path(text).is_dir())
+
 
 def is_source(text: str, listed: Collection[str] = ()) -> bool:
     """`listed` has a config's names. conda:2.6.0 is a source even if a version is named conda."""
-    scheme, colon, rest = text.partition(":")
-    if scheme in (names := {*registry.names(), *listed}):
-        is_a_prefix = "/" in rest and scheme.lower() not in ("git", "module")
-        is_mixed = rest in names or rest == "system" or is_a_prefix
-        if not colon or is_mixed or rest.partition(":")[0] in (*sources.SCHEMES, "git"):
-            return False
-    is_path = "/" in scheme or (text not in ("", RAW) and Path(text).is_dir())
-    return (
-        is_path or text == "system" or (bool(colon) and scheme.lower() in (*sources.SCHEMES, "git"))
-    )
+    scheme, colon, _ = text.partition(":")
+    if not colon and text in (*registry.names(), *listed):
+        return False
+    return _is_a_path(text) or text == "system" or bool(colon and scheme.lower() in _SCHEMES)
+
+
+def halves_of(text: str, listed: Collection[str] = ()) -> list[str]:
+    """Split a mixed pair into the client's version and the server's, or else give the one version.
+
+    The colon of a source's scheme splits nothing, and neither does one in a path that exists.
+    """
+    if os.path.lexists(Path(text).expanduser()):
+        return [text]
+    first, _, rest = text.partition(":")
+    names = {*registry.names(), *listed}
+    is_scheme = first.lower() in _SCHEMES
+    if first in names and is_scheme:  # A version may be named as a scheme is.
+        is_a_prefix = "/" in rest and first.lower() not in ("git", "module")
+        is_scheme = not (is_a_prefix or rest.partition(":")[0] in (*names, *_SCHEMES, "system"))
+    # A repository's path may have colons too. Its commit has one only in braces, or to begin with.
+    of_scheme = r"git:.+?@[^{](?:[^:{]|\{[^}]*\})*" if first.lower() == "git" else r"\w+:[^:]*"
+    found = re.fullmatch(rf"({of_scheme if is_scheme else '[^:]*'}):(.*)", text, re.IGNORECASE)
+    return list(found.groups()) if found else [text]
 
 
 def name_among(source: str, taken: dict[str, str]) -> str:

@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 
 from fabdiff.analysis.explain import counts, profiles, settings, verbs
 from fabdiff.analysis.explain.cell_data import CellData, Change
+from fabdiff.analysis.finding import Aspect, aspect_of
 from fabdiff.analysis.result import MetricResult, Why
-from fabdiff.analysis.survey_result import Aspect, aspect_of
 
 MAX_REASONS = 5
 SETTINGS_KINDS = ("environment", "attributes", "defaults")

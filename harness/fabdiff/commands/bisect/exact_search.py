@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 
 from fabdiff.commands.bisect.measuring import RealTrials
 from fabdiff.commands.bisect.revisions import Line
-from fabdiff.commands.bisect.search import CONFIRM, ENDS, PROBE, Found, Search
+from fabdiff.commands.bisect.search import CONFIRM, ENDS, PROBE, Boundary, Search
 from fabdiff.commands.bisect.signals import ExactLevel
 from fabdiff.stats.verdicts import Verdict
 
@@ -67,7 +67,7 @@ class ExactSearch(Search):
         self._add(branch)
         return True
 
-    def _confirm(self, found: Found) -> bool:
+    def _confirm(self, found: Boundary) -> bool:
         if not (self.trials.prepare(found.before) and self.trials.prepare(found.after)):
             return False
         confirmed = self.trials.exact_verdict(CONFIRM, found.before, found.after) is found.verdict
@@ -79,12 +79,12 @@ class ExactSearch(Search):
         verdict = Verdict.BETTER if stretch.gain > 0 else Verdict.WORSE
         if not line.steps[1:] and step.commit:
             if self._open(stretch) or self._confirm(
-                Found(step.before, step.after, step.commit, verdict, 1)
+                Boundary(step.before, step.after, step.commit, verdict, 1)
             ):
                 return
             if step.before == line.start:
                 return
-        self._confirm(Found(line.start, line.at(len(line.steps)), None, verdict, 1))
+        self._confirm(Boundary(line.start, line.at(len(line.steps)), None, verdict, 1))
 
     def run(self, line: Line, share: float = 1) -> Verdict:
         self._origin, self._gains[line.start] = line.start, 0

@@ -8,28 +8,35 @@ be given to `fabdiff report`.
 import dataclasses
 import itertools
 import logging
+import math
 import statistics
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
+
+import msgspec
 
 from fabdiff.analysis.gates import Judge, paired_values, pairs_of
 from fabdiff.analysis.samples import RunSamples
 from fabdiff.base.errors import FabdiffError, UsageError
+from fabdiff.commands.bisect.candidates import Candidates, Kept
 from fabdiff.commands.bisect.directory import State, save_state
 from fabdiff.commands.bisect.signals import Sample
-from fabdiff.commands.bisect.subjects import Kept, Subject
+from fabdiff.drivers import DRIVERS
 from fabdiff.drivers.driver import Connection
+from fabdiff.model.experiment import Experiment, Side
 from fabdiff.model.metrics import Metric
-from fabdiff.model.run import Side
 from fabdiff.model.trial import KINDS, Kind, Trial
 from fabdiff.model.version import Version
-from fabdiff.runner.jobs import BATCH_TRIALS, missing_jobs
-from fabdiff.runner.plan import MOST_EXACT_ROUNDS, Plan, rounds_without_a_gate
-from fabdiff.runner.profiling import profiles_changes, rounds_to_profile
-from fabdiff.runner.session import attach
+from fabdiff.planning.timing import MOST_EXACT_ROUNDS, Deadlines
+from fabdiff.runner.jobs import BATCH_TRIALS, Batch, missing_jobs, rounds_without_a_gate
+from fabdiff.runner.loop import follow
+from fabdiff.runner.policies.policy import Assignment, Policy
+from fabdiff.runner.policies.profiling import profiles_changes, rounds_to_profile
+from fabdiff.runner.resuming import earlier_header
+from fabdiff.runner.session import Session, new_header
 from fabdiff.stats.verdicts import Verdict
-from fabdiff.store.directory import holds_run, read_header, read_trials
+from fabdiff.store.directory import RunWriter, holds_run, read_header, read_trials
 
 _EMPTY_BATCHES_TO_GIVE_UP = 3
 _SET_ASIDE = "earlier-builds"
@@ -39,10 +46,30 @@ class BudgetSpentError(Exception):
     pass
 
 
+class _Rounds(Policy):
+    """Measures the rounds that the search asks for, unless a trial fails."""
+
+    def __init__(self, work: Assignment, kind: Kind, rounds: range) -> None:
+        super().__init__(work)
+        self._kind, self._rounds = kind, rounds
+
+    def batches(self) -> Iterator[Batch]:
+        run, (cell,), sides = self.run, self.work.cells, self.run.header.sides
+        while jobs := missing_jobs(run, cell, sides, self._kind, self._rounds)[:BATCH_TRIALS]:
+            if not self.has_time_for(batch := Batch(jobs)):
+                raise BudgetSpentError
+            yield batch
+            if any(run.of(cell.id, side.label).failure for side in sides):
+                return
+
+    def wants_rest_of(self, batch: Batch) -> bool:
+        return True
+
+
 @dataclasses.dataclass
 class RealTrials:
-    subject: Subject
-    plan: Plan
+    candidates: Candidates
+    experiment: Experiment  # each two revisions become its sides
     metric: Metric
     connection: Connection  # its `began` counts earlier sittings too
     out: Path
@@ -52,23 +79,24 @@ class RealTrials:
 
     def __post_init__(self) -> None:
         (self.testbed,) = self.connection.testbeds
+        (self.cell,), self._budget = (
+            self.experiment.matrix(),
+            self.experiment.config.budget or math.inf,
+        )
         self.versions: dict[str, Version] = {}
         self._kept_version: Version | None = None
         self.runs: dict[tuple[str, str, str], RunSamples] = {}
         self._rounds_used: Counter[tuple[str, str, str]] = Counter()
         self._build_seconds: list[float] = []
-        self._counted: dict[tuple[str, int], Trial] = {}  # exact trials, by version and round
+        # A repeat of an exact trial would only echo it, so these serve every run of their version.
+        self._counted: dict[tuple[Kind, str, int], Trial] = {}
 
     def elapsed(self) -> float:
-        return self.plan.driver.clock() - self.connection.began
+        return DRIVERS[self.experiment.method.driver].clock() - self.connection.began
 
     def _checkpoint(self) -> None:
         self.state.seconds = self.elapsed()
         save_state(self.out, self.state)
-
-    def _check_budget(self) -> None:
-        if self.plan.settings.budget and self.elapsed() > self.plan.settings.budget:
-            raise BudgetSpentError
 
     def _skip(self, revision: str, reason: str) -> None:
         self.state.skipped[revision] = reason
@@ -76,10 +104,11 @@ class RealTrials:
         self._checkpoint()
 
     def add(self, revision: str) -> None:
-        if self.subject.needs_building(revision):
-            self._check_budget()
-            self.tell(f"building {self.subject.name(revision)}")
-        version, seconds = self.subject.version(revision)
+        if self.candidates.needs_building(revision):
+            if self.elapsed() > self._budget:
+                raise BudgetSpentError
+            self.tell(f"building {self.candidates.name(revision)}")
+        version, seconds = self.candidates.version(revision)
         if seconds is not None:
             self._build_seconds.append(seconds)
         if not self._kept_version or version.name != self._kept_version.name:
@@ -89,7 +118,7 @@ class RealTrials:
 
     def add_kept(self) -> None:
         if self.kept:
-            self._kept_version = self.subject.named(self.kept.version)
+            self._kept_version = self.candidates.version_of(self.kept)
             self.testbed.add(self._kept_version)
 
     def prepare(self, revision: str) -> bool:
@@ -115,20 +144,20 @@ class RealTrials:
 
     def path_of(self, key: tuple[str, str, str]) -> Path:
         purpose, base, new = key
-        return self.out / f"{purpose}-{self.subject.name(base)}-{self.subject.name(new)}"
+        return self.out / f"{purpose}-{self.candidates.name(base)}-{self.candidates.name(new)}"
 
-    def _plan_for(self, revisions: tuple[str, ...]) -> Plan:
+    def _on_sides(self, revisions: tuple[str, ...]) -> tuple[Experiment, list[Version]]:
         versions = [self.versions[revision] for revision in revisions]
         sides = [Side(version.name, version.name, version.name) for version in versions]
         if self.kept and (kept := self._kept_version):
             sides = [self.kept.side(version.name, kept.name) for version in versions]
             versions = list({version.name: version for version in (*versions, kept)}.values())
-        return dataclasses.replace(self.plan, sides=sides, versions=versions)
+        return msgspec.structs.replace(self.experiment, sides=sides), versions
 
-    def _set_aside_if_rebuilt(self, path: Path, plan: Plan) -> None:
+    def _set_aside_if_rebuilt(self, path: Path, versions: list[Version]) -> None:
         """Move away an earlier sitting's run of other builds, which must not mix with these."""
         pins = read_header(path).versions if holds_run(path) else {}
-        built = (version for version in plan.versions if version.build and version.name in pins)
+        built = (version for version in versions if version.build and version.name in pins)
         if all(version.is_pinned_as(pins[version.name].version) for version in built):
             return
         logging.getLogger("fabdiff").warning(
@@ -139,31 +168,34 @@ class RealTrials:
         path.rename(next(target for target in targets if not target.exists()))
 
     def _fill(self, key: tuple[str, str, str], kind: Kind, rounds: range) -> RunSamples:
-        plan = self._plan_for(key[1:])
-        sides, (cell,) = plan.sides, plan.cells
+        (experiment, versions), path = self._on_sides(key[1:]), self.path_of(key)
+        sides, cell = experiment.sides, self.cell
         if key not in self.runs:
-            self._set_aside_if_rebuilt(self.path_of(key), plan)
+            self._set_aside_if_rebuilt(path, versions)
         if (run := self.runs.get(key)) and not missing_jobs(run, cell, sides, kind, rounds):
             return run
-        with attach(self.connection, plan, self.path_of(key), resume=True, run=run) as session:
+        header = earlier_header(path, experiment, versions, resume=True)
+        header = header or new_header(experiment, versions, self.testbed)
+        with RunWriter(path) as writer:
+            session = Session(self.connection, writer, header, run)
             run = self.runs[key] = session.run
-            for job in missing_jobs(run, cell, sides, kind, rounds) if kind == "exact" else ():
-                if known := self._counted.get((job.side.label, job.round)):
+            for job in missing_jobs(run, cell, sides, kind, rounds):
+                if known := self._counted.get((kind, job.side.label, job.round)):
                     session.adopt(known)
-            while jobs := missing_jobs(run, cell, sides, kind, rounds)[:BATCH_TRIALS]:
-                self._check_budget()
-                self.tell(f"measuring {sides[1].label} against {sides[0].label}")
-                session.measure(jobs, lambda: True)
-                if any(run.of(cell.id, side.label).failure for side in sides):
-                    break
-            for trial in read_trials(self.path_of(key)) if kind == "exact" else ():
-                if trial.kind == kind and trial.status == "ok" and session.could_repeat(trial):
-                    self._counted[trial.side, trial.round] = trial
+            doing = f"measuring {sides[1].label} against {sides[0].label}"
+            work = Assignment(run, [cell], Deadlines(usual=self._budget), self.elapsed)
+            follow(session, _Rounds(work, kind, rounds), tell=lambda *_: self.tell(doing))
+            if kind == "exact":
+                self._counted |= {
+                    (kind, trial.side, trial.round): trial
+                    for trial in read_trials(path)
+                    if trial.kind == kind and trial.status == "ok" and session.could_repeat(trial)
+                }
         self._checkpoint()
         return run
 
     def measure(self, purpose: str, base: str, new: str, pairs: int) -> Sample | None:
-        key, (cell,), name = (purpose, base, new), self.plan.cells, self.metric.name
+        key, cell, name = (purpose, base, new), self.cell, self.metric.name
         for _ in range(_EMPTY_BATCHES_TO_GIVE_UP):
             if base not in self.versions or new not in self.versions:
                 return None
@@ -187,8 +219,8 @@ class RealTrials:
 
     def exact_verdict(self, purpose: str, base: str, new: str) -> Verdict:
         """Judge two revisions, with a second and third trial only where the count wobbles."""
-        key, (cell,), verdict = (purpose, base, new), self.plan.cells, Verdict.INCONCLUSIVE
-        for rounds in range(1, 1 + (self.plan.settings.trials or MOST_EXACT_ROUNDS)):
+        key, cell, verdict = (purpose, base, new), self.cell, Verdict.INCONCLUSIVE
+        for rounds in range(1, 1 + (self.experiment.config.trials or MOST_EXACT_ROUNDS)):
             if self._rounds_used[key] < rounds and not self.measure(*key, 1):
                 return Verdict.FAILED
             run = self.runs[key]
@@ -198,15 +230,16 @@ class RealTrials:
         return verdict
 
     def add_profiles(self, key: tuple[str, str, str]) -> None:
-        run, (cell,) = self.runs[key], self.plan.cells
-        is_wanted = self.plan.settings.profile or profiles_changes(run.header)
+        run, cell = self.runs[key], self.cell
+        is_wanted = self.experiment.config.profile or profiles_changes(run.header)
         if is_wanted and all(revision in self.versions for revision in key[1:]):
             for job, *_ in rounds_to_profile(run, cell, run.header.sides):
                 self._fill(key, job.kind, range(job.round, job.round + 1))
 
     def add_other_kind(self, key: tuple[str, str, str]) -> None:
         """Add trials of the kind that the gate did not need, to explain or to suggest another."""
-        rounds = rounds_without_a_gate("timing", emulated=self.plan.launcher.emulated)
-        for kind in KINDS if self.plan.settings.counting and not self.metric.exact else ():
-            if all(revision in self.versions for revision in key[1:]):
+        rounds = rounds_without_a_gate("timing", emulated=self.experiment.emulated)
+        is_wanted = self.experiment.config.counting and self.experiment.is_timed
+        for kind in KINDS:
+            if is_wanted and all(revision in self.versions for revision in key[1:]):
                 self._fill(key, kind, range(rounds))

@@ -9,23 +9,27 @@ from pathlib import Path
 from fabdiff.analysis.gates import margin_of
 from fabdiff.analysis.judging import judge_run
 from fabdiff.base.errors import FabdiffError, UsageError, located
-from fabdiff.commands.bisect import directory, findings
+from fabdiff.commands.bisect import directory, steps
+from fabdiff.commands.bisect.candidates import Candidates, Kept
 from fabdiff.commands.bisect.document import headline
 from fabdiff.commands.bisect.exact_search import ExactSearch
 from fabdiff.commands.bisect.measuring import BudgetSpentError, RealTrials
 from fabdiff.commands.bisect.result import BisectResult, Revision
 from fabdiff.commands.bisect.search import CONFIRM, ENDS, Search
 from fabdiff.commands.bisect.signals import CollapseRate, ExactLevel, Level, Signal
-from fabdiff.commands.bisect.subjects import Kept, Subject
 from fabdiff.commands.hunt.judging import hunted_metric
-from fabdiff.commands.hunt.run import brief_window
+from fabdiff.commands.hunt.run import SHARE_OF_WINDOW
+from fabdiff.model.experiment import Experiment, Side
 from fabdiff.model.flags import as_flags
 from fabdiff.model.metrics import COLLAPSE_RATE, LIB_INSTRUCTIONS, Metric
-from fabdiff.model.run import Side
+from fabdiff.model.program_cells import programs_of
 from fabdiff.model.settings import RESUMABLE, Settings
-from fabdiff.runner.plan import Plan, check_gates, make_plan, only_cell
+from fabdiff.planning.planner import Planner, plan
+from fabdiff.planning.recipe import Purpose, Recipe
 from fabdiff.stats.verdicts import Verdict
 
+# A search follows its one gate, so it needs no long pairs.
+_PURPOSE = Purpose(command="bisect", takes_one_cell=True, has_long_pairs=False)
 _NO_CHANGE = {
     Verdict.SAME: "the two ends are the same to within the margin",
     Verdict.INCONCLUSIVE: "the two ends were not shown to differ; try more --trials",
@@ -43,49 +47,43 @@ _AT_THE_MARGIN = (
 )
 
 
-def _asked_of_the_good_end(plan: Plan, subject: Subject) -> Plan:
-    """Learn a program's cells, or a provider's defaults."""
-    version = subject.version(subject.line.start)[0]
+def _recipe(planner: Planner, candidates: Candidates) -> Recipe:
+    """Ask the good end for a program's cells, or for a provider's defaults."""
+    if planner.knows_its_cells and not planner.providers_to_ask:
+        return planner.asked()
+    version = candidates.version(candidates.line.start)[0]
     side = Side(version.name, version.name, version.name)
-    gates = [gate for gate in plan.settings.gates if gate != COLLAPSE_RATE]
-    asked = dataclasses.replace(
-        plan.with_settings(gates=gates), sides=[side], versions=[version]
-    ).asked()
-    has_figures = not plan.has_programs or (asked.rows and asked.rows.metrics)
-    if not has_figures and set(gates) - asked.metrics.keys():
+    recipe = dataclasses.replace(planner, sides=[side], versions=[version]).asked()
+    if lacking := set(planner.settings.gates) - recipe.metrics.keys():
         raise FabdiffError(
-            f"the program gave no {gates[0]} on {version.name}. `fabdiff compare` shows why."
+            f"the program gave no {lacking.pop()} on {version.name}. `fabdiff compare` shows why."
         )
-    return dataclasses.replace(plan, cells=asked.cells, rows=asked.rows, is_fitted=True)
+    return recipe
 
 
-def _plan(settings: Settings, subject: Subject) -> tuple[Plan, Metric, Signal]:
-    has_programs = bool(settings.run or settings.programs)
-    if len(settings.gates) > 1 or not (settings.gates or has_programs):
+def _plan(settings: Settings, candidates: Candidates) -> tuple[Planner, Experiment, Metric, Signal]:
+    if len(settings.gates) > 1 or not (settings.gates or programs_of(settings)):
         raise UsageError(f"bisect needs one --gate: a metric, or {COLLAPSE_RATE}.")
-    plan = make_plan([], settings.replace(gates=[], retries=0))
-    plan = dataclasses.replace(plan, long_cells=())  # A search follows its one gate.
-    if has_programs or plan.providers_to_fit:
-        plan = _asked_of_the_good_end(plan.with_settings(gates=settings.gates), subject)
-    cell = only_cell(plan, "bisect")
-    settings = settings.replace(gates=settings.gates or plan.method.gates[cell.id][:1])
+    hunts = settings.gates == [COLLAPSE_RATE] and not settings.exact
+    planner = plan([], settings.replace(gates=[] if hunts else settings.gates, retries=0), _PURPOSE)
+    recipe = _recipe(planner, candidates)
+    (cell,), settings = recipe.cells, recipe.settings
     if settings.exact and (reason := cell.why_not_exact()):
         raise UsageError(f"{cell.label()}: {reason}.")
-    if settings.gates == [COLLAPSE_RATE] and not settings.exact:
-        metric = hunted_metric(cell, plan.metrics)
-        duration = settings.duration or brief_window(plan)
-        plan = plan.with_settings(gates=[metric.name], duration=duration, turns=False)
-        return plan, metric, CollapseRate(metric, settings.factor)
-    check_gates(settings)
-    metric = plan.metrics[settings.gates[0]]
-    if metric.counting and not settings.counting:
-        raise UsageError(f"{metric.name} comes from counting trials. Leave out --counting off.")
-    margin = margin_of(settings, metric, emulated=plan.launcher.emulated)
-    return (
-        plan.with_settings(gates=[metric.name]),
-        metric,
-        (ExactLevel if metric.exact else Level)(metric, margin),
-    )
+    signal: Signal
+    if hunts:
+        metric = hunted_metric(cell, recipe.metrics)
+        brief = dataclasses.replace(recipe, purpose=Purpose(share_of_window=SHARE_OF_WINDOW))
+        settings = settings.replace(duration=settings.duration or brief.window(cell), turns=False)
+        signal = CollapseRate(metric, settings.factor)
+    else:
+        metric = recipe.metrics[(settings.gates or recipe.gates(cell))[0]]
+        if metric.counting and not settings.counting:
+            raise UsageError(f"{metric.name} comes from counting trials. Leave out --counting off.")
+        margin = margin_of(settings, metric, emulated=planner.launcher.emulated)
+        signal = (ExactLevel if metric.exact else Level)(metric, margin)
+    recipe = dataclasses.replace(recipe, settings=settings.replace(gates=[metric.name]))
+    return planner, planner.experiment(recipe), metric, signal
 
 
 def _why_no_step(search: Search, ends: Verdict) -> str | None:
@@ -102,13 +100,13 @@ def _why_no_step(search: Search, ends: Verdict) -> str | None:
 
 def _search(trials: RealTrials, search: Search) -> tuple[Verdict, str | None]:
     """Run the search. Return how the ends differ, and the reason if it was cut short."""
-    line = trials.subject.line
+    line = trials.candidates.line
     ends = line.start, line.at(len(line.steps))
     try:
         trials.add_kept()
         for end in ends:
             trials.state.skipped.pop(end, None)
-            with located(trials.subject.name(end)):
+            with located(trials.candidates.name(end)):
                 trials.add(end)
         verdict = search.run(line)
     except BudgetSpentError:
@@ -116,7 +114,7 @@ def _search(trials: RealTrials, search: Search) -> tuple[Verdict, str | None]:
     if verdict is Verdict.FAILED:
         end = next(end for end in ends if end in trials.state.skipped)
         raise FabdiffError(
-            f"{trials.subject.name(end)} cannot be measured: {trials.state.skipped[end]}"
+            f"{trials.candidates.name(end)} cannot be measured: {trials.state.skipped[end]}"
         )
     with suppress(BudgetSpentError):
         for key in (
@@ -124,36 +122,37 @@ def _search(trials: RealTrials, search: Search) -> tuple[Verdict, str | None]:
             *((CONFIRM, found.before, found.after) for found in search.found),
         ):
             trials.add_other_kind(key)
-        for found in () if isinstance(search.signal, CollapseRate) else search.found:
-            trials.add_profiles((CONFIRM, found.before, found.after))
+        if not isinstance(search.signal, CollapseRate):
+            for found in search.found:
+                trials.add_profiles((CONFIRM, found.before, found.after))
     return verdict, _why_no_step(search, verdict)
 
 
 def _result(trials: RealTrials, search: Search, gate: str, command: str) -> BisectResult:
     verdict, reason = _search(trials, search)
-    subject, plan, metric = trials.subject, trials.plan, trials.metric
-    good, bad = subject.line.start, subject.line.at(len(subject.line.steps))
-    points = findings.points(trials, search)
+    candidates, experiment, metric = trials.candidates, trials.experiment, trials.metric
+    good, bad = candidates.line.start, candidates.line.at(len(candidates.line.steps))
+    points = steps.points(trials, search)
     order = {point.id: index for index, point in enumerate(points)}
     found = sorted(search.found, key=lambda one: order.get(one.after, len(order)))
     result = BisectResult(
         builds=trials.builds,
         reason=reason,
-        on=plan.settings.on,
-        emulated=plan.launcher.emulated and not metric.is_count,
+        on=experiment.config.on,
+        emulated=experiment.emulated and not metric.is_count,
         hosts=trials.testbed.hosts(),
-        cell=plan.cells[0].values,
-        label=plan.cells[0].label(),
+        cell=trials.cell.values,
+        label=trials.cell.label(),
         metric=gate,
         unit="share of starts" if gate == COLLAPSE_RATE else metric.unit,
         modelled=metric.modelled,
         exact=metric.exact,
-        good=Revision(good, subject.title(good)),
-        bad=Revision(bad, subject.title(bad)),
+        good=Revision(good, candidates.title(good)),
+        bad=Revision(bad, candidates.title(bad)),
         ends=None,
         quietest_metric=None,
-        steps=[findings.describe_step(trials, search, one) for one in found],
-        smaller_steps=[findings.describe_step(trials, search, step) for step in search.smaller],
+        steps=[steps.describe_step(trials, search, one) for one in found],
+        smaller_steps=[steps.describe_step(trials, search, step) for step in search.smaller],
         skipped=trials.state.skipped,
         points=points,
         seconds=round(trials.elapsed(), 1),
@@ -161,16 +160,16 @@ def _result(trials: RealTrials, search: Search, gate: str, command: str) -> Bise
     )
     if run := trials.runs.get((ENDS, good, bad)):
         (cell,) = judge_run(run).cells
-        result.ends = findings.size_of(search, run, cell, metric.name, verdict)
-        result.quietest_metric = None if metric.exact else findings.quietest_metric(run, cell, gate)
-    if main := findings.main_step(result.steps, verdict):
+        result.ends = steps.size_of(search, run, cell, metric.name, verdict)
+        result.quietest_metric = None if metric.exact else steps.quietest_metric(run, cell, gate)
+    if main := steps.main_step(result.steps, verdict):
         result.culprit = main.culprit.id if main.culprit else None
         result.range, result.confidence = main.range, main.confidence
     return result
 
 
 def run_bisect(
-    subject: Subject,
+    candidates: Candidates,
     settings: Settings,
     out: Path,
     *,
@@ -181,19 +180,20 @@ def run_bisect(
     """Run a bisect. `tell` is called with what is being done, and how the search stands."""
     if settings.exact and not settings.gates:
         settings = settings.replace(gates=[LIB_INSTRUCTIONS])
-    plan, metric, signal = _plan(settings, subject)
+    planner, experiment, metric, signal = _plan(settings, candidates)
+    (cell,) = experiment.matrix()
     settings = settings.replace(gates=settings.gates or [metric.name])
-    subject_flags = [*subject.flags, *([kept.flag] if kept else [])]
-    question = [*subject_flags, *as_flags("bisect", settings, plan.cells[0], without=RESUMABLE)]
-    flags = as_flags("bisect", settings, plan.cells[0], without=["budget"])
-    command = shlex.join(["fabdiff", "bisect", *subject_flags, *flags])
+    candidates_flags = [*candidates.flags, *([kept.flag] if kept else [])]
+    question = [*candidates_flags, *as_flags("bisect", settings, cell, without=RESUMABLE)]
+    flags = as_flags("bisect", settings, cell, without=["budget"])
+    command = shlex.join(["fabdiff", "bisect", *candidates_flags, *flags])
     standing = ["comparing the ends"]
     with directory.hold(out, question, resume=resume) as state:
-        with plan.driver.connect(plan.request()) as connection:
+        with planner.connect() as connection:
             so_far = dataclasses.replace(connection, began=connection.began - state.seconds)
             trials = RealTrials(
-                subject,
-                plan,
+                candidates,
+                experiment,
                 metric,
                 so_far,
                 out,
@@ -201,7 +201,7 @@ def run_bisect(
                 lambda doing: tell(doing, standing[-1]),
                 kept,
             )
-            rest = settings.trials or signal.most_pairs, subject.open, standing.append
+            rest = settings.trials or signal.most_pairs, candidates.open, standing.append
             search = (
                 ExactSearch(trials, signal, *rest)
                 if isinstance(signal, ExactLevel)

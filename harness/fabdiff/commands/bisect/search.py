@@ -38,8 +38,8 @@ class Trials(Protocol):
 
 
 @dataclass(frozen=True)
-class Found:
-    """A change that was confirmed between two revisions."""
+class Boundary:
+    """Two revisions between which the change was confirmed."""
 
     before: str
     after: str
@@ -56,8 +56,8 @@ class Search:
     open_merge: Opener = lambda line, position: None
     tell: Callable[[str], None] = lambda news: None
     has_firm_limit: bool = False  # the user set `most_pairs`, so nothing gets more
-    found: list[Found] = field(default_factory=list)
-    smaller: list[Found] = field(default_factory=list)  # real, but not shown to pass the margin
+    found: list[Boundary] = field(default_factory=list)
+    smaller: list[Boundary] = field(default_factory=list)  # real, but not shown to pass the margin
     is_spread: bool = False  # some revision was seen to have only a part of a change
     # For each revision that was measured: its place in history, and the one it was paired with.
     measured: dict[str, tuple[tuple[int, ...], str, str]] = field(default_factory=dict)
@@ -113,7 +113,9 @@ class Search:
             belief.doubt(first, last, math.log(100 / (1.001 - mass)))
         first, last, mass = belief.enclosing(CONFIDENCE, [0, *samples, len(line.steps)])
         if last - first < len(line.steps):
-            self._confirm(Found(line.at(first), line.at(last), None, change.verdict, prior * mass))
+            self._confirm(
+                Boundary(line.at(first), line.at(last), None, change.verdict, prior * mass)
+            )
 
     def _narrow(
         self, line: Line, change: Change, belief: Belief, samples: dict[int, Sample]
@@ -146,7 +148,7 @@ class Search:
                 belief.exhaust(position)
         return None
 
-    def _confirm(self, found: Found) -> bool:
+    def _confirm(self, found: Boundary) -> bool:
         """Measure a step afresh, and keep it if it is real. Only one past the margin is `found`."""
         if not (self.trials.prepare(found.before) and self.trials.prepare(found.after)):
             return False
@@ -171,8 +173,10 @@ class Search:
                 self._explore(branch, change, mass)
                 if len(self.found) > known:
                     return True
-            elif self._confirm(Found(step.before, step.after, step.commit, change.verdict, mass)):
+            elif self._confirm(
+                Boundary(step.before, step.after, step.commit, change.verdict, mass)
+            ):
                 return True
             elif step.before == line.at(first):
                 return False
-        return self._confirm(Found(line.at(first), line.at(last), None, change.verdict, mass))
+        return self._confirm(Boundary(line.at(first), line.at(last), None, change.verdict, mass))

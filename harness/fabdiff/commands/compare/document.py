@@ -11,8 +11,9 @@ from fabdiff.analysis.standing import Standing
 from fabdiff.base.text import plural
 from fabdiff.base.units import format_number
 from fabdiff.commands.compare import cells, functions, text
+from fabdiff.model.experiment import judged
 from fabdiff.model.program_cells import UNNAMED
-from fabdiff.model.run import Header, judged
+from fabdiff.model.run import Header
 from fabdiff.report import reproduction, traffic
 from fabdiff.report.document import Block, Commands, Document, Entry, Paragraph, Section, Table
 from fabdiff.report.sections import by_release, emulation, public_name, set_up

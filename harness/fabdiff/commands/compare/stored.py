@@ -13,7 +13,7 @@ from fabdiff.analysis.summary import summarise
 from fabdiff.commands.compare import document, text
 from fabdiff.commands.compare.cells import shown
 from fabdiff.commands.compare.charts import overview
-from fabdiff.model.run import judged as judged_sides
+from fabdiff.model.experiment import judged as judged_sides
 from fabdiff.model.summary import Summary
 from fabdiff.report.document import Document
 from fabdiff.report.gnuplot import Chart

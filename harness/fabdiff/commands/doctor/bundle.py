@@ -34,17 +34,17 @@ class Bundle(msgspec.Struct, kw_only=True):
 
 def make_bundle(
     driven: NativeTestbed,
+    settings: Settings,
     versions: Sequence[Version],
     findings: Sequence[Finding],
     trials: Sequence[Trial],
 ) -> Bundle:
-    settings, hosts = driven.testbed.settings, driven.hosts()
     setups = [driven.setup_of(version) for version in versions]
     trees = {role: driven.testbed.placements[role].sysfs for role in ROLES}
     bundle = Bundle(
         findings=list(findings),
         config=settings,
-        hosts=hosts,
+        hosts=driven.hosts(),
         ports={role: list(nic.all_ports(tree)) for role, tree in trees.items()},
         pmus={
             role: sorted(path.split("/")[-2] for path in tree.glob(f"{PMUS}/*/type"))

@@ -1,5 +1,6 @@
 """Moving a known number of bytes, to see whether the PCIe counters see them."""
 
+import dataclasses
 from collections.abc import Iterator
 
 from fabdiff.analysis import pcie_measured
@@ -55,7 +56,7 @@ def _choices(testbed: Testbed) -> list[str | None]:
     searched: list[str | None] = []
     for placement in testbed.placements.values():
         uncore, card = find_uncore(placement.sysfs), placement.nic and placement.nic.card
-        if card and not uncore.is_mapped(card) and not testbed.settings.pcie_pmu:
+        if card and not uncore.is_mapped(card) and not testbed.spec.pcie_pmu:
             searched += [name for name in uncore.candidates() if name not in searched]
     return searched or [None]
 
@@ -77,11 +78,11 @@ def conclude(testbed: Testbed, role: str, shares: dict[str | None, float]) -> Fi
 
 def calibrate(traffic: Traffic, version: str, offer: Offer) -> Iterator[Finding]:
     cell, testbed = large_stream(offer), traffic.driven.testbed
-    settings = testbed.settings
+    spec = testbed.spec
     shares: dict[str, dict[str | None, float]] = {role: {} for role in ROLES}
     try:
         for choice in _choices(testbed):
-            testbed.configure(settings.replace(pcie_pmu=choice or settings.pcie_pmu))
+            testbed.configure(dataclasses.replace(spec, pcie_pmu=choice or spec.pcie_pmu))
             counts = _move_bytes(traffic, cell, version)
             for role in ROLES:
                 shares[role][choice] = seen_share(counts, role)
@@ -89,7 +90,7 @@ def calibrate(traffic: Traffic, version: str, offer: Offer) -> Iterator[Finding]
         yield not_measured(CHECK, str(gap))
     else:
         yield from (conclude(testbed, role, shares[role]) for role in ROLES)
-    testbed.configure(settings)
+    testbed.configure(spec)
 
 
 def is_possible(testbed: Testbed) -> bool:

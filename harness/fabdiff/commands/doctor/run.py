@@ -13,6 +13,7 @@ from fabdiff.drivers.native.driver import NativeTestbed, open_native
 from fabdiff.model.cells import drives_a_nic
 from fabdiff.model.settings import Settings
 from fabdiff.model.survey import Offer
+from fabdiff.model.testbed import TestbedSpec
 from fabdiff.model.trial import CLIENT
 from fabdiff.model.version import Version
 from fabdiff.nodes.launchers import find_launcher
@@ -23,19 +24,15 @@ from fabdiff.store.hints_file import Hints
 _TIMEOUT_SECONDS = 4.0
 
 
-def _wanted(driven: NativeTestbed) -> list[str]:
-    return [str(provider) for provider in driven.testbed.settings.axes.get("provider", [])]
-
-
 def _on_node(
     driven: NativeTestbed, placements: list[Placement], versions: Sequence[str], hints: Hints | None
 ) -> Iterator[Finding]:
-    wanted = _wanted(driven)
+    wanted = driven.testbed.spec.providers
     if hints is None:
         yield from node.check_node(
             placements,
             needs_rdma=any(p.startswith("verbs") for p in wanted),
-            needs_ip=needs_ip(driven.testbed.settings),
+            needs_ip=needs_ip(driven.testbed.spec),
         )
         yield providers.check_papi(driven.deployment(placements[0].rank, versions[0]))
     for name in versions:
@@ -60,7 +57,7 @@ def examine(
 
 def _offers(driven: NativeTestbed, versions: Sequence[str]) -> list[tuple[str, Offer]]:
     """Pair each provider with the first version that has it. Those on a NIC come first."""
-    wanted = _wanted(driven)
+    wanted = driven.testbed.spec.providers
     found: dict[str, tuple[str, Offer]] = {}
     for name in versions:
         listed = providers.providers_of(driven.deployment(CLIENT, name))
@@ -89,10 +86,10 @@ def _try_providers(traffic: Traffic, versions: Sequence[str]) -> Iterator[Findin
 
 def _calibrate(traffic: Traffic, version: str) -> Iterator[Finding]:
     offers = [offer for _, offer in _offers(traffic.driven, [version])]
-    named = traffic.driven.testbed.settings.axes.get("provider")
+    named = traffic.driven.testbed.spec.providers
     fitting = (offer for offer in offers if named or drives_a_nic(offer.provider))
     # With no such offer, the trial itself says why the provider cannot run.
-    absent = Offer(str(named[0]) if named else "verbs", "msg")
+    absent = Offer(named[0] if named else "verbs", "msg")
     return calibrate.calibrate(traffic, version, next(fitting, absent))
 
 
@@ -107,9 +104,10 @@ def run_doctor(
     if "timeout" not in settings.given:
         settings = settings.replace(timeout=_TIMEOUT_SECONDS)
     names = [version.name for version in versions]
-    request = TestbedRequest(find_launcher(settings), settings, versions)
+    spec = TestbedSpec.of(settings)
+    request = TestbedRequest(find_launcher(spec), spec, versions)
     with open_native(request) as ((driven,), _):
-        traffic = Traffic(driven)
+        traffic = Traffic(driven, settings)
         findings = list(
             _calibrate(traffic, names[0]) if calibrating else examine(driven, names, hints)
         )
@@ -118,5 +116,7 @@ def run_doctor(
             findings += [
                 msgspec.structs.replace(f, node=ends) for f in _try_providers(traffic, names)
             ]
-        bundle = make_bundle(driven, versions, findings, traffic.trials) if bundling else None
+        bundle = (
+            make_bundle(driven, settings, versions, findings, traffic.trials) if bundling else None
+        )
         return Diagnosis(findings=findings), bundle

@@ -11,8 +11,9 @@ from fabdiff.commands.doctor.result import Finding
 from fabdiff.drivers.driver import Job, Times
 from fabdiff.drivers.native.driver import NativeTestbed
 from fabdiff.model.cells import Cell
+from fabdiff.model.experiment import Side
 from fabdiff.model.hosts import Nic
-from fabdiff.model.run import Side
+from fabdiff.model.settings import TrialSettings
 from fabdiff.model.survey import Offer
 from fabdiff.model.trial import CLIENT, ROLES, Trial
 
@@ -29,10 +30,11 @@ class Traffic:
     """Runs single trials, and keeps them for the bundle."""
 
     driven: NativeTestbed
+    settings: TrialSettings
     trials: list[Trial] = field(default_factory=list)
 
     def run(self, cell: Cell, version: str, seconds: float) -> Trial:
-        settings = self.driven.testbed.settings
+        settings = self.settings
         window = settings.duration or seconds * self.driven.testbed.launcher.slowness
         job = Job(
             cell, Side(version, version, version), "timing", 0, Times(window, settings.warmup)
@@ -94,7 +96,7 @@ def check_trial(traffic: Traffic, version: str, offer: Offer) -> Iterator[Findin
     cell, testbed = large_stream(offer), traffic.driven.testbed
     check, trial = f"{offer.provider} on {version}", traffic.run(cell, version, _SECONDS)
     if not (counts := traffic.counts_of(cell, trial)):
-        is_wanted = offer.provider in testbed.settings.axes.get("provider", ())
+        is_wanted = offer.provider in testbed.spec.providers
         if trial.status == "unsupported" and not is_wanted:
             yield Finding(check, True, f"it cannot run here: {trial.reason}")
         else:

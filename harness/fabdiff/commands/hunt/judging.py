@@ -17,8 +17,9 @@ from fabdiff.commands.hunt.evidence import gather
 from fabdiff.commands.hunt.result import Evidence, HuntResult, Incident, SlowGroup, VersionResult
 from fabdiff.commands.hunt.signatures import signatures_of
 from fabdiff.model.cells import Cell
+from fabdiff.model.experiment import Side
 from fabdiff.model.metrics import Metric
-from fabdiff.model.run import Header, Side
+from fabdiff.model.run import Header
 from fabdiff.model.trial import Trial
 from fabdiff.stats.bimodality import slow_group
 from fabdiff.stats.intervals import CONFIDENCE, p_of_equal_rates, rarest_seen, rate_interval

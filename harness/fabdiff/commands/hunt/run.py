@@ -1,38 +1,44 @@
 """Starting one cell again and again."""
 
-import dataclasses
-from collections.abc import Callable, Sequence
-from pathlib import Path
+import itertools
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from fabdiff.analysis.samples import Samples
 from fabdiff.base.errors import UsageError
+from fabdiff.model.cells import Cell
+from fabdiff.model.program_cells import programs_of
 from fabdiff.model.settings import Settings
-from fabdiff.model.trial import Kind
-from fabdiff.runner.jobs import BATCH_TRIALS, missing_jobs
-from fabdiff.runner.measuring import Progress
-from fabdiff.runner.plan import LEAST_WINDOW_SECONDS, Plan, make_plan, only_cell
-from fabdiff.runner.session import open_session
+from fabdiff.planning.planner import Planner, plan
+from fabdiff.planning.recipe import Purpose
+from fabdiff.runner.jobs import BATCH_TRIALS, Batch, missing_jobs
+from fabdiff.runner.policies.policy import Policy
 
 DEFAULT_STARTS = 200
+SHARE_OF_WINDOW = 0.25  # a collapse shows at once, and more starts tell more than longer ones
 _FAILURES_TO_GIVE_UP = 3
+_PURPOSE = Purpose(
+    command="hunt",
+    mode="hunt",
+    policy="hunt",
+    takes_one_cell=True,
+    takes_turns=False,
+    has_long_pairs=False,
+    share_of_window=SHARE_OF_WINDOW,
+    repeats_failures=False,
+    keeps_stacks=True,
+)
 
 
-def brief_window(plan: Plan) -> float:
-    return max(plan.cells[0].workload.seconds / 4, LEAST_WINDOW_SECONDS * plan.launcher.slowness)
-
-
-def plan_hunt(names: Sequence[str], settings: Settings, build: str | None = None) -> Plan:
+def plan_hunt(names: Sequence[str], settings: Settings, build: str | None = None) -> Planner:
     if len(names) > 2:
         raise UsageError("hunt takes one version or two.")
-    plan = dataclasses.replace(
-        make_plan(names, settings.replace(floor=False, exact=False), build=build), mode="hunt"
-    )
-    if plan.has_programs and not settings.counting:
+    if programs_of(settings) and not settings.counting:
         raise UsageError("a hunt of a program needs its counts. Leave out --counting off.")
-    plan = plan.asked() if plan.has_programs or plan.providers_to_fit else plan
-    only_cell(plan, "hunt")
-    duration, trials = settings.duration or brief_window(plan), settings.trials or DEFAULT_STARTS
-    return plan.with_settings(duration=duration, trials=trials)
+    trials = settings.trials or DEFAULT_STARTS
+    return plan(
+        names, settings.replace(floor=False, exact=False, trials=trials), _PURPOSE, build=build
+    )
 
 
 def _is_hopeless(samples: Samples) -> bool:
@@ -42,31 +48,26 @@ def _is_hopeless(samples: Samples) -> bool:
     return samples.failure.status == "unsupported" or samples.trials >= _FAILURES_TO_GIVE_UP
 
 
-def run_hunt(
-    plan: Plan,
-    out: Path,
-    *,
-    resume: bool = False,
-    tell: Callable[[Progress], None] = lambda _: None,
-) -> None:
-    starts, budget = plan.settings.trials or DEFAULT_STARTS, plan.budget()
-    # The evidence must come from the very start that collapsed, so every start is counted.
-    kind: Kind = "counting" if plan.settings.counting else "timing"
-    rounds = 1 if plan.settings.profile else BATCH_TRIALS // len(plan.sides)
-    with open_session(plan, out, resume=resume) as session:
-        run = session.run
-        (cell,) = run.cells.values()
+class Hunting(Policy, name="hunt"):
+    def _batch(self, cell: Cell, rounds: range) -> Batch:
+        run, settings = self.run, self.run.header.config
+        sides = [s for s in run.header.sides if not _is_hopeless(run.of(cell.id, s.label))]
+        # The evidence must come from the very start that collapsed, so every start is counted.
+        jobs = missing_jobs(run, cell, sides, "counting" if settings.counting else "timing", rounds)
+        # A hang is a result, so the next start waits no longer.
+        return Batch([replace(j, keeps_stacks=settings.profile, timeout_factor=1) for j in jobs])
 
-        def go_on() -> bool:
-            seconds = session.elapsed()
-            left = min(budget - seconds, (starts * len(plan.sides) / run.trials - 1) * run.seconds)
-            tell(Progress(run.trials, seconds, max(0, left), cell.label()))
-            return seconds < budget
+    def batches(self) -> Iterator[Batch]:
+        header = self.run.header
+        starts = header.config.trials or DEFAULT_STARTS
+        step = 1 if header.config.profile else BATCH_TRIALS // len(header.sides)
+        for cell, first in itertools.product(self.work.cells, range(0, starts, step)):
+            rounds = range(first, min(first + step, starts))
+            while (batch := self._batch(cell, rounds)).jobs and self.has_time_for(batch):
+                yield batch
 
-        for first in range(0, starts, rounds):
-            while session.elapsed() < budget:
-                sides = [s for s in plan.sides if not _is_hopeless(run.of(cell.id, s.label))]
-                batch = range(first, min(first + rounds, starts))
-                if not (jobs := missing_jobs(run, cell, sides, kind, batch)):
-                    break
-                session.measure(jobs, go_on)
+    def seconds_left(self) -> float:
+        run = self.run
+        wanted = (run.header.config.trials or DEFAULT_STARTS) * len(run.header.sides)
+        in_budget = self.work.deadlines.usual - self.work.elapsed()
+        return min(in_budget, (wanted / run.trials - 1) * run.seconds)

@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+from fabdiff.analysis.finding import Aspect, Finding, aspect_of
 from fabdiff.analysis.gates import Judge
 from fabdiff.analysis.standing import Standing
-from fabdiff.analysis.survey_result import Aspect, Finding, aspect_of
 from fabdiff.base.errors import ExitCode
 from fabdiff.base.text import plural
 from fabdiff.commands.compare.stored import Comparison
@@ -15,8 +15,8 @@ from fabdiff.commands.nightly.limits import CellLimits, Known
 from fabdiff.commands.nightly.result import NightResult, Regression, exit_code_of
 from fabdiff.commands.nightly.review import CellReview
 from fabdiff.commands.nightly.state import Night, State
+from fabdiff.model.experiment import Experiment
 from fabdiff.model.settings import Settings
-from fabdiff.runner.plan import Plan
 
 _Reviews = dict[str, CellReview]
 
@@ -72,10 +72,10 @@ class NightJudge:
         known = self.state.known_against(against).get(cell_id, {})
         return CellLimits(known, accepted, self.night.date, secondary)
 
-    def ceilings(self, against: str, plan: Plan) -> dict[str, dict[str, float]]:
+    def ceilings(self, against: str, draft: Experiment) -> dict[str, dict[str, float]]:
         """Give the factors that a run is to measure gates against, by the cell's id.
 
-        A scheduler leaves a cell at its first proven loss, unless the cell has a ceiling.
+        A policy leaves a cell at its first proven loss, unless the cell has a ceiling.
         """
         found: dict[str, dict[str, float]] = {}
         for acceptance in self.accepted:
@@ -83,11 +83,11 @@ class NightJudge:
                 found.setdefault(acceptance.id, {})[acceptance.metric] = 1
         for key, gates in self.state.known_against(against).items():
             found.setdefault(key, {}).update(dict.fromkeys(gates, 1))
-        for cell in plan.cells:  # The gates of a survey or a program are not known yet.
+        for cell in draft.matrix():  # The gates of a survey or a program are not known yet.
             is_limited = cell.id in found or self.settings.expectation(cell.values)
             if is_limited and not cell.workload.is_program:
-                watched = set(plan.method.watched.get(cell.id, ())) & set(found.get(cell.id, ()))
-                found[cell.id] = dict.fromkeys([*plan.method.gates[cell.id], *watched], 1)
+                watched = set(draft.method.watched.get(cell.id, ())) & set(found.get(cell.id, ()))
+                found[cell.id] = dict.fromkeys([*draft.method.gates[cell.id], *watched], 1)
         for key, factors in found.items():
             limits = self._limits(against, key)
             factors |= {name: limit.factor for name in factors if (limit := limits.of(name))}

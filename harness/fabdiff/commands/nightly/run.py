@@ -13,11 +13,11 @@ import msgspec
 from fabdiff.analysis.summary import identity
 from fabdiff.base.errors import FabdiffError, located
 from fabdiff.base.text import plural
-from fabdiff.commands.bisect.from_run import NEVER_FROM_A_RUN, question_from_run
+from fabdiff.commands.bisect.candidates import Commits
+from fabdiff.commands.bisect.from_run import question_from_run
 from fabdiff.commands.bisect.result import BisectResult
 from fabdiff.commands.bisect.run import run_bisect
 from fabdiff.commands.bisect.stored import Bisect
-from fabdiff.commands.bisect.subjects import Commits
 from fabdiff.commands.compare.stored import Comparison
 from fabdiff.commands.nightly import rebuilding
 from fabdiff.commands.nightly.accepted import read_accepted
@@ -39,10 +39,11 @@ from fabdiff.commands.survey.stored import conclude
 from fabdiff.model.settings import Settings
 from fabdiff.model.version import Spec, Version
 from fabdiff.nodes.agent import NodeLostError
+from fabdiff.planning.planner import Planner, plan
+from fabdiff.planning.repeating import NEVER_FROM_A_RUN
 from fabdiff.report import gnuplot
-from fabdiff.runner.measuring import Progress, run_comparison
-from fabdiff.runner.plan import Plan, make_plan
-from fabdiff.runner.session import can_resume
+from fabdiff.runner.loop import Progress, measure
+from fabdiff.runner.resuming import can_resume
 from fabdiff.versions import builds, registry, sources
 
 # An unfinished night is resumed for this long. After that, its pin is no longer tonight's.
@@ -79,12 +80,12 @@ class NightJob:
 
     def _plan(
         self, against: str, base: Version, night: Night, last: Night | None = None
-    ) -> tuple[Plan, Path]:
+    ) -> tuple[Planner, Path]:
         versions = {against: msgspec.structs.replace(base, name=against), "tonight": night.version}
         runs = self.directory / RUNS[against]
-        plan = make_plan(list(versions), self.settings, versions)
+        planner = plan(list(versions), self.settings, given=versions)
         last_run = runs / last.name if last else None
-        return dataclasses.replace(plan, last_run=last_run), runs / night.name
+        return dataclasses.replace(planner, last_run=last_run), runs / night.name
 
     def _obstacle_to_resuming(self, last: Night, baseline: Version, pin: Version) -> str | None:
         if time.time() - last.started > _RESUMABLE_SECONDS:
@@ -131,9 +132,9 @@ class NightJob:
         return NightJudge(night, state, holding, self.settings), notes
 
     def _compare(self, against: str, base: Version, judge: NightJudge) -> Comparison:
-        plan, out = self._plan(against, base, judge.night, judge.state.previous)
-        plan = dataclasses.replace(plan, ceilings=judge.ceilings(against, plan))
-        judged = conclude(out, run_comparison(plan, out, resume=True, tell=self.tell))
+        planner, out = self._plan(against, base, judge.night, judge.state.previous)
+        planner = dataclasses.replace(planner, ceilings=judge.ceilings(against, planner.draft))
+        judged = conclude(out, measure(planner, out, resume=True, tell=self.tell))
         gnuplot.draw_all(judged.charts(), out / "charts")
         return judged
 
@@ -173,7 +174,7 @@ class NightJob:
         The caller holds the directory with tonights_directory(). It saves the state last of all,
         so that a night which ends before its alarm is out raises that alarm when it is repeated.
         """
-        make_plan([], self.settings)  # Refuse a bad matrix before anything is built.
+        plan([], self.settings)  # Refuse a bad matrix before anything is built.
         read_accepted(self.directory)
         state = read_state(self.directory)
         earlier, old_baseline = state.tonight, state.baseline

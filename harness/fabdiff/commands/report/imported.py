@@ -10,6 +10,7 @@ from fabdiff import __version__
 from fabdiff.base.errors import UsageError, located
 from fabdiff.base.textfiles import read_text
 from fabdiff.commands.report import saved_sides
+from fabdiff.model.experiment import IMPORTED, Method, Rules, Side
 from fabdiff.model.hosts import Host
 from fabdiff.model.outputs import formats
 from fabdiff.model.outputs.reader import Output
@@ -25,7 +26,7 @@ from fabdiff.model.program_matrix import (
     not_judged,
 )
 from fabdiff.model.program_rows import as_rows, named
-from fabdiff.model.run import IMPORTED, Header, Method, Setup, Side
+from fabdiff.model.run import Header, Setup
 from fabdiff.model.settings import Settings
 from fabdiff.model.trial import WRONG_DATA, RankRecord, Trial
 from fabdiff.model.version import Version
@@ -150,7 +151,12 @@ def write_run(directory: Path, patterns: Mapping[str, Sequence[str]], program: P
         versions={name: _setup(name) for name in samples},
         hosts=[Host(name="a machine that the files do not name")],
         benchmarks=[None],
-        method=Method(driver=IMPORTED, windows=dict.fromkeys(matrix.gates, 1), gates=matrix.gates),
+        method=Method(
+            driver=IMPORTED,
+            rules=Rules(is_paired=False),
+            windows=dict.fromkeys(matrix.gates, 1),
+            gates=matrix.gates,
+        ),
         catalogue=matrix.cells[0].catalogue.part(programs),
         metrics=list(matrix.metrics.values()),
     )

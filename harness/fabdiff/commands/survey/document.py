@@ -6,12 +6,13 @@ from collections import Counter
 from collections.abc import Iterator
 
 from fabdiff.analysis.explain import cause_in
+from fabdiff.analysis.finding import Aspect, Finding
+from fabdiff.analysis.gathering import lead_of
 from fabdiff.analysis.headline import change_of
 from fabdiff.analysis.result import CellResult, Result
 from fabdiff.analysis.samples import RunSamples
 from fabdiff.analysis.standing import Standing
-from fabdiff.analysis.survey_headline import lead_of
-from fabdiff.analysis.survey_result import Answer, Aspect, Finding, SurveyResult
+from fabdiff.analysis.survey_result import Answer, SurveyResult
 from fabdiff.analysis.surveying import coverage_of
 from fabdiff.base.text import plural
 from fabdiff.base.units import format_rough_time

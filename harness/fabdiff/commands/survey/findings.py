@@ -4,11 +4,11 @@ import itertools
 from collections.abc import Iterable, Iterator, Sequence
 
 from fabdiff.analysis.explain import SETTINGS_KINDS
-from fabdiff.analysis.findings import changed_gates
+from fabdiff.analysis.finding import Aspect, Finding
+from fabdiff.analysis.gathering import changed_gates, lead_of
 from fabdiff.analysis.headline import change_of
 from fabdiff.analysis.result import CellResult, Result, Why
-from fabdiff.analysis.survey_headline import claim, lead_of
-from fabdiff.analysis.survey_result import Aspect, Finding
+from fabdiff.analysis.survey_headline import claim
 from fabdiff.base.text import plural
 from fabdiff.base.units import format_change, format_size
 from fabdiff.commands.compare import cells as of_cell

@@ -6,14 +6,9 @@ from collections.abc import Iterator
 
 import msgspec
 
+from fabdiff.analysis.finding import OF_THE_PROVIDER, Finding, aspect_of
 from fabdiff.analysis.samples import RunSamples
-from fabdiff.analysis.survey_result import (
-    OF_THE_PROVIDER,
-    Finding,
-    ReleaseRow,
-    SurveyResult,
-    aspect_of,
-)
+from fabdiff.analysis.survey_result import ReleaseRow, SurveyResult
 from fabdiff.base.units import format_number
 from fabdiff.model.cells import Cell
 from fabdiff.report import chart_parts

@@ -7,7 +7,7 @@ from fabdiff.drivers.driver import Job
 from fabdiff.drivers.native import hints
 from fabdiff.model.catalogue import CATALOGUE
 from fabdiff.model.cells import Cell
-from fabdiff.model.settings import LimitSettings
+from fabdiff.model.testbed import TestbedSpec
 from fabdiff.model.trial import ROLES, SERVER, Kind, rank_number
 from fabdiff.nodes.hardware import cpus
 from fabdiff.nodes.hardware.perf_events import Event
@@ -42,13 +42,13 @@ def _allowance(cell: Cell, share_for_peers: float = 1) -> float:
     return for_payloads + share_for_peers * for_peers
 
 
-def timeout_seconds(cell: Cell, settings: LimitSettings, slowness: float) -> float:
+def timeout_seconds(cell: Cell, spec: TestbedSpec, slowness: float) -> float:
     """A trial may be overdue by the user's timeout, and by more for a large job."""
-    return slowness * (settings.timeout + _allowance(cell))
+    return slowness * (spec.timeout + _allowance(cell))
 
 
 def _patience(cell: Cell, slowness: float) -> float:
-    """Say how long a survey lets traffic be overdue, since it tries patterns that hang."""
+    """Say how long traffic may be overdue, in a run that tries patterns that hang."""
     # On verbs, a few receiver-not-ready stalls of 655 ms each are slow, but are no hang.
     # failover starts processes in its window, and other workloads with no turns open endpoints.
     is_slow = cell.uses_verbs or cell.workload.name == "failover"
@@ -88,7 +88,7 @@ def times_of(testbed: Testbed, job: Job) -> dict[str, float]:
     return {
         "duration": job.times.window,
         "warmup": job.times.warmup,
-        "timeout": timeout_seconds(job.cell, testbed.settings, slowness_of(testbed, job)),
+        "timeout": timeout_seconds(job.cell, testbed.spec, slowness_of(testbed, job)),
     }
 
 
@@ -107,11 +107,10 @@ def meter_options(meters: Meters, kind: Kind, *, uses_nic: bool) -> list[str]:
 
 
 def options_of(testbed: Testbed, job: Job, rank: str) -> list[str]:
-    cell, placement, settings = job.cell, testbed.placements[rank], testbed.settings
-    uses_nic = cell.uses_nic or bool(settings.device or settings.port)
+    cell, placement, spec = job.cell, testbed.placements[rank], testbed.spec
+    uses_nic = cell.uses_nic or bool(spec.device or spec.port)
     address = placement.address_for(uses_nic=uses_nic)
     as_client = ["--connect=-", f"--rank={rank_number(rank)}"]
-    is_brisk = settings.survey and "timeout" not in settings.given
     # In lockstep, patience has to cover three windows.
     slowness = slowness_of(testbed, job) * (3 if job.kind == "exact" else 1)
     patience = format_exact_time(round(_patience(cell, slowness), 3))
@@ -120,8 +119,8 @@ def options_of(testbed: Testbed, job: Job, rank: str) -> list[str]:
         meters = meter_options(testbed.meters[rank], job.kind, uses_nic=uses_nic)
     return [
         "--wait-for-start",
-        *([f"--patience={patience}"] if is_brisk else []),
-        *hints.options(settings.hint_fields),
+        *([f"--patience={patience}"] if spec.has_traffic_timeout else []),
+        *hints.options(spec.hint_fields),
         *(f"--{axis.replace('_', '-')}={value}" for axis, value in cell.values.items()),
         *(f"--{name}={format_exact_time(time)}" for name, time in times_of(testbed, job).items()),
         *([f"--listen={testbed.control_address}:0"] if rank == SERVER else as_client),

@@ -52,21 +52,21 @@ class NativeTestbed:
         self.profilers = profilers.Available(testbed)
 
     def add(self, version: Version) -> None:
-        launcher, keep_env = self.testbed.launcher, self.testbed.settings.keep_env
+        launcher, keep_env = self.testbed.launcher, self.testbed.spec.keep_env
         version = msgspec.structs.replace(version, env={**launcher.variables, **version.env})
         for node in self.testbed.nodes:
             there = version, str(benchmark.directory_of(version))
             if launcher.copies_files:
                 there = staging.stage(node, version)
             self._deployments[node, version.name] = deploy(node, *there, keep_env)
-        if fields := self.testbed.settings.hint_fields:
+        if fields := self.testbed.spec.hint_fields:
             hints.check(self.deployment(CLIENT, version.name), fields)
 
     def deployment(self, rank: str, version_name: str) -> Deployment:
         return self._deployments[self.testbed.placements[rank].node, version_name]
 
     def setup_of(self, version: Version) -> Setup:
-        deployment, keep_env = self.deployment(CLIENT, version.name), self.testbed.settings.keep_env
+        deployment, keep_env = self.deployment(CLIENT, version.name), self.testbed.spec.keep_env
         description, nodes = deployment.description, self.testbed.nodes
         dropped = {name for n in nodes for name in site_variables.dropped(n.environment, keep_env)}
         inherited = site_variables.worth_recording(deployment.node.environment, keep_env)
@@ -171,7 +171,7 @@ def open_native(
     began = time.monotonic()
     opening = open_testbeds(
         request.launcher,
-        request.settings,
+        request.spec,
         request.ranks,
         request.most_testbeds,
         whole=request.needs_all_nodes,
@@ -179,7 +179,7 @@ def open_native(
     with opening as (testbeds, queued):
         driven = [kind(testbed) for testbed in testbeds]
         for one in driven:
-            one.profilers.require(for_a_hunt=request.is_hunt)
+            one.profilers.require(request.profilers)
         for testbed, version in itertools.product(driven, request.versions):
             testbed.add(version)
         yield driven, began + queued

@@ -59,7 +59,7 @@ class Loader:
         self._waiting |= loading
         trials = [*loading.values(), *self._keepers]
         processes = sum(len(trial.processes) for trial in trials)
-        patience = (testbed.settings.timeout + processes / 2) * slowness_of(testbed, jobs[0])
+        patience = (testbed.spec.timeout + processes / 2) * slowness_of(testbed, jobs[0])
         wait_until(testbed.nodes, lambda: all(one.is_loaded() for one in trials), patience)
 
     def take(self, jobs: Sequence[Job], later: Sequence[Job] = ()) -> list[LoadedTrial]:

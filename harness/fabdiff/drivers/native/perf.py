@@ -67,21 +67,21 @@ def wrap_whole(
 
 
 def wrap(
-    argv: list[str], env: dict[str, str], *, for_a_hunt: bool
+    argv: list[str], env: dict[str, str], *, with_stacks: bool
 ) -> tuple[list[str], dict[str, str]]:
     """Run a rank under perf, keeping the version's libraries and preloads away from the shell."""
     own = {name: value for name, value in env.items() if name.startswith("LD_")}
     with_own = ["env", *(f"{name}={value}" for name, value in own.items())]
     # perf cannot unwind through libc if a program before the rank, as env is, had mapped it too.
     script = _script(PERIOD_NS, _IN_THE_WINDOW, shlex.join(with_own))
-    script = _script(None, _IN_THE_WINDOW) if for_a_hunt else script
-    command = ["sh", "-c", script, "sh", *(with_own if for_a_hunt else ()), *argv]
+    script = _script(None, _IN_THE_WINDOW) if with_stacks else script
+    command = ["sh", "-c", script, "sh", *(with_own if with_stacks else ()), *argv]
     return command, {k: v for k, v in env.items() if k not in own} | _OFFLINE
 
 
 def problem_on(node: Node) -> str | None:
     """Record as a trial would, since an older perf lacks only some of the options."""
-    process = node.run(*wrap(["true"], dict(node.environment), for_a_hunt=False))
+    process = node.run(*wrap(["true"], dict(node.environment), with_stacks=False))
     if not process.returncode:
         return None
     # perf gives the cause first, at times under a bare "Error:", and then pages of advice.

@@ -1,6 +1,6 @@
 """Which profiler a trial runs under, whether the nodes have it, and reading what it leaves."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from fabdiff.base.errors import UsageError
 from fabdiff.drivers.driver import Job
@@ -24,23 +24,19 @@ class Available:
             self._problems[kind] = next(filter(None, map(_CHECKS[kind], self._testbed.nodes)), None)
         return self._problems.get(kind)
 
-    def require(self, *, for_a_hunt: bool) -> None:
+    def require(self, wanted: Mapping[str, Sequence[Kind]]) -> None:
         """Refuse a run whose flags ask for what the nodes lack."""
-        settings = self._testbed.settings
-        if settings.exact and (problem := self.problem("exact")):
-            raise UsageError(f"--exact: {problem}")
-        if settings.profile and (problem := self.problem("sampled")):
-            if for_a_hunt:
-                raise UsageError(f"--profile: {problem}")
-            if other := self.problem("exact"):
-                raise UsageError(f"--profile needs perf or valgrind.\n{problem}\n{other}")
+        for flag, kinds in wanted.items():
+            if all(map(self.problem, kinds)):
+                lead = f"{flag} needs perf or valgrind.\n" if kinds[1:] else f"{flag}: "
+                raise UsageError(lead + "\n".join(str(self.problem(kind)) for kind in kinds))
 
 
 def wrap(job: Job, argv: list[str], env: dict[str, str]) -> tuple[list[str], dict[str, str]]:
     if job.kind == "exact":
         return callgrind.wrap(argv, env)
     if job.kind == "sampled" or job.keeps_stacks:
-        return perf.wrap(argv, env, for_a_hunt=job.keeps_stacks)
+        return perf.wrap(argv, env, with_stacks=job.keeps_stacks)
     return argv, env
 
 

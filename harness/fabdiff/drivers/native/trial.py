@@ -30,7 +30,7 @@ _WATCHDOG_GRACE_SECONDS = 3
 def end_processes(testbed: Testbed, processes: Sequence[Process]) -> None:
     for process in processes:
         process.kill()
-    seconds = testbed.settings.timeout * testbed.launcher.slowness
+    seconds = testbed.spec.timeout * testbed.launcher.slowness
     if not wait_until(testbed.nodes, lambda: all(p.done for p in processes), seconds):
         raise next(p for p in processes if not p.done).node.lost("it stopped answering")
 
@@ -95,7 +95,7 @@ class LoadedTrial:
 
     def start(self) -> bool:
         has_started = self._start()
-        if has_started and (command := self._testbed.settings.alongside) and self.job.kind in KINDS:
+        if has_started and (command := self._testbed.spec.alongside) and self.job.kind in KINDS:
             self._start_check(command, self.limit)
         return has_started
 
@@ -118,7 +118,7 @@ class LoadedTrial:
         wait_until(testbed.nodes, self.is_done, _LAST_WORDS_SECONDS * testbed.launcher.slowness)
         end_processes(testbed, self.processes)
         if self._check:
-            patience = testbed.settings.timeout * testbed.launcher.slowness
+            patience = testbed.spec.timeout * testbed.launcher.slowness
             trial.alongside = alongside.finish(self._check, patience)
         ended = [
             Ended(rank, one.process, one.latest(RankRecord), own.library, own.plugins)

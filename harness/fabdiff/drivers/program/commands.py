@@ -39,7 +39,7 @@ class Commands:
         self._testbed, self._stage = surroundings.native.testbed, surroundings.stage
         self._program, self._job = program, job
         self._variables = {**job.cell.parameters, **surroundings.variables}
-        self._limit = job.timeout_factor * self._testbed.settings.run_limit
+        self._limit = job.timeout_factor * self._testbed.spec.run_limit
         self.versions = {CLIENT: job.side.client, SERVER: job.side.server}
         self.processes: dict[str, Process] = {}  # each role's escort, in the order of starting
         self.alongside: Alongside | None = None
@@ -93,7 +93,7 @@ class Commands:
 
     def _await_client(self) -> Failure | None:
         testbed, job, check = self._testbed, self._job, None
-        if (command := testbed.settings.alongside) and job.kind != "sampled":
+        if (command := testbed.spec.alongside) and job.kind != "sampled":
             variables = {"FABDIFF_VERSION": job.side.label, "FABDIFF_CELL": job.cell.id}
             check = alongside.start(testbed.alongside_node, command, variables)
         client = self._spawn(CLIENT, self._program.run)
@@ -108,7 +108,7 @@ class Commands:
             in_time = wait_until(testbed.nodes, is_over, self._limit)
         wait_until(testbed.nodes, lambda: server.done, _SERVER_ENDING_SECONDS * slowness)
         if check:
-            self.alongside = alongside.finish(check, testbed.settings.timeout * slowness)
+            self.alongside = alongside.finish(check, testbed.spec.timeout * slowness)
         if in_time:
             return None
         return self._overdue("the program was still running", "raise --run-limit")
@@ -117,7 +117,7 @@ class Commands:
         testbed, processes = self._testbed, list(self.processes.values())
         for process in processes:
             process.close_input()
-        patience = (_GRACE_SECONDS + testbed.settings.timeout) * testbed.launcher.slowness
+        patience = (_GRACE_SECONDS + testbed.spec.timeout) * testbed.launcher.slowness
         wait_until(testbed.nodes, lambda: all(process.done for process in processes), patience)
         end_processes(testbed, processes)
         for node in testbed.nodes:

@@ -12,7 +12,6 @@ from fabdiff.drivers.program.commands import Surroundings
 from fabdiff.drivers.program.environment import Stage
 from fabdiff.drivers.program.trial import ProgramTrial
 from fabdiff.model.hosts import Host
-from fabdiff.model.program_cells import programs_of
 from fabdiff.model.trial import SERVER
 from fabdiff.model.version import Version
 from fabdiff.nodes.agent import NodeLostError
@@ -33,7 +32,6 @@ def _server_address(testbed: Testbed) -> str:
 class ProgramTestbed(NativeTestbed):
     def __init__(self, testbed: Testbed) -> None:
         super().__init__(testbed)
-        self._programs = programs_of(testbed.settings)
         names = () if testbed.launcher.copies_files else ("localhost",)
         variables = {
             "SERVER": _server_address(testbed),
@@ -49,15 +47,16 @@ class ProgramTestbed(NativeTestbed):
 
     def hosts(self) -> list[Host]:
         """Only the ranks of built-in cells are pinned."""
-        hosts, settings = super().hosts(), self.testbed.settings
-        for host in hosts if settings.measures_only_programs or not settings.axes else ():
-            host.peer_cpus = dict.fromkeys(host.peer_cpus, "")
+        hosts = super().hosts()
+        if not self.testbed.spec.has_built_in_cells:
+            for host in hosts:
+                host.peer_cpus = dict.fromkeys(host.peer_cpus, "")
         return hosts
 
     def _start(self, job: Job) -> Finished:
         """Preload libfabric only if need be, since loading it would slow every shell and mpirun."""
         preloading = (name := job.cell.workload.name) in self._preloading
-        trial = ProgramTrial(self._surroundings, self._programs[name], job)
+        trial = ProgramTrial(self._surroundings, self.testbed.spec.programs[name], job)
         finished = trial.run(preloading=preloading)
         if preloading or not trial.may_have_met_an_rpath():
             return finished

@@ -102,7 +102,7 @@ class Stage:
         return ["/bin/sh", f"{self.path}/{role}"]
 
     def environment(self, node: Node, role: str) -> dict[str, str]:
-        kept = site_variables.for_a_rank(node.job_environment, self._testbed.settings.keep_env)
+        kept = site_variables.for_a_rank(node.job_environment, self._testbed.spec.keep_env)
         if self._testbed.launcher.emulated:  # The lab has our files, but can write to few.
             kept |= {k: os.environ[k] for k in ("PATH", "HOME") if k in os.environ}
             kept["TMPDIR"] = "/dev/shm"

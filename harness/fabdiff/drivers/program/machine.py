@@ -13,7 +13,7 @@ _KEPT = ("sysfs", "machine_events")
 class MachineMeters:
     def __init__(self, native: NativeTestbed, job: Job) -> None:
         self._testbed = testbed = native.testbed
-        self._patience = testbed.settings.timeout * testbed.launcher.slowness
+        self._patience = testbed.spec.timeout * testbed.launcher.slowness
         self._watchers: dict[str, Messages] = {}
         for role in ROLES:
             events, counters = testbed.meters[role].wanted(job.kind, uses_nic=True)

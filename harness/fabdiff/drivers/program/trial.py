@@ -140,10 +140,10 @@ class ProgramTrial:
 
     def _record(self, role: str, of_machine: dict[str, Meter]) -> RankRecord:
         escort, wall_ns = self._escorts.get(role), self._escorts[CLIENT]["wall_ns"]
-        everyone, settings = self.testimony.witnesses, self._native.testbed.settings
+        everyone, spec = self.testimony.witnesses, self._native.testbed.spec
         record = witnesses.record_of(role, escort, everyone, wall_ns, counting=self._is_counting)
         provider = str(record.info["provider"]).partition(";")[0]
-        if provider not in _WITHOUT_A_NIC or settings.device or settings.neighbour:
+        if provider not in _WITHOUT_A_NIC or spec.device or spec.neighbour:
             record.meters |= of_machine
         return record
 

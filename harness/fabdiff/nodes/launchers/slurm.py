@@ -15,7 +15,8 @@ from fabdiff.base.errors import FabdiffError, UsageError
 from fabdiff.base.subprocesses import output_of
 from fabdiff.base.text import last_lines
 from fabdiff.base.units import format_rough_time
-from fabdiff.model.settings import NodeSettings, Settings
+from fabdiff.model.settings import NodeSettings
+from fabdiff.model.testbed import TestbedSpec
 from fabdiff.nodes.agent import Node, NodeCommand
 from fabdiff.nodes.launchers import slingshot, slurm_job
 from fabdiff.nodes.launchers.bootstrap import bootstrap, fixes_for_a_mismatch
@@ -77,29 +78,29 @@ def _step(job: str, host: str, vnis: list[str], of_job: dict[str, str]) -> NodeC
     )
 
 
-def _request(partition: str, settings: NodeSettings, vnis: list[str]) -> list[str]:
+def _request(partition: str, spec: NodeSettings, vnis: list[str]) -> list[str]:
     options = {
-        "nodes": settings.nodes,
+        "nodes": spec.nodes,
         "partition": partition,
-        "constraint": settings.constraint,
-        "account": settings.account,
-        "time": settings.time_limit and max(1, round(settings.time_limit / 60)),
+        "constraint": spec.constraint,
+        "account": spec.account,
+        "time": spec.time_limit and max(1, round(spec.time_limit / 60)),
     }
     return [
         *("salloc", "--job-name=fabdiff", "--no-bell", "--ntasks-per-node=1"),
         *(f"--{name}={value}" for name, value in options.items() if value),
-        "--exclusive" if settings.exclusive else "--cpus-per-task=2",
+        "--exclusive" if spec.exclusive else "--cpus-per-task=2",
         *slingshot.network_option(vnis, "SALLOC_NETWORK"),
         *("sh", "-c", _HOLD),
     ]
 
 
 @contextmanager
-def _own_allocation(partition: str, settings: NodeSettings, vnis: list[str]) -> Iterator[list[str]]:
+def _own_allocation(partition: str, spec: NodeSettings, vnis: list[str]) -> Iterator[list[str]]:
     """Hold a new allocation, and yield its job id, node list and CPUs per node."""
     with tempfile.TemporaryFile() as log:
         salloc = subprocess.Popen(
-            _request(partition, settings, vnis),
+            _request(partition, spec, vnis),
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=log,
@@ -109,8 +110,8 @@ def _own_allocation(partition: str, settings: NodeSettings, vnis: list[str]) -> 
         assert salloc.stdin and salloc.stdout
         granted: list[bytes] = []
         try:
-            if not select.select([salloc.stdout], [], [], settings.queue)[0]:
-                waited = format_rough_time(settings.queue)
+            if not select.select([salloc.stdout], [], [], spec.queue)[0]:
+                waited = format_rough_time(spec.queue)
                 raise FabdiffError(
                     f"Slurm gave no nodes in {waited}. Try later, or a longer --queue."
                 )
@@ -137,7 +138,7 @@ def _node_address(node: Node) -> str:
     return found[1] if found else node.name
 
 
-def launcher(partition: str, settings: Settings) -> Launcher:
+def launcher(partition: str, spec: TestbedSpec) -> Launcher:
     if not shutil.which("srun"):
         raise UsageError("--on slurm needs srun and salloc. Run fabdiff on a login node.")
     job, node_list = os.environ.get("SLURM_JOB_ID"), os.environ.get("SLURM_JOB_NODELIST")
@@ -145,19 +146,19 @@ def launcher(partition: str, settings: Settings) -> Launcher:
     @contextmanager
     def commands(ranks: int) -> Iterator[list[NodeCommand]]:
         vnis = slingshot.vni_requests(
-            in_a_job=bool(job and node_list), runs_programs=bool(settings.run or settings.programs)
+            in_a_job=bool(job and node_list), runs_programs=bool(spec.programs)
         )
         if job and node_list:
             of_job = slurm_job.submitters_variables()
-            yield [_step(job, host, vnis, of_job) for host in _hosts(node_list)[: settings.nodes]]
+            yield [_step(job, host, vnis, of_job) for host in _hosts(node_list)[: spec.nodes]]
             return
-        wanted = dataclasses.replace(settings, nodes=settings.nodes or ranks)
+        wanted = dataclasses.replace(spec, nodes=spec.nodes or ranks)
         with _own_allocation(partition, wanted, vnis) as (own_job, own_nodes, cpus):
             hosts = _hosts(own_nodes)
             of_job = slurm_job.variables_of_our_own(own_nodes, len(hosts), cpus)
             yield [_step(own_job, host, vnis, of_job) for host in hosts]
 
-    names_cxi = "cxi" in settings.axes.get("provider", ())
+    names_cxi = "cxi" in spec.providers
     return Launcher(
         commands,
         control_address=_node_address,

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from fabdiff.analysis.details import Details
+from fabdiff.analysis.finding import Aspect, aspect_of
 from fabdiff.analysis.samples import RunSamples
-from fabdiff.analysis.survey_result import Aspect, aspect_of
 from fabdiff.commands.compare.cells import bytes_per_message
 from fabdiff.model.cells import Cell
 from fabdiff.report import chart_parts
@@ -52,7 +52,7 @@ def across_versions(run: RunSamples, cell: Cell) -> Iterator[Chart]:
         for gate in run.header.gates_of(cell)
         if (rows := chart_parts.by_version(run, cell, gate, _scale_and_unit(run, cell, gate)[0]))
     }
-    method = "Exact counts." if run.header.config.exact else BARS
+    method = BARS if run.header.is_timed else "Exact counts."
     variables = titles(run, [cell], f"Versions side by side: {cell.label()}", method)
     variables |= {
         "units": [_scale_and_unit(run, cell, gate.name)[1] for gate in gates],
@@ -153,9 +153,9 @@ def charts(run: RunSamples, details: Details, cell: Cell, gate: str) -> Iterator
         yield from _starts(run, cell, gate)
         return
     # Of two versions, the single starts show all that their medians do.
-    if run.header.sides[2:] or run.header.config.exact:
+    if run.header.sides[2:] or not run.header.is_timed:
         yield from across_versions(run, cell)
-    if run.header.config.exact:
+    if not run.header.is_timed:
         return
     yield from _starts(run, cell, gate)
     if aspect_of(gate) not in (Aspect.SPEED, Aspect.CPU):  # The rest are about messages.

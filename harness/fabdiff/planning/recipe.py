@@ -1,0 +1,149 @@
+"""How each cell of an experiment is measured and judged. A mode overrides what differs in it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from fabdiff.analysis.gates import margin_of
+from fabdiff.model.cells import Cell
+from fabdiff.model.experiment import Method, Rules
+from fabdiff.model.metrics import EXACT_GATES, EXACT_METRICS, METRICS, Metric, with_users_own
+from fabdiff.model.settings import Settings
+from fabdiff.model.trial import LATE_SHARE, LONG_SECONDS, TIMED_KINDS, Kind
+from fabdiff.nodes.launchers.launcher import Launcher
+from fabdiff.planning.default_gates import default_gates, long_twins, with_totals
+
+LONGEST_LONG_WINDOW = LONG_SECONDS / (1 - LATE_SHARE)
+# In a shorter window, an ordinary pause of the scheduler would look like a tenfold collapse.
+_LEAST_WINDOW_SECONDS = 0.05
+# Turns cancel so much noise that more starts are worth more than longer ones.
+SECONDS_IN_TURNS = 0.025
+_WARMUP_IN_TURNS = 0.005
+
+
+@dataclass(frozen=True, kw_only=True)
+class Purpose:
+    """What a command wants of an experiment, beyond what its flags say."""
+
+    command: str = "compare"
+    mode: str = "compare"  # the command that reads the run
+    policy: str | None = None  # in place of the one that the flags choose
+    takes_one_cell: bool = False
+    follows_the_diff: bool = False  # a patch chooses the cells, unless the user named a provider
+    takes_turns: bool = True
+    has_long_pairs: bool = True
+    share_of_window: float = 1
+    repeats_failures: bool = True
+    keeps_stacks: bool = False  # --profile samples the very trials that are judged
+
+
+def metrics_of(settings: Settings) -> dict[str, Metric]:
+    if settings.exact:
+        return EXACT_METRICS
+    return with_users_own(METRICS, settings.events, settings.alongside_better)
+
+
+@dataclass
+class Recipe:
+    """The recipe of a timed comparison of built-in cells."""
+
+    settings: Settings
+    purpose: Purpose
+    launcher: Launcher
+    cells: Sequence[Cell]
+
+    driver = "native"
+    policy = "compare"
+    kinds = TIMED_KINDS
+
+    @cached_property
+    def metrics(self) -> dict[str, Metric]:
+        return metrics_of(self.settings)
+
+    def window(self, cell: Cell) -> float:
+        usual = self.purpose.share_of_window * cell.workload.seconds
+        return max(usual, _LEAST_WINDOW_SECONDS * self.launcher.slowness)
+
+    def seconds_in_turns(self, cell: Cell) -> float:
+        return SECONDS_IN_TURNS
+
+    def warmups(self) -> tuple[float, float]:
+        """Give the warm-up of a separate start, and the shorter one of turns, which lead in."""
+        return self.settings.warmup, _WARMUP_IN_TURNS
+
+    def takes_turns(self, cell: Cell) -> bool:
+        # The user's own check gives one figure for a trial, which turns would share.
+        is_wanted = self.settings.turns and self.purpose.takes_turns and not self.settings.alongside
+        return is_wanted and cell.workload.takes_turns
+
+    def named_gates(self, cell: Cell) -> list[str]:
+        return self.settings.gates
+
+    def all_gates(self, cell: Cell) -> list[str]:
+        """List the user's gates, or else all that a user of the library pays."""
+        in_turns = self.takes_turns(cell)
+        if named := self.named_gates(cell):
+            return with_totals(named) if in_turns else named
+        return default_gates(cell, self.settings, in_turns=in_turns)
+
+    def gates(self, cell: Cell) -> list[str]:
+        return self.all_gates(cell)
+
+    def has_long_pair(self, cell: Cell) -> bool:
+        is_brief = (self.settings.duration or cell.workload.seconds) < LONGEST_LONG_WINDOW
+        return is_brief and self.settings.long and self.purpose.has_long_pairs
+
+    def rules(self) -> Rules:
+        # The user's own check may be rebuilt between two nights.
+        return Rules(lends_pairs=not self.settings.alongside)
+
+    def method(self) -> Method:
+        settings, cells, emulated = self.settings, self.cells, self.launcher.emulated
+        keeps_warmup = "warmup" in settings.given or emulated
+        warmups = (settings.warmup, settings.warmup) if keeps_warmup else self.warmups()
+        margins = {n: margin_of(settings, m, emulated=emulated) for n, m in self.metrics.items()}
+        return Method(
+            driver=self.driver,
+            policy=self.purpose.policy or self.policy,
+            kinds=self.kinds,
+            repeats_failures=self.purpose.repeats_failures,
+            rules=self.rules(),
+            windows={
+                # A program has no window, and a history must see no change in this.
+                c.id: 1 if c.workload.is_program else settings.duration or round(self.window(c), 9)
+                for c in cells
+            },
+            gates={cell.id: self.gates(cell) for cell in cells},
+            turns={
+                c.id: settings.duration
+                or round(self.seconds_in_turns(c) * self.launcher.slowness, 9)
+                for c in filter(self.takes_turns, cells)
+            },
+            watched={
+                cell.id: names
+                for cell in filter(self.has_long_pair, cells)
+                if (names := long_twins(self.all_gates(cell)))
+            },
+            margins={name: m for name, m in margins.items() if m != settings.margin},
+            warmup=warmups[0],
+            warmup_in_turns=warmups[1],
+        )
+
+
+class ExactRecipe(Recipe):
+    """Counts in lockstep need neither turns, nor long pairs, nor more nights."""
+
+    policy = "exact"
+    kinds: tuple[Kind, ...] = ("exact",)
+
+    def takes_turns(self, cell: Cell) -> bool:
+        return False
+
+    def has_long_pair(self, cell: Cell) -> bool:
+        return False
+
+    def gates(self, cell: Cell) -> list[str]:
+        return self.settings.gates or list(EXACT_GATES)
+
+    def rules(self) -> Rules:
+        return Rules()

@@ -1,0 +1,135 @@
+"""How a survey measures each of its cells: more briefly than `compare`."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import msgspec
+
+from fabdiff.drivers.driver import DrivenTestbed
+from fabdiff.model.cells import Cell, has_known_defaults
+from fabdiff.model.experiment import Method, Side
+from fabdiff.model.metrics import METRICS, TAIL
+from fabdiff.model.settings import Settings
+from fabdiff.model.survey import LARGE_LOSS, Offer, SurveyMethod
+from fabdiff.planning.provider_defaults import gives_wakeups
+from fabdiff.planning.recipe import ExactRecipe, Recipe
+from fabdiff.planning.survey.matrix import survey_cells, wanted_providers
+
+_SECONDS_IN_TURNS, _WARMUP_IN_TURNS = 0.006, 0.002
+_SECONDS_FOR_A_LEAK = 0.06
+_LEAST_WINDOW_SECONDS, _WARMUP_APART = 0.025, 0.005
+_LONGEST_WINDOW_SECONDS = 0.1
+_SHARE_OF_THE_USUAL_WINDOW = 0.2
+# Narrowing may add cells with this many tests in all.
+_TESTS_FOR_NARROWING = 600
+_LONG_PATHS = {
+    "stream": "stream",
+    "tagged": "stream",
+    "pingpong": "ping-pong",
+    "tagged-pingpong": "ping-pong",
+    "unexpected": "unexpected",
+}
+
+
+@dataclass
+class SurveyRecipe(Recipe):
+    offers: dict[str, list[Offer]]  # by the label of each side that is compared
+    by_release: tuple[str, ...]  # those labels, the oldest release first
+
+    policy = "survey"
+
+    def window(self, cell: Cell) -> float:
+        """Shorten the window, unless messages pile up on verbs, where an RNR stall needs it."""
+        usual = cell.workload.seconds
+        if not (cell.uses_verbs and cell.workload.ends_in_flight):
+            usual = min(_LONGEST_WINDOW_SECONDS, _SHARE_OF_THE_USUAL_WINDOW * usual)
+        return max(usual, _LEAST_WINDOW_SECONDS * self.launcher.slowness)
+
+    def seconds_in_turns(self, cell: Cell) -> float:
+        """A CQ that overflows allocates for each message, and a leak there needs many to show."""
+        overflows = 0 < int(cell.values.get("cq_size", 0)) < int(cell.values.get("window", 0))
+        return _SECONDS_FOR_A_LEAK if overflows else _SECONDS_IN_TURNS
+
+    def warmups(self) -> tuple[float, float]:
+        return _WARMUP_APART, _WARMUP_IN_TURNS
+
+    def takes_turns(self, cell: Cell) -> bool:
+        # Turns would be given up for the sockets provider's threads, at the cost of a pair.
+        return super().takes_turns(cell) and cell.values["provider"] != "sockets"
+
+    def gates(self, cell: Cell) -> list[str]:
+        """Drop what needs trials of its own or longer ones, and what a sound trial can lack."""
+        gates = self.all_gates(cell)
+        if self.settings.gates:
+            return gates
+        dropped = {TAIL, *(metric.name for metric in cell.workload.metrics if metric.if_missing)}
+        # A rank that spins takes as much CPU as time, which is not worth a test in every cell.
+        dropped |= set() if cell.sleeps else {"cpu_us_per_msg"}
+        return [name for name in gates if not METRICS[name].counting and name not in dropped]
+
+    @cached_property
+    def _long_cells(self) -> set[str]:
+        """Choose the plainest stream, ping-pong and unexpected path of each kind of endpoint."""
+        chosen: dict[object, str] = {}
+        for cell in sorted(self.cells, key=lambda cell: len(cell.changed.keys() - {"wait"})):
+            if path := _LONG_PATHS.get(cell.workload.name):
+                chosen.setdefault((cell.values["provider"], cell.values["endpoint"], path), cell.id)
+        return set(chosen.values())
+
+    def has_long_pair(self, cell: Cell) -> bool:
+        return super().has_long_pair(cell) and cell.id in self._long_cells
+
+    def method(self) -> Method:
+        method = super().method()
+        method.survey = SurveyMethod(use=self.settings.survey or "all", offers=self.offers)
+        method.repeats_failures = False
+        method.rules = msgspec.structs.replace(
+            method.rules,
+            bound=0 if self.settings.exact else LARGE_LOSS,
+            tests=len(method.tested()) + _TESTS_FOR_NARROWING,
+            planned_cells=len(self.cells),
+            order=self.by_release,
+            has_probes=True,
+            is_brief=True,
+        )
+        return method
+
+
+class ExactSurveyRecipe(ExactRecipe, SurveyRecipe):
+    pass
+
+
+def _release_order(release: str) -> tuple[list[int], bool, str]:
+    """Order releases by their numbers, with 1.18.0rc1 before 1.18.0."""
+    numbers, suffix = re.split(r"(?=[^\d.])|$", release, maxsplit=1)
+    return [int(part) for part in re.findall(r"\d+", numbers)], not suffix, suffix
+
+
+def _working_offers(
+    testbed: DrivenTestbed, side: Side, settings: Settings, slowness: float
+) -> list[Offer]:
+    return [
+        offer
+        if has_known_defaults(offer.provider) or gives_wakeups(testbed, offer, side, slowness)
+        else msgspec.structs.replace(offer, sleeping_waits=())
+        for offer in testbed.offers(side.client, wanted_providers(settings))
+    ]
+
+
+def survey_recipe(
+    usual: Recipe, sides: Sequence[Side], releases: Mapping[str, str], testbed: DrivenTestbed | None
+) -> SurveyRecipe:
+    """Ask the versions what they offer, and plan a survey of that. With no testbed, it is empty."""
+    settings, slowness = usual.settings, usual.launcher.slowness
+    compared = [side for side in sides if not side.is_floor]
+    offers, cells = {}, []
+    if testbed:
+        asked = {s.client: _working_offers(testbed, s, settings, slowness) for s in compared}
+        offers = {side.label: asked[side.client] for side in compared}
+        cells = survey_cells(offers, settings)
+    compared.sort(key=lambda side: _release_order(releases[side.client]))
+    order = tuple(side.label for side in compared)
+    kind = ExactSurveyRecipe if settings.exact else SurveyRecipe
+    return kind(settings, usual.purpose, usual.launcher, cells, offers, order)

@@ -1,0 +1,132 @@
+"""The one loop that measures: it runs the batches that a policy asks for, until there are none."""
+
+import functools
+import logging
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+from fabdiff.analysis.samples import RunSamples
+from fabdiff.model.cells import Cell
+from fabdiff.nodes.agent import NodeLostError
+from fabdiff.planning import timing
+from fabdiff.planning.planner import Planner
+from fabdiff.planning.timing import Deadlines
+from fabdiff.runner.jobs import Batch
+from fabdiff.runner.policies.policy import Assignment, Policy
+from fabdiff.runner.retries import transient_failures
+from fabdiff.runner.session import Session, open_session
+
+# How often an allocation of our own is asked for again after it was lost with nothing gained.
+_FRUITLESS_RENEWALS = 1
+
+
+@dataclass(frozen=True)
+class Progress:
+    trials: int
+    seconds: float
+    seconds_left: float  # an upper bound
+    doing: str
+
+
+def follow(
+    session: Session,
+    policy: Policy | None,
+    testbed: int = 0,
+    tell: Callable[[Policy, Batch], None] = lambda policy, batch: None,
+    is_stopped: Callable[[], bool] = lambda: False,
+) -> None:
+    """Run a policy and its successors on one testbed. `tell` is called as each trial ends."""
+
+    def go_on(policy: Policy, batch: Batch) -> bool:
+        tell(policy, batch)
+        return not is_stopped() and policy.wants_rest_of(batch)
+
+    while policy:
+        for batch in policy.batches():
+            if is_stopped():
+                return
+            is_wanted = functools.partial(go_on, policy, batch)
+            session.measure(batch.jobs, is_wanted, testbed, policy.jobs_after(batch))
+        policy = policy.successor()
+
+
+def _on_each_testbed(work: Callable[[int], None], count: int, stop: threading.Event) -> None:
+    if count == 1:
+        work(0)
+        return
+    with ThreadPoolExecutor(count) as pool:
+        try:
+            workers = [pool.submit(work, testbed) for testbed in range(count)]
+            # The other testbeds finish their cells even if one is lost.
+            errors = [worker.exception() for worker in workers]
+        finally:
+            stop.set()
+    if error := next(filter(None, errors), None):
+        raise error
+
+
+def measure_cells(
+    planner: Planner,
+    session: Session,
+    cells: Sequence[Cell],
+    deadlines: Deadlines,
+    tell: Callable[[Progress], None] = lambda progress: None,
+) -> None:
+    """Measure the cells, each on one testbed, so that its versions meet the same hardware."""
+    run, count, stop = session.run, len(session.testbeds), threading.Event()
+    expected = timing.expected_seconds(run.header, planner.launcher)
+    testbed_of = {cell_id: index % count for index, cell_id in enumerate(run.cells)}
+
+    def add_cell(cell: Cell) -> Cell | None:
+        return session.add_cell(cell, planner.method_for(cell))
+
+    shares = ([cell for cell in cells if testbed_of[cell.id] == n] for n in range(count))
+    kind = Policy.by_name[run.header.method.policy]
+    policies = [kind(Assignment(run, own, deadlines, session.elapsed, add_cell)) for own in shares]
+
+    def report(policy: Policy, batch: Batch) -> None:
+        seconds, doing = session.elapsed(), policy.describe(batch)
+        if still_open := sum(each.open_cells for each in policies):
+            doing = f"{still_open} of {len(cells)} cells open; {doing}"
+        left = expected - seconds if (own := policy.seconds_left()) is None else own
+        tell(Progress(run.trials, seconds, max(0, left), doing))
+
+    _on_each_testbed(lambda n: follow(session, policies[n], n, report, stop.is_set), count, stop)
+
+
+def _measure_all(planner: Planner, session: Session, tell: Callable[[Progress], None]) -> None:
+    header = session.run.header
+    budget = timing.budget_of(header, planner.launcher)
+    deadlines = timing.deadlines(header, budget, until=budget)
+    measure_cells(planner, session, list(session.run.cells.values()), deadlines, tell)
+    if planner.launcher.renewable and transient_failures(session.run):
+        # The end of a job can reach a rank first, and look like that rank's own failure.
+        for testbed in session.testbeds:
+            testbed.check_nodes()
+
+
+def measure(
+    planner: Planner,
+    out: Path,
+    *,
+    resume: bool = False,
+    tell: Callable[[Progress], None] = lambda progress: None,
+) -> RunSamples:
+    """Carry out a whole experiment. If its own allocation is lost, ask for nodes again."""
+    fruitless = 0
+    while True:
+        with open_session(planner, out, resume=resume) as session:
+            before = session.run.finished
+            try:
+                _measure_all(planner, session, tell)
+            except NodeLostError as error:
+                fruitless = 0 if session.run.finished > before else fruitless + 1
+                if not planner.launcher.renewable or fruitless > _FRUITLESS_RENEWALS:
+                    raise
+                logging.getLogger("fabdiff").warning("%s\nAsking for nodes again.", error)
+                resume = True
+            else:
+                return session.run

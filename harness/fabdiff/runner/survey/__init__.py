@@ -1,1 +1,0 @@
-"""Planning and scheduling a survey, which screens many cells and follows up the few that moved."""
