@@ -128,13 +128,14 @@ class CellItem(pytest.Item):
         self.cell, self._new = cell, new
 
     def runtest(self) -> None:
-        from fabdiff.commands.compare.text import comparison
+        from fabdiff.commands.compare.document import of_cell
+        from fabdiff.report import text
 
         run = self.config.stash[_RUN]
         result = run.judge(self.cell, self._new)
         if getattr(self.config.option, "xmlpath", None):  # What is said here goes into that file.
             result = run.anonymized(result)
-        table = "\n".join(comparison([result]))
+        table = text.render(of_cell(result)).rstrip()
         self.user_properties.append(("verdict", str(result.verdict)))
         self.user_properties.append(("standing", str(result.standing)))
         self.user_properties += [

@@ -20,12 +20,12 @@ from selenium.webdriver.common.by import By
 from fabdiff.commands.history.stored import History
 from fabdiff.commands.nightly.accepting import Terms, accept
 from fabdiff.commands.nightly.directory import tonights_directory
-from fabdiff.commands.nightly.document import render
 from fabdiff.commands.nightly.pruning import prune
 from fabdiff.commands.report.load import load
 from fabdiff.drivers import DRIVERS
+from support import made_up
 from support.fake_driver import FakeDriver
-from support.nights import hurry, run_night
+from support.nights import hurry, night_text, run_night
 from support.running import EXAMPLE, ROOT
 
 pytestmark = [pytest.mark.charts, pytest.mark.heavy]
@@ -62,7 +62,7 @@ def name(night):
 def verdicts(directory):
     """Gather every judgement that the directory can give."""
     runs = [*directory.glob("runs/*"), *directory.glob("against-previous/*")]
-    return History(directory).result, {run: load(run).text() for run in runs}
+    return History(directory).result, {run: made_up.text_of(load(run)) for run in runs}
 
 
 def size_of(directory):
@@ -142,7 +142,8 @@ def test_the_alarms_are_the_right_ones_and_no_others(months):
 def test_a_step_within_the_ceiling_is_shown_but_fails_nothing(months):
     result = months.nights[15]
     assert result.previous.cells[0].verdict == "worse"
-    assert f"accepted up to -35% until {name(70)}: it is reported" in words(render(result))
+    text = words(night_text(months.directory, result))
+    assert f"accepted up to -35% until {name(70)}: it is reported" in text
 
 
 def test_known_regressions_stay_listed_on_a_night_that_cannot_decide_them(months):

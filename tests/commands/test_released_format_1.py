@@ -52,12 +52,16 @@ def test_a_specimen_gives_the_same_fields_and_figures(released, name):
     assert released("report", name, "--format=markdown", "--anonymize").stdout.startswith("## ")
 
 
-def test_the_csv_keeps_its_columns_in_their_places(released):
-    old = list(csv.reader((SPECIMENS / "expected/run.csv").read_text().splitlines()))
-    new = list(csv.reader(io.StringIO(released("report", "run", "--format=csv").stdout)))
-    assert new[0][: len(old[0])] == old[0]
-    named = old[0].index("metric") + 1
-    assert {tuple(row[:named]) for row in old} <= {tuple(row[:named]) for row in new}
+def test_the_csv_keeps_its_columns_but_for_axes_that_no_cell_has(released):
+    old = list(csv.DictReader((SPECIMENS / "expected/run.csv").read_text().splitlines()))
+    new = list(csv.DictReader(io.StringIO(released("report", "run", "--format=csv").stdout)))
+    assert {name for name in old[0] if name not in AXES} <= new[0].keys()
+    naming = [*old[0]][: [*old[0]].index("metric") + 1]
+
+    def names(rows):
+        return {tuple(row.get(name, "") for name in naming) for row in rows}
+
+    assert names(old) <= names(new)
 
 
 def test_an_interrupted_run_resumes_in_its_own_cells(released):

@@ -14,7 +14,7 @@ from fabdiff.model.cells import Cell
 from fabdiff.model.metrics import EXACT_METRICS, METRICS, PARSED_METRICS
 from fabdiff.report import glossary, gnuplot, mail, markdown, traffic
 from fabdiff.report.request import Request
-from support.made_up import BASE, NEW, header_of, pairs_of, trial_of, write_run
+from support.made_up import BASE, NEW, header_of, pairs_of, text_of, trial_of, write_run
 from support.running import EXAMPLE, ROOT
 
 RELEASED = ROOT / "tests/released/format-1/work"
@@ -67,7 +67,7 @@ def test_effects_of_an_rnr_stall_are_not_given_as_its_causes(opened):
 
 
 def test_an_emulated_time_is_not_called_the_same_without_its_margin(opened):
-    rows = [line for line in opened(EXAMPLE).text().splitlines() if "msgs_per_s" in line]
+    rows = [line for line in text_of(opened(EXAMPLE)).splitlines() if "msgs_per_s" in line]
     assert [row.endswith("within 3x") for row in rows[-3:]] == [True] * 3
 
 
@@ -138,7 +138,7 @@ def test_a_cause_that_many_cells_share_is_told_once(opened, out):
     cells = [{"workload": "pingpong", "size": size} for size in (1, 2, 3)]
     trials = [t for cell in cells for t in pairs_of(cell, 12, "counting", new={"calls": 7})]
     stored = opened(write_run(out, header_of(cells, gates=["syscalls_per_msg"]), trials))
-    for text in (stored.text(), mail_of(stored)[1], markdown.render(stored.document())):
+    for text in (text_of(stored), mail_of(stored)[1], markdown.render(stored.document())):
         assert text.count("sendto 7, was 4") == text.count("Variables differ") == 1
         assert text.count("As above: more sendto calls") == 2
 
@@ -175,7 +175,7 @@ def many_releases(out, releases):
 def test_eleven_releases_get_one_table_in_their_order_and_a_colour_each(opened, out):
     in_order = ["1.4.2", "1.9.0", "1.10.1", "1.22.0", *(f"2.{minor}.0" for minor in range(6))]
     stored = opened(many_releases(out, in_order[::-1]))
-    text = stored.text()
+    text = text_of(stored)
     assert text.count("95% interval") == 1
     assert re.findall(r"^  msgs_per_s on (\S+)", text, re.MULTILINE) == in_order
     assert [group.split()[0] for group in stored.document().groups()] == in_order
@@ -187,6 +187,14 @@ def test_eleven_releases_get_one_table_in_their_order_and_a_colour_each(opened, 
     script += "".join(f"; load '{ROOT}/plots/{part}.gp'" for part in ("layout", "common"))
     script += "; set print '-'; do for [v = 1:20] { print colour(v) }"
     assert len(set(subprocess.check_output(["gnuplot", "-e", script], cwd=out).split())) == 20
+
+
+def test_a_remark_names_its_versions_unless_it_holds_for_all(opened, out):
+    stored = opened(many_releases(out, ["2.0.0", "2.1.0", "2.2.0"]))
+    for cell in stored.result.cells:
+        cell.notes = ["Of all."] if cell.new == "2.1.0" else ["Of all.", "Of some."]
+    notes = re.findall(r"^  (note.*)", text_of(stored), re.MULTILINE)
+    assert notes == ["note: Of all.", "note on 2.0.0, 2.2.0: Of some."]
 
 
 @pytest.fixture

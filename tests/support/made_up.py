@@ -9,6 +9,7 @@ from fabdiff.model.catalogue import FIRST_AXES
 from fabdiff.model.cells import Cell
 from fabdiff.model.run import Header
 from fabdiff.model.trial import Trial
+from fabdiff.report import text
 from fabdiff.store.directory import MIGRATIONS
 from support.running import ROOT, trials_in
 
@@ -111,6 +112,10 @@ def as_trial(trial):
 
 def samples_of(header, trials=()):
     return RunSamples(as_header(header), map(as_trial, trials))
+
+
+def text_of(stored):
+    return text.render(stored.document())
 
 
 def write_run(directory, header, trials):

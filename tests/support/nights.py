@@ -32,6 +32,10 @@ def run_night(directory, baseline, tonight, *, cut_short=False, **settings):
 
     given = Settings.of({"gates": ["msgs_per_s"], "counting": False} | settings)
     with tonights_directory(directory):
-        result, state = FakeNight(directory, given, baseline, tonight, None, 0, tell, print).run()
+        night, state = FakeNight(directory, given, baseline, tonight, None, 0, tell, print).run()
         save_state(directory, state)
-    return result
+    return night.result
+
+
+def night_text(directory, result):
+    return (directory / "reports" / result.night / "night.txt").read_text()

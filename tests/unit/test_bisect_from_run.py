@@ -8,9 +8,9 @@ from fabdiff.analysis.judging import judge_run
 from fabdiff.analysis.summary import summarise
 from fabdiff.base.errors import UsageError
 from fabdiff.commands.bisect.candidates import Listed, installed
-from fabdiff.commands.bisect.document import render
 from fabdiff.commands.bisect.from_run import question_from_run
 from fabdiff.commands.bisect.run import run_bisect
+from fabdiff.commands.bisect.stored import Bisect
 from fabdiff.commands.survey.stored import conclude
 from fabdiff.model.settings import Settings
 from fabdiff.model.survey import Offer
@@ -19,7 +19,7 @@ from fabdiff.planning.repeating import repetition_of
 from fabdiff.runner.loop import measure
 from fabdiff.versions import sources
 from support.fake_driver import compare, fake_version
-from support.made_up import NEW
+from support.made_up import NEW, text_of
 
 RATE = {"gates": ["msgs_per_s"], "counting": False, "turns": False}
 
@@ -34,7 +34,7 @@ def test_a_loss_that_is_spread_over_steps_within_the_margin_has_no_culprit(fake,
     fake.figures = lambda job, version: {"rate": rates[version.name]}
     result = run_bisect(installed(list(rates)), Settings.of(RATE), out)
     assert (result.culprit, result.steps, result.exit_code()) == (None, [], 4)
-    text = " ".join(render(result).split())
+    text = " ".join(text_of(Bisect(out)).split())
     assert "spread over several steps" in text
     assert 'Smaller step: c ("libfabric' in text
     assert "within the margin" in text

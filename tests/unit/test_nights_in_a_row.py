@@ -10,10 +10,10 @@ from hypothesis import strategies as st
 
 from fabdiff.base.errors import UsageError
 from fabdiff.commands.nightly.accepting import Terms, accept, parse_until
-from fabdiff.commands.nightly.document import render
 from fabdiff.commands.nightly.pruning import prune
 from fabdiff.model import cell_words
 from fabdiff.model.survey import Offer
+from support.nights import night_text
 
 
 def rate_gate(comparison):
@@ -52,7 +52,7 @@ def test_a_night_resumes_only_for_the_same_libraries_and_config(
 def test_a_suspect_that_stays_open_is_the_headline_and_exits_4(night, out):
     result = night("2e4", trials=3)
     assert result.exit_code() == 4
-    headline = render(result).splitlines()[0]
+    headline = night_text(out, result).splitlines()[0]
     assert headline.endswith(": a suspected regression in 1 cell, not settled in time")
     latest = out / "reports/latest"
     assert '<failure message="suspect: msgs_per_s' in (latest / "junit.xml").read_text()
@@ -115,7 +115,7 @@ def test_a_loss_that_looks_past_its_ceiling_is_a_suspect_until_that_is_proven(ni
     accept(out, Terms(None, None, "30%", "it is reported", "30d"))
     results = [night("3e4", trials=4) for _ in range(4)]
     assert [result.exit_code() for result in results] == [4, 4, 1, 0]
-    assert "it looks past its ceiling of -30%" in " ".join(render(results[0]).split())
+    assert "it looks past its ceiling of -30%" in " ".join(night_text(out, results[0]).split())
 
 
 def test_a_ceiling_starts_from_the_loss_that_the_night_printed(night, fake, out):

@@ -23,7 +23,7 @@ from fabdiff.model import metrics
 from fabdiff.model.survey import Offer
 from fabdiff.report import junit
 from support.fake_driver import FakeDriver, compare
-from support.made_up import BASE, NEW, as_trial, trial_of
+from support.made_up import BASE, NEW, as_trial, text_of, trial_of
 
 SPIN = {"wait": ["spin"]}
 PINGPONG = SPIN | {"workload": ["pingpong"]}
@@ -237,7 +237,7 @@ def test_a_yes_needs_a_large_loss_ruled_out_in_95_of_100_cells(run, out, noisy, 
         code,
         4,
     )
-    still_open = Survey(out, read_run(out)).text().partition("Still open")[2]
+    still_open = text_of(Survey(out, read_run(out))).partition("Still open")[2]
     assert all(f"spin, {40 - number} B" in still_open for number in range(noisy))
 
 
@@ -319,7 +319,7 @@ def counts_in(text):
 def test_all_formats_give_the_same_counts(header, tmp_path_factory, cells):
     run = RunSamples(header, map(as_trial, made_up_trials(header, cells)))
     judged = Survey(tmp_path_factory.getbasetemp(), run)
-    result, document, text = judged.result, judged.document(), judged.text()
+    result, document, text = judged.result, judged.document(), text_of(judged)
     tally = result.tally()
     rows = csv.DictReader(io.StringIO(judged.csv()))
     assert Counter({row["size"]: row["cell_standing"] for row in rows}.values()) == tally

@@ -14,9 +14,10 @@ from fabdiff.model.settings import Settings
 from fabdiff.model.survey import Offer
 from fabdiff.planning.planner import plan
 from fabdiff.planning.survey.matrix import survey_cells
+from fabdiff.report import markdown
 from fabdiff.runner.loop import measure
 from support.fake_driver import compare, fake_version
-from support.made_up import BASE, NEW
+from support.made_up import BASE, NEW, text_of
 
 TCP = [Offer("tcp", endpoint, 128, 4, ("epoll", "sread")) for endpoint in ("msg", "rdm")]
 SHM = Offer("shm", "rdm", 4096, 4, ("sread",))
@@ -46,6 +47,15 @@ def survey(fake, out):
         return conclude(out, compare(out, **given))
 
     return run
+
+
+def test_only_the_text_has_the_users_own_command_and_it_makes_no_entries(survey, monkeypatch):
+    judged = survey(lambda cell, number: {"rate": 5e4} if cell["provider"] == "shm" else {})
+    findings = markdown.render(judged.document()).partition("### To reproduce")[0]
+    assert "shm is slower" in findings
+    assert "fabdiff compare" not in findings
+    monkeypatch.delattr("fabdiff.commands.compare.entries.entries")
+    assert f"\nfabdiff compare {BASE} {NEW} " in text_of(judged)
 
 
 def test_every_workload_is_screened_on_every_provider_that_can_run_it():
@@ -119,7 +129,7 @@ def test_a_change_is_narrowed_to_its_sizes_and_told_once(survey):
     judged = survey(plant)
     (finding,) = judged.result.survey.findings
     assert (finding.provider, finding.aspect, finding.verdict) == ("shm", "speed", "worse")
-    text = " ".join(judged.text().split())
+    text = " ".join(text_of(judged).split())
     assert "size 2 KiB, 4 KiB" in text.partition("Seen with")[2]
     assert "Not with size 1 KiB, 4097 B." in text
     assert text.count("Worse:") == 1
@@ -196,7 +206,7 @@ def test_a_rare_failure_of_the_new_version_is_listed_and_not_ruled_out(survey):
     judged = survey(lambda cell, n: HANG if (cell["workload"], n) == ("read", 1) else {})
     reads = [cell for cell in judged.result.cells if cell.cell["workload"] == "read"]
     assert {(cell.unsteady, cell.ruled_out, cell.not_worse) for cell in reads} == {(1, 0, 0)}
-    assert f"{NEW}: it hung" in judged.text().partition("is not proven")[2]
+    assert f"{NEW}: it hung" in text_of(judged).partition("is not proven")[2]
     assert (judged.result.survey.answer, judged.result.exit_code()) == ("open", 4)
 
 
@@ -227,7 +237,7 @@ def test_a_short_budget_is_kept_says_what_it_missed_and_resumes(survey, fake):
     assert fake.seconds <= 2
     assert judged.result.survey.not_reached
     assert (judged.result.survey.answer, judged.result.exit_code()) == ("open", 4)
-    assert "Not measured" in judged.text()
+    assert "Not measured" in text_of(judged)
     assert survey(resume=True).result.survey.answer == "yes"
     assert len(fake.jobs) == len(
         {(job.cell.id, job.side, job.kind, job.round) for job in fake.jobs}
@@ -257,7 +267,7 @@ def test_many_versions_are_each_judged_against_the_release_before(fake, out):
     assert survey.by_release == ["a", "b", "c", "d"]
     assert survey.releases[0].medians == [1e5, 1e5, 0.5e5, 1e5]
     assert survey.releases[0].steps == [None, "same", "worse", "better"]
-    assert "100k 100k 50k! 100k+" in " ".join(judged.text().split())
+    assert "100k 100k 50k! 100k+" in " ".join(text_of(judged).split())
 
 
 def test_a_providers_memory_has_one_marked_row_whichever_cell_proved_it(fake, out):
@@ -274,7 +284,7 @@ def test_a_providers_memory_has_one_marked_row_whichever_cell_proved_it(fake, ou
     assert judged.result.headline.count("shm takes more memory") == 1
     # A loss in some releases does not end the search in the others.
     assert all(row.ruled_out for row in survey.coverage if row.new < "release-7")
-    rows = [line for line in judged.text().partition("Medians.")[0].split("\n") if "rss_" in line]
+    rows = [line for line in text_of(judged).partition("Medians.")[0].split("\n") if "rss_" in line]
     assert all(row.startswith("  rss_bytes, shm rdm ") for row in rows)
     assert [figure for row in rows for figure in row.split()[3:]] == [
         *["10M"] * 7,

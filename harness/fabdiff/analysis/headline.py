@@ -6,13 +6,13 @@ from collections.abc import Iterable
 
 from fabdiff.analysis.result import CellResult, MetricResult, Result
 from fabdiff.analysis.standing import Standing
-from fabdiff.base.text import plural
+from fabdiff.base.text import plural, qualified
 from fabdiff.base.units import format_change, format_number
 from fabdiff.stats.verdicts import Verdict
 
 
 def metric_name(name: str, metric: MetricResult) -> str:
-    return name + (" (modelled)" if metric.modelled else " (emulated)" if metric.emulated else "")
+    return qualified(name, modelled=metric.modelled, emulated=metric.emulated)
 
 
 def change_of(name: str, metric: MetricResult) -> str:

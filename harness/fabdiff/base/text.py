@@ -19,6 +19,15 @@ def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def with_aside(text: str, aside: str | None) -> str:
+    return f"{text} ({aside})" if aside else text
+
+
+def qualified(metric: str, *, modelled: bool = False, emulated: bool = False) -> str:
+    """Name a metric, and say so if it was not measured on real hardware."""
+    return with_aside(metric, "modelled" if modelled else "emulated" if emulated else None)
+
+
 def listed(names: Sequence[str], most: int = 8, separator: str = ", ") -> str:
     rest = [f"and {len(names) - most:,} more"] if names[most:] else []
     return separator.join([*names[:most], *rest])

@@ -116,6 +116,10 @@ def format_count(value: float | None, sign: str = "") -> str:
     return text.rstrip("0").rstrip(".") if digits else text
 
 
+def format_span(low: float | None, high: float | None) -> str:
+    return "-" if low is None else f"{format_change(low)} to {format_change(high)}"
+
+
 def format_change(ratio: float | None) -> str:
     """Format a ratio as a percentage, with digits enough to tell -95% from -99.9%."""
     if ratio is None:

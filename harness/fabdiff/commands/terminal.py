@@ -15,6 +15,7 @@ from fabdiff.base.text import plural, printable
 from fabdiff.base.units import format_rough_time
 
 if TYPE_CHECKING:
+    from fabdiff.report.document import Document
     from fabdiff.runner.loop import Progress
 
 _SECONDS_BETWEEN_LINES = 10
@@ -50,6 +51,12 @@ def deliver_result(result: object, as_text: Callable[[], str], *, as_json: bool)
     from fabdiff.report.formats import to_json
 
     deliver(to_json(result) if as_json else printable(as_text()))
+
+
+def deliver_document(result: object, document: Callable[[], "Document"], *, as_json: bool) -> None:
+    from fabdiff.report import text
+
+    deliver_result(result, lambda: text.render(document()), as_json=as_json)
 
 
 def _status(progress: "Progress") -> str:

@@ -15,7 +15,7 @@ from fabdiff.model.privacy import Own, Public
 
 Value = str | int
 
-# Labels, the order of cells and the CSV's columns follow this order. Later axes come after these.
+# Labels and the order of cells follow this order. Later axes come after these.
 FIRST_AXES = (
     *("workload", "provider", "endpoint", "wait", "eq", "size", "window", "rate", "spin", "inject"),
     *("completion", "batch", "cq", "cq_data", "receives", "pause", "pause_every", "threads"),

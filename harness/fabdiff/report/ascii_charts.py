@@ -27,7 +27,8 @@ def _prepared(chart: Chart) -> tuple[Chart, list[str]]:
     if not rows:
         first, second = _texts(chart, "versions")
         return chart, [f"{axis}. a is {first}, and b is {second}."]
-    key = [f"Across: {axis}." + (" [*] is a median and its interval." * (chart.kind != "starts"))]
+    marks = "" if chart.kind == "starts" else " [*] is a median and its interval."
+    key = [f"Across: {axis}.{marks}"]
     if any(len(row) > _LONGEST_ROW_NAME or not row.isascii() for row in rows):
         changes = [f" {change}" for change in _texts(chart, "changes")] or [""] * len(rows)
         key += [f"{n}. {r}{c}" for n, (r, c) in enumerate(zip(rows, changes, strict=True), 1)]

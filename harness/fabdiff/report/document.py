@@ -1,8 +1,11 @@
-"""A report's content, apart from its format. Mail, Markdown, JUnit and HTML each render it."""
+"""A report's content, apart from its format. Text, mail, Markdown, JUnit and HTML render it."""
 
-from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import dataclass, field
+import functools
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence, Sized
+from dataclasses import dataclass, field, replace
 
+from fabdiff.base.text import with_aside
+from fabdiff.report.gnuplot import Chart
 from fabdiff.stats.verdicts import Verdict
 
 
@@ -10,8 +13,8 @@ from fabdiff.stats.verdicts import Verdict
 class Paragraph:
     text: str
     lead: str = ""  # such as "why"
-    topic: Hashable = None  # a report tells each topic once
-    reminder: str = ""  # what stands in its place, once its topic has been told
+    topic: Hashable = None  # a report gives each topic once
+    reminder: str = ""  # what stands in its place, once its topic has been given
 
 
 @dataclass(frozen=True)
@@ -37,18 +40,24 @@ Block = Paragraph | Table | Output | Commands
 
 @dataclass(frozen=True)
 class Section:
-    title: str
+    title: str  # only those of the text's frame may be empty
     blocks: Sequence[Block]
+    command: Sequence[str] = ()  # to repeat it, with the user's own names, so only text shows it
 
 
-class Told:
-    """The topics that a report has told so far."""
+def and_more(items: Sized, shown: int, where: str = "") -> list[Paragraph]:
+    """Count the items that follow the first `shown`, if there are any."""
+    return [Paragraph(f"and {len(items) - shown:,} more{where}")] if len(items) > shown else []
+
+
+class Topics:
+    """The topics that a report has given so far."""
 
     def __init__(self) -> None:
         self._topics: set[Hashable] = set()
 
     def once(self, blocks: Iterable[Block]) -> list[Block]:
-        """Return these blocks without what has been told, and remember the rest."""
+        """Return these blocks without the topics given before, and remember the rest."""
         kept: list[Block] = []
         for block in blocks:
             if not isinstance(block, Paragraph) or block.topic is None:
@@ -61,9 +70,9 @@ class Told:
         return kept
 
     def sections(self, sections: Iterable[Section]) -> list[Section]:
-        """Do the same for sections, and leave out those that have nothing left to tell."""
-        kept = ((one, self.once(one.blocks)) for one in sections)
-        return [Section(one.title, blocks) for one, blocks in kept if blocks or not one.blocks]
+        """Do the same for sections, and leave out those that have nothing left to say."""
+        kept = ((section, self.once(section.blocks)) for section in sections)
+        return [replace(s, blocks=blocks) for s, blocks in kept if blocks or not s.blocks]
 
 
 @dataclass(frozen=True)
@@ -82,26 +91,56 @@ class Entry:
     wording: str | None = None  # in place of the verdict's name, where that would mislead
     is_unknown: bool = False  # the entry has no answer yet, so it must not count as a pass
     fails: bool = False  # the entry fails its job, though it is not worse
+    # Text is more compact: a caption after the label, rows in the one table, and remarks.
+    caption: str = ""
+    rows: Sequence[Sequence[str]] = ()
+    version: str = ""  # tells its rows from those of other entries of the same cell
+    remarks: Sequence[Block] | None = None  # by default, all the blocks
 
     @property
     def status(self) -> str:
         return self.wording or self.verdict
 
-    def title(self, *, with_group: bool) -> str:
-        return f"{self.label}{f' ({self.group})' if with_group else ''}: {self.status}"
+    def in_text(self) -> Section:
+        title = f"{self.label}: {self.caption}" if self.caption else self.label
+        return Section(title, self.blocks if self.remarks is None else self.remarks)
 
-    def all_blocks(self) -> list[Block]:
-        return [*self.blocks, *([Paragraph(self.excuse, "excused")] if self.excuse else [])]
+    def section(self, *, with_group: bool) -> Section:
+        title = f"{with_aside(self.label, self.group if with_group else '')}: {self.status}"
+        excuse = [Paragraph(self.excuse, "excused")] if self.excuse else []
+        return Section(title, [*self.blocks, *excuse])
 
 
 @dataclass
 class Document:
+    """One body, in a frame for each kind of reader.
+
+    Text is for the user who made the run. The other formats are for a stranger, who knows neither
+    fabdiff nor the user's names and machines.
+    """
+
+    # The stranger's frame: a title, and what comes before and after the body.
     finding: str
-    summary: list[Block]
-    entries: list[Entry]  # the worst first
+    summary: list[Block] = field(default_factory=list)
     sections: list[Section] = field(default_factory=list)
-    opening: int = 0  # this many of the sections tell the findings, in place of the entries
+    # The body. Findings, if there are any, are given in place of the entries.
+    findings: list[Section] = field(default_factory=list)
+    list_entries: Callable[[], Iterable[Entry]] = list  # the worst first
     group_order: Sequence[str] = ()  # where it is not that of the entries
+    heading: Sequence[str] = ()  # of text's one table: a name, the figures, and a verdict
+    merged: Mapping[str, "Document"] = field(default_factory=dict)  # text gives these as the body
+    # The user's frame.
+    opening: list[Section] = field(default_factory=list)
+    closing: list[Section] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        for sections in (self.sections, self.findings, self.opening, self.closing):
+            sections[:] = [section for section in sections if section.blocks]
+
+    @functools.cached_property
+    def entries(self) -> list[Entry]:
+        """Make the entries late, since a survey has thousands and its text shows none."""
+        return list(self.list_entries())
 
     def groups(self) -> dict[str, list[Entry]]:
         groups: dict[str, list[Entry]] = {group: [] for group in self.group_order}
@@ -109,17 +148,21 @@ class Document:
             groups.setdefault(entry.group, []).append(entry)
         return groups
 
-    def is_led_by(self, keys: Sequence[str]) -> bool:
-        """Say whether a chart that is about these keys bears on what the report opens with."""
-        is_general = not keys or self.opening or not self.entries
-        return bool(is_general or set(keys) & set(self.entries[0].keys))
+    def leading(self, charts: Iterable[Chart]) -> dict[str, Chart]:
+        """Pick the first chart of each kind that bears on what the report opens with."""
+        keys = {*self.entries[0].keys} if not self.findings and self.entries else None
+        by_kind: dict[str, Chart] = {}
+        for chart in charts:
+            if keys is None or not chart.about or keys.intersection(chart.about):
+                by_kind.setdefault(chart.kind, chart)
+        return by_kind
 
     def _listing(self, rest: list[Entry], most: int) -> Section:
         """List entries in one table, with those of one label together and in the groups' order."""
         groups = list(self.groups())
         labels = list(dict.fromkeys(entry.label for entry in rest[:most]))
         rows = [
-            [e.label + f" ({e.group})" * bool(groups[1:]), e.headline, e.status]
+            [with_aside(e.label, e.group if groups[1:] else ""), e.headline, e.status]
             for e in sorted(
                 rest[:most], key=lambda e: (labels.index(e.label), groups.index(e.group))
             )
@@ -131,14 +174,14 @@ class Document:
 
     def abridged(self, most: int) -> tuple[list[Section], list[Section]]:
         """Return the findings, with up to `most` entries whole, and the sections after them."""
-        findings, after = self.sections[: self.opening], self.sections[self.opening :]
+        findings, after = self.findings, self.sections
         if not findings:
             whole = ([e for e in self.entries if e.is_news] or self.entries[:1])[:most]
             several = len(self.groups()) > 1
-            findings = [Section(e.title(with_group=several), e.all_blocks()) for e in whole]
+            findings = [entry.section(with_group=several) for entry in whole]
             shown = set(map(id, whole))
             if rest := [entry for entry in self.entries if id(entry) not in shown]:
                 after = [self._listing(rest, 3 * most), *after]
-        told = Told()
-        told.once(self.summary)
-        return told.sections(findings), told.sections(after)
+        topics = Topics()
+        topics.once(self.summary)
+        return topics.sections(findings), topics.sections(after)

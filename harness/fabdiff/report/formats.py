@@ -5,8 +5,7 @@ from collections.abc import Callable
 import msgspec
 
 from fabdiff.base.errors import UsageError
-from fabdiff.base.text import printable
-from fabdiff.report import html, junit, mail, markdown, series
+from fabdiff.report import html, junit, mail, markdown, series, text
 from fabdiff.report.request import Reportable, Request
 from fabdiff.store import archive
 
@@ -24,7 +23,7 @@ def _archive(stored: Reportable, request: Request) -> bytes:
 
 
 FORMATS: dict[str, Callable[[Reportable, Request], str | bytes]] = {
-    "text": lambda stored, _: printable(stored.text()),
+    "text": lambda stored, _: text.render(stored.document()),
     "json": lambda stored, _: to_json(stored.result),
     "csv": lambda stored, _: stored.csv(),
     "series": lambda stored, _: series.render_series(stored),

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 from fabdiff.base.errors import UsageError
 from fabdiff.base.text import printable
 from fabdiff.report import glossary, gnuplot
-from fabdiff.report.document import Document, Entry, Section, Told
+from fabdiff.report.document import Document, Entry, Section, Topics
 from fabdiff.report.gnuplot import Chart
 from fabdiff.report.layout import block_lines, shell_lines
 from fabdiff.report.request import Request
@@ -57,25 +57,14 @@ def _pictures(charts: Iterable[Chart], request: Request) -> list[_Picture]:
     return pictures
 
 
-def _leading(document: Document, pictures: list[_Picture]) -> list[_Picture]:
-    """Pick the first chart of each of a few kinds that bear on the answer."""
-    by_kind: dict[str, _Picture] = {}
-    for picture in pictures:
-        if document.is_led_by(picture.chart.about):
-            by_kind.setdefault(picture.chart.kind, picture)
-    return list(by_kind.values())[:_MOST_LEADING_CHARTS]
-
-
 def _parts(document: Document) -> tuple[list[Section], list[Section]]:
     """Return the findings that stand above the grid of entries, and the sections below it."""
-    above, below = document.sections[: document.opening], document.sections[document.opening :]
     several = len(document.groups()) > 1
-    first = (entry for entry in document.entries[:1] if entry.is_news)
-    above = above or [Section(e.title(with_group=several), e.all_blocks()) for e in first]
-    told = Told()
-    told.once(document.summary)
-    above, below = told.sections(above), told.sections(below)
-    parts = [document.summary, *(one.blocks for one in (*above, *below))]
+    first = [entry.section(with_group=several) for entry in document.entries[:1] if entry.is_news]
+    topics = Topics()
+    topics.once(document.summary)
+    above, below = topics.sections(document.findings or first), topics.sections(document.sections)
+    parts = [document.summary, *(section.blocks for section in (*above, *below))]
     parts += [entry.blocks for entry in document.entries[:_MOST_DETAILED]]
     text = " ".join(line for blocks in parts for line in block_lines(blocks))
     return above, [*below, *glossary.sections(f"{document.finding} {text}")]
@@ -115,7 +104,8 @@ def render(document: Document, charts: Iterable[Chart], request: Request) -> str
     script = (_PAGE / "filter.js").read_text(encoding="utf-8")
     ranked = sorted(document.entries, key=lambda entry: WORST_FIRST.index(entry.verdict))
     above, below = _parts(document)
-    leading = _leading(document, pictures)
+    first = list(document.leading(p.chart for p in pictures).values())[:_MOST_LEADING_CHARTS]
+    leading = [picture for picture in pictures if any(picture.chart is chart for chart in first)]
     return template("page.html").render(
         document=document,
         above=above,

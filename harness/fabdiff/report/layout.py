@@ -76,13 +76,16 @@ def shell_lines(argv: Sequence[str], width: int) -> list[str]:
     return "\n".join(lines).split("\n")
 
 
-def block_lines(blocks: Iterable[Block], width: int = WIDTH, *, strict: bool = False) -> list[str]:
+def block_lines(
+    blocks: Iterable[Block], width: int = WIDTH, *, strict: bool = False, indent: str = _INDENT
+) -> list[str]:
+    """Lay blocks out. `indent` is that of the paragraphs."""
     lines: list[str] = []
     for block in blocks:
         match block:
             case Paragraph(text, lead):
                 text, lead = (f"{lead}: {text}", "") if len(lead) > width / 4 else (text, lead)
-                lead = _INDENT + (f"{one_line(lead)}: " if lead else "")
+                lead = indent + (f"{one_line(lead)}: " if lead else "")
                 lines += paragraph(text, lead, width, strict=strict)
             case Table():
                 lines += _fitted_table(block, width)

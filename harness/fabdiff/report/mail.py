@@ -79,11 +79,11 @@ def _narrowed(block: Block) -> Block:
 
 
 def _section_lines(sections: Iterable[Section]) -> list[str]:
-    return [
-        line
-        for one in sections
-        for line in _titled(one.title, block_lines(map(_narrowed, one.blocks), WIDTH, strict=True))
-    ]
+    lines = []
+    for section in sections:
+        narrow = map(_narrowed, section.blocks)
+        lines += _titled(section.title, block_lines(narrow, WIDTH, strict=True))
+    return lines
 
 
 def _body(document: Document, most: int, drawings: list[str], closing: list[Section]) -> str:
@@ -97,7 +97,7 @@ def _body(document: Document, most: int, drawings: list[str], closing: list[Sect
             lines += [*block_lines([block], WIDTH, strict=True), ""]
     tables = _section_lines(findings)
     if any(line.endswith("n  verdict") for line in tables):
-        tilde = ", and ~ is inconclusive" * any(line.endswith(" ~") for line in tables)
+        tilde = ", and ~ is inconclusive" if any(line.endswith(" ~") for line in tables) else ""
         key = f"Below, n is the number of pairs{tilde}. Other terms are explained at the end."
         lines += paragraph(key, width=WIDTH)
     lines += [*tables, *drawings, *_section_lines(sections)]
@@ -112,11 +112,7 @@ def _body(document: Document, most: int, drawings: list[str], closing: list[Sect
 
 
 def _telling(stored: Reportable, document: Document) -> list[Chart]:
-    """Pick one chart of each kind that bears on the first finding."""
-    by_kind: dict[str, Chart] = {}
-    for chart in itertools.islice(stored.charts(), gnuplot.MAX_CHARTS):
-        if document.is_led_by(chart.about):
-            by_kind.setdefault(chart.kind, chart)
+    by_kind = document.leading(itertools.islice(stored.charts(), gnuplot.MAX_CHARTS))
     charts = [by_kind[kind] for kind in stored.mail_charts if kind in by_kind]
     return [chart.brief or chart for chart in charts[:_MOST_CHARTS]]
 

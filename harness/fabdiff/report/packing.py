@@ -26,11 +26,10 @@ _TORN_LINE = b'{"cell":'
 def packed_header(directory: Path, *, brief: bool = True) -> dict[str, bytes]:
     """Pack the header. `brief` cuts each variable's help to the default, for explanations."""
     header = read_header(directory)
-    for setup in header.versions.values() if brief else ():
-        found = {
-            name: DEFAULT_IN_HELP.search(text or "") for name, text in setup.parameters.items()
-        }
-        setup.parameters = {name: match[0] if match else None for name, match in found.items()}
+    if brief:
+        for setup in header.versions.values():
+            found = {k: DEFAULT_IN_HELP.search(text or "") for k, text in setup.parameters.items()}
+            setup.parameters = {name: match[0] if match else None for name, match in found.items()}
     return {HEADER_FILE: msgspec.json.encode(header)}
 
 
@@ -54,7 +53,9 @@ def packed_trials(
         if cells is not None and trial.cell not in cells:
             return None
         trial.files = []  # An archive holds no files that trials kept.
-        for record in filter(None, () if whole(trial) else trial.records()):
+        if whole(trial):
+            return trial
+        for record in filter(None, trial.records()):
             record.series, trial.stacks = [], None
             for latency in filter(None, (record.latency, record.clients_latency)):
                 latency.buckets = []

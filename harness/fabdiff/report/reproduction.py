@@ -40,7 +40,7 @@ def _public_source(version: Version, beside: Sequence[Version]) -> list[str]:
         return [f"PATCHED_TREE_OF_{version.commit[:12]}", build]
     if commit := version.commit or (version.source.startswith("git:") and version.origin):
         return [f"git:{_CLONE}@{commit}", build]
-    if any(one.release == version.release and one.sha256 != version.sha256 for one in beside):
+    if any(other.release == version.release and other.sha256 != version.sha256 for other in beside):
         return [f"USERS_BUILD_{version.name}"]
     if version.build:
         return [f"SOURCES_OF_{version.release}", build]

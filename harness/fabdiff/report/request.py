@@ -28,8 +28,6 @@ class Reportable(Protocol):
     def mail_charts(self) -> Sequence[str]:
         """List the kinds of chart that may go in a mail, the most telling first."""
 
-    def text(self) -> str: ...
-
     def csv(self) -> str: ...
 
     def document(self) -> Document: ...
@@ -79,4 +77,4 @@ class Request:
             replace(entry, blocks=[b for b in entry.blocks if not isinstance(b, Output)])
             for entry in document.entries
         ]
-        return replace(document, entries=entries)
+        return replace(document, list_entries=lambda: entries)

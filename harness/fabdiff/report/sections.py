@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from collections.abc import Sequence
 
 from fabdiff.analysis.notes import describe_side
 from fabdiff.base.text import plural
@@ -10,7 +11,6 @@ from fabdiff.model.hosts import Host
 from fabdiff.model.run import Header
 from fabdiff.model.trial import CLIENT, SERVER
 from fabdiff.report.document import Block, Paragraph, Section
-from fabdiff.report.layout import one_line, paragraph
 
 LAB = "QEMU and Soft-RoCE"
 # An anonymized source or command tells a reader nothing.
@@ -30,7 +30,7 @@ def _cpus(host: Host) -> list[str]:
     return [f"{plural(len(clients), 'client')} on CPU {used}", *server]
 
 
-def describe_host(host: Host, *, emulated: bool = False) -> str:
+def describe_host(host: Host) -> str:
     facts = [host.cpu, host.kernel and f"Linux {host.kernel}"]
     facts += _cpus(host)
     if state := host.deepest_idle_state:
@@ -42,15 +42,24 @@ def describe_host(host: Host, *, emulated: bool = False) -> str:
         details += [f"PCIe {link.gigatransfers:g} GT/s x{link.width}"] if link else []
         details += [f"completion interrupt on CPU {nic.interrupt.cpus}"] if nic.interrupt else []
         facts.append(f"{nic.device} port {nic.port} ({', '.join(map(str, filter(None, details)))})")
-    return ": ".join(filter(None, [LAB if emulated else host.name, ", ".join(filter(None, facts))]))
+    return ", ".join(filter(None, facts))
 
 
-def preamble(versions: dict[str, str], hosts: list[Host], *, emulated: bool = False) -> list[str]:
-    lines = [
-        line for name, what in versions.items() for line in paragraph(what, f"{one_line(name)}: ")
+def machines(hosts: list[Host], *, emulated: bool) -> list[Block]:
+    named = ((LAB if emulated else host.name, describe_host(host)) for host in hosts)
+    return [
+        Paragraph(facts, f"on {name}") if facts else Paragraph(name, "on") for name, facts in named
     ]
-    described = (describe_host(host, emulated=emulated) for host in hosts)
-    return lines + [line for text in described for line in paragraph(text, "on ")]
+
+
+def what_ran(versions: dict[str, str], hosts: list[Host], *, emulated: bool) -> list[Block]:
+    described = (Paragraph(what, name) for name, what in versions.items())
+    return [*described, *machines(hosts, emulated=emulated)]
+
+
+def untitled(*parts: str | Sequence[Block]) -> list[Section]:
+    """Make sections for the text's frame, each from a sentence or from blocks."""
+    return [Section("", [Paragraph(part)] if isinstance(part, str) else part) for part in parts]
 
 
 def by_release(header: Header) -> list[Side]:
@@ -66,7 +75,7 @@ def by_release(header: Header) -> list[Side]:
 def public_name(header: Header, label: str) -> str:
     """Name a side by its release, since a maintainer does not know the user's own names."""
     side = header.side(label)
-    releases = [header.versions[one.client].version.release for one in header.sides]
+    releases = [header.versions[other.client].version.release for other in header.sides]
     release = header.versions[side.client].version.release
     if side.client != side.server or header.is_imported:
         return label
@@ -75,17 +84,13 @@ def public_name(header: Header, label: str) -> str:
     return release if releases.count(release) == 1 else f"{label} ({release})"
 
 
-def machines(hosts: list[Host], *, emulated: bool = False) -> list[Block]:
-    return [Paragraph(describe_host(host, emulated=emulated), "on") for host in hosts]
-
-
 def emulation(*, emulated: bool) -> list[Block]:
     """Warn, before any figure, of a run that had no real hardware."""
     text = (
         f"This ran on {LAB} (--on lab), not on real hardware. Its counts are real, but its "
         "times are emulated, and only a very large change in them means anything."
     )
-    return [Paragraph(text)] * emulated
+    return [Paragraph(text)] if emulated else []
 
 
 def set_up(header: Header) -> Section:
@@ -102,10 +107,9 @@ def set_up(header: Header) -> Section:
         if (build := setup.version.build) and not _STAND_IN.search(build):
             facts.append(f"built by `{build}`")
         blocks.append(Paragraph(", ".join(facts), side.label))
-    if inherited := {k: v for one in header.versions.values() for k, v in one.inherited.items()}:
-        blocks.append(
-            Paragraph(", ".join(f"{k}={v}" for k, v in inherited.items()), "from the site")
-        )
+    inherited = {k: v for setup in header.versions.values() for k, v in setup.inherited.items()}
+    if variables := ", ".join(f"{name}={value}" for name, value in inherited.items()):
+        blocks.append(Paragraph(variables, "from the site"))
     compilers = ", ".join(dict.fromkeys(setup.compiler for setup in header.versions.values()))
     made = f"fabdiff {header.fabdiff} and {compilers}, on {header.created[:10]}"
     blocks += machines(header.all_hosts(), emulated=header.emulated)

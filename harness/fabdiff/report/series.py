@@ -7,6 +7,7 @@ from typing import Protocol, runtime_checkable
 import msgspec
 
 from fabdiff.base.errors import UsageError
+from fabdiff.base.text import qualified
 from fabdiff.model.privacy import HostName, Identity, Name, Public
 from fabdiff.model.summary import Judged, Summary
 from fabdiff.report.csv import write_rows
@@ -47,10 +48,10 @@ class Point(msgspec.Struct, kw_only=True):
 def points_of(run: str, summary: Summary, only_cell: str | None = None) -> Iterator[Point]:
     metrics = {metric.name: metric for metric in summary.metrics}
     for cell_id in [only_cell] if only_cell is not None else summary.cells:
-        for name, one in summary.cells.get(cell_id, {}).items():
+        for name, stored in summary.cells.get(cell_id, {}).items():
             # A summary of format 1 kept no interval and no verdict.
-            gate = one.judged or Judged(
-                "", one.base, one.base * one.ratio, one.ratio, None, None, 0
+            gate = stored.judged or Judged(
+                "", stored.base, stored.base * stored.ratio, stored.ratio, None, None, 0
             )
             yield Point(
                 date=summary.created,
@@ -82,7 +83,7 @@ def _summaries(stored: object) -> Iterable[tuple[str, Summary]]:
 
 
 def render_series(stored: object) -> str:
-    points = (point for run, one in _summaries(stored) for point in points_of(run, one))
+    points = (point for run, summary in _summaries(stored) for point in points_of(run, summary))
     return write_rows(
         itertools.chain([Point.__struct_fields__], map(msgspec.structs.astuple, points))
     )
@@ -90,9 +91,9 @@ def render_series(stored: object) -> str:
 
 def _measures(point: Point) -> Iterator[tuple[str, dict[str, float]]]:
     """Give a gate's figure and its ratio. Bencher keeps only a value and two bounds of each."""
-    marks = " (modelled)" * point.modelled + " (emulated)" * point.emulated
     for suffix, value, scale in (("", point.new, point.base), (" ratio", point.ratio, 1)):
-        if len(name := point.metric + suffix + marks) > _BENCHERS_LONGEST_NAME:
+        name = qualified(point.metric + suffix, modelled=point.modelled, emulated=point.emulated)
+        if len(name) > _BENCHERS_LONGEST_NAME:
             raise UsageError(f'"{name}" is too long a name for Bencher. Shorten it in --metric.')
         if value is not None:
             ends = {"lower_value": point.low, "upper_value": point.high}

@@ -50,15 +50,15 @@ def describe(values: Mapping[str, Value], catalogue: Catalogue = CATALOGUE) -> s
         f" on the provider {values.get('provider')}, FI_EP_{str(values.get('endpoint')).upper()}"
     )
     text += "." if name in _NEVER_WAITING else f". When the CQ is empty: {wait.summary}."
-    told = {"workload", "provider", "endpoint", "wait", "size"}
-    told |= {flag.replace("-", "_") for flag in _FLAG.findall(text)}
+    named = {"workload", "provider", "endpoint", "wait", "size"}
+    named |= {flag.replace("-", "_") for flag in _FLAG.findall(text)}
     text = _FLAG.sub(lambda flag: str(values.get(flag[1].replace("-", "_"), flag[0])), text)
     others = [
         f"{axis}={value} ({AXES[axis].help})"
         for axis, value in values.items()
-        if axis in AXES and axis not in told and value != AXES[axis].default
+        if axis in AXES and axis not in named and value != AXES[axis].default
     ]
-    return text + f" Also {'; '.join(others)}." * bool(others)
+    return f"{text} Also {'; '.join(others)}." if others else text
 
 
 def paragraph(values: Mapping[str, Value], catalogue: Catalogue = CATALOGUE) -> Paragraph:

@@ -87,6 +87,6 @@ def bisect(
     with terminal.resumable(out), terminal.status_display() as tell:
         run_bisect(candidates, question.settings, out, kept=question.kept, resume=resume, tell=tell)
     found = Bisect(out)
-    terminal.deliver_result(found.result, found.text, as_json=as_json)
+    terminal.deliver_document(found.result, found.document, as_json=as_json)
     terminal.say(gnuplot.draw_in_run(found.charts(), out))
     raise Concluded(found.result.exit_code())

@@ -1,19 +1,24 @@
-"""A bisect as text, as CSV and as a document."""
+"""A bisect as a document, and as CSV."""
 
 import re
 import shlex
 
 from fabdiff.analysis.explain import cause_in
-from fabdiff.base.text import plural, printable
-from fabdiff.base.units import format_change, format_count, format_number, format_rough_time
+from fabdiff.base.text import plural, printable, qualified
+from fabdiff.base.units import (
+    format_change,
+    format_count,
+    format_number,
+    format_rough_time,
+    format_span,
+)
 from fabdiff.commands.bisect.result import BisectResult, Revision, Size, StepResult
 from fabdiff.commands.compare import functions, reasons
 from fabdiff.model.run import Header
 from fabdiff.report import reproduction, traffic
 from fabdiff.report.csv import write_rows
-from fabdiff.report.document import Block, Document, Entry, Paragraph, Section
-from fabdiff.report.layout import block_lines, paragraph
-from fabdiff.report.sections import emulation, machines, preamble
+from fabdiff.report.document import Block, Document, Entry, Paragraph, Section, and_more
+from fabdiff.report.sections import emulation, untitled, what_ran
 from fabdiff.stats.verdicts import Verdict
 
 _MOST_LISTED = 8
@@ -28,9 +33,7 @@ def _named(revision: Revision) -> str:
 
 
 def metric_name(result: BisectResult) -> str:
-    return result.metric + (
-        " (modelled)" if result.modelled else " (emulated)" if result.emulated else ""
-    )
+    return qualified(result.metric, modelled=result.modelled, emulated=result.emulated)
 
 
 def _size(result: BisectResult, size: Size, standing: str = "") -> str:
@@ -38,10 +41,10 @@ def _size(result: BisectResult, size: Size, standing: str = "") -> str:
     base, new = map(format_count if result.exact else format_number, (size.base, size.new))
     text = f"{metric_name(result)} went from {base} to {new}"
     if result.exact:
-        return f"{text}{f', {format_change(size.ratio)}' * bool(size.ratio)}: {standing}"
+        change = f", {format_change(size.ratio)}" if size.ratio else ""
+        return f"{text}{change}: {standing}"
     if size.ratio and size.low:
-        span = f"{format_change(size.low)} to {format_change(size.high)}"
-        text += f", {format_change(size.ratio)} (95% interval {span})"
+        text += f", {format_change(size.ratio)} (95% interval {format_span(size.low, size.high)})"
     return f"{text} in {plural(size.pairs, 'pair')}: {standing}"
 
 
@@ -102,23 +105,14 @@ def _skipped(result: BisectResult) -> list[Paragraph]:
         Paragraph(reason.partition("\n")[0], f"skipped {short(revision)}")
         for revision, reason in list(result.skipped.items())[:_MOST_LISTED]
     ]
-    more = len(result.skipped) - _MOST_LISTED
-    return listed + ([Paragraph(f"skipped {more} more; see bisect.json")] if more > 0 else [])
+    return listed + and_more(result.skipped, _MOST_LISTED, ", which bisect.json lists")
 
 
-def _took(result: BisectResult) -> str:
-    return f"{plural(result.builds, 'build')}, {format_rough_time(result.seconds)}. To repeat it:"
-
-
-def render(result: BisectResult) -> str:
-    lines = [*paragraph(result.headline, ""), ""]
-    ends = {"good": _named(result.good), "bad": _named(result.bad)}
-    lines += preamble(ends, result.hosts, emulated=result.emulated)
-    lines += ["", result.label, *block_lines(_ends(result))]
-    for step in result.steps:
-        lines += ["", _step_title(step), *block_lines(_step_blocks(result, step))]
-    lines += ["", *block_lines([*_reason(result), *_skipped(result)])]
-    return "\n".join([*lines, _took(result), f"  {printable(result.command)}", ""])
+def _argv(result: BisectResult) -> list[str]:
+    try:
+        return shlex.split(result.command)
+    except ValueError:  # An edited file may leave a quote open.
+        return result.command.split()
 
 
 def render_csv(result: BisectResult) -> str:
@@ -157,7 +151,7 @@ def section(result: BisectResult, version: str = "") -> Section:
     blocks: list[Block] = [Paragraph(f"In {result.label}:"), *_reason(result)]
     for step in result.steps:
         blocks += [Paragraph(_step_title(step)), *_step_blocks(result, step, version)]
-    return Section("Bisected", [*blocks, *reproduction.for_anyone([shlex.split(result.command)])])
+    return Section("Bisected", [*blocks, *reproduction.for_anyone([_argv(result)])])
 
 
 def _main_first(result: BisectResult) -> list[StepResult]:
@@ -177,7 +171,7 @@ def headline(result: BisectResult) -> str:
 
 
 def _to_reproduce(result: BisectResult, confirming: Header | None) -> Section:
-    commands = [shlex.split(result.command)]
+    commands = [_argv(result)]
     opening = (
         f"The search took {plural(result.builds, 'build')} and {format_rough_time(result.seconds)}."
     )
@@ -193,22 +187,25 @@ def _to_reproduce(result: BisectResult, confirming: Header | None) -> Section:
 
 def document(result: BisectResult, confirming: Header | None = None) -> Document:
     """Build the document. `confirming` is the run that confirmed the main step, if any is left."""
-    ends = [Paragraph(_named(result.good), "good"), Paragraph(_named(result.bad), "bad")]
-    steps = _main_first(result)
+    ends = {"good": _named(result.good), "bad": _named(result.bad)}
+    ran = what_ran(ends, result.hosts, emulated=result.emulated)
+    steps, skipped = _main_first(result), _skipped(result)
     cause = cause_in(steps[0].why) if attribution(result) else None
-    sections = [
-        _to_reproduce(result, confirming),
-        Section("Skipped", _skipped(result)),
-        Section("Set-up", [*ends, *machines(result.hosts, emulated=result.emulated)]),
-    ]
+    took = f"{plural(result.builds, 'build')}, {format_rough_time(result.seconds)}. To repeat it:"
     return Document(
-        finding=_finding(result) + f"; likely cause: {cause}" * bool(cause),
+        finding=f"{_finding(result)}; likely cause: {cause}" if cause else _finding(result),
         summary=[
             *_ends(result),
             *_reason(result),
             traffic.paragraph(result.cell),
             *emulation(emulated=result.emulated),
         ],
-        entries=[_entry(result, step) for step in steps],
-        sections=[section for section in sections if section.blocks],
+        sections=[
+            _to_reproduce(result, confirming),
+            Section("Skipped", skipped),
+            Section("Set-up", ran),
+        ],
+        list_entries=lambda: (_entry(result, step) for step in steps),
+        opening=[*untitled(result.headline, ran), Section(result.label, _ends(result))],
+        closing=[Section("", [*_reason(result), *skipped, Paragraph(took)], _argv(result))],
     )

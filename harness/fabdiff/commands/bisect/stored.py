@@ -46,9 +46,6 @@ class Bisect:
         self.directory, self.result = directory, result
         result.headline = document.headline(result)
 
-    def text(self) -> str:
-        return document.render(self.result)
-
     def csv(self) -> str:
         return document.render_csv(self.result)
 
@@ -71,17 +68,16 @@ class BisectedComparison:
         self._comparison, self._bisect = comparison, bisect
         self.result = comparison.result
 
-    def text(self) -> str:
-        return self._comparison.text()
-
     def csv(self) -> str:
         return self._comparison.csv()
 
     def document(self) -> Document:
         whole, found = self._comparison.document(), self._bisect.result
         worst = min(self.result.cells, key=CellResult.rank)
-        whole.sections.insert(whole.opening, document.section(found, worst.new))
-        whole.opening += bool(whole.opening)
+        if whole.findings:
+            whole.findings.append(document.section(found, worst.new))
+        else:
+            whole.sections.insert(0, document.section(found, worst.new))
         if (since := document.attribution(found)) and found.label == whole.entries[0].label:
             whole.finding += f", {since}"
         return whole
@@ -91,13 +87,13 @@ class BisectedComparison:
 
     def packings(self, room: int) -> Iterator[Packing]:
         beside = {f"bisect/{BISECT_FILE}": (self._bisect.directory / BISECT_FILE).read_bytes()}
-        for one in self._comparison.packings(room):
-            yield dataclasses.replace(one, files=one.files | beside)
+        for packing in self._comparison.packings(room):
+            yield dataclasses.replace(packing, files=packing.files | beside)
 
 
 def _pins(header: Header) -> set[tuple[str, str]]:
     versions = (setup.version for setup in header.versions.values())
-    return {(one.origin or one.sha256, repr(sorted(one.env.items()))) for one in versions}
+    return {(v.origin or v.sha256, repr(sorted(v.env.items()))) for v in versions}
 
 
 def find_bisect(directory: Path) -> Path | None:

@@ -1,6 +1,6 @@
 """What is said of one cell, in any format."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 from fabdiff.analysis.headline import largest_unproven, metric_name, worst_hidden
 from fabdiff.analysis.judging import NO_TRIALS
@@ -12,7 +12,14 @@ from fabdiff.analysis.result import (
     MetricResult,
 )
 from fabdiff.analysis.standing import Standing
-from fabdiff.base.units import format_change, format_count, format_number, format_rough_time
+from fabdiff.base.text import with_aside
+from fabdiff.base.units import (
+    format_change,
+    format_count,
+    format_number,
+    format_rough_time,
+    format_span,
+)
 from fabdiff.commands.compare import functions, reasons
 from fabdiff.model.catalogue import Value
 from fabdiff.model.metrics import (
@@ -23,10 +30,9 @@ from fabdiff.model.metrics import (
     PROGRAM_GATES,
 )
 from fabdiff.model.version import RAW
-from fabdiff.report.document import Block, Output, Paragraph
+from fabdiff.report.document import Block, Output, Paragraph, Table
 from fabdiff.stats.verdicts import Verdict
 
-FIGURE_COLUMNS = range(1, 6)
 _MOST_FILES = 4
 _LONGEST_COLUMN_NAME = 12
 _LARGE_BYTES = 4096
@@ -82,17 +88,24 @@ def metric_row(cell: CellResult, name: str) -> list[str]:
         new = base * metric.ratio
     if size and base is not None and new is not None:
         title, base, new = f"{title}, as bytes/s", base * size, new * size
-    span = f"{format_change(metric.low)} to {format_change(metric.high)}"
-    if metric.exact and format_change(metric.low) == format_change(metric.high):
-        span = "exact"
+    is_steady = metric.low is not None and format_change(metric.low) == format_change(metric.high)
     return [
         title,
         *map(format_count if metric.exact else format_number, (base, new)),
         format_change(metric.ratio),
-        "-" if metric.low is None else span,
+        "exact" if metric.exact and is_steady else format_span(metric.low, metric.high),
         str(metric.pairs),
         standing(metric),
     ]
+
+
+def metric_rows(cell: CellResult, names: Iterable[str]) -> list[list[str]]:
+    return [metric_row(cell, name) for name in names]
+
+
+def figures(cell: CellResult, rows: list[list[str]]) -> list[Block]:
+    heading = heading_row(*column_names(cell), exact=cell.exact)
+    return [Table([heading, *rows], range(1, 6))] if rows else []
 
 
 def way_of(cell: CellResult) -> str:
@@ -119,7 +132,8 @@ def _open_question(cell: CellResult) -> str | None:
         name = min(suspects, key=lambda name: suspects[name].seconds_to_decide or 0)
         gate, advice = suspects[name], "Resume it with a larger --budget or --trials."
         is_far = (gate.harm() or (0, 0))[0] > (1 + gate.margin) ** 2
-        needs = f": it needs about {format_rough_time(gate.seconds_to_decide or 0)} more" * is_far
+        more = format_rough_time(gate.seconds_to_decide or 0)
+        needs = f": it needs about {more} more" if is_far else ""
         return f"{name} looks worse, but the run ended before that was proven{needs}. {advice}"
     if hidden := worst_hidden(cell):
         return f"At worst, {hidden[1]} could hide here."
@@ -129,10 +143,10 @@ def _open_question(cell: CellResult) -> str | None:
 
 def _is_quiet(cell: CellResult, name: str) -> bool:
     """Say whether a metric has nothing to add to a cell's speed, and so needs no row."""
-    gates = cell.gates().keys()
-    if name not in FOOTPRINT_MARGINS or name not in gates or gates <= FOOTPRINT_MARGINS.keys():
-        return cell.is_echo(name)
     gate = cell.metrics[name]
+    is_footprint = name in FOOTPRINT_MARGINS and gate.gate
+    if not is_footprint or cell.gates().keys() <= FOOTPRINT_MARGINS.keys():
+        return cell.is_echo(name)
     is_early = gate.standing is Standing.OPEN and gate.low is None
     return gate.standing in (Standing.SAME, Standing.NOT_WORSE) or (
         is_early and not _has_moved(name, gate)
@@ -183,13 +197,13 @@ def _calibration(name: str, found: Calibration) -> str:
 def _floor(cell: CellResult, floor: Floor) -> str:
     if not floor.metrics:
         return f"not measured: {floor.reason}."
-    figures = []
+    parts = []
     for name, over in floor.metrics.items():
         ratios = {cell.base: over.base_ratio, cell.new: over.new_ratio}
         above = ", ".join(f"{k} is {format_change(r)}" for k, r in ratios.items() if r is not None)
         raw = f"{metric_name(name, cell.metrics[name])} {format_number(over.raw)}"
-        figures.append(f"{raw} ({above})" if above else raw)
-    return f"with no libfabric, {'; '.join(figures)}."
+        parts.append(with_aside(raw, above))
+    return f"with no libfabric, {'; '.join(parts)}."
 
 
 def _wider_margins(cell: CellResult) -> Iterator[Block]:

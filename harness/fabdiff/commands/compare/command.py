@@ -90,7 +90,7 @@ def _measure(planner: "Planner", out: Path, *, resume: bool, as_json: bool) -> "
     with terminal.resumable(out), terminal.progress_display() as tell:
         run = measure(planner, out, resume=resume, tell=tell)
     judged = conclude(out, run)
-    terminal.deliver_result(judged.result, judged.text, as_json=as_json)
+    terminal.deliver_document(judged.result, judged.document, as_json=as_json)
     terminal.say(gnuplot.draw_in_run(judged.charts(), out))
     return judged.result
 

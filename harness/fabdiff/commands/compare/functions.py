@@ -4,6 +4,7 @@ import itertools
 from collections.abc import Iterator, Sequence
 
 from fabdiff.analysis.result import FunctionCost
+from fabdiff.base.text import listed, with_aside
 from fabdiff.base.units import format_count
 from fabdiff.report.document import Block, Paragraph, Table
 from fabdiff.stats.verdicts import Verdict
@@ -14,18 +15,15 @@ _MOST_INCLUDED = 2
 
 def _title(row: FunctionCost) -> str:
     is_foreign = row.object != "libfabric.so" and row.object not in row.name
-    place = f"{row.file}:{row.line}" if row.file else row.object * is_foreign
-    return f"{row.name} ({place})" if place else row.name
+    place = f"{row.file}:{row.line}" if row.file else row.object if is_foreign else None
+    return with_aside(row.name, place)
 
 
 def _remark(row: FunctionCost, *, with_callees: bool) -> str:
     parts = [f"{format_count(change, '+')} in {name}" for name, change in row.callees.items()]
     parts = parts if with_callees else []
     if row.includes:
-        more = len(row.includes[_MOST_INCLUDED:])
-        parts.append(
-            f"with {', '.join(row.includes[:_MOST_INCLUDED])}" + f" and {more} more" * bool(more)
-        )
+        parts.append(f"with {listed(row.includes, _MOST_INCLUDED)}")
     return "; ".join(parts)
 
 

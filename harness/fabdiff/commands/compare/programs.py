@@ -27,14 +27,14 @@ def remarks(all_uses: Sequence[ProgramUse]) -> Iterator[Paragraph]:
     """A program asks much the same of each version, so one account of that is given."""
     for program, group in itertools.groupby(all_uses, lambda use: use.program):
         uses = list(group)
-        told = next((use for use in uses if use.text), None)
-        if told and told.text:
-            yield Paragraph(told.text, program, topic=("use", program))
+        described = next((use for use in uses if use.text), None)
+        if described and described.text:
+            yield Paragraph(described.text, program, topic=("use", program))
         yield from (Paragraph(text, program) for text in _places(uses))
         yield Paragraph(_costs(uses), program)
         for use in uses:
             yield from (Paragraph(f"On {use.version}: {text}", "warning") for text in use.warnings)
-        if told and told.like:
-            command = f"fabdiff compare BASE NEW {told.like}"
+        if described and described.like:
+            command = f"fabdiff compare BASE NEW {described.like}"
             text = f"The built-in cell most like it is `{command}`."
             yield Paragraph(text, program, topic=("like", program))

@@ -10,9 +10,10 @@ from fabdiff.analysis.judging import result_of
 from fabdiff.analysis.result import CellResult, Result
 from fabdiff.analysis.samples import RunSamples
 from fabdiff.analysis.summary import summarise
-from fabdiff.commands.compare import document, text
+from fabdiff.commands.compare import document
 from fabdiff.commands.compare.cells import shown
 from fabdiff.commands.compare.charts import overview
+from fabdiff.commands.compare.csv import render_csv
 from fabdiff.model.experiment import judged as judged_sides
 from fabdiff.model.summary import Summary
 from fabdiff.report.document import Document
@@ -65,11 +66,8 @@ class Comparison:
         self.directory, self.run = directory, run
         self.result = result_of(directory, run)
 
-    def text(self) -> str:
-        return text.render(self.result, self.run.header)
-
     def csv(self) -> str:
-        return text.render_csv(self.result)
+        return render_csv(self.result)
 
     def document(self) -> Document:
         return document.document(self.run, self.result)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from fabdiff.base.text import qualified
 from fabdiff.commands.history.result import HistoryResult
 from fabdiff.commands.history.timeline import BASE, RATIO, RUN, Timeline
 from fabdiff.report.chart_parts import EMULATED, file_name, shortened, with_distinct_names
@@ -31,9 +32,7 @@ def _chart(timeline: Timeline, cell_id: str, marks: dict[str, str], *, as_png: b
         "caption": f"On {machine.get('nodes')} ({machine.get('CPU')}); provider {provider}. "
         "A dashed line marks a commit that moved this cell, a new baseline, or another machine.",
         "versions": ["baseline", "that night's version"],
-        "panels": [
-            name + (" (modelled)" if timeline.metrics[name].modelled else "") for name in tracks
-        ],
+        "panels": [qualified(name, modelled=timeline.metrics[name].modelled) for name in tracks],
         "units": units,
         "unit": f"{next(iter(tracks))} in {units[0]} over runs",
         "ticks": ticks,
@@ -50,7 +49,7 @@ def _chart(timeline: Timeline, cell_id: str, marks: dict[str, str], *, as_png: b
 
 def _marks(timeline: Timeline, result: HistoryResult, cell_id: str) -> dict[str, str]:
     """Word what happened at each marked run. A bisect's culprit is better than a night's commit."""
-    commits = {one.run: one.commit or one.version.partition(" ")[0] for one in timeline.nights}
+    commits = {n.run: n.commit or n.version.partition(" ")[0] for n in timeline.nights}
     steps = {e.first: e.cause for e in result.events if any(x.id == cell_id for x in e.effects)}
     losses = [loss for loss in result.worse if loss.id == cell_id]
     steps = {loss.since: "libfabric" for loss in losses if loss.proven} | steps

@@ -33,7 +33,7 @@ def history(
     from fabdiff.report import gnuplot
 
     judged = History(directory, exact=exact, cell=cell)
-    terminal.deliver_result(judged.result, judged.text, as_json=as_json)
+    terminal.deliver_document(judged.result, judged.document, as_json=as_json)
     if anonymize is None:  # CI publishes a nightly's charts/.
         anonymize = site.is_anonymized(directory)
     drawn = (anonymous_history(judged)[1] if anonymize else judged).charts()

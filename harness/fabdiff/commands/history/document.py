@@ -1,4 +1,4 @@
-"""A history as text, as CSV and as a document."""
+"""A history as a document, and as CSV."""
 
 import functools
 import math
@@ -7,14 +7,23 @@ from collections import Counter
 from collections.abc import Iterator
 
 from fabdiff.analysis.standing import Standing
-from fabdiff.base.text import plural, printable
-from fabdiff.base.units import format_change
+from fabdiff.base.text import plural, qualified
+from fabdiff.base.units import format_change, format_span
 from fabdiff.commands.history import figures
 from fabdiff.commands.history.result import Effect, Event, HistoryResult, Loss
 from fabdiff.model.metrics import OVERALL
 from fabdiff.report.csv import write_rows
-from fabdiff.report.document import Block, Commands, Document, Entry, Paragraph, Section, Table
-from fabdiff.report.layout import block_lines, paragraph
+from fabdiff.report.document import (
+    Block,
+    Commands,
+    Document,
+    Entry,
+    Paragraph,
+    Section,
+    Table,
+    and_more,
+)
+from fabdiff.report.sections import untitled
 from fabdiff.stats.changes import fewest_points
 from fabdiff.stats.verdicts import Verdict
 
@@ -58,16 +67,17 @@ def _blocks(event: Event) -> Iterator[Block]:
         yield Paragraph("Nothing that was recorded differs there.")
     yield from _floor(event)
     yield _effects(event.effects[:_MOST_LISTED])
-    if more := len(event.effects[_MOST_LISTED:]):
-        yield Paragraph(f"and {more} more")
+    yield from and_more(event.effects, _MOST_LISTED)
 
 
 def _since(losses: list[Loss]) -> Paragraph:
     """Say when losses that began together began."""
     first = losses[0]
     text = f"{'Worse' if first.proven else 'Suspect'} since {first.since}, with {first.version}"
-    text += f"; the last without it was {first.last_good}." * (first.last_good != first.version)
-    text += ", which had passed before." * (first.last_good == first.version)
+    if first.last_good == first.version:
+        text += ", which had passed before."
+    else:
+        text += f"; the last without it was {first.last_good}."
     for loss in losses:
         if loss.culprit:
             found = f'{loss.culprit.id[:12]} ("{loss.culprit.title}")'
@@ -76,13 +86,11 @@ def _since(losses: list[Loss]) -> Paragraph:
 
 
 def _loss_row(result: HistoryResult, loss: Loss) -> list[str]:
-    span = f"{format_change(loss.low)} to {format_change(loss.high)}" if loss.low else "-"
-    metric = loss.metric + " (emulated)" * result.emulated
     return [
         loss.cell,
-        metric,
+        qualified(loss.metric, emulated=result.emulated),
         format_change(loss.ratio),
-        span,
+        format_span(loss.low, loss.high),
         "worse" if loss.proven else "suspect",
     ]
 
@@ -95,8 +103,7 @@ def loss_blocks(result: HistoryResult, losses: list[Loss]) -> Iterator[Block]:
         yield _since(group)
         rows = [_loss_row(result, loss) for loss in group[:_MOST_LISTED]]
         yield Table([["", "metric", "change now", "95% interval", "verdict"], *rows], (2, 3))
-        if more := len(group[_MOST_LISTED:]):
-            yield Paragraph(f"and {more} more")
+        yield from and_more(group, _MOST_LISTED)
 
 
 def _marks(result: HistoryResult) -> Iterator[Block]:
@@ -110,8 +117,7 @@ def _marks(result: HistoryResult) -> Iterator[Block]:
 def _unsettled(result: HistoryResult) -> Iterator[Block]:
     for cell in result.unsettled[:_MOST_LISTED]:
         yield Paragraph(f"{cell.cell}: {cell.standing}")
-    if more := len(result.unsettled[_MOST_LISTED:]):
-        yield Paragraph(f"and {more} more")
+    yield from and_more(result.unsettled, _MOST_LISTED)
 
 
 def sections(result: HistoryResult) -> list[Section]:
@@ -139,9 +145,12 @@ def _notes(result: HistoryResult) -> list[str]:
     return [*methods, *result.notes, *emulated]
 
 
+def _change(result: HistoryResult, effect: Effect | Loss) -> str:
+    return f"{qualified(effect.metric, emulated=result.emulated)} {format_change(effect.ratio)}"
+
+
 def _described(result: HistoryResult, effect: Effect | Loss) -> str:
-    emulated = " (emulated)" if result.emulated else ""
-    return f"{effect.metric}{emulated} {format_change(effect.ratio)} in {effect.cell}"
+    return f"{_change(result, effect)} in {effect.cell}"
 
 
 def _worse_today(result: HistoryResult) -> str:
@@ -151,7 +160,7 @@ def _worse_today(result: HistoryResult) -> str:
     count = len({loss.id for loss in result.worse if loss.proven == worst.proven})
     verb = ("is" if worst.proven else "looks") if count == 1 else "are" if worst.proven else "look"
     commit = f"commit {worst.culprit.id[:12]}" if worst.culprit else worst.version
-    most = f"{'most of all ' * (count > 1)}{_described(result, worst)}"
+    most = f"{'most of all ' if count > 1 else ''}{_described(result, worst)}"
     since = f"since {worst.since}, with {commit}"
     return f"{plural(count, 'cell')} {verb} worse than the baseline: {most}, {since}"
 
@@ -173,23 +182,13 @@ def headline(result: HistoryResult) -> str:
     for word, verdict in (("loss", Verdict.WORSE), ("gain", Verdict.BETTER)):
         found = [(e, event) for event in own for e in event.effects if e.verdict is verdict]
         if found:
-            effect, event = max(found, key=lambda one: abs(math.log(one[0].ratio)))
+            effect, event = max(found, key=lambda pair: abs(math.log(pair[0].ratio)))
             parts.append(f"the largest {word} is {_described(result, effect)}, from {event.first}")
     for cause, count in Counter(event.cause for event in result.events).items():
         parts += [f"{_EXCUSES[cause]} {plural(count, 'time')}"] if cause in _EXCUSES else []
     if len(result.runs) < (fewest := fewest_points(exact=result.exact)):
         parts = [f"a step or drift takes at least {fewest} runs to show"]
     return f"{_today(result)}. In {_span(result)}: {'; '.join(parts)}."
-
-
-def render(result: HistoryResult) -> str:
-    titled = [*sections(result), *(Section(_title(e), list(_blocks(e))) for e in result.events)]
-    if result.figures:
-        titled.append(Section(result.figures[-1].label, figures.tables(result.figures)))
-    parts = [[printable(one.title), *block_lines(one.blocks)] for one in titled]
-    notes = [paragraph(note, "note: ") for note in _notes(result)]
-    every = [paragraph(result.headline, ""), *parts, *notes]
-    return "\n\n".join("\n".join(lines) for lines in every) + "\n"
 
 
 def render_csv(result: HistoryResult) -> str:
@@ -233,7 +232,7 @@ def _losses_without_a_step(result: HistoryResult) -> Iterator[Entry]:
             label=loss.cell,
             group="Worse than the baseline",
             verdict=Verdict.WORSE if loss.proven else Verdict.INCONCLUSIVE,
-            headline=f"{loss.metric}{' (emulated)' * result.emulated} {format_change(loss.ratio)}",
+            headline=_change(result, loss),
             blocks=[_since([loss])],
             keys=[loss.id],
             is_news=False,
@@ -264,17 +263,19 @@ def document(result: HistoryResult) -> Document:
     entries.sort(key=lambda entry: (entry.excuse is not None, entry.verdict is not Verdict.WORSE))
     finding = f"libfabric: no step or drift in {plural(len(result.runs), 'run')}"
     finding = f"{entries[0].label}, {entries[0].headline}" if entries else finding
-    last = result.runs[-1]
+    entries += [*_losses_without_a_step(result), *_unsettled_entries(result)]
+    last, notes = result.runs[-1], [Paragraph(note, "note") for note in _notes(result)]
+    versions = [Paragraph(last.baseline, "baseline"), Paragraph(last.version, "version")]
+    cell = result.figures[-1].label if result.figures else ""
     return Document(
         finding=_today(result) if result.worse or result.unsettled else finding,
-        summary=[Paragraph(result.headline), *(Paragraph(n, "note") for n in _notes(result))],
-        entries=[*entries, *_losses_without_a_step(result), *_unsettled_entries(result)],
+        summary=[Paragraph(result.headline), *notes],
         sections=[
             *sections(result),
-            Section(
-                "The last run",
-                [Paragraph(last.baseline, "baseline"), Paragraph(last.version, "version")],
-            ),
+            Section("The last run", versions),
             Section("To reproduce", [Commands([["fabdiff", "history", "DIR"]])]),
         ],
+        list_entries=lambda: entries,
+        opening=[*untitled(result.headline), *sections(result)],
+        closing=[Section(cell, figures.tables(result.figures)), *untitled(notes)],
     )

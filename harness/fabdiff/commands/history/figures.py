@@ -1,6 +1,7 @@
 """One cell's figures, run by run."""
 
-from fabdiff.base.units import format_change, format_number
+from fabdiff.base.text import qualified
+from fabdiff.base.units import format_change, format_number, format_span
 from fabdiff.commands.history.timeline import Timeline
 from fabdiff.report.document import Block, Paragraph, Table
 from fabdiff.report.series import Point, points_of
@@ -16,14 +17,13 @@ def of_cell(timeline: Timeline, cell_id: str, most_runs: int | None = None) -> l
 
 
 def _row(point: Point) -> list[str]:
-    span = f"{format_change(point.low)} to {format_change(point.high)}"
     return [
         point.run,
         (point.commit or point.version.partition(" ")[0])[:12],
         format_number(point.base),
         format_number(point.new),
         format_change(point.ratio),
-        span if point.low else "-",
+        format_span(point.low, point.high),
         point.verdict or "-",
     ]
 
@@ -35,7 +35,7 @@ def tables(points: list[Point]) -> list[Block]:
     heading = ["run", "version", "baseline", "that run", "change", "95% interval", "verdict"]
     blocks: list[Block] = []
     for name, own in by_metric.items():
-        kinds = [", modelled"] * own[0].modelled + [", emulated"] * any(p.emulated for p in own)
-        blocks.append(Paragraph(f"in {own[0].unit or 'its own unit'}{''.join(kinds)}", name))
+        title = qualified(name, modelled=own[0].modelled, emulated=any(p.emulated for p in own))
+        blocks.append(Paragraph(f"in {own[0].unit or 'its own unit'}", title))
         blocks.append(Table([heading, *map(_row, own)], range(2, 6)))
     return blocks

@@ -75,9 +75,6 @@ class History:
         timeline = self._with_runs()
         return ((night.run, timeline.summary(n)) for n, night in enumerate(timeline.nights))
 
-    def text(self) -> str:
-        return document.render(self.result)
-
     def csv(self) -> str:
         return document.render_csv(self.result)
 

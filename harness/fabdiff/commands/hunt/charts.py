@@ -26,7 +26,7 @@ def _all(hunt: HuntResult, metric: Metric) -> Iterator[Chart]:
     names = [chart_parts.shortened(v.name) for v in hunt.versions]
     if any(version.values for version in hunt.versions):
         method = f"Each dot is one start; {hunt.factor:g}x worse than the median is a collapse."
-        method += " So is a distinct slow group." * hunt.finds_groups
+        method += " So is a distinct slow group." if hunt.finds_groups else ""
         variables = _titles(hunt, f"{hunt.metric} in every start", method) | {
             "versions": names,
             "rows": names,

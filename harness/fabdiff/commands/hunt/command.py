@@ -55,6 +55,6 @@ def hunt(
     with terminal.resumable(path), terminal.progress_display() as tell:
         run = measure(planner, path, resume=resume, tell=tell)
     judged = Hunt(path, run.header)
-    terminal.deliver_result(judged.result, judged.text, as_json=as_json)
+    terminal.deliver_document(judged.result, judged.document, as_json=as_json)
     terminal.say(gnuplot.draw_in_run(judged.charts(), path))
     raise Concluded(judged.result.exit_code())

@@ -1,10 +1,10 @@
-"""A hunt as text, as CSV and as a document."""
+"""A hunt as a document, and as CSV."""
 
 import functools
 from collections import Counter
 from collections.abc import Callable, Iterator
 
-from fabdiff.base.text import plural
+from fabdiff.base.text import plural, qualified, with_aside
 from fabdiff.base.units import format_number, format_rough_time
 from fabdiff.commands.hunt.result import Evidence, HuntResult, Incident, SlowGroup, VersionResult
 from fabdiff.commands.hunt.signatures import UNKNOWN
@@ -12,8 +12,7 @@ from fabdiff.model.run import Header
 from fabdiff.report import reproduction, traffic
 from fabdiff.report.csv import write_rows
 from fabdiff.report.document import Block, Document, Entry, Paragraph, Section, Table
-from fabdiff.report.layout import block_lines, one_line, paragraph
-from fabdiff.report.sections import emulation, preamble, public_name, set_up
+from fabdiff.report.sections import emulation, public_name, set_up, untitled, what_ran
 from fabdiff.stats.verdicts import Verdict
 
 _SLICES = 20
@@ -49,7 +48,7 @@ def _count_rows(label: str, counts: list[dict[str, int] | None]) -> list[list[st
         {name: abs(bad.get(name, 0) - good.get(name, 0)) for name in sorted({*bad, *good})}
     )
     return [
-        [f"{label} {name}", *(format_number(one.get(name, 0)) for one in (bad, good))]
+        [f"{label} {name}", *(format_number(start.get(name, 0)) for start in (bad, good))]
         for name, gap in gaps.most_common(_MOST_COUNTS)
         if gap
     ]
@@ -108,7 +107,7 @@ def _slow_group(group: SlowGroup) -> str:
     )
 
 
-def _blocks(hunt: HuntResult, version: VersionResult, *, sketch: bool = False) -> Iterator[Block]:
+def _blocks(hunt: HuntResult, version: VersionResult, *, sketch: bool) -> Iterator[Block]:
     """Describe one version. With `sketch`, draw in characters, as a terminal shows no chart."""
     if version.failed:
         yield Paragraph(f"{version.failed} did not run: {version.reason}")
@@ -120,31 +119,27 @@ def _blocks(hunt: HuntResult, version: VersionResult, *, sketch: bool = False) -
     if version.slow_group:
         yield Paragraph(_slow_group(version.slow_group))
     if version.starts and not version.collapsed:
-        slowest = version.slowest or 1
-        yield Paragraph(
-            f"A collapse in fewer than {version.could_miss:.1%} of starts could be missed."
-            + f" The worst start was {format_number(slowest)}x worse than the median."
-            * (slowest >= 2)
-        )
-    tally = Counter((one.kind, " with ".join(one.signatures)) for one in version.incidents)
+        text = f"A collapse in fewer than {version.could_miss:.1%} of starts could be missed."
+        if (slowest := version.slowest or 1) >= 2:
+            text += f" The worst start was {format_number(slowest)}x worse than the median."
+        yield Paragraph(text)
+    tally = Counter((i.kind, " with ".join(i.signatures)) for i in version.incidents)
     for (kind, cause), count in tally.most_common():
         yield Paragraph(f"{plural(count, kind)}: {cause}")
     if version.incidents and version.healthy:
-        yield from _evidence(
-            _metric_name(hunt), version.incidents[0], version.healthy, sketch=sketch
-        )
+        worst = version.incidents[0]
+        yield from _evidence(_metric_name(hunt), worst, version.healthy, sketch=sketch)
 
 
 def _metric_name(hunt: HuntResult) -> str:
-    return hunt.metric + (" (emulated)" if hunt.emulated else "")
+    return qualified(hunt.metric, emulated=hunt.emulated)
 
 
 def _rule(hunt: HuntResult) -> str:
+    group = ", or if it is in a distinct group at least twice as slow" if hunt.finds_groups else ""
     return (
-        f"{hunt.label}: a start has collapsed if its {hunt.metric} is over {hunt.factor:g}x worse "
-        "than the median"
-        + ", or if it is in a distinct group at least twice as slow"
-        * hunt.finds_groups
+        f"In {hunt.label}: a start has collapsed if its {hunt.metric} is over {hunt.factor:g}x "
+        f"worse than the median{group}."
     )
 
 
@@ -176,32 +171,21 @@ def headline(hunt: HuntResult) -> str:
             aside.append(f"cause: {version.signature}")
         elif version.starts:
             aside.append(f"a rate under {version.could_miss:.1%} could hide")
-        return f"on {version.name}, {_collapses(version)}" + f" ({', '.join(aside)})" * bool(aside)
+        return with_aside(f"on {version.name}, {_collapses(version)}", ", ".join(aside))
 
     return f"In {hunt.label}: {'; '.join(map(account, _worst_first(hunt)))}."
-
-
-def render(hunt: HuntResult) -> str:
-    lines = [*paragraph(hunt.headline, ""), ""]
-    versions = {version.name: version.description for version in hunt.versions}
-    lines += preamble(versions, hunt.hosts, emulated=hunt.emulated)
-    lines += ["", *paragraph(_rule(hunt))]
-    for version in hunt.versions:
-        lines += ["", f"{one_line(version.name)}: {_rates(version)}"]
-        lines += block_lines(_blocks(hunt, version, sketch=True))
-    return "\n".join([*lines, "", *paragraph(_closing(hunt)), ""])
 
 
 def _incidents(hunt: HuntResult, version: VersionResult) -> list[Section]:
     heading = ["start", "kind", _metric_name(hunt), "longest stall, ms", "signature"]
     rows = [
         [
-            str(one.evidence.start),
-            one.kind,
-            *map(format_number, (one.evidence.value, one.evidence.longest_stall_ms)),
-            " with ".join(one.signatures),
+            str(incident.evidence.start),
+            incident.kind,
+            *map(format_number, (incident.evidence.value, incident.evidence.longest_stall_ms)),
+            " with ".join(incident.signatures),
         ]
-        for one in version.incidents[:_MOST_INCIDENTS]
+        for incident in version.incidents[:_MOST_INCIDENTS]
     ]
     return [Section("The worst starts", [Table([heading, *rows], (2, 3))])] if rows else []
 
@@ -218,9 +202,11 @@ def _entry(hunt: HuntResult, version: VersionResult) -> Entry:
         verdict=verdict,
         wording=wording,
         headline=_collapses(version),
-        blocks=[Paragraph(f"{_rates(version)}."), *_blocks(hunt, version)],
+        blocks=[Paragraph(f"{_rates(version)}."), *_blocks(hunt, version, sketch=False)],
         keys=[version.name],
         details=functools.partial(_incidents, hunt, version),
+        caption=_rates(version),
+        remarks=list(_blocks(hunt, version, sketch=True)),
     )
 
 
@@ -238,18 +224,22 @@ def document(header: Header, hunt: HuntResult) -> Document:
     first, *others = (f"{public_name(header, v.name)}: {_collapses(v)}" for v in ranked)
     is_known = ranked[0].collapsed and ranked[0].signature != UNKNOWN
     cause = f" (cause: {ranked[0].signature})" if is_known else ""
+    versions = {version.name: version.description for version in hunt.versions}
+    ran = what_ran(versions, hunt.hosts, emulated=hunt.emulated)
     return Document(
         finding="; ".join([f"libfabric {first} in {hunt.label}{cause}", *others]),
         summary=[
             Paragraph(
                 "The same traffic was started many times, to catch rare starts that are far "
-                f"slower than the rest. In {_rule(hunt)}. {_closing(hunt)}"
+                f"slower than the rest. {_rule(hunt)} {_closing(hunt)}"
             ),
             traffic.paragraph(hunt.cell, header.catalogue),
             *emulation(emulated=hunt.emulated),
         ],
-        entries=[_entry(hunt, version) for version in ranked],
         sections=[_to_reproduce(header, hunt), set_up(header)],
+        list_entries=lambda: (_entry(hunt, version) for version in ranked),
+        opening=untitled(hunt.headline, ran, _rule(hunt)),
+        closing=untitled(_closing(hunt)),
     )
 
 

@@ -42,9 +42,6 @@ class Hunt:
         )
         self.result.headline = document.headline(self.result)
 
-    def text(self) -> str:
-        return document.render(self.result)
-
     def csv(self) -> str:
         return document.render_csv(self.result)
 

@@ -47,7 +47,6 @@ def nightly(
 ) -> None:
     """Compare tonight's libfabric with the baseline and with last night's. Exit 1 only for news."""
     from fabdiff.commands.nightly.directory import tonights_directory
-    from fabdiff.commands.nightly.document import render
     from fabdiff.commands.nightly.run import NightJob
     from fabdiff.commands.nightly.state import save_state
 
@@ -59,10 +58,11 @@ def nightly(
         with located("--bisect-budget"):
             seconds = parse_seconds(bisect_budget)
         with terminal.progress_display() as tell, terminal.status_display() as tell_bisect:
-            result, state = NightJob(
+            night, state = NightJob(
                 directory, settings, baseline, tonight, build, seconds, tell, tell_bisect, anonymize
             ).run()
-        terminal.deliver_result(result, lambda: render(result), as_json=as_json)
+        result = night.result
+        terminal.deliver_document(result, night.document, as_json=as_json)
         reports, site = directory / "reports" / result.night, directory / "site/index.html"
         terminal.say(f"Reports are in {reports}, and the site is {site}.")
         worse = {cell.id for cell in result.baseline.cells if not cell.standing.passes}

@@ -1,4 +1,4 @@
-"""One night as text and as a document: what is new first."""
+"""One night as a document: what is new first."""
 
 import dataclasses
 from collections import Counter
@@ -11,11 +11,10 @@ from fabdiff.base.errors import ExitCode
 from fabdiff.base.text import plural
 from fabdiff.base.units import format_change, format_number
 from fabdiff.commands.bisect import document as bisect
-from fabdiff.commands.compare import text
 from fabdiff.commands.nightly.result import NightResult, Regression
-from fabdiff.commands.survey.document import render_briefly
-from fabdiff.report.document import Block, Document, Entry, Output, Paragraph, Section
-from fabdiff.report.layout import block_lines, paragraph
+from fabdiff.commands.survey.document import without_findings
+from fabdiff.report.document import Document, Entry, Output, Paragraph, Section, and_more
+from fabdiff.report.sections import untitled
 from fabdiff.stats.verdicts import Verdict
 
 _MOST_LISTED = 20
@@ -68,14 +67,12 @@ def _figures(result: NightResult, fault: Regression) -> str:
     return f"{name} {format_number(new)}, was {format_number(fault.base)}{change}"
 
 
-def _lines(result: NightResult, faults: Sequence[Regression]) -> list[Block]:
-    lines: list[Block] = [
+def _lines(result: NightResult, faults: Sequence[Regression]) -> list[Paragraph]:
+    lines = [
         Paragraph(f"{fault.label}: {'; '.join([_figures(result, fault), *_status(fault)])}")
         for fault in faults[:_MOST_LISTED]
     ]
-    if more := len(faults[_MOST_LISTED:]):
-        lines.append(Paragraph(f"and {more} more, which night.json lists"))
-    return lines
+    return lines + and_more(faults, _MOST_LISTED, ", which night.json lists")
 
 
 def sections(result: NightResult) -> list[Section]:
@@ -117,26 +114,8 @@ def headline(result: NightResult) -> str:
 
 def mail_note(result: NightResult) -> str:
     """Say what is new, since the comparison that a mail reports may show known losses too."""
-    new = (block.text for block in _lines(result, result.new) if isinstance(block, Paragraph))
+    new = (line.text for line in _lines(result, result.new))
     return "\n\n".join([f"{news(result)}.", *new])
-
-
-def _comparison(result: Result) -> str:
-    return render_briefly(result, result.survey) if result.survey else text.render(result)
-
-
-def render(result: NightResult) -> str:
-    lines = [news(result)]
-    for section in sections(result):
-        lines += [f"{section.title}:", *block_lines(section.blocks)]
-    lines += paragraph(result.baseline.headline, "")
-    bodies = {
-        "Bisect": result.bisect and bisect.render(result.bisect),
-        "Against the library before": result.previous and _comparison(result.previous),
-        "Against the baseline": _comparison(result.baseline),
-    }
-    parts = [f"== {title} ==\n{body}" for title, body in bodies.items() if body]
-    return "\n".join([*lines, "", *parts])
 
 
 def _entry(result: NightResult, key: str, by_comparison: dict[str, Entry]) -> Entry:
@@ -171,29 +150,41 @@ def _urgency(entry: Entry) -> int:
     return 2 * Standing.OPEN.rank + 1 if entry.excuse else 2 * Standing(entry.status).rank
 
 
-def document(result: NightResult, baseline: Document, previous: Document | None) -> Document:
-    """Merge the comparisons' documents into one with an entry for each cell, the news first."""
+def _merged(result: NightResult, compared: dict[str, Document]) -> dict[str, Document]:
+    merged = {"Bisect": bisect.document(result.bisect)} if result.bisect else {}
+    for against, whole in reversed(compared.items()):
+        is_survey = getattr(result, against).survey
+        merged[_AGAINST[against].capitalize()] = without_findings(whole) if is_survey else whole
+    return merged
+
+
+def document(result: NightResult, compared: dict[str, Document]) -> Document:
+    """Merge the comparisons, the baseline's first, into an entry for each cell, the news first."""
     by_cell: dict[str, dict[str, Entry]] = {}
-    compared = {"baseline": baseline.entries, "previous": previous.entries if previous else []}
-    for against, own in compared.items():
-        for entry in own:
+    for against, whole in compared.items():
+        for entry in whole.entries:
             by_cell.setdefault(entry.keys[0], {})[against] = entry
     entries = sorted((_entry(result, *cell) for cell in by_cell.items()), key=_urgency)
     is_bad = entries[0].status in (Standing.WORSE, Standing.SUSPECT)
     worst = f", the worst {entries[0].headline} in {entries[0].label}" if is_bad else ""
-    faults = [*result.new, *result.failed, *result.suspects]
+    baseline, faults = compared["baseline"], [*result.new, *result.failed, *result.suspects]
     return Document(
         finding=news(result) + worst,
         summary=[*_lines(result, faults), *baseline.summary],
-        entries=entries,
         sections=[
             *([bisect.section(result.bisect)] if result.bisect else []),
             *(section for section in sections(result) if section.title in ("Known", "Notes")),
+            *baseline.findings,
             *baseline.sections,
         ],
+        list_entries=lambda: entries,
+        merged=_merged(result, compared),
+        # The site reads the news from the text's first line, and a title is never wrapped.
+        opening=[Section(news(result), [Paragraph(result.baseline.headline)]), *sections(result)],
     )
 
 
 def unfinished_document(failure: str) -> Document:
+    finding = "The night did not finish, and has no verdict"
     entry = Entry("the night", "nightly", Verdict.FAILED, "did not finish", [Output(failure)])
-    return Document("The night did not finish, and has no verdict", [], [entry])
+    return Document(finding, list_entries=lambda: [entry], opening=untitled(finding))

@@ -20,10 +20,10 @@ from fabdiff.commands.nightly import site
 from fabdiff.commands.nightly.result import NightResult, UnfinishedNight
 from fabdiff.commands.report import copies
 from fabdiff.commands.survey.stored import judged
-from fabdiff.report import formats, gnuplot, html, junit, mail, markdown
+from fabdiff.report import formats, gnuplot, html, junit, mail, markdown, text
 from fabdiff.report.document import Document
 from fabdiff.report.gnuplot import Chart
-from fabdiff.report.request import ANONYMIZED, Reportable, Request
+from fabdiff.report.request import ANONYMIZED, Request
 from fabdiff.store.archive import NOTICE_FILE
 
 _LATEST, _UNFINISHED = "latest", "unfinished"
@@ -41,7 +41,7 @@ _KINDS_OF_FAILURE = {
 
 
 @dataclass(frozen=True)
-class _Night:
+class StoredNight:
     """All that a night's reports are made from."""
 
     result: NightResult
@@ -49,8 +49,12 @@ class _Night:
     bisect: Bisect | None
     past: History
 
+    def document(self) -> Document:
+        compared = {against: run.document() for against, run in self.comparisons.items()}
+        return nightly.document(self.result, compared)
 
-def _anonymous(night: _Night, scratch: Path) -> _Night:
+
+def _anonymous(night: StoredNight, scratch: Path) -> StoredNight:
     """Copy a night with one set of stand-ins, so that its pages agree with each other."""
     sources = {against: run.directory for against, run in night.comparisons.items()}
     sources |= {"bisect": night.bisect.directory} if night.bisect else {}
@@ -64,13 +68,14 @@ def _anonymous(night: _Night, scratch: Path) -> _Night:
         setattr(result, against, comparison.result)
     result.bisect = bisect.result if bisect else None
     result.headline = nightly.headline(result)
-    return _Night(result, comparisons, bisect, copies.copy_history(night.past, anonymizer))
+    return StoredNight(result, comparisons, bisect, copies.copy_history(night.past, anonymizer))
 
 
 def _in_each_format(
     document: Document, charts: Iterable[Chart], request: Request
 ) -> Iterator[tuple[str, str]]:
     document = request.finished(document)
+    yield "night.txt", text.render(document)
     yield "night.md", markdown.render(document)
     yield "night.html", html.render(document, charts, request)
     yield "junit.xml", junit.render(request.without_output(document))
@@ -78,26 +83,25 @@ def _in_each_format(
         yield NOTICE_FILE, f"{ANONYMIZED}\n"
 
 
-def _texts(night: _Night, request: Request) -> Iterator[tuple[str, str]]:
-    result = night.result
-    baseline, previous = night.comparisons["baseline"], night.comparisons.get("previous")
-    document = nightly.document(
-        result, baseline.document(), previous.document() if previous else None
-    )
+def _texts(night: StoredNight, request: Request) -> Iterator[tuple[str, str]]:
+    result, baseline = night.result, night.comparisons["baseline"]
     charts = itertools.chain(
         bisect_charts(result.bisect) if result.bisect else (), baseline.charts()
     )
-    yield "night.txt", printable(nightly.render(result))
     yield "night.json", formats.to_json(result)
     yield "baseline.csv", baseline.csv()
-    yield "history.txt", printable(night.past.text())
-    yield from _in_each_format(document, charts, request)
+    yield "history.txt", text.render(night.past.document())
+    yield from _in_each_format(night.document(), charts, request)
 
 
-def _mail(night: _Night, request: Request) -> bytes:
+def _mail(night: StoredNight, request: Request) -> bytes:
     comparison = night.comparisons[night.result.new[0].against]
-    news: Reportable = BisectedComparison(comparison, night.bisect) if night.bisect else comparison
-    return mail.render(news, replace(request, note=nightly.mail_note(night.result)))
+    stored = BisectedComparison(comparison, night.bisect) if night.bisect else comparison
+    return mail.render(stored, replace(request, note=nightly.mail_note(night.result)))
+
+
+def _encoded(files: Iterable[tuple[str, str]]) -> dict[str, bytes]:
+    return {name: content.encode() for name, content in files}
 
 
 def _publish(reports: Path, files: dict[str, bytes]) -> None:
@@ -134,13 +138,12 @@ def write_unfinished(directory: Path, failure: str, *, anonymize: bool = True) -
     write_atomically(directory / _FAILURE_FILE, f"{printable(failure)}\n".encode())
     document = nightly.unfinished_document(shown)
     files = {
-        "night.txt": f"{document.finding}\n{printable(shown)}\n",
         "night.json": formats.to_json(UnfinishedNight(failure=printable(shown))),
         **dict(_in_each_format(document, (), Request(anonymous=anonymize))),
         # The failure is all that this one has to tell, and it is no program's output by now.
         "junit.xml": junit.render(document),
     }
-    _publish(directory / "reports" / _UNFINISHED, {n: text.encode() for n, text in files.items()})
+    _publish(directory / "reports" / _UNFINISHED, _encoded(files.items()))
 
 
 def write_reports(
@@ -149,22 +152,22 @@ def write_reports(
     comparisons: dict[str, Comparison],
     *,
     anonymize: bool = True,
-) -> None:
-    """Write reports/, charts/ and site/. All three are made to be published."""
+) -> StoredNight:
+    """Write reports/, charts/ and site/, to be published. Return the night, not anonymized."""
     bisect = Bisect(directory / "bisects" / result.night) if result.bisect else None
-    night = _Night(result, comparisons, bisect, History(directory))
+    private = StoredNight(result, comparisons, bisect, History(directory))
     request = Request(anonymous=anonymize)
     site.choose_privacy(directory, anonymize=anonymize)
     for stale in directory.glob("charts/history-*"):
         stale.unlink()
     with tempfile.TemporaryDirectory() as scratch:
-        if anonymize:
-            night = _anonymous(night, Path(scratch))
+        night = _anonymous(private, Path(scratch)) if anonymize else private
         gnuplot.draw_all(night.past.charts(), directory / "charts")
-        files = {name: text.encode() for name, text in _texts(night, request)}
+        files = _encoded(_texts(night, request))
         if result.new:
             files[_MAIL] = _mail(night, request)
     _publish(directory / "reports" / result.night, files)
     site.write_site(directory, night.result, night.past)
     shutil.rmtree(directory / "reports" / _UNFINISHED, ignore_errors=True)
     (directory / _FAILURE_FILE).unlink(missing_ok=True)
+    return private

@@ -23,7 +23,7 @@ from fabdiff.commands.nightly import rebuilding
 from fabdiff.commands.nightly.accepted import read_accepted
 from fabdiff.commands.nightly.document import headline
 from fabdiff.commands.nightly.judging import NightJudge
-from fabdiff.commands.nightly.reports import write_reports
+from fabdiff.commands.nightly.reports import StoredNight, write_reports
 from fabdiff.commands.nightly.result import NightResult, Regression
 from fabdiff.commands.nightly.state import (
     RUNS,
@@ -168,8 +168,8 @@ class NightJob:
         except FabdiffError as error:
             result.notes.append(f"The bisect failed: {error}")
 
-    def run(self) -> tuple[NightResult, State]:
-        """Run the night, and return its result and the state that records it as done.
+    def run(self) -> tuple[StoredNight, State]:
+        """Run the night, and return it and the state that records it as done.
 
         The caller holds the directory with tonights_directory(). It saves the state last of all,
         so that a night which ends before its alarm is out raises that alarm when it is repeated.
@@ -202,9 +202,9 @@ class NightJob:
             notes.append(f"The baseline is now {moved}.")
         result.notes[:0] = [note, *notes] if note else notes
         result.resumed, result.headline = night is earlier, headline(result)
-        write_reports(self.directory, result, comparisons, anonymize=self.anonymize)
+        stored = write_reports(self.directory, result, comparisons, anonymize=self.anonymize)
         night.done = True
-        return result, state
+        return stored, state
 
 
 def _choose_library_before(state: State, baseline: Version, night: Night) -> None:

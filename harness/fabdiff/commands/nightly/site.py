@@ -131,7 +131,7 @@ def _write_cells(directory: Path, past: History, timeline: Timeline) -> dict[str
             title=timeline.labels[cell_id],
             losses=list(history.loss_blocks(past.result, losses)),
             chart=number < MAX_CHARTS and drawn.is_file() and html.as_uri(drawn.read_bytes()),
-            tables=figures.tables(sorted(points, key=lambda one: one.date, reverse=True)),
+            tables=figures.tables(sorted(points, key=lambda point: point.date, reverse=True)),
             runs=_TABULATED_RUNS,
         )
     for stale in {path.name for path in folder.glob("*.html")} - {*pages.values()}:

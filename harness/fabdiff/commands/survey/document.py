@@ -1,9 +1,9 @@
 """A survey as a report: its findings, what it covered, and the answer."""
 
-import dataclasses
 import itertools
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 
 from fabdiff.analysis.explain import cause_in
 from fabdiff.analysis.finding import Aspect, Finding
@@ -14,19 +14,20 @@ from fabdiff.analysis.samples import RunSamples
 from fabdiff.analysis.standing import Standing
 from fabdiff.analysis.survey_result import Answer, SurveyResult
 from fabdiff.analysis.surveying import coverage_of
-from fabdiff.base.text import plural
+from fabdiff.base.text import plural, with_aside
 from fabdiff.base.units import format_rough_time
-from fabdiff.commands.compare import reasons
+from fabdiff.commands.compare import document as comparison
+from fabdiff.commands.compare import entries, reasons
 from fabdiff.commands.survey import findings, releases
 from fabdiff.model.run import Header
 from fabdiff.report import reproduction
-from fabdiff.report.document import Block, Commands, Document, Paragraph, Section, Table, Told
-from fabdiff.report.layout import block_lines, one_line, paragraph
-from fabdiff.report.sections import emulation, preamble, public_name, set_up
+from fabdiff.report.document import Block, Document, Entry, Paragraph, Section, Table, and_more
+from fabdiff.report.sections import emulation, public_name, set_up, untitled, what_ran
 from fabdiff.stats.verdicts import Verdict
 
 _MOST_LISTED = 5
 _MOST_LABELS = 3
+_DOUBTS, _COVERAGE = "Looks worse, but is not proven", "Coverage"
 _FATES = {
     "planned": "cells",
     "ruled_out": "ruled out",
@@ -39,61 +40,65 @@ _FATES = {
 }
 
 
-def _told(survey: SurveyResult) -> Iterator[Finding]:
+def _distinct(survey: SurveyResult) -> Iterator[Finding]:
     """With many versions, a step from one release to the next tells what the base's would."""
     steps = set(itertools.pairwise(survey.by_release))
     in_steps = {
-        (one.provider, one.aspect, one.verdict)
-        for one in survey.findings
-        if (one.base, one.new) in steps
+        (f.provider, f.aspect, f.verdict) for f in survey.findings if (f.base, f.new) in steps
     }
-    for one in survey.findings:
-        if (one.base, one.new) in steps or (one.provider, one.aspect, one.verdict) not in in_steps:
-            yield one
+    for finding in survey.findings:
+        kind = finding.provider, finding.aspect, finding.verdict
+        if (finding.base, finding.new) in steps or kind not in in_steps:
+            yield finding
 
 
 def _findings(header: Header, result: Result, survey: SurveyResult) -> Iterator[Section]:
     gains: list[Block] = []
-    losses: dict[object, tuple[str, list[Block]]] = {}
-    for finding in _told(survey):
-        pair = f"on {finding.new} than {finding.base}" * bool(survey.releases)
+    losses: dict[object, tuple[str, list[Block], list[str]]] = {}
+    for finding in _distinct(survey):
+        pair = f"on {finding.new} than {finding.base}" if survey.releases else ""
         # fi_getinfo starts every provider, so a slower start is seldom only one's.
         key = (pair, finding.aspect, finding.aspect is Aspect.STARTUP or finding.provider)
         if finding.verdict is Verdict.BETTER:
             gains.append(Paragraph(findings.in_brief(result, finding), pair))
         elif key in losses:
-            losses[key][1].insert(-1, Paragraph(findings.in_brief(result, finding), "also"))
+            losses[key][1].append(Paragraph(findings.in_brief(result, finding), "also"))
         else:
             title = f"{f'Worse {pair}'.strip()}: {findings.title(result, finding)}"
-            losses[key] = title, findings.blocks(header, result, finding)
+            sides = [finding.base, finding.new]
+            again = reproduction.repetition(header, sides, finding.lead, finding.metric)
+            losses[key] = title, findings.blocks(header, result, finding), again
     yield from itertools.starmap(Section, losses.values())
     yield Section("Better", gains)
 
 
 def _some(texts: list[str]) -> list[Block]:
-    more = [f"and {len(texts) - _MOST_LISTED:,} more"] if texts[_MOST_LISTED:] else []
-    return [Paragraph(text) for text in texts[:_MOST_LISTED] + more]
+    return [*map(Paragraph, texts[:_MOST_LISTED]), *and_more(texts, _MOST_LISTED)]
 
 
-def _so_far(cell: CellResult, name: str, *, with_version: bool) -> str:
-    gate, where = cell.metrics[name], f"{cell.new}: " * with_version + cell.label
-    return f"{where}: {change_of(name, gate)} in {plural(gate.pairs, 'pair')}"
+def _place(cell: CellResult, survey: SurveyResult) -> str:
+    return f"{cell.new}: {cell.label}" if survey.releases else cell.label
 
 
-def _doubt(cell: CellResult, *, with_version: bool) -> str:
-    where = f"{cell.new}: {cell.label}" if with_version else cell.label
+def _so_far(cell: CellResult, name: str, survey: SurveyResult) -> str:
+    gate = cell.metrics[name]
+    return f"{_place(cell, survey)}: {change_of(name, gate)} in {plural(gate.pairs, 'pair')}"
+
+
+def _doubt(cell: CellResult, survey: SurveyResult) -> str:
+    where = _place(cell, survey)
     if cell.unsteady or not (name := cell.telling_gate()):
         return " ".join([f"{where}: {cell.reason}.", *(n for n in cell.notes if " failed " in n)])
     gate = cell.metrics[name]
     if gate.reason and not gate.seconds_to_decide and not gate.exact:
         return f"{where}: {name} is in doubt, since {gate.reason}"
-    return _so_far(cell, name, with_version=with_version)
+    return _so_far(cell, name, survey)
 
 
 def _doubts(result: Result, survey: SurveyResult) -> list[Block]:
     ranked = sorted(result.cells, key=CellResult.rank)
     cells = [cell for cell in ranked if cell.suspect and cell.id in survey.suspects]
-    return _some([_doubt(cell, with_version=bool(survey.releases)) for cell in cells])
+    return _some([_doubt(cell, survey) for cell in cells])
 
 
 def _still_open(result: Result, survey: SurveyResult) -> list[Block]:
@@ -112,7 +117,7 @@ def _still_open(result: Result, survey: SurveyResult) -> list[Block]:
 
     cells = [c for c in result.cells if c.standing is Standing.OPEN and c.id not in survey.added]
     cells.sort(key=leaning, reverse=True)
-    texts = [_so_far(cell, leaning(cell)[1], with_version=bool(survey.releases)) for cell in cells]
+    texts = [_so_far(cell, leaning(cell)[1], survey) for cell in cells]
     return [*map(Paragraph, texts)] if survey.answer is Answer.YES else _some(texts)
 
 
@@ -196,47 +201,30 @@ def _unsupported(result: Result) -> list[Block]:
 
 
 def _new_offers(header: Header) -> Iterator[str]:
-    if method := header.method.survey:
-        had = {(one.provider, one.endpoint) for one in method.offers.get(header.sides[0].label, ())}
-        for label, offers in method.offers.items():
-            if new := [
-                f"{o.provider} ({o.endpoint})"
-                for o in offers
-                if (o.provider, o.endpoint) not in had
-            ]:
-                yield f"{label} also offers {', '.join(new)}, which {header.sides[0].label} lacks."
+    base, offered = (
+        header.sides[0].label,
+        header.method.survey.offers if header.method.survey else {},
+    )
+    had = {(offer.provider, offer.endpoint) for offer in offered.get(base, ())}
+    for label, offers in offered.items():
+        new = [
+            f"{o.provider} ({o.endpoint})" for o in offers if (o.provider, o.endpoint) not in had
+        ]
+        if new:
+            yield f"{label} also offers {', '.join(new)}, which {base} lacks."
 
 
-def _sections(
-    run: RunSamples, result: Result, survey: SurveyResult
-) -> tuple[list[Section], list[Section]]:
-    """Return the sections that tell what was found, and those that tell what was covered."""
-    header = run.header
+def _gaps(header: Header, result: Result, survey: SurveyResult) -> list[Section]:
+    """List what the findings leave open."""
+    base = header.sides[0].label
     notes = [*result.notes, *(() if survey.releases else _new_offers(header))]
-    found = [
-        Section("By release", releases.table(run, survey)),
-        *_findings(header, result, survey),
-        Section("Looks worse, but is not proven", _doubts(result, survey)),
-    ]
-    covered = [
-        Section(
-            f"Not compared, because {header.sides[0].label} cannot run them", _unsupported(result)
-        ),
-        Section(f"Failures that {header.sides[0].label} has too", _failures_of_the_base(result)),
+    return [
+        Section(f"Not compared, because {base} cannot run them", _unsupported(result)),
+        Section(f"Failures that {base} has too", _failures_of_the_base(result)),
         Section("Still open, with too few pairs to tell from noise", _still_open(result, survey)),
         Section("Not measured", _not_reached(result, survey)),
         Section("Notes", [*map(Paragraph, notes), *map(reasons.possible, result.causes)]),
-        Section("Coverage", _coverage(result, survey)),
     ]
-    return [one for one in found if one.blocks], [one for one in covered if one.blocks]
-
-
-def render(run: RunSamples, result: Result, survey: SurveyResult) -> str:
-    lines = preamble(result.versions, result.hosts, emulated=result.emulated)
-    for section in Told().sections(itertools.chain(*_sections(run, result, survey))):
-        lines += ["", one_line(section.title), *block_lines(section.blocks)]
-        lines = lines[:-1] if not lines[-1] else lines
-    return "\n".join([*lines, "", *paragraph(result.headline), ""])
 
 
 def _subject(header: Header, result: Result, losses: list[Finding]) -> str:
@@ -244,57 +232,60 @@ def _subject(header: Header, result: Result, losses: list[Finding]) -> str:
     base, new = (public_name(header, label) for label in (first.base, first.new))
     size = f", {change_of(name, lead.metrics[name])}" if (name := first.metric) else ""
     cause = first.metric and cause_in(findings.reasons_for(first, lead))
-    more = f" (and {plural(len(losses) - 1, 'more finding')})" * bool(losses[1:])
-    claim = f"libfabric {new} against {base}: {findings.title(result, first)}{size}{more}"
+    more = f"and {plural(len(losses) - 1, 'more finding')}" if losses[1:] else None
+    claim = with_aside(
+        f"libfabric {new} against {base}: {findings.title(result, first)}{size}", more
+    )
     return f"{claim}; likely cause: {cause}" if cause else claim
 
 
 def _answer(header: Header, result: Result, survey: SurveyResult) -> str:
-    """Word a survey that has neither a loss nor a suspect."""
-    news = list(dict.fromkeys(cell.new for cell in result.cells))
-    new = plural(len(news), "version") if news[1:] else public_name(header, news[0])
+    """Word a survey that has no proven loss."""
+    if survey.suspects:
+        return comparison.finding(header, result, entries.worst_first(result)[0])
+    sides = list(dict.fromkeys(cell.new for cell in result.cells))
+    new = plural(len(sides), "version") if sides[1:] else public_name(header, sides[0])
     answer = "no loss was found" if survey.answer is Answer.YES else "undecided"
     return f"libfabric {new} against {public_name(header, result.cells[0].base)}: {answer}"
 
 
 def _to_reproduce(run: RunSamples, losses: list[Finding]) -> Section:
     header = run.header
-    pairs = [([one.base, one.new], run.cells[one.lead], one.metric) for one in losses]
+    pairs = [([loss.base, loss.new], run.cells[loss.lead], loss.metric) for loss in losses]
     labels = (label for sides, _, _ in pairs for label in sides)
-    commands = [reproduction.measurement(header, *one) for one in pairs]
-    commands = [*reproduction.additions(header, labels), *commands]
+    commands = [reproduction.measurement(header, *pair) for pair in pairs]
     opening = "With fabdiff installed, these commands repeat the losses, the gravest first:"
+    commands = [*reproduction.additions(header, labels), *commands]
     return Section("To reproduce", [Paragraph(opening), *reproduction.for_anyone(commands)])
 
 
-def document(run: RunSamples, result: Result, survey: SurveyResult, cells: Document) -> Document:
-    """Tell each finding in a section. `cells` is the same run's document as a comparison."""
-    header = run.header
-    found, covered = _sections(run, result, survey)
-    # These commands have the user's own names, so a reader gets others in their place.
-    found = [
-        Section(one.title, [block for block in one.blocks if not isinstance(block, Commands)])
-        for one in found
-    ]
-    found.append(covered.pop())  # The coverage belongs with the answer.
-    losses = [one for one in _told(survey) if one.verdict is not Verdict.BETTER]
+def _entries(run: RunSamples, result: Result, survey: SurveyResult) -> Iterator[Entry]:
+    leads = {finding.lead for finding in survey.findings}
+    return (replace(e, is_news=e.keys[0] in leads) for e in entries.entries(run, result))
+
+
+def document(run: RunSamples, result: Result, survey: SurveyResult) -> Document:
+    header, gaps = run.header, _gaps(run.header, result, survey)
+    losses = [finding for finding in _distinct(survey) if finding.verdict is not Verdict.BETTER]
     repeat = [_to_reproduce(run, losses[:_MOST_LISTED])] if losses else []
-    leads = {one.lead for one in survey.findings}
-    if losses:
-        finding = _subject(header, result, losses)
-    else:
-        finding = cells.finding if survey.suspects else _answer(header, result, survey)
-    return dataclasses.replace(
-        cells,
-        finding=finding,
+    return Document(
+        finding=_subject(header, result, losses) if losses else _answer(header, result, survey),
         summary=[Paragraph(result.headline), *emulation(emulated=result.emulated)],
-        entries=[dataclasses.replace(e, is_news=e.keys[0] in leads) for e in cells.entries],
-        sections=[*found, *repeat, *covered, set_up(header)],
-        opening=len(found),
+        sections=[*repeat, *gaps, set_up(header)],
+        findings=[
+            Section("By release", releases.table(run, survey)),
+            *_findings(header, result, survey),
+            Section(_DOUBTS, _doubts(result, survey)),
+            Section(_COVERAGE, _coverage(result, survey)),
+        ],
+        list_entries=lambda: _entries(run, result, survey),
+        group_order=entries.group_order(header),
+        opening=untitled(what_ran(result.versions, result.hosts, emulated=result.emulated)),
+        closing=[*gaps, *untitled(result.headline)],
     )
 
 
-def render_briefly(result: Result, survey: SurveyResult) -> str:
-    """Give the answer and what it rests on, where the run itself is not at hand."""
-    blocks = [*_doubts(result, survey), *_coverage(result, survey)]
-    return "\n".join([*paragraph(result.headline), *block_lines(blocks), ""])
+def without_findings(survey: Document) -> Document:
+    """Keep the answer and what it rests on, for a report that lists the losses itself."""
+    kept = [section for section in survey.findings if section.title in (_DOUBTS, _COVERAGE)]
+    return replace(survey, opening=survey.closing[-1:], findings=kept, closing=[])

@@ -17,8 +17,7 @@ from fabdiff.model.catalogue import AXES, Value
 from fabdiff.model.metrics import STARTUP_PARTS
 from fabdiff.model.run import Header
 from fabdiff.report import traffic
-from fabdiff.report.document import Block, Commands, Output, Paragraph, Table
-from fabdiff.report.reproduction import repetition
+from fabdiff.report.document import Block, Output, Paragraph
 
 _MOST_WORKLOADS = 6
 _MOST_REASONS = 2
@@ -32,19 +31,19 @@ def title(result: Result, finding: Finding) -> str:
 def in_brief(result: Result, finding: Finding) -> str:
     lead, name = lead_of(result, finding), finding.metric or ""
     more = len(finding.proven) + len(finding.alike) - 1
-    others = f", and alike in {plural(more, 'more cell')}" * bool(more)
+    others = f", and alike in {plural(more, 'more cell')}" if more else ""
     return f"{claim(finding, lead)}: {change_of(name, lead.metrics[name])} in {lead.label}{others}."
 
 
 def _values(axis: str, values: Iterable[Value]) -> str:
-    words = (format_size(int(one)) if axis == "size" else str(one) for one in sorted(values))
+    words = (format_size(int(value)) if axis == "size" else str(value) for value in sorted(values))
     return f"{axis} {', '.join(words)}"
 
 
 def _borders(shown: set[Value], clear: set[Value]) -> set[Value]:
     """Keep the clear numbers that lie next to one at which the change shows."""
     ordered = sorted(shown | clear)
-    beside = {one for pair in itertools.pairwise(ordered) if shown & {*pair} for one in pair}
+    beside = {end for pair in itertools.pairwise(ordered) if shown & {*pair} for end in pair}
     return {value for value in clear if value in beside or isinstance(value, str)}
 
 
@@ -65,8 +64,8 @@ def _differs_only_in(cell: CellResult, shown: Sequence[CellResult], axis: str) -
     """The window of a survey's cell follows from its size, and so is no difference beside it."""
     free = {axis, "window"} if axis == "size" else {axis}
     return axis in cell.cell and any(
-        all(one.cell.get(name) == value for name, value in cell.cell.items() if name not in free)
-        for one in shown
+        all(other.cell.get(name) == value for name, value in cell.cell.items() if name not in free)
+        for other in shown
     )
 
 
@@ -126,9 +125,7 @@ def _figures(finding: Finding, lead: CellResult) -> Iterator[Block]:
     names = [finding.metric]
     if finding.aspect is Aspect.STARTUP:
         names += [name for part in STARTUP_PARTS if (name := f"startup_{part}_ms") in lead.metrics]
-    rows = [of_cell.metric_row(lead, name) for name in names]
-    heading = of_cell.heading_row(*of_cell.column_names(lead), exact=lead.exact)
-    yield Table([heading, *rows], of_cell.FIGURE_COLUMNS)
+    yield from of_cell.figures(lead, of_cell.metric_rows(lead, names))
     for why in reasons_for(finding, lead)[:_MOST_REASONS]:
         yield reasons.paragraph(why, lead.new)
     if finding.aspect in _OF_MESSAGES:
@@ -139,11 +136,9 @@ def blocks(header: Header, result: Result, finding: Finding) -> list[Block]:
     lead = lead_of(result, finding)
     pair = finding.base, finding.new
     cells = {c.id: c for c in (*result.cells, *result.steps) if (c.base, c.new) == pair}
-    again = repetition(header, list(pair), lead.id, finding.metric)
     return [
         Paragraph(lead.label, "cell"),
         traffic.paragraph(lead.cell, header.catalogue),
         *_figures(finding, lead),
         *_extent(finding, cells),
-        Commands([again]),
     ]

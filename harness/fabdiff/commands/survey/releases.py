@@ -38,7 +38,7 @@ def _stands_for(row: ReleaseRow, finding: Finding) -> bool:
 
 
 def _with_provider_steps(row: ReleaseRow, survey: SurveyResult) -> ReleaseRow:
-    found = {(one.base, one.new): one.verdict for one in survey.findings if _stands_for(row, one)}
+    found = {(f.base, f.new): f.verdict for f in survey.findings if _stands_for(row, f)}
     pairs = zip(itertools.pairwise(survey.by_release), row.steps[1:], strict=True)
     return msgspec.structs.replace(row, steps=[None, *itertools.starmap(found.get, pairs)])
 
@@ -66,8 +66,10 @@ def table(run: RunSamples, survey: SurveyResult) -> list[Block]:
     named = [
         (f"{name}, {p}", row) for name in _PANELS for (m, p), row in plain.items() if m == name
     ]
-    untold = (f for f in survey.findings if not any(_stands_for(row, f) for row in plain.values()))
-    leads = {(one.lead, one.metric) for one in untold}
+    unlisted = (
+        f for f in survey.findings if not any(_stands_for(row, f) for row in plain.values())
+    )
+    leads = {(finding.lead, finding.metric) for finding in unlisted}
     leads -= {(row.id, row.metric) for row in plain.values()}
     others = [
         (f"{row.metric}, {row.label}", row)
@@ -110,7 +112,7 @@ def chart(run: RunSamples, survey: SurveyResult) -> Iterator[Chart]:
         for provider in providers
     ]
     method = "Medians of the plainest cells. A ring is proven worse than the release before."
-    cells = (run.cells[row.id] for row in plain.values())
+    cells = [run.cells[row.id] for row in plain.values()]
     variables = chart_parts.titles(run, cells, "Providers by release", method) | {
         "versions": providers,  # the legend
         "releases": [chart_parts.shortened(label, 20) for label in survey.by_release],

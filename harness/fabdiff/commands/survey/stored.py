@@ -22,33 +22,28 @@ _MOST_CHARTED_FINDINGS = 4
 class Survey(Comparison):
     mail_charts = ("releases", *Comparison.mail_charts)
 
-    def text(self) -> str:
-        if not (survey := self.result.survey):
-            return super().text()
-        return document.render(self.run, self.result, survey)
-
     def document(self) -> Document:
-        cells = super().document()
-        survey = self.result.survey
-        return document.document(self.run, self.result, survey, cells) if survey else cells
+        if not (survey := self.result.survey):
+            return super().document()
+        return document.document(self.run, self.result, survey)
 
     def charts(self) -> Iterable[Chart]:
         if not (survey := self.result.survey):
             return super().charts()
         run = self.run
         leads: dict[str, str] = {}
-        for one in survey.findings:  # A cell that leads several findings shows the gravest.
-            if one.metric:
-                leads.setdefault(one.lead, one.metric)
+        for finding in survey.findings:  # A cell that leads several findings shows the gravest.
+            if finding.metric:
+                leads.setdefault(finding.lead, finding.metric)
         leads = dict(itertools.islice(leads.items(), _MOST_CHARTED_FINDINGS))
         trials = (trial for trial in read_trials(self.directory) if trial.cell in leads)
         details = Details(trials if leads else ())
-        news = dict.fromkeys(cell.new for cell in self.result.cells)
+        new_sides = dict.fromkeys(cell.new for cell in self.result.cells)
         charts = [
             releases.chart(run, survey),
             *(
                 overview.ratios(run, [cell for cell in self.result.cells if cell.new == new])
-                for new in news
+                for new in new_sides
                 if not survey.releases
             ),
             *(of_cell.charts(run, details, run.cells[key], gate) for key, gate in leads.items()),

@@ -27,7 +27,7 @@ def _differ(panels: dict[str, Rows]) -> bool:
     """Say whether the versions' bars differ visibly in any panel, on one scale for all."""
     medians = [[row[1] for row in rows] for rows in panels.values() if rows]
     longest = max(map(max, medians), default=0)
-    return any(max(one) - min(one) > _LEAST_DIFFERENCE * longest for one in medians)
+    return any(max(bars) - min(bars) > _LEAST_DIFFERENCE * longest for bars in medians)
 
 
 def _scale_and_unit(run: RunSamples, cell: Cell, name: str) -> tuple[int, str]:

@@ -37,7 +37,7 @@ def ratios(run: RunSamples, cells: list[CellResult]) -> Iterator[Chart]:
     ]
     if not any(is_news(cell) or not cell.not_worse for cell, *_ in gates):
         return
-    gates.sort(key=lambda one: (WORST_FIRST.index(one[2].verdict), -one[2].severity()))
+    gates.sort(key=lambda row: (WORST_FIRST.index(row[2].verdict), -row[2].severity()))
     names = chart_parts.version_names(run)
     number = [side.label for side in by_release(run.header)].index(cells[0].new)
     title = f"How {names[number]} differs from {names[0]}"
@@ -46,8 +46,9 @@ def ratios(run: RunSamples, cells: list[CellResult]) -> Iterator[Chart]:
         drawn = gates[:most]
         method = "Exact counts." if cells[0].exact else _INTERVALS
         method += " A filled dot is a proven change, and grey is too small to count."
-        method += f" The first {most} of {len(gates)}." * (most < len(gates))
-        variables = chart_parts.titles(run, (run.cells[one[0].id] for one in drawn), title, method)
+        if most < len(gates):
+            method += f" The first {most} of {len(gates)}."
+        variables = chart_parts.titles(run, [run.cells[c.id] for c, *_ in drawn], title, method)
         variables |= {
             "rows": [
                 f"{chart_parts.shortened(c.label, 50)}: {metric_name(n, g)}" for c, n, g, _ in drawn
