@@ -82,7 +82,7 @@ static int take_token(const struct options *o, char *token, int size)
 		snprintf(token, (size_t)size, "%s", inherited ? inherited : "");
 		return 0;
 	}
-	protocol_say_loaded();
+	protocol_say("loaded");
 	return read_line(token, size, "token");
 }
 

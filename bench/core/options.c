@@ -107,8 +107,6 @@ const struct option_spec rank_options[] = {
 	 .help = "accept ranks that run another libfabric"},
 	{"wait-for-start", OPTION_FLAG, &parsed.waits_for_start,
 	 .help = "once loaded, wait for a token on stdin"},
-	{"held", OPTION_FLAG, &parsed.waits_for_start,
-	 .help = "the same as --wait-for-start"},
 	{"protocol", OPTION_COUNT, &parsed.protocol, .min = 1, .max = 1000,
 	 .help = "print only JSON lines, in this version of the protocol"},
 	{"timeout", OPTION_TIME, &parsed.timeout_ns, .fallback = "30s",
@@ -129,8 +127,6 @@ const struct option_spec rank_options[] = {
 	 .help = "a hint for fi_getinfo, such as caps=FI_MSG,FI_RMA"},
 	{"helper", OPTION_FLAG, &parsed.is_helper,
 	 .help = "be a process that a workload starts for itself"},
-	{"victim", OPTION_FLAG, &parsed.is_helper,
-	 .help = "the same as --helper"},
 	{"help", OPTION_FLAG, &parsed.help, .help = "print this"},
 	{0},
 };

@@ -35,26 +35,14 @@ void protocol_end(struct json *j)
 	fflush(j->out);
 }
 
-static void say(const char *type, const char *words)
+void protocol_say(const char *type)
 {
 	struct json j;
 
-	if (!is_enabled) {
-		fputs(words, stderr);
+	if (!is_enabled)
 		return;
-	}
 	j = protocol_begin(stdout, type);
 	protocol_end(&j);
-}
-
-void protocol_say_loaded(void)
-{
-	say("loaded", "held\n");
-}
-
-void protocol_say_measuring(void)
-{
-	say("measuring", "measuring\n");
 }
 
 void protocol_say_listening(const char *host, unsigned port)

@@ -2,8 +2,8 @@
  * What the benchmark tells its caller: JSON objects on stdout, one to a line,
  * each with "protocol" and "type". docs/internals/architecture.md lists them.
  *
- * With no --protocol, only the final object goes to stdout, and the steps
- * before it are words on stderr, for a person who starts the ranks by hand.
+ * With no --protocol, only the final object goes to stdout, and the address and
+ * any failure go to stderr, for a person who starts the ranks by hand.
  */
 #ifndef BENCH_PROTOCOL_H
 #define BENCH_PROTOCOL_H
@@ -20,11 +20,11 @@ int protocol_enable(uint64_t version);
 struct json protocol_begin(FILE *out, const char *type);
 void protocol_end(struct json *j);
 
-void protocol_say_loaded(void);
+/* Announces a step that has no fields. */
+void protocol_say(const char *type);
 void protocol_say_listening(const char *host, unsigned port);
 /* `seat` names the socket on which this client waits for its turns. */
 void protocol_say_ready(const char *seat);
-void protocol_say_measuring(void);
 /* Reports the outcome of a process that failed, unless a record has. */
 void protocol_say_failure(void);
 

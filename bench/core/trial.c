@@ -175,7 +175,7 @@ static int measure_in_one_window(struct trial *t)
 	meters_start(&t->meters, METER_OUTER);
 	/* The harness starts the user's own check on this message. */
 	if (s->options->waits_for_start)
-		protocol_say_measuring();
+		protocol_say("measuring");
 	/* This barrier reads no queue, since all reads count from here. */
 	if (control_barrier(&s->control, NULL))
 		return -1;

@@ -14,7 +14,7 @@ void watch_run(const struct options *o)
 	meters_start(&meters, METER_SLOW);
 	meters_start(&meters, METER_OUTER);
 	meters_start(&meters, METER_INNER);
-	protocol_say_measuring();
+	protocol_say("measuring");
 	while (getchar() != EOF)
 		;
 	meters_stop(&meters);

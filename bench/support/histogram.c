@@ -92,7 +92,6 @@ void histogram_write(const struct histogram *h, struct json *j, const char *key)
 	json_u64(j, "count", h->count);
 	json_u64(j, "p50_ns", (uint64_t)histogram_quantile(h, 0.5));
 	json_u64(j, "p99_ns", (uint64_t)histogram_quantile(h, 0.99));
-	json_u64(j, "p999_ns", (uint64_t)histogram_quantile(h, 0.999));
 	json_u64(j, "p50_ps", (uint64_t)(1e3 * histogram_quantile(h, 0.5)));
 	json_u64(j, "max_ns", h->max);
 	write_buckets(h, j);

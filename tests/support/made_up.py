@@ -46,7 +46,7 @@ def _in_turns(peer, slowing):
 
 
 def _latency(p50_us, p99_us):
-    ns = {"p50_ns": 1000 * p50_us, **dict.fromkeys(("p99_ns", "p999_ns", "max_ns"), 1000 * p99_us)}
+    ns = {"p50_ns": 1000 * p50_us, **dict.fromkeys(("p99_ns", "max_ns"), 1000 * p99_us)}
     return {"count": 1000, "buckets": [(1000 * p50_us, 1000)], **ns}
 
 

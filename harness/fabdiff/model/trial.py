@@ -55,7 +55,6 @@ class Latency(Record):
     count: int
     p50_ns: int
     p99_ns: int
-    p999_ns: int
     max_ns: int
     buckets: list[tuple[int, int]]  # lower edge in ns, count
     p50_ps: int | None = None  # finer than p50_ns; format 1 lacks it
