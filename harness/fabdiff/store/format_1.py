@@ -37,7 +37,6 @@ class _Config(msgspec.Struct):
     counting: bool = True
     alongside: str | None = None
     alongside_better: str = "less"
-    factor_is_given: bool | None = None
 
 
 class _Header(msgspec.Struct):
@@ -72,9 +71,7 @@ def _gates(cell: Cell, config: _Config, metrics: Mapping[str, Metric]) -> list[s
 
 def _given(old: _Header) -> list[str]:
     """List the settings that were given, which still matters only for --factor."""
-    in_command = any(word.startswith("--factor") for word in old.command)
-    was_given = old.config.factor_is_given
-    return ["factor"] if (in_command if was_given is None else was_given) else []
+    return ["factor"] if any(word.startswith("--factor") for word in old.command) else []
 
 
 def upgrade_header(content: dict[str, Any]) -> dict[str, Any]:

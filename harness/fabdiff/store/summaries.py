@@ -12,12 +12,6 @@ from fabdiff.store import format_1
 from fabdiff.store.directory import SUMMARY_FILE, TRIALS_FILE, holds_run, read_header
 
 
-class _Directions(msgspec.Struct):
-    """Some summaries of format 1 list the gates of which more is better."""
-
-    more_is_better: list[str] | None = None
-
-
 def _commit_in_header(run: Path) -> str | None:
     with suppress(UsageError):
         header = read_header(run)
@@ -38,8 +32,6 @@ def read_summary(run: Path) -> Summary | None:
     """Return None if the summary is missing, damaged, or older than the trials."""
 
     def alongside_better() -> str:
-        if (rising := msgspec.json.decode(content, type=_Directions).more_is_better) is not None:
-            return "more" if "alongside_value" in rising else "less"
         return read_header(run).config.alongside_better if holds_run(run) else "less"
 
     with suppress(OSError, ValueError):
