@@ -124,11 +124,10 @@ def test_the_hardware_configs_fill_a_fast_link_within_their_budget_and_memory(na
     )
 
 
-def test_a_command_keeps_its_no_break_spaces_and_gets_a_warning(tmp_path, caplog):
+def test_a_pasted_no_break_space_is_a_plain_one_even_in_a_command(tmp_path):
     (path := tmp_path / "a.toml").write_text('alongside\xa0= \'echo\xa0"1"\' # "\nseed =\xa01')
     settings = load_config(path)
-    assert (settings.alongside, settings.seed) == ('echo\xa0"1"', 1)
-    assert "has a no-break space" in caplog.text
+    assert (settings.alongside, settings.seed) == ('echo "1"', 1)
 
 
 def test_an_unknown_config_lists_the_bundled_ones(fabdiff):

@@ -1,7 +1,6 @@
 """Small text files that people write: configs, hints and tables of CPUs."""
 
 import io
-import re
 import tomllib
 from pathlib import Path
 from typing import Any
@@ -9,14 +8,8 @@ from typing import Any
 from fabdiff.base.errors import UsageError
 
 MAX_BYTES = 2**20
-NO_BREAK_SPACE = "\N{NO-BREAK SPACE}"
 # For a file with no byte order mark. The second is Windows' code page, with every byte defined.
 _ENCODINGS = ["utf-8", "sloppy-windows-1252"]
-_STRING_COMMENT_OR_SPACE = re.compile(
-    r"""("{3}(?:\\.|[^\\])*?(?:"{3,5}|\Z)|'{3}.*?(?:'{3,5}|\Z)|"(?:\\.|[^"\\\n])*"?|'[^'\n]*'?"""
-    rf"|#[^\n]*)|{NO_BREAK_SPACE}",
-    re.DOTALL,
-)
 
 
 def read_text(path: Path) -> str:
@@ -40,6 +33,6 @@ def read_text(path: Path) -> str:
 def parse_toml(text: str, fix: str) -> dict[str, Any]:
     """Parse TOML, allowing the no-break spaces that pasting from a web page brings."""
     try:
-        return tomllib.loads(_STRING_COMMENT_OR_SPACE.sub(lambda match: match[1] or " ", text))
+        return tomllib.loads(text.replace("\N{NO-BREAK SPACE}", " "))
     except (ValueError, RecursionError) as error:
         raise UsageError(f"not TOML: {error}. {fix}") from None

@@ -1,10 +1,7 @@
 """Parsers of the values that only a config can give: tables, and lists of tables."""
 
-import logging
-
 from fabdiff.base import units
 from fabdiff.base.errors import UsageError, choose, located
-from fabdiff.base.textfiles import NO_BREAK_SPACE
 from fabdiff.model.axes import parse_axis
 from fabdiff.model.catalogue import Value
 from fabdiff.model.cells import Expectation
@@ -20,23 +17,14 @@ from fabdiff.model.program import (
 from fabdiff.model.version import Spec, check_name, parse_env
 
 
-def _verbatim(value: object) -> str:
+def toml_text(value: object) -> str:
     if isinstance(value, list | dict):
         raise UsageError("expected one value, not a list or table.")
     return str(value)
 
 
-def toml_text(value: object) -> str:
-    return _verbatim(value).replace(NO_BREAK_SPACE, " ")
-
-
 def toml_command(value: object) -> str:
-    """A command is never altered, so a space that was pasted into one only gets a warning."""
-    if NO_BREAK_SPACE in (command := parse_command(_verbatim(value))):
-        logging.getLogger("fabdiff").warning(
-            "warning: the command %r has a no-break space, where sh does not split words.", command
-        )
-    return command
+    return parse_command(toml_text(value))
 
 
 def toml_switch(value: object) -> bool:
@@ -105,9 +93,9 @@ def _program(table: object) -> Program:
     return Program(
         run=toml_command(fields["run"]),
         server=toml_command(fields["server"]) if "server" in fields else None,
-        ready=parse_pattern(_verbatim(fields["ready"])).pattern if "ready" in fields else None,
+        ready=parse_pattern(toml_text(fields["ready"])).pattern if "ready" in fields else None,
         parse=parse_format(toml_text(fields["parse"])) if "parse" in fields else None,
-        metrics=parse_metrics(map(_verbatim, _tables(patterns))),
+        metrics=parse_metrics(map(toml_text, _tables(patterns))),
         parameters=dict(parameter_of(name, toml_texts(v)) for name, v in parameters.items()),
         sizes=[units.parse_size(text) for text in toml_texts(fields.get("sizes", []))],
         tests=toml_texts(fields.get("tests", [])),

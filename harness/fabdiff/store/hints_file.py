@@ -7,7 +7,7 @@ from pathlib import Path
 
 from fabdiff.base import pasted
 from fabdiff.base.errors import UsageError, located, unknown
-from fabdiff.base.textfiles import NO_BREAK_SPACE, parse_toml, read_text
+from fabdiff.base.textfiles import parse_toml, read_text
 from fabdiff.model import hint_names
 from fabdiff.model.axes import parse_axis
 from fabdiff.model.catalogue import Value
@@ -130,7 +130,7 @@ def read_hints(path: Path) -> Hints:
     with located(path):
         paste = _paste_in(text := read_text(path))
         parse = _from_brief_paste if paste and paste.startswith("provider") else _from_paste
-        fields = dict(parse(paste) if paste else _from_toml(text.replace(NO_BREAK_SPACE, " ")))
+        fields = dict(parse(paste) if paste else _from_toml(text))
         api = fields.pop("fabric_attr.api_version", None) or fields.pop("api", None)
         if not fields:
             raise UsageError('it has no hints. Add some, such as caps = ["FI_MSG"].')
