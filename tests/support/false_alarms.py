@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from fabdiff.stats.betting import Bets
+from fabdiff.stats.betting import _LOG_SHARES, Bets
 from fabdiff.stats.verdicts import RUN_ALPHA
 from support import noise
 
@@ -38,6 +38,12 @@ def heavy_tailed(pairs, rng):
 CONDITIONS = (as_recorded, drifting, heavy_tailed)
 
 
+def most_evidence_below(bets, centre):
+    """The most that Bets.below() would have said after any pair."""
+    log_wealth = bets._log_returns(centre, -1).cumsum(axis=1)
+    return np.logaddexp.reduce(_LOG_SHARES + log_wealth).max()
+
+
 def alarmed_runs(condition, runs, margins, seed=1):
     """For each margin, how many runs said `worse` anywhere."""
     rng = np.random.default_rng(seed)
@@ -49,7 +55,7 @@ def alarmed_runs(condition, runs, margins, seed=1):
         for cell in range(CELLS):
             base, new = condition(noise.draw(recordings[cell % len(recordings)], PAIRS, rng), rng)
             bets = Bets(new - base)
-            evidence = [bets.below_after_each_pair(-math.log1p(margin)).max() for margin in margins]
+            evidence = [most_evidence_below(bets, -math.log1p(margin)) for margin in margins]
             strongest = np.maximum(strongest, evidence)
         alarms += strongest >= threshold
     return list(alarms)

@@ -55,11 +55,6 @@ class Bets:
         log_wealth = self._log_returns(centre, direction).sum(axis=1)
         return float(np.logaddexp.reduce(_LOG_SHARES[:, 0] + log_wealth))
 
-    def below_after_each_pair(self, centre: float) -> Floats:
-        """Return what below() would have said after each pair."""
-        log_wealth = self._log_returns(centre, -1).cumsum(axis=1)
-        return np.asarray(np.logaddexp.reduce(_LOG_SHARES + log_wealth))
-
     def above(self, centre: float) -> float:
         """Return the log of the evidence that the true difference is above `centre`."""
         return self._evidence(centre, 1)
