@@ -182,8 +182,8 @@ _DEVICE = (
 )
 
 
-def _exact(name: str, unit: str, text: str, resolution: float = 0.01) -> Metric:
-    return Metric(name, unit, text, is_count=True, resolution=resolution, exact=True)
+def _exact(name: str, unit: str, text: str) -> Metric:
+    return Metric(name, unit, text, is_count=True, resolution=0.01, exact=True)
 
 
 LIB_INSTRUCTIONS = "lib_instructions_per_msg"
