@@ -68,6 +68,7 @@ struct workload_ops {
 	unsigned max_in_flight;	  /* a larger --window changes nothing */
 	bool has_threads;	  /* a rank then gets a second core */
 	bool has_own_cqs;	  /* --cq own applies */
+	bool sleeps_briefly;	  /* a lost wake-up costs it next to nothing */
 
 	/* open() runs once connected, with s->state zeroed. */
 	size_t state_size;

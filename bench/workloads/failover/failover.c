@@ -266,6 +266,8 @@ const struct workload_ops workload_failover = {
 	.has_no_load = true,
 	.gates = WORDS("noticed_share", "notice_us"),
 	.window_ms = 600,
+	/* The prober sleeps for a millisecond, and then sends in any case. */
+	.sleeps_briefly = true,
 	.endpoints = NEEDS_SEVERAL,
 	.state_size = sizeof(struct survivor),
 	.open = failover_open,

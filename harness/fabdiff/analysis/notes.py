@@ -16,6 +16,7 @@ from fabdiff.base.units import format_number
 from fabdiff.model.cells import Cell
 from fabdiff.model.experiment import Side
 from fabdiff.model.flags import as_flags
+from fabdiff.model.providers import provider_of
 from fabdiff.model.run import Header
 from fabdiff.model.settings import ProgramSettings, Settings, declared_in
 from fabdiff.model.version import Version, name_for
@@ -91,7 +92,7 @@ def _rdma_core_notes(run: RunSamples) -> list[str]:
     """Compare the paths if the names agree, since two builds of one release may differ."""
     first = run.header.sides[0].label
     if not any(
-        cell.uses_verbs or str(run.of(key, first).facts.get("info:provider")).startswith("verbs")
+        cell.uses_verbs or provider_of(run.of(key, first).facts.get("info:provider")).uses_verbs
         for key, cell in run.cells.items()
     ):
         return []

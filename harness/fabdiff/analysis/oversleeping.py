@@ -25,8 +25,7 @@ def share(trial: TrialCounts) -> float:
 
 
 def evidence(trial: TrialCounts) -> Sequence[tuple[str, float]]:
-    """failover's prober sleeps for only a millisecond, and sends again whether or not it woke."""
-    sleeps_long = trial.cell.sleeps and trial.cell.workload.name != "failover"
+    sleeps_long = trial.cell.sleeps and not trial.cell.workload.sleeps_briefly
     return [(EVIDENCE, share(trial))] if sleeps_long else []
 
 

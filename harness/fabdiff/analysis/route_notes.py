@@ -37,13 +37,13 @@ def _choices(hosts: list[Host]) -> Iterator[str]:
 
 def _detours(run: RunSamples) -> Iterator[str]:
     for cell in run.cells.values():
-        if cell.workload.is_program or cell.is_in_shared_memory:
+        if cell.workload.is_program or cell.provider.in_shared_memory:
             continue
         for samples in (run.of(cell.id, side.label) for side in run.header.sides):
             for role, domain in domains(samples).items():
                 nic = host_of(role, run.header.host_sets()[samples.hosts]).peer_nics.get(role)
                 if nic and not is_on(nic, domain):
-                    used = f"The traffic of {cell.core_provider} used the domain {domain}"
+                    used = f"The traffic of {cell.provider.core} used the domain {domain}"
                     yield (
                         f"{used}, which may not be {nic.device}. The pinning and the counters are "
                         "that device's; --device names another."

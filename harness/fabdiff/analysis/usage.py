@@ -12,7 +12,7 @@ from fabdiff.base.errors import UsageError
 from fabdiff.base.text import plural
 from fabdiff.base.units import format_change, format_number, format_size
 from fabdiff.model.axes import parse_axis
-from fabdiff.model.catalogue import AXES
+from fabdiff.model.catalogue import AXES, WORKLOADS
 from fabdiff.model.program_cells import ProgramCell
 from fabdiff.model.trial import Usage
 from fabdiff.stats.verdicts import Verdict
@@ -66,7 +66,7 @@ def _likeness(usage: Usage, size: int | None) -> str | None:
         "wait": _wait_of(usage) or "spin",
         "size": min(commonest if size is None else size, AXES["size"].max),
     }
-    if workload in ("alltoall", "incast"):
+    if workload in WORKLOADS and "ranks" in WORKLOADS[workload].uses:
         axes["ranks"] = min(usage.processes, AXES["ranks"].max)
     try:
         for name, value in axes.items():

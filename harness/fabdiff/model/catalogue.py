@@ -84,6 +84,8 @@ class Workload(_Entry, frozen=True, kw_only=True):
     goes_by_the_clock: bool = False
     has_threads: bool = False
     has_own_cqs: bool = False
+    sleeps_briefly: bool = False  # a lost wake-up costs it next to nothing
+    starts_processes: bool = False  # in its window
     max_in_flight: int | None = None  # on each of its connections
     uses: tuple[Public, ...] = ()  # the axes that it shares with only some other workloads
     axes: tuple[Axis, ...] = ()

@@ -9,34 +9,14 @@ import msgspec
 from fabdiff.base import units
 from fabdiff.base.errors import UsageError
 from fabdiff.model.catalogue import AXES, CATALOGUE, WORKLOADS, Catalogue, Value
+from fabdiff.model.providers import provider_of
 
 MAX_CELLS = 10_000
 MAX_COMBINATIONS = 100_000
 
-# The defaults of these providers are fixed, and hold in every release. Any other is asked.
-_POLLED_PROVIDERS = ("shm", "udp;ofi_rxd")
-_CONNECTED_PROVIDERS = ("tcp", "net", "sockets", "verbs")
 FITTED_AXES = ("endpoint", "workload", "wait")
-_SHARED_MEMORY = ("shm", "sm2")
-_KERNEL_SOCKETS = ("tcp", "net", "sockets", "udp")
 
 Selection = Mapping[str, Sequence[Value]]
-
-
-def has_known_defaults(provider: str) -> bool:
-    return provider in (*_POLLED_PROVIDERS, *_CONNECTED_PROVIDERS) or provider.endswith(";ofi_rxm")
-
-
-def core_of(provider: str) -> str:
-    return provider.partition(";")[0]
-
-
-def is_in_shared_memory(provider: str) -> bool:
-    return core_of(provider) in _SHARED_MEMORY
-
-
-def drives_a_nic(provider: str) -> bool:
-    return core_of(provider) not in (*_SHARED_MEMORY, *_KERNEL_SOCKETS)
 
 
 class Cell:
@@ -48,12 +28,12 @@ class Cell:
     def __init__(self, given: Mapping[str, Value], catalogue: Catalogue = CATALOGUE) -> None:
         self.catalogue = catalogue
         chosen = {axis.name: axis.default for axis in catalogue.axes} | dict(given)
-        provider = str(chosen["provider"])
-        if "wait" not in given and provider in _POLLED_PROVIDERS:
+        self.provider = provider = provider_of(chosen["provider"])
+        if "wait" not in given and provider.is_polled:
             chosen["wait"] = "spin"
         self.workload = catalogue.workload_by_name[str(chosen["workload"])]
         self.wait = catalogue.wait_by_name[str(chosen["wait"])]
-        needs_rdm = provider == "shm" or "ofi_" in provider or self.workload.prefers_rdm
+        needs_rdm = provider.is_polled or provider.is_layered or self.workload.prefers_rdm
         if "endpoint" not in given and needs_rdm:
             chosen["endpoint"] = "rdm"
         if chosen.get("cq") == "own" and not self.workload.has_own_cqs:
@@ -82,9 +62,7 @@ class Cell:
 
     @property
     def has_threads(self) -> bool:
-        """Say whether a rank has further threads, as the sockets provider's progress threads."""
-        owners = self.workload.has_threads, self.wait.has_threads
-        return any(owners) or self.values["provider"] == "sockets"
+        return self.workload.has_threads or self.wait.has_threads or self.provider.has_threads
 
     def why_not_exact(self) -> str | None:
         """Say what keeps this cell's ranks from running in lockstep, if anything does."""
@@ -103,19 +81,11 @@ class Cell:
 
     @property
     def uses_verbs(self) -> bool:
-        return str(self.values["provider"]).startswith("verbs")
-
-    @property
-    def core_provider(self) -> str:
-        return core_of(str(self.values.get("provider", "")))
+        return self.provider.uses_verbs
 
     @property
     def uses_nic(self) -> bool:
-        return drives_a_nic(self.core_provider)
-
-    @property
-    def is_in_shared_memory(self) -> bool:
-        return is_in_shared_memory(self.core_provider)
+        return self.provider.drives_a_nic
 
     @property
     def moves_payloads(self) -> bool:

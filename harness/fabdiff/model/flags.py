@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 from fabdiff.base import units
-from fabdiff.model.cells import FITTED_AXES, Cell, has_known_defaults
+from fabdiff.model.cells import FITTED_AXES, Cell
 from fabdiff.model.program_cells import UNNAMED, ProgramCell, programs_of
 from fabdiff.model.settings import SETTINGS, ProgramSettings, Setting, Settings, declared_in
 
@@ -43,7 +43,7 @@ def default_of(name: str) -> str:
 def _is_needed(cell: Cell, axis: str) -> bool:
     """Say whether leaving out an axis's flag would give a different cell."""
     # With no flag, such a provider would be asked again, and might give another answer.
-    if axis in FITTED_AXES and not has_known_defaults(str(cell.values["provider"])):
+    if axis in FITTED_AXES and not cell.provider.has_known_defaults:
         return True
     if axis == "workload":  # A run's catalogue may lack the default workload.
         return axis in cell.changed

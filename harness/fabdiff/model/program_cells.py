@@ -11,6 +11,7 @@ from fabdiff.base.errors import UsageError, choose
 from fabdiff.model.catalogue import CATALOGUE, Catalogue, Value, Workload
 from fabdiff.model.cells import MAX_CELLS, Cell
 from fabdiff.model.program import Program
+from fabdiff.model.providers import Provider
 from fabdiff.model.settings import Settings
 from fabdiff.model.trial import Row
 
@@ -29,6 +30,7 @@ class ProgramCell(Cell):
         self.workload = catalogue.workload_by_name[str(values["workload"])]
         # A program may poll, so nothing may be assumed that holds only where ranks sleep.
         self.wait = catalogue.wait_by_name["spin"]
+        self.provider = Provider("", drives_a_nic=False)  # Only its trials tell which it uses.
         self.values = self.changed = dict(values)
         self.id = ",".join(f"{name}={value}" for name, value in sorted(values.items()))
         self.parameters = {name: str(values[name]) for name in self.workload.parameters}
@@ -44,14 +46,6 @@ class ProgramCell(Cell):
     @property
     def ranks(self) -> int:
         return 2
-
-    @property
-    def uses_verbs(self) -> bool:
-        return False
-
-    @property
-    def uses_nic(self) -> bool:
-        return False
 
     def why_not_exact(self) -> str:
         return "it cannot be counted exactly: a program's ranks do not run in lockstep"

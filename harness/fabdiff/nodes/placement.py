@@ -8,8 +8,9 @@ from dataclasses import dataclass
 import msgspec
 
 from fabdiff.base.errors import located
-from fabdiff.model.cells import Cell, core_of, drives_a_nic
+from fabdiff.model.cells import Cell
 from fabdiff.model.hosts import Host, Nic
+from fabdiff.model.providers import provider_of
 from fabdiff.model.testbed import TestbedSpec
 from fabdiff.model.trial import SERVER, rank_names, role_of
 from fabdiff.nodes.agent import Node
@@ -102,9 +103,8 @@ def _share_of(ranked: list[int], rank: str, neighbours: list[str]) -> list[int]:
 
 
 def needs_ip(spec: TestbedSpec) -> bool:
-    """Of the providers that drive a NIC, only verbs reaches its peers by IP address."""
-    cores = set(map(core_of, spec.providers))
-    return "verbs" in cores or not any(map(drives_a_nic, cores))
+    on_a_nic = [provider for provider in map(provider_of, spec.providers) if provider.drives_a_nic]
+    return not on_a_nic or any(provider.needs_ip for provider in on_a_nic)
 
 
 def _with_waking(placements: list[Placement]) -> Iterator[Placement]:

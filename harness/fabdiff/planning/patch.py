@@ -7,23 +7,14 @@ from pathlib import Path
 from fabdiff.base.errors import UsageError
 from fabdiff.model.catalogue import Value
 from fabdiff.model.cells import Cell, expand
+from fabdiff.model.providers import PROVIDERS, provider_of
 from fabdiff.model.settings import Settings
 from fabdiff.model.version import Version
 from fabdiff.nodes.hardware import nic
 from fabdiff.versions import patches
 
-_WITHOUT_A_NIC = ("shm", "tcp", "tcp;ofi_rxm", "udp;ofi_rxd")
 _SHARED_FOLDERS = ("prov/util/", "src/", "include/")
-_PROVIDERS_BY_FOLDER = {
-    "prov/shm/": ("shm",),
-    "prov/tcp/": ("tcp",),
-    "prov/rxm/": ("tcp;ofi_rxm",),
-    "prov/rxd/": ("udp;ofi_rxd",),
-    "prov/udp/": ("udp;ofi_rxd",),
-    "prov/verbs/": ("verbs",),
-    **dict.fromkeys(_SHARED_FOLDERS, _WITHOUT_A_NIC),
-    **dict.fromkeys(("configure.ac", "Makefile.am"), _WITHOUT_A_NIC),
-}
+_SHARED_SOURCES = (*_SHARED_FOLDERS, "configure.ac", "Makefile.am")
 _SOURCE_SUFFIXES = (".c", ".h", ".S", ".in", ".m4", ".ac", ".am", ".include")
 # Between them these take a small, a middling and a large message through each kind of operation.
 _OF_ANY_ENDPOINT: tuple[dict[str, Value], ...] = (
@@ -42,34 +33,33 @@ _OF_RDM: tuple[dict[str, Value], ...] = (
 def _cells_of(provider: str, settings: Settings) -> list[Cell]:
     if "workload" in settings.axes:
         return expand({**settings.axes, "provider": [provider]}, settings.exclude)
-    is_rdm = provider != "verbs"
+    known = provider_of(provider)
+    is_rdm = not known.is_plain_verbs
     own = {"provider": provider, "wait": "spin", "endpoint": "rdm" if is_rdm else "msg"}
     probes = (*_OF_ANY_ENDPOINT, *(_OF_RDM if is_rdm else ()))
     return [
         cell
         for probe in probes
-        if (provider, probe["workload"]) != ("tcp", "atomic")  # tcp leaves atomics to rxm
+        if known.has_atomics or probe["workload"] != "atomic"
         for cell in expand({name: [v] for name, v in (own | probe).items()} | settings.axes)
         if not any(map(cell.matches, settings.exclude))
     ]
 
 
 def _providers_of(sources: Collection[str]) -> list[str]:
-    providers = (
-        provider
-        for folder, of_folder in _PROVIDERS_BY_FOLDER.items()
-        for provider in of_folder
-        if any(name.startswith(folder) for name in sources)
-    )
-    return list(dict.fromkeys(providers))
+    """Name the providers that these files belong to. Shared ones run on all that need no NIC."""
+    chosen = [p for p in PROVIDERS if any(name.startswith(p.folders) for name in sources)]
+    if any(name.startswith(_SHARED_SOURCES) for name in sources):
+        chosen += [p for p in PROVIDERS if p.folders and not p.drives_a_nic]
+    return list(dict.fromkeys(provider.name for provider in chosen))
 
 
 def _folders_out_of_reach(sources: Collection[str], settings: Settings) -> list[str]:
     """List the providers' folders that the diff touches, and whose code no chosen cell can run."""
     folders = {f"prov/{name.split('/')[1]}/" for name in sources if name.startswith("prov/")}
-    known = set(_PROVIDERS_BY_FOLDER)
-    if settings.on.lower() == "local" and not any(Path(nic.DEVICES).glob("*")):
-        known.remove("prov/verbs/")
+    may_have_a_nic = settings.on.lower() != "local" or any(Path(nic.DEVICES).glob("*"))
+    usable = (provider for provider in PROVIDERS if may_have_a_nic or not provider.drives_a_nic)
+    known = {*_SHARED_FOLDERS, *(folder for provider in usable for folder in provider.folders)}
     return sorted(folder.rstrip("/") for folder in folders - known)
 
 
@@ -77,7 +67,7 @@ def _require_in_reach(sources: Collection[str], settings: Settings) -> None:
     if not (folders := _folders_out_of_reach(sources, settings)):
         return
     fixes = ["Name a --provider that runs that code, on nodes that have it."]
-    if "prov/verbs" in folders:
+    if any(p.uses_verbs and f"{f}/" in p.folders for p in PROVIDERS for f in folders):
         fixes.append("For verbs with no NIC, add --on lab.")
     others = [name for name in sources if not name.startswith(tuple(f"{f}/" for f in folders))]
     if providers := ",".join(_providers_of(others)):

@@ -8,8 +8,9 @@ from fabdiff.analysis import oversleeping
 from fabdiff.analysis.counts import TrialCounts
 from fabdiff.drivers.driver import DrivenTestbed, Job, Times
 from fabdiff.model.catalogue import AXES, Value
-from fabdiff.model.cells import FITTED_AXES, Cell, Selection, has_known_defaults
+from fabdiff.model.cells import FITTED_AXES, Cell, Selection
 from fabdiff.model.experiment import Side
+from fabdiff.model.providers import provider_of
 from fabdiff.model.survey import Offer
 
 _PILOT_SECONDS = 0.05
@@ -18,7 +19,8 @@ _PILOT_SECONDS = 0.05
 def unknown_among(axes: Selection) -> list[str]:
     if all(axis in axes for axis in FITTED_AXES):
         return []
-    return [str(name) for name in axes.get("provider", ()) if not has_known_defaults(str(name))]
+    named = map(provider_of, axes.get("provider", ()))
+    return [provider.name for provider in named if not provider.has_known_defaults]
 
 
 def gives_wakeups(testbed: DrivenTestbed, offer: Offer, side: Side, slowness: float) -> bool:

@@ -4,6 +4,9 @@ from typing import Any
 
 import msgspec
 
+# The code knew these by the name of the workload.
+_FLAGS_OF_FAILOVER = {"sleeps_briefly": True, "starts_processes": True}
+
 
 class _Config(msgspec.Struct):
     exact: bool = False
@@ -22,11 +25,16 @@ class _Method(msgspec.Struct):
     survey: _Survey | None = None
 
 
+class _Catalogue(msgspec.Struct):
+    workloads: list[dict[str, Any]]
+
+
 class _Header(msgspec.Struct):
     """The migration reads these parts of run.json, and passes the rest on."""
 
     config: _Config
     method: _Method
+    catalogue: _Catalogue
     mode: str = "compare"
 
 
@@ -46,4 +54,12 @@ def upgrade_header(content: dict[str, Any]) -> dict[str, Any]:
         "repeats_failures": old.mode == "compare" and not survey,
         "rules": rules,
     }
-    return content | {"format": 4, "method": content["method"] | added}
+    workloads = [
+        workload | _FLAGS_OF_FAILOVER if workload.get("name") == "failover" else workload
+        for workload in old.catalogue.workloads
+    ]
+    return content | {
+        "format": 4,
+        "method": content["method"] | added,
+        "catalogue": content["catalogue"] | {"workloads": workloads},
+    }

@@ -6,29 +6,14 @@ import numpy as np
 
 from fabdiff.analysis.explain.cell_data import CellData, Change, Reason, VersionData
 from fabdiff.base.units import format_number
+from fabdiff.model.providers import provider_of
 
 # What each min_rnr_timer code means, from the InfiniBand specification. 0 is the longest.
 RNR_TIMER_MS = (
-    *(
-        655.36,
-        0.01,
-        0.02,
-        0.03,
-        0.04,
-        0.06,
-        0.08,
-        0.12,
-        0.16,
-        0.24,
-        0.32,
-        0.48,
-        0.64,
-        0.96,
-        1.28,
-        1.92,
-    ),
-    *(2.56, 3.84, 5.12, 7.68, 10.24, 15.36, 20.48, 30.72, 40.96, 61.44, 81.92, 122.88, 163.84),
-    *(245.76, 327.68, 491.52),
+    *(655.36, 0.01, 0.02, 0.03, 0.04, 0.06, 0.08, 0.12),
+    *(0.16, 0.24, 0.32, 0.48, 0.64, 0.96, 1.28, 1.92),
+    *(2.56, 3.84, 5.12, 7.68, 10.24, 15.36, 20.48, 30.72),
+    *(40.96, 61.44, 81.92, 122.88, 163.84, 245.76, 327.68, 491.52),
 )
 
 
@@ -72,7 +57,8 @@ def _inline_limit(version: VersionData) -> int | None:
     room, used = facts.get("qp:max_inline_data"), facts.get("info:inject_size")
     if not isinstance(room, int):
         return None
-    return min(room, used) if isinstance(used, int) and facts["info:provider"] == "verbs" else room
+    injects_inline = provider_of(facts.get("info:provider")).is_plain_verbs
+    return min(room, used) if isinstance(used, int) and injects_inline else room
 
 
 def _inline_change(data: CellData) -> str | None:

@@ -12,6 +12,7 @@ from fabdiff.commands.doctor.result import Finding, not_measured
 from fabdiff.drivers.native.deploy import Deployment
 from fabdiff.drivers.native.hints import advice_on
 from fabdiff.drivers.native.messages import GetinfoAnswer, PapiAnswer
+from fabdiff.model.providers import provider_of
 from fabdiff.model.trial import RankRecord
 from fabdiff.nodes.placement import Placement
 from fabdiff.store.hints_file import Hints
@@ -54,7 +55,7 @@ def providers_of(deployment: Deployment) -> list[str]:
 
 
 def _missing_provider(check: str, placement: Placement, provider: str, offered: str) -> Finding:
-    if provider.startswith("verbs") and not placement.nic:
+    if provider_of(provider).uses_verbs and not placement.nic:
         text = f"there is no {provider}, because this node has no active RDMA device"
         return Finding(
             check, False, text, "use a node with a NIC and its driver loaded, or --on lab"

@@ -10,7 +10,7 @@ from fabdiff.commands.doctor.result import Diagnosis, Finding
 from fabdiff.commands.doctor.traffic import Traffic, check_trial
 from fabdiff.drivers.driver import TestbedRequest
 from fabdiff.drivers.native.driver import NativeTestbed, open_native
-from fabdiff.model.cells import drives_a_nic
+from fabdiff.model.providers import provider_of
 from fabdiff.model.settings import Settings
 from fabdiff.model.survey import Offer
 from fabdiff.model.testbed import TestbedSpec
@@ -31,7 +31,7 @@ def _on_node(
     if hints is None:
         yield from node.check_node(
             placements,
-            needs_rdma=any(p.startswith("verbs") for p in wanted),
+            needs_rdma=any(provider_of(name).uses_verbs for name in wanted),
             needs_ip=needs_ip(driven.testbed.spec),
         )
         yield providers.check_papi(driven.deployment(placements[0].rank, versions[0]))
@@ -67,10 +67,13 @@ def _offers(driven: NativeTestbed, versions: Sequence[str]) -> list[tuple[str, O
                 found.setdefault(offer.provider, (name, offer))
         # Where a provider that matters offers nothing, its trial says why.
         for provider in asked:
-            if provider in listed and (wanted or drives_a_nic(provider)):
+            if provider in listed and (wanted or provider_of(provider).drives_a_nic):
                 found.setdefault(provider, (name, Offer(provider, "rdm")))
-    order = sorted(found, key=lambda one: (not drives_a_nic(one), one != "verbs", ";" in one))
-    return [found[provider] for provider in order]
+    order = sorted(
+        map(provider_of, found),
+        key=lambda known: (not known.drives_a_nic, not known.is_plain_verbs, known.is_layered),
+    )
+    return [found[provider.name] for provider in order]
 
 
 def _try_providers(traffic: Traffic, versions: Sequence[str]) -> Iterator[Finding]:
@@ -79,7 +82,7 @@ def _try_providers(traffic: Traffic, versions: Sequence[str]) -> Iterator[Findin
     for version, offer in _offers(traffic.driven, versions):
         yield from (findings := list(check_trial(traffic, version, offer)))
         has_run = traffic.trials[-1].status == "ok" and all(finding.ok for finding in findings)
-        if is_due and has_run and drives_a_nic(offer.provider):
+        if is_due and has_run and provider_of(offer.provider).drives_a_nic:
             is_due = False
             yield from calibrate.calibrate(traffic, version, offer)
 
@@ -87,7 +90,7 @@ def _try_providers(traffic: Traffic, versions: Sequence[str]) -> Iterator[Findin
 def _calibrate(traffic: Traffic, version: str) -> Iterator[Finding]:
     offers = [offer for _, offer in _offers(traffic.driven, [version])]
     named = traffic.driven.testbed.spec.providers
-    fitting = (offer for offer in offers if named or drives_a_nic(offer.provider))
+    fitting = (offer for offer in offers if named or provider_of(offer.provider).drives_a_nic)
     # With no such offer, the trial itself says why the provider cannot run.
     absent = Offer(named[0] if named else "verbs", "msg")
     return calibrate.calibrate(traffic, version, next(fitting, absent))

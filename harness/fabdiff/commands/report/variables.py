@@ -4,12 +4,13 @@ import re
 from collections.abc import Container
 
 from fabdiff.commands.report.stand_ins import Numbers
+from fabdiff.model.providers import PROVIDERS
 
 _SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASS|AUTH|UUID|VNI|GID|ADDR", re.IGNORECASE)
 PLAIN_VALUE = re.compile(
     r"-?\d{1,10}(\.\d{1,6})?([kmg]i?b?|[num]?s|%|e\d)?"
     r"|(?:[,^;]?(?:on|off|yes|no|true|false|warn|trace|info|debug|disabled|memhooks|userfaultfd"
-    r"|tcp|udp|net|verbs|shm|sm2|lnx|sockets|efa|cxi|opx|psm[23]|ucx|(?:ofi_)?rx[md])\b)+",
+    rf"|{'|'.join(provider.core for provider in PROVIDERS)}|(?:ofi_)?rx[md])\b)+",
     re.IGNORECASE,
 )
 _CHANGE = re.compile(r"(\w+) (\S+), was (\S+)")

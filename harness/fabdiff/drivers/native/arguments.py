@@ -50,8 +50,8 @@ def timeout_seconds(cell: Cell, spec: TestbedSpec, slowness: float) -> float:
 def _patience(cell: Cell, slowness: float) -> float:
     """Say how long traffic may be overdue, in a run that tries patterns that hang."""
     # On verbs, a few receiver-not-ready stalls of 655 ms each are slow, but are no hang.
-    # failover starts processes in its window, and other workloads with no turns open endpoints.
-    is_slow = cell.uses_verbs or cell.workload.name == "failover"
+    # Starting a process is slow too, and other workloads with no turns open endpoints.
+    is_slow = cell.uses_verbs or cell.workload.starts_processes
     least = 3 if is_slow else 0.4 if cell.workload.takes_turns else 1
     return slowness * (least + _allowance(cell, _SHARE_FOR_PEERS_ONCE_CONNECTED))
 
@@ -67,9 +67,7 @@ def slowness_of(testbed: Testbed, job: Job) -> float:
 
 
 def _packets(cell: Cell) -> int:
-    """Over datagrams, the library handles a large message one packet at a time."""
-    is_cut_up = str(cell.values["provider"]).startswith("udp")
-    return 1 + is_cut_up * int(cell.values["size"]) // _PACKET_BYTES
+    return 1 + int(cell.values["size"]) // _PACKET_BYTES if cell.provider.cuts_into_packets else 1
 
 
 def _exact_messages(cell: Cell) -> int:

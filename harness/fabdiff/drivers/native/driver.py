@@ -15,8 +15,9 @@ from fabdiff.drivers.native.deploy import Deployment, deploy
 from fabdiff.drivers.native.loading import Loader
 from fabdiff.drivers.native.messages import Offers
 from fabdiff.drivers.native.trial import run_side_by_side
-from fabdiff.model.cells import Cell, is_in_shared_memory
+from fabdiff.model.cells import Cell
 from fabdiff.model.hosts import Host
+from fabdiff.model.providers import provider_of
 from fabdiff.model.run import Setup
 from fabdiff.model.survey import Offer
 from fabdiff.model.trial import CLIENT, ROLES, Kind, rank_names
@@ -85,7 +86,7 @@ class NativeTestbed:
     def offers(self, version: str, providers: Sequence[str]) -> list[Offer]:
         """A provider that crashes or hangs when asked is asked alone, and so costs only itself."""
         if not self.testbed.is_one_machine(ROLES):
-            providers = [provider for provider in providers if not is_in_shared_memory(provider)]
+            providers = [name for name in providers if not provider_of(name).in_shared_memory]
         asking = (f"--offer={provider}" for provider in providers)
         if providers and (answer := self.deployment(CLIENT, version).ask(*asking).latest(Offers)):
             return answer.offers
@@ -103,10 +104,11 @@ class NativeTestbed:
         """Say why a cell cannot run here, where the ranks would find that out only by hanging."""
         if problem := (kind == "exact" and cell.why_not_exact()) or self.profilers.problem(kind):
             return problem
-        if not cell.is_in_shared_memory or self.testbed.is_one_machine(rank_names(cell.ranks)):
+        provider = cell.provider
+        if not provider.in_shared_memory or self.testbed.is_one_machine(rank_names(cell.ranks)):
             return None
         ranks = "both peers" if cell.ranks == 2 else "all ranks"
-        return f"provider {cell.core_provider} needs {ranks} on one node"
+        return f"provider {provider.core} needs {ranks} on one node"
 
     def _run_round(self, jobs: Sequence[Job], later: Sequence[Job] = ()) -> list[Finished]:
         """Run one trial, or a round in turns. Those that a failure cuts short start again."""

@@ -15,6 +15,7 @@ from fabdiff.drivers.program.witnesses import Report
 from fabdiff.model.program import Program
 from fabdiff.model.program_cells import ProgramCell, index_of, wrong_data_in
 from fabdiff.model.program_rows import MOST_ROWS, as_rows, change_of_unit, named_as_planned
+from fabdiff.model.providers import provider_of
 from fabdiff.model.trial import CLIENT, ROLES, SERVER, WRONG_DATA, Meter, RankRecord, Row
 
 _KEPT_OUTPUT_BYTES = 2**16
@@ -23,7 +24,6 @@ _RULED_LINE = re.compile(r"^#?-{20,}$", re.MULTILINE)
 # Every libfabric has this in its help for FI_PROVIDER.
 _MARK_OF_LIBFABRIC = "Only use specified provider"
 _MOST_SEARCHED_FILES = 500
-_WITHOUT_A_NIC = ("tcp", "udp", "shm", "sm2", "sockets", "net")
 
 
 class ProgramTrial:
@@ -142,8 +142,7 @@ class ProgramTrial:
         escort, wall_ns = self._escorts.get(role), self._escorts[CLIENT]["wall_ns"]
         everyone, spec = self.testimony.witnesses, self._native.testbed.spec
         record = witnesses.record_of(role, escort, everyone, wall_ns, counting=self._is_counting)
-        provider = str(record.info["provider"]).partition(";")[0]
-        if provider not in _WITHOUT_A_NIC or spec.device or spec.neighbour:
+        if provider_of(record.info["provider"]).drives_a_nic or spec.device or spec.neighbour:
             record.meters |= of_machine
         return record
 

@@ -15,6 +15,7 @@ from fabdiff.base.errors import FabdiffError, UsageError
 from fabdiff.base.subprocesses import output_of
 from fabdiff.base.text import last_lines
 from fabdiff.base.units import format_rough_time
+from fabdiff.model.providers import provider_of
 from fabdiff.model.settings import NodeSettings
 from fabdiff.model.testbed import TestbedSpec
 from fabdiff.nodes.agent import Node, NodeCommand
@@ -158,11 +159,11 @@ def launcher(partition: str, spec: TestbedSpec) -> Launcher:
             of_job = slurm_job.variables_of_our_own(own_nodes, len(hosts), cpus)
             yield [_step(own_job, host, vnis, of_job) for host in hosts]
 
-    names_cxi = "cxi" in spec.providers
+    needs_vni = any(provider_of(name).needs_vni for name in spec.providers)
     return Launcher(
         commands,
         control_address=_node_address,
-        prepare=lambda nodes: slingshot.put_shared_vni_first(nodes, is_needed=names_cxi),
+        prepare=lambda nodes: slingshot.put_shared_vni_first(nodes, is_needed=needs_vni),
         copies_files=True,
         renewable=not job,
     )

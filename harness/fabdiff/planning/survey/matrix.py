@@ -6,16 +6,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from fabdiff.base.errors import UsageError
 from fabdiff.model.catalogue import AXES, WORKLOADS, Value
 from fabdiff.model.cells import MAX_CELLS, Cell
+from fabdiff.model.providers import PROVIDERS
 from fabdiff.model.settings import Settings
 from fabdiff.model.survey import Offer
 from fabdiff.planning.survey.probes import SLEEPING, Probe, latency_workload, probes_for
 from fabdiff.planning.survey.uses import USE_BY_NAME, Use
 
-# psm3, ucx and sm2 run only if they are named, since they offer themselves on others' hardware.
-_PROVIDERS = (
-    *("verbs", "verbs;ofi_rxm", "efa", "cxi", "opx", "psm2", "lnx"),
-    *("shm", "tcp", "tcp;ofi_rxm", "udp;ofi_rxd", "sockets"),
-)
+_PROVIDERS = [provider.name for provider in PROVIDERS if provider.in_surveys]
 # These axes choose among the probes. A value for any other replaces the probes' own.
 _FILTERS = ("provider", "endpoint", "workload")
 _BYTES_IN_FLIGHT = 2**21

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from fabdiff.model.catalogue import WORKLOADS, Value
+from fabdiff.model.providers import Provider, provider_of
 from fabdiff.model.survey import Offer
 
 SPINNING, SLEEPING = BOTH = ("spinning", "sleeping")
@@ -107,10 +108,9 @@ _MATCHING = (
 )
 
 
-def _many_peers(endpoint: str, provider: str) -> Iterator[Probe]:
+def _many_peers(endpoint: str, provider: Provider) -> Iterator[Probe]:
     # An rdm client needs an endpoint for each connection, and rxm's take 70 MB or more each.
-    # The sockets provider takes some 8 ms to make each connection.
-    many = 4 if endpoint == "rdm" else 32 if provider == "sockets" else 1000
+    many = 4 if endpoint == "rdm" else 32 if provider.is_slow_to_connect else 1000
     yield _probe("fanin", *BOTH, connections=1, idle_fds=10_000)
     yield _probe("fanin", *BOTH, basic=endpoint == "msg", connections=many)
     yield _probe("contend", *BOTH, threads=1)
@@ -128,8 +128,7 @@ def _many_peers(endpoint: str, provider: str) -> Iterator[Probe]:
     yield _probe("alltoall", SLEEPING)
     yield _probe("alltoall", SPINNING, ranks=8, directed="on", insert="late")
     yield _probe("churn", SPINNING)
-    # shm has no addresses that av could make up.
-    for addresses in (1,) if provider == "shm" else (64, 1, 10_000):
+    for addresses in (64, 1, 10_000) if provider.takes_made_up_addresses else (1,):
         yield _probe("av", SPINNING, addresses=addresses)
 
 
@@ -140,7 +139,7 @@ def probes_for(endpoint: str, offers: Sequence[Offer]) -> list[Probe]:
         *_WAITING,
         *_MATCHING,
         *_ONE_SIDED,
-        *_many_peers(endpoint, offers[0].provider),
+        *_many_peers(endpoint, provider_of(offers[0].provider)),
         *_tuning(endpoint, offers),
     ]
     named = {probe.workload for probe in probes}

@@ -8,9 +8,10 @@ from functools import cached_property
 import msgspec
 
 from fabdiff.drivers.driver import DrivenTestbed
-from fabdiff.model.cells import Cell, has_known_defaults
+from fabdiff.model.cells import Cell
 from fabdiff.model.experiment import Method, Side
 from fabdiff.model.metrics import METRICS, TAIL
+from fabdiff.model.providers import provider_of
 from fabdiff.model.settings import Settings
 from fabdiff.model.survey import LARGE_LOSS, Offer, SurveyMethod
 from fabdiff.planning.provider_defaults import gives_wakeups
@@ -56,8 +57,8 @@ class SurveyRecipe(Recipe):
         return _WARMUP_APART, _WARMUP_IN_TURNS
 
     def takes_turns(self, cell: Cell) -> bool:
-        # Turns would be given up for the sockets provider's threads, at the cost of a pair.
-        return super().takes_turns(cell) and cell.values["provider"] != "sockets"
+        # Turns would be given up for a provider's own threads, at the cost of a pair.
+        return super().takes_turns(cell) and not cell.provider.has_threads
 
     def gates(self, cell: Cell) -> list[str]:
         """Drop what needs trials of its own or longer ones, and what a sound trial can lack."""
@@ -112,7 +113,8 @@ def _working_offers(
 ) -> list[Offer]:
     return [
         offer
-        if has_known_defaults(offer.provider) or gives_wakeups(testbed, offer, side, slowness)
+        if provider_of(offer.provider).has_known_defaults
+        or gives_wakeups(testbed, offer, side, slowness)
         else msgspec.structs.replace(offer, sleeping_waits=())
         for offer in testbed.offers(side.client, wanted_providers(settings))
     ]
