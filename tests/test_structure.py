@@ -11,6 +11,8 @@ from collections import defaultdict
 import pytest
 
 from fabdiff.analysis.metrics import READERS
+from fabdiff.drivers.native.digests import files_by_workload
+from fabdiff.model.catalogue import WORKLOADS
 from fabdiff.model.metrics import COMMON_METRICS, PROGRAM_GATES
 from support.running import BRIEF, ROOT, UNOPTIMISED, Fabdiff, trials_in
 
@@ -45,6 +47,20 @@ def test_no_two_files_of_the_benchmark_depend_on_each_other(bench):
     assert "workload_incast" in wanted["workloads/all"]
     calls = {unit: {defined[s] for s in used if s in defined} for unit, used in wanted.items()}
     graphlib.TopologicalSorter(calls).prepare()
+
+    # A workload's digest follows the includes, so they must lead to all that it calls.
+    by_workload = files_by_workload(BENCH)
+    assert by_workload.keys() == WORKLOADS.keys()
+    for files in by_workload.values():
+        units = {unit_of(file.relative_to(BENCH)) for file in files}
+        called = {other for unit in units for other in calls.get(unit, ())}
+        assert {unit for unit in called if unit.startswith("workloads/")} <= units
+    callers = {u for u, used in calls.items() if any(o.startswith("workloads/") for o in used)}
+    of_the_core = {o for unit in callers if not unit.startswith("workloads/") for o in calls[unit]}
+    assert {unit for unit in of_the_core if unit.startswith("workloads/")} == {
+        "workloads/all",
+        "workloads/workload",
+    }
 
 
 def test_every_common_metric_is_declared_and_read():

@@ -11,6 +11,7 @@ from fabdiff.base.errors import UsageError
 from fabdiff.commands.history.judging import judge_history
 from fabdiff.commands.history.timeline import read_timeline
 from fabdiff.model.experiment import FORMAT
+from fabdiff.model.run import Benchmark
 from fabdiff.store.directory import read_header
 from fabdiff.store.summaries import read_summary
 from support.fake_driver import compare
@@ -124,3 +125,11 @@ def test_a_step_that_comes_with_another_benchmark_is_not_blamed_on_the_machine(o
         rewrite(run / "summary.json", lambda s, method=method: s.update(method=method, machine={}))
     (event,) = judge_history(read_timeline(out)).events
     assert (event.cause, event.changed) == ("method", {"benchmark": ("first", "second")})
+
+
+def test_an_older_run_gets_the_flags_and_digests_that_it_was_judged_by(out):
+    write_run(out, header_of([{"workload": "failover"}, {}]), [])
+    header = read_header(out)
+    assert [w.name for w in header.catalogue.workloads if w.sleeps_briefly] == ["failover"]
+    assert header.catalogue.workload_by_name["failover"].starts_processes
+    assert header.benchmarks == [Benchmark()]

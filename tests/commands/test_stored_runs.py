@@ -72,7 +72,9 @@ def test_a_run_resumes_from_other_line_ends_and_on_a_changed_benchmark(fabdiff, 
     fabdiff(*command, "--trials=3", expect=TOO_FEW_PAIRS)
     # The third pair was cut in half, and fabdiff was upgraded since.
     header, kept = json.loads((out / "run.json").read_text()), trials_in(out)[:5]
-    (out / "run.json").write_text(json.dumps(header | {"benchmarks": ["an earlier one"]}))
+    (out / "run.json").write_text(
+        json.dumps(header | {"benchmarks": [{"shared": "an earlier one"}]})
+    )
     rewrite(out / "trials.jsonl", lambda raw: b"\r".join(raw.split(b"\n")[:5]))
     result = fabdiff.json(*command, "--trials=4", expect=TOO_FEW_PAIRS)
     assert (trials_in(out)[:5], result["trials"]) == (kept, 8)

@@ -8,7 +8,8 @@ from contextlib import contextmanager
 import msgspec
 
 from fabdiff.drivers.driver import Connection, Finished
-from fabdiff.model.run import Setup
+from fabdiff.model.catalogue import WORKLOADS
+from fabdiff.model.run import Benchmark, Setup
 from fabdiff.model.settings import Settings
 from fabdiff.nodes.agent import NodeLostError
 from fabdiff.planning.planner import plan
@@ -67,13 +68,14 @@ class FakeDriver:
         self.offers = lambda name: []
         self.testbeds = 1
         self.code = "fake"
+        self.workload_code = dict.fromkeys(WORKLOADS, "fake")
         self.kernel = _HEADER.hosts[0].kernel
         self.jobs = []
         self.forecasts = []  # each batch's first job, and the jobs that were said to follow it
         self.seconds = 0.0
 
     def digest(self):
-        return self.code
+        return Benchmark(self.code, dict(self.workload_code))
 
     def clock(self):
         return self.seconds

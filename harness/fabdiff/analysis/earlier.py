@@ -13,11 +13,11 @@ import msgspec
 from fabdiff.analysis.gates import Judge
 from fabdiff.analysis.result import Result
 from fabdiff.analysis.samples import RunSamples, read_run
-from fabdiff.analysis.summary import machine_facts, method_facts
+from fabdiff.analysis.summary import digest_of_workload, machine_facts, method_facts
 from fabdiff.base.errors import UsageError
 from fabdiff.base.text import plural
 from fabdiff.model.cells import Cell
-from fabdiff.model.run import EarlierPairs, Header
+from fabdiff.model.run import Benchmark, EarlierPairs, Header
 from fabdiff.store.directory import read_header
 
 # After this many nights, the tests start afresh, so that run.json stays small.
@@ -45,6 +45,12 @@ def _window(header: Header, cell: Cell) -> object:
     return header.method.windows.get(cell.id), header.method.turns.get(cell.id)
 
 
+def _is_measured_alike(cell: Cell, last: Header, tonight: Header) -> bool:
+    """A survey may add the cell later, so tonight need have no window for it yet."""
+    before, now = (digest_of_workload(header, cell.workload.name) for header in (last, tonight))
+    return before == now and _window(tonight, cell) in (_window(last, cell), (None, None))
+
+
 def _values(run: RunSamples, cell: Cell) -> Iterator[tuple[str, tuple[list[float], list[float]]]]:
     base, new = (run.of(cell.id, side.label) for side in run.header.sides[:2])
     judge = Judge(run)
@@ -57,7 +63,7 @@ def _values(run: RunSamples, cell: Cell) -> Iterator[tuple[str, tuple[list[float
             yield name, (base.earlier[name], new.earlier[name])
 
 
-def pairs_from(last_run: Path, header: Header, benchmark: str | None) -> EarlierPairs | None:
+def pairs_from(last_run: Path, header: Header, benchmark: Benchmark) -> EarlierPairs | None:
     """Return the pairs that count for a new run."""
     with suppress(UsageError):
         last, tonight = (
@@ -70,8 +76,7 @@ def pairs_from(last_run: Path, header: Header, benchmark: str | None) -> Earlier
             values = {
                 cell.id: gates
                 for cell in last.matrix()
-                if _window(header, cell) in (_window(last, cell), (None, None))
-                and (gates := dict(_values(run, cell)))
+                if _is_measured_alike(cell, last, tonight) and (gates := dict(_values(run, cell)))
             }
             return EarlierPairs(_nights_in(last), values) if values else None
     return None

@@ -1,7 +1,7 @@
 """Reducing a judged run to the few figures that a history needs."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +14,7 @@ from fabdiff.base.units import format_exact_time
 from fabdiff.model.experiment import Side
 from fabdiff.model.program_cells import programs_of
 from fabdiff.model.run import Header
-from fabdiff.model.summary import Figure, Judged, Summary
+from fabdiff.model.summary import WORKLOAD_FACT, Figure, Judged, Summary
 from fabdiff.model.version import Version
 
 
@@ -75,11 +75,24 @@ def _digest_of_builds(header: Header) -> str:
     return hashlib.sha256(repr(ways).encode()).hexdigest()[:12] if ways else ""
 
 
+def _joined(digests: Iterable[str | None]) -> str:
+    return ", ".join(dict.fromkeys(filter(None, digests)))
+
+
+def digest_of_workload(header: Header, name: str) -> str:
+    return _joined(benchmark.workloads.get(name) for benchmark in header.benchmarks)
+
+
+def _workload_facts(header: Header) -> dict[str, str]:
+    digests = {name: digest_of_workload(header, name) for name in header.catalogue.workload_by_name}
+    return {WORKLOAD_FACT + name: digest for name, digest in digests.items() if digest}
+
+
 def method_facts(header: Header) -> dict[str, str]:
-    """Describe the way of measuring, which can move a figure as libfabric or the machine can."""
+    """Describe how all cells are measured, which can move a figure as libfabric can."""
     method = header.method
     facts = {
-        "benchmark": ", ".join(filter(None, header.benchmarks)),
+        "benchmark": _joined(benchmark.shared for benchmark in header.benchmarks),
         "build": _digest_of_builds(header),
         "driver": header.method.driver,
         "exact": "" if header.is_timed else "on",
@@ -149,7 +162,7 @@ def summarise(
         version=_identity_of_side(header, new),
         commit=_commit_under_test(header, new),
         machine=machine_facts(header),
-        method=method_facts(header),
+        method=method_facts(header) | _workload_facts(header),
         cells=cells,
         labels={cell.id: cell.label for cell in (*measured, *unsettled)},
         unsettled={cell.id: cell.standing for cell in unsettled},

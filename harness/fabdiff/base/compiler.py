@@ -52,23 +52,22 @@ def headers_digest(include_dir: Path) -> str:
     return _digest(include_dir.glob("rdma/f[ai]*.h"))
 
 
+def digest_of_build(sources: Iterable[Path], *inputs: object) -> str:
+    """Hash these sources, the compiler and its flags, and any further inputs of a build."""
+    command, banner = compiler()
+    flags = [flag for flag in command if flag != f"-I{paths.bundled('bench')}"]
+    parts = _digest(sources), flags, banner, inputs
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
+
+
 @functools.cache
-def _sources_digest() -> str:
+def _all_sources_digest() -> str:
     return _digest(paths.bundled("bench").rglob("*.[ch]"))
 
 
-def benchmark_digest(*inputs: object) -> str:
-    """Hash the C sources, the compiler and its flags, and any further inputs of a build."""
-    command, banner = compiler()
-    flags = [flag for flag in command if flag != f"-I{paths.bundled('bench')}"]
-    return hashlib.sha256(repr((_sources_digest(), flags, banner, inputs)).encode()).hexdigest()[
-        :16
-    ]
-
-
 def cached(name: str, make: Callable[[Path], None], *inputs: object) -> Path:
-    directory = paths.cache_home() / "builds" / f"{name}-{benchmark_digest(*inputs)}"
-    return paths.make_once(directory, make)
+    key = digest_of_build((), _all_sources_digest(), *inputs)
+    return paths.make_once(paths.cache_home() / "builds" / f"{name}-{key}", make)
 
 
 def _run_compiler(what: str, *arguments: str | Path) -> None:

@@ -10,7 +10,7 @@ from fabdiff.model.cells import Cell
 from fabdiff.model.experiment import Side
 from fabdiff.model.hosts import Host
 from fabdiff.model.outputs.reader import Output
-from fabdiff.model.run import Setup
+from fabdiff.model.run import Benchmark, Setup
 from fabdiff.model.survey import Offer
 from fabdiff.model.testbed import TestbedSpec
 from fabdiff.model.trial import Kind, Status, Trial
@@ -122,7 +122,7 @@ class Connection:
 
 
 class Driver(Protocol):
-    def digest(self) -> str:
+    def digest(self) -> Benchmark:
         """Identify the code that measures. No pair mixes two digests."""
 
     def clock(self) -> float:

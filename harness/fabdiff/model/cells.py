@@ -111,6 +111,11 @@ class Cell:
         return is_selected(self.values, selection)
 
 
+def workload_in(cell_id: str) -> str:
+    values = dict(part.partition("=")[::2] for part in cell_id.split(","))
+    return values.get("workload", str(AXES["workload"].default))
+
+
 def is_selected(values: Mapping[str, Value], selection: Selection) -> bool:
     return all(values.get(name) in wanted for name, wanted in selection.items())
 

@@ -1,5 +1,6 @@
 """`run.json`: all that is needed to analyse a run somewhere else."""
 
+from collections.abc import Container
 from typing import Annotated
 
 import msgspec
@@ -7,7 +8,7 @@ import msgspec
 from fabdiff.model.catalogue import AXES
 from fabdiff.model.experiment import Experiment, NotNegative, Side, judged, unknown_in
 from fabdiff.model.hosts import Host
-from fabdiff.model.privacy import FilePath, Name, Public, Text, Variables, Where
+from fabdiff.model.privacy import FilePath, Name, Own, Public, Text, Variables, Where
 from fabdiff.model.version import Version
 
 
@@ -42,6 +43,17 @@ class EarlierPairs(msgspec.Struct):
             raise ValueError("an earlier pair lacks a value")
 
 
+class Benchmark(msgspec.Struct):
+    """Digests of the code that measures. A cell depends on the shared code, and its workload's."""
+
+    shared: Public | None = None  # format 1 kept none
+    workloads: dict[Own, Public] = {}
+
+    def part(self, workloads: Container[str]) -> "Benchmark":
+        kept = {name: digest for name, digest in self.workloads.items() if name in workloads}
+        return Benchmark(self.shared, kept)
+
+
 class Header(Experiment, kw_only=True):
     """An experiment, and what it ran on. Analysis trusts this rather than today's tables."""
 
@@ -54,8 +66,7 @@ class Header(Experiment, kw_only=True):
     hosts: list[Host]  # one for each machine of a testbed: the client's, the server's, and others
     # Further testbeds, and those that a resumed run was given.
     other_hosts: list[list[Host]] = msgspec.field(default_factory=list)
-    # Each benchmark that measured in the run has its digest here; null if format 1 kept none.
-    benchmarks: list[Public | None]
+    benchmarks: list[Benchmark]  # each that measured in the run
     earlier: EarlierPairs | None = None
 
     def __post_init__(self) -> None:

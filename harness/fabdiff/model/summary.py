@@ -9,6 +9,8 @@ from fabdiff.model.metrics import Metric
 from fabdiff.model.privacy import Identity, Public
 
 SUMMARY_FORMAT = 2
+# With a workload's name, this is the key in `method` of the digest of that workload's own code.
+WORKLOAD_FACT = "workload "
 
 
 class Judged(msgspec.Struct, array_like=True, gc=False):
@@ -48,7 +50,7 @@ class Summary(msgspec.Struct, kw_only=True):
     version: Identity
     commit: Public | None = None  # the version's, if it was built from one
     machine: Annotated[dict[str, str], "facts"]
-    # What measured it, such as the benchmark's digest.
+    # What measured it, such as the digest of the benchmark's shared code.
     method: Annotated[dict[str, str], "facts"] = {}
     cells: dict[Public, dict[Public, Figure]]  # by the cell's id, and then by gate
     labels: dict[Public, Public] = {}  # by the cell's id

@@ -82,7 +82,8 @@ class Session:
         self._driver = DRIVERS[header.method.driver]
         self._writer = writer
         self._host_indexes = [_index_of(header, testbed.hosts()) for testbed in self.testbeds]
-        if (digest := self._driver.digest()) not in header.benchmarks:
+        digest = self._driver.digest().part(header.catalogue.workload_by_name)
+        if digest not in header.benchmarks:
             header.benchmarks.append(digest)
         self._benchmark = header.benchmarks.index(digest)
         self._storing = threading.Lock()

@@ -35,6 +35,7 @@ class _Header(msgspec.Struct):
     config: _Config
     method: _Method
     catalogue: _Catalogue
+    benchmarks: list[str | None]
     mode: str = "compare"
 
 
@@ -62,4 +63,6 @@ def upgrade_header(content: dict[str, Any]) -> dict[str, Any]:
         "format": 4,
         "method": content["method"] | added,
         "catalogue": content["catalogue"] | {"workloads": workloads},
+        # One digest covered all the code, so any change of it concerned every workload.
+        "benchmarks": [{"shared": digest} for digest in old.benchmarks],
     }

@@ -18,6 +18,8 @@ from fabdiff.base.units import format_exact_time
 from fabdiff.commands.history.losses import losses, unsettled
 from fabdiff.commands.history.result import Effect, Event, HistoryResult, Mark, MethodChange
 from fabdiff.commands.history.timeline import BASE, MARGIN, RATIO, RAW_VALUE, RUN, WINDOW, Timeline
+from fabdiff.model.cells import workload_in
+from fabdiff.model.summary import WORKLOAD_FACT
 from fabdiff.stats.betting import Floats
 from fabdiff.stats.changes import exact_shifts, fewest_points, find_shifts, nightly_noise
 from fabdiff.stats.verdicts import RUN_ALPHA, Verdict
@@ -93,14 +95,17 @@ def _eras(timeline: Timeline, name: str, era_of: NDArray[np.intp]) -> Iterator[t
                 yield cell_id, tracks[name][eras == era]
 
 
-def _belong_together(one: _Sighting, other: _Sighting, slack: int) -> bool:
-    if (one.column, one.kind) != (other.column, other.kind):
-        return False
-    slack = slack if one.kind == "step" else 0
-    return one.first <= other.last + slack and other.first <= one.last + slack
+def _belong_together(timeline: Timeline, lead: _Sighting, other: _Sighting) -> bool:
+    slack = _SLACK if lead.kind == "step" and not timeline.exact else 0
+    return (
+        (lead.column, lead.kind) == (other.column, other.kind)
+        and lead.first <= other.last + slack
+        and other.first <= lead.last + slack
+        and bool(_edit(timeline, lead, lead)) == bool(_edit(timeline, lead, other))
+    )
 
 
-def _grouped(sightings: list[_Sighting], slack: int) -> Iterator[list[_Sighting]]:
+def _grouped(timeline: Timeline, sightings: list[_Sighting]) -> Iterator[list[_Sighting]]:
     """Group the sightings of one change, led by one at the place where most cells saw it."""
     votes = Counter((one.column, one.first, one.last) for one in sightings)
     left = sorted(sightings, key=lambda one: -votes[one.column, one.first, one.last])
@@ -109,7 +114,7 @@ def _grouped(sightings: list[_Sighting], slack: int) -> Iterator[list[_Sighting]
         rest = []
         for one in left:
             key = one.effect.id, one.effect.metric
-            if key not in group and _belong_together(left[0], one, slack):
+            if key not in group and _belong_together(timeline, left[0], one):
                 group[key] = one
             else:
                 rest.append(one)
@@ -127,10 +132,25 @@ def _differences(facts: list[dict[str, str]], lead: _Sighting) -> _Changes:
     return _between(facts[lead.before], facts[lead.last])
 
 
-def _changes_of_method(timeline: Timeline, lead: _Sighting) -> _Changes:
+def _edit(timeline: Timeline, lead: _Sighting, sighting: _Sighting) -> _Changes:
+    """Give the edit to a cell's workload across `lead`, unless all cells' code changed there."""
+    before, after = timeline.methods[lead.before], timeline.methods[lead.last]
+    fact = WORKLOAD_FACT + workload_in(sighting.effect.id)
+    old, new = before.get(fact), after.get(fact)
+    is_shared = before.get("benchmark") != after.get("benchmark")
+    return {fact: (old, new)} if old and new and old != new and not is_shared else {}
+
+
+def _changes_of_method(timeline: Timeline, group: list[_Sighting]) -> _Changes:
     """List changes of method. Format 1 recorded none, so against it only the benchmark counts."""
-    changed = _differences(timeline.methods, lead)
-    changed = {k: values for k, values in changed.items() if all(values) or k == "benchmark"}
+    lead = group[0]
+    changed = {
+        fact: values
+        for fact, values in _differences(timeline.methods, lead).items()
+        if (all(values) or fact == "benchmark") and not fact.startswith(WORKLOAD_FACT)
+    }
+    for sighting in group:
+        changed |= _edit(timeline, lead, sighting)
     before, after = lead.windows
     if abs(after - before) > 0:
         changed["window"] = format_exact_time(before), format_exact_time(after)
@@ -141,7 +161,7 @@ def _event(timeline: Timeline, group: list[_Sighting]) -> Event:
     lead = group[0]
     of_machine, of_method = (
         _differences(timeline.machines, lead),
-        _changes_of_method(timeline, lead),
+        _changes_of_method(timeline, group),
     )
     changed = of_machine | of_method
     versions = timeline.nights[lead.before].version, timeline.nights[lead.last].version
@@ -194,7 +214,7 @@ def judge_history(timeline: Timeline) -> HistoryResult:
         eras = list(_eras(timeline, name, era_of))
         for column in (BASE, RATIO) if eras else ():
             sightings += _sightings(timeline, name, eras, column, alpha)
-    groups = _grouped(sightings, 0 if timeline.exact else _SLACK)
+    groups = _grouped(timeline, sightings)
     notes = list(timeline.notes)
     if len(baselines) > 1:
         notes.append(

@@ -26,7 +26,7 @@ from fabdiff.model.program_matrix import (
     not_judged,
 )
 from fabdiff.model.program_rows import as_rows, named
-from fabdiff.model.run import Header, Setup
+from fabdiff.model.run import Benchmark, Header, Setup
 from fabdiff.model.settings import Settings
 from fabdiff.model.trial import WRONG_DATA, RankRecord, Trial
 from fabdiff.model.version import Version
@@ -150,7 +150,7 @@ def write_run(directory: Path, patterns: Mapping[str, Sequence[str]], program: P
         sides=[Side(name, name, name) for name in samples],
         versions={name: _setup(name) for name in samples},
         hosts=[Host(name="a machine that the files do not name")],
-        benchmarks=[None],
+        benchmarks=[Benchmark()],
         method=Method(
             driver=IMPORTED,
             rules=Rules(is_paired=False),

@@ -8,9 +8,9 @@ from contextlib import contextmanager, suppress
 
 import msgspec
 
-from fabdiff.base.compiler import benchmark_digest, compiler
+from fabdiff.base.compiler import compiler
 from fabdiff.drivers.driver import Connection, Finished, Job, TestbedRequest
-from fabdiff.drivers.native import hints, profilers, turns
+from fabdiff.drivers.native import digests, hints, profilers, turns
 from fabdiff.drivers.native.deploy import Deployment, deploy
 from fabdiff.drivers.native.loading import Loader
 from fabdiff.drivers.native.messages import Offers
@@ -18,7 +18,7 @@ from fabdiff.drivers.native.trial import run_side_by_side
 from fabdiff.model.cells import Cell
 from fabdiff.model.hosts import Host
 from fabdiff.model.providers import provider_of
-from fabdiff.model.run import Setup
+from fabdiff.model.run import Benchmark, Setup
 from fabdiff.model.survey import Offer
 from fabdiff.model.trial import CLIENT, ROLES, Kind, rank_names
 from fabdiff.model.version import Version
@@ -188,8 +188,8 @@ def open_native(
 
 
 class NativeDriver:
-    def digest(self) -> str:
-        return benchmark_digest()
+    def digest(self) -> Benchmark:
+        return digests.of_our_own(left_out=digests.FOR_PROGRAMS)
 
     def clock(self) -> float:
         return time.monotonic()

@@ -7,11 +7,13 @@ from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 from fabdiff.drivers.driver import Connection, Finished, Job, TestbedRequest
+from fabdiff.drivers.native import digests
 from fabdiff.drivers.native.driver import NativeDriver, NativeTestbed, open_native
 from fabdiff.drivers.program.commands import Surroundings
 from fabdiff.drivers.program.environment import Stage
 from fabdiff.drivers.program.trial import ProgramTrial
 from fabdiff.model.hosts import Host
+from fabdiff.model.run import Benchmark
 from fabdiff.model.trial import SERVER
 from fabdiff.model.version import Version
 from fabdiff.nodes.agent import NodeLostError
@@ -85,6 +87,9 @@ class ProgramTestbed(NativeTestbed):
 
 
 class ProgramDriver(NativeDriver):
+    def digest(self) -> Benchmark:
+        return digests.of_our_own()
+
     @contextmanager
     def connect(self, request: TestbedRequest) -> Iterator[Connection]:
         whole = dataclasses.replace(request, needs_all_nodes=True)
