@@ -125,8 +125,8 @@ def test_damaged_hints_are_read_or_refused(tmp_path, content):
 
 
 LINES = (
-    b'noise\n{"protocol":1,"type":"listening","port":1}\n'
-    b'{"protocol":1,"type":"record","status":"ok","messages":5,"series":[[1,2]],"meters":{}}\n'
+    b'noise\n{"protocol":2,"type":"listening","port":1}\n'
+    b'{"protocol":2,"type":"record","status":"ok","messages":5,"series":[[1,2]],"meters":{}}\n'
 )
 FRAMES = b"\nhello 0 2\n42out 1 5\nhelloerr 1 2\nhiexit 1 1\n0"
 

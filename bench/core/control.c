@@ -15,7 +15,7 @@
 
 /* There is room for every client, and for a few strangers. */
 #define MAX_CALLERS (MAX_RANKS + 16)
-#define CONNECT_PATIENCE_NS (3 * NS_PER_S)
+#define CONNECT_TIMEOUT_NS (3 * NS_PER_S)
 #define CONNECT_RETRY_NS (20 * NS_PER_MS)
 
 struct header {
@@ -211,7 +211,7 @@ static int try_connect(struct control *c, const struct addrinfo *to)
 
 int control_connect(struct control *c, const char *where, const char *token)
 {
-	uint64_t deadline = now_ns() + CONNECT_PATIENCE_NS;
+	uint64_t deadline = now_ns() + CONNECT_TIMEOUT_NS;
 	struct hello hello = {.rank = htole32(c->rank)};
 	struct addrinfo *found;
 	int ret;

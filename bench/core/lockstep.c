@@ -24,7 +24,7 @@ NOINLINE void lockstep_part_ends(void)
 	open_parts--;
 }
 
-/* The baton says whether the rank that hands it over has ended its phase. */
+/* The message says whether the rank that sends it has ended its phase. */
 static bool peer_is_done;
 
 static int give(struct control *c, uint8_t is_done)
@@ -149,8 +149,8 @@ int lockstep_measure(struct session *s, const struct workload_ops *workload,
 		return bad_usage("--exact needs libfabdiff-clock.so preloaded");
 	if (session_barrier(s))
 		return -1;
-	if (s->options->patience_ns)
-		watchdog_arm(s->options->patience_ns);
+	if (s->options->traffic_timeout_ns)
+		watchdog_arm(s->options->traffic_timeout_ns);
 	socket_pace_fix();
 	switch_clock(true);
 	if (run_parts(s, workload, record))

@@ -111,7 +111,7 @@ const struct option_spec rank_options[] = {
 	 .help = "print only JSON lines, in this version of the protocol"},
 	{"timeout", OPTION_TIME, &parsed.timeout_ns, .fallback = "30s",
 	 .help = "give up this long after the due end", .min = 1},
-	{"patience", OPTION_TIME, &parsed.patience_ns,
+	{"traffic-timeout", OPTION_TIME, &parsed.traffic_timeout_ns,
 	 .help = "give up sooner, this long after the due end of traffic"},
 	{"offer", OPTION_LIST, &parsed.offers, .metavar = "PROVIDER",
 	 .help = "say what endpoints and waits this provider has"},

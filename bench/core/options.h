@@ -79,7 +79,7 @@ struct options {
 	struct text_list hints;
 	struct text_list offers;
 	uint64_t timeout_ns;
-	uint64_t patience_ns;
+	uint64_t traffic_timeout_ns;
 	uint64_t counting;
 	uint64_t no_meters;
 	uint64_t mixed;

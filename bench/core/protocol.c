@@ -58,11 +58,11 @@ void protocol_say_listening(const char *host, unsigned port)
 	protocol_end(&j);
 }
 
-void protocol_say_ready(const char *seat)
+void protocol_say_ready(const char *slot)
 {
 	struct json j = protocol_begin(stdout, "ready");
 
-	json_string(&j, "seat", seat);
+	json_string(&j, "slot", slot);
 	protocol_end(&j);
 }
 

@@ -11,7 +11,7 @@
 #include "support/json.h"
 
 /* This rises when a field or type is removed, or changes its meaning. */
-#define PROTOCOL_VERSION 1
+#define PROTOCOL_VERSION 2
 
 /* Fails if the caller speaks another version. */
 int protocol_enable(uint64_t version);
@@ -23,8 +23,8 @@ void protocol_end(struct json *j);
 /* Announces a step that has no fields. */
 void protocol_say(const char *type);
 void protocol_say_listening(const char *host, unsigned port);
-/* `seat` names the socket on which this client waits for its turns. */
-void protocol_say_ready(const char *seat);
+/* `slot` names the socket on which this client waits for its turns. */
+void protocol_say_ready(const char *slot);
 /* Reports the outcome of a process that failed, unless a record has. */
 void protocol_say_failure(void);
 

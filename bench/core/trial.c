@@ -22,9 +22,9 @@
 #include "workloads/all.h"
 
 /* Closing may join a provider's threads, and unmap hundreds of megabytes. */
-#define EXTRA_PATIENCE_TO_CLOSE_NS NS_PER_S
+#define EXTRA_TIME_TO_CLOSE_NS NS_PER_S
 /* An rdm provider connects, and may fill its pools, for the first message. */
-#define EXTRA_PATIENCE_TO_CONNECT_NS (NS_PER_S / 2)
+#define EXTRA_TIME_TO_CONNECT_NS (NS_PER_S / 2)
 #define LEAD_IN_NS NS_PER_MS
 /* The peer starts its outer meters within this time. */
 #define AWAKE_FOR_PEER_NS (2 * NS_PER_MS)
@@ -197,15 +197,16 @@ static int measure_alone(struct trial *t)
 	struct session *s = &t->session;
 	const struct options *o = s->options;
 
-	/* Patience is for traffic, so it runs once every rank is ready. */
-	if (o->patience_ns) {
+	/* The timeout for traffic runs once every rank is ready. */
+	if (o->traffic_timeout_ns) {
 		if (session_barrier(s))
 			return -1;
-		watchdog_arm(o->warmup_ns + o->duration_ns + o->patience_ns);
+		watchdog_arm(o->warmup_ns + o->duration_ns +
+			     o->traffic_timeout_ns);
 	}
 	if (warm_up(t) || measure_in_one_window(t))
 		return -1;
-	if (o->patience_ns)
+	if (o->traffic_timeout_ns)
 		watchdog_arm(o->timeout_ns);
 	return 0;
 }
@@ -235,13 +236,13 @@ static int verify_first(struct session *s)
 {
 	const struct options *o = s->options;
 
-	if (!o->patience_ns)
+	if (!o->traffic_timeout_ns)
 		return verify(s, 1);
 	if (session_barrier(s))
 		return -1;
 	/* So brief a wait does not show that the payload was lost. */
 	s->window.progress_ns = now_ns();
-	watchdog_arm(o->patience_ns + EXTRA_PATIENCE_TO_CONNECT_NS);
+	watchdog_arm(o->traffic_timeout_ns + EXTRA_TIME_TO_CONNECT_NS);
 	if (verify(s, 1))
 		return -1;
 	watchdog_arm(o->timeout_ns);
@@ -281,9 +282,9 @@ static void close_trial(struct trial *t)
 	struct session *s = &t->session;
 
 	watchdog_enter("closing the fabric");
-	if (s->options->patience_ns)
-		watchdog_arm(s->options->patience_ns +
-			     EXTRA_PATIENCE_TO_CLOSE_NS);
+	if (s->options->traffic_timeout_ns)
+		watchdog_arm(s->options->traffic_timeout_ns +
+			     EXTRA_TIME_TO_CLOSE_NS);
 	s->child_count = 0; /* the watchdog must not read freed children */
 	control_close(&s->control);
 	waiter_close(&s->waiter);

@@ -1,7 +1,7 @@
 #include <endian.h>
 
 #include "core/phase.h"
-#include "core/rota.h"
+#include "core/turn_order.h"
 #include "core/turns.h"
 #include "core/watchdog.h"
 
@@ -100,7 +100,7 @@ static int take_turn(struct player *p, enum step step, uint64_t duration_ns)
 
 	turn_log_end_wait(&p->record->turns);
 	watchdog_enter(is_timed ? "in the timed window" : "warming up");
-	watchdog_arm(duration_ns + (o->patience_ns ?: o->timeout_ns));
+	watchdog_arm(duration_ns + (o->traffic_timeout_ns ?: o->timeout_ns));
 	s->is_timed = false;
 	if (is_timed ? run_timed(p, duration_ns) : warm_up(p, duration_ns))
 		return -1;
@@ -204,19 +204,20 @@ static bool has_had_enough(const struct player *p, uint64_t duration_ns)
 static int lead(struct player *p)
 {
 	const struct options *o = p->session->options;
-	struct rota rota;
+	struct turn_order turns;
 
-	if (rota_join(&rota) || order_step(p, STEP_WARM_UP, o->warmup_ns))
+	if (turn_order_join(&turns) ||
+	    order_step(p, STEP_WARM_UP, o->warmup_ns))
 		return -1;
 	while (!has_had_enough(p, o->duration_ns)) {
 		/* The quickest turn sets the length, so a stall cannot. */
-		rota.baton.turn_ns =
-			min_u64(rota.baton.turn_ns, suitable_turn_ns(p));
-		if (rota_pass(&rota) ||
-		    order_step(p, STEP_TIMED_TURN, rota.baton.turn_ns))
+		turns.token.turn_ns =
+			min_u64(turns.token.turn_ns, suitable_turn_ns(p));
+		if (turn_order_pass(&turns) ||
+		    order_step(p, STEP_TIMED_TURN, turns.token.turn_ns))
 			return -1;
 	}
-	return rota_leave(&rota) ? -1 : order_step(p, STEP_END, 0);
+	return turn_order_leave(&turns) ? -1 : order_step(p, STEP_END, 0);
 }
 
 /* The spin must outlast a round trip of the control socket. */

@@ -271,10 +271,10 @@ def test_memory_and_start_up_show_what_a_library_adds(fabdiff, plain, meddled, o
     assert now["startup_open_ms"] >= 200
 
 
-def test_patience_also_ends_a_hang_in_closing(bench):
+def test_the_traffic_timeout_also_ends_a_hang_in_closing(bench):
     """rxd never returns from closing an address vector whose entries were removed and reused."""
     rxd = ("--provider=udp;ofi_rxd", "--endpoint=rdm", "--wait=yield", "--workload=av")
-    options = (*rxd, "--duration=50ms", "--timeout=60m", "--patience=3s")
+    options = (*rxd, "--duration=50ms", "--timeout=60m", "--traffic-timeout=3s")
     server, address = start_server(bench, *options)
     client = start_rank([bench, f"--connect={address}", *options])
     measured, closing = map(json.loads, client.communicate()[0].splitlines())

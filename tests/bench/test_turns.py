@@ -32,12 +32,12 @@ def test_all_versions_take_turns_and_each_start_is_one_trial(fabdiff, plain, out
 @pytest.mark.parametrize("workload", ["tagged", "tagged-pingpong"])
 def test_no_turn_is_timed_while_a_control_message_is_on_its_way(bench, spy, workload):
     env = {"LD_PRELOAD": str(spy), "SPY_SLOWS_CONTROL": "1"}
-    options = ("--protocol=1", "--turns", "--provider=shm", "--endpoint=rdm", "--wait=yield")
+    options = ("--protocol=2", "--turns", "--provider=shm", "--endpoint=rdm", "--wait=yield")
     options += (f"--workload={workload}", "--duration=2ms", "--warmup=0")
     server = start_rank([bench, "--listen=127.0.0.1:0", *options], env)
     address = f"127.0.0.1:{next_message(server)['port']}"
     client = start_rank([bench, f"--connect={address}", *options], env, stdin=subprocess.PIPE)
-    logs = [client.communicate(f"secret 1 {next_message(client)['seat']}\n")[1]]
+    logs = [client.communicate(f"secret 1 {next_message(client)['slot']}\n")[1]]
     logs.append(server.communicate()[1])
     assert (client.returncode, server.returncode) == (0, 0), logs
 

@@ -78,7 +78,7 @@ def test_a_hang_that_a_variable_causes_is_found_in_reorder(fabdiff, plain, out):
 
 def test_a_first_message_that_hangs_does_not_cost_the_timeout(bench, meddle):
     env = {"LD_PRELOAD": str(meddle), "MEDDLE_HANG_AT": "1"}
-    client, _ = run_two_ranks(bench, "--timeout=2m", "--patience=2s", env=env)
+    client, _ = run_two_ranks(bench, "--timeout=2m", "--traffic-timeout=2s", env=env)
     assert client.record["reason"] == "hung while verifying payloads"
     assert "stall" not in client.record
 

@@ -27,7 +27,7 @@ def along_names(level, seed=1):
 def test_a_step_of_one_printed_digit_is_no_change():
     level, values = Level(METRICS["latency_p50_us"], 0.05), (np.full(20, 0.09), np.full(20, 0.1))
     assert level.verdict(Sample(*values)) is Verdict.WORSE
-    assert level.verdict(Sample(*values, doubt=0.1)) is Verdict.INCONCLUSIVE
+    assert level.verdict(Sample(*values, uncertainty=0.1)) is Verdict.INCONCLUSIVE
 
 
 def test_a_small_step_among_1024_commits_is_found_in_few_builds():

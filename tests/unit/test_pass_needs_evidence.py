@@ -123,7 +123,7 @@ def test_all_else_that_a_user_pays_is_a_gate(run, cost, gate):
 def test_more_memory_neither_hides_a_loss_of_speed_nor_ends_its_search(run):
     result = run(lambda job: {"rss": 10**8, "rate": 0.9e5, "typical_rate": 1e5}, noise=0.03)
     assert worse_gates(result) == {"rss_bytes", "overall_msgs_per_s"}
-    assert not result.cells[0].is_echo("overall_msgs_per_s")
+    assert not result.cells[0].repeats_another_gate("overall_msgs_per_s")
 
 
 @pytest.mark.parametrize(

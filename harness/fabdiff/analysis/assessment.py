@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from fabdiff.analysis import oversleeping
+from fabdiff.analysis import lost_wakeups
 from fabdiff.analysis.failures import Failure, FailureVerdict
 from fabdiff.analysis.gates import Judge
 from fabdiff.analysis.samples import Samples
@@ -25,7 +25,7 @@ class Assessment:
     gates: dict[Metric, Standing]  # with those of the long pair that show a change, or lack a pair
     deciding: dict[Metric, Standing]  # the gates that its standing follows from
     failure: Failure | None
-    is_overslept: bool  # on both versions, most of each window went to lost wake-ups
+    loses_wakeups: bool  # on both versions, most of each window went to lost wake-ups
 
     @property
     def can_be_measured(self) -> bool:
@@ -56,9 +56,9 @@ def _deciding(judge: Judge, gates: dict[Metric, Standing]) -> dict[Metric, Stand
     }
 
 
-def _both_oversleep(base: Samples, new: Samples) -> bool:
-    shares = [samples.series.get(oversleeping.EVIDENCE) for samples in (base, new)]
-    return all(series and oversleeping.is_most(series.values) for series in shares)
+def _both_lose_wakeups(base: Samples, new: Samples) -> bool:
+    shares = [samples.series.get(lost_wakeups.EVIDENCE) for samples in (base, new)]
+    return all(series and lost_wakeups.dominate(series.values) for series in shares)
 
 
 def _gates(judge: Judge, cell: Cell, base: Samples, new: Samples) -> dict[Metric, Standing]:
@@ -77,9 +77,9 @@ def assess(judge: Judge, cell: Cell, base: Samples, new: Samples) -> Assessment:
     has_pairs = any(gate.name in base.series and gate.name in new.series for gate in gates)
     if of_gates is Standing.NOT_MEASURED and has_pairs:
         of_gates = Standing.PARTLY_MEASURED
-    is_overslept = _both_oversleep(base, new)
-    # One version that oversleeps more than the other is a finding, and stands.
-    is_void = is_overslept and all(gate.name != oversleeping.GATE for gate in gates)
+    loses_wakeups = _both_lose_wakeups(base, new)
+    # One version that loses more wake-ups than the other is a finding, and stands.
+    is_void = loses_wakeups and all(gate.name != lost_wakeups.GATE for gate in gates)
     is_void |= _makes_base_unusable(failure)
     if is_void and of_gates not in (Standing.WORSE, Standing.FAILED):
         # A provider that was asked for and never ran must not pass beside those that did.
@@ -92,4 +92,4 @@ def assess(judge: Judge, cell: Cell, base: Samples, new: Samples) -> Assessment:
             judge.rules.has_probes and failure.is_of_base and failure.trial.status == "failed"
         )
         standing = worst([of_gates, Standing.NOT_MEASURED if is_bases_alone else of_failure])
-    return Assessment(standing, gates, deciding, failure, is_overslept)
+    return Assessment(standing, gates, deciding, failure, loses_wakeups)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 
-from fabdiff.analysis import oversleeping, pcie_measured
+from fabdiff.analysis import lost_wakeups, pcie_measured
 from fabdiff.analysis.counts import TrialCounts
 from fabdiff.analysis.metrics import exact
 from fabdiff.model.trial import ROLES, TROUBLE, Fact, Kind, RankRecord
@@ -61,7 +61,7 @@ def _bus(trial: TrialCounts) -> Iterator[tuple[str, float]]:
 # A source yields figures named "source:name".
 Source = Callable[[TrialCounts], Iterable[tuple[str, float]]]
 SOURCES: dict[Kind, tuple[Source, ...]] = {
-    "timing": (_queues, _nic, _bus, oversleeping.evidence),
+    "timing": (_queues, _nic, _bus, lost_wakeups.evidence),
     "long": (),
     "counting": (_syscalls, _verbs),
     "exact": (exact.syscalls, exact.unevenness),

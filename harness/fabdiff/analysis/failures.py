@@ -91,8 +91,8 @@ class FailureJudge:
     def _at_once(self, base: Samples, new: Samples) -> Iterator[Failure]:
         base_hangs = any(_way_of(trial) == "hang" for trial in base.failures.values())
         for samples in (new, base):
-            if samples.lost:
-                yield Failure(FailureVerdict.FATAL, samples.lost, samples is base)
+            if samples.awaiting_retry:
+                yield Failure(FailureVerdict.FATAL, samples.awaiting_retry, samples is base)
             for trial in samples.failures.values():
                 if trial.status == "unsupported":
                     if samples is base:

@@ -42,7 +42,7 @@ _MOST_PAIRS_WHOSE_ORDER_MATTERS = 64
 # Runs of an exact count agree to within this share.
 EXACT_TOLERANCE = 0.001
 # Two or three values understate how far a count can stray.
-_DOUBT_FOR_A_WOBBLE = 3
+_UNCERTAINTY_IN_SPREADS = 3
 
 
 def gate_alpha(experiment: Experiment) -> float:
@@ -83,7 +83,7 @@ def _in_rarer_order(metric: Metric, base: Samples, new: Samples) -> int:
     return min(new_first, len(rounds) - new_first)
 
 
-def wobble_of(metric: Metric, samples: Samples) -> float:
+def count_spread(metric: Metric, samples: Samples) -> float:
     """Give the amount by which an exact count varies: between runs, or else within one.
 
     Runs that agree prove it exact, even if a periodic chore makes a run's two windows differ.
@@ -100,22 +100,23 @@ def _exact_pairs(metric: Metric, base: Samples, new: Samples) -> Pairs:
     before, after = paired_values(base, new, metric.name)
     if not len(before):
         return Pairs(before, after)
-    doubt = _DOUBT_FOR_A_WOBBLE * (wobble_of(metric, base) + wobble_of(metric, new))
-    if np.abs(after - before).max() + doubt < metric.resolution:
+    uncertainty = _UNCERTAINTY_IN_SPREADS * (count_spread(metric, base) + count_spread(metric, new))
+    if np.abs(after - before).max() + uncertainty < metric.resolution:
         return signed_logs(metric, before, before)
     level = max(metric.resolution, min(float(np.median(before)), float(np.median(after))))
-    return dataclasses.replace(signed_logs(metric, before, after), doubt=math.log1p(doubt / level))
+    logs = signed_logs(metric, before, after)
+    return dataclasses.replace(logs, uncertainty=math.log1p(uncertainty / level))
 
 
 def _rounded_pairs(metric: Metric, base: Samples, new: Samples) -> Pairs:
     """Doubt a printed figure by its last digit. A printed zero may be anything below half of it."""
-    floored, doubt = [], 0.0
+    floored, uncertainty = [], 0.0
     for values, samples in zip(paired_values(base, new, metric.name), (base, new), strict=True):
         rounding = statistics.median(samples.rounding[metric.name])
         level = float(np.median(values)) if len(values) else 0
         floored.append(np.maximum(values, rounding) if level <= rounding else values)
-        doubt -= math.log1p(-rounding / level) if level > rounding else 0
-    return dataclasses.replace(signed_logs(metric, *floored), doubt=doubt)
+        uncertainty -= math.log1p(-rounding / level) if level > rounding else 0
+    return dataclasses.replace(signed_logs(metric, *floored), uncertainty=uncertainty)
 
 
 def pairs_of(metric: Metric, base: Samples, new: Samples) -> Pairs:
@@ -205,7 +206,9 @@ class Judge:
         if not (len(own.base) and metric.name in base.earlier and metric.name in new.earlier):
             return None
         logs, rule = signed_logs(metric, *_with_earlier(metric, base, new)), self.rule(metric)
-        pooled = dataclasses.replace(logs, in_rarer_order=own.in_rarer_order, doubt=own.doubt)
+        pooled = dataclasses.replace(
+            logs, in_rarer_order=own.in_rarer_order, uncertainty=own.uncertainty
+        )
         differs = is_not_worse(own, rule) if is_suspect(pooled, rule) else is_suspect(own, rule)
         return None if differs else pooled
 
@@ -276,7 +279,7 @@ class Judge:
         wider = dataclasses.replace(rule, margin=math.log1p(self.bound(gate)))
         return Standing.BOUNDED if is_not_worse(pairs, wider) else Standing.OPEN
 
-    def doubt(self, cell: Cell, gate: Metric, base: Samples, new: Samples) -> str | None:
+    def why_unsure(self, cell: Cell, gate: Metric, base: Samples, new: Samples) -> str | None:
         """Say why a gate's median cannot speak for all of the new version's starts."""
         if not self.rules.is_paired:
             return None
@@ -304,9 +307,9 @@ class Judge:
         ):
             return "it never changes, so it may be a setting, and other numbers are not judged"
         margin, gain = self.rule(gate).margin, float(np.median(pairs.gains))
-        is_within_doubt = -margin - pairs.doubt <= gain < pairs.doubt - math.log1p(self.bound(gate))
-        if pairs.doubt > margin and is_within_doubt:
-            return f"its printed digits could hide a change of {math.expm1(pairs.doubt):.0%}"
+        hidden = pairs.uncertainty
+        if hidden > margin and -margin - hidden <= gain < hidden - math.log1p(self.bound(gate)):
+            return f"its printed digits could hide a change of {math.expm1(hidden):.0%}"
         return None
 
     def standing(self, cell: Cell, gate: Metric, base: Samples, new: Samples) -> Standing:
@@ -317,8 +320,8 @@ class Judge:
         standing = self._standing_of(gate, pairs)
         if standing.passes and self.limit(cell, gate, base, new):
             standing = Standing.OPEN
-        is_doubted = standing is not Standing.WORSE and self.doubt(cell, gate, base, new)
-        return Standing.SUSPECT if is_doubted else standing
+        is_unsure = standing is not Standing.WORSE and self.why_unsure(cell, gate, base, new)
+        return Standing.SUSPECT if is_unsure else standing
 
     def is_of_a_lacking_provider(self, cell: Cell) -> bool:
         """Say whether the base ran other providers, and was refused in every cell of this one."""

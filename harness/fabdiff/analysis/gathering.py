@@ -35,7 +35,7 @@ def _lead(
         (gate.margins_moved(), key, name)
         for key, of_cell in proven.items()
         for name, gate in of_cell.items()
-        if not cells[key].is_echo(name)
+        if not cells[key].repeats_another_gate(name)
     ] or [(1.0, key, name) for key, of_cell in proven.items() for name in of_cell]
     largest = max(gates)[0]
     near = (entry for entry in gates if entry[0] >= 0.7 * largest)

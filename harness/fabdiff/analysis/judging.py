@@ -11,8 +11,8 @@ from fabdiff.analysis import (
     calibration,
     earlier,
     floor,
+    lost_wakeups,
     notes,
-    oversleeping,
     profile_notes,
     route_notes,
     survey_headline,
@@ -49,13 +49,15 @@ from fabdiff.store import excerpt
 NO_TRIALS = "no pair of trials was measured; give the run a larger --budget, or --resume it"
 
 
-def _fill_ratio(result: MetricResult, base: Floats, new: Floats, rule: Rule, doubt: float) -> None:
+def _fill_ratio(
+    result: MetricResult, base: Floats, new: Floats, rule: Rule, uncertainty: float
+) -> None:
     """Fill in the ratio from the values as measured; the resolution affects only the verdict."""
     if not (base.all() and new.all()):
         result.ratio = result.new / result.base if result.base and result.new is not None else None
         result.reason = "some values are zero, which has no ratio"
         return
-    pairs = Pairs(np.log(base), np.log(new), doubt=doubt)
+    pairs = Pairs(np.log(base), np.log(new), uncertainty=uncertainty)
     low, high = gain_interval(pairs, rule)
     result.ratio = math.exp(min(max(float(np.median(pairs.gains)), low), high))
     if math.isinf(low):
@@ -95,7 +97,7 @@ def judge_metric(
         result.reason = gap.reason if gap else NO_TRIALS
         return result
     result.base, result.new = float(np.median(base_values)), float(np.median(new_values))
-    _fill_ratio(result, *judge.values(metric, base, new), rule, logs.doubt)
+    _fill_ratio(result, *judge.values(metric, base, new), rule, logs.uncertainty)
     if standing and gap:
         result.reason = gap.reason
     elif (
@@ -142,8 +144,12 @@ def _metrics(
         if standing or name in watched or (metric.applies_to(cell.workload) and not metric.twin_of):
             found[name] = result = judge_metric(judge, metric, base, new, standing)
             result.secondary = bool(standing) and name not in named and _is_secondary(cell, metric)
-            if result.suspect and result.pairs and (doubt := judge.doubt(cell, metric, base, new)):
-                result.reason, result.seconds_to_decide = doubt, None
+            if (
+                result.suspect
+                and result.pairs
+                and (reason := judge.why_unsure(cell, metric, base, new))
+            ):
+                result.reason, result.seconds_to_decide = reason, None
             elif standing is Standing.OPEN and (limit := judge.limit(cell, metric, base, new)):
                 result.reason, result.seconds_to_decide = limit, None
                 result.verdict = Verdict.INCONCLUSIVE
@@ -246,9 +252,9 @@ def _tell_failed_gate(result: CellResult, base: Samples, new: Samples) -> None:
             return
 
 
-def _tell_oversleeping(result: CellResult) -> None:
+def _explain_lost_wakeups(result: CellResult) -> None:
     if result.standing is Standing.UNSUPPORTED:
-        result.reason = f"on both versions, {oversleeping.REASON}"
+        result.reason = f"on both versions, {lost_wakeups.REASON}"
         result.why, result.functions, result.floor, result.pcie = [], [], None, []
     else:
         result.notes.append("On both versions, most of each window went to lost wake-ups.")
@@ -265,7 +271,7 @@ def _with_void_figures_blanked(
     for name, figure in result.metrics.items():
         metric = run.metrics[name]
         is_untrue = is_void and (figure.gate or metric.kind != "counting")
-        if not figure.pairs or (is_untrue and name != oversleeping.GATE):
+        if not figure.pairs or (is_untrue and name != lost_wakeups.GATE):
             metrics[name] = _no_figure(metric, judge, assessed, result.reason)
     return msgspec.structs.replace(result, metrics=metrics)
 
@@ -306,8 +312,8 @@ def judge_cell(
     )
     if not result.has_pairs():
         result.reason = f"{gates[0]}: {metrics[gates[0]].reason}"
-    if assessed.is_overslept:
-        _tell_oversleeping(result)
+    if assessed.loses_wakeups:
+        _explain_lost_wakeups(result)
     if assessed.failure:
         _tell_failure(result, assessed.failure, base)
     if not result.has_failed():

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 
 from fabdiff.analysis.explain.cell_data import CellData
-from fabdiff.analysis.gates import EXACT_TOLERANCE, wobble_of
+from fabdiff.analysis.gates import EXACT_TOLERANCE, count_spread
 from fabdiff.analysis.notes import difference
 from fabdiff.analysis.result import MetricResult
 from fabdiff.analysis.samples import RunSamples, Samples
@@ -94,7 +94,8 @@ def _inexact(data: CellData, metrics: Mapping[str, MetricResult]) -> Iterator[st
                 f"{version.label} polls {polls:,.0f} times for each message, as when a provider "
                 "waits to resend. Its count is mostly that waiting."
             )
-        share = wobble_of(EXACT_METRICS[LIB_INSTRUCTIONS], version.samples) / float(np.min(values))
+        spread = count_spread(EXACT_METRICS[LIB_INSTRUCTIONS], version.samples)
+        share = spread / float(np.min(values))
         if share > EXACT_TOLERANCE and (is_open or len(values) > 1):
             yield (
                 f"{version.label}'s count is not exact: it varies by {share:.1%}, since the kernel "

@@ -221,7 +221,7 @@ class CellResult(msgspec.Struct, kw_only=True):
         """Say whether a failure is established, as it may be in a cell that is worse too."""
         return bool(self.failure) and not self.unsteady
 
-    def is_echo(self, name: str) -> bool:
+    def repeats_another_gate(self, name: str) -> bool:
         """Say whether a secondary gate shows no more than the cell's speed or CPU does."""
         own = self.metrics[name]
         if not own.secondary or own.verdict not in (Verdict.WORSE, Verdict.BETTER):
@@ -240,7 +240,7 @@ class CellResult(msgspec.Struct, kw_only=True):
             key=lambda name: (
                 gates[name].verdict is self.verdict is not Verdict.INCONCLUSIVE,
                 gates[name].standing is self.standing,
-                not self.is_echo(name),
+                not self.repeats_another_gate(name),
                 gates[name].margins_moved(),
             ),
             default=None,

@@ -107,7 +107,7 @@ class Samples:
         self.failures: dict[tuple[Kind, int], Trial] = {}  # failed or unsupported, by round
         self.retried: list[Trial] = []  # failed trials that were then repeated
         # a failed trial that awaits its repeat; any later trial clears it
-        self.lost: Trial | None = None
+        self.awaiting_retry: Trial | None = None
         self._readable: dict[tuple[Kind, int], tuple[_Readers, list[evidence.Source]]] = {}
 
     @property
@@ -117,7 +117,7 @@ class Samples:
     def reopen(self, trial: Trial) -> None:
         """Let a failed trial be run again. Until it is, it still fails its cell."""
         self.done[trial.kind].pop(trial.round, None)
-        self.lost = self.failures.pop((trial.kind, trial.round))
+        self.awaiting_retry = self.failures.pop((trial.kind, trial.round))
         self.retried.append(trial)
 
     @property
@@ -194,8 +194,8 @@ class Samples:
         if (earlier := self.failures.get((trial.kind, trial.round))) and earlier.transient:
             self.reopen(earlier)
         self.hosts = trial.hosts
-        self.lost = trial if trial.status == "lost" else None
-        if self.lost or trial.round in self.done[trial.kind]:
+        self.awaiting_retry = trial if trial.status == "lost" else None
+        if self.awaiting_retry or trial.round in self.done[trial.kind]:
             return
         self.done[trial.kind][trial.round] = place
         self.seconds[trial.kind] += trial.seconds

@@ -127,7 +127,7 @@ def _figures(run: RunSamples, cell: CellResult) -> Iterator[tuple[str, Figure]]:
         if gate.base is None or gate.new is None:
             continue
         if gate.exact and gate.low and gate.high and gate.high / gate.low > 1 + gate.margin:
-            continue  # A history takes each exact figure at its word, and this one wobbles.
+            continue  # A history takes each exact figure at its word, and this one varies.
         least = header.metric_by_name[name].resolution
         base, value = max(gate.base, least), max(gate.new, least)
         was_raised = (base, value) != (gate.base, gate.new)

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 
-from fabdiff.analysis import oversleeping
+from fabdiff.analysis import lost_wakeups
 from fabdiff.analysis.counts import TrialCounts
 from fabdiff.drivers.driver import DrivenTestbed, Job, Times
 from fabdiff.model.catalogue import AXES, Value
@@ -34,8 +34,8 @@ def gives_wakeups(testbed: DrivenTestbed, offer: Offer, side: Side, slowness: fl
     with closing(testbed.run([job])) as trials:
         trial = next(trials).trial
     records = [record for record in trial.records() if record]
-    return trial.status == "ok" and not oversleeping.is_most(
-        oversleeping.share(TrialCounts(cell, records, testbed.hosts()))
+    return trial.status == "ok" and not lost_wakeups.dominate(
+        lost_wakeups.share(TrialCounts(cell, records, testbed.hosts()))
     )
 
 

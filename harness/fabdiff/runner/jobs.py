@@ -134,5 +134,5 @@ def retries_after(run: RunSamples, batch: Batch) -> Iterator[Batch]:
     cell = batch.jobs[0].cell
     for side in run.header.sides:
         samples = run.of(cell.id, side.label)
-        while (trial := samples.lost) and trial.transient:
+        while (trial := samples.awaiting_retry) and trial.transient:
             yield Batch([_job(run, cell, side, trial.kind, trial.round)], batch.stage)

@@ -39,7 +39,7 @@ class Rule:
     margin: float  # as a log ratio
     alpha: float  # this gate's share of RUN_ALPHA
     is_count: bool = False
-    is_exact: bool = False  # one pair decides, within the doubt that comes with it
+    is_exact: bool = False  # one pair decides, within the uncertainty that comes with it
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ class Pairs:
     in_rarer_order: int = 0
     # How far the true gain may lie from the measured one, however many pairs there are: an exact
     # count varies a little, and a printed figure is rounded.
-    doubt: float = 0
+    uncertainty: float = 0
 
     @property
     def gains(self) -> Floats:
@@ -77,7 +77,7 @@ def steady_gain(pairs: Pairs, rule: Rule) -> tuple[float, float] | None:
     """Return the range of gains that the values allow, if each version's count barely varies."""
     if rule.is_exact and len(pairs.base):
         gain = float(np.median(pairs.gains))
-        return gain - pairs.doubt, gain + pairs.doubt
+        return gain - pairs.uncertainty, gain + pairs.uncertainty
     if not rule.is_count or len(pairs.base) < steady_pairs_needed(rule.alpha):
         return None
     if max(np.ptp(pairs.base), np.ptp(pairs.new)) > min(rule.margin / 2, 0.02):
@@ -100,7 +100,7 @@ def judge(pairs: Pairs, rule: Rule) -> Verdict:
     bets = Bets(pairs.gains)
     # A count can be decided either way, so each way has half of its alpha.
     alarm = math.log((2 if rule.is_count else 1) / rule.alpha)
-    outer, inner = rule.margin + pairs.doubt, rule.margin - pairs.doubt
+    outer, inner = rule.margin + pairs.uncertainty, rule.margin - pairs.uncertainty
     worse, better = bets.below(-outer) >= alarm, bets.above(outer) >= alarm
     same = min(bets.above(-inner), bets.below(inner)) >= math.log(2 / INTERVAL_ALPHA)
     if worse or better:
@@ -112,7 +112,7 @@ def is_not_worse(pairs: Pairs, rule: Rule) -> bool:
     """Say whether the 95% interval rules out a loss past the margin. This is half of `same`."""
     if steady := steady_gain(pairs, rule):
         return steady[0] >= -rule.margin
-    return Bets(pairs.gains).above(pairs.doubt - rule.margin) >= math.log(2 / INTERVAL_ALPHA)
+    return Bets(pairs.gains).above(pairs.uncertainty - rule.margin) >= math.log(2 / INTERVAL_ALPHA)
 
 
 def is_suspect(pairs: Pairs, rule: Rule) -> bool:
@@ -125,7 +125,7 @@ def is_suspect(pairs: Pairs, rule: Rule) -> bool:
         return steady[1] < -rule.margin
     if not (count := len(pairs.base)):
         return False
-    margin = rule.margin + pairs.doubt
+    margin = rule.margin + pairs.uncertainty
     if float(pairs.gains.max()) < -margin - _FAR / count:
         return True
     return Bets(pairs.gains).below(-margin) >= math.log(2 / INTERVAL_ALPHA)
@@ -135,7 +135,7 @@ def gain_interval(pairs: Pairs, rule: Rule) -> tuple[float, float]:
     if steady := steady_gain(pairs, rule):
         return steady
     low, high = Bets(pairs.gains).interval(INTERVAL_ALPHA)
-    return low - pairs.doubt, high + pairs.doubt
+    return low - pairs.uncertainty, high + pairs.uncertainty
 
 
 def pairs_to_show(distance: float, sigma: float, alpha: float) -> float:

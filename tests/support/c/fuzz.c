@@ -9,7 +9,7 @@
 
 #include "core/command_line.h"
 #include "core/handshake.h"
-#include "core/rota.h"
+#include "core/turn_order.h"
 #include "fabric/hints.h"
 #include "meters/sysfs.h"
 #include "support/affinity.h"
@@ -101,21 +101,21 @@ static void fuzz_greeting(char *text, size_t size)
 	close(ends[1]);
 }
 
-static void fuzz_rota(char *text, size_t size)
+static void fuzz_turn_order(char *text, size_t size)
 {
-	struct rota rota;
+	struct turn_order turns;
 
 	(void)size;
-	if (!rota_parse(&rota, "a", text))
-		must(rota.seat < rota.seats &&
-		     rota_draw(&rota.baton) < rota.seats);
+	if (!turn_order_parse(&turns, "a", text))
+		must(turns.slot < turns.slots &&
+		     turn_order_draw(&turns.token) < turns.slots);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	static void (*const parsers[])(char *, size_t) = {
-		fuzz_quantities, fuzz_cpus,	fuzz_counter, fuzz_hint,
-		fuzz_options,	 fuzz_greeting, fuzz_rota,
+		fuzz_quantities, fuzz_cpus,	fuzz_counter,	 fuzz_hint,
+		fuzz_options,	 fuzz_greeting, fuzz_turn_order,
 	};
 	char *text = size ? calloc(1, size) : NULL;
 

@@ -24,7 +24,7 @@ class Belief:
         """Evidence that this position has the change favours every step before it."""
         self._log_odds[:position] += evidence
 
-    def doubt(self, first: int, last: int, evidence: float) -> None:
+    def weaken(self, first: int, last: int, evidence: float) -> None:
         self._log_odds[first:last] -= evidence
 
     def skip(self, position: int) -> None:

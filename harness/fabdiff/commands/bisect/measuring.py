@@ -211,14 +211,16 @@ class RealTrials:
                 if name not in samples.series and name in samples.reasons:
                     self._skip(revision, f"{name}: {samples.reasons[name]}")
                     return None
-            doubt = pairs_of(self.metric, *sides).doubt if name in cell.workload.printed else 0
-            sample = Sample(*paired_values(sides[0], sides[1], name, rounds), doubt)
+            uncertainty = (
+                pairs_of(self.metric, *sides).uncertainty if name in cell.workload.printed else 0
+            )
+            sample = Sample(*paired_values(sides[0], sides[1], name, rounds), uncertainty)
             if len(sample):
                 return sample
         raise FabdiffError(f"{self.versions[base].name} keeps failing. See `fabdiff hunt`.")
 
     def exact_verdict(self, purpose: str, base: str, new: str) -> Verdict:
-        """Judge two revisions, with a second and third trial only where the count wobbles."""
+        """Judge two revisions, with a second and third trial only where the count varies."""
         key, cell, verdict = (purpose, base, new), self.cell, Verdict.INCONCLUSIVE
         for rounds in range(1, 1 + (self.experiment.config.trials or MOST_EXACT_ROUNDS)):
             if self._rounds_used[key] < rounds and not self.measure(*key, 1):

@@ -110,7 +110,7 @@ class Search:
             if self._settle(line, first, last, change, prior * mass):
                 self._look_beside(line, first, last, _SHARE_FOR_THE_REST)
                 return
-            belief.doubt(first, last, math.log(100 / (1.001 - mass)))
+            belief.weaken(first, last, math.log(100 / (1.001 - mass)))
         first, last, mass = belief.enclosing(CONFIDENCE, [0, *samples, len(line.steps)])
         if last - first < len(line.steps):
             self._confirm(

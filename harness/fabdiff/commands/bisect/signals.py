@@ -25,11 +25,11 @@ class Sample:
 
     base: Floats
     new: Floats
-    doubt: float = 0  # as in Pairs
+    uncertainty: float = 0  # as in Pairs
 
     def __add__(self, other: "Sample") -> "Sample":
         base, new = np.append(self.base, other.base), np.append(self.new, other.new)
-        return Sample(base, new, max(self.doubt, other.doubt))
+        return Sample(base, new, max(self.uncertainty, other.uncertainty))
 
     def __len__(self) -> int:
         return len(self.base)
@@ -70,7 +70,7 @@ class Level:
     def verdict(self, sample: Sample, share_of_margin: float = 1) -> Verdict:
         rule = dataclasses.replace(self._rule, margin=self._rule.margin * share_of_margin)
         pairs = signed_logs(self._metric, sample.base, sample.new)
-        return judge(dataclasses.replace(pairs, doubt=sample.doubt), rule)
+        return judge(dataclasses.replace(pairs, uncertainty=sample.uncertainty), rule)
 
     def change(self, sample: Sample, verdict: Verdict) -> Change:
         size = float(np.median(self._gains(sample)))

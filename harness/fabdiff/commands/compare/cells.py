@@ -146,7 +146,7 @@ def _is_quiet(cell: CellResult, name: str) -> bool:
     gate = cell.metrics[name]
     is_footprint = name in FOOTPRINT_MARGINS and gate.gate
     if not is_footprint or cell.gates().keys() <= FOOTPRINT_MARGINS.keys():
-        return cell.is_echo(name)
+        return cell.repeats_another_gate(name)
     is_early = gate.standing is Standing.OPEN and gate.low is None
     return gate.standing in (Standing.SAME, Standing.NOT_WORSE) or (
         is_early and not _has_moved(name, gate)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fabdiff.analysis import oversleeping
+from fabdiff.analysis import lost_wakeups
 from fabdiff.analysis.evidence import LOAD, disturbances, stolen_share
 from fabdiff.analysis.metrics import reader_of
 from fabdiff.analysis.notes import describe_side
@@ -55,7 +55,7 @@ class _Start:
     window_ms: float
     under_load: bool
     stolen_share: float
-    overslept_share: float
+    lost_wakeup_share: float
 
 
 class _Hunt:
@@ -77,7 +77,7 @@ class _Hunt:
             window_ms=1e3 / counts.per_second(1),
             under_load=bool(LOAD & disturbances(counts)),
             stolen_share=stolen_share(counts),
-            overslept_share=oversleeping.share(counts),
+            lost_wakeup_share=lost_wakeups.share(counts),
         )
 
     def _survey(self, result: VersionResult) -> list[_Start]:
@@ -133,8 +133,8 @@ class _Hunt:
         result = VersionResult(name=side.label, description=describe_side(self._header, side))
         if not (starts := self._survey(result)):
             return result
-        if oversleeping.is_most([start.overslept_share for start in starts]):
-            result.failed, result.reason = result.failed + len(starts), oversleeping.REASON
+        if lost_wakeups.dominate([start.lost_wakeup_share for start in starts]):
+            result.failed, result.reason = result.failed + len(starts), lost_wakeups.REASON
             return result
         result.values = [start.value for start in starts]
         median = result.median = float(np.median(result.values))

@@ -80,8 +80,8 @@ class CellReview:
             return own
         metric = self._run.metrics[name]
         found = _BY_CEILING[self._judge.against_ceiling(metric, *self._sides, limit.factor)]
-        is_doubted = self._judge.doubt(self._run.cells[self.cell.id], metric, *self._sides)
-        return worst([found, Standing.SUSPECT]) if is_doubted else found
+        is_unsure = self._judge.why_unsure(self._run.cells[self.cell.id], metric, *self._sides)
+        return worst([found, Standing.SUSPECT]) if is_unsure else found
 
     def _of_gate(self, name: str, standing: Standing) -> Standing:
         if standing.is_within_margin or standing is Standing.UNSUPPORTED:

@@ -74,7 +74,7 @@ def _largest(cells: Sequence[CellResult], finding: Finding) -> str:
         (gate.severity(), change_of(name, gate))
         for cell in cells
         for name, gate in changed_gates(cell, finding.aspect, finding.verdict).items()
-        if not cell.is_echo(name)
+        if not cell.repeats_another_gate(name)
     ]
     return f"the largest change is {max(gates)[1]}. " if gates else ""
 

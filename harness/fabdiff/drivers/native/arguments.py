@@ -47,7 +47,7 @@ def timeout_seconds(cell: Cell, spec: TestbedSpec, slowness: float) -> float:
     return slowness * (spec.timeout + _allowance(cell))
 
 
-def _patience(cell: Cell, slowness: float) -> float:
+def _traffic_timeout(cell: Cell, slowness: float) -> float:
     """Say how long traffic may be overdue, in a run that tries patterns that hang."""
     # On verbs, a few receiver-not-ready stalls of 655 ms each are slow, but are no hang.
     # Starting a process is slow too, and other workloads with no turns open endpoints.
@@ -109,15 +109,15 @@ def options_of(testbed: Testbed, job: Job, rank: str) -> list[str]:
     uses_nic = cell.uses_nic or bool(spec.device or spec.port)
     address = placement.address_for(uses_nic=uses_nic)
     as_client = ["--connect=-", f"--rank={rank_number(rank)}"]
-    # In lockstep, patience has to cover three windows.
+    # In lockstep, that timeout has to cover three windows.
     slowness = slowness_of(testbed, job) * (3 if job.kind == "exact" else 1)
-    patience = format_exact_time(round(_patience(cell, slowness), 3))
+    traffic_timeout = format_exact_time(round(_traffic_timeout(cell, slowness), 3))
     meters = [f"--exact={_exact_messages(cell)}", "--no-meters"]
     if job.kind != "exact":
         meters = meter_options(testbed.meters[rank], job.kind, uses_nic=uses_nic)
     return [
         "--wait-for-start",
-        *([f"--patience={patience}"] if spec.has_traffic_timeout else []),
+        *([f"--traffic-timeout={traffic_timeout}"] if spec.has_traffic_timeout else []),
         *hints.options(spec.hint_fields),
         *(f"--{axis.replace('_', '-')}={value}" for axis, value in cell.values.items()),
         *(f"--{name}={format_exact_time(time)}" for name, time in times_of(testbed, job).items()),

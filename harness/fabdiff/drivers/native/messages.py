@@ -9,7 +9,7 @@ from fabdiff.model.survey import Offer
 from fabdiff.model.trial import Library, RankRecord
 from fabdiff.nodes.agent import Process
 
-PROTOCOL_OPTION = "--protocol=1"
+PROTOCOL_OPTION = "--protocol=2"
 
 T = TypeVar("T")
 
@@ -23,7 +23,7 @@ class Listening(msgspec.Struct):
 
 
 class Ready(msgspec.Struct):
-    seat: Annotated[str, msgspec.Meta(pattern=r"^\w{1,7}\Z")]
+    slot: Annotated[str, msgspec.Meta(pattern=r"^\w{1,7}\Z")]
 
 
 class Measuring(msgspec.Struct):
@@ -54,7 +54,7 @@ class PapiAnswer(msgspec.Struct):
 
 
 class _Envelope(msgspec.Struct):
-    protocol: Literal[1]
+    protocol: Literal[2]
     type: str
 
 

@@ -100,14 +100,14 @@ class LoadedTrial:
         return has_started
 
     def get_ready_for_turns(self) -> str | None:
-        """Connect the ranks. Return the name of the client's seat, or None if that failed."""
+        """Connect the ranks. Return the name of the client's slot, or None if that failed."""
         client = self._ranks[CLIENT]
         if self._start():
             wait_until(
                 self._testbed.nodes, lambda: client.latest(Ready) or self.has_failed(), self.limit
             )
         ready = client.latest(Ready)
-        return ready.seat if ready and not self.has_failed() else None
+        return ready.slot if ready and not self.has_failed() else None
 
     def tell_client(self, line: str) -> None:
         self._ranks[CLIENT].process.write(f"{line}\n".encode())

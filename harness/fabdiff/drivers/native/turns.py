@@ -1,4 +1,4 @@
-"""One round of trials that take turns. The hand-over itself is bench/core/rota.c's."""
+"""One round of trials that take turns. The hand-over itself is bench/core/turn_order.c's."""
 
 import secrets
 from collections.abc import Iterator, Sequence
@@ -21,25 +21,25 @@ _NEGLIGIBLE_NS = 300_000
 def run_round(testbed: Testbed, trials: Sequence[LoadedTrial], seed: int) -> list[Finished | None]:
     """Run the trials in turns. One that another's failure cut short gives None."""
     finished: dict[LoadedTrial, Finished] = {}
-    seats: dict[LoadedTrial, str] = {}
+    slots: dict[LoadedTrial, str] = {}
     # They connect one at a time, since connecting is timed too.
     for trial in trials:
-        if seat := trial.get_ready_for_turns():
-            seats[trial] = seat
+        if slot := trial.get_ready_for_turns():
+            slots[trial] = slot
         else:
             finished[trial] = trial.finish()
-    line = " ".join([secrets.token_hex(16), str(seed), *seats.values()])
-    for trial in seats:
+    line = " ".join([secrets.token_hex(16), str(seed), *slots.values()])
+    for trial in slots:
         trial.tell_client(line)
 
     def has_failure() -> bool:
-        return any(trial.has_failed() for trial in seats)
+        return any(trial.has_failed() for trial in slots)
 
     # With its hand-overs, a trial takes up to three times as long as its timed turns.
-    limit = sum(trial.limit + 2 * trial.job.times.window for trial in seats)
-    wait_until(testbed.nodes, lambda: has_failure() or all(t.is_done() for t in seats), limit)
-    waiting = [t for t in seats if has_failure() and not t.has_failed() and not t.is_done()]
-    finished |= {trial: trial.finish() for trial in seats if trial not in waiting}
+    limit = sum(trial.limit + 2 * trial.job.times.window for trial in slots)
+    wait_until(testbed.nodes, lambda: has_failure() or all(t.is_done() for t in slots), limit)
+    waiting = [t for t in slots if has_failure() and not t.has_failed() and not t.is_done()]
+    finished |= {trial: trial.finish() for trial in slots if trial not in waiting}
     end_processes(testbed, [process for trial in waiting for process in trial.processes])
     _keep_typical_turns([one.trial for one in finished.values() if one.trial.status == "ok"])
     return [finished.get(trial) for trial in trials]

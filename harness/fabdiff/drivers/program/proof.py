@@ -80,7 +80,7 @@ def _unused(testimony: Testimony, has_static_copy: Callable[[Sequence[str]], str
     return f"no process loaded libfabric. If one had its environment cleared: {_PASSING_ON}"
 
 
-def doubt(
+def failure_of(
     testimony: Testimony, has_static_copy: Callable[[Sequence[str]], str | None]
 ) -> Failure | None:
     witnesses = testimony.witnesses

@@ -118,7 +118,7 @@ class ProgramTrial:
             return last, Failure("error", f"the program printed over {MOST_OUTPUT_BYTES >> 20} MiB")
         role, failure = next(self._exits(), (last, early))
         if not failure or testimony.foreign_library() or testimony.foreign_plugin():
-            failure = proof.doubt(testimony, self._static_copy)
+            failure = proof.failure_of(testimony, self._static_copy)
         if not failure and self._unreadable and self._job.expected:
             failure = Failure("missing_figure", self._unreadable)
         if not failure and (what := next(self._missing_figures(rows), None)):

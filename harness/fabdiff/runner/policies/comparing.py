@@ -41,7 +41,7 @@ _ROUNDS_FOR_SAME = 2 * ROUNDS_FOR_AN_INTERVAL
 # Where one long pair was only noisy, the next two show that.
 _LONG_ROUNDS_TO_CLEAR = 3
 # The base gets this many rounds in which to show that its starts collapse too.
-_ROUNDS_FOR_A_DOUBT = 64
+_ROUNDS_WHILE_UNSURE = 64
 
 
 @dataclass
@@ -118,7 +118,7 @@ class Comparing(Policy, name="compare"):
             elif has_answer and (gate.twin_of or rounds >= ROUNDS_FOR_AN_INTERVAL):
                 continue
             elif standing is Standing.SUSPECT:
-                if rounds < _ROUNDS_FOR_A_DOUBT or not judge.doubt(cell, gate, base, new):
+                if rounds < _ROUNDS_WHILE_UNSURE or not judge.why_unsure(cell, gate, base, new):
                     yield gate
             elif standing is Standing.NOT_MEASURED:
                 if judge.verdict(gate, base, new) is Verdict.INCONCLUSIVE:
@@ -139,7 +139,7 @@ class Comparing(Policy, name="compare"):
         base, new = (self.run.of(cell.id, each.label) for each in (self._base, side))
         assessed = assess(self._judge, cell, base, new)
         # A cell stays failed until the trial that was cut short has been repeated.
-        for trial in filter(None, (base.lost, new.lost)):
+        for trial in filter(None, (base.awaiting_retry, new.awaiting_retry)):
             needs.of(trial.kind, side).is_open = True
         if (failure := assessed.failure) and failure.rounds_wanted:
             seconds = failure.rounds_wanted * pair_seconds(base, new, failure.trial.kind)

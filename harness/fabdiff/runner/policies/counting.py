@@ -29,7 +29,7 @@ class CountingExactly(Policy, name="exact"):
         assessed = assess(self._judge, cell, *pair)
         if assessed.failure and assessed.failure.rounds_wanted:
             return rounds < (self._settings.trials or _MOST_ROUNDS_FOR_A_FAILURE)
-        is_cut_short = any(samples.lost for samples in pair)
+        is_cut_short = any(samples.awaiting_retry for samples in pair)
         if not (assessed.can_be_measured or is_cut_short):
             return False
         verdicts = [self._judge.verdict(gate, *pair) for gate in assessed.gates]

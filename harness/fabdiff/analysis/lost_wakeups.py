@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from fabdiff.analysis.counts import TrialCounts
 
-EVIDENCE = "overslept:share"
+EVIDENCE = "lost_wakeups:share"
 GATE = "lost_wakeups_per_s"
 REASON = (
     "most of each window went to lost wake-ups: messages arrived, but did not wake the wait. "
@@ -29,7 +29,7 @@ def evidence(trial: TrialCounts) -> Sequence[tuple[str, float]]:
     return [(EVIDENCE, share(trial))] if sleeps_long else []
 
 
-def is_most(shares: ArrayLike) -> bool:
+def dominate(shares: ArrayLike) -> bool:
     """Judge the typical trial, since an occasional lost wake-up is a finding of its own."""
     found = np.atleast_1d(shares)
     return bool(found.size and np.median(found) > 0.5)
