@@ -8,9 +8,10 @@ from fabdiff.analysis.judging import judge_run
 from fabdiff.base.errors import UsageError
 from fabdiff.nodes.agent import NodeLostError
 from fabdiff.runner.loop import measure
+from fabdiff.runner.retries import transient_failures
 from fabdiff.store.directory import read_trials
 from support.fake_driver import compare, fake_plan
-from support.made_up import NEW
+from support.made_up import NEW, header_of, samples_of, trial_of
 
 HANG = {"status": "failed", "failure": "hang", "reason": "it hung", "transient": True}
 CRASH = {"status": "failed", "failure": "crash", "reason": "SIGSEGV"}
@@ -52,6 +53,15 @@ def test_resuming_repeats_hangs_after_which_nothing_worked(fake, out):
     assert judge_run(compare(out, **BRIEFLY)).exit_code() == 3
     fake.figures = lambda job, version: {}
     assert judge_run(compare(out, resume=True, **BRIEFLY)).exit_code() == 0
+
+
+def test_a_loss_that_an_older_fabdiff_took_for_a_hang_is_not_repeated():
+    reason = "the server failed: hung while waiting for payloads that were sent but never arrived"
+    trials = [
+        trial_of({}, NEW, number, status="failed", reason=text, transient=True)
+        for number, text in enumerate([reason, "the client was ended by SIGKILL"])
+    ]
+    assert [one.round for one in transient_failures(samples_of(header_of([{}]), trials))] == [1]
 
 
 def renewable_plan():

@@ -2,6 +2,7 @@
 
 from fabdiff.analysis.samples import RunSamples
 from fabdiff.model.trial import HANGS, Trial
+from fabdiff.store.format_1 import was_misjudged_as_transient
 
 
 def _is_the_librarys_hang(run: RunSamples, trial: Trial) -> bool:
@@ -14,7 +15,8 @@ def transient_failures(run: RunSamples) -> list[Trial]:
     return [
         trial
         for trial in run.failed_trials()
-        if trial.transient and not _is_the_librarys_hang(run, trial)
+        if trial.transient
+        and not (was_misjudged_as_transient(trial) or _is_the_librarys_hang(run, trial))
     ]
 
 

@@ -19,6 +19,7 @@ from fabdiff.model.cells import Cell
 from fabdiff.model.experiment import Method, describe_metrics, unknown_in
 from fabdiff.model.metrics import EVENT_PREFIX, Metric, with_users_own
 from fabdiff.model.summary import Summary
+from fabdiff.model.trial import Trial
 
 _LAB_LEAST_SECONDS = 0.3
 _LABEL_STARTS_WITH = ("workload", "provider", "wait", "size")
@@ -99,6 +100,12 @@ def upgrade_header(content: dict[str, Any]) -> dict[str, Any]:
         "metrics": describe_metrics(metrics, cells, method),
     }
     return {"benchmarks": [None], **content, **msgspec.to_builtins(added)}
+
+
+def was_misjudged_as_transient(trial: Trial) -> bool:
+    """Before failures had kinds, a lost payload or a failed operation was stored as transient."""
+    words = ("never arrived", "an operation failed")
+    return not trial.failure and any(word in (trial.reason or "") for word in words)
 
 
 @functools.lru_cache(maxsize=2**14)
