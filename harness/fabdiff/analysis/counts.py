@@ -145,7 +145,7 @@ class TrialCounts:
     def queue(self, name: str) -> int:
         if self.cell.workload.is_program and name not in self.client.queues:
             raise NotMeasuredError(f"a program's {name} are not counted")
-        return sum(record.queues[name] for record in self.records)
+        return sum([record.queues[name] for record in self.records])
 
     def counter(self, name: str) -> int:
         """Add up one of the workload's own counters, over the ranks that have it."""

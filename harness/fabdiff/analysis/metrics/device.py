@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from fabdiff.analysis import pcie_measured, pcie_model
 from fabdiff.analysis.counts import Read, TrialCounts
-from fabdiff.base.errors import NotMeasuredError
+from fabdiff.base.errors import NeverMeasuredError, NotMeasuredError
 from fabdiff.model.hosts import PCIE_BYTES, PCIE_TRANSACTIONS
 
 # These counters hold the sender's receiver-not-ready NAKs, on mlx5 and on Soft-RoCE.
@@ -48,7 +48,9 @@ def _errors(label: str) -> Read:
     def read(c: TrialCounts) -> float:
         found = [n for key, n in c.device_counts().items() if key.startswith(f"{label}:")]
         if not found:
-            raise NotMeasuredError("no such card with AER counters was watched")
+            is_watched = any("sysfs" in record.meters for record in c.records)
+            gap_type = NotMeasuredError if is_watched else NeverMeasuredError
+            raise gap_type("no such card with AER counters was watched")
         if not any(found) and (gap := c.gap(f"{label} errors")):
             raise NotMeasuredError(gap)
         return sum(found)

@@ -1,14 +1,17 @@
 """What a rank costs before it does any work: memory, and the time to start."""
 
+import functools
+
 from fabdiff.analysis.counts import Read, TrialCounts
 from fabdiff.base.errors import NeverMeasuredError
 from fabdiff.model.metrics import STARTUP_PARTS
 
 
 def _of_the_largest_rank(count: str) -> Read:
-    return lambda c: max(c.count("memory", count, [record]) for record in c.records)
+    return lambda c: max([c.count("memory", count, [record]) for record in c.records])
 
 
+@functools.lru_cache(maxsize=1)  # Five metrics read it in a row.
 def _slowest_start(c: TrialCounts) -> dict[str, int]:
     parts = max((record.startup_ns for record in c.records), key=lambda ns: sum(ns.values()))
     if not parts:

@@ -1,7 +1,7 @@
 """The host's metrics: speed, CPU and waiting, and the result of the user's own check."""
 
 from fabdiff.analysis.counts import Read, TrialCounts
-from fabdiff.base.errors import MeasuringFailedError, NotMeasuredError
+from fabdiff.base.errors import MeasuringFailedError, NeverMeasuredError, NotMeasuredError
 
 
 def _core_event(name: str) -> Read:
@@ -49,7 +49,7 @@ def _interrupt_cores(c: TrialCounts) -> float:
 def _alongside(field: str) -> Read:
     def read(c: TrialCounts) -> float:
         if not c.alongside:
-            raise NotMeasuredError("no --alongside was given")
+            raise NeverMeasuredError("no --alongside was given")
         if c.alongside.status is None:
             raise MeasuringFailedError(c.alongside.reason)
         value: float | None = getattr(c.alongside, field)
