@@ -68,11 +68,15 @@ class TrialCounts:
     def sent(self) -> int:
         return sum(client.sent for client in self.clients)
 
-    @cached_property
+    @property
     def delivered(self) -> "TrialCounts":
         """Return the counts without the senders' work for messages that were still in flight."""
-        if not self.cell.workload.ends_in_flight or self.sent <= self.messages:
-            return self
+        # Caching `self` would make a cycle, and keep every trial until the collector runs.
+        is_short = self.cell.workload.ends_in_flight and self.sent > self.messages
+        return self._of_delivered_messages if is_short else self
+
+    @cached_property
+    def _of_delivered_messages(self) -> "TrialCounts":
         first, *others = (
             share_of_sender(one, self.messages * one.sent / self.sent) for one in self.clients
         )
@@ -85,7 +89,7 @@ class TrialCounts:
 
     @property
     def last_cpus(self) -> list[int | None]:
-        meters = (record.meters.get("threads") for record in self.records)
+        meters = [record.meters.get("threads") for record in self.records]
         return [meter.counts["last_cpu"] if meter and meter.counts else None for meter in meters]
 
     @property
@@ -145,7 +149,7 @@ class TrialCounts:
     def queue(self, name: str) -> int:
         if self.cell.workload.is_program and name not in self.client.queues:
             raise NotMeasuredError(f"a program's {name} are not counted")
-        return sum([record.queues[name] for record in self.records])
+        return sum(record.queues[name] for record in self.records)
 
     def counter(self, name: str) -> int:
         """Add up one of the workload's own counters, over the ranks that have it."""

@@ -224,10 +224,12 @@ class Trial(Record):
 
 class _BriefRecord(RankRecord):
     series: msgspec.Raw = msgspec.Raw(b"[]")  # type: ignore[assignment]
+    library: msgspec.Raw = msgspec.Raw(b"null")  # type: ignore[assignment]
+    env: msgspec.Raw = msgspec.Raw(b"null")  # type: ignore[assignment]
 
 
 class BriefTrial(Trial):
-    """A trial with its time series unparsed, since they are slow and verdicts need none."""
+    """A trial that leaves unparsed what is slow to parse, and what verdicts do not need."""
 
     client: _BriefRecord | None = None
     server: _BriefRecord | None = None

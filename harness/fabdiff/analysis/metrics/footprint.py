@@ -8,7 +8,7 @@ from fabdiff.model.metrics import STARTUP_PARTS
 
 
 def _of_the_largest_rank(count: str) -> Read:
-    return lambda c: max([c.count("memory", count, [record]) for record in c.records])
+    return lambda c: max(c.count("memory", count, [record]) for record in c.records)
 
 
 @functools.lru_cache(maxsize=1)  # Five metrics read it in a row.
