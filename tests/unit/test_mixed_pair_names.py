@@ -5,7 +5,16 @@ import pytest
 from fabdiff.versions.naming import halves_of
 
 SOURCES = [
-    *("old", "system", ".", "/opt/libfabric", "~/a.tar.gz", "conda:2.6.0", "debian:bookworm"),
+    *(
+        "old",
+        "system",
+        ".",
+        "/opt/libfabric",
+        "~/a.tar.gz",
+        "~nobody-at-all/x",
+        "conda:2.6.0",
+        "debian:bookworm",
+    ),
     *("module:libfabric/1.22.0", "git:.@HEAD", "git:/a:b/c@d/repo@v1.18.0", "git:.@:/fix"),
     "git:.@main@{2026-01-01 10:00}",
 ]

@@ -349,24 +349,20 @@ def judge_run(run: RunSamples) -> Result:
         steps=[cell for cell in cells if cell.base != header.sides[0].label],
     )
     result.programs = list(usage.of_run(run, result.cells))
-    if method := header.method.survey:
-        result.survey = surveying.conclude(run, method, result)
     result.notes += earlier.notes(header, result)
-    result.headline = _headline(result)
+    return _with_answer(run, result)
+
+
+def _with_answer(run: RunSamples, result: Result) -> Result:
+    if method := run.header.method.survey:
+        result.survey = surveying.conclude(run, method, result)
+        result.headline = survey_headline.headline(result, result.survey)
+    else:
+        result.headline = headline(result)
     return result
-
-
-def _headline(result: Result) -> str:
-    return survey_headline.headline(result, result.survey) if result.survey else headline(result)
 
 
 def result_of(directory: Path, run: RunSamples) -> Result:
     """Return the stored result of an archive that lacks trials, or else judge the run again."""
-    if not (result := excerpt.read(directory, Result, run.trials)):
-        return judge_run(run)
-    if result.survey and run.header.method.survey:
-        releases = result.survey.releases  # These need the trials.
-        result.survey = surveying.conclude(run, run.header.method.survey, result)
-        result.survey.releases = releases
-    result.headline = _headline(result)
-    return result
+    stored = excerpt.read(directory, Result, run.trials)
+    return _with_answer(run, stored) if stored else judge_run(run)

@@ -81,6 +81,10 @@ def conclude(run: RunSamples, method: SurveyMethod, result: Result) -> SurveyRes
     answer = _ANSWERS.get(standing.exit_code(), Answer.NO)
     order, config = list(rules.order), run.header.config
     is_emulated = run.header.emulated and run.header.is_timed
+    if result.survey:  # An archive keeps these rows, since they need the trials.
+        releases = result.survey.releases
+    else:
+        releases = list(_releases(run, order, [*cells, *result.steps])) if order[2:] else []
     return SurveyResult(
         answer=Answer.OPEN if standing is Standing.UNSUPPORTED else answer,
         use=method.use,
@@ -91,6 +95,6 @@ def conclude(run: RunSamples, method: SurveyMethod, result: Result) -> SurveyRes
         not_reached=list(dict.fromkeys(c.id for c in planned if c.standing.is_unmeasured)),
         coverage=coverage,
         by_release=order,
-        releases=list(_releases(run, order, [*cells, *result.steps])) if order[2:] else [],
+        releases=releases,
         added=added,
     )

@@ -16,9 +16,14 @@ _DONE = ".complete"
 IGNORING_RUNS = Path("results/.gitignore")
 
 
+def expanded(path: str | Path) -> Path:
+    """Expand a leading ~ as a shell does. One that names no user stays, and is then not found."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
+
+
 def _base(xdg_variable: str, fallback: str, below_home: str) -> Path:
     if home := os.environ.get("FABDIFF_HOME"):
-        path = Path(home).expanduser().absolute() / below_home
+        path = expanded(home).absolute() / below_home
     else:
         path = Path(os.environ.get(xdg_variable) or Path.home() / fallback) / "fabdiff"
     if {":", ";"} & set(str(path)):

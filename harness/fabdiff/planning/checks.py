@@ -2,9 +2,9 @@
 
 import shutil
 from collections.abc import Sequence
-from pathlib import Path
 
 from fabdiff.base.errors import UsageError
+from fabdiff.base.paths import expanded
 from fabdiff.drivers.driver import HOW_TO_INSTALL_VALGRIND
 from fabdiff.model.cells import Cell
 from fabdiff.model.metrics import COLLAPSE_RATE, EVENT_PREFIX, EXACT_METRICS, METRICS, PROGRAM_GATES
@@ -66,7 +66,7 @@ def _with_hints(settings: Settings) -> Settings:
     """Read --hints. Their provider and endpoint type stand unless the user named others."""
     if not settings.hints:
         return settings
-    fields, axes = hints_for_trials(Path(settings.hints).expanduser())
+    fields, axes = hints_for_trials(expanded(settings.hints))
     return settings.replace(hint_fields=fields, axes=axes | settings.axes)
 
 

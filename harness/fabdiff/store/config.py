@@ -5,6 +5,7 @@ from typing import Any
 
 from fabdiff.base import paths
 from fabdiff.base.errors import UsageError, choose, located
+from fabdiff.base.paths import expanded
 from fabdiff.base.textfiles import parse_toml, read_text
 from fabdiff.model.catalogue import AXES
 from fabdiff.model.settings import SETTINGS, Setting, Settings
@@ -51,7 +52,7 @@ def read_config(path: Path) -> dict[str, Any]:
         if not fields.get("programs"):
             Settings.of(fields)  # It refuses unknown metrics.
     if "hints" in fields:
-        fields["hints"] = str(path.parent / Path(fields["hints"]).expanduser())
+        fields["hints"] = str(path.parent / expanded(fields["hints"]))
     return fields | ({"config_file": str(path)} if "versions" in fields else {})
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from fabdiff.base.errors import UsageError
+from fabdiff.base.paths import expanded
 from fabdiff.base.subprocesses import output_of
 
 UNSHALLOW = "Run `git fetch --unshallow --tags` in it."
@@ -95,7 +96,7 @@ class Repository:
 
 
 def open_repository(path: Path) -> Repository:
-    if not (path := path.expanduser().absolute()).is_dir():
+    if not (path := expanded(path).absolute()).is_dir():
         raise UsageError(f"{path} is not a directory. Name a clone of libfabric.")
     found = Repository(path)
     fix = "Name a clone of libfabric."

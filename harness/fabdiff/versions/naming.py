@@ -6,6 +6,7 @@ import re
 from collections.abc import Collection
 from pathlib import Path
 
+from fabdiff.base.paths import expanded
 from fabdiff.model.version import RAW, Spec, Version, name_for
 from fabdiff.versions import registry, sources, working_tree
 from fabdiff.versions.install import SONAME
@@ -30,7 +31,7 @@ def halves_of(text: str, listed: Collection[str] = ()) -> list[str]:
 
     The colon of a source's scheme splits nothing, and neither does one in a path that exists.
     """
-    if os.path.lexists(Path(text).expanduser()):
+    if os.path.lexists(expanded(text)):
         return [text]
     first, _, rest = text.partition(":")
     names = {*registry.names(), *listed}
@@ -54,7 +55,7 @@ def name_among(source: str, taken: dict[str, str]) -> str:
 def load(text: str, name: str | None = None, build: str | None = None) -> Version:
     if not is_source(text):
         return sources.load_current(text)
-    name, path = name or name_for(text), Path(text).expanduser().absolute()
+    name, path = name or name_for(text), expanded(text).absolute()
     if text != "system" and path.is_dir():
         if build and working_tree.is_repository(path):
             return working_tree.built(name, path, build)

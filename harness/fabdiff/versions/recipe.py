@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from fabdiff.base.errors import UsageError
+from fabdiff.base.paths import expanded
 from fabdiff.base.subprocesses import output_of
 from fabdiff.versions import shell_words
 from fabdiff.versions.registry import sha256_of
@@ -69,7 +70,7 @@ def is_script(path: Path) -> bool:
 def _file_named(word: str, sources: Path | None) -> Path | None:
     """Find the file that a word names: by its full path, among the sources, or on PATH."""
     with suppress(OSError, RuntimeError, ValueError):  # Most words are no names of files.
-        path = Path(word).expanduser()
+        path = expanded(word)
         if not path.is_absolute() and sources and (sources / path).is_file():
             path = sources / path
         elif "/" not in word and (program := shutil.which(word)):

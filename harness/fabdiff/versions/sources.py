@@ -12,6 +12,7 @@ import msgspec
 
 from fabdiff.base import paths
 from fabdiff.base.errors import UsageError
+from fabdiff.base.paths import expanded
 from fabdiff.model.version import Spec, Version, check_name
 from fabdiff.versions import builds, conda, debian, install, modules, recipe, registry
 from fabdiff.versions.git import open_repository
@@ -39,10 +40,10 @@ def split_git(text: str) -> tuple[str, str]:
 def sources_of(source: str, relative_to: Path) -> tuple[str, builds.Source]:
     """Return the source as it should be remembered, and the files to build."""
     if not source.lower().startswith("git:"):
-        path = relative_to / Path(source).expanduser()
+        path = relative_to / expanded(source)
         return str(path), builds.of_files(path)
     directory, ref = split_git(source[4:])
-    repository = open_repository(relative_to / Path(directory).expanduser())
+    repository = open_repository(relative_to / expanded(directory))
     files = builds.of_commit(repository, repository.commit_of(ref))
     return f"git:{repository.path}@{files.origin}", files
 
@@ -107,7 +108,7 @@ def _find_install(source: str, relative_to: Path) -> tuple[str, Install]:
     if colon and scheme.lower() in SCHEMES:
         remembered = f"module:{rest}" if scheme.lower() == "module" else source.lower()
         return remembered, SCHEMES[scheme.lower()](rest)
-    prefix = relative_to / Path(source).expanduser()
+    prefix = relative_to / expanded(source)
     if (colon and scheme.lower() == "git") or prefix.is_file():
         raise UsageError(
             f"{source} has to be built. Give --build CMD, which installs into $PREFIX."

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Literal, Protocol
 
 from fabdiff.base.errors import UsageError
+from fabdiff.base.paths import expanded
 from fabdiff.commands.bisect.revisions import GitHistory, Line, line_of_names
 from fabdiff.model.experiment import Side
 from fabdiff.model.version import Version
@@ -26,7 +27,7 @@ class Kept:
     def is_a_source(self) -> bool:
         """Tell a source from a revision such as origin/main, which looks like a path."""
         text = self.version
-        is_there = "/" not in text or ":" in text or Path(text).expanduser().exists()
+        is_there = "/" not in text or ":" in text or expanded(text).exists()
         return self.may_be_a_source and is_there and naming.is_source(text)
 
     @property

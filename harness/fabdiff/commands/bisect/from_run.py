@@ -85,8 +85,10 @@ def question_from_run(
     header = read_header(path)
     result = result_of(path, read_run(path, header)) if header.mode == "compare" else None
     cells = [cell for cell in (result.cells if result else ()) if cell.id in among or not among]
-    if not (result and (finding := next((loss for loss in losses(cells) if loss.metric), None))):
-        raise UsageError(f"{path} has no regression. Name the cell and --gate yourself.")
+    found = losses(cells)
+    if not (result and (finding := next((loss for loss in found if loss.metric), None))):
+        what = "only failures, and a bisect follows a metric" if found else "no regression"
+        raise UsageError(f"{path} has {what}. Name the cell and --gate yourself.")
     if header.versions[header.sides[0].client].version.is_raw:
         raise UsageError(f"{path} has raw as its base, which has no history. Compare two versions.")
     with located(path):

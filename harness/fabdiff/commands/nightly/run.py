@@ -12,6 +12,7 @@ import msgspec
 
 from fabdiff.analysis.summary import identity
 from fabdiff.base.errors import FabdiffError, located
+from fabdiff.base.paths import expanded
 from fabdiff.base.text import plural
 from fabdiff.commands.bisect.candidates import Commits
 from fabdiff.commands.bisect.from_run import question_from_run
@@ -63,7 +64,7 @@ class NightJob:
     anonymize: bool = True
 
     def pin(self, name: str, source: str) -> Version:
-        is_sources = source.lower().startswith("git:") or Path(source).expanduser().is_file()
+        is_sources = source.lower().startswith("git:") or expanded(source).is_file()
         with located(f"--{name}"):
             try:
                 version = sources.resolve(

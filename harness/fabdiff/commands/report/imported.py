@@ -8,6 +8,7 @@ from pathlib import Path
 
 from fabdiff import __version__
 from fabdiff.base.errors import UsageError, located
+from fabdiff.base.paths import expanded
 from fabdiff.base.textfiles import read_text
 from fabdiff.commands.report import saved_sides
 from fabdiff.model.experiment import IMPORTED, Method, Rules, Side
@@ -39,7 +40,7 @@ _UNKNOWN = "unknown"
 def files_named(patterns: Sequence[str]) -> list[Path]:
     files: list[Path] = []
     for pattern in patterns:
-        path = Path(pattern).expanduser()
+        path = expanded(pattern)
         inside = (
             (one for one in path.iterdir() if not one.name.startswith(".")) if path.is_dir() else ()
         )
