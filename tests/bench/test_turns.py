@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from fabdiff.model.trial import TROUBLE
 from support.running import ENDLESS, start_rank, trials_in
 
 PINGPONG = ("--workload=pingpong", "--counting=off")
@@ -135,3 +136,8 @@ def test_a_fault_in_a_turn_fails_that_version_alone(fabdiff, plain, meddled, out
     assert (broken["verdict"], broken["failure"]) == ("failed", failure)
     assert (spared["failure"], spared["metrics"]["latency_p50_us"]["pairs"]) == (None, 2)
     assert spared["turns"]
+
+
+def test_only_counters_of_trouble_stand_in_the_way_of_turns():
+    labels = ["hw:ack_deferred", "hw:rcvd_rnr_err", "port:port_rcv_errors", "hw:sent_pkts"]
+    assert list(filter(TROUBLE.search, labels)) == ["hw:rcvd_rnr_err", "port:port_rcv_errors"]

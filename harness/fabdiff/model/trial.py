@@ -22,8 +22,9 @@ HANGS = ("hang", "unresponsive")  # the kinds of failure that a longer timeout c
 WRONG_DATA = "corrupt_payload"  # a kind of failure
 CLIENT, SERVER = ROLES = ("client", "server")
 # This matches the labels of the NIC's counters that mean trouble, rather than traffic.
+# Soft-RoCE's ack_deferred only counts how it scheduled its own work.
 TROUBLE = re.compile(
-    r"err|out_of_|retrans|dupl|cnp|ecn|discard|_wait|timeout|exceeded|integrity|^aer|^neigh"
+    r"(?<!def)err|out_of_|retrans|dupl|cnp|ecn|discard|_wait|timeout|exceeded|integrity|^aer|^neigh"
 )
 
 
