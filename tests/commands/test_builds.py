@@ -8,11 +8,11 @@ import subprocess
 import pytest
 
 from support.history import BUILD
-from support.running import BRIEF, Fabdiff, compile_c, fresh_home
+from support.running import BRIEF, Fabdiff, compile_c, fresh_home, with_own_build_trees
 
 
 def test_a_commit_is_built_once_and_pruned_when_no_name_uses_it(history, tmp_path):
-    home = fresh_home(tmp_path / "home")
+    home = with_own_build_trees(fresh_home(tmp_path / "home"))
     fabdiff, counter = Fabdiff(home, forks=True), tmp_path / "count"
     source = (f"git:{history.path}@main", "--build", f"echo built | tee -a {counter}; {BUILD}")
     for name in ("a", "b"):

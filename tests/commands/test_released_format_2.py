@@ -9,7 +9,7 @@ import pytest
 
 from fabdiff.report.formats import FORMATS
 from support.programs import free_port
-from support.running import trials_in
+from support.running import trials_in, with_own_build_trees
 from support.specimens import RELEASED, Restored, differences
 
 SPECIMENS = RELEASED / "format-2"
@@ -138,6 +138,7 @@ def test_the_version_store_is_listed_and_keeps_a_version_that_was_built(released
     listed = released.json("versions", "list")
     assert list(differences(released.expected("versions"), listed)) == []
     assert build.name in released("builds", "list").stdout
+    with_own_build_trees(released.home)
     released("builds", "prune")
     flags = ("--trials=1", "--duration=20ms", "--counting=off", "--out", "again")
     released("compare", "old", "built", *flags, expect=ANY_VERDICT)

@@ -63,6 +63,16 @@ def fresh_home(home):
     return home
 
 
+def with_own_build_trees(home):
+    """Keep `builds prune` in this home from deleting the trees of other workers' tests."""
+    (home / "cache").unlink()
+    (home / "cache").mkdir()
+    for name in ("builds", "conda"):
+        (KEPT / "shared/cache" / name).mkdir(exist_ok=True)
+        (home / "cache" / name).symlink_to(KEPT / "shared/cache" / name)
+    return home
+
+
 class Fabdiff:
     """The command, with a version store of its own."""
 
