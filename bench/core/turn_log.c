@@ -26,18 +26,30 @@ static uint64_t read_queued_ns(const struct turn_log *log)
 	return strtoull(line + strcspn(line, " "), NULL, 10);
 }
 
-static struct turn_clocks read_clocks(const struct turn_log *log)
+static struct turn_clocks clocks_with(const struct turn_log *log,
+				      uint64_t cpu_ns, uint64_t own_ns)
 {
-	uint64_t own_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
-	uint64_t cpu_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
-
 	return (struct turn_clocks){now_ns(), cpu_ns, excess(cpu_ns, own_ns),
 				    read_queued_ns(log)};
 }
 
+/*
+ * The thread's clock is read first here, and last in since_begin(). A delay
+ * between the two clocks then never counts as the work of other threads.
+ */
+void turn_log_begin(struct turn_log *log)
+{
+	uint64_t own_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+	uint64_t cpu_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
+
+	log->began = clocks_with(log, cpu_ns, own_ns);
+}
+
 static struct turn_clocks since_begin(const struct turn_log *log)
 {
-	struct turn_clocks now = read_clocks(log);
+	uint64_t cpu_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
+	uint64_t own_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+	struct turn_clocks now = clocks_with(log, cpu_ns, own_ns);
 
 	return (struct turn_clocks){
 		now.wall_ns - log->began.wall_ns,
@@ -45,11 +57,6 @@ static struct turn_clocks since_begin(const struct turn_log *log)
 		excess(now.helpers_ns, log->began.helpers_ns),
 		excess(now.queued_ns, log->began.queued_ns),
 	};
-}
-
-void turn_log_begin(struct turn_log *log)
-{
-	log->began = read_clocks(log);
 }
 
 void turn_log_end_turn(struct turn_log *log, const struct session *s)

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from fabdiff.model.trial import TROUBLE
-from support.running import ENDLESS, start_rank, trials_in
+from support.running import ENDLESS, ranks_of, start_rank, trials_in
 
 PINGPONG = ("--workload=pingpong", "--counting=off")
 
@@ -109,6 +109,15 @@ def test_a_version_whose_thread_spins_gets_separate_starts_and_is_worse(
     assert not cell["turns"]
     assert any(f"because {versions[1]}'s threads used" in note for note in cell["notes"])
     assert not any("turns" in trial["client"] for trial in trials_in(out))
+
+
+def test_a_delay_between_two_clocks_is_not_taken_for_a_threads_work(fabdiff, plain, spy, out):
+    delayed = fabdiff.version("delayed-clock", plain, LD_PRELOAD=spy, SPY_DELAYS_CLOCK=1)
+    flags = (*PINGPONG, "--provider=shm", "--wait=spin", "--trials=1", "--out", out)
+    (cell,) = fabdiff.brief_result(plain, delayed, *flags)["cells"]
+    assert cell["turns"]
+    for trial in trials_in(out):
+        assert [rank["turns"]["helpers_waiting_ns"] for rank in ranks_of(trial)] == [0, 0]
 
 
 @pytest.mark.parametrize("turns", ["on", "off"])

@@ -93,6 +93,19 @@ int poll(struct pollfd *fds, nfds_t count, int timeout_ms)
 	return real(fds, count, timeout_ms);
 }
 
+/* Like an interrupt, this delays a reading. A prime period meets each kind. */
+int clock_gettime(clockid_t clock, struct timespec *now)
+{
+	__typeof__(clock_gettime) *real = dlsym(RTLD_NEXT, "clock_gettime");
+	static unsigned readings;
+
+	if (clock == CLOCK_PROCESS_CPUTIME_ID && getenv("SPY_DELAYS_CLOCK") &&
+	    ++readings % 7 == 0)
+		for (int i = 0; i < 20000; i++)
+			getppid();
+	return real(clock, now);
+}
+
 /* The CPU meter calls this as it starts, and as it stops. */
 int getrusage(__rusage_who_t who, struct rusage *usage)
 {

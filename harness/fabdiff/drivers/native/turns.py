@@ -14,7 +14,7 @@ from fabdiff.stats.cycles import typical_turns
 
 # Threads that take this share of a core while their version waits would tax the other versions.
 _MOST_WORK_WHILE_WAITING = 0.01
-# Less CPU time than this is the clocks' own error, or a provider's thread settling down.
+# Less CPU time than this is a provider's thread settling down.
 _NEGLIGIBLE_NS = 300_000
 
 
