@@ -95,13 +95,18 @@ def test_plain_verbs_runs_the_same_workloads_and_the_tap_sees_it(fabdiff, plain,
 
 
 @pytest.fixture(scope="module")
-def sweep(fabdiff, tmp_path_factory, pytestconfig):
-    """One boot, and one trial of each cell on the oldest API and the newest release, or more."""
+def sweep(fabdiff, tmp_path_factory, public_dir, pytestconfig):
+    """One boot, and one trial of each cell on the oldest API and the newest release, or more.
+
+    The ranks see no NIC counters. Soft-RoCE's retry timer fires at any time, and would end turns.
+    """
     run = tmp_path_factory.mktemp("sweep") / "run"
     (config := run.with_name("sweep.toml")).write_text(SWEEP)
     older = ("1.11.0", "system") if pytestconfig.getoption("--full") else ()
-    names = [fabdiff.version(name) for name in (*older, "2.6.0")]
-    names.append(fabdiff.version("old-api", "system", "--api=1.4"))
+    blind = {"LD_PRELOAD": compile_c("no_counters", public_dir, "-shared", "-fPIC")}
+    sources = map(fabdiff.version, (*older, "2.6.0"))
+    names = [fabdiff.version(f"blind-{source}", source, **blind) for source in sources]
+    names.append(fabdiff.version("old-api", "system", "--api=1.4", **blind))
     workloads = () if older else (f"--workload={','.join(ALWAYS)}",)
     flags = ("--config", config, *workloads, *VERBS, *ONCE, "--out", run)
     return run, fabdiff.json("compare", *names, *flags, expect=(3, TOO_FEW_PAIRS))
@@ -120,6 +125,7 @@ def test_every_workload_runs_on_verbs(sweep, workload):
 
 
 def test_versions_take_turns_on_verbs(sweep):
+    assert {trial.get("no_turns") for trial in trials_in(sweep[0])} == {None}
     ways = {(cell["cell"]["workload"], cell["turns"]) for cell in sweep[1]["cells"]}
     assert ways >= {("stream", True), ("pingpong", True), ("read", True), ("overrun", False)}
 
