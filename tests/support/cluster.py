@@ -1,5 +1,6 @@
 """Two nodes on one machine: network namespaces, each with a real sshd."""
 
+import json
 import os
 import shlex
 import subprocess
@@ -70,6 +71,13 @@ class Cluster:
                 self.ip(node, "address", "add", f"{addresses[node]}/24", "dev", link)
                 self.ip(node, "link", "set", link, "up")
                 self.ip(node, "link", "set", "lo", "up")
+        # The kernel may take a second to call a link running. Until then, libfabric passes it over.
+        wait_for(lambda: all(self.running_links(node) >= {"control", "fabric"} for node in NODES))
+
+    def running_links(self, node):
+        argv = ["ip", "-n", self.namespace(node), "-json", "link", "show"]
+        links = json.loads(subprocess.check_output(argv))
+        return {link["ifname"] for link in links if link["operstate"] == "UP"}
 
     def make_keys(self):
         for name in ("host_key", "user_key"):
