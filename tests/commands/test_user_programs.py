@@ -236,6 +236,14 @@ def test_a_programs_rows_are_named_by_what_stays_and_late_ones_are_added_or_list
     assert "Less is better in t_us, wall_s, cpu_s, rss_bytes." in notes
 
 
+def test_a_program_that_fails_only_at_first_has_that_cause_told(fabdiff, plain, tmp_path, out):
+    script = """[ $n -gt 2 ] || { printf 'no\\033link' >&2; exit 61; }; echo '{"t_us": 1.5}'"""
+    flags = (*counting_starts(tmp_path, script), *ONCE, "--out", out)
+    done = fabdiff("compare", plain, plain, *flags, env=NO_CHARTS, expect=3)
+    assert "The first start failed: the program exited with status 61\nno link" in done.stderr
+    assert "none in its first start; run the command again" in " ".join(done.stdout.split())
+
+
 def test_a_figure_whose_unit_stops_converting_fails_the_cell(fabdiff, plain, tmp_path, out):
     script = "[ $n = 1 ] && echo rate 900.0 frames/s || echo rate 1.800 kframes/s"
     cell = failure_of(fabdiff, plain, out, *counting_starts(tmp_path, script), RATE)

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from fabdiff.base.errors import UsageError, unknown
+from fabdiff.base.text import printable
 from fabdiff.drivers.driver import DrivenTestbed, Finished, Job, Times
 from fabdiff.model.cells import Cell
 from fabdiff.model.experiment import Rules, Side
@@ -81,13 +82,17 @@ def _probe_output(
 
     A second start shows the fields that change from start to start, and rows that the first lacked.
     """
-    logging.getLogger("fabdiff").warning("Starting %s, to see what it prints.", start.label())
+    log = logging.getLogger("fabdiff")
+    log.warning("Starting %s, to see what it prints.", start.label())
     for side in sides:
         first = _start(testbed, start, side)
         # A hang would cost its whole limit again on each version, before the run repeats it.
         if first.output or first.trial.failure == "hang":
             break
     if not first.output:
+        # The trials may work, and then nothing else would tell the cause.
+        told = "\n".join(filter(None, [first.trial.reason, first.trial.output]))
+        log.warning("The first start failed: %s", printable(told))
         return Pilot(start, [], first.trial.seconds)
     first.output.require_sound()
     if needs_a_figure:

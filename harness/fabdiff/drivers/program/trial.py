@@ -98,7 +98,7 @@ class ProgramTrial:
             if lacking := set(names).difference(row.figures if row else ()):
                 yield f"no {min(lacking)}" + f" for {cell.label()}" * (cell.label() != cell.start)
         if self._job.expected and rows and not self._job.cell.workload.printed:
-            yield "figures, but none in its first start"
+            yield "figures, but none in its first start; run the command again"
         if self._program.parse not in (None, "none") and not rows:
             yield f"no figure in the format {self._program.parse}"
 
