@@ -22,7 +22,7 @@ OWN_FILES = {
 
 
 def run(*argv):
-    subprocess.run(list(map(str, argv)), check=True, capture_output=True)
+    return subprocess.run(list(map(str, argv)), check=True, capture_output=True).stdout
 
 
 @dataclass
@@ -39,7 +39,7 @@ class Cluster:
         return ["ip", "netns", "exec", self.namespace(node)]
 
     def ip(self, node, *arguments):
-        run("ip", "-n", self.namespace(node), *arguments)
+        return run("ip", "-n", self.namespace(node), *arguments)
 
     def log(self, node):
         return (self.directory / f"{node}.log").read_text()
@@ -75,8 +75,7 @@ class Cluster:
         wait_for(lambda: all(self.running_links(node) >= {"control", "fabric"} for node in NODES))
 
     def running_links(self, node):
-        argv = ["ip", "-n", self.namespace(node), "-json", "link", "show"]
-        links = json.loads(subprocess.check_output(argv))
+        links = json.loads(self.ip(node, "-json", "link", "show"))
         return {link["ifname"] for link in links if link["operstate"] == "UP"}
 
     def make_keys(self):
