@@ -1,4 +1,4 @@
-/* fabdiff-bench runs one rank of one trial. The harness does the judging. */
+/* fabdiff-bench runs one rank of a trial. The harness does the judging. */
 #include <signal.h>
 #include <sys/prctl.h>
 
@@ -8,10 +8,10 @@
 #include "core/library.h"
 #include "core/offers.h"
 #include "core/protocol.h"
+#include "core/sweep.h"
 #include "core/trial.h"
 #include "core/watch.h"
 #include "meters/event.h"
-#include "support/affinity.h"
 #include "support/outcome.h"
 #include "support/shm_files.h"
 
@@ -54,7 +54,9 @@ static void run(const struct options *o)
 	signal(SIGPIPE, SIG_IGN);
 	/* The default 50 us of slack would be added to every paced send. */
 	prctl(PR_SET_TIMERSLACK, 1);
-	if (!o->cpus || !affinity_pin(o->cpus))
+	if (o->sweeps)
+		sweep_run();
+	else
 		trial_run(o);
 }
 

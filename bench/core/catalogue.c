@@ -96,6 +96,8 @@ static void write_workload(const struct workload_ops *w, struct json *j)
 	json_bool(j, "ends_in_flight", w->drain);
 	json_bool(j, "takes_turns", w->takes_turns);
 	json_bool(j, "goes_by_the_clock", w->goes_by_the_clock);
+	json_bool(j, "leaves_endpoint_clean", w->leaves_endpoint_clean);
+	json_u64(j, "caps", w->transfer->caps);
 	json_bool(j, "has_threads", w->has_threads);
 	json_bool(j, "has_own_cqs", w->has_own_cqs);
 	json_bool(j, "sleeps_briefly", w->sleeps_briefly);

@@ -56,7 +56,7 @@ int command_line_parse(struct options *o, int argc, char **argv)
 	if ((o->protocol && protocol_enable(o->protocol)) || ret)
 		return -1;
 	if (o->help || o->describe || o->getinfo || o->check_papi || o->watch ||
-	    o->offers.count)
+	    o->offers.count || o->sweeps)
 		return 0;
 	return check_trial(o);
 }

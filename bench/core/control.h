@@ -26,6 +26,7 @@ enum control_type {
 	CONTROL_WORKLOAD, /* a workload's own message */
 	CONTROL_TURN,	  /* the client's order for the next turn */
 	CONTROL_STEP,	  /* the hand-over in lockstep */
+	CONTROL_POSTED,	  /* the receives that a trial has left posted */
 };
 
 struct control {

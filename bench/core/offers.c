@@ -6,12 +6,15 @@
 #include "fabric/fabric.h"
 #include "support/util.h"
 
+/* A survey has no cell that needs deeper queues. */
+#define DEEPEST_ASKED 1024
+
 struct offer {
 	const char *provider;
 	char answered_by[64]; /* the layers that stand in for it, if any do */
 	uint64_t endpoint_type;
 	bool sends_untagged, has_epoll, has_sread;
-	uint64_t inject_size, iov_limit;
+	uint64_t inject_size, iov_limit, largest_message, deepest_queues;
 };
 
 static bool has_cq_to_sleep_on(struct fid_domain *domain,
@@ -48,13 +51,15 @@ static void try_waits(struct fi_info *info, struct offer *offer)
  * application gets the first of those if the provider has no answer of its own.
  */
 static struct fi_info *find_info(const struct options *o, uint32_t api,
-				 uint64_t caps)
+				 uint64_t caps, size_t depth)
 {
 	const struct fabric_request request = {.caps = caps};
 	struct fi_info *hints = provider_make_hints(o, api, &request);
 	struct query query = {.api = api, .hints = hints};
 	struct fi_info *answers = NULL, *info;
 
+	if (hints)
+		hints->tx_attr->size = hints->rx_attr->size = depth;
 	if (hints && provider_ask(&query, hints, o, &answers))
 		answers = NULL;
 	for (info = answers; info; info = info->next)
@@ -67,11 +72,31 @@ static struct fi_info *find_info(const struct options *o, uint32_t api,
 	return info;
 }
 
+static uint64_t depth_of(const struct fi_info *info)
+{
+	return min_u64(info->tx_attr->size, info->rx_attr->size);
+}
+
+/* A provider may give deeper queues than its usual ones, if it is asked. */
+static uint64_t find_deepest(const struct options *o, uint32_t api,
+			     uint64_t caps, uint64_t usual)
+{
+	for (size_t depth = DEEPEST_ASKED; depth > usual; depth /= 2) {
+		struct fi_info *info = find_info(o, api, caps, depth);
+		bool is_given = info && depth_of(info) >= depth;
+
+		fi_freeinfo(info);
+		if (is_given)
+			return depth;
+	}
+	return usual;
+}
+
 static bool find_offer(const struct options *o, uint32_t api,
 		       struct offer *offer)
 {
-	struct fi_info *untagged = find_info(o, api, FI_MSG);
-	struct fi_info *info = untagged ?: find_info(o, api, FI_TAGGED);
+	struct fi_info *untagged = find_info(o, api, FI_MSG, 0);
+	struct fi_info *info = untagged ?: find_info(o, api, FI_TAGGED, 0);
 
 	if (!info)
 		return false;
@@ -82,6 +107,9 @@ static bool find_offer(const struct options *o, uint32_t api,
 		.inject_size = info->tx_attr->inject_size,
 		.iov_limit = min_u64(info->tx_attr->iov_limit,
 				     info->rx_attr->iov_limit),
+		.largest_message = min_u64(info->ep_attr->max_msg_size, MAX_BYTES),
+		.deepest_queues = find_deepest(
+			o, api, untagged ? FI_MSG : FI_TAGGED, depth_of(info)),
 	};
 	if (strcasecmp(info->fabric_attr->prov_name, o->provider) != 0)
 		snprintf(offer->answered_by, sizeof(offer->answered_by), "%s",
@@ -102,6 +130,8 @@ static void write_offer(const struct offer *offer, struct json *j)
 	json_string(j, "sends", offer->sends_untagged ? "any" : "tagged");
 	json_u64(j, "inject_size", offer->inject_size);
 	json_u64(j, "iov_limit", offer->iov_limit);
+	json_u64(j, "largest_message", offer->largest_message);
+	json_u64(j, "deepest_queues", offer->deepest_queues);
 	/* The most usual wait comes first. */
 	json_open_array(j, "sleeping_waits");
 	if (offer->has_epoll)

@@ -107,6 +107,8 @@ const struct option_spec rank_options[] = {
 	 .help = "accept ranks that run another libfabric"},
 	{"wait-for-start", OPTION_FLAG, &parsed.waits_for_start,
 	 .help = "once loaded, wait for a token on stdin"},
+	{"sweep", OPTION_FLAG, &parsed.sweeps,
+	 .help = "run many trials, whose options come on stdin"},
 	{"protocol", OPTION_COUNT, &parsed.protocol, .min = 1, .max = 1000,
 	 .help = "print only JSON lines, in this version of the protocol"},
 	{"timeout", OPTION_TIME, &parsed.timeout_ns, .fallback = "30s",

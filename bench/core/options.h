@@ -84,6 +84,7 @@ struct options {
 	uint64_t no_meters;
 	uint64_t mixed;
 	uint64_t waits_for_start;
+	uint64_t sweeps;
 	uint64_t protocol;
 	uint64_t describe;
 	uint64_t watch;

@@ -18,7 +18,7 @@ struct json protocol_begin(FILE *out, const char *type)
 {
 	struct json j = {.out = out};
 
-	has_sent_record |= !strcmp(type, "record");
+	has_sent_record = !strcmp(type, "record");
 	/* A library may have printed part of a line. */
 	if (is_enabled)
 		fputc('\n', out);

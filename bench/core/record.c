@@ -80,7 +80,8 @@ static void write_counts(const struct record *r, const struct session *s,
 		json_u64(j, "connect_ns", s->connection.connect_ns);
 	else
 		json_null(j, "connect_ns");
-	startup_write(j);
+	if (!r->earlier_trials)
+		startup_write(j);
 	window_write(&r->window, j);
 	histogram_write(&r->latency, j, "latency");
 	histogram_write(&r->clients_latency, j, "clients_latency");
@@ -101,6 +102,7 @@ void record_print(const struct record *r, const struct session *s,
 
 	record_write_rank(s->options, &j);
 	outcome_write(&j);
+	json_u64(&j, "earlier_trials", r->earlier_trials);
 	library_write(&j);
 	library_write_environment(&j);
 	fabric_write_info(&s->fabric, &j);

@@ -10,6 +10,7 @@
 
 /* A record adds up the timed phases: one window, or many turns. */
 struct record {
+	unsigned earlier_trials; /* those that this process ran before */
 	uint64_t delivered, sent;
 	struct counters counters;
 	struct wait_counts queues;

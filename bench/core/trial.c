@@ -9,6 +9,7 @@
 #include "core/phase.h"
 #include "core/protocol.h"
 #include "core/record.h"
+#include "core/reuse.h"
 #include "core/trial.h"
 #include "core/turns.h"
 #include "core/verify.h"
@@ -16,6 +17,7 @@
 #include "fabric/address.h"
 #include "ops/rotation.h"
 #include "raw/raw.h"
+#include "support/affinity.h"
 #include "support/outcome.h"
 #include "support/startup.h"
 #include "wait/all.h"
@@ -32,18 +34,18 @@
 struct trial {
 	struct session session;
 	const struct workload_ops *workload;
-	struct meters meters;
 	struct record record;
+	bool endpoint_stays; /* for the next trial of a sweep */
 };
 
-/* The trial is static, because its histograms are large. A process has one. */
+/* The trial is static, because its histograms are large. */
 static struct trial the_trial;
 
-static bool serves_many(const struct trial *t)
-{
-	return is_server(t->session.options) &&
-	       (t->workload->uses & USES_RANKS);
-}
+/* These outlive a trial of a sweep. */
+static struct meters meters;
+static struct kept kept;
+static unsigned trials_begun;
+static uint64_t time_to_close_ns;
 
 /* Each client gets receives of its own, so a completion says whose it is. */
 static int open_peers(struct session *s)
@@ -66,34 +68,37 @@ static int open_peers(struct session *s)
 	return 0;
 }
 
-static int open_provider(struct trial *t, const char *source)
+static int open_anew(struct session *s, const char *source)
 {
-	struct session *s = &t->session;
-	const struct transfer_ops *transfer = s->plan.transfer;
-	struct fabric_request request = {
-		.caps = transfer->caps | s->plan.more_caps |
-			(s->options->directed ? FI_DIRECTED_RECV : 0),
-		.queue_depth = s->plan.depth,
-		.early_sends = s->plan.early_sends,
-		.source = source,
-		.thread_safe = s->plan.thread_safe,
-		.signals_by_default = s->plan.counts_writes,
-		.needs_cq_data = transfer->landing == LANDS_AT_TARGET_WITH_DATA,
-	};
+	struct fabric_request request = plan_request(&s->plan, s->options);
 
-	if (serves_many(t)) {
-		request.queue_depth *= s->control.ranks - 1;
-		s->plan.children_entries += 2 * request.queue_depth;
-		s->plan.receives = 0;
-	}
-	request.queue_depth += s->plan.lanes_depth;
+	request.source = source;
 	if (fabric_open(&s->fabric, s->options, &request))
 		return -1;
+	reuse_note_terms(&kept, s);
 	watchdog_enter("connecting over the fabric");
-	if (connection_open(&s->connection, &s->fabric, &s->endpoint,
-			    &s->control, s->options, &s->plan))
+	return connection_open(&s->connection, &s->fabric, &s->endpoint,
+			       &s->control, s->options, &s->plan);
+}
+
+/* The ranks' plans differ, so one may have had to close what another kept. */
+static int agree_on_reuse(struct control *control)
+{
+	uint8_t has_kept[MAX_RANKS];
+
+	has_kept[control->rank] = kept.is_open;
+	if (control_all_gather(control, CONTROL_BARRIER, has_kept, 1, NULL))
 		return -1;
-	return serves_many(t) ? open_peers(s) : 0;
+	if (memchr(has_kept, false, control->ranks))
+		reuse_close(&kept);
+	return 0;
+}
+
+static int open_provider(struct session *s, const char *source)
+{
+	if (kept.is_open ? reuse_take(&kept, s) : open_anew(s, source))
+		return -1;
+	return s->plan.clients ? open_peers(s) : 0;
 }
 
 static int connect_fabric(struct trial *t)
@@ -105,13 +110,15 @@ static int connect_fabric(struct trial *t)
 
 	s->plan = workload_plan(t->workload, wait, o);
 	watchdog_enter("opening the provider");
+	if (o->sweeps && agree_on_reuse(&s->control))
+		return -1;
 	if (o->address
 		    ? address_resolve(o->address, source, sizeof(source))
 		    : control_local_host(&s->control, source, sizeof(source)))
 		return -1;
 	startup_resume();
 	lockstep_part_begins();
-	if (o->raw ? raw_connect(s, wait, source) : open_provider(t, source))
+	if (o->raw ? raw_connect(s, wait, source) : open_provider(s, source))
 		return -1;
 	lockstep_part_ends();
 	startup_lap(STARTUP_CONNECT);
@@ -149,14 +156,14 @@ static int warm_up(struct trial *t)
 {
 	struct session *s = &t->session;
 	bool needs_lead_in =
-		meters_have(&t->meters, METER_SLOW) && !s->options->counting;
+		meters_have(&meters, METER_SLOW) && !s->options->counting;
 
 	watchdog_enter("warming up");
-	meters_prepare(&t->meters);
+	meters_prepare(&meters);
 	if (session_any(s, &needs_lead_in) ||
 	    run_untimed(t, s->options->warmup_ns))
 		return -1;
-	meters_start(&t->meters, METER_SLOW);
+	meters_start(&meters, METER_SLOW);
 	if (!needs_lead_in)
 		return 0;
 	s->control.spin_ns = s->control.ranks == 2 ? AWAKE_FOR_PEER_NS : 0;
@@ -172,7 +179,7 @@ static int measure_in_one_window(struct trial *t)
 		return -1;
 	session_reset(s);
 	s->is_timed = true;
-	meters_start(&t->meters, METER_OUTER);
+	meters_start(&meters, METER_OUTER);
 	/* The harness starts the user's own check on this message. */
 	if (s->options->waits_for_start)
 		protocol_say("measuring");
@@ -180,10 +187,10 @@ static int measure_in_one_window(struct trial *t)
 	if (control_barrier(&s->control, NULL))
 		return -1;
 	s->control.spin_ns = 0;
-	meters_start(&t->meters, METER_INNER);
+	meters_start(&meters, METER_INNER);
 	if (phase_run(s, t->workload, s->options->duration_ns))
 		return -1;
-	meters_stop(&t->meters);
+	meters_stop(&meters);
 	record_add_phase(&t->record, s);
 
 	watchdog_enter("draining after the window");
@@ -219,7 +226,7 @@ static int measure(struct trial *t)
 	if (s->options->exact)
 		ret = lockstep_measure(s, t->workload, &t->record);
 	else if (s->options->takes_turns)
-		ret = turns_measure(s, t->workload, &t->meters, &t->record);
+		ret = turns_measure(s, t->workload, &meters, &t->record);
 	else
 		ret = measure_alone(t);
 	return ret ? -1 : verify_last_payload(s);
@@ -253,11 +260,18 @@ static void conclude(struct trial *t)
 {
 	struct session *s = &t->session;
 
+	if (s->options->sweeps) {
+		watchdog_enter("using up the posted receives");
+		watchdog_arm(time_to_close_ns);
+		if (reuse_empty_endpoint(s, t->workload, &t->endpoint_stays))
+			return;
+	}
 	/*
 	 * The second barrier reads no queue. A rank that hears its end late
 	 * would find that another has closed, and cancelled its receives.
 	 */
-	if (!session_barrier(s) && !control_barrier(&s->control, NULL))
+	if ((t->endpoint_stays || !session_barrier(s)) &&
+	    !control_barrier(&s->control, NULL))
 		record_merge_latencies(&t->record, &s->control);
 }
 
@@ -282,14 +296,14 @@ static void close_trial(struct trial *t)
 	struct session *s = &t->session;
 
 	watchdog_enter("closing the fabric");
-	if (s->options->traffic_timeout_ns)
-		watchdog_arm(s->options->traffic_timeout_ns +
-			     EXTRA_TIME_TO_CLOSE_NS);
+	watchdog_arm(time_to_close_ns);
 	s->child_count = 0; /* the watchdog must not read freed children */
 	control_close(&s->control);
 	waiter_close(&s->waiter);
 	if (s->state && t->workload->close)
 		t->workload->close(s);
+	if (t->endpoint_stays)
+		reuse_keep(&kept, s);
 	/* The provider may touch posted contexts until its endpoint closes. */
 	endpoint_close(&s->endpoint);
 	if (s->peers != &s->endpoint)
@@ -298,9 +312,14 @@ static void close_trial(struct trial *t)
 	if (s->state && t->workload->release)
 		t->workload->release(s);
 	free(s->state);
-	connection_close(&s->connection);
-	fabric_close(&s->fabric);
-	meters_close(&t->meters);
+	if (!t->endpoint_stays) {
+		connection_close(&s->connection);
+		fabric_close(&s->fabric);
+	} else if (!s->options->takes_turns && !reuse_await_quiet()) {
+		reuse_close(&kept);
+	}
+	if (!s->options->sweeps)
+		meters_close(&meters);
 }
 
 /* A helper stands in for the server, whose socket it has as its stdin. */
@@ -320,6 +339,14 @@ void trial_run(const struct options *o)
 	struct trial *t = &the_trial;
 	struct session *s = &t->session;
 
+	if (o->cpus && affinity_pin(o->cpus))
+		return;
+	if (trials_begun)
+		memset(t, 0, sizeof(*t));
+	t->record.earlier_trials = trials_begun++;
+	time_to_close_ns = o->traffic_timeout_ns ? o->traffic_timeout_ns +
+							   EXTRA_TIME_TO_CLOSE_NS
+						 : o->timeout_ns;
 	s->options = o;
 	s->peers = &s->endpoint;
 	s->peer_count = 1;
@@ -331,14 +358,37 @@ void trial_run(const struct options *o)
 	}
 	watchdog_on_expiry(explain_hang);
 	/* Counters follow only the threads that start after they are opened. */
-	meters_open(&t->meters, o);
+	if (t->record.earlier_trials)
+		meters_restart(&meters, o);
+	else
+		meters_open(&meters, o);
 	if (!workload_check(t->workload, o) && !handshake_run(&s->control, o) &&
 	    !connect_fabric(t) && !verify_first(s) &&
 	    !open_workload(s, t->workload) && !measure(t) && !verify(s, 2))
 		conclude(t);
-	record_print(&t->record, s, &t->meters);
+	record_print(&t->record, s, &meters);
 	/* After a failure, a provider's objects may not survive closing. */
 	if (outcome_get() != OUTCOME_FAILED)
 		close_trial(t);
+	watchdog_disarm();
+}
+
+static bool fits_kept_endpoint(const struct options *o)
+{
+	const struct endpoint_plan plan = workload_plan(
+		workload_find(o->workload), wait_find(o->wait), o);
+
+	return reuse_fits(&kept, o, &plan);
+}
+
+void trial_make_way_for(const struct options *next)
+{
+	if (next && fits_kept_endpoint(next))
+		return;
+	watchdog_on_expiry(NULL);
+	watchdog_arm(time_to_close_ns);
+	reuse_close(&kept);
+	if (!next)
+		meters_close(&meters);
 	watchdog_disarm();
 }

@@ -5,8 +5,28 @@
 #include "fabric/endpoint.h"
 #include "support/outcome.h"
 
-/* Injected and unsignalled sends take CQ entries too, on verbs. */
-#define CQ_HEADROOM 1024
+struct fabric_request plan_request(const struct endpoint_plan *plan,
+				   const struct options *o)
+{
+	const struct transfer_ops *transfer = plan->transfer;
+
+	return (struct fabric_request){
+		.caps = transfer->caps | plan->more_caps |
+			(o->directed ? FI_DIRECTED_RECV : 0),
+		.queue_depth = plan->depth * max_u64(1, plan->clients) +
+			       plan->lanes_depth,
+		.early_sends = plan->early_sends,
+		.thread_safe = plan->thread_safe,
+		.signals_by_default = plan->counts_writes,
+		.needs_cq_data = transfer->landing == LANDS_AT_TARGET_WITH_DATA,
+	};
+}
+
+size_t plan_cq_entries(const struct endpoint_plan *plan)
+{
+	return 2 * plan->depth * (1 + plan->clients) + plan->children_entries +
+	       (plan->parent ? 0 : CQ_HEADROOM);
+}
 
 static struct operation *chain(struct operation *first, struct operation *end)
 {
@@ -45,8 +65,7 @@ static int open_cqs(struct endpoint *e, const struct fabric *f,
 		    const struct options *o, const struct endpoint_plan *plan)
 {
 	struct fi_cq_attr attr = {
-		.size = 2 * plan->depth + plan->children_entries +
-			(plan->parent ? 0 : CQ_HEADROOM),
+		.size = plan_cq_entries(plan),
 		.format = FI_CQ_FORMAT_MSG,
 		.wait_obj = plan->wait_obj,
 	};
@@ -237,6 +256,16 @@ static int enable(struct endpoint *e, const struct fabric *f,
 	return is_early ? 0 : set_min_multi_recv(e, plan->min_multi_recv);
 }
 
+static int begin_receiving(struct endpoint *e, const struct fabric *f,
+			   const struct fi_info *info,
+			   const struct endpoint_plan *plan)
+{
+	if (memory_bind(&e->memory, f, e->ep) ||
+	    (plan->transfer->check && plan->transfer->check(e, info)))
+		return -1;
+	return e->is_directed ? 0 : endpoint_refill(e);
+}
+
 int endpoint_open(struct endpoint *e, struct fabric *f, struct fi_info *info,
 		  const struct options *o, const struct endpoint_plan *plan)
 {
@@ -251,11 +280,21 @@ int endpoint_open(struct endpoint *e, struct fabric *f, struct fi_info *info,
 	    (plan->counts_writes &&
 	     bind_counter(e, f, plan->wait_obj != FI_WAIT_NONE)))
 		return -1;
-	if (enable(e, f, plan) || memory_bind(&e->memory, f, e->ep))
+	return enable(e, f, plan) ? -1 : begin_receiving(e, f, info, plan);
+}
+
+int endpoint_reopen(struct endpoint *e, const struct endpoint_objects *objects,
+		    const struct fabric *f, const struct options *o,
+		    const struct endpoint_plan *plan)
+{
+	e->ep = objects->ep;
+	memcpy(e->cqs, objects->cqs, sizeof(e->cqs));
+	e->cq_count = e->cqs[1] ? 2 : 1;
+	e->counter = objects->counter;
+	if (endpoint_prepare(e, o, plan) || open_memory(e, f, o, plan))
 		return -1;
-	if (plan->transfer->check && plan->transfer->check(e, info))
-		return -1;
-	return e->is_directed ? 0 : endpoint_refill(e);
+	endpoint_assign_buffers(e);
+	return begin_receiving(e, f, f->info, plan);
 }
 
 int endpoint_set_peer(struct endpoint *e, fi_addr_t peer)
@@ -288,6 +327,21 @@ void endpoint_release_reserve(struct endpoint *e)
 	}
 }
 
+static size_t length_of(const struct operation *list)
+{
+	size_t length = 0;
+
+	for (; list; list = list->next)
+		length++;
+	return length;
+}
+
+size_t endpoint_posted_receives(const struct endpoint *e)
+{
+	return e->depth - length_of(e->spent_receives) -
+	       length_of(e->reserve_receives);
+}
+
 void endpoint_add_totals(const struct endpoint *e,
 			 struct endpoint_totals *totals)
 {
@@ -302,19 +356,39 @@ void endpoint_restart_counts(struct endpoint *e)
 	e->counts = (struct endpoint_counts){0};
 }
 
-void endpoint_close(struct endpoint *e)
+struct endpoint_objects endpoint_give_up_objects(struct endpoint *e)
 {
-	if (e->parent)
-		endpoint_add_totals(e, &e->parent->earlier);
+	struct endpoint_objects objects = {.counter = e->counter};
+
 	if (e->key_mapped_in)
 		fi_mr_unmap_key(e->key_mapped_in, e->target.key);
 	if (!e->borrows_ep) {
 		memory_unbind(&e->memory, e->ep);
-		close_if_open(e->ep);
+		objects.ep = e->ep;
 	}
-	for (unsigned i = 0; !e->borrows_cqs && i < ARRAY_SIZE(e->cqs); i++)
-		close_if_open(e->cqs[i]);
-	close_if_open(e->counter);
+	if (!e->borrows_cqs)
+		memcpy(objects.cqs, e->cqs, sizeof(e->cqs));
+	e->key_mapped_in = NULL;
+	e->counter = NULL;
+	e->borrows_ep = e->borrows_cqs = true;
+	return objects;
+}
+
+void endpoint_close_objects(const struct endpoint_objects *objects)
+{
+	close_if_open(objects->ep);
+	for (unsigned i = 0; i < ARRAY_SIZE(objects->cqs); i++)
+		close_if_open(objects->cqs[i]);
+	close_if_open(objects->counter);
+}
+
+void endpoint_close(struct endpoint *e)
+{
+	const struct endpoint_objects objects = endpoint_give_up_objects(e);
+
+	if (e->parent)
+		endpoint_add_totals(e, &e->parent->earlier);
+	endpoint_close_objects(&objects);
 	if (!e->borrows_memory)
 		memory_close(&e->memory);
 	free(e->sends);

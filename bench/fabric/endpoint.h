@@ -13,6 +13,8 @@
 #include "fabric/memory.h"
 
 #define MAX_IOVS 16
+/* Injected and unsignalled sends take CQ entries too, on verbs. */
+#define CQ_HEADROOM 1024
 
 struct endpoint;
 
@@ -59,6 +61,7 @@ struct endpoint_plan {
 	size_t min_multi_recv;
 
 	/* These are for an endpoint that will have children. */
+	size_t clients; /* each has a child, as deep as the endpoint itself */
 	size_t children_entries; /* the room that they need in its CQ */
 	size_t lanes_depth;	 /* and in its provider's queues */
 	size_t more_addresses;	 /* and in the av, beside the ranks' */
@@ -150,6 +153,18 @@ struct endpoint {
 	struct endpoint_totals earlier; /* of past phases and closed children */
 };
 
+/* These are libfabric's part of an endpoint, which can outlive a trial. */
+struct endpoint_objects {
+	struct fid_ep *ep;
+	struct fid_cq *cqs[2];
+	struct fid_cntr *counter;
+};
+
+/* Says what to ask of the provider, but for the source address. */
+struct fabric_request plan_request(const struct endpoint_plan *plan,
+				   const struct options *o);
+size_t plan_cq_entries(const struct endpoint_plan *plan);
+
 /* The target of a plain RMA operation gets no completion to count. */
 static inline bool endpoint_is_one_sided(const struct endpoint *e)
 {
@@ -179,6 +194,10 @@ int endpoint_prepare(struct endpoint *e, const struct options *o,
 void endpoint_assign_buffers(struct endpoint *e);
 int endpoint_open(struct endpoint *e, struct fabric *f, struct fi_info *info,
 		  const struct options *o, const struct endpoint_plan *plan);
+/* Opens an endpoint on objects that an earlier one has given up. */
+int endpoint_reopen(struct endpoint *e, const struct endpoint_objects *objects,
+		    const struct fabric *f, const struct options *o,
+		    const struct endpoint_plan *plan);
 /* Opens a child that talks to one peer through its parent's rdm endpoint. */
 int endpoint_open_peer(struct endpoint *e, const struct fabric *f,
 		       fi_addr_t peer, const struct options *o,
@@ -188,6 +207,10 @@ int endpoint_set_peer(struct endpoint *e, fi_addr_t peer);
 void endpoint_check_payloads(struct endpoint *e, bool checks);
 /* A child from endpoint_open_peer() must be closed after its parent. */
 void endpoint_close(struct endpoint *e);
+/* Takes the objects that the endpoint owns, so that closing it spares them. */
+struct endpoint_objects endpoint_give_up_objects(struct endpoint *e);
+void endpoint_close_objects(const struct endpoint_objects *objects);
+size_t endpoint_posted_receives(const struct endpoint *e);
 
 /* Begins a phase: moves the counts into the totals. */
 void endpoint_restart_counts(struct endpoint *e);

@@ -4,7 +4,7 @@
 
 #define EQ_SIZE 64
 
-static int check_limits(const struct fi_info *info, const struct options *o)
+int fabric_check_limits(const struct fi_info *info, const struct options *o)
 {
 	if (o->size > info->ep_attr->max_msg_size)
 		return unsupported(
@@ -42,7 +42,7 @@ int fabric_open(struct fabric *f, const struct options *o,
 	f->api = choice.api;
 	f->info = choice.info;
 	f->deepened_to = choice.deepened_to;
-	if (ret || check_limits(f->info, o))
+	if (ret || fabric_check_limits(f->info, o))
 		return -1;
 	startup_lap(STARTUP_GETINFO);
 	ret = fi_fabric(f->info->fabric_attr, &f->fabric, NULL);

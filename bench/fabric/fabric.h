@@ -21,6 +21,8 @@ struct fabric {
 
 int fabric_open(struct fabric *f, const struct options *o,
 		const struct fabric_request *request);
+/* Refuses options that an endpoint with this info cannot serve. */
+int fabric_check_limits(const struct fi_info *info, const struct options *o);
 /* A branch shares the fid_fabric, and has an EQ and a domain of its own. */
 int fabric_branch(struct fabric *branch, const struct fabric *f,
 		  const struct options *o);

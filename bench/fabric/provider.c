@@ -237,6 +237,13 @@ static size_t needed_depth(const struct fi_info *info, const struct options *o,
 	return max_u64(request->queue_depth, request->early_sends);
 }
 
+bool provider_is_deep_enough(const struct fi_info *info,
+			     const struct options *o,
+			     const struct fabric_request *request)
+{
+	return is_deep_enough(info, needed_depth(info, o, request));
+}
+
 /* The provider's own queue sizes stand unless the cell needs more. */
 static int deepen(struct provider_choice *c, const struct query *q,
 		  struct fi_info *hints, const struct options *o, size_t depth)

@@ -33,6 +33,9 @@ struct fi_info *provider_make_hints(const struct options *o, uint32_t api,
 int provider_ask(struct query *q, struct fi_info *hints,
 		 const struct options *o, struct fi_info **answers);
 bool provider_has_ip_addresses(const struct fi_info *info);
+bool provider_is_deep_enough(const struct fi_info *info,
+			     const struct options *o,
+			     const struct fabric_request *request);
 /* The caller frees c->info, also after a failure. */
 int provider_find(struct provider_choice *c, const struct options *o,
 		  const struct fabric_request *request);

@@ -32,21 +32,42 @@ static bool is_available(const struct meter *m)
 	return !m->reason[0];
 }
 
+static void open_meter(struct meter *m, const struct meter_ops *ops,
+		       const struct options *o)
+{
+	*m = (struct meter){.ops = ops, .state = calloc(1, ops->state_size)};
+	if (!m->state)
+		meter_unavailable(m, "out of memory");
+	else if (ops->open)
+		ops->open(m, o);
+}
+
+static void close_meter(struct meter *m)
+{
+	if (m->state && m->ops->close)
+		m->ops->close(m);
+	free(m->state);
+}
+
 void meters_open(struct meters *all, const struct options *o)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(meter_table); i++) {
 		const struct meter_ops *ops = meter_table[i];
-		struct meter *m = &all->list[all->count];
 
-		if (o->no_meters || (ops->wanted && !ops->wanted(o)))
+		if (!o->no_meters && (!ops->wanted || ops->wanted(o)))
+			open_meter(&all->list[all->count++], ops, o);
+	}
+}
+
+void meters_restart(struct meters *all, const struct options *o)
+{
+	for (struct meter *m = all->list; m < all->list + all->count; m++) {
+		if (m->ops->restart && m->state) {
+			m->ops->restart(m);
 			continue;
-		all->count++;
-		m->ops = ops;
-		m->state = calloc(1, ops->state_size);
-		if (!m->state)
-			meter_unavailable(m, "out of memory");
-		else if (ops->open)
-			ops->open(m, o);
+		}
+		close_meter(m);
+		open_meter(m, m->ops, o);
 	}
 }
 
@@ -115,9 +136,6 @@ void meters_write(const struct meters *all, struct json *j)
 
 void meters_close(struct meters *all)
 {
-	for (struct meter *m = all->list; m < all->list + all->count; m++) {
-		if (m->state && m->ops->close)
-			m->ops->close(m);
-		free(m->state);
-	}
+	for (struct meter *m = all->list; m < all->list + all->count; m++)
+		close_meter(m);
 }

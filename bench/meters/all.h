@@ -12,6 +12,8 @@ struct meters {
 };
 
 void meters_open(struct meters *all, const struct options *o);
+/* Begins the next trial of a sweep, which has the same meters. */
+void meters_restart(struct meters *all, const struct options *o);
 void meters_prepare(struct meters *all);
 bool meters_have(const struct meters *all, enum meter_layer layer);
 void meters_start(struct meters *all, enum meter_layer layer);

@@ -147,6 +147,9 @@ static void measure_idle(struct meter *m)
 {
 	struct events_state *s = m->state;
 
+	/* The first trial of a sweep measures it for all. */
+	if (s->has_started)
+		return;
 	events_start(m);
 	sleep_until_ns(now_ns() + IDLE_BASELINE_NS);
 	events_stop(m);
@@ -154,6 +157,15 @@ static void measure_idle(struct meter *m)
 		e->idle = e->window;
 		e->window = (struct event_count){0};
 	}
+}
+
+/* The events stay open, or they would miss a kept endpoint's threads. */
+static void events_restart(struct meter *m)
+{
+	struct events_state *s = m->state;
+
+	for (struct event *e = s->events; e < s->events + s->count; e++)
+		e->window = (struct event_count){0};
 }
 
 static void write_count(struct json *j, const char *key,
@@ -230,6 +242,7 @@ const struct meter_ops meter_process_events = {
 	.start = events_start,
 	.stop = events_stop,
 	.write = events_write,
+	.restart = events_restart,
 	.close = events_close,
 };
 
@@ -244,5 +257,6 @@ const struct meter_ops meter_machine_events = {
 	.start = events_start,
 	.stop = events_stop,
 	.write = events_write,
+	.restart = events_restart,
 	.close = events_close,
 };

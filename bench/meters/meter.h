@@ -43,6 +43,11 @@ struct meter_ops {
 	void (*start)(struct meter *m);
 	void (*stop)(struct meter *m);
 	void (*write)(const struct meter *m, struct json *j);
+	/*
+	 * Optional: zeroes the counts for the next trial of a sweep. Without
+	 * it, the meter is closed and opened again.
+	 */
+	void (*restart)(struct meter *m);
 	/* Optional. */
 	void (*close)(struct meter *m);
 };

@@ -31,6 +31,7 @@ const struct workload_ops workload_atomic = {
 	.options = options,
 	.endpoints = PREFERS_RDM,
 	.takes_turns = true,
+	.leaves_endpoint_clean = true,
 	.client = one_sided_client,
 	.server = session_finish,
 	.adjust = atomic_adjust,

@@ -85,6 +85,7 @@ const struct workload_ops workload_counter = {
 	.uses = USES_IN_FLIGHT,
 	.endpoints = NEEDS_RDM,
 	.takes_turns = true,
+	.leaves_endpoint_clean = true,
 	.client = counter_client,
 	.server = session_finish,
 	.adjust = counter_adjust,

@@ -46,6 +46,7 @@ const struct workload_ops workload_duplex = {
 	.uses = USES_IN_FLIGHT | USES_DIRECTED,
 	.endpoints = PREFERS_RDM,
 	.takes_turns = true,
+	.leaves_endpoint_clean = true,
 	.client = duplex_client,
 	.server = duplex_server,
 };

@@ -1,6 +1,8 @@
 /* Many connections into one receiver, most of them idle if asked. */
 #include <errno.h>
 #include <fcntl.h>
+#include <stdlib.h>
+#include <unistd.h>
 
 #include "support/outcome.h"
 #include "workloads/conn_set.h"
@@ -12,14 +14,25 @@ static uint64_t connections, most_active, idle_fds;
 struct fanin {
 	struct conn_set connections;
 	uint64_t grown_bytes;
+	int *unrelated;
+	uint64_t unrelated_count;
 };
 
 /* Opens idle descriptors, so that the connections get high numbers. */
-static int open_unrelated(uint64_t count)
+static int open_unrelated(struct fanin *f)
 {
-	for (uint64_t i = 0; i < count; i++)
-		if (open("/dev/null", O_RDONLY | O_CLOEXEC) < 0)
+	f->unrelated = calloc(idle_fds + 1, sizeof(*f->unrelated));
+	if (!f->unrelated)
+		return fail(-FI_ENOMEM, "unrelated descriptors");
+	while (f->unrelated_count < idle_fds) {
+		int fd = f->unrelated_count
+				 ? fcntl(f->unrelated[0], F_DUPFD_CLOEXEC, 0)
+				 : open("/dev/null", O_RDONLY | O_CLOEXEC);
+
+		if (fd < 0)
 			return fail(-errno, "opening unrelated descriptors");
+		f->unrelated[f->unrelated_count++] = fd;
+	}
 	return 0;
 }
 
@@ -38,7 +51,7 @@ static int fanin_open(struct session *s)
 	struct resources before, after;
 
 	if (resources_allow_descriptors(idle_fds + 1024) ||
-	    open_unrelated(idle_fds) || resources_read(&before) ||
+	    open_unrelated(f) || resources_read(&before) ||
 	    conn_set_open(&f->connections, s, &request) ||
 	    resources_read(&after))
 		return -1;
@@ -105,7 +118,12 @@ static void fanin_adjust(struct endpoint_plan *plan, const struct options *o)
 
 static void fanin_close(struct session *s)
 {
-	conn_set_close(&((struct fanin *)s->state)->connections);
+	struct fanin *f = s->state;
+
+	conn_set_close(&f->connections);
+	while (f->unrelated_count)
+		close(f->unrelated[--f->unrelated_count]);
+	free(f->unrelated);
 }
 
 static const struct option_spec options[] = {

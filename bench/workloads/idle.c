@@ -27,6 +27,7 @@ const struct workload_ops workload_idle = {
 	.has_no_load = true,
 	.gates = WORDS("cpu_cores", "empty_wakeups_per_s"),
 	.window_ms = 200,
+	.leaves_endpoint_clean = true,
 	.client = idle_client,
 	.server = echo_server,
 	.warm_up = &workload_pingpong,

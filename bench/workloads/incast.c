@@ -136,6 +136,7 @@ const struct workload_ops workload_incast = {
 	.endpoints = NEEDS_RDM,
 	.gives_credits = true,
 	.window_ms = 200,
+	.leaves_endpoint_clean = true,
 	.client = incast_client,
 	.server = incast_server,
 };

@@ -30,6 +30,7 @@ const struct workload_ops workload_iov = {
 	.options = options,
 	.gives_credits = true,
 	.takes_turns = true,
+	.leaves_endpoint_clean = true,
 	.client = stream_client,
 	.server = stream_server,
 	.adjust = iov_adjust,

@@ -89,6 +89,7 @@ const struct workload_ops workload_overlap = {
 	.metrics = metrics,
 	.takes_turns = true,
 	.goes_by_the_clock = true,
+	.leaves_endpoint_clean = true,
 	.client = overlap_client,
 	.server = echo_server,
 };

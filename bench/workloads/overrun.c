@@ -97,6 +97,7 @@ const struct workload_ops workload_overrun = {
 	.options = options,
 	/* The window holds two stalls of the longest RNR timer, 655 ms. */
 	.window_ms = 1400,
+	.leaves_endpoint_clean = true,
 	.client = overrun_client,
 	.server = overrun_server,
 	.drain = overrun_drain,

@@ -107,6 +107,7 @@ const struct workload_ops workload_paced = {
 	.takes_turns = true,
 	.goes_by_the_clock = true,
 	.messages_in_turn = 3 * FEWEST_IN_A_TURN / 2,
+	.leaves_endpoint_clean = true,
 	.client = paced_client,
 	.server = paced_server,
 };

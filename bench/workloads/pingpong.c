@@ -61,6 +61,7 @@ const struct workload_ops workload_pingpong = {
 	.uses = USES_SEND_MODES | USES_BUFFERS,
 	.speed = "latency_p50_us",
 	.takes_turns = true,
+	.leaves_endpoint_clean = true,
 	.client = pingpong_client,
 	.server = echo_server,
 };

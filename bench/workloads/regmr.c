@@ -42,6 +42,7 @@ const struct workload_ops workload_regmr = {
 	.transfer = &transfer_send,
 	.uses = USES_BUFFERS,
 	.takes_turns = true,
+	.leaves_endpoint_clean = true,
 	.client = regmr_client,
 	.server = session_finish,
 };

@@ -46,6 +46,7 @@ const struct workload_ops workload_read = {
 	.transfer = &transfer_read,
 	.uses = USES_IN_FLIGHT | USES_BUFFERS,
 	.takes_turns = true,
+	.leaves_endpoint_clean = true,
 	.client = one_sided_client,
 	.server = session_finish,
 };
@@ -70,6 +71,7 @@ const struct workload_ops workload_write = {
 	.options = options,
 	.gives_credits = true,
 	.takes_turns = true,
+	.leaves_endpoint_clean = true,
 	.client = write_client,
 	.server = write_server,
 	.adjust = write_adjust,

@@ -62,6 +62,7 @@ const struct workload_ops workload_stream = {
 	.uses = USES_IN_FLIGHT | USES_SEND_MODES | USES_BUFFERS | USES_CQ_SIZE,
 	.gives_credits = true,
 	.takes_turns = true,
+	.leaves_endpoint_clean = true,
 	.client = stream_client,
 	.server = stream_server,
 };

@@ -11,6 +11,7 @@ const struct workload_ops workload_tagged = {
 	.endpoints = PREFERS_RDM,
 	.gives_credits = true,
 	.takes_turns = true,
+	.leaves_endpoint_clean = true,
 	.client = stream_client,
 	.server = stream_server,
 };
@@ -24,6 +25,7 @@ const struct workload_ops workload_tagged_pingpong = {
 	.endpoints = PREFERS_RDM,
 	.speed = "latency_p50_us",
 	.takes_turns = true,
+	.leaves_endpoint_clean = true,
 	.client = pingpong_client,
 	.server = echo_server,
 };

@@ -45,5 +45,9 @@ struct endpoint_plan workload_plan(const struct workload_ops *workload,
 
 	if (workload->adjust)
 		workload->adjust(&plan, o);
+	if (is_server(o) && (workload->uses & USES_RANKS)) {
+		plan.clients = o->ranks - 1;
+		plan.receives = 0;
+	}
 	return plan;
 }

@@ -59,6 +59,11 @@ struct workload_ops {
 	/* One that takes turns can run in lockstep, unless it reads the time.
 	 */
 	bool goes_by_the_clock;
+	/*
+	 * It leaves no address, message or receive behind, but for the receives
+	 * of s->peers. A sweep then keeps its endpoint for the next trial.
+	 */
+	bool leaves_endpoint_clean;
 
 	/* The harness plans and judges by these. */
 	const char *speed;	  /* the speed metric, if not msgs_per_s */

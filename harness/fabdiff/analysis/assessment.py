@@ -93,3 +93,11 @@ def assess(judge: Judge, cell: Cell, base: Samples, new: Samples) -> Assessment:
         )
         standing = worst([of_gates, Standing.NOT_MEASURED if is_bases_alone else of_failure])
     return Assessment(standing, gates, deciding, failure, loses_wakeups)
+
+
+def short_gates(assessed: Assessment) -> list[Metric]:
+    """List the gates that a cell's timing pairs decide."""
+    gates = assessed.gates.items()
+    return [
+        g for g, standing in gates if g.kind == "timing" and standing is not Standing.UNSUPPORTED
+    ]

@@ -72,6 +72,7 @@ class Failure:
     is_of_base: bool
     counts: FailureCounts | None = None
     rounds_wanted: float = 0  # a guess at the further rounds that would settle it
+    only_after_other_traffic: bool = False  # starts of the cell's own were sound
 
     @property
     def kind(self) -> str:
@@ -127,15 +128,18 @@ class FailureJudge:
         # A lone failure of the base alone may be the machine's, and gets a second try.
         is_bases_habit = 2 * len(counts.old) > counts.rounds and len(counts.old | counts.new) > 1
         is_unusable = is_bases_habit or (not sound and counts.old & counts.new)
-        if is_unusable and self._rules.has_probes and kind == base.kinds[0]:
+        trials = [*old_trials.values(), *new_trials.values()]
+        is_only_swept = all(one.earlier_trials for one in trials)
+        if is_unusable and not is_only_swept and self._rules.has_probes and kind == base.kinds[0]:
             return Failure(FailureVerdict.UNUSABLE, old_trials[min(counts.old)], True, counts)
         if of_base:
             return Failure(FailureVerdict.SHARED, trial, True, counts)
+        is_after = is_only_swept and len(sound - new.swept) >= _ROUNDS_TO_GIVE_UP
         if not (needed := counts.rounds_to_proof(self._alpha)):
-            return Failure(FailureVerdict.PROVEN, trial, False, counts)
+            return Failure(FailureVerdict.PROVEN, trial, False, counts, 0, is_after)
         may_recur = counts.rounds <= max(new_trials) + _ROUNDS_TO_RECUR
         wanted = min(needed, _ROUNDS_TO_RECUR * counts.rounds or 1) if may_recur else 0
-        return Failure(FailureVerdict.SUSPECT, trial, False, counts, wanted)
+        return Failure(FailureVerdict.SUSPECT, trial, False, counts, wanted, is_after)
 
     def gravest(self, base: Samples, new: Samples) -> Failure | None:
         """Judge every way in which the two versions failed a cell, and return the gravest."""

@@ -3,6 +3,7 @@
 import dataclasses
 import math
 import statistics
+from collections.abc import Sequence
 from enum import StrEnum
 
 import numpy as np
@@ -15,6 +16,7 @@ from fabdiff.model.cells import Cell
 from fabdiff.model.experiment import Experiment
 from fabdiff.model.metrics import LEAST_MARGINS, Metric
 from fabdiff.model.settings import JudgingSettings
+from fabdiff.model.sweeps import CONFIRMING_PAIRS
 from fabdiff.model.trial import Kind
 from fabdiff.stats.betting import Floats
 from fabdiff.stats.verdicts import (
@@ -45,9 +47,23 @@ EXACT_TOLERANCE = 0.001
 _UNCERTAINTY_IN_SPREADS = 3
 
 
+class Starts(StrEnum):
+    """The two ways in which a cell gets a pair."""
+
+    OWN = "own"
+    SHARED = "shared"  # after other cells, in a sweep
+
+
+def rounds_on(starts: Starts, base: Samples, new: Samples) -> list[int]:
+    swept = base.swept | new.swept
+    return sorted(swept if starts is Starts.SHARED else new.done["timing"].keys() - swept)
+
+
 def gate_alpha(experiment: Experiment) -> float:
     """Give each gate an equal share of the run's chance of a false alarm."""
     tests = experiment.method.rules.tests or len(experiment.method.tested())
+    if experiment.method.swept:  # A gate may be judged by all pairs, or by those of either Starts.
+        tests *= len(Starts) + 1
     return RUN_ALPHA / max(1, len(experiment.comparisons()) * tests)
 
 
@@ -59,7 +75,7 @@ def margin_of(settings: JudgingSettings, metric: Metric, *, emulated: bool) -> f
 
 
 def paired_values(
-    base: Samples, new: Samples, name: str, within: range | None = None
+    base: Samples, new: Samples, name: str, within: Sequence[int] | None = None
 ) -> tuple[Floats, Floats]:
     if name not in base.series or name not in new.series:
         return np.empty(0), np.empty(0)
@@ -212,12 +228,45 @@ class Judge:
         differs = is_not_worse(own, rule) if is_suspect(pooled, rule) else is_suspect(own, rule)
         return None if differs else pooled
 
+    def pairs_on(self, starts: Starts, metric: Metric, base: Samples, new: Samples) -> Pairs:
+        values = paired_values(base, new, metric.name, rounds_on(starts, base, new))
+        return signed_logs(metric, *values)
+
+    def only_on(self, metric: Metric, base: Samples, new: Samples) -> Starts | None:
+        """Name the starts that look worse, if the others do not. Only their pairs then count."""
+        if metric.kind != "timing" or not 0 < len(new.swept) < len(new.done["timing"]):
+            return None
+        rule = self.rule(metric)
+        own, shared = (self.pairs_on(starts, metric, base, new) for starts in Starts)
+        if not (len(own.base) and len(shared.base)):
+            return None
+        of_own, of_shared = (statistics.median(pairs.gains) for pairs in (own, shared))
+        starts, pairs = (Starts.OWN, own) if of_own < of_shared else (Starts.SHARED, shared)
+        lower, higher = sorted((of_own, of_shared))
+        differ = lower < -rule.margin and higher > max(-rule.margin, lower / 2)
+        return starts if differ and is_suspect(pairs, rule) else None
+
+    def pairs_to_confirm(self, gate: Metric, base: Samples, new: Samples) -> int:
+        """Count the starts of its own that a cell lacks, before a loss in it can be called."""
+        if gate.kind != "timing" or not new.swept:
+            return 0
+        return max(0, CONFIRMING_PAIRS - len(rounds_on(Starts.OWN, base, new)))
+
+    def needs_other_traffic(self, gate: Metric, base: Samples, new: Samples) -> bool:
+        """Say whether only further sweeps can settle a suspect, since its own starts are done."""
+        is_swept = self.only_on(gate, base, new) is Starts.SHARED
+        return is_swept and not self.pairs_to_confirm(gate, base, new)
+
     def pairs(self, metric: Metric, base: Samples, new: Samples) -> Pairs:
+        if starts := self.only_on(metric, base, new):
+            return self.pairs_on(starts, metric, base, new)
         own = pairs_of(metric, base, new)
         return self._pooled(metric, base, new, own) or own
 
     def values(self, metric: Metric, base: Samples, new: Samples) -> tuple[Floats, Floats]:
         """Return the values that pairs() is made of."""
+        if starts := self.only_on(metric, base, new):
+            return paired_values(base, new, metric.name, rounds_on(starts, base, new))
         if new.earlier and self._pooled(metric, base, new, pairs_of(metric, base, new)):
             return _with_earlier(metric, base, new)
         return paired_values(base, new, metric.name)
@@ -266,7 +315,9 @@ class Judge:
         if gap := self.gap(gate, base, new):
             is_hopeless = gap.standing is Standing.NOT_MEASURED and gate.name not in base.series
             return Verdict.UNSUPPORTED if is_hopeless else gap.standing.verdict
-        return judge(self.pairs(gate, base, new), self.rule(gate))
+        verdict = judge(self.pairs(gate, base, new), self.rule(gate))
+        is_unconfirmed = verdict is Verdict.WORSE and self.pairs_to_confirm(gate, base, new)
+        return Verdict.INCONCLUSIVE if is_unconfirmed else verdict
 
     def _standing_of(self, gate: Metric, pairs: Pairs) -> Standing:
         rule = self.rule(gate)
@@ -318,10 +369,18 @@ class Judge:
         if not len((pairs := self.pairs(gate, base, new)).base):
             return Standing.NOT_MEASURED
         standing = self._standing_of(gate, pairs)
+        if standing is Standing.WORSE and self.pairs_to_confirm(gate, base, new):
+            return Standing.SUSPECT
         if standing.passes and self.limit(cell, gate, base, new):
             standing = Standing.OPEN
         is_unsure = standing is not Standing.WORSE and self.why_unsure(cell, gate, base, new)
         return Standing.SUSPECT if is_unsure else standing
+
+    def rules_out(self, loss: float, gate: Metric, base: Samples, new: Samples) -> bool:
+        """Say whether this loss is ruled out, or the gate's margin if that is wider."""
+        rule = self.rule(gate)
+        rule = dataclasses.replace(rule, margin=max(rule.margin, math.log1p(loss)))
+        return is_not_worse(self.pairs(gate, base, new), rule)
 
     def is_of_a_lacking_provider(self, cell: Cell) -> bool:
         """Say whether the base ran other providers, and was refused in every cell of this one."""

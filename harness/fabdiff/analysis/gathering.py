@@ -27,6 +27,11 @@ def changed_gates(cell: CellResult, aspect: Aspect, verdict: Verdict) -> dict[st
     return own
 
 
+def _repeatability(cell: CellResult) -> tuple[bool, int]:
+    """Give a key that is least for the cell whose command is the plainest way to see a change."""
+    return cell.only_after_other_traffic, cell.id.count(",")
+
+
 def _lead(
     proven: dict[str, dict[str, MetricResult]], cells: dict[str, CellResult]
 ) -> tuple[str, str]:
@@ -39,7 +44,7 @@ def _lead(
     ] or [(1.0, key, name) for key, of_cell in proven.items() for name in of_cell]
     largest = max(gates)[0]
     near = (entry for entry in gates if entry[0] >= 0.7 * largest)
-    return min(near, key=lambda entry: (entry[1].count(","), -entry[0]))[1:]
+    return min(near, key=lambda entry: (_repeatability(cells[entry[1]]), -entry[0]))[1:]
 
 
 def _is_clear(cell: CellResult, aspect: Aspect, verdict: Verdict, least: float) -> bool:
@@ -109,7 +114,7 @@ def _of_failures(cells: list[CellResult], aspect: Aspect) -> Iterator[Finding]:
     alike = [] if is_loss else [cell for cell in cells if cell.unsteady]
     others = _neighbours(cells, [*proven, *alike])
     yield _finding(
-        min(proven, key=lambda cell: cell.id.count(",")),
+        min(proven, key=_repeatability),
         aspect,
         Verdict.FAILED,
         None,

@@ -20,11 +20,11 @@ from fabdiff.analysis import (
     usage,
     waits,
 )
-from fabdiff.analysis.assessment import Assessment, assess
+from fabdiff.analysis.assessment import Assessment, assess, short_gates
 from fabdiff.analysis.explain import explain, verbs
 from fabdiff.analysis.explain.cell_data import CellData, VersionData
 from fabdiff.analysis.failures import Failure, FailureVerdict
-from fabdiff.analysis.gates import Judge, pair_seconds, paired_values
+from fabdiff.analysis.gates import Judge, Starts, pair_seconds, paired_values, rounds_on
 from fabdiff.analysis.headline import headline
 from fabdiff.analysis.result import BusLoad, Cause, CellResult, MetricResult, Result
 from fabdiff.analysis.samples import RunSamples, Samples
@@ -33,6 +33,7 @@ from fabdiff.base.text import plural
 from fabdiff.model.cells import Cell
 from fabdiff.model.experiment import Side, judged
 from fabdiff.model.metrics import OVERALL, Metric
+from fabdiff.model.survey import SMALL_LOSS
 from fabdiff.stats import verdicts
 from fabdiff.stats.betting import Floats, fewest_pairs
 from fabdiff.stats.verdicts import (
@@ -47,6 +48,10 @@ from fabdiff.stats.verdicts import (
 from fabdiff.store import excerpt
 
 NO_TRIALS = "no pair of trials was measured; give the run a larger --budget, or --resume it"
+AFTER_OTHER_TRAFFIC = (
+    "This shows only after other traffic in the same process. Starts of the cell's own do not "
+    "show it, so it takes the whole run to repeat it."
+)
 
 
 def _fill_ratio(
@@ -70,7 +75,9 @@ def judge_metric(
     judge: Judge, metric: Metric, base: Samples, new: Samples, standing: Standing | None = None
 ) -> MetricResult:
     """Give a metric's figures. It has a `standing` if it is a gate."""
-    base_values, new_values = paired_values(base, new, metric.name)
+    only_on = judge.only_on(metric, base, new)
+    rounds = rounds_on(only_on, base, new) if only_on else None
+    base_values, new_values = paired_values(base, new, metric.name, rounds)
     logs, rule = judge.pairs(metric, base, new), judge.rule(metric)
     gap = judge.gap(metric, base, new)
     if standing:
@@ -87,6 +94,7 @@ def judge_metric(
         margin=judge.margin(metric),
         bound=judge.bound(metric) if standing is Standing.BOUNDED else None,
         pairs=len(logs.base),
+        only_after_other_traffic=only_on is Starts.SHARED,
         earlier_pairs=len(logs.base) - len(base_values),
         more_is_better=metric.more_is_better,
         emulated=judge.is_emulated(metric),
@@ -296,6 +304,9 @@ def judge_cell(
         standing=assessed.standing,
         verdict=_cell_verdict(assessed, metrics),
         turns=0 < new.trials_in_turns == len(new.done["timing"]) - new.failed("timing"),
+        swept_pairs=len(new.swept),
+        small_loss_ruled_out=assessed.standing.passes
+        and all(judge.rules_out(SMALL_LOSS, g, base, new) for g in short_gates(assessed)),
         domains=route_notes.domains(new),
         metrics=metrics,
         syscalls=_syscalls(base, new),
@@ -318,6 +329,11 @@ def judge_cell(
         _tell_failure(result, assessed.failure, base)
     if not result.has_failed():
         _tell_failed_gate(result, base, new)
+    if any(gate.only_after_other_traffic for gate in result.gates().values()) or (
+        assessed.failure and assessed.failure.only_after_other_traffic
+    ):
+        result.only_after_other_traffic = True
+        result.notes.append(AFTER_OTHER_TRAFFIC)
     result.notes += usage.contradictions(result)
     can_calibrate = run.header.is_timed and judge.rules.is_paired and not judge.rules.is_brief
     if can_calibrate and calibration.is_same_version(run.header, old, side):

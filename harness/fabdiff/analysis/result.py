@@ -55,6 +55,7 @@ class MetricResult(msgspec.Struct, kw_only=True):
     exact: bool = False  # `low` and `high` then bound how the count varied, and are no 95% interval
     earlier_pairs: int = 0  # those of `pairs` that the nights before measured
     standing: Standing | None = None  # null if it is no gate
+    only_after_other_traffic: bool = False  # its figures are then those of the swept pairs alone
     bound: float | None = None  # the loss that is ruled out, if it stands as `bounded`
     secondary: bool = False  # it mostly moves with another gate, and is shown if it tells more
 
@@ -184,6 +185,9 @@ class CellResult(msgspec.Struct, kw_only=True):
     measured: bool = True
     unsteady: bool = False  # its failure is only suspected to be more frequent than the base's
     turns: bool = False  # the versions took turns, and had no separate starts for timing
+    swept_pairs: int = 0  # the timing pairs that followed other cells in their starts
+    only_after_other_traffic: bool = False  # starts of its own do not show its loss or failure
+    small_loss_ruled_out: bool = False  # it passes, and a loss of 10% is ruled out too
     failure: Public | None = None  # the kind of failure of a trial or gate, even in a worse cell
     reason: Message | None = None
     output: Printed | None = None

@@ -70,7 +70,9 @@ class Series:
     def shared_rounds(self, other: "Series") -> list[int]:
         return [key >> _ROUND_SHIFT for key in set(self._rounds) & set(other._rounds)]
 
-    def paired_with(self, other: "Series", within: range | None = None) -> tuple[Floats, Floats]:
+    def paired_with(
+        self, other: "Series", within: Sequence[int] | None = None
+    ) -> tuple[Floats, Floats]:
         """Return both series' values in the rounds that they share, in round order."""
         if self._rounds == other._rounds and within is None:
             return self.values, other.values
@@ -103,6 +105,7 @@ class Samples:
         self.no_profile: dict[Kind, str] = {}  # why a trial that was only to explain gave none
         self.seconds: dict[Kind, float] = defaultdict(float)
         self.trials_in_turns = 0
+        self.swept: set[int] = set()  # the timing rounds that followed other cells in their start
         self.hosts = 0  # the index of the latest trial's set of hosts
         self.failures: dict[tuple[Kind, int], Trial] = {}  # failed or unsupported, by round
         self.retried: list[Trial] = []  # failed trials that were then repeated
@@ -199,6 +202,8 @@ class Samples:
             return
         self.done[trial.kind][trial.round] = place
         self.seconds[trial.kind] += trial.seconds
+        if trial.earlier_trials:
+            self.swept.add(trial.round)
         if counts is None:
             self.failures[trial.kind, trial.round] = trial
             return
@@ -220,6 +225,7 @@ class RunSamples:
         self.header = header
         self.cells = {cell.id: cell for cell in header.matrix()}
         self.metrics = header.metric_by_name
+        self.swept = set(header.method.swept)
         self._readers: dict[tuple[str, Kind], _Readers] = {}
         self._of_start: dict[str, list[Cell]] = defaultdict(list)
         for cell in self.cells.values():
@@ -248,6 +254,7 @@ class RunSamples:
     def extend_to(self, header: Header) -> None:
         """Take the run's header after cells were added to it."""
         self.header = header
+        self.swept = set(header.method.swept)
         self.cells = {cell.id: self.cells.get(cell.id, cell) for cell in header.matrix()}
 
     def sharing_trials_with(self, cell: Cell) -> list[Cell]:
@@ -290,6 +297,14 @@ class RunSamples:
 
     def takes_turns(self, cell: Cell) -> bool:
         return cell.id in self.header.method.turns and cell.id not in self.no_turns
+
+    def has_failed_in(self, cell: Cell) -> bool:
+        sides = (self.of(cell.id, side.label) for side in self.header.sides)
+        return any(trial.status == "failed" for one in sides for trial in one.failures.values())
+
+    def may_follow(self, cell: Cell) -> bool:
+        """Say whether a cell's next pair may come from a start that has served other cells."""
+        return cell.id in self.swept and not self.has_failed_in(cell)
 
     def failed_trials(self) -> list[Trial]:
         return [trial for samples in self._samples.values() for trial in samples.failures.values()]

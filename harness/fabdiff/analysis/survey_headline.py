@@ -34,19 +34,23 @@ def claim(finding: Finding, lead: CellResult) -> str:
     """Word a finding, as in "shm is slower"."""
     if finding.aspect is Aspect.LOST:
         return f"{finding.provider} refuses what it used to run"
+    when = " after other traffic" if lead.only_after_other_traffic else ""
     if finding.aspect is Aspect.FAILURE:
-        return f"{finding.provider} {_FAILING.get(lead.failure or '', 'fails')}"
-    return f"{finding.provider} {_WORDS[finding.aspect][finding.verdict is Verdict.BETTER]}"
+        return f"{finding.provider} {_FAILING.get(lead.failure or '', 'fails')}{when}"
+    return f"{finding.provider} {_WORDS[finding.aspect][finding.verdict is Verdict.BETTER]}{when}"
+
+
+def in_one_line(finding: Finding, lead: CellResult) -> str:
+    size = f"{change_of(name, lead.metrics[name])} " if (name := finding.metric) else ""
+    return f"{claim(finding, lead)} ({size}in {lead.label.replace(f', {finding.provider},', ',')})"
 
 
 def _reason(result: Result, alike: list[Finding], *, with_versions: bool) -> str:
     """Word a loss once, with its size in the version that has it worst."""
     lead = lead_of(result, finding := alike[0])
-    size = f"{change_of(name, lead.metrics[name])} " if (name := finding.metric) else ""
-    where = lead.label.replace(f", {finding.provider},", ",")
     others = f" and {len(alike) - 1} more" * (len(alike) > 1)
     on = f"on {finding.new}{others} " * with_versions
-    return f"{on}{claim(finding, lead)} ({size}in {where})"
+    return f"{on}{in_one_line(finding, lead)}"
 
 
 def _reasons(result: Result, survey: SurveyResult, *, with_versions: bool) -> list[str]:

@@ -22,6 +22,7 @@ class Coverage(msgspec.Struct, kw_only=True):
     provider: Public
     planned: int = 0
     ruled_out: int = 0  # a large loss is ruled out in every gate
+    small_loss_ruled_out: int = 0  # these are among the ruled out
     changed: int = 0  # proven worse
     failed: int = 0
     suspect: int = 0
@@ -51,4 +52,4 @@ class SurveyResult(msgspec.Struct, kw_only=True):
     coverage: list[Coverage]
     by_release: list[Name]
     releases: list[ReleaseRow] = []  # with three versions or more
-    added: list[Public] = []  # the cells that were not planned, and lie around a finding
+    added: list[Public] = []  # those that were not planned: around a finding, or pairs of axes

@@ -40,6 +40,7 @@ def coverage_of(cells: Iterable[CellResult]) -> list[Coverage]:
         provider, fate = str(cell.cell["provider"]), _FATES.get(cell.standing, "ruled_out")
         row = rows.setdefault((cell.new, provider), Coverage(new=cell.new, provider=provider))
         row.planned += 1
+        row.small_loss_ruled_out += fate == "ruled_out" and cell.small_loss_ruled_out
         setattr(row, fate, getattr(row, fate) + 1)
     return list(rows.values())
 

@@ -54,8 +54,9 @@ class OnDemandRun:
         budget = until = timing.budget_of(self.experiment, self._planner.launcher)
         if not self.experiment.method.rules.has_probes:  # Probes are weighed against each other.
             # Each cell gets an equal share of the time left, so what one saves goes to the rest.
-            budget = (budget - session.elapsed()) / len(left)
-            until, left = session.elapsed() + budget, {cell.id}
+            together = left & session.run.swept if cell.id in session.run.swept else {cell.id}
+            budget = (budget - session.elapsed()) * len(together) / len(left)
+            until, left = session.elapsed() + budget, together
         self._measured |= left
         cells = [own for key, own in session.run.cells.items() if key in left]
         deadlines = timing.deadlines(self.experiment, budget, until)

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from fabdiff.report.document import Document
     from fabdiff.runner.loop import Progress
 
-_SECONDS_BETWEEN_LINES = 10
+_SECONDS_BETWEEN_LINES, _SECONDS_BETWEEN_BARS = 10, 0.2
 _COLOURS = {
     "worse": "bold red",
     "failed": "bold red",
@@ -64,15 +64,21 @@ def _status(progress: "Progress") -> str:
     return f"{plural(progress.trials, 'trial')}, up to {left} left; {progress.doing}"
 
 
+def _news(progress: "Progress") -> str:
+    return f"Proven after {progress.seconds:.0f} s: {progress.proven}"
+
+
 @contextmanager
 def progress_display() -> Iterator[Callable[["Progress"], None]]:
     """Show progress as a bar on a terminal, and as a line now and then elsewhere."""
+    due = 0.0
     if not sys.stderr.isatty():
-        due = 0.0
 
         def print_line(progress: "Progress") -> None:
             nonlocal due
-            if progress.seconds >= due:
+            if progress.proven:
+                say(_news(progress))
+            elif progress.seconds >= due:
                 due = progress.seconds + _SECONDS_BETWEEN_LINES
                 say(_status(progress))
 
@@ -95,13 +101,19 @@ def progress_display() -> Iterator[Callable[["Progress"], None]]:
     ) as bar:
         task = bar.add_task("starting")
         bar.refresh()
-        yield lambda progress: bar.update(
-            task,
-            completed=progress.seconds,
-            total=progress.seconds + progress.seconds_left,
-            description=_status(progress),
-            refresh=True,
-        )
+
+        def redraw(progress: "Progress") -> None:
+            nonlocal due
+            if progress.proven:
+                bar.console.print(printable(_news(progress)), markup=False, highlight=False)
+            elif progress.seconds >= due:
+                due = progress.seconds + _SECONDS_BETWEEN_BARS
+                total, text = progress.seconds + progress.seconds_left, _status(progress)
+                bar.update(
+                    task, completed=progress.seconds, total=total, description=text, refresh=True
+                )
+
+        yield redraw
 
 
 @contextmanager

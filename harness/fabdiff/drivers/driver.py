@@ -44,6 +44,7 @@ class Job:
     round: int
     separate_times: Times
     turns: TurnTaking | None = None
+    start: int | None = None  # in a sweep, a version's jobs with one number share their processes
     keeps_stacks: bool = False  # perf samples this very trial, although that slows it
     timeout_factor: float = 1  # the repeat of a trial that hung waits longer
     place: int = 0  # of an exact trial, among those that the driver runs at once
@@ -90,7 +91,7 @@ class DrivenTestbed(Protocol):
     def run(
         self, jobs: Sequence[Job], upcoming: Sequence[Job] = ()
     ) -> Generator[Finished, None, None]:
-        """Run jobs of one cell and kind in order. Closing the generator drops the rest.
+        """Run a sweep, or jobs of one cell and kind, in order. Closing this drops the rest.
 
         `upcoming` jobs, of the same kind, are likely to be next, so a driver may prepare them.
         A driver that finds turns unsound uses separate starts, and says why in `no_turns`.

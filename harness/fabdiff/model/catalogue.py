@@ -82,6 +82,8 @@ class Workload(_Entry, frozen=True, kw_only=True):
     ends_in_flight: bool = False  # its meters stop before all that was sent has arrived
     takes_turns: bool = False
     goes_by_the_clock: bool = False
+    leaves_endpoint_clean: bool = False  # so a sweep keeps it for the next cell
+    caps: int = 0  # those that its transfers ask for
     has_threads: bool = False
     has_own_cqs: bool = False
     sleeps_briefly: bool = False  # a lost wake-up costs it next to nothing

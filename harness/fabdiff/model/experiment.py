@@ -67,6 +67,7 @@ class Method(msgspec.Struct, kw_only=True):
     windows: dict[Public, Positive]  # the seconds of each cell's timed window, by its id
     gates: dict[Public, list[Public]]  # the metrics that decide each cell, by its id
     turns: dict[Public, Positive] = {}  # for the cells that take turns, the seconds of those in all
+    swept: list[Public] = []  # the ids of the cells that may follow another cell in one start
     # By cell's id, the metrics of its long pair. Each is a gate if the cell changes as it runs.
     watched: dict[Public, list[Public]] = {}
     margins: dict[Public, NotNegative] = {}  # by metric; any other has the run's own

@@ -226,6 +226,7 @@ _LONG = tuple(
         ("long_msgs_per_s", "overall_msgs_per_s", "the rate of a long trial, stalls included"),
         ("long_latency_p99_us", TAIL, "the 99th percentile of a long trial's latency"),
         ("long_cpu_cores", "cpu_cores", "the CPU time of all ranks, each second of a long trial"),
+        ("long_rss_bytes", "rss_bytes", "the resident memory in a long trial"),
         ("long_rss_growth_bytes", "rss_growth_bytes", "the memory gained in a long trial"),
     )
 )

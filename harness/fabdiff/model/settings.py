@@ -388,6 +388,15 @@ class TrialSettings:
             commands=_JUDGING,
         ),
     ] = True
+    sweeps: Annotated[
+        bool,
+        _harmless(
+            "Whether one start serves many cells, in a run that has many.",
+            "on|off",
+            units.parse_switch,
+            commands=_COMPARING,
+        ),
+    ] = True
     counting: Annotated[
         bool, _harmless("Whether to add trials that count syscalls.", "on|off", units.parse_switch)
     ] = True

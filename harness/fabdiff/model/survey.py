@@ -6,6 +6,8 @@ from fabdiff.model.privacy import Name, Public
 
 # A survey asks of every cell only whether it is this much worse, unless it looks changed.
 LARGE_LOSS = 0.25
+# Time that is left goes to ruling out this smaller loss.
+SMALL_LOSS = 0.10
 USES = ("all", "mpi", "rpc", "daq")
 
 
@@ -19,6 +21,8 @@ class Offer(msgspec.Struct, frozen=True):
     sleeping_waits: tuple[Public, ...] = ()  # the most usual first
     sends: Public = "any"  # or "tagged", if it has no untagged messages
     answered_by: Public | None = None  # the layered provider that libfabric gives in its place
+    largest_message: int | None = None
+    deepest_queues: int | None = None  # of the two directions, the one that holds less
 
 
 class SurveyMethod(msgspec.Struct, frozen=True, kw_only=True):

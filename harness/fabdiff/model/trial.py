@@ -124,6 +124,7 @@ class RankRecord(Record):
     status: Status
     failure: Public | None = None  # its kind, as in bench/support/outcome.c
     reason: Message | None = None
+    earlier_trials: int = 0  # those that its process had run before, in a sweep
     stall: Stall | None = None
     library: Library | None = None
     env: Variables | None = None
@@ -196,6 +197,7 @@ class Trial(Record):
     failure: Public | None = None  # the kind, if it failed
     hosts: int = 0  # which of the header's sets of hosts it ran on
     benchmark: int = 0  # which of the header's benchmarks measured it
+    earlier_trials: int = 0  # of its start; a trial with none had a start of its own
     transient: bool = False  # it failed in a way that the network or a person may have caused
     no_turns: Message | None = None  # why its round was repeated with separate starts
     output: Printed | None = None  # the last output of a rank that failed

@@ -100,9 +100,9 @@ class Planner:
         """Give the experiment as far as it is known without a node. No run is made of this."""
         return self.experiment(self.recipe(None))
 
-    def method_for(self, cell: Cell) -> Method:
-        """Plan a cell that is added to a run."""
-        return dataclasses.replace(self.recipe(None), cells=[cell]).method()
+    def method_for(self, cells: Sequence[Cell]) -> Method:
+        """Plan cells that are added to a run."""
+        return dataclasses.replace(self.recipe(None), cells=cells, are_added=True).method()
 
     def connect(self) -> AbstractContextManager[Connection]:
         """Get testbeds that have the versions, and room for the largest trial."""
@@ -146,7 +146,9 @@ def plan(
     planner = Planner([], [], settings, purpose, find_launcher(TestbedSpec.of(settings)))
     planner.recipe(None)  # Refuse a bad matrix before anything is built.
     named, versions = sides.load(names, settings, given, build)
-    planner = dataclasses.replace(planner, sides=named, versions=versions)
+    if any(version.is_raw for version in versions):  # raw has no endpoint to keep
+        purpose = dataclasses.replace(purpose, has_sweeps=False)
+    planner = dataclasses.replace(planner, sides=named, versions=versions, purpose=purpose)
     if not purpose.follows_the_diff:
         return planner
     patches.require_one_build_script(versions)

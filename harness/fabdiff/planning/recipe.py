@@ -1,7 +1,7 @@
 """How each cell of an experiment is measured and judged. A mode overrides what differs in it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from fabdiff.analysis.gates import margin_of
@@ -9,9 +9,10 @@ from fabdiff.model.cells import Cell
 from fabdiff.model.experiment import Method, Rules
 from fabdiff.model.metrics import EXACT_GATES, EXACT_METRICS, METRICS, Metric, with_users_own
 from fabdiff.model.settings import Settings
+from fabdiff.model.sweeps import endpoint_kind, keeps_endpoint
 from fabdiff.model.trial import LATE_SHARE, LONG_SECONDS, TIMED_KINDS, Kind
 from fabdiff.nodes.launchers.launcher import Launcher
-from fabdiff.planning.default_gates import default_gates, long_twins, with_totals
+from fabdiff.planning.default_gates import OF_A_START, default_gates, long_twins, with_totals
 
 LONGEST_LONG_WINDOW = LONG_SECONDS / (1 - LATE_SHARE)
 # In a shorter window, an ordinary pause of the scheduler would look like a tenfold collapse.
@@ -19,6 +20,8 @@ _LEAST_WINDOW_SECONDS = 0.05
 # Turns cancel so much noise that more starts are worth more than longer ones.
 SECONDS_IN_TURNS = 0.025
 _WARMUP_IN_TURNS = 0.005
+# With fewer cells on a kind of endpoint, sweeps would save too little to be worth their doubts.
+_FEWEST_CELLS_TO_SWEEP = 8
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,6 +34,7 @@ class Purpose:
     takes_one_cell: bool = False
     follows_the_diff: bool = False  # a patch chooses the cells, unless the user named a provider
     takes_turns: bool = True
+    has_sweeps: bool = True
     has_long_pairs: bool = True
     share_of_window: float = 1
     repeats_failures: bool = True
@@ -51,6 +55,7 @@ class Recipe:
     purpose: Purpose
     launcher: Launcher
     cells: Sequence[Cell]
+    are_added: bool = field(default=False, kw_only=True)  # the cells join a run that has others
 
     driver = "native"
     policy = "compare"
@@ -76,6 +81,21 @@ class Recipe:
         is_wanted = self.settings.turns and self.purpose.takes_turns and not self.settings.alongside
         return is_wanted and cell.workload.takes_turns
 
+    def followers(self) -> list[Cell]:
+        """List the cells that sweeps would serve. Each kind's first keeps a start of its own."""
+        kinds: dict[object, list[Cell]] = {}
+        for cell in filter(keeps_endpoint, self.cells):
+            kinds.setdefault(endpoint_kind(cell), []).append(cell)
+        many = (cells for cells in kinds.values() if len(cells) >= _FEWEST_CELLS_TO_SWEEP)
+        return [cell for cells in many for cell in cells[1:]]
+
+    @cached_property
+    def _swept(self) -> set[str]:
+        settings = self.settings
+        needs_starts = settings.alongside or any(g.startswith(OF_A_START) for g in settings.gates)
+        is_wanted = settings.sweeps and self.purpose.has_sweeps and "timing" in self.kinds
+        return {cell.id for cell in self.followers()} if is_wanted and not needs_starts else set()
+
     def named_gates(self, cell: Cell) -> list[str]:
         return self.settings.gates
 
@@ -84,7 +104,13 @@ class Recipe:
         in_turns = self.takes_turns(cell)
         if named := self.named_gates(cell):
             return with_totals(named) if in_turns else named
-        return default_gates(cell, self.settings, in_turns=in_turns)
+        gates = default_gates(cell, self.settings, in_turns=in_turns)
+        return [g for g in gates if not (cell.id in self._swept and g.startswith(OF_A_START))]
+
+    def _watched(self, cell: Cell) -> list[str]:
+        """A long pair has a start of its own, and so shows the memory that sweeps cannot."""
+        has_memory = cell.id in self._swept and not self.named_gates(cell)
+        return long_twins(self.all_gates(cell)) + (["long_rss_bytes"] if has_memory else [])
 
     def gates(self, cell: Cell) -> list[str]:
         return self.all_gates(cell)
@@ -119,10 +145,11 @@ class Recipe:
                 or round(self.seconds_in_turns(c) * self.launcher.slowness, 9)
                 for c in filter(self.takes_turns, cells)
             },
+            swept=[cell.id for cell in cells if cell.id in self._swept],
             watched={
                 cell.id: names
                 for cell in filter(self.has_long_pair, cells)
-                if (names := long_twins(self.all_gates(cell)))
+                if (names := self._watched(cell))
             },
             margins={name: m for name, m in margins.items() if m != settings.margin},
             warmup=warmups[0],

@@ -13,7 +13,8 @@ from fabdiff.stats.verdicts import INTERVAL_ALPHA
 # With no budget given, cells that pass are refined for this long, or for what a verdict in each
 # takes. Those that do not pass yet get this many times as long.
 _USUAL_SECONDS, _LONGER_WHILE_OPEN = 60, 3
-_SURVEY_SECONDS = 300
+# With no budget given, a survey refines an answer that it has only until the second of these.
+_SURVEY_SECONDS, _SURVEY_REFINING_SECONDS = 300, 120
 # The share of its budget by which a run may overrun it, to settle suspects and to profile.
 OVERTIME = 0.25
 _SURVEY_OVERTIME, _SURVEY_JUDGING = 0.05, 0.06
@@ -43,6 +44,8 @@ def deadlines(experiment: Experiment, budget: float, until: float) -> Deadlines:
         # A survey ends within its budget, so its overtime and its judging come out of that.
         latest = until - _SURVEY_JUDGING * budget
         until = latest - _SURVEY_OVERTIME * budget
+        optional = until if experiment.config.budget else _SURVEY_REFINING_SECONDS
+        return Deadlines(budget, optional, until, latest)
     spared = 0 if experiment.config.budget else budget * (1 - 1 / _LONGER_WHILE_OPEN)
     return Deadlines(budget, until - spared, until, latest)
 

@@ -35,12 +35,16 @@ class Stage(IntEnum):
 
 @dataclass(frozen=True)
 class Batch:
-    """Jobs of one cell and kind."""
+    """Jobs of one cell and kind, or a sweep."""
 
     jobs: list[Job]
     stage: Stage = Stage.VERDICT
     order: float = 0  # within a stage, the least goes first
     is_optional: bool = False  # the cell would pass without it
+
+    @property
+    def cells(self) -> list[Cell]:
+        return list(dict.fromkeys(job.cell for job in self.jobs))
 
     @property
     def settles_a_suspect(self) -> bool:
@@ -131,8 +135,7 @@ def missing_jobs(
 
 def retries_after(run: RunSamples, batch: Batch) -> Iterator[Batch]:
     """Repeat failed trials at once, so that each still runs close to the other of its pair."""
-    cell = batch.jobs[0].cell
-    for side in run.header.sides:
+    for cell, side in itertools.product(batch.cells, run.header.sides):
         samples = run.of(cell.id, side.label)
         while (trial := samples.awaiting_retry) and trial.transient:
             yield Batch([_job(run, cell, side, trial.kind, trial.round)], batch.stage)

@@ -3,13 +3,14 @@
 import functools
 import logging
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
 from fabdiff.analysis.samples import RunSamples
 from fabdiff.model.cells import Cell
+from fabdiff.model.sweeps import endpoint_key
 from fabdiff.nodes.agent import NodeLostError
 from fabdiff.planning import timing
 from fabdiff.planning.planner import Planner
@@ -29,6 +30,7 @@ class Progress:
     seconds: float
     seconds_left: float  # an upper bound
     doing: str
+    proven: str | None = None  # a finding that the user need not wait for
 
 
 def follow(
@@ -68,6 +70,17 @@ def _on_each_testbed(work: Callable[[int], None], count: int, stop: threading.Ev
         raise error
 
 
+def _shares(run: RunSamples, testbeds: int) -> dict[str, int]:
+    """Give each cell a testbed. Cells that can share an endpoint stay together."""
+    groups: dict[Hashable, list[str]] = {}
+    for key, cell in run.cells.items():
+        groups.setdefault(endpoint_key(cell) if key in run.swept else key, []).append(key)
+    shares: list[list[str]] = [[] for _ in range(testbeds)]
+    for group in groups.values():
+        min(shares, key=len).extend(group)
+    return {key: number for number, share in enumerate(shares) for key in share}
+
+
 def measure_cells(
     planner: Planner,
     session: Session,
@@ -78,14 +91,20 @@ def measure_cells(
     """Measure the cells, each on one testbed, so that its versions meet the same hardware."""
     run, count, stop = session.run, len(session.testbeds), threading.Event()
     expected = timing.expected_seconds(run.header, planner.launcher)
-    testbed_of = {cell_id: index % count for index, cell_id in enumerate(run.cells)}
+    testbed_of = _shares(run, count)
 
-    def add_cell(cell: Cell) -> Cell | None:
-        return session.add_cell(cell, planner.method_for(cell))
+    def add_cells(new: Sequence[Cell]) -> list[Cell]:
+        return session.add_cells(new, planner.method_for(new))
+
+    def announce(finding: str) -> None:
+        tell(Progress(run.trials, session.elapsed(), 0, "", finding))
 
     shares = ([cell for cell in cells if testbed_of[cell.id] == n] for n in range(count))
     kind = Policy.by_name[run.header.method.policy]
-    policies = [kind(Assignment(run, own, deadlines, session.elapsed, add_cell)) for own in shares]
+    policies = [
+        kind(Assignment(run, own, deadlines, session.elapsed, add_cells, announce))
+        for own in shares
+    ]
 
     def report(policy: Policy, batch: Batch) -> None:
         seconds, doing = session.elapsed(), policy.describe(batch)

@@ -95,25 +95,26 @@ class Session:
         """Count the seconds of the whole run, earlier sittings included."""
         return self._driver.clock() - self._began
 
-    def add_cell(self, cell: Cell, own: Method) -> Cell | None:
-        """Add a cell to the run, if the run's chance of a false alarm has room for its tests."""
+    def add_cells(self, cells: Sequence[Cell], own: Method) -> list[Cell]:
+        """Add cells to the run, if its chance of a false alarm has room for their tests."""
         replace = msgspec.structs.replace
         with self._storing:
             header = self.run.header
-            was = header.method
+            was, new = header.method, [cell for cell in cells if cell.id not in self.run.cells]
             method = replace(
                 was,
                 windows=was.windows | own.windows,
                 gates=was.gates | own.gates,
                 turns=was.turns | own.turns,
+                swept=[*was.swept, *(key for key in own.swept if key not in was.swept)],
             )
-            is_described = header.metric_by_name.keys() >= set(own.gates[cell.id])
-            if len(method.tested()) > (was.rules.tests or 0) or not is_described:
-                return None
-            header = replace(header, cells=[*header.cells, cell.values], method=method)
+            is_described = header.metric_by_name.keys() >= set(method.tested())
+            if not new or len(method.tested()) > (was.rules.tests or 0) or not is_described:
+                return []
+            header = replace(header, cells=[*header.cells, *(c.values for c in new)], method=method)
             self._writer.write_header(header)
             self.run.extend_to(header)
-        return self.run.cells[cell.id]
+        return [self.run.cells[cell.id] for cell in new]
 
     def could_repeat(self, trial: Trial) -> bool:
         return (trial.hosts, trial.benchmark) == (self._host_indexes[0], self._benchmark)
@@ -131,7 +132,7 @@ class Session:
         testbed: int = 0,
         upcoming: Sequence[Job] = (),
     ) -> None:
-        """Run and store jobs, asking `go_on` as they end. A failure skips the later rounds."""
+        """Run and store jobs, asking `go_on` as they end. A failure skips its later rounds."""
         # A program's start may have filled these jobs since, on behalf of another of its cells.
         jobs = [j for j in jobs if j.round not in self.run.of(j.cell.id, j.side.label).done[j.kind]]
         if not jobs:
@@ -149,10 +150,15 @@ class Session:
                         retry_if_allowed(self.run, trial)
                     if trial.status == "lost":
                         continue
-                    failed_round = failed_round if trial.status == "ok" else trial.round
-                    if following and following.turns and following.round == trial.round:
-                        continue  # The rest of a round in turns has been measured already.
-                    if not go_on() or (following and failed_round not in (None, following.round)):
+                    is_same_cell = following and following.cell.id == trial.cell
+                    if not is_same_cell:
+                        failed_round = None
+                    elif trial.status != "ok":
+                        failed_round = trial.round
+                    is_same_round = is_same_cell and following and following.round == trial.round
+                    if is_same_round and (jobs[0].turns or jobs[0].start is not None):
+                        continue  # The rest of this round has been measured already.
+                    if not go_on() or (failed_round is not None and not is_same_round):
                         return
 
 

@@ -20,6 +20,7 @@ from fabdiff.commands.compare import document as comparison
 from fabdiff.commands.compare import entries, reasons
 from fabdiff.commands.survey import findings, releases
 from fabdiff.model.run import Header
+from fabdiff.model.survey import SMALL_LOSS
 from fabdiff.report import reproduction
 from fabdiff.report.document import Block, Document, Entry, Paragraph, Section, Table, and_more
 from fabdiff.report.sections import emulation, public_name, set_up, untitled, what_ran
@@ -150,10 +151,12 @@ def _coverage(result: Result, survey: SurveyResult) -> list[Block]:
         f"What is ruled out is a loss of {survey.large_loss:.0%}, {how}. Memory and start-up are "
         "held to their own margins."
     ]
+    if small := sum(row.small_loss_ruled_out for row in (*survey.coverage, *added)):
+        meanings.append(f"In {plural(small, 'cell')}, a loss of {SMALL_LOSS:.0%} is ruled out too.")
     if total["open"]:
         meanings.append("An open cell had too few pairs for that.")
     if added:
-        meanings.append("The added cells lie around the changes.")
+        meanings.append("The added cells lie around the changes, or move two axes at once.")
     if survey.releases:
         meanings.append("Each cell counts once for each version.")
     took = f"{plural(result.trials, 'trial')} in {format_rough_time(result.seconds)}."

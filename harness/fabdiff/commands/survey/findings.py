@@ -7,6 +7,7 @@ from fabdiff.analysis.explain import SETTINGS_KINDS
 from fabdiff.analysis.finding import Aspect, Finding
 from fabdiff.analysis.gathering import changed_gates, lead_of
 from fabdiff.analysis.headline import change_of
+from fabdiff.analysis.judging import AFTER_OTHER_TRAFFIC
 from fabdiff.analysis.result import CellResult, Result, Why
 from fabdiff.analysis.survey_headline import claim
 from fabdiff.base.text import plural
@@ -140,5 +141,6 @@ def blocks(header: Header, result: Result, finding: Finding) -> list[Block]:
         Paragraph(lead.label, "cell"),
         traffic.paragraph(lead.cell, header.catalogue),
         *_figures(finding, lead),
+        *([Paragraph(AFTER_OTHER_TRAFFIC)] if lead.only_after_other_traffic else []),
         *_extent(finding, cells),
     ]

@@ -14,13 +14,15 @@ from fabdiff.drivers.native import digests, hints, profilers, turns
 from fabdiff.drivers.native.deploy import Deployment, deploy
 from fabdiff.drivers.native.loading import Loader
 from fabdiff.drivers.native.messages import Offers
-from fabdiff.drivers.native.trial import run_side_by_side
+from fabdiff.drivers.native.sweep import Sweeper
+from fabdiff.drivers.native.trial import LoadedTrial, run_side_by_side
 from fabdiff.model.cells import Cell
+from fabdiff.model.experiment import Side
 from fabdiff.model.hosts import Host
 from fabdiff.model.providers import provider_of
 from fabdiff.model.run import Benchmark, Setup
 from fabdiff.model.survey import Offer
-from fabdiff.model.trial import CLIENT, ROLES, Kind, rank_names
+from fabdiff.model.trial import CLIENT, ROLES, SERVER, Kind, rank_names
 from fabdiff.model.version import Version
 from fabdiff.nodes import site_variables
 from fabdiff.nodes.agent import Node, NodeLostError
@@ -49,7 +51,8 @@ class NativeTestbed:
     def __init__(self, testbed: Testbed) -> None:
         self.testbed = testbed
         self._deployments: dict[tuple[Node, str], Deployment] = {}
-        self._loader = Loader(testbed, self.deployment)
+        self._loader = Loader(testbed, self._deployment_of)
+        self._sweeper = Sweeper(testbed, self._deployment_of)
         self.profilers = profilers.Available(testbed)
 
     def add(self, version: Version) -> None:
@@ -65,6 +68,9 @@ class NativeTestbed:
 
     def deployment(self, rank: str, version_name: str) -> Deployment:
         return self._deployments[self.testbed.placements[rank].node, version_name]
+
+    def _deployment_of(self, rank: str, side: Side) -> Deployment:
+        return self.deployment(rank, side.server if rank == SERVER else side.client)
 
     def setup_of(self, version: Version) -> Setup:
         deployment, keep_env = self.deployment(CLIENT, version.name), self.testbed.spec.keep_env
@@ -110,14 +116,14 @@ class NativeTestbed:
         ranks = "both peers" if cell.ranks == 2 else "all ranks"
         return f"provider {provider.core} needs {ranks} on one node"
 
-    def _run_round(self, jobs: Sequence[Job], later: Sequence[Job] = ()) -> list[Finished]:
+    def _run_round(self, trials: Sequence[LoadedTrial]) -> list[Finished]:
         """Run one trial, or a round in turns. Those that a failure cuts short start again."""
-        trials = self._loader.take(jobs, later)
+        jobs = [trial.job for trial in trials]
         if not (taking := jobs[0].turns):
             return run_side_by_side(self.testbed, trials)
         results = turns.run_round(self.testbed, trials, taking.seed)
         left = [job for job, result in zip(jobs, results, strict=True) if not result]
-        again = iter(self._run_round(left) if left else ())
+        again = iter(self._run_round(self._loader.take(left)) if left else ())
         return [result or next(again) for result in results]
 
     def _run_rounds(self, jobs: Sequence[Job], upcoming: Sequence[Job]) -> Iterator[list[Finished]]:
@@ -126,9 +132,9 @@ class NativeTestbed:
         self._loader.keep_tracepoints(jobs[0])
         rounds, obstacle = _rounds(jobs), None
         while rounds:
-            finished = self._run_round(rounds[0], [*itertools.chain(*rounds[1:]), *upcoming])
-            found = (text for one in finished for text in turns.obstacles(one.trial))
-            if reason := next(found, None):
+            later = [*itertools.chain(*rounds[1:]), *upcoming]
+            finished = self._run_round(self._loader.take(rounds[0], later))
+            if reason := turns.first_obstacle(finished):
                 self._loader.keep_only(upcoming)
                 left = [dataclasses.replace(job, turns=None) for one in rounds for job in one]
                 rounds, obstacle = _rounds(left), reason
@@ -138,16 +144,46 @@ class NativeTestbed:
             del rounds[0]
             yield finished
 
+    def _run_in_sweep(self, jobs: Sequence[Job], later: Sequence[Job]) -> list[Finished]:
+        """Run one cell's round. After any trouble, the sweep goes on in a new start."""
+        trials = self._sweeper.take(jobs, later)
+        together = [trials] if jobs[0].turns else [[trial] for trial in trials]
+        finished = [one for some in together for one in self._run_round(some)]
+        obstacle = turns.first_obstacle(finished)
+        if obstacle or any(one.trial.status != "ok" for one in finished):
+            self._sweeper.end_start()
+        if obstacle:
+            apart = [dataclasses.replace(job, turns=None) for job in jobs]
+            finished = [*itertools.chain(*self._run_rounds(apart, ()))]
+            for one in finished:
+                one.trial.no_turns = obstacle
+        return finished
+
+    def _sweep(self, jobs: Sequence[Job]) -> Iterator[list[Finished]]:
+        self._loader.release()
+        rounds = [list(own) for _, own in itertools.groupby(jobs, lambda job: job.cell)]
+        able = [job for job in jobs if not self._refusal(job.cell, job.kind)]
+        for own in rounds:
+            if refusal := self._refusal(own[0].cell, own[0].kind):
+                yield [Finished(job.new_trial("unsupported", refusal)) for job in own]
+            else:
+                del able[: len(own)]
+                yield self._run_in_sweep(own, able)
+
     def run(
         self, jobs: Sequence[Job], upcoming: Sequence[Job] = ()
     ) -> Generator[Finished, None, None]:
         """The jobs share a kind, since a waiting rank's tracepoints would slow a timing trial."""
-        if refusal := self._refusal(jobs[0].cell, jobs[0].kind):
+        if jobs[0].start is not None:
+            rounds = self._sweep(jobs)
+        elif refusal := self._refusal(jobs[0].cell, jobs[0].kind):
             yield from (Finished(job.new_trial("unsupported", refusal)) for job in jobs)
             return
+        else:
+            rounds = self._run_rounds(_placed(jobs), _placed(upcoming))
         since, done = time.monotonic(), 0
         try:
-            for finished in self._run_rounds(_placed(jobs), _placed(upcoming)):
+            for finished in rounds:
                 seconds, since = time.monotonic() - since, time.monotonic()
                 for one in finished:
                     one.trial.seconds = round(seconds / len(finished), 4)
@@ -155,6 +191,7 @@ class NativeTestbed:
                     yield one
         except GeneratorExit:
             with suppress(NodeLostError):  # Any next trial will notice the lost node.
+                self._sweeper.end_start()
                 self._loader.keep_only(upcoming)
             raise
         except NodeLostError as error:

@@ -7,7 +7,8 @@ from fabdiff.drivers.driver import Job
 from fabdiff.drivers.native.arguments import slowness_of
 from fabdiff.drivers.native.deploy import Deployment
 from fabdiff.drivers.native.trial import LoadedTrial, end_processes
-from fabdiff.model.trial import SERVER, TIMED_KINDS, rank_names
+from fabdiff.model.experiment import Side
+from fabdiff.model.trial import TIMED_KINDS, rank_names
 from fabdiff.nodes.agent import wait_until
 from fabdiff.nodes.testbed import Testbed
 
@@ -17,17 +18,14 @@ _MOST_SAMPLED_RANKS = 4
 
 
 class Loader:
-    def __init__(self, testbed: Testbed, deployment: Callable[[str, str], Deployment]) -> None:
+    def __init__(self, testbed: Testbed, deployment: Callable[[str, Side], Deployment]) -> None:
         self._testbed = testbed
-        self._deployment = deployment  # by the names of a rank and a version
+        self._deployment = deployment  # by a rank's name
         self._waiting: dict[Job, LoadedTrial] = {}
         self._keepers: list[LoadedTrial] = []
 
     def _spawn(self, job: Job) -> LoadedTrial:
-        deployments = {
-            rank: self._deployment(rank, job.side.server if rank == SERVER else job.side.client)
-            for rank in rank_names(job.cell.ranks)
-        }
+        deployments = {r: self._deployment(r, job.side) for r in rank_names(job.cell.ranks)}
         return LoadedTrial(self._testbed, job, deployments)
 
     def _end(self, trials: Iterable[LoadedTrial]) -> None:

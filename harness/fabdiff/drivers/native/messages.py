@@ -18,6 +18,10 @@ class Loaded(msgspec.Struct):
     pass
 
 
+class Idle(msgspec.Struct):
+    pass
+
+
 class Listening(msgspec.Struct):
     port: int
 
@@ -60,6 +64,7 @@ class _Envelope(msgspec.Struct):
 
 _BODIES: dict[str, type] = {
     "loaded": Loaded,
+    "idle": Idle,
     "listening": Listening,
     "ready": Ready,
     "measuring": Measuring,

@@ -43,7 +43,7 @@ class LoadedTrial:
         self.job = job
         self._deployments = deployments  # by the name of each rank
         self._check: Process | None = None
-        self._trial = job.new_trial("ok")
+        self.trial = job.new_trial("ok")
         self.limit = sum(times_of(testbed, job).values()) + _WATCHDOG_GRACE_SECONDS
         self._ranks = {rank: Messages(self._spawn(rank)) for rank in deployments}
         self.processes = [messages.process for messages in self._ranks.values()]
@@ -57,8 +57,14 @@ class LoadedTrial:
     def is_loaded(self) -> bool:
         return all(one.process.done or one.latest(Loaded) for one in self._ranks.values())
 
+    def _at_work(self) -> list[Process]:
+        return [process for process in self.processes if not process.done]
+
+    def _after_last_input(self) -> None:
+        """This is called once the ranks have been told all that the trial needs."""
+
     def is_done(self) -> bool:
-        return all(process.done for process in self.processes)
+        return not self._at_work()
 
     def has_failed(self) -> bool:
         return any(process.returncode for process in self.processes)
@@ -79,7 +85,7 @@ class LoadedTrial:
     def _start(self) -> bool:
         """Let the ranks meet. Return False if the server never listened."""
         testbed, server = self._testbed, self._ranks[SERVER]
-        self._trial.started = round(time.time(), 3)
+        self.trial.started = round(time.time(), 3)
         token = secrets.token_hex(16)
         server.process.write(f"{token}\n".encode())
         wait_until(
@@ -94,7 +100,8 @@ class LoadedTrial:
         return True
 
     def start(self) -> bool:
-        has_started = self._start()
+        if has_started := self._start():
+            self._after_last_input()
         if has_started and (command := self._testbed.spec.alongside) and self.job.kind in KINDS:
             self._start_check(command, self.limit)
         return has_started
@@ -111,12 +118,13 @@ class LoadedTrial:
 
     def tell_client(self, line: str) -> None:
         self._ranks[CLIENT].process.write(f"{line}\n".encode())
+        self._after_last_input()
 
     def finish(self) -> Finished:
         """End what is left of the trial, and read its records."""
-        testbed, trial = self._testbed, self._trial
+        testbed, trial = self._testbed, self.trial
         wait_until(testbed.nodes, self.is_done, _LAST_WORDS_SECONDS * testbed.launcher.slowness)
-        end_processes(testbed, self.processes)
+        end_processes(testbed, self._at_work())
         if self._check:
             patience = testbed.spec.timeout * testbed.launcher.slowness
             trial.alongside = alongside.finish(self._check, patience)

@@ -71,7 +71,7 @@ def _keep_typical_turns(trials: Sequence[Trial]) -> None:
             log.each = []
 
 
-def obstacles(trial: Trial) -> Iterator[str]:
+def _obstacles(trial: Trial) -> Iterator[str]:
     """Give the reasons why this trial's round cannot be trusted in turns."""
     for record in trial.records():
         if not record or not (turns := record.turns):
@@ -84,3 +84,7 @@ def obstacles(trial: Trial) -> Iterator[str]:
         for meter in record.meters.values():
             for label in filter(TROUBLE.search, meter.shared):
                 yield f"the counter {label} moved, and turns cannot tell for which version"
+
+
+def first_obstacle(finished: Sequence[Finished]) -> str | None:
+    return next((text for one in finished for text in _obstacles(one.trial)), None)

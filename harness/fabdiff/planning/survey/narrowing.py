@@ -1,10 +1,12 @@
-"""The cells around a change, which show what sizes and settings it spans."""
+"""The cells that a survey adds as it runs: those around a change, and pairs of axes."""
 
-from collections.abc import Iterator, Mapping
+import itertools
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from fabdiff.model.catalogue import AXES, Value
 from fabdiff.model.cells import Cell
 from fabdiff.model.settings import MatrixSettings
+from fabdiff.model.sweeps import keeps_endpoint
 
 MOST_NEIGHBOURS = 10
 _FIXED = ("workload", "provider", "endpoint", "wait", "size")
@@ -26,9 +28,33 @@ def _steps(cell: Cell, sleeping_wait: str | None) -> Iterator[Mapping[str, Value
             yield from ({axis: value // part} for part in (2, 4, 8) if value >= 2 * part)
 
 
+def _allowed(cells: Iterable[Cell], settings: MatrixSettings) -> list[Cell]:
+    allowed = (one for one in cells if not any(map(one.matches, settings.exclude)))
+    return list({one.id: one for one in allowed}.values())
+
+
 def neighbours(cell: Cell, sleeping_wait: str | None, settings: MatrixSettings) -> list[Cell]:
     """List the cells one step from this one, along the axes that the user left open."""
     steps = (step for step in _steps(cell, sleeping_wait) if not step.keys() & settings.axes.keys())
     cells = (Cell({**cell.values, **step}, cell.catalogue) for step in steps)
-    allowed = (one for one in cells if not any(map(one.matches, settings.exclude)))
-    return list({one.id: one for one in allowed}.values())[:MOST_NEIGHBOURS]
+    return _allowed(cells, settings)[:MOST_NEIGHBOURS]
+
+
+def _moves(cell: Cell) -> dict[str, Value]:
+    return {axis: value for axis, value in cell.changed.items() if axis not in _FIXED}
+
+
+def pairs_of_axes(cells: Sequence[Cell], settings: MatrixSettings) -> list[Cell]:
+    """Join each two cells that move one axis each, of one workload in one place."""
+    places: dict[object, list[Cell]] = {}
+    for cell in filter(keeps_endpoint, cells):
+        if len(moves := _moves(cell)) == 1 and not moves.keys() & settings.axes.keys():
+            place = (cell.values[axis] for axis in _FIXED)
+            places.setdefault(tuple(place), []).append(cell)
+    joined = (
+        Cell(first.values | _moves(second), first.catalogue)
+        for own in places.values()
+        for first, second in itertools.combinations(own, 2)
+        if _moves(first).keys() != _moves(second).keys()
+    )
+    return _allowed(joined, settings)

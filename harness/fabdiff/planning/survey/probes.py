@@ -1,7 +1,8 @@
 """What a survey tries on each provider. A workload that is not named here gets its plain cell."""
 
+import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from fabdiff.model.catalogue import WORKLOADS, Value
 from fabdiff.model.providers import Provider, provider_of
@@ -11,6 +12,8 @@ SPINNING, SLEEPING = BOTH = ("spinning", "sleeping")
 _KIB, _MIB = 2**10, 2**20
 # With a step of four, some size lies on each side of any limit at which a protocol changes.
 _LADDER = (64, _KIB, 4 * _KIB, 16 * _KIB, 64 * _KIB, 256 * _KIB, _MIB)
+# A workload keeps this many of a queue's entries for messages of its own.
+_SPARE_ENTRIES = 2
 
 
 @dataclass(frozen=True)
@@ -52,14 +55,22 @@ def _by_size(endpoint: str, offers: Sequence[Offer]) -> Iterator[Probe]:
 
 def _tuning(endpoint: str, offers: Sequence[Offer]) -> Iterator[Probe]:
     rate = rate_workload(endpoint)
+    for axis, values in (("window", (1, 1000)), ("batch", (1, 1000)), ("cq_size", (1, 65536))):
+        yield from (Probe(rate, BOTH, {axis: value}) for value in values)
     yield _probe(rate, *BOTH, window=1, batch=1)
     yield _probe(rate, *BOTH, window=1000, batch=1000, cq_size=65536)
-    yield _probe(rate, *BOTH, cq_size=1)
+    yield _probe(rate, SPINNING, buffers=1000)
     yield _probe(rate, *BOTH, size=4 * _KIB, buffers=1000)
+    yield _probe(rate, SPINNING, size=8)
     yield _probe(rate, SPINNING, size=8, inject="on")
+    yield _probe(rate, SPINNING, completion="selective")
+    yield _probe(rate, SPINNING, cq="split")
     yield _probe(rate, SPINNING, completion="selective", cq="split")
+    most_iovs = min(16, *(offer.iov_limit for offer in offers))
     yield _probe("iov", *BOTH, iovs=1)
-    yield _probe("iov", *BOTH, size=4 * _KIB, iovs=min(16, *(offer.iov_limit for offer in offers)))
+    yield _probe("iov", SPINNING, iovs=most_iovs)
+    yield _probe("iov", SPINNING, size=4 * _KIB, iovs=1)
+    yield _probe("iov", *BOTH, size=4 * _KIB, iovs=most_iovs)
     yield _probe("duplex", *BOTH)
     yield _probe("duplex", SPINNING, size=64 * _KIB)
     if endpoint == "msg":
@@ -75,6 +86,8 @@ _WAITING = (
     _probe("paced", *BOTH, rate=50_000),
     _probe("overlap", *BOTH),
     _probe("overrun", *BOTH, receives=1, pause="100us", pause_every=1),
+    _probe("overrun", SPINNING, receives=1),
+    _probe("overrun", SPINNING, receives=1000),
     _probe("overrun", *BOTH, receives=1000, pause_every=1000),
     _probe("overrun", SLEEPING, basic=True),
 )
@@ -86,9 +99,12 @@ _ONE_SIDED = (
     _probe("write", SPINNING, basic=True, size=_MIB),
     _probe("write", SPINNING, cq_data="on"),
     _probe("atomic", SPINNING, size=8),
+    _probe("atomic", SPINNING, size=8, fetch="on"),
     _probe("atomic", SLEEPING, size=8, fetch="on"),
     _probe("counter", *BOTH),
     _probe("regmr", SPINNING),
+    _probe("regmr", SPINNING, size=_MIB),
+    _probe("regmr", SPINNING, buffers=2000),
     _probe("regmr", SPINNING, size=4 * _KIB, buffers=2000),
 )
 
@@ -99,6 +115,8 @@ _MATCHING = (
     _probe("unexpected", SPINNING, depth=4, size=64 * _KIB),
     _probe("unexpected", SPINNING, depth=4, size=_MIB),
     _probe("reorder", *BOTH),
+    _probe("reorder", SPINNING, depth=1000),
+    _probe("reorder", SPINNING, directed="on"),
     _probe("reorder", SPINNING, depth=1000, directed="on"),
     _probe("reorder", SPINNING, depth=4, size=64 * _KIB),
     _probe("backlog", *BOTH, depth=1000),
@@ -126,10 +144,26 @@ def _many_peers(endpoint: str, provider: Provider) -> Iterator[Probe]:
     yield _probe("incast", *BOTH, ranks=2)
     yield _probe("incast", *BOTH, ranks=8)
     yield _probe("alltoall", SLEEPING)
+    yield _probe("alltoall", SPINNING, insert="late")
     yield _probe("alltoall", SPINNING, ranks=8, directed="on", insert="late")
     yield _probe("churn", SPINNING)
     for addresses in (64, 1, 10_000) if provider.takes_made_up_addresses else (1,):
         yield _probe("av", SPINNING, addresses=addresses)
+
+
+def _lowered(probe: Probe, offers: Sequence[Offer]) -> Probe:
+    """Lower each value to the most that every version's provider can hold."""
+    depth = min(offer.deepest_queues or math.inf for offer in offers) - _SPARE_ENTRIES
+    size = min(offer.largest_message or math.inf for offer in offers)
+    if probe.values.get("inject") == "on":
+        size = min(offer.inject_size for offer in offers)
+    most = {"size": size, "window": depth, "receives": depth, "depth": depth}
+    lowered = {
+        axis: max(0, int(most[axis]))
+        for axis, value in probe.values.items()
+        if axis in most and int(value) > most[axis]
+    }
+    return replace(probe, values=probe.values | lowered)
 
 
 def probes_for(endpoint: str, offers: Sequence[Offer]) -> list[Probe]:
@@ -144,4 +178,5 @@ def probes_for(endpoint: str, offers: Sequence[Offer]) -> list[Probe]:
     ]
     named = {probe.workload for probe in probes}
     probes += [_probe(name, SPINNING) for name in WORKLOADS if name not in named]
-    return [p for p in probes if WORKLOADS[p.workload].only_endpoint in (None, endpoint)]
+    able = (p for p in probes if WORKLOADS[p.workload].only_endpoint in (None, endpoint))
+    return [_lowered(probe, offers) for probe in able]

@@ -14,6 +14,7 @@ from fabdiff.model.metrics import METRICS, TAIL
 from fabdiff.model.providers import provider_of
 from fabdiff.model.settings import Settings
 from fabdiff.model.survey import LARGE_LOSS, Offer, SurveyMethod
+from fabdiff.model.sweeps import endpoint_kind
 from fabdiff.planning.provider_defaults import gives_wakeups
 from fabdiff.planning.recipe import ExactRecipe, Recipe
 from fabdiff.planning.survey.matrix import survey_cells, wanted_providers
@@ -23,8 +24,8 @@ _SECONDS_FOR_A_LEAK = 0.06
 _LEAST_WINDOW_SECONDS, _WARMUP_APART = 0.025, 0.005
 _LONGEST_WINDOW_SECONDS = 0.1
 _SHARE_OF_THE_USUAL_WINDOW = 0.2
-# Narrowing may add cells with this many tests in all.
-_TESTS_FOR_NARROWING = 600
+# The cells that are added later may have this many tests in all.
+_TESTS_FOR_ADDED_CELLS = 2000
 _LONG_PATHS = {
     "stream": "stream",
     "tagged": "stream",
@@ -60,6 +61,14 @@ class SurveyRecipe(Recipe):
         # Turns would be given up for a provider's own threads, at the cost of a pair.
         return super().takes_turns(cell) and not cell.provider.has_threads
 
+    def followers(self) -> list[Cell]:
+        """Memory and start-up are judged in a kind's first cell, and its first with many peers."""
+        firsts: dict[object, Cell] = {}
+        for cell in () if self.are_added else self.cells:
+            has_many = int(cell.changed.get("connections", 0)) > 1
+            firsts.setdefault((endpoint_kind(cell), has_many), cell)
+        return [cell for cell in self.cells if cell not in firsts.values()]
+
     def gates(self, cell: Cell) -> list[str]:
         """Drop what needs trials of its own or longer ones, and what a sound trial can lack."""
         gates = self.all_gates(cell)
@@ -76,7 +85,7 @@ class SurveyRecipe(Recipe):
         chosen: dict[object, str] = {}
         for cell in sorted(self.cells, key=lambda cell: len(cell.changed.keys() - {"wait"})):
             if path := _LONG_PATHS.get(cell.workload.name):
-                chosen.setdefault((cell.values["provider"], cell.values["endpoint"], path), cell.id)
+                chosen.setdefault((endpoint_kind(cell), path), cell.id)
         return set(chosen.values())
 
     def has_long_pair(self, cell: Cell) -> bool:
@@ -89,7 +98,7 @@ class SurveyRecipe(Recipe):
         method.rules = msgspec.structs.replace(
             method.rules,
             bound=0 if self.settings.exact else LARGE_LOSS,
-            tests=len(method.tested()) + _TESTS_FOR_NARROWING,
+            tests=len(method.tested()) + _TESTS_FOR_ADDED_CELLS,
             planned_cells=len(self.cells),
             order=self.by_release,
             has_probes=True,

@@ -3,7 +3,7 @@
 import heapq
 import itertools
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from fabdiff.drivers.driver import Job
 from fabdiff.model.cells import Cell
 from fabdiff.model.experiment import Side, judged
 from fabdiff.model.metrics import Metric
+from fabdiff.model.sweeps import endpoint_kind
 from fabdiff.model.trial import KINDS, Kind
 from fabdiff.planning.timing import ROUNDS_FOR_AN_INTERVAL
 from fabdiff.runner.jobs import (
@@ -29,6 +30,7 @@ from fabdiff.runner.jobs import (
 )
 from fabdiff.runner.policies.policy import Assignment, Policy
 from fabdiff.runner.policies.profiling import Profiling
+from fabdiff.runner.sweeps import after_other_traffic, sweep_jobs
 from fabdiff.stats.verdicts import Verdict, pairs_to_decide
 
 _BATCH_TRIALS_IN_TURNS = 16
@@ -43,6 +45,8 @@ _LONG_ROUNDS_TO_CLEAR = 3
 # The base gets this many rounds in which to show that its starts collapse too.
 _ROUNDS_WHILE_UNSURE = 64
 
+_Entry = tuple[Stage, float, int, Batch]  # a batch's stage and order, and the index of its cell
+
 
 @dataclass
 class _Need:
@@ -54,6 +58,7 @@ class _Need:
     is_open: bool = False  # the cell does not pass yet
     could_be_worse: bool = False  # a loss past the margin is not ruled out
     looks_changed: bool = False
+    needs_other_traffic: bool = False  # its suspect shows only after other cells
 
     def add_suspect(self, side: Side, seconds: float) -> None:
         self.suspects.append(side)
@@ -84,7 +89,7 @@ class Comparing(Policy, name="compare"):
         self._base = run.header.sides[0]
         emulated = run.header.emulated
         self._ungated_rounds = {k: rounds_without_a_gate(k, emulated=emulated) for k in KINDS}
-        self._queue: list[tuple[Stage, float, int, Batch]] = []
+        self._queue: list[_Entry] = []
 
     def _rounds(self, cell: Cell, kind: Kind) -> int:
         return rounds_done(self.run, cell, [self._base], kind)
@@ -143,7 +148,9 @@ class Comparing(Policy, name="compare"):
             needs.of(trial.kind, side).is_open = True
         if (failure := assessed.failure) and failure.rounds_wanted:
             seconds = failure.rounds_wanted * pair_seconds(base, new, failure.trial.kind)
-            needs.of(failure.trial.kind, side).add_suspect(side, seconds)
+            need = needs.of(failure.trial.kind, side)
+            need.add_suspect(side, seconds)
+            need.needs_other_traffic |= failure.only_after_other_traffic
         if not assessed.can_be_measured:
             return
         needs.able.append(side)
@@ -163,6 +170,7 @@ class Comparing(Policy, name="compare"):
             need.looks_changed |= self._looks_changed(gate, base, new)
             if standing is Standing.SUSPECT and not self._has_its_answer(cell, assessed):
                 need.add_suspect(side, self._seconds_to_proof(gate, base, new))
+                need.needs_other_traffic |= self._judge.needs_other_traffic(gate, base, new)
 
     def _needs(self, cell: Cell) -> _Needs:
         needs = _Needs()
@@ -220,6 +228,8 @@ class Comparing(Policy, name="compare"):
         """
         done = self._rounds(cell, kind)
         jobs = self._next_rounds(cell, need.suspects, kind, 2 * done or 1)
+        if jobs and need.needs_other_traffic:
+            jobs = after_other_traffic(self.run, cell, list(dict.fromkeys(j.side for j in jobs)))
         return Batch(jobs, Stage.SUSPECT, need.seconds_to_proof if done > 1 else 0)
 
     def _for_a_verdict(self, cell: Cell, need: _Need, kind: Kind) -> Batch:
@@ -260,6 +270,8 @@ class Comparing(Policy, name="compare"):
         job = batch.jobs[0]
         if not self.has_time_for(batch):
             return False
+        if job.start is not None:
+            return True
         if not job.turns or self._rounds(job.cell, job.kind) < ROUNDS_FOR_AN_INTERVAL:
             return True
         need = self._needs(job.cell).by_kind.get(job.kind)
@@ -267,25 +279,51 @@ class Comparing(Policy, name="compare"):
 
     def jobs_after(self, batch: Batch) -> list[Job]:
         batches = (entry[-1] for entry in heapq.nsmallest(BATCH_TRIALS, self._queue))
-        jobs = (job for later in batches for job in later.jobs)
+        jobs = (job for later in batches if not self._can_be_swept(later) for job in later.jobs)
         return list(itertools.takewhile(lambda job: job.kind == batch.jobs[0].kind, jobs))
 
+    def _can_be_swept(self, batch: Batch) -> bool:
+        job = batch.jobs[0]
+        is_routine = job.kind == "timing" and not batch.settles_a_suspect
+        return is_routine and self.run.may_follow(job.cell)
+
+    def _take_sweep(self, first: _Entry) -> list[_Entry]:
+        """Take from the queue the batches that are as pressing, and can share this one's start."""
+        own = first[-1]
+
+        def can_join(batch: Batch) -> bool:
+            return (
+                (batch.stage, batch.is_optional) == (own.stage, own.is_optional)
+                and endpoint_kind(batch.jobs[0].cell) == endpoint_kind(own.jobs[0].cell)
+                and self._can_be_swept(batch)
+            )
+
+        joining = {entry[2]: entry for entry in self._queue if can_join(entry[-1])}
+        self._queue = [entry for entry in self._queue if entry[2] not in joining]
+        heapq.heapify(self._queue)
+        return [first, *joining.values()]
+
+    def _enqueue(self, index: int) -> None:
+        if batch := self._next_batch(self.work.cells[index]):
+            heapq.heappush(self._queue, (batch.stage, batch.order, index, batch))
+
     def batches(self) -> Iterator[Batch]:
-        queue = self._queue
-
-        def enqueue(index: int) -> None:
-            if batch := self._next_batch(self.work.cells[index]):
-                heapq.heappush(queue, (batch.stage, batch.order, index, batch))
-
         for index in range(len(self.work.cells)):
-            enqueue(index)
-        while queue:
-            self.open_cells = len(queue)
-            *_, index, batch = heapq.heappop(queue)
-            if self.has_time_for(batch):
-                yield batch
-                yield from itertools.takewhile(self.has_time_for, retries_after(self.run, batch))
-                enqueue(index)
+            self._enqueue(index)
+        while self._queue:
+            self.open_cells = len(self._queue)
+            first = heapq.heappop(self._queue)
+            batch = first[-1]
+            if not self.has_time_for(batch):
+                continue
+            entries = self._take_sweep(first) if self._can_be_swept(batch) else [first]
+            if entries[1:]:
+                sides = {e[-1].jobs[0].cell: [job.side for job in e[-1].jobs] for e in entries}
+                batch = replace(batch, jobs=sweep_jobs(self.run, sides))
+            yield batch
+            yield from itertools.takewhile(self.has_time_for, retries_after(self.run, batch))
+            for entry in entries:
+                self._enqueue(entry[2])
         self.open_cells = 0
 
     def successor(self) -> Policy:

@@ -1,7 +1,7 @@
 """What the loop asks of a policy."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar
 
@@ -20,8 +20,9 @@ class Assignment:
     cells: list[Cell]
     deadlines: Deadlines = field(default_factory=Deadlines)
     elapsed: Callable[[], float] = lambda: 0
-    # This puts a cell in the run, and returns it unless there is no room for its tests.
-    add_cell: Callable[[Cell], Cell | None] = lambda cell: None
+    # This puts new cells in the run, and returns them unless there is no room for their tests.
+    add_cells: Callable[[Sequence[Cell]], list[Cell]] = lambda cells: []
+    announce: Callable[[str], None] = lambda finding: None  # it tells the user at once
 
 
 class Policy(ABC):
@@ -56,6 +57,8 @@ class Policy(ABC):
         return []
 
     def describe(self, batch: Batch) -> str:
+        if len(cells := batch.cells) > 1:
+            return f"a sweep of {len(cells)} cells on {cells[0].values['provider']}"
         return batch.jobs[0].cell.label() + (" (a suspect)" if batch.settles_a_suspect else "")
 
     def seconds_left(self) -> float | None:

@@ -4,9 +4,8 @@ These are only guesses for spending time well. Verdicts never rest on them.
 """
 
 import math
+import statistics
 from dataclasses import dataclass, field
-
-import numpy as np
 
 from fabdiff.analysis.assessment import Assessment, assess
 from fabdiff.analysis.failures import Failure, FailureVerdict
@@ -17,16 +16,22 @@ from fabdiff.analysis.standing import Standing
 from fabdiff.model.cells import Cell
 from fabdiff.model.experiment import Side
 from fabdiff.model.metrics import Metric
-from fabdiff.model.survey import LARGE_LOSS
+from fabdiff.model.survey import LARGE_LOSS, SMALL_LOSS
 from fabdiff.model.trial import Kind
-from fabdiff.stats.betting import Floats
-from fabdiff.stats.verdicts import FEWEST_PAIRS_TO_PASS, INTERVAL_ALPHA, Verdict, pairs_to_show
+from fabdiff.stats.verdicts import (
+    FEWEST_PAIRS_TO_PASS,
+    INTERVAL_ALPHA,
+    Rule,
+    Verdict,
+    pairs_to_show,
+)
 
 # A pair is taken to have this noise until there are enough to tell. The guess weighs as two.
 _NOISE_IN_TURNS, _NOISE_APART, _NOISE_WITH_THREADS = 0.04, 0.1, 0.3
 _PAIRS_OF_THE_GUESS = 2
-# A change is followed up once it is past the margin by this many standard errors.
-_LEAST_SIGNAL = 1
+# A change that is past the margin by so many standard errors stays in the sweeps, or gets starts
+# of its own.
+_SIGNAL_TO_WATCH, _SIGNAL_TO_FOLLOW = 1, 4
 # A figure of the long pair gets this many rounds, while it has this standing.
 _LONG_ROUNDS = {Standing.NOT_MEASURED: 3, Standing.OPEN: 16, Standing.SUSPECT: 32}
 
@@ -37,8 +42,11 @@ class Outlook:
     proven: set[Change] = field(default_factory=set)
     suspects: set[Change] = field(default_factory=set)
     leads: dict[Change, float] = field(default_factory=dict)  # the further pairs for a proof
+    after_other_traffic: set[Change] = field(default_factory=set)  # leads that need sweeps
+    hints: dict[Change, float] = field(default_factory=dict)  # as leads, but too faint to follow
     # The further pairs that would rule out a large loss in every gate, for one more version.
     to_rule_out: float = 0
+    to_rule_out_small: float = 0  # the same for a small loss, where a large one is ruled out
     open_ceilings: set[Kind] = field(default_factory=set)
     # The kinds of trial besides timing that need a further pair, each with any suspected change.
     other_kinds: dict[Kind, Change | None] = field(default_factory=dict)
@@ -47,12 +55,47 @@ class Outlook:
         self.leads[change] = min(max(1, pairs), self.leads.get(change, math.inf))
 
 
-def _noise(gains: Floats, guess: float) -> float:
-    spread = 1.48 * float(np.median(np.abs(gains - np.median(gains))))
+def _noise(gains: list[float], guess: float) -> float:
+    middle = statistics.median(gains)
+    spread = 1.48 * statistics.median(abs(gain - middle) for gain in gains)
     known = len(gains) - 1
     return math.sqrt(
         (known * spread**2 + _PAIRS_OF_THE_GUESS * guess**2) / (known + _PAIRS_OF_THE_GUESS)
     )
+
+
+@dataclass(frozen=True)
+class _Look:
+    """A gate's pairs so far."""
+
+    count: int
+    gain: float
+    noise: float
+
+    def pairs_to_rule_out(self, loss: float) -> float:
+        room = self.gain + math.log1p(loss)
+        # A few pairs can look worse than they are, so the cell is not given up on their word.
+        distance = max(0, room + self.noise / self.count)
+        needed = pairs_to_show(distance, self.noise, INTERVAL_ALPHA / 2)
+        needed = FEWEST_PAIRS_TO_PASS if room > 3 * self.noise else needed
+        return max(needed - self.count, 1 + self.count / 8)
+
+
+def _look_at_change(
+    outlook: Outlook, change: Change, look: _Look, standing: Standing, rule: Rule
+) -> None:
+    if standing in (Standing.WORSE, Standing.BETTER):
+        outlook.proven.add(change)
+        return
+    excess = abs(look.gain) - rule.margin
+    signal = excess * math.sqrt(look.count) / look.noise
+    pairs = max(1, pairs_to_show(excess, look.noise, rule.alpha) - look.count)
+    if standing is Standing.SUSPECT:
+        outlook.suspects.add(change)
+    if standing is Standing.SUSPECT or (signal >= _SIGNAL_TO_FOLLOW and look.gain < 0):
+        outlook.add_lead(change, pairs)
+    elif signal >= _SIGNAL_TO_WATCH and not 0 < look.gain < math.log1p(LARGE_LOSS):
+        outlook.hints[change] = min(pairs, outlook.hints.get(change, math.inf))
 
 
 def _look_at_gate(
@@ -63,32 +106,25 @@ def _look_at_gate(
     labels: tuple[str, str],
     pair: tuple[Samples, Samples],
     guess: float,
-) -> float:
-    """Add what the gate shows. Return the further pairs that would rule out a large loss in it."""
-    pairs, rule = judge.pairs(gate, *pair), judge.rule(gate)
-    if not (count := len(pairs.gains)):
+) -> tuple[float, float]:
+    """Add what the gate shows. Return the further pairs to rule out a large and a small loss."""
+    gains, rule = judge.pairs(gate, *pair).gains.tolist(), judge.rule(gate)
+    if not gains:
         can_be_measured = judge.verdict(gate, *pair) is Verdict.INCONCLUSIVE
-        return len(pair[0].done["timing"]) if can_be_measured else 0
-    gain = float(np.median(pairs.gains))
-    noise = _noise(pairs.gains, _NOISE_IN_TURNS if gate.is_count else guess)
-    change = Change(*labels, aspect_of(gate.name), Verdict.WORSE if gain < 0 else Verdict.BETTER)
-    if abs(gain) > rule.margin:
-        if standing in (Standing.WORSE, Standing.BETTER):
-            outlook.proven.add(change)
-        elif (abs(gain) - rule.margin) * math.sqrt(count) >= _LEAST_SIGNAL * noise and (
-            gain < 0 or gain > math.log1p(LARGE_LOSS)
-        ):
-            needed = pairs_to_show(abs(gain) - rule.margin, noise, rule.alpha)
-            outlook.add_lead(change, needed - count)
-        if change not in outlook.proven and standing is Standing.SUSPECT:
-            outlook.suspects.add(change)
-    if standing.passes:
-        return 0
-    room = gain + math.log1p(judge.bound(gate))
-    # A few pairs can look worse than they are, so the cell is not given up on their word.
-    needed = pairs_to_show(max(0, room + noise / count), noise, INTERVAL_ALPHA / 2)
-    needed = FEWEST_PAIRS_TO_PASS if room > 3 * noise else needed
-    return max(needed - count, 1 + count / 8)
+        return len(pair[0].done["timing"]) if can_be_measured else 0, 0
+    noise = _noise(gains, _NOISE_IN_TURNS if gate.is_count else guess)
+    look = _Look(len(gains), statistics.median(gains), noise)
+    if abs(look.gain) > rule.margin:
+        verdict = Verdict.WORSE if look.gain < 0 else Verdict.BETTER
+        change = Change(*labels, aspect_of(gate.name), verdict)
+        _look_at_change(outlook, change, look, standing, rule)
+        if judge.needs_other_traffic(gate, *pair):
+            outlook.after_other_traffic.add(change)
+    if not standing.passes:
+        return look.pairs_to_rule_out(judge.bound(gate)), 0
+    if standing is not Standing.BOUNDED or judge.rules_out(SMALL_LOSS, gate, *pair):
+        return 0, 0
+    return 0, look.pairs_to_rule_out(SMALL_LOSS)
 
 
 def _look_at_long_pairs(
@@ -113,6 +149,8 @@ def _look_at_failure(outlook: Outlook, failure: Failure, labels: tuple[str, str]
         outlook.other_kinds[failure.trial.kind] = change
         return False
     outlook.add_lead(change, failure.rounds_wanted)
+    if failure.only_after_other_traffic:
+        outlook.after_other_traffic.add(change)
     if is_frequent := 2 * len(counts.new) > counts.rounds:
         outlook.suspects.add(change)
     return is_frequent
@@ -147,7 +185,10 @@ def outlook_of(run: RunSamples, judge: Judge, cell: Cell) -> Outlook:
             for gate, standing in assessed.gates.items()
             if gate.kind != "long"
         ]
-        to_rule_out.append(max(needs, default=0))
+        large, small = map(max, zip((0, 0), *needs, strict=True))
+        to_rule_out.append(large)
+        outlook.to_rule_out_small = max(outlook.to_rule_out_small, 0 if large else small)
+    outlook.suspects -= outlook.proven
     outlook.to_rule_out = min(filter(None, to_rule_out), default=0)
     outlook.sides = [side for side in run.header.sides if side in able]
     return outlook

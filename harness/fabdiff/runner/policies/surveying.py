@@ -1,8 +1,8 @@
 """The policy of a survey.
 
-Two kinds of work share the time. Screening gives every cell one pair, and then rules out a large
-loss in as many cells as it can, the cheapest first. Following up proves what looks changed, and
-then measures the cells around it.
+Two kinds of work share the time. Screening sweeps the cells until a large loss is ruled out in
+enough of them for a yes. Following up proves what looks changed, on starts of its own, and then
+measures the cells around it. Time that is left narrows the bounds, and tries pairs of axes.
 """
 
 import dataclasses
@@ -10,21 +10,26 @@ import heapq
 import itertools
 import math
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from fabdiff.analysis.finding import OF_THE_PROVIDER, Aspect, Change
 from fabdiff.analysis.gates import Judge
+from fabdiff.analysis.gathering import losses
+from fabdiff.analysis.judging import judge_cell
 from fabdiff.analysis.result import LEAST_SHARE_FOR_A_YES
-from fabdiff.drivers.driver import Job
+from fabdiff.analysis.survey_headline import in_one_line
 from fabdiff.model.cells import Cell
+from fabdiff.model.experiment import Side
+from fabdiff.model.sweeps import endpoint_kind, keeps_endpoint
 from fabdiff.model.trial import Kind
-from fabdiff.planning.survey.narrowing import neighbours
+from fabdiff.planning.survey.narrowing import neighbours, pairs_of_axes
 from fabdiff.planning.timing import ROUNDS_FOR_AN_INTERVAL
 from fabdiff.runner.jobs import BATCH_TRIALS, Batch, Stage, missing_jobs, rounds_done
 from fabdiff.runner.policies.policy import Assignment, Policy
 from fabdiff.runner.policies.profiling import Profiling, profiles_changes
 from fabdiff.runner.policies.survey_outlook import Outlook, outlook_of
+from fabdiff.runner.sweeps import after_other_traffic, sweep_jobs
 from fabdiff.stats.verdicts import Verdict
 
 # Following up gets at most these shares of the time: while some cell has no pair yet, and later.
@@ -38,6 +43,10 @@ _COST_OF_A_GAIN = 10
 _COST_OF_A_REPEAT = 4
 # A cell that would need more rounds than this in all is too noisy, unless time is left over.
 _MOST_ROUNDS = 64
+# Neither a faint change nor a small loss is worth more rounds than this.
+_MOST_ROUNDS_FOR_A_HINT, _MOST_ROUNDS_FOR_A_SMALL_LOSS = 40, 12
+# So many sweeps show a plain loss, and so come before the long pairs.
+_ROUNDS_BEFORE_LONG_PAIRS = 3
 _NARROWED_IN_A_FAMILY = 2
 _ROUNDS_TO_EXPLAIN = 2
 
@@ -50,6 +59,10 @@ class _State:
     outlook: Outlook
     rounds: int
     round_seconds: float
+
+
+def _can_be_ruled_out(state: _State) -> bool:
+    return 0 < state.outlook.to_rule_out <= _MOST_ROUNDS - state.rounds
 
 
 def _family(cell: Cell, change: Change) -> tuple[object, ...]:
@@ -70,11 +83,11 @@ class Surveying(Policy, name="survey"):
         self._proven_in: set[tuple[object, ...]] = set()  # a family, and a workload
         self._around: dict[str, None] = {}  # the cells around a change, in order
         self._to_explain: list[str] = []
-        self._first_pair_seconds: dict[object, list[float]] = {}  # by provider
         self._following_up_seconds = 0.0
-        self._chosen: list[_State] = []
-        self._is_screened = False
-        self._upcoming: list[Batch] = []
+        self._has_pairs_of_axes = False
+        self._added = set(
+            list(run.cells)[run.header.method.rules.planned_cells or len(run.cells) :]
+        )
         for cell in work.cells:
             self._look_at(cell)
 
@@ -85,9 +98,8 @@ class Surveying(Policy, name="survey"):
             self._to_explain and math.isfinite(ends.budget) and profiles_changes(self.run.header)
         )
         kept = _SHARE_FOR_PROFILES * ends.budget if is_due else 0
-        return self.work.elapsed() + kept < (
-            ends.suspects if batch.settles_a_suspect else ends.usual
-        )
+        end = ends.optional if batch.is_optional else ends.usual
+        return self.work.elapsed() + kept < (ends.suspects if batch.settles_a_suspect else end)
 
     def successor(self) -> Policy:
         cells = [state.cell for state in self._states.values()]
@@ -104,9 +116,6 @@ class Surveying(Policy, name="survey"):
         if not all(one.done["timing"] for one in samples):
             self._states[cell.id] = _State(cell, Outlook(run.header.sides), 0, 0)
             return
-        if cell.id not in self._states or not self._states[cell.id].rounds:
-            of_provider = self._first_pair_seconds.setdefault(cell.values["provider"], [])
-            of_provider.append(sum(side.trial_seconds("timing") for side in samples))
         outlook = outlook_of(run, self._judge, cell)
         able = [run.of(cell.id, side.label) for side in outlook.sides]
         rounds = min((len(one.done["timing"]) for one in able), default=0)
@@ -117,11 +126,26 @@ class Surveying(Policy, name="survey"):
             if (key := (*family, cell.workload.name)) not in self._proven_in:
                 self._proven_in.add(key)
                 self._proofs[family] += 1
+                if change.verdict is Verdict.WORSE and self._proofs[family] == 1:
+                    self._announce(cell, change)
                 if (
-                    self._proofs[family] <= _NARROWED_IN_A_FAMILY
-                    and change.verdict is Verdict.WORSE
+                    change.verdict is Verdict.WORSE
+                    and self._proofs[family] <= _NARROWED_IN_A_FAMILY
                 ):
                     self._narrow(cell, change)
+
+    def _announce(self, cell: Cell, change: Change) -> None:
+        header = self.run.header
+        lead = judge_cell(self.run, self._judge, cell, *map(header.side, (change.new, change.base)))
+        versions = f"on {change.new} against {change.base}, " if header.comparisons()[1:] else ""
+        for finding in losses([lead]):
+            if finding.aspect is change.aspect:
+                self.work.announce(versions + in_one_line(finding, lead))
+
+    def _add(self, cells: Iterable[Cell]) -> None:
+        for cell in self.work.add_cells([one for one in cells if one.id not in self.run.cells]):
+            self._added.add(cell.id)
+            self._look_at(cell)
 
     def _sleeping_wait(self, cell: Cell, label: str) -> str | None:
         method = self.run.header.method.survey
@@ -135,18 +159,20 @@ class Surveying(Policy, name="survey"):
         if aspect in OF_THE_PROVIDER:
             return
         self._to_explain += [cell.id] if aspect in (Aspect.SPEED, Aspect.CPU) else []
-        for near in neighbours(cell, self._sleeping_wait(cell, old), self.run.header.config):
-            if near.id not in self.run.cells and (added := self.work.add_cell(near)):
-                self._look_at(added)
-            self._around[near.id] = None
+        near = neighbours(cell, self._sleeping_wait(cell, old), self.run.header.config)
+        self._add(near)
+        self._around |= dict.fromkeys(one.id for one in near)
+
+    def _working_floor(self, cell: Cell, rounds: int) -> list[Side]:
+        is_due = 0 < rounds < ROUNDS_FOR_AN_INTERVAL
+        return [s for s in self._floor if is_due and not self.run.of(cell.id, s.label).failure]
 
     def _batch(self, state: _State, stage: Stage, rounds: float, kind: Kind = "timing") -> Batch:
         cell, sides = state.cell, state.outlook.sides
         start = rounds_done(self.run, cell, sides, kind)
         end = start + max(1, min(math.ceil(rounds), 2 * BATCH_TRIALS // len(sides)))
         end = min(end, self.run.header.config.trials or end)
-        has_floor = kind == "timing" and 0 < start < ROUNDS_FOR_AN_INTERVAL
-        floor = [s for s in self._floor if has_floor and not self.run.of(cell.id, s.label).failure]
+        floor = self._working_floor(cell, start) if kind == "timing" else []
         return Batch(missing_jobs(self.run, cell, [*sides, *floor], kind, range(start, end)), stage)
 
     def _of_other_kinds(self, *, suspected: bool) -> Iterator[Batch]:
@@ -172,35 +198,57 @@ class Surveying(Policy, name="survey"):
             is_wide and family in self._proofs
         )
 
-    def _proofs_of(self, state: _State) -> Iterator[tuple[float, float]]:
-        """Give the cost of each proof that is worth trying, and the pairs that it should take."""
-        for change, pairs in state.outlook.leads.items():
-            is_due = self._is_screened or change.verdict is Verdict.WORSE
-            if is_due and not self._is_proven(state.cell, change):
-                cost = pairs * state.round_seconds
-                repeats = self._proofs.get(_family(state.cell, change), 0)
-                cost *= (2 if change.aspect is Aspect.FAILURE else _COST_OF_A_REPEAT) ** repeats
-                # Of cells that cost about as much, the plainest tells a reader most.
-                cost *= 1 + len(state.cell.changed) / 10
-                cost *= _COST_OF_A_GAIN if change.verdict is Verdict.BETTER else 1
-                if cost <= self._longest_proof:
-                    yield cost, pairs
-                elif state.rounds == 1 and change in state.outlook.suspects:
-                    yield cost, 1
+    def _seconds_for(self, state: _State, change: Change) -> float:
+        """Guess the time of one more pair towards a proof, which may take a whole sweep."""
+        if change not in state.outlook.after_other_traffic:
+            return state.round_seconds
+        kind = endpoint_kind(state.cell)
+        alike = (s for s in self._states.values() if endpoint_kind(s.cell) == kind)
+        return sum(s.round_seconds for s in alike if keeps_endpoint(s.cell) or s is state)
+
+    def _towards_proof(self, state: _State, change: Change, pairs: float) -> Batch:
+        if change in state.outlook.after_other_traffic:
+            jobs = after_other_traffic(self.run, state.cell, state.outlook.sides)
+            return Batch(jobs, Stage.SUSPECT)
+        # Most leads from a pair or two are noise, which as many pairs again will show.
+        return self._batch(state, Stage.SUSPECT, min(pairs, state.rounds))
+
+    def _cost_of_proof(self, state: _State, change: Change, pairs: float) -> float:
+        if self._is_proven(state.cell, change):
+            return math.inf
+        cost: float = pairs * self._seconds_for(state, change)
+        repeats = self._proofs.get(_family(state.cell, change), 0)
+        cost *= (2 if change.aspect is Aspect.FAILURE else _COST_OF_A_REPEAT) ** repeats
+        # Of cells that cost about as much, the plainest tells a reader most.
+        cost *= 1 + len(state.cell.changed) / 10
+        return cost * (_COST_OF_A_GAIN if change.verdict is Verdict.BETTER else 1)
+
+    def _next_proof(self, live: list[_State]) -> Iterator[Batch]:
+        """Go on with the cheapest proof that is worth trying. Any suspect gets a second pair."""
+        proofs = []
+        for state in live:
+            for change, pairs in state.outlook.leads.items():
+                cost = self._cost_of_proof(state, change, pairs)
+                if cost <= self._longest_proof and cost < math.inf:
+                    proofs.append((cost, state, change, pairs))
+                elif state.rounds == 1 and change in state.outlook.suspects and cost < math.inf:
+                    proofs.append((cost, state, change, 1))
+        for _, state, change, pairs in heapq.nsmallest(1, proofs, key=lambda proof: proof[0]):
+            yield self._towards_proof(state, change, pairs)
 
     def _first_proof(self, live: list[_State]) -> Iterator[Batch]:
         """Until a loss is proven, a suspect that a second pair bore out goes before all else."""
         if self._answer_is_no:
             return
-        costs = [
-            (pairs * state.round_seconds, pairs, index)
-            for index, state in enumerate(live)
+        proofs = [
+            (pairs * self._seconds_for(state, change), state, change, pairs)
+            for state in live
             for change in state.outlook.suspects
             if state.rounds > 1 and (pairs := state.outlook.leads.get(change))
         ]
-        for cost, pairs, index in heapq.nsmallest(1, costs):
+        for cost, state, change, pairs in heapq.nsmallest(1, proofs, key=lambda proof: proof[0]):
             if cost <= self._longest_first_proof:
-                yield self._batch(live[index], Stage.SUSPECT, min(pairs, live[index].rounds))
+                yield self._towards_proof(state, change, pairs)
 
     def _counting(self) -> Iterator[Batch]:
         for key in self._to_explain if self.run.header.config.counting else ():
@@ -218,105 +266,134 @@ class Surveying(Policy, name="survey"):
                 if done < _MOST_ROUNDS and batch.jobs:
                     yield batch
 
+    def _sweep(
+        self, wanted: list[_State], stage: Stage, *, optional: bool = False
+    ) -> Iterator[Batch]:
+        """Sweep the kind of endpoint that lags most. The quick cells that keep theirs go first."""
+
+        def group(state: _State) -> object:
+            return endpoint_kind(state.cell), keeps_endpoint(state.cell)
+
+        if first := min(wanted, key=lambda s: (s.rounds, not keeps_endpoint(s.cell)), default=None):
+            own = (s for s in wanted if group(s) == group(first) and (first.rounds or not s.rounds))
+            jobs = sweep_jobs(self.run, {s.cell: self._sides_in_sweep(s) for s in own})
+            yield Batch(jobs, stage, is_optional=optional)
+
+    def _sides_in_sweep(self, state: _State) -> list[Side]:
+        return [*state.outlook.sides, *self._working_floor(state.cell, state.rounds)]
+
     def _following_up(self, live: list[_State]) -> Iterator[Batch]:
         yield from self._of_other_kinds(suspected=True)
-        proofs = [(*proof, n) for n, state in enumerate(live) for proof in self._proofs_of(state)]
-        if proofs:
-            _, pairs, index = min(proofs)
-            # Most leads from a pair or two are noise, which as many pairs again will show.
-            yield self._batch(live[index], Stage.SUSPECT, min(pairs, live[index].rounds))
+        yield from self._next_proof(live)
         yield from self._ceilings(live)
         yield from self._counting()
-        for state in live:
-            if state.cell.id in self._around and state.rounds < ROUNDS_FOR_AN_INTERVAL:
-                rounds = ROUNDS_FOR_AN_INTERVAL - state.rounds if state.rounds else 1
-                is_failing = any(change.aspect is Aspect.FAILURE for change in state.outlook.leads)
-                if not is_failing or state.rounds < 2:
-                    yield self._batch(state, Stage.INTERVAL, 1 if is_failing else rounds)
 
-    def _unscreened(self, live: list[_State]) -> list[_State]:
-        """Order the cells with no pair so that each provider gets an equal share of the time."""
-        # The driver has loaded the ranks of those that were chosen last, so they stay next.
-        if left := [state for state in self._chosen if self._states[state.cell.id] is state]:
-            return left
-        taken = self._first_pair_seconds
-        each = {provider: sum(seconds) / len(seconds) for provider, seconds in taken.items()}
-        counts, due = Counter({provider: len(seconds) for provider, seconds in taken.items()}), []
-        for number, state in enumerate(live):
-            if not state.rounds:
-                provider = state.cell.values["provider"]
-                counts[provider] += 1
-                due.append((counts[provider] * each.get(provider, 0), number))
-        self._chosen = [live[number] for _, number in heapq.nsmallest(BATCH_TRIALS, due)]
-        return self._chosen
+        def wants_an_interval(state: _State) -> bool:
+            is_failing = any(change.aspect is Aspect.FAILURE for change in state.outlook.leads)
+            return state.rounds < (2 if is_failing else ROUNDS_FOR_AN_INTERVAL)
+
+        around = [s for s in live if s.cell.id in self._around and wants_an_interval(s)]
+        yield from self._sweep(around, Stage.INTERVAL)
+
+    def _has_a_hint(self, state: _State) -> bool:
+        return any(
+            pairs <= _MOST_ROUNDS_FOR_A_HINT - state.rounds
+            and self._cost_of_proof(state, change, pairs) <= self._longest_proof
+            for change, pairs in state.outlook.hints.items()
+        )
+
+    def _to_screen(self, live: list[_State]) -> list[_State]:
+        """List the cells that want a pair. As many as a yes can spare are left out, the dearest."""
+        planned = [state for state in live if state.cell.id not in self._added]
+        waiting = sorted(
+            (s for s in planned if s.rounds and s.outlook.to_rule_out),
+            key=lambda s: s.outlook.to_rule_out * s.round_seconds,
+        )
+        spared = math.floor((1 - LEAST_SHARE_FOR_A_YES) * len(planned))
+        needed = {state.cell.id for state in waiting[: max(0, len(waiting) - spared)]}
+        return [
+            state
+            for state in live
+            if (not state.rounds and state.cell.id not in self._added)
+            or (state.cell.id in needed and _can_be_ruled_out(state))
+            or self._has_a_hint(state)
+        ]
 
     def _screening(self, live: list[_State]) -> Iterator[Batch]:
-        if unscreened := self._unscreened(live):
-            yield from (self._batch(state, Stage.FIRST_PAIR, 1) for state in unscreened)
-            return
+        wanted = self._to_screen(live)
+        early = [state for state in wanted if state.rounds < _ROUNDS_BEFORE_LONG_PAIRS]
+        yield from self._sweep(early, Stage.INTERVAL)
         yield from self._of_other_kinds(suspected=False)
-        costs = [
-            (state.outlook.to_rule_out * state.round_seconds, index)
-            for index, state in enumerate(live)
-            if 0 < state.outlook.to_rule_out <= _MOST_ROUNDS - state.rounds
-        ]
-        for _, index in heapq.nsmallest(BATCH_TRIALS, costs):
-            yield self._batch(live[index], Stage.VERDICT, live[index].outlook.to_rule_out)
+        yield from self._sweep(wanted, Stage.VERDICT)
 
-    def _is_unsettled(self, state: _State) -> bool:
+    def _refining(self, live: list[_State]) -> Iterator[Batch]:
+        """Spend time that the answer does not need: on bounds, open cells, and pairs of axes."""
+        loose = [
+            state
+            for state in live
+            if 0 < state.outlook.to_rule_out_small <= _MOST_ROUNDS_FOR_A_SMALL_LOSS - state.rounds
+            and keeps_endpoint(state.cell)
+        ]
+        yield from self._sweep(loose, Stage.NOT_WORSE, optional=True)
+        still_open = [state for state in live if not state.rounds or _can_be_ruled_out(state)]
+        yield from self._sweep(still_open, Stage.VERDICT, optional=True)
+        config = self.run.header.config
+        has_time = self.work.elapsed() < self.work.deadlines.optional
+        if has_time and not (self._has_pairs_of_axes or self._answer_is_no or config.trials):
+            self._has_pairs_of_axes = True
+            planned = [state.cell for state in live if state.cell.id not in self._added]
+            self._add(pairs_of_axes(planned, config))
+            yield from self._refining(list(self._live()))
+
+    def _unsettled(self, state: _State) -> Change | None:
         outlook = state.outlook
         near = (c for c, pairs in outlook.leads.items() if pairs <= _MOST_ROUNDS - state.rounds)
-        losses = (
-            *outlook.suspects,
-            *(change for change in near if change.verdict is Verdict.WORSE),
-        )
-        return not all(self._is_proven(state.cell, change) for change in losses)
-
-    def _waits_for_open_cells(self, live: list[_State]) -> bool:
-        """Say whether only the number of open cells stands in the way of a yes."""
-        are_too_many = self.open_cells > (1 - LEAST_SHARE_FOR_A_YES) * len(live)
-        return are_too_many and not self._answer_is_no
+        doubts = (*outlook.suspects, *near)
+        return next((c for c in doubts if not self._is_proven(state.cell, c)), None)
 
     def _leftovers(self, live: list[_State]) -> Iterator[Batch]:
         """Give time that nothing else wants to what was too dear: suspects, then noisy cells."""
-        wants_open_cells = self._waits_for_open_cells(live)
         for state in sorted(
             live, key=lambda s: (not s.outlook.suspects, s.rounds * s.round_seconds)
         ):
-            if state.rounds and (
-                self._is_unsettled(state)
-                or (wants_open_cells and state.outlook.to_rule_out > 0)
-                or not self.run.header.config.stop_early
-            ):
-                yield self._batch(state, Stage.SUSPECT, 2)
+            if change := self._unsettled(state):
+                yield self._towards_proof(state, change, 2)
+        planned = [state for state in live if state.cell.id not in self._added]
+        still_open = [state for state in planned if state.outlook.to_rule_out]
+        are_too_many = len(still_open) > (1 - LEAST_SHARE_FOR_A_YES) * len(planned)
+        if not self.run.header.config.stop_early:
+            yield from self._sweep(live, Stage.VERDICT)
+        elif are_too_many and not self._answer_is_no:
+            yield from self._sweep(still_open, Stage.SUSPECT)
 
-    def jobs_after(self, batch: Batch) -> list[Job]:
-        likely = (one for one in self._upcoming if one.jobs[0].cell is not batch.jobs[0].cell)
-        return [job for one in likely for job in one.jobs if job.kind == batch.jobs[0].kind]
+    def _next(self, batches: Iterable[Batch]) -> Batch | None:
+        return next((batch for batch in batches if batch.jobs and self.has_time_for(batch)), None)
 
-    def _choose(self) -> tuple[Batch, bool] | None:
+    def _choose(self) -> tuple[Batch | None, bool]:
         """Give the next batch, and whether it follows something up."""
         live = list(self._live())
         self.open_cells = sum(not s.rounds or s.outlook.to_rule_out > 0 for s in live)
-        self._upcoming = list(itertools.islice(self._screening(live), BATCH_TRIALS))
-        screening = next(filter(self.has_time_for, self._upcoming), None)
-        self._is_screened = all(state.rounds for state in live)
-        share = _SHARES_FOR_FOLLOWING_UP[self._is_screened]
-        if batch := next(filter(self.has_time_for, self._first_proof(live)), None):
+        is_screened = all(state.rounds or state.cell.id in self._added for state in live)
+        if batch := self._next(self._first_proof(live)):
             return batch, True
-        if screening and self._following_up_seconds > share * self.run.seconds:
-            return screening, False
-        if batch := next(filter(self.has_time_for, self._following_up(live)), None):
+        has_share = self._following_up_seconds <= (
+            _SHARES_FOR_FOLLOWING_UP[is_screened] * self.run.seconds
+        )
+        if has_share and (batch := self._next(self._following_up(live))):
             return batch, True
-        if screening:
-            return screening, False
-        batch = next(filter(self.has_time_for, self._leftovers(live)), None)
-        return (batch, True) if batch else None
+        if batch := self._next(self._screening(live)):
+            return batch, False
+        rest = self._following_up(live), self._leftovers(live), self._refining(live)
+        return self._next(itertools.chain(*rest)), False
 
     def batches(self) -> Iterator[Batch]:
-        while chosen := self._choose():
-            batch, follows_up = chosen
+        while True:
+            batch, follows_up = self._choose()
+            if not batch:
+                return
             before = self.run.seconds
             yield batch
             self._following_up_seconds += (self.run.seconds - before) * follows_up
-            self._look_at(batch.jobs[0].cell)
+            for cell in batch.cells:
+                if cell.id in self._states:
+                    self._look_at(cell)
