@@ -1,6 +1,5 @@
 #include <endian.h>
 #include <inttypes.h>
-#include <sched.h>
 #include <string.h>
 
 #include "core/reuse.h"
@@ -79,12 +78,9 @@ static int use_up_receives(struct session *s)
 	owed = le64toh(posted[control_peer(&s->control)]);
 	while (owed || e->sends_pending || endpoint_posted_receives(e)) {
 		int sent = owed ? endpoint_post_ctrl(e, CTRL_END) : 0;
-		int found = sent ? sent : waiter_read(&s->waiter);
 
-		if (found < 0)
+		if (sent < 0 || (!sent && session_step_within(s, 1)))
 			return -1;
-		if (!found)
-			sched_yield();
 		owed -= (uint64_t)sent;
 	}
 	return control_barrier(&s->control, &idle);

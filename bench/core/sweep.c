@@ -2,6 +2,7 @@
 #include "core/protocol.h"
 #include "core/sweep.h"
 #include "core/trial.h"
+#include "support/heap.h"
 #include "support/outcome.h"
 
 int sweep_read_order(FILE *in, struct sweep_order *order)
@@ -62,7 +63,9 @@ void sweep_run(void)
 		/* A failure to close is still that of the trial that ended. */
 		o = read_options();
 		trial_make_way_for(o);
-		if (o)
-			protocol_say("idle");
+		if (!o)
+			return;
+		heap_keep_freed_memory();
+		protocol_say("idle");
 	}
 }

@@ -9,6 +9,8 @@
 #define SHORTEST_TURN_NS (250 * NS_PER_US)
 #define FEWEST_MESSAGES 4
 #define FEWEST_TURNS 5
+/* This many will do if one turn, which cannot be cut, is half the duration. */
+#define FEWEST_LONG_TURNS 3
 /* An untimed lead-in of this share of a turn wakes the cores and caches. */
 #define LEAD_IN_DIVISOR 16
 /* A rank polls for the other this long, so that its core does not go idle. */
@@ -194,7 +196,7 @@ static bool has_had_enough(const struct player *p, uint64_t duration_ns)
 
 	for (unsigned i = 0; i < log->count; i++)
 		shortest_ns = min_u64(shortest_ns, log->turns[i].ns);
-	if (log->count >= FEWEST_TURNS &&
+	if (log->count >= (shortest_ns > duration_ns / 2 ? FEWEST_LONG_TURNS : FEWEST_TURNS) &&
 	    log->count * shortest_ns >= duration_ns)
 		return true;
 	return log->count == MAX_TURNS ||

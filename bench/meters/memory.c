@@ -6,9 +6,11 @@
 #include <unistd.h>
 
 #include "meters/meter.h"
+#include "support/heap.h"
 
 struct memory_state {
-	uint64_t resident_bytes[2], private_bytes[2];
+	uint64_t resident_bytes[2];
+	int64_t private_bytes[2];
 };
 
 /* statm has the size, and then the resident and shared pages; see proc(5). */
@@ -26,7 +28,7 @@ static void sample(struct meter *m, int edge)
 	for (size_t i = 0; i < ARRAY_SIZE(pages); i++)
 		pages[i] = strtoull(field, &field, 10);
 	s->resident_bytes[edge] = pages[1] * page;
-	s->private_bytes[edge] = excess(pages[1], pages[2]) * page;
+	s->private_bytes[edge] = (int64_t)(excess(pages[1], pages[2]) * page) - heap_kept_bytes();
 }
 
 static void memory_start(struct meter *m)
@@ -47,7 +49,7 @@ static void memory_write(const struct meter *m, struct json *j)
 	json_u64(j, "resident_bytes",
 		 max_u64(s->resident_bytes[0], s->resident_bytes[1]));
 	json_u64(j, "grown_bytes",
-		 excess(s->private_bytes[1], s->private_bytes[0]));
+		 growth(s->private_bytes[0], s->private_bytes[1]));
 	json_close_object(j);
 }
 

@@ -93,7 +93,7 @@ static int churn_server(struct session *s)
 	if (resources_read(&after))
 		return -1;
 	session_count(s, "server_grown_bytes",
-		      excess(after.resident_bytes, before.resident_bytes));
+		      growth(before.resident_bytes, after.resident_bytes));
 	session_count(s, "server_grown_descriptors",
 		      excess(after.descriptors, before.descriptors));
 	return session_finish(s);

@@ -54,7 +54,7 @@ static int open_first(struct conn_set *c, struct session *s,
 	    resources_read(&after))
 		return -1;
 	return resources_check_memory(
-		count * excess(after.resident_bytes, before.resident_bytes));
+		count * growth(before.resident_bytes, after.resident_bytes));
 }
 
 int conn_set_open(struct conn_set *c, struct session *s,

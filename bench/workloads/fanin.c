@@ -55,8 +55,7 @@ static int fanin_open(struct session *s)
 	    conn_set_open(&f->connections, s, &request) ||
 	    resources_read(&after))
 		return -1;
-	f->grown_bytes = after.resident_bytes -
-			 min_u64(after.resident_bytes, before.resident_bytes);
+	f->grown_bytes = growth(before.resident_bytes, after.resident_bytes);
 	return conn_set_watch(&f->connections, s);
 }
 

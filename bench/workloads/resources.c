@@ -1,7 +1,6 @@
 #include <dirent.h>
 #include <errno.h>
 #include <inttypes.h>
-#include <malloc.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
@@ -17,13 +16,13 @@ int resources_read(struct resources *used)
 	DIR *descriptors;
 
 	/* Give freed memory back first, so that it is not counted. */
-	malloc_trim(0);
+	heap_trim();
 	if (!meter_read_file("/proc/self/statm", statm, sizeof(statm)) ||
 	    !(resident = strchr(statm, ' ')) ||
 	    !(descriptors = opendir("/proc/self/fd")))
 		return fail(-errno, "cannot read /proc/self");
 	used->resident_bytes =
-		strtoull(resident, NULL, 10) * (uint64_t)sysconf(_SC_PAGESIZE);
+		strtoll(resident, NULL, 10) * sysconf(_SC_PAGESIZE) - heap_kept_bytes();
 	for (used->descriptors = 0; readdir(descriptors);)
 		used->descriptors++;
 	closedir(descriptors);

@@ -4,8 +4,11 @@
 
 #include <stdint.h>
 
+#include "support/heap.h"
+
 struct resources {
-	uint64_t descriptors, resident_bytes;
+	uint64_t descriptors;
+	int64_t resident_bytes; /* only its changes have a meaning */
 };
 
 int resources_read(struct resources *used);

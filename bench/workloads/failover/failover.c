@@ -140,8 +140,7 @@ static int failover_client(struct session *s)
 		      max_u64(after.descriptors, before.descriptors) -
 			      before.descriptors);
 	session_count(s, "leaked_bytes",
-		      max_u64(after.resident_bytes, before.resident_bytes) -
-			      before.resident_bytes);
+		      growth(before.resident_bytes, after.resident_bytes));
 	return session_finish(s);
 }
 

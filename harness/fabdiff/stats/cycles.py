@@ -1,25 +1,28 @@
 """The typical turn of each trial in a round, less the machine's swings that all trials met."""
 
-from collections.abc import Sequence
+import itertools
+import math
+import statistics
+from collections.abc import Iterable, Sequence
 
-import numpy as np
 
-from fabdiff.stats.betting import Floats
-
-
-def typical_turns(trials: Sequence[Floats]) -> list[float]:
+def typical_turns(trials: Sequence[Iterable[float]]) -> list[float]:
     """Give a figure for each trial, from positive values of which the n-th ran in the n-th cycle.
 
     This is one sweep of Tukey's median polish on the logarithms, with the mean as a cycle's level.
     For two trials, the ratio of the results is the median of the ratios within their cycles.
     """
-    logs = np.full((len(trials), max(map(len, trials))), np.nan)
-    for row, values in zip(logs, trials, strict=True):
-        row[: len(values)] = np.log(values)
-    levels = np.array([np.median(row[~np.isnan(row)]) for row in logs])
-    # A trial's last turns may have no partner, and then say nothing of the difference.
-    shared = (logs - levels[:, None])[:, np.isfinite(logs).sum(axis=0) > 1]
-    if shared.size:
-        rests = shared - np.nanmean(shared, axis=0)
-        levels += [np.median(row[~np.isnan(row)]) for row in rests]
-    return [float(level) for level in np.exp(levels)]
+    logs = [[math.log(value) for value in values] for values in trials]
+    levels = [statistics.median(row) for row in logs]
+    rests: list[list[float]] = [[] for _ in logs]
+    for cycle in itertools.zip_longest(*logs):
+        own = {n: value - levels[n] for n, value in enumerate(cycle) if value is not None}
+        # A trial's last turns may have no partner, and then say nothing of the difference.
+        if len(own) > 1:
+            mean = sum(own.values()) / len(own)
+            for n, rest in own.items():
+                rests[n].append(rest - mean)
+    return [
+        math.exp(level + (statistics.median(rest) if rest else 0))
+        for level, rest in zip(levels, rests, strict=True)
+    ]

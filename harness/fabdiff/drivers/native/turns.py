@@ -3,8 +3,6 @@
 import secrets
 from collections.abc import Iterator, Sequence
 
-import numpy as np
-
 from fabdiff.drivers.driver import Finished
 from fabdiff.drivers.native.trial import LoadedTrial, end_processes
 from fabdiff.model.trial import LATE_SHARE, TROUBLE, Late, Trial, Turns
@@ -47,10 +45,10 @@ def run_round(testbed: Testbed, trials: Sequence[LoadedTrial], seed: int) -> lis
 
 def _typical_totals(logs: Sequence[Turns], first: int = 0) -> Iterator[tuple[int, int, int]]:
     """Give each log's window, CPU time and latency, if every turn were typical from `first` on."""
-    columns = [np.maximum(1, np.array(log.each[first:], dtype=float)).T for log in logs]
-    times = typical_turns([ns / messages for messages, ns, _, _ in columns])
-    cpus = typical_turns([cpu_ns / messages for messages, _, cpu_ns, _ in columns])
-    medians = typical_turns([p50_ps for *_, p50_ps in columns])
+    rows = [[[max(1, n) for n in turn] for turn in log.each[first:]] for log in logs]
+    times = typical_turns([[ns / messages for messages, ns, _, _ in own] for own in rows])
+    cpus = typical_turns([[cpu_ns / messages for messages, _, cpu_ns, _ in own] for own in rows])
+    medians = typical_turns([[p50_ps for *_, p50_ps in own] for own in rows])
     for log, time, cpu, p50_ps in zip(logs, times, cpus, medians, strict=True):
         messages = sum(max(1, turn[0]) for turn in log.each)
         has_latency = all(turn[-1] for turn in log.each)

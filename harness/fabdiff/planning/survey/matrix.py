@@ -40,6 +40,8 @@ def _waits(probe: Probe, use: Use, offer: Offer) -> list[str]:
     # Ranks that outnumber the cores would spin away whole time slices.
     spinning = "yield" if "ranks" in WORKLOADS[probe.workload].uses else "spin"
     sleeping = offer.sleeping_waits[0] if offer.sleeping_waits else spinning
+    # A rank that spins beside its provider's thread would time the scheduler's tick.
+    spinning = sleeping if offer.shares_a_core else spinning
     ways = [way for way in probe.ways if way in use.ways] or use.ways
     return [sleeping if way == SLEEPING else spinning for way in ways]
 

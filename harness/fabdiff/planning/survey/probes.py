@@ -55,8 +55,9 @@ def _by_size(endpoint: str, offers: Sequence[Offer]) -> Iterator[Probe]:
 
 def _tuning(endpoint: str, offers: Sequence[Offer]) -> Iterator[Probe]:
     rate = rate_workload(endpoint)
-    for axis, values in (("window", (1, 1000)), ("batch", (1, 1000)), ("cq_size", (1, 65536))):
-        yield from (Probe(rate, BOTH, {axis: value}) for value in values)
+    for axis, values in (("window", (1, 1000)), ("batch", (1, 1000)), ("cq_size", (65536,))):
+        yield from (Probe(rate, [SPINNING], {axis: value}) for value in values)
+    yield _probe(rate, *BOTH, cq_size=1)
     yield _probe(rate, *BOTH, window=1, batch=1)
     yield _probe(rate, *BOTH, window=1000, batch=1000, cq_size=65536)
     yield _probe(rate, SPINNING, buffers=1000)

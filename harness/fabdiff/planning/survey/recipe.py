@@ -19,11 +19,14 @@ from fabdiff.planning.provider_defaults import gives_wakeups
 from fabdiff.planning.recipe import ExactRecipe, Recipe
 from fabdiff.planning.survey.matrix import survey_cells, wanted_providers
 
-_SECONDS_IN_TURNS, _WARMUP_IN_TURNS = 0.006, 0.002
+_SECONDS_IN_TURNS, _WARMUP_IN_TURNS = 0.003, 0.001
 _SECONDS_FOR_A_LEAK = 0.06
-_LEAST_WINDOW_SECONDS, _WARMUP_APART = 0.025, 0.005
-_LONGEST_WINDOW_SECONDS = 0.1
-_SHARE_OF_THE_USUAL_WINDOW = 0.2
+_LEAST_WINDOW_SECONDS, _WARMUP_APART = 0.01, 0.002
+_LONGEST_WINDOW_SECONDS = 0.02
+_SHARE_OF_THE_USUAL_WINDOW, _SHARE_WITH_NO_LOAD = 0.05, 0.2
+_LONGEST_WITH_NO_LOAD = 0.06
+# A provider's own thread now and then keeps a core for a whole tick of the scheduler.
+_LEAST_WITH_THREADS = 0.02
 # The cells that are added later may have this many tests in all.
 _TESTS_FOR_ADDED_CELLS = 2000
 _LONG_PATHS = {
@@ -45,14 +48,17 @@ class SurveyRecipe(Recipe):
     def window(self, cell: Cell) -> float:
         """Shorten the window, unless messages pile up on verbs, where an RNR stall needs it."""
         usual = cell.workload.seconds
-        if not (cell.uses_verbs and cell.workload.ends_in_flight):
+        if not cell.workload.speed:  # It waits for something, or for nothing to happen.
+            usual = min(_LONGEST_WITH_NO_LOAD, _SHARE_WITH_NO_LOAD * usual)
+        elif not (cell.uses_verbs and cell.workload.ends_in_flight):
             usual = min(_LONGEST_WINDOW_SECONDS, _SHARE_OF_THE_USUAL_WINDOW * usual)
-        return max(usual, _LEAST_WINDOW_SECONDS * self.launcher.slowness)
+        least = _LEAST_WITH_THREADS if cell.provider.has_threads else _LEAST_WINDOW_SECONDS
+        return max(usual, least * self.launcher.slowness)
 
     def seconds_in_turns(self, cell: Cell) -> float:
         """A CQ that overflows allocates for each message, and a leak there needs many to show."""
         overflows = 0 < int(cell.values.get("cq_size", 0)) < int(cell.values.get("window", 0))
-        return _SECONDS_FOR_A_LEAK if overflows else _SECONDS_IN_TURNS
+        return _SECONDS_FOR_A_LEAK if overflows and not cell.sleeps else _SECONDS_IN_TURNS
 
     def warmups(self) -> tuple[float, float]:
         return _WARMUP_APART, _WARMUP_IN_TURNS
