@@ -51,6 +51,7 @@ struct options {
 	uint64_t selective;
 	uint64_t batch;
 	uint64_t cq;
+	uint64_t is_manual;
 	uint64_t ranks;
 	uint64_t depth;
 	uint64_t directed;

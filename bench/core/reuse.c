@@ -16,11 +16,11 @@ static void format_terms(char *text, size_t size, const struct options *o,
 
 	snprintf(text, size,
 		 "%" PRIx64 " %d%d%d %d %zu %" PRIu64 " %" PRIu64 " %" PRIu64
-		 " %" PRIu64 " %" PRIu64 " %" PRIu64 " %s %s",
+		 " %" PRIu64 " %" PRIu64 " %" PRIu64 " %" PRIu64 " %s %s",
 		 request.caps, request.thread_safe, request.signals_by_default,
 		 request.needs_cq_data, plan->wait_obj, plan->min_multi_recv,
 		 o->endpoint_type, o->eq, o->cq, o->cq_size, o->selective,
-		 o->ranks, o->provider, o->cpus ?: "");
+		 o->is_manual, o->ranks, o->provider, o->cpus ?: "");
 }
 
 void reuse_note_terms(struct kept *k, const struct session *s)

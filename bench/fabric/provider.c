@@ -51,6 +51,8 @@ struct fi_info *provider_make_hints(const struct options *o, uint32_t api,
 	/* The message that ends a phase must not overtake the payloads. */
 	hints->tx_attr->msg_order = FI_ORDER_SAS;
 	hints->rx_attr->msg_order = FI_ORDER_SAS;
+	if (o->is_manual)
+		hints->domain_attr->data_progress = FI_PROGRESS_MANUAL;
 	if (request->needs_cq_data)
 		hints->domain_attr->cq_data_size = sizeof(uint32_t);
 	if (request->signals_by_default)

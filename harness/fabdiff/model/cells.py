@@ -62,12 +62,16 @@ class Cell:
 
     @property
     def has_threads(self) -> bool:
-        return self.workload.has_threads or self.wait.has_threads or self.provider.has_threads
+        return self.workload.has_threads or self.wait.has_threads or self.has_progress_thread
+
+    @property
+    def has_progress_thread(self) -> bool:
+        return self.provider.has_threads and self.values.get("progress") != "manual"
 
     def why_not_exact(self) -> str | None:
         """Say what keeps this cell's ranks from running in lockstep, if anything does."""
         workload, wait = self.workload, self.wait
-        if self.has_threads:
+        if self.has_threads or self.provider.has_threads:
             cause = "its ranks have threads, which run when the kernel lets them"
         elif "ranks" in self.values:
             cause = f"lockstep is for one client and one server, and {workload.name} has ranks"

@@ -21,7 +21,6 @@ class Offer(msgspec.Struct, frozen=True):
     sleeping_waits: tuple[Public, ...] = ()  # the most usual first
     sends: Public = "any"  # or "tagged", if it has no untagged messages
     answered_by: Public | None = None  # the layered provider that libfabric gives in its place
-    shares_a_core: bool = False  # its own threads have no core beside the rank's
     largest_message: int | None = None
     deepest_queues: int | None = None  # of the two directions, the one that holds less
 

@@ -1,6 +1,7 @@
 """A survey as a report: its findings, what it covered, and the answer."""
 
 import itertools
+import math
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
@@ -9,7 +10,7 @@ from fabdiff.analysis.explain import cause_in
 from fabdiff.analysis.finding import Aspect, Finding
 from fabdiff.analysis.gathering import lead_of
 from fabdiff.analysis.headline import change_of
-from fabdiff.analysis.result import CellResult, Result
+from fabdiff.analysis.result import CellResult, MetricResult, Result
 from fabdiff.analysis.samples import RunSamples
 from fabdiff.analysis.standing import Standing
 from fabdiff.analysis.survey_result import Answer, SurveyResult
@@ -102,19 +103,17 @@ def _doubts(result: Result, survey: SurveyResult) -> list[Block]:
     return _some([_doubt(cell, survey) for cell in cells])
 
 
-def _still_open(result: Result, survey: SurveyResult) -> list[Block]:
+def _still_open(header: Header, result: Result, survey: SurveyResult) -> list[Block]:
     """Name the open cells, those that lean most to a loss first. A yes names them all."""
 
+    def lean(name: str, gate: MetricResult) -> float:
+        if max(gate.base or 0, gate.new or 0) < header.metric_by_name[name].resolution:
+            return -math.inf  # Such figures are all alike, whatever their ratio.
+        return gate.margins_moved() * (1 if ((gate.ratio or 1) < 1) == gate.more_is_better else -1)
+
     def leaning(cell: CellResult) -> tuple[float, str]:
-        return max(
-            (
-                gate.margins_moved()
-                * (1 if ((gate.ratio or 1) < 1) == gate.more_is_better else -1),
-                n,
-            )
-            for n, gate in cell.gates().items()
-            if gate.standing is Standing.OPEN
-        )
+        gates = cell.gates().items()
+        return max((lean(n, gate), n) for n, gate in gates if gate.standing is Standing.OPEN)
 
     cells = [c for c in result.cells if c.standing is Standing.OPEN and c.id not in survey.added]
     cells.sort(key=leaning, reverse=True)
@@ -224,7 +223,7 @@ def _gaps(header: Header, result: Result, survey: SurveyResult) -> list[Section]
     return [
         Section(f"Not compared, because {base} cannot run them", _unsupported(result)),
         Section(f"Failures that {base} has too", _failures_of_the_base(result)),
-        Section("Still open, with too few pairs to tell from noise", _still_open(result, survey)),
+        Section("Still open, with too few pairs to tell from noise", _still_open(header, result, survey)),
         Section("Not measured", _not_reached(result, survey)),
         Section("Notes", [*map(Paragraph, notes), *map(reasons.possible, result.causes)]),
     ]

@@ -89,18 +89,13 @@ class NativeTestbed:
             dropped=sorted(dropped - version.env.keys()),
         )
 
-    def _with_cores(self, offer: Offer) -> Offer:
-        has_spare = all(self.testbed.placements[role].helper_cpus for role in ROLES)
-        is_crowded = provider_of(offer.provider).has_threads and not has_spare
-        return msgspec.structs.replace(offer, shares_a_core=is_crowded)
-
     def offers(self, version: str, providers: Sequence[str]) -> list[Offer]:
         """A provider that crashes or hangs when asked is asked alone, and so costs only itself."""
         if not self.testbed.is_one_machine(ROLES):
             providers = [name for name in providers if not provider_of(name).in_shared_memory]
         asking = (f"--offer={provider}" for provider in providers)
         if providers and (answer := self.deployment(CLIENT, version).ask(*asking).latest(Offers)):
-            return [self._with_cores(offer) for offer in answer.offers]
+            return answer.offers
         alone = providers if providers[1:] else ()
         return [offer for provider in alone for offer in self.offers(version, [provider])]
 

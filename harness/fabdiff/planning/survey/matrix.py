@@ -4,9 +4,9 @@ import itertools
 from collections.abc import Iterator, Mapping, Sequence
 
 from fabdiff.base.errors import UsageError
-from fabdiff.model.catalogue import AXES, WORKLOADS, Value
+from fabdiff.model.catalogue import AXES, WAITS, WORKLOADS, Value
 from fabdiff.model.cells import MAX_CELLS, Cell
-from fabdiff.model.providers import PROVIDERS
+from fabdiff.model.providers import PROVIDERS, provider_of
 from fabdiff.model.settings import Settings
 from fabdiff.model.survey import Offer
 from fabdiff.planning.survey.probes import SLEEPING, Probe, latency_workload, probes_for
@@ -40,10 +40,18 @@ def _waits(probe: Probe, use: Use, offer: Offer) -> list[str]:
     # Ranks that outnumber the cores would spin away whole time slices.
     spinning = "yield" if "ranks" in WORKLOADS[probe.workload].uses else "spin"
     sleeping = offer.sleeping_waits[0] if offer.sleeping_waits else spinning
-    # A rank that spins beside its provider's thread would time the scheduler's tick.
-    spinning = sleeping if offer.shares_a_core else spinning
     ways = [way for way in probe.ways if way in use.ways] or use.ways
     return [sleeping if way == SLEEPING else spinning for way in ways]
+
+
+def _fitted(given: Mapping[str, Value], offer: Offer) -> dict[str, Value]:
+    """Give the values that follow from a cell's others.
+
+    A rank that spins needs no thread of its provider's, and the two would take one core by turns.
+    """
+    needs_no_thread = provider_of(offer.provider).has_threads and not WAITS[str(given["wait"])].sleeps
+    window = window_for(int(given.get("size", 0)))
+    return {"window": window} | ({"progress": "manual"} if needs_no_thread else {})
 
 
 def _cells_of(probe: Probe, use: Use, offer: Offer, settings: Settings) -> Iterator[Cell]:
@@ -53,7 +61,7 @@ def _cells_of(probe: Probe, use: Use, offer: Offer, settings: Settings) -> Itera
     axes |= {name: values for name, values in settings.axes.items() if name not in _FILTERS}
     for values in itertools.product(*axes.values()):
         given = dict(zip(axes, values, strict=True))
-        cell = Cell({"window": window_for(int(given.get("size", 0)))} | given)
+        cell = Cell(_fitted(given, offer) | given)
         is_excluded = any(cell.matches(exclude) for exclude in settings.exclude)
         if not is_excluded and not (settings.exact and cell.why_not_exact()):
             yield cell

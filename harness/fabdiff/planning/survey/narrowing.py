@@ -9,7 +9,7 @@ from fabdiff.model.settings import MatrixSettings
 from fabdiff.model.sweeps import keeps_endpoint
 
 MOST_NEIGHBOURS = 10
-_FIXED = ("workload", "provider", "endpoint", "wait", "size")
+_FIXED = ("workload", "provider", "endpoint", "wait", "size", "progress")
 _QUANTITIES: tuple[str, ...] = ("depth", "window", "connections", "threads", "addresses")
 
 
@@ -19,7 +19,7 @@ def _steps(cell: Cell, sleeping_wait: str | None) -> Iterator[Mapping[str, Value
         {"size": near} for near in (size // 2, size * 2) if size > int(AXES["size"].default)
     )
     if sleeping_wait and cell.ranks == 2:
-        yield {"wait": "spin" if cell.sleeps else sleeping_wait}
+        yield {"wait": "spin"} if cell.sleeps else {"wait": sleeping_wait, "progress": "usual"}
     # A probe may move several axes at once, of which only one matters.
     yield from ({axis: AXES[axis].default} for axis in cell.changed if axis not in _FIXED)
     for axis in _QUANTITIES:

@@ -87,7 +87,7 @@ _WAITING = (
     _probe("paced", *BOTH, rate=50_000),
     _probe("overlap", *BOTH),
     _probe("overrun", *BOTH, receives=1, pause="100us", pause_every=1),
-    _probe("overrun", SPINNING, receives=1),
+    _probe("overrun", SPINNING, pause="100us", pause_every=1),
     _probe("overrun", SPINNING, receives=1000),
     _probe("overrun", *BOTH, receives=1000, pause_every=1000),
     _probe("overrun", SLEEPING, basic=True),

@@ -22,7 +22,7 @@ from fabdiff.planning.survey.matrix import survey_cells, wanted_providers
 _SECONDS_IN_TURNS, _WARMUP_IN_TURNS = 0.003, 0.001
 _SECONDS_FOR_A_LEAK = 0.06
 _LEAST_WINDOW_SECONDS, _WARMUP_APART = 0.01, 0.002
-_LONGEST_WINDOW_SECONDS = 0.02
+_LONGEST_WINDOW_SECONDS = 0.013
 _SHARE_OF_THE_USUAL_WINDOW, _SHARE_WITH_NO_LOAD = 0.05, 0.2
 _LONGEST_WITH_NO_LOAD = 0.06
 # A provider's own thread now and then keeps a core for a whole tick of the scheduler.
@@ -52,7 +52,7 @@ class SurveyRecipe(Recipe):
             usual = min(_LONGEST_WITH_NO_LOAD, _SHARE_WITH_NO_LOAD * usual)
         elif not (cell.uses_verbs and cell.workload.ends_in_flight):
             usual = min(_LONGEST_WINDOW_SECONDS, _SHARE_OF_THE_USUAL_WINDOW * usual)
-        least = _LEAST_WITH_THREADS if cell.provider.has_threads else _LEAST_WINDOW_SECONDS
+        least = _LEAST_WITH_THREADS if cell.has_progress_thread else _LEAST_WINDOW_SECONDS
         return max(usual, least * self.launcher.slowness)
 
     def seconds_in_turns(self, cell: Cell) -> float:
@@ -65,7 +65,7 @@ class SurveyRecipe(Recipe):
 
     def takes_turns(self, cell: Cell) -> bool:
         # Turns would be given up for a provider's own threads, at the cost of a pair.
-        return super().takes_turns(cell) and not cell.provider.has_threads
+        return super().takes_turns(cell) and not cell.has_progress_thread
 
     def followers(self) -> list[Cell]:
         """Memory and start-up are judged in a kind's first cell, and its first with many peers."""
@@ -89,7 +89,7 @@ class SurveyRecipe(Recipe):
     def _long_cells(self) -> set[str]:
         """Choose the plainest stream, ping-pong and unexpected path of each kind of endpoint."""
         chosen: dict[object, str] = {}
-        for cell in sorted(self.cells, key=lambda cell: len(cell.changed.keys() - {"wait"})):
+        for cell in sorted(self.cells, key=lambda cell: len(cell.changed.keys() - {"wait", "progress"})):
             if path := _LONG_PATHS.get(cell.workload.name):
                 chosen.setdefault((endpoint_kind(cell), path), cell.id)
         return set(chosen.values())
