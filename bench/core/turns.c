@@ -13,6 +13,8 @@
 #define FEWEST_LONG_TURNS 3
 /* An untimed lead-in of this share of a turn wakes the cores and caches. */
 #define LEAD_IN_DIVISOR 16
+#define LARGE_BYTES (256 << 10)
+#define DEEP_ENTRIES 250
 /* A rank polls for the other this long, so that its core does not go idle. */
 #define SHORTEST_SPIN_NS (100 * NS_PER_US)
 #define LONGEST_SPIN_NS (5 * NS_PER_MS)
@@ -46,10 +48,15 @@ static bool is_stream(const struct workload_ops *workload)
 	return workload->uses & USES_IN_FLIGHT && !workload->messages_in_turn;
 }
 
-/* A stream would post all that it keeps in flight, which is a whole turn. */
+static bool has_long_rounds(const struct options *o)
+{
+	return o->size >= LARGE_BYTES || o->depth >= DEEP_ENTRIES;
+}
+
+/* A stream posts all that it keeps in flight, which is a whole turn. So is a long round. */
 static int lead_in(const struct player *p, uint64_t turn_ns)
 {
-	if (is_stream(p->workload))
+	if (is_stream(p->workload) || has_long_rounds(p->session->options))
 		return 0;
 	if (phase_run(p->session, p->workload, turn_ns / LEAD_IN_DIVISOR))
 		return -1;

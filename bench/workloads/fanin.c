@@ -24,6 +24,9 @@ static int open_unrelated(struct fanin *f)
 	f->unrelated = calloc(idle_fds + 1, sizeof(*f->unrelated));
 	if (!f->unrelated)
 		return fail(-FI_ENOMEM, "unrelated descriptors");
+	/* With threads, each doubling of the table waits out an RCU period. */
+	if (idle_fds)
+		close(fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, (int)idle_fds));
 	while (f->unrelated_count < idle_fds) {
 		int fd = f->unrelated_count
 				 ? fcntl(f->unrelated[0], F_DUPFD_CLOEXEC, 0)

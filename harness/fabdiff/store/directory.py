@@ -2,8 +2,10 @@
 
 import fcntl
 import hashlib
+import math
 import mmap
 import os
+import time
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -34,6 +36,8 @@ _TRIAL_START = '{"cell":'
 
 class _Summarised(msgspec.Struct):
     trials_bytes: int
+# A trial that is written survives any end of fabdiff. A power cut can cost those of this long.
+_SECONDS_BETWEEN_SYNCS = 1
 
 
 def holds_run(directory: Path) -> bool:
@@ -154,6 +158,7 @@ class RunWriter:
         if self._path.is_symlink() or (self._path.exists() and not self._path.is_file()):
             raise UsageError(f"{self._path} is a link or a device. Put a copy in its place.")
         self._file = self._path.open("a+b", buffering=0)
+        self._synced = -math.inf
         _mend_tail(self._file)
 
     def __enter__(self) -> Self:
@@ -161,8 +166,14 @@ class RunWriter:
 
     def __exit__(self, error_type: object, *_: object) -> None:
         with self._file:
+            with suppress(OSError):
+                self._sync()
             if not error_type:
                 self._require_in_place()
+
+    def _sync(self) -> None:
+        os.fdatasync(self._file.fileno())
+        self._synced = time.monotonic()
 
     def _require_in_place(self) -> None:
         """Fail if the run was deleted or moved, since writes would succeed and keep nothing."""
@@ -195,7 +206,8 @@ class RunWriter:
             line = memoryview(msgspec.json.encode(trial) + b"\n")
             while line:
                 line = line[self._file.write(line) :]
-            os.fdatasync(self._file.fileno())
+            if time.monotonic() > self._synced + _SECONDS_BETWEEN_SYNCS:
+                self._sync()
         except OSError as error:
             raise FabdiffError(
                 f"cannot write to {self.directory}: {error.strerror}. The earlier trials are safe. "

@@ -133,7 +133,7 @@ def _many_peers(endpoint: str, provider: Provider) -> Iterator[Probe]:
     yield _probe("fanin", *BOTH, connections=1, idle_fds=10_000)
     yield _probe("fanin", *BOTH, basic=endpoint == "msg", connections=many)
     yield _probe("contend", *BOTH, threads=1)
-    yield _probe("contend", *BOTH, threads=16)
+    yield _probe("contend", SPINNING, threads=16)  # They never sleep, whatever the wait is.
     yield _probe("contend", SPINNING, basic=True, threads=2, policy="domains")
     yield _probe("failover", SLEEPING, basic=True)
     if endpoint == "msg":
@@ -148,7 +148,7 @@ def _many_peers(endpoint: str, provider: Provider) -> Iterator[Probe]:
     yield _probe("alltoall", SPINNING, insert="late")
     yield _probe("alltoall", SPINNING, ranks=8, directed="on", insert="late")
     yield _probe("churn", SPINNING)
-    for addresses in (64, 1, 10_000) if provider.takes_made_up_addresses else (1,):
+    for addresses in (64, 1, 2000) if provider.takes_made_up_addresses else (1,):
         yield _probe("av", SPINNING, addresses=addresses)
 
 

@@ -19,8 +19,8 @@ from fabdiff.planning.provider_defaults import gives_wakeups
 from fabdiff.planning.recipe import ExactRecipe, Recipe
 from fabdiff.planning.survey.matrix import survey_cells, wanted_providers
 
-_SECONDS_IN_TURNS, _WARMUP_IN_TURNS = 0.003, 0.001
-_SECONDS_FOR_A_LEAK = 0.06
+_SECONDS_IN_TURNS, _WARMUP_IN_TURNS = 0.002, 0.0005
+_SECONDS_FOR_A_LEAK = 0.04
 _LEAST_WINDOW_SECONDS, _WARMUP_APART = 0.01, 0.002
 _LONGEST_WINDOW_SECONDS = 0.013
 _SHARE_OF_THE_USUAL_WINDOW, _SHARE_WITH_NO_LOAD = 0.05, 0.2

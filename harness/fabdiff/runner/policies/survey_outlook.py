@@ -31,7 +31,7 @@ _NOISE_IN_TURNS, _NOISE_APART, _NOISE_WITH_THREADS = 0.04, 0.1, 0.3
 _PAIRS_OF_THE_GUESS = 2
 # A change that is past the margin by so many standard errors stays in the sweeps, or gets starts
 # of its own.
-_SIGNAL_TO_WATCH, _SIGNAL_TO_FOLLOW = 1, 4
+_SIGNAL_TO_WATCH, _SIGNAL_TO_FOLLOW = 2, 4
 # A figure of the long pair gets this many rounds, while it has this standing.
 _LONG_ROUNDS = {Standing.NOT_MEASURED: 3, Standing.OPEN: 16, Standing.SUSPECT: 32}
 

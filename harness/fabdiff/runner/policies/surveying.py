@@ -177,14 +177,15 @@ class Surveying(Policy, name="survey"):
 
     def _of_other_kinds(self, *, suspected: bool) -> Iterator[Batch]:
         """Give the next long or counting pairs, and repeat failures that only those met."""
-        for state in self._states.values():
-            for kind, change in state.outlook.other_kinds.items():
-                if bool(change) == suspected and not (
-                    change and self._is_proven(state.cell, change)
-                ):
-                    stage = Stage.SUSPECT if suspected else Stage.LONG_PAIR
-                    if (batch := self._batch(state, stage, 1, kind)).jobs:
-                        yield batch
+        due = [
+            (kind, state)
+            for state in self._states.values()
+            for kind, change in state.outlook.other_kinds.items()
+            if bool(change) == suspected and not (change and self._is_proven(state.cell, change))
+        ]
+        # Counting pairs go together, since the kernel takes 0.3 s to release their tracepoints.
+        for kind, state in sorted(due, key=lambda entry: entry[0]):
+            yield self._batch(state, Stage.SUSPECT if suspected else Stage.LONG_PAIR, 1, kind)
 
     def _live(self) -> Iterator[_State]:
         most = self.run.header.config.trials or math.inf

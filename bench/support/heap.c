@@ -1,0 +1,37 @@
+#include <limits.h>
+#include <malloc.h>
+#include <stdbool.h>
+#include <unistd.h>
+
+#include "support/heap.h"
+
+/* Two versions with eight ranks each then keep at most half of the memory. */
+#define PARTS_OF_MEMORY 32
+
+#if __GLIBC__ == 2 && __GLIBC_MINOR__ < 33
+#define mallinfo2 mallinfo
+#endif
+
+static bool is_keeping;
+
+void heap_keep_freed_memory(void)
+{
+	const int64_t installed = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+
+	is_keeping = true;
+	mallopt(M_MMAP_MAX, 0);
+	mallopt(M_TRIM_THRESHOLD, INT_MAX);
+	if (heap_kept_bytes() > installed / PARTS_OF_MEMORY)
+		malloc_trim(0);
+}
+
+void heap_trim(void)
+{
+	if (!is_keeping)
+		malloc_trim(0);
+}
+
+int64_t heap_kept_bytes(void)
+{
+	return is_keeping ? (int64_t)mallinfo2().fordblks : 0;
+}
