@@ -6,7 +6,17 @@ from fabdiff.model.cells import Cell
 
 # A change that sweeps show is measured on this many starts of its own, before it is called.
 CONFIRMING_PAIRS = 6
-_OF_AN_ENDPOINT = ("wait", "progress", "eq", "cq", "cq_size", "completion", "directed", "cq_data", "ranks")
+_OF_AN_ENDPOINT = (
+    "wait",
+    "progress",
+    "eq",
+    "cq",
+    "cq_size",
+    "completion",
+    "directed",
+    "cq_data",
+    "ranks",
+)
 # A cell with more in flight than this needs a larger CQ, and maybe deeper queues.
 _SHALLOW = 128
 

@@ -36,6 +36,8 @@ _TRIAL_START = '{"cell":'
 
 class _Summarised(msgspec.Struct):
     trials_bytes: int
+
+
 # A trial that is written survives any end of fabdiff. A power cut can cost those of this long.
 _SECONDS_BETWEEN_SYNCS = 1
 

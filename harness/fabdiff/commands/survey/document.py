@@ -223,7 +223,9 @@ def _gaps(header: Header, result: Result, survey: SurveyResult) -> list[Section]
     return [
         Section(f"Not compared, because {base} cannot run them", _unsupported(result)),
         Section(f"Failures that {base} has too", _failures_of_the_base(result)),
-        Section("Still open, with too few pairs to tell from noise", _still_open(header, result, survey)),
+        Section(
+            "Still open, with too few pairs to tell from noise", _still_open(header, result, survey)
+        ),
         Section("Not measured", _not_reached(result, survey)),
         Section("Notes", [*map(Paragraph, notes), *map(reasons.possible, result.causes)]),
     ]

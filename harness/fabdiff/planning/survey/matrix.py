@@ -49,7 +49,9 @@ def _fitted(given: Mapping[str, Value], offer: Offer) -> dict[str, Value]:
 
     A rank that spins needs no thread of its provider's, and the two would take one core by turns.
     """
-    needs_no_thread = provider_of(offer.provider).has_threads and not WAITS[str(given["wait"])].sleeps
+    needs_no_thread = (
+        provider_of(offer.provider).has_threads and not WAITS[str(given["wait"])].sleeps
+    )
     window = window_for(int(given.get("size", 0)))
     return {"window": window} | ({"progress": "manual"} if needs_no_thread else {})
 

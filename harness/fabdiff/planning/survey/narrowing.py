@@ -1,4 +1,4 @@
-"""The cells that a survey adds as it runs: those around a change, and pairs of axes."""
+"""The cells that a survey adds as it runs: those around a change, and those for spare time."""
 
 import itertools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -42,6 +42,17 @@ def neighbours(cell: Cell, sleeping_wait: str | None, settings: MatrixSettings) 
 
 def _moves(cell: Cell) -> dict[str, Value]:
     return {axis: value for axis, value in cell.changed.items() if axis not in _FIXED}
+
+
+def axes_alone(cells: Sequence[Cell], settings: MatrixSettings) -> list[Cell]:
+    """Give each axis a cell of its own, where a cell moves several and one could mask another."""
+    alone = (
+        Cell(cell.values | {other: AXES[other].default for other in moves if other != axis})
+        for cell in cells
+        if len(moves := _moves(cell).keys() - settings.axes.keys()) > 1
+        for axis in sorted(moves)
+    )
+    return _allowed(alone, settings)
 
 
 def pairs_of_axes(cells: Sequence[Cell], settings: MatrixSettings) -> list[Cell]:

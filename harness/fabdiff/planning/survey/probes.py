@@ -87,8 +87,6 @@ _WAITING = (
     _probe("paced", *BOTH, rate=50_000),
     _probe("overlap", *BOTH),
     _probe("overrun", *BOTH, receives=1, pause="100us", pause_every=1),
-    _probe("overrun", SPINNING, pause="100us", pause_every=1),
-    _probe("overrun", SPINNING, receives=1000),
     _probe("overrun", *BOTH, receives=1000, pause_every=1000),
     _probe("overrun", SLEEPING, basic=True),
 )
@@ -145,7 +143,6 @@ def _many_peers(endpoint: str, provider: Provider) -> Iterator[Probe]:
     yield _probe("incast", *BOTH, ranks=2)
     yield _probe("incast", *BOTH, ranks=8)
     yield _probe("alltoall", SLEEPING)
-    yield _probe("alltoall", SPINNING, insert="late")
     yield _probe("alltoall", SPINNING, ranks=8, directed="on", insert="late")
     yield _probe("churn", SPINNING)
     for addresses in (64, 1, 2000) if provider.takes_made_up_addresses else (1,):

@@ -89,7 +89,9 @@ class SurveyRecipe(Recipe):
     def _long_cells(self) -> set[str]:
         """Choose the plainest stream, ping-pong and unexpected path of each kind of endpoint."""
         chosen: dict[object, str] = {}
-        for cell in sorted(self.cells, key=lambda cell: len(cell.changed.keys() - {"wait", "progress"})):
+        for cell in sorted(
+            self.cells, key=lambda cell: len(cell.changed.keys() - {"wait", "progress"})
+        ):
             if path := _LONG_PATHS.get(cell.workload.name):
                 chosen.setdefault((endpoint_kind(cell), path), cell.id)
         return set(chosen.values())

@@ -29,6 +29,7 @@ from fabdiff.stats.verdicts import (
 # A pair is taken to have this noise until there are enough to tell. The guess weighs as two.
 _NOISE_IN_TURNS, _NOISE_APART, _NOISE_WITH_THREADS = 0.04, 0.1, 0.3
 _PAIRS_OF_THE_GUESS = 2
+_PAIRS_TO_TELL_IF_WILD = 4
 # A change that is past the margin by so many standard errors stays in the sweeps, or gets starts
 # of its own.
 _SIGNAL_TO_WATCH, _SIGNAL_TO_FOLLOW = 2, 4
@@ -71,6 +72,7 @@ class _Look:
     count: int
     gain: float
     noise: float
+    is_telling: bool  # they are enough to be worth starts of the cell's own
 
     def pairs_to_rule_out(self, loss: float) -> float:
         room = self.gain + math.log1p(loss)
@@ -87,12 +89,13 @@ def _look_at_change(
     if standing in (Standing.WORSE, Standing.BETTER):
         outlook.proven.add(change)
         return
-    excess = abs(look.gain) - rule.margin
+    excess = max(0, abs(look.gain) - rule.margin)
     signal = excess * math.sqrt(look.count) / look.noise
     pairs = max(1, pairs_to_show(excess, look.noise, rule.alpha) - look.count)
-    if standing is Standing.SUSPECT:
+    is_suspect = standing is Standing.SUSPECT
+    if is_suspect:
         outlook.suspects.add(change)
-    if standing is Standing.SUSPECT or (signal >= _SIGNAL_TO_FOLLOW and look.gain < 0):
+    if look.is_telling and (is_suspect or (signal >= _SIGNAL_TO_FOLLOW and look.gain < 0)):
         outlook.add_lead(change, pairs)
     elif signal >= _SIGNAL_TO_WATCH and not 0 < look.gain < math.log1p(LARGE_LOSS):
         outlook.hints[change] = min(pairs, outlook.hints.get(change, math.inf))
@@ -106,6 +109,8 @@ def _look_at_gate(
     labels: tuple[str, str],
     pair: tuple[Samples, Samples],
     guess: float,
+    *,
+    is_swept: bool,
 ) -> tuple[float, float]:
     """Add what the gate shows. Return the further pairs to rule out a large and a small loss."""
     gains, rule = judge.pairs(gate, *pair).gains.tolist(), judge.rule(gate)
@@ -113,9 +118,13 @@ def _look_at_gate(
         can_be_measured = judge.verdict(gate, *pair) is Verdict.INCONCLUSIVE
         return len(pair[0].done["timing"]) if can_be_measured else 0, 0
     noise = _noise(gains, _NOISE_IN_TURNS if gate.is_count else guess)
-    look = _Look(len(gains), statistics.median(gains), noise)
-    if abs(look.gain) > rule.margin:
-        verdict = Verdict.WORSE if look.gain < 0 else Verdict.BETTER
+    # Separate windows and the growth of pools give many a wild pair, which the next sweeps clear.
+    is_wild = guess > _NOISE_IN_TURNS or aspect_of(gate.name) is Aspect.GROWTH
+    is_telling = not (is_wild and is_swept) or len(gains) >= _PAIRS_TO_TELL_IF_WILD
+    look = _Look(len(gains), statistics.median(gains), noise, is_telling)
+    if abs(look.gain) > rule.margin or standing is Standing.SUSPECT:
+        is_loss = look.gain < 0 or standing is Standing.SUSPECT
+        verdict = Verdict.WORSE if is_loss else Verdict.BETTER
         change = Change(*labels, aspect_of(gate.name), verdict)
         _look_at_change(outlook, change, look, standing, rule)
         if judge.needs_other_traffic(gate, *pair):
@@ -181,7 +190,9 @@ def outlook_of(run: RunSamples, judge: Judge, cell: Cell) -> Outlook:
             outlook.other_kinds.setdefault("counting", None)
         _look_at_long_pairs(outlook, assessed, labels, len(pair[1].done["long"]))
         needs = [
-            _look_at_gate(outlook, judge, gate, standing, labels, pair, guess)
+            _look_at_gate(
+                outlook, judge, gate, standing, labels, pair, guess, is_swept=run.may_follow(cell)
+            )
             for gate, standing in assessed.gates.items()
             if gate.kind != "long"
         ]

@@ -23,7 +23,7 @@ from fabdiff.model.cells import Cell
 from fabdiff.model.experiment import Side
 from fabdiff.model.sweeps import endpoint_kind, keeps_endpoint
 from fabdiff.model.trial import Kind
-from fabdiff.planning.survey.narrowing import neighbours, pairs_of_axes
+from fabdiff.planning.survey.narrowing import axes_alone, neighbours, pairs_of_axes
 from fabdiff.planning.timing import ROUNDS_FOR_AN_INTERVAL
 from fabdiff.runner.jobs import BATCH_TRIALS, Batch, Stage, missing_jobs, rounds_done
 from fabdiff.runner.policies.policy import Assignment, Policy
@@ -143,7 +143,8 @@ class Surveying(Policy, name="survey"):
                 self.work.announce(versions + in_one_line(finding, lead))
 
     def _add(self, cells: Iterable[Cell]) -> None:
-        for cell in self.work.add_cells([one for one in cells if one.id not in self.run.cells]):
+        new = {one.id: one for one in cells if one.id not in self.run.cells}
+        for cell in self.work.add_cells(list(new.values())):
             self._added.add(cell.id)
             self._look_at(cell)
 
@@ -297,6 +298,10 @@ class Surveying(Policy, name="survey"):
         yield from self._sweep(around, Stage.INTERVAL)
 
     def _has_a_hint(self, state: _State) -> bool:
+        """Say whether a change is worth watching in the sweeps, where its pairs are cheap."""
+        is_suspect = any(not self._is_proven(state.cell, c) for c in state.outlook.suspects)
+        if is_suspect and self.run.may_follow(state.cell) and state.rounds < _MOST_ROUNDS:
+            return True
         return any(
             pairs <= _MOST_ROUNDS_FOR_A_HINT - state.rounds
             and self._cost_of_proof(state, change, pairs) <= self._longest_proof
@@ -343,7 +348,7 @@ class Surveying(Policy, name="survey"):
         if has_time and not (self._has_pairs_of_axes or self._answer_is_no or config.trials):
             self._has_pairs_of_axes = True
             planned = [state.cell for state in live if state.cell.id not in self._added]
-            self._add(pairs_of_axes(planned, config))
+            self._add([*axes_alone(planned, config), *pairs_of_axes(planned, config)])
             yield from self._refining(list(self._live()))
 
     def _unsettled(self, state: _State) -> Change | None:
