@@ -9,7 +9,7 @@ from fabdiff.model.cells import MAX_CELLS, Cell
 from fabdiff.model.providers import PROVIDERS, provider_of
 from fabdiff.model.settings import Settings
 from fabdiff.model.survey import Offer
-from fabdiff.planning.survey.probes import SLEEPING, Probe, latency_workload, probes_for
+from fabdiff.planning.survey.probes import SLEEPING, SPINNING, Probe, latency_workload, probes_for
 from fabdiff.planning.survey.uses import USE_BY_NAME, Use
 
 _PROVIDERS = [provider.name for provider in PROVIDERS if provider.in_surveys]
@@ -41,6 +41,9 @@ def _waits(probe: Probe, use: Use, offer: Offer) -> list[str]:
     spinning = "yield" if "ranks" in WORKLOADS[probe.workload].uses else "spin"
     sleeping = offer.sleeping_waits[0] if offer.sleeping_waits else spinning
     ways = [way for way in probe.ways if way in use.ways] or use.ways
+    # Such a provider takes no turns while its rank sleeps, so most of those wait for spare time.
+    if provider_of(offer.provider).has_threads and not probe.is_basic and SPINNING in ways:
+        ways = [SPINNING]
     return [sleeping if way == SLEEPING else spinning for way in ways]
 
 

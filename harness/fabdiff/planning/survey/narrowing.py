@@ -1,7 +1,7 @@
 """The cells that a survey adds as it runs: those around a change, and those for spare time."""
 
 import itertools
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 from fabdiff.model.catalogue import AXES, Value
 from fabdiff.model.cells import Cell
@@ -13,13 +13,17 @@ _FIXED = ("workload", "provider", "endpoint", "wait", "size", "progress")
 _QUANTITIES: tuple[str, ...] = ("depth", "window", "connections", "threads", "addresses")
 
 
+def _asleep(wait: str) -> dict[str, Value]:
+    return {"wait": wait, "progress": AXES["progress"].default}
+
+
 def _steps(cell: Cell, sleeping_wait: str | None) -> Iterator[Mapping[str, Value]]:
     size = int(cell.values["size"])
     yield from (
         {"size": near} for near in (size // 2, size * 2) if size > int(AXES["size"].default)
     )
     if sleeping_wait and cell.ranks == 2:
-        yield {"wait": "spin"} if cell.sleeps else {"wait": sleeping_wait, "progress": "usual"}
+        yield {"wait": "spin"} if cell.sleeps else _asleep(sleeping_wait)
     # A probe may move several axes at once, of which only one matters.
     yield from ({axis: AXES[axis].default} for axis in cell.changed if axis not in _FIXED)
     for axis in _QUANTITIES:
@@ -44,28 +48,41 @@ def _moves(cell: Cell) -> dict[str, Value]:
     return {axis: value for axis, value in cell.changed.items() if axis not in _FIXED}
 
 
-def axes_alone(cells: Sequence[Cell], settings: MatrixSettings) -> list[Cell]:
+def _axes_alone(cells: Sequence[Cell], settings: MatrixSettings) -> Iterator[Cell]:
     """Give each axis a cell of its own, where a cell moves several and one could mask another."""
-    alone = (
+    return (
         Cell(cell.values | {other: AXES[other].default for other in moves if other != axis})
         for cell in cells
         if len(moves := _moves(cell).keys() - settings.axes.keys()) > 1
         for axis in sorted(moves)
     )
-    return _allowed(alone, settings)
 
 
-def pairs_of_axes(cells: Sequence[Cell], settings: MatrixSettings) -> list[Cell]:
+def _pairs_of_axes(cells: Sequence[Cell], settings: MatrixSettings) -> Iterator[Cell]:
     """Join each two cells that move one axis each, of one workload in one place."""
     places: dict[object, list[Cell]] = {}
     for cell in filter(keeps_endpoint, cells):
         if len(moves := _moves(cell)) == 1 and not moves.keys() & settings.axes.keys():
             place = (cell.values[axis] for axis in _FIXED)
             places.setdefault(tuple(place), []).append(cell)
-    joined = (
+    return (
         Cell(first.values | _moves(second), first.catalogue)
         for own in places.values()
         for first, second in itertools.combinations(own, 2)
         if _moves(first).keys() != _moves(second).keys()
     )
+
+
+def for_spare_time(
+    cells: Sequence[Cell], sleeping_wait: Callable[[Cell], str | None], settings: MatrixSettings
+) -> list[Cell]:
+    """List the cells that a survey adds once it has its answer."""
+    asleep = (
+        Cell(cell.values | _asleep(wait))
+        for cell in cells
+        if "progress" in cell.changed
+        and not settings.axes.keys() & {"wait", "progress"}
+        and (wait := sleeping_wait(cell))
+    )
+    joined = (*_pairs_of_axes(cells, settings), *_axes_alone(cells, settings), *asleep)
     return _allowed(joined, settings)

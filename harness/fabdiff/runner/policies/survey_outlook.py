@@ -58,7 +58,8 @@ class Outlook:
 
 def _noise(gains: list[float], guess: float) -> float:
     middle = statistics.median(gains)
-    spread = 1.48 * statistics.median(abs(gain - middle) for gain in gains)
+    # The upper quartile passes over one stall, and still sees starts that fall in two groups.
+    spread = sorted(abs(gain - middle) for gain in gains)[3 * (len(gains) - 1) // 4] / 1.15
     known = len(gains) - 1
     return math.sqrt(
         (known * spread**2 + _PAIRS_OF_THE_GUESS * guess**2) / (known + _PAIRS_OF_THE_GUESS)
@@ -72,6 +73,7 @@ class _Look:
     count: int
     gain: float
     noise: float
+    guess: float  # the noise that such cells usually have
     is_telling: bool  # they are enough to be worth starts of the cell's own
 
     def pairs_to_rule_out(self, loss: float) -> float:
@@ -80,6 +82,8 @@ class _Look:
         distance = max(0, room + self.noise / self.count)
         needed = pairs_to_show(distance, self.noise, INTERVAL_ALPHA / 2)
         needed = FEWEST_PAIRS_TO_PASS if room > 3 * self.noise else needed
+        if self.count < _PAIRS_TO_TELL_IF_WILD and self.guess < _NOISE_WITH_THREADS:
+            needed = min(needed, 2 * FEWEST_PAIRS_TO_PASS)
         return max(needed - self.count, 1 + self.count / 8)
 
 
@@ -114,14 +118,15 @@ def _look_at_gate(
 ) -> tuple[float, float]:
     """Add what the gate shows. Return the further pairs to rule out a large and a small loss."""
     gains, rule = judge.pairs(gate, *pair).gains.tolist(), judge.rule(gate)
+    rounds = len(pair[0].done["timing"])
     if not gains:
         can_be_measured = judge.verdict(gate, *pair) is Verdict.INCONCLUSIVE
-        return len(pair[0].done["timing"]) if can_be_measured else 0, 0
+        return rounds if can_be_measured else 0, 0
     noise = _noise(gains, _NOISE_IN_TURNS if gate.is_count else guess)
     # Separate windows and the growth of pools give many a wild pair, which the next sweeps clear.
     is_wild = guess > _NOISE_IN_TURNS or aspect_of(gate.name) is Aspect.GROWTH
-    is_telling = not (is_wild and is_swept) or len(gains) >= _PAIRS_TO_TELL_IF_WILD
-    look = _Look(len(gains), statistics.median(gains), noise, is_telling)
+    is_telling = not (is_wild and is_swept) or rounds >= _PAIRS_TO_TELL_IF_WILD
+    look = _Look(len(gains), statistics.median(gains), noise, guess, is_telling)
     if abs(look.gain) > rule.margin or standing is Standing.SUSPECT:
         is_loss = look.gain < 0 or standing is Standing.SUSPECT
         verdict = Verdict.WORSE if is_loss else Verdict.BETTER

@@ -23,7 +23,7 @@ from fabdiff.model.cells import Cell
 from fabdiff.model.experiment import Side
 from fabdiff.model.sweeps import endpoint_kind, keeps_endpoint
 from fabdiff.model.trial import Kind
-from fabdiff.planning.survey.narrowing import axes_alone, neighbours, pairs_of_axes
+from fabdiff.planning.survey.narrowing import for_spare_time, neighbours
 from fabdiff.planning.timing import ROUNDS_FOR_AN_INTERVAL
 from fabdiff.runner.jobs import BATCH_TRIALS, Batch, Stage, missing_jobs, rounds_done
 from fabdiff.runner.policies.policy import Assignment, Policy
@@ -84,7 +84,7 @@ class Surveying(Policy, name="survey"):
         self._around: dict[str, None] = {}  # the cells around a change, in order
         self._to_explain: list[str] = []
         self._following_up_seconds = 0.0
-        self._has_pairs_of_axes = False
+        self._has_spare_cells = False
         self._added = set(
             list(run.cells)[run.header.method.rules.planned_cells or len(run.cells) :]
         )
@@ -148,19 +148,19 @@ class Surveying(Policy, name="survey"):
             self._added.add(cell.id)
             self._look_at(cell)
 
-    def _sleeping_wait(self, cell: Cell, label: str) -> str | None:
-        method = self.run.header.method.survey
-        place = cell.values["provider"], cell.values["endpoint"]
-        offers = method.offers.get(label, ()) if method else ()
+    def _sleeping_wait(self, cell: Cell) -> str | None:
+        header, place = self.run.header, endpoint_kind(cell)
+        method = header.method.survey
+        offers = method.offers.get(header.sides[0].label, ()) if method else ()
         found = (o.sleeping_waits for o in offers if (o.provider, o.endpoint) == place)
         return next(itertools.chain.from_iterable(found), None)
 
     def _narrow(self, cell: Cell, change: Change) -> None:
-        old, aspect = change.base, change.aspect
+        aspect = change.aspect
         if aspect in OF_THE_PROVIDER:
             return
         self._to_explain += [cell.id] if aspect in (Aspect.SPEED, Aspect.CPU) else []
-        near = neighbours(cell, self._sleeping_wait(cell, old), self.run.header.config)
+        near = neighbours(cell, self._sleeping_wait(cell), self.run.header.config)
         self._add(near)
         self._around |= dict.fromkeys(one.id for one in near)
 
@@ -345,10 +345,10 @@ class Surveying(Policy, name="survey"):
         yield from self._sweep(still_open, Stage.VERDICT, optional=True)
         config = self.run.header.config
         has_time = self.work.elapsed() < self.work.deadlines.optional
-        if has_time and not (self._has_pairs_of_axes or self._answer_is_no or config.trials):
-            self._has_pairs_of_axes = True
+        if has_time and not (self._has_spare_cells or self._answer_is_no or config.trials):
+            self._has_spare_cells = True
             planned = [state.cell for state in live if state.cell.id not in self._added]
-            self._add([*axes_alone(planned, config), *pairs_of_axes(planned, config)])
+            self._add(for_spare_time(planned, self._sleeping_wait, config))
             yield from self._refining(list(self._live()))
 
     def _unsettled(self, state: _State) -> Change | None:
