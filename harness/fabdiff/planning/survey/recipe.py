@@ -25,8 +25,8 @@ _LEAST_WINDOW_SECONDS, _WARMUP_APART = 0.01, 0.002
 _LONGEST_WINDOW_SECONDS = 0.013
 _SHARE_OF_THE_USUAL_WINDOW, _SHARE_WITH_NO_LOAD = 0.05, 0.2
 _LONGEST_WITH_NO_LOAD = 0.06
-# A provider's own thread now and then keeps a core for a whole tick of the scheduler.
-_LEAST_WITH_THREADS = 0.02
+# A thread now and then keeps a core for a whole tick of the scheduler.
+_LEAST_WITH_THREADS = 0.03
 # The cells that are added later may have this many tests in all.
 _TESTS_FOR_ADDED_CELLS = 2000
 _LONG_PATHS = {
@@ -52,7 +52,7 @@ class SurveyRecipe(Recipe):
             usual = min(_LONGEST_WITH_NO_LOAD, _SHARE_WITH_NO_LOAD * usual)
         elif not (cell.uses_verbs and cell.workload.ends_in_flight):
             usual = min(_LONGEST_WINDOW_SECONDS, _SHARE_OF_THE_USUAL_WINDOW * usual)
-        least = _LEAST_WITH_THREADS if cell.has_progress_thread else _LEAST_WINDOW_SECONDS
+        least = _LEAST_WITH_THREADS if cell.has_threads else _LEAST_WINDOW_SECONDS
         return max(usual, least * self.launcher.slowness)
 
     def seconds_in_turns(self, cell: Cell) -> float:

@@ -9,6 +9,7 @@ import dataclasses
 import heapq
 import itertools
 import math
+import statistics
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -30,7 +31,7 @@ from fabdiff.runner.policies.policy import Assignment, Policy
 from fabdiff.runner.policies.profiling import Profiling, profiles_changes
 from fabdiff.runner.policies.survey_outlook import Outlook, outlook_of
 from fabdiff.runner.sweeps import after_other_traffic, sweep_jobs
-from fabdiff.stats.verdicts import Verdict
+from fabdiff.stats.verdicts import FEWEST_PAIRS_TO_PASS, Verdict
 
 # Following up gets at most these shares of the time: while some cell has no pair yet, and later.
 _SHARES_FOR_FOLLOWING_UP = 0.25, 0.4
@@ -47,6 +48,8 @@ _MOST_ROUNDS = 64
 _MOST_ROUNDS_FOR_A_HINT, _MOST_ROUNDS_FOR_A_SMALL_LOSS = 40, 12
 # So many sweeps show a plain loss, and so come before the long pairs.
 _ROUNDS_BEFORE_LONG_PAIRS = 3
+# A cell is slow if a pair takes this many times as long as the median cell's.
+_SLOW_IN_MEDIANS = 25
 _NARROWED_IN_A_FAMILY = 2
 _ROUNDS_TO_EXPLAIN = 2
 
@@ -308,20 +311,29 @@ class Surveying(Policy, name="survey"):
             for change, pairs in state.outlook.hints.items()
         )
 
-    def _to_screen(self, live: list[_State]) -> list[_State]:
-        """List the cells that want a pair. As many as a yes can spare are left out, the dearest."""
+    def _needed_for_a_yes(self, live: list[_State]) -> list[_State]:
+        """List the open cells that are cheapest to close, but for as many as a yes can spare.
+
+        The slow ones wait until the others show how many of them are needed.
+        """
         planned = [state for state in live if state.cell.id not in self._added]
         waiting = sorted(
             (s for s in planned if s.rounds and s.outlook.to_rule_out),
-            key=lambda s: s.outlook.to_rule_out * s.round_seconds,
+            key=lambda s: (not _can_be_ruled_out(s), s.outlook.to_rule_out * s.round_seconds),
         )
         spared = math.floor((1 - LEAST_SHARE_FOR_A_YES) * len(planned))
-        needed = {state.cell.id for state in waiting[: max(0, len(waiting) - spared)]}
+        needed = list(filter(_can_be_ruled_out, waiting[: max(0, len(waiting) - spared)]))
+        slow = _SLOW_IN_MEDIANS * statistics.median([s.round_seconds for s in planned] or [0])
+        quick = [state for state in needed if state.round_seconds <= slow]
+        return quick if any(state.rounds < FEWEST_PAIRS_TO_PASS for state in quick) else needed
+
+    def _to_screen(self, live: list[_State]) -> list[_State]:
+        needed = {state.cell.id for state in self._needed_for_a_yes(live)}
         return [
             state
             for state in live
             if (not state.rounds and state.cell.id not in self._added)
-            or (state.cell.id in needed and _can_be_ruled_out(state))
+            or state.cell.id in needed
             or self._has_a_hint(state)
         ]
 
