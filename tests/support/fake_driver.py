@@ -3,6 +3,7 @@
 Its figures are made up, and its clock is the time that its trials say they took.
 """
 
+from collections import Counter
 from contextlib import contextmanager
 
 import msgspec
@@ -48,8 +49,12 @@ class FakeTestbed:
 
     def run(self, jobs, upcoming):
         self._driver.forecasts.append((jobs[0], upcoming))
+        served = Counter()
         for job in jobs:
+            earlier = self._driver.earlier_trials = served[job.start, job.side]
+            served[job.start, job.side] += job.start is not None
             figures = self._driver.figures(job, self._versions[job.side.client])
+            figures = {"earlier_trials": earlier} | figures
             files = figures.pop("files", {})
             trial = as_trial(
                 trial_of(job.cell.values, job.side.label, job.round, job.kind, **figures)
@@ -71,6 +76,7 @@ class FakeDriver:
         self.workload_code = dict.fromkeys(WORKLOADS, "fake")
         self.kernel = _HEADER.hosts[0].kernel
         self.jobs = []
+        self.earlier_trials = 0  # those that the current job's start has served
         self.forecasts = []  # each batch's first job, and the jobs that were said to follow it
         self.seconds = 0.0
 

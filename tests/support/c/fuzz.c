@@ -9,6 +9,7 @@
 
 #include "core/command_line.h"
 #include "core/handshake.h"
+#include "core/sweep.h"
 #include "core/turn_order.h"
 #include "fabric/hints.h"
 #include "meters/sysfs.h"
@@ -17,6 +18,18 @@
 #include "support/util.h"
 
 #define MOST_WORDS 16
+
+static void fuzz_sweep_order(char *text, size_t size)
+{
+	static struct sweep_order order;
+	FILE *in = fmemopen(text, size, "r");
+
+	while (in && sweep_read_order(in, &order) > 0)
+		must(order.argc > 0 && *order.argv[order.argc - 1] &&
+		     !order.argv[order.argc]);
+	if (in)
+		fclose(in);
+}
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
@@ -115,7 +128,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	static void (*const parsers[])(char *, size_t) = {
 		fuzz_quantities, fuzz_cpus,	fuzz_counter,	 fuzz_hint,
-		fuzz_options,	 fuzz_greeting, fuzz_turn_order,
+		fuzz_options,	 fuzz_greeting, fuzz_turn_order, fuzz_sweep_order,
 	};
 	char *text = size ? calloc(1, size) : NULL;
 

@@ -83,6 +83,8 @@ class SurveyRecipe(Recipe):
         dropped = {TAIL, *(metric.name for metric in cell.workload.metrics if metric.if_missing)}
         # A rank that spins takes as much CPU as time, which is not worth a test in every cell.
         dropped |= set() if cell.sleeps else {"cpu_us_per_msg"}
+        # A lone thread contends with none, and its spare work swings with every batch.
+        dropped |= {"work_per_s"} if cell.values.get("threads") == 1 else set()
         return [name for name in gates if not METRICS[name].counting and name not in dropped]
 
     @cached_property
