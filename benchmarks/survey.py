@@ -84,7 +84,9 @@ def upgrade(rig):
     for seconds, finding in _findings(rig, base, new, out):
         print(f"{seconds:4.0f} s  {finding}", flush=True)
     header = json.loads((out / "run.json").read_text())
-    planned = {Cell(one).id for one in header["cells"][: header["method"]["rules"]["planned_cells"]]}
+    planned = {
+        Cell(one).id for one in header["cells"][: header["method"]["rules"]["planned_cells"]]
+    }
     firsts = [one for one in trials_in(out) if one["cell"] in planned and not one["round"]]
     ends = [one["started"] + one["seconds"] for one in firsts if one["kind"] == "timing"]
     measured = len({one["cell"] for one in firsts})
@@ -109,7 +111,9 @@ def agreement(rig):
             other = apart[label]
             agree = one["low"] <= other["high"] and other["low"] <= one["high"]
             gap = abs(math.log(one["ratio"] / other["ratio"]))
-            figures = (f"{m['ratio']:.3f} ({m['low']:.3f} to {m['high']:.3f})" for m in (one, other))
+            figures = (
+                f"{m['ratio']:.3f} ({m['low']:.3f} to {m['high']:.3f})" for m in (one, other)
+            )
             print(f"  {label}: {'; '.join(figures)}; {gap:.1%} {'' if agree else 'APART'}")
 
 

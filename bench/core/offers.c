@@ -107,7 +107,8 @@ static bool find_offer(const struct options *o, uint32_t api,
 		.inject_size = info->tx_attr->inject_size,
 		.iov_limit = min_u64(info->tx_attr->iov_limit,
 				     info->rx_attr->iov_limit),
-		.largest_message = min_u64(info->ep_attr->max_msg_size, MAX_BYTES),
+		.largest_message =
+			min_u64(info->ep_attr->max_msg_size, MAX_BYTES),
 		.deepest_queues = find_deepest(
 			o, api, untagged ? FI_MSG : FI_TAGGED, depth_of(info)),
 	};

@@ -54,7 +54,8 @@ int reuse_take(struct kept *k, struct session *s)
 	    fabric_check_limits(s->fabric.info, s->options))
 		return -1;
 	if (s->fabric.av &&
-	    endpoint_set_peer(e, s->fabric.addresses[control_peer(&s->control)]))
+	    endpoint_set_peer(e,
+			      s->fabric.addresses[control_peer(&s->control)]))
 		return -1;
 	return targets_swap(e, &s->fabric, &s->control);
 }

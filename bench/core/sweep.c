@@ -1,6 +1,6 @@
+#include "core/sweep.h"
 #include "core/command_line.h"
 #include "core/protocol.h"
-#include "core/sweep.h"
 #include "core/trial.h"
 #include "support/heap.h"
 #include "support/outcome.h"
@@ -16,7 +16,8 @@ int sweep_read_order(FILE *in, struct sweep_order *order)
 		    order->argc == SWEEP_MOST_WORDS)
 			return bad_usage("a trial's options may have %d words "
 					 "and %d bytes",
-					 SWEEP_MOST_WORDS - 1, SWEEP_MOST_BYTES);
+					 SWEEP_MOST_WORDS - 1,
+					 SWEEP_MOST_BYTES);
 		*next++ = (char)byte;
 		if (byte)
 			continue;

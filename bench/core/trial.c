@@ -344,9 +344,10 @@ void trial_run(const struct options *o)
 	if (trials_begun)
 		memset(t, 0, sizeof(*t));
 	t->record.earlier_trials = trials_begun++;
-	time_to_close_ns = o->traffic_timeout_ns ? o->traffic_timeout_ns +
-							   EXTRA_TIME_TO_CLOSE_NS
-						 : o->timeout_ns;
+	time_to_close_ns =
+		o->traffic_timeout_ns
+			? o->traffic_timeout_ns + EXTRA_TIME_TO_CLOSE_NS
+			: o->timeout_ns;
 	s->options = o;
 	s->peers = &s->endpoint;
 	s->peer_count = 1;

@@ -53,7 +53,8 @@ static bool has_long_rounds(const struct options *o)
 	return o->size >= LARGE_BYTES || o->depth >= DEEP_ENTRIES;
 }
 
-/* A stream posts all that it keeps in flight, which is a whole turn. So is a long round. */
+/* A stream posts all that it keeps in flight, which is a whole turn. So is a
+ * long round. */
 static int lead_in(const struct player *p, uint64_t turn_ns)
 {
 	if (is_stream(p->workload) || has_long_rounds(p->session->options))
@@ -203,7 +204,8 @@ static bool has_had_enough(const struct player *p, uint64_t duration_ns)
 
 	for (unsigned i = 0; i < log->count; i++)
 		shortest_ns = min_u64(shortest_ns, log->turns[i].ns);
-	if (log->count >= (shortest_ns > duration_ns / 2 ? FEWEST_LONG_TURNS : FEWEST_TURNS) &&
+	if (log->count >= (shortest_ns > duration_ns / 2 ? FEWEST_LONG_TURNS
+							 : FEWEST_TURNS) &&
 	    log->count * shortest_ns >= duration_ns)
 		return true;
 	return log->count == MAX_TURNS ||

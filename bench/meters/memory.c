@@ -28,7 +28,8 @@ static void sample(struct meter *m, int edge)
 	for (size_t i = 0; i < ARRAY_SIZE(pages); i++)
 		pages[i] = strtoull(field, &field, 10);
 	s->resident_bytes[edge] = pages[1] * page;
-	s->private_bytes[edge] = (int64_t)(excess(pages[1], pages[2]) * page) - heap_kept_bytes();
+	s->private_bytes[edge] = (int64_t)(excess(pages[1], pages[2]) * page) -
+				 heap_kept_bytes();
 }
 
 static void memory_start(struct meter *m)

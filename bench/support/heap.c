@@ -16,7 +16,8 @@ static bool is_keeping;
 
 void heap_keep_freed_memory(void)
 {
-	const int64_t installed = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+	const int64_t installed =
+		sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
 
 	is_keeping = true;
 	mallopt(M_MMAP_MAX, 0);

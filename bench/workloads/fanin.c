@@ -53,8 +53,8 @@ static int fanin_open(struct session *s)
 	};
 	struct resources before, after;
 
-	if (resources_allow_descriptors(idle_fds + 1024) ||
-	    open_unrelated(f) || resources_read(&before) ||
+	if (resources_allow_descriptors(idle_fds + 1024) || open_unrelated(f) ||
+	    resources_read(&before) ||
 	    conn_set_open(&f->connections, s, &request) ||
 	    resources_read(&after))
 		return -1;

@@ -22,7 +22,8 @@ int resources_read(struct resources *used)
 	    !(descriptors = opendir("/proc/self/fd")))
 		return fail(-errno, "cannot read /proc/self");
 	used->resident_bytes =
-		strtoll(resident, NULL, 10) * sysconf(_SC_PAGESIZE) - heap_kept_bytes();
+		strtoll(resident, NULL, 10) * sysconf(_SC_PAGESIZE) -
+		heap_kept_bytes();
 	for (used->descriptors = 0; readdir(descriptors);)
 		used->descriptors++;
 	closedir(descriptors);

@@ -124,6 +124,11 @@ def test_every_workload_runs_on_verbs(sweep, workload):
         assert did_work(trial["client"], trial["server"])
 
 
+def test_one_start_serves_many_cells_on_verbs_and_some_keep_the_connection(sweep):
+    later = [trial for trial in trials_in(sweep[0]) if trial.get("earlier_trials")]
+    assert {"connect_ns" in trial["client"] for trial in later} == {True, False}
+
+
 def test_versions_take_turns_on_verbs(sweep):
     assert {trial.get("no_turns") for trial in trials_in(sweep[0])} == {None}
     ways = {(cell["cell"]["workload"], cell["turns"]) for cell in sweep[1]["cells"]}

@@ -95,6 +95,20 @@ def test_inside_an_allocation_cells_spread_over_pairs_and_stay_on_theirs(
     assert nodes_of(result) == ["n1", "n3"]
 
 
+def test_pairs_of_nodes_share_the_sweeps(login, plain, out):
+    flags = (
+        "--on=slurm",
+        "--nodes=4",
+        "--provider=tcp",
+        "--endpoint=msg",
+        "--workload=stream,read",
+    )
+    flags += ("--wait=yield", "--trials=1", "--long=off", "--counting=off", "--timeout=10s")
+    login("survey", plain, plain, *flags, "--out", out, expect=4)
+    assert {trial["status"] for trial in trials_in(out)} == {"ok"}
+    assert {one.get("hosts", 0) for one in trials_in(out) if one.get("earlier_trials")} == {0, 1}
+
+
 def test_four_ranks_get_a_node_each(login, plain, out):
     flags = ("--on=slurm", "--workload=incast", "--ranks=4", "--trials=1", "--counting=off")
     result = login.brief_result(plain, plain, *flags, "--out", out)

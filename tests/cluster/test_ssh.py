@@ -64,6 +64,13 @@ def test_two_nodes_compare_over_one_connection_each(head, cluster, plain, meddle
     assert not [path for node in NODES for path in cluster.scratch(node).iterdir()]
 
 
+def test_a_sweep_runs_between_two_nodes(head, cluster, plain, out):
+    flags = ("--size=1,2,4,8,16,32,64,128", "--trials=1", "--counting=off", "--duration=2ms")
+    head.compare_briefly(plain, plain, ON, "--address=fabric", *flags, "--out", out)
+    assert max(trial.get("earlier_trials", 0) for trial in trials_in(out)) == 6
+    assert fabric_bytes(cluster) > sum(trial["server"]["bytes"] for trial in trials_in(out))
+
+
 def test_addresses_can_be_given_and_one_machine_counts_as_one_host(head, cluster, plain, out):
     addresses = (f"--address={','.join(FABRIC.values())}", "--control-address=control")
     flags = ("--provider=tcp,tcp+rxm", "--trials=1", "--counting=off", *BRIEF, "--out", out)

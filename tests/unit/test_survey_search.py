@@ -74,7 +74,7 @@ def test_each_numeric_axis_is_taken_to_both_extremes_spinning_and_sleeping(axis)
     most = {"ranks": 8, "threads": 16, "iovs": 4}.get(axis, 1000)
     for sleeps in (False, True):
         values = [c.values[axis] for c in cells_for() if axis in c.values and c.sleeps == sleeps]
-        if axis != "addresses" or not sleeps:  # av never waits
+        if axis not in ("addresses", "threads") or not sleeps:  # Those never wait.
             assert min(values) <= least
             assert max(values) >= most
 
@@ -141,11 +141,13 @@ def test_a_change_is_narrowed_to_its_sizes_and_told_once(survey):
     assert len(method.tested()) <= method.rules.tests
 
 
-def test_memory_that_every_cell_shows_is_proven_in_few_and_is_one_finding(survey):
+def test_memory_that_every_cell_has_is_judged_in_one_and_is_one_finding(survey):
     result = survey(lambda cell, _: {"rss": 10**8} if cell["provider"] == "tcp" else {}).result
     (finding,) = result.survey.findings
     assert (finding.aspect, finding.metric, result.survey.suspects) == ("memory", "rss_bytes", [])
-    assert len(finding.proven) <= 2 < 20 < len(finding.alike)
+    judged = [cell.id for cell in result.cells if "rss_bytes" in cell.gates()]
+    assert len(judged) == 2
+    assert finding.proven == [key for key in judged if "shm" not in key]
 
 
 def test_a_budget_too_short_for_screening_still_proves_a_plain_loss(survey):
@@ -169,13 +171,14 @@ def test_a_hang_of_the_new_version_alone_is_a_finding(survey):
     assert (result.survey.answer, result.exit_code()) == ("no", 3)
 
 
-def test_a_pattern_on_which_both_hang_is_unsupported_and_costs_one_pair(survey, fake):
+def test_a_pattern_on_which_both_hang_is_unsupported_and_is_tried_once_by_itself(survey, fake):
     result = survey(in_both=lambda cell, _: HANG if cell["workload"] == "duplex" else {}).result
     hung = [cell for cell in result.cells if cell.cell["workload"] == "duplex"]
     assert {(cell.verdict, cell.reason) for cell in hung} == {("unsupported", f"{BASE}: it hung")}
-    assert sum(job.cell.workload.name == "duplex" for job in fake.jobs) == 2 * len(hung)
+    assert sum(job.cell.workload.name == "duplex" for job in fake.jobs) == 4 * len(hung)
     assert (result.survey.answer, result.exit_code()) == ("yes", 0)
-    assert result.survey.ruled_out_share == 1 - len(hung) / len(result.cells)
+    planned = len(result.cells) - len(result.survey.added)
+    assert result.survey.ruled_out_share == (planned - len(hung)) / planned
 
 
 def test_noise_and_failures_that_strike_both_alike_are_no_finding(survey):
@@ -244,13 +247,14 @@ def test_a_short_budget_is_kept_says_what_it_missed_and_resumes(survey, fake):
     )
 
 
-def survey_of_releases(fake, out, releases, figures, **axes):
+def survey_of_releases(fake, out, releases, figures, *, sweeps=True, **axes):
     versions = {k: msgspec.structs.replace(fake_version(k), release=r) for k, r in releases.items()}
     fake.offers = lambda name: [SHM]
     fake.figures = lambda job, version: (
         {"rate": 1e5, "rss": 10**7, "seconds": 0.01} | figures(job.cell.values, version.name)
     )
-    settings = Settings(survey="all", axes={"size": [64], "wait": ["spin"]} | axes, turns=False)
+    axes = {"size": [64], "wait": ["spin"]} | axes
+    settings = Settings(survey="all", axes=axes, turns=False, sweeps=sweeps)
     return conclude(out, measure(plan(list(versions), settings, given=versions), out))
 
 
@@ -277,7 +281,7 @@ def test_a_providers_memory_has_one_marked_row_whichever_cell_proved_it(fake, ou
 
     releases = {f"release-{number}": f"1.{number}.0" for number in range(10)}
     judged = survey_of_releases(
-        fake, out, releases, figures, workload=["tagged-pingpong", "tagged"]
+        fake, out, releases, figures, sweeps=False, workload=["tagged-pingpong", "tagged"]
     )
     survey = judged.result.survey
     assert not any("pingpong" in key for one in survey.findings for key in one.proven)

@@ -23,6 +23,8 @@ _EXCUSED_PER_OLD_FAILURE = 3
 _ROUNDS_TO_RECUR = 32
 # In a cell that the user chose, so many failures with no sound trial between them are enough.
 _ROUNDS_TO_GIVE_UP = 2
+# A failure that strikes in fewer of its sweeps is more likely chance than due to other traffic.
+_SHARE_OF_SWEEPS = 1 / 3
 
 
 class FailureVerdict(IntEnum):
@@ -134,11 +136,13 @@ class FailureJudge:
             return Failure(FailureVerdict.UNUSABLE, old_trials[min(counts.old)], True, counts)
         if of_base:
             return Failure(FailureVerdict.SHARED, trial, True, counts)
-        is_after = is_only_swept and len(sound - new.swept) >= _ROUNDS_TO_GIVE_UP
+        is_usual = len(new_trials) >= _SHARE_OF_SWEEPS * len(new.swept)
+        is_after = is_only_swept and is_usual and len(sound - new.swept) >= _ROUNDS_TO_GIVE_UP
         if not (needed := counts.rounds_to_proof(self._alpha)):
             return Failure(FailureVerdict.PROVEN, trial, False, counts, 0, is_after)
         may_recur = counts.rounds <= max(new_trials) + _ROUNDS_TO_RECUR
         wanted = min(needed, _ROUNDS_TO_RECUR * counts.rounds or 1) if may_recur else 0
+        wanted *= len(new.swept) / counts.rounds if is_after else 1
         return Failure(FailureVerdict.SUSPECT, trial, False, counts, wanted, is_after)
 
     def gravest(self, base: Samples, new: Samples) -> Failure | None:

@@ -250,7 +250,9 @@ class Judge:
         """Count the starts of its own that a cell lacks, before a loss in it can be called."""
         if gate.kind != "timing" or not new.swept:
             return 0
-        return max(0, CONFIRMING_PAIRS - len(rounds_on(Starts.OWN, base, new)))
+        most = self._settings.trials
+        wanted = min(CONFIRMING_PAIRS, most // 2) if most else CONFIRMING_PAIRS
+        return max(0, wanted - len(rounds_on(Starts.OWN, base, new)))
 
     def needs_other_traffic(self, gate: Metric, base: Samples, new: Samples) -> bool:
         """Say whether only further sweeps can settle a suspect, since its own starts are done."""
@@ -401,7 +403,8 @@ class Judge:
         # The short trials of separate starts have no overall rate, since their rate is that.
         twin = self._metrics.get(watched.twin_of or "") or self._metrics.get("msgs_per_s")
         known = 0.0
-        if twin and len((short := self.pairs(twin, base, new)).base):
+        # Memory is watched only where it is no gate, so nothing is known of it.
+        if twin and twin.name != "rss_bytes" and len((short := self.pairs(twin, base, new)).base):
             looks_worse = is_suspect(short, self.rule(twin))
             known = float(np.median(short.gains)) if looks_worse else 0
         allowed = math.log1p(max(self.margin(watched), self.bound(watched) / 2))

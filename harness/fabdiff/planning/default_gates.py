@@ -8,7 +8,7 @@ from fabdiff.model.settings import Settings
 
 _RATE, _CPU = "msgs_per_s", "cpu_us_per_msg"
 # The metrics whose names begin so need a start of their own.
-OF_A_START = ("rss_bytes", "startup_")
+OF_A_START = ("rss_bytes", "startup_", "connect_us")
 
 
 def _of_traffic(cell: Cell, *, in_turns: bool) -> list[str]:

@@ -127,8 +127,9 @@ static void fuzz_turn_order(char *text, size_t size)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	static void (*const parsers[])(char *, size_t) = {
-		fuzz_quantities, fuzz_cpus,	fuzz_counter,	 fuzz_hint,
-		fuzz_options,	 fuzz_greeting, fuzz_turn_order, fuzz_sweep_order,
+		fuzz_quantities, fuzz_cpus,	   fuzz_counter,
+		fuzz_hint,	 fuzz_options,	   fuzz_greeting,
+		fuzz_turn_order, fuzz_sweep_order,
 	};
 	char *text = size ? calloc(1, size) : NULL;
 

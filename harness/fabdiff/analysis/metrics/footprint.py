@@ -3,7 +3,7 @@
 import functools
 
 from fabdiff.analysis.counts import Read, TrialCounts
-from fabdiff.base.errors import NeverMeasuredError, NotMeasuredError
+from fabdiff.base.errors import NeverMeasuredError
 from fabdiff.model.metrics import STARTUP_PARTS
 
 
@@ -11,19 +11,14 @@ def _of_the_largest_rank(count: str) -> Read:
     return lambda c: max(c.count("memory", count, [record]) for record in c.records)
 
 
-def _require_own_start(c: TrialCounts) -> None:
-    if any(record.earlier_trials for record in c.records):
-        raise NotMeasuredError("its start had served other cells; --sweeps off gives it its own")
-
-
 def _resident_bytes(c: TrialCounts) -> float:
-    _require_own_start(c)
+    c.require_own_start()
     return _of_the_largest_rank("resident_bytes")(c)
 
 
 @functools.lru_cache(maxsize=1)  # Five metrics read it in a row.
 def _slowest_start(c: TrialCounts) -> dict[str, int]:
-    _require_own_start(c)
+    c.require_own_start()
     parts = max((record.startup_ns for record in c.records), key=lambda ns: sum(ns.values()))
     if not parts:
         raise NeverMeasuredError("this benchmark did not time its start")

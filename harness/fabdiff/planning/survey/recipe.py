@@ -27,8 +27,8 @@ _SHARE_OF_THE_USUAL_WINDOW, _SHARE_WITH_NO_LOAD = 0.05, 0.2
 _LONGEST_WITH_NO_LOAD = 0.06
 # A thread now and then keeps a core for a whole tick of the scheduler.
 _LEAST_WITH_THREADS = 0.03
-# The cells that are added later may have this many tests in all.
-_TESTS_FOR_ADDED_CELLS = 2000
+# The cells that are added later may have this many tests, and so many more for each planned cell.
+_TESTS_FOR_ADDED_CELLS, _MORE_FOR_EACH_CELL = 600, 2
 _LONG_PATHS = {
     "stream": "stream",
     "tagged": "stream",
@@ -108,7 +108,9 @@ class SurveyRecipe(Recipe):
         method.rules = msgspec.structs.replace(
             method.rules,
             bound=0 if self.settings.exact else LARGE_LOSS,
-            tests=len(method.tested()) + _TESTS_FOR_ADDED_CELLS,
+            tests=len(method.tested())
+            + _TESTS_FOR_ADDED_CELLS
+            + _MORE_FOR_EACH_CELL * len(self.cells),
             planned_cells=len(self.cells),
             order=self.by_release,
             has_probes=True,

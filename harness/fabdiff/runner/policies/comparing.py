@@ -216,7 +216,9 @@ class Comparing(Policy, name="compare"):
         most = min(self._ungated_rounds[kind], max(self._rounds(cell, k) for k in self._kinds))
         most = most if kind == "timing" or needs.has_change else 1
         # Earlier nights may have decided the cell, but tonight needs figures of its own.
-        if kind == "timing" and self.run.of(cell.id, self._base.label).earlier:
+        # A sweep gives one pair at a time, so its cells would stop short of an interval.
+        base = self.run.of(cell.id, self._base.label)
+        if kind == "timing" and (base.earlier or base.swept):
             most = self._ungated_rounds[kind]
         jobs = self._next_rounds(cell, needs.able, kind, most)
         return Batch(jobs, Stage.INTERVAL, self._rounds(cell, kind))

@@ -165,6 +165,7 @@ def _look_at_failure(outlook: Outlook, failure: Failure, labels: tuple[str, str]
     outlook.add_lead(change, failure.rounds_wanted)
     if failure.only_after_other_traffic:
         outlook.after_other_traffic.add(change)
+        outlook.suspects.add(change)
     if is_frequent := 2 * len(counts.new) > counts.rounds:
         outlook.suspects.add(change)
     return is_frequent

@@ -165,7 +165,13 @@ class Surveying(Policy, name="survey"):
         self._to_explain += [cell.id] if aspect in (Aspect.SPEED, Aspect.CPU) else []
         near = neighbours(cell, self._sleeping_wait(cell), self.run.header.config)
         self._add(near)
-        self._around |= dict.fromkeys(one.id for one in near)
+        kin = (
+            state.cell
+            for state in self._states.values()
+            if (endpoint_kind(state.cell), state.cell.workload)
+            == (endpoint_kind(cell), cell.workload)
+        )
+        self._around |= dict.fromkeys(one.id for one in (*near, *filter(keeps_endpoint, kin)))
 
     def _working_floor(self, cell: Cell, rounds: int) -> list[Side]:
         is_due = 0 < rounds < ROUNDS_FOR_AN_INTERVAL
@@ -274,13 +280,20 @@ class Surveying(Policy, name="survey"):
     def _sweep(
         self, wanted: list[_State], stage: Stage, *, optional: bool = False
     ) -> Iterator[Batch]:
-        """Sweep the kind of endpoint that lags most. The quick cells that keep theirs go first."""
+        """Sweep the kind of endpoint that lags most. The quick cells that keep theirs go first.
+
+        The cells that judge memory and start-up have their first pairs before all others.
+        """
+
+        def rank(state: _State) -> tuple[int, bool, bool]:
+            can_wait = bool(state.rounds) or state.cell.id in self.run.swept
+            return state.rounds, not keeps_endpoint(state.cell), can_wait
 
         def group(state: _State) -> object:
-            return endpoint_kind(state.cell), keeps_endpoint(state.cell)
+            return endpoint_kind(state.cell), bool(state.rounds), rank(state)[1:]
 
-        if first := min(wanted, key=lambda s: (s.rounds, not keeps_endpoint(s.cell)), default=None):
-            own = (s for s in wanted if group(s) == group(first) and (first.rounds or not s.rounds))
+        if first := min(wanted, key=rank, default=None):
+            own = (state for state in wanted if group(state) == group(first))
             jobs = sweep_jobs(self.run, {s.cell: self._sides_in_sweep(s) for s in own})
             yield Batch(jobs, stage, is_optional=optional)
 
