@@ -57,7 +57,9 @@ def test_the_matrix_is_what_the_versions_offer(fabdiff, plain):
     assert ways >= {("tcp;ofi_rxm", "rdm", "epoll"), ("udp;ofi_rxd", "rdm", "spin")}
     assert ("shm", "rdm", "epoll") not in ways
     assert ("tcp", "rdm", "spin") in ways, "1.15 answers that with rxm, and 1.22 by itself"
-    assert all({"rss_bytes", "rss_growth_bytes", "startup_ms"} < set(c["gates"]) for c in cells)
+    assert all("rss_growth_bytes" in c["gates"] for c in cells)
+    of_a_start = [c["cell"] for c in cells if {"rss_bytes", "startup_ms"} < set(c["gates"])]
+    assert {(c["provider"], c["endpoint"]) for c in of_a_start} == {way[:2] for way in ways}
 
 
 def test_a_provider_that_the_new_version_lost_is_a_no(fabdiff, plain, out):

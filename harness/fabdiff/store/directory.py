@@ -5,8 +5,8 @@ import hashlib
 import math
 import mmap
 import os
-import time
 import sys
+import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path

@@ -19,18 +19,6 @@
 
 #define MOST_WORDS 16
 
-static void fuzz_sweep_order(char *text, size_t size)
-{
-	static struct sweep_order order;
-	FILE *in = fmemopen(text, size, "r");
-
-	while (in && sweep_read_order(in, &order) > 0)
-		must(order.argc > 0 && *order.argv[order.argc - 1] &&
-		     !order.argv[order.argc]);
-	if (in)
-		fclose(in);
-}
-
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 static void must(bool holds)
@@ -122,6 +110,18 @@ static void fuzz_turn_order(char *text, size_t size)
 	if (!turn_order_parse(&turns, "a", text))
 		must(turns.slot < turns.slots &&
 		     turn_order_draw(&turns.token) < turns.slots);
+}
+
+static void fuzz_sweep_order(char *text, size_t size)
+{
+	static struct sweep_order order;
+	FILE *in = fmemopen(text, size, "r");
+
+	while (in && sweep_read_order(in, &order) > 0)
+		must(order.argc > 0 && *order.argv[order.argc - 1] &&
+		     !order.argv[order.argc]);
+	if (in)
+		fclose(in);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
