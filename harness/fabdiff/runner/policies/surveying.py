@@ -227,9 +227,9 @@ class Surveying(Policy, name="survey"):
     def _cost_of_proof(self, state: _State, change: Change, pairs: float) -> float:
         if self._is_proven(state.cell, change):
             return math.inf
-        cost: float = pairs * self._seconds_for(state, change)
+        cost = pairs * self._seconds_for(state, change)
         repeats = self._proofs.get(_family(state.cell, change), 0)
-        cost *= (2 if change.aspect is Aspect.FAILURE else _COST_OF_A_REPEAT) ** repeats
+        cost *= math.pow(2 if change.aspect is Aspect.FAILURE else _COST_OF_A_REPEAT, repeats)
         # Of cells that cost about as much, the plainest tells a reader most.
         cost *= 1 + len(state.cell.changed) / 10
         return cost * (_COST_OF_A_GAIN if change.verdict is Verdict.BETTER else 1)
