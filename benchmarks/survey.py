@@ -99,7 +99,10 @@ def _speeds(rig, base, new, provider, sweeps):
     # No gate can be a suspect at this margin, which would give a swept cell starts of its own.
     flags += ("--margin=1000%", f"--provider={provider}", f"--sweeps={sweeps}")
     for cell in rig.compare(new, *flags, base=base)["cells"]:
-        yield cell["label"], cell["metrics"][Cell(cell["cell"]).workload.speed]
+        yield (
+            cell["label"],
+            {"swept": cell["swept_pairs"]} | cell["metrics"][Cell(cell["cell"]).workload.speed],
+        )
 
 
 def agreement(rig):
@@ -114,7 +117,9 @@ def agreement(rig):
             figures = (
                 f"{m['ratio']:.3f} ({m['low']:.3f} to {m['high']:.3f})" for m in (one, other)
             )
-            print(f"  {label}: {'; '.join(figures)}; {gap:.1%} {'' if agree else 'APART'}")
+            print(
+                f"  {label}, {one['swept']} pairs swept: {'; '.join(figures)}; {gap:.1%} {'' if agree else 'APART'}"
+            )
 
 
 def planted(rig, runs=20):

@@ -34,7 +34,7 @@ from fabdiff.runner.sweeps import after_other_traffic, sweep_jobs
 from fabdiff.stats.verdicts import FEWEST_PAIRS_TO_PASS, Verdict
 
 # Following up gets at most these shares of the time: while some cell has no pair yet, and later.
-_SHARES_FOR_FOLLOWING_UP = 0.25, 0.4
+_SHARES_FOR_FOLLOWING_UP = 0.12, 0.4
 _SHARE_FOR_PROFILES = 0.04
 # No proof is begun that would take more of the budget than this. The first gives the answer.
 _LARGEST_SHARE_FOR_A_PROOF, _LARGEST_SHARE_FOR_THE_FIRST = 0.15, 0.7
