@@ -9,7 +9,6 @@ planted [RUNS]  a 30% loss in one size of one workload on one provider
 import json
 import math
 import random
-import signal
 import subprocess
 import sys
 import time
@@ -73,7 +72,7 @@ def _findings(rig, base, new, out):
                 if line.startswith("Proven after"):
                     yield time.monotonic() - began, line.partition(": ")[2].strip()
         finally:
-            survey.send_signal(signal.SIGINT)
+            survey.terminate()
             survey.communicate()
 
 
@@ -117,9 +116,8 @@ def agreement(rig):
             figures = (
                 f"{m['ratio']:.3f} ({m['low']:.3f} to {m['high']:.3f})" for m in (one, other)
             )
-            print(
-                f"  {label}, {one['swept']} pairs swept: {'; '.join(figures)}; {gap:.1%} {'' if agree else 'APART'}"
-            )
+            verdict = f"{gap:.1%}" if agree else f"{gap:.1%}, APART"
+            print(f"  {label}, {one['swept']} pairs swept: {'; '.join(figures)}; {verdict}")
 
 
 def planted(rig, runs=20):
