@@ -53,8 +53,7 @@ static bool has_long_rounds(const struct options *o)
 	return o->size >= LARGE_BYTES || o->depth >= DEEP_ENTRIES;
 }
 
-/* A stream posts all that it keeps in flight, which is a whole turn. So is a
- * long round. */
+/* A stream's full window is a whole turn already, and so is a long round. */
 static int lead_in(const struct player *p, uint64_t turn_ns)
 {
 	if (is_stream(p->workload) || has_long_rounds(p->session->options))

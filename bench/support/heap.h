@@ -7,8 +7,7 @@
 
 #include <stdint.h>
 
-/* From now on, malloc keeps what is freed, up to a share of the node's memory.
- */
+/* Has malloc keep what is freed, up to a share of the node's memory. */
 void heap_keep_freed_memory(void);
 /* Gives freed memory back to the kernel, unless it is being kept. */
 void heap_trim(void);

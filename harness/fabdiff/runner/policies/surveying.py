@@ -9,16 +9,12 @@ import dataclasses
 import heapq
 import itertools
 import math
-import statistics
-from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 
 from fabdiff.analysis.finding import OF_THE_PROVIDER, Aspect, Change
 from fabdiff.analysis.gates import Judge
 from fabdiff.analysis.gathering import losses
 from fabdiff.analysis.judging import judge_cell
-from fabdiff.analysis.result import LEAST_SHARE_FOR_A_YES
 from fabdiff.analysis.survey_headline import in_one_line
 from fabdiff.model.cells import Cell
 from fabdiff.model.experiment import Side
@@ -30,47 +26,27 @@ from fabdiff.runner.jobs import BATCH_TRIALS, Batch, Stage, missing_jobs, rounds
 from fabdiff.runner.policies.policy import Assignment, Policy
 from fabdiff.runner.policies.profiling import Profiling, profiles_changes
 from fabdiff.runner.policies.survey_outlook import Outlook, outlook_of
+from fabdiff.runner.policies.survey_proofs import Proofs
+from fabdiff.runner.policies.survey_screening import (
+    MOST_ROUNDS,
+    CellState,
+    cells_to_spare,
+    needed_for_a_yes,
+)
 from fabdiff.runner.sweeps import after_other_traffic, sweep_jobs
-from fabdiff.stats.verdicts import FEWEST_PAIRS_TO_PASS, Verdict
+from fabdiff.stats.verdicts import Verdict
 
 # Following up gets at most these shares of the time: while some cell has no pair yet, and later.
 _SHARES_FOR_FOLLOWING_UP = 0.12, 0.4
 _SHARE_FOR_PROFILES = 0.04
 # No proof is begun that would take more of the budget than this. The first gives the answer.
 _LARGEST_SHARE_FOR_A_PROOF, _LARGEST_SHARE_FOR_THE_FIRST = 0.15, 0.7
-# A gain is worth this much less time than a loss.
-_COST_OF_A_GAIN = 10
-# A change is likely one that is known already if another workload of the provider has it.
-_COST_OF_A_REPEAT = 4
-# A cell that would need more rounds than this in all is too noisy, unless time is left over.
-_MOST_ROUNDS = 64
 # Neither a faint change nor a small loss is worth more rounds than this.
 _MOST_ROUNDS_FOR_A_HINT, _MOST_ROUNDS_FOR_A_SMALL_LOSS = 40, 12
 # So many sweeps show a plain loss, and so come before the long pairs.
 _ROUNDS_BEFORE_LONG_PAIRS = 3
-# A cell is slow if a pair takes this many times as long as the median cell's.
-_SLOW_IN_MEDIANS = 25
 _NARROWED_IN_A_FAMILY = 2
 _ROUNDS_TO_EXPLAIN = 2
-
-
-@dataclass
-class _State:
-    """What is known of a cell after its last batch."""
-
-    cell: Cell
-    outlook: Outlook
-    rounds: int
-    round_seconds: float
-
-
-def _can_be_ruled_out(state: _State) -> bool:
-    return 0 < state.outlook.to_rule_out <= _MOST_ROUNDS - state.rounds
-
-
-def _family(cell: Cell, change: Change) -> tuple[object, ...]:
-    aspect = Aspect.SPEED if change.aspect is Aspect.CPU and cell.workload.speed else change.aspect
-    return change.base, change.new, cell.values["provider"], aspect, change.verdict
 
 
 class Surveying(Policy, name="survey"):
@@ -81,9 +57,8 @@ class Surveying(Policy, name="survey"):
         self._longest_proof = _LARGEST_SHARE_FOR_A_PROOF * budget
         self._longest_first_proof = _LARGEST_SHARE_FOR_THE_FIRST * budget
         self._floor = [side for side in run.header.sides if side.is_floor]
-        self._states: dict[str, _State] = {}
-        self._proofs: Counter[tuple[object, ...]] = Counter()  # by family
-        self._proven_in: set[tuple[object, ...]] = set()  # a family, and a workload
+        self._states: dict[str, CellState] = {}
+        self._proofs = Proofs()
         self._around: dict[str, None] = {}  # the cells around a change, in order
         self._to_explain: list[str] = []
         self._following_up_seconds = 0.0
@@ -108,33 +83,23 @@ class Surveying(Policy, name="survey"):
         cells = [state.cell for state in self._states.values()]
         return Profiling(dataclasses.replace(self.work, cells=cells))
 
-    @property
-    def _answer_is_no(self) -> bool:
-        """Say whether a loss of any aspect is proven."""
-        return any(Verdict.WORSE in family for family in self._proofs)
-
     def _look_at(self, cell: Cell) -> None:
         run = self.run
         samples = [run.of(cell.id, side.label) for side in run.header.sides]
         if not all(one.done["timing"] for one in samples):
-            self._states[cell.id] = _State(cell, Outlook(run.header.sides), 0, 0)
+            self._states[cell.id] = CellState(cell, Outlook(run.header.sides), 0, 0)
             return
         outlook = outlook_of(run, self._judge, cell)
         able = [run.of(cell.id, side.label) for side in outlook.sides]
         rounds = min((len(one.done["timing"]) for one in able), default=0)
         seconds = sum(side.trial_seconds("timing") for side in able)
-        self._states[cell.id] = _State(cell, outlook, max(1, rounds), seconds)
+        self._states[cell.id] = CellState(cell, outlook, max(1, rounds), seconds)
         for change in outlook.proven:
-            family = _family(cell, change)
-            if (key := (*family, cell.workload.name)) not in self._proven_in:
-                self._proven_in.add(key)
-                self._proofs[family] += 1
-                if change.verdict is Verdict.WORSE and self._proofs[family] == 1:
+            number = self._proofs.add(cell, change)
+            if number and change.verdict is Verdict.WORSE:
+                if number == 1:
                     self._announce(cell, change)
-                if (
-                    change.verdict is Verdict.WORSE
-                    and self._proofs[family] <= _NARROWED_IN_A_FAMILY
-                ):
+                if number <= _NARROWED_IN_A_FAMILY:
                     self._narrow(cell, change)
 
     def _announce(self, cell: Cell, change: Change) -> None:
@@ -177,7 +142,7 @@ class Surveying(Policy, name="survey"):
         is_due = 0 < rounds < ROUNDS_FOR_AN_INTERVAL
         return [s for s in self._floor if is_due and not self.run.of(cell.id, s.label).failure]
 
-    def _batch(self, state: _State, stage: Stage, rounds: float, kind: Kind = "timing") -> Batch:
+    def _batch(self, state: CellState, stage: Stage, rounds: float, kind: Kind = "timing") -> Batch:
         cell, sides = state.cell, state.outlook.sides
         start = rounds_done(self.run, cell, sides, kind)
         end = start + max(1, min(math.ceil(rounds), 2 * BATCH_TRIALS // len(sides)))
@@ -191,25 +156,20 @@ class Surveying(Policy, name="survey"):
             (kind, state)
             for state in self._states.values()
             for kind, change in state.outlook.other_kinds.items()
-            if bool(change) == suspected and not (change and self._is_proven(state.cell, change))
+            if bool(change) == suspected and not (change and self._proofs.cover(state.cell, change))
         ]
         # Counting pairs go together, since the kernel takes 0.3 s to release their tracepoints.
         for kind, state in sorted(due, key=lambda entry: entry[0]):
             yield self._batch(state, Stage.SUSPECT if suspected else Stage.LONG_PAIR, 1, kind)
 
-    def _live(self) -> Iterator[_State]:
+    def _live(self) -> Iterator[CellState]:
         most = self.run.header.config.trials or math.inf
         return (s for s in self._states.values() if s.outlook.sides and s.rounds < most)
 
-    def _is_proven(self, cell: Cell, change: Change) -> bool:
-        """Say whether a proof of this change would add nothing to what is proven already."""
-        family = _family(cell, change)
-        is_wide = change.aspect in OF_THE_PROVIDER or change.verdict is Verdict.BETTER
-        return (*family, cell.workload.name) in self._proven_in or (
-            is_wide and family in self._proofs
-        )
+    def _planned(self, live: list[CellState]) -> list[CellState]:
+        return [state for state in live if state.cell.id not in self._added]
 
-    def _seconds_for(self, state: _State, change: Change) -> float:
+    def _seconds_for(self, state: CellState, change: Change) -> float:
         """Guess the time of one more pair towards a proof, which may take a whole sweep."""
         if change not in state.outlook.after_other_traffic:
             return state.round_seconds
@@ -217,24 +177,17 @@ class Surveying(Policy, name="survey"):
         alike = (s for s in self._states.values() if endpoint_kind(s.cell) == kind)
         return sum(s.round_seconds for s in alike if keeps_endpoint(s.cell) or s is state)
 
-    def _towards_proof(self, state: _State, change: Change, pairs: float) -> Batch:
+    def _towards_proof(self, state: CellState, change: Change, pairs: float) -> Batch:
         if change in state.outlook.after_other_traffic:
             jobs = after_other_traffic(self.run, state.cell, state.outlook.sides)
             return Batch(jobs, Stage.SUSPECT)
         # Most leads from a pair or two are noise, which as many pairs again will show.
         return self._batch(state, Stage.SUSPECT, min(pairs, state.rounds))
 
-    def _cost_of_proof(self, state: _State, change: Change, pairs: float) -> float:
-        if self._is_proven(state.cell, change):
-            return math.inf
-        cost = pairs * self._seconds_for(state, change)
-        repeats = self._proofs.get(_family(state.cell, change), 0)
-        cost *= math.pow(2 if change.aspect is Aspect.FAILURE else _COST_OF_A_REPEAT, repeats)
-        # Of cells that cost about as much, the plainest tells a reader most.
-        cost *= 1 + len(state.cell.changed) / 10
-        return cost * (_COST_OF_A_GAIN if change.verdict is Verdict.BETTER else 1)
+    def _cost_of_proof(self, state: CellState, change: Change, pairs: float) -> float:
+        return self._proofs.cost(state.cell, change, pairs * self._seconds_for(state, change))
 
-    def _next_proof(self, live: list[_State]) -> Iterator[Batch]:
+    def _next_proof(self, live: list[CellState]) -> Iterator[Batch]:
         """Go on with the cheapest proof that is worth trying. Any suspect gets a second pair."""
         proofs = []
         for state in live:
@@ -247,9 +200,9 @@ class Surveying(Policy, name="survey"):
         for _, state, change, pairs in heapq.nsmallest(1, proofs, key=lambda proof: proof[0]):
             yield self._towards_proof(state, change, pairs)
 
-    def _first_proof(self, live: list[_State]) -> Iterator[Batch]:
+    def _first_proof(self, live: list[CellState]) -> Iterator[Batch]:
         """Until a loss is proven, a suspect that a second pair bore out goes before all else."""
-        if self._answer_is_no:
+        if self._proofs.show_a_loss:
             return
         proofs = [
             (pairs * self._seconds_for(state, change), state, change, pairs)
@@ -268,28 +221,28 @@ class Surveying(Policy, name="survey"):
             if jobs := missing_jobs(self.run, state.cell, state.outlook.sides, "counting", rounds):
                 yield Batch(jobs, Stage.INTERVAL)
 
-    def _ceilings(self, live: list[_State]) -> Iterator[Batch]:
+    def _ceilings(self, live: list[CellState]) -> Iterator[Batch]:
         """Measure known losses against their ceilings, since they are no suspects."""
         for state in live:
             for kind in sorted(state.outlook.open_ceilings):
                 done = rounds_done(self.run, state.cell, state.outlook.sides, kind)
                 batch = self._batch(state, Stage.VERDICT, 1 if kind == "long" else done, kind)
-                if done < _MOST_ROUNDS and batch.jobs:
+                if done < MOST_ROUNDS and batch.jobs:
                     yield batch
 
     def _sweep(
-        self, wanted: list[_State], stage: Stage, *, optional: bool = False
+        self, wanted: list[CellState], stage: Stage, *, optional: bool = False
     ) -> Iterator[Batch]:
         """Sweep the kind of endpoint that lags most. The quick cells that keep theirs go first.
 
         The cells that judge memory and start-up have their first pairs before all others.
         """
 
-        def rank(state: _State) -> tuple[int, bool, bool]:
+        def rank(state: CellState) -> tuple[int, bool, bool]:
             can_wait = bool(state.rounds) or state.cell.id in self.run.swept
             return state.rounds, not keeps_endpoint(state.cell), can_wait
 
-        def group(state: _State) -> object:
+        def group(state: CellState) -> object:
             return endpoint_kind(state.cell), bool(state.rounds), rank(state)[1:]
 
         if first := min(wanted, key=rank, default=None):
@@ -297,26 +250,26 @@ class Surveying(Policy, name="survey"):
             jobs = sweep_jobs(self.run, {s.cell: self._sides_in_sweep(s) for s in own})
             yield Batch(jobs, stage, is_optional=optional)
 
-    def _sides_in_sweep(self, state: _State) -> list[Side]:
+    def _sides_in_sweep(self, state: CellState) -> list[Side]:
         return [*state.outlook.sides, *self._working_floor(state.cell, state.rounds)]
 
-    def _following_up(self, live: list[_State]) -> Iterator[Batch]:
+    def _following_up(self, live: list[CellState]) -> Iterator[Batch]:
         yield from self._of_other_kinds(suspected=True)
         yield from self._next_proof(live)
         yield from self._ceilings(live)
         yield from self._counting()
 
-        def wants_an_interval(state: _State) -> bool:
+        def wants_an_interval(state: CellState) -> bool:
             is_failing = any(change.aspect is Aspect.FAILURE for change in state.outlook.leads)
             return state.rounds < (2 if is_failing else ROUNDS_FOR_AN_INTERVAL)
 
         around = [s for s in live if s.cell.id in self._around and wants_an_interval(s)]
         yield from self._sweep(around, Stage.INTERVAL)
 
-    def _has_a_hint(self, state: _State) -> bool:
+    def _has_a_hint(self, state: CellState) -> bool:
         """Say whether a change is worth watching in the sweeps, where its pairs are cheap."""
-        is_suspect = any(not self._is_proven(state.cell, c) for c in state.outlook.suspects)
-        if is_suspect and self.run.may_follow(state.cell) and state.rounds < _MOST_ROUNDS:
+        is_suspect = any(not self._proofs.cover(state.cell, c) for c in state.outlook.suspects)
+        if is_suspect and self.run.may_follow(state.cell) and state.rounds < MOST_ROUNDS:
             return True
         return any(
             pairs <= _MOST_ROUNDS_FOR_A_HINT - state.rounds
@@ -324,24 +277,8 @@ class Surveying(Policy, name="survey"):
             for change, pairs in state.outlook.hints.items()
         )
 
-    def _needed_for_a_yes(self, live: list[_State]) -> list[_State]:
-        """List the open cells that are cheapest to close, but for as many as a yes can spare.
-
-        The slow ones wait until the others show how many of them are needed.
-        """
-        planned = [state for state in live if state.cell.id not in self._added]
-        waiting = sorted(
-            (s for s in planned if s.rounds and s.outlook.to_rule_out),
-            key=lambda s: (not _can_be_ruled_out(s), s.outlook.to_rule_out * s.round_seconds),
-        )
-        spared = math.floor((1 - LEAST_SHARE_FOR_A_YES) * len(planned))
-        needed = list(filter(_can_be_ruled_out, waiting[: max(0, len(waiting) - spared)]))
-        slow = _SLOW_IN_MEDIANS * statistics.median([s.round_seconds for s in planned] or [0])
-        quick = [state for state in needed if state.round_seconds <= slow]
-        return quick if any(state.rounds < FEWEST_PAIRS_TO_PASS for state in quick) else needed
-
-    def _to_screen(self, live: list[_State]) -> list[_State]:
-        needed = {state.cell.id for state in self._needed_for_a_yes(live)}
+    def _to_screen(self, live: list[CellState]) -> list[CellState]:
+        needed = {state.cell.id for state in needed_for_a_yes(self._planned(live))}
         return [
             state
             for state in live
@@ -350,14 +287,14 @@ class Surveying(Policy, name="survey"):
             or self._has_a_hint(state)
         ]
 
-    def _screening(self, live: list[_State]) -> Iterator[Batch]:
+    def _screening(self, live: list[CellState]) -> Iterator[Batch]:
         wanted = self._to_screen(live)
         early = [state for state in wanted if state.rounds < _ROUNDS_BEFORE_LONG_PAIRS]
         yield from self._sweep(early, Stage.INTERVAL)
         yield from self._of_other_kinds(suspected=False)
         yield from self._sweep(wanted, Stage.VERDICT)
 
-    def _refining(self, live: list[_State]) -> Iterator[Batch]:
+    def _refining(self, live: list[CellState]) -> Iterator[Batch]:
         """Spend time that the answer does not need: on bounds, open cells, and pairs of axes."""
         loose = [
             state
@@ -366,35 +303,35 @@ class Surveying(Policy, name="survey"):
             and keeps_endpoint(state.cell)
         ]
         yield from self._sweep(loose, Stage.NOT_WORSE, optional=True)
-        still_open = [state for state in live if not state.rounds or _can_be_ruled_out(state)]
+        still_open = [state for state in live if not state.rounds or state.can_be_ruled_out]
         yield from self._sweep(still_open, Stage.VERDICT, optional=True)
         config = self.run.header.config
         has_time = self.work.elapsed() < self.work.deadlines.optional
-        if has_time and not (self._has_spare_cells or self._answer_is_no or config.trials):
+        if has_time and not (self._has_spare_cells or self._proofs.show_a_loss or config.trials):
             self._has_spare_cells = True
-            planned = [state.cell for state in live if state.cell.id not in self._added]
+            planned = [state.cell for state in self._planned(live)]
             self._add(for_spare_time(planned, self._sleeping_wait, config))
             yield from self._refining(list(self._live()))
 
-    def _unsettled(self, state: _State) -> Change | None:
+    def _unsettled(self, state: CellState) -> Change | None:
         outlook = state.outlook
-        near = (c for c, pairs in outlook.leads.items() if pairs <= _MOST_ROUNDS - state.rounds)
+        near = (c for c, pairs in outlook.leads.items() if pairs <= MOST_ROUNDS - state.rounds)
         doubts = (*outlook.suspects, *near)
-        return next((c for c in doubts if not self._is_proven(state.cell, c)), None)
+        return next((c for c in doubts if not self._proofs.cover(state.cell, c)), None)
 
-    def _leftovers(self, live: list[_State]) -> Iterator[Batch]:
+    def _leftovers(self, live: list[CellState]) -> Iterator[Batch]:
         """Give time that nothing else wants to what was too dear: suspects, then noisy cells."""
         for state in sorted(
             live, key=lambda s: (not s.outlook.suspects, s.rounds * s.round_seconds)
         ):
             if change := self._unsettled(state):
                 yield self._towards_proof(state, change, 2)
-        planned = [state for state in live if state.cell.id not in self._added]
+        planned = self._planned(live)
         still_open = [state for state in planned if state.outlook.to_rule_out]
-        are_too_many = len(still_open) > (1 - LEAST_SHARE_FOR_A_YES) * len(planned)
+        are_too_many = len(still_open) > cells_to_spare(planned)
         if not self.run.header.config.stop_early:
             yield from self._sweep(live, Stage.VERDICT)
-        elif are_too_many and not self._answer_is_no:
+        elif are_too_many and not self._proofs.show_a_loss:
             yield from self._sweep(still_open, Stage.SUSPECT)
 
     def _next(self, batches: Iterable[Batch]) -> Batch | None:
