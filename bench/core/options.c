@@ -112,6 +112,8 @@ const struct option_spec rank_options[] = {
 	 .help = "once loaded, wait for a token on stdin"},
 	{"sweep", OPTION_FLAG, &parsed.sweeps,
 	 .help = "run many trials, whose options come on stdin"},
+	{"new-endpoint", OPTION_FLAG, &parsed.needs_new_endpoint,
+	 .help = "in a sweep, take no endpoint from the trial before"},
 	{"protocol", OPTION_COUNT, &parsed.protocol, .min = 1, .max = 1000,
 	 .help = "print only JSON lines, in this version of the protocol"},
 	{"timeout", OPTION_TIME, &parsed.timeout_ns, .fallback = "30s",

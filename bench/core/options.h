@@ -86,6 +86,7 @@ struct options {
 	uint64_t mixed;
 	uint64_t waits_for_start;
 	uint64_t sweeps;
+	uint64_t needs_new_endpoint;
 	uint64_t protocol;
 	uint64_t describe;
 	uint64_t watch;

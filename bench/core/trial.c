@@ -384,7 +384,7 @@ static bool fits_kept_endpoint(const struct options *o)
 
 void trial_make_way_for(const struct options *next)
 {
-	if (next && fits_kept_endpoint(next))
+	if (next && !next->needs_new_endpoint && fits_kept_endpoint(next))
 		return;
 	watchdog_on_expiry(NULL);
 	watchdog_arm(time_to_close_ns);

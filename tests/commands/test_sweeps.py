@@ -36,16 +36,28 @@ def test_one_start_serves_every_workload(fabdiff, plain, out, provider):
     assert max(trial.get("earlier_trials", 0) for trial in base) > 10
 
 
-def test_cells_that_allow_it_keep_the_connection(fabdiff, plain, out):
-    result = fabdiff.brief_result(plain, plain, *STREAMS, "--turns=off", "--out", out)
+def test_a_crash_that_earlier_traffic_would_hide_is_found(fabdiff, plain, out):
+    """rxd 1.22 survives a fetching atomic only on an endpoint that has served plain ones."""
+    flags = ("--provider=udp+rxd", "--workload=atomic", "--wait=yield", "--size=8,16,32,64")
+    flags += ("--set=fetch=off,on", *BRIEFLY, "--seed=1", "--out", out)
+    result = fabdiff.json("compare", fabdiff.version("2.6.0"), plain, *flags, expect=3)
+    assert any(cell["swept_pairs"] for cell in result["cells"])
+    for cell in result["cells"]:
+        assert (cell["standing"] == "failed") == (cell["cell"]["fetch"] == "on"), cell["label"]
+
+
+def test_after_their_first_pair_cells_that_allow_it_keep_the_connection(fabdiff, plain, out):
+    flags = (*STREAMS, "--trials=2", "--turns=off", "--margin=100000%", "--out", out)
+    result = fabdiff.brief_result(plain, plain, *flags)
     for trials in by_side(out):
-        assert sum("connect_ns" in trial["client"] for trial in trials) == 2
+        connected = [trial["round"] for trial in trials if "connect_ns" in trial["client"]]
+        assert sorted(connected) == 10 * [0] + 2 * [1]
     gated = [
         cell["cell"]["size"] for cell in result["cells"] if cell["metrics"]["rss_bytes"]["gate"]
     ]
     assert gated == [8]
-    unmeasured = [c["metrics"]["rss_bytes"] for c in result["cells"] if c["swept_pairs"]]
-    assert len(unmeasured) == 8
+    assert sum(cell["swept_pairs"] for cell in result["cells"]) == 16
+    unmeasured = [c["metrics"]["rss_bytes"] for c in result["cells"] if c["swept_pairs"] == 2]
     assert all(one["new"] is None and "served other cells" in one["reason"] for one in unmeasured)
 
 

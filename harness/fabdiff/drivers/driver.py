@@ -45,6 +45,7 @@ class Job:
     separate_times: Times
     turns: TurnTaking | None = None
     start: int | None = None  # in a sweep, a version's jobs with one number share their processes
+    needs_new_endpoint: bool = False  # in a sweep, it takes none from the job before
     keeps_stacks: bool = False  # perf samples this very trial, although that slows it
     timeout_factor: float = 1  # the repeat of a trial that hung waits longer
     place: int = 0  # of an exact trial, among those that the driver runs at once

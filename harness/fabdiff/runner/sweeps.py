@@ -26,7 +26,8 @@ def sweep_jobs(
     """List each cell's next round. `last` follows all other cells, even if it has failed before.
 
     The versions of a start must meet the same traffic, so cells with other sides get other starts.
-    A cell that may not follow another begins a start.
+    A cell that may not follow another begins a start. Each cell's first round has a new endpoint,
+    since earlier traffic can hide a fault by filling in what a provider forgets to set.
     """
     numbers = {cell: rounds_done(run, cell, sides, "timing") for cell, sides in sides_of.items()}
     dice = random.Random(f"{run.header.seed}/sweep/{sorted(numbers.values())}")
@@ -48,7 +49,7 @@ def sweep_jobs(
             starts.append(start)
         start.append(cell)
     return [
-        dataclasses.replace(job, start=number)
+        dataclasses.replace(job, start=number, needs_new_endpoint=not job.round)
         for number, start in enumerate(starts)
         for cell in start
         for job in rounds[cell]

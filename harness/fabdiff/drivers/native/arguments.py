@@ -128,5 +128,6 @@ def options_of(testbed: Testbed, job: Job, rank: str) -> list[str]:
         *meters,
         *(["--counting"] if job.kind == "counting" else []),
         *(["--turns"] if job.turns else []),
+        *(["--new-endpoint"] if job.needs_new_endpoint else []),
         *(["--mixed"] if job.side.client != job.side.server else []),
     ]
