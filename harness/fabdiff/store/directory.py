@@ -168,10 +168,23 @@ class RunWriter:
 
     def __exit__(self, error_type: object, *_: object) -> None:
         with self._file:
-            with suppress(OSError):
+            if error_type:
+                with suppress(OSError):  # The first error is the one to tell.
+                    self._sync()
+                return
+            with self._writing():
                 self._sync()
-            if not error_type:
-                self._require_in_place()
+            self._require_in_place()
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise FabdiffError(
+                f"cannot write to {self.directory}: {error.strerror}. The earlier trials are safe. "
+                "Make room, and repeat the command with --resume."
+            ) from None
 
     def _sync(self) -> None:
         os.fdatasync(self._file.fileno())
@@ -203,15 +216,10 @@ class RunWriter:
     def append(self, trial: Trial, files: Mapping[str, bytes] = {}) -> None:
         """Store a trial. Its files go first, so that it never names one that is missing."""
         self._require_in_place()
-        try:
+        with self._writing():
             trial.files = [self._keep(name, content) for name, content in files.items()]
             line = memoryview(msgspec.json.encode(trial) + b"\n")
             while line:
                 line = line[self._file.write(line) :]
             if time.monotonic() > self._synced + _SECONDS_BETWEEN_SYNCS:
                 self._sync()
-        except OSError as error:
-            raise FabdiffError(
-                f"cannot write to {self.directory}: {error.strerror}. The earlier trials are safe. "
-                "Make room, and repeat the command with --resume."
-            ) from None
