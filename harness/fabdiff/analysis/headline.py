@@ -10,6 +10,9 @@ from fabdiff.base.text import plural, qualified
 from fabdiff.base.units import format_change, format_number
 from fabdiff.stats.verdicts import Verdict
 
+# A larger ratio comes from a base near zero, where the two figures say more.
+_LARGEST_RATIO_IN_PERCENT = 100
+
 
 def metric_name(name: str, metric: MetricResult) -> str:
     return qualified(name, modelled=metric.modelled, emulated=metric.emulated)
@@ -17,7 +20,8 @@ def metric_name(name: str, metric: MetricResult) -> str:
 
 def change_of(name: str, metric: MetricResult) -> str:
     went = f"from {format_number(metric.base)} to {format_number(metric.new)}"
-    return f"{metric_name(name, metric)} {format_change(metric.ratio) if metric.ratio else went}"
+    has_share = metric.ratio and metric.ratio < _LARGEST_RATIO_IN_PERCENT
+    return f"{metric_name(name, metric)} {format_change(metric.ratio) if has_share else went}"
 
 
 def tally(cells: Iterable[CellResult]) -> str:
