@@ -3,7 +3,7 @@
 import functools
 import logging
 import threading
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -93,8 +93,8 @@ def measure_cells(
     expected = timing.expected_seconds(run.header, planner.launcher)
     testbed_of = _shares(run, count)
 
-    def add_cells(new: Sequence[Cell]) -> list[Cell]:
-        return session.add_cells(new, planner.method_for(new))
+    def add_cells(new: Iterable[Cell]) -> list[Cell]:
+        return session.add_cells(new, planner.method_for)
 
     def announce(finding: str) -> None:
         tell(Progress(run.trials, session.elapsed(), 0, "", finding))

@@ -1,10 +1,11 @@
 """Opening a run: a testbed, a run directory, and the trials that it already holds."""
 
 import dataclasses
+import itertools
 import secrets
 import sys
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
@@ -95,22 +96,27 @@ class Session:
         """Count the seconds of the whole run, earlier sittings included."""
         return self._driver.clock() - self._began
 
-    def add_cells(self, cells: Sequence[Cell], own: Method) -> list[Cell]:
-        """Add cells to the run, if its chance of a false alarm has room for their tests."""
+    def add_cells(
+        self, cells: Iterable[Cell], plan: Callable[[Sequence[Cell]], Method]
+    ) -> list[Cell]:
+        """Add the cells that the run lacks, while its chance of a false alarm has room for them."""
         replace = msgspec.structs.replace
         with self._storing:
-            header = self.run.header
-            was, new = header.method, [cell for cell in cells if cell.id not in self.run.cells]
+            header, was = self.run.header, self.run.header.method
+            new = list({cell.id: cell for cell in cells if cell.id not in self.run.cells}.values())
+            gates, room = plan(new).gates, (was.rules.tests or 0) - len(was.tested())
+            new = [cell for cell in new if header.metric_by_name.keys() >= set(gates[cell.id])]
+            tests = itertools.accumulate(len(gates[cell.id]) for cell in new)
+            if not (new := new[: sum(count <= room for count in tests)]):
+                return []
+            own = plan(new)
             method = replace(
                 was,
                 windows=was.windows | own.windows,
                 gates=was.gates | own.gates,
                 turns=was.turns | own.turns,
-                swept=[*was.swept, *(key for key in own.swept if key not in was.swept)],
+                swept=[*was.swept, *own.swept],
             )
-            is_described = header.metric_by_name.keys() >= set(method.tested())
-            if not new or len(method.tested()) > (was.rules.tests or 0) or not is_described:
-                return []
             header = replace(header, cells=[*header.cells, *(c.values for c in new)], method=method)
             self._writer.write_header(header)
             self.run.extend_to(header)

@@ -1,7 +1,7 @@
 """What the loop asks of a policy."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar
 
@@ -21,7 +21,7 @@ class Assignment:
     deadlines: Deadlines = field(default_factory=Deadlines)
     elapsed: Callable[[], float] = lambda: 0
     # This puts new cells in the run, and returns them unless there is no room for their tests.
-    add_cells: Callable[[Sequence[Cell]], list[Cell]] = lambda cells: []
+    add_cells: Callable[[Iterable[Cell]], list[Cell]] = lambda cells: []
     announce: Callable[[str], None] = lambda finding: None  # it tells the user at once
 
 

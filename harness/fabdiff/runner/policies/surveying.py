@@ -111,8 +111,7 @@ class Surveying(Policy, name="survey"):
                 self.work.announce(versions + in_one_line(finding, lead))
 
     def _add(self, cells: Iterable[Cell]) -> None:
-        new = {one.id: one for one in cells if one.id not in self.run.cells}
-        for cell in self.work.add_cells(list(new.values())):
+        for cell in self.work.add_cells(cells):
             self._added.add(cell.id)
             self._look_at(cell)
 
