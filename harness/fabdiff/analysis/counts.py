@@ -98,12 +98,6 @@ class TrialCounts:
         cores = list(zip(map(id, self._hosts.values()), self.last_cpus, strict=True))
         return [core[1] is not None and cores.count(core) > 1 for core in cores]
 
-    def require_own_start(self) -> None:
-        if any(record.earlier_trials for record in self.records):
-            raise NotMeasuredError(
-                "its start had served other cells; --sweeps off gives it its own"
-            )
-
     def _require_load(self) -> None:
         if not self._has_load:
             raise NeverMeasuredError("this workload carries no load", applies=False)

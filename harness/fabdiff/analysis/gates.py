@@ -54,9 +54,16 @@ class Starts(StrEnum):
     SHARED = "shared"  # after other cells, in a sweep
 
 
-def rounds_on(starts: Starts, base: Samples, new: Samples) -> list[int]:
+def _rounds_on(starts: Starts, base: Samples, new: Samples) -> list[int]:
     swept = base.swept | new.swept
     return sorted(swept if starts is Starts.SHARED else new.done["timing"].keys() - swept)
+
+
+def _values_on(
+    starts: Starts | None, metric: Metric, base: Samples, new: Samples
+) -> tuple[Floats, Floats]:
+    rounds = _rounds_on(starts, base, new) if starts else None
+    return paired_values(base, new, metric.name, rounds)
 
 
 def gate_alpha(experiment: Experiment) -> float:
@@ -228,16 +235,12 @@ class Judge:
         differs = is_not_worse(own, rule) if is_suspect(pooled, rule) else is_suspect(own, rule)
         return None if differs else pooled
 
-    def pairs_on(self, starts: Starts, metric: Metric, base: Samples, new: Samples) -> Pairs:
-        values = paired_values(base, new, metric.name, rounds_on(starts, base, new))
-        return signed_logs(metric, *values)
-
     def only_on(self, metric: Metric, base: Samples, new: Samples) -> Starts | None:
         """Name the starts that look worse, if the others do not. Only their pairs then count."""
         if metric.kind != "timing" or not 0 < len(new.swept) < len(new.done["timing"]):
             return None
         rule = self.rule(metric)
-        own, shared = (self.pairs_on(starts, metric, base, new) for starts in Starts)
+        own, shared = (signed_logs(metric, *_values_on(s, metric, base, new)) for s in Starts)
         if not (len(own.base) and len(shared.base)):
             return None
         of_own, of_shared = (statistics.median(pairs.gains) for pairs in (own, shared))
@@ -252,7 +255,7 @@ class Judge:
             return 0
         most = self._settings.trials
         wanted = min(CONFIRMING_PAIRS, most // 2) if most else CONFIRMING_PAIRS
-        return max(0, wanted - len(rounds_on(Starts.OWN, base, new)))
+        return max(0, wanted - len(_rounds_on(Starts.OWN, base, new)))
 
     def needs_other_traffic(self, gate: Metric, base: Samples, new: Samples) -> bool:
         """Say whether only further sweeps can settle a suspect, since its own starts are done."""
@@ -261,17 +264,19 @@ class Judge:
 
     def pairs(self, metric: Metric, base: Samples, new: Samples) -> Pairs:
         if starts := self.only_on(metric, base, new):
-            return self.pairs_on(starts, metric, base, new)
+            return signed_logs(metric, *_values_on(starts, metric, base, new))
         own = pairs_of(metric, base, new)
         return self._pooled(metric, base, new, own) or own
 
-    def values(self, metric: Metric, base: Samples, new: Samples) -> tuple[Floats, Floats]:
-        """Return the values that pairs() is made of."""
-        if starts := self.only_on(metric, base, new):
-            return paired_values(base, new, metric.name, rounds_on(starts, base, new))
-        if new.earlier and self._pooled(metric, base, new, pairs_of(metric, base, new)):
+    def values(
+        self, metric: Metric, base: Samples, new: Samples, *, with_earlier: bool = True
+    ) -> tuple[Floats, Floats]:
+        """Return the values that pairs() is made of, or only those of this run."""
+        starts = self.only_on(metric, base, new)
+        may_pool = with_earlier and new.earlier and not starts
+        if may_pool and self._pooled(metric, base, new, pairs_of(metric, base, new)):
             return _with_earlier(metric, base, new)
-        return paired_values(base, new, metric.name)
+        return _values_on(starts, metric, base, new)
 
     def against_ceiling(self, gate: Metric, base: Samples, new: Samples, factor: float) -> Ceiling:
         """This needs no share of alpha, since a gate that is past its ceiling is also worse."""
@@ -403,8 +408,8 @@ class Judge:
         # The short trials of separate starts have no overall rate, since their rate is that.
         twin = self._metrics.get(watched.twin_of or "") or self._metrics.get("msgs_per_s")
         known = 0.0
-        # Memory is watched only where it is no gate, so nothing is known of it.
-        if twin and twin.name != "rss_bytes" and len((short := self.pairs(twin, base, new)).base):
+        # What needs its own start is watched only where it is no gate, so nothing is known of it.
+        if twin and not twin.needs_own_start and len((short := self.pairs(twin, base, new)).base):
             looks_worse = is_suspect(short, self.rule(twin))
             known = float(np.median(short.gains)) if looks_worse else 0
         allowed = math.log1p(max(self.margin(watched), self.bound(watched) / 2))

@@ -222,10 +222,9 @@ class Samples:
 
 class RunSamples:
     def __init__(self, header: Header, trials: Iterable[Trial] = ()) -> None:
-        self.header = header
-        self.cells = {cell.id: cell for cell in header.matrix()}
+        self.cells: dict[str, Cell] = {}
+        self.extend_to(header)
         self.metrics = header.metric_by_name
-        self.swept = set(header.method.swept)
         self._readers: dict[tuple[str, Kind], _Readers] = {}
         self._of_start: dict[str, list[Cell]] = defaultdict(list)
         for cell in self.cells.values():
@@ -252,7 +251,7 @@ class RunSamples:
             self.add(trial)
 
     def extend_to(self, header: Header) -> None:
-        """Take the run's header after cells were added to it."""
+        """Take the run's header, at first and whenever cells were added to it."""
         self.header = header
         self.swept = set(header.method.swept)
         self.cells = {cell.id: self.cells.get(cell.id, cell) for cell in header.matrix()}

@@ -44,6 +44,7 @@ class Metric(msgspec.Struct, frozen=True, omit_defaults=True):
     formulas: tuple[Formula, ...] = ()  # if there are any, only their workloads have the metric
     exact: bool = False  # it comes from trials in lockstep, where one run tells as much as many
     of_programs: bool = False  # only users' own programs have it
+    needs_own_start: bool = False  # a start that has served other cells cannot give it
     twin_of: Public | None = None  # it is that metric, taken from long trials
 
     @property
@@ -100,12 +101,16 @@ def _rate(name: str, unit: str, text: str, resolution: float) -> Metric:
     return Metric(name, unit, text, more_is_better=True, resolution=resolution)
 
 
+def _of_a_start(metric: Metric) -> Metric:
+    return msgspec.structs.replace(metric, needs_own_start=True)
+
+
 _HOST = (
     _rate("msgs_per_s", "messages/s", "the payloads delivered each second", 0.1),
     _rate("gbit_per_s", "Gbit/s", "the same, in bits of payload", 1e-9),
     Metric("latency_p50_us", "µs", "the median latency, as the workload times it"),
     Metric("latency_p99_us", "µs", "its 99th percentile"),
-    Metric("connect_us", "µs", "the time from fi_connect to FI_CONNECTED"),
+    _of_a_start(Metric("connect_us", "µs", "the time from fi_connect to FI_CONNECTED")),
     Metric("cpu_us_per_msg", "µs/message", "the CPU time of all ranks and threads"),
     Metric("user_us_per_msg", "µs/message", "its part in user mode", resolution=0.01),
     Metric("sys_us_per_msg", "µs/message", "its part in the kernel", resolution=0.01),
@@ -130,9 +135,7 @@ STARTUP_PARTS = {
 }
 
 # Their resolutions are as coarse as what matters to a process: nobody minds 3 ms in place of 2.
-_FOOTPRINT = (
-    _events("rss_bytes", "bytes", "the resident memory of the largest rank", 2**23),
-    _events("rss_growth_bytes", "bytes", "the most private memory that a rank gained", 2**19),
+_STARTUP = (
     Metric(
         "startup_ms", "ms", "from fi_getinfo to the slowest rank's first message", resolution=20
     ),
@@ -140,6 +143,11 @@ _FOOTPRINT = (
         Metric(f"startup_{part}_ms", "ms", f"its part in {text}", resolution=1)
         for part, text in STARTUP_PARTS.items()
     ),
+)
+_FOOTPRINT = (
+    _of_a_start(_events("rss_bytes", "bytes", "the resident memory of the largest rank", 2**23)),
+    _events("rss_growth_bytes", "bytes", "the most private memory that a rank gained", 2**19),
+    *map(_of_a_start, _STARTUP),
 )
 
 _DEVICE = (

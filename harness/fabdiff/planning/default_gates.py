@@ -7,8 +7,6 @@ from fabdiff.model.metrics import FOOTPRINT_MARGINS, LONG_TWINS, METRICS, OVERAL
 from fabdiff.model.settings import Settings
 
 _RATE, _CPU = "msgs_per_s", "cpu_us_per_msg"
-# The metrics whose names begin so need a start of their own.
-OF_A_START = ("rss_bytes", "startup_", "connect_us")
 
 
 def _of_traffic(cell: Cell, *, in_turns: bool) -> list[str]:
@@ -46,5 +44,5 @@ def long_twins(gates: Sequence[str]) -> list[str]:
     names = [_RATE if name == "gbit_per_s" else name for name in gates]
     if _RATE in names:
         names.append(OVERALL[_RATE])
-    twins = (LONG_TWINS[name] for name in names if name in LONG_TWINS and name not in OF_A_START)
+    twins = (LONG_TWINS[n] for n in names if n in LONG_TWINS and not METRICS[n].needs_own_start)
     return [name for name in dict.fromkeys(twins) if name not in gates]

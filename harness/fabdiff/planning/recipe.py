@@ -12,7 +12,7 @@ from fabdiff.model.settings import Settings
 from fabdiff.model.sweeps import endpoint_kind, keeps_endpoint
 from fabdiff.model.trial import LATE_SHARE, LONG_SECONDS, TIMED_KINDS, Kind
 from fabdiff.nodes.launchers.launcher import Launcher
-from fabdiff.planning.default_gates import OF_A_START, default_gates, long_twins, with_totals
+from fabdiff.planning.default_gates import default_gates, long_twins, with_totals
 
 LONGEST_LONG_WINDOW = LONG_SECONDS / (1 - LATE_SHARE)
 # In a shorter window, an ordinary pause of the scheduler would look like a tenfold collapse.
@@ -90,9 +90,13 @@ class Recipe:
         return [cell for cells in many for cell in cells[1:]]
 
     @cached_property
+    def _of_a_start(self) -> set[str]:
+        return {name for name, metric in self.metrics.items() if metric.needs_own_start}
+
+    @cached_property
     def _swept(self) -> set[str]:
         settings = self.settings
-        needs_starts = settings.alongside or any(g.startswith(OF_A_START) for g in settings.gates)
+        needs_starts = settings.alongside or not self._of_a_start.isdisjoint(settings.gates)
         is_wanted = settings.sweeps and self.purpose.has_sweeps and "timing" in self.kinds
         return {cell.id for cell in self.followers()} if is_wanted and not needs_starts else set()
 
@@ -105,7 +109,7 @@ class Recipe:
         if named := self.named_gates(cell):
             return with_totals(named) if in_turns else named
         gates = default_gates(cell, self.settings, in_turns=in_turns)
-        return [g for g in gates if not (cell.id in self._swept and g.startswith(OF_A_START))]
+        return [g for g in gates if not (cell.id in self._swept and g in self._of_a_start)]
 
     def _watched(self, cell: Cell) -> list[str]:
         """A long pair has a start of its own, and so shows the memory that sweeps cannot."""

@@ -31,6 +31,17 @@ def _printed(name: str) -> Read:
     return read
 
 
+def _on_own_start(read_any: Read) -> Read:
+    def read(counts: TrialCounts) -> float:
+        if any(record.earlier_trials for record in counts.records):
+            raise NotMeasuredError(
+                "its start had served other cells; --sweeps off gives it its own"
+            )
+        return read_any(counts)
+
+    return read
+
+
 def reader_of(metric: Metric, workload: Workload | None = None) -> Read:
     if workload and metric.name in workload.printed:
         return _printed(metric.name)
@@ -38,4 +49,5 @@ def reader_of(metric: Metric, workload: Workload | None = None) -> Read:
         return reader_of_formulas(metric)
     if metric.name.startswith(EVENT_PREFIX):
         return _event(metric.name.removeprefix(EVENT_PREFIX))
-    return (exact.READERS if metric.exact else READERS).get(metric.twin_of or metric.name, _unknown)
+    read = (exact.READERS if metric.exact else READERS).get(metric.twin_of or metric.name, _unknown)
+    return _on_own_start(read) if metric.needs_own_start else read

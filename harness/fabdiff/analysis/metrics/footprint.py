@@ -11,14 +11,8 @@ def _of_the_largest_rank(count: str) -> Read:
     return lambda c: max(c.count("memory", count, [record]) for record in c.records)
 
 
-def _resident_bytes(c: TrialCounts) -> float:
-    c.require_own_start()
-    return _of_the_largest_rank("resident_bytes")(c)
-
-
 @functools.lru_cache(maxsize=1)  # Five metrics read it in a row.
 def _slowest_start(c: TrialCounts) -> dict[str, int]:
-    c.require_own_start()
     parts = max((record.startup_ns for record in c.records), key=lambda ns: sum(ns.values()))
     if not parts:
         raise NeverMeasuredError("this benchmark did not time its start")
@@ -35,7 +29,7 @@ def _part_of_the_start(part: str) -> Read:
 
 
 READERS: dict[str, Read] = {
-    "rss_bytes": _resident_bytes,
+    "rss_bytes": _of_the_largest_rank("resident_bytes"),
     "rss_growth_bytes": _of_the_largest_rank("grown_bytes"),
     "startup_ms": lambda c: sum(_slowest_start(c).values()) / 1e6,
     **{f"startup_{part}_ms": _part_of_the_start(part) for part in STARTUP_PARTS},

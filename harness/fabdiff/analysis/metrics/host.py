@@ -31,7 +31,6 @@ def _latency_p50_us(c: TrialCounts) -> float:
 
 
 def _connect_us(c: TrialCounts) -> float:
-    c.require_own_start()
     if c.client.connect_ns is None:
         raise NotMeasuredError("an rdm endpoint makes no visible connection", applies=False)
     return c.client.connect_ns / 1e3

@@ -130,18 +130,24 @@ class NativeTestbed:
         """Yield the trials that ran together: one, or a round in turns."""
         self._loader.keep_only([*jobs, *upcoming])
         self._loader.keep_tracepoints(jobs[0])
-        rounds, obstacle = _rounds(jobs), None
-        while rounds:
-            later = [*itertools.chain(*rounds[1:]), *upcoming]
-            finished = self._run_round(self._loader.take(rounds[0], later))
-            if reason := turns.first_obstacle(finished):
+        rounds = _rounds(jobs)
+        for number, own in enumerate(rounds):
+            later = [*itertools.chain(*rounds[number + 1 :])]
+            finished = self._run_round(self._loader.take(own, [*later, *upcoming]))
+            if obstacle := turns.first_obstacle(finished):
                 self._loader.keep_only(upcoming)
-                left = [dataclasses.replace(job, turns=None) for one in rounds for job in one]
-                rounds, obstacle = _rounds(left), reason
-                continue
+                yield from self._run_apart([*own, *later], upcoming, obstacle)
+                return
+            yield finished
+
+    def _run_apart(
+        self, jobs: Sequence[Job], upcoming: Sequence[Job], obstacle: str
+    ) -> Iterator[list[Finished]]:
+        """Run jobs on separate starts, since their turns have met an obstacle."""
+        apart = [dataclasses.replace(job, turns=None) for job in jobs]
+        for finished in self._run_rounds(apart, upcoming):
             for one in finished:
                 one.trial.no_turns = obstacle
-            del rounds[0]
             yield finished
 
     def _run_in_sweep(self, jobs: Sequence[Job], later: Sequence[Job]) -> list[Finished]:
@@ -152,19 +158,15 @@ class NativeTestbed:
         obstacle = turns.first_obstacle(finished)
         if obstacle or any(one.trial.status != "ok" for one in finished):
             self._sweeper.end_start()
-        if obstacle:
-            apart = [dataclasses.replace(job, turns=None) for job in jobs]
-            finished = [*itertools.chain(*self._run_rounds(apart, ()))]
-            for one in finished:
-                one.trial.no_turns = obstacle
-        return finished
+        return [*itertools.chain(*self._run_apart(jobs, (), obstacle))] if obstacle else finished
 
     def _sweep(self, jobs: Sequence[Job]) -> Iterator[list[Finished]]:
         self._loader.release()
-        rounds = [list(own) for _, own in itertools.groupby(jobs, lambda job: job.cell)]
-        able = [job for job in jobs if not self._refusal(job.cell, job.kind)]
-        for own in rounds:
-            if refusal := self._refusal(own[0].cell, own[0].kind):
+        rounds = {cell: list(own) for cell, own in itertools.groupby(jobs, lambda job: job.cell)}
+        refusals = {cell: self._refusal(cell, jobs[0].kind) for cell in rounds}
+        able = [job for job in jobs if not refusals[job.cell]]
+        for cell, own in rounds.items():
+            if refusal := refusals[cell]:
                 yield [Finished(job.new_trial("unsupported", refusal)) for job in own]
             else:
                 del able[: len(own)]

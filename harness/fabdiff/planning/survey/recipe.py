@@ -73,7 +73,8 @@ class SurveyRecipe(Recipe):
         for cell in () if self.are_added else self.cells:
             has_many = int(cell.changed.get("connections", 0)) > 1
             firsts.setdefault((endpoint_kind(cell), has_many), cell)
-        return [cell for cell in self.cells if cell not in firsts.values()]
+        own_starts = set(firsts.values())
+        return [cell for cell in self.cells if cell not in own_starts]
 
     def gates(self, cell: Cell) -> list[str]:
         """Drop what needs trials of its own or longer ones, and what a sound trial can lack."""
