@@ -33,6 +33,10 @@ def test_the_headline_weighs_losses_gains_and_what_could_hide():
     )
 
 
+def test_a_rise_from_next_to_nothing_is_given_in_its_two_figures():
+    assert "msgs_per_s from 100k to 50M (" in judged({1: between(500, 500)}).headline
+
+
 def test_too_few_pairs_bound_nothing():
     assert "any loss could hide in 1 cell" in judged({1: {}}, pairs=2).headline
 

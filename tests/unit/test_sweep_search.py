@@ -128,6 +128,15 @@ def test_spare_time_goes_to_pairs_of_axes(run):
     assert all(cell.ruled_out for cell in added)
 
 
+def test_as_many_cells_are_added_as_the_chance_of_a_false_alarm_has_room_for(run, monkeypatch):
+    monkeypatch.setattr("fabdiff.planning.survey.recipe._TESTS_FOR_ADDED_CELLS", 10)
+    monkeypatch.setattr("fabdiff.planning.survey.recipe._MORE_FOR_EACH_CELL", 0)
+    judged = run(**SURVEY)
+    method = judged.run.header.method
+    assert judged.result.survey.added
+    assert len(method.tested()) <= method.rules.tests
+
+
 def cells_on(offer):
     return survey_cells({BASE: [offer], NEW: [offer]}, Settings(survey="all"))
 
