@@ -1,5 +1,6 @@
 """How a survey measures each of its cells: more briefly than `compare`."""
 
+import math
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -21,6 +22,7 @@ from fabdiff.planning.survey.matrix import survey_cells, wanted_providers
 
 _SECONDS_IN_TURNS, _WARMUP_IN_TURNS = 0.002, 0.0005
 _SECONDS_FOR_A_LEAK = 0.04
+_FEWEST_PACED_MESSAGES = 40  # A trial has five turns or more, and each needs eight.
 _LEAST_WINDOW_SECONDS, _WARMUP_APART = 0.01, 0.002
 _LONGEST_WINDOW_SECONDS = 0.013
 _SHARE_OF_THE_USUAL_WINDOW, _SHARE_WITH_NO_LOAD = 0.05, 0.2
@@ -64,8 +66,10 @@ class SurveyRecipe(Recipe):
         return _WARMUP_APART, _WARMUP_IN_TURNS
 
     def takes_turns(self, cell: Cell) -> bool:
-        # Turns would be given up for a provider's own threads, at the cost of a pair.
-        return super().takes_turns(cell) and not cell.has_progress_thread
+        """Turns would be given up for a provider's own threads or a low rate, at a pair's cost."""
+        seconds = self.settings.duration or self.seconds_in_turns(cell)
+        is_sparse = seconds * float(cell.values.get("rate", math.inf)) < _FEWEST_PACED_MESSAGES
+        return super().takes_turns(cell) and not (cell.has_progress_thread or is_sparse)
 
     def followers(self) -> list[Cell]:
         """Memory and start-up are judged in a kind's first cell, and its first with many peers."""

@@ -38,7 +38,7 @@ from fabdiff.stats.verdicts import Verdict
 
 # Following up gets at most these shares of the time: while some cell has no pair yet, and later.
 _SHARES_FOR_FOLLOWING_UP = 0.12, 0.4
-_SHARE_FOR_PROFILES = 0.04
+_SHARE_FOR_PROFILES, _SHARE_FOR_A_FIRST_LOOK = 0.04, 1 / 3
 # No proof is begun that would take more of the budget than this. The first gives the answer.
 _LARGEST_SHARE_FOR_A_PROOF, _LARGEST_SHARE_FOR_THE_FIRST = 0.15, 0.7
 # Neither a faint change nor a small loss is worth more rounds than this.
@@ -336,6 +336,14 @@ class Surveying(Policy, name="survey"):
     def _next(self, batches: Iterable[Batch]) -> Batch | None:
         return next((batch for batch in batches if batch.jobs and self.has_time_for(batch)), None)
 
+    def _may_follow_up(self, *, is_screened: bool) -> bool:
+        """Once the answer is no, a first look at every cell tells more than a second proof."""
+        is_early = self.work.elapsed() < _SHARE_FOR_A_FIRST_LOOK * self.work.deadlines.budget
+        if self._proofs.show_a_loss and is_early and not is_screened:
+            return False
+        share = _SHARES_FOR_FOLLOWING_UP[is_screened]
+        return self._following_up_seconds <= share * self.run.seconds
+
     def _choose(self) -> tuple[Batch | None, bool]:
         """Give the next batch, and whether it follows something up."""
         live = list(self._live())
@@ -343,10 +351,9 @@ class Surveying(Policy, name="survey"):
         is_screened = all(state.rounds or state.cell.id in self._added for state in live)
         if batch := self._next(self._first_proof(live)):
             return batch, True
-        has_share = self._following_up_seconds <= (
-            _SHARES_FOR_FOLLOWING_UP[is_screened] * self.run.seconds
-        )
-        if has_share and (batch := self._next(self._following_up(live))):
+        if self._may_follow_up(is_screened=is_screened) and (
+            batch := self._next(self._following_up(live))
+        ):
             return batch, True
         if batch := self._next(self._screening(live)):
             return batch, False
