@@ -96,7 +96,7 @@ def test_plain_verbs_runs_the_same_workloads_and_the_tap_sees_it(fabdiff, plain,
 
 @pytest.fixture(scope="module")
 def sweep(fabdiff, tmp_path_factory, public_dir, pytestconfig):
-    """One boot, and one trial of each cell on the oldest API and the newest release, or more.
+    """One boot, and two trials of each cell on the oldest API and the newest release, or more.
 
     The ranks see no NIC counters. Soft-RoCE's retry timer fires at any time, and would end turns.
     """
@@ -108,7 +108,7 @@ def sweep(fabdiff, tmp_path_factory, public_dir, pytestconfig):
     names = [fabdiff.version(f"blind-{source}", source, **blind) for source in sources]
     names.append(fabdiff.version("old-api", "system", "--api=1.4", **blind))
     workloads = () if older else (f"--workload={','.join(ALWAYS)}",)
-    flags = ("--config", config, *workloads, *VERBS, *ONCE, "--out", run)
+    flags = ("--config", config, *workloads, *VERBS, *ONCE, "--trials=2", "--out", run)
     return run, fabdiff.json("compare", *names, *flags, expect=(3, TOO_FEW_PAIRS))
 
 
@@ -117,7 +117,7 @@ def test_every_workload_runs_on_verbs(sweep, workload):
     run, result = sweep
     ids = {cell["id"] for cell in result["cells"] if cell["cell"]["workload"] == workload}
     trials = [trial for trial in trials_in(run) if trial["cell"] in ids]
-    assert len(trials) == len(result["versions"]) * len(ids) > 0
+    assert len(trials) == 2 * len(result["versions"]) * len(ids) > 0
     for trial in trials:
         assert trial["status"] == "ok", (trial["side"], trial.get("reason"))
         assert trial["client"]["info"]["provider"].startswith("verbs")
@@ -126,7 +126,8 @@ def test_every_workload_runs_on_verbs(sweep, workload):
 
 def test_one_start_serves_many_cells_on_verbs_and_some_keep_the_connection(sweep):
     later = [trial for trial in trials_in(sweep[0]) if trial.get("earlier_trials")]
-    assert {"connect_ns" in trial["client"] for trial in later} == {True, False}
+    connects = {(trial["round"], "connect_ns" in trial["client"]) for trial in later}
+    assert connects == {(0, True), (1, True), (1, False)}
 
 
 def test_versions_take_turns_on_verbs(sweep):

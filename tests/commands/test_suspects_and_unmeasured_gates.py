@@ -42,8 +42,8 @@ def test_a_suspect_leads_every_report_and_exits_4(fabdiff, out):
     assert text.index("idle, tcp, epoll, 64 B: suspect") < text.index("stream, tcp")
     assert "1 suspect, 1 same;" in text
     root = junit_of(fabdiff, out)
-    assert "looks worse" in root.get("name") and "cpu_cores +18,000%" in root.get("name")
-    assert root.find(".//skipped").get("message") == "suspect: cpu_cores +18,000%"
+    assert "looks worse" in root.get("name") and "cpu_cores from 0.01 to 1.81" in root.get("name")
+    assert root.find(".//skipped").get("message") == "suspect: cpu_cores from 0.01 to 1.81"
 
 
 def test_a_gain_in_one_gate_does_not_answer_for_another():

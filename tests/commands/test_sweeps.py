@@ -25,7 +25,9 @@ def test_one_start_serves_every_workload(fabdiff, plain, out, provider):
     flags = (f"--provider={provider}", f"--workload={WORKLOADS}", "--size=64,20k", "--window=4")
     flags += ("--wait=yield", "--ranks=2", "--connections=1", "--set=depth=2", "--set=pause=0")
     flags += ("--set=inject=off", "--set=unmatched=receives")
-    fabdiff("survey", plain, plain, *flags, *BRIEFLY, "--timeout=10s", "--out", out, expect=4)
+    # Only a second round keeps endpoints, and with this margin no cell leaves the sweeps.
+    flags += (*BRIEFLY, "--trials=2", "--margin=100000%", "--timeout=10s", "--budget=1h")
+    fabdiff("survey", plain, plain, *flags, "--out", out, expect=4)
     base, new = by_side(out)
     assert {trial["status"] for trial in (*base, *new)} == {"ok"}
     assert [trial["cell"] for trial in base] == [trial["cell"] for trial in new]
@@ -33,7 +35,7 @@ def test_one_start_serves_every_workload(fabdiff, plain, out, provider):
         earlier = trial.get("earlier_trials", 0)
         assert trial["server"].get("earlier_trials", 0) == earlier
         assert ("startup_ns" in trial["server"]) == (not earlier)
-    assert max(trial.get("earlier_trials", 0) for trial in base) > 10
+    assert max(trial.get("earlier_trials", 0) for trial in base if trial["round"]) > 10
 
 
 def test_a_crash_that_earlier_traffic_would_hide_is_found(fabdiff, plain, out):
