@@ -77,14 +77,15 @@ def test_a_crash_costs_only_its_own_cell(fabdiff, plain, out, tmp_path, turns):
 
 
 def test_a_leak_shows_although_earlier_cells_have_freed_memory(fabdiff, plain, out, meddle):
-    new = fabdiff.version("leaks-4k", plain, LD_PRELOAD=meddle, MEDDLE_LEAK_BYTES=4096)
+    """Even one batch leaks far more than the kernel's count of resident pages can lag."""
+    new = fabdiff.version("leaks-64k", plain, LD_PRELOAD=meddle, MEDDLE_LEAK_BYTES=2**16)
     flags = ("--provider=tcp", "--workload=stream", "--wait=yield", "--size=8,16,32,64")
     flags += ("--set=buffers=2000,3000", "--turns=off")
     fabdiff("compare", plain, new, *flags, *BRIEFLY, "--out", out, expect=(1, 4))
     swept = [t["client"] for t in trials_in(out) if t["side"] == new and t.get("earlier_trials")]
     assert len(swept) == 6
     for client in swept:
-        assert client["meters"]["memory"]["counts"]["grown_bytes"] > 3000 * client["sent"]
+        assert client["meters"]["memory"]["counts"]["grown_bytes"] > 0.75 * 2**16 * client["sent"]
 
 
 def test_a_killed_sweep_resumes_with_nothing_lost_or_repeated(fabdiff, plain, out):
