@@ -20,7 +20,7 @@ class Assignment:
     cells: list[Cell]
     deadlines: Deadlines = field(default_factory=Deadlines)
     elapsed: Callable[[], float] = lambda: 0
-    # This puts new cells in the run, and returns them unless there is no room for their tests.
+    # This puts cells in the run, and returns those that were new and had room for their tests.
     add_cells: Callable[[Iterable[Cell]], list[Cell]] = lambda cells: []
     announce: Callable[[str], None] = lambda finding: None  # it tells the user at once
 

@@ -38,7 +38,9 @@ from fabdiff.stats.verdicts import Verdict
 
 # Following up gets at most these shares of the time: while some cell has no pair yet, and later.
 _SHARES_FOR_FOLLOWING_UP = 0.12, 0.4
-_SHARE_FOR_PROFILES, _SHARE_FOR_A_FIRST_LOOK = 0.04, 1 / 3
+# After the first proven loss, other proofs wait for the first pairs up to this share of the budget.
+_SHARE_FOR_A_FIRST_LOOK = 1 / 3
+_SHARE_FOR_PROFILES = 0.04
 # No proof is begun that would take more of the budget than this. The first gives the answer.
 _LARGEST_SHARE_FOR_A_PROOF, _LARGEST_SHARE_FOR_THE_FIRST = 0.15, 0.7
 # Neither a faint change nor a small loss is worth more rounds than this.
