@@ -12,6 +12,7 @@ from fabdiff.model.survey import Offer
 from fabdiff.model.sweeps import CONFIRMING_PAIRS, endpoint_key
 from fabdiff.planning.survey.matrix import survey_cells
 from fabdiff.runner.loop import measure
+from fabdiff.runner.policies.survey_outlook import outlook_of
 from support.fake_driver import fake_plan
 from support.made_up import BASE, NEW, text_of
 
@@ -95,6 +96,19 @@ def test_a_finding_is_printed_once_and_long_before_the_end(run, fake):
     ((seconds, finding),) = run.told
     assert finding.startswith("shm takes more memory (rss_bytes +900% in tagged")
     assert seconds < fake.seconds / 10
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_slowdown_is_printed_although_its_cpu_is_proven_with_it(run, monkeypatch, order):
+    def outlook_in_order(*arguments):
+        outlook = outlook_of(*arguments)
+        outlook.proven = sorted(outlook.proven, key=lambda change: change.aspect)[::order]
+        return outlook
+
+    monkeypatch.setattr("fabdiff.runner.policies.surveying.outlook_of", outlook_in_order)
+    run(lambda cell, _: {"rate": 0.5e5} if cell["wait"] == "sread" else {}, **SURVEY)
+    ((_, finding),) = run.told
+    assert finding.startswith("shm is slower")
 
 
 def test_a_swept_cell_of_a_comparison_shows_its_memory_in_the_long_pair(run):

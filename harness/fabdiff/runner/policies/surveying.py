@@ -96,7 +96,8 @@ class Surveying(Policy, name="survey"):
         rounds = min((len(one.done["timing"]) for one in able), default=0)
         seconds = sum(side.trial_seconds("timing") for side in able)
         self._states[cell.id] = CellState(cell, outlook, max(1, rounds), seconds)
-        for change in outlook.proven:
+        # Speed goes before CPU, which is no finding of its own if it only follows the speed.
+        for change in sorted(outlook.proven, key=lambda change: list(Aspect).index(change.aspect)):
             number = self._proofs.add(cell, change)
             if number and change.verdict is Verdict.WORSE:
                 if number == 1:
@@ -347,12 +348,12 @@ class Surveying(Policy, name="survey"):
         return self._following_up_seconds <= share * self.run.seconds
 
     def _choose(self) -> tuple[Batch | None, bool]:
-        """Give the next batch, and whether it follows something up."""
+        """Give the next batch, and whether it counts against the share for following up."""
         live = list(self._live())
         self.open_cells = sum(not s.rounds or s.outlook.to_rule_out > 0 for s in live)
         is_screened = all(state.rounds or state.cell.id in self._added for state in live)
         if batch := self._next(self._first_proof(live)):
-            return batch, True
+            return batch, False  # One noisy cell must not cost all others their second pairs.
         if self._may_follow_up(is_screened=is_screened) and (
             batch := self._next(self._following_up(live))
         ):
