@@ -20,6 +20,10 @@ class Aspect(StrEnum):
     GROWTH = "growth"
     STARTUP = "startup"
 
+    @property
+    def rank(self) -> int:
+        return list(Aspect).index(self)
+
 
 # These aspects are the provider's in every workload, so one proof is enough.
 OF_THE_PROVIDER = (Aspect.LOST, Aspect.MEMORY, Aspect.STARTUP)

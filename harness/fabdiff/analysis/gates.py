@@ -59,7 +59,7 @@ def _rounds_on(starts: Starts, base: Samples, new: Samples) -> list[int]:
     return sorted(swept if starts is Starts.SHARED else new.done["timing"].keys() - swept)
 
 
-def _values_on(
+def values_on(
     starts: Starts | None, metric: Metric, base: Samples, new: Samples
 ) -> tuple[Floats, Floats]:
     rounds = _rounds_on(starts, base, new) if starts else None
@@ -240,7 +240,7 @@ class Judge:
         if metric.kind != "timing" or not 0 < len(new.swept) < len(new.done["timing"]):
             return None
         rule = self.rule(metric)
-        own, shared = (signed_logs(metric, *_values_on(s, metric, base, new)) for s in Starts)
+        own, shared = (signed_logs(metric, *values_on(s, metric, base, new)) for s in Starts)
         if not (len(own.base) and len(shared.base)):
             return None
         of_own, of_shared = (statistics.median(pairs.gains) for pairs in (own, shared))
@@ -264,19 +264,17 @@ class Judge:
 
     def pairs(self, metric: Metric, base: Samples, new: Samples) -> Pairs:
         if starts := self.only_on(metric, base, new):
-            return signed_logs(metric, *_values_on(starts, metric, base, new))
+            return signed_logs(metric, *values_on(starts, metric, base, new))
         own = pairs_of(metric, base, new)
         return self._pooled(metric, base, new, own) or own
 
-    def values(
-        self, metric: Metric, base: Samples, new: Samples, *, with_earlier: bool = True
-    ) -> tuple[Floats, Floats]:
-        """Return the values that pairs() is made of, or only those of this run."""
+    def values(self, metric: Metric, base: Samples, new: Samples) -> tuple[Floats, Floats]:
+        """Return the values that pairs() is made of."""
         starts = self.only_on(metric, base, new)
-        may_pool = with_earlier and new.earlier and not starts
+        may_pool = new.earlier and not starts
         if may_pool and self._pooled(metric, base, new, pairs_of(metric, base, new)):
             return _with_earlier(metric, base, new)
-        return _values_on(starts, metric, base, new)
+        return values_on(starts, metric, base, new)
 
     def against_ceiling(self, gate: Metric, base: Samples, new: Samples, factor: float) -> Ceiling:
         """This needs no share of alpha, since a gate that is past its ceiling is also worse."""

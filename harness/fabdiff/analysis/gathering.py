@@ -136,7 +136,7 @@ def _of_one_provider(cells: list[CellResult]) -> Iterator[Finding]:
 def _rank(finding: Finding, cells: list[CellResult]) -> tuple[int, float]:
     """Put failures first and gains last, and weigh a change against its own margin."""
     if not finding.metric:
-        return 0, list(Aspect).index(finding.aspect)
+        return 0, finding.aspect.rank
     gate = next(cell for cell in cells if cell.id == finding.lead).metrics[finding.metric]
     return 1 if finding.verdict is Verdict.WORSE else 2, -gate.margins_moved()
 

@@ -24,7 +24,7 @@ from fabdiff.analysis.assessment import Assessment, assess, short_gates
 from fabdiff.analysis.explain import explain, verbs
 from fabdiff.analysis.explain.cell_data import CellData, VersionData
 from fabdiff.analysis.failures import Failure, FailureVerdict
-from fabdiff.analysis.gates import Judge, Starts, pair_seconds
+from fabdiff.analysis.gates import Judge, Starts, pair_seconds, values_on
 from fabdiff.analysis.headline import headline
 from fabdiff.analysis.result import BusLoad, Cause, CellResult, MetricResult, Result
 from fabdiff.analysis.samples import RunSamples, Samples
@@ -75,7 +75,8 @@ def judge_metric(
     judge: Judge, metric: Metric, base: Samples, new: Samples, standing: Standing | None = None
 ) -> MetricResult:
     """Give a metric's figures. It has a `standing` if it is a gate."""
-    base_values, new_values = judge.values(metric, base, new, with_earlier=False)
+    only_on = judge.only_on(metric, base, new)
+    base_values, new_values = values_on(only_on, metric, base, new)
     logs, rule = judge.pairs(metric, base, new), judge.rule(metric)
     gap = judge.gap(metric, base, new)
     if standing:
@@ -92,7 +93,7 @@ def judge_metric(
         margin=judge.margin(metric),
         bound=judge.bound(metric) if standing is Standing.BOUNDED else None,
         pairs=len(logs.base),
-        only_after_other_traffic=judge.only_on(metric, base, new) is Starts.SHARED,
+        only_after_other_traffic=only_on is Starts.SHARED,
         earlier_pairs=len(logs.base) - len(base_values),
         more_is_better=metric.more_is_better,
         emulated=judge.is_emulated(metric),

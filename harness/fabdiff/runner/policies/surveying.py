@@ -97,7 +97,7 @@ class Surveying(Policy, name="survey"):
         seconds = sum(side.trial_seconds("timing") for side in able)
         self._states[cell.id] = CellState(cell, outlook, max(1, rounds), seconds)
         # Speed goes before CPU, which is no finding of its own if it only follows the speed.
-        for change in sorted(outlook.proven, key=lambda change: list(Aspect).index(change.aspect)):
+        for change in sorted(outlook.proven, key=lambda change: change.aspect.rank):
             number = self._proofs.add(cell, change)
             if number and change.verdict is Verdict.WORSE:
                 if number == 1:
