@@ -3,8 +3,9 @@
  *
  *	daq sink|source PROVIDER ADDRESS PORT proper|naive
  *
- * The sink keeps few receives posted, and pauses now and then. The source sends
- * for a while, and prints its rate. A naive loop never calls fi_trywait().
+ * The sink keeps few receives posted, and pauses now and then. The source
+ * sleeps once, sends for a while, and prints its rate. A naive loop never calls
+ * fi_trywait().
  */
 #include <rdma/fi_cm.h>
 #include <rdma/fi_domain.h>
@@ -78,16 +79,24 @@ static void open_endpoint(struct fi_info *info)
 	MUST(epoll_ctl(epoll_fd, EPOLL_CTL_ADD, fd, &event));
 }
 
-static bool complete_one(void)
+static bool try_to_sleep(int timeout_ms)
 {
 	struct fid *queue = &cq->fid;
-	struct fi_cq_err_entry entry;
 	struct epoll_event event;
+
+	if (!is_naive && fi_trywait(fabric, &queue, 1))
+		return false;
+	epoll_wait(epoll_fd, &event, 1, timeout_ms);
+	return true;
+}
+
+static bool complete_one(void)
+{
+	struct fi_cq_err_entry entry;
 	ssize_t ret;
 
 	while ((ret = fi_cq_read(cq, &entry, 1)) == -FI_EAGAIN)
-		if (is_naive || !fi_trywait(fabric, &queue, 1))
-			epoll_wait(epoll_fd, &event, 1, is_naive ? 1 : 100);
+		try_to_sleep(is_naive ? 1 : 100);
 	return ret == 1;
 }
 
@@ -122,6 +131,9 @@ static void source(struct fi_info *info)
 	open_endpoint(info);
 	MUST(fi_connect(ep, info->dest_addr, NULL, 0));
 	next_event();
+	/* In traffic, scheduling decides whether a CQ is ever found empty. */
+	while (!try_to_sleep(1))
+		fi_cq_read(cq, NULL, 0);
 	began = now();
 	for (; done < MESSAGES && now() < began + SECONDS; done++) {
 		for (; sent < done + WINDOW && sent < MESSAGES; sent++)
