@@ -13,8 +13,8 @@ from support.running import (
     DATA,
     cmake_build,
     compile_c,
-    did_work,
     finish,
+    ranks_did_work,
     run_two_ranks,
     start_rank,
     start_server,
@@ -199,4 +199,4 @@ def test_every_workload_is_clean_under_asan_and_ubsan(sanitized, workload):
     client, server = measured(
         sanitized, f"--workload={workload}", endpoint, "--counting", "--ranks=2", env=env
     )
-    assert did_work(client, server)
+    assert ranks_did_work(client, server, workload)

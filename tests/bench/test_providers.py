@@ -21,7 +21,7 @@ def test_every_workload_runs(fabdiff, plain, out, provider):
     )
     trials = trials_in(out)
     assert [trial["status"] for trial in trials] == ["ok"] * 2 * (len(workloads) + 1)
-    assert all(did_work(trial["client"], trial["server"]) for trial in trials)
+    assert all(did_work(trial) for trial in trials)
 
 
 @pytest.mark.parametrize(

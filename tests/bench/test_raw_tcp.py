@@ -5,7 +5,7 @@ import json
 import pytest
 
 from fabdiff.model.catalogue import WAITS
-from support.running import BRIEF, did_work, run_two_ranks, trials_in
+from support.running import BRIEF, ranks_did_work, run_two_ranks, trials_in
 
 pytestmark = pytest.mark.charts
 
@@ -24,7 +24,7 @@ def test_plain_tcp_delivers_every_payload_intact_and_loses_no_wakeup(bench, opti
         bench, "--raw", "--counting", *options, env={"FI_PROVIDER": "none"}
     )
     assert (client.returncode, server.returncode) == (0, 0), client.stderr + server.stderr
-    assert did_work(client.record, server.record)
+    assert ranks_did_work(client.record, server.record, " ".join(options))
     assert client.record["info"] == {"provider": "plain TCP"}
     assert client.record["queues"]["lost_wakeups"] + server.record["queues"]["lost_wakeups"] == 0
 

@@ -74,7 +74,7 @@ def test_each_runs_in_turns_and_with_every_payload_checked(fabdiff, plain, out, 
     fabdiff.compare_briefly(plain, new, *flags, "--trials=1", "--duration=5ms", "--out", out)
     trials = trials_in(out)
     assert [trial["status"] for trial in trials] == ["ok"] * 4 * len(ON_RDM)
-    assert all(did_work(trial["client"], trial["server"]) for trial in trials)
+    assert all(did_work(trial) for trial in trials)
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="an event of a whole CPU needs root")

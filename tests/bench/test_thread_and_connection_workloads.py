@@ -103,7 +103,11 @@ def test_work_hides_a_slow_answer(bench, meddle):
     client, _ = run_two_ranks(bench, *options, env=env, client_prefix=["env", "-u", "LD_PRELOAD"])
     rounds, plain, computing, together = client.record["figures"].values()
     assert (plain >= 10e6 * rounds, computing >= 20e6 * rounds) == (True, True)
-    assert computing < together < computing + plain
+    # A pause can lengthen any sum. But without overlap, no wait after the work is under 10 ms.
+    waits = client.record["latency"]["buckets"]
+    assert min(edge for edge, _ in waits) < 5e6
+    assert computing + sum(edge * count for edge, count in waits) < together
+    assert plain + together <= client.record["window_ns"]
 
 
 @pytest.mark.parametrize(

@@ -42,7 +42,7 @@ def test_every_workload_meets_the_vendors_demands(fabdiff, fussy, out):
     trials = trials_in(out)
     assert [trial["status"] for trial in trials] == ["ok"] * 2 * len(workloads)
     assert {trial["client"]["info"]["provider"] for trial in trials} == {"fussy"}
-    assert all(did_work(trial["client"], trial["server"]) for trial in trials)
+    assert all(did_work(trial) for trial in trials)
 
 
 def test_lnx_and_sm2_need_no_flag_but_their_names(fabdiff, out):
@@ -53,7 +53,7 @@ def test_lnx_and_sm2_need_no_flag_but_their_names(fabdiff, out):
         "endpoint=rdm,provider=lnx,wait=spin,workload=tagged",
         "endpoint=rdm,provider=sm2,wait=spin",
     }
-    assert all(did_work(trial["client"], trial["server"]) for trial in trials)
+    assert all(did_work(trial) for trial in trials)
     assert "--endpoint rdm --workload tagged --wait spin" in done.stderr
 
 

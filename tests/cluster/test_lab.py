@@ -88,7 +88,7 @@ def test_plain_verbs_runs_the_same_workloads_and_the_tap_sees_it(fabdiff, plain,
     flags = ("--config", config, "--trials=1", "--turns=off")
     result = fabdiff.brief_result("raw", "raw", *VERBS, *flags, "--duration=100ms", "--out", out)
     assert [cell["reason"] for cell in result["cells"]] == [None] * 4
-    assert all(did_work(trial["client"], trial["server"]) for trial in trials_in(out))
+    assert all(did_work(trial) for trial in trials_in(out))
     stream = result["cells"][0]["metrics"]
     assert stream["doorbells_per_msg"]["base"] == pytest.approx(1 + 1 / 16, rel=0.05)
     assert stream["lost_wakeups_per_s"]["base"] == 0
@@ -121,7 +121,7 @@ def test_every_workload_runs_on_verbs(sweep, workload):
     for trial in trials:
         assert trial["status"] == "ok", (trial["side"], trial.get("reason"))
         assert trial["client"]["info"]["provider"].startswith("verbs")
-        assert did_work(trial["client"], trial["server"])
+        assert did_work(trial)
 
 
 def test_one_start_serves_many_cells_on_verbs_and_some_keep_the_connection(sweep):
@@ -157,7 +157,7 @@ def test_the_workloads_of_rdm_run_on_verbs_with_rxm(on_rxm, workload):
     trial = on_rxm[workload]
     assert trial["status"] == "ok", trial.get("reason")
     assert trial["client"]["info"]["provider"] == "verbs;ofi_rxm"
-    assert did_work(trial["client"], trial["server"])
+    assert did_work(trial)
 
 
 def test_two_senders_stream_to_one_receiver_on_verbs(on_rxm):

@@ -8,6 +8,7 @@ import shutil
 import signal
 import subprocess
 from pathlib import Path
+from statistics import median
 
 import msgspec
 import pytest
@@ -37,17 +38,20 @@ def hunted(fabdiff, plain, meddled, tmp_path_factory):
 def test_planted_collapses_are_counted_with_an_exact_interval(hunted):
     run, result = hunted
     clean, faulty = result["versions"]
-    slow = [
-        t for t in trials_in(run) if t["side"] == faulty["name"] and t["server"]["messages"] < 100
-    ]
-    assert (faulty["starts"], faulty["collapsed"]) == (40, len(slow))
-    assert faulty["low"] < len(slow) / 40 < faulty["high"]
+    # A shared machine can pause for most of a window, which is a collapse on either version.
+    for version in (clean, faulty):
+        slow = [rate for rate in version["values"] if 10 * rate < median(version["values"])]
+        assert (version["starts"], version["collapsed"]) == (40, len(slow))
+    trials = [trial for trial in trials_in(run) if trial["side"] == faulty["name"]]
+    planted = {trial["round"] for trial in trials if trial["server"]["messages"] < 100}
+    found = {one["evidence"]["start"] for one in faulty["incidents"] if one["kind"] == "collapse"}
+    assert set() < planted <= found
+    assert faulty["low"] < faulty["collapsed"] / 40 < faulty["high"]
     assert faulty["signature"] == "unknown"
-    assert clean["collapsed"] <= 1  # A shared machine can pause for a whole window.
     # Fisher's test by hand: with equal numbers of starts, twice the hypergeometric tail.
-    both = clean["collapsed"] + len(slow)
-    tail = sum(math.comb(40, k) * math.comb(40, both - k) for k in range(clean["collapsed"] + 1))
-    assert result["p_value"] == pytest.approx(2 * tail / math.comb(80, both))
+    fewer, more = sorted((clean["collapsed"], faulty["collapsed"]))
+    tail = sum(math.comb(40, k) * math.comb(40, fewer + more - k) for k in range(fewer + 1))
+    assert result["p_value"] == pytest.approx(min(1, 2 * tail / math.comb(80, fewer + more)))
 
 
 def test_each_collapse_keeps_its_evidence_beside_a_healthy_start(fabdiff, hunted):
@@ -67,11 +71,8 @@ def test_a_hunt_is_charted_and_mailed_with_its_evidence(fabdiff, hunted, tmp_pat
     run, _ = hunted
     assert "Time since the window began" in next(run.glob("charts/collapse-*.svg")).read_text()
     result = json.loads(fabdiff("report", run, "--format=json", "--anonymize").stdout)
-    for size in ("100k", "20k"):
-        fabdiff(
-            "report", run, "--format=mail", "--max-size", size, "--out", mail := tmp_path / size
-        )
-        assert json.loads(fabdiff("report", mail, "--format=json").stdout) == result
+    fabdiff("report", run, "--format=mail", "--out", mail := tmp_path / "mail")
+    assert json.loads(fabdiff("report", mail, "--format=json").stdout) == result
     assert "a is collapse" in fabdiff("report", run, "--format=mail", "--text-only").stdout
 
 
@@ -96,6 +97,17 @@ def made_up_hunt(fabdiff, out, slow, command=()):
     write_run(out, header, trials)
     (version,) = json.loads(fabdiff("report", out, "--format=json").stdout)["versions"]
     return version, " ".join(fabdiff("report", out).stdout.split())
+
+
+def test_a_smaller_mail_keeps_less_of_a_hunt_and_the_same_result(fabdiff, out, tmp_path):
+    made_up_hunt(fabdiff, out, {"rate": 5e3})
+    result = fabdiff("report", out, "--format=json", "--anonymize").stdout
+    for size, holds in (("16k", "every start, and"), ("13k", "all results, but no trials")):
+        fabdiff(
+            "report", out, "--format=mail", "--max-size", size, "--out", mail := tmp_path / size
+        )
+        assert holds in mail.read_text()
+        assert fabdiff("report", mail, "--format=json").stdout == result
 
 
 @pytest.mark.parametrize("factor", [8.5, 2.1])

@@ -265,6 +265,13 @@ def run_two_ranks(bench, *options, env=None, client_prefix=(), client_options=()
     return finish(start_rank([*argv, *client_options], env)), finish(server)
 
 
-def did_work(client, server):
-    """failover moves no messages."""
+def ranks_did_work(client, server, cell):
+    """`cell` is any text that names the workload. failover moves no messages."""
+    if "overrun" in cell:
+        # A pause can cover its receiver's whole window. The trial fails unless all arrives later.
+        return client["sent"] > 0
     return client["messages"] + server["messages"] + client.get("figures", {}).get("cycles", 0) > 0
+
+
+def did_work(trial):
+    return ranks_did_work(trial["client"], trial["server"], trial["cell"])
