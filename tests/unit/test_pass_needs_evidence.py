@@ -102,6 +102,23 @@ def test_stalls_that_cost_a_little_more_than_the_margin_are_worse(run):
     assert (result.exit_code(), worse_gates(result)) == (1, {"overall_msgs_per_s"})
 
 
+@pytest.mark.parametrize(
+    ("changed", "gate", "is_the_reason"),
+    [
+        ({}, "overall_msgs_per_s", True),
+        ({"calls": 8}, "syscalls_per_msg", False),
+        ({"rate": 0.85e4, "typical_rate": 1e4}, "overall_msgs_per_s", False),
+    ],
+    ids=["the whole loss", "beside a count", "beside a tenfold loss"],
+)
+def test_stalls_are_a_reason_only_where_they_can_account_for_the_loss(
+    run, changed, gate, is_the_reason
+):
+    (cell,) = run(lambda job: {"rate": 0.85e5, "typical_rate": 1e5} | changed, gates=[gate]).cells
+    assert cell.standing == "worse"
+    assert ("stalls" in [why.kind for why in cell.why]) == is_the_reason
+
+
 def test_a_longer_tail_is_worse(run):
     result = run(lambda job: {"latency": (5, 16)}, lambda job: {"latency": (5, 10)}, axes=PINGPONG)
     assert (result.exit_code(), worse_gates(result)) == (1, {"latency_p99_us"})

@@ -3,15 +3,13 @@
 from collections.abc import Mapping, Sequence
 
 from fabdiff.analysis.explain import counts, profiles, settings, verbs
-from fabdiff.analysis.explain.cell_data import CellData, Change
+from fabdiff.analysis.explain.cell_data import LEAST_SHARE_OF_A_CAUSE, CellData, Change
 from fabdiff.analysis.finding import Aspect, aspect_of
 from fabdiff.analysis.result import MetricResult, Why
 
 MAX_REASONS = 5
 SETTINGS_KINDS = ("environment", "attributes", "defaults")
 _OF_THE_FOOTPRINT = (Aspect.MEMORY, Aspect.GROWTH, Aspect.STARTUP)
-# A reason must account for this share of a change to be named as its cause.
-_LEAST_SHARE_OF_A_CAUSE = 0.25
 # While a sender waits out an RNR timer nothing is batched, and the NIC counts its retries.
 _EFFECTS_OF_RNR = ("nic", "device", "wakeups", "syscalls")
 # These explanations apply even where no gate moved, since each shows a real change in work.
@@ -71,7 +69,7 @@ def explain(data: CellData, moved: Mapping[str, MetricResult]) -> list[Why]:
     if ranked and ranked[0].kind == "rnr":
         ranked = [one for one in ranked if one.kind not in _EFFECTS_OF_RNR or one.weight >= 1]
     reasons = [
-        Why(one.kind, one.text, (one.weight >= _LEAST_SHARE_OF_A_CAUSE and one.brief) or None)
+        Why(one.kind, one.text, (one.weight >= LEAST_SHARE_OF_A_CAUSE and one.brief) or None)
         for one in ranked
     ]
     if of_traffic and not reasons:

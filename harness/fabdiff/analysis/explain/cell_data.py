@@ -16,6 +16,8 @@ from fabdiff.model.cells import Cell
 from fabdiff.model.run import Setup
 from fabdiff.model.trial import PROFILED_KINDS, Fact, Kind
 
+# A reason must account for this share of a change to be named as its cause.
+LEAST_SHARE_OF_A_CAUSE = 0.25
 _SMALLEST_SHIFT = 0.1
 
 

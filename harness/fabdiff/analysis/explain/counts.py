@@ -4,8 +4,16 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from fabdiff.analysis.explain.cell_data import CellData, Change, Reason, Shift, VersionData
+from fabdiff.analysis.explain.cell_data import (
+    LEAST_SHARE_OF_A_CAUSE,
+    CellData,
+    Change,
+    Reason,
+    Shift,
+    VersionData,
+)
 from fabdiff.analysis.explain.profiles import ns_in_syscalls
+from fabdiff.model.metrics import METRICS
 
 _MOST_LISTED = 4
 _FEWEST_PER_MESSAGE = 0.05
@@ -94,20 +102,30 @@ def descriptor_spin(data: CellData, change: Change) -> Iterator[Reason]:
 
 
 def stalls(data: CellData, change: Change) -> Iterator[Reason]:
-    """Point out a version that loses time in a few turns, and is quick in the others."""
-    shares = []
+    """Point out a version that loses time in a few turns, and is quick in the others.
+
+    A busy machine does that to either version. So stalls are no reason for a count, nor for a
+    change in rate of which they are a small part.
+    """
+    if all(name in METRICS and METRICS[name].counting for name in change.gates):
+        return
+    shares, rates = [], []
     for version in (data.base, data.new):
         overall, typical = map(version.samples.values, ("overall_msgs_per_s", "msgs_per_s"))
-        if not len(overall) or not typical.all():
+        if not (len(overall) and overall.all() and typical.all()):
             return
         shares.append(max(0, 1 - float(np.median(overall / typical))))
-    if abs(shares[1] - shares[0]) > _LEAST_STALLED_SHARE and change.allows(shares[1] - shares[0]):
+        rates.append(float(np.median(overall)))
+    added = shares[1] - shares[0]
+    from_stalls, in_all = np.abs(np.log([(1 - shares[1]) / (1 - shares[0]), rates[1] / rates[0]]))
+    is_a_cause = from_stalls >= LEAST_SHARE_OF_A_CAUSE * in_all
+    if abs(added) > _LEAST_STALLED_SHARE and is_a_cause and change.allows(added):
         yield Reason(
             2,
             "stalls",
             f"Stalls: {data.new.label} loses {shares[1]:.0%} of its time in a few slow turns, and "
             f"{data.base.label} {shares[0]:.0%}. A typical turn does not show that.",
-            f"{'more' if shares[1] > shares[0] else 'fewer'} stalls",
+            f"{'more' if added > 0 else 'fewer'} stalls",
         )
 
 
