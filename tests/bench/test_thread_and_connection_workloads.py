@@ -99,7 +99,7 @@ def test_overlap_is_the_share_of_the_shorter_that_was_hidden(together, share):
 def test_work_hides_a_slow_answer(bench, meddle):
     """The server takes 10 ms to answer, and the client works for 20 ms meanwhile."""
     env = {"LD_PRELOAD": str(meddle), "MEDDLE_DELAY_NS": "10000000"}
-    options = ("--workload=overlap", "--compute=20ms", "--duration=300ms")
+    options = ("--workload=overlap", "--compute=20ms", "--duration=1s")
     client, _ = run_two_ranks(bench, *options, env=env, client_prefix=["env", "-u", "LD_PRELOAD"])
     rounds, plain, computing, together = client.record["figures"].values()
     assert (plain >= 10e6 * rounds, computing >= 20e6 * rounds) == (True, True)

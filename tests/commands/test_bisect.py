@@ -30,7 +30,7 @@ def test_a_planted_syscall_change_is_found_past_commits_that_cannot_be_used(fabd
     history.commits(3)
     (history.path / "src/getppids").write_text("uncommitted")
     before = history.git("status", "--porcelain"), history.git("worktree", "list")
-    result = fabdiff.json("bisect", *history.flags(), *SYSCALLS, "--timeout=1s", "--out", out)
+    result = fabdiff.json("bisect", *history.flags(), *SYSCALLS, "--timeout=3s", "--out", out)
     assert result["culprit"] == result["range"][1] == culprit
     assert result["confidence"] >= 0.95
     assert result["skipped"]

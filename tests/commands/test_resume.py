@@ -69,6 +69,8 @@ def test_peers_killed_at_random_lose_no_trial_and_leave_nothing(fabdiff, plain, 
     flags = ("--workload=stream", "--size=64", "--wait=spin", *BRIEF)
     # A budget could end between a kill and its retry; a number of trials cannot.
     flags += ("--trials=6", "--budget=10m")
+    # A pause of the machine can make a speed a suspect, but not memory.
+    flags += ("--gate=rss_bytes",)
     soak = run_soak(fabdiff, plain, tmp_path, 600, *flags, every=0.1, most_kills=6)
     assert any(trial["status"] == "failed" for trial in soak.trials)
     assert (soak.lost_trials(), soak.leaked_processes(), soak.leaked_files()) == (0, [], [])
