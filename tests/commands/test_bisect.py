@@ -125,8 +125,9 @@ def test_installed_versions_show_what_fixed_it_and_the_printed_command_repeats_i
 
 
 def test_a_count_that_shows_the_change_is_suggested(fabdiff, meddled, out):
-    names = f"--versions={meddled(getppids=0)},{meddled(getppids=3)}"
-    flags = (*PINGPONG, "--gate=connect_us", "--margin=10%", "--trials=8", "--out", out)
+    # The message that ends a window adds up to 8 calls a message, if a pause leaves few others.
+    names = f"--versions={meddled(getppids=0)},{meddled(getppids=12)}"
+    flags = (*PINGPONG, "--gate=connect_us", "--margin=20%", "--trials=8", "--out", out)
     assert fabdiff.json("bisect", names, *flags, expect=4)["quietest_metric"] == "syscalls_per_msg"
 
 
