@@ -91,8 +91,9 @@ def test_a_crash_fails_its_cell_with_the_last_output_and_the_run_goes_on(
 
 
 def test_a_hang_fails_and_says_where(fabdiff, plain, meddled, out):
+    """The first send checks a payload. Even the shortest warm-up has the second."""
     flags = (*PINGPONG, "--timeout=1s", "--trials=1", "--out", out)
-    (cell,) = fabdiff.json("compare", plain, meddled(hang_at=3), *flags, expect=3)["cells"]
+    (cell,) = fabdiff.json("compare", plain, meddled(hang_at=2), *flags, expect=3)["cells"]
     assert cell["verdict"] == "failed"
     assert "hung while warming up" in cell["reason"]
 
