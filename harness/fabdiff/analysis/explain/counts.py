@@ -107,15 +107,15 @@ def stalls(data: CellData, change: Change) -> Iterator[Reason]:
     A busy machine does that to either version. So stalls are no reason for a count, nor for a
     change in rate of which they are a small part.
     """
-    if all(name in METRICS and METRICS[name].counting for name in change.gates):
+    rates = data.medians("overall_msgs_per_s")
+    if not rates or all(name in METRICS and METRICS[name].counting for name in change.gates):
         return
-    shares, rates = [], []
+    shares = []
     for version in (data.base, data.new):
         overall, typical = map(version.samples.values, ("overall_msgs_per_s", "msgs_per_s"))
-        if not (len(overall) and overall.all() and typical.all()):
+        if not (overall.all() and typical.all()):
             return
         shares.append(max(0, 1 - float(np.median(overall / typical))))
-        rates.append(float(np.median(overall)))
     added = shares[1] - shares[0]
     from_stalls, in_all = np.abs(np.log([(1 - shares[1]) / (1 - shares[0]), rates[1] / rates[0]]))
     is_a_cause = from_stalls >= LEAST_SHARE_OF_A_CAUSE * in_all
