@@ -1,4 +1,5 @@
 /* fabdiff-bench runs one rank of a trial. The harness does the judging. */
+#include <fcntl.h>
 #include <signal.h>
 #include <sys/prctl.h>
 
@@ -14,6 +15,7 @@
 #include "meters/event.h"
 #include "support/outcome.h"
 #include "support/shm_files.h"
+#include "support/stack_dump.h"
 
 static void describe(void)
 {
@@ -48,9 +50,16 @@ static void restore_crash_signals(void)
 #endif
 }
 
+static int copy_stdout(void)
+{
+	return fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
+}
+
 static void run(const struct options *o)
 {
 	restore_crash_signals();
+	if (protocol_is_enabled())
+		stack_dump_install(copy_stdout);
 	signal(SIGPIPE, SIG_IGN);
 	/* The default 50 us of slack would be added to every paced send. */
 	prctl(PR_SET_TIMERSLACK, 1);

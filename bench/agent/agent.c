@@ -5,6 +5,7 @@
  *
  * A frame is a line "VERB ID LENGTH" and then LENGTH bytes.
  *   in:  spawn (arguments, environment: see spawn()), input, close, kill,
+ *        stacks (ask a child for them: see support/stack_dump.h),
  *        own (a directory to make, and to remove at the end),
  *        ping (from then on, a long silence means that the link is cut)
  *   out: hello, out, err, exit (the exit code, or minus the signal)
@@ -31,6 +32,7 @@
 #include "agent/lock.h"
 #include "agent/lookup.h"
 #include "support/shm_files.h"
+#include "support/stack_dump.h"
 
 #define MAX_CHILDREN 256
 #define MAX_FRAME (1 << 20)
@@ -206,6 +208,8 @@ static void obey(const char *verb, unsigned long id, char *data, size_t size)
 		alarm(SILENCE_SECONDS);
 	else if (c && !strcmp(verb, "kill"))
 		kill(-c->pid, SIGKILL);
+	else if (c && !strcmp(verb, "stacks"))
+		kill(-c->pid, STACK_DUMP_SIGNAL);
 	else if (c && (!strcmp(verb, "close") ||
 		       !write_all(c->fds[INPUT], data, size)))
 		close_stream(c, INPUT);
@@ -323,6 +327,8 @@ static int run_errand(int count, const char *name, char **words)
 			      words + 2);
 	if (count == 1 && !strcmp(name, "--end-witnessed"))
 		return end_witnessed(words[0]);
+	if (count == 1 && !strcmp(name, "--ask-witnessed"))
+		return ask_witnessed(words[0]);
 	if (count == 1 && !strcmp(name, "--await"))
 		return await_file(words[0]);
 	if (count == 1 && !strcmp(name, "--address"))

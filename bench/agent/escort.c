@@ -15,6 +15,7 @@
 #include "agent/escort.h"
 #include "agent/guard.h"
 #include "support/shm_files.h"
+#include "support/stack_dump.h"
 
 #define NS_PER_S 1000000000LL
 
@@ -149,35 +150,42 @@ static bool has_variable(long pid, const char *wanted)
 	return has_it;
 }
 
-static unsigned kill_those_with(const char *variable)
+static unsigned signal_witnessed(const char *directory, int number)
 {
 	DIR *processes = opendir("/proc");
 	const struct dirent *entry;
-	unsigned killed = 0;
+	unsigned reached = 0;
+	char variable[512];
 
 	if (!processes)
 		return 0;
+	snprintf(variable, sizeof(variable), WITNESS_VARIABLE "=%s", directory);
 	while ((entry = readdir(processes))) {
 		long pid = strtol(entry->d_name, NULL, 10);
 
 		if (pid <= 0 || !has_variable(pid, variable) ||
-		    kill((pid_t)pid, SIGKILL))
+		    kill((pid_t)pid, number))
 			continue;
-		remove_shm_files_of((pid_t)pid);
-		killed++;
+		if (number == SIGKILL)
+			remove_shm_files_of((pid_t)pid);
+		reached++;
 	}
 	closedir(processes);
-	return killed;
+	return reached;
 }
 
 /* A process may fork during one pass, and one that is stuck may never die. */
 int end_witnessed(const char *directory)
 {
-	char variable[512];
-
-	snprintf(variable, sizeof(variable), WITNESS_VARIABLE "=%s", directory);
-	for (int pass = 0; pass < 100 && kill_those_with(variable); pass++)
+	for (int pass = 0; pass < 100 && signal_witnessed(directory, SIGKILL);
+	     pass++)
 		usleep(10000);
+	return 0;
+}
+
+int ask_witnessed(const char *directory)
+{
+	signal_witnessed(directory, STACK_DUMP_SIGNAL);
 	return 0;
 }
 

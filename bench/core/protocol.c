@@ -14,6 +14,11 @@ int protocol_enable(uint64_t version)
 			 PROTOCOL_VERSION);
 }
 
+bool protocol_is_enabled(void)
+{
+	return is_enabled;
+}
+
 struct json protocol_begin(FILE *out, const char *type)
 {
 	struct json j = {.out = out};

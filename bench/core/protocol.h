@@ -8,6 +8,8 @@
 #ifndef BENCH_PROTOCOL_H
 #define BENCH_PROTOCOL_H
 
+#include <stdbool.h>
+
 #include "support/json.h"
 
 /* This rises when a field or type is removed, or changes its meaning. */
@@ -15,6 +17,7 @@
 
 /* Fails if the caller speaks another version. */
 int protocol_enable(uint64_t version);
+bool protocol_is_enabled(void);
 
 /* These two take no lock but the stream's, so the watchdog can use them. */
 struct json protocol_begin(FILE *out, const char *type);

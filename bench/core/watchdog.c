@@ -5,6 +5,7 @@
 #include "core/protocol.h"
 #include "core/watchdog.h"
 #include "support/outcome.h"
+#include "support/stack_dump.h"
 
 static const char *volatile current_stage = "starting";
 static void (*expiry_hook)(struct json *j);
@@ -15,24 +16,26 @@ static void (*expiry_hook)(struct json *j);
  */
 static FILE *own_stdout;
 
-static void on_timeout(int signal_number)
+static void on_timeout(int signal_number, siginfo_t *info, void *context)
 {
 	struct json j = protocol_begin(own_stdout, "record");
 
-	(void)signal_number;
+	(void)signal_number, (void)info;
 	if (expiry_hook)
 		expiry_hook(&j);
 	outcome_set(OUTCOME_FAILED, FAILURE_HANG, 0, "hung while %s",
 		    current_stage);
 	outcome_write(&j);
 	protocol_end(&j);
+	stack_dump_all_threads(context);
 	_exit((int)outcome_get());
 }
 
 static void install_handler(void)
 {
 	static char buffer[BUFSIZ];
-	struct sigaction action = {.sa_handler = on_timeout};
+	struct sigaction action = {.sa_sigaction = on_timeout,
+				   .sa_flags = SA_SIGINFO};
 
 	/* With no stream, the alarm's default action still ends the process. */
 	own_stdout = fdopen(STDOUT_FILENO, "w");

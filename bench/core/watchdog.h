@@ -1,4 +1,4 @@
-/* Ends a trial that hangs, with a record that says where it was. */
+/* Ends a trial that hangs, with a record that says where, and its stacks. */
 #ifndef BENCH_WATCHDOG_H
 #define BENCH_WATCHDOG_H
 

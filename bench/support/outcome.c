@@ -4,11 +4,18 @@
 #include <string.h>
 
 #include "support/outcome.h"
+#include "support/stack_dump.h"
 
 static enum outcome result = OUTCOME_OK;
 static enum failure failure_kind;
 static char is_claimed;
 static char reason[1024];
+
+static bool may_follow_a_hang(enum failure failure)
+{
+	return failure == FAILURE_ERROR || failure == FAILURE_PEER_LEFT ||
+	       failure == FAILURE_CONNECTION;
+}
 
 void outcome_set(enum outcome outcome, enum failure failure, int err,
 		 const char *fmt, ...)
@@ -28,6 +35,9 @@ void outcome_set(enum outcome outcome, enum failure failure, int err,
 	if (err)
 		snprintf(reason + used, sizeof(reason) - used, ": %s",
 			 fi_strerror(-err));
+	/* A rank that a hung one leaves behind shows here where it waited. */
+	if (outcome == OUTCOME_FAILED && may_follow_a_hang(failure))
+		stack_dump_from(__builtin_return_address(0));
 }
 
 enum outcome outcome_get(void)
@@ -58,6 +68,8 @@ void outcome_write(struct json *j)
 		[FAILURE_DUPLICATE_PAYLOAD] = "duplicate_payload",
 		[FAILURE_TRUNCATED_PAYLOAD] = "truncated_payload",
 		[FAILURE_CORRUPT_PAYLOAD] = "corrupt_payload",
+		[FAILURE_WRONG_COMPLETION] = "wrong_completion",
+		[FAILURE_LEAK] = "leak",
 		[FAILURE_UNKNOWN_NAME] = "unknown_name",
 	};
 	bool has_failed = result == OUTCOME_FAILED || result == OUTCOME_USAGE;

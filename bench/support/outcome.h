@@ -23,6 +23,8 @@ enum failure {
 	FAILURE_DUPLICATE_PAYLOAD,
 	FAILURE_TRUNCATED_PAYLOAD,
 	FAILURE_CORRUPT_PAYLOAD,
+	FAILURE_WRONG_COMPLETION, /* its length, tag, flags, context or order */
+	FAILURE_LEAK, /* what was closed or removed was not given back */
 	FAILURE_UNKNOWN_NAME, /* this libfabric lacks a name that a hint has */
 };
 

@@ -77,6 +77,8 @@ static int get_info(const char *abi, GETINFO_PARAMETERS)
 	bool is_first = !seen.api;
 	int ret;
 
+	/* By now, most programs have set the handlers that ours must call. */
+	record_stacks();
 	depth_in_libfabric++;
 	ret = real ? real(api, node, service, flags, hints, info) : -FI_ENOSYS;
 	if (--depth_in_libfabric)

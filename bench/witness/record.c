@@ -16,6 +16,7 @@
 
 #include "agent/escort.h"
 #include "support/shm_files.h"
+#include "support/stack_dump.h"
 #include "tap/syscall_list.h"
 #include "tap/verbs.h"
 #include "witness/record.h"
@@ -31,7 +32,7 @@ struct seen seen;
 bool is_counting;
 
 /* These are copies, since a program may clear its environment. */
-static char directory[256], role[16], world_size[16];
+static char directory[256], role[16], world_size[16], rank[16];
 static bool has_file, is_escorted, is_saving;
 static const uint64_t *tap_syscalls;
 static __typeof__(fabdiff_tap_read) *tap_read;
@@ -218,6 +219,25 @@ void record_save(void)
 	save(false);
 }
 
+static int open_file_of_stacks(void)
+{
+	char host[65] = "", path[sizeof(directory) + 128];
+
+	gethostname(host, sizeof(host) - 1);
+	snprintf(path, sizeof(path), "%s/stack-%s-%s-%s-%d", directory, role,
+		 rank, host, getpid());
+	return open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
+}
+
+void record_stacks(void)
+{
+	static bool is_installed;
+
+	if (directory[0] &&
+	    !__atomic_test_and_set(&is_installed, __ATOMIC_RELAXED))
+		stack_dump_install(open_file_of_stacks);
+}
+
 static int note_provider(struct dl_phdr_info *info, size_t size, void *unused)
 {
 	size_t used = strlen(plugins);
@@ -289,6 +309,8 @@ static __attribute__((constructor)) void begin(void)
 			      "SLURM_STEP_NUM_TASKS");
 	copy_variable(world_size, sizeof(world_size), "PMI_SIZE");
 	copy_variable(world_size, sizeof(world_size), "OMPI_COMM_WORLD_SIZE");
+	copy_variable(rank, sizeof(rank), "PMI_RANK");
+	copy_variable(rank, sizeof(rank), "PMIX_RANK");
 	is_counting = getenv("FABDIFF_COUNTING");
 	if (!is_counting)
 		return;

@@ -52,6 +52,8 @@ extern bool is_counting;
 /* From the first call on, the process has a file, and rewrites it as it ends.
  */
 void record_save(void);
+/* From now on, a crash or a hang leaves its stacks in a file of their own. */
+void record_stacks(void);
 /* Notes the plug-ins and the libibverbs that libfabric has loaded by now. */
 void record_providers(void);
 /* Syscalls and verbs work are counted from the first message or completion. */

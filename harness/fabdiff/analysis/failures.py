@@ -14,7 +14,16 @@ from fabdiff.model.experiment import Rules
 from fabdiff.model.trial import HANGS, Kind, Trial
 
 REFUSAL = "refused"  # the kind of failure of a version that lacks what the base has
-_BY_CHANCE = (*HANGS, "crash", "no_record", "error", "connection", "peer_left", "killed")
+_BY_CHANCE = (
+    *HANGS,
+    "crash",
+    "memory_error",
+    "no_record",
+    "error",
+    "connection",
+    "peer_left",
+    "killed",
+)
 # Each round in which only one version fails is a bet, of this share of the wealth, on the new one.
 _STAKE = 0.9
 # The base excuses the new version's failures, up to this many times as many as its own.

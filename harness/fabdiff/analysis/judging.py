@@ -30,9 +30,11 @@ from fabdiff.analysis.result import BusLoad, Cause, CellResult, MetricResult, Re
 from fabdiff.analysis.samples import RunSamples, Samples
 from fabdiff.analysis.standing import Standing
 from fabdiff.base.text import plural
+from fabdiff.model import log_lines
 from fabdiff.model.cells import Cell
 from fabdiff.model.experiment import Side, judged
 from fabdiff.model.metrics import OVERALL, Metric
+from fabdiff.model.profile import UNNAMED
 from fabdiff.model.survey import SMALL_LOSS
 from fabdiff.stats import verdicts
 from fabdiff.stats.betting import Floats, fewest_pairs
@@ -52,6 +54,7 @@ AFTER_OTHER_TRAFFIC = (
     "This shows only after other traffic in the same process. Starts of the cell's own do not "
     "show it, so it takes the whole run to repeat it."
 )
+_MOST_LOG_LINES = 8
 
 
 def _fill_ratio(
@@ -233,7 +236,15 @@ def _counts_of_failures(failure: Failure, base: str, new: str) -> list[str]:
     return [f"Of {rounds}, {base} failed {len(counts.old)} and {new} {len(counts.new)}."]
 
 
-def _tell_failure(result: CellResult, failure: Failure, base: Samples) -> None:
+def _tell_evidence(result: CellResult, failure: Failure, base: Samples, new: Samples) -> None:
+    result.frames = failure.trial.backtraces
+    for rank, frames in result.frames.items():
+        result.stacks[rank] = [frame.function or UNNAMED for frame in frames]
+    if new.log and base.log is not None and not failure.is_of_base:
+        result.log = "\n".join(log_lines.only_in(new.log, base.log)[-_MOST_LOG_LINES:]) or None
+
+
+def _tell_failure(result: CellResult, failure: Failure, base: Samples, new: Samples) -> None:
     trial = failure.trial
     reason = f"{result.base if failure.is_of_base else result.new}: {trial.reason}"
     counts = _counts_of_failures(failure, result.base, result.new)
@@ -241,6 +252,7 @@ def _tell_failure(result: CellResult, failure: Failure, base: Samples) -> None:
         result.notes.append(" ".join([*counts, f"{reason}."]))
         return
     result.reason, result.output, result.files = reason, trial.output, trial.files
+    _tell_evidence(result, failure, base, new)
     result.notes += counts
     is_shared = any(one.failure == trial.failure for one in base.failures.values())
     if trial.failure and is_shared and not (counts or failure.is_of_base):
@@ -325,7 +337,7 @@ def judge_cell(
     if assessed.loses_wakeups:
         _explain_lost_wakeups(result)
     if assessed.failure:
-        _tell_failure(result, assessed.failure, base)
+        _tell_failure(result, assessed.failure, base, new)
     if not result.has_failed():
         _tell_failed_gate(result, base, new)
     if any(gate.only_after_other_traffic for gate in result.gates().values()) or (

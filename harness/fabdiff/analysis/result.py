@@ -15,7 +15,7 @@ from fabdiff.model.catalogue import Value
 from fabdiff.model.hosts import Host
 from fabdiff.model.metrics import TAIL
 from fabdiff.model.privacy import Headline, HostName, Message, Name, Printed, Public, Text, Where
-from fabdiff.model.trial import Usage
+from fabdiff.model.trial import Frame, Usage
 from fabdiff.stats.verdicts import Verdict
 
 FORMAT = 1
@@ -191,6 +191,10 @@ class CellResult(msgspec.Struct, kw_only=True):
     failure: Public | None = None  # the kind of failure of a trial or gate, even in a worse cell
     reason: Message | None = None
     output: Printed | None = None
+    # After a crash or a hang, each rank's functions, the innermost first; and the same in full.
+    stacks: dict[Public, list[Public]] = {}
+    frames: dict[Public, list[Frame]] = {}
+    log: Printed | None = None  # the warnings of libfabric that only the new version prints
     # What the failed trial kept, relative to the run's directory.
     files: Annotated[list[str], "left out"] = []
     # By role, the libfabric domain that the new version really used.

@@ -99,10 +99,11 @@ class Samples:
         self.disturbances: Counter[str] = Counter()
         # For each finished round, its trial's place in the order of the whole run.
         self.done: dict[Kind, dict[int, int]] = {
-            kind: {} for kind in (*TIMED_KINDS, *PROFILED_KINDS)
+            kind: {} for kind in (*TIMED_KINDS, *PROFILED_KINDS, "logged")
         }
         self.profiles: dict[Kind, list[Costs]] = {}
         self.no_profile: dict[Kind, str] = {}  # why a trial that was only to explain gave none
+        self.log: str | None = None  # libfabric's warnings, once a logged trial has run
         self.seconds: dict[Kind, float] = defaultdict(float)
         self.trials_in_turns = 0
         self.swept: set[int] = set()  # the timing rounds that followed other cells in their start
@@ -185,12 +186,14 @@ class Samples:
             self.no_profile[trial.kind] = str(gap)
 
     def add_explanation(self, trial: Trial, counts: TrialCounts | None, place: int) -> None:
-        """Take a trial that was only to give a profile. Its failure is not the cell's."""
+        """Take a trial that was only to give a profile or a log. Its failure is not the cell's."""
         if trial.status == "lost" or trial.round in self.done[trial.kind]:
             return
         self.done[trial.kind][trial.round] = place
         self._keep_profile(trial, counts)
-        if trial.reason:
+        if trial.kind == "logged":
+            self.log = trial.log or ""
+        elif trial.reason:
             self.no_profile[trial.kind] = trial.reason
 
     def add(self, trial: Trial, counts: TrialCounts | None, readers: _Readers, place: int) -> None:

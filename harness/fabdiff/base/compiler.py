@@ -14,6 +14,7 @@ from fabdiff.base.errors import UsageError
 from fabdiff.base.subprocesses import output_of
 
 _OWN_PROGRAMS = ("agent", "tap", "clock", "witness", "no_efa")
+_BORROWED = {"witness": ["support/stack_dump.c"]}
 
 
 @functools.cache
@@ -82,7 +83,8 @@ def sources_in(folder: str) -> list[Path]:
     """List the C files of a program. Five have a folder each, and the rest is the benchmark."""
     root = paths.bundled("bench")
     others = [] if folder in _OWN_PROGRAMS else [root / name for name in _OWN_PROGRAMS]
-    return sorted(path for path in (root / folder).rglob("*.c") if path.parent not in others)
+    own = (path for path in (root / folder).rglob("*.c") if path.parent not in others)
+    return sorted([*own, *(root / name for name in _BORROWED.get(folder, ()))])
 
 
 def build(

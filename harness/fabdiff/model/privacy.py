@@ -49,6 +49,7 @@ _OfAText = Literal[
     "source",  # of a version
     "description",  # of a version, in which its source follows the word "from"
     "variable",  # a variable's name
+    "object",  # the name of a program's or a library's file
     "flags",  # a compiler's
     "command line",  # fabdiff's, as one text
 ]

@@ -9,7 +9,7 @@ from fabdiff.model.privacy import FilePath, HostName, Message, Name, Printed, Pu
 from fabdiff.model.profile import Profile, Tallies
 
 Status = Literal["ok", "unsupported", "failed", "lost"]
-Kind = Literal["timing", "long", "counting", "exact", "sampled"]
+Kind = Literal["timing", "long", "counting", "exact", "sampled", "logged"]
 Fact = str | int | float | None
 
 # A timed run is judged by these. An exact run is judged by "exact" alone.
@@ -19,6 +19,7 @@ PROFILED_KINDS: tuple[Kind, ...] = ("exact", "sampled")
 # A long trial runs past the first of these two marks, so that this last share of it lies beyond.
 LONG_SECONDS, LONG_MESSAGES, LATE_SHARE = 1.0, 100_000, 0.2
 HANGS = ("hang", "unresponsive")  # the kinds of failure that a longer timeout could have avoided
+CRASHES = ("crash", "memory_error")  # in the second, malloc found its heap broken
 WRONG_DATA = "corrupt_payload"  # a kind of failure
 CLIENT, SERVER = ROLES = ("client", "server")
 # This matches the labels of the NIC's counters that mean trouble, rather than traffic.
@@ -185,6 +186,16 @@ class Usage(Record):
         return sum(self.operations.values())
 
 
+class Frame(msgspec.Struct, frozen=True, gc=False):
+    """One call on a stack. An inlined call has its caller's object and offset."""
+
+    function: Public | None
+    object: Annotated[str, "object"]  # the file's name, with no directory
+    offset: int
+    file: Name | None = None  # with no directory
+    line: int | None = None
+
+
 class Trial(Record):
     cell: Public
     side: Name
@@ -201,6 +212,10 @@ class Trial(Record):
     transient: bool = False  # it failed in a way that the network or a person may have caused
     no_turns: Message | None = None  # why its round was repeated with separate starts
     output: Printed | None = None  # the last output of a rank that failed
+    # After a crash or a hang, by rank, with the one that caused it first. A hung rank's further
+    # threads follow all ranks, as "client, thread 2". The innermost frame is first.
+    backtraces: dict[Public, list[Frame]] = {}
+    log: Printed | None = None  # libfabric's warnings, if this is a logged trial
     client: RankRecord | None = None
     server: RankRecord | None = None
     more_ranks: list[RankRecord | None] = []  # from rank 2 on

@@ -107,6 +107,11 @@ class Process:
             self.killed = True
             self.node.send("kill", self._number)
 
+    def ask_for_stacks(self) -> None:
+        """It counts as killed from here on, since the signal may make it fail by itself."""
+        self.killed = True
+        self.node.send("stacks", self._number)
+
     def take(self, verb: bytes, payload: bytes) -> None:
         if verb == b"exit":
             self.returncode = int(payload)

@@ -20,7 +20,7 @@ from fabdiff.base.units import (
     format_rough_time,
     format_span,
 )
-from fabdiff.commands.compare import functions, reasons
+from fabdiff.commands.compare import evidence, functions, reasons
 from fabdiff.model.catalogue import Value
 from fabdiff.model.metrics import (
     COMMON_METRICS,
@@ -244,6 +244,7 @@ def remarks(cell: CellResult) -> Iterator[Block]:
         yield Paragraph(cell.reason)
     if cell.output:
         yield Output(cell.output)
+    yield from evidence.blocks(cell)
     if cell.files:
         yield Paragraph(", ".join(cell.files[:_MOST_FILES]), "kept in the run's directory")
     yield from _gaps(cell)

@@ -14,6 +14,7 @@ from fabdiff.commands.compare import cells, entries, programs, reasons
 from fabdiff.model.experiment import judged
 from fabdiff.model.program_cells import UNNAMED
 from fabdiff.model.run import Header
+from fabdiff.model.trial import CRASHES, HANGS
 from fabdiff.report import reproduction
 from fabdiff.report.document import Block, Commands, Document, Paragraph, Section, Table
 from fabdiff.report.sections import by_release, emulation, public_name, set_up, untitled, what_ran
@@ -65,7 +66,7 @@ def _without_a_verdict(header: Header, result: Result, base: str) -> str:
 def finding(header: Header, result: Result, worst: CellResult) -> str:
     base, new = (public_name(header, label) for label in (worst.base, worst.new))
     change, where = entries.headline(worst), _where(result, worst)
-    how = f" ({worst.failure})" if worst.failure in ("hang", "crash", "unresponsive") else ""
+    how = f" ({worst.failure})" if worst.failure in (*HANGS, *CRASHES) else ""
     if worst.standing is Standing.FAILED or (worst.suspect and worst.unsteady):
         return f"libfabric {new} against {base}: a trial failed{how} {where}"
     if worst.suspect:

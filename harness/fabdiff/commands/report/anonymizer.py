@@ -24,6 +24,7 @@ WITHHELD = "(withheld)"
 T = TypeVar("T")
 
 _PUBLIC_REF = re.compile(r"[0-9a-f]{7,64}|v?\d[\d.]*(rc\d+)?|(origin/)?(main|master)|HEAD")
+_PUBLIC_OBJECT = re.compile(r"(lib|ld-|linux-vdso)[\w.+-]*\.so[\d.]*|fabdiff-bench|\?")
 # A history names a version by its release and its hash, and then its variables.
 _IDENTITY = re.compile(r"(?P<library>[^=]*?\) )?(?P<variables>.*=.*)", re.DOTALL)
 _HASH_IN_IDENTITY = re.compile(r"\((\w+)\)")
@@ -92,6 +93,7 @@ class Anonymizer:
             "description": lambda text: self.text(text).partition(" from ")[0].rstrip(","),
             "identity": self._identity,
             "facts": lambda facts: {key: self._fact(key, fact) for key, fact in facts.items()},
+            "object": self._object,
             "flags": _without_paths,
             "argv": lambda argv: command_lines.rewrite_argv(argv, self._apply, is_version),
             "command line": lambda line: command_lines.rewrite_line(line, self._apply, is_version),
@@ -149,6 +151,11 @@ class Anonymizer:
 
     def _ref(self, text: str) -> str:
         return text if _PUBLIC_REF.fullmatch(text) else self._numbers.of("ref", text)
+
+    def _object(self, text: str) -> str:
+        """Keep a library's name. A program's is part of a command, which is withheld."""
+        is_public = _PUBLIC_OBJECT.fullmatch(text)
+        return self.name(text) if is_public else self._numbers.of("program", text)
 
     def _source(self, text: str) -> str:
         if self._is_version(text) or VERSION_NAME.fullmatch(text):

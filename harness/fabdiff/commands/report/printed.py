@@ -3,11 +3,9 @@
 import re
 from collections.abc import Callable
 
+from fabdiff.model.log_lines import LOG_LINE
+
 _REST = "(other output is withheld)"
-# The fields before the function vary by release, and may hold a prefix of the site's.
-_LOG_LINE = re.compile(
-    r"libfabric:(?:[^\s:]*:){0,3}(?P<origin>[\w;]+:\w+:\w+\(\):\d+<\w+>) (?P<words>.*)"
-)
 _VARIABLE_IN_LOG = re.compile(r"(\bvar \w+=).*")
 _ASSERTION = re.compile(r"[\w.-]+\.[ch]:\d+: \w+: Assertion `[^'\"]*' failed\.")
 _ABORT = re.compile(
@@ -27,7 +25,7 @@ _SYMBOL_FRAME = re.compile(
 
 def _kept(line: str, hide: Callable[[str], str]) -> str | None:
     """Rebuild a line from the parts of it that are understood, so that no others come along."""
-    if found := _LOG_LINE.search(line):
+    if found := LOG_LINE.search(line):
         words = _VARIABLE_IN_LOG.sub(r"\1(withheld)", found["words"])
         return f"libfabric:{found['origin']} {hide(words)}"
     if found := _NUMBERED_FRAME.match(line):

@@ -8,6 +8,8 @@ from pathlib import Path
 from fabdiff.base.errors import UsageError
 from fabdiff.base.text import last_lines
 from fabdiff.drivers.native.messages import PROTOCOL_OPTION, Description, Messages
+from fabdiff.model.log_lines import WARNINGS
+from fabdiff.model.trial import Kind
 from fabdiff.model.version import Version
 from fabdiff.nodes import site_variables
 from fabdiff.nodes.agent import Node
@@ -31,8 +33,10 @@ class Deployment:
         """Run the benchmark for an answer, such as that to --getinfo."""
         return Messages(self.node.run([*self.argv, PROTOCOL_OPTION, *options], self.env))
 
-    def environment(self, *, counting: bool) -> dict[str, str]:
-        if not counting:
+    def environment(self, kind: Kind) -> dict[str, str]:
+        if kind == "logged":
+            return self.env | WARNINGS
+        if kind != "counting":
             return self.env
         # The tap comes last, so that it sees what the version's own preloads pass on and add.
         return self.env | {

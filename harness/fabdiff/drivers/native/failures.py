@@ -1,6 +1,7 @@
 """Finding a trial's status and true cause of failure from its ended ranks."""
 
 import dataclasses
+import re
 import signal
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -11,17 +12,25 @@ from fabdiff.nodes.agent import Process
 
 _EXIT_UNSUPPORTED = 4
 _SIGNALS_FROM_OUTSIDE = (signal.SIGKILL, signal.SIGTERM, signal.SIGHUP, signal.SIGINT)
-_PAYLOAD_FAILURES = ("corrupt_payload", "truncated_payload", "duplicate_payload", "lost_payload")
+_PAYLOAD_FAILURES = (
+    "corrupt_payload",
+    "truncated_payload",
+    "duplicate_payload",
+    "wrong_completion",
+    "lost_payload",
+)
 # Each kind of failure comes before those that it leads to in other ranks.
 _CAUSES_FIRST = (
     "wrong_library",
     "unsupported",
     *_PAYLOAD_FAILURES,
+    "memory_error",
     "crash",
     "killed",
     "no_record",
     "hang",
     "error",
+    "leak",
     "connection",
     "peer_left",
     "unresponsive",
@@ -29,6 +38,13 @@ _CAUSES_FIRST = (
 # The network or a person may have caused these. The rest are the library's own, and no retry or
 # resumed run may forget them.
 _TRANSIENT = ("killed", "hang", "connection", "peer_left", "unresponsive")
+# glibc prints one of these before it aborts.
+_BROKEN_HEAP = re.compile(
+    r"\b(free|malloc|realloc|munmap_chunk|mremap_chunk|malloc_consolidate|tcache_\w+)\(\): "
+    r"(invalid|double free|corrupt|unaligned|mismatching|unsorted|memory corr|too many|\w+bin )"
+    r"|double free or corruption|corrupted (size vs\. prev_size|double-linked list)"
+    r"|malloc\.c:\d+.* Assertion|malloc assertion failure"
+)
 
 
 @dataclass(frozen=True)
@@ -47,6 +63,7 @@ class Failure:
     failure: str
     reason: str
     output: str = ""
+    rank: str | None = None  # the name of the one that failed
 
     @property
     def status(self) -> Status:
@@ -67,6 +84,10 @@ def ending_by(number: int) -> tuple[str, str]:
     return kind, f"was ended by {_signal_name(number)}"
 
 
+def tells_of_broken_heap(output: str) -> bool:
+    return bool(_BROKEN_HEAP.search(output))
+
+
 def _diagnose(one: Ended) -> tuple[str, str] | None:
     """Give the kind of this rank's failure, and what happened to it."""
     code, record = one.process.returncode, one.record
@@ -78,6 +99,8 @@ def _diagnose(one: Ended) -> tuple[str, str] | None:
         return record.failure, f"failed: {record.reason}"
     if one.process.killed:
         return "unresponsive", "hung, and was killed"
+    if code == -signal.SIGABRT and tells_of_broken_heap(last_lines(one.process.errors)):
+        return "memory_error", "was ended by SIGABRT, since malloc found its heap broken"
     if code is not None and code < 0:
         return ending_by(-code)
     if record is None:
@@ -102,7 +125,9 @@ def _own_failure(one: Ended, ranks: int) -> Failure | None:
     reason = one.record and one.record.reason
     if failure != "wrong_library" and reason and one.process.returncode == _EXIT_UNSUPPORTED:
         return Failure("unsupported", reason)
-    return Failure(failure, f"{_subject(one, ranks)} {what}", last_lines(one.process.errors))
+    return Failure(
+        failure, f"{_subject(one, ranks)} {what}", last_lines(one.process.errors), one.rank
+    )
 
 
 def _losses(ranks: Sequence[Ended]) -> Iterator[Failure]:

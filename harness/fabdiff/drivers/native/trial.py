@@ -5,10 +5,10 @@ import time
 from collections.abc import Mapping, Sequence
 
 from fabdiff.drivers.driver import Finished, Job
-from fabdiff.drivers.native import alongside, late, profilers
+from fabdiff.drivers.native import alongside, backtraces, late, profilers
 from fabdiff.drivers.native.arguments import options_of, times_of
 from fabdiff.drivers.native.deploy import Deployment
-from fabdiff.drivers.native.failures import Ended, find_cause, whole_errors
+from fabdiff.drivers.native.failures import Ended, Failure, find_cause, whole_errors
 from fabdiff.drivers.native.messages import (
     PROTOCOL_OPTION,
     Listening,
@@ -17,7 +17,8 @@ from fabdiff.drivers.native.messages import (
     Messages,
     Ready,
 )
-from fabdiff.model.trial import CLIENT, KINDS, SERVER, RankRecord
+from fabdiff.model import log_lines
+from fabdiff.model.trial import CLIENT, KINDS, SERVER, Frame, RankRecord
 from fabdiff.nodes.agent import Process, wait_until
 from fabdiff.nodes.testbed import Testbed
 
@@ -25,6 +26,7 @@ from fabdiff.nodes.testbed import Testbed
 _LAST_WORDS_SECONDS = 0.3
 # The ranks' own watchdogs should fire first, since they know where the trial hung.
 _WATCHDOG_GRACE_SECONDS = 3
+_SECONDS_FOR_STACKS = 1
 
 
 def end_processes(testbed: Testbed, processes: Sequence[Process]) -> None:
@@ -51,7 +53,7 @@ class LoadedTrial:
     def _spawn(self, rank: str) -> Process:
         deployment = self._deployments[rank]
         argv = [*deployment.argv, PROTOCOL_OPTION, *options_of(self._testbed, self.job, rank)]
-        env = deployment.environment(counting=self.job.kind == "counting")
+        env = deployment.environment(self.job.kind)
         return deployment.node.spawn(*profilers.wrap(self.job, argv, env))
 
     def is_loaded(self) -> bool:
@@ -120,26 +122,47 @@ class LoadedTrial:
         self._ranks[CLIENT].process.write(f"{line}\n".encode())
         self._after_last_input()
 
+    def _ask_for_stacks(self, stuck: Sequence[Process]) -> None:
+        for process in stuck:
+            process.ask_for_stacks()
+        wait_until(
+            self._testbed.nodes,
+            lambda: all(p.done or backtraces.is_complete(p.output) for p in stuck),
+            _SECONDS_FOR_STACKS * self._testbed.launcher.slowness,
+        )
+
+    def _backtraces(self, ended: Sequence[Ended], cause: Failure) -> dict[str, list[Frame]]:
+        ranks = sorted(ended, key=lambda one: one.rank != cause.rank)
+        dumps = [backtraces.Dump(r.rank, r.process.node, bytes(r.process.output)) for r in ranks]
+        versions = [deployment.version for deployment in self._deployments.values()]
+        return backtraces.read(dumps, cause.failure, versions)
+
     def finish(self) -> Finished:
         """End what is left of the trial, and read its records."""
         testbed, trial = self._testbed, self.trial
         wait_until(testbed.nodes, self.is_done, _LAST_WORDS_SECONDS * testbed.launcher.slowness)
-        end_processes(testbed, self._at_work())
-        if self._check:
-            patience = testbed.spec.timeout * testbed.launcher.slowness
-            trial.alongside = alongside.finish(self._check, patience)
+        stuck = self._at_work()
+        # The records are taken first, since a rank that is asked for its stacks may wake and fail.
         ended = [
             Ended(rank, one.process, one.latest(RankRecord), own.library, own.plugins)
             for (rank, one), own in zip(
                 self._ranks.items(), self._deployments.values(), strict=True
             )
         ]
+        self._ask_for_stacks(stuck)
+        end_processes(testbed, stuck)
+        if self._check:
+            patience = testbed.spec.timeout * testbed.launcher.slowness
+            trial.alongside = alongside.finish(self._check, patience)
+        if self.job.kind == "logged":
+            errors = (process.errors.decode(errors="replace") for process in self.processes)
+            trial.log = log_lines.distinct_in(errors)
         trial.client, trial.server, *trial.more_ranks = (one.record for one in ended)
         if not (cause := profilers.collect(self.job, trial, ended, find_cause(ended))):
             return Finished(trial)
         trial.status, trial.reason, trial.output = cause.status, cause.reason, cause.output or None
         trial.failure = cause.failure if cause.status == "failed" else None
-        trial.transient = cause.transient
+        trial.transient, trial.backtraces = cause.transient, self._backtraces(ended, cause)
         return Finished(trial, whole_errors(ended) if trial.failure else {})
 
 

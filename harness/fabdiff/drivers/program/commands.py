@@ -10,7 +10,7 @@ from fabdiff.drivers.native import alongside, perf
 from fabdiff.drivers.native.driver import NativeTestbed
 from fabdiff.drivers.native.failures import Failure
 from fabdiff.drivers.native.trial import end_processes
-from fabdiff.drivers.program import profile
+from fabdiff.drivers.program import backtraces, profile
 from fabdiff.drivers.program.environment import Stage
 from fabdiff.drivers.program.witnesses import Report
 from fabdiff.model.program import Program, parse_pattern
@@ -93,7 +93,7 @@ class Commands:
 
     def _await_client(self) -> Failure | None:
         testbed, job, check = self._testbed, self._job, None
-        if (command := testbed.spec.alongside) and job.kind != "sampled":
+        if (command := testbed.spec.alongside) and job.kind not in ("sampled", "logged"):
             variables = {"FABDIFF_VERSION": job.side.label, "FABDIFF_CELL": job.cell.id}
             check = alongside.start(testbed.alongside_node, command, variables)
         client = self._spawn(CLIENT, self._program.run)
@@ -127,5 +127,7 @@ class Commands:
         """Return only a failure that no exit status shows."""
         failure = self._await_server(self._program.server) if self._program.server else None
         failure = failure or self._await_client()
+        if failure and failure.failure == "hang":
+            backtraces.ask_for(self._testbed, self._stage.path)
         self._stop()
         return failure

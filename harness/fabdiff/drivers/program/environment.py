@@ -8,6 +8,8 @@ from collections.abc import Collection, Mapping
 from fabdiff.base.errors import FabdiffError
 from fabdiff.base.text import last_lines
 from fabdiff.drivers.native.deploy import Deployment
+from fabdiff.model.log_lines import WARNINGS
+from fabdiff.model.trial import Kind
 from fabdiff.nodes import site_variables
 from fabdiff.nodes.agent import Node
 from fabdiff.nodes.testbed import Testbed
@@ -15,7 +17,7 @@ from fabdiff.versions import benchmark, staging
 from fabdiff.versions.install import SONAME
 
 _WRITE_SCRIPTS = (
-    'cd "$0" && rm -f process-* others ready *.report && cat >client && cp client server'
+    'cd "$0" && rm -f process-* stack-* others ready *.report && cat >client && cp client server'
 )
 
 
@@ -30,6 +32,10 @@ def launcher_variables(command: str) -> dict[str, str]:
         # Intel's mpirun would otherwise put its own libfabric and plug-ins first.
         "I_MPI_OFI_LIBRARY_INTERNAL": "0",
     }
+
+
+def counts_calls(kind: Kind) -> bool:
+    return kind not in ("timing", "logged")
 
 
 class Stage:
@@ -68,12 +74,14 @@ class Stage:
     def library_of(self, version: str) -> str:
         return f"{self._links[version]}/{benchmark.LIBRARIES}/{SONAME}"
 
-    def _exports(self, node: Node, name: str, *, counting: bool, preloading: bool) -> str:
+    def _exports(self, node: Node, name: str, kind: Kind, *, preloading: bool) -> str:
+        counting = counts_calls(kind)
         deployment, link = self._deployments[node, name], self._links[name]
         own = deployment.version.env
         plain = {k: v for k, v in own.items() if k not in ("LD_PRELOAD", "LD_LIBRARY_PATH")}
         plain.setdefault("FI_PROVIDER_PATH", f"{link}/{benchmark.PROVIDERS}")
         plain |= {"FABDIFF_WITNESS": self.path} | ({"FABDIFF_COUNTING": "1"} if counting else {})
+        plain |= WARNINGS if kind == "logged" else {}
         search = [
             *(f"{link}/{folder}" for folder in deployment.folders),
             own.get("LD_LIBRARY_PATH"),
@@ -87,12 +95,12 @@ class Stage:
             lines.append(f'export {key}={first}"${{{key}:+:${key}}}"')
         return "\n".join(lines)
 
-    def set(self, versions: Mapping[str, str], *, counting: bool, preloading: bool) -> None:
+    def set(self, versions: Mapping[str, str], kind: Kind, *, preloading: bool) -> None:
         """Clear the last trial's files, and write the scripts for the version of each role."""
         for node in self._testbed.nodes:
             lines = ['export FABDIFF_ROLE="${0##*/}"', "case $FABDIFF_ROLE in"]
             for role, name in versions.items():
-                exports = self._exports(node, name, counting=counting, preloading=preloading)
+                exports = self._exports(node, name, kind, preloading=preloading)
                 lines += [f"{role})", exports, ";;"]
             script = "\n".join([*lines, "esac", 'exec "$@"', ""])
             self._do(node, "sh", "-c", _WRITE_SCRIPTS, self.path, stdin=os.fsencode(script))

@@ -7,11 +7,15 @@ from itertools import islice
 
 from fabdiff.base.text import last_lines
 from fabdiff.drivers.driver import Finished, Job
-from fabdiff.drivers.native.failures import Failure, ending_by
+from fabdiff.drivers.native import backtraces
+from fabdiff.drivers.native.failures import Failure, ending_by, tells_of_broken_heap
 from fabdiff.drivers.program import hosts, profile, proof, witnesses
+from fabdiff.drivers.program.backtraces import dumps_in
 from fabdiff.drivers.program.commands import MOST_OUTPUT_BYTES, Commands, Surroundings
+from fabdiff.drivers.program.environment import counts_calls
 from fabdiff.drivers.program.machine import MachineMeters
 from fabdiff.drivers.program.witnesses import Report
+from fabdiff.model import log_lines
 from fabdiff.model.program import Program
 from fabdiff.model.program_cells import ProgramCell, index_of, wrong_data_in
 from fabdiff.model.program_rows import MOST_ROWS, as_rows, change_of_unit, named_as_planned
@@ -32,7 +36,7 @@ class ProgramTrial:
         self._program, self._job = program, job
         self._commands = Commands(surroundings, program, job)
         self._deployments = self._stage.deployments_of(self._commands.versions.values())
-        self._is_counting = job.kind != "timing"
+        self._is_counting = counts_calls(job.kind)
         self._escorts: dict[str, Report] = {}  # by role
         self._unreadable: str | None = None  # why its figures cannot be taken
         self.testimony = proof.Testimony()
@@ -86,6 +90,8 @@ class ProgramTrial:
                 kind, what = "error", f"exited with status {status}"
                 if 0 < number < signal.SIGRTMIN:
                     kind, what = ending_by(number)
+                if kind != "killed" and tells_of_broken_heap(self._commands.text_of(role)):
+                    kind, what = "memory_error", f"{what}, since malloc found its heap broken"
                 yield role, Failure(kind, f"{who} {what}")
 
     def _missing_figures(self, rows: Sequence[Row]) -> Iterator[str]:
@@ -116,7 +122,9 @@ class ProgramTrial:
         last = list(commands.processes)[-1]
         if commands.is_flooding():
             return last, Failure("error", f"the program printed over {MOST_OUTPUT_BYTES >> 20} MiB")
-        role, failure = next(self._exits(), (last, early))
+        # A hung program that is asked for its stacks may wake, and exit by itself.
+        has_hung = early and early.failure == "hang"
+        role, failure = (last, early) if has_hung else next(self._exits(), (last, early))
         if not failure or testimony.foreign_library() or testimony.foreign_plugin():
             failure = proof.failure_of(testimony, self._static_copy)
         if not failure and self._unreadable and self._job.expected:
@@ -129,12 +137,19 @@ class ProgramTrial:
             failure = proof.too_old(testimony, output) or failure
         return role, failure
 
+    def _log(self) -> str | None:
+        texts = map(self._commands.text_of, self._commands.processes)
+        return log_lines.distinct_in(texts) if self._job.kind == "logged" else None
+
     def _failed(self, role: str, failure: Failure) -> Finished:
         trial, commands = self._job.new_trial(failure.status, failure.reason), self._commands
         texts = {one: commands.text_of(one)[-_KEPT_OUTPUT_BYTES:] for one in commands.processes}
         trial.failure = failure.failure if failure.status == "failed" else None
         trial.transient = failure.transient
         trial.output = last_lines(_RULED_LINE.sub("", texts[role]), _QUOTED_LINES) or None
+        dumps = dumps_in(self._native.testbed.nodes, self._stage.path, role)
+        versions = [deployment.version for deployment in self._deployments]
+        trial.backtraces, trial.log = backtraces.read(dumps, failure.failure, versions), self._log()
         files = {f"{one}.output": text.encode() for one, text in texts.items() if text.strip()}
         return Finished(trial, files if trial.failure else {})
 
@@ -148,7 +163,7 @@ class ProgramTrial:
 
     def run(self, *, preloading: bool) -> Finished:
         job, commands, trial = self._job, self._commands, self._job.new_trial("ok")
-        self._stage.set(commands.versions, counting=self._is_counting, preloading=preloading)
+        self._stage.set(commands.versions, job.kind, preloading=preloading)
         machine = MachineMeters(self._native, job)
         early, of_machines = commands.run(), machine.finish()
         self._hear_witnesses()
@@ -164,7 +179,7 @@ class ProgramTrial:
         if failure:
             return self._failed(role, failure)
         trial.client, trial.server = (self._record(r, of_machines.get(r, {})) for r in ROLES)
-        trial.ran_on = list(self.testimony.hosts)
+        trial.ran_on, trial.log = list(self.testimony.hosts), self._log()
         if job.kind == "counting":
             trial.usage = witnesses.usage_of(self.testimony.witnesses)
         versions = (self._native.deployment(*one).version for one in commands.versions.items())

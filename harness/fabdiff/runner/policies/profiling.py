@@ -1,4 +1,4 @@
-"""The policy that profiles the cells that changed, once a run has its verdicts."""
+"""The policy that explains a run's verdicts, by logs of failures and profiles of changes."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -15,6 +15,7 @@ from fabdiff.model.experiment import Side
 from fabdiff.model.run import Header
 from fabdiff.model.trial import Kind
 from fabdiff.runner.jobs import Batch, missing_jobs
+from fabdiff.runner.policies.logged_repeats import rounds_to_log
 from fabdiff.runner.policies.policy import Policy
 from fabdiff.stats.verdicts import Verdict
 
@@ -85,12 +86,18 @@ def rounds_to_profile(run: RunSamples, cell: Cell, sides: Sequence[Side]) -> Ite
 
 
 class Profiling(Policy):
+    def _is_late(self) -> bool:
+        return self.work.elapsed() > self.work.deadlines.suspects
+
     def batches(self) -> Iterator[Batch]:
-        """Yield the rounds of each cell that is wanted, those of the gravest change first."""
+        """Yield the rounds of each cell that is wanted: failures, and then the gravest changes."""
+        for jobs in rounds_to_log(self.run, self.work.cells):
+            if self._is_late():
+                break
+            yield Batch(jobs)
         for cell, sides in _wanted(self.run, self.work.cells):
             for jobs in rounds_to_profile(self.run, cell, sides):
-                is_late = self.work.elapsed() > self.work.deadlines.suspects
-                if is_late and not self.run.header.config.profile:
+                if self._is_late() and not self.run.header.config.profile:
                     return
                 yield Batch(jobs)
 
@@ -98,4 +105,5 @@ class Profiling(Policy):
         return True
 
     def describe(self, batch: Batch) -> str:
-        return f"profiling {batch.jobs[0].cell.label()}"
+        job = batch.jobs[0]
+        return f"{'logging' if job.kind == 'logged' else 'profiling'} {job.cell.label()}"
