@@ -315,7 +315,7 @@ static int await_input(struct control *c, unsigned from,
 	for (uint64_t end = now_ns() + c->spin_ns; now_ns() < end;)
 		if (poll(&fd, 1, 0) > 0)
 			return 0;
-	while (idle && poll(&fd, 1, 1) <= 0)
+	while (idle && poll(&fd, 1, idle->never_sleeps ? 0 : 1) <= 0)
 		if (idle->run(idle->context))
 			return -1;
 	return 0;

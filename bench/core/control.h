@@ -41,6 +41,7 @@ struct control {
 struct control_idle {
 	int (*run)(void *context);
 	void *context;
+	bool never_sleeps; /* it runs without a pause */
 };
 
 void control_init(struct control *c, unsigned rank, unsigned ranks);

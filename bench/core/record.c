@@ -95,15 +95,29 @@ static void write_counts(const struct record *r, const struct session *s,
 	write_lockstep(r, j);
 }
 
-void record_print(const struct record *r, const struct session *s,
-		  const struct meters *meters)
+static struct json begin_record(const struct record *r, const struct options *o)
 {
 	struct json j = protocol_begin(stdout, "record");
 
-	record_write_rank(s->options, &j);
+	record_write_rank(o, &j);
 	outcome_write(&j);
 	json_u64(&j, "earlier_trials", r->earlier_trials);
 	library_write(&j);
+	return j;
+}
+
+void record_print_outcome(const struct record *r, const struct options *o)
+{
+	struct json j = begin_record(r, o);
+
+	protocol_end(&j);
+}
+
+void record_print(const struct record *r, const struct session *s,
+		  const struct meters *meters)
+{
+	struct json j = begin_record(r, s->options);
+
 	library_write_environment(&j);
 	fabric_write_info(&s->fabric, &j);
 	raw_write_info(&j);

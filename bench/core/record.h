@@ -31,6 +31,8 @@ void record_add_phase(struct record *r, struct session *s);
 /* Every rank calls this, once the fabric has nothing more to move. */
 int record_merge_latencies(struct record *r, struct control *control);
 void record_write_rank(const struct options *o, struct json *j);
+/* This record is for a trial that measures nothing. */
+void record_print_outcome(const struct record *r, const struct options *o);
 void record_print(const struct record *r, const struct session *s,
 		  const struct meters *meters);
 

@@ -68,7 +68,7 @@ static int read_queues(void *session)
 /* verbs cannot cancel a receive, so each rank fills those of the other. */
 static int use_up_receives(struct session *s)
 {
-	struct control_idle idle = {read_queues, s};
+	struct control_idle idle = {.run = read_queues, .context = s};
 	struct endpoint *e = s->peers;
 	uint64_t posted[2], owed;
 

@@ -205,7 +205,7 @@ static int keep_fabric_moving(void *session)
 
 int session_gather_sent(struct session *s, uint64_t sent[MAX_RANKS])
 {
-	struct control_idle idle = {keep_fabric_moving, s};
+	struct control_idle idle = {.run = keep_fabric_moving, .context = s};
 
 	sent[s->control.rank] =
 		htole64(is_server(s->options) ? s->peers->counts.received
@@ -221,14 +221,14 @@ int session_gather_sent(struct session *s, uint64_t sent[MAX_RANKS])
 
 int session_barrier(struct session *s)
 {
-	struct control_idle idle = {keep_fabric_moving, s};
+	struct control_idle idle = {.run = keep_fabric_moving, .context = s};
 
 	return control_barrier(&s->control, &idle);
 }
 
 int session_any(struct session *s, bool *is_so)
 {
-	struct control_idle idle = {keep_fabric_moving, s};
+	struct control_idle idle = {.run = keep_fabric_moving, .context = s};
 	uint8_t votes[MAX_RANKS];
 
 	votes[s->control.rank] = *is_so;

@@ -101,6 +101,14 @@ static int open_provider(struct session *s, const char *source)
 	return s->plan.clients ? open_peers(s) : 0;
 }
 
+static int find_source(struct session *s, char source[NI_MAXHOST])
+{
+	const char *address = s->options->address;
+
+	return address ? address_resolve(address, source, NI_MAXHOST)
+		       : control_local_host(&s->control, source, NI_MAXHOST);
+}
+
 static int connect_fabric(struct trial *t)
 {
 	struct session *s = &t->session;
@@ -112,9 +120,7 @@ static int connect_fabric(struct trial *t)
 	watchdog_enter("opening the provider");
 	if (o->sweeps && agree_on_reuse(&s->control))
 		return -1;
-	if (o->address
-		    ? address_resolve(o->address, source, sizeof(source))
-		    : control_local_host(&s->control, source, sizeof(source)))
+	if (find_source(s, source))
 		return -1;
 	startup_resume();
 	lockstep_part_begins();
@@ -334,6 +340,19 @@ static void run_helper(struct trial *t)
 		t->workload->helper(&t->session);
 }
 
+static void run_alone(struct trial *t)
+{
+	struct session *s = &t->session;
+	char source[NI_MAXHOST];
+
+	if (!workload_check(t->workload, s->options) &&
+	    !handshake_run(&s->control, s->options) && !find_source(s, source))
+		t->workload->run_alone(s, source);
+	record_print_outcome(&t->record, s->options);
+	control_close(&s->control);
+	watchdog_disarm();
+}
+
 void trial_run(const struct options *o)
 {
 	struct trial *t = &the_trial;
@@ -358,6 +377,10 @@ void trial_run(const struct options *o)
 		return;
 	}
 	watchdog_on_expiry(explain_hang);
+	if (t->workload->run_alone) {
+		run_alone(t);
+		return;
+	}
 	/* Counters follow only the threads that start after they are opened. */
 	if (t->record.earlier_trials)
 		meters_restart(&meters, o);

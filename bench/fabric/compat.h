@@ -51,6 +51,7 @@ static inline bool compat_has_mr_bits(uint32_t api)
 }
 
 #define COMPAT_CONTEXT2 FI_CONTEXT2
+#define COMPAT_MR_LOCAL FI_MR_LOCAL
 #define COMPAT_MR_VIRT_ADDR FI_MR_VIRT_ADDR
 #define COMPAT_MR_BITS                                                         \
 	(FI_MR_LOCAL | FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY)
@@ -76,6 +77,7 @@ static inline bool compat_has_mr_bits(uint32_t api)
 }
 
 #define COMPAT_CONTEXT2 0
+#define COMPAT_MR_LOCAL 0
 #define COMPAT_MR_VIRT_ADDR 0
 #define COMPAT_MR_BITS 0
 #define COMPAT_ALL_MR_BITS 0
@@ -128,6 +130,13 @@ static inline const char *compat_mr_mode_name(uint64_t flag)
 		if (flag == UINT64_C(1) << i)
 			return names[i];
 	return "";
+}
+
+/* Whether the buffers of sends and receives need regions too. */
+static inline bool compat_registers_local_buffers(const struct fi_info *info)
+{
+	return (info->mode & COMPAT_LOCAL_MR) ||
+	       (info->domain_attr->mr_mode & COMPAT_MR_LOCAL);
 }
 
 /* Whether an RMA target is named by its address rather than by an offset. */

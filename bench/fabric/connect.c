@@ -133,19 +133,11 @@ static int accept_peer(struct connection *c, struct fabric *f,
 static int learn_destination(struct fi_info *info, struct control *control)
 {
 	struct name name;
-	size_t length;
 
 	if (control_recv(control, SERVER_RANK, CONTROL_ADDRESS, &name,
-			 sizeof(name)) ||
-	    name_length(&name, &length))
+			 sizeof(name)))
 		return -1;
-	free(info->dest_addr);
-	info->dest_addr = malloc(length);
-	if (!info->dest_addr)
-		return fail(-FI_ENOMEM, "the peer's address");
-	memcpy(info->dest_addr, name.bytes, length);
-	info->dest_addrlen = length;
-	return 0;
+	return name_set_destination(info, &name);
 }
 
 static int dial(struct fabric *f, struct endpoint *e)

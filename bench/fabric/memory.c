@@ -159,10 +159,17 @@ int memory_check_payload(const struct memory *m, const unsigned char *payload,
 		       size);
 }
 
+int memory_register_as(const struct memory *m, const struct fabric *f,
+		       struct iovec iov, uint64_t key, struct fid_mr **mr)
+{
+	if (register_buffer(m, f, iov.iov_base, iov.iov_len, key, mr))
+		return -1;
+	return m->bound_to ? bind_region(*mr, m->bound_to) : 0;
+}
+
 int memory_register(const struct memory *m, const struct fabric *f,
 		    void *buffer, size_t size, struct fid_mr **mr)
 {
-	if (register_buffer(m, f, buffer, size, FURTHER_KEY, mr))
-		return -1;
-	return m->bound_to ? bind_region(*mr, m->bound_to) : 0;
+	return memory_register_as(m, f, (struct iovec){buffer, size},
+				  FURTHER_KEY, mr);
 }

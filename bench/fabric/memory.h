@@ -87,5 +87,8 @@ int memory_check_payload(const struct memory *m, const unsigned char *payload,
 /* Registers one further buffer, for the same uses as the others. */
 int memory_register(const struct memory *m, const struct fabric *f,
 		    void *buffer, size_t size, struct fid_mr **mr);
+/* Does so under a key of the caller's, which lets it hold several regions. */
+int memory_register_as(const struct memory *m, const struct fabric *f,
+		       struct iovec iov, uint64_t key, struct fid_mr **mr);
 
 #endif

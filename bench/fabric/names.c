@@ -1,4 +1,5 @@
 #include <endian.h>
+#include <stdlib.h>
 
 #include "fabric/names.h"
 #include "support/outcome.h"
@@ -28,12 +29,27 @@ int name_length(const struct name *name, size_t *length)
 }
 
 int names_gather(struct control *control, struct fid *own,
-		 struct name all[MAX_RANKS])
+		 struct name *all)
 {
 	if (name_of(own, &all[control->rank]))
 		return -1;
 	return control_all_gather(control, CONTROL_ADDRESS, all, sizeof(*all),
 				  NULL);
+}
+
+int name_set_destination(struct fi_info *info, const struct name *name)
+{
+	size_t length;
+
+	if (name_length(name, &length))
+		return -1;
+	free(info->dest_addr);
+	info->dest_addr = malloc(length);
+	if (!info->dest_addr)
+		return fail(-FI_ENOMEM, "the peer's address");
+	memcpy(info->dest_addr, name->bytes, length);
+	info->dest_addrlen = length;
+	return 0;
 }
 
 int name_insert(const struct fabric *f, const struct name *name,

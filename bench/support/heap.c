@@ -36,3 +36,17 @@ int64_t heap_kept_bytes(void)
 {
 	return is_keeping ? (int64_t)mallinfo2().fordblks : 0;
 }
+
+int64_t heap_used_bytes(void)
+{
+	const struct mallinfo2 heap = mallinfo2();
+
+	return (int64_t)(heap.uordblks + heap.hblkhd);
+}
+
+int64_t heap_mapped_bytes(void)
+{
+	const struct mallinfo2 heap = mallinfo2();
+
+	return (int64_t)(heap.arena + heap.hblkhd);
+}

@@ -18,5 +18,8 @@ static inline uint64_t growth(int64_t before, int64_t after)
 {
 	return after > before ? (uint64_t)(after - before) : 0;
 }
+/* These give what is allocated now, and what malloc has from the kernel. */
+int64_t heap_used_bytes(void);
+int64_t heap_mapped_bytes(void);
 
 #endif

@@ -31,6 +31,7 @@
 	X(counter) \
 	X(multirecv) \
 	X(iov) \
+	X(scenario) \
 	/* A new workload gets a line above this one. */
 /* clang-format on */
 

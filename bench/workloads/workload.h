@@ -87,6 +87,11 @@ struct workload_ops {
 	void (*adjust)(struct endpoint_plan *plan, const struct options *o);
 	/* helper() is the life of a second server, started with --helper. */
 	int (*helper)(struct session *s);
+	/*
+	 * run_alone() takes the place of client() and server(). It opens its
+	 * own objects once the ranks have met, and nothing in it is measured.
+	 */
+	int (*run_alone)(struct session *s, const char *source);
 	/* This other workload runs during the warm-up. */
 	const struct workload_ops *warm_up;
 };
