@@ -1,12 +1,15 @@
 #include <limits.h>
 #include <malloc.h>
 #include <stdbool.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "support/heap.h"
+#include "support/util.h"
 
 /* Two versions with eight ranks each then keep at most half of the memory. */
 #define PARTS_OF_MEMORY 32
+#define LARGEST_CACHED_CHUNK 1032
 
 #if __GLIBC__ == 2 && __GLIBC_MINOR__ < 33
 #define mallinfo2 mallinfo
@@ -37,10 +40,25 @@ int64_t heap_kept_bytes(void)
 	return is_keeping ? (int64_t)mallinfo2().fordblks : 0;
 }
 
+/* malloc counts what its thread cache holds as used, so we keep that full. */
+static void fill_thread_cache(void)
+{
+	void *volatile chunks[16];
+
+	for (size_t size = 24; size <= LARGEST_CACHED_CHUNK; size += 16) {
+		for (size_t i = 0; i < ARRAY_SIZE(chunks); i++)
+			chunks[i] = malloc(size);
+		for (size_t i = 0; i < ARRAY_SIZE(chunks); i++)
+			free(chunks[i]);
+	}
+}
+
 int64_t heap_used_bytes(void)
 {
-	const struct mallinfo2 heap = mallinfo2();
+	struct mallinfo2 heap;
 
+	fill_thread_cache();
+	heap = mallinfo2();
 	return (int64_t)(heap.uordblks + heap.hblkhd);
 }
 

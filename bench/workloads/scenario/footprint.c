@@ -36,10 +36,10 @@ static void measure(int64_t held[HOLDINGS])
 {
 	char statm[128] = "";
 
-	meter_read_file("/proc/self/statm", statm, sizeof(statm));
 	held[HELD_DESCRIPTORS] = count_entries("/proc/self/fd");
 	held[HELD_THREADS] = count_entries("/proc/self/task");
 	held[HELD_HEAP] = heap_used_bytes();
+	meter_read_file("/proc/self/statm", statm, sizeof(statm));
 	held[HELD_MAPPINGS] = strtoll(statm, NULL, 10) * sysconf(_SC_PAGESIZE) -
 			      heap_mapped_bytes();
 }

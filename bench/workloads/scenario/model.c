@@ -184,6 +184,7 @@ static unsigned likeness(const struct model *m, const struct landing *l,
 		first_difference(l->iovs, model_payload(m, t), size) == size;
 	const bool has_its_data =
 		step->sending.has_data &&
+		(l->entry->flags & FI_REMOTE_CQ_DATA) &&
 		(uint32_t)l->entry->data == model_cq_data(m, t);
 
 	return 16 * (begins_alike && size == 8) + 8 * has_its_data +

@@ -120,7 +120,8 @@ static int open_endpoint(struct objects *o, struct fi_info *info,
 		return fail(ret, "fi_endpoint");
 	if (has(o, TRAIT_MULTI_RECV) && set_option(*ep))
 		o->program->parts.has[TRAIT_MULTI_RECV] = false;
-	if ((has(o, TRAIT_MULTI_RECV) && check_option(*ep)) ||
+	o->program->parts.has[TRAIT_EARLY_GETOPT] &= has(o, TRAIT_MULTI_RECV);
+	if ((has(o, TRAIT_EARLY_GETOPT) && check_option(*ep)) ||
 	    bind_queues(o, *ep))
 		return -1;
 	ret = fi_enable(*ep);
