@@ -1,5 +1,6 @@
 #include <dirent.h>
 #include <fcntl.h>
+#include <glob.h>
 #include <poll.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -150,6 +151,19 @@ static bool has_variable(long pid, const char *wanted)
 	return has_it;
 }
 
+/* No other process is asked, since mpirun would pass the signal on. */
+static bool keeps_stacks(long pid, const char *directory)
+{
+	char pattern[512];
+	glob_t found;
+
+	snprintf(pattern, sizeof(pattern), "%s/stack-*-%ld", directory, pid);
+	if (glob(pattern, 0, NULL, &found))
+		return false;
+	globfree(&found);
+	return true;
+}
+
 static unsigned signal_witnessed(const char *directory, int number)
 {
 	DIR *processes = opendir("/proc");
@@ -164,6 +178,7 @@ static unsigned signal_witnessed(const char *directory, int number)
 		long pid = strtol(entry->d_name, NULL, 10);
 
 		if (pid <= 0 || !has_variable(pid, variable) ||
+		    (number != SIGKILL && !keeps_stacks(pid, directory)) ||
 		    kill((pid_t)pid, number))
 			continue;
 		if (number == SIGKILL)

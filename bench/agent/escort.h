@@ -16,7 +16,7 @@ int escort(const char *report, unsigned grace_s, char **argv);
 
 /* Kills this user's processes whose WITNESS_VARIABLE is `directory`. */
 int end_witnessed(const char *directory);
-/* Asks the same processes for their stacks. */
+/* Asks those of them that have called libfabric for their stacks. */
 int ask_witnessed(const char *directory);
 
 /* Returns once the file exists. */

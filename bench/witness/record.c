@@ -233,9 +233,12 @@ void record_stacks(void)
 {
 	static bool is_installed;
 
-	if (directory[0] &&
-	    !__atomic_test_and_set(&is_installed, __ATOMIC_RELAXED))
-		stack_dump_install(open_file_of_stacks);
+	if (!directory[0] ||
+	    __atomic_test_and_set(&is_installed, __ATOMIC_RELAXED))
+		return;
+	stack_dump_install(open_file_of_stacks);
+	/* The file tells the agent that this process can be asked. */
+	close(open_file_of_stacks());
 }
 
 static int note_provider(struct dl_phdr_info *info, size_t size, void *unused)

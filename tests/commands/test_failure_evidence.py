@@ -102,7 +102,7 @@ def test_a_stripped_library_gives_offsets_and_no_false_names(fabdiff, plain, bre
 def test_a_hang_has_the_stacks_of_the_hung_rank_and_of_the_one_that_waits(
     fabdiff, plain, meddled, out
 ):
-    # A client that sleeps in its wait costs no CPU time.
+    # A client that sleeps as it waits takes no CPU time.
     flags = ("--workload=pingpong", "--wait=epoll", "--timeout=1s", *BRIEF)
     cell = failed_cell(fabdiff, plain, f"{plain}:{meddled(hang_at=2)}", out, *flags)
     assert "misbehave" in cell["stacks"]["server"]
@@ -133,7 +133,7 @@ def test_every_format_has_the_evidence_and_an_anonymous_one_has_no_path(fabdiff,
     text = fabdiff("report", crashed[0], f"--format={form}", "--anonymize").stdout
     line = line_in("breaker.c", "\tno_function();")
     assert all(words in text for words in ("call_null", f"breaker.c:{line}", "cannot read"))
-    assert "zoe" not in text
+    assert "/home/zoe" not in text
 
 
 def test_a_failure_that_the_base_shares_is_not_logged_and_a_log_decides_nothing(fake, out):
@@ -144,10 +144,11 @@ def test_a_failure_that_the_base_shares_is_not_logged_and_a_log_decides_nothing(
         return {"status": "failed", "failure": "crash", "reason": "SIGSEGV"} if fails else {}
 
     fake.figures = figures
-    run = compare(out, size=[1, 2], counting=False, turns=False, long=False)
+    settings = {"axes": {"size": [1, 2]}, "counting": False, "turns": False, "long": False}
+    run = compare(out, **settings)
     assert [job.cell.values["size"] for job in fake.jobs if job.kind == "logged"] == [2, 2]
     assert [cell.failure for cell in judge_run(run).cells] == [None, "crash"]
-    compare(out, size=[1, 2], counting=False, turns=False, long=False, resume=True)
+    compare(out, resume=True, **settings)
     assert sum(job.kind == "logged" for job in fake.jobs) == 2
 
 

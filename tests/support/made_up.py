@@ -72,7 +72,9 @@ def trial_of(
 
     `calls` is syscalls a message, and `queued` a share of the time.
     """
-    trial = json.loads(_TEMPLATES["timing" if kind == "long" else kind]) | {"kind": kind}
+    trial = json.loads(_TEMPLATES["timing" if kind in ("long", "logged") else kind]) | {
+        "kind": kind
+    }
     messages = round(rate * _WINDOW_NS / 1e9)
     for role, delivered in (("client", 0), ("server", messages)):
         peer = trial[role]

@@ -13,6 +13,7 @@ LOG_LINE = re.compile(
 _INCIDENTAL = re.compile(
     r":\d+(?=<)|\w+://\S+|(?<!\w)/\S+|0x[0-9a-f]+|\d+(\.\d+){3}(:\d+)?|(?<![-\d])\d{3,}"
 )
+_OUR_DOING = "Interrupted system call"  # a signal asks each thread for its stack
 _MOST_KEPT, _LONGEST_LINE = 100, 300
 
 
@@ -26,7 +27,8 @@ def distinct_in(outputs: Iterable[str]) -> str:
     for output in outputs:
         for found in LOG_LINE.finditer(output):
             line = f"libfabric:{found['origin']} {found['words']}"[:_LONGEST_LINE].rstrip()
-            lines.setdefault(_gist(line), line)
+            if _OUR_DOING not in line:
+                lines.setdefault(_gist(line), line)
     return "\n".join(list(lines.values())[-_MOST_KEPT:])
 
 

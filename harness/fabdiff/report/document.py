@@ -28,6 +28,7 @@ class Output:
     """What a program printed."""
 
     text: str
+    is_evidence: bool = False  # it is a stack or libfabric's log, which even JUnit keeps
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Protocol
 
-from fabdiff.report.document import Document, Output, Paragraph, Section
+from fabdiff.report.document import Block, Document, Output, Paragraph, Section
 from fabdiff.report.gnuplot import Chart
 from fabdiff.store.archive import NOTICE_FILE, Packing
 
@@ -73,8 +73,9 @@ class Request:
         """Drop all that processes printed from an anonymized document, as JUnit needs."""
         if not self.anonymous:
             return document
-        entries = [
-            replace(entry, blocks=[b for b in entry.blocks if not isinstance(b, Output)])
-            for entry in document.entries
-        ]
+
+        def is_kept(block: Block) -> bool:
+            return not isinstance(block, Output) or block.is_evidence
+
+        entries = [replace(e, blocks=list(filter(is_kept, e.blocks))) for e in document.entries]
         return replace(document, list_entries=lambda: entries)

@@ -33,9 +33,9 @@ def blocks(cell: CellResult) -> Iterator[Block]:
         ranks.setdefault(_lines(frames), []).append(name)
     for lines, names in list(ranks.items())[:_MOST_STACKS]:
         yield Paragraph(listed(names, _MOST_NAMES, "; "), "stack")
-        yield Output("\n".join(lines))
+        yield Output("\n".join(lines), is_evidence=True)
     if more := len(list(ranks)[_MOST_STACKS:]):
         yield Paragraph(f"The JSON has {plural(more, 'more stack')}.")
     if cell.log:
         yield Paragraph(f"With FI_LOG_LEVEL=warn, {cell.new} prints this and {cell.base} does not:")
-        yield Output(cell.log)
+        yield Output(cell.log, is_evidence=True)

@@ -31,15 +31,11 @@ def _source_path(path: str) -> str:
     return path[next((start for start in starts if start >= 0), path.rfind("/") + 1) :]
 
 
-def plain_name(symbol: str) -> str:
-    return _CLONE.sub("", symbol.partition("@")[0])
-
-
 @functools.lru_cache(maxsize=2**14)
 def function_of(symbol: str, path: str, file: str = "", line: int = 0) -> Function:
     """Describe a symbol of the object at `path` in the same way for every build and profiler."""
     library = re.sub(r"(-[\d.]+)?\.so[\d.]*$", ".so", path.rpartition("/")[2])
-    name = plain_name(symbol)
+    name = _CLONE.sub("", symbol.partition("@")[0])
     name = UNNAMED if name.startswith("0x") or name in ("", "[unknown]", "???") else name
     owner: Literal["library", "libc"] = "libc" if _LIBC.fullmatch(library) else "library"
     if path == KERNEL_OBJECT:

@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from weakref import WeakKeyDictionary
 
-from fabdiff.drivers.native.stacks import plain_name
+from fabdiff.drivers.native.stacks import function_of
 from fabdiff.model.trial import Frame
 from fabdiff.model.version import Version
 from fabdiff.nodes.agent import Node
@@ -69,21 +69,26 @@ class _Object:
             )
         after = bisect.bisect(self._functions, offset, key=lambda function: function[0])
         _, end, name = self._functions[after - 1] if after else (0, 0, "")
-        return plain_name(name) if offset < end else None
+        return function_of(name, self._path).name if offset < end else None
+
+    def _frames(self, node: Node, offset: int, answer: str) -> Iterator[Frame]:
+        name, last = self._path.rpartition("/")[2], None
+        if not (calls := _SOURCE.findall(answer)):
+            yield Frame(self._function_at(node, offset), name, offset)
+        for symbol, file, line in calls:
+            function = None if symbol == "??" else function_of(symbol, self._path).name
+            # A compiler may inline a part of a function into the rest of it.
+            if not function or function != last:
+                yield Frame(function, name, offset, file, int(line))
+            last = function
 
     def look_up(self, node: Node, offsets: Collection[int]) -> None:
         if not (new := [offset for offset in offsets if offset not in self.frames]):
             return
         _, *parts = _ADDRESS.split(self._ask(node, ["addr2line", "-afisCe"], *map(hex, new)))
         answers = {int(at, 16): text for at, text in zip(parts[::2], parts[1::2], strict=True)}
-        name = self._path.rpartition("/")[2]
         for offset in new:
-            self.frames[offset] = [
-                Frame(
-                    None if function == "??" else plain_name(function), name, offset, file, int(n)
-                )
-                for function, file, n in _SOURCE.findall(answers.get(offset, ""))
-            ] or [Frame(self._function_at(node, offset), name, offset)]
+            self.frames[offset] = list(self._frames(node, offset, answers.get(offset, "")))
 
 
 _OBJECTS: WeakKeyDictionary[Node, dict[str, _Object]] = WeakKeyDictionary()

@@ -14,7 +14,8 @@ _ANSWER_SECONDS, _POLL_SECONDS = 2, 0.02
 
 def _files(node: Node, pattern: str) -> dict[str, bytes]:
     found = node.read_files([pattern])
-    return {path.rpartition("/")[2]: found.content(path) for path in found.glob(pattern)}
+    contents = {path.rpartition("/")[2]: found.content(path) for path in found.glob(pattern)}
+    return {name: content for name, content in contents.items() if content}
 
 
 def _have_answered(node: Node, directory: str) -> bool:

@@ -21,6 +21,8 @@ from fabdiff.stats.verdicts import Verdict
 
 _MOST_CELLS = 3
 _SAMPLED_ROUNDS = 3
+# Suspects may take all the time that there is, so logs get this share of the budget beyond it.
+_OVERTIME_FOR_LOGS = 0.015
 _ABOUT_MESSAGES = (Aspect.SPEED, Aspect.CPU)
 
 
@@ -86,18 +88,17 @@ def rounds_to_profile(run: RunSamples, cell: Cell, sides: Sequence[Side]) -> Ite
 
 
 class Profiling(Policy):
-    def _is_late(self) -> bool:
-        return self.work.elapsed() > self.work.deadlines.suspects
-
     def batches(self) -> Iterator[Batch]:
         """Yield the rounds of each cell that is wanted: failures, and then the gravest changes."""
+        ends = self.work.deadlines
         for jobs in rounds_to_log(self.run, self.work.cells):
-            if self._is_late():
+            if self.work.elapsed() > ends.suspects + _OVERTIME_FOR_LOGS * ends.budget:
                 break
             yield Batch(jobs)
         for cell, sides in _wanted(self.run, self.work.cells):
             for jobs in rounds_to_profile(self.run, cell, sides):
-                if self._is_late() and not self.run.header.config.profile:
+                is_late = self.work.elapsed() > ends.suspects
+                if is_late and not self.run.header.config.profile:
                     return
                 yield Batch(jobs)
 
