@@ -10,6 +10,7 @@ from fabdiff.model.trial import Kind
 
 EVENT_PREFIX = "event:"
 COLLAPSE_RATE = "collapse_rate"  # a gate for bisect alone
+FAILURE_RATE = "failure_rate"  # so is this
 PROGRAM_GATES = ("wall_s", "cpu_s")  # for a program that prints no figure
 AS_PRINTED = "as printed"  # the unit of a figure that names none
 TAIL = "latency_p99_us"
@@ -261,7 +262,7 @@ PARSED_METRICS = {
 def may_be_printed(name: str, *, more_is_better: bool) -> bool:
     """A program may share a name with one of our rates or times, if that means the same."""
     if not (ours := (EXACT_METRICS | METRICS | PARSED_METRICS).get(name)):
-        return name != COLLAPSE_RATE
+        return name not in (COLLAPSE_RATE, FAILURE_RATE)
     is_taken = ours.is_count or ours.is_overall or ours.twin_of or _is_measured_of_programs(ours)
     return not is_taken and ours.more_is_better == more_is_better
 
