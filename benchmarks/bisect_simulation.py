@@ -1,4 +1,4 @@
-"""Bisecting a 15% step among 1,024 commits on recorded noise, beside plain bisection."""
+"""Bisecting 1,024 commits: a 15% step on recorded noise, beside plain bisection, and failures."""
 
 import math
 
@@ -37,3 +37,5 @@ if __name__ == "__main__":
     for amplify in (1, 3):
         for method in (ours, plain, plain_in_pairs):
             print(f"noise x{amplify}, {method.__name__}: {simulate(method, 500, amplify=amplify)}")
+    for rates in ((0, 1), (0, 0.2), (0.05, 0.5), (0.1, 0.3)):
+        print(f"failures from {rates[0]:.0%} to {rates[1]:.0%}: {simulate(ours, 500, rates=rates)}")

@@ -9,6 +9,7 @@ import shlex
 import pytest
 
 from support.history import BUILD
+from support.programs import pingpong
 from support.running import BRIEF, descendants, is_running, parts_of_mail, wait_for
 
 pytestmark = pytest.mark.charts
@@ -168,6 +169,34 @@ def test_a_change_in_the_collapse_rate_is_found(fabdiff, history, out):
     result = fabdiff.json("bisect", *history.flags(), "--gate=collapse_rate", "--out", out)
     assert result["culprit"] == culprit
     assert 0.1 < result["steps"][0]["change"]["new"] < 0.6
+
+
+def test_a_crash_of_most_starts_is_found_and_shown_in_every_format(fabdiff, history, out):
+    history.commit()
+    culprit = history.commit(crash_at=3, percent=70)
+    history.commit()
+    flags = (*history.flags(), *PINGPONG, "--gate=failure_rate", "--out", out)
+    result = fabdiff.json("bisect", *flags)
+    assert (result["culprit"], result["ends"]["base"]) == (culprit, 0)
+    assert result["failure"]["kind"] == "crash"
+    assert (out / "charts/bisect.png").stat().st_size
+    text = fabdiff("report", out).stdout
+    assert "SIGSEGV" in text
+    assert "meddle: crashing as asked" in text
+    fabdiff("report", out, "--format=mail", "--anonymize", "--out", mail := out / "a.eml")
+    sent = email.message_from_bytes(mail.read_bytes(), policy=email.policy.default)
+    assert sent["Subject"].startswith(f"libfabric is worse since {culprit[:12]}")
+    body = parts_of_mail(sent)[0]
+    assert "SIGSEGV" in body
+    assert "fabdiff compare" in body
+    assert "crashing as asked" not in body + fabdiff("report", mail, "--format=json").stdout
+
+
+@pytest.mark.full
+def test_the_version_that_mended_a_programs_crash_is_found(fabdiff, plain, meddled, out):
+    names = f"--versions={meddled(crash_at=3)},{plain}"
+    result = fabdiff.json("bisect", names, *pingpong(), "--gate=failure_rate", "--out", out)
+    assert (result["culprit"], result["ends"]["verdict"]) == (plain, "better")
 
 
 def test_a_killed_bisect_leaves_no_build_running(fabdiff, history, out):

@@ -7,7 +7,7 @@ import numpy as np
 
 from fabdiff.commands.bisect.revisions import line_of_names
 from fabdiff.commands.bisect.search import Search
-from fabdiff.commands.bisect.signals import Level, Sample
+from fabdiff.commands.bisect.signals import FailureRate, Level, Sample
 from fabdiff.model.metrics import METRICS
 from support import noise
 
@@ -41,8 +41,18 @@ class SimulatedBench:
         return Sample(*np.exp(noise.draw(self._recording, pairs, self._rng) + levels))
 
 
+class FailingBench(SimulatedBench):
+    """`level` gives the share of a revision's starts that fail."""
+
+    def measure(self, purpose, base, new, pairs):
+        self.built |= {base, new}
+        self.pairs += pairs
+        return Sample(*(1.0 * (self._rng.random(pairs) < self._level(one)) for one in (base, new)))
+
+
 def search(bench, line, **options):
-    signal = Level(METRICS["latency_p50_us"], 0.05)
+    is_failing = isinstance(bench, FailingBench)
+    signal = FailureRate() if is_failing else Level(METRICS["latency_p50_us"], 0.05)
     found = Search(bench, signal, signal.most_pairs, **options)
     found.run(line)
     return found.found
@@ -52,15 +62,17 @@ def ours(bench, names):
     return next((step.commit for step in search(bench, line_of_names(names))), None)
 
 
-def simulate(method, runs, commits=1024, amplify=1, seed=1):
-    """How often it was right, wrong and silent, and the mean builds and pairs."""
+def simulate(method, runs, commits=1024, amplify=1, seed=1, rates=None):
+    """How often it was right, wrong and silent, and the mean builds and pairs.
+
+    The step is a slowdown, unless `rates` gives the shares of starts that fail before and after it.
+    """
+    kind, levels = (FailingBench, rates) if rates else (SimulatedBench, (0, math.log(1.15)))
     rng, tally = np.random.default_rng(seed), Counter()
     names = [str(number) for number in range(commits + 1)]
     for _ in range(runs):
         culprit = int(rng.integers(1, commits + 1))
-        bench = SimulatedBench(
-            lambda name, at=culprit: math.log(1.15) * (int(name) >= at), rng, amplify
-        )
+        bench = kind(lambda name, at=culprit: levels[int(name) >= at], rng, amplify)
         answer = method(bench, names)
         tally["none" if answer is None else "right" if int(answer) == culprit else "wrong"] += 1
         tally.update(builds=len(bench.built), pairs=bench.pairs)

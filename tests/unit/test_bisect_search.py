@@ -159,3 +159,22 @@ def test_a_path_filter_saves_builds_and_never_blames_the_wrong_commit(history):
     assert (found.commit, found.before, found.after) == (None, history.first, inside)
     with pytest.raises(UsageError, match="no commit between"):
         in_git(history, history.first, last, [], ["nowhere"])
+
+
+@pytest.mark.parametrize("rates", [(0, 1), (1, 0)], ids=["came", "mended"])
+def test_a_certain_failure_takes_the_builds_of_a_plain_bisect_and_few_pairs(rates):
+    figures = simulate(ours, 10, rates=rates)
+    assert (figures["right"], figures["builds"]) == (1, 2 + math.log2(1024))
+    assert figures["pairs"] <= 70
+
+
+@pytest.mark.parametrize("rates", [(0, 0.2), (0.2, 0), (0.05, 0.5)])
+def test_a_rare_failure_takes_more_pairs_and_hardly_more_builds(rates):
+    figures = simulate(ours, 10, rates=rates)
+    assert figures["right"] >= 0.9
+    assert figures["wrong"] == 0
+    assert figures["builds"] <= 14
+
+
+def test_a_failure_that_every_commit_has_now_and_then_has_no_culprit():
+    assert simulate(ours, 3, rates=(0.2, 0.2))["none"] == 1

@@ -6,14 +6,14 @@ from contextlib import suppress
 
 from fabdiff.base import units
 from fabdiff.base.errors import UsageError, choose
-from fabdiff.model.metrics import COLLAPSE_RATE, EVENT_PREFIX, EXACT_METRICS, METRICS
+from fabdiff.model.metrics import COLLAPSE_RATE, EVENT_PREFIX, EXACT_METRICS, FAILURE_RATE, METRICS
 from fabdiff.model.survey import USES
 
 MAX_EVENTS = 16
 
 
 def known_metric(name: str) -> str:
-    known = [*METRICS, *EXACT_METRICS, COLLAPSE_RATE]
+    known = [*METRICS, *EXACT_METRICS, COLLAPSE_RATE, FAILURE_RATE]
     return name if name.startswith(EVENT_PREFIX) else choose("metric", name, known)
 
 

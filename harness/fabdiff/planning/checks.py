@@ -7,7 +7,14 @@ from fabdiff.base.errors import UsageError
 from fabdiff.base.paths import expanded
 from fabdiff.drivers.driver import HOW_TO_INSTALL_VALGRIND
 from fabdiff.model.cells import Cell
-from fabdiff.model.metrics import COLLAPSE_RATE, EVENT_PREFIX, EXACT_METRICS, METRICS, PROGRAM_GATES
+from fabdiff.model.metrics import (
+    COLLAPSE_RATE,
+    EVENT_PREFIX,
+    EXACT_METRICS,
+    FAILURE_RATE,
+    METRICS,
+    PROGRAM_GATES,
+)
 from fabdiff.model.program_cells import programs_of
 from fabdiff.model.settings import Settings
 from fabdiff.model.version import RAW
@@ -25,6 +32,11 @@ def check_gates(settings: Settings) -> None:
             raise UsageError(f"{name} is for a program of your own. Add --run CMD.")
         if name == COLLAPSE_RATE and not settings.exact:
             raise UsageError(f"{name} is for bisect. To compare collapses, use `fabdiff hunt`.")
+        if name == FAILURE_RATE:
+            raise UsageError(
+                f"{name} is for bisect, without --exact. A comparison always judges failures, and "
+                "`fabdiff hunt` counts rare ones."
+            )
         if name in metrics_of(settings) or settings.run or settings.programs:
             continue  # Only its first start tells what a program prints.
         if settings.exact:

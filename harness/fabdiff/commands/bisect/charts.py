@@ -1,6 +1,6 @@
 """A bisect's chart: each revision that was measured."""
 
-from fabdiff.commands.bisect.document import metric_name, short
+from fabdiff.commands.bisect.document import is_a_rate, metric_name, short
 from fabdiff.commands.bisect.result import BisectResult
 from fabdiff.report import chart_parts
 from fabdiff.report.gnuplot import Chart, Variable
@@ -15,6 +15,7 @@ def charts(result: BisectResult) -> list[Chart]:
     )
     revisions = [chart_parts.shortened(short(point.id)) for point in result.points]
     method = "Medians with 95% intervals (the range, under 6 pairs)."
+    method = "Rates with 95% intervals." if is_a_rate(result) else method
     method = f"In the order of history. {'Exact counts.' if result.exact else method}"
     variables: dict[str, Variable] = {
         "heading": f"{metric_name(result)} from good to bad: {result.label}",

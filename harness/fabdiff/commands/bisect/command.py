@@ -40,13 +40,13 @@ def bisect(
         str | None, valued("VERSION", "Keep the server on this version, source or commit.")
     ] = None,
     from_run: Annotated[
-        Path | None, valued("RUN", "Take this run's worst regression.", "--from")
+        Path | None, valued("RUN", "Take this run's gravest failure or regression.", "--from")
     ] = None,
     out: Out = None,
     resume: Resume = False,
     as_json: Json = False,
 ) -> None:
-    """Find the commit that changed one metric in one cell."""
+    """Find the commit that changed one metric, or brought a failure, in one cell."""
     from fabdiff.commands.bisect.candidates import Candidates, Commits, Kept, installed
     from fabdiff.commands.bisect.from_run import Question, question_from_run
     from fabdiff.commands.bisect.run import run_bisect

@@ -14,10 +14,11 @@ from fabdiff.base.units import (
 )
 from fabdiff.commands.bisect.result import BisectResult, Revision, Size, StepResult
 from fabdiff.commands.compare import functions, reasons
+from fabdiff.model.metrics import COLLAPSE_RATE, FAILURE_RATE
 from fabdiff.model.run import Header
 from fabdiff.report import reproduction, traffic
 from fabdiff.report.csv import write_rows
-from fabdiff.report.document import Block, Document, Entry, Paragraph, Section, and_more
+from fabdiff.report.document import Block, Document, Entry, Output, Paragraph, Section, and_more
 from fabdiff.report.sections import emulation, untitled, what_ran
 from fabdiff.stats.verdicts import Verdict
 
@@ -36,10 +37,20 @@ def metric_name(result: BisectResult) -> str:
     return qualified(result.metric, modelled=result.modelled, emulated=result.emulated)
 
 
+def is_a_rate(result: BisectResult) -> bool:
+    return result.metric in (COLLAPSE_RATE, FAILURE_RATE)
+
+
+def _from_to(result: BisectResult, size: Size) -> str:
+    if is_a_rate(result) and size.base is not None and size.new is not None:
+        return f"from {100 * size.base:.3g}% to {100 * size.new:.3g}%"
+    base, new = map(format_count if result.exact else format_number, (size.base, size.new))
+    return f"from {base} to {new}"
+
+
 def _size(result: BisectResult, size: Size, standing: str = "") -> str:
     standing = standing or size.verdict
-    base, new = map(format_count if result.exact else format_number, (size.base, size.new))
-    text = f"{metric_name(result)} went from {base} to {new}"
+    text = f"{metric_name(result)} went {_from_to(result, size)}"
     if result.exact:
         change = f", {format_change(size.ratio)}" if size.ratio else ""
         return f"{text}{change}: {standing}"
@@ -86,11 +97,18 @@ def _smaller_step(result: BisectResult, step: StepResult) -> Paragraph:
     return Paragraph(f"{where}: {_size(result, step.change, standing)}.", "Smaller step")
 
 
-def _ends(result: BisectResult) -> list[Paragraph]:
+def _failure(result: BisectResult) -> list[Block]:
+    if not (failure := result.failure):
+        return []
+    told = Paragraph(f"on {failure.version}, {printable(failure.reason)}", failure.kind)
+    return [told, Output(failure.output)] if failure.output else [told]
+
+
+def _ends(result: BisectResult) -> list[Block]:
     texts = [f"Between good and bad, {_size(result, result.ends)}"] if result.ends else []
     if result.quietest_metric:
         texts.append(f"{result.quietest_metric} shows a change with less noise: try it as --gate.")
-    return list(map(Paragraph, texts))
+    return [*map(Paragraph, texts), *_failure(result)]
 
 
 def _reason(result: BisectResult) -> list[Paragraph]:
@@ -132,8 +150,9 @@ def attribution(result: BisectResult) -> str | None:
 
 
 def _change(result: BisectResult, size: Size) -> str:
-    went = f"from {format_number(size.base)} to {format_number(size.new)}"
-    return f"{metric_name(result)} {format_change(size.ratio) if size.ratio else went}"
+    went = format_change(size.ratio) if size.ratio else _from_to(result, size)
+    kind = f" ({result.failure.kind})" if result.failure else ""
+    return f"{metric_name(result)} {went}{kind}"
 
 
 def _entry(result: BisectResult, step: StepResult) -> Entry:
@@ -175,9 +194,10 @@ def _to_reproduce(result: BisectResult, confirming: Header | None) -> Section:
     opening = (
         f"The search took {plural(result.builds, 'build')} and {format_rough_time(result.seconds)}."
     )
-    if confirming and result.metric in confirming.gates_of(cell := confirming.matrix()[0]):
+    gate = None if result.failure else result.metric
+    if confirming and gate in (None, *confirming.gates_of(cell := confirming.matrix()[0])):
         labels = [side.label for side in confirming.sides]
-        step = reproduction.measurement(confirming, labels, cell, result.metric)
+        step = reproduction.measurement(confirming, labels, cell, gate)
         # A search of installed versions means nothing without the user's own.
         search = [argv for argv in commands if any(word.startswith("--repo=") for word in argv)]
         commands = [*reproduction.additions(confirming, labels), step, *search]

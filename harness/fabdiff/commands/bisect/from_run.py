@@ -1,4 +1,4 @@
-"""`--from RUN`: what to bisect, from a comparison's worst regression.
+"""`--from RUN`: what to bisect, from a comparison's gravest failure or regression.
 
 The run may be a stranger's. So the repository and sources that it names are only shown, and the
 user's own flags must name them again.
@@ -10,14 +10,18 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from fabdiff.analysis.finding import Finding
 from fabdiff.analysis.gathering import losses
 from fabdiff.analysis.judging import result_of
-from fabdiff.analysis.samples import read_run
+from fabdiff.analysis.samples import RunSamples, read_run
 from fabdiff.base.errors import UsageError, located
 from fabdiff.commands.bisect.candidates import Kept
+from fabdiff.commands.bisect.failing import OF_THE_SET_UP
 from fabdiff.model.experiment import Side
+from fabdiff.model.metrics import FAILURE_RATE
 from fabdiff.model.run import Header
 from fabdiff.model.settings import Settings
+from fabdiff.planning.recipe import LONGEST_LONG_WINDOW
 from fabdiff.planning.repeating import repetition_of
 from fabdiff.store.directory import read_header
 from fabdiff.versions import builds, registry
@@ -75,20 +79,37 @@ def _was_built_from(repo: str) -> bool:
     )
 
 
+def _gravest(found: list[Finding], gates: list[str]) -> Finding | None:
+    """Prefer a failure if the user's gate is the failure rate, and a regression for any other."""
+    found = [loss for loss in found if loss.failure not in OF_THE_SET_UP]
+    fitting = (loss for loss in found if gates and (not loss.metric) == (gates == [FAILURE_RATE]))
+    return next(fitting, found[0] if found else None)
+
+
+def _for_a_failure(finding: Finding, run: RunSamples) -> dict[str, Any]:
+    """Give the settings that follow a failure, with a long window if no usual one showed it."""
+    kinds = {kind for kind, _ in run.of(finding.lead, finding.new).failures}
+    window = {"duration": LONGEST_LONG_WINDOW} if kinds == {"long"} else {}
+    return {"gates": [FAILURE_RATE], "exact": False, **window}
+
+
 def question_from_run(
     path: Path, given: Mapping[str, Any], among: Collection[str] = ()
 ) -> Question:
-    """Derive the bisect from a run's worst regression, among the cells in `among` if any.
+    """Derive the bisect from a run's gravest finding, among the cells in `among` if any.
 
     `given` holds the user's own settings, which override the run's.
     """
     header = read_header(path)
-    result = result_of(path, read_run(path, header)) if header.mode == "compare" else None
+    run = read_run(path, header) if header.mode == "compare" else None
+    result = result_of(path, run) if run else None
     cells = [cell for cell in (result.cells if result else ()) if cell.id in among or not among]
-    found = losses(cells)
-    if not (result and (finding := next((loss for loss in found if loss.metric), None))):
-        what = "only failures, and a bisect follows a metric" if found else "no regression"
-        raise UsageError(f"{path} has {what}. Name the cell and --gate yourself.")
+    if not (run and result and (finding := _gravest(losses(cells), given.get("gates", [])))):
+        raise UsageError(
+            f"{path} has no regression or proven failure. Name the cell and --gate yourself."
+        )
+    if not finding.metric:
+        given = {**_for_a_failure(finding, run), **given}
     if header.versions[header.sides[0].client].version.is_raw:
         raise UsageError(f"{path} has raw as its base, which has no history. Compare two versions.")
     with located(path):

@@ -13,17 +13,18 @@ import statistics
 from collections import Counter
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import ClassVar
 
 import msgspec
 
 from fabdiff.analysis.gates import Judge, paired_values, pairs_of
-from fabdiff.analysis.samples import RunSamples
+from fabdiff.analysis.samples import RunSamples, Samples
 from fabdiff.base.errors import FabdiffError, UsageError
 from fabdiff.commands.bisect.candidates import Candidates, Kept
 from fabdiff.commands.bisect.directory import State, save_state
 from fabdiff.commands.bisect.signals import Sample
 from fabdiff.drivers import DRIVERS
-from fabdiff.drivers.driver import Connection
+from fabdiff.drivers.driver import Connection, Job
 from fabdiff.model.experiment import Experiment, Side
 from fabdiff.model.metrics import Metric
 from fabdiff.model.trial import KINDS, Kind, Trial
@@ -46,20 +47,33 @@ class BudgetSpentError(Exception):
     pass
 
 
-class _Rounds(Policy):
+def sides_of(run: RunSamples) -> list[Samples]:
+    return [run.of(next(iter(run.cells)), side.label) for side in run.header.sides]
+
+
+def sample_of(run: RunSamples, metric: str, rounds: range | None = None) -> Sample:
+    base, new = sides_of(run)
+    return Sample(*paired_values(base, new, metric, rounds))
+
+
+class Rounds(Policy):
     """Measures the rounds that the search asks for, unless a trial fails."""
 
     def __init__(self, work: Assignment, kind: Kind, rounds: range) -> None:
         super().__init__(work)
         self._kind, self._rounds = kind, rounds
 
+    def next_jobs(self) -> list[Job]:
+        run, (cell,) = self.run, self.work.cells
+        jobs = missing_jobs(run, cell, run.header.sides, self._kind, self._rounds)[:BATCH_TRIALS]
+        if jobs and not self.has_time_for(Batch(jobs)):
+            raise BudgetSpentError
+        return jobs
+
     def batches(self) -> Iterator[Batch]:
-        run, (cell,), sides = self.run, self.work.cells, self.run.header.sides
-        while jobs := missing_jobs(run, cell, sides, self._kind, self._rounds)[:BATCH_TRIALS]:
-            if not self.has_time_for(batch := Batch(jobs)):
-                raise BudgetSpentError
-            yield batch
-            if any(run.of(cell.id, side.label).failure for side in sides):
+        while jobs := self.next_jobs():
+            yield Batch(jobs)
+            if any(samples.failure for samples in sides_of(self.run)):
                 return
 
     def wants_rest_of(self, batch: Batch) -> bool:
@@ -75,7 +89,10 @@ class RealTrials:
     out: Path
     state: State
     tell: Callable[[str], None]
+    most_pairs: int
     kept: Kept | None = None
+
+    policy: ClassVar[type[Rounds]] = Rounds
 
     def __post_init__(self) -> None:
         (self.testbed,) = self.connection.testbeds
@@ -184,7 +201,7 @@ class RealTrials:
                     session.adopt(known)
             doing = f"measuring {sides[1].label} against {sides[0].label}"
             work = Assignment(run, [cell], Deadlines(usual=self._budget), self.elapsed)
-            follow(session, _Rounds(work, kind, rounds), tell=lambda *_: self.tell(doing))
+            follow(session, self.policy(work, kind, rounds), tell=lambda *_: self.tell(doing))
             if kind == "exact":
                 self._counted |= {
                     (kind, trial.side, trial.round): trial
@@ -194,15 +211,21 @@ class RealTrials:
         self._checkpoint()
         return run
 
+    def _next_rounds(self, key: tuple[str, str, str], count: int) -> range:
+        self._rounds_used[key] += count
+        return range(self._rounds_used[key] - count, self._rounds_used[key])
+
+    def sample(self, run: RunSamples, rounds: range | None = None) -> Sample:
+        return sample_of(run, self.metric.name, rounds)
+
     def measure(self, purpose: str, base: str, new: str, pairs: int) -> Sample | None:
         key, cell, name = (purpose, base, new), self.cell, self.metric.name
         for _ in range(_EMPTY_BATCHES_TO_GIVE_UP):
             if base not in self.versions or new not in self.versions:
                 return None
-            rounds = range(self._rounds_used[key], self._rounds_used[key] + pairs)
-            self._rounds_used[key] = rounds.stop
+            rounds = self._next_rounds(key, pairs)
             run = self._fill(key, self.metric.kind, rounds)
-            sides = [run.of(cell.id, side.label) for side in run.header.sides]
+            sides = sides_of(run)
             for revision, samples in zip((base, new), sides, strict=True):
                 # The reference has run before, so one failed trial of it only loses a pair.
                 if samples.failure and (revision == new or name not in samples.series):
@@ -214,7 +237,7 @@ class RealTrials:
             uncertainty = (
                 pairs_of(self.metric, *sides).uncertainty if name in cell.workload.printed else 0
             )
-            sample = Sample(*paired_values(sides[0], sides[1], name, rounds), uncertainty)
+            sample = dataclasses.replace(self.sample(run, rounds), uncertainty=uncertainty)
             if len(sample):
                 return sample
         raise FabdiffError(f"{self.versions[base].name} keeps failing. See `fabdiff hunt`.")

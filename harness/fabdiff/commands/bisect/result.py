@@ -8,12 +8,12 @@ from fabdiff.analysis.result import FunctionCost, Why
 from fabdiff.base.errors import ExitCode
 from fabdiff.model.catalogue import Value
 from fabdiff.model.hosts import Host
-from fabdiff.model.privacy import Clause, Headline, Message, Name, Public, Text, Where
+from fabdiff.model.privacy import Clause, Headline, Message, Name, Printed, Public, Text, Where
 from fabdiff.stats.verdicts import Verdict
 
 
 class Size(msgspec.Struct, kw_only=True):
-    """A change between two revisions. For the collapse rate, `base` and `new` are the rates."""
+    """A change between two revisions. For a rate, `base` and `new` are shares of the starts."""
 
     verdict: Verdict
     base: float | None
@@ -53,6 +53,15 @@ class Point(msgspec.Struct, kw_only=True):
     high: float
 
 
+class Symptom(msgspec.Struct):
+    """The failure that a search followed, as one trial of an end showed it."""
+
+    kind: Public
+    version: Name
+    reason: Message
+    output: Printed | None
+
+
 class BisectResult(msgspec.Struct, kw_only=True):
     format: int = 1
     headline: Headline = ""  # the answer in one sentence
@@ -74,6 +83,7 @@ class BisectResult(msgspec.Struct, kw_only=True):
     good: Revision
     bad: Revision
     ends: Size | None
+    failure: Symptom | None = None
     quietest_metric: Public | None  # the metric that shows the change best, if not the bisected one
     steps: list[StepResult]  # those that are past the margin
     smaller_steps: list[StepResult] = []  # real changes that were not shown to be past it

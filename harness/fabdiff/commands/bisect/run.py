@@ -9,21 +9,30 @@ from pathlib import Path
 from fabdiff.analysis.gates import margin_of
 from fabdiff.analysis.judging import judge_run
 from fabdiff.base.errors import FabdiffError, UsageError, located
-from fabdiff.commands.bisect import directory, steps
+from fabdiff.commands.bisect import directory, failing, steps
 from fabdiff.commands.bisect.candidates import Candidates, Kept
 from fabdiff.commands.bisect.document import headline
 from fabdiff.commands.bisect.exact_search import ExactSearch
 from fabdiff.commands.bisect.measuring import BudgetSpentError, RealTrials
 from fabdiff.commands.bisect.result import BisectResult, Revision
 from fabdiff.commands.bisect.search import CONFIRM, ENDS, Search
-from fabdiff.commands.bisect.signals import CollapseRate, ExactLevel, Level, Signal
+from fabdiff.commands.bisect.signals import (
+    CollapseRate,
+    ExactLevel,
+    FailureRate,
+    Level,
+    Rate,
+    Signal,
+)
 from fabdiff.commands.hunt.judging import hunted_metric
 from fabdiff.commands.hunt.run import SHARE_OF_WINDOW
+from fabdiff.model.catalogue import WORKLOADS
 from fabdiff.model.experiment import Experiment, Side
 from fabdiff.model.flags import as_flags
-from fabdiff.model.metrics import COLLAPSE_RATE, LIB_INSTRUCTIONS, Metric
+from fabdiff.model.metrics import COLLAPSE_RATE, FAILURE_RATE, LIB_INSTRUCTIONS, Metric
 from fabdiff.model.program_cells import programs_of
 from fabdiff.model.settings import RESUMABLE, Settings
+from fabdiff.planning.checks import require_one_cell
 from fabdiff.planning.planner import Planner, plan
 from fabdiff.planning.recipe import Purpose, Recipe
 from fabdiff.stats.verdicts import Verdict
@@ -34,6 +43,7 @@ _NO_CHANGE = {
     Verdict.SAME: "the two ends are the same to within the margin",
     Verdict.INCONCLUSIVE: "the two ends were not shown to differ; try more --trials",
 }
+_NO_FAILURE = "neither end failed; a rarer failure needs more --trials, a later one more --duration"
 _SPENT = "the budget ran out; --resume with a larger one goes on"
 _NO_STEP = (
     "the ends differ, but no one step was confirmed; the change may be spread over many commits"
@@ -61,9 +71,28 @@ def _recipe(planner: Planner, candidates: Candidates) -> Recipe:
     return recipe
 
 
+def _plan_failures(settings: Settings, candidates: Candidates) -> tuple[Planner, Experiment]:
+    """Give each trial a start of its own. A program is not asked for rows, since a start fails."""
+    purpose = dataclasses.replace(_PURPOSE, takes_turns=False, repeats_failures=False)
+    planner = plan([], settings.replace(gates=[]), purpose)
+    recipe = planner.recipe(None) if programs_of(settings) else _recipe(planner, candidates)
+    require_one_cell(recipe.cells, purpose.command)
+    return planner, planner.experiment(recipe)
+
+
+def _default_gates(settings: Settings) -> list[str]:
+    if settings.exact:
+        return [LIB_INSTRUCTIONS]
+    workloads = [WORKLOADS[str(name)] for name in settings.axes.get("workload", ())]
+    only_fail = workloads and not any(workload.speed or workload.gates for workload in workloads)
+    return [FAILURE_RATE] if only_fail else []
+
+
 def _plan(settings: Settings, candidates: Candidates) -> tuple[Planner, Experiment, Metric, Signal]:
     if len(settings.gates) > 1 or not (settings.gates or programs_of(settings)):
-        raise UsageError(f"bisect needs one --gate: a metric, or {COLLAPSE_RATE}.")
+        raise UsageError(f"bisect needs one --gate: a metric, {FAILURE_RATE} or {COLLAPSE_RATE}.")
+    if settings.gates == [FAILURE_RATE] and not settings.exact:
+        return *_plan_failures(settings, candidates), failing.METRIC, FailureRate()
     hunts = settings.gates == [COLLAPSE_RATE] and not settings.exact
     planner = plan([], settings.replace(gates=[] if hunts else settings.gates, retries=0), _PURPOSE)
     recipe = _recipe(planner, candidates)
@@ -90,12 +119,23 @@ def _why_no_step(search: Search, ends: Verdict) -> str | None:
     """Give the reason, unless a step past the margin leads the way that the ends differ."""
     if any(found.verdict is ends for found in search.found):
         return None
+    if ends is Verdict.SAME and isinstance(search.signal, FailureRate):
+        return "both ends fail in every start; try an older --good"
     if ends in _NO_CHANGE:
         return _NO_CHANGE[ends]
     verdicts = [step.verdict for step in search.smaller]
     if search.is_spread or verdicts[1:] or Verdict.SAME in verdicts:
         return _SPREAD
     return _AT_THE_MARGIN if verdicts else _NO_STEP
+
+
+def _add_explanations(trials: RealTrials, search: Search, ends: tuple[str, str]) -> None:
+    confirmed = [(CONFIRM, found.before, found.after) for found in search.found]
+    for key in ((ENDS, *ends), *confirmed):
+        trials.add_other_kind(key)
+    if not isinstance(search.signal, Rate):
+        for key in confirmed:
+            trials.add_profiles(key)
 
 
 def _search(trials: RealTrials, search: Search) -> tuple[Verdict, str | None]:
@@ -116,15 +156,9 @@ def _search(trials: RealTrials, search: Search) -> tuple[Verdict, str | None]:
         raise FabdiffError(
             f"{trials.candidates.name(end)} cannot be measured: {trials.state.skipped[end]}"
         )
-    with suppress(BudgetSpentError):
-        for key in (
-            (ENDS, *ends),
-            *((CONFIRM, found.before, found.after) for found in search.found),
-        ):
-            trials.add_other_kind(key)
-        if not isinstance(search.signal, CollapseRate):
-            for found in search.found:
-                trials.add_profiles((CONFIRM, found.before, found.after))
+    if not isinstance(search.signal, FailureRate):
+        with suppress(BudgetSpentError):
+            _add_explanations(trials, search, ends)
     return verdict, _why_no_step(search, verdict)
 
 
@@ -160,8 +194,13 @@ def _result(trials: RealTrials, search: Search, gate: str, command: str) -> Bise
     )
     if run := trials.runs.get((ENDS, good, bad)):
         (cell,) = judge_run(run).cells
-        result.ends = steps.size_of(search, run, cell, metric.name, verdict)
-        result.quietest_metric = None if metric.exact else steps.quietest_metric(run, cell, gate)
+        result.ends = steps.size_of(trials, search, run, cell, verdict)
+        if isinstance(trials, failing.FailureTrials):
+            result.failure = trials.symptom(run)
+            if not result.failure and reason != _SPENT:
+                result.reason = _NO_FAILURE
+        elif not metric.exact:
+            result.quietest_metric = steps.quietest_metric(run, cell, gate)
     if main := steps.main_step(result.steps, verdict):
         result.culprit = main.culprit.id if main.culprit else None
         result.range, result.confidence = main.range, main.confidence
@@ -178,8 +217,7 @@ def run_bisect(
     tell: Callable[[str, str], None] = lambda doing, state: None,
 ) -> BisectResult:
     """Run a bisect. `tell` is called with what is being done, and how the search stands."""
-    if settings.exact and not settings.gates:
-        settings = settings.replace(gates=[LIB_INSTRUCTIONS])
+    settings = settings.replace(gates=settings.gates or _default_gates(settings))
     planner, experiment, metric, signal = _plan(settings, candidates)
     (cell,) = experiment.matrix()
     settings = settings.replace(gates=settings.gates or [metric.name])
@@ -187,11 +225,12 @@ def run_bisect(
     question = [*candidates_flags, *as_flags("bisect", settings, cell, without=RESUMABLE)]
     flags = as_flags("bisect", settings, cell, without=["budget"])
     command = shlex.join(["fabdiff", "bisect", *candidates_flags, *flags])
+    most_pairs = settings.trials or signal.most_pairs
     standing = ["comparing the ends"]
     with directory.hold(out, question, resume=resume) as state:
         with planner.connect() as connection:
             so_far = dataclasses.replace(connection, began=connection.began - state.seconds)
-            trials = RealTrials(
+            trials = (failing.FailureTrials if isinstance(signal, FailureRate) else RealTrials)(
                 candidates,
                 experiment,
                 metric,
@@ -199,9 +238,10 @@ def run_bisect(
                 out,
                 state,
                 lambda doing: tell(doing, standing[-1]),
+                most_pairs,
                 kept,
             )
-            rest = settings.trials or signal.most_pairs, candidates.open, standing.append
+            rest = most_pairs, candidates.open, standing.append
             search = (
                 ExactSearch(trials, signal, *rest)
                 if isinstance(signal, ExactLevel)

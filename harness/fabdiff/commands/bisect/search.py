@@ -13,7 +13,7 @@ from fabdiff.stats.verdicts import Verdict
 
 CONFIDENCE = 0.95
 ENDS, PROBE, CONFIRM = "ends", "probe", "confirm"
-_PAIRS_AT_ONCE = 4
+PAIRS_AT_ONCE = 4
 _ATTEMPTS = 3
 # The line on either side of a found step gets this share of the pairs, to look for another.
 _SHARE_FOR_THE_REST = 0.3
@@ -76,7 +76,7 @@ class Search:
     ) -> tuple[Verdict, Sample]:
         sample = EMPTY
         while not sample or self._needs_more(purpose, sample, share):
-            more = self.trials.measure(purpose, base, new, _PAIRS_AT_ONCE)
+            more = self.trials.measure(purpose, base, new, PAIRS_AT_ONCE)
             if more is None:
                 return Verdict.FAILED, sample
             sample += more
@@ -121,7 +121,7 @@ class Search:
         self, line: Line, change: Change, belief: Belief, samples: dict[int, Sample]
     ) -> int | None:
         """Measure until one place stands out, or return a position with half of the change."""
-        pairs = min(_PAIRS_AT_ONCE, max(2, math.ceil(1 / change.bits_per_pair)))
+        pairs = min(PAIRS_AT_ONCE, max(2, math.ceil(1 / change.bits_per_pair)))
         while (likeliest := belief.likeliest())[2] < CONFIDENCE:
             ready = [p for p in range(len(line.steps)) if self.trials.is_ready(line.at(p))]
             position = belief.next_probe(ready, self.trials.build_cost() * change.bits_per_pair)

@@ -1,7 +1,8 @@
-"""What is being bisected: a metric's level, or the rate of collapses."""
+"""What is being bisected: a metric's level, or the rate of collapses or of failures."""
 
 import dataclasses
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
@@ -17,6 +18,11 @@ from fabdiff.stats.verdicts import RUN_ALPHA, Pairs, Rule, Verdict, judge
 # However clean a pair looks, it moves the log of the odds by at most this much.
 _MOST_EVIDENCE = 3.0
 _DEGREES_OF_FREEDOM = 3
+# An end that never failed counts as if it had this often, so that one stray failure is not final.
+_LEAST_FAILURES = 0.2
+# Two revisions are the same only once a change between them would have shown in so many pairs.
+_FAILURES_TO_BE_MISSED = 4
+_PAIRS_TO_GIVE_UP = 8  # if both ends fail in all of them
 
 
 @dataclass(frozen=True)
@@ -106,14 +112,41 @@ class ExactLevel(Level):
         return float(np.median(self._gains(sample)))
 
 
-class CollapseRate:
+class Rate(ABC):
+    """The share of starts that something hits."""
+
     most_pairs = 600
 
+    @abstractmethod
+    def hits(self, sample: Sample) -> tuple[Floats, Floats]:
+        """Mark with 1 each start of the reference, and of the other revision, that was hit."""
+
+    def _rates(self, sample: Sample) -> tuple[float, float]:
+        before, after = ((hits.sum() + 0.5) / (len(hits) + 1) for hits in self.hits(sample))
+        return before, after
+
+    def verdict(self, sample: Sample, share_of_margin: float = 1) -> Verdict:
+        """Run a sign test on the pairs with exactly one hit. It cannot show `same`."""
+        base, new = self.hits(sample)
+        return judge(Pairs(-base[base != new], -new[base != new]), Rule(0, RUN_ALPHA))
+
+    def change(self, sample: Sample, verdict: Verdict) -> Change:
+        before, after = self._rates(sample)
+        if_hit, if_not = math.log(after / before), math.log((1 - after) / (1 - before))
+
+        def evidence(probe: Sample) -> float:
+            hits = float(self.hits(probe)[1].sum())
+            return hits * if_hit + (len(probe) - hits) * if_not
+
+        return Change(verdict, evidence, abs(after - before) / 2)
+
+
+class CollapseRate(Rate):
     def __init__(self, metric: Metric, factor: float) -> None:
         self._metric = metric
         self._factor = factor
 
-    def collapses(self, sample: Sample) -> tuple[Floats, Floats]:
+    def hits(self, sample: Sample) -> tuple[Floats, Floats]:
         """Mark with 1 each start far worse than the median of the pairs' better starts."""
         best = np.maximum if self._metric.more_is_better else np.minimum
         usual = float(np.median(best(sample.base, sample.new)))
@@ -126,17 +159,42 @@ class CollapseRate:
         )
         return base, new
 
+
+class FailureRate(Rate):
+    """Its samples hold 1 for a start that failed, and 0 for one that did not."""
+
+    def __init__(self) -> None:
+        self._gap = 0.0  # between the rates of the last ends that differed
+
+    def hits(self, sample: Sample) -> tuple[Floats, Floats]:
+        return sample.base, sample.new
+
+    def _rates(self, sample: Sample) -> tuple[float, float]:
+        """Move the rates closer, since the ends were measured only until they differed.
+
+        One failure still outweighs several sound starts, which may be luck.
+        """
+        fewer, more = sorted(float(hits.sum()) for hits in self.hits(sample))
+        up, down = (min(math.sqrt(hits) / 2, (more - fewer) / 4) for hits in (fewer, more))
+        low, high = max(fewer + up, _LEAST_FAILURES) / len(sample), (more - down) / len(sample)
+        return (low, high) if sample.new.sum() == more else (high, low)
+
     def verdict(self, sample: Sample, share_of_margin: float = 1) -> Verdict:
-        """Run a sign test on the pairs with exactly one collapse. It cannot show `same`."""
-        base, new = self.collapses(sample)
-        return judge(Pairs(-base[base != new], -new[base != new]), Rule(0, RUN_ALPHA))
+        """Add two quick verdicts to the sign test. The gap between the ends serves as a margin."""
+        count, more = len(sample), float(sample.new.sum() - sample.base.sum())
+        # If both fail alike, a pair differs in a given direction with a chance of at most 1/4.
+        if abs(more) == count >= math.log(2 / RUN_ALPHA, 4):
+            return Verdict.WORSE if more > 0 else Verdict.BETTER
+        if (verdict := super().verdict(sample)) is not Verdict.INCONCLUSIVE:
+            return verdict
+        if self._gap:
+            expected = count * self._gap * share_of_margin
+            by_chance = math.sqrt((sample.base != sample.new).sum())
+            is_same = expected >= _FAILURES_TO_BE_MISSED and abs(more) + by_chance < expected / 2
+        else:
+            is_same = count >= _PAIRS_TO_GIVE_UP and bool(sample.base.all() and sample.new.all())
+        return Verdict.SAME if is_same else Verdict.INCONCLUSIVE
 
     def change(self, sample: Sample, verdict: Verdict) -> Change:
-        before, after = ((hits.sum() + 0.5) / (len(hits) + 1) for hits in self.collapses(sample))
-        if_collapsed, if_not = math.log(after / before), math.log((1 - after) / (1 - before))
-
-        def evidence(probe: Sample) -> float:
-            hits = float(self.collapses(probe)[1].sum())
-            return hits * if_collapsed + (len(probe) - hits) * if_not
-
-        return Change(verdict, evidence, abs(after - before) / 2)
+        self._gap = abs(float(sample.new.mean() - sample.base.mean()))
+        return super().change(sample, verdict)

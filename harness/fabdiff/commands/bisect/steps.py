@@ -5,15 +5,15 @@ import math
 import numpy as np
 
 from fabdiff.analysis.explain import explain
-from fabdiff.analysis.gates import paired_values, signed_logs
+from fabdiff.analysis.gates import signed_logs
 from fabdiff.analysis.judging import data_of, judge_run
 from fabdiff.analysis.result import CellResult
 from fabdiff.analysis.samples import RunSamples
 from fabdiff.commands.bisect.candidates import Candidates
-from fabdiff.commands.bisect.measuring import RealTrials
+from fabdiff.commands.bisect.measuring import RealTrials, sample_of
 from fabdiff.commands.bisect.result import Point, Revision, Size, StepResult
 from fabdiff.commands.bisect.search import CONFIRM, Boundary, Search
-from fabdiff.commands.bisect.signals import CollapseRate, Sample
+from fabdiff.commands.bisect.signals import Rate, Sample
 from fabdiff.stats.betting import noise
 from fabdiff.stats.intervals import median_with_interval, rate_interval
 from fabdiff.stats.verdicts import Verdict
@@ -23,20 +23,17 @@ _MOST_SUSPECTS = 100
 _LEAST_NOISE = 0.002
 
 
-def _sample(run: RunSamples, metric: str) -> Sample:
-    base, new = (run.of(next(iter(run.cells)), side.label) for side in run.header.sides)
-    return Sample(*paired_values(base, new, metric))
-
-
 def size_of(
-    search: Search, run: RunSamples, cell: CellResult, metric: str, verdict: Verdict
+    trials: RealTrials, search: Search, run: RunSamples, cell: CellResult, verdict: Verdict
 ) -> Size:
-    found = cell.metrics[metric]
-    if isinstance(search.signal, CollapseRate) and found.pairs:
-        base, new = (float(hits.mean()) for hits in search.signal.collapses(_sample(run, metric)))
+    if isinstance(search.signal, Rate):
+        base, new, pairs = None, None, len(sample := trials.sample(run))
+        if pairs:
+            base, new = (float(hits.mean()) for hits in search.signal.hits(sample))
         return Size(
-            verdict=verdict, base=base, new=new, ratio=None, low=None, high=None, pairs=found.pairs
+            verdict=verdict, base=base, new=new, ratio=None, low=None, high=None, pairs=pairs
         )
+    found = cell.metrics[trials.metric.name]
     figures = {
         name: getattr(found, name) for name in ("base", "new", "ratio", "low", "high", "pairs")
     }
@@ -47,7 +44,7 @@ def quietest_metric(run: RunSamples, cell: CellResult, chosen: str) -> str | Non
     """Name the metric whose change stands clearest of its noise, if far clearer than `chosen`."""
 
     def clarity(name: str) -> float:
-        sample = _sample(run, name)
+        sample = sample_of(run, name)
         gains = signed_logs(run.metrics[name], sample.base, sample.new).gains
         return abs(float(np.median(gains))) / max(noise(gains), _LEAST_NOISE)
 
@@ -67,7 +64,7 @@ def describe_step(trials: RealTrials, search: Search, found: Boundary) -> StepRe
     candidates, run = trials.candidates, trials.runs[CONFIRM, found.before, found.after]
     suspects = [found.commit] if found.commit else candidates.suspects(found.before, found.after)
     (cell,), name = judge_run(run).cells, trials.metric.name
-    moved = {} if isinstance(search.signal, CollapseRate) else {name: cell.metrics[name]}
+    moved = {} if isinstance(search.signal, Rate) else {name: cell.metrics[name]}
     return StepResult(
         culprit=Revision(found.commit, candidates.title(found.commit)) if found.commit else None,
         undone=found.commit == found.before,
@@ -75,7 +72,7 @@ def describe_step(trials: RealTrials, search: Search, found: Boundary) -> StepRe
         suspects=[Revision(one, candidates.title(one)) for one in suspects[:_MOST_SUSPECTS]],
         suspect_count=len(suspects),
         confidence=found.confidence,
-        change=size_of(search, run, cell, name, found.verdict),
+        change=size_of(trials, search, run, cell, found.verdict),
         why=explain(data_of(run, trials.cell, run.header.sides[1]), moved),
         run=trials.path_of((CONFIRM, found.before, found.after)).name,
         functions=cell.functions,
@@ -96,8 +93,8 @@ def _figures(
     search: Search, sample: Sample, reference: float | None, resolution: float
 ) -> tuple[float, ...]:
     """Return the value of the sample's new side, and its interval."""
-    if isinstance(search.signal, CollapseRate):
-        hits = int(search.signal.collapses(sample)[1].sum())
+    if isinstance(search.signal, Rate):
+        hits = int(search.signal.hits(sample)[1].sum())
         return hits / len(sample), *rate_interval(hits, len(sample))
     if reference is None or min(sample.base.min(), reference) < resolution:
         return median_with_interval(sample.new)
@@ -110,7 +107,7 @@ def points(trials: RealTrials, search: Search) -> list[Point]:
     figures: dict[str, tuple[float, ...]] = {}
     for revision, (_, purpose, base) in search.measured.items():
         run = trials.runs.get((purpose, base, revision))
-        if run and len(sample := _sample(run, metric.name)):
+        if run and len(sample := trials.sample(run)):
             figures.setdefault(
                 base, _figures(search, Sample(sample.new, sample.base), None, metric.resolution)
             )
