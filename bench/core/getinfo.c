@@ -1,5 +1,6 @@
 #include <strings.h>
 
+#include "core/answers.h"
 #include "core/getinfo.h"
 #include "core/protocol.h"
 #include "fabric/provider.h"
@@ -98,7 +99,7 @@ static void write_answer(const struct query *query,
 	protocol_end(&j);
 }
 
-void getinfo_run(const struct options *o)
+static void diagnose_hints(const struct options *o)
 {
 	struct fi_info *hints = fi_allocinfo();
 	struct query query = {.hints = hints};
@@ -113,4 +114,12 @@ void getinfo_run(const struct options *o)
 	    !take_hints(o, &query, hints, &ignored))
 		write_answer(&query, &ignored);
 	fi_freeinfo(hints);
+}
+
+void getinfo_run(const struct options *o)
+{
+	if (o->questions.count)
+		answers_run(o);
+	else
+		diagnose_hints(o);
 }

@@ -61,6 +61,10 @@ const struct option_spec axis_options[] = {
 	{"cq-size", OPTION_COUNT, &parsed.cq_size, .fallback = "0",
 	 .help = "the entries to ask of each CQ; 0 is enough for all in flight",
 	 .max = MAX_CQ_SIZE, .used_by = USES_CQ_SIZE},
+	{"on-base", OPTION_CHOICE, &parsed.on_base, .fallback = "neither",
+	 .help = "the half of each side that keeps the base's version",
+	 .choices = WORDS("neither", "client", "server"),
+	 .used_by = USES_NO_WORKLOAD},
 	{0},
 };
 
@@ -128,6 +132,8 @@ const struct option_spec rank_options[] = {
 	 .help = "print the library, its variables, and the catalogue"},
 	{"getinfo", OPTION_FLAG, &parsed.getinfo,
 	 .help = "say what fi_getinfo makes of the hints"},
+	{"question", OPTION_LIST, &parsed.questions, .metavar = "HINTS",
+	 .help = "with --getinfo, the first answer to hints with tabs between"},
 	{"check-papi", OPTION_FLAG, &parsed.check_papi,
 	 .help = "say whether PAPI can count here"},
 	{"hint", OPTION_LIST, &parsed.hints, .metavar = "FIELD=VALUE",

@@ -36,6 +36,7 @@ enum shared_options {
 	USES_DIRECTED = 1 << 4,
 	USES_BUFFERS = 1 << 5,
 	USES_CQ_SIZE = 1 << 6,
+	USES_NO_WORKLOAD = 1 << 15, /* only the harness acts on such an axis */
 };
 
 struct options {
@@ -57,6 +58,7 @@ struct options {
 	uint64_t directed;
 	uint64_t buffers;
 	uint64_t cq_size;
+	uint64_t on_base;
 
 	/* trial_options set these. */
 	uint64_t raw;
@@ -79,6 +81,7 @@ struct options {
 	struct text_list counters;
 	struct text_list hints;
 	struct text_list offers;
+	struct text_list questions;
 	uint64_t timeout_ns;
 	uint64_t traffic_timeout_ns;
 	uint64_t counting;

@@ -52,6 +52,7 @@ def test_its_mail_opens_with_the_answer(fabdiff, memory_case):
 
 def test_the_matrix_is_what_the_versions_offer(fabdiff, plain):
     cells = fabdiff.json("survey", fabdiff.version("1.15.2"), plain, "--dry-run")["cells"]
+    cells = [cell for cell in cells if "on_base" not in cell["cell"]]
     ways = {(c["cell"]["provider"], c["cell"]["endpoint"], c["cell"]["wait"]) for c in cells}
     assert ways >= {("shm", "rdm", "sread"), ("tcp", "msg", "epoll"), ("sockets", "rdm", "spin")}
     assert ways >= {("tcp;ofi_rxm", "rdm", "epoll"), ("udp;ofi_rxd", "rdm", "spin")}
@@ -113,7 +114,8 @@ def test_a_night_and_pytest_can_use_its_matrix(fabdiff, plain, tmp_path):
 
     run_pytest = Fabdiff(fabdiff.home, [sys.executable, "-m", "pytest", "-rA"], cwd=tmp_path)
     output = run_pytest("--fabdiff", config, f"--fabdiff-versions={plain},{plain}", expect=1).stdout
-    assert f" {len(night['cells'])} failed in " in output, "one pair leaves each cell open"
+    timed = sum("on_base" not in cell["cell"] for cell in night["cells"])
+    assert f" {timed} failed, 8 passed in " in output, "one pair passes only the mixed cells"
     assert "reorder-shm-spin" in output
 
 

@@ -12,6 +12,7 @@ from fabdiff.drivers.driver import Connection, Finished
 from fabdiff.model.catalogue import WORKLOADS
 from fabdiff.model.run import Benchmark, Setup
 from fabdiff.model.settings import Settings
+from fabdiff.model.survey import FirstAnswer
 from fabdiff.nodes.agent import NodeLostError
 from fabdiff.planning.planner import plan
 from fabdiff.runner.loop import measure
@@ -39,6 +40,9 @@ class FakeTestbed:
 
     def offers(self, version, providers):
         return [offer for offer in self._driver.offers(version) if offer.provider in providers]
+
+    def first_answers(self, version, questions):
+        return [self._driver.first_answer(version, fields) for fields in questions]
 
     def hosts(self):
         own = {"name": f"node{self._number}", "kernel": self._driver.kernel}
@@ -71,6 +75,7 @@ class FakeDriver:
         # Given a job and its version, this returns the arguments of trial_of(), and any "files".
         self.figures = lambda job, version: {}
         self.offers = lambda name: []
+        self.first_answer = lambda name, fields: FirstAnswer()
         self.testbeds = 1
         self.code = "fake"
         self.workload_code = dict.fromkeys(WORKLOADS, "fake")

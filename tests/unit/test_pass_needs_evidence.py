@@ -289,7 +289,7 @@ def header(request, tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setitem(DRIVERS, "native", driver)
         axes = SPIN | {"workload": ["unexpected"], "depth": [8], "size": [64, 128, 256]}
-        given = given | {"axes": axes, "trials": 1}
+        given = given | {"axes": axes, "trials": 1, "exclude": [{"on_base": ["client", "server"]}]}
         return compare(tmp_path_factory.mktemp("runs") / "run", **given).header
 
 

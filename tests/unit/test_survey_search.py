@@ -159,7 +159,7 @@ def test_a_budget_too_short_for_screening_still_proves_a_plain_loss(survey):
 def test_one_slow_cell_may_have_the_whole_budget(survey):
     axes = {"workload": ["duplex"], "provider": ["shm"], "size": [64], "wait": ["spin"]}
     result = survey(in_both=lambda cell, _: {"seconds": 2}, axes=axes, budget=60.0).result
-    assert (len(result.cells), result.survey.answer) == (1, "yes")
+    assert ([row.planned for row in result.survey.coverage], result.survey.answer) == ([1], "yes")
 
 
 def test_a_hang_of_the_new_version_alone_is_a_finding(survey):
@@ -177,7 +177,7 @@ def test_a_pattern_on_which_both_hang_is_unsupported_and_is_tried_once_by_itself
     assert {(cell.verdict, cell.reason) for cell in hung} == {("unsupported", f"{BASE}: it hung")}
     assert sum(job.cell.workload.name == "duplex" for job in fake.jobs) == 4 * len(hung)
     assert (result.survey.answer, result.exit_code()) == ("yes", 0)
-    planned = len(result.cells) - len(result.survey.added)
+    planned = sum("on_base" not in c.cell for c in result.cells) - len(result.survey.added)
     assert result.survey.ruled_out_share == (planned - len(hung)) / planned
 
 

@@ -86,7 +86,9 @@ def assess(judge: Judge, cell: Cell, base: Samples, new: Samples) -> Assessment:
         is_lacking = not judge.rules.has_probes and judge.is_of_a_lacking_provider(cell)
         of_gates = Standing.NOT_MEASURED if is_lacking else Standing.UNSUPPORTED
     standing = of_gates
-    if failure and (of_failure := _OF_FAILURES.get(failure.verdict)):
+    if failure and judge.is_excused(cell, failure):
+        standing = Standing.UNSUPPORTED
+    elif failure and (of_failure := _OF_FAILURES.get(failure.verdict)):
         # Wrong data from the base is no reason to stay with it, and leaves nothing to compare with.
         is_bases_alone = (
             judge.rules.has_probes and failure.is_of_base and failure.trial.status == "failed"

@@ -14,6 +14,7 @@ class Aspect(StrEnum):
 
     LOST = "lost"
     FAILURE = "failure"
+    MIXED = "mixed"  # old and new cannot talk
     SPEED = "speed"
     CPU = "cpu"
     MEMORY = "memory"

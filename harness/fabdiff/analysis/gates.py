@@ -8,13 +8,14 @@ from enum import StrEnum
 
 import numpy as np
 
-from fabdiff.analysis.failures import FailureJudge, is_suspiciously_more
+from fabdiff.analysis import mixing
+from fabdiff.analysis.failures import Failure, FailureJudge, is_suspiciously_more
 from fabdiff.analysis.metrics.exact import UNEVENNESS
 from fabdiff.analysis.samples import RunSamples, Samples
 from fabdiff.analysis.standing import Standing
 from fabdiff.model.cells import Cell
 from fabdiff.model.experiment import Experiment
-from fabdiff.model.metrics import LEAST_MARGINS, Metric
+from fabdiff.model.metrics import LEAST_MARGINS, WORKS, Metric
 from fabdiff.model.settings import JudgingSettings
 from fabdiff.model.sweeps import CONFIRMING_PAIRS
 from fabdiff.model.trial import Kind
@@ -192,6 +193,11 @@ def _lacks_figures(gate: Metric, base: Samples, new: Samples) -> bool:
     return is_often and is_suspiciously_more(of_new, of_base)
 
 
+def _has_worked(gate: Metric, base: Samples, new: Samples) -> bool:
+    """Say whether a gate that asks only for a sound pair has one. Failures are judged apart."""
+    return gate.name == WORKS and len(paired_values(base, new, WORKS)[0]) > 0
+
+
 class Judge:
     def __init__(self, run: RunSamples) -> None:
         header = run.header
@@ -317,6 +323,8 @@ class Judge:
         return None
 
     def verdict(self, gate: Metric, base: Samples, new: Samples) -> Verdict:
+        if _has_worked(gate, base, new):
+            return Verdict.SAME
         if gap := self.gap(gate, base, new):
             is_hopeless = gap.standing is Standing.NOT_MEASURED and gate.name not in base.series
             return Verdict.UNSUPPORTED if is_hopeless else gap.standing.verdict
@@ -369,6 +377,8 @@ class Judge:
         return None
 
     def standing(self, cell: Cell, gate: Metric, base: Samples, new: Samples) -> Standing:
+        if _has_worked(gate, base, new):
+            return Standing.SAME
         if gap := self.gap(gate, base, new):
             return gap.standing
         if not len((pairs := self.pairs(gate, base, new)).base):
@@ -386,6 +396,9 @@ class Judge:
         rule = self.rule(gate)
         rule = dataclasses.replace(rule, margin=max(rule.margin, math.log1p(loss)))
         return is_not_worse(self.pairs(gate, base, new), rule)
+
+    def is_excused(self, cell: Cell, failure: Failure) -> bool:
+        return mixing.is_excused(self._run, cell, failure)
 
     def is_of_a_lacking_provider(self, cell: Cell) -> bool:
         """Say whether the base ran other providers, and was refused in every cell of this one."""

@@ -5,7 +5,9 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from fabdiff.analysis.failures import REFUSAL
 from fabdiff.analysis.finding import Aspect, Finding, aspect_of
+from fabdiff.analysis.mixing import tells_of_talking
 from fabdiff.analysis.result import CellResult, MetricResult, Result
+from fabdiff.analysis.standing import Standing
 from fabdiff.stats.verdicts import Verdict
 
 
@@ -107,8 +109,12 @@ def _of_gates(cells: list[CellResult], aspect: Aspect, verdict: Verdict) -> Iter
 
 
 def _of_failures(cells: list[CellResult], aspect: Aspect) -> Iterator[Finding]:
-    is_loss = aspect is Aspect.LOST
-    proven = [cell for cell in cells if cell.has_failed() and (cell.failure == REFUSAL) == is_loss]
+    is_loss, of_pairs = aspect is Aspect.LOST, aspect is Aspect.MIXED
+    counted = (cell for cell in cells if cell.standing is not Standing.UNSUPPORTED)
+    cells = [cell for cell in counted if tells_of_talking(cell) == of_pairs]
+    proven = [
+        c for c in cells if c.has_failed() and (of_pairs or (c.failure == REFUSAL) == is_loss)
+    ]
     if not proven:
         return
     alike = [] if is_loss else [cell for cell in cells if cell.unsteady]
@@ -126,7 +132,7 @@ def _of_failures(cells: list[CellResult], aspect: Aspect) -> Iterator[Finding]:
 
 def _of_one_provider(cells: list[CellResult]) -> Iterator[Finding]:
     for aspect in Aspect:
-        if aspect in (Aspect.LOST, Aspect.FAILURE):
+        if aspect in (Aspect.LOST, Aspect.FAILURE, Aspect.MIXED):
             yield from _of_failures(cells, aspect)
         else:
             yield from _of_gates(cells, aspect, Verdict.WORSE)

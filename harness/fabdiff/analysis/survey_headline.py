@@ -5,12 +5,14 @@ from collections.abc import Iterator
 from fabdiff.analysis.finding import Aspect, Finding
 from fabdiff.analysis.gathering import lead_of
 from fabdiff.analysis.headline import change_of
+from fabdiff.analysis.mixing import is_mixed
 from fabdiff.analysis.result import LEAST_SHARE_FOR_A_YES, CellResult, Result
 from fabdiff.analysis.survey_result import Answer, SurveyResult
 from fabdiff.base.text import plural
 from fabdiff.stats.verdicts import Verdict
 
 _MOST_REASONS = 4
+UPGRADE_TOGETHER = "If you upgrade, upgrade all nodes together."
 # Each aspect has its words for a loss, and for a gain.
 _WORDS = {
     Aspect.SPEED: ("is slower", "is faster"),
@@ -34,6 +36,8 @@ def claim(finding: Finding, lead: CellResult) -> str:
     """Word a finding, as in "shm is slower"."""
     if finding.aspect is Aspect.LOST:
         return f"{finding.provider} refuses what it used to run"
+    if finding.aspect is Aspect.MIXED:
+        return f"old and new cannot talk over {finding.provider}"
     when = " after other traffic" if lead.only_after_other_traffic else ""
     if finding.aspect is Aspect.FAILURE:
         return f"{finding.provider} {_FAILING.get(lead.failure or '', 'fails')}{when}"
@@ -61,7 +65,11 @@ def _reasons(result: Result, survey: SurveyResult, *, with_versions: bool) -> li
     # fi_getinfo starts every provider, so one slower start stands for all.
     repeats = [key for key in losses if key[1] is Aspect.STARTUP][1:]
     in_order = sorted(losses, key=lambda key: key in repeats)
-    return [_reason(result, losses[key], with_versions=with_versions) for key in in_order]
+    refusing = dict.fromkeys(one.new for one in survey.refusals())
+    return [
+        *(f"{new} refuses your hints" for new in refusing),
+        *(_reason(result, losses[key], with_versions=with_versions) for key in in_order),
+    ]
 
 
 def _doubts(result: Result, survey: SurveyResult) -> Iterator[str]:
@@ -72,6 +80,9 @@ def _doubts(result: Result, survey: SurveyResult) -> Iterator[str]:
         yield f"{plural(others, 'cell')} looked worse without a proof"
     if unreached := sum(row.not_reached for row in survey.coverage):
         yield f"{plural(unreached, 'cell')} went unmeasured"
+    mixed = (cell for cell in result.cells if is_mixed(cell))
+    if any(cell.standing.is_unmeasured for cell in mixed):
+        yield "old was not fully tried against new"
 
 
 def headline(result: Result, survey: SurveyResult) -> str:
@@ -82,7 +93,9 @@ def headline(result: Result, survey: SurveyResult) -> str:
     if survey.answer is Answer.NO:
         reasons = _reasons(result, survey, with_versions=len(news) > 1)
         more = f"; and {len(reasons) - _MOST_REASONS} more" * (len(reasons) > _MOST_REASONS)
-        return f"{question}? No: {'; '.join(reasons[:_MOST_REASONS])}{more}."
+        cannot_talk = any(finding.aspect is Aspect.MIXED for finding in survey.findings)
+        advice = f" {UPGRADE_TOGETHER}" if cannot_talk else ""
+        return f"{question}? No: {'; '.join(reasons[:_MOST_REASONS])}{more}.{advice}"
     able = sum(row.planned - row.unsupported for row in survey.coverage)
     ruled_out = sum(row.ruled_out for row in survey.coverage)
     basis = (
@@ -90,9 +103,11 @@ def headline(result: Result, survey: SurveyResult) -> str:
         f"{plural(able, 'cell')} that can run"
     )
     basis += " (in exact counts)" if result.exact else " (on emulated times)" * result.emulated
+    if not survey.coverage:
+        basis = "no speed was judged"
     if survey.answer is Answer.YES:
         return f"{question}? Yes: nothing was found worse, and {basis}."
-    if not able:
+    if survey.coverage and not able:
         return f"{question}? Not known: {base} could run none of the cells."
     doubts = " and ".join(_doubts(result, survey)) or "too many cells are open"
     needed = f"a yes needs {LEAST_SHARE_FOR_A_YES:.0%}"

@@ -5,7 +5,8 @@ from enum import StrEnum
 import msgspec
 
 from fabdiff.analysis.finding import Finding
-from fabdiff.model.privacy import Name, Public
+from fabdiff.model.privacy import Message, Name, Public
+from fabdiff.model.survey import OWN_HINTS
 from fabdiff.stats.verdicts import Verdict
 
 
@@ -41,6 +42,38 @@ class ReleaseRow(msgspec.Struct, kw_only=True):
     steps: list[Verdict | None]  # against the release before
 
 
+class MixedPair(msgspec.Struct, kw_only=True):
+    """One direction of the base against another version, on one provider and type of endpoint."""
+
+    provider: Public
+    endpoint: Public
+    client: Name
+    server: Name
+    works: bool | None  # null if that is not known
+    reason: Message | None = None  # why it does not work, or why that is not known
+    required: bool = True  # false where all ranks have one version anyway
+    cells: list[Public] = []  # those that show it
+
+
+class FieldChange(msgspec.Struct, frozen=True):
+    """A field of fi_info with another value. For flags, `base` has only those that were lost."""
+
+    field: Public
+    base: Public | int
+    new: Public | int | None
+
+
+class Given(msgspec.Struct, kw_only=True):
+    """How a version's first answer to some hints differs from the base's, for the worse."""
+
+    new: Name
+    hints: Public  # "none", a kind of user, or "own"
+    provider: Public | None  # the one that the hints name
+    endpoint: Public | None
+    refused: Public | None = None  # the new version's error, where the base has an answer
+    changes: list[FieldChange] = []
+
+
 class SurveyResult(msgspec.Struct, kw_only=True):
     answer: Answer
     use: Public
@@ -53,3 +86,9 @@ class SurveyResult(msgspec.Struct, kw_only=True):
     by_release: list[Name]
     releases: list[ReleaseRow] = []  # with three versions or more
     added: list[Public] = []  # those that were not planned: around a finding, or pairs of axes
+    mixed: list[MixedPair] = []
+    getinfo: list[Given] = []  # one for each question that the base answers
+
+    def refusals(self) -> list[Given]:
+        """List the user's own hints that a new version refuses."""
+        return [one for one in self.getinfo if one.refused and one.hints == OWN_HINTS]

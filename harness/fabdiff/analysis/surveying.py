@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
+from fabdiff.analysis import first_answers, mixing
 from fabdiff.analysis.gates import EMULATED_MARGIN
 from fabdiff.analysis.gathering import gather
 from fabdiff.analysis.result import CellResult, Result, survey_standing
@@ -17,7 +18,7 @@ from fabdiff.analysis.survey_result import (
     SurveyResult,
 )
 from fabdiff.base.errors import ExitCode
-from fabdiff.model.metrics import OVERALL
+from fabdiff.model.metrics import OVERALL, WORKS
 from fabdiff.model.survey import SurveyMethod
 from fabdiff.stats.verdicts import Verdict
 
@@ -35,8 +36,9 @@ _ANSWERS = {ExitCode.OK: Answer.YES, ExitCode.INCONCLUSIVE: Answer.OPEN}
 
 
 def coverage_of(cells: Iterable[CellResult]) -> list[Coverage]:
+    """Count the cells in which a loss can be ruled out, and not those that only have to work."""
     rows: dict[tuple[str, str], Coverage] = {}
-    for cell in cells:
+    for cell in (cell for cell in cells if [*cell.gates()] != [WORKS]):
         provider, fate = str(cell.cell["provider"]), _FATES.get(cell.standing, "ruled_out")
         row = rows.setdefault((cell.new, provider), Coverage(new=cell.new, provider=provider))
         row.planned += 1
@@ -61,7 +63,7 @@ def _releases(
     for key, cell in run.cells.items():
         for gate in run.header.gates_of(cell):
             medians = [median(key, label, gate) for label in order]
-            if gate not in OVERALL.values() and any(one is not None for one in medians):
+            if gate not in (WORKS, *OVERALL.values()) and any(one is not None for one in medians):
                 steps = (step(*pair, key, gate) for pair in itertools.pairwise(order))
                 yield ReleaseRow(
                     id=key, label=cell.label(), metric=gate, medians=medians, steps=[None, *steps]
@@ -70,7 +72,8 @@ def _releases(
 
 def conclude(run: RunSamples, method: SurveyMethod, result: Result) -> SurveyResult:
     cells, base = result.cells, run.header.sides[0].label
-    found = gather([*cells, *result.steps])
+    # Each version is mixed with the base, and not with the release before it.
+    found = gather([*cells, *itertools.filterfalse(mixing.is_mixed, result.steps)])
     losses = [loss for loss in found if loss.base == base and loss.verdict is not Verdict.BETTER]
     in_a_finding = {(loss.new, key) for loss in losses for key in (*loss.proven, *loss.alike)}
     rules = run.header.method.rules
@@ -83,14 +86,16 @@ def conclude(run: RunSamples, method: SurveyMethod, result: Result) -> SurveyRes
     order, config = list(rules.order), run.header.config
     is_emulated = run.header.emulated and run.header.is_timed
     if result.survey:  # An archive keeps these rows, since they need the trials.
-        releases = result.survey.releases
+        releases, mixed = result.survey.releases, result.survey.mixed
     else:
+        mixed = mixing.pairs(run, cells)
         releases = list(_releases(run, order, [*cells, *result.steps])) if order[2:] else []
-    return SurveyResult(
+    survey = SurveyResult(
         answer=Answer.OPEN if standing is Standing.UNSUPPORTED else answer,
         use=method.use,
         large_loss=max(rules.bound or 0, config.margin, EMULATED_MARGIN if is_emulated else 0),
-        ruled_out_share=sum(row.ruled_out for row in coverage) / len(planned),
+        ruled_out_share=sum(row.ruled_out for row in coverage)
+        / max(1, sum(row.planned for row in coverage)),
         findings=found,
         suspects=list(dict.fromkeys(cell.id for cell in sorted(loose, key=CellResult.rank))),
         not_reached=list(dict.fromkeys(c.id for c in planned if c.standing.is_unmeasured)),
@@ -98,4 +103,9 @@ def conclude(run: RunSamples, method: SurveyMethod, result: Result) -> SurveyRes
         by_release=order,
         releases=releases,
         added=added,
+        mixed=mixed,
+        getinfo=first_answers.compared(method.questions, base),
     )
+    if survey.refusals():
+        survey.answer = Answer.NO
+    return survey

@@ -11,7 +11,7 @@ from fabdiff.model.experiment import Side
 from fabdiff.model.hosts import Host
 from fabdiff.model.outputs.reader import Output
 from fabdiff.model.run import Benchmark, Setup
-from fabdiff.model.survey import Offer
+from fabdiff.model.survey import FirstAnswer, Offer
 from fabdiff.model.testbed import TestbedSpec
 from fabdiff.model.trial import Kind, Status, Trial
 from fabdiff.model.version import Version
@@ -86,6 +86,11 @@ class DrivenTestbed(Protocol):
 
     def offers(self, version: str, providers: Sequence[str]) -> list[Offer]:
         """Ask a version, by name, what it has of these providers."""
+
+    def first_answers(
+        self, version: str, questions: Sequence[Mapping[str, str]]
+    ) -> list[FirstAnswer]:
+        """Ask a version, by name, what fi_getinfo gives for each of these sets of hints."""
 
     def hosts(self) -> list[Host]: ...
 

@@ -15,6 +15,8 @@ MAX_CELLS = 10_000
 MAX_COMBINATIONS = 100_000
 
 FITTED_AXES = ("endpoint", "workload", "wait")
+# Any cell may have this axis, and one that leaves it at its default lacks it.
+MIXED_AXIS = "on_base"
 
 Selection = Mapping[str, Sequence[Value]]
 
@@ -40,6 +42,8 @@ class Cell:
             chosen["cq"] = "shared"
 
         defaults = catalogue.defaults_for(self.workload, self.wait)
+        if MIXED_AXIS in given and given[MIXED_AXIS] != AXES[MIXED_AXIS].default:
+            defaults = defaults | {MIXED_AXIS: AXES[MIXED_AXIS].default}
         self.values = {name: chosen.get(name, default) for name, default in defaults.items()}
         self.changed = {k: v for k, v in self.values.items() if v != defaults[k]}
         self.id = ",".join(f"{k}={v}" for k, v in sorted(self.changed.items())) or "default"
@@ -55,6 +59,14 @@ class Cell:
     @property
     def ranks(self) -> int:
         return int(self.values.get("ranks", 2))
+
+    @property
+    def on_base(self) -> Value | None:
+        """Name the role that keeps the base's version on every side, if this is a mixed cell."""
+        return self.values.get(MIXED_AXIS)
+
+    def unmixed(self) -> "Cell":
+        return Cell({k: v for k, v in self.values.items() if k != MIXED_AXIS}, self.catalogue)
 
     @property
     def sleeps(self) -> bool:
@@ -115,9 +127,18 @@ class Cell:
         return is_selected(self.values, selection)
 
 
+def _values_in(cell_id: str) -> dict[str, str]:
+    return dict(part.partition("=")[::2] for part in cell_id.split(","))
+
+
 def workload_in(cell_id: str) -> str:
-    values = dict(part.partition("=")[::2] for part in cell_id.split(","))
-    return values.get("workload", str(AXES["workload"].default))
+    return _values_in(cell_id).get("workload", str(AXES["workload"].default))
+
+
+def mixed_pair_in(cell_id: str) -> tuple[str | None, str | None] | None:
+    """Give a key that all mixed cells of one provider and endpoint share, and no other cell has."""
+    values = _values_in(cell_id)
+    return (values.get("provider"), values.get("endpoint")) if MIXED_AXIS in values else None
 
 
 def is_selected(values: Mapping[str, Value], selection: Selection) -> bool:

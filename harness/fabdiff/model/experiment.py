@@ -159,6 +159,12 @@ class Experiment(msgspec.Struct, kw_only=True, dict=True):
     def side(self, label: str) -> Side:
         return next(side for side in self.sides if side.label == label)
 
+    def side_in(self, cell: Cell, side: Side) -> Side:
+        """Give a side as it runs this cell: in a mixed one, with the base's client or server."""
+        if not (role := str(cell.on_base or "")) or side.is_floor:
+            return side
+        return msgspec.structs.replace(side, **{role: getattr(self.sides[0], role)})
+
     def comparisons(self) -> list[tuple[Side, Side]]:
         """Pair each side with the base, and with the one before it in the rules' order."""
         order = self.method.rules.order

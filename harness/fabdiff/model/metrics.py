@@ -13,6 +13,9 @@ COLLAPSE_RATE = "collapse_rate"  # a gate for bisect alone
 PROGRAM_GATES = ("wall_s", "cpu_s")  # for a program that prints no figure
 AS_PRINTED = "as printed"  # the unit of a figure that names none
 TAIL = "latency_p99_us"
+# A cell with this as its only gate has no speed to judge, and passes with one sound pair.
+# A workload declares that in its `gates`.
+WORKS = "works"
 # These are coarser than a typical time, and matter only in larger steps.
 FOOTPRINT_MARGINS = {"rss_bytes": 0.25, "rss_growth_bytes": 1.0, "startup_ms": 0.5}
 LEAST_MARGINS = FOOTPRINT_MARGINS | {TAIL: 0.25}
@@ -64,6 +67,8 @@ class Metric(msgspec.Struct, frozen=True, omit_defaults=True):
     def applies_to(self, workload: Workload) -> bool:
         if workload.is_program:
             return self.name in workload.printed or _is_measured_of_programs(self)
+        if self.name == WORKS:  # Only a cell that gates on it shows it.
+            return False
         is_listed = not self.formulas or any(one.workload == workload.name for one in self.formulas)
         return is_listed and not self.of_programs
 
@@ -125,6 +130,13 @@ _HOST = (
     _events("lost_wakeups_per_s", "timeouts/s", "sleeps that timed out with work waiting", 1),
     _rate("overall_msgs_per_s", "messages/s", "the rate over all turns, stalls included", 0.1),
     Metric("overall_cpu_us_per_msg", "µs/message", "the CPU time over all turns, stalls included"),
+    Metric(
+        WORKS,
+        "trials",
+        "1 for a sound trial, in a cell that only has to work",
+        more_is_better=True,
+        is_count=True,
+    ),
 )
 
 STARTUP_PARTS = {

@@ -37,6 +37,7 @@ class Purpose:
     has_sweeps: bool = True
     has_long_pairs: bool = True
     share_of_window: float = 1
+    has_mixed_pairs: bool = True  # a survey tries the base against each other version
     repeats_failures: bool = True
     keeps_stacks: bool = False  # --profile samples the very trials that are judged
 

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
+import msgspec
+
 from fabdiff.analysis.notes import as_typed
 from fabdiff.model.cells import Cell
 from fabdiff.model.experiment import Side
@@ -102,12 +104,22 @@ def additions(header: Header, labels: Iterable[str]) -> list[list[str]]:
     return [_adding(version, versions) for version in versions if not version.is_raw]
 
 
+def _with_mixed_sides(header: Header, cell: Cell) -> tuple[Header, Cell]:
+    """Put a mixed cell as a user would type it: an ordinary one, on sides such as A and A:B."""
+    if not cell.on_base:
+        return header, cell
+    sides = [header.side_in(cell, side) for side in header.sides]
+    return msgspec.structs.replace(header, sides=sides), cell.unmixed()
+
+
 def measurement(header: Header, labels: Iterable[str], cell: Cell, gate: str | None) -> list[str]:
     """Give the command that repeats one cell on the versions of `additions`, with no config."""
+    header, cell = _with_mixed_sides(header, cell)
     return _measuring(header, [_as_named(header.side(label)) for label in labels], cell, gate)
 
 
 def repetition(header: Header, labels: list[str], cell_id: str, gate: str | None) -> list[str]:
     """Give the command that repeats one cell, for the user who made the run."""
     cell = next(cell for cell in header.matrix() if cell.id == cell_id)
+    header, cell = _with_mixed_sides(header, cell)
     return _measuring(header, as_typed(header, labels), cell, gate)

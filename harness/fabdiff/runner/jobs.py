@@ -108,7 +108,7 @@ def _times(run: RunSamples, cell: Cell, kind: Kind, number: int) -> tuple[Times,
 def _job(run: RunSamples, cell: Cell, side: Side, kind: Kind, number: int) -> Job:
     return Job(
         cell,
-        side,
+        run.header.side_in(cell, side),
         kind,
         number,
         *_times(run, cell, kind, number),

@@ -28,6 +28,7 @@ def sweep_jobs(
     The versions of a start must meet the same traffic, so cells with other sides get other starts.
     A cell that may not follow another begins a start. Each cell's first round has a new endpoint,
     since earlier traffic can hide a fault by filling in what a provider forgets to set.
+    A mixed cell needs none, since each version is tried that way by itself.
     """
     numbers = {cell: rounds_done(run, cell, sides, "timing") for cell, sides in sides_of.items()}
     dice = random.Random(f"{run.header.seed}/sweep/{sorted(numbers.values())}")
@@ -49,7 +50,7 @@ def sweep_jobs(
             starts.append(start)
         start.append(cell)
     return [
-        dataclasses.replace(job, start=number, needs_new_endpoint=not job.round)
+        dataclasses.replace(job, start=number, needs_new_endpoint=not (job.round or cell.on_base))
         for number, start in enumerate(starts)
         for cell in start
         for job in rounds[cell]
@@ -62,6 +63,7 @@ def after_other_traffic(run: RunSamples, cell: Cell, sides: Sequence[Side]) -> l
         other
         for other in run.cells.values()
         if endpoint_kind(other) == endpoint_kind(cell)
+        and other.on_base == cell.on_base
         and keeps_endpoint(other)
         and run.may_follow(other)
         and not any(run.of(other.id, side.label).failure for side in sides)

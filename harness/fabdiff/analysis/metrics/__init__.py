@@ -5,9 +5,10 @@ from fabdiff.analysis.metrics import device, exact, footprint, host
 from fabdiff.analysis.metrics.formulas import reader_of_formulas
 from fabdiff.base.errors import NeverMeasuredError, NotMeasuredError
 from fabdiff.model.catalogue import Workload
-from fabdiff.model.metrics import EVENT_PREFIX, Metric
+from fabdiff.model.metrics import EVENT_PREFIX, WORKS, Metric
 
 READERS: dict[str, Read] = host.READERS | device.READERS | footprint.READERS
+READERS[WORKS] = lambda counts: 1  # A trial that failed has no counts.
 
 
 def _event(name: str) -> Read:

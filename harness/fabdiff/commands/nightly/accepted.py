@@ -7,20 +7,19 @@ import msgspec
 
 from fabdiff.base.units import format_change
 from fabdiff.model.catalogue import Positive
+from fabdiff.model.cells import mixed_pair_in
 from fabdiff.model.privacy import Identity, Public, Text
 from fabdiff.store.directory import ACCEPTED_FILE
 from fabdiff.store.stamped import read_stamped, write_stamped
 
 FORMAT = 1
-TONIGHT = "tonight"
 
 
 class Acceptance(msgspec.Struct, kw_only=True):
-    """A loss in one gate up to a ceiling, or else one kind of failure, in one cell of one side."""
+    """A loss in one gate up to a ceiling, or else one kind of failure, in one cell."""
 
     id: Public
     label: Public
-    side: Public = TONIGHT  # the label of what is compared with the baseline
     metric: Public | None = None
     ceiling: Positive | None = None  # the worst ratio to the baseline that is accepted
     failure: Public | None = None
@@ -39,8 +38,12 @@ class Acceptance(msgspec.Struct, kw_only=True):
 
     @property
     def key(self) -> str:
-        side = "" if self.side == TONIGHT else f" {self.side}"
-        return f"{self.created} {self.id} {self.subject}{side}"
+        return f"{self.created} {self.id} {self.subject}"
+
+    def covers(self, cell_id: str) -> bool:
+        """Versions that cannot talk may show it in any cell of their provider and endpoint."""
+        pair = mixed_pair_in(self.id)
+        return pair == mixed_pair_in(cell_id) if pair else self.id == cell_id
 
     @property
     def terms(self) -> str:

@@ -135,7 +135,6 @@ def _acceptances(directory: Path, terms: Terms) -> Iterator[Acceptance]:
             Acceptance,
             id=cell.id,
             label=cell.label,
-            side=cell.new,
             reason=terms.reason,
             until=until,
             baseline=identity(run.header.versions[cell.base].version),
@@ -154,12 +153,16 @@ def accept(directory: Path, terms: Terms) -> list[Acceptance]:
     """Record the acceptances, in place of any others of the same faults, and return them."""
     if not 0 < len(terms.reason) <= _LONGEST_REASON or not terms.reason.isprintable():
         raise UsageError(f"give --reason, on one line of up to {_LONGEST_REASON:,} characters.")
-    added = list(_acceptances(directory, terms))
-    replaced = {(new.id, new.side, new.subject) for new in added}
+    added: list[Acceptance] = []
+
+    def is_covered(other: Acceptance) -> bool:
+        return any(new.covers(other.id) and new.subject == other.subject for new in added)
+
+    for found in _acceptances(directory, terms):
+        if not is_covered(found):
+            added.append(found)
     with held(directory / ACCEPTED_FILE):
-        kept = [
-            old for old in in_force(directory) if (old.id, old.side, old.subject) not in replaced
-        ]
+        kept = [old for old in in_force(directory) if not is_covered(old)]
         save_accepted(directory, [*kept, *added])
     return added
 

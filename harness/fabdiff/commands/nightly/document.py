@@ -4,6 +4,7 @@ import dataclasses
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from fabdiff.analysis.finding import Aspect
 from fabdiff.analysis.headline import change_of, metric_name
 from fabdiff.analysis.result import CellResult, MetricResult, Result
 from fabdiff.analysis.standing import Standing
@@ -50,6 +51,8 @@ def _gate(result: NightResult, fault: Regression, name: str) -> MetricResult:
 
 
 def _brief(result: NightResult, fault: Regression) -> str:
+    if fault.failure == Aspect.MIXED:
+        return "old and new cannot talk"
     if not fault.metric:
         return f"a failure ({fault.failure})"
     return change_of(fault.metric, _gate(result, fault, fault.metric))
@@ -97,6 +100,8 @@ def news(result: NightResult) -> str:
     known = result.known_cells()
     tally = Counter(standing for key, standing in result.standings.items() if key not in known)
     parts = [words.format(plural(tally[s], "cell")) for s, words in _COUNTED.items() if tally[s]]
+    if result.baseline.survey and result.baseline.survey.refusals():
+        parts.insert(0, "your hints are refused")
     if not parts and result.exit_code() is ExitCode.FAILED:
         parts = ["nothing could be measured"]
     elif not parts or result.exit_code() is ExitCode.OK:

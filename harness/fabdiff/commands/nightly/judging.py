@@ -10,7 +10,7 @@ from fabdiff.base.errors import ExitCode
 from fabdiff.base.text import plural
 from fabdiff.commands.compare.stored import Comparison
 from fabdiff.commands.nightly import news
-from fabdiff.commands.nightly.accepted import TONIGHT, Acceptance
+from fabdiff.commands.nightly.accepted import Acceptance
 from fabdiff.commands.nightly.limits import CellLimits, Known
 from fabdiff.commands.nightly.result import NightResult, Regression, exit_code_of
 from fabdiff.commands.nightly.review import CellReview
@@ -65,8 +65,7 @@ class NightJudge:
 
     def _limits(self, against: str, cell_id: str, secondary: Sequence[str] = ()) -> CellLimits:
         """Gather a cell's limits. An accepted ceiling holds only against the baseline."""
-        key = cell_id, TONIGHT
-        accepted = [found for found in self.accepted if (found.id, found.side) == key]
+        accepted = [found for found in self.accepted if found.covers(cell_id)]
         if against != "baseline":
             accepted = [acceptance for acceptance in accepted if acceptance.failure]
         known = self.state.known_against(against).get(cell_id, {})
@@ -79,7 +78,7 @@ class NightJudge:
         """
         found: dict[str, dict[str, float]] = {}
         for acceptance in self.accepted:
-            if acceptance.metric and acceptance.side == TONIGHT:
+            if acceptance.metric:
                 found.setdefault(acceptance.id, {})[acceptance.metric] = 1
         for key, gates in self.state.known_against(against).items():
             found.setdefault(key, {}).update(dict.fromkeys(gates, 1))

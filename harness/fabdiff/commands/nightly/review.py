@@ -6,7 +6,9 @@ from collections.abc import Collection, Mapping
 import numpy as np
 
 from fabdiff.analysis.assessment import assess
+from fabdiff.analysis.finding import Aspect
 from fabdiff.analysis.gates import Ceiling, Judge
+from fabdiff.analysis.mixing import tells_of_talking
 from fabdiff.analysis.result import CellResult
 from fabdiff.analysis.samples import RunSamples
 from fabdiff.analysis.standing import Standing, worst
@@ -31,8 +33,10 @@ def sizes_of(run: RunSamples, cell: CellResult) -> dict[str, float]:
 
 def failures_of(run: RunSamples, cell: CellResult) -> list[str]:
     """Name every kind of failure that counts against a cell. Its result names only the gravest."""
-    if not (cell.failure or cell.unsteady):
+    if not (cell.failure or cell.unsteady) or cell.standing is Standing.UNSUPPORTED:
         return []
+    if tells_of_talking(cell):  # Such a pair may hang on one night, and crash on the next.
+        return [Aspect.MIXED.value]
     new = run.of(cell.id, cell.new)
     kinds = [cell.failure, *(trial.failure for trial in new.failures.values())]
     kinds += ["gate"] if new.broken.keys() & cell.gates().keys() else []

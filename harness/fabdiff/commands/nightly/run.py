@@ -41,6 +41,7 @@ from fabdiff.model.settings import Settings
 from fabdiff.model.version import Spec, Version
 from fabdiff.nodes.agent import NodeLostError
 from fabdiff.planning.planner import Planner, plan
+from fabdiff.planning.recipe import Purpose
 from fabdiff.planning.repeating import NEVER_FROM_A_RUN
 from fabdiff.report import gnuplot
 from fabdiff.runner.loop import Progress, measure
@@ -84,7 +85,9 @@ class NightJob:
     ) -> tuple[Planner, Path]:
         versions = {against: msgspec.structs.replace(base, name=against), "tonight": night.version}
         runs = self.directory / RUNS[against]
-        planner = plan(list(versions), self.settings, given=versions)
+        # The library before may be the one that broke the protocol, which tonight's mends.
+        purpose = Purpose(has_mixed_pairs=against == "baseline")
+        planner = plan(list(versions), self.settings, purpose, given=versions)
         last_run = runs / last.name if last else None
         return dataclasses.replace(planner, last_run=last_run), runs / night.name
 

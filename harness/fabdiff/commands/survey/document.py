@@ -10,6 +10,7 @@ from fabdiff.analysis.explain import cause_in
 from fabdiff.analysis.finding import Aspect, Finding
 from fabdiff.analysis.gathering import lead_of
 from fabdiff.analysis.headline import change_of
+from fabdiff.analysis.mixing import is_mixed
 from fabdiff.analysis.result import CellResult, MetricResult, Result
 from fabdiff.analysis.samples import RunSamples
 from fabdiff.analysis.standing import Standing
@@ -19,7 +20,7 @@ from fabdiff.base.text import plural, with_aside
 from fabdiff.base.units import format_rough_time
 from fabdiff.commands.compare import document as comparison
 from fabdiff.commands.compare import entries, reasons
-from fabdiff.commands.survey import findings, releases
+from fabdiff.commands.survey import findings, first_answers, mixed, releases
 from fabdiff.model.run import Header
 from fabdiff.model.survey import SMALL_LOSS
 from fabdiff.report import reproduction
@@ -30,6 +31,7 @@ from fabdiff.stats.verdicts import Verdict
 _MOST_LISTED = 5
 _MOST_LABELS = 3
 _DOUBTS, _COVERAGE = "Looks worse, but is not proven", "Coverage"
+_MIXED, _GIVEN = "Old with new", "What an application is given"
 _FATES = {
     "planned": "cells",
     "ruled_out": "ruled out",
@@ -134,6 +136,8 @@ def _failures_of_the_base(result: Result) -> list[Block]:
 
 
 def _coverage(result: Result, survey: SurveyResult) -> list[Block]:
+    if not survey.coverage:
+        return []
     by_row: dict[str, Counter[str]] = {}
     added = coverage_of(cell for cell in result.cells if cell.id in survey.added)
     for name, row in (*((r.provider, r) for r in survey.coverage), *(("added", r) for r in added)):
@@ -167,7 +171,9 @@ def _coverage(result: Result, survey: SurveyResult) -> list[Block]:
 def _not_reached(result: Result, survey: SurveyResult) -> list[Block]:
     missed: dict[str, dict[str, None]] = {}
     spoiled = []
-    for cell in (cell for cell in result.cells if cell.id in survey.not_reached):
+    for cell in (
+        cell for cell in result.cells if cell.id in survey.not_reached and not is_mixed(cell)
+    ):
         if (cell.reason or "").startswith(f"{cell.base}: "):
             spoiled.append(f"{cell.label}: {cell.reason}.")
         else:
@@ -190,7 +196,7 @@ def _unsupported(result: Result) -> list[Block]:
     """Name the cells that could not be compared, under their reasons, the commonest first."""
     by_reason: dict[tuple[str, str], list[CellResult]] = {}
     for cell in result.cells:
-        if cell.standing is Standing.UNSUPPORTED:
+        if cell.standing is Standing.UNSUPPORTED and not is_mixed(cell):
             reason = (cell.reason or "").removeprefix(f"{cell.base}: ").partition("\n")[0]
             # A failure's own counts would make each cell's reason another.
             failure = reason.partition("failed: ")[2].partition(": ")[0]
@@ -245,11 +251,12 @@ def _subject(header: Header, result: Result, losses: list[Finding]) -> str:
 
 def _answer(header: Header, result: Result, survey: SurveyResult) -> str:
     """Word a survey that has no proven loss."""
-    if survey.suspects:
+    if survey.suspects and not survey.refusals():
         return comparison.finding(header, result, entries.worst_first(result)[0])
     sides = list(dict.fromkeys(cell.new for cell in result.cells))
     new = plural(len(sides), "version") if sides[1:] else public_name(header, sides[0])
     answer = "no loss was found" if survey.answer is Answer.YES else "undecided"
+    answer = "the application's hints are refused" if survey.refusals() else answer
     return f"libfabric {new} against {public_name(header, result.cells[0].base)}: {answer}"
 
 
@@ -279,6 +286,8 @@ def document(run: RunSamples, result: Result, survey: SurveyResult) -> Document:
         findings=[
             Section("By release", releases.table(run, survey)),
             *_findings(header, result, survey),
+            Section(_MIXED, mixed.blocks(header.sides[0].label, survey)),
+            Section(_GIVEN, first_answers.blocks(survey)),
             Section(_DOUBTS, _doubts(result, survey)),
             Section(_COVERAGE, _coverage(result, survey)),
         ],
@@ -291,5 +300,6 @@ def document(run: RunSamples, result: Result, survey: SurveyResult) -> Document:
 
 def without_findings(survey: Document) -> Document:
     """Keep the answer and what it rests on, for a report that lists the losses itself."""
-    kept = [section for section in survey.findings if section.title in (_DOUBTS, _COVERAGE)]
+    titles = (_MIXED, _GIVEN, _DOUBTS, _COVERAGE)
+    kept = [section for section in survey.findings if section.title in titles]
     return replace(survey, opening=survey.closing[-1:], findings=kept, closing=[])

@@ -3,7 +3,7 @@
 import dataclasses
 import itertools
 import time
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 
 import msgspec
@@ -21,7 +21,7 @@ from fabdiff.model.experiment import Side
 from fabdiff.model.hosts import Host
 from fabdiff.model.providers import provider_of
 from fabdiff.model.run import Benchmark, Setup
-from fabdiff.model.survey import Offer
+from fabdiff.model.survey import FirstAnswer, Offer
 from fabdiff.model.trial import CLIENT, ROLES, SERVER, Kind, rank_names
 from fabdiff.model.version import Version
 from fabdiff.nodes import site_variables
@@ -98,6 +98,11 @@ class NativeTestbed:
             return answer.offers
         alone = providers if providers[1:] else ()
         return [offer for provider in alone for offer in self.offers(version, [provider])]
+
+    def first_answers(
+        self, version: str, questions: Sequence[Mapping[str, str]]
+    ) -> list[FirstAnswer]:
+        return hints.first_answers(self.deployment(CLIENT, version), questions)
 
     def hosts(self) -> list[Host]:
         return self.testbed.hosts()

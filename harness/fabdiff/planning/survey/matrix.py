@@ -59,7 +59,7 @@ def _fitted(given: Mapping[str, Value], offer: Offer) -> dict[str, Value]:
     return {"window": window} | ({"progress": "manual"} if needs_no_thread else {})
 
 
-def _cells_of(probe: Probe, use: Use, offer: Offer, settings: Settings) -> Iterator[Cell]:
+def cells_of(probe: Probe, use: Use, offer: Offer, settings: Settings) -> Iterator[Cell]:
     place = {"workload": probe.workload, "provider": offer.provider, "endpoint": offer.endpoint}
     axes: dict[str, Sequence[Value]] = {"wait": _waits(probe, use, offer)}
     axes |= {name: [value] for name, value in (probe.values | place).items()}
@@ -110,7 +110,7 @@ def _of_provider(
         if found[1:] or (found and found[0] in of_base):
             offer = next((one for one in found if one.sleeping_waits), found[0])
             for probe in _probes(endpoint, found, settings, only_basic=only_basic):
-                for cell in _cells_of(probe, use, offer, settings):
+                for cell in cells_of(probe, use, offer, settings):
                     is_new = all(one.workload != cell.workload for one in first)
                     (first if probe.is_basic or is_new else later).append(cell)
             only_basic = len(found) > 1

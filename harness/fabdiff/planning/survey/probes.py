@@ -149,19 +149,19 @@ def _many_peers(endpoint: str, provider: Provider) -> Iterator[Probe]:
         yield _probe("av", SPINNING, addresses=addresses)
 
 
-def _lowered(probe: Probe, offers: Sequence[Offer]) -> Probe:
+def lowered(probe: Probe, offers: Sequence[Offer]) -> Probe:
     """Lower each value to the most that every version's provider can hold."""
     depth = min(offer.deepest_queues or math.inf for offer in offers) - _SPARE_ENTRIES
     size = min(offer.largest_message or math.inf for offer in offers)
     if probe.values.get("inject") == "on":
         size = min(offer.inject_size for offer in offers)
     most = {"size": size, "window": depth, "receives": depth, "depth": depth}
-    lowered = {
+    held = {
         axis: max(0, int(most[axis]))
         for axis, value in probe.values.items()
         if axis in most and int(value) > most[axis]
     }
-    return replace(probe, values=probe.values | lowered)
+    return replace(probe, values=probe.values | held)
 
 
 def probes_for(endpoint: str, offers: Sequence[Offer]) -> list[Probe]:
@@ -177,4 +177,4 @@ def probes_for(endpoint: str, offers: Sequence[Offer]) -> list[Probe]:
     named = {probe.workload for probe in probes}
     probes += [_probe(name, SPINNING) for name in WORKLOADS if name not in named]
     able = (p for p in probes if WORKLOADS[p.workload].only_endpoint in (None, endpoint))
-    return [_lowered(probe, offers) for probe in able]
+    return [lowered(probe, offers) for probe in able]

@@ -11,20 +11,25 @@ import msgspec
 from fabdiff.drivers.driver import DrivenTestbed
 from fabdiff.model.cells import Cell
 from fabdiff.model.experiment import Method, Side
-from fabdiff.model.metrics import METRICS, TAIL
+from fabdiff.model.metrics import METRICS, TAIL, WORKS
 from fabdiff.model.providers import provider_of
 from fabdiff.model.settings import Settings
-from fabdiff.model.survey import LARGE_LOSS, Offer, SurveyMethod
+from fabdiff.model.survey import LARGE_LOSS, Offer, Question, SurveyMethod
 from fabdiff.model.sweeps import endpoint_kind
+from fabdiff.model.version import RAW
 from fabdiff.planning.provider_defaults import gives_wakeups
 from fabdiff.planning.recipe import ExactRecipe, Recipe
 from fabdiff.planning.survey.matrix import survey_cells, wanted_providers
+from fabdiff.planning.survey.mixed import mixed_cells
+from fabdiff.planning.survey.questions import asked_of
+from fabdiff.planning.survey.uses import USE_BY_NAME
 
 _SECONDS_IN_TURNS, _WARMUP_IN_TURNS = 0.002, 0.0005
 _SECONDS_FOR_A_LEAK = 0.04
 _FEWEST_PACED_MESSAGES = 40  # A trial has five turns or more, and each needs eight.
 _LEAST_WINDOW_SECONDS, _WARMUP_APART = 0.01, 0.002
 _LONGEST_WINDOW_SECONDS = 0.013
+_SECONDS_IF_MIXED = 0.001
 _SHARE_OF_THE_USUAL_WINDOW, _SHARE_WITH_NO_LOAD = 0.05, 0.2
 _LONGEST_WITH_NO_LOAD = 0.06
 # A thread now and then keeps a core for a whole tick of the scheduler.
@@ -40,15 +45,22 @@ _LONG_PATHS = {
 }
 
 
+def _only_has_to_work(cell: Cell) -> bool:
+    return bool(cell.on_base) or cell.workload.gates == (WORKS,)
+
+
 @dataclass
 class SurveyRecipe(Recipe):
     offers: dict[str, list[Offer]]  # by the label of each side that is compared
     by_release: tuple[str, ...]  # those labels, the oldest release first
+    questions: list[Question]
 
     policy = "survey"
 
     def window(self, cell: Cell) -> float:
         """Shorten the window, unless messages pile up on verbs, where an RNR stall needs it."""
+        if cell.on_base:
+            return _SECONDS_IF_MIXED * self.launcher.slowness
         usual = cell.workload.seconds
         if not cell.workload.speed:  # It waits for something, or for nothing to happen.
             usual = min(_LONGEST_WITH_NO_LOAD, _SHARE_WITH_NO_LOAD * usual)
@@ -69,12 +81,17 @@ class SurveyRecipe(Recipe):
         """Turns would be given up for a provider's own threads or a low rate, at a pair's cost."""
         seconds = self.settings.duration or self.seconds_in_turns(cell)
         is_sparse = seconds * float(cell.values.get("rate", math.inf)) < _FEWEST_PACED_MESSAGES
-        return super().takes_turns(cell) and not (cell.has_progress_thread or is_sparse)
+        needs_none = cell.has_progress_thread or is_sparse or _only_has_to_work(cell)
+        return super().takes_turns(cell) and not needs_none
+
+    @cached_property
+    def _with_a_speed(self) -> list[Cell]:
+        return [cell for cell in self.cells if not _only_has_to_work(cell)]
 
     def followers(self) -> list[Cell]:
         """Memory and start-up are judged in a kind's first cell, and its first with many peers."""
         firsts: dict[object, Cell] = {}
-        for cell in () if self.are_added else self.cells:
+        for cell in () if self.are_added else self._with_a_speed:
             has_many = int(cell.changed.get("connections", 0)) > 1
             firsts.setdefault((endpoint_kind(cell), has_many), cell)
         own_starts = set(firsts.values())
@@ -82,6 +99,8 @@ class SurveyRecipe(Recipe):
 
     def gates(self, cell: Cell) -> list[str]:
         """Drop what needs trials of its own or longer ones, and what a sound trial can lack."""
+        if _only_has_to_work(cell):
+            return [WORKS]
         gates = self.all_gates(cell)
         if self.settings.gates:
             return gates
@@ -97,7 +116,7 @@ class SurveyRecipe(Recipe):
         """Choose the plainest stream, ping-pong and unexpected path of each kind of endpoint."""
         chosen: dict[object, str] = {}
         for cell in sorted(
-            self.cells, key=lambda cell: len(cell.changed.keys() - {"wait", "progress"})
+            self._with_a_speed, key=lambda cell: len(cell.changed.keys() - {"wait", "progress"})
         ):
             if path := _LONG_PATHS.get(cell.workload.name):
                 chosen.setdefault((endpoint_kind(cell), path), cell.id)
@@ -108,7 +127,18 @@ class SurveyRecipe(Recipe):
 
     def method(self) -> Method:
         method = super().method()
-        method.survey = SurveyMethod(use=self.settings.survey or "all", offers=self.offers)
+        use = self.settings.survey or "all"
+        mixed = {cell.provider.name: cell.provider for cell in self.cells if cell.on_base}
+        method.survey = SurveyMethod(
+            use=use,
+            offers=self.offers,
+            questions=self.questions,
+            of_one_version=[
+                name
+                for name, provider in mixed.items()
+                if provider.in_shared_memory or USE_BY_NAME[use].has_one_version
+            ],
+        )
         method.repeats_failures = False
         method.rules = msgspec.structs.replace(
             method.rules,
@@ -152,12 +182,18 @@ def survey_recipe(
     """Ask the versions what they offer, and plan a survey of that. With no testbed, it is empty."""
     settings, slowness = usual.settings, usual.launcher.slowness
     compared = [side for side in sides if not side.is_floor]
-    offers, cells = {}, []
+    offers, cells, questions = {}, [], []
     if testbed:
         asked = {s.client: _working_offers(testbed, s, settings, slowness) for s in compared}
         offers = {side.label: asked[side.client] for side in compared}
         cells = survey_cells(offers, settings)
+        libraries = [side for side in compared if side.client != RAW]
+        questions = asked_of(testbed, libraries, cells, settings)
+        # raw talks only to raw, and a side that the user mixed is such a try already.
+        can_mix = all(side.client == side.server != RAW for side in compared)
+        if can_mix and usual.purpose.has_mixed_pairs and not settings.exact:
+            cells += mixed_cells(cells, offers, settings)
     compared.sort(key=lambda side: _release_order(releases[side.client]))
     order = tuple(side.label for side in compared)
     kind = ExactSurveyRecipe if settings.exact else SurveyRecipe
-    return kind(settings, usual.purpose, usual.launcher, cells, offers, order)
+    return kind(settings, usual.purpose, usual.launcher, cells, offers, order, questions)

@@ -18,6 +18,7 @@ from fabdiff.analysis.judging import judge_cell
 from fabdiff.analysis.survey_headline import in_one_line
 from fabdiff.model.cells import Cell
 from fabdiff.model.experiment import Side
+from fabdiff.model.metrics import WORKS
 from fabdiff.model.sweeps import endpoint_kind, keeps_endpoint
 from fabdiff.model.trial import Kind
 from fabdiff.planning.survey.narrowing import for_spare_time, neighbours
@@ -25,6 +26,7 @@ from fabdiff.planning.timing import ROUNDS_FOR_AN_INTERVAL
 from fabdiff.runner.jobs import BATCH_TRIALS, Batch, Stage, missing_jobs, rounds_done
 from fabdiff.runner.policies.policy import Assignment, Policy
 from fabdiff.runner.policies.profiling import Profiling, profiles_changes
+from fabdiff.runner.policies.survey_mixed import MixedPairs
 from fabdiff.runner.policies.survey_outlook import Outlook, outlook_of
 from fabdiff.runner.policies.survey_proofs import Proofs
 from fabdiff.runner.policies.survey_screening import (
@@ -68,8 +70,12 @@ class Surveying(Policy, name="survey"):
         self._added = set(
             list(run.cells)[run.header.method.rules.planned_cells or len(run.cells) :]
         )
+        mixed = [cell for cell in work.cells if cell.on_base]
+        of_mixed = dataclasses.replace(work, cells=mixed, add_cells=self._add)
+        self._mixed = MixedPairs(of_mixed, self._announce)
         for cell in work.cells:
-            self._look_at(cell)
+            if not cell.on_base:
+                self._look_at(cell)
 
     def has_time_for(self, batch: Batch) -> bool:
         """Once a loss in speed or CPU is proven, keep some time for a profile to explain it."""
@@ -113,10 +119,11 @@ class Surveying(Policy, name="survey"):
             if finding.aspect is change.aspect:
                 self.work.announce(versions + in_one_line(finding, lead))
 
-    def _add(self, cells: Iterable[Cell]) -> None:
-        for cell in self.work.add_cells(cells):
+    def _add(self, cells: Iterable[Cell]) -> list[Cell]:
+        for cell in (added := self.work.add_cells(cells)):
             self._added.add(cell.id)
             self._look_at(cell)
+        return added
 
     def _sleeping_wait(self, cell: Cell) -> str | None:
         header, place = self.run.header, endpoint_kind(cell)
@@ -169,7 +176,9 @@ class Surveying(Policy, name="survey"):
         return (s for s in self._states.values() if s.outlook.sides and s.rounds < most)
 
     def _planned(self, live: list[CellState]) -> list[CellState]:
-        return [state for state in live if state.cell.id not in self._added]
+        """Pick the cells that make up the share in which a yes needs a large loss ruled out."""
+        gates = self.run.header.method.gates
+        return [s for s in live if s.cell.id not in self._added and gates[s.cell.id] != [WORKS]]
 
     def _seconds_for(self, state: CellState, change: Change) -> float:
         """Guess the time of one more pair towards a proof, which may take a whole sweep."""
@@ -286,6 +295,7 @@ class Surveying(Policy, name="survey"):
             for state in live
             if (not state.rounds and state.cell.id not in self._added)
             or state.cell.id in needed
+            or (state.can_be_ruled_out and self.run.header.gates_of(state.cell) == [WORKS])
             or self._has_a_hint(state)
         ]
 
@@ -363,7 +373,7 @@ class Surveying(Policy, name="survey"):
         rest = self._following_up(live), self._leftovers(live), self._refining(live)
         return self._next(itertools.chain(*rest)), False
 
-    def batches(self) -> Iterator[Batch]:
+    def _own_batches(self) -> Iterator[Batch]:
         while True:
             batch, follows_up = self._choose()
             if not batch:
@@ -371,6 +381,11 @@ class Surveying(Policy, name="survey"):
             before = self.run.seconds
             yield batch
             self._following_up_seconds += (self.run.seconds - before) * follows_up
+
+    def batches(self) -> Iterator[Batch]:
+        early, late = self._mixed.batches(only_early=True), self._mixed.batches()
+        for batch in itertools.chain(early, self._own_batches(), late):
+            yield batch
             for cell in batch.cells:
                 if cell.id in self._states:
                     self._look_at(cell)

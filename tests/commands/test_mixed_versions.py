@@ -1,0 +1,50 @@
+"""Surveys of real releases that cannot talk, or that give an application something else."""
+
+import json
+
+from support.running import SOURCES
+
+# With this gate the survey's own cell takes one pair, whatever the machine's speed.
+ONLY_WORKING = ("--workload=pingpong", "--gate=works", "--size=64", "--wait=yield", "--long=off")
+
+
+def ways_of(survey):
+    return {(way["client"], way["server"]): way["works"] for way in survey["mixed"]}
+
+
+def test_rxm_releases_that_cannot_exchange_tagged_messages_are_a_no(fabdiff, out):
+    old, new = fabdiff.version("1.15.2"), fabdiff.version("2.6.0")
+    flags = ("--provider=tcp+rxm", *ONLY_WORKING, "--timeout=10s", "--budget=1h", "--out", out)
+    text = " ".join(fabdiff("survey", old, new, *flags, expect=3).stdout.split())
+    assert "No: old and new cannot talk over tcp;ofi_rxm" in text
+    assert "upgrade all nodes together" in text
+    survey = json.loads(fabdiff("report", out, "--format=json").stdout)["survey"]
+    assert ways_of(survey) == {(old, new): False, (new, old): False}
+    assert all("tagged" in cell for way in survey["mixed"] for cell in way["cells"])
+    assert "cannot talk, either way" in fabdiff("report", out, "--format=markdown").stdout
+
+
+def test_shm_releases_that_cannot_talk_are_told_and_pass(fabdiff, out):
+    flags = ("--provider=shm", *ONLY_WORKING, "--budget=1h", "--out", out)
+    survey = fabdiff.json("survey", "conda:2.5.1", SOURCES["2.6.0"], *flags)["survey"]
+    assert list(ways_of(survey).values()) == [False, False]
+    assert (survey["answer"], survey["findings"]) == ("yes", [])
+
+
+def test_another_provider_for_the_same_hints_is_told(fabdiff, out):
+    old, new = fabdiff.version("1.15.2"), fabdiff.version("2.6.0")
+    flags = ("--provider=tcp", "--endpoint=rdm", "--workload=idle", "--budget=1ms", "--out", out)
+    text = " ".join(fabdiff("survey", old, new, *flags, expect=4).stdout.split())
+    assert "Asked for tcp rdm: provider is tcp, was tcp;ofi_rxm; ep_attr.protocol is " in text
+
+
+def test_hints_that_only_the_new_version_refuses_are_a_no(fabdiff, plain, tmp_path, out):
+    """The budget allows no trial, so only the question can show it."""
+    (hints := tmp_path / "hints.toml").write_text(
+        'ep_attr.type = "FI_EP_RDM"\nfabric_attr.prov_name = "shm"\ncaps = ["FI_TAGGED"]\n'
+    )
+    new = fabdiff.version("no-shm", plain, FI_PROVIDER="^shm")
+    flags = ("--hints", hints, "--workload=idle", "--budget=1ms", "--out", out)
+    survey = fabdiff.json("survey", plain, new, *flags, expect=3)["survey"]
+    own = [one for one in survey["getinfo"] if one["hints"] == "own"]
+    assert [(one["provider"], one["refused"]) for one in own] == [("shm", "No data available")]
