@@ -9,7 +9,7 @@ import pytest
 from fabdiff.drivers.native.failures import Ended, find_cause
 from fabdiff.model.trial import RankRecord
 from fabdiff.nodes.agent import Process
-from support.running import BRIEF, run_two_ranks, trials_in
+from support.running import BRIEF, judged_trials_in, run_two_ranks
 
 QUICK = ("--timeout=1s", "--retries=1", "--trials=1")
 
@@ -90,7 +90,7 @@ def test_a_lost_payload_is_named_and_never_repeated(fabdiff, plain, meddled, out
     assert "payloads were lost" in cell["reason"]
     assert cell["failure"] == "lost_payload"
     fabdiff(*command, expect=3)
-    assert [trial["side"] for trial in trials_in(out)].count(faulty) == 1
+    assert [trial["side"] for trial in judged_trials_in(out)].count(faulty) == 1
 
 
 @pytest.mark.parametrize(
@@ -110,7 +110,7 @@ def test_one_bad_payload_among_thousands_fails_its_cell(
     (cell,) = fabdiff.json("compare", plain, meddled(**faults), *flags, expect=3)["cells"]
     assert words in cell["reason"]
     assert (cell["verdict"], cell["failure"]) == ("failed", failure)
-    assert [trial["status"] for trial in trials_in(out)].count("failed") == 1
+    assert [trial["status"] for trial in judged_trials_in(out)].count("failed") == 1
 
 
 @pytest.mark.parametrize("options", [[], ["--raw"], ["--workload=contend"], ["--size=1m"]])

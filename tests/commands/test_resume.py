@@ -13,6 +13,7 @@ from support.running import (
     count_trials,
     descendants,
     is_running,
+    judged_trials_in,
     trials_in,
     wait_for,
 )
@@ -82,7 +83,7 @@ def test_retries_run_out_and_never_hide_a_crash(fabdiff, plain, meddled, out):
     flags = (*BRIEF, "--timeout=1s", "--retries=1", "--trials=1", "--counting=off", "--out")
     for name, faulty, tries in (("a", meddled(crash_at=5), 1), ("b", meddled(hang_at=3), 2)):
         fabdiff("compare", plain, faulty, *flags, out / name, expect=3)
-        rounds = [trial["round"] for trial in trials_in(out / name) if trial["side"] == faulty]
+        rounds = [t["round"] for t in judged_trials_in(out / name) if t["side"] == faulty]
         assert rounds == [0] * tries
 
 

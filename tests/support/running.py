@@ -149,6 +149,11 @@ def trials_in(run):
     return [json.loads(line) for line in (run / "trials.jsonl").read_text().splitlines()]
 
 
+def judged_trials_in(run):
+    """Leave out the repeats that only give a failure's warnings."""
+    return [trial for trial in trials_in(run) if trial["kind"] != "logged"]
+
+
 def ranks_of(trial):
     """List a trial's records, from rank 0 on."""
     return [trial["server"], trial["client"], *trial.get("more_ranks", [])]

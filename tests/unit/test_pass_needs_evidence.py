@@ -214,7 +214,8 @@ def test_a_hang_of_the_base_does_not_excuse_a_crash_of_the_new_version(run):
 
 def test_a_hang_is_repeated_on_both_with_a_longer_timeout(run, fake):
     assert run(lambda job: failure("hang")).exit_code() == 3
-    assert [(job.round, job.timeout_factor) for job in fake.jobs] == [(0, 1)] * 2 + [(1, 3)] * 2
+    timed = [job for job in fake.jobs if job.kind == "timing"]
+    assert [(job.round, job.timeout_factor) for job in timed] == [(0, 1)] * 2 + [(1, 3)] * 2
 
 
 def test_resuming_does_not_forget_a_hang_of_the_new_version(run):

@@ -27,7 +27,7 @@ def fail_new(fake, how, times):
 
 
 def new_rounds(fake):
-    return [job.round for job in fake.jobs if job.side.label == NEW]
+    return [job.round for job in fake.jobs if job.side.label == NEW and job.kind != "logged"]
 
 
 @pytest.mark.parametrize(
@@ -78,13 +78,13 @@ def test_lost_nodes_are_asked_for_again_while_that_gains_something(fake, out):
 
 
 def test_a_trial_keeps_files_beside_it_and_a_repeat_replaces_none(fake, out):
-    words = [b"second", b"first"]
+    words = [b"logged", b"second", b"first"]
     fake.figures = lambda job, version: (
         HANG | {"files": {"client.stderr": words.pop()}} if version.name == NEW else {}
     )
     (cell,) = judge_run(compare(out, retries=1, trials=1, counting=False)).cells
     kept = [(out / name).read_bytes() for trial in read_trials(out) for name in trial.files]
-    assert kept == [b"first", b"second"]
+    assert kept == [b"first", b"second", b"logged"]
     assert (out / cell.files[0]).read_bytes() == b"second"
 
 

@@ -231,7 +231,8 @@ def test_a_lost_provider_is_a_finding_that_costs_one_cell(survey, fake):
     fake.offers = lambda name: [*TCP, SHM] if name == BASE else TCP
     result = survey(lambda cell, _: REFUSAL if cell["provider"] == "shm" else {}).result
     assert [(one.aspect, one.provider) for one in result.survey.findings] == [("lost", "shm")]
-    assert sum(job.cell.values["provider"] == "shm" for job in fake.jobs) == 2
+    kinds = [job.kind for job in fake.jobs if job.cell.values["provider"] == "shm"]
+    assert kinds == ["timing", "timing", "logged", "logged"]
     assert result.survey.answer == "no"
 
 
