@@ -22,7 +22,7 @@ from fabdiff.stats.verdicts import Verdict
 
 METRIC = Metric(FAILURE_RATE, "share of starts", is_count=True)
 # These kinds of failure are the set-up's, so no commit brought them.
-OF_THE_SET_UP = ("wrong_library", "lost_node")
+OF_THE_SET_UP = ("wrong_library", "unused_library", "one_node", "lost_node")
 # A revision is skipped after so many failures of other ways, and as many for each useful trial.
 _OTHER_FAILURES_TO_SKIP = 3
 
@@ -70,7 +70,8 @@ class FailureTrials(RealTrials):
             unusable = [(key[1], trial) for trial in good if way_of(trial) == REFUSAL]
             for end, trials in zip(key[1:], (good, bad), strict=True):
                 unusable += [(end, trial) for trial in trials if trial.failure in OF_THE_SET_UP]
-            for end, trial in unusable:
+            if unusable:
+                end, trial = unusable[0]
                 self._skip(end, trial.reason or "")
                 return
             ways = [way_of(trial) for trial in (*bad, *good)]
@@ -101,7 +102,8 @@ class FailureTrials(RealTrials):
             for revision, samples in zip((base, new), sides_of(run), strict=True):
                 others = self._other_failures(samples, range(rounds.stop))
                 if len(others) >= _OTHER_FAILURES_TO_SKIP * (1 + rounds.stop - len(others)):
-                    self._skip(revision, f"another failure than {self._way}, {others[0].reason}")
+                    other = others[0]
+                    self._skip(revision, f"{way_of(other)} in place of {self._way}: {other.reason}")
                     return None
             if len(sample := self.sample(run, rounds)):
                 return sample

@@ -120,7 +120,7 @@ def _why_no_step(search: Search, ends: Verdict) -> str | None:
     if any(found.verdict is ends for found in search.found):
         return None
     if ends is Verdict.SAME and isinstance(search.signal, FailureRate):
-        return "both ends fail in every start; try an older --good"
+        return "both ends fail in every start; check the cell, or try an older --good"
     if ends in _NO_CHANGE:
         return _NO_CHANGE[ends]
     verdicts = [step.verdict for step in search.smaller]
