@@ -102,6 +102,7 @@ static void write_workload(const struct workload_ops *w, struct json *j)
 	json_bool(j, "has_own_cqs", w->has_own_cqs);
 	json_bool(j, "sleeps_briefly", w->sleeps_briefly);
 	json_bool(j, "starts_processes", w->helper);
+	json_bool(j, "has_seeds", w->run_alone);
 	if (w->max_in_flight)
 		json_u64(j, "max_in_flight", w->max_in_flight);
 	json_open_array(j, "uses");

@@ -355,6 +355,17 @@ int control_barrier(struct control *c, const struct control_idle *idle)
 	return control_all_gather(c, CONTROL_BARRIER, &nothing, 0, idle);
 }
 
+int control_check_peers(struct control *c)
+{
+	for (unsigned rank = 0; rank < c->ranks; rank++) {
+		struct pollfd fd = {.fd = c->fds[rank], .events = POLLRDHUP};
+
+		if (fd.fd >= 0 && poll(&fd, 1, 0) > 0)
+			return peer_left(c, rank);
+	}
+	return 0;
+}
+
 int control_local_host(struct control *c, char *host, size_t size)
 {
 	char port[NI_MAXSERV];

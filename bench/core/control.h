@@ -64,6 +64,10 @@ int control_all_gather(struct control *c, enum control_type type, void *all,
 /* Returns once every rank has called it. */
 int control_barrier(struct control *c, const struct control_idle *idle);
 
+/* Fails if a rank has left, which a rank that awaits the fabric would not see.
+ */
+int control_check_peers(struct control *c);
+
 /* Gives this end's IP address, as text. */
 int control_local_host(struct control *c, char *host, size_t size);
 

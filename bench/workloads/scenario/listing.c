@@ -163,7 +163,7 @@ void listing_say(const struct program *p, bool is_fitted, bool is_rdm)
 	struct json j = protocol_begin(stdout, "scenario");
 
 	json_open_array(&j, "parts");
-	for (unsigned i = 0; i < MOST_PARTS; i++)
+	for (unsigned i = 0; i < (is_fitted ? MOST_PARTS : TRAITS); i++)
 		if (p->parts.has[i])
 			json_u64(&j, NULL, i);
 	json_close_array(&j);

@@ -14,6 +14,7 @@
 #define TO_LAND_NS (300 * NS_PER_US)
 
 #define PATIENCE_FOR_OTHERS 4
+#define POLLS_FOR_A_LOOK_AT_PEERS 256
 #define CYCLES 50
 #define LEAST_LEAK_OF_A_CYCLE 16
 
@@ -121,6 +122,9 @@ static int progress(void *context)
 {
 	struct runner *r = context;
 
+	if (!(++r->polls % POLLS_FOR_A_LOOK_AT_PEERS) &&
+	    control_check_peers(r->objects.control))
+		return -1;
 	if ((r->multi && renew_multi(r, r->multi->transfer)) ||
 	    post_backlog(r, &r->receives) || post_backlog(r, &r->transmits))
 		return -1;

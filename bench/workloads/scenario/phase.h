@@ -18,7 +18,8 @@ struct runner {
 	struct reader reader;
 	struct backlog transmits, receives;
 	unsigned first_op; /* of this phase */
-	struct op *multi;  /* the latest FI_MULTI_RECV buffer of this phase */
+	unsigned polls;
+	struct op *multi; /* the latest FI_MULTI_RECV buffer of this phase */
 	uint64_t transmitted; /* the counter must reach this */
 	/* A rank has hung if nothing that it awaits completes for this long. */
 	uint64_t patience_ns;

@@ -18,10 +18,10 @@ static const unsigned char trait_percent[TRAITS] = {
 	[TRAIT_ONLY_TAGGED] = 20,    [TRAIT_DEEP_QUEUES] = 15,
 	[TRAIT_USUAL_PROGRESS] = 30, [TRAIT_SLEEPER] = 15,
 	[TRAIT_THIRD_RANK] = 25,     [TRAIT_FOURTH_RANK] = 15,
-	[TRAIT_EARLY_GETOPT] = 15,
-	[TRAIT_COUNTER] = 30,	     [TRAIT_SELECTIVE] = 25,
-	[TRAIT_SPLIT_CQS] = 30,	     [TRAIT_LATE_ADDRESSES] = 30,
-	[TRAIT_REGISTERS] = 30,	     [TRAIT_REMAPS] = 30,
+	[TRAIT_EARLY_GETOPT] = 15,   [TRAIT_COUNTER] = 30,
+	[TRAIT_SELECTIVE] = 25,	     [TRAIT_SPLIT_CQS] = 30,
+	[TRAIT_LATE_ADDRESSES] = 30, [TRAIT_REGISTERS] = 30,
+	[TRAIT_REMAPS] = 30,
 };
 
 /* A kind occurs in so many programs of a hundred, and there has this weight. */

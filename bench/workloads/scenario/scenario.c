@@ -121,5 +121,6 @@ const struct workload_ops workload_scenario = {
 	.options = options,
 	.endpoints = NEEDS_SEVERAL,
 	.has_no_load = true,
+	.gates = WORDS("works"),
 	.run_alone = run_scenario,
 };

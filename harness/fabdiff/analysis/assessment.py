@@ -6,6 +6,7 @@ from fabdiff.analysis import lost_wakeups
 from fabdiff.analysis.failures import Failure, FailureVerdict
 from fabdiff.analysis.gates import Judge
 from fabdiff.analysis.samples import Samples
+from fabdiff.analysis.scenarios import Search, way_of
 from fabdiff.analysis.standing import Standing, worst
 from fabdiff.model.cells import Cell
 from fabdiff.model.metrics import FOOTPRINT_MARGINS, Metric
@@ -70,8 +71,20 @@ def _gates(judge: Judge, cell: Cell, base: Samples, new: Samples) -> dict[Metric
     return short if is_early and is_unknown and not judge.rules.has_probes else gates
 
 
+def _beside_a_failing_base(base: Samples, new: Samples) -> Standing:
+    """Judge a seed that the base fails. A fault that both versions have fails no run."""
+    of_base, of_new = ({way_of(t) for t in side.failures.values()} for side in (base, new))
+    if not of_new <= of_base:
+        return Standing.UNSUPPORTED
+    return Standing.BETTER if not of_new and len(base.failures) > 1 else Standing.NOT_WORSE
+
+
 def assess(judge: Judge, cell: Cell, base: Samples, new: Samples) -> Assessment:
     gates = _gates(judge, cell, base, new)
+    if cell.is_search:
+        standing = Search(judge, cell, base, new).standing()
+        gates = dict.fromkeys(gates, standing)
+        return Assessment(standing, gates, gates, None, loses_wakeups=False)
     deciding, failure = _deciding(judge, gates), judge.failures.gravest(base, new)
     of_gates = worst(deciding.values())
     has_pairs = any(gate.name in base.series and gate.name in new.series for gate in gates)
@@ -86,7 +99,9 @@ def assess(judge: Judge, cell: Cell, base: Samples, new: Samples) -> Assessment:
         is_lacking = not judge.rules.has_probes and judge.is_of_a_lacking_provider(cell)
         of_gates = Standing.NOT_MEASURED if is_lacking else Standing.UNSUPPORTED
     standing = of_gates
-    if failure and judge.is_excused(cell, failure):
+    if failure and cell.attempt and failure.is_of_base and failure.trial.status == "failed":
+        standing = _beside_a_failing_base(base, new)
+    elif failure and judge.is_excused(cell, failure):
         standing = Standing.UNSUPPORTED
     elif failure and (of_failure := _OF_FAILURES.get(failure.verdict)):
         # Wrong data from the base is no reason to stay with it, and leaves nothing to compare with.

@@ -23,6 +23,7 @@ _BY_CHANCE = (
     "connection",
     "peer_left",
     "killed",
+    "leak",
 )
 # Each round in which only one version fails is a bet, of this share of the wealth, on the new one.
 _STAKE = 0.9
@@ -101,6 +102,8 @@ class FailureJudge:
         self._alpha, self._rules = alpha, rules
 
     def _at_once(self, base: Samples, new: Samples) -> Iterator[Failure]:
+        # A scenario meets faults that every release has, some of which spoil data now and then.
+        is_shared = base.is_scenario and any(t.status == "failed" for t in base.failures.values())
         base_hangs = any(_way_of(trial) == "hang" for trial in base.failures.values())
         for samples in (new, base):
             if samples.awaiting_retry:
@@ -112,8 +115,9 @@ class FailureJudge:
                     elif base.series:
                         yield Failure(FailureVerdict.REFUSED, trial, False)
                 elif trial.failure not in _BY_CHANCE and not (
+                    (is_shared and trial.failure != "wrong_library")
                     # A brief wait cannot tell a loss from a hang that both versions have.
-                    self._rules.is_brief and base_hangs and _way_of(trial) == "hang"
+                    or (self._rules.is_brief and base_hangs and _way_of(trial) == "hang")
                 ):
                     yield Failure(FailureVerdict.FATAL, trial, samples is base)
 
@@ -133,7 +137,8 @@ class FailureJudge:
         )
         trial = next(iter((old_trials if of_base else new_trials).values()))
         sound = shared - {n for side in (base, new) for k, n in side.failures if k == kind}
-        if not sound and not self._rules.has_probes:
+        is_probe = self._rules.has_probes or base.is_scenario
+        if not sound and not is_probe:
             repeats = max(0, _ROUNDS_TO_GIVE_UP - counts.rounds)
             return Failure(FailureVerdict.FATAL, trial, of_base, counts, repeats)
         # A lone failure of the base alone may be the machine's, and gets a second try.
@@ -141,7 +146,7 @@ class FailureJudge:
         is_unusable = is_bases_habit or (not sound and counts.old & counts.new)
         trials = [*old_trials.values(), *new_trials.values()]
         is_only_swept = all(one.earlier_trials for one in trials)
-        if is_unusable and not is_only_swept and self._rules.has_probes and kind == base.kinds[0]:
+        if is_unusable and not is_only_swept and is_probe and kind == base.kinds[0]:
             return Failure(FailureVerdict.UNUSABLE, old_trials[min(counts.old)], True, counts)
         if of_base:
             return Failure(FailureVerdict.SHARED, trial, True, counts)

@@ -201,7 +201,7 @@ def _has_worked(gate: Metric, base: Samples, new: Samples) -> bool:
 class Judge:
     def __init__(self, run: RunSamples) -> None:
         header = run.header
-        self._run = run
+        self.run = run
         self._settings = header.config
         self._emulated = header.emulated
         self.rules = header.method.rules
@@ -366,7 +366,7 @@ class Judge:
             return None
         if cell.workload.layout.may_hide_its_result and all(
             np.ptp(np.append(base.values(name), new.values(name))) == 0
-            for name in self._run.header.gates_of(cell)
+            for name in self.run.header.gates_of(cell)
             if name in cell.workload.printed and name in base.series
         ):
             return "it never changes, so it may be a setting, and other numbers are not judged"
@@ -398,16 +398,16 @@ class Judge:
         return is_not_worse(self.pairs(gate, base, new), rule)
 
     def is_excused(self, cell: Cell, failure: Failure) -> bool:
-        return mixing.is_excused(self._run, cell, failure)
+        return mixing.is_excused(self.run, cell, failure)
 
     def is_of_a_lacking_provider(self, cell: Cell) -> bool:
         """Say whether the base ran other providers, and was refused in every cell of this one."""
-        base, provider = self._run.header.sides[0].label, cell.values.get("provider")
+        base, provider = self.run.header.sides[0].label, cell.values.get("provider")
         own: list[Samples] = []
         others: list[Samples] = []
-        for key, other in self._run.cells.items():
+        for key, other in self.run.cells.items():
             is_own = other.values.get("provider") == provider
-            (own if is_own else others).append(self._run.of(key, base))
+            (own if is_own else others).append(self.run.of(key, base))
         is_lacking = all(samples.failure and not samples.series for samples in own)
         return is_lacking and any(samples.series for samples in others)
 
@@ -428,7 +428,7 @@ class Judge:
 
     def gates(self, cell: Cell, base: Samples, new: Samples) -> list[Metric]:
         """List a cell's gates. A figure of its long pair is one only if it needs more pairs."""
-        method, held = self._run.header.method, self._ceilings.get(cell.id, {})
+        method, held = self.run.header.method, self._ceilings.get(cell.id, {})
         watched = (self._metrics[name] for name in method.watched.get(cell.id, ()))
         return [
             *(self._metrics[name] for name in method.gates[cell.id]),

@@ -151,7 +151,8 @@ def gather(cells: Iterable[CellResult]) -> list[Finding]:
     """List the findings, the gravest first."""
     groups: dict[tuple[object, ...], list[CellResult]] = defaultdict(list)
     for cell in cells:
-        groups[cell.base, cell.new, _provider_of(cell)].append(cell)
+        # A search has told its faults apart already, and each has one seed.
+        groups[cell.base, cell.new, _provider_of(cell), cell.is_scenario and cell.id].append(cell)
     found = [(one, group) for group in groups.values() for one in _of_one_provider(group)]
     return [one for one, _ in sorted(found, key=lambda entry: _rank(*entry))]
 

@@ -35,7 +35,7 @@ def _place(cell: CellResult, *, with_version: bool) -> str:
 
 
 def _largest(cells: list[CellResult], verdict: Verdict) -> tuple[CellResult, str] | None:
-    changed = [cell for cell in cells if cell.verdict is verdict]
+    changed = [cell for cell in cells if cell.verdict is verdict and not cell.is_scenario]
     cell = min(changed, key=CellResult.rank, default=None)
     if not cell or not (name := cell.telling_gate()):
         return None
@@ -79,6 +79,8 @@ def hiding(cells: list[CellResult], *, with_version: bool) -> str | None:
     if not (ranked := sorted(unsure, key=CellResult.rank)):
         return None
     first, place = ranked[0], _place(ranked[0], with_version=with_version)
+    if first.search:
+        return f"{first.reason} {place}"
     if first.unsteady:
         return f"only the new version failed ({first.failure}), too seldom for a proof {place}"
     if name := first.telling_gate():

@@ -28,6 +28,9 @@ from fabdiff.analysis.gates import Judge, Starts, pair_seconds, values_on
 from fabdiff.analysis.headline import headline
 from fabdiff.analysis.result import BusLoad, Cause, CellResult, MetricResult, Result
 from fabdiff.analysis.samples import RunSamples, Samples
+from fabdiff.analysis.scenario_result import Program
+from fabdiff.analysis.scenarios import Search, cell_for
+from fabdiff.analysis.shrinking import Shrinking
 from fabdiff.analysis.standing import Standing
 from fabdiff.base.text import plural
 from fabdiff.model import log_lines
@@ -35,6 +38,7 @@ from fabdiff.model.cells import Cell
 from fabdiff.model.experiment import Side, judged
 from fabdiff.model.metrics import OVERALL, Metric
 from fabdiff.model.profile import UNNAMED
+from fabdiff.model.scenario import FEWEST_SEEDS, Attempt
 from fabdiff.model.survey import SMALL_LOSS
 from fabdiff.stats import verdicts
 from fabdiff.stats.betting import Floats, fewest_pairs
@@ -223,7 +227,7 @@ def _cell_verdict(assessed: Assessment, metrics: dict[str, MetricResult]) -> Ver
     if standing.verdict not in (Verdict.SAME, Verdict.INCONCLUSIVE) or standing is Standing.SAME:
         return standing.verdict
     if assessed.has_unusable_base:
-        return Verdict.UNSUPPORTED
+        return Verdict.SAME if standing is Standing.NOT_WORSE else Verdict.UNSUPPORTED
     found = combine(metrics[gate.name].verdict for gate in assessed.deciding)
     is_told = found in (Verdict.BETTER, Verdict.UNSUPPORTED) and standing is not Standing.SUSPECT
     return found if is_told else Verdict.INCONCLUSIVE
@@ -269,6 +273,30 @@ def _tell_failed_gate(result: CellResult, base: Samples, new: Samples) -> None:
             result.failure, result.unsteady = "gate", False
             result.reason = f"{label}: {name} was not measured: {gate.reason}"
             return
+
+
+def _tell_search(result: CellResult, search: Search) -> None:
+    """Give a search's seeds as the pairs of its gate."""
+    result.search, reason = search.result(), search.why_unusable()
+    (gate,) = result.gates().values()
+    gate.pairs, gate.verdict = search.seeds, result.standing.verdict
+    result.verdict, result.measured = gate.verdict, not result.standing.is_unmeasured
+    result.reason = gate.reason = f"{result.base}: {reason}" if reason else None
+    if result.standing is Standing.NOT_MEASURED:
+        result.reason = gate.reason = NO_TRIALS
+    elif result.standing is Standing.PARTLY_MEASURED:
+        result.reason = f"a pass needs {FEWEST_SEEDS} seeds; give a larger --budget or --trials"
+    elif result.suspect:
+        result.reason = f"only {result.new} failed in some seeds, and too seldom for a proof"
+
+
+def _program(judge: Judge, cell: Cell, failure: Failure, old: Side, side: Side) -> Program | None:
+    if not cell.attempt or failure.is_of_base or failure.trial.kind != "timing":
+        return None
+    run, search = judge.run, cell_for(cell, Attempt(0))
+    alike = Search(judge, search, run.of(search.id, old.label), run.of(search.id, side.label))
+    shrinking = Shrinking(cell.attempt, failure.trial, run.of(cell.id, side.label))
+    return shrinking.program(alike.seeds_like(failure.trial))
 
 
 def _explain_lost_wakeups(result: CellResult) -> None:
@@ -338,6 +366,9 @@ def judge_cell(
         _explain_lost_wakeups(result)
     if assessed.failure:
         _tell_failure(result, assessed.failure, base, new)
+        result.program = _program(judge, cell, assessed.failure, old, side)
+    if cell.is_search:
+        _tell_search(result, Search(judge, cell, base, new))
     if not result.has_failed():
         _tell_failed_gate(result, base, new)
     if any(gate.only_after_other_traffic for gate in result.gates().values()) or (
@@ -347,7 +378,11 @@ def judge_cell(
         result.notes.append(AFTER_OTHER_TRAFFIC)
     result.notes += usage.contradictions(result)
     can_calibrate = run.header.is_timed and judge.rules.is_paired and not judge.rules.is_brief
-    if can_calibrate and calibration.is_same_version(run.header, old, side):
+    if (
+        can_calibrate
+        and not cell.only_has_to_work
+        and calibration.is_same_version(run.header, old, side)
+    ):
         for gate in assessed.gates:
             metrics[gate.name].calibration = calibration.calibrate(judge, gate, base, new)
     return _with_void_figures_blanked(result, run, judge, assessed)

@@ -8,6 +8,7 @@ from typing import Annotated
 import msgspec
 
 from fabdiff.analysis.finding import Aspect, aspect_of
+from fabdiff.analysis.scenario_result import Program, SearchResult
 from fabdiff.analysis.standing import Standing, worst
 from fabdiff.analysis.survey_result import SurveyResult
 from fabdiff.base.errors import ExitCode
@@ -195,6 +196,8 @@ class CellResult(msgspec.Struct, kw_only=True):
     stacks: dict[Public, list[Public]] = {}
     frames: dict[Public, list[Frame]] = {}
     log: Printed | None = None  # the warnings of libfabric that only the new version prints
+    program: Program | None = None  # of a scenario that failed
+    search: SearchResult | None = None  # of a scenario with no seed
     # What the failed trial kept, relative to the run's directory.
     files: Annotated[list[str], "left out"] = []
     # By role, the libfabric domain that the new version really used.
@@ -218,6 +221,10 @@ class CellResult(msgspec.Struct, kw_only=True):
             not gate.pairs and gate.standing is not Standing.UNSUPPORTED
             for gate in self.gates().values()
         )
+
+    @property
+    def is_scenario(self) -> bool:
+        return "keep" in self.cell and "provider" in self.cell
 
     def gates(self) -> dict[str, MetricResult]:
         return {name: metric for name, metric in self.metrics.items() if metric.gate}

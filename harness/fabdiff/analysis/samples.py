@@ -1,6 +1,5 @@
 """Trials reduced to numbers as they are read, so that a large run need not fit in memory."""
 
-import functools
 from array import array
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -23,8 +22,10 @@ from fabdiff.base.errors import (
 )
 from fabdiff.model.catalogue import Workload
 from fabdiff.model.cells import Cell
+from fabdiff.model.metrics import WORKS
 from fabdiff.model.program_cells import SAYS_WRONG, ProgramCell, index_of, row_label
 from fabdiff.model.run import Header
+from fabdiff.model.scenario import Attempt
 from fabdiff.model.trial import (
     PROFILED_KINDS,
     TIMED_KINDS,
@@ -84,7 +85,8 @@ class Series:
 class Samples:
     """Everything that was measured of one side in one cell."""
 
-    def __init__(self, kinds: tuple[Kind, ...] = TIMED_KINDS) -> None:
+    def __init__(self, side: str, kinds: tuple[Kind, ...], *, is_scenario: bool = False) -> None:
+        self.side, self.is_scenario = side, is_scenario
         self.kinds = kinds  # those that the run is judged by; the last one counts syscalls
         self.series: dict[str, Series] = defaultdict(Series)  # metrics, and evidence
         self.earlier: dict[str, list[float]] = {}  # each gate's values from the nights before
@@ -99,12 +101,13 @@ class Samples:
         self.disturbances: Counter[str] = Counter()
         # For each finished round, its trial's place in the order of the whole run.
         self.done: dict[Kind, dict[int, int]] = {
-            kind: {} for kind in (*TIMED_KINDS, *PROFILED_KINDS, "logged")
+            kind: {} for kind in (*TIMED_KINDS, *PROFILED_KINDS, "logged", "search")
         }
         self.profiles: dict[Kind, list[Costs]] = {}
         self.no_profile: dict[Kind, str] = {}  # why a trial that was only to explain gave none
         self.log: str | None = None  # libfabric's warnings, once a logged trial has run
         self.seconds: dict[Kind, float] = defaultdict(float)
+        self.attempts: dict[Attempt, list[Trial]] = {}  # a scenario's trials of the kind "search"
         self.trials_in_turns = 0
         self.swept: set[int] = set()  # the timing rounds that followed other cells in their start
         self.hosts = 0  # the index of the latest trial's set of hosts
@@ -154,7 +157,10 @@ class Samples:
         """Read a trial's metrics, skipping those that can never be measured: raising is slow."""
         key = trial.kind, trial.hosts
         of_kinds = evidence.PROGRAM_SOURCES if counts.cell.workload.is_program else evidence.SOURCES
-        readers, sources = self._readable.get(key) or (all_readers, of_kinds[trial.kind])
+        readers, sources = self._readable.get(key) or (
+            all_readers,
+            () if self.is_scenario else of_kinds[trial.kind],
+        )
         pairing = trial.round << _ROUND_SHIFT | trial.benchmark << _BENCHMARK_SHIFT | trial.hosts
         series = self.series
         never: list[object] = []
@@ -186,12 +192,16 @@ class Samples:
             self.no_profile[trial.kind] = str(gap)
 
     def add_explanation(self, trial: Trial, counts: TrialCounts | None, place: int) -> None:
-        """Take a trial that was only to give a profile or a log. Its failure is not the cell's."""
+        """Take a trial that only explains, or tries a program. Its failure is not the cell's."""
         if trial.status == "lost" or trial.round in self.done[trial.kind]:
             return
         self.done[trial.kind][trial.round] = place
         self._keep_profile(trial, counts)
-        if trial.kind == "logged":
+        if trial.attempt:
+            self.seconds[trial.kind] += trial.seconds
+            if trial.failure != "killed":
+                self.attempts.setdefault(trial.attempt, []).append(trial)
+        elif trial.kind == "logged":
             self.log = trial.log or ""
         elif trial.reason:
             self.no_profile[trial.kind] = trial.reason
@@ -215,7 +225,7 @@ class Samples:
         self.usage = self.usage or trial.usage
         self.ran_on.update(trial.ran_on)
         self.trials_in_turns += trial.kind == "timing" and bool(counts.turns)
-        for what in evidence.disturbances(counts):
+        for what in () if self.is_scenario else evidence.disturbances(counts):
             self.disturbances[what] += 1
             if what in evidence.LOAD and trial.kind == "timing":
                 self.under_load.add(trial.round)
@@ -243,9 +253,7 @@ class RunSamples:
         self.seconds = 0.0
         self.benchmarks: set[int] = set()
         self.no_turns: dict[str, str] = {}  # why a cell gave up turns, by its id
-        self._samples: dict[tuple[str, str], Samples] = defaultdict(
-            functools.partial(Samples, header.method.kinds)
-        )
+        self._samples: dict[tuple[str, str], Samples] = {}
         for cell_id, gates in header.earlier.values.items() if header.earlier else ():
             for gate, pairs in gates.items():
                 for side, values in zip(header.sides, pairs, strict=False):
@@ -278,12 +286,17 @@ class RunSamples:
                 (metric.name, reader_of(metric, workload))
                 for metric in self.metrics.values()
                 if metric.kind == kind
+                and (metric.name == WORKS or not workload.has_seeds)
                 and (metric.applies_to(workload) or not (workload.is_program or metric.of_programs))
             ]
         return self._readers[key]
 
     def of(self, cell_id: str, side: str) -> Samples:
-        return self._samples[cell_id, side]
+        if not (samples := self._samples.get((cell_id, side))):
+            is_scenario = cell_id in self.cells and self.cells[cell_id].workload.has_seeds
+            samples = Samples(side, self.header.method.kinds, is_scenario=is_scenario)
+            self._samples[cell_id, side] = samples
+        return samples
 
     @property
     def finished(self) -> int:

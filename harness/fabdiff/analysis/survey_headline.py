@@ -21,10 +21,13 @@ _WORDS = {
     Aspect.GROWTH: ("grows more as it runs", "grows less as it runs"),
     Aspect.STARTUP: ("is slower to start", "is quicker to start"),
 }
-_FAILING = {
+FAILING = {
     "hang": "hangs",
     "unresponsive": "hangs",
     "crash": "crashes",
+    "memory_error": "corrupts its heap",
+    "leak": "leaks",
+    "wrong_completion": "gives a wrong completion",
     "corrupt_payload": "corrupts data",
     "truncated_payload": "truncates messages",
     "lost_payload": "loses messages",
@@ -40,7 +43,7 @@ def claim(finding: Finding, lead: CellResult) -> str:
         return f"old and new cannot talk over {finding.provider}"
     when = " after other traffic" if lead.only_after_other_traffic else ""
     if finding.aspect is Aspect.FAILURE:
-        return f"{finding.provider} {_FAILING.get(lead.failure or '', 'fails')}{when}"
+        return f"{finding.provider} {FAILING.get(lead.failure or '', 'fails')}{when}"
     return f"{finding.provider} {_WORDS[finding.aspect][finding.verdict is Verdict.BETTER]}{when}"
 
 
@@ -74,12 +77,14 @@ def _reasons(result: Result, survey: SurveyResult, *, with_versions: bool) -> li
 
 def _doubts(result: Result, survey: SurveyResult) -> Iterator[str]:
     suspects = [cell for cell in result.cells if cell.suspect]
-    if failing := sum(cell.unsteady for cell in suspects):
+    if failing := sum(cell.unsteady or cell.is_scenario for cell in suspects):
         yield f"only the new version failed in {plural(failing, 'cell')}"
     if others := len(suspects) - failing:
         yield f"{plural(others, 'cell')} looked worse without a proof"
     if unreached := sum(row.not_reached for row in survey.coverage):
         yield f"{plural(unreached, 'cell')} went unmeasured"
+    if any(cell.is_scenario and cell.standing.is_unmeasured for cell in result.cells):
+        yield "too few scenarios ran"
     mixed = (cell for cell in result.cells if is_mixed(cell))
     if any(cell.standing.is_unmeasured for cell in mixed):
         yield "old was not fully tried against new"

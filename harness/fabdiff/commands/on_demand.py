@@ -71,7 +71,12 @@ class OnDemandRun:
         except FabdiffError as error:
             self._error = error
             raise
-        return judge_cell(run, Judge(run), run.cells[cell.id], run.header.side(new))
+        judge, side = Judge(run), run.header.side(new)
+        result = judge_cell(run, judge, run.cells[cell.id], side)
+        # What a search finds is in cells that were added later, and so have no test of their own.
+        found = (run.cells[key] for key in (result.search.found if result.search else ()))
+        results = [result, *(judge_cell(run, judge, own, side) for own in found)]
+        return min(results, key=lambda one: one.standing.rank)
 
     def anonymized(self, result: CellResult) -> CellResult:
         """Return a result as it may be published, with nothing that its processes printed."""

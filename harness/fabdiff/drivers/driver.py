@@ -11,6 +11,7 @@ from fabdiff.model.experiment import Side
 from fabdiff.model.hosts import Host
 from fabdiff.model.outputs.reader import Output
 from fabdiff.model.run import Benchmark, Setup
+from fabdiff.model.scenario import Attempt
 from fabdiff.model.survey import FirstAnswer, Offer
 from fabdiff.model.testbed import TestbedSpec
 from fabdiff.model.trial import Kind, Status, Trial
@@ -48,6 +49,7 @@ class Job:
     needs_new_endpoint: bool = False  # in a sweep, it takes none from the job before
     keeps_stacks: bool = False  # perf samples this very trial, although that slows it
     timeout_factor: float = 1  # the repeat of a trial that hung waits longer
+    attempt: Attempt | None = None  # for a scenario, in place of its cell's own program
     place: int = 0  # of an exact trial, among those that the driver runs at once
     # For a program, each cell that the trial fills, and the figures that it must print for that.
     expected: tuple[tuple[Cell, tuple[str, ...]], ...] = ()
@@ -66,6 +68,7 @@ class Job:
             reason=reason,
             started=round(time.time(), 3),
             seconds=0,
+            attempt=self.attempt,
         )
 
 

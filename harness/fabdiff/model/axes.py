@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable
 from fabdiff.base import units
 from fabdiff.base.errors import UsageError, choose
 from fabdiff.model.catalogue import AXES, WAITS, WORKLOADS, Axis, Value
+from fabdiff.model.scenario import parse_keep
 
 _LONGEST_TIME = "1s"
 
@@ -45,6 +46,8 @@ def _parse_value(axis: Axis, text: str) -> Value:
         return "on" if units.parse_switch(text) else "off"
     if choices := choices_of(axis):
         return choose(axis.name, text, choices)
+    if axis.name == "keep":
+        return parse_keep(text)
     if axis.kind == "text":
         return text
     return _time(text) if axis.kind == "time" else _number(axis, text)

@@ -88,6 +88,7 @@ class Workload(_Entry, frozen=True, kw_only=True):
     has_own_cqs: bool = False
     sleeps_briefly: bool = False  # a lost wake-up costs it next to nothing
     starts_processes: bool = False  # in its window
+    has_seeds: bool = False  # it measures nothing, and runs a program that it makes from a seed
     max_in_flight: int | None = None  # on each of its connections
     uses: tuple[Public, ...] = ()  # the axes that it shares with only some other workloads
     axes: tuple[Axis, ...] = ()

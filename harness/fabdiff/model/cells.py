@@ -10,6 +10,7 @@ from fabdiff.base import units
 from fabdiff.base.errors import UsageError
 from fabdiff.model.catalogue import AXES, CATALOGUE, WORKLOADS, Catalogue, Value
 from fabdiff.model.providers import provider_of
+from fabdiff.model.scenario import Attempt
 
 MAX_CELLS = 10_000
 MAX_COMBINATIONS = 100_000
@@ -17,6 +18,7 @@ MAX_COMBINATIONS = 100_000
 FITTED_AXES = ("endpoint", "workload", "wait")
 # Any cell may have this axis, and one that leaves it at its default lacks it.
 MIXED_AXIS = "on_base"
+_OF_A_SCENARIO = ("workload", "provider", "endpoint", "ranks", "seed", "keep", MIXED_AXIS)
 
 Selection = Mapping[str, Sequence[Value]]
 
@@ -44,6 +46,9 @@ class Cell:
         defaults = catalogue.defaults_for(self.workload, self.wait)
         if MIXED_AXIS in given and given[MIXED_AXIS] != AXES[MIXED_AXIS].default:
             defaults = defaults | {MIXED_AXIS: AXES[MIXED_AXIS].default}
+        if self.workload.has_seeds:  # Its seed decides how it waits, and what it sends.
+            chosen = {name: chosen[name] for name in _OF_A_SCENARIO if name in chosen}
+            self.wait = catalogue.wait_by_name[str(defaults["wait"])]
         self.values = {name: chosen.get(name, default) for name, default in defaults.items()}
         self.changed = {k: v for k, v in self.values.items() if v != defaults[k]}
         self.id = ",".join(f"{k}={v}" for k, v in sorted(self.changed.items())) or "default"
@@ -64,6 +69,22 @@ class Cell:
     def on_base(self) -> Value | None:
         """Name the role that keeps the base's version on every side, if this is a mixed cell."""
         return self.values.get(MIXED_AXIS)
+
+    @property
+    def is_search(self) -> bool:
+        """Say whether this is a scenario with no seed, in which each trial runs another."""
+        return self.workload.has_seeds and not self.values["seed"]
+
+    @property
+    def attempt(self) -> Attempt | None:
+        """Give the program of a scenario that has a seed."""
+        if not self.workload.has_seeds or self.is_search:
+            return None
+        return Attempt(int(self.values["seed"]), str(self.values["keep"]))
+
+    @property
+    def only_has_to_work(self) -> bool:
+        return bool(self.on_base) or self.workload.has_seeds
 
     def unmixed(self) -> "Cell":
         return Cell({k: v for k, v in self.values.items() if k != MIXED_AXIS}, self.catalogue)
@@ -121,6 +142,9 @@ class Cell:
         shown |= {k: f"{k}={v}" for k, v in self.changed.items() if k not in shown}
         # A reader cannot be expected to know how many ranks are the default.
         shown |= {"ranks": f"ranks={self.ranks}"} if "ranks" in self.values else {}
+        if self.workload.has_seeds:
+            shown |= {"endpoint": str(self.values["endpoint"])}
+            without = [*without, "wait", "size", *({"ranks"} - self.changed.keys())]
         return ", ".join(text for name, text in shown.items() if name not in without)
 
     def matches(self, selection: Selection) -> bool:

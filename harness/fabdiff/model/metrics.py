@@ -68,7 +68,7 @@ class Metric(msgspec.Struct, frozen=True, omit_defaults=True):
     def applies_to(self, workload: Workload) -> bool:
         if workload.is_program:
             return self.name in workload.printed or _is_measured_of_programs(self)
-        if self.name == WORKS:  # Only a cell that gates on it shows it.
+        if self.name == WORKS or workload.has_seeds:  # Only a cell that gates on it shows that.
             return False
         is_listed = not self.formulas or any(one.workload == workload.name for one in self.formulas)
         return is_listed and not self.of_programs

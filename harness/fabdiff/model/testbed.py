@@ -19,7 +19,9 @@ class TestbedSpec(MeterSettings, PlacementSettings, NodeSettings):
     """Where the ranks go, what they are metered with, and what all of their trials share."""
 
     timeout: float
-    has_traffic_timeout: bool = False  # once traffic flows, a hang is called within seconds
+    # Unless the user gave the timeout, a probe or a scenario that hangs is ended within seconds.
+    is_timeout_given: bool
+    has_probes: bool = False
     keep_env: str | None
     hint_fields: dict[str, str]
     providers: list[str]  # those that the user named
@@ -34,6 +36,7 @@ class TestbedSpec(MeterSettings, PlacementSettings, NodeSettings):
         return cls(
             **{name: getattr(settings, name) for name in shared},
             providers=[str(name) for name in settings.axes.get("provider", ())],
+            is_timeout_given="timeout" in settings.given,
             programs=programs,
             has_built_in_cells=not programs
             or bool(settings.axes and not settings.measures_only_programs),

@@ -7,9 +7,10 @@ import msgspec
 
 from fabdiff.model.privacy import FilePath, HostName, Message, Name, Printed, Public, Variables
 from fabdiff.model.profile import Profile, Tallies
+from fabdiff.model.scenario import Attempt, Listing
 
 Status = Literal["ok", "unsupported", "failed", "lost"]
-Kind = Literal["timing", "long", "counting", "exact", "sampled", "logged"]
+Kind = Literal["timing", "long", "counting", "exact", "sampled", "logged", "search"]
 Fact = str | int | float | None
 
 # A timed run is judged by these. An exact run is judged by "exact" alone.
@@ -195,6 +196,10 @@ class Frame(msgspec.Struct, frozen=True, gc=False):
     file: Name | None = None  # with no directory
     line: int | None = None
 
+    @property
+    def is_in_libc(self) -> bool:
+        return bool(re.match(r"lib(c|pthread)[.-]", self.object))
+
 
 class Trial(Record):
     cell: Public
@@ -216,6 +221,8 @@ class Trial(Record):
     # threads follow all ranks, as "client, thread 2". The innermost frame is first.
     backtraces: dict[Public, list[Frame]] = {}
     log: Printed | None = None  # libfabric's warnings, if this is a logged trial
+    attempt: Attempt | None = None  # the program that a trial of the kind "search" ran
+    listing: Listing | None = None  # of a scenario; one that was sound keeps only its parts
     client: RankRecord | None = None
     server: RankRecord | None = None
     more_ranks: list[RankRecord | None] = []  # from rank 2 on

@@ -110,9 +110,7 @@ class Planner:
         ranks = max((cell.ranks for cell in cells), default=2)
         if settings.survey:
             # A few cells with many ranks are no reason to queue for a node each.
-            spec = dataclasses.replace(
-                spec, nodes=spec.nodes or 2, has_traffic_timeout="timeout" not in settings.given
-            )
+            spec = dataclasses.replace(spec, nodes=spec.nodes or 2, has_probes=True)
             ranks = most_ranks(settings)
         profilers: dict[str, list[Kind]] = {"--exact": ["exact"]} if settings.exact else {}
         if settings.profile:

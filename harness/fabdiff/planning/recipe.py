@@ -4,10 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
+import msgspec
+
 from fabdiff.analysis.gates import margin_of
 from fabdiff.model.cells import Cell
 from fabdiff.model.experiment import Method, Rules
-from fabdiff.model.metrics import EXACT_GATES, EXACT_METRICS, METRICS, Metric, with_users_own
+from fabdiff.model.metrics import EXACT_GATES, EXACT_METRICS, METRICS, WORKS, Metric, with_users_own
 from fabdiff.model.settings import Settings
 from fabdiff.model.sweeps import endpoint_kind, keeps_endpoint
 from fabdiff.model.trial import LATE_SHARE, LONG_SECONDS, TIMED_KINDS, Kind
@@ -22,6 +24,8 @@ SECONDS_IN_TURNS = 0.025
 _WARMUP_IN_TURNS = 0.005
 # With fewer cells on a kind of endpoint, sweeps would save too little to be worth their doubts.
 _FEWEST_CELLS_TO_SWEEP = 8
+# A search through seeds has room to add this many cells.
+_FINDINGS_OF_A_SEARCH = 16
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -106,6 +110,8 @@ class Recipe:
 
     def all_gates(self, cell: Cell) -> list[str]:
         """List the user's gates, or else all that a user of the library pays."""
+        if cell.only_has_to_work:
+            return [WORKS]
         in_turns = self.takes_turns(cell)
         if named := self.named_gates(cell):
             return with_totals(named) if in_turns else named
@@ -121,6 +127,8 @@ class Recipe:
         return self.all_gates(cell)
 
     def has_long_pair(self, cell: Cell) -> bool:
+        if cell.only_has_to_work:
+            return False
         is_brief = (self.settings.duration or cell.workload.seconds) < LONGEST_LONG_WINDOW
         return is_brief and self.settings.long and self.purpose.has_long_pairs
 
@@ -133,7 +141,7 @@ class Recipe:
         keeps_warmup = "warmup" in settings.given or emulated
         warmups = (settings.warmup, settings.warmup) if keeps_warmup else self.warmups()
         margins = {n: margin_of(settings, m, emulated=emulated) for n, m in self.metrics.items()}
-        return Method(
+        method = Method(
             driver=self.driver,
             policy=self.purpose.policy or self.policy,
             kinds=self.kinds,
@@ -160,6 +168,12 @@ class Recipe:
             warmup=warmups[0],
             warmup_in_turns=warmups[1],
         )
+        if searches := sum(cell.is_search for cell in cells):
+            tests = len(method.tested()) + _FINDINGS_OF_A_SEARCH * searches
+            method.rules = msgspec.structs.replace(
+                method.rules, tests=tests, planned_cells=len(cells)
+            )
+        return method
 
 
 class ExactRecipe(Recipe):

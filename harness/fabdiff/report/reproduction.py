@@ -9,6 +9,7 @@ from fabdiff.analysis.notes import as_typed
 from fabdiff.model.cells import Cell
 from fabdiff.model.experiment import Side
 from fabdiff.model.flags import as_flags
+from fabdiff.model.metrics import WORKS
 from fabdiff.model.run import Header
 from fabdiff.model.settings import RESUMABLE
 from fabdiff.model.version import Version
@@ -59,7 +60,7 @@ def _adding(version: Version, beside: Sequence[Version]) -> list[str]:
 
 
 def _measuring(header: Header, sides: list[str], cell: Cell, gate: str | None) -> list[str]:
-    settings = header.config.replace(on=header.on, gates=[gate] if gate else [])
+    settings = header.config.replace(on=header.on, gates=[gate] if gate and gate != WORKS else [])
     flags = as_flags(header.mode, settings, cell, without=RESUMABLE)
     hints = [f"--hints={settings.hints}"] if settings.hints else []
     versions = (setup.version for setup in header.versions.values())

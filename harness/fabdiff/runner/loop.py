@@ -5,7 +5,7 @@ import logging
 import threading
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from fabdiff.analysis.samples import RunSamples
@@ -17,6 +17,7 @@ from fabdiff.planning.planner import Planner
 from fabdiff.planning.timing import Deadlines
 from fabdiff.runner.jobs import Batch
 from fabdiff.runner.policies.policy import Assignment, Policy
+from fabdiff.runner.policies.searching import Searching
 from fabdiff.runner.retries import transient_failures
 from fabdiff.runner.session import Session, open_session
 
@@ -99,21 +100,31 @@ def measure_cells(
     def announce(finding: str) -> None:
         tell(Progress(run.trials, session.elapsed(), 0, "", finding))
 
-    shares = ([cell for cell in cells if testbed_of[cell.id] == n] for n in range(count))
-    kind = Policy.by_name[run.header.method.policy]
-    policies = [
-        kind(Assignment(run, own, deadlines, session.elapsed, add_cells, announce))
-        for own in shares
-    ]
+    def policies_of(testbed: int) -> list[Policy]:
+        """Scenarios have a policy of their own, which runs before the experiment's and after."""
+        own = [cell for cell in cells if testbed_of[cell.id] == testbed]
+        seeded = [cell for cell in own if cell.workload.has_seeds and run.header.is_timed]
+        others = [cell for cell in own if cell not in seeded]
+        work = Assignment(run, others, deadlines, session.elapsed, add_cells, announce)
+        main, work = Policy.by_name[run.header.method.policy](work), replace(work, cells=seeded)
+        if not (seeded and others):
+            return [Searching(work, None)] if seeded else [main]
+        return [Searching(work, "before"), main, Searching(work, "after")]
+
+    policies = [policies_of(testbed) for testbed in range(count)]
 
     def report(policy: Policy, batch: Batch) -> None:
         seconds, doing = session.elapsed(), policy.describe(batch)
-        if still_open := sum(each.open_cells for each in policies):
+        if still_open := sum(each.open_cells for own in policies for each in own):
             doing = f"{still_open} of {len(cells)} cells open; {doing}"
         left = expected - seconds if (own := policy.seconds_left()) is None else own
         tell(Progress(run.trials, seconds, max(0, left), doing))
 
-    _on_each_testbed(lambda n: follow(session, policies[n], n, report, stop.is_set), count, stop)
+    def follow_all(testbed: int) -> None:
+        for policy in policies[testbed]:
+            follow(session, policy, testbed, report, stop.is_set)
+
+    _on_each_testbed(follow_all, count, stop)
 
 
 def _measure_all(planner: Planner, session: Session, tell: Callable[[Progress], None]) -> None:

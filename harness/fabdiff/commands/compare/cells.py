@@ -20,7 +20,7 @@ from fabdiff.base.units import (
     format_rough_time,
     format_span,
 )
-from fabdiff.commands.compare import evidence, functions, reasons
+from fabdiff.commands.compare import evidence, functions, reasons, scenarios
 from fabdiff.model.catalogue import Value
 from fabdiff.model.metrics import (
     COMMON_METRICS,
@@ -28,6 +28,7 @@ from fabdiff.model.metrics import (
     LONG_TWINS,
     PARSED_METRICS,
     PROGRAM_GATES,
+    WORKS,
 )
 from fabdiff.model.version import RAW
 from fabdiff.report.document import Block, Output, Paragraph, Table
@@ -108,6 +109,10 @@ def figures(cell: CellResult, rows: list[list[str]]) -> list[Block]:
     return [Table([heading, *rows], range(1, 6))] if rows else []
 
 
+def was_timed(cell: CellResult) -> bool:
+    return cell.has_pairs() and not cell.is_scenario
+
+
 def way_of(cell: CellResult) -> str:
     return "in lockstep" if cell.exact else "in turns" if cell.turns else "separate starts"
 
@@ -163,7 +168,7 @@ def shown(cell: CellResult) -> dict[str, MetricResult]:
     measured = {
         name: metric
         for name, metric in cell.metrics.items()
-        if metric.pairs and not _is_quiet(cell, name)
+        if metric.pairs and name != WORKS and not _is_quiet(cell, name)
     }
     extra = [
         name
@@ -244,10 +249,11 @@ def remarks(cell: CellResult) -> Iterator[Block]:
         yield Paragraph(cell.reason)
     if cell.output:
         yield Output(cell.output)
+    yield from scenarios.of_cell(cell)
     yield from evidence.blocks(cell)
     if cell.files:
         yield Paragraph(", ".join(cell.files[:_MOST_FILES]), "kept in the run's directory")
-    yield from _gaps(cell)
+    yield from () if cell.is_scenario else _gaps(cell)
     for name, gate in shown(cell).items():
         if gate.calibration:
             yield Paragraph(_calibration(name, gate.calibration), "calibration")

@@ -67,7 +67,7 @@ def finding(header: Header, result: Result, worst: CellResult) -> str:
     base, new = (public_name(header, label) for label in (worst.base, worst.new))
     change, where = entries.headline(worst), _where(result, worst)
     how = f" ({worst.failure})" if worst.failure in (*HANGS, *CRASHES) else ""
-    if worst.standing is Standing.FAILED or (worst.suspect and worst.unsteady):
+    if worst.standing is Standing.FAILED or (worst.suspect and (worst.unsteady or worst.search)):
         return f"libfabric {new} against {base}: a trial failed{how} {where}"
     if worst.suspect:
         return f"libfabric {new} looks worse than {base}, unproven: {change} {where}"

@@ -9,7 +9,7 @@ from fabdiff.analysis.headline import change_of, metric_name, tally
 from fabdiff.analysis.result import CellResult, Result
 from fabdiff.analysis.samples import RunSamples
 from fabdiff.analysis.standing import Standing
-from fabdiff.base.text import with_aside
+from fabdiff.base.text import plural, with_aside
 from fabdiff.base.units import format_number
 from fabdiff.commands.compare import cells, functions
 from fabdiff.model.catalogue import CATALOGUE, Catalogue
@@ -26,6 +26,10 @@ _MOST_ROUNDS = 100
 def headline(cell: CellResult) -> str:
     if cell.failure == "gate" and cell.verdict is Verdict.FAILED:
         return "a gate could not be measured"
+    if cell.search and cell.search.seeds:
+        return plural(cell.search.seeds, "seed")
+    if cell.is_scenario and (cell.failure or cell.standing.passes):
+        return cell.failure or ("mended" if cell.verdict is Verdict.BETTER else "no new failure")
     if cell.verdict is Verdict.FAILED or not (name := cell.telling_gate()):
         return "not measured" if cell.verdict is not Verdict.FAILED else "did not run"
     gate = cell.metrics[name]
@@ -72,7 +76,7 @@ def _details(run: RunSamples, cell: CellResult) -> list[Section]:
 
 def _caption(versions: list[CellResult]) -> str:
     """Give one cell's standing, or the tally of its versions' standings."""
-    ways = dict.fromkeys(cells.way_of(cell) for cell in versions if cell.has_pairs())
+    ways = dict.fromkeys(cells.way_of(cell) for cell in versions if cells.was_timed(cell))
     return with_aside(tally(versions) if versions[1:] else versions[0].standing, ", ".join(ways))
 
 
@@ -80,7 +84,7 @@ def entry(cell: CellResult, versions: list[CellResult], catalogue: Catalogue = C
     """Make the entry of one version in a cell. `versions` are all of that cell's results."""
     rows, way = cells.metric_rows(cell, cells.shown(cell)), cells.way_of(cell)
     remarks = list(cells.remarks(cell))
-    measured = [Paragraph(way, "measured", topic=way)] if cell.has_pairs() else []
+    measured = [Paragraph(way, "measured", topic=way)] if cells.was_timed(cell) else []
     # Text describes only the traffic that changed, and counts the unreached cells in one note.
     is_described = "provider" in cell.cell and any(map(cells.is_news, versions))
     described = [traffic.paragraph(cell.cell, catalogue)] if is_described else []

@@ -1,7 +1,6 @@
 """What a failure left behind, in brief: its stacks, and libfabric's warnings."""
 
 import itertools
-import re
 from collections.abc import Iterator, Sequence
 
 from fabdiff.analysis.result import CellResult
@@ -10,7 +9,6 @@ from fabdiff.model.trial import Frame
 from fabdiff.report.document import Block, Output, Paragraph
 
 _MOST_STACKS, _MOST_FRAMES, _MOST_NAMES = 4, 8, 4
-_LIBC = re.compile(r"lib(c|pthread)[.-]")
 
 
 def _row(frame: Frame) -> tuple[str, str]:
@@ -20,7 +18,7 @@ def _row(frame: Frame) -> tuple[str, str]:
 
 def _lines(frames: Sequence[Frame]) -> tuple[str, ...]:
     """Begin at the call into libc, since an abort's inner frames would fill all the room."""
-    in_libc = len(list(itertools.takewhile(lambda frame: _LIBC.match(frame.object), frames)))
+    in_libc = len(list(itertools.takewhile(lambda frame: frame.is_in_libc, frames)))
     shown = frames[max(0, in_libc - 1) :] if frames[in_libc:] else frames
     lines = align([_row(frame) for frame in shown[:_MOST_FRAMES]])
     more = len(shown[_MOST_FRAMES:])

@@ -19,7 +19,7 @@ from fabdiff.analysis.surveying import coverage_of
 from fabdiff.base.text import plural, with_aside
 from fabdiff.base.units import format_rough_time
 from fabdiff.commands.compare import document as comparison
-from fabdiff.commands.compare import entries, reasons
+from fabdiff.commands.compare import entries, reasons, scenarios
 from fabdiff.commands.survey import findings, first_answers, mixed, releases
 from fabdiff.model.run import Header
 from fabdiff.model.survey import SMALL_LOSS
@@ -31,6 +31,7 @@ from fabdiff.stats.verdicts import Verdict
 _MOST_LISTED = 5
 _MOST_LABELS = 3
 _DOUBTS, _COVERAGE = "Looks worse, but is not proven", "Coverage"
+_SCENARIOS = "Scenarios"
 _MIXED, _GIVEN = "Old with new", "What an application is given"
 _FATES = {
     "planned": "cells",
@@ -63,6 +64,7 @@ def _findings(header: Header, result: Result, survey: SurveyResult) -> Iterator[
         pair = f"on {finding.new} than {finding.base}" if survey.releases else ""
         # fi_getinfo starts every provider, so a slower start is seldom only one's.
         key = (pair, finding.aspect, finding.aspect is Aspect.STARTUP or finding.provider)
+        key = key if finding.metric else (pair, finding.aspect, finding.lead)
         if finding.verdict is Verdict.BETTER:
             gains.append(Paragraph(findings.in_brief(result, finding), pair))
         elif key in losses:
@@ -91,7 +93,7 @@ def _so_far(cell: CellResult, name: str, survey: SurveyResult) -> str:
 
 def _doubt(cell: CellResult, survey: SurveyResult) -> str:
     where = _place(cell, survey)
-    if cell.unsteady or not (name := cell.telling_gate()):
+    if cell.unsteady or cell.search or not (name := cell.telling_gate()):
         return " ".join([f"{where}: {cell.reason}.", *(n for n in cell.notes if " failed " in n)])
     gate = cell.metrics[name]
     if gate.reason and not gate.seconds_to_decide and not gate.exact:
@@ -286,6 +288,7 @@ def document(run: RunSamples, result: Result, survey: SurveyResult) -> Document:
         findings=[
             Section("By release", releases.table(run, survey)),
             *_findings(header, result, survey),
+            Section(_SCENARIOS, scenarios.of_searches(result.cells)),
             Section(_MIXED, mixed.blocks(header.sides[0].label, survey)),
             Section(_GIVEN, first_answers.blocks(survey)),
             Section(_DOUBTS, _doubts(result, survey)),
@@ -300,6 +303,6 @@ def document(run: RunSamples, result: Result, survey: SurveyResult) -> Document:
 
 def without_findings(survey: Document) -> Document:
     """Keep the answer and what it rests on, for a report that lists the losses itself."""
-    titles = (_MIXED, _GIVEN, _DOUBTS, _COVERAGE)
+    titles = (_SCENARIOS, _MIXED, _GIVEN, _DOUBTS, _COVERAGE)
     kept = [section for section in survey.findings if section.title in titles]
     return replace(survey, opening=survey.closing[-1:], findings=kept, closing=[])

@@ -13,7 +13,7 @@ from fabdiff.analysis.survey_headline import claim
 from fabdiff.base.text import plural
 from fabdiff.base.units import format_change, format_size
 from fabdiff.commands.compare import cells as of_cell
-from fabdiff.commands.compare import evidence, functions, reasons
+from fabdiff.commands.compare import evidence, functions, reasons, scenarios
 from fabdiff.model.catalogue import AXES, Value
 from fabdiff.model.metrics import STARTUP_PARTS
 from fabdiff.model.run import Header
@@ -121,6 +121,7 @@ def _figures(finding: Finding, lead: CellResult) -> Iterator[Block]:
     if not finding.metric:
         yield Paragraph(lead.reason or "")
         yield from ([Output(lead.output)] if lead.output else ())
+        yield from scenarios.program(lead.program)
         yield from evidence.blocks(lead)
         yield from (Paragraph(note) for note in lead.notes if " failed " in note)
         return
@@ -143,5 +144,5 @@ def blocks(header: Header, result: Result, finding: Finding) -> list[Block]:
         traffic.paragraph(lead.cell, header.catalogue),
         *_figures(finding, lead),
         *([Paragraph(AFTER_OTHER_TRAFFIC)] if lead.only_after_other_traffic else []),
-        *_extent(finding, cells),
+        *(() if lead.is_scenario else _extent(finding, cells)),
     ]

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Mapping
 
+import msgspec
+
 from fabdiff.base.units import format_exact_time
 from fabdiff.drivers.driver import Job
 from fabdiff.drivers.native import hints
@@ -52,7 +54,7 @@ def _traffic_timeout(cell: Cell, slowness: float) -> float:
     # On verbs, a few receiver-not-ready stalls of 655 ms each are slow, but are no hang.
     # Starting a process is slow too, and other workloads with no turns open endpoints.
     is_slow = cell.uses_verbs or cell.workload.starts_processes
-    least = 3 if is_slow else 0.4 if cell.workload.takes_turns else 1
+    least = 3 if is_slow else 0.4 if cell.workload.takes_turns or cell.workload.has_seeds else 1
     return slowness * (least + _allowance(cell, _SHARE_FOR_PEERS_ONCE_CONNECTED))
 
 
@@ -113,13 +115,15 @@ def options_of(testbed: Testbed, job: Job, rank: str) -> list[str]:
     slowness = slowness_of(testbed, job) * (3 if job.kind == "exact" else 1)
     traffic_timeout = format_exact_time(round(_traffic_timeout(cell, slowness), 3))
     meters = [f"--exact={_exact_messages(cell)}", "--no-meters"]
+    expects_hangs = (spec.has_probes or cell.workload.has_seeds) and not spec.is_timeout_given
+    values = cell.values | (msgspec.structs.asdict(job.attempt) if job.attempt else {})
     if job.kind != "exact":
         meters = meter_options(testbed.meters[rank], job.kind, uses_nic=uses_nic)
     return [
         "--wait-for-start",
-        *([f"--traffic-timeout={traffic_timeout}"] if spec.has_traffic_timeout else []),
+        *([f"--traffic-timeout={traffic_timeout}"] if expects_hangs else []),
         *hints.options(spec.hint_fields),
-        *(f"--{axis.replace('_', '-')}={value}" for axis, value in cell.values.items()),
+        *(f"--{axis.replace('_', '-')}={value}" for axis, value in values.items()),
         *(f"--{name}={format_exact_time(time)}" for name, time in times_of(testbed, job).items()),
         *([f"--listen={testbed.control_address}:0"] if rank == SERVER else as_client),
         f"--cpus={_cpus_of(testbed, job, rank)}",

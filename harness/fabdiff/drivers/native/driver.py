@@ -167,11 +167,11 @@ class NativeTestbed:
 
     def _sweep(self, jobs: Sequence[Job]) -> Iterator[list[Finished]]:
         self._loader.release()
-        rounds = {cell: list(own) for cell, own in itertools.groupby(jobs, lambda job: job.cell)}
-        refusals = {cell: self._refusal(cell, jobs[0].kind) for cell in rounds}
+        groups = itertools.groupby(jobs, lambda job: (job.cell, job.round))
+        refusals = {job.cell: self._refusal(job.cell, job.kind) for job in jobs}
         able = [job for job in jobs if not refusals[job.cell]]
-        for cell, own in rounds.items():
-            if refusal := refusals[cell]:
+        for own in (list(group) for _, group in groups):
+            if refusal := refusals[own[0].cell]:
                 yield [Finished(job.new_trial("unsupported", refusal)) for job in own]
             else:
                 del able[: len(own)]

@@ -5,6 +5,7 @@ from typing import Annotated, Literal, TypeVar
 
 import msgspec
 
+from fabdiff.model.scenario import Listing
 from fabdiff.model.survey import Offer
 from fabdiff.model.trial import Library, RankRecord
 from fabdiff.nodes.agent import Process
@@ -70,6 +71,7 @@ _BODIES: dict[str, type] = {
     "measuring": Measuring,
     "record": RankRecord,
     "error": RankRecord,  # It has only a record's status, failure and reason.
+    "scenario": Listing,
     "description": Description,
     "getinfo": GetinfoAnswer,
     "offers": Offers,

@@ -18,7 +18,8 @@ from fabdiff.drivers.native.messages import (
     Ready,
 )
 from fabdiff.model import log_lines
-from fabdiff.model.trial import CLIENT, KINDS, SERVER, Frame, RankRecord
+from fabdiff.model.scenario import Listing
+from fabdiff.model.trial import CLIENT, KINDS, SERVER, Frame, RankRecord, Trial
 from fabdiff.nodes.agent import Process, wait_until
 from fabdiff.nodes.testbed import Testbed
 
@@ -35,6 +36,14 @@ def end_processes(testbed: Testbed, processes: Sequence[Process]) -> None:
     seconds = testbed.spec.timeout * testbed.launcher.slowness
     if not wait_until(testbed.nodes, lambda: all(p.done for p in processes), seconds):
         raise next(p for p in processes if not p.done).node.lost("it stopped answering")
+
+
+def _drop_details_of_sound_scenario(trial: Trial) -> None:
+    """A search has thousands of these, and nothing reads their calls or their records."""
+    if trial.listing:
+        trial.listing = Listing(trial.listing.parts)
+        trial.client = trial.server = bare = RankRecord(status="ok")
+        trial.more_ranks = [bare for _ in trial.more_ranks]
 
 
 class LoadedTrial:
@@ -158,7 +167,9 @@ class LoadedTrial:
             errors = (process.errors.decode(errors="replace") for process in self.processes)
             trial.log = log_lines.distinct_in(errors)
         trial.client, trial.server, *trial.more_ranks = (one.record for one in ended)
+        trial.listing = self._ranks[SERVER].latest(Listing)
         if not (cause := profilers.collect(self.job, trial, ended, find_cause(ended))):
+            _drop_details_of_sound_scenario(trial)
             return Finished(trial)
         trial.status, trial.reason, trial.output = cause.status, cause.reason, cause.output or None
         trial.failure = cause.failure if cause.status == "failed" else None

@@ -168,6 +168,7 @@ def probes_for(endpoint: str, offers: Sequence[Offer]) -> list[Probe]:
     """List the probes for one type of endpoint, the plainest first."""
     probes = [
         *_by_size(endpoint, offers),
+        _probe("scenario", SPINNING, basic=True),
         *_WAITING,
         *_MATCHING,
         *_ONE_SIDED,

@@ -11,7 +11,7 @@ import msgspec
 from fabdiff.drivers.driver import DrivenTestbed
 from fabdiff.model.cells import Cell
 from fabdiff.model.experiment import Method, Side
-from fabdiff.model.metrics import METRICS, TAIL, WORKS
+from fabdiff.model.metrics import METRICS, TAIL
 from fabdiff.model.providers import provider_of
 from fabdiff.model.settings import Settings
 from fabdiff.model.survey import LARGE_LOSS, Offer, Question, SurveyMethod
@@ -43,10 +43,6 @@ _LONG_PATHS = {
     "tagged-pingpong": "ping-pong",
     "unexpected": "unexpected",
 }
-
-
-def _only_has_to_work(cell: Cell) -> bool:
-    return bool(cell.on_base) or cell.workload.gates == (WORKS,)
 
 
 @dataclass
@@ -81,12 +77,12 @@ class SurveyRecipe(Recipe):
         """Turns would be given up for a provider's own threads or a low rate, at a pair's cost."""
         seconds = self.settings.duration or self.seconds_in_turns(cell)
         is_sparse = seconds * float(cell.values.get("rate", math.inf)) < _FEWEST_PACED_MESSAGES
-        needs_none = cell.has_progress_thread or is_sparse or _only_has_to_work(cell)
+        needs_none = cell.has_progress_thread or is_sparse or cell.only_has_to_work
         return super().takes_turns(cell) and not needs_none
 
     @cached_property
     def _with_a_speed(self) -> list[Cell]:
-        return [cell for cell in self.cells if not _only_has_to_work(cell)]
+        return [cell for cell in self.cells if not cell.only_has_to_work]
 
     def followers(self) -> list[Cell]:
         """Memory and start-up are judged in a kind's first cell, and its first with many peers."""
@@ -99,8 +95,6 @@ class SurveyRecipe(Recipe):
 
     def gates(self, cell: Cell) -> list[str]:
         """Drop what needs trials of its own or longer ones, and what a sound trial can lack."""
-        if _only_has_to_work(cell):
-            return [WORKS]
         gates = self.all_gates(cell)
         if self.settings.gates:
             return gates

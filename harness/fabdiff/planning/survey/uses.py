@@ -24,7 +24,7 @@ USE_BY_NAME = {
         {
             *("tagged-pingpong", "tagged", "duplex", "overlap", "unexpected", "reorder", "backlog"),
             *("incast", "alltoall", "contend", "av", "multirecv"),
-            *("read", "write", "atomic", "counter", "regmr"),
+            *("read", "write", "atomic", "counter", "regmr", "scenario"),
         },
         {
             "caps": "FI_MSG,FI_TAGGED,FI_RMA,FI_DIRECTED_RECV",
@@ -41,6 +41,7 @@ USE_BY_NAME = {
         {
             *("multirecv", "pingpong", "stream", "tagged-pingpong", "paced", "idle", "backlog"),
             *("fanin", "incast", "churn", "av", "failover", "contend", "read", "write", "regmr"),
+            "scenario",
         },
         {
             "caps": "FI_MSG,FI_TAGGED,FI_RMA,FI_MULTI_RECV",
@@ -50,7 +51,10 @@ USE_BY_NAME = {
     "daq": Use(
         ("msg",),
         (SLEEPING,),
-        {"stream", "pingpong", "paced", "idle", "overrun", "write", "fanin", "connect", "failover"},
+        {
+            *("stream", "pingpong", "paced", "idle", "overrun", "write", "fanin", "connect"),
+            *("failover", "scenario"),
+        },
         {"caps": "FI_MSG,FI_RMA"},
     ),
 }

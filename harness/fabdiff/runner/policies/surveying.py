@@ -18,7 +18,6 @@ from fabdiff.analysis.judging import judge_cell
 from fabdiff.analysis.survey_headline import in_one_line
 from fabdiff.model.cells import Cell
 from fabdiff.model.experiment import Side
-from fabdiff.model.metrics import WORKS
 from fabdiff.model.sweeps import endpoint_kind, keeps_endpoint
 from fabdiff.model.trial import Kind
 from fabdiff.planning.survey.narrowing import for_spare_time, neighbours
@@ -176,9 +175,7 @@ class Surveying(Policy, name="survey"):
         return (s for s in self._states.values() if s.outlook.sides and s.rounds < most)
 
     def _planned(self, live: list[CellState]) -> list[CellState]:
-        """Pick the cells that make up the share in which a yes needs a large loss ruled out."""
-        gates = self.run.header.method.gates
-        return [s for s in live if s.cell.id not in self._added and gates[s.cell.id] != [WORKS]]
+        return [state for state in live if state.cell.id not in self._added]
 
     def _seconds_for(self, state: CellState, change: Change) -> float:
         """Guess the time of one more pair towards a proof, which may take a whole sweep."""
@@ -295,7 +292,6 @@ class Surveying(Policy, name="survey"):
             for state in live
             if (not state.rounds and state.cell.id not in self._added)
             or state.cell.id in needed
-            or (state.can_be_ruled_out and self.run.header.gates_of(state.cell) == [WORKS])
             or self._has_a_hint(state)
         ]
 

@@ -1,0 +1,196 @@
+"""The policy of scenarios: it runs seeds, repeats those that fail, and proves and shrinks them.
+
+A run has it twice. Before the other cells, each search gets the seeds that it needs to pass. After
+them, the searches get more, until they have had their share of the time.
+"""
+
+import dataclasses
+import itertools
+import random
+from collections.abc import Iterable, Iterator
+from typing import Literal
+
+from fabdiff.analysis.failures import Failure, FailureVerdict
+from fabdiff.analysis.gates import Judge
+from fabdiff.analysis.gathering import losses
+from fabdiff.analysis.judging import judge_cell
+from fabdiff.analysis.scenarios import Search, cell_for
+from fabdiff.analysis.shrinking import Shrinking
+from fabdiff.analysis.survey_headline import in_one_line
+from fabdiff.drivers.driver import Job, Times
+from fabdiff.model.cells import Cell
+from fabdiff.model.experiment import Side, judged
+from fabdiff.model.scenario import FEWEST_SEEDS, WHOLE, Attempt
+from fabdiff.runner.jobs import Batch, Stage, missing_jobs, rounds_done
+from fabdiff.runner.policies.policy import Assignment, Policy
+from fabdiff.runner.policies.profiling import Profiling
+
+_SHARE_OF_THE_TIME = 0.2
+# Before the other cells have run, scenarios get at most this share of the budget.
+_EARLY_SHARE = 0.5
+_USUAL_SEEDS = 1000
+# One start serves so many seeds, unless one of them fails.
+_SEEDS_IN_A_START = 40
+_FIRST_SEEDS = range(1, 900_000)
+# A seed's cell passes after the first of these. One that fails gets the second, so that the base
+# can show that it fails too.
+_ROUNDS_TO_PASS, _ROUNDS_IF_FAILING = 3, 6
+_MOST_ROUNDS = 64
+_SHARE_FOR_SHRINKING_ONE, _MOST_TRIALS_TO_SHRINK = 0.06, 400
+_LONGER_TIMEOUT = 3
+
+
+class Searching(Policy):
+    def __init__(self, work: Assignment, turn: Literal["before", "after"] | None) -> None:
+        """`turn` places it beside a run's other cells, if any. `work.cells` gains what it adds."""
+        super().__init__(work)
+        self._is_early, self._is_alone = turn == "before", turn is None
+        self._base, self._news = self.run.header.sides[0], judged(self.run.header.sides)
+        self._searches = [cell for cell in work.cells if cell.is_search]
+        self._measured: set[str] = set()  # the cells that this policy has given trials
+        self._settled: set[str] = set()  # the seeds' cells that need no more trials
+
+    def has_time_for(self, batch: Batch) -> bool:
+        is_late = self.work.elapsed() > _EARLY_SHARE * self.work.deadlines.budget
+        return super().has_time_for(batch) and not (self._is_early and is_late)
+
+    def describe(self, batch: Batch) -> str:
+        job = batch.jobs[0]
+        is_shrinking = job.attempt and not job.cell.is_search
+        return f"shrinking {job.cell.label()}" if is_shrinking else super().describe(batch)
+
+    def successor(self) -> Policy:
+        return Profiling(self.work)
+
+    def _jobs(self, cell: Cell, side: Side, attempts: Iterable[Attempt]) -> list[Job]:
+        """List jobs that share a start. A hang is repeated once with a longer timeout."""
+        method, samples = self.run.header.method, self.run.of(cell.id, side.label)
+        times = Times(method.windows[cell.id], method.warmup)
+
+        def job(number: int, attempt: Attempt) -> Job:
+            is_repeat = cell.is_search and len(samples.attempts.get(attempt, ())) == 1
+            own = Job(cell, side, "search", number, times, start=0, attempt=attempt)
+            return dataclasses.replace(own, timeout_factor=_LONGER_TIMEOUT if is_repeat else 1)
+
+        first = max(samples.done["search"], default=-1) + 1
+        numbered = enumerate(itertools.islice(attempts, _SEEDS_IN_A_START), first)
+        return list(itertools.starmap(job, numbered))
+
+    def _failure(self, cell: Cell, new: Side) -> Failure | None:
+        """Give the failure that counts against a new version, if there is one."""
+        pair = (self.run.of(cell.id, side.label) for side in (self._base, new))
+        failure = Judge(self.run).failures.gravest(*pair)
+        is_own = failure and not failure.is_of_base and failure.verdict < FailureVerdict.SHARED
+        return failure if is_own else None
+
+    def _confirming(self, cell: Cell, new: Side) -> Iterator[Batch]:
+        sides, failure = [self._base, new], self._failure(cell, new)
+        done, trials = rounds_done(self.run, cell, sides, "timing"), self.run.header.config.trials
+        least = _ROUNDS_IF_FAILING if failure else _ROUNDS_TO_PASS
+        is_wanted = done < least or (failure and failure.rounds_wanted)
+        # --trials counts a search's seeds, and so does not limit the proof of what it finds.
+        most = _MOST_ROUNDS if self._searches else trials or _MOST_ROUNDS
+        if is_wanted and done < most:
+            jobs = missing_jobs(self.run, cell, sides, "timing", range(done, done + 1))
+            yield Batch(jobs, Stage.SUSPECT if failure else Stage.VERDICT)
+
+    def _shrinking(self, cell: Cell, new: Side) -> Iterator[Batch]:
+        samples, failure = self.run.of(cell.id, new.label), self._failure(cell, new)
+        has_time = samples.seconds["search"] < _SHARE_FOR_SHRINKING_ONE * self.work.deadlines.budget
+        has_trials = len(samples.done["search"]) < _MOST_TRIALS_TO_SHRINK
+        if failure and cell.attempt and has_trials and (has_time or self._is_alone):
+            attempts = Shrinking(cell.attempt, failure.trial, samples).next_attempts()
+            yield Batch(self._jobs(cell, new, attempts), Stage.SUSPECT)
+
+    def _announce(self, cell: Cell) -> None:
+        for new in self._news:
+            lead = judge_cell(self.run, Judge(self.run), cell, new)
+            for finding in losses([lead]):
+                on = f"on {new.label}, " if self._news[1:] else ""
+                self.work.announce(on + in_one_line(finding, lead))
+
+    def _of_seeds(self) -> Iterator[Batch]:
+        for cell in (c for c in self.work.cells if c.attempt and c.id not in self._settled):
+            for new in self._news:
+                yield from self._confirming(cell, new)
+            for new in self._news:
+                yield from self._shrinking(cell, new)
+            self._settled.add(cell.id)
+            if self._searches and cell.id in self._measured:
+                self._announce(cell)
+
+    def _search(self, cell: Cell, new: Side) -> Search:
+        pair = (self.run.of(cell.id, side.label) for side in (self._base, new))
+        return Search(Judge(self.run), cell, *pair)
+
+    def _repeat(self, cell: Cell, new: Side, attempt: Attempt) -> Batch:
+        """Run a program on the side that has run it less. Runs that were sound come in a row."""
+        runs = {
+            side: len(self.run.of(cell.id, side.label).attempts.get(attempt, ()))
+            for side in (self._base, new)
+        }
+        side = min(runs, key=runs.__getitem__)
+        count = max(1, max(runs.values()) - runs[side], runs[side] - 3)
+        return Batch(self._jobs(cell, side, [attempt] * count), Stage.SUSPECT)
+
+    def _following_up(self, cell: Cell) -> Iterator[Batch]:
+        for new in self._news:
+            for lead in self._search(cell, new).leads():
+                if not lead.needs_a_cell:
+                    yield self._repeat(cell, new, lead.attempt)
+                elif added := self.work.add_cells([cell_for(cell, lead.attempt)]):
+                    self.work.cells.extend(added)
+                    yield from self._of_seeds()
+
+    def _seeds_run(self, cell: Cell, side: Side) -> int:
+        return sum(one.keep == WHOLE for one in self.run.of(cell.id, side.label).attempts)
+
+    def _seconds_of(self, cell: Cell) -> float:
+        sides = self.run.header.sides
+        return sum(sum(self.run.of(cell.id, side.label).seconds.values()) for side in sides)
+
+    def _most_seeds(self, cell: Cell) -> int:
+        config = self.run.header.config
+        searches = [self._search(cell, new) for new in self._news]
+        if all(search.is_unusable for search in searches):
+            return 0
+        has_its_share = not self._is_alone and (
+            sum(map(self._seconds_of, self.work.cells)) >= _SHARE_OF_THE_TIME * self.run.seconds
+        )
+        if self._is_early or has_its_share:
+            return min(config.trials or FEWEST_SEEDS, FEWEST_SEEDS)
+        has_an_answer = config.stop_early and all(search.result().found for search in searches)
+        usual = 2 * FEWEST_SEEDS if has_an_answer and self._is_alone else _USUAL_SEEDS
+        return config.trials or usual
+
+    def _new_seeds(self, cell: Cell) -> Iterator[Batch]:
+        """Run seeds on the side that lags. Each side fails at its own seeds, and starts anew."""
+        done = {side: self._seeds_run(cell, side) for side in (self._base, *self._news)}
+        side, most = min(done, key=done.__getitem__), self._most_seeds(cell)
+        ahead = max(done.values()) if most else 0
+        end = ahead if ahead > done[side] else min(most, done[side] + _SEEDS_IN_A_START)
+        first = random.Random(f"{self.run.header.seed}/{cell.id}").choice(_FIRST_SEEDS)
+        attempts = (Attempt(first + number) for number in range(done[side], end))
+        yield Batch(self._jobs(cell, side, attempts))
+
+    def _next(self, batches: Iterable[Batch]) -> Batch | None:
+        return next((batch for batch in batches if batch.jobs and self.has_time_for(batch)), None)
+
+    def _lag(self, cell: Cell) -> tuple[bool, float]:
+        """Give a key that is least for the search whose turn it is: each gets the same time."""
+        done = [self._seeds_run(cell, side) for side in (self._base, *self._news)]
+        return min(done) == max(done) and min(done) >= FEWEST_SEEDS, self._seconds_of(cell)
+
+    def batches(self) -> Iterator[Batch]:
+        due = list(self._searches)  # those whose last seeds may have left something to follow up
+        while True:
+            batch = self._next(self._of_seeds())
+            while due and not (batch := batch or self._next(self._following_up(due[0]))):
+                del due[0]
+            if not batch:
+                searches = sorted(self._searches, key=self._lag)
+                if not (batch := self._next(b for c in searches for b in self._new_seeds(c))):
+                    return
+                due = batch.cells
+            self._measured.add(batch.jobs[0].cell.id)
+            yield batch
