@@ -29,7 +29,7 @@ from fabdiff.analysis.headline import headline
 from fabdiff.analysis.result import BusLoad, Cause, CellResult, MetricResult, Result
 from fabdiff.analysis.samples import RunSamples, Samples
 from fabdiff.analysis.scenario_result import Program
-from fabdiff.analysis.scenarios import Search, cell_for
+from fabdiff.analysis.scenarios import Search
 from fabdiff.analysis.shrinking import Shrinking
 from fabdiff.analysis.standing import Standing
 from fabdiff.base.text import plural
@@ -293,7 +293,7 @@ def _tell_search(result: CellResult, search: Search) -> None:
 def _program(judge: Judge, cell: Cell, failure: Failure, old: Side, side: Side) -> Program | None:
     if not cell.attempt or failure.is_of_base or failure.trial.kind != "timing":
         return None
-    run, search = judge.run, cell_for(cell, Attempt(0))
+    run, search = judge.run, cell.running(Attempt(0))
     alike = Search(judge, search, run.of(search.id, old.label), run.of(search.id, side.label))
     shrinking = Shrinking(cell.attempt, failure.trial, run.of(cell.id, side.label))
     return shrinking.program(alike.seeds_like(failure.trial))

@@ -388,6 +388,8 @@ class RunSamples:
         index, taken = index_of(trial.rows, first.workload), set()
         for cell in self.sharing_trials_with(first):
             row = cell.row_in(index) if isinstance(cell, ProgramCell) else None
+            if not (row or first.workload.printed):  # A start with no planned rows fails with any.
+                row = next((one for one in trial.rows if one.is_wrong), None)
             taken.add(id(row))
             self._add_to(cell, trial, row)
         if first.workload.layout.is_narrowed or self.header.config.gates:

@@ -73,12 +73,8 @@ class Lead:
     needs_a_cell: bool = False
 
 
-def cell_for(search: Cell, attempt: Attempt) -> Cell:
-    return Cell(search.values | {"seed": attempt.seed, "keep": attempt.keep}, search.catalogue)
-
-
-def seed_cells_of(run: RunSamples, search: Cell) -> list[Cell]:
-    return [c for c in run.cells.values() if c.attempt and cell_for(search, c.attempt).id == c.id]
+def _seed_cells_of(run: RunSamples, search: Cell) -> list[Cell]:
+    return [c for c in run.cells.values() if c.attempt and search.running(c.attempt).id == c.id]
 
 
 def _fault(way: Way, tallies: Sequence[Tally]) -> Fault:
@@ -106,7 +102,7 @@ class Search:
                     ways[way].append(tally)
         self._base_kinds = {way.failure for way in self._on_base}
         self._found: dict[Way, str] = {}  # the cells in which a failure counts against new
-        for own in seed_cells_of(run, cell):
+        for own in _seed_cells_of(run, cell):
             of_base = run.of(own.id, base.side)
             self._base_kinds |= {way_of(trial).failure for trial in of_base.failures.values()}
             failure = judge.failures.gravest(of_base, run.of(own.id, new.side))
@@ -133,7 +129,7 @@ class Search:
         runs, failures = min(len(tally.base), len(tally.new)), len(_failed(tally.new))
         is_familiar = way.failure in self._base_kinds
         if failures >= (_FAILURES_IF_FAMILIAR if is_familiar else _FAILURES_FOR_A_CELL):
-            has_a_cell = cell_for(self._cell, tally.attempt).id in self._run.cells
+            has_a_cell = self._cell.running(tally.attempt).id in self._run.cells
             return None if has_a_cell else Lead(tally.attempt, needs_a_cell=True)
         # The base has such failures too, so one that does not come every time is likely its kin.
         is_usual = not is_suspiciously_more(len(self._on_new[way]), len(self._on_base.get(way, ())))

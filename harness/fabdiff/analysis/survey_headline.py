@@ -61,10 +61,10 @@ def _reason(result: Result, alike: list[Finding], *, with_versions: bool) -> str
 
 
 def _reasons(result: Result, survey: SurveyResult, *, with_versions: bool) -> list[str]:
-    losses: dict[tuple[str, Aspect], list[Finding]] = {}
+    losses: dict[tuple[str, Aspect, str | None], list[Finding]] = {}
     for one in survey.findings:
         if one.base == result.cells[0].base and one.verdict is not Verdict.BETTER:
-            losses.setdefault((one.provider, one.aspect), []).append(one)
+            losses.setdefault((one.provider, one.aspect, one.failure), []).append(one)
     # fi_getinfo starts every provider, so one slower start stands for all.
     repeats = [key for key in losses if key[1] is Aspect.STARTUP][1:]
     in_order = sorted(losses, key=lambda key: key in repeats)

@@ -82,6 +82,10 @@ class Cell:
             return None
         return Attempt(int(self.values["seed"]), str(self.values["keep"]))
 
+    def running(self, attempt: Attempt) -> "Cell":
+        """Give this scenario's cell for another program. The seed 0 gives its search."""
+        return Cell(self.values | msgspec.structs.asdict(attempt), self.catalogue)
+
     @property
     def only_has_to_work(self) -> bool:
         return bool(self.on_base) or self.workload.has_seeds

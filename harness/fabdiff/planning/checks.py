@@ -95,6 +95,12 @@ def checked(names: Sequence[str], settings: Settings) -> Settings:
 
 
 def require_one_cell(cells: Sequence[Cell], command: str) -> None:
+    if command != "bisect" and any(cell.workload.has_seeds for cell in cells):
+        raise UsageError(f"{command} needs a speed, which a scenario lacks. Use `fabdiff compare`.")
+    if any(cell.is_search for cell in cells):
+        raise UsageError(
+            f"{command} follows one scenario. Add --set seed=N, or take a finding with --from RUN."
+        )
     if len(cells) > 1 and any(cell.workload.is_program for cell in cells):
         labels = [cell.label() for cell in cells[:4]] + (["..."] if cells[4:] else [])
         raise UsageError(

@@ -16,6 +16,7 @@ from fabdiff.model.catalogue import CATALOGUE
 from fabdiff.model.cells import MAX_CELLS, Cell, expand
 from fabdiff.model.experiment import Experiment, Method, Side, describe_metrics
 from fabdiff.model.program_cells import programs_of
+from fabdiff.model.scenario import Attempt
 from fabdiff.model.settings import Settings
 from fabdiff.model.testbed import TestbedSpec
 from fabdiff.model.trial import Kind
@@ -41,6 +42,7 @@ class Planner:
     patch_cells: Sequence[Cell] = ()  # in place of those that the axes give
     changed_functions: Sequence[str] = ()
     ceilings: Mapping[str, dict[str, float]] = field(default_factory=dict)
+    kept_seeds: Sequence[Cell] = ()  # each is run if the search that found it is
     last_run: Path | None = None  # its pairs count too, if it measured the same in the same way
 
     @property
@@ -71,7 +73,10 @@ class Planner:
         recipe = kind(settings, self.purpose, self.launcher, self._built_in_cells(testbed))
         if settings.survey:
             releases = {version.name: version.release for version in self.versions}
-            return survey_recipe(recipe, self.sides, releases, testbed)
+            recipe = survey_recipe(recipe, self.sides, releases, testbed)
+        ids = {cell.id for cell in recipe.cells}
+        kept = (c for c in self.kept_seeds if c.id not in ids and c.running(Attempt(0)).id in ids)
+        recipe.cells = [*recipe.cells, *kept]
         if programs_of(settings):
             recipe = program_recipe(recipe, self.sides, testbed)
         if self.purpose.takes_one_cell and (testbed or self.knows_its_cells):

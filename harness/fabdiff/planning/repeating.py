@@ -45,10 +45,12 @@ def _withheld(header: Header, given: Mapping[str, Any], *, same_nodes: bool) -> 
 def _of_built_in(lead: CellResult) -> dict[str, Any]:
     if unknown := next(unknown_in([lead.cell], CATALOGUE), None):
         raise UsageError(f"this fabdiff cannot run {unknown}. Use the fabdiff that made the run.")
+    # The fewer calls a scenario has, the fewer other faults it meets in other versions.
+    shrunk = {"keep": lead.program.keep} if lead.program else {}
     return {
         # A regression that separate starts showed need not show in turns.
         "turns": lead.turns or not lead.has_pairs() or not Cell(lead.cell).workload.takes_turns,
-        "axes": {axis: [value] for axis, value in lead.cell.items()},
+        "axes": {axis: [value] for axis, value in (lead.cell | shrunk).items()},
     }
 
 

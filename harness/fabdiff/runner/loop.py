@@ -107,9 +107,10 @@ def measure_cells(
         others = [cell for cell in own if cell not in seeded]
         work = Assignment(run, others, deadlines, session.elapsed, add_cells, announce)
         main, work = Policy.by_name[run.header.method.policy](work), replace(work, cells=seeded)
-        if not (seeded and others):
-            return [Searching(work, None)] if seeded else [main]
-        return [Searching(work, "before"), main, Searching(work, "after")]
+        if not seeded:
+            return [main]
+        before = [Searching(work, is_early=True), main] if others else []
+        return [*before, Searching(work, is_early=False)]
 
     policies = [policies_of(testbed) for testbed in range(count)]
 

@@ -84,7 +84,7 @@ def _default_gates(settings: Settings) -> list[str]:
     if settings.exact:
         return [LIB_INSTRUCTIONS]
     workloads = [WORKLOADS[str(name)] for name in settings.axes.get("workload", ())]
-    only_fail = workloads and not any(workload.speed or workload.gates for workload in workloads)
+    only_fail = workloads and all(workload.has_seeds for workload in workloads)
     return [FAILURE_RATE] if only_fail else []
 
 
@@ -93,6 +93,8 @@ def _plan(settings: Settings, candidates: Candidates) -> tuple[Planner, Experime
         raise UsageError(f"bisect needs one --gate: a metric, {FAILURE_RATE} or {COLLAPSE_RATE}.")
     if settings.gates == [FAILURE_RATE] and not settings.exact:
         return *_plan_failures(settings, candidates), failing.METRIC, FailureRate()
+    if any(WORKLOADS[str(name)].has_seeds for name in settings.axes.get("workload", ())):
+        raise UsageError(f"a scenario is not measured. Gate on {FAILURE_RATE}, without --exact.")
     hunts = settings.gates == [COLLAPSE_RATE] and not settings.exact
     planner = plan([], settings.replace(gates=[] if hunts else settings.gates, retries=0), _PURPOSE)
     recipe = _recipe(planner, candidates)

@@ -54,8 +54,7 @@ def faults_of(cell: CellResult, place: str = "") -> Iterator[Block]:
 def of_cell(cell: CellResult) -> Iterator[Block]:
     yield from program(cell.program)
     if cell.search and cell.search.seeds:
-        found = plural(len(cell.search.found), "finding")
-        own = f" They gave {found}, each in a cell of its own." if cell.search.found else ""
+        own = " What they found is in the cells that name a seed." if cell.search.found else ""
         yield Paragraph(f"Both versions ran {plural(cell.search.seeds, 'seed')}.{own}")
     yield from faults_of(cell)
 

@@ -20,7 +20,7 @@ from fabdiff.commands.bisect.result import BisectResult
 from fabdiff.commands.bisect.run import run_bisect
 from fabdiff.commands.bisect.stored import Bisect
 from fabdiff.commands.compare.stored import Comparison
-from fabdiff.commands.nightly import rebuilding
+from fabdiff.commands.nightly import rebuilding, seeds
 from fabdiff.commands.nightly.accepted import read_accepted
 from fabdiff.commands.nightly.document import headline
 from fabdiff.commands.nightly.judging import NightJudge
@@ -137,8 +137,10 @@ class NightJob:
 
     def _compare(self, against: str, base: Version, judge: NightJudge) -> Comparison:
         planner, out = self._plan(against, base, judge.night, judge.state.previous)
+        planner = dataclasses.replace(planner, kept_seeds=seeds.kept(judge.state))
         planner = dataclasses.replace(planner, ceilings=judge.ceilings(against, planner.draft))
         judged = conclude(out, measure(planner, out, resume=True, tell=self.tell))
+        seeds.keep_failed(judge.state, judged.result)
         gnuplot.draw_all(judged.charts(), out / "charts")
         return judged
 

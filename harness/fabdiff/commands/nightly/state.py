@@ -12,6 +12,7 @@ from fabdiff.base import paths
 from fabdiff.base.errors import UsageError
 from fabdiff.commands.nightly.format_1 import upgrade_state
 from fabdiff.commands.nightly.limits import Known
+from fabdiff.model.catalogue import Value
 from fabdiff.model.version import Version
 from fabdiff.store.directory import NIGHTLY_FILE, holds_run
 from fabdiff.store.stamped import read_stamped, write_stamped
@@ -50,6 +51,8 @@ class State(msgspec.Struct, kw_only=True):
     known: Known = {}  # the losses against the baseline
     ended: list[str] = []  # the keys of the acceptances that no longer hold
     unsettled: Unsettled | None = None
+    # The cells of the scenarios that any night's library has failed, the oldest first.
+    seeds: list[dict[str, Value]] = []
 
     def known_against(self, against: str) -> Known:
         if against == "baseline":

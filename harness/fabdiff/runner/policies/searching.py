@@ -8,13 +8,12 @@ import dataclasses
 import itertools
 import random
 from collections.abc import Iterable, Iterator
-from typing import Literal
 
 from fabdiff.analysis.failures import Failure, FailureVerdict
 from fabdiff.analysis.gates import Judge
 from fabdiff.analysis.gathering import losses
 from fabdiff.analysis.judging import judge_cell
-from fabdiff.analysis.scenarios import Search, cell_for
+from fabdiff.analysis.scenarios import Search
 from fabdiff.analysis.shrinking import Shrinking
 from fabdiff.analysis.survey_headline import in_one_line
 from fabdiff.drivers.driver import Job, Times
@@ -41,10 +40,11 @@ _LONGER_TIMEOUT = 3
 
 
 class Searching(Policy):
-    def __init__(self, work: Assignment, turn: Literal["before", "after"] | None) -> None:
-        """`turn` places it beside a run's other cells, if any. `work.cells` gains what it adds."""
+    def __init__(self, work: Assignment, *, is_early: bool) -> None:
+        """It `is_early` if other cells are to follow. `work.cells` gains the cells that it adds."""
         super().__init__(work)
-        self._is_early, self._is_alone = turn == "before", turn is None
+        self._is_early = is_early
+        self._is_alone = all(cell.only_has_to_work for cell in self.run.cells.values())
         self._base, self._news = self.run.header.sides[0], judged(self.run.header.sides)
         self._searches = [cell for cell in work.cells if cell.is_search]
         self._measured: set[str] = set()  # the cells that this policy has given trials
@@ -138,7 +138,7 @@ class Searching(Policy):
             for lead in self._search(cell, new).leads():
                 if not lead.needs_a_cell:
                     yield self._repeat(cell, new, lead.attempt)
-                elif added := self.work.add_cells([cell_for(cell, lead.attempt)]):
+                elif added := self.work.add_cells([cell.running(lead.attempt)]):
                     self.work.cells.extend(added)
                     yield from self._of_seeds()
 
