@@ -100,13 +100,12 @@ def test_a_stripped_library_gives_offsets_and_no_false_names(fabdiff, plain, bre
 
 
 def test_a_hang_has_the_stacks_of_the_hung_rank_and_of_the_one_that_waits(
-    fabdiff, plain, meddled, out
+    fabdiff, plain, broken, out
 ):
-    # A client that sleeps as it waits takes no CPU time.
-    flags = ("--workload=pingpong", "--wait=epoll", "--timeout=1s", *BRIEF)
-    cell = failed_cell(fabdiff, plain, f"{plain}:{meddled(hang_at=2)}", out, *flags)
-    assert "misbehave" in cell["stacks"]["server"]
-    assert "misbehave" not in cell["stacks"]["client"]
+    cell = failed_cell(fabdiff, plain, f"{plain}:{broken('alarm')}", out, *BRIEF)
+    assert cell["failure"] == "hang"
+    assert list(cell["stacks"])[:2] == ["server", "client"]
+    assert "break_as" in cell["stacks"]["server"]
     assert cell["stacks"]["client"][-1] == "main"
 
 
@@ -163,9 +162,14 @@ def test_a_programs_crash_has_its_stack_and_warnings(fabdiff, broken, out):
 
 
 def test_a_hung_program_gives_the_stacks_of_all_its_threads(fabdiff, plain, broken, out):
-    cell = failed_cell(fabdiff, plain, broken("hang"), out, *pingpong(), "--run-limit=2s")
+    # On a machine that stalls, the brief limit may end a program that has not reached its hang.
+    for limit in ("1s", "30s"):
+        flags = (*pingpong(), f"--run-limit={limit}")
+        cell = failed_cell(fabdiff, plain, broken("hang"), out / limit, *flags)
+        if any("breaker: waiting" in (out / limit / file).read_text() for file in cell["files"]):
+            break
     assert cell["failure"] == "hang"
-    assert "break_as" in first_stack(cell)
+    assert "break_as" in cell["stacks"]["server"]
     assert "rest" in cell["stacks"]["server, thread 2"]
 
 

@@ -4,7 +4,7 @@ import signal
 
 import pytest
 
-from support.running import compile_c, count_trials, trials_in, wait_for
+from support.running import compile_c, count_trials, judged_trials_in, trials_in, wait_for
 
 BRIEFLY = ("--trials=1", "--long=off", "--counting=off", "--duration=1ms", "--warmup=0")
 SIZES = "--size=" + ",".join(str(2**n) for n in range(3, 13))
@@ -73,7 +73,7 @@ def test_a_crash_costs_only_its_own_cell(fabdiff, plain, out, tmp_path, turns):
     )
     failures = {cell["cell"]["size"]: cell["failure"] for cell in result["cells"]}
     assert failures == {2**n: "crash" if n == 9 else None for n in range(3, 13)}
-    assert sum(trial["status"] == "ok" for trial in trials_in(out)) == 19
+    assert sum(trial["status"] == "ok" for trial in judged_trials_in(out)) == 19
 
 
 def test_a_leak_shows_although_earlier_cells_have_freed_memory(fabdiff, plain, out, meddle):

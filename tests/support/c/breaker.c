@@ -5,6 +5,7 @@
 #include <dlfcn.h>
 #include <pthread.h>
 #include <rdma/fabric.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -22,6 +23,7 @@ static NOINLINE void call_null(void)
 	calls++;
 }
 
+/* NOLINTNEXTLINE(misc-no-recursion) */
 static NOINLINE void recurse(void)
 {
 	if (++calls)
@@ -42,6 +44,7 @@ static NOINLINE void free_twice(void)
 	void *volatile block = malloc(20000), *volatile fence = malloc(20000);
 
 	free(block);
+	/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc) */
 	free(block);
 	free(fence);
 }
@@ -73,6 +76,10 @@ static void break_as(const char *way)
 		free_twice();
 	if (!strcmp(way, "smash"))
 		smash();
+	/* The benchmark's watchdog expires, with no need to wait for it. */
+	if (!strcmp(way, "alarm"))
+		raise(SIGALRM);
+	fputs("breaker: waiting\n", stderr);
 	pthread_join(thread, NULL);
 }
 

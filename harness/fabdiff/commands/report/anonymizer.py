@@ -24,7 +24,7 @@ WITHHELD = "(withheld)"
 T = TypeVar("T")
 
 _PUBLIC_REF = re.compile(r"[0-9a-f]{7,64}|v?\d[\d.]*(rc\d+)?|(origin/)?(main|master)|HEAD")
-_PUBLIC_OBJECT = re.compile(r"(lib|ld-|linux-vdso)[\w.+-]*\.so[\d.]*|fabdiff-bench|\?")
+_PUBLIC_OBJECT = re.compile(r"[\w.+-]+\.so[\d.]*|fabdiff-bench|\?")
 # A history names a version by its release and its hash, and then its variables.
 _IDENTITY = re.compile(r"(?P<library>[^=]*?\) )?(?P<variables>.*=.*)", re.DOTALL)
 _HASH_IN_IDENTITY = re.compile(r"\((\w+)\)")
