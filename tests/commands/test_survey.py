@@ -136,6 +136,6 @@ def test_an_error_that_ends_every_fetch_on_both_versions_is_no_finding(fabdiff, 
     """rxd 1.22 reports FI_ETRUNC, and its server may then crash."""
     flags = ("--provider=udp+rxd", "--workload=atomic", "--set=fetch=off,on", "--trials=3")
     result = fabdiff.json("survey", plain, plain, *flags, "--out", out, expect=4)
-    fetches = [cell for cell in result["cells"] if cell["cell"]["fetch"] == "on"]
+    fetches = [cell for cell in result["cells"] if cell["cell"].get("fetch") == "on"]
     assert {cell["standing"] for cell in fetches} == {"unsupported"}
     assert result["survey"]["findings"] == []
