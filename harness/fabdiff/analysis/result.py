@@ -13,8 +13,9 @@ from fabdiff.analysis.standing import Standing, worst
 from fabdiff.analysis.survey_result import SurveyResult
 from fabdiff.base.errors import ExitCode
 from fabdiff.model.catalogue import Value
+from fabdiff.model.cells import MIXED_AXIS
 from fabdiff.model.hosts import Host
-from fabdiff.model.metrics import TAIL
+from fabdiff.model.metrics import TAIL, WORKS
 from fabdiff.model.privacy import Headline, HostName, Message, Name, Printed, Public, Text, Where
 from fabdiff.model.trial import Frame, Usage
 from fabdiff.stats.verdicts import Verdict
@@ -296,7 +297,10 @@ class Result(msgspec.Struct, kw_only=True):
         if not self.survey:
             return worst(cell.standing for cell in self.cells).exit_code(strict=strict)
         share = 1 if strict else LEAST_SHARE_FOR_A_YES
-        return survey_standing(self.cells, self.survey.added, share).exit_code()
+        standing = survey_standing(self.cells, self.survey.added, share)
+        if standing is Standing.UNSUPPORTED or self.survey.refusals():
+            standing = worst([standing, Standing.FAILED])
+        return standing.exit_code()
 
 
 def survey_standing(
@@ -306,15 +310,17 @@ def survey_standing(
 ) -> Standing:
     """Give the standing of a whole survey, which may leave a few of its cells open.
 
-    The cells that it `added` around a finding count only if they look worse.
+    The cells that it `added` around a finding count only if they look worse, and mixed ones only
+    if they do not pass. A cell that only has to work is no part of the share.
     """
-    by_version: dict[str, list[Standing]] = {}
+    found, by_version = Standing.UNSUPPORTED, dict[str, list[Standing]]()
     for cell in cells:
         standing = cell.standing
         is_asked = cell.id not in added or standing.rank <= Standing.SUSPECT.rank
-        if is_asked and standing is not Standing.UNSUPPORTED:
+        if is_asked and not (MIXED_AXIS in cell.cell and standing.passes):
+            found = worst([found, standing])
+        if is_asked and standing is not Standing.UNSUPPORTED and [*cell.gates()] != [WORKS]:
             by_version.setdefault(cell.new, []).append(standing)
-    found = worst(worst(standings) for standings in by_version.values())
     is_thorough = all(
         sum(standing.passes for standing in standings) >= least_share * len(standings)
         for standings in by_version.values()
