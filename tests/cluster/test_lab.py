@@ -47,7 +47,7 @@ inject = "on"
 """
 
 # Those that need rdm endpoints have tests of their own.
-TWO_RANKS = [name for name in WORKLOADS if name not in ("incast", *ON_RDM)]
+TWO_RANKS = [name for name in WORKLOADS if name not in ("incast", "scenario", *ON_RDM)]
 ON_RXM = (*ON_RDM, "incast", "iov", "fanin", "contend", "failover")
 
 # A start takes seconds here, so the other workloads run only with --full.
@@ -158,6 +158,14 @@ def test_the_workloads_of_rdm_run_on_verbs_with_rxm(on_rxm, workload):
     assert trial["status"] == "ok", trial.get("reason")
     assert trial["client"]["info"]["provider"] == "verbs;ofi_rxm"
     assert did_work(trial)
+
+
+@pytest.mark.parametrize("provider", ["verbs", pytest.param("verbs+rxm", marks=pytest.mark.full)])
+def test_scenarios_run_on_verbs(fabdiff, plain, out, provider):
+    flags = ("--on=lab", f"--provider={provider}", "--workload=scenario", "--ranks=2", "--seed=1")
+    (cell,) = fabdiff.brief_result(plain, plain, *flags, "--trials=3", "--out", out)["cells"]
+    assert cell["search"]["seeds"] == 3
+    assert [trial["status"] for trial in trials_in(out)] == ["ok"] * 6
 
 
 def test_two_senders_stream_to_one_receiver_on_verbs(on_rxm):

@@ -119,6 +119,13 @@ def test_four_ranks_get_a_node_each(login, plain, out):
         assert len(clients) == 3
 
 
+def test_scenarios_run_between_two_nodes(login, plain, out):
+    flags = ("--on=slurm", "--nodes=2", "--workload=scenario", "--endpoint=rdm", "--timeout=1m")
+    result = login.brief_result(plain, plain, *flags, "--seed=1", "--trials=5", "--out", out)
+    assert nodes_of(result) == ["n1,n2"]
+    assert [trial["status"] for trial in trials_in(out)] == ["ok"] * 10
+
+
 def test_a_job_that_slurm_ends_is_asked_for_again_and_the_run_completes(login, slurm, plain, out):
     with login.start(
         "compare", plain, plain, "--on=slurm", "--trials=30", *ENDLESS, *BRIEF, "--out", out

@@ -11,8 +11,10 @@ import msgspec
 from fabdiff.drivers.driver import Connection, Finished
 from fabdiff.model.catalogue import WORKLOADS
 from fabdiff.model.run import Benchmark, Setup
+from fabdiff.model.scenario import Listing
 from fabdiff.model.settings import Settings
 from fabdiff.model.survey import FirstAnswer
+from fabdiff.model.trial import RankRecord
 from fabdiff.nodes.agent import NodeLostError
 from fabdiff.planning.planner import plan
 from fabdiff.runner.loop import measure
@@ -26,6 +28,26 @@ def fake_version(name, identity=None):
     identity = identity or name
     real = _HEADER.versions[BASE].version
     return msgspec.structs.replace(real, name=name, sha256=identity, origin=identity)
+
+
+def parts_of(job):
+    """Give the parts that a job's scenario runs. Every seed's program has thirty."""
+    attempt = job.attempt or job.cell.attempt
+    return set(range(30)) if attempt.keep == "all" else attempt.parts
+
+
+def _scenario(job, figures):
+    parts = sorted(parts_of(job) - figures.get("lacks", set()))
+    record = RankRecord(status="ok")
+    return msgspec.structs.replace(
+        job.new_trial(figures.get("status", "ok"), figures.get("reason")),
+        failure=figures.get("failure"),
+        seconds=figures.get("seconds", 0.01),
+        listing=Listing(parts, "2 ranks", [f"call {part}" for part in parts]),
+        client=record,
+        server=record,
+        more_ranks=[record] * (job.cell.ranks - 2),
+    )
 
 
 class FakeTestbed:
@@ -60,9 +82,12 @@ class FakeTestbed:
             figures = self._driver.figures(job, self._versions[job.side.client])
             figures = {"earlier_trials": earlier} | figures
             files = figures.pop("files", {})
-            trial = as_trial(
-                trial_of(job.cell.values, job.side.label, job.round, job.kind, **figures)
-            )
+            if job.cell.workload.has_seeds:
+                trial = _scenario(job, figures)
+            else:
+                trial = as_trial(
+                    trial_of(job.cell.values, job.side.label, job.round, job.kind, **figures)
+                )
             self._driver.jobs.append(job)
             self._driver.seconds += trial.seconds
             yield Finished(trial, files)

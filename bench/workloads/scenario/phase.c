@@ -341,7 +341,8 @@ static int act_amid_traffic(struct runner *r, const struct step *step)
 
 static int take_step(struct runner *r, const struct step *step)
 {
-	runner_enter(r, "posting");
+	watchdog_enter("posting");
+	watchdog_arm(r->patience_ns);
 	if (step->kind == STEP_MESSAGE && !step->is_late && receive(r, step))
 		return -1;
 	if (step_moves_data(step))

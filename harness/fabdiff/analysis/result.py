@@ -225,7 +225,7 @@ class CellResult(msgspec.Struct, kw_only=True):
 
     @property
     def is_scenario(self) -> bool:
-        return "keep" in self.cell and "provider" in self.cell
+        return "keep" in self.cell and WORKS in self.metrics
 
     def gates(self) -> dict[str, MetricResult]:
         return {name: metric for name, metric in self.metrics.items() if metric.gate}

@@ -25,10 +25,11 @@ class Shrinking:
         rate = samples.failed("timing") / len(samples.done["timing"])
         self._tries = 1 if rate == 1 else min(_MOST_TRIES, math.ceil(_EXPECTED_FAILURES / rate))
         for attempt, trials in self._attempts.items():
-            alike = (t.listing for t in trials if t.status != "ok" and way_of(t) == way)
-            if listing := next(alike, None):
-                if len(listing.parts) <= len(self._listing.parts):
-                    self._best, self._listing = whole.only(listing.parts), listing
+            alike = [t.listing for t in trials if t.status != "ok" and way_of(t) == way]
+            # One pause of the machine can look like a hang, which a second run then disproves.
+            if alike and alike[0] and (self._tries > 1 or len(alike) == len(trials)):
+                if len(alike[0].parts) <= len(self._listing.parts):
+                    self._best, self._listing = attempt, alike[0]
             elif len(trials) >= self._tries:
                 self._sound.append(attempt.parts)
 
@@ -50,6 +51,8 @@ class Shrinking:
         """Yield what to run, in order, until one of them fails."""
         for attempt in dict.fromkeys(map(self._best.only, self._smaller())):
             yield from [attempt] * (self._tries - len(self._attempts.get(attempt, ())))
+        if self._tries == 1 and len(self._attempts.get(self._best, ())) == 1:
+            yield self._best
 
     def program(self, seeds: int) -> Program | None:
         if not self._listing.setup:

@@ -84,7 +84,9 @@ def _options_of(command: str) -> Iterator[inspect.Parameter]:
 
 
 def _given_axes(flags: Mapping[str, Any]) -> dict[str, list[Value]]:
-    given = [(name, flag_of(name), flags[name]) for name in AXES if name in flags]
+    # The flag --seed is the run's, and not the axis of that name.
+    named = (name for name, axis in AXES.items() if axis.has_flag and name in flags)
+    given = [(name, flag_of(name), flags[name]) for name in named]
     for assignment in flags.get("set", ()):
         name, equals, values = assignment.partition("=")
         if not equals:

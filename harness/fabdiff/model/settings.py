@@ -461,7 +461,11 @@ class TrialSettings:
     ] = None
     seed: Annotated[
         int | None,
-        _harmless("The seed for the order of trials.", "N", parsers.count_within(0, 2**53)),
+        _harmless(
+            "The seed for the order of trials, and the first of scenarios.",
+            "N",
+            parsers.count_within(0, 2**53),
+        ),
     ] = None
 
 

@@ -16,6 +16,7 @@ from fabdiff.model.metrics import (
     PROGRAM_GATES,
 )
 from fabdiff.model.program_cells import programs_of
+from fabdiff.model.scenario import WHOLE
 from fabdiff.model.settings import Settings
 from fabdiff.model.version import RAW
 from fabdiff.planning.recipe import metrics_of
@@ -88,6 +89,8 @@ def checked(names: Sequence[str], settings: Settings) -> Settings:
     if settings.exact:
         _check_exact(names, settings)
         settings = settings.replace(floor=False)
+    if set(settings.axes.get("keep", ())) - {WHOLE} and not all(settings.axes.get("seed", [0])):
+        raise UsageError("keep needs a seed, whose parts it names. Add --set seed=N.")
     settings = _with_hints(settings)
     if programs_of(settings):
         _check_programs(names, settings)

@@ -42,7 +42,7 @@ def read_config(path: Path) -> dict[str, Any]:
     fields: dict[str, Any] = {}
     with located(path):
         for key, value in parse_toml(read_text(path), _QUOTING_FIX).items():
-            if key.lower() in AXES:
+            if key.lower() in AXES and key.lower() not in CONFIG_KEYS:
                 raise UsageError(f'"{key}" is an axis. Move it under [axes].')
             name = choose("key", key, CONFIG_KEYS)
             if name in fields:

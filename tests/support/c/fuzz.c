@@ -16,6 +16,7 @@
 #include "support/affinity.h"
 #include "support/quantity.h"
 #include "support/util.h"
+#include "workloads/scenario/program.h"
 
 #define MOST_WORDS 16
 
@@ -124,12 +125,23 @@ static void fuzz_sweep_order(char *text, size_t size)
 		fclose(in);
 }
 
+static void fuzz_parts(char *text, size_t size)
+{
+	struct program program;
+	struct parts parts;
+
+	if (!parts_parse(&parts, text))
+		return;
+	program_draw(&program, size, &parts, SCENARIO_RANKS);
+	must(program.step_count <= MOST_STEPS);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	static void (*const parsers[])(char *, size_t) = {
 		fuzz_quantities, fuzz_cpus,	   fuzz_counter,
 		fuzz_hint,	 fuzz_options,	   fuzz_greeting,
-		fuzz_turn_order, fuzz_sweep_order,
+		fuzz_turn_order, fuzz_sweep_order, fuzz_parts,
 	};
 	char *text = size ? calloc(1, size) : NULL;
 

@@ -6,7 +6,6 @@ them, the searches get more, until they have had their share of the time.
 
 import dataclasses
 import itertools
-import random
 from collections.abc import Iterable, Iterator
 
 from fabdiff.analysis.failures import Failure, FailureVerdict
@@ -30,7 +29,7 @@ _EARLY_SHARE = 0.5
 _USUAL_SEEDS = 1000
 # One start serves so many seeds, unless one of them fails.
 _SEEDS_IN_A_START = 40
-_FIRST_SEEDS = range(1, 900_000)
+_LAST_FIRST_SEED = 10**6  # a search begins at the run's own seed, cut to a length that one can type
 # A seed's cell passes after the first of these. One that fails gets the second, so that the base
 # can show that it fails too.
 _ROUNDS_TO_PASS, _ROUNDS_IF_FAILING = 3, 6
@@ -169,7 +168,7 @@ class Searching(Policy):
         side, most = min(done, key=done.__getitem__), self._most_seeds(cell)
         ahead = max(done.values()) if most else 0
         end = ahead if ahead > done[side] else min(most, done[side] + _SEEDS_IN_A_START)
-        first = random.Random(f"{self.run.header.seed}/{cell.id}").choice(_FIRST_SEEDS)
+        first = 1 + (self.run.header.seed - 1) % _LAST_FIRST_SEED
         attempts = (Attempt(first + number) for number in range(done[side], end))
         yield Batch(self._jobs(cell, side, attempts))
 

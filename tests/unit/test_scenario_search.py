@@ -1,0 +1,164 @@
+"""What a search through seeds makes of its failures, on a driver with made-up trials."""
+
+import random
+
+import pytest
+
+from fabdiff.commands.nightly.accepting import Terms, accept
+from fabdiff.commands.survey.stored import conclude
+from fabdiff.model.survey import Offer
+from support.fake_driver import compare, parts_of
+from support.made_up import BASE, NEW, text_of
+from support.nights import hurry, run_night
+
+AXES = {"workload": ["scenario"]}
+LEAK = {"status": "failed", "failure": "leak", "reason": "the client failed: 80 bytes stay"}
+HANG = {"status": "failed", "failure": "hang", "reason": "the client failed: it hung"}
+WRONG = {"status": "failed", "failure": "corrupt_payload", "reason": "the client failed: byte 3"}
+
+
+def seed_of(job):
+    return (job.attempt or job.cell.attempt).seed
+
+
+def fault(failure, *, on=(NEW,), every=7, needs=(3, 17), rate=1):
+    """A fault of one seed in `every`, which needs two parts of the program."""
+    dice = random.Random(1)
+
+    def figures(job, version):
+        is_hit = job.side.label in on and seed_of(job) % every == 0 and parts_of(job) >= set(needs)
+        return failure if is_hit and dice.random() < rate else {}
+
+    return figures
+
+
+def both(*faults):
+    return lambda job, version: next(filter(None, (one(job, version) for one in faults)), {})
+
+
+@pytest.fixture
+def search(fake, out):
+    def run(figures, **settings):
+        fake.figures = figures
+        return conclude(out, compare(out, **({"axes": AXES, "seed": 1, "trials": 200} | settings)))
+
+    return run
+
+
+def failed(judged):
+    return [cell for cell in judged.result.cells if cell.has_failed()]
+
+
+def words_of(judged):
+    return " ".join(text_of(judged).split())
+
+
+def test_a_pass_takes_forty_seeds(search, out):
+    assert search(lambda job, version: {}, trials=39).result.exit_code() == 4
+    judged = search(lambda job, version: {}, trials=40, resume=True)
+    assert (judged.result.exit_code(), judged.result.cells[0].search.seeds) == (0, 40)
+
+
+def test_seeds_that_fail_alike_are_one_finding_and_each_way_is_shrunk(search):
+    judged = search(both(fault(LEAK), fault(HANG, every=11, needs=(8,))))
+    found = {cell.failure: cell.program for cell in failed(judged)}
+    assert {kind: program.keep for kind, program in found.items()} == {"leak": "3.17", "hang": "8"}
+    assert len(failed(judged)) == 2
+    assert found["leak"].is_smallest
+    assert found["leak"].seeds in (28, 29)
+    assert judged.result.exit_code() == 3
+    assert "| call 3 | call 17" in words_of(judged)
+
+
+def test_a_fault_that_strikes_now_and_then_is_proven_and_shrunk_too(search):
+    (cell,) = failed(search(fault(LEAK, rate=0.5)))
+    assert set(cell.program.keep.split(".")) >= {"3", "17"}
+    assert len(cell.program.calls) < 5
+
+
+@pytest.mark.parametrize("rate", [1, 0.5, 0.2])
+@pytest.mark.parametrize("failure", [HANG, WRONG])
+def test_what_fails_on_both_versions_is_listed_and_fails_nothing(search, failure, rate):
+    judged = search(fault(failure, on=(BASE, NEW), rate=rate), trials=1000)
+    assert judged.result.exit_code() == 0
+    assert [one.failure for one in judged.result.cells[0].search.shared] == [failure["failure"]]
+    assert "both versions fail: " in words_of(judged)
+
+
+def test_a_fault_of_the_base_does_not_hide_a_new_one_of_its_kind(search):
+    judged = search(both(fault(HANG, on=(BASE, NEW), every=5), fault(HANG, every=13, needs=(8,))))
+    (cell,) = failed(judged)
+    assert (cell.cell["seed"] % 13, cell.program.keep) == (0, "8")
+
+
+def test_what_the_new_version_mends_is_listed(search):
+    judged = search(fault(LEAK, on=(BASE,)))
+    assert judged.result.exit_code() == 0
+    assert f"{NEW} mends: N bytes stay (seed " in words_of(judged)
+
+
+@pytest.mark.parametrize(("on", "standing"), [((BASE,), "better"), ((BASE, NEW), "not worse")])
+def test_a_named_seed_that_the_base_fails_does_not_fail_the_run(search, on, standing):
+    result = search(fault(WRONG, on=on), axes=AXES | {"seed": [14]}).result
+    assert (result.cells[0].standing, result.exit_code()) == (standing, 0)
+
+
+def test_a_failure_that_never_comes_again_is_no_pass(search):
+    strikes = iter([HANG])
+    judged = search(lambda job, version: next(strikes, {}) if job.side.label == NEW else {})
+    assert judged.result.exit_code() == 4
+    assert f"only {NEW} failed, unproven: hangs (seed " in words_of(judged)
+
+
+def test_a_fault_in_what_the_base_does_not_offer_is_no_finding(search):
+    def figures(job, version):
+        return {"lacks": {17}} if job.side.label == BASE else fault(LEAK)(job, version)
+
+    assert search(figures).result.exit_code() == 0
+
+
+def test_a_chance_hang_while_shrinking_does_not_mislead(search):
+    strikes = iter([HANG])
+
+    def figures(job, version):
+        is_sound_part = job.attempt and job.attempt.keep != "all" and 3 not in parts_of(job)
+        return next(strikes, {}) if is_sound_part else fault(HANG)(job, version)
+
+    assert failed(search(figures))[0].program.keep == "3.17"
+
+
+def test_a_resumed_search_repeats_no_trial(search, fake):
+    judged, trials = search(fault(LEAK)), len(fake.jobs)
+    assert search(fault(LEAK), resume=True).result.cells == judged.result.cells
+    assert len(fake.jobs) == trials
+
+
+def test_a_survey_gives_scenarios_a_fifth_of_its_time(fake, out):
+    fake.offers = lambda name: [Offer("tcp", "rdm"), Offer("shm", "rdm")]
+    fake.figures = lambda job, version: {"seconds": 0.02}
+    axes = {"workload": ["scenario", "tagged", "duplex"]}
+    judged = conclude(out, compare(out, survey="all", axes=axes, turns=False))
+    share = sum(job.cell.is_search for job in fake.jobs) / len(fake.jobs)
+    assert 0.2 <= round(share, 2) < 0.3
+    assert judged.result.survey.answer == "yes"
+    assert "Random programs of correct calls ran on each version: " in words_of(judged)
+
+
+def test_nights_take_new_seeds_keep_the_failed_one_and_can_accept_it(fake, out, monkeypatch):
+    hurry(monkeypatch)
+
+    def night(figures):
+        fake.figures, fake.jobs[:] = figures, []
+        result = run_night(out, "old", "new", axes=AXES, trials=40)
+        return result, {seed_of(job) for job in fake.jobs}
+
+    broken = fault(LEAK, on=("tonight",))
+    first, seeds = night(broken)
+    (failure,) = first.failed
+    assert (first.exit_code(), failure.failure) == (3, "leak")
+    accept(out, Terms(None, None, None, "it is reported", "30d"))
+    second, later_seeds = night(broken)
+    assert (second.exit_code(), [known.id for known in second.known]) == (0, [failure.id])
+    assert len(later_seeds - seeds) > 0
+    third, _ = night(lambda job, version: {})
+    assert third.standings[failure.id] == "same"
