@@ -291,12 +291,14 @@ def _tell_search(result: CellResult, search: Search) -> None:
 
 
 def _program(judge: Judge, cell: Cell, failure: Failure, old: Side, side: Side) -> Program | None:
-    if not cell.attempt or failure.is_of_base or failure.trial.kind != "timing":
+    run = judge.run
+    new = run.of(cell.id, side.label)
+    failed = new.failure if failure.is_of_base else failure.trial
+    if not (cell.attempt and failed and failed.listing):
         return None
-    run, search = judge.run, cell.running(Attempt(0))
+    search = cell.running(Attempt(0))
     alike = Search(judge, search, run.of(search.id, old.label), run.of(search.id, side.label))
-    shrinking = Shrinking(cell.attempt, failure.trial, run.of(cell.id, side.label))
-    return shrinking.program(alike.seeds_like(failure.trial))
+    return Shrinking(cell.attempt, failed, new).program(alike.seeds_like(failed))
 
 
 def _explain_lost_wakeups(result: CellResult) -> None:

@@ -54,9 +54,7 @@ class Shrinking:
         if self._tries == 1 and len(self._attempts.get(self._best, ())) == 1:
             yield self._best
 
-    def program(self, seeds: int) -> Program | None:
-        if not self._listing.setup:
-            return None
+    def program(self, seeds: int) -> Program:
         return Program(
             keep=self._best.keep,
             setup=self._listing.setup,

@@ -94,11 +94,13 @@ class Searching(Policy):
             yield Batch(jobs, Stage.SUSPECT if failure else Stage.VERDICT)
 
     def _shrinking(self, cell: Cell, new: Side) -> Iterator[Batch]:
+        """Shrink a finding. A seed that the user named is shrunk even if the base fails it too."""
         samples, failure = self.run.of(cell.id, new.label), self._failure(cell, new)
+        failed = failure.trial if failure else None if self._searches else samples.failure
         has_time = samples.seconds["search"] < _SHARE_FOR_SHRINKING_ONE * self.work.deadlines.budget
         has_trials = len(samples.done["search"]) < _MOST_TRIALS_TO_SHRINK
-        if failure and cell.attempt and has_trials and (has_time or self._is_alone):
-            attempts = Shrinking(cell.attempt, failure.trial, samples).next_attempts()
+        if failed and cell.attempt and has_trials and (has_time or self._is_alone):
+            attempts = Shrinking(cell.attempt, failed, samples).next_attempts()
             yield Batch(self._jobs(cell, new, attempts), Stage.SUSPECT)
 
     def _announce(self, cell: Cell) -> None:
