@@ -128,10 +128,10 @@ _MATCHING = (
 def _many_peers(endpoint: str, provider: Provider) -> Iterator[Probe]:
     # An rdm client needs an endpoint for each connection, and rxm's take 70 MB or more each.
     many = 4 if endpoint == "rdm" else 32 if provider.is_slow_to_connect else 1000
-    yield _probe("fanin", *BOTH, connections=1, idle_fds=10_000)
+    yield _probe("fanin", SLEEPING, connections=1, idle_fds=10_000)  # Only a sleep meets them.
     yield _probe("fanin", *BOTH, basic=endpoint == "msg", connections=many)
-    yield _probe("contend", *BOTH, threads=1)
-    yield _probe("contend", SPINNING, threads=16)  # They never sleep, whatever the wait is.
+    for threads in (1, 16):  # They never sleep, whatever the wait is.
+        yield _probe("contend", SPINNING, threads=threads)
     yield _probe("contend", SPINNING, basic=True, threads=2, policy="domains")
     yield _probe("failover", SLEEPING, basic=True)
     if endpoint == "msg":
@@ -140,7 +140,7 @@ def _many_peers(endpoint: str, provider: Provider) -> Iterator[Probe]:
         yield _probe("connect", SPINNING, basic=True)
         yield _probe("connect", SLEEPING, basic=True, eq="epoll", traffic="on")
         return
-    yield _probe("incast", *BOTH, ranks=2)
+    yield _probe("incast", SPINNING, ranks=2)
     yield _probe("incast", *BOTH, ranks=8)
     yield _probe("alltoall", SLEEPING)
     yield _probe("alltoall", SPINNING, ranks=8, directed="on", insert="late")
