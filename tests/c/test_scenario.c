@@ -29,11 +29,12 @@ static void draw(struct program *p, uint64_t seed, const struct parts *kept)
 	program_fit(p, &limits);
 }
 
-static void check_message(const struct step *step, const struct step *first,
-			  const struct step *end)
+static void check_message(const struct program *p, const struct step *step,
+			  const struct step *first, const struct step *end)
 {
 	assert_true(step->size <= step->room && step->room <= LARGEST_TRANSFER);
-	assert_true(!step->receiving.is_multi || step->size <= MIN_MULTI_RECV);
+	assert_true(!step->receiving.is_multi ||
+		    step->size <= program_min_multi_recv(p));
 	for (const struct step *other = first; other < end; other++)
 		if (steps_share_receives(step, other, true) &&
 		    other->from != step->from)
@@ -50,7 +51,7 @@ static unsigned check_phase(const struct program *p, const struct step *first)
 		assert_true(step->sending.form != FORM_INJECT ||
 			    step->size <= roomy().inject_size);
 		if (step->kind == STEP_MESSAGE)
-			check_message(step, first, end);
+			check_message(p, step, first, end);
 		transfers += step->count;
 	}
 	assert_true(transfers < DEEP_QUEUES);

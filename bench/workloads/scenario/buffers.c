@@ -226,7 +226,8 @@ void buffers_lay_out(const struct buffers *b, struct op *op)
 /* Once so many bytes have landed, one byte too few is left for another. */
 int buffers_add_multi(struct buffers *b, struct op *op, size_t bytes)
 {
-	const size_t size = bytes + MIN_MULTI_RECV - 1;
+	const size_t size =
+		bytes + program_min_multi_recv(b->model->objects->program) - 1;
 	const struct block *block = add_block(b, size + GUARD_BYTES, 1, false);
 
 	if (!block)

@@ -164,12 +164,13 @@ struct pool {
 
 /* Where any message may land in any receive, each must fit and be told apart.
  */
-static void loosen(struct pool *pool, const struct limits *limits)
+static void loosen(const struct program *p, struct pool *pool,
+		   const struct limits *limits)
 {
 	const bool is_multi = pool->steps[0]->receiving.is_multi;
-	const size_t most =
-		min_u64(MOST_BYTES_OF_A_POOL / pool->messages,
-			is_multi ? MIN_MULTI_RECV : LARGEST_TRANSFER);
+	const size_t most = min_u64(MOST_BYTES_OF_A_POOL / pool->messages,
+				    is_multi ? program_min_multi_recv(p)
+					     : LARGEST_TRANSFER);
 	size_t room = 0;
 
 	for (unsigned i = 0; i < pool->step_count; i++) {
@@ -209,7 +210,7 @@ static void fit_pool(const struct program *p, struct step *first,
 	if (pool.messages &&
 	    (pool.has_many_senders || first->receiving.is_multi ||
 	     !program_has(p, TRAIT_ORDER)))
-		loosen(&pool, limits);
+		loosen(p, &pool, limits);
 }
 
 void program_fit(struct program *p, const struct limits *limits)

@@ -37,6 +37,8 @@ static void write_setup(const struct program *p, struct json *j)
 		[TRAIT_MULTI_RECV] = ("FI_MULTI_RECV, with fi_setopt of "
 				      "FI_OPT_MIN_MULTI_RECV before fi_enable"),
 		[TRAIT_EARLY_GETOPT] = "fi_getopt of that before fi_enable",
+		[TRAIT_LARGE_SLICES] = "that option above 1 MiB",
+		[TRAIT_HURRIES] = "late receives posted as their messages land",
 		[TRAIT_DEEP_QUEUES] = "queues of 1024",
 		[TRAIT_SLEEPER] = "a second thread that sleeps on the CQ",
 		[TRAIT_COUNTER] = "a counter of what is transmitted",

@@ -79,32 +79,33 @@ static int bind_queues(struct objects *o, struct fid_ep *ep)
 	return ret ? fail(ret, "fi_ep_bind") : 0;
 }
 
-static int set_option(struct fid_ep *ep)
+static int set_option(const struct objects *o, struct fid_ep *ep)
 {
-	const size_t bytes = MIN_MULTI_RECV;
+	const size_t bytes = program_min_multi_recv(o->program);
 
 	return fi_setopt(&ep->fid, FI_OPT_ENDPOINT, FI_OPT_MIN_MULTI_RECV,
 			 &bytes, sizeof(bytes));
 }
 
-static int check_option(struct fid_ep *ep)
+static int check_option(const struct objects *o, struct fid_ep *ep)
 {
+	const size_t set = program_min_multi_recv(o->program);
 	size_t bytes = 0, length = sizeof(bytes);
 	int ret = fi_getopt(&ep->fid, FI_OPT_ENDPOINT, FI_OPT_MIN_MULTI_RECV,
 			    &bytes, &length);
 
-	if (ret || bytes == MIN_MULTI_RECV)
+	if (ret || bytes == set)
 		return 0;
-	return fail(0, "fi_getopt gave %zu for FI_OPT_MIN_MULTI_RECV, not %d",
-		    bytes, MIN_MULTI_RECV);
+	return fail(0, "fi_getopt gave %zu for FI_OPT_MIN_MULTI_RECV, not %zu",
+		    bytes, set);
 }
 
 /* A provider may refuse to set an option on an endpoint that is enabled. */
 int objects_try_option(struct objects *o)
 {
-	if (check_option(o->eps[0]))
+	if (check_option(o, o->eps[0]))
 		return -1;
-	set_option(o->eps[0]);
+	set_option(o, o->eps[0]);
 	return 0;
 }
 
@@ -118,10 +119,10 @@ static int open_endpoint(struct objects *o, struct fi_info *info,
 				   DEEP_QUEUES);
 	if (ret)
 		return fail(ret, "fi_endpoint");
-	if (has(o, TRAIT_MULTI_RECV) && set_option(*ep))
+	if (has(o, TRAIT_MULTI_RECV) && set_option(o, *ep))
 		o->program->parts.has[TRAIT_MULTI_RECV] = false;
 	o->program->parts.has[TRAIT_EARLY_GETOPT] &= has(o, TRAIT_MULTI_RECV);
-	if ((has(o, TRAIT_EARLY_GETOPT) && check_option(*ep)) ||
+	if ((has(o, TRAIT_EARLY_GETOPT) && check_option(o, *ep)) ||
 	    bind_queues(o, *ep))
 		return -1;
 	ret = fi_enable(*ep);

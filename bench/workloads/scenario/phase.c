@@ -267,6 +267,8 @@ static int receive(struct runner *r, const struct step *step)
 {
 	struct transfer *first = r->buffers.transfers[step->number];
 	const bool is_reversed = step->receiving.tagging == TAGS_REVERSED;
+	const bool hurries =
+		step->is_late && program_has(r->objects.program, TRAIT_HURRIES);
 
 	if (r->objects.rank != step->to)
 		return 0;
@@ -282,6 +284,10 @@ static int receive(struct runner *r, const struct step *step)
 			return -1;
 		buffers_lay_out(&r->buffers, op);
 		enqueue(r, op);
+		/* A receive may then meet a message that has half arrived. */
+		if (hurries &&
+		    (reader_poll(&r->reader) || post_backlog(r, &r->receives)))
+			return -1;
 	}
 	return post_backlog(r, &r->receives);
 }
@@ -358,7 +364,7 @@ static int take_step(struct runner *r, const struct step *step)
 static int receive_late(struct runner *r, const struct step *first,
 			const struct step *end)
 {
-	bool has_landed = false;
+	bool has_landed = program_has(r->objects.program, TRAIT_HURRIES);
 
 	for (const struct step *step = first; step < end; step++) {
 		if (!step->is_late)

@@ -21,7 +21,8 @@ static const unsigned char trait_percent[TRAITS] = {
 	[TRAIT_EARLY_GETOPT] = 15,   [TRAIT_COUNTER] = 30,
 	[TRAIT_SELECTIVE] = 25,	     [TRAIT_SPLIT_CQS] = 30,
 	[TRAIT_LATE_ADDRESSES] = 30, [TRAIT_REGISTERS] = 30,
-	[TRAIT_REMAPS] = 30,
+	[TRAIT_REMAPS] = 30,	     [TRAIT_LARGE_SLICES] = 60,
+	[TRAIT_HURRIES] = 30,
 };
 
 /* A kind occurs in so many programs of a hundred, and there has this weight. */

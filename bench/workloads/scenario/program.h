@@ -17,8 +17,6 @@
 #define MOST_STEPS 24
 #define LARGEST_TRANSFER ((1 << 20) + 64)
 #define MOST_IOVS 4
-/* The value of FI_OPT_MIN_MULTI_RECV, and so the largest message for those. */
-#define MIN_MULTI_RECV 20000
 #define DEEP_QUEUES 1024
 
 /* A trait is a choice that holds for the whole program. */
@@ -47,6 +45,8 @@ enum trait {
 	TRAIT_LATE_ADDRESSES,
 	TRAIT_REGISTERS,
 	TRAIT_REMAPS,
+	TRAIT_LARGE_SLICES,
+	TRAIT_HURRIES,
 	TRAITS,
 };
 
@@ -161,6 +161,13 @@ uint64_t dice_roll(uint64_t *dice);
 static inline bool program_has(const struct program *p, enum trait trait)
 {
 	return p->parts.has[trait];
+}
+
+/* Gives FI_OPT_MIN_MULTI_RECV, which is the largest message for such buffers.
+ */
+static inline size_t program_min_multi_recv(const struct program *p)
+{
+	return program_has(p, TRAIT_LARGE_SLICES) ? LARGEST_TRANSFER : 20000;
 }
 
 static inline unsigned part_number(unsigned step, enum step_part part)

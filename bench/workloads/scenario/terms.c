@@ -89,6 +89,7 @@ static void drop_meaningless(bool *has, bool is_rdm)
 		has[of_rdm[i]] &= is_rdm;
 	has[TRAIT_ONLY_TAGGED] &= has[TRAIT_TAGGED];
 	has[TRAIT_MULTI_RECV] &= !has[TRAIT_ONLY_TAGGED];
+	has[TRAIT_LARGE_SLICES] &= has[TRAIT_MULTI_RECV];
 	has[TRAIT_EARLY_GETOPT] &= has[TRAIT_MULTI_RECV];
 }
 
