@@ -4,6 +4,8 @@ itself [RUNS]   2.6.0 against itself, and once with the fabdiff of RELEASED
 upgrade         the system's libfabric against 2.6.0
 agreement       the ratios of 30 cells in sweeps, and on starts of their own
 planted [RUNS]  a 30% loss in one size of one workload on one provider
+seeds           10,000 scenarios of 2.6.0 against itself
+faults [RUNS]   the known faults that take a scenario or a mixed pair to find
 """
 
 import json
@@ -147,9 +149,39 @@ def planted(rig, runs=20):
     tally("a planted loss", runs, run_once)
 
 
+def seeds(rig):
+    version = rig.fabdiff.version("2.6.0")
+    for providers, endpoint, trials in (
+        ("shm,tcp", "rdm", 2000),
+        ("tcp", "msg", 2000),
+        ("tcp+rxm,udp+rxd,sockets", "rdm", 1000),
+        ("sockets", "msg", 1000),
+    ):
+        flags = (f"--provider={providers}", f"--endpoint={endpoint}", f"--trials={trials}")
+        flags += ("--workload=scenario", "--budget=1h", "--out", _out(rig))
+        print(rig.fabdiff("compare", version, version, *flags, expect=_ANY_ANSWER).stdout)
+
+
+def faults(rig, runs=10):
+    """Each survey is whole, and is ended once it has printed the finding."""
+    for old, new, words in (
+        ("conda:1.22.0", "conda:2.3.1", "tcp;ofi_rxm crashes (in scenario"),
+        ("conda:1.15.2", "conda:1.22.0", "shm crashes (in scenario"),
+        ("system", "conda:2.6.0", "cannot talk over tcp;ofi_rxm"),
+    ):
+
+        def run_once(old=old, new=new, words=words):
+            found = any(words in finding for _, finding in _findings(rig, old, new, _out(rig)))
+            return "found" if found else "missed"
+
+        tally(f"{old} to {new}, {words}", runs, run_once)
+
+
 def main(what="itself", *numbers):
     with open_rig() as rig:
-        parts = {part.__name__: part for part in (itself, upgrade, agreement, planted)}
+        parts = {
+            part.__name__: part for part in (itself, upgrade, agreement, planted, seeds, faults)
+        }
         parts[what](rig, *map(int, numbers))
 
 

@@ -19,9 +19,11 @@ from fabdiff.model.cells import Cell
 from fabdiff.model.scenario import FEWEST_SEEDS, WHOLE, Attempt
 from fabdiff.model.trial import HANGS, Trial
 
-# A seed gets a cell after this many failures, and after more if the base has failures of that kind.
-_FAILURES_FOR_A_CELL, _FAILURES_IF_FAMILIAR = 2, 4
-_RUNS_TO_RECUR = 24
+# A seed gets a cell after this many failures in a row, and after more if the base has failures of
+# that kind. One that has passed too needs the last number, while the base has none.
+_FAILURES_FOR_A_CELL, _FAILURES_IF_FAMILIAR, _FAILURES_IF_UNSTEADY = 2, 4, 6
+# A rare failure is run again so often or so long, to show on the base too if it is no new one.
+_RUNS_TO_RECUR, _SECONDS_TO_RECUR = 300, 3
 _SEEDS_FOR_A_WAY = 3
 _SEEDS_TO_GIVE_UP = 12
 _NUMBER = re.compile(r"\b(0x[0-9a-f]+|[0-9]+)\b")
@@ -127,18 +129,22 @@ class Search:
 
     def _lead(self, way: Way, tally: Tally) -> Lead | None:
         runs, failures = min(len(tally.base), len(tally.new)), len(_failed(tally.new))
-        is_familiar = way.failure in self._base_kinds
-        if failures >= (_FAILURES_IF_FAMILIAR if is_familiar else _FAILURES_FOR_A_CELL):
+        is_steady = failures == len(tally.new)
+        needed = _FAILURES_IF_FAMILIAR if way.failure in self._base_kinds else _FAILURES_FOR_A_CELL
+        if min(runs, failures) >= (needed if is_steady else _FAILURES_IF_UNSTEADY):
             has_a_cell = self._cell.running(tally.attempt).id in self._run.cells
             return None if has_a_cell else Lead(tally.attempt, needs_a_cell=True)
         # The base has such failures too, so one that does not come every time is likely its kin.
         is_usual = not is_suspiciously_more(len(self._on_new[way]), len(self._on_base.get(way, ())))
-        has_passed = failures < runs
-        return None if runs >= _RUNS_TO_RECUR or (is_usual and has_passed) else Lead(tally.attempt)
+        is_spent = runs >= _RUNS_TO_RECUR or (
+            runs >= _FAILURES_IF_UNSTEADY
+            and sum(trial.seconds for trial in tally.base) > _SECONDS_TO_RECUR
+        )
+        return None if is_spent or (is_usual and not is_steady) else Lead(tally.attempt)
 
     def _leads_of(self, way: Way) -> list[Lead]:
         suspects = [] if way in self._found else list(self._suspects(way))
-        # Every seed gets its second run, which costs little beside the failure that it had.
+        # Where the base fails so too, any one of the seeds may be a new fault.
         fresh = (tally for tally in suspects[_SEEDS_FOR_A_WAY:] if way in self._on_base)
         steady = (tally for tally in fresh if len(_failed(tally.new)) == len(tally.new))
         tallies = (*suspects[:_SEEDS_FOR_A_WAY], *steady)

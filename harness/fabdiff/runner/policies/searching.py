@@ -30,8 +30,8 @@ _USUAL_SEEDS = 1000
 # One start serves so many seeds, unless one of them fails.
 _SEEDS_IN_A_START = 40
 _LAST_FIRST_SEED = 10**6  # a search begins at the run's own seed, cut to a length that one can type
-# A seed's cell passes after the first of these. One that fails gets the second, so that the base
-# can show that it fails too.
+# A seed's cell passes after the first of these, or more if it failed only now and then. One that
+# fails gets the second, so that the base can show that it fails too.
 _ROUNDS_TO_PASS, _ROUNDS_IF_FAILING = 3, 6
 _MOST_ROUNDS = 64
 _SHARE_FOR_SHRINKING_ONE, _MOST_TRIALS_TO_SHRINK = 0.06, 400
@@ -82,10 +82,16 @@ class Searching(Policy):
         is_own = failure and not failure.is_of_base and failure.verdict < FailureVerdict.SHARED
         return failure if is_own else None
 
+    def _rate_in_search(self, cell: Cell, new: Side) -> float:
+        """Give the share of its runs that a seed failed in the search that found it, or else 1."""
+        found = self.run.of(cell.running(Attempt(0)).id, new.label).attempts
+        trials = found.get(cell.attempt, []) if cell.attempt else []
+        return sum(trial.status != "ok" for trial in trials) / (len(trials) or 1) or 1
+
     def _confirming(self, cell: Cell, new: Side) -> Iterator[Batch]:
         sides, failure = [self._base, new], self._failure(cell, new)
         done, trials = rounds_done(self.run, cell, sides, "timing"), self.run.header.config.trials
-        least = _ROUNDS_IF_FAILING if failure else _ROUNDS_TO_PASS
+        least = _ROUNDS_IF_FAILING if failure else _ROUNDS_TO_PASS / self._rate_in_search(cell, new)
         is_wanted = done < least or (failure and failure.rounds_wanted)
         # --trials counts a search's seeds, and so does not limit the proof of what it finds.
         most = _MOST_ROUNDS if self._searches else trials or _MOST_ROUNDS
