@@ -59,6 +59,14 @@ def test_a_pass_takes_forty_seeds(search, out):
     assert (judged.result.exit_code(), judged.result.cells[0].search.seeds) == (0, 40)
 
 
+def test_a_base_that_fails_nearly_every_seed_earns_no_pass(search):
+    def figures(job, version):
+        return LEAK if seed_of(job) % 10 else {}
+
+    (cell,) = search(figures).result.cells
+    assert (cell.standing, cell.reason) == ("unsupported", f"{BASE}: {LEAK['reason']}")
+
+
 def test_seeds_that_fail_alike_are_one_finding_and_each_way_is_shrunk(search):
     judged = search(both(fault(LEAK), fault(HANG, every=11, needs=(8,))))
     found = {cell.failure: cell.program for cell in failed(judged)}

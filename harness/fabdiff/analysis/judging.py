@@ -285,7 +285,10 @@ def _tell_search(result: CellResult, search: Search) -> None:
     if result.standing is Standing.NOT_MEASURED:
         result.reason = gate.reason = NO_TRIALS
     elif result.standing is Standing.PARTLY_MEASURED:
-        result.reason = f"a pass needs {FEWEST_SEEDS} seeds; give a larger --budget or --trials"
+        result.reason = (
+            f"a pass needs {FEWEST_SEEDS} seeds, and the base must pass {FEWEST_SEEDS // 2}; "
+            "give a larger --budget or --trials"
+        )
     elif result.suspect:
         result.reason = f"only {result.new} failed in some seeds, and too seldom for a proof"
 

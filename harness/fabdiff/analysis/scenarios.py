@@ -25,7 +25,7 @@ _FAILURES_FOR_A_CELL, _FAILURES_IF_FAMILIAR, _FAILURES_IF_UNSTEADY = 2, 4, 6
 # A rare failure is run again so often or so long, to show on the base too if it is no new one.
 _RUNS_TO_RECUR, _SECONDS_TO_RECUR = 300, 3
 _SEEDS_FOR_A_WAY = 3
-_SEEDS_TO_GIVE_UP = 12
+_SEEDS_TO_GIVE_UP, _SEEDS_TO_GIVE_UP_IF_NONE_PASS = 4 * FEWEST_SEEDS, 12
 _NUMBER = re.compile(r"\b(0x[0-9a-f]+|[0-9]+)\b")
 
 
@@ -116,7 +116,13 @@ class Search:
 
     @property
     def is_unusable(self) -> bool:
-        return self._tried >= _SEEDS_TO_GIVE_UP and not self._usable
+        """Say whether the base passes too few seeds for a fault of the new version to show."""
+        most = _SEEDS_TO_GIVE_UP if self._usable else _SEEDS_TO_GIVE_UP_IF_NONE_PASS
+        return self._tried >= most and not self.has_enough_seeds
+
+    @property
+    def has_enough_seeds(self) -> bool:
+        return self._tried >= FEWEST_SEEDS and 2 * self._usable >= FEWEST_SEEDS
 
     def _suspects(self, way: Way) -> Iterator[Tally]:
         """List the programs that only the new version fails so, less what the base lacks."""
@@ -182,12 +188,13 @@ class Search:
             return Standing.UNSUPPORTED
         if self._doubts():
             return Standing.SUSPECT
-        if self._tried < FEWEST_SEEDS:
+        if not self.has_enough_seeds:
             return Standing.PARTLY_MEASURED if self._tried else Standing.NOT_MEASURED
         return Standing.SAME
 
     def why_unusable(self) -> str | None:
-        return next(iter(self._of_base.values()))[0].reason if self.is_unusable else None
+        reasons = (trials[0].reason for trials in self._of_base.values())
+        return next(filter(None, reasons), None) if self.is_unusable else None
 
     def seeds_like(self, trial: Trial) -> int:
         return max(1, len(self._on_new.get(way_of(trial), ())))

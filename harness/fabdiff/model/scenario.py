@@ -9,7 +9,7 @@ from fabdiff.base.errors import UsageError
 from fabdiff.model.privacy import Public
 
 WHOLE, _EMPTY = "all", "none"
-# A search passes only after so many seeds. A fault of one seed in ten escapes one search in 70.
+# A search passes only after so many seeds. A fault of one seed in ten escapes one in 70 of those.
 FEWEST_SEEDS = 40
 
 

@@ -165,7 +165,9 @@ class Searching(Policy):
             sum(map(self._seconds_of, self.work.cells)) >= _SHARE_OF_THE_TIME * self.run.seconds
         )
         if self._is_early or has_its_share:
-            return min(config.trials or FEWEST_SEEDS, FEWEST_SEEDS)
+            is_short = any(not (one.has_enough_seeds or one.is_unusable) for one in searches)
+            least = max(FEWEST_SEEDS, self._seeds_run(cell, self._base) + FEWEST_SEEDS // 4)
+            return min(config.trials or least, least if is_short else FEWEST_SEEDS)
         has_an_answer = config.stop_early and all(search.result().found for search in searches)
         usual = 2 * FEWEST_SEEDS if has_an_answer and self._is_alone else _USUAL_SEEDS
         return config.trials or usual
