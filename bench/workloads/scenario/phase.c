@@ -263,6 +263,13 @@ static int peek(struct runner *r, struct op *op)
 	return 0;
 }
 
+/* With a poll before each, a receive may meet a message that has half come. */
+static int hurry(struct runner *r)
+{
+	watchdog_arm(r->patience_ns);
+	return reader_poll(&r->reader) ?: post_backlog(r, &r->receives);
+}
+
 static int receive(struct runner *r, const struct step *step)
 {
 	struct transfer *first = r->buffers.transfers[step->number];
@@ -284,9 +291,7 @@ static int receive(struct runner *r, const struct step *step)
 			return -1;
 		buffers_lay_out(&r->buffers, op);
 		enqueue(r, op);
-		/* A receive may then meet a message that has half arrived. */
-		if (hurries &&
-		    (reader_poll(&r->reader) || post_backlog(r, &r->receives)))
+		if (hurries && hurry(r))
 			return -1;
 	}
 	return post_backlog(r, &r->receives);
