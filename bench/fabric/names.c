@@ -28,8 +28,7 @@ int name_length(const struct name *name, size_t *length)
 	return 0;
 }
 
-int names_gather(struct control *control, struct fid *own,
-		 struct name *all)
+int names_gather(struct control *control, struct fid *own, struct name *all)
 {
 	if (name_of(own, &all[control->rank]))
 		return -1;

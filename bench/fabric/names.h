@@ -15,8 +15,7 @@ int name_of(struct fid *fid, struct name *name);
 /* Gives the length of a name that a peer sent, or fails if it is malformed. */
 int name_length(const struct name *name, size_t *length);
 /* Gives every rank the names of all, by rank. */
-int names_gather(struct control *control, struct fid *own,
-		 struct name *all);
+int names_gather(struct control *control, struct fid *own, struct name *all);
 /* Makes the name the destination of a msg endpoint that is yet to be opened. */
 int name_set_destination(struct fi_info *info, const struct name *name);
 int name_insert(const struct fabric *f, const struct name *name,

@@ -22,7 +22,8 @@ void runner_reset(struct runner *r)
 {
 	r->buffers.model = r->reader.model = &r->model;
 	r->model.objects = &r->objects;
-	r->model.transfer_count = r->model.op_count = 0;
+	r->model.transfer_count = 0;
+	r->model.op_count = 0;
 	r->transmitted = 0;
 }
 
