@@ -191,7 +191,8 @@ def settings_of(name: str) -> str:
 
 
 def own_rows(name: str, command: Any) -> list[tuple[str, str]]:
-    settings = {"config", "set", *AXES, *flags_of(name)} if flags_of(name) else set()
+    axes = (axis.name for axis in AXES.values() if axis.has_flag)
+    settings = {"config", "set", *axes, *flags_of(name)} if flags_of(name) else set()
     return [parameter_row(one) for one in command.params if one.name not in settings]
 
 

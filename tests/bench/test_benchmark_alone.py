@@ -11,6 +11,7 @@ import pytest
 from fabdiff.model.catalogue import WAITS, WORKLOADS
 from support.running import (
     DATA,
+    TIMED_WORKLOADS,
     cmake_build,
     compile_c,
     finish,
@@ -191,7 +192,7 @@ def test_bad_options_exit_2_and_name_the_option(bench, option):
     assert option.split("=")[0] in ended.stderr
 
 
-@pytest.mark.parametrize("workload", WORKLOADS)
+@pytest.mark.parametrize("workload", TIMED_WORKLOADS)
 def test_every_workload_is_clean_under_asan_and_ubsan(sanitized, workload):
     leaks = DATA / "lsan.supp"
     env = {"LSAN_OPTIONS": f"suppressions={leaks}:print_suppressions=0"}
@@ -200,3 +201,14 @@ def test_every_workload_is_clean_under_asan_and_ubsan(sanitized, workload):
         sanitized, f"--workload={workload}", endpoint, "--counting", "--ranks=2", env=env
     )
     assert ranks_did_work(client, server, workload)
+
+
+@pytest.mark.parametrize("seed", [1, 3, 7])
+def test_scenarios_are_clean_under_asan_and_ubsan(sanitized, seed):
+    env = {
+        "LSAN_OPTIONS": f"suppressions={DATA / 'lsan.supp'}:print_suppressions=0",
+        # What is in quarantine would count as a leak.
+        "ASAN_OPTIONS": "quarantine_size_mb=0:thread_local_quarantine_size_kb=0",
+    }
+    records = measured(sanitized, "--workload=scenario", f"--seed={seed}", "--ranks=2", env=env)
+    assert [record["status"] for record in records] == ["ok", "ok"]

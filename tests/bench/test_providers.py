@@ -4,8 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from fabdiff.model.catalogue import WORKLOADS
-from support.running import BRIEF, ON_RDM, did_work, trials_in
+from support.running import BRIEF, ON_RDM, TIMED_WORKLOADS, did_work, trials_in
 
 ONCE = ("--trials=1", "--counting=off", *BRIEF)
 
@@ -14,7 +13,7 @@ ONCE = ("--trials=1", "--counting=off", *BRIEF)
 def test_every_workload_runs(fabdiff, plain, out, provider):
     # These run in test_thread_and_connection_workloads.py and test_rdm_workloads.py.
     elsewhere = ("contend", "fanin", "connect", "failover", *ON_RDM)
-    workloads = [name for name in WORKLOADS if name not in elsewhere]
+    workloads = [name for name in TIMED_WORKLOADS if name not in elsewhere]
     flags = (f"--provider={provider}", f"--workload={','.join(workloads)}", "--set=cq_data=off,on")
     fabdiff.compare_briefly(
         plain, fabdiff.version("2.6.0"), *flags, "--wait=yield", *ONCE, "--out", out

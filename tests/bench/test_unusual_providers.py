@@ -3,7 +3,7 @@
 import pytest
 
 from fabdiff.model.catalogue import WORKLOADS
-from support.running import BRIEF, TOO_FEW_PAIRS, compile_c, did_work, trials_in
+from support.running import BRIEF, TIMED_WORKLOADS, TOO_FEW_PAIRS, compile_c, did_work, trials_in
 
 ONCE = ("--trials=1", "--counting=off", "--turns=off", *BRIEF)
 LINKS = {"FI_LNX_PROV_LINKS": "tcp;ofi_rxm:lo"}
@@ -32,7 +32,7 @@ def only_cell(fabdiff, out):
 
 
 def test_every_workload_meets_the_vendors_demands(fabdiff, fussy, out):
-    workloads = [name for name in WORKLOADS if WORKLOADS[name].only_endpoint != "msg"]
+    workloads = [name for name in TIMED_WORKLOADS if WORKLOADS[name].only_endpoint != "msg"]
     small = ("--set=connections=2", "--threads=2", "--ranks=2", "--set=addresses=1")
     flags = ("--provider=fussy", f"--workload={','.join(workloads)}", "--wait=yield", *small)
     # Small pools let rxm start in a tenth of the time.
@@ -43,6 +43,12 @@ def test_every_workload_meets_the_vendors_demands(fabdiff, fussy, out):
     assert [trial["status"] for trial in trials] == ["ok"] * 2 * len(workloads)
     assert {trial["client"]["info"]["provider"] for trial in trials} == {"fussy"}
     assert all(did_work(trial) for trial in trials)
+
+
+def test_scenarios_meet_the_vendors_demands(fabdiff, fussy, out):
+    flags = ("--provider=fussy", "--workload=scenario", "--ranks=2", "--seed=1", "--trials=4")
+    fabdiff.compare_briefly(fussy(), fussy(), *flags, "--timeout=1m", "--out", out)
+    assert [trial["status"] for trial in trials_in(out)] == ["ok"] * 8
 
 
 def test_lnx_and_sm2_need_no_flag_but_their_names(fabdiff, out):

@@ -9,7 +9,6 @@ import signal
 
 import pytest
 
-from fabdiff.model.catalogue import WORKLOADS
 from fabdiff.model.trial import ROLES
 from fabdiff.nodes.agent import Node, NodeCommand
 from fabdiff.nodes.launchers import lab
@@ -21,6 +20,7 @@ from support.running import (
     DATA,
     ON_RDM,
     ROOT,
+    TIMED_WORKLOADS,
     TOO_FEW_PAIRS,
     compile_c,
     count_trials,
@@ -47,7 +47,7 @@ inject = "on"
 """
 
 # Those that need rdm endpoints have tests of their own.
-TWO_RANKS = [name for name in WORKLOADS if name not in ("incast", "scenario", *ON_RDM)]
+TWO_RANKS = [name for name in TIMED_WORKLOADS if name not in ("incast", *ON_RDM)]
 ON_RXM = (*ON_RDM, "incast", "iov", "fanin", "contend", "failover")
 
 # A start takes seconds here, so the other workloads run only with --full.

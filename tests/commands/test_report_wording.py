@@ -9,13 +9,12 @@ import subprocess
 import pytest
 
 from fabdiff.commands.report.load import open_path
-from fabdiff.model.catalogue import WORKLOADS
 from fabdiff.model.cells import Cell
 from fabdiff.model.metrics import EXACT_METRICS, METRICS, PARSED_METRICS
 from fabdiff.report import glossary, gnuplot, mail, markdown, traffic
 from fabdiff.report.request import Request
 from support.made_up import BASE, NEW, header_of, pairs_of, text_of, trial_of, write_run
-from support.running import EXAMPLE, ROOT
+from support.running import EXAMPLE, ROOT, TIMED_WORKLOADS
 
 RELEASED = ROOT / "tests/released/format-1/work"
 SPIN = {"wait": "spin"}
@@ -218,7 +217,7 @@ def test_only_the_worst_cells_are_charted_unless_all_are_asked_for(twelve_cells,
     assert [chart.kind for chart in stored.charts()] == ["ratios", *["starts"] * 12]
 
 
-@pytest.mark.parametrize("workload", WORKLOADS)
+@pytest.mark.parametrize("workload", TIMED_WORKLOADS)
 def test_every_workload_is_described_with_its_values(workload):
     text = traffic.describe(Cell({"workload": workload, "wait": "hybrid", "batch": 4}).values)
     assert "--" not in text and not text.startswith("as ")

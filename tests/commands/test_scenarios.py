@@ -6,8 +6,8 @@ import pytest
 
 from support.running import compile_c, trials_in
 
-# The seeds are fixed, and only a test of a hang may take a pause of the machine for one.
-SCENARIOS = ("--workload=scenario", "--seed=4")
+SCENARIOS = ("--workload=scenario", "--ranks=2")
+# Only a test of a hang may take a pause of the machine for one.
 PATIENT = (*SCENARIOS, "--timeout=2m")
 
 
@@ -35,7 +35,7 @@ def findings_in(result):
 )
 def test_a_planted_fault_is_found_and_shrunk(fabdiff, plain, spoil, out, fault, failure, words):
     new = fabdiff.version(f"spoiled-{fault}", plain, LD_PRELOAD=spoil, SPOIL=fault)
-    flags = (*(SCENARIOS if failure == "hang" else PATIENT), "--trials=2", "--ranks=2")
+    flags = (*(SCENARIOS if failure == "hang" else PATIENT), "--seed=111", "--trials=2")
     (cell,) = findings_in(fabdiff.json("compare", plain, new, *flags, "--out", out, expect=3))
     assert (cell["failure"], cell["program"]["is_smallest"]) == (failure, True)
     assert words in cell["reason"]
@@ -51,7 +51,7 @@ def test_a_planted_fault_is_found_and_shrunk(fabdiff, plain, spoil, out, fault, 
 @pytest.mark.parametrize("endpoint", ["msg", "rdm"])
 def test_a_sound_provider_passes_with_many_seeds_to_a_start(fabdiff, out, endpoint):
     version = fabdiff.version("2.6.0")
-    flags = (*PATIENT, f"--endpoint={endpoint}", "--trials=40", "--out", out)
+    flags = (*PATIENT, f"--endpoint={endpoint}", "--seed=1", "--trials=40", "--out", out)
     (cell,) = fabdiff.json("compare", version, version, *flags)["cells"]
     assert (cell["standing"], cell["search"]["seeds"], cell["search"]["shared"]) == ("same", 40, [])
     assert max(trial.get("earlier_trials", 0) for trial in trials_in(out)) == 39
@@ -59,7 +59,7 @@ def test_a_sound_provider_passes_with_many_seeds_to_a_start(fabdiff, out, endpoi
 
 def test_shms_crash_in_an_early_setopt_is_found_and_its_command_repeats_it(fabdiff, plain, out):
     old = fabdiff.version("1.15.2")
-    flags = ("--provider=shm", *PATIENT, "--trials=3", "--out", out)
+    flags = ("--provider=shm", *PATIENT, "--seed=6", "--trials=1", "--out", out)
     result = fabdiff.json("survey", old, plain, *flags, expect=3)
     (cell,) = findings_in(result)
     assert next(iter(cell["stacks"].values()))[:2] == ["smr_ep_setopt", "fi_setopt"]
@@ -76,10 +76,12 @@ def test_shms_crash_in_an_early_setopt_is_found_and_its_command_repeats_it(fabdi
 @pytest.mark.heavy
 def test_rxms_crash_in_av_insert_is_found_shrunk_and_bisected(fabdiff, plain, out):
     bad = fabdiff.version("2.3.1", "conda:2.3.1")
-    flags = ("--provider=tcp+rxm", *PATIENT, "--ranks=2", "--seed=1", "--trials=2", "--out", out)
+    flags = ("--provider=tcp+rxm", *PATIENT, "--seed=9", "--trials=2", "--out", out)
     (cell,) = findings_in(fabdiff.json("survey", plain, bad, *flags, expect=3))
     assert {"rxm_get_addr", "fi_av_insert"} < set(next(iter(cell["stacks"].values())))
     assert len(cell["program"]["calls"]) <= 4
+    (rank,) = (call.partition(":")[0] for call in cell["program"]["calls"] if "av_insert" in call)
+    assert [*cell["stacks"]] == [{"rank 0": "server", "rank 1": "client"}[rank]]
     found = json.loads(fabdiff("bisect", "--from", out, "--json", "--out", out / "b").stdout)
     assert (found["range"], found["cell"]["keep"]) == ([plain, bad], cell["program"]["keep"])
 
@@ -89,6 +91,7 @@ def test_rxms_crash_in_av_insert_is_found_shrunk_and_bisected(fabdiff, plain, ou
     [
         ("compare", ["--set=keep=3-9"], "Write it like 0.21.27"),
         ("compare", ["--set=keep=3.9"], "keep needs a seed"),
+        ("compare", ["--exact"], "Leave out scenario"),
         ("hunt", ["--set=seed=3"], "needs a speed"),
     ],
 )

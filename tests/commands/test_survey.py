@@ -52,7 +52,7 @@ def test_its_mail_opens_with_the_answer(fabdiff, memory_case):
 
 def test_the_matrix_is_what_the_versions_offer(fabdiff, plain):
     cells = fabdiff.json("survey", fabdiff.version("1.15.2"), plain, "--dry-run")["cells"]
-    cells = [cell for cell in cells if "on_base" not in cell["cell"]]
+    cells = [cell for cell in cells if cell["gates"] != ["works"]]
     ways = {(c["cell"]["provider"], c["cell"]["endpoint"], c["cell"]["wait"]) for c in cells}
     assert ways >= {("shm", "rdm", "sread"), ("tcp", "msg", "epoll"), ("sockets", "rdm", "spin")}
     assert ways >= {("tcp;ofi_rxm", "rdm", "epoll"), ("udp;ofi_rxd", "rdm", "spin")}

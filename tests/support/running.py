@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from fabdiff.model.catalogue import WORKLOADS
 from support import forked
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -32,6 +33,7 @@ ENDLESS = ("--stop-early=off", "--gate=connect_us", "--margin=1000%", "--countin
 # A test that must compile the benchmark anew does so in half the time.
 UNOPTIMISED = {"FABDIFF_CFLAGS": "-O0 -g0"}
 CMAKE_UNOPTIMISED = "-DCMAKE_BUILD_TYPE=Debug"
+TIMED_WORKLOADS = [name for name, workload in WORKLOADS.items() if not workload.has_seeds]
 # These workloads are made for rdm endpoints.
 ON_RDM = (
     *("tagged-pingpong", "duplex", "unexpected", "reorder", "backlog", "alltoall", "churn", "av"),

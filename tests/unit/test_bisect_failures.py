@@ -2,7 +2,6 @@
 
 import random
 
-import msgspec
 import pytest
 
 from fabdiff.base.errors import FabdiffError, UsageError
@@ -10,7 +9,6 @@ from fabdiff.commands.bisect.candidates import Kept, installed
 from fabdiff.commands.bisect.from_run import question_from_run
 from fabdiff.commands.bisect.run import run_bisect
 from fabdiff.commands.bisect.stored import Bisect
-from fabdiff.model.catalogue import WORKLOADS
 from fabdiff.model.settings import Settings
 from fabdiff.versions import sources
 from support.fake_driver import compare, fake_version
@@ -119,11 +117,9 @@ def test_a_failure_against_a_kept_server_is_found(fake, out):
     assert bisect("abcd", out, kept=Kept("server", "a")).culprit == "c"
 
 
-def test_a_workload_that_can_only_fail_needs_no_gate(fake, out, monkeypatch):
-    speedless = msgspec.structs.replace(WORKLOADS["pingpong"], speed=None)
-    monkeypatch.setitem(WORKLOADS, "pingpong", speedless)
+def test_a_scenario_needs_no_gate(fake, out):
     plant(fake, b=CRASH)
-    result = bisect("ab", out, gates=[], axes={"workload": ["pingpong"]})
+    result = bisect("ab", out, gates=[], axes={"workload": ["scenario"], "seed": [7]})
     assert (result.metric, result.culprit) == ("failure_rate", "b")
 
 

@@ -66,7 +66,8 @@ def test_every_workload_is_screened_on_every_provider_that_can_run_it():
 
 
 @pytest.mark.parametrize(
-    "axis", [name for name, axis in AXES.items() if axis.kind in ("count", "bytes")]
+    "axis",
+    [name for name, axis in AXES.items() if axis.kind in ("count", "bytes") and name != "seed"],
 )
 def test_each_numeric_axis_is_taken_to_both_extremes_spinning_and_sleeping(axis):
     # A millisecond's window holds no slower rate, and two cores hold no more peers or threads.
@@ -81,7 +82,7 @@ def test_each_numeric_axis_is_taken_to_both_extremes_spinning_and_sleeping(axis)
 
 def test_sizes_lie_on_both_sides_of_each_versions_inject_size():
     offers = {BASE: [SHM], NEW: [msgspec.structs.replace(SHM, inject_size=192)]}
-    sizes = {cell.values["size"] for cell in survey_cells(offers, Settings(survey="all"))}
+    sizes = {cell.values.get("size") for cell in survey_cells(offers, Settings(survey="all"))}
     assert sizes >= {0, 192, 193, 4096, 4097}
 
 
@@ -103,14 +104,15 @@ def test_a_provider_that_one_version_answers_with_a_layer_is_measured_as_users_g
 def test_each_use_narrows_the_matrix_to_what_those_users_do():
     mpi, rpc, daq = (cells_for(survey=use) for use in ("mpi", "rpc", "daq"))
     assert {(c.values["endpoint"], c.sleeps) for c in mpi} == {("rdm", False)}
-    assert {(c.values["endpoint"], c.sleeps) for c in daq} == {("msg", True)}
+    assert {(c.values["endpoint"], c.sleeps) for c in daq if not c.is_search} == {("msg", True)}
     assert {"multirecv", "churn"} <= {cell.workload.name for cell in rpc}
     assert "atomic" not in {cell.workload.name for cell in rpc}
 
 
 def test_a_given_axis_is_held_and_an_excluded_cell_is_left_out():
     cells = cells_for(axes={"size": [100]}, exclude=[{"provider": ["shm"]}])
-    assert {(cell.values["size"], cell.values["provider"]) for cell in cells} == {(100, "tcp")}
+    assert {cell.values["provider"] for cell in cells} == {"tcp"}
+    assert {cell.values["size"] for cell in cells if not cell.is_search} == {100}
 
 
 def test_with_no_change_it_ends_early_in_a_yes(survey, fake):

@@ -11,13 +11,12 @@ from enum import IntEnum, auto
 
 from fabdiff.analysis.samples import Samples
 from fabdiff.model.experiment import Rules
-from fabdiff.model.trial import HANGS, Kind, Trial
+from fabdiff.model.trial import CRASHES, HANGS, Kind, Trial
 
 REFUSAL = "refused"  # the kind of failure of a version that lacks what the base has
 _BY_CHANCE = (
     *HANGS,
-    "crash",
-    "memory_error",
+    *CRASHES,
     "no_record",
     "error",
     "connection",
@@ -92,9 +91,16 @@ class Failure:
         return self.trial.failure or otherwise
 
 
-def _way_of(trial: Trial) -> str | None:
-    """Name a failure so that its forms compare: a hang may also leave payloads undelivered."""
-    return "hang" if trial.failure in (*HANGS, "lost_payload") else trial.failure
+def family_of(trial: Trial) -> str:
+    """Name a failure so that its forms compare.
+
+    A hang may also leave payloads undelivered, and malloc notices only some broken heaps.
+    """
+    if trial.status == "unsupported":
+        return REFUSAL
+    if trial.failure in (*HANGS, "lost_payload"):
+        return "hang"
+    return "crash" if trial.failure in CRASHES else trial.failure or "error"
 
 
 class FailureJudge:
@@ -104,7 +110,7 @@ class FailureJudge:
     def _at_once(self, base: Samples, new: Samples) -> Iterator[Failure]:
         # A scenario meets faults that every release has, some of which spoil data now and then.
         is_shared = base.is_scenario and any(t.status == "failed" for t in base.failures.values())
-        base_hangs = any(_way_of(trial) == "hang" for trial in base.failures.values())
+        base_hangs = any(family_of(trial) == "hang" for trial in base.failures.values())
         for samples in (new, base):
             if samples.awaiting_retry:
                 yield Failure(FailureVerdict.FATAL, samples.awaiting_retry, samples is base)
@@ -117,13 +123,13 @@ class FailureJudge:
                 elif trial.failure not in _BY_CHANCE and not (
                     (is_shared and trial.failure != "wrong_library")
                     # A brief wait cannot tell a loss from a hang that both versions have.
-                    or (self._rules.is_brief and base_hangs and _way_of(trial) == "hang")
+                    or (self._rules.is_brief and base_hangs and family_of(trial) == "hang")
                 ):
                     yield Failure(FailureVerdict.FATAL, trial, samples is base)
 
     def _by_chance(self, base: Samples, new: Samples, kind: Kind, way: str | None) -> Failure:
         old_trials, new_trials = (
-            {n: t for (k, n), t in samples.failures.items() if k == kind and _way_of(t) == way}
+            {n: t for (k, n), t in samples.failures.items() if k == kind and family_of(t) == way}
             for samples in (base, new)
         )
         shared = base.done[kind].keys() & new.done[kind].keys()
@@ -162,6 +168,6 @@ class FailureJudge:
     def gravest(self, base: Samples, new: Samples) -> Failure | None:
         """Judge every way in which the two versions failed a cell, and return the gravest."""
         failed = (t for side in (new, base) for t in side.failures.values() if t.status == "failed")
-        ways = dict.fromkeys((trial.kind, _way_of(trial)) for trial in failed)
+        ways = dict.fromkeys((trial.kind, family_of(trial)) for trial in failed)
         found = [*self._at_once(base, new), *(self._by_chance(base, new, *way) for way in ways)]
         return min(found, key=lambda failure: failure.verdict, default=None)

@@ -1,5 +1,6 @@
 """Putting a whole run's result together."""
 
+import dataclasses
 import math
 from collections.abc import Iterator
 from pathlib import Path
@@ -28,7 +29,6 @@ from fabdiff.analysis.gates import Judge, Starts, pair_seconds, values_on
 from fabdiff.analysis.headline import headline
 from fabdiff.analysis.result import BusLoad, Cause, CellResult, MetricResult, Result
 from fabdiff.analysis.samples import RunSamples, Samples
-from fabdiff.analysis.scenario_result import Program
 from fabdiff.analysis.scenarios import Search
 from fabdiff.analysis.shrinking import Shrinking
 from fabdiff.analysis.standing import Standing
@@ -293,15 +293,17 @@ def _tell_search(result: CellResult, search: Search) -> None:
         result.reason = f"only {result.new} failed in some seeds, and too seldom for a proof"
 
 
-def _program(judge: Judge, cell: Cell, failure: Failure, old: Side, side: Side) -> Program | None:
-    run = judge.run
-    new = run.of(cell.id, side.label)
+def _tell_program(
+    result: CellResult, judge: Judge, cell: Cell, failure: Failure, new: Samples
+) -> Failure:
+    """Give a scenario's smallest program, and return the failure as that program showed it."""
     failed = new.failure if failure.is_of_base else failure.trial
     if not (cell.attempt and failed and failed.listing):
-        return None
-    search = cell.running(Attempt(0))
-    alike = Search(judge, search, run.of(search.id, old.label), run.of(search.id, side.label))
-    return Shrinking(cell.attempt, failed, new).program(alike.seeds_like(failed))
+        return failure
+    search, shrinking = cell.running(Attempt(0)), Shrinking(cell.attempt, failed, new)
+    of_search = (judge.run.of(search.id, label) for label in (result.base, result.new))
+    result.program = shrinking.program(Search(judge, search, *of_search).seeds_like(failed))
+    return failure if failure.is_of_base else dataclasses.replace(failure, trial=shrinking.trial)
 
 
 def _explain_lost_wakeups(result: CellResult) -> None:
@@ -354,7 +356,7 @@ def judge_cell(
         domains=route_notes.domains(new),
         metrics=metrics,
         syscalls=_syscalls(base, new),
-        floor=floor.of_cell(run, cell, side),
+        floor=None if cell.only_has_to_work else floor.of_cell(run, cell, side),
         pcie=list(_bus_loads(run, base, new)),
         why=explain(data, moved) if judge.rules.is_paired else [],
         functions=data.all_functions(),
@@ -370,8 +372,8 @@ def judge_cell(
     if assessed.loses_wakeups:
         _explain_lost_wakeups(result)
     if assessed.failure:
-        _tell_failure(result, assessed.failure, base, new)
-        result.program = _program(judge, cell, assessed.failure, old, side)
+        failure = _tell_program(result, judge, cell, assessed.failure, new)
+        _tell_failure(result, failure, base, new)
     if cell.is_search:
         _tell_search(result, Search(judge, cell, base, new))
     if not result.has_failed():

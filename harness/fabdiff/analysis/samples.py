@@ -197,12 +197,12 @@ class Samples:
             return
         self.done[trial.kind][trial.round] = place
         self._keep_profile(trial, counts)
-        if trial.attempt:
+        if trial.kind == "logged":
+            self.log = trial.log or ""
+        elif trial.attempt:
             self.seconds[trial.kind] += trial.seconds
             if trial.failure != "killed":
                 self.attempts.setdefault(trial.attempt, []).append(trial)
-        elif trial.kind == "logged":
-            self.log = trial.log or ""
         elif trial.reason:
             self.no_profile[trial.kind] = trial.reason
 
@@ -305,7 +305,8 @@ class RunSamples:
     def groups(self, along: Sequence[str]) -> dict[str, list[Cell]]:
         """Group the measured built-in cells that differ only in the axes `along`, by label."""
         groups: dict[str, list[Cell]] = {}
-        for cell in (cell for cell in self.cells.values() if not cell.workload.is_program):
+        built_in = (cell for cell in self.cells.values() if not cell.workload.is_program)
+        for cell in (cell for cell in built_in if not cell.only_has_to_work):
             if any(self.of(cell.id, side.label).series for side in self.header.sides):
                 groups.setdefault(cell.label(without=along), []).append(cell)
         return groups

@@ -19,6 +19,9 @@ class SearchResult(msgspec.Struct, kw_only=True):
     found: list[Public] = []  # the ids of the cells that hold its findings
     doubts: list[Fault] = []  # only the new version failed so, and too seldom for a proof
     shared: list[Fault] = []  # both versions fail so
+    # Only the new version fails so, but where the base fails otherwise or lacks the calls; or
+    # seldom, while the base has failures of that kind.
+    excused: list[Fault] = []
     mended: list[Fault] = []  # only the base fails so
 
 

@@ -10,14 +10,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from fabdiff.analysis.failures import REFUSAL, FailureVerdict, is_suspiciously_more
+from fabdiff.analysis.failures import REFUSAL, FailureVerdict, family_of, is_suspiciously_more
 from fabdiff.analysis.gates import Judge
 from fabdiff.analysis.samples import RunSamples, Samples
 from fabdiff.analysis.scenario_result import Fault, SearchResult
 from fabdiff.analysis.standing import Standing
 from fabdiff.model.cells import Cell
 from fabdiff.model.scenario import FEWEST_SEEDS, WHOLE, Attempt
-from fabdiff.model.trial import HANGS, Trial
+from fabdiff.model.trial import Trial
 
 # A seed gets a cell after this many failures in a row, and after more if the base has failures of
 # that kind. One that has passed too needs the last number, while the base has none.
@@ -38,16 +38,15 @@ class Way(NamedTuple):
 
 def way_of(trial: Trial) -> Way:
     """Tell a crash by its innermost function, and any other failure but a hang by its words."""
-    if trial.failure in (*HANGS, "lost_payload"):
-        return Way("hang", "")
-    if trial.failure == "crash":
+    family, reason = family_of(trial), trial.reason or ""
+    if family == "hang":
+        return Way(family, "")
+    if family == "crash":
         frames = next(iter(trial.backtraces.values()), [])
         named = (frame.function for frame in frames if frame.function and not frame.is_in_libc)
-        return Way("crash", next(named, ""))
-    if trial.status == "unsupported":
-        return Way(REFUSAL, _NUMBER.sub("N", trial.reason or ""))
-    words = (trial.reason or "").partition(" failed: ")[2]
-    return Way(trial.failure or "error", _NUMBER.sub("N", words))
+        return Way(family, next(named, ""))
+    words = reason if family == REFUSAL else reason.partition(" failed: ")[2]
+    return Way(family, _NUMBER.sub("N", words))
 
 
 def _failed(trials: Sequence[Trial]) -> list[Trial]:
@@ -202,11 +201,13 @@ class Search:
     def result(self) -> SearchResult:
         doubts = self._doubts()
         told = {*self._found, *(Way(fault.failure, fault.what) for fault in doubts)}
+        rest = {way: _fault(way, own) for way, own in self._on_new.items() if way not in told}
         return SearchResult(
             seeds=self.seeds,
             found=list(self._found.values()),
             doubts=doubts,
-            shared=[_fault(way, own) for way, own in self._on_new.items() if way not in told],
+            shared=[fault for way, fault in rest.items() if way in self._on_base],
+            excused=[fault for way, fault in rest.items() if way not in self._on_base],
             mended=[
                 _fault(way, tallies)
                 for way, tallies in self._mended().items()

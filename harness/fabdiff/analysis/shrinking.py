@@ -20,18 +20,22 @@ class Shrinking:
     def __init__(self, whole: Attempt, failed: Trial, samples: Samples) -> None:
         """`failed` is a trial of the whole program, and `samples` are those of its side."""
         self._attempts, way = samples.attempts, way_of(failed)
-        self._best, self._listing = whole, failed.listing or Listing([])
+        self._best, self.trial = whole, failed  # the smallest program that failed, and its trial
         self._sound: list[set[int]] = []  # the parts of each program that did not fail so
         rate = samples.failed("timing") / len(samples.done["timing"])
         self._tries = 1 if rate == 1 else min(_MOST_TRIES, math.ceil(_EXPECTED_FAILURES / rate))
         for attempt, trials in self._attempts.items():
-            alike = [t.listing for t in trials if t.status != "ok" and way_of(t) == way]
+            alike = [t for t in trials if t.status != "ok" and way_of(t) == way]
             # One pause of the machine can look like a hang, which a second run then disproves.
-            if alike and alike[0] and (self._tries > 1 or len(alike) == len(trials)):
-                if len(alike[0].parts) <= len(self._listing.parts):
-                    self._best, self._listing = attempt, alike[0]
+            if alike and alike[0].listing and (self._tries > 1 or len(alike) == len(trials)):
+                if len(alike[0].listing.parts) <= len(self._listing.parts):
+                    self._best, self.trial = attempt, alike[0]
             elif len(trials) >= self._tries:
                 self._sound.append(attempt.parts)
+
+    @property
+    def _listing(self) -> Listing:
+        return self.trial.listing or Listing([])
 
     def _smaller(self) -> Iterator[list[int]]:
         """Leave out ever smaller runs of parts. The last ones go first, as they follow the rest.

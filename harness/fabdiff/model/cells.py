@@ -47,8 +47,8 @@ class Cell:
         if MIXED_AXIS in given and given[MIXED_AXIS] != AXES[MIXED_AXIS].default:
             defaults = defaults | {MIXED_AXIS: AXES[MIXED_AXIS].default}
         if self.workload.has_seeds:  # Its seed decides how it waits, and what it sends.
-            chosen = {name: chosen[name] for name in _OF_A_SCENARIO if name in chosen}
-            self.wait = catalogue.wait_by_name[str(defaults["wait"])]
+            defaults = {name: value for name, value in defaults.items() if name in _OF_A_SCENARIO}
+            self.wait = catalogue.wait_by_name["spin"]
         self.values = {name: chosen.get(name, default) for name, default in defaults.items()}
         self.changed = {k: v for k, v in self.values.items() if v != defaults[k]}
         self.id = ",".join(f"{k}={v}" for k, v in sorted(self.changed.items())) or "default"
@@ -141,14 +141,15 @@ class Cell:
 
     def label(self, without: Sequence[str] = ()) -> str:
         """Return a label such as "stream, tcp, epoll, 64 B, window=1"."""
-        shown = {name: str(self.values[name]) for name in ("workload", "provider", "wait")}
-        shown["size"] = units.format_size(int(self.values["size"]))
+        is_timed = not self.workload.has_seeds
+        leading = ("workload", "provider", "wait" if is_timed else "endpoint")
+        shown = {name: str(self.values[name]) for name in leading}
+        if is_timed:
+            shown["size"] = units.format_size(int(self.values["size"]))
         shown |= {k: f"{k}={v}" for k, v in self.changed.items() if k not in shown}
         # A reader cannot be expected to know how many ranks are the default.
-        shown |= {"ranks": f"ranks={self.ranks}"} if "ranks" in self.values else {}
-        if self.workload.has_seeds:
-            shown |= {"endpoint": str(self.values["endpoint"])}
-            without = [*without, "wait", "size", *({"ranks"} - self.changed.keys())]
+        if is_timed and "ranks" in self.values:
+            shown["ranks"] = f"ranks={self.ranks}"
         return ", ".join(text for name, text in shown.items() if name not in without)
 
     def matches(self, selection: Selection) -> bool:

@@ -21,6 +21,8 @@ PROFILED_KINDS: tuple[Kind, ...] = ("exact", "sampled")
 LONG_SECONDS, LONG_MESSAGES, LATE_SHARE = 1.0, 100_000, 0.2
 HANGS = ("hang", "unresponsive")  # the kinds of failure that a longer timeout could have avoided
 CRASHES = ("crash", "memory_error")  # in the second, malloc found its heap broken
+# These kinds of failure are the set-up's, so libfabric has no part in them.
+OF_THE_SET_UP = ("wrong_library", "unused_library", "one_node", "lost_node")
 WRONG_DATA = "corrupt_payload"  # a kind of failure
 CLIENT, SERVER = ROLES = ("client", "server")
 # This matches the labels of the NIC's counters that mean trouble, rather than traffic.
@@ -221,7 +223,7 @@ class Trial(Record):
     # threads follow all ranks, as "client, thread 2". The innermost frame is first.
     backtraces: dict[Public, list[Frame]] = {}
     log: Printed | None = None  # libfabric's warnings, if this is a logged trial
-    attempt: Attempt | None = None  # the program that a trial of the kind "search" ran
+    attempt: Attempt | None = None  # the program that it ran, in place of its cell's own
     listing: Listing | None = None  # of a scenario; one that was sound keeps only its parts
     client: RankRecord | None = None
     server: RankRecord | None = None

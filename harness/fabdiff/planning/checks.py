@@ -51,6 +51,7 @@ def _check_exact(names: Sequence[str], settings: Settings) -> None:
         ("raw", RAW in names and RAW not in (*registry.names(), *settings.versions)),
         ("--event", settings.events),
         ("--alongside", settings.alongside),
+        ("scenario", "scenario" in settings.axes.get("workload", ())),
     ):
         if is_given:
             raise UsageError(f"--exact counts libfabric's own work alone. Leave out {flag}.")

@@ -49,7 +49,8 @@ def _table(document: Document, topics: Topics) -> list[str]:
     figures = [list(_rows(versions)) for versions in by_cell.values()]
     titles = list(map(one_line, document.heading))
     aligned = iter(align([titles, *itertools.chain(*figures)], range(1, len(titles) - 1)))
-    lines = [next(aligned)]
+    heading = next(aligned)
+    lines = [heading] if any(figures) else []
     for versions, rows in zip(by_cell.values(), figures, strict=True):
         lines += [one_line(versions[0].in_text().title), *itertools.islice(aligned, len(rows))]
         lines += block_lines(topics.once(_remarks(versions)))

@@ -41,11 +41,11 @@ def describe(values: Mapping[str, Value], catalogue: Catalogue = CATALOGUE) -> s
     name = str(values.get("workload"))
     workload = catalogue.workload_by_name.get(name)
     wait = catalogue.wait_by_name.get(str(values.get("wait")))
-    if not workload or workload.is_program or not wait:
-        return _of_a_program(values)
-    if workload.has_seeds:
+    if workload and workload.has_seeds:
         endpoint = f"FI_EP_{str(values.get('endpoint')).upper()}"
         return f"{workload.summary}, on the provider {values.get('provider')}, {endpoint}."
+    if not workload or workload.is_program or not wait:
+        return _of_a_program(values)
     size = format_size(int(values.get("size", 0)))
     text = _PLAIN.get(name) or workload.summary.partition("; see --")[0]
     text += f". Payloads of {size}" if name != "av" else ". It runs"

@@ -103,7 +103,7 @@ def measure_cells(
     def policies_of(testbed: int) -> list[Policy]:
         """Scenarios have a policy of their own, which runs before the experiment's and after."""
         own = [cell for cell in cells if testbed_of[cell.id] == testbed]
-        seeded = [cell for cell in own if cell.workload.has_seeds and run.header.is_timed]
+        seeded = [cell for cell in own if cell.workload.has_seeds]
         others = [cell for cell in own if cell not in seeded]
         work = Assignment(run, others, deadlines, session.elapsed, add_cells, announce)
         main, work = Policy.by_name[run.header.method.policy](work), replace(work, cells=seeded)

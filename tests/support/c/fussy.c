@@ -26,7 +26,7 @@
 
 #define NAME "fussy"
 #define REAL_NAME "tcp;ofi_rxm"
-#define MR_DEMANDS (FI_MR_ENDPOINT | FI_MR_RAW)
+#define MR_DEMANDS (FI_MR_LOCAL | FI_MR_ENDPOINT | FI_MR_RAW)
 #define LATENESS_NS 30000000
 
 /* In both, what matters comes last, so that a shortened copy is of no use. */

@@ -9,29 +9,20 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from fabdiff.analysis.failures import REFUSAL
+from fabdiff.analysis.failures import REFUSAL, family_of
 from fabdiff.analysis.samples import RunSamples, Samples
 from fabdiff.commands.bisect.measuring import RealTrials, Rounds, sides_of
 from fabdiff.commands.bisect.result import Symptom
 from fabdiff.commands.bisect.search import PAIRS_AT_ONCE
 from fabdiff.commands.bisect.signals import FailureRate, Sample
 from fabdiff.model.metrics import FAILURE_RATE, Metric
-from fabdiff.model.trial import HANGS, Trial
+from fabdiff.model.trial import OF_THE_SET_UP, Trial
 from fabdiff.runner.jobs import Batch
 from fabdiff.stats.verdicts import Verdict
 
 METRIC = Metric(FAILURE_RATE, "share of starts", is_count=True)
-# These kinds of failure are the set-up's, so no commit brought them.
-OF_THE_SET_UP = ("wrong_library", "unused_library", "one_node", "lost_node")
 # A revision is skipped after so many failures of other ways, and as many for each useful trial.
 _OTHER_FAILURES_TO_SKIP = 3
-
-
-def way_of(trial: Trial) -> str:
-    """Name the way in which a trial failed. Two failures are the same if their names are."""
-    if trial.status == "unsupported":
-        return REFUSAL
-    return "hang" if trial.failure in (*HANGS, "lost_payload") else trial.failure or "error"
 
 
 def _failures(samples: Samples, rounds: range) -> list[Trial]:
@@ -41,7 +32,9 @@ def _failures(samples: Samples, rounds: range) -> list[Trial]:
 def _marks(run: RunSamples, way: str | None, rounds: list[int] | range) -> Sample:
     """Mark with 1 each start in these rounds that failed in this way."""
     base, new = (
-        np.isin(rounds, [trial.round for trial in side.failures.values() if way_of(trial) == way])
+        np.isin(
+            rounds, [trial.round for trial in side.failures.values() if family_of(trial) == way]
+        )
         for side in sides_of(run)
     )
     return Sample(base.astype(float), new.astype(float))
@@ -67,14 +60,14 @@ class FailureTrials(RealTrials):
             run = self._fill(key, METRIC.kind, rounds := range(count))
             good, bad = (_failures(side, rounds) for side in sides_of(run))
             # A good end that refuses the cell has nothing to lose.
-            unusable = [(key[1], trial) for trial in good if way_of(trial) == REFUSAL]
+            unusable = [(key[1], trial) for trial in good if family_of(trial) == REFUSAL]
             for end, trials in zip(key[1:], (good, bad), strict=True):
                 unusable += [(end, trial) for trial in trials if trial.failure in OF_THE_SET_UP]
             if unusable:
                 end, trial = unusable[0]
                 self._skip(end, trial.reason or "")
                 return
-            ways = [way_of(trial) for trial in (*bad, *good)]
+            ways = [family_of(trial) for trial in (*bad, *good)]
             for way in dict.fromkeys(ways):
                 if FailureRate().verdict(_marks(run, way, rounds)) is not Verdict.INCONCLUSIVE:
                     self._way = way
@@ -82,7 +75,7 @@ class FailureTrials(RealTrials):
             self._way = max(ways, key=ways.count, default=None)
 
     def _other_failures(self, samples: Samples, rounds: range) -> list[Trial]:
-        return [trial for trial in _failures(samples, rounds) if way_of(trial) != self._way]
+        return [trial for trial in _failures(samples, rounds) if family_of(trial) != self._way]
 
     def sample(self, run: RunSamples, rounds: range | None = None) -> Sample:
         base, new = sides_of(run)
@@ -103,7 +96,9 @@ class FailureTrials(RealTrials):
                 others = self._other_failures(samples, range(rounds.stop))
                 if len(others) >= _OTHER_FAILURES_TO_SKIP * (1 + rounds.stop - len(others)):
                     other = others[0]
-                    self._skip(revision, f"{way_of(other)} in place of {self._way}: {other.reason}")
+                    self._skip(
+                        revision, f"{family_of(other)} in place of {self._way}: {other.reason}"
+                    )
                     return None
             if len(sample := self.sample(run, rounds)):
                 return sample
@@ -112,7 +107,7 @@ class FailureTrials(RealTrials):
     def symptom(self, run: RunSamples) -> Symptom | None:
         """Describe the failure by its first trial on the side that has it most."""
         of_sides = (
-            [trial for trial in side.failures.values() if way_of(trial) == self._way]
+            [trial for trial in side.failures.values() if family_of(trial) == self._way]
             for side in reversed(sides_of(run))
         )
         if not (trials := max(of_sides, key=len)):

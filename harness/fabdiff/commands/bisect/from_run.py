@@ -16,11 +16,11 @@ from fabdiff.analysis.judging import result_of
 from fabdiff.analysis.samples import RunSamples, read_run
 from fabdiff.base.errors import UsageError, located
 from fabdiff.commands.bisect.candidates import Kept
-from fabdiff.commands.bisect.failing import OF_THE_SET_UP
 from fabdiff.model.experiment import Side
 from fabdiff.model.metrics import FAILURE_RATE
 from fabdiff.model.run import Header
 from fabdiff.model.settings import Settings
+from fabdiff.model.trial import OF_THE_SET_UP
 from fabdiff.planning.recipe import LONGEST_LONG_WINDOW
 from fabdiff.planning.repeating import repetition_of
 from fabdiff.store.directory import read_header

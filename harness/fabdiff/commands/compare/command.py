@@ -37,6 +37,8 @@ def _warn_if_too_short(planner: "Planner") -> None:
     from fabdiff.planning import timing
 
     draft, pairs = planner.draft, timing.ROUNDS_FOR_AN_INTERVAL
+    if all(cell.only_has_to_work for cell in draft.matrix()):
+        return
     rounds, needed = (
         timing.rounds_for_a_verdict(draft),
         timing.seconds_for(draft, planner.launcher, pairs),

@@ -45,6 +45,7 @@ def faults_of(cell: CellResult, place: str = "") -> Iterator[Block]:
     for lead, faults in (
         (f"only {cell.new} failed{place}, unproven", search.doubts),
         (f"both versions fail{place}", search.shared),
+        (f"{cell.new} fails{place}, where {cell.base} is no better", search.excused),
         (f"{cell.new} mends{place}", search.mended),
     ):
         if faults:

@@ -114,10 +114,11 @@ def options_of(testbed: Testbed, job: Job, rank: str) -> list[str]:
     # In lockstep, that timeout has to cover three windows.
     slowness = slowness_of(testbed, job) * (3 if job.kind == "exact" else 1)
     traffic_timeout = format_exact_time(round(_traffic_timeout(cell, slowness), 3))
-    meters = [f"--exact={_exact_messages(cell)}", "--no-meters"]
     expects_hangs = (spec.has_probes or cell.workload.has_seeds) and not spec.is_timeout_given
     values = cell.values | (msgspec.structs.asdict(job.attempt) if job.attempt else {})
-    if job.kind != "exact":
+    if job.kind == "exact":
+        meters = [f"--exact={_exact_messages(cell)}", "--no-meters"]
+    else:
         meters = meter_options(testbed.meters[rank], job.kind, uses_nic=uses_nic)
     return [
         "--wait-for-start",

@@ -128,7 +128,7 @@ _MATCHING = (
 def _many_peers(endpoint: str, provider: Provider) -> Iterator[Probe]:
     # An rdm client needs an endpoint for each connection, and rxm's take 70 MB or more each.
     many = 4 if endpoint == "rdm" else 32 if provider.is_slow_to_connect else 1000
-    yield _probe("fanin", SLEEPING, connections=1, idle_fds=10_000)  # Only a sleep meets them.
+    yield _probe("fanin", *BOTH, connections=1, idle_fds=10_000)
     yield _probe("fanin", *BOTH, basic=endpoint == "msg", connections=many)
     for threads in (1, 16):  # They never sleep, whatever the wait is.
         yield _probe("contend", SPINNING, threads=threads)
@@ -140,7 +140,7 @@ def _many_peers(endpoint: str, provider: Provider) -> Iterator[Probe]:
         yield _probe("connect", SPINNING, basic=True)
         yield _probe("connect", SLEEPING, basic=True, eq="epoll", traffic="on")
         return
-    yield _probe("incast", SPINNING, ranks=2)
+    yield _probe("incast", *BOTH, ranks=2)
     yield _probe("incast", *BOTH, ranks=8)
     yield _probe("alltoall", SLEEPING)
     yield _probe("alltoall", SPINNING, ranks=8, directed="on", insert="late")
