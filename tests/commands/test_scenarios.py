@@ -60,6 +60,7 @@ def test_a_sound_provider_passes_with_many_seeds_to_a_start(fabdiff, out, endpoi
 def test_shms_crash_in_an_early_setopt_is_found_and_its_command_repeats_it(fabdiff, plain, out):
     old = fabdiff.version("1.15.2")
     flags = ("--provider=shm", *PATIENT, "--seed=6", "--trials=1", "--out", out)
+    flags += ("--set=on_base=neither",)  # The two cannot talk, which would take a whole timeout.
     result = fabdiff.json("survey", old, plain, *flags, expect=3)
     (cell,) = findings_in(result)
     assert next(iter(cell["stacks"].values()))[:2] == ["smr_ep_setopt", "fi_setopt"]

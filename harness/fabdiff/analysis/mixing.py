@@ -7,9 +7,11 @@ from fabdiff.analysis.result import CellResult
 from fabdiff.analysis.samples import RunSamples
 from fabdiff.analysis.survey_result import MixedPair
 from fabdiff.model.cells import MIXED_AXIS, Cell
-from fabdiff.model.trial import CLIENT
+from fabdiff.model.trial import CLIENT, ROLES
 
 _LOST_NODE = "lost_node"
+# If mixing did no harm, so many pairs would fail only when mixed with a chance of at most 4^-4.
+_FAILURES_TO_SAY_SO = 4
 
 
 def is_mixed(cell: CellResult) -> bool:
@@ -36,6 +38,17 @@ def is_excused(run: RunSamples, cell: Cell, failure: Failure) -> bool:
     if not cell.on_base or failure.is_of_base or failure.kind == _LOST_NODE:
         return False
     return _has_one_version(run, cell) or _fails_alone(run, cell, failure.trial.side)
+
+
+def is_evident(run: RunSamples, cells: Iterable[Cell], new: str) -> bool:
+    """Say whether these cells show a failure that harms nobody, and so needs no full proof."""
+    base, failures = run.header.sides[0].label, 0
+    for cell in cells:
+        old, mixed = run.of(cell.id, base), run.of(cell.id, new)
+        only_fails_mixed = old.series and not (old.failures or mixed.series)
+        if only_fails_mixed and _has_one_version(run, cell) and not _fails_alone(run, cell, new):
+            failures += mixed.failed("timing")
+    return failures >= _FAILURES_TO_SAY_SO
 
 
 def _reason(cell: CellResult) -> str:
@@ -73,7 +86,9 @@ def pairs(run: RunSamples, cells: Iterable[CellResult]) -> list[MixedPair]:
             proven.add((cell.new, provider, endpoint))
     found = []
     for (new, provider, endpoint, role), own in ways.items():
-        works, reason, shown = _verdict(run, own, is_proven=(new, provider, endpoint) in proven)
+        both = (run.cells[c.id] for r in ROLES for c in ways.get((new, provider, endpoint, r), ()))
+        is_proven = (new, provider, endpoint) in proven or is_evident(run, both, new)
+        works, reason, shown = _verdict(run, own, is_proven=is_proven)
         client, server = (own[0].base, new) if role == CLIENT else (new, own[0].base)
         found.append(
             MixedPair(

@@ -17,7 +17,7 @@ _USUAL_SECONDS, _LONGER_WHILE_OPEN = 60, 3
 _SURVEY_SECONDS, _SURVEY_REFINING_SECONDS = 300, 120
 # The share of its budget by which a run may overrun it, to settle suspects and to profile.
 OVERTIME = 0.25
-_SURVEY_OVERTIME, _SURVEY_JUDGING = 0.03, 0.03
+_SURVEY_OVERTIME, _SURVEY_JUDGING = 0.02, 0.04
 # With its hand-overs, a trial in turns takes this many times its timed part.
 _COST_OF_TURNS = 2
 _SECONDS_FOR_AN_EXACT_TRIAL, _EXACT_SLOWNESS_OF_EMULATION = 1.25, 12

@@ -22,7 +22,7 @@ from fabdiff.stats.verdicts import Verdict
 _MOST_CELLS = 3
 _SAMPLED_ROUNDS = 3
 # Suspects may take all the time that there is, so logs get this share of the budget beyond it.
-_OVERTIME_FOR_LOGS = 0.015
+_OVERTIME_FOR_LOGS = 0.01
 _ABOUT_MESSAGES = (Aspect.SPEED, Aspect.CPU)
 
 

@@ -8,6 +8,7 @@ from fabdiff.analysis.assessment import assess
 from fabdiff.analysis.failures import Failure, FailureVerdict
 from fabdiff.analysis.finding import Aspect, Change
 from fabdiff.analysis.gates import Judge, pair_seconds
+from fabdiff.analysis.mixing import is_evident
 from fabdiff.model.cells import Cell
 from fabdiff.model.experiment import Side, judged
 from fabdiff.model.sweeps import endpoint_kind
@@ -94,6 +95,7 @@ class MixedPairs(Policy):
         self._note_proofs(failed)
         for one in sorted(failed, key=lambda one: one.seconds_to_proof):
             is_known = (endpoint_kind(one.cell), one.sides) in self._proven
+            is_known |= is_evident(self.run, cells, one.sides[1].label)
             if one.seconds_to_proof and one.has_rounds_left and not is_known:
                 yield self._towards_proof(one)
 
