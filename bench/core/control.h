@@ -64,8 +64,7 @@ int control_all_gather(struct control *c, enum control_type type, void *all,
 /* Returns once every rank has called it. */
 int control_barrier(struct control *c, const struct control_idle *idle);
 
-/* Fails if a rank has left, which a rank that awaits the fabric would not see.
- */
+/* Fails if a rank has left, which the fabric alone would not show. */
 int control_check_peers(struct control *c);
 
 /* Gives this end's IP address, as text. */

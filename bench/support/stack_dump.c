@@ -199,8 +199,7 @@ static void on_crash(int number, siginfo_t *info, void *context)
 		siglongjmp(*escape, 1);
 	is_routine =
 		__atomic_add_fetch(&faults, 1, __ATOMIC_RELAXED) > MOST_FAULTS;
-	/* An empty stack replaces that of a fault which the program outlived.
-	 */
+	/* An empty stack replaces that of a fault that it outlived. */
 	if (has_room() && (!is_routine || next->sa_handler == SIG_DFL))
 		put_crash(info, context);
 	else if (faults <= MOST_FAULTS + 1)

@@ -23,8 +23,7 @@
 void stack_dump_install(int (*open_output)(void));
 
 /* These two do nothing before stack_dump_install(). */
-/* Writes every thread's stack. `context` is a signal handler's third argument.
- */
+/* Writes every thread's stack. `context` is that of a signal handler. */
 void stack_dump_all_threads(void *context);
 /* Writes this thread's stack, from the caller that has this return address. */
 void stack_dump_from(void *return_address);

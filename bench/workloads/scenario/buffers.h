@@ -13,8 +13,7 @@ struct block {
 
 struct buffers {
 	struct model *model;
-	/* An FI_MULTI_RECV buffer is a block too, and takes a message or more.
-	 */
+	/* Each FI_MULTI_RECV buffer is a block too. */
 	struct block blocks[MOST_STEPS + MOST_TRANSFERS];
 	unsigned block_count;
 	/* By the step's number, these give its block and its first transfer. */
@@ -25,8 +24,7 @@ struct buffers {
 	} targets[SCENARIO_RANKS][MOST_STEPS];
 };
 
-/* Adds the phase's transfers to the model, and swaps the keys of its targets.
- */
+/* Adds the phase's transfers to the model, and swaps its targets' keys. */
 int buffers_open(struct buffers *b, const struct step *first,
 		 const struct step *end);
 int buffers_close(struct buffers *b);

@@ -162,8 +162,7 @@ struct pool {
 	bool has_many_senders;
 };
 
-/* Where any message may land in any receive, each must fit and be told apart.
- */
+/* Where messages share receives, each must fit and be told apart. */
 static void loosen(const struct program *p, struct pool *pool,
 		   const struct limits *limits)
 {

@@ -44,8 +44,7 @@ static void measure(int64_t held[HOLDINGS])
 			      heap_mapped_bytes();
 }
 
-/* Keeps the least that each holding has grown by. Says whether any always has.
- */
+/* Keeps each holding's least growth, and says whether any always grew. */
 static bool keeps_growing(int64_t *least, const int64_t *before,
 			  int64_t least_bytes)
 {

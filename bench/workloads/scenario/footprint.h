@@ -1,5 +1,4 @@
-/* What a process holds, and whether doing something again and again adds to it.
- */
+/* What a process holds, and whether repeated work adds to it. */
 #ifndef BENCH_SCENARIO_FOOTPRINT_H
 #define BENCH_SCENARIO_FOOTPRINT_H
 

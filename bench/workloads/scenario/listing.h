@@ -4,8 +4,7 @@
 
 #include "workloads/scenario/program.h"
 
-/* Tells the harness the program's set-up, and its steps once they are fitted.
- */
+/* Tells the harness the set-up, and the steps once they are fitted. */
 void listing_say(const struct program *p, bool is_fitted, bool is_rdm);
 
 #endif

@@ -193,8 +193,7 @@ static unsigned likeness(const struct model *m, const struct landing *l,
 	       !t->has_landed;
 }
 
-/* Finds the message that landed. Of several alike, it is the one that was due.
- */
+/* Finds the message that landed. Of several alike, it takes the one due. */
 static struct transfer *identify(struct model *m, const struct landing *l)
 {
 	struct transfer *best = l->op->transfer;

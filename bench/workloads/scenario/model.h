@@ -15,8 +15,7 @@
 /* Each buffer is followed by this many bytes that nothing may write. */
 #define GUARD_BYTES 16
 #define BLANK 0xa5
-/* A tag has the step's number above these bits, and may have an index in them.
- */
+/* A tag has the step's number above these bits, and any index in them. */
 #define TAG_INDEX_BITS 12
 
 /* A transfer is one message, RMA operation or atomic. Every rank knows all. */

@@ -17,8 +17,7 @@ struct objects {
 	int cq_fds[2];		  /* -1 unless a thread can sleep on it */
 	struct fid_cntr *counter; /* of all that this rank transmits */
 	struct fid_pep *listener;
-	/* A msg rank has an endpoint for each peer, and an rdm rank only one.
-	 */
+	/* A msg rank has an endpoint for each peer; an rdm rank has one. */
 	struct fid_ep *eps[SCENARIO_RANKS];
 	struct name names[SCENARIO_RANKS];
 	bool is_inserted[SCENARIO_RANKS];

@@ -156,9 +156,7 @@ static int let_traffic_land(struct runner *r)
 	return progress(r);
 }
 
-/* Makes progress until `awaited` names nothing. Any completion is a sign of
- * life.
- */
+/* Makes progress until `awaited` names nothing, or completions stop. */
 static int await(struct runner *r,
 		 const char *(*awaited)(struct runner *r, const void *context),
 		 const void *context)
@@ -313,8 +311,7 @@ static int transmit(struct runner *r, const struct step *step)
 	return post_backlog(r, &r->transmits);
 }
 
-/* The receive has a tag that no rank sends, and no buffer that must outlast it.
- */
+/* The receive has no buffer, and a tag that no rank sends. */
 static int cancel(struct runner *r, const struct step *step)
 {
 	struct op *op = buffers_new_op(

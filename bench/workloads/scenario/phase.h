@@ -28,8 +28,7 @@ struct runner {
 void runner_reset(struct runner *r);
 int runner_run_phase(struct runner *r, const struct step *first,
 		     const struct step *end);
-/* Gives a stage that awaits other ranks, or opens or closes, its longer time.
- */
+/* Begins a stage that gets more time, such as a wait for other ranks. */
 void runner_enter(const struct runner *r, const char *stage);
 
 #endif

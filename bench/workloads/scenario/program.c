@@ -8,8 +8,7 @@
 
 #define PLAIN_SIZE 64
 
-/* Most programs lack most features, since one feature can hide another's fault.
- */
+/* Most programs lack most features, since one can hide another's fault. */
 static const unsigned char trait_percent[TRAITS] = {
 	[TRAIT_TAGGED] = 65,	     [TRAIT_RMA] = 45,
 	[TRAIT_ATOMIC] = 30,	     [TRAIT_ORDER] = 70,

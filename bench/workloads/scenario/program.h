@@ -163,8 +163,7 @@ static inline bool program_has(const struct program *p, enum trait trait)
 	return p->parts.has[trait];
 }
 
-/* Gives FI_OPT_MIN_MULTI_RECV, which is the largest message for such buffers.
- */
+/* Gives FI_OPT_MIN_MULTI_RECV: the largest message for such buffers. */
 static inline size_t program_min_multi_recv(const struct program *p)
 {
 	return program_has(p, TRAIT_LARGE_SLICES) ? LARGEST_TRANSFER : 20000;

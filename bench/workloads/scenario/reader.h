@@ -1,5 +1,4 @@
-/* Reading a scenario's CQs, on the main thread or on one that sleeps on them.
- */
+/* Reading a scenario's CQs, on the main thread or on one that sleeps. */
 #ifndef BENCH_SCENARIO_READER_H
 #define BENCH_SCENARIO_READER_H
 
@@ -14,8 +13,7 @@ struct reader {
 	int stop_fd;
 };
 
-/* Starts the thread, if the program has one. The main thread then reads no CQ.
- */
+/* Starts the sleeper, if there is one. No other thread then reads a CQ. */
 int reader_start(struct reader *r);
 void reader_stop(struct reader *r);
 /* Takes what has completed, and lets other threads and ranks run. */

@@ -49,8 +49,7 @@ static int set_up(struct scenario *s)
 	watchdog_arm(s->options->timeout_ns);
 	if (terms_ask(o, s->options, s->source))
 		return -1;
-	/* No rank may crash before the harness knows what it was about to do.
-	 */
+	/* The harness must have the set-up before any rank can crash. */
 	say_program(s, false);
 	if (control_barrier(&s->control, NULL) || objects_open(o) ||
 	    control_barrier(&s->control, NULL))
