@@ -83,12 +83,13 @@ def test_one_way_may_work_while_the_other_does_not(survey):
 
 
 @pytest.mark.parametrize(("provider", "use"), [("shm", "all"), ("tcp", "mpi")])
-def test_where_all_ranks_have_one_version_it_is_said_and_does_not_fail(survey, provider, use):
+def test_where_all_ranks_have_one_version_it_is_said_and_does_not_fail(survey, fake, provider, use):
     judged = survey(cannot_talk(provider), survey=use)
     assert works(judged) == both_ways(**({"shm": True, "tcp": True} | {provider: False}))
     assert (judged.result.survey.findings, judged.result.exit_code()) == ([], 0)
     assert "cannot talk, either way" in words_of(judged)
     assert "together." not in words_of(judged)
+    assert {job.round for job in fake.jobs if job.cell.on_base} == {0}
 
 
 def test_a_version_that_fails_by_itself_is_not_blamed_on_the_mix(survey):

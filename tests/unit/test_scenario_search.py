@@ -99,6 +99,13 @@ def test_a_fault_of_the_base_does_not_hide_a_new_one_of_its_kind(search):
     assert (cell.cell["seed"] % 13, cell.program.keep) == (0, "8")
 
 
+def test_a_seed_that_the_base_fails_in_another_way_is_listed_apart(search):
+    judged = search(both(fault(HANG, on=(BASE,)), fault(LEAK)))
+    found = judged.result.cells[0].search
+    assert ([one.failure for one in found.excused], found.shared) == (["leak"], [])
+    assert (judged.result.exit_code(), found.mended) == (0, [])
+
+
 def test_what_the_new_version_mends_is_listed(search):
     judged = search(fault(LEAK, on=(BASE,)))
     assert judged.result.exit_code() == 0
