@@ -42,6 +42,8 @@ _SHARES_FOR_FOLLOWING_UP = 0.12, 0.4
 # After the first proven loss, other proofs wait for the first pairs up to this share of the budget.
 _SHARE_FOR_A_FIRST_LOOK = 1 / 3
 _SHARE_FOR_PROFILES = 0.04
+# Of the time that is kept for judging, a survey with no loss to draw may spend this on its yes.
+_SHARE_FOR_CHARTS = 0.015
 # No proof is begun that would take more of the budget than this. The first gives the answer.
 _LARGEST_SHARE_FOR_A_PROOF, _LARGEST_SHARE_FOR_THE_FIRST = 0.15, 0.7
 # Neither a faint change nor a small loss is worth more rounds than this.
@@ -83,6 +85,8 @@ class Surveying(Policy, name="survey"):
             self._to_explain and math.isfinite(ends.budget) and profiles_changes(self.run.header)
         )
         kept = _SHARE_FOR_PROFILES * ends.budget if is_due else 0
+        if batch.settles_a_suspect and math.isfinite(ends.budget) and not self._proofs.show_a_loss:
+            kept -= _SHARE_FOR_CHARTS * ends.budget
         end = ends.optional if batch.is_optional else ends.usual
         return self.work.elapsed() + kept < (ends.suspects if batch.settles_a_suspect else end)
 
@@ -340,6 +344,7 @@ class Surveying(Policy, name="survey"):
         if not self.run.header.config.stop_early:
             yield from self._sweep(live, Stage.VERDICT)
         elif are_too_many and not self._proofs.show_a_loss:
+            yield from self._sweep(needed_for_a_yes(planned), Stage.SUSPECT)
             yield from self._sweep(still_open, Stage.SUSPECT)
 
     def _next(self, batches: Iterable[Batch]) -> Batch | None:
