@@ -165,8 +165,8 @@ def seeds(rig):
 def faults(rig, runs=10):
     """Each survey is whole, and is ended once it has printed the finding."""
     for old, new, words in (
-        ("conda:1.22.0", "conda:2.3.1", "tcp;ofi_rxm crashes (in scenario"),
-        ("conda:1.15.2", "conda:1.22.0", "shm crashes (in scenario"),
+        ("conda:1.22.0", "conda:2.3.1", "tcp;ofi_rxm crashes in rxm_get_addr"),
+        ("conda:1.15.2", "conda:1.22.0", "shm crashes in smr_ep_setopt"),
         ("system", "conda:2.6.0", "cannot talk over tcp;ofi_rxm"),
     ):
 

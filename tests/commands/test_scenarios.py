@@ -67,7 +67,7 @@ def test_shms_crash_in_an_early_setopt_is_found_and_its_command_repeats_it(fabdi
     assert cell["program"]["calls"] == []
     assert "FI_OPT_MIN_MULTI_RECV before fi_enable" in cell["program"]["setup"]
     mail = fabdiff("report", out, "--format=markdown").stdout
-    assert "shm crashes" in mail
+    assert "shm crashes in smr_ep_setopt" in mail
     assert "before fi_enable" in mail
     axes = (f"--set=seed={cell['cell']['seed']}", f"--set=keep={cell['program']['keep']}")
     again = ("compare", old, plain, "--provider=shm", *PATIENT, *axes, "--out", out / "again")

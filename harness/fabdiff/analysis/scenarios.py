@@ -17,7 +17,7 @@ from fabdiff.analysis.scenario_result import Fault, SearchResult
 from fabdiff.analysis.standing import Standing
 from fabdiff.model.cells import Cell
 from fabdiff.model.scenario import FEWEST_SEEDS, WHOLE, Attempt
-from fabdiff.model.trial import Trial
+from fabdiff.model.trial import Trial, crashed_in
 
 # A seed gets a cell after this many failures in a row, and after more if the base has failures of
 # that kind. One that has passed too needs the last number, while the base has none.
@@ -42,9 +42,7 @@ def way_of(trial: Trial) -> Way:
     if family == "hang":
         return Way(family, "")
     if family == "crash":
-        frames = next(iter(trial.backtraces.values()), [])
-        named = (frame.function for frame in frames if frame.function and not frame.is_in_libc)
-        return Way(family, next(named, ""))
+        return Way(family, crashed_in(trial.backtraces))
     words = reason if family == REFUSAL else reason.partition(" failed: ")[2]
     return Way(family, _NUMBER.sub("N", words))
 

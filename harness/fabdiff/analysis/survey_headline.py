@@ -9,6 +9,7 @@ from fabdiff.analysis.mixing import is_mixed
 from fabdiff.analysis.result import LEAST_SHARE_FOR_A_YES, CellResult, Result
 from fabdiff.analysis.survey_result import Answer, SurveyResult
 from fabdiff.base.text import plural
+from fabdiff.model.trial import crashed_in
 from fabdiff.stats.verdicts import Verdict
 
 _MOST_REASONS = 4
@@ -43,7 +44,9 @@ def claim(finding: Finding, lead: CellResult) -> str:
         return f"old and new cannot talk over {finding.provider}"
     when = " after other traffic" if lead.only_after_other_traffic else ""
     if finding.aspect is Aspect.FAILURE:
-        return f"{finding.provider} {FAILING.get(lead.failure or '', 'fails')}{when}"
+        function = lead.is_scenario and lead.failure == "crash" and crashed_in(lead.frames)
+        where = f" in {function}" if function else ""
+        return f"{finding.provider} {FAILING.get(lead.failure or '', 'fails')}{where}{when}"
     return f"{finding.provider} {_WORDS[finding.aspect][finding.verdict is Verdict.BETTER]}{when}"
 
 

@@ -1,6 +1,7 @@
 """What a trial leaves behind. The ranks' records are as the benchmark prints them."""
 
 import re
+from collections.abc import Mapping, Sequence
 from typing import Annotated, Literal
 
 import msgspec
@@ -201,6 +202,12 @@ class Frame(msgspec.Struct, frozen=True, gc=False):
     @property
     def is_in_libc(self) -> bool:
         return bool(re.match(r"lib(c|pthread)[.-]", self.object))
+
+
+def crashed_in(stacks: Mapping[str, Sequence[Frame]]) -> str:
+    """Name the first stack's innermost function outside libc, or give "" if none is named."""
+    frames = next(iter(stacks.values()), ())
+    return next((frame.function for frame in frames if frame.function and not frame.is_in_libc), "")
 
 
 class Trial(Record):
