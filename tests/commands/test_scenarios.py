@@ -35,7 +35,7 @@ def findings_in(result):
 )
 def test_a_planted_fault_is_found_and_shrunk(fabdiff, plain, spoil, out, fault, failure, words):
     new = fabdiff.version(f"spoiled-{fault}", plain, LD_PRELOAD=spoil, SPOIL=fault)
-    flags = (*(SCENARIOS if failure == "hang" else PATIENT), "--seed=111", "--trials=2")
+    flags = (*(SCENARIOS if failure == "hang" else PATIENT), "--seed=104", "--trials=2")
     (cell,) = findings_in(fabdiff.json("compare", plain, new, *flags, "--out", out, expect=3))
     assert (cell["failure"], cell["program"]["is_smallest"]) == (failure, True)
     assert words in cell["reason"]

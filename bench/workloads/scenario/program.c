@@ -30,11 +30,20 @@ static const struct {
 } kinds[STEP_KINDS] = {
 	[STEP_MESSAGE] = {100, 12},	 [STEP_WRITE] = {80, 4},
 	[STEP_READ] = {80, 3},		 [STEP_ATOMIC] = {100, 8},
-	[STEP_CANCEL] = {25, 2},	 [STEP_OWN_ADDRESS] = {40, 3},
+	[STEP_CANCEL] = {25, 2},	 [STEP_OWN_ADDRESS] = {55, 4},
 	[STEP_REGION] = {30, 2},	 [STEP_OPTION] = {30, 1},
 	[STEP_SPARE_ENDPOINT] = {10, 1}, [STEP_SETTLE] = {60, 2},
 	[STEP_READDRESS] = {15, 1},	 [STEP_REOPEN] = {15, 1},
 	[STEP_ADDRESS_CYCLES] = {10, 1}, [STEP_REGION_CYCLES] = {10, 1},
+};
+
+/*
+ * Some faults need many steps that are alike, which independent draws hardly
+ * ever give: a full socket, or large messages that meet at one receiver.
+ */
+struct bias {
+	unsigned weights[STEP_KINDS];
+	bool is_bulky, has_one_target;
 };
 
 bool parts_parse(struct parts *parts, const char *text)
@@ -77,10 +86,12 @@ static bool chance(uint64_t *dice, unsigned percent)
 }
 
 /* Protocols change at a power of two, or at one less a header. */
-static size_t draw_size(uint64_t *dice)
+static size_t draw_size(uint64_t *dice, bool is_bulky)
 {
-	const size_t limit = (size_t)1
-			     << below(dice, chance(dice, 30) ? 21 : 15);
+	const bool may_be_large = chance(dice, is_bulky ? 60 : 30);
+	const unsigned least = is_bulky && may_be_large ? 17 : 0;
+	const unsigned end = may_be_large ? 21 : 15;
+	const size_t limit = (size_t)1 << (least + below(dice, end - least));
 
 	switch (below(dice, 4)) {
 	case 0:
@@ -112,7 +123,7 @@ static struct receiving draw_receiving(uint64_t *dice)
 
 	if (r.form != FORM_PLAIN)
 		r.iovs += below(dice, MOST_IOVS);
-	r.spare_room = chance(dice, 50) ? draw_size(dice) : 0;
+	r.spare_room = chance(dice, 50) ? draw_size(dice, false) : 0;
 	r.is_directed = chance(dice, 50);
 	r.is_multi = chance(dice, 70);
 	r.tagging = (enum tagging)below(dice, 3);
@@ -142,10 +153,11 @@ static bool takes(struct program *p, const struct parts *kept,
 
 /* Every roll is made whatever is kept, so that the other details stay. */
 static void draw_details(struct program *p, const struct parts *kept,
-			 struct step *step, uint64_t *dice)
+			 struct step *step, const struct bias *bias,
+			 uint64_t *dice)
 {
 	static const unsigned bursts[] = {2, 2, 3, 5, 12, 40, 150, 1000};
-	const size_t size = draw_size(dice);
+	const size_t size = draw_size(dice, bias->is_bulky);
 	const unsigned burst = bursts[below(dice, ARRAY_SIZE(bursts))];
 	const struct sending sending = draw_sending(dice);
 	const struct receiving receiving = draw_receiving(dice);
@@ -171,9 +183,9 @@ static void draw_details(struct program *p, const struct parts *kept,
 }
 
 static void draw_step(struct program *p, const struct parts *kept,
-		      unsigned number, const unsigned *weights, uint64_t dice)
+		      unsigned number, const struct bias *bias, uint64_t dice)
 {
-	struct step step = {.kind = draw_kind(&dice, weights),
+	struct step step = {.kind = draw_kind(&dice, bias->weights),
 			    .number = number,
 			    .count = 1,
 			    .sending.iovs = 1,
@@ -181,18 +193,39 @@ static void draw_step(struct program *p, const struct parts *kept,
 
 	step.from = below(&dice, p->ranks);
 	step.to = (step.from + 1 + below(&dice, p->ranks - 1)) % p->ranks;
+	if (bias->has_one_target && step.to) {
+		step.from = step.from ?: step.to;
+		step.to = 0;
+	}
 	if (!takes(p, kept, &step, PART_STEP, true))
 		return;
 	if (step_moves_data(&step))
-		draw_details(p, kept, &step, &dice);
+		draw_details(p, kept, &step, bias, &dice);
 	p->steps[p->step_count++] = step;
+}
+
+static struct bias draw_bias(uint64_t *dice, const bool traits[TRAITS])
+{
+	struct bias bias;
+
+	for (unsigned i = 0; i < STEP_KINDS; i++)
+		bias.weights[i] =
+			chance(dice, kinds[i].percent) ? kinds[i].weight : 0;
+	if (!traits[TRAIT_RMA])
+		bias.weights[STEP_WRITE] = bias.weights[STEP_READ] = 0;
+	if (!traits[TRAIT_ATOMIC])
+		bias.weights[STEP_ATOMIC] = 0;
+	bias.is_bulky = chance(dice, 25);
+	bias.has_one_target = chance(dice, 30);
+	return bias;
 }
 
 void program_draw(struct program *p, uint64_t seed, const struct parts *kept,
 		  unsigned most_ranks)
 {
-	unsigned weights[STEP_KINDS], steps;
 	bool drawn[TRAITS];
+	struct bias bias;
+	unsigned steps;
 
 	*p = (struct program){.seed = seed, .ranks = 2};
 	for (unsigned i = 0; i < TRAITS; i++) {
@@ -203,14 +236,8 @@ void program_draw(struct program *p, uint64_t seed, const struct parts *kept,
 		p->parts.has[i] &= p->ranks < most_ranks;
 		p->ranks += p->parts.has[i];
 	}
-	for (unsigned i = 0; i < STEP_KINDS; i++)
-		weights[i] =
-			chance(&seed, kinds[i].percent) ? kinds[i].weight : 0;
-	if (!drawn[TRAIT_RMA])
-		weights[STEP_WRITE] = weights[STEP_READ] = 0;
-	if (!drawn[TRAIT_ATOMIC])
-		weights[STEP_ATOMIC] = 0;
+	bias = draw_bias(&seed, drawn);
 	steps = MOST_STEPS - below(&seed, MOST_STEPS - 5);
 	for (unsigned number = 0; number < steps; number++)
-		draw_step(p, kept, number, weights, dice_roll(&seed));
+		draw_step(p, kept, number, &bias, dice_roll(&seed));
 }
