@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
@@ -201,7 +202,7 @@ def _unsupported(result: Result) -> list[Block]:
         if cell.standing is Standing.UNSUPPORTED and not is_mixed(cell):
             reason = (cell.reason or "").removeprefix(f"{cell.base}: ").partition("\n")[0]
             # A failure's own counts would make each cell's reason another.
-            failure = reason.partition("failed: ")[2].partition(": ")[0]
+            failure = re.sub(r": .*\d.*", "", reason.partition("failed: ")[2])
             by_reason.setdefault((str(cell.cell["provider"]), failure or reason), []).append(cell)
     texts = []
     for (_, reason), cells in sorted(by_reason.items(), key=lambda item: -len(item[1])):
