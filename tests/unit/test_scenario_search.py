@@ -118,6 +118,11 @@ def test_a_named_seed_that_the_base_fails_does_not_fail_the_run(search, on, stan
     assert (result.cells[0].standing, result.exit_code()) == (standing, 0)
 
 
+def test_a_named_seed_gets_all_its_trials_if_it_is_not_to_stop_early(search, fake):
+    search(lambda job, version: {}, axes=AXES | {"seed": [14]}, trials=25, stop_early=False)
+    assert len(fake.jobs) == 2 * 25
+
+
 def test_a_failure_that_never_comes_again_is_no_pass(search):
     strikes = iter([HANG])
     judged = search(lambda job, version: next(strikes, {}) if job.side.label == NEW else {})
@@ -157,6 +162,35 @@ def test_a_survey_gives_scenarios_a_fifth_of_its_time(fake, out):
     assert 0.2 <= round(share, 2) < 0.3
     assert judged.result.survey.answer == "yes"
     assert "Random programs of correct calls ran on each version: " in words_of(judged)
+
+
+def survey_with_dear_cells(fake, out, *, loss):
+    """Its other cells could use the whole budget, and shm's seeds cost a tenth of tcp's."""
+    dice = random.Random(1)
+
+    def figures(job, version):
+        if job.cell.is_search:
+            return {"seconds": 0.01 if job.cell.provider.name == "shm" else 0.1}
+        is_hit = loss and job.side.label == NEW
+        return {"seconds": 0.3, "rate": 1e5 * dice.uniform(0.5, 2), "rss": 10 ** (7 + is_hit)}
+
+    fake.offers, fake.figures = lambda name: [Offer("tcp", "rdm"), Offer("shm", "rdm")], figures
+    axes = {"workload": ["scenario", "tagged", "duplex"]}
+    return conclude(out, compare(out, survey="all", axes=axes, turns=False)).result
+
+
+def test_a_survey_that_has_its_no_keeps_the_fifth_for_scenarios(fake, out):
+    result = survey_with_dear_cells(fake, out, loss=True)
+    searches = [job for job in fake.jobs if job.cell.is_search]
+    seconds = sum(0.01 if job.cell.provider.name == "shm" else 0.1 for job in searches)
+    assert result.survey.answer == "no"
+    assert 0.18 < seconds / fake.seconds < 0.22
+
+
+def test_a_survey_that_is_short_of_time_still_runs_more_seeds_where_they_are_cheap(fake, out):
+    result = survey_with_dear_cells(fake, out, loss=False)
+    seeds = {cell.cell["provider"]: cell.search.seeds for cell in result.cells if cell.search}
+    assert (result.survey.answer, seeds) == ("open", {"tcp": 40, "shm": 160})
 
 
 def test_nights_take_new_seeds_keep_the_failed_one_and_can_accept_it(fake, out, monkeypatch):

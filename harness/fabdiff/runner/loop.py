@@ -105,12 +105,13 @@ def measure_cells(
         own = [cell for cell in cells if testbed_of[cell.id] == testbed]
         seeded = [cell for cell in own if cell.workload.has_seeds]
         others = [cell for cell in own if cell not in seeded]
-        work = Assignment(run, others, deadlines, session.elapsed, add_cells, announce)
-        main, work = Policy.by_name[run.header.method.policy](work), replace(work, cells=seeded)
+        work = Assignment(run, seeded, deadlines, session.elapsed, add_cells, announce)
+        last = Searching(work, is_early=False)
+        rest = replace(work, cells=others, seconds_owed=last.seconds_owed)
+        main = Policy.by_name[run.header.method.policy](rest)
         if not seeded:
             return [main]
-        before = [Searching(work, is_early=True), main] if others else []
-        return [*before, Searching(work, is_early=False)]
+        return [Searching(work, is_early=True), main, last] if others else [last]
 
     policies = [policies_of(testbed) for testbed in range(count)]
 

@@ -1,11 +1,12 @@
 """The policy of scenarios: it runs seeds, repeats those that fail, and proves and shrinks them.
 
-A run has it twice. Before the other cells, each search gets the seeds that it needs to pass. After
-them, the searches get more, until they have had their share of the time.
+A run has it twice. Before the other cells, each search gets the seeds that it needs to pass, and
+more if they are cheap. After them, the searches go on until they have had their share of the time.
 """
 
 import dataclasses
 import itertools
+import math
 from collections.abc import Iterable, Iterator
 
 from fabdiff.analysis.failures import Failure, FailureVerdict
@@ -26,6 +27,8 @@ from fabdiff.runner.policies.profiling import Profiling
 _SHARE_OF_THE_TIME = 0.2
 # Before the other cells have run, scenarios get at most this share of the budget.
 _EARLY_SHARE = 0.5
+# Where seeds are cheap, a search goes on past those that it needs, for this share of the budget.
+_EARLY_SHARE_OF_ONE = 0.01
 _USUAL_SEEDS = 1000
 # One start serves so many seeds, unless one of them fails.
 _SEEDS_IN_A_START = 40
@@ -90,12 +93,12 @@ class Searching(Policy):
 
     def _confirming(self, cell: Cell, new: Side) -> Iterator[Batch]:
         sides, failure = [self._base, new], self._failure(cell, new)
-        done, trials = rounds_done(self.run, cell, sides, "timing"), self.run.header.config.trials
+        done, config = rounds_done(self.run, cell, sides, "timing"), self.run.header.config
         least = _ROUNDS_IF_FAILING if failure else _ROUNDS_TO_PASS / self._rate_in_search(cell, new)
         is_wanted = done < least or (failure and failure.rounds_wanted)
         # --trials counts a search's seeds, and so does not limit the proof of what it finds.
-        most = _MOST_ROUNDS if self._searches else trials or _MOST_ROUNDS
-        if is_wanted and done < most:
+        most = _MOST_ROUNDS if self._searches else config.trials or _MOST_ROUNDS
+        if (is_wanted or not (config.stop_early or self._searches)) and done < most:
             jobs = missing_jobs(self.run, cell, sides, "timing", range(done, done + 1))
             yield Batch(jobs, Stage.SUSPECT if failure else Stage.VERDICT)
 
@@ -156,6 +159,13 @@ class Searching(Policy):
         sides = self.run.header.sides
         return sum(sum(self.run.of(cell.id, side.label).seconds.values()) for side in sides)
 
+    def seconds_owed(self) -> float:
+        """Give what the searches still lack of their share of a budget."""
+        budget = self.work.deadlines.budget
+        if not self._searches or math.isinf(budget):
+            return 0
+        return max(0, _SHARE_OF_THE_TIME * budget - sum(map(self._seconds_of, self.work.cells)))
+
     def _most_seeds(self, cell: Cell) -> int:
         config = self.run.header.config
         searches = [self._search(cell, new) for new in self._news]
@@ -164,7 +174,9 @@ class Searching(Policy):
         has_its_share = not self._is_alone and (
             sum(map(self._seconds_of, self.work.cells)) >= _SHARE_OF_THE_TIME * self.run.seconds
         )
-        if self._is_early or has_its_share:
+        early_seconds = _EARLY_SHARE_OF_ONE * self.work.deadlines.budget
+        is_cheap = self._seconds_of(cell) < early_seconds < math.inf
+        if (self._is_early and not is_cheap) or (has_its_share and not self._is_early):
             is_short = any(not (one.has_enough_seeds or one.is_unusable) for one in searches)
             least = max(FEWEST_SEEDS, self._seeds_run(cell, self._base) + FEWEST_SEEDS // 4)
             return min(config.trials or least, least if is_short else FEWEST_SEEDS)
