@@ -112,6 +112,18 @@ def test_what_the_new_version_mends_is_listed(search):
     assert f"{NEW} mends: N bytes stay (seed " in words_of(judged)
 
 
+def test_chance_failures_of_the_base_are_not_called_mended(search):
+    unlucky = {20, 90}
+
+    def figures(job, version):
+        is_hit = job.side.label == BASE and seed_of(job) in unlucky
+        unlucky.difference_update([seed_of(job)] * is_hit)
+        return HANG if is_hit else {}
+
+    (cell,) = search(figures).result.cells
+    assert (unlucky, cell.search.mended, cell.standing) == (set(), [], "same")
+
+
 @pytest.mark.parametrize(("on", "standing"), [((BASE,), "better"), ((BASE, NEW), "not worse")])
 def test_a_named_seed_that_the_base_fails_does_not_fail_the_run(search, on, standing):
     result = search(fault(WRONG, on=on), axes=AXES | {"seed": [14]}).result

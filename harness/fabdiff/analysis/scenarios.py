@@ -25,6 +25,8 @@ _FAILURES_FOR_A_CELL, _FAILURES_IF_FAMILIAR, _FAILURES_IF_UNSTEADY = 2, 4, 6
 # A rare failure is run again so often or so long, to show on the base too if it is no new one.
 _RUNS_TO_RECUR, _SECONDS_TO_RECUR = 300, 3
 _SEEDS_FOR_A_WAY = 3
+# A cure is told once the base has failed so many seeds, or one seed so many times out of as many.
+_SEEDS_FOR_A_CURE, _FAILURES_FOR_A_CURE = 6, 3
 _SEEDS_TO_GIVE_UP, _SEEDS_TO_GIVE_UP_IF_NONE_PASS = 4 * FEWEST_SEEDS, 12
 _NUMBER = re.compile(r"\b(0x[0-9a-f]+|[0-9]+)\b")
 
@@ -70,6 +72,16 @@ class Lead:
 
     attempt: Attempt
     needs_a_cell: bool = False
+
+
+def _is_steady_on_base(tally: Tally) -> bool:
+    return len(_failed(tally.base)) == len(tally.base)
+
+
+def _show_a_cure(tallies: Sequence[Tally]) -> bool:
+    """A rare failure of both versions may strike only the base, and more than once."""
+    runs = (min(len(one.base), len(one.new)) for one in tallies if _is_steady_on_base(one))
+    return len(tallies) >= _SEEDS_FOR_A_CURE or max(runs, default=0) >= _FAILURES_FOR_A_CURE
 
 
 def _seed_cells_of(run: RunSamples, search: Cell) -> list[Cell]:
@@ -163,12 +175,12 @@ class Search:
         return {way: tallies for way, tallies in found.items() if tallies}
 
     def leads(self) -> Iterator[Lead]:
-        """Yield the work that is due. A cure is told only once the base has failed twice."""
+        """Yield the work that is due."""
         for way in self._on_new:
             yield from self._leads_of(way)[:1]
-        for first, *others in self._mended().values():
-            if not others and len(first.base) == 1:
-                yield Lead(first.attempt)
+        for tallies in self._mended().values():
+            if not _show_a_cure(tallies):
+                yield from (Lead(one.attempt) for one in tallies if _is_steady_on_base(one))
 
     def _doubts(self) -> list[Fault]:
         """List what only the new version showed, unless the base failed in that kind of way."""
@@ -209,6 +221,6 @@ class Search:
             mended=[
                 _fault(way, tallies)
                 for way, tallies in self._mended().items()
-                if sum(len(_failed(tally.base)) for tally in tallies) > 1
+                if _show_a_cure(tallies)
             ],
         )
