@@ -205,6 +205,30 @@ def test_a_survey_that_is_short_of_time_still_runs_more_seeds_where_they_are_che
     assert (result.survey.answer, seeds) == ("open", {"tcp": 40, "shm": 160})
 
 
+def test_a_survey_puts_off_further_hangs_until_its_other_cells_have_run(fake, out):
+    hangs = fault(HANG | {"seconds": 0.7}, every=9)
+    leaks = fault(LEAK, every=11)
+    providers = ("tcp", "shm", "sockets")
+
+    def figures(job, version):
+        if not job.cell.workload.has_seeds:
+            return {"seconds": 0.1}
+        return both(leaks, hangs)(job, version) or {"seconds": 0.1}
+
+    fake.offers, fake.figures = lambda name: [Offer(name, "rdm") for name in providers], figures
+    axes = {"workload": ["scenario", "tagged"]}
+    judged = conclude(out, compare(out, survey="all", axes=axes, seed=1, turns=False))
+    first_other = next(n for n, job in enumerate(fake.jobs) if not job.cell.workload.has_seeds)
+    early = {
+        (job.cell.provider.name, seed_of(job))
+        for job in fake.jobs[:first_other]
+        if job.cell.attempt
+    }
+    assert {(name, 11) for name in providers} < early < {(n, s) for n in providers for s in (9, 11)}
+    assert sorted(cell.failure for cell in failed(judged)) == ["hang"] * 3 + ["leak"] * 3
+    assert all(cell.program.is_smallest for cell in failed(judged) if cell.failure == "leak")
+
+
 def test_nights_take_new_seeds_keep_the_failed_one_and_can_accept_it(fake, out, monkeypatch):
     hurry(monkeypatch)
 

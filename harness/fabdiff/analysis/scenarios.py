@@ -4,10 +4,12 @@ A search only points at seeds. Each way of failing that the new version alone sh
 again, gets a cell of its own. That cell is judged as any other, on starts of its own.
 """
 
+import itertools
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from enum import Enum, auto
 from typing import NamedTuple
 
 from fabdiff.analysis.failures import REFUSAL, FailureVerdict, family_of, is_suspiciously_more
@@ -64,6 +66,14 @@ class Tally:
     attempt: Attempt
     base: Sequence[Trial]
     new: Sequence[Trial]
+
+
+class Topic(Enum):
+    """What a lead is about. Each trial of a hang takes a timeout, and a cure fails no run."""
+
+    QUICK_FAILURE = auto()
+    HANG = auto()
+    CURE = auto()
 
 
 @dataclass(frozen=True)
@@ -174,13 +184,15 @@ class Search:
         }
         return {way: tallies for way, tallies in found.items() if tallies}
 
-    def leads(self) -> Iterator[Lead]:
+    def leads(self, topic: Topic) -> Iterator[Lead]:
         """Yield the work that is due."""
-        for way in self._on_new:
-            yield from self._leads_of(way)[:1]
-        for tallies in self._mended().values():
-            if not _show_a_cure(tallies):
+        if topic is Topic.CURE:
+            for tallies in itertools.filterfalse(_show_a_cure, self._mended().values()):
                 yield from (Lead(one.attempt) for one in tallies if _is_steady_on_base(one))
+            return
+        for way in self._on_new:
+            if (way.failure == "hang") == (topic is Topic.HANG):
+                yield from self._leads_of(way)[:1]
 
     def _doubts(self) -> list[Fault]:
         """List what only the new version showed, unless the base failed in that kind of way."""

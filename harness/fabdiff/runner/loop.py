@@ -106,12 +106,12 @@ def measure_cells(
         seeded = [cell for cell in own if cell.workload.has_seeds]
         others = [cell for cell in own if cell not in seeded]
         work = Assignment(run, seeded, deadlines, session.elapsed, add_cells, announce)
-        last = Searching(work, is_early=False)
-        rest = replace(work, cells=others, seconds_owed=last.seconds_owed)
+        first, last = Searching(work, is_early=True), Searching(work, is_early=False)
+        rest = replace(work, cells=others, seconds_owed=first.seconds_owed)
         main = Policy.by_name[run.header.method.policy](rest)
         if not seeded:
             return [main]
-        return [Searching(work, is_early=True), main, last] if others else [last]
+        return [first, main, last] if others else [last]
 
     policies = [policies_of(testbed) for testbed in range(count)]
 

@@ -1,7 +1,7 @@
 """The policy of scenarios: it runs seeds, repeats those that fail, and proves and shrinks them.
 
 A run has it twice. Before the other cells, each search gets the seeds that it needs to pass, and
-more if they are cheap. After them, the searches go on until they have had their share of the time.
+more if they are cheap. After them come the work that had to be put off, and further seeds.
 """
 
 import dataclasses
@@ -13,7 +13,7 @@ from fabdiff.analysis.failures import Failure, FailureVerdict
 from fabdiff.analysis.gates import Judge
 from fabdiff.analysis.gathering import losses
 from fabdiff.analysis.judging import judge_cell
-from fabdiff.analysis.scenarios import Search
+from fabdiff.analysis.scenarios import Search, Topic
 from fabdiff.analysis.shrinking import Shrinking
 from fabdiff.analysis.survey_headline import in_one_line
 from fabdiff.drivers.driver import Job, Times
@@ -25,8 +25,9 @@ from fabdiff.runner.policies.policy import Assignment, Policy
 from fabdiff.runner.policies.profiling import Profiling
 
 _SHARE_OF_THE_TIME = 0.2
-# Before the other cells have run, scenarios get at most this share of the budget.
-_EARLY_SHARE = 0.5
+# The seeds that a pass needs, and the first finding, may go before other cells for so long.
+_LONGEST_EARLY_SHARE = 0.5
+_SHARE_FOR_WHAT_WAS_PUT_OFF = 0.1
 # Where seeds are cheap, a search goes on past those that it needs, for this share of the budget.
 _EARLY_SHARE_OF_ONE = 0.01
 _USUAL_SEEDS = 1000
@@ -49,12 +50,29 @@ class Searching(Policy):
         self._is_alone = all(cell.only_has_to_work for cell in self.run.cells.values())
         self._base, self._news = self.run.header.sides[0], judged(self.run.header.sides)
         self._searches = [cell for cell in work.cells if cell.is_search]
-        self._measured: set[str] = set()  # the cells that this policy has given trials
+        self._measured: set[str] = set()  # the seeds' cells that this policy has given rounds
         self._settled: set[str] = set()  # the seeds' cells that need no more trials
+        self._short = list(self._searches)  # those that may lack the seeds for a pass
+        # These are the searches whose last trials may have left something to follow up.
+        self._due = {topic: list(self._searches) for topic in Topic}
+        self._has_a_finding = self._has_put_off_work = False
 
     def has_time_for(self, batch: Batch) -> bool:
-        is_late = self.work.elapsed() > _EARLY_SHARE * self.work.deadlines.budget
-        return super().has_time_for(batch) and not (self._is_early and is_late)
+        is_needed = batch.stage is not Stage.NOT_WORSE
+        is_pressing = batch.stage is Stage.FIRST_PAIR or (is_needed and not self._has_a_finding)
+        share = _LONGEST_EARLY_SHARE if is_pressing else _SHARE_OF_THE_TIME
+        if self._is_early and self.work.elapsed() > share * self.work.deadlines.budget:
+            self._has_put_off_work |= is_needed
+            return False
+        return super().has_time_for(batch)
+
+    def seconds_owed(self, is_a_no: bool) -> float:
+        """Give the time that other cells must leave. A yes may need the rest of the share."""
+        if math.isinf(budget := self.work.deadlines.budget):
+            return 0
+        lacking = _SHARE_OF_THE_TIME * budget - sum(map(self._seconds_of, self.work.cells))
+        for_more_seeds = lacking if is_a_no and self._searches else 0
+        return max(for_more_seeds, _SHARE_FOR_WHAT_WAS_PUT_OFF * budget * self._has_put_off_work)
 
     def describe(self, batch: Batch) -> str:
         job = batch.jobs[0]
@@ -112,12 +130,15 @@ class Searching(Policy):
             attempts = Shrinking(cell.attempt, failed, samples).next_attempts()
             yield Batch(self._jobs(cell, new, attempts), Stage.SUSPECT)
 
-    def _announce(self, cell: Cell) -> None:
-        for new in self._news:
+    def _settle(self, cell: Cell) -> None:
+        self._settled.add(cell.id)
+        for new in self._news if self._searches else ():
             lead = judge_cell(self.run, Judge(self.run), cell, new)
             for finding in losses([lead]):
-                on = f"on {new.label}, " if self._news[1:] else ""
-                self.work.announce(on + in_one_line(finding, lead))
+                self._has_a_finding = True
+                if cell.id in self._measured:
+                    on = f"on {new.label}, " if self._news[1:] else ""
+                    self.work.announce(on + in_one_line(finding, lead))
 
     def _of_seeds(self) -> Iterator[Batch]:
         for cell in (c for c in self.work.cells if c.attempt and c.id not in self._settled):
@@ -125,15 +146,13 @@ class Searching(Policy):
                 yield from self._confirming(cell, new)
             for new in self._news:
                 yield from self._shrinking(cell, new)
-            self._settled.add(cell.id)
-            if self._searches and cell.id in self._measured:
-                self._announce(cell)
+            self._settle(cell)
 
     def _search(self, cell: Cell, new: Side) -> Search:
         pair = (self.run.of(cell.id, side.label) for side in (self._base, new))
         return Search(Judge(self.run), cell, *pair)
 
-    def _repeat(self, cell: Cell, new: Side, attempt: Attempt) -> Batch:
+    def _repeat(self, cell: Cell, new: Side, attempt: Attempt, topic: Topic) -> Batch:
         """Run a program on the side that has run it less. Runs that were sound come in a row."""
         runs = {
             side: len(self.run.of(cell.id, side.label).attempts.get(attempt, ()))
@@ -141,13 +160,14 @@ class Searching(Policy):
         }
         side = min(runs, key=runs.__getitem__)
         count = max(1, max(runs.values()) - runs[side], runs[side] - 3)
-        return Batch(self._jobs(cell, side, [attempt] * count), Stage.SUSPECT)
+        stage = Stage.NOT_WORSE if topic is Topic.CURE else Stage.SUSPECT
+        return Batch(self._jobs(cell, side, [attempt] * count), stage)
 
-    def _following_up(self, cell: Cell) -> Iterator[Batch]:
+    def _following_up(self, cell: Cell, topic: Topic) -> Iterator[Batch]:
         for new in self._news:
-            for lead in self._search(cell, new).leads():
+            for lead in self._search(cell, new).leads(topic):
                 if not lead.needs_a_cell:
-                    yield self._repeat(cell, new, lead.attempt)
+                    yield self._repeat(cell, new, lead.attempt, topic)
                 elif added := self.work.add_cells([cell.running(lead.attempt)]):
                     self.work.cells.extend(added)
                     yield from self._of_seeds()
@@ -159,12 +179,9 @@ class Searching(Policy):
         sides = self.run.header.sides
         return sum(sum(self.run.of(cell.id, side.label).seconds.values()) for side in sides)
 
-    def seconds_owed(self) -> float:
-        """Give what the searches still lack of their share of a budget."""
-        budget = self.work.deadlines.budget
-        if not self._searches or math.isinf(budget):
-            return 0
-        return max(0, _SHARE_OF_THE_TIME * budget - sum(map(self._seconds_of, self.work.cells)))
+    def _lacks_seeds(self, cell: Cell) -> bool:
+        searches = (self._search(cell, new) for new in self._news)
+        return any(not (one.has_enough_seeds or one.is_unusable) for one in searches)
 
     def _most_seeds(self, cell: Cell) -> int:
         config = self.run.header.config
@@ -177,14 +194,13 @@ class Searching(Policy):
         early_seconds = _EARLY_SHARE_OF_ONE * self.work.deadlines.budget
         is_cheap = self._seconds_of(cell) < early_seconds < math.inf
         if (self._is_early and not is_cheap) or (has_its_share and not self._is_early):
-            is_short = any(not (one.has_enough_seeds or one.is_unusable) for one in searches)
             least = max(FEWEST_SEEDS, self._seeds_run(cell, self._base) + FEWEST_SEEDS // 4)
-            return min(config.trials or least, least if is_short else FEWEST_SEEDS)
+            return min(config.trials or least, least if cell in self._short else FEWEST_SEEDS)
         has_an_answer = config.stop_early and all(search.result().found for search in searches)
         usual = 2 * FEWEST_SEEDS if has_an_answer and self._is_alone else _USUAL_SEEDS
         return config.trials or usual
 
-    def _new_seeds(self, cell: Cell) -> Iterator[Batch]:
+    def _new_seeds(self, cell: Cell, stage: Stage) -> Batch:
         """Run seeds on the side that lags. Each side fails at its own seeds, and starts anew."""
         done = {side: self._seeds_run(cell, side) for side in (self._base, *self._news)}
         side, most = min(done, key=done.__getitem__), self._most_seeds(cell)
@@ -192,7 +208,7 @@ class Searching(Policy):
         end = ahead if ahead > done[side] else min(most, done[side] + _SEEDS_IN_A_START)
         first = 1 + (self.run.header.seed - 1) % _LAST_FIRST_SEED
         attempts = (Attempt(first + number) for number in range(done[side], end))
-        yield Batch(self._jobs(cell, side, attempts))
+        return Batch(self._jobs(cell, side, attempts), stage)
 
     def _next(self, batches: Iterable[Batch]) -> Batch | None:
         return next((batch for batch in batches if batch.jobs and self.has_time_for(batch)), None)
@@ -202,16 +218,34 @@ class Searching(Policy):
         done = [self._seeds_run(cell, side) for side in (self._base, *self._news)]
         return min(done) == max(done) and min(done) >= FEWEST_SEEDS, self._seconds_of(cell)
 
+    def _next_lead(self, topic: Topic) -> Batch | None:
+        due = self._due[topic]
+        while due:
+            if batch := self._next(self._following_up(due[0], topic)):
+                return batch
+            del due[0]
+        return None
+
+    def _next_seeds(self, searches: Iterable[Cell], stage: Stage) -> Batch | None:
+        return self._next(self._new_seeds(cell, stage) for cell in sorted(searches, key=self._lag))
+
+    def _choose(self) -> Batch | None:
+        """One provider's hangs must not take the time in which another's crash would show."""
+        if batch := self._next(self._of_seeds()) or self._next_lead(Topic.QUICK_FAILURE):
+            return batch
+        self._short = list(filter(self._lacks_seeds, self._short))
+        return (
+            self._next_seeds(self._short, Stage.FIRST_PAIR)
+            or self._next_lead(Topic.HANG)
+            or self._next_lead(Topic.CURE)
+            or self._next_seeds(self._searches, Stage.NOT_WORSE)
+        )
+
     def batches(self) -> Iterator[Batch]:
-        due = list(self._searches)  # those whose last seeds may have left something to follow up
-        while True:
-            batch = self._next(self._of_seeds())
-            while due and not (batch := batch or self._next(self._following_up(due[0]))):
-                del due[0]
-            if not batch:
-                searches = sorted(self._searches, key=self._lag)
-                if not (batch := self._next(b for c in searches for b in self._new_seeds(c))):
-                    return
-                due = batch.cells
-            self._measured.add(batch.jobs[0].cell.id)
+        while batch := self._choose():
+            job = batch.jobs[0]
+            if job.kind == "timing":
+                self._measured.add(job.cell.id)
+            for due in self._due.values() if job.cell.is_search else ():
+                due += [] if job.cell in due else [job.cell]
             yield batch

@@ -79,7 +79,7 @@ class Surveying(Policy, name="survey"):
                 self._look_at(cell)
 
     def has_time_for(self, batch: Batch) -> bool:
-        """Once a loss is proven, keep time for a profile to explain it, and for the scenarios."""
+        """Keep time for the scenarios, and for a profile of a proven loss in speed or CPU."""
         ends = self.work.deadlines
         is_due = (
             self._to_explain and math.isfinite(ends.budget) and profiles_changes(self.run.header)
@@ -87,8 +87,8 @@ class Surveying(Policy, name="survey"):
         kept = _SHARE_FOR_PROFILES * ends.budget if is_due else 0
         if batch.settles_a_suspect and math.isfinite(ends.budget) and not self._proofs.show_a_loss:
             kept -= _SHARE_FOR_CHARTS * ends.budget
-        if self._proofs.show_a_loss and not batch.is_optional:
-            kept += self.work.seconds_owed()
+        if not batch.is_optional:
+            kept += self.work.seconds_owed(self._proofs.show_a_loss)
         end = ends.optional if batch.is_optional else ends.usual
         return self.work.elapsed() + kept < (ends.suspects if batch.settles_a_suspect else end)
 
