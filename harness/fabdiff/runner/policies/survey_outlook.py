@@ -124,7 +124,9 @@ def _look_at_gate(
         return rounds if can_be_measured else 0, 0
     noise = _noise(gains, _NOISE_IN_TURNS if gate.is_count else guess)
     # Separate windows and the growth of pools give many a wild pair, which the next sweeps clear.
-    is_wild = guess > _NOISE_IN_TURNS or aspect_of(gate.name) is Aspect.GROWTH
+    is_like_a_leak = len(gains) > 1 and max(gains) < -rule.margin
+    may_be_a_pool = aspect_of(gate.name) is Aspect.GROWTH and not is_like_a_leak
+    is_wild = guess > _NOISE_IN_TURNS or may_be_a_pool
     is_telling = not (is_wild and is_swept) or rounds >= _PAIRS_TO_TELL_IF_WILD
     look = _Look(len(gains), statistics.median(gains), noise, guess, is_telling)
     if abs(look.gain) > rule.margin or standing is Standing.SUSPECT:
