@@ -158,7 +158,7 @@ def seeds(rig):
         ("sockets", "msg", 1000),
     ):
         flags = (f"--provider={providers}", f"--endpoint={endpoint}", f"--trials={trials}")
-        flags += ("--workload=scenario", "--budget=1h", "--out", _out(rig))
+        flags += ("--workload=scenario", "--seed=1", "--budget=1h", "--out", _out(rig))
         print(rig.fabdiff("compare", version, version, *flags, expect=_ANY_ANSWER).stdout)
 
 

@@ -78,6 +78,20 @@ def test_seeds_that_fail_alike_are_one_finding_and_each_way_is_shrunk(search):
     assert "| call 3 | call 17" in words_of(judged)
 
 
+def test_a_seed_that_first_shows_a_side_effect_of_a_finding_is_no_second_one(search):
+    leaks, first_runs = fault(LEAK), {70}
+
+    def figures(job, version):
+        if (own := leaks(job, version)) and seed_of(job) in first_runs:
+            first_runs.clear()
+            return own | {"failure": "error", "reason": "the server failed: its peer left"}
+        return own
+
+    judged = search(figures)
+    assert [(cell.failure, cell.cell["seed"]) for cell in failed(judged)] == [("leak", 7)]
+    assert (first_runs, "its peer left" in words_of(judged)) == (set(), False)
+
+
 def test_a_fault_that_strikes_now_and_then_is_proven_and_shrunk_too(search):
     (cell,) = failed(search(fault(LEAK, rate=0.5)))
     assert set(cell.program.keep.split(".")) >= {"3", "17"}
@@ -174,6 +188,13 @@ def test_a_survey_gives_scenarios_a_fifth_of_its_time(fake, out):
     assert 0.2 <= round(share, 2) < 0.3
     assert judged.result.survey.answer == "yes"
     assert "Random programs of correct calls ran on each version: " in words_of(judged)
+
+
+def test_a_survey_names_the_call_that_gave_an_error(fake, out):
+    refusal = {"status": "failed", "failure": "error", "reason": "it failed: fi_cancel: No such"}
+    fake.offers, fake.figures = lambda name: [Offer("tcp", "rdm")], fault(refusal)
+    judged = conclude(out, compare(out, survey="all", axes=AXES, seed=1, trials=40))
+    assert "No: tcp fails in fi_cancel (" in words_of(judged)
 
 
 def survey_with_dear_cells(fake, out, *, loss):

@@ -129,6 +129,15 @@ class Search:
             failure = judge.failures.gravest(of_base, run.of(own.id, new.side))
             if failure and not failure.is_of_base and failure.verdict < FailureVerdict.SHARED:
                 self._found.setdefault(way_of(failure.trial), own.id)
+        self._drop_side_effects()
+
+    def _drop_side_effects(self) -> None:
+        """A seed that shows a finding may fail otherwise too, as when a peer reports first."""
+        explained = {tally.attempt for way in self._found for tally in self._on_new.get(way, ())}
+        for way in self._on_new.keys() - self._found.keys():
+            self._on_new[way] = [one for one in self._on_new[way] if one.attempt not in explained]
+            if not self._on_new[way]:
+                del self._on_new[way]
 
     def _tally(self, attempt: Attempt) -> Tally:
         return Tally(attempt, self._of_base.get(attempt, ()), self._of_new.get(attempt, ()))

@@ -1,5 +1,6 @@
 """A survey's answer in words: yes or no, and the reasons."""
 
+import re
 from collections.abc import Iterator
 
 from fabdiff.analysis.finding import Aspect, Finding
@@ -36,6 +37,16 @@ FAILING = {
 }
 
 
+def _failed_in(lead: CellResult) -> str | None:
+    """Name the function that crashed or gave an error, since a seed's number tells nothing."""
+    if not lead.is_scenario:
+        return None
+    if lead.failure == "crash":
+        return crashed_in(lead.frames)
+    call = re.search(r" failed: (fi_\w+): ", lead.reason or "")
+    return call[1] if call else None
+
+
 def claim(finding: Finding, lead: CellResult) -> str:
     """Word a finding, as in "shm is slower"."""
     if finding.aspect is Aspect.LOST:
@@ -44,8 +55,7 @@ def claim(finding: Finding, lead: CellResult) -> str:
         return f"old and new cannot talk over {finding.provider}"
     when = " after other traffic" if lead.only_after_other_traffic else ""
     if finding.aspect is Aspect.FAILURE:
-        function = lead.is_scenario and lead.failure == "crash" and crashed_in(lead.frames)
-        where = f" in {function}" if function else ""
+        where = f" in {function}" if (function := _failed_in(lead)) else ""
         return f"{finding.provider} {FAILING.get(lead.failure or '', 'fails')}{where}{when}"
     return f"{finding.provider} {_WORDS[finding.aspect][finding.verdict is Verdict.BETTER]}{when}"
 
