@@ -53,6 +53,17 @@ def test_a_prefix_or_built_tree_is_found(fabdiff, tmp_path, library_dir):
     assert found["borrowed_headers"] is None
 
 
+def test_a_library_that_calls_itself_libfabric_so_2_runs(fabdiff, plain, tmp_path, out):
+    library = make_prefix(tmp_path / "renamed", "lib") / "lib/libfabric.so.1"
+    library.write_bytes(library.read_bytes().replace(b"libfabric.so.1\0", b"libfabric.so.2\0"))
+    renamed = fabdiff.version("renamed", tmp_path / "renamed")
+    fabdiff.brief_result(plain, renamed, *BRIEF, "--trials=1", "--out", out)
+    own = [trial for trial in trials_in(out) if trial["side"] == renamed]
+    assert {(t["status"], t["client"]["library"]["libfabric"]) for t in own} == {
+        ("ok", str(library))
+    }
+
+
 def test_a_library_that_changed_is_refused_and_can_be_pinned_again(fabdiff, tmp_path, out):
     prefix = make_prefix(tmp_path / "prefix", "lib", headers=False)
     assert "no headers" in fabdiff("versions", "add", "changing", prefix).stdout

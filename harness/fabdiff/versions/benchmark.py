@@ -68,12 +68,20 @@ def _dependencies_of(version: Version) -> Dependencies:
     return dependencies([library, *plugins_beside(library)], version.search_dirs)
 
 
+def soname_of(version: Version) -> str:
+    """Give the name that the benchmark loads. Some commits before 2.0 have libfabric.so.2."""
+    headers = output_of(["objdump", "-p", version.library], problem="cannot read the soname")
+    own = re.search(r"SONAME\s+(libfabric\.so\.\d+)$", headers, re.MULTILINE)
+    return own[1] if own else SONAME
+
+
 def _link_libraries(version: Version, directory: Path) -> None:
     """Gather the install's own libraries as links, with rdma-core's set apart."""
     for folder in (LIBRARIES, RDMA_CORE, NO_EFA, PROVIDERS):
         (directory / folder).mkdir()
     library = Path(version.library).resolve()
-    (directory / LIBRARIES / SONAME).symlink_to(library)
+    for name in {SONAME, soname_of(version)}:
+        (directory / LIBRARIES / name).symlink_to(library)
     (directory / LIBRARIES / TAP).symlink_to(_preload(TAP, "tap", "-fvisibility=hidden"))
     (directory / LIBRARIES / CLOCK).symlink_to(_preload(CLOCK, "clock"))
     for provider in plugins_beside(library):

@@ -14,7 +14,6 @@ from fabdiff.model.version import Version
 from fabdiff.nodes import site_variables
 from fabdiff.nodes.agent import Node
 from fabdiff.versions import benchmark
-from fabdiff.versions.install import SONAME
 
 
 @dataclass(frozen=True)
@@ -63,7 +62,7 @@ def _literally(path: str) -> str:
 
 def _real_files(node: Node, version: Version, directory: str) -> tuple[str, frozenset[str]]:
     """Follow the links to libfabric, and to its plug-ins or those that its --env names."""
-    link = f"{directory}/{benchmark.LIBRARIES}/{SONAME}"
+    link = f"{directory}/{benchmark.LIBRARIES}/{benchmark.soname_of(version)}"
     named = version.env.get("FI_PROVIDER_PATH", "").lstrip("@").split(":")
     folders = [f"{directory}/{benchmark.PROVIDERS}", *filter(None, named)]
     patterns = [f"{_literally(folder)}/*-fi.so" for folder in folders]
