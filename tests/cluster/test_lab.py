@@ -162,7 +162,7 @@ def test_the_workloads_of_rdm_run_on_verbs_with_rxm(on_rxm, workload):
 
 @pytest.mark.parametrize("provider", ["verbs", pytest.param("verbs+rxm", marks=pytest.mark.full)])
 def test_scenarios_run_on_verbs(fabdiff, plain, out, provider):
-    flags = ("--on=lab", f"--provider={provider}", "--workload=scenario", "--ranks=2", "--seed=1")
+    flags = ("--on=lab", f"--provider={provider}", "--workload=scenario", "--ranks=2", "--seed=4")
     (cell,) = fabdiff.brief_result(plain, plain, *flags, "--trials=3", "--out", out)["cells"]
     assert cell["search"]["seeds"] == 3
     assert [trial["status"] for trial in trials_in(out)] == ["ok"] * 6

@@ -192,7 +192,10 @@ def test_a_survey_gives_scenarios_a_fifth_of_its_time(fake, out):
 
 def test_a_survey_names_the_call_that_gave_an_error(fake, out):
     refusal = {"status": "failed", "failure": "error", "reason": "it failed: fi_cancel: No such"}
-    fake.offers, fake.figures = lambda name: [Offer("tcp", "rdm")], fault(refusal)
+    fake.offers = lambda name: [Offer("tcp", "rdm")]
+    fake.figures = lambda job, version: (
+        fault(refusal)(job, version) if job.cell.workload.has_seeds else {}
+    )
     judged = conclude(out, compare(out, survey="all", axes=AXES, seed=1, trials=40))
     assert "No: tcp fails in fi_cancel (" in words_of(judged)
 
@@ -218,6 +221,16 @@ def test_a_survey_that_has_its_no_keeps_the_fifth_for_scenarios(fake, out):
     seconds = sum(0.01 if job.cell.provider.name == "shm" else 0.1 for job in searches)
     assert result.survey.answer == "no"
     assert 0.18 < seconds / fake.seconds < 0.22
+
+
+def test_a_survey_gives_scenarios_their_fifth_before_it_refines_its_yes(fake, out):
+    dice = random.Random(1)
+    fake.offers = lambda name: [Offer("tcp", "rdm")]
+    fake.figures = lambda job, version: {"seconds": 0.1, "rate": 1e5 * dice.uniform(0.93, 1.07)}
+    axes = {"workload": ["scenario", "tagged", "duplex"]}
+    judged = conclude(out, compare(out, survey="all", axes=axes, turns=False, budget=150.0))
+    assert judged.result.survey.answer == "yes"
+    assert sum(job.cell.is_search for job in fake.jobs) / len(fake.jobs) >= 0.19
 
 
 def test_a_survey_that_is_short_of_time_still_runs_more_seeds_where_they_are_cheap(fake, out):

@@ -23,8 +23,8 @@ class Assignment:
     # This puts cells in the run, and returns those that were new and had room for their tests.
     add_cells: Callable[[Iterable[Cell]], list[Cell]] = lambda cells: []
     announce: Callable[[str], None] = lambda finding: None  # it tells the user at once
-    # This gives the time to leave for the scenarios that follow, by whether a loss is proven.
-    seconds_owed: Callable[[bool], float] = lambda is_a_no: 0
+    # This gives the time to leave for the scenarios that follow, by whether a yes can spare it.
+    seconds_owed: Callable[[bool], float] = lambda can_spare_time: 0
 
 
 class Policy(ABC):

@@ -66,12 +66,12 @@ class Searching(Policy):
             return False
         return super().has_time_for(batch)
 
-    def seconds_owed(self, is_a_no: bool) -> float:
+    def seconds_owed(self, can_spare_time: bool) -> float:
         """Give the time that other cells must leave. A yes may need the rest of the share."""
         if math.isinf(budget := self.work.deadlines.budget):
             return 0
         lacking = _SHARE_OF_THE_TIME * budget - sum(map(self._seconds_of, self.work.cells))
-        for_more_seeds = lacking if is_a_no and self._searches else 0
+        for_more_seeds = lacking if can_spare_time and self._searches else 0
         return max(for_more_seeds, _SHARE_FOR_WHAT_WAS_PUT_OFF * budget * self._has_put_off_work)
 
     def describe(self, batch: Batch) -> str:
@@ -246,6 +246,7 @@ class Searching(Policy):
             job = batch.jobs[0]
             if job.kind == "timing":
                 self._measured.add(job.cell.id)
-            for due in self._due.values() if job.cell.is_search else ():
-                due += [] if job.cell in due else [job.cell]
+            for due in self._due.values():
+                if job.cell.is_search and job.cell not in due:
+                    due.append(job.cell)
             yield batch

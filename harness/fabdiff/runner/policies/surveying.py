@@ -87,10 +87,9 @@ class Surveying(Policy, name="survey"):
         kept = _SHARE_FOR_PROFILES * ends.budget if is_due else 0
         if batch.settles_a_suspect and math.isfinite(ends.budget) and not self._proofs.show_a_loss:
             kept -= _SHARE_FOR_CHARTS * ends.budget
-        if not batch.is_optional:
-            kept += self.work.seconds_owed(self._proofs.show_a_loss)
-        end = ends.optional if batch.is_optional else ends.usual
-        return self.work.elapsed() + kept < (ends.suspects if batch.settles_a_suspect else end)
+        end = ends.suspects if batch.settles_a_suspect else ends.usual
+        end -= self.work.seconds_owed(batch.is_optional or self._proofs.show_a_loss)
+        return self.work.elapsed() + kept < (min(end, ends.optional) if batch.is_optional else end)
 
     def successor(self) -> Policy:
         cells = [state.cell for state in self._states.values()]
