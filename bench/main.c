@@ -14,6 +14,7 @@
 #include "core/watch.h"
 #include "meters/event.h"
 #include "support/outcome.h"
+#include "support/reach.h"
 #include "support/shm_files.h"
 #include "support/stack_dump.h"
 
@@ -65,7 +66,7 @@ static void run(const struct options *o)
 	prctl(PR_SET_TIMERSLACK, 1);
 	if (o->sweeps)
 		sweep_run();
-	else
+	else if (!reach_watch(&o->reach))
 		trial_run(o);
 }
 

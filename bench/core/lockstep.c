@@ -5,7 +5,10 @@
 #include "core/phase.h"
 #include "core/socket_pace.h"
 #include "core/watchdog.h"
+#include "meters/meter.h"
+#include "support/heap.h"
 #include "support/outcome.h"
+#include "support/reach.h"
 
 #define EMPTY_POLLS 100
 /* Acknowledgements that follow a phase's last message take a few steps. */
@@ -83,10 +86,14 @@ static int run_phase(struct session *s, const struct workload_ops *workload)
 static int run_window(struct session *s, const struct workload_ops *workload,
 		      struct record *record)
 {
+	const int64_t held = meter_mapped_bytes() - heap_free_bytes();
+
 	lockstep_part_begins();
 	if (run_phase(s, workload))
 		return -1;
 	lockstep_part_ends();
+	record->lockstep.grown_bytes[record->lockstep.windows] =
+		growth(held, meter_mapped_bytes() - heap_free_bytes());
 	record->lockstep.messages[record->lockstep.windows++] = s->delivered;
 	/* The clock stands almost still, so the workload's times are void. */
 	histogram_clear(&s->latency);
@@ -132,9 +139,11 @@ static int run_parts(struct session *s, const struct workload_ops *workload,
 	/* callgrind drops its counts of syscalls only at the end of a part. */
 	lockstep_part_ends();
 	watchdog_enter("counting in lockstep");
+	reach_begin_part(true);
 	for (int i = 0; i < LOCKSTEP_WINDOWS; i++)
 		if (run_window(s, workload, record))
 			return -1;
+	reach_begin_part(false);
 	return poll_in_vain(s, record);
 }
 

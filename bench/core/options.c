@@ -110,6 +110,8 @@ const struct option_spec rank_options[] = {
 	 .help = "count 'LABEL;CPU;PAPI NAME;TYPE;CONFIG'"},
 	{"counter", OPTION_LIST, &parsed.counters, .metavar = "LABEL=PATH",
 	 .help = "read a counter in sysfs"},
+	{"reach", OPTION_LIST, &parsed.reach, .metavar = "OFFSET,...@LIBRARY",
+	 .help = "say which of these instructions run"},
 	{"mixed", OPTION_FLAG, &parsed.mixed,
 	 .help = "accept ranks that run another libfabric"},
 	{"wait-for-start", OPTION_FLAG, &parsed.waits_for_start,

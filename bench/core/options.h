@@ -82,6 +82,7 @@ struct options {
 	struct text_list hints;
 	struct text_list offers;
 	struct text_list questions;
+	struct text_list reach;
 	uint64_t timeout_ns;
 	uint64_t traffic_timeout_ns;
 	uint64_t counting;

@@ -65,6 +65,10 @@ static void write_lockstep(const struct record *r, struct json *j)
 	for (unsigned i = 0; i < r->lockstep.windows; i++)
 		json_u64(j, NULL, r->lockstep.messages[i]);
 	json_close_array(j);
+	json_open_array(j, "grown_bytes");
+	for (unsigned i = 0; i < r->lockstep.windows; i++)
+		json_u64(j, NULL, r->lockstep.grown_bytes[i]);
+	json_close_array(j);
 	json_u64(j, "empty_polls", r->lockstep.empty_polls);
 	json_close_object(j);
 }

@@ -19,10 +19,11 @@ struct record {
 	/* The server of several clients merges their histograms here. */
 	struct histogram clients_latency;
 	struct turn_log turns;
-	/* The harness divides callgrind's counts by these. */
+	/* The harness divides callgrind's counts by the messages and polls. */
 	struct {
 		unsigned windows;
 		uint64_t messages[LOCKSTEP_WINDOWS], empty_polls;
+		uint64_t grown_bytes[LOCKSTEP_WINDOWS];
 	} lockstep;
 };
 

@@ -75,6 +75,8 @@ static int open_anew(struct session *s, const char *source)
 	request.source = source;
 	if (fabric_open(&s->fabric, s->options, &request))
 		return -1;
+	lockstep_part_ends();
+	lockstep_part_begins();
 	reuse_note_terms(&kept, s);
 	watchdog_enter("connecting over the fabric");
 	return connection_open(&s->connection, &s->fabric, &s->endpoint,
@@ -392,8 +394,10 @@ void trial_run(const struct options *o)
 		conclude(t);
 	record_print(&t->record, s, &meters);
 	/* After a failure, a provider's objects may not survive closing. */
+	lockstep_part_begins();
 	if (outcome_get() != OUTCOME_FAILED)
 		close_trial(t);
+	lockstep_part_ends();
 	watchdog_disarm();
 }
 

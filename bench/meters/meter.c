@@ -1,5 +1,6 @@
 #include <fcntl.h>
 #include <stdarg.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "meters/meter.h"
@@ -29,4 +30,12 @@ bool meter_read_file(const char *path, char *text, size_t size)
 	close(fd);
 	text[got > 0 ? got : 0] = '\0';
 	return got > 0;
+}
+
+int64_t meter_mapped_bytes(void)
+{
+	char statm[128] = "";
+
+	meter_read_file("/proc/self/statm", statm, sizeof(statm));
+	return strtoll(statm, NULL, 10) * sysconf(_SC_PAGESIZE);
 }

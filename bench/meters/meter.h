@@ -58,5 +58,7 @@ void meter_unavailable(struct meter *m, const char *fmt, ...) PRINTF_LIKE(2, 3);
 bool meter_wanted_when_counting(const struct options *o);
 /* Reads a small file into a string. */
 bool meter_read_file(const char *path, char *text, size_t size);
+/* Gives the size of all of this process's mappings. */
+int64_t meter_mapped_bytes(void);
 
 #endif

@@ -35,9 +35,14 @@ void heap_trim(void)
 		malloc_trim(0);
 }
 
+int64_t heap_free_bytes(void)
+{
+	return (int64_t)mallinfo2().fordblks;
+}
+
 int64_t heap_kept_bytes(void)
 {
-	return is_keeping ? (int64_t)mallinfo2().fordblks : 0;
+	return is_keeping ? heap_free_bytes() : 0;
 }
 
 /* malloc counts what its thread cache holds as used, so we keep that full. */

@@ -11,6 +11,8 @@
 void heap_keep_freed_memory(void);
 /* Gives freed memory back to the kernel, unless it is being kept. */
 void heap_trim(void);
+/* Says how much malloc has from the kernel, and has not handed out. */
+int64_t heap_free_bytes(void);
 /* Says how much is being kept. A leak would fill that, and take no new page. */
 int64_t heap_kept_bytes(void);
 

@@ -1,8 +1,6 @@
 #include <dirent.h>
 #include <inttypes.h>
-#include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "meters/meter.h"
 #include "support/heap.h"
@@ -34,14 +32,10 @@ static int64_t count_entries(const char *path)
 
 static void measure(int64_t held[HOLDINGS])
 {
-	char statm[128] = "";
-
 	held[HELD_DESCRIPTORS] = count_entries("/proc/self/fd");
 	held[HELD_THREADS] = count_entries("/proc/self/task");
 	held[HELD_HEAP] = heap_used_bytes();
-	meter_read_file("/proc/self/statm", statm, sizeof(statm));
-	held[HELD_MAPPINGS] = strtoll(statm, NULL, 10) * sysconf(_SC_PAGESIZE) -
-			      heap_mapped_bytes();
+	held[HELD_MAPPINGS] = meter_mapped_bytes() - heap_mapped_bytes();
 }
 
 /* Keeps each holding's least growth, and says whether any always grew. */

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from fabdiff.analysis import lost_wakeups
+from fabdiff.analysis import lost_wakeups, memory_checks
 from fabdiff.analysis.failures import Failure, FailureVerdict
 from fabdiff.analysis.gates import Judge
 from fabdiff.analysis.samples import Samples
@@ -27,6 +27,7 @@ class Assessment:
     deciding: dict[Metric, Standing]  # the gates that its standing follows from
     failure: Failure | None
     loses_wakeups: bool  # on both versions, most of each window went to lost wake-ups
+    why_unchecked: str | None = None  # a check of its memory is due, and gave no answer
 
     @property
     def can_be_measured(self) -> bool:
@@ -86,7 +87,14 @@ def assess(judge: Judge, cell: Cell, base: Samples, new: Samples) -> Assessment:
         gates = dict.fromkeys(gates, standing)
         return Assessment(standing, gates, gates, None, loses_wakeups=False)
     deciding, failure = _deciding(judge, gates), judge.failures.gravest(base, new)
-    of_gates = worst(deciding.values())
+    of_gates, why_unchecked = worst(deciding.values()), None
+    if patch := judge.run.header.method.patch:
+        failures = filter(None, [failure, *memory_checks.added_faults(patch, base, new)])
+        failure = min(failures, key=lambda one: one.verdict, default=None)
+        if of_gates.passes and (
+            why_unchecked := memory_checks.why_unchecked(patch, cell.id, base, new)
+        ):
+            of_gates = Standing.PARTLY_MEASURED
     has_pairs = any(gate.name in base.series and gate.name in new.series for gate in gates)
     if of_gates is Standing.NOT_MEASURED and has_pairs:
         of_gates = Standing.PARTLY_MEASURED
@@ -109,7 +117,7 @@ def assess(judge: Judge, cell: Cell, base: Samples, new: Samples) -> Assessment:
             judge.rules.has_probes and failure.is_of_base and failure.trial.status == "failed"
         )
         standing = worst([of_gates, Standing.NOT_MEASURED if is_bases_alone else of_failure])
-    return Assessment(standing, gates, deciding, failure, loses_wakeups)
+    return Assessment(standing, gates, deciding, failure, loses_wakeups, why_unchecked)
 
 
 def short_gates(assessed: Assessment) -> list[Metric]:

@@ -4,7 +4,7 @@ from enum import StrEnum
 
 import msgspec
 
-from fabdiff.model.metrics import COMMON_METRICS, EXACT_METRICS
+from fabdiff.model.metrics import COMMON_METRICS, EXACT_METRICS, SET_UP_GATES
 from fabdiff.model.privacy import Name, Public
 from fabdiff.stats.verdicts import Verdict
 
@@ -34,7 +34,7 @@ _ASPECTS = {
     "rss_growth_bytes": Aspect.GROWTH,
     "startup_ms": Aspect.STARTUP,
     "empty_wakeups_per_s": Aspect.CPU,
-    "startup_instructions": Aspect.STARTUP,
+    **dict.fromkeys(SET_UP_GATES, Aspect.STARTUP),
 }
 
 

@@ -14,6 +14,7 @@ from fabdiff.analysis import (
     floor,
     lost_wakeups,
     notes,
+    patching,
     profile_notes,
     route_notes,
     survey_headline,
@@ -369,6 +370,7 @@ def judge_cell(
     )
     if not result.has_pairs():
         result.reason = f"{gates[0]}: {metrics[gates[0]].reason}"
+    result.reason = result.reason or assessed.why_unchecked
     if assessed.loses_wakeups:
         _explain_lost_wakeups(result)
     if assessed.failure:
@@ -426,6 +428,8 @@ def _with_answer(run: RunSamples, result: Result) -> Result:
     if method := run.header.method.survey:
         result.survey = surveying.conclude(run, method, result)
         result.headline = survey_headline.headline(result, result.survey)
+    elif patch := run.header.method.patch:
+        patching.conclude(run, patch, result)
     else:
         result.headline = headline(result)
     return result

@@ -1,6 +1,6 @@
 """What a reader should know of exact counts and profiles: what they miss, and what is lacking."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
@@ -8,13 +8,12 @@ from fabdiff.analysis.explain.cell_data import CellData
 from fabdiff.analysis.gates import EXACT_TOLERANCE, count_spread
 from fabdiff.analysis.notes import difference
 from fabdiff.analysis.result import MetricResult
-from fabdiff.analysis.samples import RunSamples, Samples
+from fabdiff.analysis.samples import RunSamples
 from fabdiff.model.metrics import EXACT_METRICS, LIB_INSTRUCTIONS
 from fabdiff.model.run import Setup
 from fabdiff.stats.verdicts import Verdict
 
 _MOST_POLLS_PER_MESSAGE = 200
-_MOST_FUNCTIONS = 5
 BLIND_SPOTS = (
     "These are counts of work in user space, and not times. They cannot see the kernel's time, "
     "cache misses, or cache lines that cores share; a run without --exact can."
@@ -35,25 +34,10 @@ def _toolchains(setups: Mapping[str, Setup]) -> Iterator[str]:
         yield f"The flags that built {silent} are not recorded. Other flags change the counts."
 
 
-def _unreached(changed: Sequence[str], samples: Sequence[Samples]) -> Iterator[str]:
-    """A patch whose code never ran would otherwise pass as one that costs nothing."""
-    profiles = (costs for one in samples for costs in one.profiles.get("exact", ()))
-    # gcc names its copies of a function like smr_send.isra.0.
-    ran = {f.name.partition(".")[0] for costs in profiles for s in costs.by_stack for f in s}
-    if ran and (missed := [name for name in changed if name not in ran]):
-        more = f" and {len(missed) - _MOST_FUNCTIONS:,} more" * bool(missed[_MOST_FUNCTIONS:])
-        yield (
-            f"The diff changes {', '.join(missed[:_MOST_FUNCTIONS])}{more}, which no message was "
-            "seen to run. The verdicts do not cover such code, unless it was inlined in a caller. "
-            "Another --workload, --size or --set may reach it."
-        )
-
-
 def of_run(run: RunSamples) -> list[str]:
     header = run.header
     samples = [run.of(key, side.label) for key in run.cells for side in header.sides]
-    notes = list(_unreached(header.method.changed_functions, samples))
-    notes += [] if header.is_timed else [BLIND_SPOTS]
+    notes = [] if header.is_timed or header.method.patch else [BLIND_SPOTS]
     if any(one.profiles for one in samples):
         notes += _toolchains({n: s for n, s in header.versions.items() if not s.version.is_raw})
     if any(costs.lacks_kernel for one in samples for costs in one.profiles.get("sampled", ())):

@@ -8,6 +8,7 @@ from typing import Annotated
 import msgspec
 
 from fabdiff.analysis.finding import Aspect, aspect_of
+from fabdiff.analysis.patch_result import LineCost, PatchResult
 from fabdiff.analysis.scenario_result import Program, SearchResult
 from fabdiff.analysis.standing import Standing, worst
 from fabdiff.analysis.survey_result import SurveyResult
@@ -210,6 +211,7 @@ class CellResult(msgspec.Struct, kw_only=True):
     floor: Floor | None = None  # if the run had raw
     why: Annotated[list[Why], "reasons"] = []
     functions: list[FunctionCost] = []  # the sampled ones first, and the largest change first
+    lines: list[LineCost] = []  # in a patch check, those that gained most of a count that is worse
     profile_was_asked: bool = False
     exact: bool = False
     notes: list[Message] = []
@@ -285,6 +287,7 @@ class Result(msgspec.Struct, kw_only=True):
     programs: list[ProgramUse] = []
     unread_trials: int = 0  # trials that were cut short on disk, and left out
     survey: SurveyResult | None = None
+    patch: PatchResult | None = None
     steps: list[CellResult] = []  # a survey's cells against the release before, if not the base
 
     def tally(self) -> Counter[Standing]:
@@ -292,10 +295,13 @@ class Result(msgspec.Struct, kw_only=True):
         return Counter(cell.standing for cell in self.cells)
 
     def exit_code(self, *, strict: bool = False) -> ExitCode:
+        standings = [cell.standing for cell in self.cells]
+        if self.patch:
+            standings.append(Standing.SAME if self.patch.is_complete else Standing.NOT_MEASURED)
         if all(cell.standing is Standing.UNSUPPORTED for cell in self.cells):
-            return ExitCode.FAILED
+            return ExitCode.FAILED if self.cells or not self.patch else standings[0].exit_code()
         if not self.survey:
-            return worst(cell.standing for cell in self.cells).exit_code(strict=strict)
+            return worst(standings).exit_code(strict=strict)
         share = 1 if strict else LEAST_SHARE_FOR_A_YES
         standing = survey_standing(self.cells, self.survey.added, share)
         if standing is Standing.UNSUPPORTED or self.survey.refusals():

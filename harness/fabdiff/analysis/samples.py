@@ -11,7 +11,7 @@ import numpy as np
 
 from fabdiff.analysis import evidence
 from fabdiff.analysis.counts import Read, TrialCounts
-from fabdiff.analysis.metrics import reader_of
+from fabdiff.analysis.metrics import exact, reader_of
 from fabdiff.analysis.pcie_model import bus_of
 from fabdiff.analysis.profiles.costs import Costs
 from fabdiff.base.errors import (
@@ -27,6 +27,7 @@ from fabdiff.model.program_cells import SAYS_WRONG, ProgramCell, index_of, row_l
 from fabdiff.model.run import Header
 from fabdiff.model.scenario import Attempt
 from fabdiff.model.trial import (
+    MEMORY_CHECKS,
     PROFILED_KINDS,
     TIMED_KINDS,
     WRONG_DATA,
@@ -101,8 +102,11 @@ class Samples:
         self.disturbances: Counter[str] = Counter()
         # For each finished round, its trial's place in the order of the whole run.
         self.done: dict[Kind, dict[int, int]] = {
-            kind: {} for kind in (*TIMED_KINDS, *PROFILED_KINDS, "logged", "search")
+            kind: {} for kind in (*TIMED_KINDS, *PROFILED_KINDS, *MEMORY_CHECKS, "logged", "search")
         }
+        self.memory_checks: dict[Kind, list[Trial]] = {kind: [] for kind in MEMORY_CHECKS}
+        # In a patch check, each metric of instructions by file and line.
+        self.lines: dict[str, dict[tuple[str, int], float]] = {}
         self.profiles: dict[Kind, list[Costs]] = {}
         self.no_profile: dict[Kind, str] = {}  # why a trial that was only to explain gave none
         self.log: str | None = None  # libfabric's warnings, once a logged trial has run
@@ -199,6 +203,8 @@ class Samples:
         self._keep_profile(trial, counts)
         if trial.kind == "logged":
             self.log = trial.log or ""
+        elif trial.kind in MEMORY_CHECKS:
+            self.memory_checks[trial.kind].append(trial)
         elif trial.attempt:
             self.seconds[trial.kind] += trial.seconds
             if trial.failure != "killed":
@@ -222,6 +228,8 @@ class Samples:
             return
         self._read(trial, counts, readers)
         self._keep_profile(trial, counts)
+        if trial.tallies and trial.tallies.windows[0].lines and not self.lines:
+            self.lines = dict(exact.lines(counts))
         self.usage = self.usage or trial.usage
         self.ran_on.update(trial.ran_on)
         self.trials_in_turns += trial.kind == "timing" and bool(counts.turns)

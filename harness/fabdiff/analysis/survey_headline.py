@@ -10,6 +10,7 @@ from fabdiff.analysis.mixing import is_mixed
 from fabdiff.analysis.result import LEAST_SHARE_FOR_A_YES, CellResult, Result
 from fabdiff.analysis.survey_result import Answer, SurveyResult
 from fabdiff.base.text import plural
+from fabdiff.model.metrics import EXACT_GATES, SET_UP_GATES
 from fabdiff.model.trial import crashed_in
 from fabdiff.stats.verdicts import Verdict
 
@@ -23,11 +24,16 @@ _WORDS = {
     Aspect.GROWTH: ("grows more as it runs", "grows less as it runs"),
     Aspect.STARTUP: ("is slower to start", "is quicker to start"),
 }
+_OF_COUNTS = {
+    **dict.fromkeys(EXACT_GATES, ("does more work a message", "does less work a message")),
+    **dict.fromkeys(SET_UP_GATES, ("does more work to start", "does less work to start")),
+    "close_instructions": ("does more work to close", "does less work to close"),
+}
 FAILING = {
     "hang": "hangs",
     "unresponsive": "hangs",
     "crash": "crashes",
-    "memory_error": "corrupts its heap",
+    "memory_error": "misuses memory",
     "leak": "leaks",
     "wrong_completion": "gives a wrong completion",
     "corrupt_payload": "corrupts data",
@@ -57,7 +63,8 @@ def claim(finding: Finding, lead: CellResult) -> str:
     if finding.aspect is Aspect.FAILURE:
         where = f" in {function}" if (function := _failed_in(lead)) else ""
         return f"{finding.provider} {FAILING.get(lead.failure or '', 'fails')}{where}{when}"
-    return f"{finding.provider} {_WORDS[finding.aspect][finding.verdict is Verdict.BETTER]}{when}"
+    words = _OF_COUNTS.get(finding.metric or "") or _WORDS[finding.aspect]
+    return f"{finding.provider} {words[finding.verdict is Verdict.BETTER]}{when}"
 
 
 def in_one_line(finding: Finding, lead: CellResult) -> str:

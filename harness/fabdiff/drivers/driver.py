@@ -4,7 +4,7 @@ import time
 from collections.abc import Generator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from fabdiff.model.cells import Cell
 from fabdiff.model.experiment import Side
@@ -14,7 +14,7 @@ from fabdiff.model.run import Benchmark, Setup
 from fabdiff.model.scenario import Attempt
 from fabdiff.model.survey import FirstAnswer, Offer
 from fabdiff.model.testbed import TestbedSpec
-from fabdiff.model.trial import Kind, Status, Trial
+from fabdiff.model.trial import MEMORY_CHECKS, Kind, Status, Trial
 from fabdiff.model.version import Version
 from fabdiff.nodes.launchers.launcher import Launcher
 
@@ -35,6 +35,21 @@ class TurnTaking:
     seed: int  # for the order of the turns
 
 
+class Point(NamedTuple):
+    """An instruction of libfabric, or of one of its plug-ins."""
+
+    object: str  # the file's name, with no directory
+    offset: int
+
+
+class Hit(NamedTuple):
+    point: Point
+    is_in_traffic: bool  # it ran in a window of a trial in lockstep
+
+
+MOST_POINTS = 60_000
+
+
 @dataclass(frozen=True)
 class Job:
     """A job is a trial that has yet to run."""
@@ -50,13 +65,25 @@ class Job:
     keeps_stacks: bool = False  # perf samples this very trial, although that slows it
     timeout_factor: float = 1  # the repeat of a trial that hung waits longer
     attempt: Attempt | None = None  # for a scenario, in place of its cell's own program
-    place: int = 0  # of an exact trial, among those that the driver runs at once
+    place: int = 0  # of a trial in lockstep, among those that the driver runs at once
+    keeps_lines: bool = False  # an exact trial also gives each line's instructions
+    # A trial of the kind "reach" says which of these ran.
+    points: tuple[Point, ...] = field(default=(), compare=False)
     # For a program, each cell that the trial fills, and the figures that it must print for that.
     expected: tuple[tuple[Cell, tuple[str, ...]], ...] = ()
 
     @property
     def times(self) -> Times:
         return self.turns.times if self.turns else self.separate_times
+
+    @property
+    def is_in_lockstep(self) -> bool:
+        is_if_able = self.kind in ("reach", *MEMORY_CHECKS)
+        return self.kind == "exact" or (is_if_able and not self.cell.why_not_exact())
+
+    @property
+    def is_under_valgrind(self) -> bool:
+        return self.kind in ("exact", "memcheck")
 
     def new_trial(self, status: Status, reason: str | None = None) -> Trial:
         return Trial(
@@ -77,6 +104,7 @@ class Finished:
     trial: Trial
     files: Mapping[str, bytes] = field(default_factory=dict)  # to keep beside it, by plain name
     output: Output | None = None  # what a program printed, if it worked
+    hits: frozenset[Hit] = frozenset()  # among the job's points
 
 
 class DrivenTestbed(Protocol):

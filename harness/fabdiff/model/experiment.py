@@ -13,6 +13,7 @@ import msgspec
 from fabdiff.model.catalogue import Catalogue, Positive, Value
 from fabdiff.model.cells import Cell
 from fabdiff.model.metrics import Metric
+from fabdiff.model.patch import PatchMethod
 from fabdiff.model.privacy import Name, Public
 from fabdiff.model.program_cells import cell_of
 from fabdiff.model.settings import Settings
@@ -76,8 +77,7 @@ class Method(msgspec.Struct, kw_only=True):
     survey: SurveyMethod | None = None
     # By cell's id and gate, the factor up to which a loss is accepted. The run tries to decide it.
     ceilings: dict[Public, dict[Public, Positive]] = {}
-    # Those that the diff changes, in an exact check of a patch.
-    changed_functions: list[Public] = []
+    patch: PatchMethod | None = None
 
     def tested(self) -> list[str]:
         """List the metric of each test, once for every cell that has it."""
@@ -147,8 +147,8 @@ class Experiment(msgspec.Struct, kw_only=True, dict=True):
 
     @property
     def is_timed(self) -> bool:
-        """Say whether the run is judged by the clock, and not by exact counts."""
-        return "timing" in self.method.kinds
+        """Say whether the run is judged by the clock alone, and by no exact counts."""
+        return "exact" not in self.method.kinds
 
     def matrix(self) -> list[Cell]:
         return self._matrix

@@ -216,9 +216,16 @@ _EXACT = (
     _exact("atomics_per_msg", "instructions/message", "atomic instructions, in locks or not"),
     _exact("empty_poll_instructions", "instructions", "one fi_cq_read that finds nothing"),
     _exact("startup_instructions", "instructions", "one rank, from fi_getinfo to an open endpoint"),
+    _exact(
+        "connect_instructions",
+        "instructions",
+        "the part from the domain on: to register, insert and connect",
+    ),
+    _exact("close_instructions", "instructions", "one rank's closing of all that it opened"),
 )
 EXACT_METRICS = {metric.name: metric for metric in _EXACT}
 EXACT_GATES = (LIB_INSTRUCTIONS, "syscalls_per_msg", "mallocs_per_msg", "locks_per_msg")
+SET_UP_GATES = ("startup_instructions", "connect_instructions", "close_instructions")
 
 
 def _of_workloads(workloads: Iterable[Workload]) -> dict[str, Metric]:

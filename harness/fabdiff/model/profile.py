@@ -33,7 +33,7 @@ class Profile(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
     lacks_kernel: bool = False  # perf was allowed to sample only user mode
 
 
-class Tally(msgspec.Struct, kw_only=True, gc=False):
+class Tally(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
     """The work inside the library in one part of an exact trial."""
 
     instructions: _Count = 0
@@ -41,9 +41,13 @@ class Tally(msgspec.Struct, kw_only=True, gc=False):
     locks: _Count = 0
     atomics: _Count = 0
     syscalls: dict[Public, _Count] = {}  # by name
+    # In a patch check, the instructions of each file's lines, with their calls into libc.
+    lines: dict[Name, list[tuple[int, _Count]]] = {}
 
 
 class Tallies(msgspec.Struct, kw_only=True, gc=False):
     startup: Tally
     windows: tuple[Tally, Tally]
     empty_polls: Tally
+    connecting: Tally | None = None  # the later part of the start-up
+    closing: Tally | None = None

@@ -79,7 +79,8 @@ class Header(Experiment, kw_only=True):
         is_hunt = self.mode == "hunt"
         if not (is_hunt or judged(self.sides)):
             raise ValueError("it lacks a version to judge")
-        if not self.cells or (is_hunt and self.cells[1:]) or not all(self.host_sets()):
+        has_work = self.cells or self.method.patch  # A patch may change nothing that can run.
+        if not has_work or (is_hunt and self.cells[1:]) or not all(self.host_sets()):
             raise ValueError("it lacks cells or hosts")
         compared = sorted(side.label for side in (self.sides[0], *judged(self.sides)))
         rules = self.method.rules

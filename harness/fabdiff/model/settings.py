@@ -77,6 +77,17 @@ class MatrixSettings:
         list[_Selection],
         Setting("Cells to leave out.", from_toml=toml_values.toml_excludes, privacy="public"),
     ] = field(default_factory=list)
+    checked_elsewhere: Annotated[
+        list[str],
+        _limit(
+            "In a patch check, files or folders whose code need not run here, such as prov/efa.",
+            "PATH[,PATH]",
+            lambda texts: [word for text in texts for word in text.replace(",", " ").split()],
+            from_toml=toml_values.toml_texts,
+            repeats=True,
+            commands=("compare",),
+        ),
+    ] = field(default_factory=list)
     survey: Annotated[
         str | None,
         Setting(

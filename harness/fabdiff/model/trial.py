@@ -6,22 +6,28 @@ from typing import Annotated, Literal
 
 import msgspec
 
+from fabdiff.model.patch import MemoryCheck
 from fabdiff.model.privacy import FilePath, HostName, Message, Name, Printed, Public, Variables
 from fabdiff.model.profile import Profile, Tallies
 from fabdiff.model.scenario import Attempt, Listing
 
 Status = Literal["ok", "unsupported", "failed", "lost"]
-Kind = Literal["timing", "long", "counting", "exact", "sampled", "logged", "search"]
+Kind = Literal[
+    "timing", "long", "counting", "exact", "sampled", "logged", "search", "reach", MemoryCheck
+]
 Fact = str | int | float | None
 
 # A timed run is judged by these. An exact run is judged by "exact" alone.
 TIMED_KINDS: tuple[Kind, ...] = ("timing", "long", "counting")
 KINDS: tuple[Kind, ...] = ("timing", "counting")  # those whose window is the usual one
 PROFILED_KINDS: tuple[Kind, ...] = ("exact", "sampled")
+MEMORY_CHECKS: tuple[MemoryCheck, ...] = ("soak", "memcheck")
 # A long trial runs past the first of these two marks, so that this last share of it lies beyond.
 LONG_SECONDS, LONG_MESSAGES, LATE_SHARE = 1.0, 100_000, 0.2
 HANGS = ("hang", "unresponsive")  # the kinds of failure that a longer timeout could have avoided
-CRASHES = ("crash", "memory_error")  # in the second, malloc found its heap broken
+LEAK = "leak"
+MEMORY_ERROR = "memory_error"  # malloc found its heap broken, or memcheck an error
+CRASHES = ("crash", MEMORY_ERROR)
 # These kinds of failure are the set-up's, so libfabric has no part in them.
 OF_THE_SET_UP = ("wrong_library", "unused_library", "one_node", "lost_node")
 WRONG_DATA = "corrupt_payload"  # a kind of failure
@@ -121,6 +127,7 @@ class Late(Record):
 class Lockstep(Record):
     messages: tuple[int, int]  # those that ended their journey at this rank, in each window
     empty_polls: int
+    grown_bytes: tuple[int, int] | None = None  # of heap and mappings, in each window
 
 
 class RankRecord(Record):
@@ -195,13 +202,25 @@ class Frame(msgspec.Struct, frozen=True, gc=False):
 
     function: Public | None
     object: Annotated[str, "object"]  # the file's name, with no directory
-    offset: int
+    offset: int | None  # memcheck gives none
     file: Name | None = None  # with no directory
     line: int | None = None
 
     @property
     def is_in_libc(self) -> bool:
         return bool(re.match(r"lib(c|pthread)[.-]", self.object))
+
+
+class MemoryFault(Record):
+    """An error or a leak, as memcheck reports it. The innermost frame is first."""
+
+    kind: Public  # such as InvalidRead
+    rank: Public
+    text: Public
+    frames: list[Frame]
+    blocks: int = 0  # those that leaked
+    block: Public | None = None  # what is known of the address
+    block_frames: list[Frame] = []  # where its block was freed, or else allocated
 
 
 def crashed_in(stacks: Mapping[str, Sequence[Frame]]) -> str:
@@ -240,6 +259,7 @@ class Trial(Record):
     stacks: dict[Public, dict[Public, int]] | None = None
     tallies: Tallies | None = None
     profile: Profile | None = None
+    memory_faults: list[MemoryFault] = []
     rows: list[Row] = []  # of a program; the trial then belongs to the cell of each
     usage: Usage | None = None
     ran_on: list[HostName] = []  # the nodes on which a program opened an endpoint

@@ -24,7 +24,9 @@ from fabdiff.model.version import Version
 from fabdiff.nodes.launchers import find_launcher
 from fabdiff.nodes.launchers.launcher import Launcher
 from fabdiff.planning import checks, provider_defaults, sides
-from fabdiff.planning.patch import cells_for_a_patch
+from fabdiff.planning.patch.by_provider import cells_for_a_patch
+from fabdiff.planning.patch.changes import Changes
+from fabdiff.planning.patch.recipe import changes_between, patch_recipe
 from fabdiff.planning.programs import program_recipe
 from fabdiff.planning.recipe import ExactRecipe, Purpose, Recipe
 from fabdiff.planning.survey.matrix import most_ranks
@@ -40,7 +42,7 @@ class Planner:
     purpose: Purpose
     launcher: Launcher
     patch_cells: Sequence[Cell] = ()  # in place of those that the axes give
-    changed_functions: Sequence[str] = ()
+    patch: Changes | None = None  # if the run is a whole check of it
     ceilings: Mapping[str, dict[str, float]] = field(default_factory=dict)
     kept_seeds: Sequence[Cell] = ()  # each is run if the search that found it is
     last_run: Path | None = None  # its pairs count too, if it measured the same in the same way
@@ -48,16 +50,17 @@ class Planner:
     @property
     def providers_to_ask(self) -> list[str]:
         """List the providers whose usual endpoint, workload and wait only the nodes can tell."""
-        return [] if self.settings.survey else provider_defaults.unknown_among(self.settings.axes)
+        is_chosen = self.settings.survey or self.patch
+        return [] if is_chosen else provider_defaults.unknown_among(self.settings.axes)
 
     @property
     def knows_its_cells(self) -> bool:
         """Say whether the draft has the experiment's cells, other than a provider's defaults."""
-        return not (self.settings.survey or programs_of(self.settings))
+        return not (self.settings.survey or self.patch or programs_of(self.settings))
 
     def _built_in_cells(self, testbed: DrivenTestbed | None) -> Sequence[Cell]:
         settings = self.settings
-        if settings.survey or not TestbedSpec.of(settings).has_built_in_cells:
+        if settings.survey or self.patch or not TestbedSpec.of(settings).has_built_in_cells:
             return []
         compared, slowness = [s for s in self.sides if not s.is_floor], self.launcher.slowness
         defaults = {
@@ -74,6 +77,8 @@ class Planner:
         if settings.survey:
             releases = {version.name: version.release for version in self.versions}
             recipe = survey_recipe(recipe, self.sides, releases, testbed)
+        if self.patch:
+            recipe = patch_recipe(recipe, self.patch, self.sides, testbed)
         ids = {cell.id for cell in recipe.cells}
         kept = (c for c in self.kept_seeds if c.id not in ids and c.running(Attempt(0)).id in ids)
         recipe.cells = [*recipe.cells, *kept]
@@ -86,7 +91,6 @@ class Planner:
     def experiment(self, recipe: Recipe) -> Experiment:
         cells, method = recipe.cells, recipe.method()
         method.ceilings = dict(self.ceilings)
-        method.changed_functions = list(self.changed_functions)
         own = {cell.workload.name: cell.workload for cell in cells}
         workloads = (*CATALOGUE.workloads, *(w for w in own.values() if w.is_program))
         return Experiment(
@@ -113,7 +117,7 @@ class Planner:
         """Get testbeds that have the versions, and room for the largest trial."""
         settings, spec, cells = self.settings, TestbedSpec.of(self.settings), self.draft.matrix()
         ranks = max((cell.ranks for cell in cells), default=2)
-        if settings.survey:
+        if settings.survey or self.patch:
             # A few cells with many ranks are no reason to queue for a node each.
             spec = dataclasses.replace(spec, nodes=spec.nodes or 2, has_probes=True)
             ranks = most_ranks(settings)
@@ -122,9 +126,8 @@ class Planner:
             profilers["--profile"] = (
                 ["sampled"] if self.purpose.keeps_stacks else ["sampled", "exact"]
             )
-        request = TestbedRequest(
-            self.launcher, spec, self.versions, ranks, len(cells) or MAX_CELLS, profilers
-        )
+        testbeds = 1 if self.patch else len(cells) or MAX_CELLS
+        request = TestbedRequest(self.launcher, spec, self.versions, ranks, testbeds, profilers)
         return DRIVERS[self.draft.method.driver].connect(request)
 
     def asked(self) -> Recipe:
@@ -155,8 +158,7 @@ def plan(
     if not purpose.follows_the_diff:
         return planner
     patches.require_one_build_script(versions)
-    return dataclasses.replace(
-        planner,
-        patch_cells=cells_for_a_patch(versions, settings) if planner.knows_its_cells else (),
-        changed_functions=patches.changed_functions(versions) if settings.exact else (),
-    )
+    if patch := changes_between(named, versions, settings):
+        return dataclasses.replace(planner, patch=patch)
+    cells = cells_for_a_patch(versions, settings) if planner.knows_its_cells else ()
+    return dataclasses.replace(planner, patch_cells=cells)

@@ -3,6 +3,7 @@
 import functools
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence, Sized
 from dataclasses import dataclass, field, replace
+from typing import Literal
 
 from fabdiff.base.text import with_aside
 from fabdiff.report.gnuplot import Chart
@@ -112,6 +113,16 @@ class Entry:
         return Section(title, [*self.blocks, *excuse])
 
 
+@dataclass(frozen=True)
+class Annotation:
+    """A remark that a code host shows beside a line of a patch."""
+
+    level: Literal["error", "notice"]
+    text: str
+    file: str | None = None
+    line: int | None = None
+
+
 @dataclass
 class Document:
     """One body, in a frame for each kind of reader.
@@ -130,6 +141,7 @@ class Document:
     group_order: Sequence[str] = ()  # where it is not that of the entries
     heading: Sequence[str] = ()  # of text's one table: a name, the figures, and a verdict
     merged: Mapping[str, "Document"] = field(default_factory=dict)  # text gives these as the body
+    annotations: Sequence[Annotation] = ()
     # The user's frame.
     opening: list[Section] = field(default_factory=list)
     closing: list[Section] = field(default_factory=list)

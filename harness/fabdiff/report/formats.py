@@ -5,7 +5,7 @@ from collections.abc import Callable
 import msgspec
 
 from fabdiff.base.errors import UsageError
-from fabdiff.report import html, junit, mail, markdown, series, text
+from fabdiff.report import github, html, junit, mail, markdown, series, text
 from fabdiff.report.request import Reportable, Request
 from fabdiff.store import archive
 
@@ -31,6 +31,7 @@ FORMATS: dict[str, Callable[[Reportable, Request], str | bytes]] = {
     "mail": mail.render,
     "markdown": lambda stored, request: markdown.render(request.document(stored)),
     "junit": lambda stored, request: junit.render(request.without_output(stored.document())),
+    "github": lambda stored, _: github.render(stored.document()),
     "html": lambda stored, request: html.render(request.document(stored), stored.charts(), request),
     "archive": _archive,
 }

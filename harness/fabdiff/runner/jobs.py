@@ -10,7 +10,7 @@ from fabdiff.analysis.samples import RunSamples
 from fabdiff.drivers.driver import Job, Times, TurnTaking
 from fabdiff.model.cells import Cell
 from fabdiff.model.experiment import Side
-from fabdiff.model.trial import HANGS, LATE_SHARE, LONG_MESSAGES, LONG_SECONDS, Kind
+from fabdiff.model.trial import HANGS, LATE_SHARE, LONG_MESSAGES, LONG_SECONDS, MEMORY_CHECKS, Kind
 from fabdiff.planning.timing import ROUNDS_FOR_AN_INTERVAL
 
 # A driver may load this many trials together. More saves little, and delays the next look.
@@ -96,7 +96,7 @@ def _times(run: RunSamples, cell: Cell, kind: Kind, number: int) -> tuple[Times,
         return _long_window(run, cell, usual) if kind == "long" else usual
 
     apart = Times(window(method.windows[cell.id]), method.warmup)
-    if kind == "exact" or not run.takes_turns(cell):
+    if kind in ("exact", *MEMORY_CHECKS) or not run.takes_turns(cell):
         return apart, None
     in_turns = Times(window(method.turns[cell.id]), method.warmup_in_turns)
     if kind == "counting":  # Counts need no turns, and no longer a window than times do.
@@ -113,6 +113,7 @@ def _job(run: RunSamples, cell: Cell, side: Side, kind: Kind, number: int) -> Jo
         number,
         *_times(run, cell, kind, number),
         timeout_factor=_timeout_factor(run, cell, kind),
+        keeps_lines=run.header.method.patch is not None,
         expected=run.printed_gates(cell),
     )
 

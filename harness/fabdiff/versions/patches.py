@@ -3,86 +3,134 @@
 import itertools
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from fabdiff.base.errors import UsageError
+from fabdiff.base.paths import expanded
 from fabdiff.model.version import Version
-from fabdiff.versions import recipe
+from fabdiff.versions import naming, recipe, working_tree
 from fabdiff.versions.build_tree import working_files
-from fabdiff.versions.diffs import functions_between
-from fabdiff.versions.git import Repository
+from fabdiff.versions.diffs import C_SUFFIXES, FileDiff
+from fabdiff.versions.git import Repository, open_repository
 from fabdiff.versions.sources import split_git
 
 
-def _place(version: Version) -> tuple[Repository, str] | None:
-    """Give the repository and the commit of a version that came from one."""
+@dataclass(frozen=True)
+class _Place:
+    repository: Repository
+    commit: str
+    has_edits: bool = False  # those of the repository's working tree
+
+    @cached_property
+    def edited_files(self) -> set[str]:
+        if self.has_edits:
+            with suppress(UsageError):
+                entries = self.repository.names("status", "--porcelain", "--no-renames", "-uall")
+                deleted = {entry[3:] for entry in entries if "D" in entry[:2]}
+                kept = {*working_files(self.repository), *deleted}
+                return {entry[3:] for entry in entries} & kept
+        return set()
+
+    def text_of(self, name: str) -> str:
+        """Give a file's text, which is empty if there is no such file."""
+        if self.has_edits and name in self.edited_files:
+            path = self.repository.path / name
+            return path.read_text(errors="replace") if path.is_file() else ""
+        if not self.repository.git("ls-tree", self.commit, "--", f":(literal){name}"):
+            return ""
+        return self.repository.git("cat-file", "blob", f"{self.commit}:{name}")
+
+
+def _place_of(version: Version) -> _Place | None:
     if version.commit:
         is_in_place = not version.build and not version.borrowed_headers
         path = Path(version.include_dir).parent if is_in_place else Path(version.source)
-        return Repository(path), version.commit
+        return _Place(Repository(path), version.commit, version.dirty)
     if version.git_commit:
-        return Repository(Path(split_git(version.source[4:])[0])), version.git_commit
+        return _Place(Repository(Path(split_git(version.source[4:])[0])), version.git_commit)
     return None
 
 
-def _ends(base: Version, new: Version) -> tuple[Repository, str, str] | None:
-    """Give a repository that has both versions' commits, and those. They may be of two clones."""
-    before, after = _place(base), _place(new)
-    if not (before and after):
+def _place_named(text: str) -> _Place | None:
+    if not naming.is_source(text) or naming.halves_of(text)[1:]:
         return None
-    for repository in (after[0], before[0]):
-        with suppress(UsageError):  # A named version outlives its repository.
-            return repository, repository.commit_of(before[1]), repository.commit_of(after[1])
+    if text.lower().startswith("git:"):
+        directory, ref = split_git(text[4:])
+        repository = open_repository(Path(directory))
+        return _Place(repository, repository.commit_of(ref))
+    if working_tree.is_repository(path := expanded(text).absolute()):
+        return _Place(Repository(path), Repository(path).commit_of("HEAD"), has_edits=True)
     return None
+
+
+def _holder(before: _Place | None, after: _Place | None) -> Repository | None:
+    """Give a repository that has both commits. They may be of two clones."""
+    if before and after:
+        for repository in (after.repository, before.repository):
+            with suppress(UsageError):  # A named version outlives its repository.
+                repository.commit_of(before.commit)
+                repository.commit_of(after.commit)
+                return repository
+    return None
+
+
+def _files_between(before: _Place | None, after: _Place | None) -> set[str]:
+    files = {name for place in (before, after) if place for name in place.edited_files}
+    if before and after and (repository := _holder(before, after)):
+        files.update(
+            repository.names("diff-tree", "-r", "--name-only", before.commit, after.commit)
+        )
+    return files
 
 
 def is_known(base: Version, new: Version) -> bool:
-    return _ends(base, new) is not None
+    return _holder(_place_of(base), _place_of(new)) is not None
+
+
+def are_set_alike(base: Version, new: Version) -> bool:
+    return (base.build, base.env, base.api) == (new.build, new.env, new.api)
 
 
 def is_empty(base: Version, new: Version) -> bool:
     """Say whether two versions have the same sources, command and settings."""
-    ends = _ends(base, new)
-    is_set_alike = (base.build, base.env, base.api) == (new.build, new.env, new.api)
-    return ends is not None and is_set_alike and not changed_files(base, new)
-
-
-def _edited_files(version: Version) -> set[str]:
-    if version.dirty and (place := _place(version)):
-        with suppress(UsageError):
-            entries = place[0].names("status", "--porcelain", "--no-renames", "-uall")
-            deleted = {entry[3:] for entry in entries if "D" in entry[:2]}
-            return {entry[3:] for entry in entries} & {*working_files(place[0]), *deleted}
-    return set()
+    return is_known(base, new) and are_set_alike(base, new) and not changed_files(base, new)
 
 
 def changed_files(base: Version, new: Version) -> set[str]:
-    if base.origin == new.origin:
-        return set()
-    files = _edited_files(base) | _edited_files(new)
-    if ends := _ends(base, new):
-        files.update(ends[0].names("diff-tree", "-r", "--name-only", *ends[1:]))
-    return files
+    return set() if base.origin == new.origin else _files_between(_place_of(base), _place_of(new))
 
 
-def changed_functions(versions: Sequence[Version]) -> list[str]:
-    """Name the functions that a patch changes, if the run has two versions of one repository."""
-    if len(versions) != 2 or not (ends := _ends(*versions)):
-        return []
-    repository, before, after = ends
-    names = functions_between(repository, before, None if versions[1].dirty else after)
-    return sorted(name for name in names if not name.isupper())  # Those are macros.
+def files_between_sources(base: str, new: str) -> set[str]:
+    """List the files in which two sources of one repository differ, before either is built."""
+    before, after = _place_named(base), _place_named(new)
+    return _files_between(before, after) if _holder(before, after) else set()
+
+
+def diffs_of(base: Version, new: Version, names: Sequence[str]) -> list[FileDiff]:
+    places = [place for version in (base, new) if (place := _place_of(version))]
+    return [FileDiff(name, *(place.text_of(name) for place in places)) for name in names]
+
+
+def functions_between(repository: Repository, before: str, after: str) -> set[str]:
+    """Name the C functions in which two commits differ."""
+    old, new = _Place(repository, before), _Place(repository, after)
+    names = (name for name in _files_between(old, new) if name.endswith(C_SUFFIXES))
+    diffs = (FileDiff(name, old.text_of(name), new.text_of(name)) for name in names)
+    return {function.name for diff in diffs for own in diff.functions for function in own}
 
 
 def require_one_build_script(versions: Sequence[Version]) -> None:
     """Refuse a diff that changes the script which builds it, since each side runs its own copy."""
     for base, new in itertools.product(versions[:1], versions[1:]):
-        if not (new.build and new.build == base.build and (ends := _ends(base, new))):
+        repository = _holder(_place_of(base), _place_of(new))
+        if not (new.build and new.build == base.build and repository):
             continue
-        scripts = recipe.scripts_among(ends[0].path, new.build) - recipe.LIBFABRICS_SCRIPTS
+        scripts = recipe.scripts_among(repository.path, new.build) - recipe.LIBFABRICS_SCRIPTS
         if changed := sorted(scripts & changed_files(base, new)):
             raise UsageError(
                 f'"{base.name}" and "{new.name}" were not built alike: each ran its own '
                 f"{changed[0]}, which the diff changes. To build both with one script, name it "
-                f"in --build by its full path, {ends[0].path / changed[0]}."
+                f"in --build by its full path, {repository.path / changed[0]}."
             )

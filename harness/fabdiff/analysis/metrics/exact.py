@@ -1,5 +1,6 @@
 """The counts of a trial in lockstep."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 
 from fabdiff.analysis.counts import Read, TrialCounts
@@ -16,6 +17,11 @@ _PER_MESSAGE: dict[str, Callable[[Tally], int]] = {
     "mallocs_per_msg": lambda tally: tally.mallocs,
     "locks_per_msg": lambda tally: tally.locks,
     "atomics_per_msg": lambda tally: tally.atomics,
+}
+_SET_UP: dict[str, Callable[[Tallies], Tally | None]] = {
+    "startup_instructions": lambda tallies: tallies.startup,
+    "connect_instructions": lambda tallies: tallies.connecting,
+    "close_instructions": lambda tallies: tallies.closing,
 }
 
 
@@ -48,8 +54,31 @@ def syscalls(c: TrialCounts) -> Iterator[tuple[str, float]]:
         yield f"syscall:{name}", c.per_message(sum(one.syscalls.get(name, 0) for one in windows))
 
 
+def _of_one_rank(part: Callable[[Tallies], Tally | None]) -> Read:
+    def read(c: TrialCounts) -> float:
+        if not (tally := part(_parts(c)[0])):
+            raise ValueError("it lacks callgrind's counts")
+        return tally.instructions / len(c.records)
+
+    return read
+
+
+def lines(c: TrialCounts) -> Iterator[tuple[str, dict[tuple[str, int], float]]]:
+    """Give each metric of instructions by file and line."""
+    tallies = _parts(c)[0]
+    shares = {LIB_INSTRUCTIONS: (c.per_message(1), tallies.windows)}
+    of_set_up = {name: (1 / len(c.records), [part(tallies)]) for name, part in _SET_UP.items()}
+    for name, (share, own) in (shares | of_set_up).items():
+        costs: dict[tuple[str, int], float] = defaultdict(float)
+        for tally in filter(None, own):
+            for file, counts in tally.lines.items():
+                for line, count in counts:
+                    costs[file, line] += share * count
+        yield name, costs
+
+
 READERS: dict[str, Read] = {
     **{name: _per_message(count) for name, count in _PER_MESSAGE.items()},
     "empty_poll_instructions": _empty_poll,
-    "startup_instructions": lambda c: _parts(c)[0].startup.instructions / len(c.records),
+    **{name: _of_one_rank(part) for name, part in _SET_UP.items()},
 }

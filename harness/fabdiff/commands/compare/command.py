@@ -62,6 +62,8 @@ def _seconds(planner: "Planner", draft: "Experiment") -> float | None:
 
 def _outline(planner: "Planner", draft: "Experiment") -> str:
     versions = plural(len(draft.sides), "version")
+    if planner.patch:
+        return f"Checking a patch to {plural(len(planner.patch.files), 'file')} of the library"
     if (seconds := _seconds(planner, draft)) is None:
         return f"{versions}; the program's cells and time are known once it has run"
     cells = plural(len(draft.cells), "cell") if draft.cells else "A survey"
@@ -97,6 +99,13 @@ def _measure(planner: "Planner", out: Path, *, resume: bool, as_json: bool) -> "
     return judged.result
 
 
+def _pass_at_once(settings: Settings, *, as_json: bool) -> None:
+    from fabdiff.analysis.patching import without_a_run
+
+    result = without_a_run(settings.on)
+    terminal.deliver_result(result, lambda: f"{result.headline}\n", as_json=as_json)
+
+
 def measure_and_judge(
     purpose: "Purpose",
     versions: list[str] | None,
@@ -110,6 +119,7 @@ def measure_and_judge(
     as_json: bool = False,
 ) -> None:
     """Do all that a command does which compares versions, and end with its exit code."""
+    from fabdiff.planning.patch.recipe import changes_no_library_code
     from fabdiff.planning.planner import plan
     from fabdiff.runner.session import default_directory
 
@@ -119,6 +129,9 @@ def measure_and_judge(
             f"{purpose.command} needs two versions. Name one twice to measure the noise."
         )
     check_resume(resume, out)
+    if not dry_run and changes_no_library_code(versions, settings, build):
+        _pass_at_once(settings, as_json=as_json)
+        return
     planner = plan(versions, settings, purpose, build=build)
     if planner.knows_its_cells and planner.draft.is_timed:
         _warn_if_too_short(planner)

@@ -12,8 +12,8 @@ _MOST_STACKS, _MOST_FRAMES, _MOST_NAMES = 4, 8, 4
 
 
 def _row(frame: Frame) -> tuple[str, str]:
-    place = f"{frame.file}:{frame.line}" if frame.file else f"{frame.object}+{frame.offset:#x}"
-    return frame.function or "??", place
+    in_object = frame.object if frame.offset is None else f"{frame.object}+{frame.offset:#x}"
+    return frame.function or "??", f"{frame.file}:{frame.line}" if frame.file else in_object
 
 
 def _lines(frames: Sequence[Frame]) -> tuple[str, ...]:

@@ -117,7 +117,7 @@ def report(
         str,
         valued(
             "FORMAT",
-            "text, mail, html, markdown, junit, json, csv, series, bencher or archive.",
+            "text, mail, html, markdown, junit, github, json, csv, series, bencher or archive.",
             "--format",
         ),
     ] = "text",

@@ -10,6 +10,7 @@ from fabdiff.commands.compare import stored
 from fabdiff.commands.compare.charts import cell as of_cell
 from fabdiff.commands.compare.charts import overview
 from fabdiff.commands.compare.stored import Comparison
+from fabdiff.commands.patch.stored import PatchCheck
 from fabdiff.commands.survey import document, releases
 from fabdiff.report import chart_parts
 from fabdiff.report.document import Document
@@ -52,8 +53,9 @@ class Survey(Comparison):
 
 
 def judged(directory: Path, run: RunSamples) -> Comparison:
-    """Judge a comparison, as a survey if it is one."""
-    return (Survey if run.header.method.survey else Comparison)(directory, run)
+    """Judge a comparison, as a survey or a patch check if it is one."""
+    method = run.header.method
+    return (Survey if method.survey else PatchCheck if method.patch else Comparison)(directory, run)
 
 
 def conclude(directory: Path, run: RunSamples) -> Comparison:

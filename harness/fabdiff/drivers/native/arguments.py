@@ -22,9 +22,12 @@ _SECONDS_PER_PAYLOAD = 1e-4
 _SECONDS_PER_THREAD = 0.5
 _SECONDS_PER_CONNECTION = 0.03
 _SHARE_FOR_PEERS_ONCE_CONNECTED = 0.15
-_SLOWNESS_OF_CALLGRIND, _PACKETS_FOR_SLOWNESS, _PACKET_BYTES = 4, 300, 1400
+_SLOWNESS_OF_VALGRIND, _PACKETS_FOR_SLOWNESS, _PACKET_BYTES = 4, 300, 1400
+_LONGER_TRAFFIC = {"exact": 3, "memcheck": 3, "soak": 12}
 # Each window in lockstep has this many messages, unless they would hold more than these bytes.
-_MOST_EXACT_MESSAGES, _FEWEST_EXACT_MESSAGES, _EXACT_BYTES = 320, 4, 2**22
+_USUAL_WINDOW, _FEWEST_MESSAGES = (320, 2**22), 4
+# libfabric's pools grow by up to 1,024 entries at a time, and a soak must see that in each window.
+_WINDOW_OF_A_SOAK = (2048, 2**29)
 
 
 def _allowance(cell: Cell, share_for_peers: float = 1) -> float:
@@ -59,27 +62,28 @@ def _traffic_timeout(cell: Cell, slowness: float) -> float:
 
 
 def slowness_of(testbed: Testbed, job: Job) -> float:
-    if job.kind != "exact":
+    if not job.is_under_valgrind:
         return job.timeout_factor * testbed.launcher.slowness
     packets = _packets(job.cell) * int(
         job.cell.values.get("depth", job.cell.values.get("window", 1))
     )
-    of_callgrind = _SLOWNESS_OF_CALLGRIND + packets / _PACKETS_FOR_SLOWNESS
-    return job.timeout_factor * testbed.launcher.slowness * of_callgrind
+    of_valgrind = _SLOWNESS_OF_VALGRIND + packets / _PACKETS_FOR_SLOWNESS
+    return job.timeout_factor * testbed.launcher.slowness * of_valgrind
 
 
 def _packets(cell: Cell) -> int:
     return 1 + int(cell.values["size"]) // _PACKET_BYTES if cell.provider.cuts_into_packets else 1
 
 
-def _exact_messages(cell: Cell) -> int:
-    fitting = _EXACT_BYTES // max(1, int(cell.values["size"]))
-    return max(_FEWEST_EXACT_MESSAGES, min(_MOST_EXACT_MESSAGES // _packets(cell), fitting))
+def _messages_in_lockstep(job: Job) -> int:
+    most, most_bytes = _WINDOW_OF_A_SOAK if job.kind == "soak" else _USUAL_WINDOW
+    fitting = most_bytes // max(1, int(job.cell.values["size"]))
+    return max(_FEWEST_MESSAGES, min(most // _packets(job.cell), fitting))
 
 
 def _cpus_of(testbed: Testbed, job: Job, rank: str) -> str:
     """Ranks in lockstep never run at once, so they share a core and leave one to another trial."""
-    shares = job.kind == "exact" and testbed.is_one_machine(ROLES)
+    shares = job.is_in_lockstep and testbed.is_one_machine(ROLES)
     placement = testbed.placements[ROLES[job.place] if shares else rank]
     return cpus.format_list(placement.cpus_for(job.cell))
 
@@ -111,13 +115,15 @@ def options_of(testbed: Testbed, job: Job, rank: str) -> list[str]:
     uses_nic = cell.uses_nic or bool(spec.device or spec.port)
     address = placement.address_for(uses_nic=uses_nic)
     as_client = ["--connect=-", f"--rank={rank_number(rank)}"]
-    # In lockstep, that timeout has to cover three windows.
-    slowness = slowness_of(testbed, job) * (3 if job.kind == "exact" else 1)
+    # That timeout has to cover three windows in lockstep, or memcheck's first pass over all code.
+    slowness = slowness_of(testbed, job) * _LONGER_TRAFFIC.get(job.kind, 1)
     traffic_timeout = format_exact_time(round(_traffic_timeout(cell, slowness), 3))
     expects_hangs = (spec.has_probes or cell.workload.has_seeds) and not spec.is_timeout_given
     values = cell.values | (msgspec.structs.asdict(job.attempt) if job.attempt else {})
-    if job.kind == "exact":
-        meters = [f"--exact={_exact_messages(cell)}", "--no-meters"]
+    if job.is_in_lockstep:
+        meters = [f"--exact={_messages_in_lockstep(job)}", "--no-meters"]
+    elif job.kind in ("reach", "memcheck"):
+        meters = ["--no-meters"]
     else:
         meters = meter_options(testbed.meters[rank], job.kind, uses_nic=uses_nic)
     return [

@@ -4,7 +4,7 @@ import functools
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from fabdiff.base.text import last_lines
 from fabdiff.drivers.driver import HOW_TO_INSTALL_VALGRIND
@@ -15,9 +15,10 @@ from fabdiff.drivers.native.stacks import (
     function_of,
     librarys_part,
 )
+from fabdiff.model.patch import source_path
 from fabdiff.model.profile import Function, Profile, Tallies, Tally
 from fabdiff.nodes.agent import Node
-from fabdiff.versions.benchmark import BENCH, CLOCK
+from fabdiff.versions.benchmark import BENCH
 
 UNKNOWN_INSTRUCTION = "unhandled instruction"
 
@@ -27,7 +28,7 @@ _COMMAND = (
     *("valgrind", "-q", "--tool=callgrind", "--command-line-only=yes", "--vgdb=no"),
     *("--sigill-diagnostics=yes", "--read-inline-info=no"),
     *(f"--separate-callers={_CALLERS_TOLD_APART}", "--separate-recs=1"),
-    *("--collect-systime=yes", "--collect-bus=yes"),
+    *("--collect-systime=yes", "--collect-bus=yes", "--compress-pos=no"),
     *("--zero-before=lockstep_part_begins", "--dump-before=lockstep_part_ends"),
     *("--toggle-collect=await_event*", "--collect-atstart=yes"),
     # With no file, a trial that is killed leaves nothing behind.
@@ -46,7 +47,7 @@ _TABLES = {
     **dict.fromkeys(("fn", "cfn"), "functions"),
 }
 # The line after a call has the callee's costs, which its own block repeats.
-_ENTRY = re.compile(rf"((?:\n[\d+*-].*)+)|\ncalls=(\d+).*\n.*|\n({'|'.join(_TABLES)})=(.*)")
+_ENTRY = re.compile(rf"((?:\n[\d+*-].*)+)|\ncalls=(\d+).*(\n.*)|\n({'|'.join(_TABLES)})=(.*)")
 _NAMING = re.compile(rf"^({'|'.join(_TABLES)})=(\(\d+\) .*)", re.MULTILINE)
 
 
@@ -60,10 +61,7 @@ def problem_on(node: Node) -> str | None:
 
 def wrap(argv: list[str], env: dict[str, str]) -> tuple[list[str], dict[str, str]]:
     tunables = ":".join(filter(None, [env.get("GLIBC_TUNABLES"), *_TUNABLES]))
-    preloads = f"{env.get('LD_PRELOAD', '')} {CLOCK}".lstrip()
-    # valgrind needs a directory to write in, and the lab has no other.
-    own = {"LD_PRELOAD": preloads, "GLIBC_TUNABLES": tunables, "TMPDIR": "/dev/shm"}
-    return [*_COMMAND, *argv], env | own
+    return [*_COMMAND, *argv], env | {"GLIBC_TUNABLES": tunables}
 
 
 @functools.cache
@@ -81,6 +79,8 @@ class _Context:
     caller: "_Context | None" = None
     calls: int = 0
     costs: str = ""  # lines with a position and its events, each after a newline
+    # The same by the file of the lines, since inlined code has its own, and with any callee.
+    pieces: list[tuple[str, str, "_Context | None"]] = field(default_factory=list)
 
     @functools.cached_property
     def function(self) -> Function:
@@ -107,6 +107,15 @@ class _Context:
 
     def total(self, column: int) -> int:
         return sum(map(int, _column(column).findall(self.costs)))
+
+    def lines(self, column: int) -> Iterator[tuple[tuple[str, int], int]]:
+        """Yield costs by file and line. A call into libc is its line's own cost."""
+        for file, costs, callee in self.pieces:
+            if not callee or callee.function.owner != "library":
+                path = source_path(file)
+                for words in map(str.split, costs[1:].split("\n")):
+                    if words[column:] and (line := int(words[0])):
+                        yield (path, line), int(words[column])
 
     def calls_of(self, names: re.Pattern[str]) -> int:
         """Count the calls of these functions, in any library, unless one of them called."""
@@ -135,11 +144,13 @@ class _Reader:
     def contexts(self, part: str) -> list[_Context]:
         found: dict[str, _Context] = defaultdict(_Context)
         current, own = self._current, _Context()
-        for costs, calls, key, value in _ENTRY.findall(part):
+        for costs, calls, of_callee, key, value in _ENTRY.findall(part):
             if costs:
                 own.costs += costs
+                own.pieces.append((current["fl"], costs, None))
             elif calls:
                 called = found[current["cfn"]]
+                own.pieces.append((current["fl"], of_callee, called))
                 called.caller, called.calls = own, called.calls + int(calls)
             else:
                 self._set(key, value)
@@ -150,42 +161,70 @@ class _Reader:
         return list(found.values())
 
 
-def _add_part(reader: _Reader, part: str, tally: Tally, by_stack: Counter[Stack] | None) -> None:
-    events = re.findall(r"^events: (.*)", part, re.MULTILINE)[0].split()
-    instructions, atomics, syscalls = (1 + events.index(event) for event in _EVENTS)
-    for context in reader.contexts(part):
-        if not enters_libfabric(frames := list(context.frames())[::-1]):
-            continue
-        tally.instructions += (count := context.total(instructions))
-        if by_stack is not None:
-            by_stack[librarys_part(frames)] += count
-        tally.atomics += context.total(atomics)
-        tally.mallocs += context.calls_of(_ALLOCATOR)
-        tally.locks += context.calls_of(_LOCK)
-        if count := context.total(syscalls):
-            name = context.syscall_name()
-            tally.syscalls[name] = tally.syscalls.get(name, 0) + count
+@dataclass
+class _Sum:
+    """The costs of one part, over all ranks."""
+
+    lines: Counter[tuple[str, int]] | None
+    tally: Tally = field(default_factory=Tally)
+    by_stack: Counter[Stack] | None = None
+
+    def add(self, contexts: Iterable[_Context], events: list[str]) -> None:
+        instructions, atomics, syscalls = (1 + events.index(event) for event in _EVENTS)
+        tally = self.tally
+        for context in contexts:
+            if not enters_libfabric(frames := list(context.frames())[::-1]):
+                continue
+            tally.instructions += (count := context.total(instructions))
+            if self.by_stack is not None:
+                self.by_stack[librarys_part(frames)] += count
+            if self.lines is not None and context.function.owner == "library":
+                for line, count in context.lines(instructions):
+                    self.lines[line] += count
+            tally.atomics += context.total(atomics)
+            tally.mallocs += context.calls_of(_ALLOCATOR)
+            tally.locks += context.calls_of(_LOCK)
+            if count := context.total(syscalls):
+                name = context.syscall_name()
+                tally.syscalls[name] = tally.syscalls.get(name, 0) + count
+
+    def finished(self) -> Tally:
+        for (file, line), count in sorted((self.lines or {}).items()):
+            self.tally.lines.setdefault(file, []).append((line, count))
+        return self.tally
 
 
-def read(outputs: Iterable[str]) -> tuple[Tallies, Profile]:
+def read(outputs: Iterable[str], *, keeps_lines: bool = False) -> tuple[Tallies, Profile]:
     """Add up the ranks' counts, or raise ValueError. The profile is of the two windows."""
-    tallies = Tallies(startup=Tally(), windows=(Tally(), Tally()), empty_polls=Tally())
-    in_order = (tallies.startup, None, *tallies.windows, tallies.empty_polls)
-    by_stack: Counter[Stack] = Counter()
+    sums = [_Sum(Counter() if keeps_lines else None) for _ in range(5)]
+    startup, connecting, first, second, closing = sums
+    polls, by_stack = _Sum(None), Counter[Stack]()
+    first.by_stack = second.by_stack = by_stack
+    # The warm-up counts towards nothing.
+    in_order = [[startup], [startup, connecting], [], [first], [second], [polls], [closing]]
     for output in outputs:
         # A further part follows the last mark, and is of no use.
         reader, parts = _Reader(), re.split(r"^part: \d+$", output, flags=re.MULTILINE)[1:-1]
         if len(parts) != len(in_order):
             raise ValueError(f"it has {len(parts)} of {len(in_order)} parts")
-        for part, tally in zip(parts, in_order, strict=True):
-            is_window = any(tally is window for window in tallies.windows)
+        for part, own_sums in zip(parts, in_order, strict=True):
             try:
-                if tally is None:
+                if not own_sums:
                     reader.learn_names(part)
-                else:
-                    _add_part(reader, part, tally, by_stack if is_window else None)
+                    continue
+                events = re.findall(r"^events: (.*)", part, re.MULTILINE)[0].split()
+                contexts = reader.contexts(part)
+                for one in own_sums:
+                    one.add(contexts, events)
             except LookupError as error:
                 raise ValueError(f"it lacks {error}") from None
-    if not all(window.instructions for window in tallies.windows):
+    if not (first.tally.instructions and second.tally.instructions):
         raise ValueError("it shows no instruction in libfabric")
+    tallies = Tallies(
+        startup=startup.finished(),
+        windows=(first.finished(), second.finished()),
+        empty_polls=polls.finished(),
+        connecting=connecting.finished(),
+        closing=closing.finished(),
+    )
     return tallies, as_profile(by_stack)

@@ -31,16 +31,16 @@ from fabdiff.versions import benchmark, staging, toolchain
 
 
 def _placed(jobs: Sequence[Job]) -> list[Job]:
-    """Give exact trials the ranks' cores by turns, so that two can run side by side."""
+    """Give trials in lockstep the ranks' cores by turns, so that two can run side by side."""
     return [
-        dataclasses.replace(job, place=n % len(ROLES)) if job.kind == "exact" else job
+        dataclasses.replace(job, place=n % len(ROLES)) if job.is_in_lockstep else job
         for n, job in enumerate(jobs)
     ]
 
 
 def _rounds(jobs: Sequence[Job]) -> list[list[Job]]:
     """Group the jobs that run together."""
-    if jobs[0].kind == "exact":
+    if jobs[0].is_in_lockstep:
         return [list(jobs[n : n + len(ROLES)]) for n in range(0, len(jobs), len(ROLES))]
     if not jobs[0].turns:
         return [[job] for job in jobs]

@@ -62,12 +62,13 @@ class Loader:
 
     def take(self, jobs: Sequence[Job], later: Sequence[Job] = ()) -> list[LoadedTrial]:
         """Give these jobs' trials. If any must be loaded, the `later` jobs that fit are too."""
-        if jobs[0].kind == "exact":
+        if jobs[0].is_in_lockstep and jobs[0].is_under_valgrind:
             # Load cannot disturb a count, so the next trials load while these run.
             ahead = [job for job in (*jobs, *later[: len(jobs)]) if job not in self._waiting]
             self._waiting |= {job: self._spawn(job) for job in ahead}
         elif not self._waiting.keys() >= set(jobs):
-            most = _MOST_LOADED_RANKS if jobs[0].kind in TIMED_KINDS else _MOST_SAMPLED_RANKS
+            is_light = jobs[0].kind in (*TIMED_KINDS, "reach")
+            most = _MOST_LOADED_RANKS if is_light else _MOST_SAMPLED_RANKS
             room = most - sum(job.cell.ranks for job in jobs)
             totals = itertools.accumulate(job.cell.ranks for job in later)
             self._load([*jobs, *later[: sum(total <= room for total in totals)]])

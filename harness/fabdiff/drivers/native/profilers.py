@@ -4,10 +4,11 @@ from collections.abc import Mapping, Sequence
 
 from fabdiff.base.errors import UsageError
 from fabdiff.drivers.driver import Job
-from fabdiff.drivers.native import callgrind, perf
+from fabdiff.drivers.native import callgrind, memcheck, perf
 from fabdiff.drivers.native.failures import Ended, Failure
 from fabdiff.model.trial import Kind, Trial
 from fabdiff.nodes.testbed import Testbed
+from fabdiff.versions.benchmark import CLOCK
 
 _CHECKS = {"exact": callgrind.problem_on, "sampled": perf.problem_on}
 
@@ -33,14 +34,22 @@ class Available:
 
 
 def wrap(job: Job, argv: list[str], env: dict[str, str]) -> tuple[list[str], dict[str, str]]:
+    if job.is_in_lockstep:
+        env = env | {"LD_PRELOAD": f"{env.get('LD_PRELOAD', '')} {CLOCK}".lstrip()}
+    if job.is_under_valgrind:  # It needs a directory to write in, and the lab has no other.
+        env = env | {"TMPDIR": "/dev/shm"}
     if job.kind == "exact":
         return callgrind.wrap(argv, env)
+    if job.kind == "memcheck":
+        return [*memcheck.COMMAND, *argv], env
     if job.kind == "sampled" or job.keeps_stacks:
         return perf.wrap(argv, env, with_stacks=job.keeps_stacks)
     return argv, env
 
 
-def _collect_counts(trial: Trial, ranks: Sequence[Ended], cause: Failure | None) -> Failure | None:
+def _collect_counts(
+    job: Job, trial: Trial, ranks: Sequence[Ended], cause: Failure | None
+) -> Failure | None:
     if cause and any(callgrind.UNKNOWN_INSTRUCTION.encode() in r.process.errors for r in ranks):
         return Failure(
             "error",
@@ -51,10 +60,20 @@ def _collect_counts(trial: Trial, ranks: Sequence[Ended], cause: Failure | None)
         return cause
     try:
         outputs = (one.process.output.decode(errors="replace") for one in ranks)
-        trial.tallies, trial.profile = callgrind.read(outputs)
+        trial.tallies, trial.profile = callgrind.read(outputs, keeps_lines=job.keeps_lines)
     except ValueError as error:
         return Failure("error", f"callgrind's output cannot be used: {error}")
     return None
+
+
+def _collect_faults(trial: Trial, ranks: Sequence[Ended], cause: Failure | None) -> Failure | None:
+    try:
+        for one in ranks:
+            output = one.process.output.decode(errors="replace")
+            trial.memory_faults += memcheck.faults_in(output, one.rank)
+    except ValueError as error:
+        return cause or Failure("error", f"memcheck's output cannot be used: {error}")
+    return cause
 
 
 def _collect_samples(trial: Trial, ranks: Sequence[Ended]) -> None:
@@ -71,7 +90,9 @@ def collect(
 ) -> Failure | None:
     """Add the profiler's findings to a trial, and return its cause of failure as that now is."""
     if job.kind == "exact":
-        return _collect_counts(trial, ranks, cause)
+        return _collect_counts(job, trial, ranks, cause)
+    if job.kind == "memcheck":
+        return _collect_faults(trial, ranks, cause)
     if job.keeps_stacks:
         trial.stacks = {r.rank: perf.commonest_stacks(perf.samples_of(r.process)) for r in ranks}
     elif job.kind == "sampled" and not cause:

@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Literal
 
+from fabdiff.model.patch import source_path
 from fabdiff.model.profile import SYSCALL_ENTRY, UNNAMED, Function, Profile
 from fabdiff.versions.benchmark import BENCH
 
@@ -22,13 +23,6 @@ _LIBC = re.compile(
 # A compiler gives these endings to the copies and pieces that it makes of one function.
 _CLONE = re.compile(r"(\.(isra|part|constprop|cold|lto_priv|llvm|localalias)(\.\d+)?)+$")
 _ALIAS_IN_LIBC = re.compile(r"^_*(GI_+)?(libc_)?|_(sse|ssse|avx|evex|erms)\w*$")
-_SOURCE_FOLDERS = ("/prov/", "/include/", "/src/")
-
-
-def _source_path(path: str) -> str:
-    """Give a path as libfabric's tree has it, without the directory in which it was built."""
-    starts = (f"/{path}".rfind(folder) for folder in _SOURCE_FOLDERS)
-    return path[next((start for start in starts if start >= 0), path.rfind("/") + 1) :]
 
 
 @functools.lru_cache(maxsize=2**14)
@@ -45,7 +39,7 @@ def function_of(symbol: str, path: str, file: str = "", line: int = 0) -> Functi
         name = name.replace("pthread_spin_init", "pthread_spin_unlock")
         return Function(_ALIAS_IN_LIBC.sub("", name) or name, "libc.so", owner)
     has_source = line and name != UNNAMED
-    return Function(name, library, owner, *((_source_path(file), line) if has_source else ()))
+    return Function(name, library, owner, *((source_path(file), line) if has_source else ()))
 
 
 def _kernels_part(frames: Sequence[Function]) -> list[Function]:

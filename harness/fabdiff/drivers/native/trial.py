@@ -5,7 +5,7 @@ import time
 from collections.abc import Mapping, Sequence
 
 from fabdiff.drivers.driver import Finished, Job
-from fabdiff.drivers.native import alongside, backtraces, late, profilers
+from fabdiff.drivers.native import alongside, backtraces, late, profilers, reach
 from fabdiff.drivers.native.arguments import options_of, times_of
 from fabdiff.drivers.native.deploy import Deployment
 from fabdiff.drivers.native.failures import Ended, Failure, find_cause, whole_errors
@@ -40,7 +40,7 @@ def end_processes(testbed: Testbed, processes: Sequence[Process]) -> None:
 
 def _drop_details_of_sound_scenario(trial: Trial) -> None:
     """A search has thousands of these, and nothing reads their calls or their records."""
-    if trial.listing:
+    if trial.listing and not trial.memory_faults:
         trial.listing = Listing(trial.listing.parts)
         trial.client = trial.server = bare = RankRecord(status="ok")
         trial.more_ranks = [bare for _ in trial.more_ranks]
@@ -62,6 +62,7 @@ class LoadedTrial:
     def _spawn(self, rank: str) -> Process:
         deployment = self._deployments[rank]
         argv = [*deployment.argv, PROTOCOL_OPTION, *options_of(self._testbed, self.job, rank)]
+        argv += reach.options(self.job.points, deployment)
         env = deployment.environment(self.job.kind)
         return deployment.node.spawn(*profilers.wrap(self.job, argv, env))
 
@@ -168,17 +169,18 @@ class LoadedTrial:
             trial.log = log_lines.distinct_in(errors)
         trial.client, trial.server, *trial.more_ranks = (one.record for one in ended)
         trial.listing = self._ranks[SERVER].latest(Listing)
+        hits = reach.hits_in((bytes(one.output) for one in self.processes), self.job.points)
         if not (cause := profilers.collect(self.job, trial, ended, find_cause(ended))):
             _drop_details_of_sound_scenario(trial)
-            return Finished(trial)
+            return Finished(trial, hits=hits)
         trial.status, trial.reason, trial.output = cause.status, cause.reason, cause.output or None
         trial.failure = cause.failure if cause.status == "failed" else None
         trial.transient, trial.backtraces = cause.transient, self._backtraces(ended, cause)
-        return Finished(trial, whole_errors(ended) if trial.failure else {})
+        return Finished(trial, whole_errors(ended) if trial.failure else {}, hits=hits)
 
 
 def run_side_by_side(testbed: Testbed, trials: Sequence[LoadedTrial]) -> list[Finished]:
-    """Run trials to their ends. Only exact ones may be several, since load cannot disturb those."""
+    """Run trials to their ends. Only those in lockstep may be several, since load disturbs none."""
     running = [trial for trial in trials if trial.start()]
     wait_until(
         testbed.nodes,

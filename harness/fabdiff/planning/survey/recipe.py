@@ -27,7 +27,7 @@ from fabdiff.planning.survey.uses import USE_BY_NAME
 _SECONDS_IN_TURNS, _WARMUP_IN_TURNS = 0.002, 0.0005
 _SECONDS_FOR_A_LEAK = 0.04
 _FEWEST_PACED_MESSAGES = 40  # A trial has five turns or more, and each needs eight.
-_LEAST_WINDOW_SECONDS, _WARMUP_APART = 0.01, 0.002
+_LEAST_WINDOW_SECONDS, BRIEF_WARMUP = 0.01, 0.002
 _LONGEST_WINDOW_SECONDS = 0.013
 _SECONDS_IF_MIXED = 0.001
 _SHARE_OF_THE_USUAL_WINDOW, _SHARE_WITH_NO_LOAD = 0.05, 0.2
@@ -45,6 +45,19 @@ _LONG_PATHS = {
 }
 
 
+def brief_window(cell: Cell, slowness: float) -> float:
+    """Shorten the window, unless messages pile up on verbs, where an RNR stall needs it."""
+    if cell.on_base:
+        return _SECONDS_IF_MIXED * slowness
+    usual = cell.workload.seconds
+    if not cell.workload.speed:  # It waits for something, or for nothing to happen.
+        usual = min(_LONGEST_WITH_NO_LOAD, _SHARE_WITH_NO_LOAD * usual)
+    elif not (cell.uses_verbs and cell.workload.ends_in_flight):
+        usual = min(_LONGEST_WINDOW_SECONDS, _SHARE_OF_THE_USUAL_WINDOW * usual)
+    least = _LEAST_WITH_THREADS if cell.has_threads else _LEAST_WINDOW_SECONDS
+    return max(usual, least * slowness)
+
+
 @dataclass
 class SurveyRecipe(Recipe):
     offers: dict[str, list[Offer]]  # by the label of each side that is compared
@@ -54,16 +67,7 @@ class SurveyRecipe(Recipe):
     policy = "survey"
 
     def window(self, cell: Cell) -> float:
-        """Shorten the window, unless messages pile up on verbs, where an RNR stall needs it."""
-        if cell.on_base:
-            return _SECONDS_IF_MIXED * self.launcher.slowness
-        usual = cell.workload.seconds
-        if not cell.workload.speed:  # It waits for something, or for nothing to happen.
-            usual = min(_LONGEST_WITH_NO_LOAD, _SHARE_WITH_NO_LOAD * usual)
-        elif not (cell.uses_verbs and cell.workload.ends_in_flight):
-            usual = min(_LONGEST_WINDOW_SECONDS, _SHARE_OF_THE_USUAL_WINDOW * usual)
-        least = _LEAST_WITH_THREADS if cell.has_threads else _LEAST_WINDOW_SECONDS
-        return max(usual, least * self.launcher.slowness)
+        return brief_window(cell, self.launcher.slowness)
 
     def seconds_in_turns(self, cell: Cell) -> float:
         """A CQ that overflows allocates for each message, and a leak there needs many to show."""
@@ -71,7 +75,7 @@ class SurveyRecipe(Recipe):
         return _SECONDS_FOR_A_LEAK if overflows and not cell.sleeps else _SECONDS_IN_TURNS
 
     def warmups(self) -> tuple[float, float]:
-        return _WARMUP_APART, _WARMUP_IN_TURNS
+        return BRIEF_WARMUP, _WARMUP_IN_TURNS
 
     def takes_turns(self, cell: Cell) -> bool:
         """Turns would be given up for a provider's own threads or a low rate, at a pair's cost."""

@@ -8,6 +8,7 @@ from fabdiff.analysis.gates import Judge
 from fabdiff.drivers.driver import Job
 from fabdiff.model.cells import Cell
 from fabdiff.model.experiment import Side
+from fabdiff.model.metrics import SET_UP_GATES
 from fabdiff.planning.timing import MOST_EXACT_ROUNDS
 from fabdiff.runner.jobs import Batch, Stage, missing_jobs, retries_after
 from fabdiff.runner.policies.policy import Assignment, Policy
@@ -24,16 +25,23 @@ class CountingExactly(Policy, name="exact"):
         self._judge, self._settings = Judge(work.run), work.run.header.config
         self._next_jobs: list[Job] = []
 
+    def _is_counted(self, cell: Cell) -> bool:
+        return any(self.run.metrics[name].exact for name in self.run.header.gates_of(cell))
+
     def _is_open(self, cell: Cell, old: Side, new: Side, rounds: int) -> bool:
         pair = self.run.of(cell.id, old.label), self.run.of(cell.id, new.label)
         assessed = assess(self._judge, cell, *pair)
-        if assessed.failure and assessed.failure.rounds_wanted:
+        failure = assessed.failure
+        if failure and failure.rounds_wanted and failure.trial.kind == "exact":
             return rounds < (self._settings.trials or _MOST_ROUNDS_FOR_A_FAILURE)
         is_cut_short = any(samples.awaiting_retry for samples in pair)
         if not (assessed.can_be_measured or is_cut_short):
             return False
-        verdicts = [self._judge.verdict(gate, *pair) for gate in assessed.gates]
-        is_undecided = Verdict.INCONCLUSIVE in verdicts and Verdict.WORSE not in verdicts
+        verdicts = {g.name: self._judge.verdict(g, *pair) for g in assessed.gates if g.exact}
+        worse = {name for name, verdict in verdicts.items() if verdict is Verdict.WORSE}
+        is_undecided = Verdict.INCONCLUSIVE in verdicts.values() and not worse
+        # Set-up has no two windows, so only more trials show how far its counts vary.
+        is_undecided |= bool(worse) and worse <= set(SET_UP_GATES)
         is_wanted = is_undecided or is_cut_short or not self._settings.stop_early
         return is_wanted and rounds < (self._settings.trials or MOST_EXACT_ROUNDS)
 
@@ -48,8 +56,9 @@ class CountingExactly(Policy, name="exact"):
         return self._next_jobs
 
     def batches(self) -> Iterator[Batch]:
+        cells = list(filter(self._is_counted, self.work.cells))
         for number in range(self._settings.trials or _MOST_ROUNDS_FOR_A_FAILURE):
-            due = [batch for cell in self.work.cells if (batch := self._batch(cell, number)).jobs]
+            due = [batch for cell in cells if (batch := self._batch(cell, number)).jobs]
             for index, batch in enumerate(itertools.takewhile(self.has_time_for, due)):
                 self.open_cells = len(due) - index
                 self._next_jobs = due[index + 1].jobs if due[index + 1 :] else []

@@ -1,4 +1,4 @@
-"""The cells that check a patch: a few of each provider whose sources it touches."""
+"""A patch's cells where it is timed, or the user names some: a few of each provider it touches."""
 
 import logging
 from collections.abc import Collection, Sequence
@@ -11,10 +11,10 @@ from fabdiff.model.providers import PROVIDERS, provider_of
 from fabdiff.model.settings import Settings
 from fabdiff.model.version import Version
 from fabdiff.nodes.hardware import nic
+from fabdiff.planning.patch.folders import SHARED_FOLDERS
 from fabdiff.versions import patches
 
-_SHARED_FOLDERS = ("prov/util/", "src/", "include/")
-_SHARED_SOURCES = (*_SHARED_FOLDERS, "configure.ac", "Makefile.am")
+_SHARED_SOURCES = (*SHARED_FOLDERS, "configure.ac", "Makefile.am")
 _SOURCE_SUFFIXES = (".c", ".h", ".S", ".in", ".m4", ".ac", ".am", ".include")
 # Between them these take a small, a middling and a large message through each kind of operation.
 _OF_ANY_ENDPOINT: tuple[dict[str, Value], ...] = (
@@ -59,7 +59,7 @@ def _folders_out_of_reach(sources: Collection[str], settings: Settings) -> list[
     folders = {f"prov/{name.split('/')[1]}/" for name in sources if name.startswith("prov/")}
     may_have_a_nic = settings.on.lower() != "local" or any(Path(nic.DEVICES).glob("*"))
     usable = (provider for provider in PROVIDERS if may_have_a_nic or not provider.drives_a_nic)
-    known = {*_SHARED_FOLDERS, *(folder for provider in usable for folder in provider.folders)}
+    known = {*SHARED_FOLDERS, *(folder for provider in usable for folder in provider.folders)}
     return sorted(folder.rstrip("/") for folder in folders - known)
 
 
@@ -81,7 +81,7 @@ def _require_in_reach(sources: Collection[str], settings: Settings) -> None:
 
 def _require_a_reason_to_measure(files: Collection[str], settings: Settings) -> None:
     """Refuse a diff without sources, unless a file among the shared ones may act as one."""
-    if settings.exact or not any(name.startswith(_SHARED_FOLDERS) for name in files):
+    if settings.exact or not any(name.startswith(SHARED_FOLDERS) for name in files):
         raise UsageError(
             "the diff touches no source of a provider, nor any that they share. "
             "Name a --provider to measure all the same."

@@ -1,0 +1,1 @@
+"""Planning the check of a patch: the diff chooses the work."""
