@@ -6,7 +6,7 @@ from pathlib import PurePosixPath
 
 import msgspec
 
-from fabdiff.analysis.finding import Finding
+from fabdiff.analysis.finding import Aspect, Finding, aspect_of
 from fabdiff.analysis.gathering import lead_of, losses
 from fabdiff.analysis.mixing import is_mixed
 from fabdiff.analysis.patch_result import LineCost, PatchResult, Unchecked
@@ -49,6 +49,13 @@ def gaining_lines(patch: PatchMethod, metric: str, base: _Costs, new: _Costs) ->
     return [row for row in ranked if row.new - row.base > max(least, 0)]
 
 
+def lines_of(finding: Finding, lead: CellResult) -> list[LineCost]:
+    """Pick the lines that gained instructions in the part of a trial that a finding is about."""
+    rows = [row for row in lead.lines if aspect_of(row.metric) is finding.aspect]
+    own = [row for row in rows if row.metric == finding.metric]
+    return own or [row for row in rows if row.metric == rows[0].metric]
+
+
 def _with_lines(run: RunSamples, patch: PatchMethod, cell: CellResult) -> CellResult:
     """Add the lines of each count that is worse, and drop the metrics that were never due."""
     base, new = (run.of(cell.id, label).lines for label in (cell.base, cell.new))
@@ -77,14 +84,27 @@ def _unchecked(patch: PatchMethod, elsewhere: Sequence[str]) -> Iterator[Uncheck
 
 
 def _findings(cells: Sequence[CellResult]) -> list[Finding]:
-    """Tell each kind of failure apart, since a patch's author must mend them all."""
-    kinds = dict.fromkeys(
-        cell.failure for cell in cells if cell.has_failed() and not is_mixed(cell)
-    )
-    groups = [[c for c in cells if c.failure == kind and not is_mixed(c)] for kind in kinds]
-    groups.append(list(filter(is_mixed, cells)))
-    failures = [one for group in groups for one in losses(group) if not one.metric]
+    """Tell each kind of failure once for a provider, since a patch's author must mend them all."""
+    groups: dict[object, list[CellResult]] = defaultdict(list)
+    for cell in filter(CellResult.has_failed, cells):
+        groups[cell.cell["provider"], is_mixed(cell) or cell.failure].append(cell)
+    failures = []
+    for group in groups.values():
+        with_a_stack = [cell for cell in group if cell.frames] or group
+        plainest = [cell for cell in with_a_stack if not cell.is_scenario] or with_a_stack
+        for finding in [one for one in losses(plainest) if not one.metric][:1]:
+            failures.append(msgspec.structs.replace(finding, proven=[cell.id for cell in group]))
+    failures.sort(key=lambda one: one.aspect is Aspect.MIXED)
     return [*failures, *(one for one in losses(cells) if one.metric)]
+
+
+def _without_skipped(run: RunSamples, cells: Sequence[CellResult]) -> Iterator[CellResult]:
+    """Once old and new have failed to talk over a provider, its other mixed cells do not run."""
+    mute = {cell.cell["provider"] for cell in cells if is_mixed(cell) and cell.has_failed()}
+    for cell in cells:
+        is_void = is_mixed(cell) and cell.cell["provider"] in mute
+        if not is_void or run.of(cell.id, cell.new).done["timing"]:
+            yield cell
 
 
 def _headline(result: Result, patch: PatchResult) -> str:
@@ -125,7 +145,7 @@ def without_a_run(on: str) -> Result:
 def conclude(run: RunSamples, patch: PatchMethod, result: Result) -> None:
     """Give a judged run its `patch` and its headline."""
     if not result.patch:  # An archive's excerpt has it already, and may lack the trials.
-        result.cells = [_with_lines(run, patch, cell) for cell in result.cells]
+        result.cells = [_with_lines(run, patch, c) for c in _without_skipped(run, result.cells)]
     statements = sum(one.statements for one in patch.functions)
     missed = sum(len(one.lines) for one in patch.functions)
     result.patch = PatchResult(

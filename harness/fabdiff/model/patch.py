@@ -1,5 +1,6 @@
 """What a patch check stores beyond an ordinary comparison."""
 
+import functools
 import posixpath
 from collections.abc import Sequence
 from typing import Literal
@@ -13,6 +14,7 @@ MemoryCheck = Literal["soak", "memcheck"]
 _SOURCE_FOLDERS = ("/prov/", "/include/", "/src/")
 
 
+@functools.lru_cache(maxsize=2**12)
 def source_path(path: str) -> str:
     """Give a path as libfabric's tree has it, without the directory in which it was built."""
     path = posixpath.normpath(path)

@@ -12,10 +12,10 @@ from fabdiff.model.version import Version
 from fabdiff.versions.install import plugins_beside
 
 _STRUCTURE = re.compile(
-    r"^/\* <\w+> (.*):\d+ \*/\n((?:struct|union) \w+) \{\n(.*?)^\}", re.MULTILINE | re.DOTALL
+    r"^/\* <\w+> ([^\n]*):\d+ \*/\n((?:struct|union) \w+) \{\n(.*?)^\}", re.MULTILINE | re.DOTALL
 )
 # pahole follows each member with its offset and size, and ends with the whole size.
-_PLACE = re.compile(r"/\* +(\d[\d: ]*\d) \*/$|/\* size: (\d+)", re.MULTILINE)
+_MEMBER = re.compile(r"^(.*)/\* +(\d[\d: ]*\d|size: \d+)(?: \*/$|,)", re.MULTILINE)
 _PUBLIC_HEADER = re.compile(r"\brdma/(providers/)?f(abric|i_\w+)\.h$")
 _SYMBOL = re.compile(r"^\w+ [^UwvA] (\S+)$", re.MULTILINE)
 
@@ -34,7 +34,17 @@ class Statement:
 class Layout:
     name: str
     is_public: bool
-    places: tuple[tuple[str, str], ...]
+    members: tuple[tuple[str, str], ...]  # each one's declaration, and its offset and size
+
+    def is_like(self, other: "Layout") -> bool:
+        """Say whether all lies where it did. A member may have been renamed."""
+        if self.name != other.name or len(self.members) != len(other.members):
+            return False
+        known = {declaration for declaration, _ in other.members}
+        return all(
+            own == others or (own[1] == others[1] and own[0] not in known)
+            for own, others in zip(self.members, other.members, strict=True)
+        )
 
 
 def _objects_of(version: Version) -> list[Path]:
@@ -75,9 +85,13 @@ def can_read_layouts() -> bool:
 
 
 def layouts_in(listing: str) -> set[Layout]:
-    """Read pahole's listing. A member's name is no part of a layout."""
+    """Read pahole's listing."""
     return {
-        Layout(name, bool(_PUBLIC_HEADER.search(file)), tuple(_PLACE.findall(body)))
+        Layout(
+            name,
+            bool(_PUBLIC_HEADER.search(file)),
+            tuple(_MEMBER.findall(re.sub(r"[ \t]+", " ", body))),
+        )
         for file, name, body in _STRUCTURE.findall(listing)
     }
 

@@ -81,6 +81,9 @@ class Source:
     def function_at(self, line: int) -> Function | None:
         return self._function_by_line.get(line)
 
+    def text_of(self, function: Function) -> str:
+        return " ".join(word for line in function.lines for word in self.lines[line].split())
+
     def is_declaration(self, line: int) -> bool:
         """Say whether a line lies outside functions, and could change the code of any."""
         is_inert = line in self._prototypes or _INCLUDE.match(self.lines[line])
@@ -129,9 +132,11 @@ class FileDiff:
             if old and new and old.name == new.name and (old in of_base or new in of_new):
                 of_base.add(old)
                 of_new.add(new)
+        # A function may have moved, or have lent its last brace to one that was added after it.
+        before, after = ({s.text_of(one) for one in s.functions} for s in self.sources)
         return (
-            [function for function in self.base.functions if function in of_base],
-            [function for function in self.new.functions if function in of_new],
+            [f for f in self.base.functions if f in of_base and self.base.text_of(f) not in after],
+            [f for f in self.new.functions if f in of_new and self.new.text_of(f) not in before],
         )
 
     @cached_property

@@ -1,7 +1,9 @@
 """What sets two versions apart, if both came from one repository."""
 
 import itertools
-from collections.abc import Sequence
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,6 +17,8 @@ from fabdiff.versions.build_tree import working_files
 from fabdiff.versions.diffs import C_SUFFIXES, FileDiff
 from fabdiff.versions.git import Repository, open_repository
 from fabdiff.versions.sources import split_git
+
+_INCLUDED = re.compile(r'#\s*include\s*["<](?:.*/)?([^/">]+)[">]')
 
 
 @dataclass(frozen=True)
@@ -41,6 +45,15 @@ class _Place:
         if not self.repository.git("ls-tree", self.commit, "--", f":(literal){name}"):
             return ""
         return self.repository.git("cat-file", "blob", f"{self.commit}:{name}")
+
+    def including_texts(self) -> Iterator[tuple[str, str]]:
+        """Yield the names of C files, each with some text of its own that has its #includes."""
+        grep = ("grep", "-zI", "--no-color", "--no-line-number", "--no-column", "-e", "include")
+        with suppress(UsageError):  # git fails if it finds none.
+            found = self.repository.git(*grep, self.commit, "--", "*.[ch]")
+            yield from re.findall(r"^\w+:(.*)\0(.*)", found, re.MULTILINE)
+        edited = (name for name in self.edited_files if name.endswith(C_SUFFIXES))
+        yield from ((name, self.text_of(name)) for name in edited)
 
 
 def _place_of(version: Version) -> _Place | None:
@@ -111,6 +124,16 @@ def files_between_sources(base: str, new: str) -> set[str]:
 def diffs_of(base: Version, new: Version, names: Sequence[str]) -> list[FileDiff]:
     places = [place for version in (base, new) if (place := _place_of(version))]
     return [FileDiff(name, *(place.text_of(name) for place in places)) for name in names]
+
+
+def includers_by_header(base: Version, new: Version) -> dict[str, set[str]]:
+    """List, by a header's bare name, the files that include it in either version."""
+    found = defaultdict(set)
+    for place in filter(None, map(_place_of, (base, new))):
+        for name, text in place.including_texts():
+            for header in _INCLUDED.findall(text):
+                found[header].add(name)
+    return found
 
 
 def functions_between(repository: Repository, before: str, after: str) -> set[str]:

@@ -11,8 +11,8 @@ from fabdiff.commands.bisect.revisions import GitHistory, Line, line_of_names
 from fabdiff.model.experiment import Side
 from fabdiff.model.version import Version
 from fabdiff.versions import alike, builds, naming, recipe, registry, sources
-from fabdiff.versions.patches import functions_between
 from fabdiff.versions.git import open_repository
+from fabdiff.versions.patches import functions_between
 
 
 @dataclass(frozen=True)

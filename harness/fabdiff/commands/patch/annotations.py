@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from fabdiff.analysis.finding import Finding
 from fabdiff.analysis.gathering import lead_of
 from fabdiff.analysis.patch_result import PatchResult
+from fabdiff.analysis.patching import lines_of
 from fabdiff.analysis.result import CellResult, Result
 from fabdiff.analysis.survey_headline import in_one_line
 from fabdiff.model.patch import PatchMethod
@@ -13,8 +14,7 @@ from fabdiff.report.document import Annotation
 
 def _places(method: PatchMethod, finding: Finding, lead: CellResult) -> Iterator[tuple[str, int]]:
     """List the places in the patched files that bear on a finding, the most exact first."""
-    gaining = [row for row in lead.lines if row.metric == finding.metric]
-    yield from ((row.file, row.line) for row in gaining if row.touched)
+    yield from ((row.file, row.line) for row in lines_of(finding, lead) if row.touched)
     files = {function.name: function.file for function in method.functions}
     for frame in () if finding.metric else (f for own in lead.frames.values() for f in own):
         if frame.function in files and frame.line:

@@ -9,6 +9,7 @@ from fabdiff.analysis.gathering import changed_gates, lead_of
 from fabdiff.analysis.headline import hiding
 from fabdiff.analysis.mixing import is_mixed
 from fabdiff.analysis.patch_result import LineCost, PatchResult, Unchecked
+from fabdiff.analysis.patching import lines_of
 from fabdiff.analysis.result import CellResult, Result
 from fabdiff.analysis.samples import RunSamples
 from fabdiff.analysis.survey_headline import claim
@@ -36,6 +37,7 @@ from fabdiff.stats.verdicts import Verdict
 _MOST_FILES, _MOST_NAMES, _MOST_CELLS, _MOST_REASONS = 12, 6, 4, 2
 _UNCHECKED = "Not checked"
 _HOW_TO_PASS = "If this code is checked in another way, list its path with --checked-elsewhere."
+_NOT_IN_THE_COUNTS = "No count is worse, so suspect a layout, a barrier or a wait."
 _RAISE_THE_VERSION = "If that is meant, raise the protocol's version in the same patch."
 
 
@@ -56,10 +58,11 @@ def _lines(rows: Sequence[LineCost], names: tuple[str, str]) -> Iterator[Block]:
 def _figures(finding: Finding, lead: CellResult) -> Iterator[Block]:
     gates = changed_gates(lead, finding.aspect, finding.verdict)
     yield from cells.figures(lead, cells.metric_rows(lead, gates))
-    metrics = [row.metric for row in lead.lines if row.metric in gates]
-    metric = finding.metric if finding.metric in metrics else next(iter(metrics), None)
-    yield from _lines([row for row in lead.lines if row.metric == metric], cells.column_names(lead))
-    if finding.aspect is Aspect.CPU:
+    yield from _lines(lines_of(finding, lead), cells.column_names(lead))
+    counts = [gate for name, gate in lead.gates().items() if name in EXACT_METRICS]
+    if counts and all(gate.verdict is not Verdict.WORSE for gate in counts):
+        yield Paragraph(_NOT_IN_THE_COUNTS, "why")
+    elif finding.aspect is Aspect.CPU:
         telling = [why for why in lead.why if why.kind != "unexplained"]
         yield from (reasons.paragraph(why, lead.new) for why in telling[:_MOST_REASONS])
 
@@ -81,7 +84,8 @@ def _finding(run: RunSamples, method: PatchMethod, result: Result, finding: Find
         Paragraph(lead.label + (f", and {plural(more, 'more cell')}" if more else ""), "cell"),
         *(_figures(finding, lead) if finding.metric else _failure(lead)),
     ]
-    if not (lead.lines and finding.metric) and (names := method.reached.get(lead.id)):
+    names = method.reached.get(lead.id)
+    if names and not any(row.touched for row in lines_of(finding, lead)):
         blocks.append(Paragraph(f"{listed(names, _MOST_NAMES)}.", "changed code that it runs"))
     # Only a whole check repeats a trial of memory, or times a cell beside its counts.
     is_counted = finding.metric in EXACT_METRICS
@@ -134,10 +138,11 @@ def _lines_not_run(patch: PatchResult) -> list[Block]:
 def _work(run: RunSamples, result: Result) -> Paragraph:
     news = [run.of(cell.id, cell.new) for cell in result.cells]
     speeds = (c.metrics.get(run.cells[c.id].workload.speed or "") for c in result.cells)
+    mixed = filter(is_mixed, result.cells)
     parts = {
         "counted": sum(bool(new.done["exact"]) for new in news),
         "checked for memory": sum(bool(new.done["memcheck"]) for new in news),
-        "with old and new mixed": sum(is_mixed(c) and c.measured for c in result.cells),
+        "with old and new mixed": sum(bool(run.of(c.id, c.new).done["timing"]) for c in mixed),
         "timed": sum(bool(speed and speed.gate and speed.pairs) for speed in speeds),
     }
     return Paragraph(f"Cells: {', '.join(f'{n:,} {what}' for what, n in parts.items() if n)}.")

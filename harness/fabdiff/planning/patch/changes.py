@@ -1,5 +1,6 @@
 """A patch as two built libraries have it: the changed statements, and where their code lies."""
 
+import posixpath
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from functools import cached_property
@@ -135,11 +136,28 @@ class Changes:
         )
         return sorted(of_base - of_new)
 
+    @cached_property
+    def _includes(self) -> dict[str, set[str]]:
+        return patches.includers_by_header(*self.versions)
+
+    def providers_of(self, name: str) -> list[str]:
+        """Name the providers that check a file. A shared header goes by the files that use it."""
+        users = {name}
+        if name.endswith(".h") and not folders.provider_folder(name):
+            pending = [name]
+            while pending:
+                found = self._includes.get(posixpath.basename(pending.pop()), set()) - users
+                users |= found
+                pending += found
+        sources = sorted(one for one in users if one.endswith(".c") and folders.is_library(one))
+        return list(
+            dict.fromkeys(p for one in sources or [name] for p in folders.providers_of(one))
+        )
+
     def declares_for(self, provider: str, *, was_named: bool) -> bool:
         """Say whether a change outside functions could alter this provider's code."""
         return any(
-            provider in folders.providers_of(name)
-            or (was_named and not folders.provider_folder(name))
+            provider in self.providers_of(name) or (was_named and not folders.provider_folder(name))
             for name in self.declaring_files
             if not folders.is_of_another_system(name)
         )

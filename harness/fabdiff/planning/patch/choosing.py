@@ -23,13 +23,16 @@ class Choice:
     scouted: dict[str, Scouted] = field(default_factory=dict)  # by cell's id
     for_memory: list[Cell] = field(default_factory=list)
     timed: list[Cell] = field(default_factory=list)
+    mended: list[Scouted] = field(default_factory=list)  # these have nothing to be compared with
 
     def add(self, some: Iterable[Scouted]) -> None:
         self.scouted |= {one.cell.id: one for one in some}
 
     @property
     def lines(self) -> set[Line]:
-        return {visit.line for one in self.scouted.values() for visit in one.visits}
+        return {
+            visit.line for one in (*self.scouted.values(), *self.mended) for visit in one.visits
+        }
 
 
 def cover(
@@ -113,15 +116,16 @@ class Chooser:
 
     def choose(self, pool: Pool, files: Collection[str], *, changes_all: bool) -> Choice:
         """Cover the changes in `files`. One outside any function `changes_all` of the code."""
-        counted = self.scout.on_both(pool.countable or pool.usual)
+        counted = self.scout.on_both(pool.countable or pool.usual, pool.usual)
         others = self.scout.on_new(pool.others) if self._lacks_code(counted, files) else []
         for search in pool.searches:
             others += self.scout.seeds(search, self.first_seed, changes_all=changes_all)
-        sound, other_sound = ([one for one in own if not one.failure] for own in (counted, others))
+        sound = [one for one in counted if not (one.failure or one.is_mended)]
+        other_sound = [one for one in others if not one.failure]
         by_id = {one.cell.id: one for one in sound}
         covering = list(cover(sound, self._effects))
         covering += list(cover(other_sound, self._changed_code, covering))
-        choice = Choice()
+        choice = Choice(mended=[one for one in counted if one.is_mended])
         choice.add(_failing([*counted, *others]))
         if not (covering or changes_all):
             return choice

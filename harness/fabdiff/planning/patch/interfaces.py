@@ -33,8 +33,13 @@ class Interfaces:
         if not (debug_info.can_read_layouts() and self._changes.has_lines):
             return None
         base, new = map(debug_info.layouts_of, self._changes.versions)
-        known = {layout.name for layout in base - new}
-        return {layout.name: layout.is_public for layout in new - base if layout.name in known}
+        gone = base - new
+        known = {layout.name for layout in gone}
+        return {
+            layout.name: layout.is_public
+            for layout in new - base
+            if layout.name in known and not any(map(layout.is_like, gone))
+        }
 
     @property
     def moves_a_structure(self) -> bool:

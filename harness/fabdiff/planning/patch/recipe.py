@@ -7,6 +7,7 @@ from functools import cached_property
 
 import msgspec
 
+from fabdiff.base.text import listed
 from fabdiff.drivers.driver import DrivenTestbed
 from fabdiff.model.cells import MIXED_AXIS, Cell
 from fabdiff.model.experiment import Method, Side
@@ -125,7 +126,7 @@ class _Check:
         self._named = [str(name) for name in usual.settings.axes.get("provider", ())]
         self._asked: list[str] = []
         self.choices: list[Choice] = []
-        own = (provider for name in changes.files for provider in folders.providers_of(name))
+        own = (provider for name in changes.files for provider in changes.providers_of(name))
         for provider in self._named or dict.fromkeys(own):
             self._choose_on(provider)
         # Some code is run only by a layer above its provider, or by one that needs a NIC.
@@ -170,10 +171,10 @@ class _Check:
         checked = {one.cell.provider.name for one in self._scouted}
         for name in filter(self._is_wanted, self._changes.declaring_files):
             is_shared = not folders.provider_folder(name)
-            wanted = self._named if is_shared and self._named else folders.providers_of(name)
+            wanted = self._named if is_shared and self._named else self._changes.providers_of(name)
             if folders.is_of_another_system(name):
                 yield name, NOT_BUILT
-            elif not checked if is_shared else checked.isdisjoint(wanted):
+            elif checked.isdisjoint(wanted):
                 yield name, _NO_PROVIDER
 
     def _reached_by(self, one: Scouted) -> list[str]:
@@ -181,6 +182,10 @@ class _Check:
         visits = sorted(one.visits, key=lambda v: (v.line not in changed, not v.is_in_traffic, v))
         functions = (self._changes.function_at(v.line) for v in visits if v.line.side == NEW)
         return list(dict.fromkeys(function.name for function in functions if function))
+
+    def _on_mended_cells(self) -> Iterator[str]:
+        if labels := [one.cell.label() for choice in self.choices for one in choice.mended]:
+            yield f"Only the new version can run these cells: {listed(labels, 3, '; ')}."
 
     def cells(self) -> list[Cell]:
         mixed = [
@@ -204,7 +209,7 @@ class _Check:
                 for choice in self.choices
                 for cell in choice.for_memory
             },
-            remarks=list(self._interfaces.remarks()),
+            remarks=[*self._interfaces.remarks(), *self._on_mended_cells()],
         )
 
 

@@ -2,8 +2,7 @@
 
 import itertools
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import closing
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 from fabdiff.analysis.scenarios import way_of
@@ -17,17 +16,18 @@ from fabdiff.planning.survey.recipe import BRIEF_WARMUP, brief_window
 # A patch that breaks everything would otherwise cost a timeout in every cell.
 _MOST_FAILURES = 6
 # Past those that a search needs, seeds that meet the changed code go on for this long.
-_SECONDS_FOR_SEEDS, _MOST_SEEDS = 6, 400
-_JOBS_AHEAD = 12
+_SECONDS_FOR_SEEDS, _MOST_SEEDS = 3, 400
+_JOBS_AT_ONCE, _JOBS_AHEAD = 2, 12
 
 
 @dataclass(frozen=True)
 class Scouted:
-    """A cell that the base was not seen to fail."""
+    """A cell that one version at least can run."""
 
     cell: Cell
     visits: set[Visit]
     failure: object = None  # the way in which the new version failed it
+    is_mended: bool = False  # the base failed it
 
 
 @dataclass(frozen=True)
@@ -41,38 +41,44 @@ class Scout:
         times = Times(brief_window(cell, self.slowness), BRIEF_WARMUP)
         return Job(cell, self.sides[side], "reach", 0, times, points=self.changes.points[side])
 
-    def _run(self, jobs: Sequence[Job], upcoming: Sequence[Job]) -> list[Finished]:
-        with closing(self.testbed.run(jobs, upcoming[:_JOBS_AHEAD])) as finished:
-            return list(finished)
+    def _run(self, cells: Sequence[Cell], side: int) -> Iterator[Finished]:
+        jobs = [self._job(cell, side) for cell in cells]
+        for first in range(0, len(jobs), _JOBS_AT_ONCE):
+            own, later = jobs[first : first + _JOBS_AT_ONCE], jobs[first + _JOBS_AT_ONCE :]
+            yield from list(self.testbed.run(own, later[:_JOBS_AHEAD]))
 
-    def _each(self, cells: Sequence[Cell], sides: Sequence[int]) -> Iterator[Scouted | None]:
-        """Try each cell on these sides, and on the base too if the new version fails it."""
-        jobs, failures = [self._job(cell, side) for cell in cells for side in sides], 0
-        for cell in cells:
-            own, jobs = jobs[: len(sides)], jobs[len(sides) :]
-            done = dict(zip(sides, self._run(own, jobs), strict=True))
-            has_failed = done[NEW].trial.status != "ok"
-            if has_failed and BASE not in done:
-                (done[BASE],) = self._run([self._job(cell, BASE)], jobs)
-            if BASE in done and done[BASE].trial.status != "ok":
+    def _works_on_base(self, cell: Cell) -> bool:
+        return next(self._run([cell], BASE)).trial.status == "ok"
+
+    def _each(self, cells: Sequence[Cell]) -> Iterator[Scouted | None]:
+        """Try each cell on the new version. None stands for one that both versions fail."""
+        failures = 0
+        for cell, done in zip(cells, self._run(cells, NEW), strict=True):
+            visits = self.changes.visits(NEW, done.hits)
+            if done.trial.status == "ok":
+                yield Scouted(cell, visits)
+            elif self._works_on_base(cell):
+                yield Scouted(cell, visits, way_of(done.trial))
+                if (failures := failures + 1) == _MOST_FAILURES:
+                    return
+            else:
                 yield None
-                continue
-            visits = (self.changes.visits(side, done[side].hits) for side in sides)
-            yield Scouted(
-                cell, set().union(*visits), way_of(done[NEW].trial) if has_failed else None
-            )
-            if (failures := failures + has_failed) == _MOST_FAILURES:
-                return
-
-    def on_both(self, cells: Sequence[Cell]) -> list[Scouted]:
-        return list(filter(None, self._each(cells, (BASE, NEW))))
 
     def on_new(self, cells: Sequence[Cell]) -> list[Scouted]:
-        return list(filter(None, self._each(cells, (NEW,))))
+        return list(filter(None, self._each(cells)))
+
+    def on_both(self, cells: Sequence[Cell], usual: Collection[Cell]) -> list[Scouted]:
+        """The base tries only what could be chosen: the usual, and what meets the changed code."""
+        found = {one.cell.id: one for one in self.on_new(cells)}
+        wanted = [o for o in found.values() if (o.visits or o.cell in usual) and not o.failure]
+        for one, done in zip(wanted, self._run([one.cell for one in wanted], BASE), strict=True):
+            visits = one.visits | self.changes.visits(BASE, done.hits)
+            found[one.cell.id] = Scouted(one.cell, visits, is_mended=done.trial.status != "ok")
+        return list(found.values())
 
     def seeds(self, search: Cell, first: int, *, changes_all: bool) -> list[Scouted]:
         cells = [search.running(Attempt(first + number)) for number in range(_MOST_SEEDS)]
-        end, each = time.monotonic() + _SECONDS_FOR_SEEDS, self._each(cells, (NEW,))
+        end, each = time.monotonic() + _SECONDS_FOR_SEEDS, self._each(cells)
         found = list(filter(None, itertools.islice(each, FEWEST_SEEDS)))
         if (found and changes_all) or any(one.visits for one in found):
             found += filter(None, itertools.takewhile(lambda _: time.monotonic() < end, each))
