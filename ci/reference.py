@@ -129,7 +129,7 @@ def metrics() -> str:
     return page(
         "Metrics",
         "Any of these can be a `--gate`. Each `--event NAME` adds the metric `event:NAME`. "
-        "A run with [`--exact`](../guides/patch.md) has the exact ones, and no others.",
+        "A run with [`--exact`](../internals/exact-counts.md) has the exact ones.",
         table("Metric, Unit, Better, Trials, Workload, Meaning", rows),
     )
 

@@ -20,7 +20,7 @@ from fabdiff.analysis.metrics import reader_of
 from fabdiff.analysis.samples import RunSamples, read_run
 from fabdiff.base.errors import FabdiffError, NotMeasuredError, UsageError
 from fabdiff.commands.report.anonymizer import Anonymizer
-from fabdiff.drivers.native import callgrind, perf
+from fabdiff.drivers.native import callgrind, memcheck, perf, reach
 from fabdiff.drivers.native.arguments import meter_options
 from fabdiff.drivers.native.failures import Ended, find_cause
 from fabdiff.drivers.native.messages import Messages
@@ -31,7 +31,7 @@ from fabdiff.model.profile import Profile, Tallies
 from fabdiff.model.program import Program
 from fabdiff.model.program_rows import as_rows, named_as_planned
 from fabdiff.model.settings import Settings
-from fabdiff.model.trial import RankRecord, Row
+from fabdiff.model.trial import MemoryFault, RankRecord, Row
 from fabdiff.nodes import placement
 from fabdiff.nodes.agent import Node, NodeCommand, Process, wait_until
 from fabdiff.nodes.hardware import nic
@@ -41,7 +41,9 @@ from fabdiff.store import archive
 from fabdiff.store.config import load_config
 from fabdiff.store.directory import read_header
 from fabdiff.store.hints_file import read_hints
-from fabdiff.versions.diffs import functions_in
+from fabdiff.versions import debug_info
+from fabdiff.versions.diffs import FileDiff
+from support import tool_outputs
 from support.made_up import NEW, as_header, as_trial, header_of, samples_of, trial_of
 from support.outputs import SAMPLES, judged
 from support.running import C_FIXTURES, CMAKE_UNOPTIMISED, DATA, EXAMPLE, ROOT, cmake_build
@@ -172,12 +174,12 @@ ob=(1) /lib/libfabric.so.1
 fl=(1) /build/prov/shm/smr.c
 fn=(1) smr_send'main
 12 30 1
-+2 5
+14 5
 cob=(2) /lib/libc.so.6
 cfi=(2) ???
 cfn=(2) syscall'smr_send'main
 calls=3 0
-* 9 0 3 1
+14 9 0 3 1
 
 ob=(2)
 fl=(2)
@@ -187,12 +189,12 @@ fn=(2)
 
 
 @fuzzing
-@given(mutations(PART), st.integers(0, 5))
+@given(mutations(PART), st.integers(0, 7))
 def test_damaged_output_of_callgrind_gives_counts_that_can_be_stored_or_a_refusal(part, place):
-    assert callgrind.read([(PART * 6).decode()])[0].windows[0].instructions == 44
-    output = b"".join(part if n == place else PART for n in range(6)).decode(errors="replace")
+    assert callgrind.read([(PART * 8).decode()], keeps_lines=True)[0].windows[0].instructions == 44
+    output = b"".join(part if n == place else PART for n in range(8)).decode(errors="replace")
     with suppress(ValueError):
-        counts = msgspec.json.encode(callgrind.read([output]))
+        counts = msgspec.json.encode(callgrind.read([output], keeps_lines=True))
         assert msgspec.json.Decoder(tuple[Tallies, Profile]).decode(counts)
 
 
@@ -219,10 +221,31 @@ def test_damaged_output_of_perf_gives_a_profile_that_can_be_stored(sample):
 
 
 @fuzzing
-@given(mutations(b"--- a/x.c\n+++ b/x.c\n@@ -1 +1 @@\n static int *f(void)\n {\n-\tg();\n }\n"))
-def test_a_damaged_diff_touches_only_functions_that_it_names(content):
-    diff = content.decode(errors="replace")
-    assert all(name in diff for name in functions_in(diff))
+@given(mutations(tool_outputs.C_SOURCE.encode()))
+def test_a_damaged_source_has_changed_lines_in_its_changed_functions(content):
+    diff = FileDiff("x.c", tool_outputs.C_SOURCE, content.decode(errors="replace"))
+    assert not diff.changes_declarations or any(diff.changed)
+    for source, functions, lines in zip(diff.sources, diff.functions, diff.changed, strict=True):
+        assert all(one.name in source.lines[one.lines[0]] for one in functions)
+        assert all(source.statement_up_to(line)[0] == line for line in lines)
+
+
+@fuzzing
+@given(mutations(tool_outputs.LINE_TABLE.encode()), mutations(tool_outputs.STRUCTURE.encode()))
+def test_damaged_output_of_readelf_and_pahole_gives_only_what_was_asked_for(table, listing):
+    found = debug_info.statements_in(table.decode(errors="replace"), "lib", ["include/ofi.h"])
+    assert {one.file for one in found} <= {"include/ofi.h"}
+    assert all(one.is_like(one) for one in debug_info.layouts_in(listing.decode(errors="replace")))
+
+
+@fuzzing
+@given(mutations(tool_outputs.MEMCHECK_ERROR.encode()), mutations(b"\nreached traffic 0\n"))
+def test_damaged_output_of_memcheck_and_breakpoints_can_be_stored_or_is_refused(error, hits):
+    assert next(memcheck.faults_in(tool_outputs.MEMCHECK_ERROR, "client")).blocks == 2
+    with suppress(ValueError):
+        faults = list(memcheck.faults_in(error.decode(errors="replace"), "client"))
+        assert msgspec.json.decode(msgspec.json.encode(faults), type=list[MemoryFault]) == faults
+    assert {hit.point for hit in reach.hits_in([hits], ["point"])} <= {"point"}
 
 
 @fuzzing

@@ -1,18 +1,8 @@
-# Copy to .github/workflows/ in a libfabric repository, and set `env`. It counts the work that a
-# pull request adds to each message, so a shared runner with no NIC will do.
-name: libfabric work per message
+# Copy to .github/workflows/ in a libfabric repository, and set `env`. A shared runner with no NIC
+# will do. The job runs on every pull request, so that it can be made a required check.
+name: libfabric patch check
 
-on:
-  pull_request:
-    paths:
-      - "prov/shm/**.[ch]"
-      - "prov/tcp/**.[ch]"
-      - "prov/rxm/**.[ch]"
-      - "prov/rxd/**.[ch]"
-      - "prov/udp/**.[ch]"
-      - "prov/util/**.[ch]"
-      - "src/**.[ch]"
-      - "include/**.[ch]"
+on: pull_request
 
 concurrency:
   group: fabdiff-${{ github.ref }}
@@ -24,16 +14,19 @@ permissions:
 
 env:
   FABDIFF: ./tools/fabdiff # whatever pip can install it from: a checkout, a wheel or a URL
-  # Your own; it installs into $PREFIX, with -g for files and lines. The head's copy builds both sides.
+  # Your own; it installs into $PREFIX, with -g. The head's copy builds both sides.
   BUILD: ${{ github.workspace }}/tools/build-libfabric
   BASE: ${{ github.event.pull_request.base.sha }}
+  # Changed code that cannot run here fails the job, unless it lies in one of these paths. List only
+  # what other jobs check, as in "prov/efa prov/cxi".
+  CHECKED_ELSEWHERE: ""
 
 jobs:
-  count:
+  check:
     runs-on: ubuntu-24.04
     timeout-minutes: 60
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@11bd71901bbe5b1630ceea73d27597364c9af683 # v4.2.2
         with:
           ref: ${{ github.event.pull_request.head.sha }}
           fetch-depth: 0 # for the merge base
@@ -41,19 +34,24 @@ jobs:
       - name: Install
         run: |
           sudo apt-get update
-          sudo apt-get install -y --no-install-recommends valgrind gnuplot-nox
+          sudo apt-get install -y --no-install-recommends valgrind dwarves gnuplot-nox
           pipx install "$FABDIFF"
-      - name: Compare # an undecided run fails too, since a warning would let the change be merged
+      - name: Check # exit 4 fails too, since a warning would let the change be merged
         run: |
           base=$(git merge-base "$BASE" HEAD)
-          fabdiff compare "git:.@$base" git:.@HEAD --exact --build "$BUILD" --out "$RUNNER_TEMP/run"
-      - name: Summarise
+          fabdiff compare "git:.@$base" git:.@HEAD --exact --build "$BUILD" \
+            --checked-elsewhere "$CHECKED_ELSEWHERE" --out "$RUNNER_TEMP/run"
+      - name: Report
         if: ${{ !cancelled() }}
         run: |
+          # A patch that changes no code of the library passes with no run.
+          [ -e "$RUNNER_TEMP/run/run.json" ] || exit 0
+          fabdiff report "$RUNNER_TEMP/run" --format github
           fabdiff report "$RUNNER_TEMP/run" --format markdown >>"$GITHUB_STEP_SUMMARY"
           fabdiff report "$RUNNER_TEMP/run" --format html --out "$RUNNER_TEMP/report.html"
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@ea165f8d65b6e75b540449e92b4886f43607fa02 # v4.6.2
         if: ${{ !cancelled() }}
         with:
           name: report
           path: ${{ runner.temp }}/report.html
+          if-no-files-found: ignore

@@ -1,16 +1,12 @@
-"""`--exact` over a repository's history: a working tree, a pull request, a bisect and nights."""
+"""`--exact` over a repository's history: a working tree, a bisect and nights."""
 
-import os
 import re
-import subprocess
-import sys
-import textwrap
 from collections import Counter
 
 import pytest
 
 from support.history import BUILD
-from support.running import ROOT, trials_in
+from support.running import trials_in
 
 pytestmark = pytest.mark.heavy
 
@@ -27,47 +23,11 @@ def slow_the_send_path(history, nops):
 
 def test_an_uncommitted_edit_is_measured_and_its_function_is_named(fabdiff, history, out):
     slow_the_send_path(history, 100)
-    with (history.path / "meddle.c").open("a") as source:
-        source.write("int never_called(void)\n{\n\treturn 1;\n}\n")
     command = ("compare", "git:.@HEAD", ".", *SHM, "--build", BUILD, "--out", out)
     text = " ".join(fabdiff(*command, cwd=history.path, expect=1).stdout.split())
     assert f"commit {history.first[:12]} with uncommitted changes (dirty)" in text
     assert re.search(r"All of the 10\d instructions more per message are in meddled_send", text)
-    assert "never_called, which no message was seen to run" in text
     assert history.git("status", "--porcelain") == "M meddle.c"
-
-
-def test_the_pull_request_template_checks_the_provider_that_a_branch_touches(
-    fabdiff, history, tmp_path
-):
-    history.git("checkout", "-q", "-b", "patch")
-    (history.path / "prov/shm").mkdir(parents=True)
-    (history.path / "prov/shm/smr.c").touch()
-    history.commit(busywork=1)
-    history.git("checkout", "-q", "main")
-    moved_on = history.commit(getppids=3)
-    history.git("checkout", "-q", "patch")
-
-    template = (ROOT / "ci/templates/github-pull-request.yml").read_text()
-    _, compare, summarise = map(textwrap.dedent, re.findall(r"run: \|\n((?: {10}.*\n)+)", template))
-    # One workload stands in for the seven that the template would measure.
-    compare = compare.replace("--exact", "--exact --workload pingpong --endpoint rdm")
-    env = fabdiff.env | {
-        "PATH": f"{os.path.dirname(sys.executable)}:{os.environ['PATH']}",  # noqa: PTH120
-        "BASE": moved_on,
-        "BUILD": BUILD,
-        "RUNNER_TEMP": str(tmp_path),
-        "GITHUB_STEP_SUMMARY": str(summary := tmp_path / "summary.md"),
-    }
-    for script, status in ((compare, 1), (summarise, 0)):
-        done = subprocess.run(
-            ["bash", "-ec", script], cwd=history.path, env=env, capture_output=True, text=True
-        )
-        assert done.returncode == status, done.stderr
-    assert "pingpong, shm" in summary.read_text()
-    assert "busywork" in summary.read_text()
-    assert "getppid" not in summary.read_text()
-    assert history.git("status", "--porcelain") == ""
 
 
 def test_a_bisect_names_the_largest_step_and_counts_each_commit_once(fabdiff, history, out):

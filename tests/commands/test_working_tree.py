@@ -55,18 +55,16 @@ def touch_in(history, *providers):
         (history.path / "prov" / provider / "ep.c").touch()
 
 
-@pytest.mark.parametrize("flags", [["--exact"], []], ids=["exact", "timed"])
-def test_with_no_cell_given_only_providers_that_the_diff_touches_are_measured(
-    history, dry_run, flags
-):
-    assert "the versions have the same sources" in dry_run(*flags, expect=2)[0]
+def test_a_timed_run_measures_only_the_providers_that_the_diff_touches(history, dry_run):
+    assert "the versions have the same sources" in dry_run("--exact", expect=2)[0]
+    assert "the versions have the same sources" in dry_run(expect=2)[0]
     touch_in(history, "rxd")
-    listed = dry_run(*flags)[0]
+    listed = dry_run()[0]
     assert "what the diff touches: udp;ofi_rxd." in listed
     assert "inject=on" in listed
     (history.path / "prov/rxd").rename(history.path / "prov/efa")
-    assert "Name a --provider" in dry_run(*flags, expect=2)[0]
-    assert "ofi_rxd" not in dry_run(*flags, "--provider=shm")[0]
+    assert "Name a --provider" in dry_run(expect=2)[0]
+    assert "ofi_rxd" not in dry_run("--provider=shm")[0]
 
 
 def test_two_commits_are_checked_by_their_diff_and_never_in_part(fabdiff, history):

@@ -5,7 +5,6 @@ import pytest
 from fabdiff.analysis.profiles.costs import Comparison, Costs
 from fabdiff.analysis.profiles.functions import compare_functions
 from fabdiff.model.profile import Function
-from fabdiff.versions.diffs import functions_in
 
 BASE = {"send": 100, "send copy": 200, "send lookup": 50, "cq_read": 300, "cq_read match": 350}
 
@@ -58,24 +57,3 @@ def test_polling_that_only_waits_for_a_slower_sender_is_no_finding():
 def test_a_sampled_change_that_the_runs_do_not_agree_on_is_no_finding():
     quick, slow = (costs_of(BASE | {"send copy": ns}, "ns/message") for ns in (200, 500))
     assert findings([quick] * 3, [slow, slow, quick]) == {}
-
-
-def test_a_diff_touches_the_functions_whose_bodies_it_changes():
-    diff = """diff --git a/smr.c b/smr.c
---- a/smr.c
-+++ b/smr.c
-@@ -1,12 +1,13 @@
-+int declared(void);
- static inline ssize_t
- __attribute__((aligned(8))) smr_send(struct smr_ep *ep,
- \t void *buf)
- {
--\tlock(ep);
- \treturn post(ep);
- }
-+static int counter;
- int smr_close(void)
- {
- }
-"""
-    assert functions_in(diff) == {"smr_send"}

@@ -32,13 +32,9 @@ def _as_failure(trial: Trial, kind: str, reason: str, stacks: dict[str, list[Fra
     )
 
 
-def _is_valgrinds(frame: Frame) -> bool:
-    return frame.object.startswith("vgpreload")
-
-
 def _of_fault(trial: Trial, fault: MemoryFault, edited: Collection[str]) -> _Sighting:
     """Know a fault by its innermost function that the patch cannot have renamed or split."""
-    outside_libc = (f.function for f in fault.frames if not (f.is_in_libc or _is_valgrinds(f)))
+    outside_libc = (f.function for f in fault.frames if not f.is_in_libc)
     key = fault.kind, next((name for name in outside_libc if name not in edited), None)
     stacks = {fault.rank: fault.frames}
     if fault.blocks:

@@ -16,6 +16,7 @@ from fabdiff.analysis.survey_headline import claim
 from fabdiff.base.errors import ExitCode
 from fabdiff.base.text import listed
 from fabdiff.model.patch import Hunk, PatchMethod, moved_line, source_path
+from fabdiff.model.trial import crashed_in
 from fabdiff.stats.verdicts import Verdict
 
 _NO_LIBRARY_CODE = "Pass: the patch changes no code of the library."
@@ -84,16 +85,21 @@ def _unchecked(patch: PatchMethod, elsewhere: Sequence[str]) -> Iterator[Uncheck
 
 
 def _findings(cells: Sequence[CellResult]) -> list[Finding]:
-    """Tell each kind of failure once for a provider, since a patch's author must mend them all."""
+    """Tell each kind of failure once for a provider, and once for all if one function has it."""
     groups: dict[object, list[CellResult]] = defaultdict(list)
     for cell in filter(CellResult.has_failed, cells):
         groups[cell.cell["provider"], is_mixed(cell) or cell.failure].append(cell)
-    failures = []
-    for group in groups.values():
-        with_a_stack = [cell for cell in group if cell.frames] or group
-        plainest = [cell for cell in with_a_stack if not cell.is_scenario] or with_a_stack
-        for finding in [one for one in losses(plainest) if not one.metric][:1]:
-            failures.append(msgspec.structs.replace(finding, proven=[cell.id for cell in group]))
+    by_cause: dict[object, list[CellResult]] = defaultdict(list)
+    for key, group in groups.items():
+        group.sort(key=lambda cell: (not cell.frames, cell.is_scenario, cell.id.count(",")))
+        function = not is_mixed(group[0]) and crashed_in(group[0].frames)
+        by_cause[(group[0].failure, function) if function else key] += group
+    failures = [
+        msgspec.structs.replace(finding, proven=[cell.id for cell in group])
+        for group in by_cause.values()
+        for finding in losses(group[:1])
+        if not finding.metric
+    ]
     failures.sort(key=lambda one: one.aspect is Aspect.MIXED)
     return [*failures, *(one for one in losses(cells) if one.metric)]
 

@@ -208,7 +208,8 @@ class Frame(msgspec.Struct, frozen=True, gc=False):
 
     @property
     def is_in_libc(self) -> bool:
-        return bool(re.match(r"lib(c|pthread)[.-]", self.object))
+        """memcheck's stand-ins for libc's functions count too."""
+        return bool(re.match(r"lib(c|pthread)[.-]|vgpreload", self.object))
 
 
 class MemoryFault(Record):

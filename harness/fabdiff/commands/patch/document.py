@@ -80,8 +80,11 @@ def _failure(lead: CellResult) -> Iterator[Block]:
 def _finding(run: RunSamples, method: PatchMethod, result: Result, finding: Finding) -> Section:
     lead = lead_of(result, finding)
     more = len(finding.proven) - 1
+    providers = dict.fromkeys(run.cells[key].provider.name for key in finding.proven)
+    others = f", and {plural(more, 'more cell')}" if more else ""
+    others += f" on {', '.join(providers)}" if len(providers) > 1 else ""
     blocks: list[Block] = [
-        Paragraph(lead.label + (f", and {plural(more, 'more cell')}" if more else ""), "cell"),
+        Paragraph(lead.label + others, "cell"),
         *(_figures(finding, lead) if finding.metric else _failure(lead)),
     ]
     names = method.reached.get(lead.id)

@@ -68,9 +68,14 @@ class Scout:
         return list(filter(None, self._each(cells)))
 
     def on_both(self, cells: Sequence[Cell], usual: Collection[Cell]) -> list[Scouted]:
-        """The base tries only what could be chosen: the usual, and what meets the changed code."""
+        """Try cells on the new version, and those that could be chosen on the base too."""
         found = {one.cell.id: one for one in self.on_new(cells)}
-        wanted = [o for o in found.values() if (o.visits or o.cell in usual) and not o.failure]
+        wanted, seen = [], [set[Visit]()]
+        for one in (one for one in found.values() if not one.failure):
+            is_hot = not one.cell.sleeps and any(visit.is_in_traffic for visit in one.visits)
+            if is_hot or one.cell in usual or one.visits not in seen:
+                wanted.append(one)
+                seen.append(one.visits)
         for one, done in zip(wanted, self._run([one.cell for one in wanted], BASE), strict=True):
             visits = one.visits | self.changes.visits(BASE, done.hits)
             found[one.cell.id] = Scouted(one.cell, visits, is_mended=done.trial.status != "ok")
