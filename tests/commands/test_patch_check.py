@@ -1,5 +1,6 @@
 """The whole check of a patch, on a small library in a repository that each test makes."""
 
+import json
 import os
 import re
 import shutil
@@ -17,13 +18,16 @@ from support.running import C_FIXTURES, ROOT
 pytestmark = pytest.mark.heavy
 
 LAYER = "prov/shm/src/layer.c"
+
+
+def excluding(*selections):
+    return "".join(f"[[exclude]]\n{selection}\n" for selection in selections)
+
+
 # Each cell under valgrind takes a second, so the tests leave out those that they can do without.
-FEWER_CELLS = "".join(
-    f"[[exclude]]\n{selection}\n"
-    for selection in (
-        'workload = ["write", "read", "atomic", "unexpected", "scenario", "tagged-pingpong"]',
-        "size = [1025, 4097, 262145]",
-    )
+FEWER_CELLS = excluding(
+    'workload = ["write", "read", "atomic", "unexpected", "scenario", "tagged-pingpong"]',
+    "size = [1025, 4097, 262145]",
 )
 
 
@@ -65,7 +69,7 @@ class Library:
         return self._fabdiff("report", self.out, "--format", format_name).stdout
 
     def result(self):
-        return self._fabdiff.json("report", self.out)
+        return json.loads(self.report("json"))
 
 
 @pytest.fixture
@@ -114,7 +118,7 @@ def test_a_patch_to_another_provider_is_unknown_and_one_to_no_code_passes(librar
 def test_a_library_without_lines_never_passes(library):
     library.edit("-g ", "", "build.sh")
     library.history.commit()
-    library.config.write_text(f'{FEWER_CELLS}[[exclude]]\nworkload = ["tagged", "pingpong"]\n')
+    library.config.write_text(FEWER_CELLS + excluding('inject = "on"', "size = 16385"))
     library.add_after("\tlayer_counts.sent++;", "\tlayer_counts.sent--;")
     assert "build it with -g" in " ".join(library.check(expect=4).split())
 
@@ -137,7 +141,8 @@ def test_each_fault_of_memory_is_named_with_its_line(library):
     }
     assert "bytes more for each message" in failures["pingpong"]["reason"]
     assert f"layer_sendv layer.c:{library.line_of('malloc(24)')}" in text
-    assert f"layer_tsend layer.c:{library.line_of('layer_state[8]')}" in text
+    assert "where the block was allocated | calloc" in text
+    assert failures["tagged"]["stacks"]["client"][0] == "layer_tsend"
     assert "0 bytes after a block of size 64" in text
     assert text.index("shm misuses memory cell:") < text.index("does more work a message cell:")
 
@@ -150,13 +155,13 @@ def test_a_leak_that_the_base_has_is_not_the_patchs(library):
 
 
 def test_a_new_wire_format_fails_and_a_new_layout_is_timed(library):
-    library.config.write_text(f'{FEWER_CELLS}[[exclude]]\nworkload = "pingpong"\n')
+    # No time is worse by these margins, however busy the machine.
+    margins = '[margins]\nmsgs_per_s = "1000%"\noverall_msgs_per_s = "1000%"\n'
+    # The library translates no tag for fi_tinject() or fi_tsendmsg().
+    unfit = excluding('inject = "on"', 'completion = "selective"', "size = 16385")
+    library.config.write_text(f"{FEWER_CELLS}{unfit}{margins}")
     library.edit("WIRE(tag) (tag)", "WIRE(tag) ((tag) ^ 1 << 30)")
     library.edit("\tlong sent;\n\tlong injected;", "\tlong injected;\n\tlong sent;")
-    # No time can pass this margin, however busy the machine.
-    library.config.write_text(
-        f'{library.config.read_text()}[margins]\nmsgs_per_s = "1000%"\noverall_msgs_per_s = "1000%"\n'
-    )
     text = library.check(expect=3)
     assert text.startswith("Fail: old and new cannot talk over shm.")
     assert "1 timed" in text
@@ -172,7 +177,7 @@ def test_the_pull_request_template_marks_the_lines_of_a_branch(fabdiff, library,
     library.add_after("\tfree(layer_state);", '\t__asm__(".rept 30000; nop; .endr");')
     library.edit("layer_counts.sent += 2;", "((char *)buf)[len - 1] ^= 1;")
     lines = [library.line_of(text) for text in ("^= 1", ".rept 99", ".rept 30000")]
-    history.commit()
+    history.git("commit", "-qam", "The patch")
     history.git("checkout", "-q", "main")
     moved_on = history.commit(no_provider=1)
     history.git("checkout", "-q", "patch")

@@ -210,7 +210,7 @@ class Judge:
         self._metrics = run.metrics
         self.alpha = gate_alpha(header)
         cells = self.rules.planned_cells or len(header.cells)
-        tests = cells * max(1, len(header.comparisons()))
+        tests = max(1, cells) * max(1, len(header.comparisons()))
         self.failures = FailureJudge(_FAILURE_ALPHA / tests, self.rules)
 
     def is_emulated(self, metric: Metric) -> bool:

@@ -9,7 +9,7 @@ SHARED_FOLDERS = ("prov/util/", "src/", "include/")
 _NO_LIBRARY = re.compile(
     r"(bindings|contrib|docs?|examples|fabtests|man|tests?|util|\.github)/|prov/\w+/(docs|test)/"
     r"|(.*/)?(AUTHORS|CONTRIBUTORS|COPYING|LICENSE|NEWS|README|Cargo\.toml|\.git\w+|\.mailmap"
-    r"|\.clang-format|.*\.(md|rst|ya?ml|spec\.in|def|sln|props|vcxproj(\.filters)?))$"
+    r"|\.clang-format|.*\.(md|rst|patch|diff|log|orig|rej|ya?ml|spec\.in|def|sln|props|vcxproj(\.filters)?))$"
 )
 _OF_OTHER_SYSTEMS = re.compile(r"(^|/)(windows|osx|freebsd)/")
 

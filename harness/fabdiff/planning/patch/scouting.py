@@ -3,13 +3,14 @@
 import itertools
 import time
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from fabdiff.analysis.scenarios import way_of
 from fabdiff.drivers.driver import DrivenTestbed, Finished, Job, Times
 from fabdiff.model.cells import Cell
 from fabdiff.model.experiment import Side
 from fabdiff.model.scenario import FEWEST_SEEDS, Attempt
+from fabdiff.model.trial import HANGS
 from fabdiff.planning.patch.changes import BASE, NEW, Changes, Visit
 from fabdiff.planning.survey.recipe import BRIEF_WARMUP, brief_window
 
@@ -18,6 +19,7 @@ _MOST_FAILURES = 6
 # Past those that a search needs, seeds that meet the changed code go on for this long.
 _SECONDS_FOR_SEEDS, _MOST_SEEDS = 3, 400
 _JOBS_AT_ONCE, _JOBS_AHEAD = 2, 12
+_PATIENCE = 4
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,13 @@ class Scout:
             own, later = jobs[first : first + _JOBS_AT_ONCE], jobs[first + _JOBS_AT_ONCE :]
             yield from list(self.testbed.run(own, later[:_JOBS_AHEAD]))
 
+    def _confirmed(self, cell: Cell, side: int, done: Finished) -> Finished:
+        """Repeat with more patience a hang that only this side had: the machine may be busy."""
+        if done.trial.failure not in HANGS:
+            return done
+        (again,) = self.testbed.run([replace(self._job(cell, side), timeout_factor=_PATIENCE)])
+        return again
+
     def _works_on_base(self, cell: Cell) -> bool:
         return next(self._run([cell], BASE)).trial.status == "ok"
 
@@ -54,15 +63,14 @@ class Scout:
         """Try each cell on the new version. None stands for one that both versions fail."""
         failures = 0
         for cell, done in zip(cells, self._run(cells, NEW), strict=True):
-            visits = self.changes.visits(NEW, done.hits)
-            if done.trial.status == "ok":
-                yield Scouted(cell, visits)
-            elif self._works_on_base(cell):
-                yield Scouted(cell, visits, way_of(done.trial))
-                if (failures := failures + 1) == _MOST_FAILURES:
-                    return
-            else:
+            if done.trial.status != "ok" and not self._works_on_base(cell):
                 yield None
+                continue
+            last = done if failures else self._confirmed(cell, NEW, done)
+            failure = None if last.trial.status == "ok" else way_of(last.trial)
+            yield Scouted(cell, self.changes.visits(NEW, last.hits), failure)
+            if (failures := failures + bool(failure)) == _MOST_FAILURES:
+                return
 
     def on_new(self, cells: Sequence[Cell]) -> list[Scouted]:
         return list(filter(None, self._each(cells)))
@@ -76,7 +84,8 @@ class Scout:
             if is_hot or one.cell in usual or one.visits not in seen:
                 wanted.append(one)
                 seen.append(one.visits)
-        for one, done in zip(wanted, self._run([one.cell for one in wanted], BASE), strict=True):
+        for one, first in zip(wanted, self._run([one.cell for one in wanted], BASE), strict=True):
+            done = self._confirmed(one.cell, BASE, first)
             visits = one.visits | self.changes.visits(BASE, done.hits)
             found[one.cell.id] = Scouted(one.cell, visits, is_mended=done.trial.status != "ok")
         return list(found.values())
