@@ -1,5 +1,6 @@
 #include <dirent.h>
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "meters/meter.h"
@@ -56,6 +57,15 @@ static bool keeps_growing(int64_t *least, const int64_t *before,
 	return does;
 }
 
+/* valgrind's own memory would count as ours, and memcheck finds leaks itself.
+ */
+static bool is_under_valgrind(void)
+{
+	const char *preloads = getenv("LD_PRELOAD");
+
+	return preloads && strstr(preloads, "/vgpreload_");
+}
+
 int footprint_check(struct control *control, int (*work)(void *context),
 		    void *context, const char *what, int64_t least_bytes)
 {
@@ -65,6 +75,8 @@ int footprint_check(struct control *control, int (*work)(void *context),
 	int64_t before[HOLDINGS];
 	uint8_t grows[MAX_RANKS];
 
+	if (is_under_valgrind())
+		return work(context);
 	for (int run = 0; run < RUNS_TO_SHOW_A_LEAK; run++) {
 		measure(before);
 		if (work(context))

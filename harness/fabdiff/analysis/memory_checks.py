@@ -62,15 +62,10 @@ def _growths(trial: Trial) -> Iterator[_Sighting]:
             yield _Sighting(("growth", name), grown, _as_failure(trial, LEAK, reason, {}))
 
 
-def _has_ended_well(trial: Trial) -> bool:
-    """A scenario's own test for leaks sees valgrind's memory too."""
-    return trial.status == "ok" or trial.failure == LEAK
-
-
 def _sightings(trial: Trial, edited: Collection[str]) -> list[_Sighting]:
     """List what a trial shows, the most telling first."""
     found = [_of_fault(trial, fault, edited) for fault in trial.memory_faults]
-    if not _has_ended_well(trial):
+    if trial.status != "ok":
         errors = [one for one in found if not one.size]  # A rank that fails closes nothing.
         return [*errors, _Sighting((family_of(trial), None), 0, trial)]
     found += _growths(trial) if trial.kind == "soak" else []
@@ -110,6 +105,6 @@ def why_unchecked(patch: PatchMethod, cell_id: str, base: Samples, new: Samples)
         trials = new.memory_checks[kind]
         if not (trials and base.memory_checks[kind]):
             return f"its {kind} trial has not run; --resume the run"
-        if not any(map(_has_ended_well, trials)):
+        if all(trial.status != "ok" for trial in trials):
             return f"its {kind} trial fails on both versions: {trials[0].reason}"
     return None

@@ -23,6 +23,7 @@ _SECONDS_PER_THREAD = 0.5
 _SECONDS_PER_CONNECTION = 0.03
 _SHARE_FOR_PEERS_ONCE_CONNECTED = 0.15
 _SLOWNESS_OF_VALGRIND, _PACKETS_FOR_SLOWNESS, _PACKET_BYTES = 4, 300, 1400
+_LARGEST_IN_A_SCENARIO = 2**20
 _LONGER_TRAFFIC = {"exact": 3, "memcheck": 3, "soak": 12}
 # Each window in lockstep has this many messages, unless they would hold more than these bytes.
 _USUAL_WINDOW, _FEWEST_MESSAGES = (320, 2**22), 4
@@ -72,7 +73,8 @@ def slowness_of(testbed: Testbed, job: Job) -> float:
 
 
 def _packets(cell: Cell) -> int:
-    return 1 + int(cell.values["size"]) // _PACKET_BYTES if cell.provider.cuts_into_packets else 1
+    size = int(cell.values.get("size", _LARGEST_IN_A_SCENARIO))
+    return 1 + size // _PACKET_BYTES if cell.provider.cuts_into_packets else 1
 
 
 def _messages_in_lockstep(job: Job) -> int:

@@ -125,6 +125,7 @@ class _Check:
         self._chooser = Chooser(changes, scout, first_seed, self._interfaces.moves_a_structure)
         self._named = [str(name) for name in usual.settings.axes.get("provider", ())]
         self._asked: list[str] = []
+        self._offered: set[str] = set()  # those that were asked for, and are there
         self.choices: list[Choice] = []
         own = (provider for name in changes.files for provider in changes.providers_of(name))
         for provider in self._named or dict.fromkeys(own):
@@ -141,6 +142,7 @@ class _Check:
         of_base, of_new = (self._testbed.offers(side.client, [provider]) for side in self._sides)
         for old in (offer for offer in of_base if not offer.answered_by):
             new = [offer for offer in of_new if offer.endpoint == old.endpoint]
+            self._offered.add(provider)
             yield Pool([old, *new], self._settings)
 
     def _choose_on(self, provider: str) -> None:
@@ -157,6 +159,12 @@ class _Check:
     def _functions(self) -> list[ChangedFunction]:
         ran = {line for choice in self.choices for line in choice.lines}
         return [one for one in self._changes.functions(ran) if one.ran or self._is_wanted(one.file)]
+
+    def _with_reason(self, function: ChangedFunction) -> ChangedFunction:
+        runs_here = any(folders.may_run_on(function.file, name) for name in self._offered)
+        if function.reason == NOT_REACHED and not runs_here:
+            return msgspec.structs.replace(function, reason=_NO_PROVIDER)
+        return function
 
     def _is_wanted(self, file: str) -> bool:
         """With --provider, the user has chosen to leave the other providers' files out."""
@@ -200,7 +208,7 @@ class _Check:
     def method(self) -> PatchMethod:
         return PatchMethod(
             hunks={name: diff.hunks for name, diff in self._changes.diffs.items()},
-            functions=self._functions(),
+            functions=list(map(self._with_reason, self._functions())),
             removed_functions=self._changes.removed_functions(),
             unchecked_files=dict(self._unchecked_files()),
             reached={one.cell.id: self._reached_by(one) for one in self._scouted},
