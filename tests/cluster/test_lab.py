@@ -396,6 +396,7 @@ def crashing_qemu(directory, crashes):
     return {"PATH": f"{directory}:{os.environ['PATH']}"}
 
 
+@pytest.mark.full
 def test_a_lab_that_crashes_as_it_starts_is_started_again(fabdiff, plain, out, tmp_path):
     env = crashing_qemu(tmp_path, 1)
     done = fabdiff.compare_briefly(plain, plain, *VERBS, *ONCE, "--out", out, env=env)
@@ -452,6 +453,7 @@ def test_counts_are_exact_on_verbs(fabdiff, plain, out):
     assert any(row["name"].startswith("vrb_") for row in cell["functions"])
 
 
+@pytest.mark.full
 def test_a_users_program_gets_the_rnr_explanation_and_is_told_of_fi_trywait(
     fabdiff, plain, tmp_path, out
 ):

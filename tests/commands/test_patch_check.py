@@ -115,6 +115,7 @@ def test_a_patch_to_another_provider_is_unknown_and_one_to_no_code_passes(librar
         assert "efa_send" in library.report(format_name)
 
 
+@pytest.mark.full
 def test_a_library_without_lines_never_passes(library):
     library.edit("-g ", "", "build.sh")
     library.history.commit()

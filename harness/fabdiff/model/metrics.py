@@ -219,7 +219,7 @@ _EXACT = (
     _exact(
         "connect_instructions",
         "instructions",
-        "the part from the domain on: to register, insert and connect",
+        "one rank's start-up from its domain on: to register, insert and connect",
     ),
     _exact("close_instructions", "instructions", "one rank's closing of all that it opened"),
 )

@@ -67,7 +67,7 @@ def _measuring(header: Header, sides: list[str], cell: Cell, gate: str | None) -
     is_a_patch = header.mode == "compare" and any(v.commit or v.git_commit for v in versions)
     if is_a_patch and "provider" in cell.values and not any("provider=" in f for f in flags):
         flags.append(f"--provider={cell.values['provider']}")  # Or else the diff would choose.
-    if is_a_patch and settings.exact and not any("workload=" in flag for flag in flags):
+    if is_a_patch and not header.is_timed and not any("workload=" in flag for flag in flags):
         flags.append(f"--workload={cell.workload.name}")  # Or else it would be a whole check.
     return ["fabdiff", header.mode, *sides, *flags, *hints]
 
