@@ -8,12 +8,12 @@ from support.specimens import RELEASED, differences
 
 SPECIMENS = RELEASED / "format-3"
 EXPECTED = json.loads((SPECIMENS / "expected.json").read_text())
+# An exact count is no CPU time, and today's headline does not call it that.
+_COUNTED = EXPECTED["exact-survey"]
+_COUNTED["headline"] = _COUNTED["headline"].replace("takes more CPU", "does more work a message")
 
 
 @pytest.mark.parametrize("name", EXPECTED)
 def test_a_run_keeps_its_answer_standings_and_findings(fabdiff, name):
     result = json.loads(fabdiff("report", SPECIMENS / f"{name}.tar.xz", "--format=json").stdout)
-    expected = dict(EXPECTED[name])
-    if result.get("survey"):  # The findings are compared below, and their wording is today's.
-        assert result["headline"].startswith(expected.pop("headline").partition(": ")[0])
-    assert list(differences(expected, result)) == []
+    assert list(differences(EXPECTED[name], result)) == []

@@ -57,8 +57,7 @@ static bool keeps_growing(int64_t *least, const int64_t *before,
 	return does;
 }
 
-/* valgrind's own memory would count as ours, and memcheck finds leaks itself.
- */
+/* valgrind's memory would count as ours, and memcheck finds leaks itself. */
 static bool is_under_valgrind(void)
 {
 	const char *preloads = getenv("LD_PRELOAD");
