@@ -32,7 +32,7 @@ unset key
 set label 1000 heading at screen 0.5, from_top(22) center font 'sans Bold,14'
 set label 1001 caption at screen 0.5, from_bottom(18 * caption_lines - 2) center font 'sans,10' \
     textcolor '#555555'
-# Colour always means a version. Where the legend lists something else, only its shapes differ.
+# In a legend, colour means a version. Where the legend lists something else, only its shapes differ.
 do for [v = 1:(legend_rows > 0 ? |versions| : 0)] {
     x = 0.5 + (((v - 1) % legend_columns - legend_columns / 2.0) * legend_entry + 20) / width
     y = from_top(legend_top + 22 * ((v - 1) / legend_columns))

@@ -17,7 +17,7 @@ from support.sysfs import FakeNode
 hypothesis.settings.register_profile("seeded", derandomize="FABDIFF_FUZZ" not in os.environ)
 hypothesis.settings.load_profile("seeded")
 # Profiling a changed cell takes longer than most tests do, so a test that wants it turns it on.
-os.environ["FABDIFF_PROFILE"] = "off"
+os.environ["FABDIFF_PROFILE"] = os.environ["FABDIFF_TRIAGE"] = "off"
 
 
 def pytest_addoption(parser):

@@ -90,6 +90,13 @@ struct library_parameters library_get_parameters(void)
 	return p;
 }
 
+static const char *type_of(const struct fi_param *parameter)
+{
+	if (parameter->type == FI_PARAM_STRING)
+		return "text";
+	return parameter->type == FI_PARAM_BOOL ? "bool" : "number";
+}
+
 void library_write_parameters(struct library_parameters *p, struct json *j)
 {
 	if (p->count < 0) {
@@ -99,6 +106,10 @@ void library_write_parameters(struct library_parameters *p, struct json *j)
 	json_open_object(j, "parameters");
 	for (int i = 0; i < p->count; i++)
 		json_string(j, p->list[i].name, p->list[i].help_string);
+	json_close_object(j);
+	json_open_object(j, "parameter_types");
+	for (int i = 0; i < p->count; i++)
+		json_string(j, p->list[i].name, type_of(&p->list[i]));
 	json_close_object(j);
 	fi_freeparams(p->list);
 }

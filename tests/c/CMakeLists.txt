@@ -9,7 +9,8 @@ foreach(source ${unit_tests})
 endforeach()
 
 # pytest or the harness builds these; here they get warnings and clang-tidy.
-file(GLOB fixtures CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/tests/support/c/*.c)
+file(GLOB fixtures CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/tests/support/c/*.c
+  ${PROJECT_SOURCE_DIR}/reproducer/*.c)
 add_library(checked_only OBJECT ${fixtures}
   ${PROJECT_SOURCE_DIR}/bench/no_efa/no_efa.c)
 target_compile_definitions(checked_only PRIVATE FAULTS="" REAL_LIBFABRIC="")

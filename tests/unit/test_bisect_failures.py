@@ -7,7 +7,7 @@ import pytest
 from fabdiff.base.errors import FabdiffError, UsageError
 from fabdiff.commands.bisect.candidates import Kept, installed
 from fabdiff.commands.bisect.from_run import question_from_run
-from fabdiff.commands.bisect.run import run_bisect
+from fabdiff.commands.bisect.run import Sitting, run_bisect
 from fabdiff.commands.bisect.stored import Bisect
 from fabdiff.model.settings import Settings
 from fabdiff.versions import sources
@@ -27,7 +27,7 @@ def any_name_is_a_version(monkeypatch):
 
 def bisect(names, out, *, resume=False, kept=None, **settings):
     settings = Settings.of({"gates": ["failure_rate"], "seed": 1} | settings)
-    return run_bisect(installed(list(names)), settings, out, resume=resume, kept=kept)
+    return run_bisect(installed(list(names)), settings, out, Sitting(resume=resume, kept=kept))
 
 
 def plant(fake, **faults):

@@ -9,7 +9,7 @@ from fabdiff.analysis.summary import summarise
 from fabdiff.base.errors import UsageError
 from fabdiff.commands.bisect.candidates import Listed, installed
 from fabdiff.commands.bisect.from_run import question_from_run
-from fabdiff.commands.bisect.run import run_bisect
+from fabdiff.commands.bisect.run import Sitting, run_bisect
 from fabdiff.commands.bisect.stored import Bisect
 from fabdiff.commands.survey.stored import conclude
 from fabdiff.model.settings import Settings
@@ -84,7 +84,7 @@ def test_a_bisect_from_a_mixed_pair_moves_only_the_half_that_differs(mixed, out,
     question = question_from_run(out, {})
     assert question.versions == ["old", "new"]
     subject = installed(["old", "new"])
-    result = run_bisect(subject, question.settings, out / "bisect", kept=question.kept)
+    result = run_bisect(subject, question.settings, out / "bisect", Sitting(kept=question.kept))
     assert result.culprit == "new"
     assert flag in result.command
 

@@ -66,3 +66,8 @@ class Finding(Change, frozen=True, kw_only=True):
     proven: list[Public]
     alike: list[Public]  # these look changed in the same way, but were not measured to a proof
     clear: list[Public]  # these are of the same workloads, and are shown not to have it
+
+    @property
+    def key(self) -> tuple[str, ...]:
+        """Tell this from its run's other findings."""
+        return self.base, self.new, self.aspect, self.lead

@@ -8,7 +8,11 @@ from fabdiff.analysis.finding import Aspect, Finding, aspect_of
 from fabdiff.analysis.mixing import tells_of_talking
 from fabdiff.analysis.result import CellResult, MetricResult, Result
 from fabdiff.analysis.standing import Standing
+from fabdiff.model.metrics import SET_UP_CALLS
+from fabdiff.model.providers import provider_of
 from fabdiff.stats.verdicts import Verdict
+
+_OF_MEMORY = (Aspect.MEMORY, Aspect.GROWTH)
 
 
 def _looks(gate: MetricResult, verdict: Verdict) -> bool:
@@ -130,21 +134,35 @@ def _of_failures(cells: list[CellResult], aspect: Aspect) -> Iterator[Finding]:
     )
 
 
+def is_of_set_up(cell: CellResult, metric: str | None = None) -> bool:
+    is_of_a_start = metric == "connect_us" or aspect_of(metric or "") is Aspect.STARTUP
+    return is_of_a_start or cell.cell["workload"] in SET_UP_CALLS
+
+
 def _of_one_provider(cells: list[CellResult]) -> Iterator[Finding]:
     for aspect in Aspect:
         if aspect in (Aspect.LOST, Aspect.FAILURE, Aspect.MIXED):
             yield from _of_failures(cells, aspect)
-        else:
-            yield from _of_gates(cells, aspect, Verdict.WORSE)
-            yield from _of_gates(cells, aspect, Verdict.BETTER)
+            continue
+        # A slower registration must not stand for slower traffic, nor hide it.
+        set_up = [c for c in cells if aspect in (Aspect.SPEED, Aspect.CPU) and is_of_set_up(c)]
+        for part in ([cell for cell in cells if not (set_up and is_of_set_up(cell))], set_up):
+            yield from _of_gates(part, aspect, Verdict.WORSE)
+            yield from _of_gates(part, aspect, Verdict.BETTER)
 
 
-def _rank(finding: Finding, cells: list[CellResult]) -> tuple[int, float]:
-    """Put failures first and gains last, and weigh a change against its own margin."""
+def _rank(finding: Finding, cells: list[CellResult]) -> tuple[float, ...]:
+    """Order by harm: what cannot work, slower traffic, more CPU or memory, and slower set-up.
+
+    Gains come last. A change is weighed against its own margin.
+    """
     if not finding.metric:
-        return 0, finding.aspect.rank
-    gate = next(cell for cell in cells if cell.id == finding.lead).metrics[finding.metric]
-    return 1 if finding.verdict is Verdict.WORSE else 2, -gate.margins_moved()
+        return 0, provider_of(finding.provider).is_deprecated, finding.aspect.rank
+    lead = next(cell for cell in cells if cell.id == finding.lead)
+    is_set_up = finding.aspect not in _OF_MEMORY and is_of_set_up(lead, finding.metric)
+    harm = 3 if is_set_up else 1 if finding.aspect is Aspect.SPEED else 2
+    moved = lead.metrics[finding.metric].margins_moved()
+    return 1 if finding.verdict is Verdict.WORSE else 2, harm, -moved
 
 
 def gather(cells: Iterable[CellResult]) -> list[Finding]:

@@ -124,7 +124,7 @@ def _headline(result: Result, patch: PatchResult) -> str:
         return is_elsewhere if patch.unchecked else _NO_LIBRARY_CODE
     if (code := result.exit_code()) is not ExitCode.OK:
         is_open = code is ExitCode.INCONCLUSIVE
-        return "Not known: some cells are undecided." if is_open else "Fail: cells could not run."
+        return "Not known: some cells are open." if is_open else "Fail: cells could not run."
     first, providers = result.cells[0], dict.fromkeys(str(c.cell["provider"]) for c in result.cells)
     return f"Pass: {first.new} is not worse than {first.base} on {', '.join(providers)}."
 

@@ -102,11 +102,20 @@ class Samples:
         self.disturbances: Counter[str] = Counter()
         # For each finished round, its trial's place in the order of the whole run.
         self.done: dict[Kind, dict[int, int]] = {
-            kind: {} for kind in (*TIMED_KINDS, *PROFILED_KINDS, *MEMORY_CHECKS, "logged", "search")
+            kind: {}
+            for kind in (
+                *TIMED_KINDS,
+                *PROFILED_KINDS,
+                *MEMORY_CHECKS,
+                "logged",
+                "search",
+                "mapped",
+            )
         }
         self.memory_checks: dict[Kind, list[Trial]] = {kind: [] for kind in MEMORY_CHECKS}
         # In a patch check, each metric of instructions by file and line.
         self.lines: dict[str, dict[tuple[str, int], float]] = {}
+        self.mapped: dict[str, int] = {}
         self.profiles: dict[Kind, list[Costs]] = {}
         self.no_profile: dict[Kind, str] = {}  # why a trial that was only to explain gave none
         self.log: str | None = None  # libfabric's warnings, once a logged trial has run
@@ -203,6 +212,8 @@ class Samples:
         self._keep_profile(trial, counts)
         if trial.kind == "logged":
             self.log = trial.log or ""
+        elif trial.kind == "mapped":
+            self.mapped = trial.mapped
         elif trial.kind in MEMORY_CHECKS:
             self.memory_checks[trial.kind].append(trial)
         elif trial.attempt:

@@ -3,10 +3,11 @@
 import re
 from collections.abc import Iterator
 
+from fabdiff.analysis.causes import by_cause
 from fabdiff.analysis.finding import Aspect, Finding
-from fabdiff.analysis.gathering import lead_of
-from fabdiff.analysis.headline import change_of
+from fabdiff.analysis.gathering import is_of_set_up, lead_of
 from fabdiff.analysis.mixing import is_mixed
+from fabdiff.analysis.plain_terms import in_plain_terms
 from fabdiff.analysis.result import LEAST_SHARE_FOR_A_YES, CellResult, Result
 from fabdiff.analysis.survey_result import Answer, SurveyResult
 from fabdiff.base.text import plural
@@ -64,11 +65,13 @@ def claim(finding: Finding, lead: CellResult) -> str:
         where = f" in {function}" if (function := _failed_in(lead)) else ""
         return f"{finding.provider} {FAILING.get(lead.failure or '', 'fails')}{where}{when}"
     words = _OF_COUNTS.get(finding.metric or "") or _WORDS[finding.aspect]
+    if finding.aspect is Aspect.SPEED and is_of_set_up(lead, finding.metric):
+        words = "is slower to set up", "is quicker to set up"
     return f"{finding.provider} {words[finding.verdict is Verdict.BETTER]}{when}"
 
 
 def in_one_line(finding: Finding, lead: CellResult) -> str:
-    size = f"{change_of(name, lead.metrics[name])} " if (name := finding.metric) else ""
+    size = f"{in_plain_terms(lead, name)}, " if (name := finding.metric) else ""
     return f"{claim(finding, lead)} ({size}in {lead.label.replace(f', {finding.provider},', ',')})"
 
 
@@ -81,17 +84,15 @@ def _reason(result: Result, alike: list[Finding], *, with_versions: bool) -> str
 
 
 def _reasons(result: Result, survey: SurveyResult, *, with_versions: bool) -> list[str]:
-    losses: dict[tuple[str, Aspect, str | None], list[Finding]] = {}
-    for one in survey.findings:
-        if one.base == result.cells[0].base and one.verdict is not Verdict.BETTER:
-            losses.setdefault((one.provider, one.aspect, one.failure), []).append(one)
-    # fi_getinfo starts every provider, so one slower start stands for all.
-    repeats = [key for key in losses if key[1] is Aspect.STARTUP][1:]
-    in_order = sorted(losses, key=lambda key: key in repeats)
+    losses: dict[object, list[Finding]] = {}
+    base = result.cells[0].base
+    found = (f for f in survey.findings if f.base == base and f.verdict is not Verdict.BETTER)
+    for one, *_ in by_cause(found, result):
+        losses.setdefault((claim(one, lead_of(result, one)), one.failure), []).append(one)
     refusing = dict.fromkeys(one.new for one in survey.refusals())
     return [
         *(f"{new} refuses your hints" for new in refusing),
-        *(_reason(result, losses[key], with_versions=with_versions) for key in in_order),
+        *(_reason(result, alike, with_versions=with_versions) for alike in losses.values()),
     ]
 
 
@@ -110,17 +111,22 @@ def _doubts(result: Result, survey: SurveyResult) -> Iterator[str]:
         yield "old was not fully tried against new"
 
 
-def headline(result: Result, survey: SurveyResult) -> str:
-    base = result.cells[0].base
+def question(result: Result, survey: SurveyResult) -> str:
     news = list(dict.fromkeys(cell.new for cell in result.cells))
     to = news[0] if len(news) == 1 else f"any of these {len(news)} versions"
-    question = f"Can I upgrade from {base} to {to}" + f" for {survey.use}" * (survey.use != "all")
+    use = "" if survey.use == "all" else f" for {survey.use}"
+    return f"Can I upgrade from {result.cells[0].base} to {to}{use}"
+
+
+def headline(result: Result, survey: SurveyResult) -> str:
+    base, asked = result.cells[0].base, question(result, survey)
+    news = {cell.new for cell in result.cells}
     if survey.answer is Answer.NO:
         reasons = _reasons(result, survey, with_versions=len(news) > 1)
         more = f"; and {len(reasons) - _MOST_REASONS} more" * (len(reasons) > _MOST_REASONS)
         cannot_talk = any(finding.aspect is Aspect.MIXED for finding in survey.findings)
         advice = f" {UPGRADE_TOGETHER}" if cannot_talk else ""
-        return f"{question}? No: {'; '.join(reasons[:_MOST_REASONS])}{more}.{advice}"
+        return f"{asked}? No: {'; '.join(reasons[:_MOST_REASONS])}{more}.{advice}"
     able = sum(row.planned - row.unsupported for row in survey.coverage)
     ruled_out = sum(row.ruled_out for row in survey.coverage)
     basis = (
@@ -131,9 +137,9 @@ def headline(result: Result, survey: SurveyResult) -> str:
     if not survey.coverage:
         basis = "no speed was judged"
     if survey.answer is Answer.YES:
-        return f"{question}? Yes: nothing was found worse, and {basis}."
+        return f"{asked}? Yes: nothing was found worse, and {basis}."
     if survey.coverage and not able:
-        return f"{question}? Not known: {base} could run none of the cells."
+        return f"{asked}? Not known: {base} could run none of the cells."
     doubts = " and ".join(_doubts(result, survey)) or "too many cells are open"
     needed = f"a yes needs {LEAST_SHARE_FOR_A_YES:.0%}"
-    return f"{question}? Not known yet: nothing is proven worse, but {doubts}; {basis} ({needed})."
+    return f"{asked}? Not known yet: nothing is proven worse, but {doubts}; {basis} ({needed})."

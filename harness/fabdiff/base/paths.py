@@ -45,7 +45,7 @@ def cache_home() -> Path:
 
 
 def bundled(name: str) -> Path:
-    """Find `bench`, `configs` or `plots` in the wheel, or else in the checkout."""
+    """Find `bench`, `configs`, `plots` or `reproducer` in the wheel, or else in the checkout."""
     package = Path(__file__).resolve().parents[1]
     in_wheel = package / "data" / name
     return in_wheel if in_wheel.is_dir() else package.parents[1] / name

@@ -12,6 +12,7 @@ from fabdiff.cli import accept, builds, exec, help, prune, versions
 # Help lists these first. Any folder of commands/ with a command.py adds the function of its name.
 _ORDER = (
     "survey",
+    "triage",
     "compare",
     "hunt",
     "bisect",
@@ -27,7 +28,7 @@ app = typer.Typer(
     help="Tells whether a libfabric version is slower than another, by how much, and why.",
     epilog="To begin, try `fabdiff survey system conda:2.6.0`. Each command's --help opens with "
     "examples.\n\nExit codes: 0 no regression, 1 regression, 2 bad usage or input, "
-    "3 a cell failed, most were not measured, or fabdiff itself broke, 4 undecided.",
+    "3 a cell failed, most were not measured, or fabdiff itself broke, 4 not known yet.",
     no_args_is_help=True,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,

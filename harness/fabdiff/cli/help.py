@@ -16,6 +16,10 @@ EXAMPLES = {
         "Can I move to the site's newer module?": "module:libfabric/1.22.0 module:libfabric/2.3.1",
         "Try only what MPI does, on two nodes": "old new --for mpi --on ssh:node1,node2",
     },
+    "triage": {
+        "Find workarounds, releases and reproducers for a survey's findings": "RUN",
+        "Find the commit of its second finding": "RUN --finding 2 --repo . --build ~/bin/my-build",
+    },
     "compare": {
         "Two releases, with two waits and two sizes": (
             "conda:1.22.0 conda:2.6.0 --wait spin,epoll --size 64,64k"

@@ -19,6 +19,9 @@ Json = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
 Out = Annotated[
     Path | None, typer.Option(metavar="DIR", help="The run directory. [default: in results/]")
 ]
+Verbose = Annotated[
+    bool, typer.Option("--verbose", help="Print all of a survey, and not one screen.")
+]
 Resume = Annotated[bool, typer.Option("--resume", help="Go on with the run in --out.")]
 Build = Annotated[
     str | None,
@@ -70,11 +73,11 @@ def _axis_help(axis: Axis, command: str) -> str:
 
 
 def _options_of(command: str) -> Iterator[inspect.Parameter]:
-    measures_cells = command != "doctor"
+    measures_cells = command not in ("doctor", "triage")
     if measures_cells:
         yield _option("config", "FILE", "A TOML matrix, or the name of a bundled one.")
     for name, axis in AXES.items():
-        if axis.has_flag and (measures_cells or name == "provider"):
+        if axis.has_flag and (measures_cells or (name, command) == ("provider", "doctor")):
             yield _option(name, "LIST", _axis_help(axis, command), repeats=True)
     if measures_cells:
         yield _option("set", "AXIS=LIST", "Values for any axis.", repeats=True)

@@ -23,7 +23,7 @@ _COLOURS = {
     "worse": "bold red",
     "failed": "bold red",
     "better": "green",
-    "inconclusive": "yellow",
+    "open": "yellow",
     "suspect": "red",
     "(not|partly) measured": "yellow",
 }
@@ -53,10 +53,12 @@ def deliver_result(result: object, as_text: Callable[[], str], *, as_json: bool)
     deliver(to_json(result) if as_json else printable(as_text()))
 
 
-def deliver_document(result: object, document: Callable[[], "Document"], *, as_json: bool) -> None:
+def deliver_document(
+    result: object, document: Callable[[], "Document"], *, as_json: bool, verbose: bool = False
+) -> None:
     from fabdiff.report import text
 
-    deliver_result(result, lambda: text.render(document()), as_json=as_json)
+    deliver_result(result, lambda: text.render(document(), verbose=verbose), as_json=as_json)
 
 
 def _status(progress: "Progress") -> str:

@@ -83,7 +83,7 @@ class Job:
 
     @property
     def is_under_valgrind(self) -> bool:
-        return self.kind in ("exact", "memcheck")
+        return self.kind in ("exact", "memcheck", "mapped")
 
     def new_trial(self, status: Status, reason: str | None = None) -> Trial:
         return Trial(
@@ -114,6 +114,9 @@ class DrivenTestbed(Protocol):
         """Make a version ready to run, or raise UsageError."""
 
     def setup_of(self, version: Version) -> Setup: ...
+
+    def parameter_types(self, version: str) -> dict[str, str]:
+        """Say of each variable that a version declares whether it is a bool, a number or text."""
 
     def offers(self, version: str, providers: Sequence[str]) -> list[Offer]:
         """Ask a version, by name, what it has of these providers."""

@@ -34,6 +34,7 @@ class Side(msgspec.Struct, frozen=True, omit_defaults=True):
     client: Name
     server: Name
     is_floor: bool = False  # raw, measured beside the others and not judged
+    provider: Public | None = None  # in place of each built-in cell's own
 
 
 class Rules(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):

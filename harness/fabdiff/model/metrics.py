@@ -17,6 +17,13 @@ TAIL = "latency_p99_us"
 # A cell with this as its only gate has no speed to judge, and passes with one sound pair.
 # A workload declares that in its `gates`.
 WORKS = "works"
+# These workloads time set-up, and no traffic. Each has words for what it counts as a message.
+SET_UP_CALLS = {
+    "regmr": "a registration",
+    "av": "an address",
+    "connect": "a connection",
+    "churn": "a client",
+}
 # These are coarser than a typical time, and matter only in larger steps.
 FOOTPRINT_MARGINS = {"rss_bytes": 0.25, "rss_growth_bytes": 1.0, "startup_ms": 0.5}
 LEAST_MARGINS = FOOTPRINT_MARGINS | {TAIL: 0.25}

@@ -27,6 +27,7 @@ class Provider:
     is_connected: bool = False  # it has msg endpoints, and wakes epoll
 
     has_atomics: bool = True
+    is_deprecated: bool = False  # few depend on it, so its failures are told after the others'
     in_surveys: bool = False  # if not, a survey runs it only by name
     folders: tuple[str, ...] = ()  # of libfabric's sources; a patch to one is checked on it
 
@@ -98,7 +99,12 @@ PROVIDERS = (
         _UDP.under("ofi_rxd", in_surveys=True, folders=("prov/rxd/", "prov/udp/")), is_polled=True
     ),
     _on_sockets(
-        "sockets", has_threads=True, is_slow_to_connect=True, is_connected=True, in_surveys=True
+        "sockets",
+        is_deprecated=True,
+        has_threads=True,
+        is_slow_to_connect=True,
+        is_connected=True,
+        in_surveys=True,
     ),
     _on_sockets("net", is_connected=True),
     # These three are in no survey, since they offer themselves on others' hardware.

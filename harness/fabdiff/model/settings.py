@@ -28,6 +28,7 @@ _COMPARING = ("compare", "survey", "nightly")
 _JUDGING = (*_COMPARING, "bisect")
 _MEASURING = (*_JUDGING, "hunt")
 _ALL = (*_MEASURING, "doctor")
+_AND_TRIAGE = (*_ALL, "triage")
 
 _NAMING_METRICS = (("gates", "--gate"), ("margins", "margins"))
 
@@ -126,6 +127,7 @@ class ProgramSettings:
             "Your own program, run by sh in each trial in place of the built-in workloads.",
             "CMD",
             parsers.parse_command,
+            commands=(*_WITH_PROGRAMS, "triage"),
             privacy="command",
         ),
     ] = None
@@ -135,6 +137,7 @@ class ProgramSettings:
             "Its server, which is started first and ended last. $SERVER is its address.",
             "CMD",
             parsers.parse_command,
+            commands=(*_WITH_PROGRAMS, "triage"),
             privacy="command",
         ),
     ] = None
@@ -230,7 +233,7 @@ class NodeSettings:
             "local, lab, ssh:CLIENT,SERVER[,MORE...] or slurm[:PARTITION].",
             "WHERE",
             parsers.parse_line,
-            commands=_ALL,
+            commands=_AND_TRIAGE,
             privacy="on",
         ),
     ] = "local"
@@ -330,7 +333,8 @@ class LimitSettings:
             "The time for the whole run.",
             "TIME",
             parsers.time_within("1s", "240h"),
-            if_unset="3m, or what the matrix needs; 5m for a survey",
+            if_unset="3m, or what the matrix needs; 5m for a survey; 10m for a triage",
+            commands=(*_MEASURING, "triage"),
         ),
     ] = None
     trials: Annotated[
@@ -515,7 +519,7 @@ class PlacementSettings:
             parsers.names_like(
                 _ADDRESS, 2, "ib0, or the client's and the server's IP with a comma between"
             ),
-            commands=_ALL,
+            commands=_AND_TRIAGE,
             privacy="address",
         ),
     ] = None
@@ -526,7 +530,7 @@ class PlacementSettings:
             "ADDR",
             parsers.names_like(_ADDRESS, 1, "node2, or as the server's IP"),
             if_unset="where ssh reached it",
-            commands=_ALL,
+            commands=_AND_TRIAGE,
             privacy="address",
         ),
     ] = None
@@ -578,6 +582,7 @@ class MeterSettings:
             "CMD",
             parsers.parse_command,
             toml_values.toml_command,
+            commands=(*_MEASURING, "triage"),
             privacy="command",
         ),
     ] = None

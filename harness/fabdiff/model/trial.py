@@ -13,7 +13,16 @@ from fabdiff.model.scenario import Attempt, Listing
 
 Status = Literal["ok", "unsupported", "failed", "lost"]
 Kind = Literal[
-    "timing", "long", "counting", "exact", "sampled", "logged", "search", "reach", MemoryCheck
+    "timing",
+    "long",
+    "counting",
+    "exact",
+    "sampled",
+    "logged",
+    "search",
+    "reach",
+    "mapped",
+    MemoryCheck,
 ]
 Fact = str | int | float | None
 
@@ -261,6 +270,7 @@ class Trial(Record):
     tallies: Tallies | None = None
     profile: Profile | None = None
     memory_faults: list[MemoryFault] = []
+    mapped: dict[Public, int] = {}  # the largest rank's bytes at its peak, by what mapped them
     rows: list[Row] = []  # of a program; the trial then belongs to the cell of each
     usage: Usage | None = None
     ran_on: list[HostName] = []  # the nodes on which a program opened an endpoint

@@ -121,6 +121,8 @@ class Planner:
             # A few cells with many ranks are no reason to queue for a node each.
             spec = dataclasses.replace(spec, nodes=spec.nodes or 2, has_probes=True)
             ranks = most_ranks(settings)
+        elif self.purpose.expects_hangs:
+            spec = dataclasses.replace(spec, has_probes=True)
         profilers: dict[str, list[Kind]] = {"--exact": ["exact"]} if settings.exact else {}
         if settings.profile:
             profilers["--profile"] = (

@@ -43,6 +43,7 @@ class Purpose:
     share_of_window: float = 1
     has_mixed_pairs: bool = True  # a survey tries the base against each other version
     repeats_failures: bool = True
+    expects_hangs: bool = False  # as a survey does, so that a hang is ended within seconds
     keeps_stacks: bool = False  # --profile samples the very trials that are judged
 
 

@@ -45,6 +45,7 @@ class Section:
     title: str  # only those of the text's frame may be empty
     blocks: Sequence[Block]
     command: Sequence[str] = ()  # to repeat it, with the user's own names, so only text shows it
+    about: Hashable = None  # the key of its finding
 
 
 def and_more(items: Sized, shown: int, where: str = "") -> list[Paragraph]:
@@ -142,12 +143,14 @@ class Document:
     heading: Sequence[str] = ()  # of text's one table: a name, the figures, and a verdict
     merged: Mapping[str, "Document"] = field(default_factory=dict)  # text gives these as the body
     annotations: Sequence[Annotation] = ()
-    # The user's frame.
+    files: dict[str, str] = field(default_factory=dict)  # reproducers in C, by name
+    # The user's frame. Text gives only the brief, if there is one, unless it is to be verbose.
+    brief: list[Section] = field(default_factory=list)
     opening: list[Section] = field(default_factory=list)
     closing: list[Section] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        for sections in (self.sections, self.findings, self.opening, self.closing):
+        for sections in (self.sections, self.findings, self.brief, self.opening, self.closing):
             sections[:] = [section for section in sections if section.blocks]
 
     @functools.cached_property

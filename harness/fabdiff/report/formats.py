@@ -23,7 +23,7 @@ def _archive(stored: Reportable, request: Request) -> bytes:
 
 
 FORMATS: dict[str, Callable[[Reportable, Request], str | bytes]] = {
-    "text": lambda stored, _: text.render(stored.document()),
+    "text": lambda stored, request: text.render(stored.document(), verbose=request.verbose),
     "json": lambda stored, _: to_json(stored.result),
     "csv": lambda stored, _: stored.csv(),
     "series": lambda stored, _: series.render_series(stored),

@@ -14,9 +14,9 @@ from typing import TYPE_CHECKING
 from fabdiff.base.errors import UsageError
 from fabdiff.base.text import printable
 from fabdiff.report import glossary, gnuplot
-from fabdiff.report.document import Document, Entry, Section, Topics
+from fabdiff.report.document import Document, Entry, Output, Section, Topics
 from fabdiff.report.gnuplot import Chart
-from fabdiff.report.layout import block_lines, shell_lines
+from fabdiff.report.layout import as_source, block_lines, shell_lines
 from fabdiff.report.request import Request
 from fabdiff.stats.verdicts import WORST_FIRST
 
@@ -67,7 +67,8 @@ def _parts(document: Document) -> tuple[list[Section], list[Section]]:
     parts = [document.summary, *(section.blocks for section in (*above, *below))]
     parts += [entry.blocks for entry in document.entries[:_MOST_DETAILED]]
     text = " ".join(line for blocks in parts for line in block_lines(blocks))
-    return above, [*below, *glossary.sections(f"{document.finding} {text}")]
+    files = [Section(name, [Output(as_source(text))]) for name, text in document.files.items()]
+    return above, [*below, *files, *glossary.sections(f"{document.finding} {text}")]
 
 
 @functools.cache

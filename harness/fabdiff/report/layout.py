@@ -16,6 +16,10 @@ def one_line(text: str) -> str:
     return printable(text).replace("\n", " ")
 
 
+def as_source(text: str) -> str:
+    return printable(text.expandtabs()).rstrip()
+
+
 def paragraph(text: str, lead: str = "", width: int = WIDTH, *, strict: bool = False) -> list[str]:
     """Wrap text into lines. With `strict`, even a long word is broken."""
     return textwrap.wrap(

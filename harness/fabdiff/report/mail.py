@@ -20,7 +20,7 @@ from fabdiff.base.subprocesses import output_of
 from fabdiff.report import ascii_charts, glossary, gnuplot
 from fabdiff.report.document import Block, Document, Paragraph, Section, Table
 from fabdiff.report.gnuplot import Chart
-from fabdiff.report.layout import block_lines, one_line, paragraph
+from fabdiff.report.layout import as_source, block_lines, one_line, paragraph
 from fabdiff.report.request import DEFAULT_MAX_SIZE, Reportable, Request
 from fabdiff.store import archive
 
@@ -35,7 +35,8 @@ _TEXT_SHARE = 0.4
 _CHART_SHARE = 0.4
 _MOST_CHARTS = 3
 _COLOURS = 48
-_SHORT = {"pairs": "n", "inconclusive": "~"}
+_MOST_FILES = 2
+_SHORT = {"pairs": "n"}
 # git send-email would copy the mail to such a line, and an mbox would begin a new one there.
 _LIVE_LINE = re.compile(r"(?i:cc|[a-z][a-z-]*-by): |From ")
 
@@ -97,8 +98,7 @@ def _body(document: Document, most: int, drawings: list[str], closing: list[Sect
             lines += [*block_lines([block], WIDTH, strict=True), ""]
     tables = _section_lines(findings)
     if any(line.endswith("n  verdict") for line in tables):
-        tilde = ", and ~ is inconclusive" if any(line.endswith(" ~") for line in tables) else ""
-        key = f"Below, n is the number of pairs{tilde}. Other terms are explained at the end."
+        key = "Below, n is the number of pairs. Other terms are explained at the end."
         lines += paragraph(key, width=WIDTH)
     lines += [*tables, *drawings, *_section_lines(sections)]
     lines += _section_lines([*glossary.sections(" ".join([document.finding, *lines])), *closing])
@@ -172,6 +172,17 @@ class _Mail:
             needed = (self.limit - room) // 1024 + 1
             raise UsageError(f"the text alone is over --max-size. Give at least {needed}k.")
 
+    def add_files(self, *, as_text: bool) -> None:
+        for name, source in list(self.document.files.items())[:_MOST_FILES]:
+            before = self.drawings
+            if as_text:
+                self.drawings = before + _titled(name, as_source(source).split("\n"))
+            else:
+                self.attachments[name] = "text/x-c", source.encode(), "A reproducer."
+            if self.room() < 0:
+                self.drawings = before
+                self.attachments.pop(name, None)
+
     def attach_charts(self, charts: list[Chart], request: Request) -> None:
         keep = self.room() - _CHART_SHARE * self.limit
         for chart, png in zip(charts, gnuplot.images(charts, "png", request.plots), strict=True):
@@ -204,6 +215,7 @@ def render(stored: Reportable, request: Request) -> bytes:
     if request.anonymous and not request.sender:
         request.warn("The sender is a placeholder. Give --from, or send with --suppress-cc=author.")
     mail.shorten_text(1 if request.text_only else _TEXT_SHARE)
+    mail.add_files(as_text=request.text_only)
     add_charts = mail.draw_charts if request.text_only else mail.attach_charts
     try:
         add_charts(_telling(stored, mail.document), request)

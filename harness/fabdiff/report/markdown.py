@@ -6,12 +6,13 @@ from collections.abc import Iterable
 from fabdiff.base.text import printable
 from fabdiff.report import glossary
 from fabdiff.report.document import Block, Commands, Document, Output, Paragraph, Section, Table
-from fabdiff.report.layout import one_line, shell_lines
+from fabdiff.report.layout import as_source, one_line, shell_lines
 
 # GitHub refuses an issue of more characters.
 _MOST_CHARACTERS = 65_000
 _ENTRY_COUNTS = (40, 20, 10, 5, 1)
 _CODE_WIDTH = 90
+_MOST_FILES = 3
 # An underscore inside a word is no markup, so metrics' names stay readable.
 _MARKUP = re.compile(r"[\\`*\[\]<>|~&$]|(?<![^\W_])_|_(?![^\W_])|^[-+=#]|#(?=\s*$)")
 _LIST_NUMBER = re.compile(r"^\d+(?=[.)]( |$))")
@@ -59,7 +60,10 @@ def _abridged(document: Document, most: int) -> str:
     findings, sections = document.abridged(most)
     parts = [f"## {escape(document.finding)}", *_blocks(document.summary)]
     parts += _sections([*findings, *sections])
-    parts += [*_sections(glossary.sections(" ".join(parts))), escape(glossary.ABOUT)]
+    terms = glossary.sections(" ".join(parts))
+    for name, source in list(document.files.items())[: min(most, _MOST_FILES)]:
+        parts += [f"### {escape(name)}", _fenced(as_source(source), "c")]
+    parts += [*_sections(terms), escape(glossary.ABOUT)]
     return "\n\n".join(parts) + "\n"
 
 

@@ -49,6 +49,7 @@ class Request:
     to: str | None = None
     anonymous: bool = False
     warn: Callable[[str], None] = lambda text: None
+    verbose: bool = False
 
     def document(self, stored: Reportable) -> Document:
         return self.finished(stored.document())

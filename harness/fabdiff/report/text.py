@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from fabdiff.base.text import align, printable
 from fabdiff.report.document import Block, Commands, Document, Entry, Paragraph, Section, Topics
-from fabdiff.report.layout import block_lines, one_line
+from fabdiff.report.layout import WIDTH, block_lines, one_line
 
 
 def _lines(section: Section) -> list[str]:
@@ -57,7 +57,21 @@ def _table(document: Document, topics: Topics) -> list[str]:
     return lines
 
 
-def render(document: Document) -> str:
+def _brief(sections: list[Section]) -> Iterator[str]:
+    """Keep numbered findings together, with what follows each indented below it."""
+    for before, section in zip([None, *sections], sections, strict=False):
+        yield from [""] if before and not (before.about and section.about) else []
+        if section.about:
+            first, *rest = block_lines(section.blocks[:1], WIDTH - 3, indent="")
+            yield from (first, *(f"   {line}" for line in rest))
+            yield from block_lines(section.blocks[1:], indent="   ")
+        else:
+            yield from _lines(section)
+
+
+def render(document: Document, *, verbose: bool = False) -> str:
+    if document.brief and not verbose:
+        return printable("\n".join(_brief(document.brief)) + "\n")
     topics = Topics()
     parts = list(map(_lines, topics.sections(document.opening)))
     if document.merged:

@@ -96,7 +96,7 @@ def _times(run: RunSamples, cell: Cell, kind: Kind, number: int) -> tuple[Times,
         return _long_window(run, cell, usual) if kind == "long" else usual
 
     apart = Times(window(method.windows[cell.id]), method.warmup)
-    if kind in ("exact", *MEMORY_CHECKS) or not run.takes_turns(cell):
+    if kind in ("exact", "mapped", *MEMORY_CHECKS) or not run.takes_turns(cell):
         return apart, None
     in_turns = Times(window(method.turns[cell.id]), method.warmup_in_turns)
     if kind == "counting":  # Counts need no turns, and no longer a window than times do.

@@ -30,7 +30,7 @@ from fabdiff.runner.resuming import earlier_header
 from fabdiff.runner.retries import reopen_transient_failures, retry_if_allowed
 from fabdiff.store import directory
 from fabdiff.store.directory import RunWriter, locked
-from fabdiff.versions import alike
+from fabdiff.versions import alike, registry
 
 
 def default_directory(*names: str) -> Path:
@@ -171,6 +171,8 @@ class Session:
 def _begin(planner: Planner, recipe: Recipe | None, testbed: DrivenTestbed) -> Header:
     experiment = planner.experiment(recipe or planner.recipe(testbed))
     header = new_header(experiment, planner.versions, testbed)
+    for version in planner.versions:
+        registry.note_as_measured(version)
     if planner.last_run:
         digest = DRIVERS[header.method.driver].digest()
         header.earlier = earlier_nights.pairs_from(planner.last_run, header, digest)

@@ -19,6 +19,7 @@ from fabdiff.store.directory import (
     EXCERPT_FILE,
     HEADER_FILE,
     SUMMARY_FILE,
+    TRIAGE_FILE,
     TRIALS_FILE,
 )
 
@@ -32,7 +33,15 @@ _MAX_FORWARDS = 3
 _MAX_ARCHIVES = 8
 _XZ_MAGIC = b"\xfd7zXZ"
 NOTICE_FILE = "ANONYMIZED.txt"  # It says that the files beside it are anonymized.
-OWN_FILES = (HEADER_FILE, TRIALS_FILE, BISECT_FILE, SUMMARY_FILE, EXCERPT_FILE, NOTICE_FILE)
+OWN_FILES = (
+    HEADER_FILE,
+    TRIALS_FILE,
+    BISECT_FILE,
+    TRIAGE_FILE,
+    SUMMARY_FILE,
+    EXCERPT_FILE,
+    NOTICE_FILE,
+)
 # pb=0 suits text, which has no alignment to exploit.
 _FILTERS = [{"id": lzma.FILTER_LZMA2, "preset": 6 | lzma.PRESET_EXTREME, "pb": 0, "lc": 4}]
 

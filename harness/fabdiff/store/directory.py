@@ -25,6 +25,7 @@ from fabdiff.store.stamped import read_stamped, write_stamped
 HEADER_FILE = "run.json"
 TRIALS_FILE = "trials.jsonl"
 BISECT_FILE = "bisect.json"
+TRIAGE_FILE = "triage.json"
 SUMMARY_FILE = "summary.json"
 EXCERPT_FILE = "excerpt.json"
 NIGHTLY_FILE = "nightly.json"

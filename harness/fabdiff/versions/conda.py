@@ -1,4 +1,4 @@
-"""conda-forge's builds, with no need of conda. Run as a script, this module does the install."""
+"""conda-forge's builds, with no need of conda. Run as a script, this module asks or installs."""
 
 import dataclasses
 import os
@@ -20,6 +20,16 @@ def install(spec: str, prefix: Path) -> None:
     )
 
 
+def releases() -> list[str]:
+    listed = output_of(
+        [sys.executable, "-m", __name__, paths.cache_home() / "conda"],
+        problem="cannot list conda-forge's releases",
+        fix="Name your own with --releases.",
+        timeout=60,
+    )
+    return re.findall(r"^\d+\.\d+(?:\.\d+)?$", listed, re.MULTILINE)
+
+
 def fetch(release: str) -> Install:
     """Install a release, or one of its builds if given RELEASE=BUILD."""
     if not re.fullmatch(r"\d+\.\d+(\.\d+)?(=\w+)?", release, re.ASCII):
@@ -31,6 +41,14 @@ def fetch(release: str) -> Install:
     # Installing writes the prefix into the library, so only the build's name identifies it.
     build = next(prefix.glob("conda-meta/libfabric-[0-9]*.json")).stem.rpartition("-")[2]
     return dataclasses.replace(in_prefix(prefix), origin=build)
+
+
+async def _print_releases(cache: Path) -> None:
+    import rattler
+
+    gateway, platforms = rattler.Gateway(cache_dir=cache / "repodata"), [rattler.Platform.current()]
+    for records in await gateway.query(["conda-forge"], platforms, ["libfabric"], recursive=False):
+        print(*{str(record.version) for record in records}, sep="\n", flush=True)
 
 
 async def _install(spec: str, prefix: Path, cache: Path) -> None:
@@ -50,7 +68,13 @@ if __name__ == "__main__":
 
     status = 0
     try:
-        asyncio.run(_install(sys.argv[1], Path(sys.argv[2]), Path(sys.argv[3])))
+        cache = Path(sys.argv[-1])
+        is_install = len(sys.argv) > 2
+        asyncio.run(
+            _install(sys.argv[1], Path(sys.argv[2]), cache)
+            if is_install
+            else _print_releases(cache)
+        )
     except Exception as error:  # rattler's errors share no base class
         print(error, file=sys.stderr, flush=True)
         status = 1

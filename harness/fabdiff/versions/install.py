@@ -130,6 +130,11 @@ def library_path(directories: Sequence[Path | str]) -> str:
     return ":".join([*map(str, directories), *([inherited] if inherited else [])])
 
 
+def numbers_in(release: str) -> tuple[int, ...]:
+    """Give a release's major, minor and patch numbers."""
+    return (*map(int, re.findall(r"\d+", re.sub("[a-z].*", "", release))), 0, 0, 0)[:3]
+
+
 def release_key(release: str) -> tuple[int, ...]:
     return tuple(int(part) for part in re.findall(r"\d+", release)[:2])
 

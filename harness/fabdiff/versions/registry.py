@@ -57,7 +57,10 @@ def load(name: str) -> Version:
 
 def load_unchanged(name: str) -> Version:
     """Load a version, provided that its library is still the one that was pinned."""
-    version = load(name)
+    return require_unchanged(load(name))
+
+
+def require_unchanged(version: Version) -> Version:
     if not Path(version.library).is_file():
         change = f"{version.library} is gone"
     elif sha256_of(version.library) != version.sha256:
@@ -67,9 +70,24 @@ def load_unchanged(name: str) -> Version:
     else:
         return version
     raise UsageError(
-        f'version "{name}": {change} since it was pinned. '
-        f"Run `fabdiff versions remove {name}`, and add it again."
+        f'version "{version.name}": {change} since it was pinned. '
+        f"Run `fabdiff versions remove {version.name}`, and add it again."
     )
+
+
+def _mark_of(version: Version) -> Path:
+    record = msgspec.json.encode(version, order="sorted")
+    return paths.cache_home() / "measured" / hashlib.sha256(record).hexdigest()
+
+
+def note_as_measured(version: Version) -> None:
+    """Remember that the user chose to run this very record, so that a triage may run it again."""
+    _mark_of(version).parent.mkdir(parents=True, exist_ok=True)
+    _mark_of(version).touch()
+
+
+def was_measured(version: Version) -> bool:
+    return _mark_of(version).exists()
 
 
 def save(version: Version) -> None:

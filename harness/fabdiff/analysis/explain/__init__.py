@@ -2,14 +2,16 @@
 
 from collections.abc import Mapping, Sequence
 
-from fabdiff.analysis.explain import counts, profiles, settings, verbs
+from fabdiff.analysis.explain import counts, memory, profiles, settings, verbs
 from fabdiff.analysis.explain.cell_data import LEAST_SHARE_OF_A_CAUSE, CellData, Change
 from fabdiff.analysis.finding import Aspect, aspect_of
 from fabdiff.analysis.result import MetricResult, Why
 
 MAX_REASONS = 5
+UNEXPLAINED = "unexplained"  # The JSON has a reason of this kind, and no report prints it.
 SETTINGS_KINDS = ("environment", "attributes", "defaults")
-_OF_THE_FOOTPRINT = (Aspect.MEMORY, Aspect.GROWTH, Aspect.STARTUP)
+_OF_MEMORY = (Aspect.MEMORY, Aspect.GROWTH)
+_OF_THE_FOOTPRINT = (*_OF_MEMORY, Aspect.STARTUP)
 # While a sender waits out an RNR timer nothing is batched, and the NIC counts its retries.
 _EFFECTS_OF_RNR = ("nic", "device", "wakeups", "syscalls")
 # These explanations apply even where no gate moved, since each shows a real change in work.
@@ -73,7 +75,9 @@ def explain(data: CellData, moved: Mapping[str, MetricResult]) -> list[Why]:
         for one in ranked
     ]
     if of_traffic and not reasons:
-        reasons.append(Why("unexplained", "Nothing that was counted explains this change."))
+        reasons.append(Why(UNEXPLAINED, "Nothing that was counted explains this change."))
+    if any(aspect_of(name) in _OF_MEMORY for name in moved):
+        reasons += [Why(one.kind, one.text, one.brief or None) for one in memory.mappings(data)]
     if moved:
         reasons += [
             Why(one.kind, one.text, one.brief or None)

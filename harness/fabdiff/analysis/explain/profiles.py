@@ -58,7 +58,8 @@ def functions(data: CellData, change: Change) -> Iterator[Reason]:
             reason = _of_instructions(rows, total, change)
         else:
             reason = _of_samples(data, rows, change)
-        if reason.weight >= _LEAST_SHARE:
+        # All of a stripped library is no cause, since nothing else could have changed.
+        if reason.weight >= _LEAST_SHARE and not rows[0].name.startswith("(all of libfabric"):
             yield reason
 
 

@@ -22,6 +22,7 @@ class Kept:
     role: Literal["client", "server"]
     version: str  # a named version, or a revision
     may_be_a_source: bool = False  # the user typed it; a run's names may be a stranger's
+    pinned: Version | None = None  # if it has been found already
 
     @property
     def is_a_source(self) -> bool:

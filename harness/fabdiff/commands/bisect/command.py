@@ -49,7 +49,7 @@ def bisect(
     """Find the commit that changed one metric, or brought a failure, in one cell."""
     from fabdiff.commands.bisect.candidates import Candidates, Commits, Kept, installed
     from fabdiff.commands.bisect.from_run import Question, question_from_run
-    from fabdiff.commands.bisect.run import run_bisect
+    from fabdiff.commands.bisect.run import Sitting, run_bisect
     from fabdiff.commands.bisect.stored import Bisect
     from fabdiff.report import gnuplot
     from fabdiff.runner.session import default_directory
@@ -85,7 +85,12 @@ def bisect(
     out = out or default_directory("bisect")
     terminal.say(f"bisecting, into {out}")
     with terminal.resumable(out), terminal.status_display() as tell:
-        run_bisect(candidates, question.settings, out, kept=question.kept, resume=resume, tell=tell)
+        run_bisect(
+            candidates,
+            question.settings,
+            out,
+            Sitting(kept=question.kept, resume=resume, tell=tell),
+        )
     found = Bisect(out)
     terminal.deliver_document(found.result, found.document, as_json=as_json)
     terminal.say(gnuplot.draw_in_run(found.charts(), out))

@@ -94,7 +94,7 @@ class ExactSearch(Search):
         if verdict not in (Verdict.WORSE, Verdict.BETTER):
             return verdict
         self._add(line)
-        while self._queue:
+        while self._queue and not (self.wants_one_step and self.found):
             stretch = heapq.heappop(self._queue)[2]
             steps = (found for found in self.found if found.verdict is verdict)
             sizes = (abs(self._gains[one.after] - self._gains[one.before]) for one in steps)

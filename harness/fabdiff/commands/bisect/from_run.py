@@ -5,7 +5,7 @@ user's own flags must name them again.
 """
 
 import shlex
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -18,7 +18,6 @@ from fabdiff.base.errors import UsageError, located
 from fabdiff.commands.bisect.candidates import Kept
 from fabdiff.model.experiment import Side
 from fabdiff.model.metrics import FAILURE_RATE
-from fabdiff.model.run import Header
 from fabdiff.model.settings import Settings
 from fabdiff.model.trial import OF_THE_SET_UP
 from fabdiff.planning.recipe import LONGEST_LONG_WINDOW
@@ -54,9 +53,9 @@ class Question:
             )
 
 
-def _versions_between(header: Header, new: Side) -> tuple[list[str], Kept | None]:
-    """List the versions from the base to `new`, and the half of a mixed pair that both share."""
-    base, sides = header.sides[0], header.sides[: header.sides.index(new) + 1]
+def versions_between(sides: Sequence[Side]) -> tuple[list[str], Kept | None]:
+    """List these sides' versions, and the half of a mixed pair that the first and last share."""
+    base, new = sides[0], sides[-1]
     if base.client == base.server and new.client == new.server:
         return [side.client for side in sides if side.client == side.server], None
     if base.server == new.server:
@@ -86,7 +85,7 @@ def _gravest(found: list[Finding], gates: list[str]) -> Finding | None:
     return next(fitting, found[0] if found else None)
 
 
-def _for_a_failure(finding: Finding, run: RunSamples) -> dict[str, Any]:
+def for_a_failure(finding: Finding, run: RunSamples) -> dict[str, Any]:
     """Give the settings that follow a failure, with a long window if no usual one showed it."""
     kinds = {kind for kind, _ in run.of(finding.lead, finding.new).failures}
     window = {"duration": LONGEST_LONG_WINDOW} if kinds == {"long"} else {}
@@ -109,12 +108,12 @@ def question_from_run(
             f"{path} has no regression or proven failure. Name the cell and --gate yourself."
         )
     if not finding.metric:
-        given = {**_for_a_failure(finding, run), **given}
+        given = {**for_a_failure(finding, run), **given}
     if header.versions[header.sides[0].client].version.is_raw:
         raise UsageError(f"{path} has raw as its base, which has no history. Compare two versions.")
     with located(path):
         again = repetition_of(finding, header, result, given)
-    names, kept = _versions_between(header, header.side(finding.new))
+    names, kept = versions_between(header.sides[: header.sides.index(header.side(finding.new)) + 1])
     question = Question(again.settings, list(dict.fromkeys(names)), kept, withheld=again.withheld)
     base, new = (header.versions[name].version for name in (names[0], names[-1]))
     if base.source.startswith("git:") and new.source.startswith("git:") and new.build:

@@ -91,16 +91,16 @@ class RealTrials:
     tell: Callable[[str], None]
     most_pairs: int
     kept: Kept | None = None
+    budget: float = math.inf  # for all sittings
 
     policy: ClassVar[type[Rounds]] = Rounds
 
     def __post_init__(self) -> None:
         (self.testbed,) = self.connection.testbeds
-        (self.cell,), self._budget = (
-            self.experiment.matrix(),
-            self.experiment.config.budget or math.inf,
-        )
+        (self.cell,) = self.experiment.matrix()
         self.versions: dict[str, Version] = {}
+        self._sides: dict[str, tuple[Side, list[Version]]] = {}
+        self._deployed: set[str] = set()
         self._kept_version: Version | None = None
         self.runs: dict[tuple[str, str, str], RunSamples] = {}
         self._rounds_used: Counter[tuple[str, str, str]] = Counter()
@@ -122,21 +122,29 @@ class RealTrials:
 
     def add(self, revision: str) -> None:
         if self.candidates.needs_building(revision):
-            if self.elapsed() > self._budget:
+            if self.elapsed() > self.budget:
                 raise BudgetSpentError
             self.tell(f"building {self.candidates.name(revision)}")
         version, seconds = self.candidates.version(revision)
         if seconds is not None:
             self._build_seconds.append(seconds)
-        if not self._kept_version or version.name != self._kept_version.name:
-            self.testbed.add(version)
-        self.versions[revision] = version
+        if self.kept and (kept := self._kept_version):
+            self.add_side(revision, self.kept.side(version.name, kept.name), [kept, version])
+        else:
+            self.add_side(revision, Side(version.name, version.name, version.name), [version])
         self._checkpoint()
+
+    def add_side(self, revision: str, side: Side, versions: list[Version]) -> None:
+        """Make a side ready under a revision's name. Its own version is the last."""
+        for version in versions:
+            if version.name not in self._deployed:
+                self.testbed.add(version)
+                self._deployed.add(version.name)
+        self.versions[revision], self._sides[revision] = versions[-1], (side, versions)
 
     def add_kept(self) -> None:
         if self.kept:
-            self._kept_version = self.candidates.version_of(self.kept)
-            self.testbed.add(self._kept_version)
+            self._kept_version = self.kept.pinned or self.candidates.version_of(self.kept)
 
     def prepare(self, revision: str) -> bool:
         if revision not in self.versions and revision not in self.state.skipped:
@@ -164,12 +172,10 @@ class RealTrials:
         return self.out / f"{purpose}-{self.candidates.name(base)}-{self.candidates.name(new)}"
 
     def _on_sides(self, revisions: tuple[str, ...]) -> tuple[Experiment, list[Version]]:
-        versions = [self.versions[revision] for revision in revisions]
-        sides = [Side(version.name, version.name, version.name) for version in versions]
-        if self.kept and (kept := self._kept_version):
-            sides = [self.kept.side(version.name, kept.name) for version in versions]
-            versions = list({version.name: version for version in (*versions, kept)}.values())
-        return msgspec.structs.replace(self.experiment, sides=sides), versions
+        own = [self._sides[revision] for revision in revisions]
+        versions = {version.name: version for _, needed in own for version in needed}
+        experiment = msgspec.structs.replace(self.experiment, sides=[side for side, _ in own])
+        return experiment, list(versions.values())
 
     def _set_aside_if_rebuilt(self, path: Path, versions: list[Version]) -> None:
         """Move away an earlier sitting's run of other builds, which must not mix with these."""
@@ -200,7 +206,7 @@ class RealTrials:
                 if known := self._counted.get((kind, job.side.label, job.round)):
                     session.adopt(known)
             doing = f"measuring {sides[1].label} against {sides[0].label}"
-            work = Assignment(run, [cell], Deadlines(usual=self._budget), self.elapsed)
+            work = Assignment(run, [cell], Deadlines(usual=self.budget), self.elapsed)
             follow(session, self.policy(work, kind, rounds), tell=lambda *_: self.tell(doing))
             if kind == "exact":
                 self._counted |= {

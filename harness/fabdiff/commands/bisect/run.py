@@ -1,10 +1,13 @@
 """Carrying out a bisect."""
 
 import dataclasses
+import math
 import shlex
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from fabdiff.analysis.gates import margin_of
 from fabdiff.analysis.judging import judge_run
@@ -71,9 +74,11 @@ def _recipe(planner: Planner, candidates: Candidates) -> Recipe:
     return recipe
 
 
-def _plan_failures(settings: Settings, candidates: Candidates) -> tuple[Planner, Experiment]:
+def _plan_failures(
+    settings: Settings, candidates: Candidates, purpose: Purpose
+) -> tuple[Planner, Experiment]:
     """Give each trial a start of its own. A program is not asked for rows, since a start fails."""
-    purpose = dataclasses.replace(_PURPOSE, takes_turns=False, repeats_failures=False)
+    purpose = dataclasses.replace(purpose, takes_turns=False, repeats_failures=False)
     planner = plan([], settings.replace(gates=[]), purpose)
     recipe = planner.recipe(None) if programs_of(settings) else _recipe(planner, candidates)
     require_one_cell(recipe.cells, purpose.command)
@@ -88,15 +93,17 @@ def _default_gates(settings: Settings) -> list[str]:
     return [FAILURE_RATE] if only_fail else []
 
 
-def _plan(settings: Settings, candidates: Candidates) -> tuple[Planner, Experiment, Metric, Signal]:
+def _plan(
+    settings: Settings, candidates: Candidates, purpose: Purpose
+) -> tuple[Planner, Experiment, Metric, Signal]:
     if len(settings.gates) > 1 or not (settings.gates or programs_of(settings)):
         raise UsageError(f"bisect needs one --gate: a metric, {FAILURE_RATE} or {COLLAPSE_RATE}.")
     if settings.gates == [FAILURE_RATE] and not settings.exact:
-        return *_plan_failures(settings, candidates), failing.METRIC, FailureRate()
+        return *_plan_failures(settings, candidates, purpose), failing.METRIC, FailureRate()
     if any(WORKLOADS[str(name)].has_seeds for name in settings.axes.get("workload", ())):
         raise UsageError(f"a scenario is not measured. Gate on {FAILURE_RATE}, without --exact.")
     hunts = settings.gates == [COLLAPSE_RATE] and not settings.exact
-    planner = plan([], settings.replace(gates=[] if hunts else settings.gates, retries=0), _PURPOSE)
+    planner = plan([], settings.replace(gates=[] if hunts else settings.gates, retries=0), purpose)
     recipe = _recipe(planner, candidates)
     (cell,), settings = recipe.cells, recipe.settings
     if settings.exact and (reason := cell.why_not_exact()):
@@ -158,7 +165,7 @@ def _search(trials: RealTrials, search: Search) -> tuple[Verdict, str | None]:
         raise FabdiffError(
             f"{trials.candidates.name(end)} cannot be measured: {trials.state.skipped[end]}"
         )
-    if not isinstance(search.signal, FailureRate):
+    if not (isinstance(search.signal, FailureRate) or search.wants_one_step):
         with suppress(BudgetSpentError):
             _add_explanations(trials, search, ends)
     return verdict, _why_no_step(search, verdict)
@@ -209,19 +216,33 @@ def _result(trials: RealTrials, search: Search, gate: str, command: str) -> Bise
     return result
 
 
-def run_bisect(
-    candidates: Candidates,
-    settings: Settings,
-    out: Path,
-    *,
-    kept: Kept | None = None,
-    resume: bool = False,
-    tell: Callable[[str, str], None] = lambda doing, state: None,
-) -> BisectResult:
-    """Run a bisect. `tell` is called with what is being done, and how the search stands."""
+@dataclass(frozen=True, kw_only=True)
+class Sitting:
+    kept: Kept | None = None
+    resume: bool = False
+    # It is called with what is being done, and how the search stands.
+    tell: Callable[[str, str], None] = lambda doing, state: None
+    seconds: float | None = None  # for this sitting, in place of a budget for all
+    expects_hangs: bool = False
+    wants_one_step: bool = False  # the first that is confirmed, with no explanation
+
+
+class Opened(NamedTuple):
+    trials: RealTrials
+    search: Search
+    gate: str
+    command: str
+
+
+@contextmanager
+def opened(
+    candidates: Candidates, settings: Settings, out: Path, sitting: Sitting
+) -> Iterator[Opened]:
+    """Get the nodes and the directory for a search."""
     settings = settings.replace(gates=settings.gates or _default_gates(settings))
-    planner, experiment, metric, signal = _plan(settings, candidates)
-    (cell,) = experiment.matrix()
+    purpose = dataclasses.replace(_PURPOSE, expects_hangs=sitting.expects_hangs)
+    planner, experiment, metric, signal = _plan(settings, candidates, purpose)
+    (cell,), kept = experiment.matrix(), sitting.kept
     settings = settings.replace(gates=settings.gates or [metric.name])
     candidates_flags = [*candidates.flags, *([kept.flag] if kept else [])]
     question = [*candidates_flags, *as_flags("bisect", settings, cell, without=RESUMABLE)]
@@ -229,27 +250,38 @@ def run_bisect(
     command = shlex.join(["fabdiff", "bisect", *candidates_flags, *flags])
     most_pairs = settings.trials or signal.most_pairs
     standing = ["comparing the ends"]
-    with directory.hold(out, question, resume=resume) as state:
-        with planner.connect() as connection:
-            so_far = dataclasses.replace(connection, began=connection.began - state.seconds)
-            trials = (failing.FailureTrials if isinstance(signal, FailureRate) else RealTrials)(
-                candidates,
-                experiment,
-                metric,
-                so_far,
-                out,
-                state,
-                lambda doing: tell(doing, standing[-1]),
-                most_pairs,
-                kept,
-            )
-            rest = most_pairs, candidates.open, standing.append
-            search = (
-                ExactSearch(trials, signal, *rest)
-                if isinstance(signal, ExactLevel)
-                else Search(trials, signal, *rest, has_firm_limit=bool(settings.trials))
-            )
-            state.result = _result(trials, search, settings.gates[0], command)
-            state.result.headline = headline(state.result)
+    with (
+        directory.hold(out, question, resume=sitting.resume) as state,
+        planner.connect() as connection,
+    ):
+        trials = (failing.FailureTrials if isinstance(signal, FailureRate) else RealTrials)(
+            candidates,
+            experiment,
+            metric,
+            dataclasses.replace(connection, began=connection.began - state.seconds),
+            out,
+            state,
+            lambda doing: sitting.tell(doing, standing[-1]),
+            most_pairs,
+            kept,
+            state.seconds + sitting.seconds if sitting.seconds else settings.budget or math.inf,
+        )
+        rest = most_pairs, candidates.open, standing.append
+        search = (
+            ExactSearch(trials, signal, *rest)
+            if isinstance(signal, ExactLevel)
+            else Search(trials, signal, *rest, has_firm_limit=bool(settings.trials))
+        )
+        search.wants_one_step = sitting.wants_one_step
+        yield Opened(trials, search, settings.gates[0], command)
+
+
+def run_bisect(
+    candidates: Candidates, settings: Settings, out: Path, sitting: Sitting | None = None
+) -> BisectResult:
+    with opened(candidates, settings, out, sitting or Sitting()) as search:
+        state = search.trials.state
+        state.result = _result(*search)
+        state.result.headline = headline(state.result)
         directory.save_state(out, state)
         return state.result

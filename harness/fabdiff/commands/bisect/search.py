@@ -56,6 +56,7 @@ class Search:
     open_merge: Opener = lambda line, position: None
     tell: Callable[[str], None] = lambda news: None
     has_firm_limit: bool = False  # the user set `most_pairs`, so nothing gets more
+    wants_one_step: bool = False  # it ends at the first that is confirmed
     found: list[Boundary] = field(default_factory=list)
     smaller: list[Boundary] = field(default_factory=list)  # real, but not shown to pass the margin
     is_spread: bool = False  # some revision was seen to have only a part of a change
@@ -93,7 +94,7 @@ class Search:
 
     def _look_beside(self, line: Line, first: int, last: int, share: float) -> None:
         for rest in (line.part(0, first), line.part(last, len(line.steps))):
-            if rest.steps:
+            if rest.steps and not (self.wants_one_step and self.found):
                 self.tell("looking for further steps")
                 self.run(rest, share)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 
+from fabdiff.analysis.explain import UNEXPLAINED
 from fabdiff.analysis.headline import largest_unproven, metric_name, worst_hidden
 from fabdiff.analysis.judging import NO_TRIALS
 from fabdiff.analysis.result import (
@@ -261,7 +262,7 @@ def remarks(cell: CellResult) -> Iterator[Block]:
     yield from (Paragraph(_bus_line(load)) for load in cell.pcie)
     if cell.floor and RAW not in (cell.base, cell.new):
         yield Paragraph(_floor(cell, cell.floor), "floor")
-    yield from (reasons.paragraph(why, cell.new) for why in cell.why)
+    yield from (reasons.paragraph(why, cell.new) for why in cell.why if why.kind != UNEXPLAINED)
     if cell.why or cell.profile_was_asked:
         yield from functions.in_brief(
             cell.functions, column_names(cell), cell.verdict, was_asked=cell.profile_was_asked

@@ -1,5 +1,7 @@
 """`fabdiff compare`."""
 
+import shlex
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -23,6 +25,7 @@ from fabdiff.model.settings import Settings
 
 if TYPE_CHECKING:
     from fabdiff.analysis.result import Result
+    from fabdiff.commands.compare.stored import Comparison
     from fabdiff.model.experiment import Experiment
     from fabdiff.planning.planner import Planner
     from fabdiff.planning.recipe import Purpose
@@ -85,8 +88,22 @@ def _print_dry_run(planner: "Planner", as_json: bool) -> None:
         print(*(cell.label() for cell in draft.matrix()), f"{_outline(planner, draft)}.", sep="\n")
 
 
-def _measure(planner: "Planner", out: Path, *, resume: bool, as_json: bool) -> "Result":
+def _look_for_workarounds(planner: "Planner", judged: "Comparison") -> None:
+    """Spend what is left of a survey's budget. An interrupt ends only this."""
+    from fabdiff.commands.triage.unasked import follow_up
+    from fabdiff.planning.timing import budget_of
+
+    left = budget_of(judged.run.header, planner.launcher) - judged.run.seconds
+    with suppress(KeyboardInterrupt):
+        follow_up(judged, planner.settings, left, ["remedy"], terminal.say)
+
+
+def _measure(
+    planner: "Planner", out: Path, *, resume: bool, as_json: bool, verbose: bool
+) -> "Result":
+    from fabdiff.analysis.causes import of_a_run
     from fabdiff.commands.survey.stored import conclude
+    from fabdiff.commands.triage.stored import with_triage
     from fabdiff.report import gnuplot
     from fabdiff.runner.loop import measure
 
@@ -94,8 +111,14 @@ def _measure(planner: "Planner", out: Path, *, resume: bool, as_json: bool) -> "
     with terminal.resumable(out), terminal.progress_display() as tell:
         run = measure(planner, out, resume=resume, tell=tell)
     judged = conclude(out, run)
-    terminal.deliver_document(judged.result, judged.document, as_json=as_json)
+    if judged.result.survey:
+        _look_for_workarounds(planner, judged)
+    document = with_triage(judged, out).document
+    terminal.deliver_document(judged.result, document, as_json=as_json, verbose=verbose)
     terminal.say(gnuplot.draw_in_run(judged.charts(), out))
+    if not judged.result.patch and of_a_run(judged.result):
+        command = shlex.join(["fabdiff", "triage", str(out)])
+        terminal.say(f"For cures, the first bad release and a reproducer: {command}")
     return judged.result
 
 
@@ -117,6 +140,7 @@ def measure_and_judge(
     strict: bool = False,
     dry_run: bool = False,
     as_json: bool = False,
+    verbose: bool = False,
 ) -> None:
     """Do all that a command does which compares versions, and end with its exit code."""
     from fabdiff.planning.patch.recipe import changes_no_library_code
@@ -139,7 +163,7 @@ def measure_and_judge(
         _print_dry_run(planner, as_json)
         return
     out = out or default_directory(*(side.label for side in planner.sides))
-    result = _measure(planner, out, resume=resume, as_json=as_json)
+    result = _measure(planner, out, resume=resume, as_json=as_json, verbose=verbose)
     raise Concluded(result.exit_code(strict=strict))
 
 

@@ -59,7 +59,7 @@ def _without_a_verdict(header: Header, result: Result, base: str) -> str:
     if not any(cell.has_pairs() for cell in result.cells):
         return f"{who}: nothing could be measured"
     if any(cell.standing.is_unknown for cell in result.cells):
-        return f"{who}: undecided ({tally(result.cells)})"
+        return f"{who}: not known yet ({tally(result.cells)})"
     return f"{who}: nothing is worse ({tally(result.cells)})"
 
 

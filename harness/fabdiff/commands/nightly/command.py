@@ -36,6 +36,9 @@ def nightly(
         str | None, typer.Option(metavar="CMD", help="For git: sources and tarballs.")
     ] = None,
     bisect_budget: Annotated[str, typer.Option(metavar="TIME", help="0 for no bisect.")] = "1h",
+    triage_budget: Annotated[
+        str, typer.Option(metavar="TIME", help="For workarounds and reproducers; 0 for none.")
+    ] = "10m",
     strict: Annotated[
         bool, typer.Option("--strict", help="Pass a cell only if its margin itself is ruled out.")
     ] = False,
@@ -57,9 +60,20 @@ def nightly(
         settings = read_settings()
         with located("--bisect-budget"):
             seconds = parse_seconds(bisect_budget)
+        with located("--triage-budget"):
+            for_triage = parse_seconds(triage_budget)
         with terminal.progress_display() as tell, terminal.status_display() as tell_bisect:
             night, state = NightJob(
-                directory, settings, baseline, tonight, build, seconds, tell, tell_bisect, anonymize
+                directory,
+                settings,
+                baseline,
+                tonight,
+                build,
+                seconds,
+                tell,
+                tell_bisect,
+                anonymize,
+                for_triage,
             ).run()
         result = night.result
         terminal.deliver_document(result, night.document, as_json=as_json)

@@ -14,6 +14,7 @@ from fabdiff.base.units import format_change, format_number
 from fabdiff.commands.bisect import document as bisect
 from fabdiff.commands.nightly.result import NightResult, Regression
 from fabdiff.commands.survey.document import without_findings
+from fabdiff.commands.triage.stored import add_to
 from fabdiff.report.document import Document, Entry, Output, Paragraph, Section, and_more
 from fabdiff.report.sections import untitled
 from fabdiff.stats.verdicts import Verdict
@@ -26,7 +27,7 @@ _COUNTED = {
     Standing.SUSPECT: "a suspected regression in {}, not settled in time",
     Standing.NOT_MEASURED: "{} not measured",
     Standing.PARTLY_MEASURED: "{} not measured on every gate",
-    Standing.OPEN: "{} undecided",
+    Standing.OPEN: "{} open",
 }
 
 
@@ -173,7 +174,7 @@ def document(result: NightResult, compared: dict[str, Document]) -> Document:
     is_bad = entries[0].status in (Standing.WORSE, Standing.SUSPECT)
     worst = f", the worst {entries[0].headline} in {entries[0].label}" if is_bad else ""
     baseline, faults = compared["baseline"], [*result.new, *result.failed, *result.suspects]
-    return Document(
+    whole = Document(
         finding=news(result) + worst,
         summary=[*_lines(result, faults), *baseline.summary],
         sections=[
@@ -187,6 +188,7 @@ def document(result: NightResult, compared: dict[str, Document]) -> Document:
         # The site reads the news from the text's first line, and a title is never wrapped.
         opening=[Section(news(result), [Paragraph(result.baseline.headline)]), *sections(result)],
     )
+    return add_to(whole, result.triage) if result.triage else whole
 
 
 def unfinished_document(failure: str) -> Document:

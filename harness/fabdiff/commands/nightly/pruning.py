@@ -16,6 +16,7 @@ from fabdiff.base.units import format_number
 from fabdiff.commands.compare.stored import with_shown_metrics_only
 from fabdiff.commands.history.timeline import summary_of
 from fabdiff.commands.nightly import site
+from fabdiff.commands.triage import directory as triage
 from fabdiff.commands.nightly.state import RUNS, State, night_names, night_order, read_nightly
 from fabdiff.store import excerpt
 from fabdiff.store.directory import EXCERPT_FILE, FILES_FOLDER, TRIALS_FILE, locked
@@ -56,8 +57,10 @@ def _runs(directory: Path, night: str) -> list[Path]:
 
 
 def _derived(directory: Path, night: str) -> list[Path]:
-    """List the charts and larger reports, which can go before anything is written."""
+    """List the charts, larger reports and a triage's trials, which can go before anything is written."""
     found = [run / "charts" for run in _runs(directory, night)]
+    triages = (run / triage.NAME for run in _runs(directory, night))
+    found += [path for own in triages if _is_inside(own, directory) for path in own.glob("*-*")]
     if _is_inside(reports := directory / "reports" / night, directory):
         found += [reports / name for name in _OF_REPORTS]
     return [path for path in found if path.exists()]

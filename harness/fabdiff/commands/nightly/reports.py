@@ -20,6 +20,7 @@ from fabdiff.commands.nightly import site
 from fabdiff.commands.nightly.result import NightResult, UnfinishedNight
 from fabdiff.commands.report import copies
 from fabdiff.commands.survey.stored import judged
+from fabdiff.commands.triage.stored import with_triage
 from fabdiff.report import formats, gnuplot, html, junit, mail, markdown, text
 from fabdiff.report.document import Document
 from fabdiff.report.gnuplot import Chart
@@ -97,7 +98,10 @@ def _texts(night: StoredNight, request: Request) -> Iterator[tuple[str, str]]:
 def _mail(night: StoredNight, request: Request) -> bytes:
     comparison = night.comparisons[night.result.new[0].against]
     stored = BisectedComparison(comparison, night.bisect) if night.bisect else comparison
-    return mail.render(stored, replace(request, note=nightly.mail_note(night.result)))
+    return mail.render(
+        with_triage(stored, comparison.directory),
+        replace(request, note=nightly.mail_note(night.result)),
+    )
 
 
 def _encoded(files: Iterable[tuple[str, str]]) -> dict[str, bytes]:

@@ -9,6 +9,7 @@ from fabdiff.analysis.standing import Standing
 from fabdiff.base.errors import ExitCode
 from fabdiff.commands.bisect.result import BisectResult
 from fabdiff.commands.nightly.accepted import Acceptance
+from fabdiff.commands.triage.result import TriageResult
 from fabdiff.model.privacy import Clause, Headline, Public, Text
 
 
@@ -55,6 +56,7 @@ class NightResult(msgspec.Struct, kw_only=True):
     baseline: Result
     previous: Result | None  # null if there is no other library to compare with
     bisect: BisectResult | None = None
+    triage: TriageResult | None = None  # of what is new
     notes: list[Clause] = []
     resumed: bool = False
 

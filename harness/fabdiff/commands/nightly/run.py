@@ -17,7 +17,7 @@ from fabdiff.base.text import plural
 from fabdiff.commands.bisect.candidates import Commits
 from fabdiff.commands.bisect.from_run import question_from_run
 from fabdiff.commands.bisect.result import BisectResult
-from fabdiff.commands.bisect.run import run_bisect
+from fabdiff.commands.bisect.run import Sitting, run_bisect
 from fabdiff.commands.bisect.stored import Bisect
 from fabdiff.commands.compare.stored import Comparison
 from fabdiff.commands.nightly import rebuilding, seeds
@@ -37,6 +37,7 @@ from fabdiff.commands.nightly.state import (
     save_state,
 )
 from fabdiff.commands.survey.stored import conclude
+from fabdiff.commands.triage.unasked import follow_up
 from fabdiff.model.settings import Settings
 from fabdiff.model.version import Spec, Version
 from fabdiff.nodes.agent import NodeLostError
@@ -63,6 +64,7 @@ class NightJob:
     tell: Callable[[Progress], None]
     tell_bisect: Callable[[str, str], None]
     anonymize: bool = True
+    triage_budget: float = 0
 
     def pin(self, name: str, source: str) -> Version:
         is_sources = source.lower().startswith("git:") or expanded(source).is_file()
@@ -159,7 +161,9 @@ class NightJob:
             question.repo, question.good, question.bad, self.build, [], builds.DEFAULT_TIMEOUT
         )
         out = self.directory / "bisects" / result.night
-        found = run_bisect(commits, question.settings, out, resume=True, tell=self.tell_bisect)
+        found = run_bisect(
+            commits, question.settings, out, Sitting(resume=True, tell=self.tell_bisect)
+        )
         gnuplot.draw_all(Bisect(out).charts(), out / "charts")
         return found
 
@@ -173,6 +177,19 @@ class NightJob:
             raise
         except FabdiffError as error:
             result.notes.append(f"The bisect failed: {error}")
+
+    def _add_triage(self, result: NightResult, comparisons: dict[str, Comparison]) -> None:
+        """Look for workarounds and reproducers of what is new. The bisect has named the commit."""
+        if faults := [*result.new, *result.failed]:
+            against = faults[0].against
+            result.triage = follow_up(
+                comparisons[against],
+                self.settings,
+                self.triage_budget,
+                ["remedy", "reproducer"],
+                logging.getLogger("fabdiff").warning,
+                {fault.id for fault in faults if fault.against == against},
+            )
 
     def run(self) -> tuple[StoredNight, State]:
         """Run the night, and return it and the state that records it as done.
@@ -201,6 +218,7 @@ class NightJob:
             state.unsettled = None
         result = judge.judge(comparisons)
         self._add_bisect(result)
+        self._add_triage(result, comparisons)
         if old_baseline and old_baseline.identity != baseline.identity:
             moved = f"{identity(baseline)}, and was {identity(old_baseline)}"
             if identity(baseline) == identity(old_baseline):

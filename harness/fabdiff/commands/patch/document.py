@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from fabdiff.analysis.explain import UNEXPLAINED
 from fabdiff.analysis.finding import Aspect, Finding
 from fabdiff.analysis.gathering import changed_gates, lead_of
 from fabdiff.analysis.headline import hiding
@@ -63,7 +64,7 @@ def _figures(finding: Finding, lead: CellResult) -> Iterator[Block]:
     if counts and all(gate.verdict is not Verdict.WORSE for gate in counts):
         yield Paragraph(_NOT_IN_THE_COUNTS, "why")
     elif finding.aspect is Aspect.CPU:
-        telling = [why for why in lead.why if why.kind != "unexplained"]
+        telling = [why for why in lead.why if why.kind != UNEXPLAINED]
         yield from (reasons.paragraph(why, lead.new) for why in telling[:_MOST_REASONS])
 
 
@@ -181,7 +182,7 @@ def document(run: RunSamples, result: Result, patch: PatchResult) -> Document:
     details = [
         *(_finding(run, method, result, finding) for finding in patch.findings),
         Section(_UNCHECKED, [*missing, Paragraph(_HOW_TO_PASS)] if missing else []),
-        Section("Undecided", [] if patch.findings else _undecided(result)),
+        Section("Open", [] if patch.findings else _undecided(result)),
         Section("Checked elsewhere", _unchecked([u for u in patch.unchecked if u.elsewhere])),
         Section("Changed lines that did not run", _lines_not_run(patch)),
         Section("Notes", [*map(Paragraph, (*patch.remarks, *result.notes))]),

@@ -14,7 +14,7 @@ from fabdiff.base.errors import UsageError, choose, located
 from fabdiff.base.paths import write_atomically
 from fabdiff.base.units import parse_size
 from fabdiff.commands import terminal
-from fabdiff.commands.options import anonymize_option, valued
+from fabdiff.commands.options import Verbose, anonymize_option, valued
 
 _LONGEST_NOTE = 10_000
 _ONLY_FOR = {
@@ -148,6 +148,7 @@ def report(
     text_only: Annotated[
         bool, typer.Option("--text-only", help="A mail with no attachments, and charts as text.")
     ] = False,
+    verbose: Verbose = False,
     charts: Annotated[Path | None, valued("DIR", "Also draw the charts, into DIR.")] = None,
     image_format: Annotated[
         str | None, valued("LIST", "For --charts: png, svg or pdf. [default: png,svg]")
@@ -201,12 +202,20 @@ def report(
     with ExitStack() as stack:
         source = source or saved.as_run(Path(stack.enter_context(TemporaryDirectory()), "run"))
         _check_out([source, bisect, *saved.files()], out, format_name)
-        opening = open_path(source, bisect, anonymize=anonymize, with_bisect=with_bisect)
+        opening = open_path(
+            source,
+            bisect,
+            anonymize=anonymize,
+            with_bisect=with_bisect,
+            is_written_up=with_bisect or format_name == "text",
+        )
         opened = stack.enter_context(opening)
         if note and opened.anonymizer:
             note = opened.anonymizer.text(note)
             opened.remarks.append(f"Your note is your own to check. It now reads: {note}")
-        request = Request(note, plots, limit, text_only, sender, to, anonymize, terminal.say)
+        request = Request(
+            note, plots, limit, text_only, sender, to, anonymize, terminal.say, verbose
+        )
         _deliver(FORMATS[format_name](opened.stored, request), out, format_name)
         if format_name == "csv" and isinstance(opened.stored, History):
             terminal.say("These are the steps and drift. --format series has each night's figures.")

@@ -18,6 +18,7 @@ from fabdiff.commands.history.stored import History
 from fabdiff.commands.history.timeline import Timeline
 from fabdiff.commands.hunt.result import HuntResult
 from fabdiff.commands.report.anonymizer import Anonymizer
+from fabdiff.commands.triage import directory as triage
 from fabdiff.model.metrics import Metric
 from fabdiff.model.privacy import Public
 from fabdiff.report.packing import lines_of_trials
@@ -26,6 +27,7 @@ from fabdiff.store.directory import (
     BISECT_FILE,
     EXCERPT_FILE,
     HEADER_FILE,
+    TRIAGE_FILE,
     TRIALS_FILE,
     read_header,
     require_trials,
@@ -42,6 +44,8 @@ def _files(directory: Path, target: Path) -> Iterator[tuple[Path, Path, object]]
         return
     header = read_header(directory)
     yield directory, target / HEADER_FILE, header
+    if found := triage.read_triage(directory):
+        yield directory, target / triage.NAME / TRIAGE_FILE, found
     if (directory / EXCERPT_FILE).exists():
         kind = HuntResult if header.mode == "hunt" else Result
         yield directory, target / EXCERPT_FILE, excerpt.read_whole(directory, kind)

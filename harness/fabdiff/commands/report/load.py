@@ -16,6 +16,7 @@ from fabdiff.commands.hunt.stored import Hunt
 from fabdiff.commands.report import copies
 from fabdiff.commands.report.anonymizer import Anonymizer
 from fabdiff.commands.survey.stored import judged
+from fabdiff.commands.triage.stored import with_triage
 from fabdiff.report.request import Reportable
 from fabdiff.store import archive
 from fabdiff.store.directory import EXCERPT_FILE, holds_run, read_header
@@ -39,7 +40,7 @@ def _holds_history(directory: Path) -> bool:
     return (directory / EXCERPT_FILE).exists() or bool(run_directories(directory))
 
 
-def load(directory: Path, bisect: Path | None = None) -> Reportable:
+def load(directory: Path, bisect: Path | None = None, *, is_written_up: bool = False) -> Reportable:
     if holds_bisect(directory):
         return Bisect(directory)
     if _holds_history(directory):
@@ -48,22 +49,28 @@ def load(directory: Path, bisect: Path | None = None) -> Reportable:
     if header.mode == "hunt":
         return Hunt(directory, header)
     comparison = judged(directory, read_run(directory, header))
-    return BisectedComparison(comparison, Bisect(bisect)) if bisect else comparison
+    stored = BisectedComparison(comparison, Bisect(bisect)) if bisect else comparison
+    return with_triage(stored, directory) if is_written_up else stored
 
 
 def _load_copy(
-    directory: Path, bisect: Path | None, scratch: Path
+    directory: Path, bisect: Path | None, scratch: Path, *, is_written_up: bool
 ) -> tuple[Anonymizer, Reportable]:
     if _holds_history(directory):
         return copies.anonymous_history(History(directory))
     sources = {"run": directory} | ({"bisect": bisect} if bisect else {})
     anonymizer, copied = copies.copy_runs(sources, scratch)
-    return anonymizer, load(copied["run"], copied.get("bisect"))
+    return anonymizer, load(copied["run"], copied.get("bisect"), is_written_up=is_written_up)
 
 
 @contextmanager
 def open_path(
-    path: Path, bisect: Path | None, *, anonymize: bool, with_bisect: bool
+    path: Path,
+    bisect: Path | None,
+    *,
+    anonymize: bool,
+    with_bisect: bool,
+    is_written_up: bool = False,
 ) -> Iterator[Opened]:
     """Open a stored result. Anonymizing makes a copy, so that no format can show the original."""
     with tempfile.TemporaryDirectory() as scratch:
@@ -83,7 +90,9 @@ def open_path(
         if (directory / archive.NOTICE_FILE).exists() and not anonymize:
             remarks.append("This archive was anonymized: words such as host-1 are stand-ins.")
         if anonymize:
-            anonymizer, stored = _load_copy(directory, bisect, Path(scratch, "copy"))
+            anonymizer, stored = _load_copy(
+                directory, bisect, Path(scratch, "copy"), is_written_up=is_written_up
+            )
             yield Opened(stored, anonymizer, [*remarks, _ANONYMIZED, *anonymizer.remarks()])
         else:
-            yield Opened(load(directory, bisect), None, remarks)
+            yield Opened(load(directory, bisect, is_written_up=is_written_up), None, remarks)

@@ -12,6 +12,7 @@ from fabdiff.commands.options import (
     Out,
     ReadSettings,
     Resume,
+    Verbose,
     takes_settings,
     version_names,
 )
@@ -38,6 +39,7 @@ def survey(
     resume: Resume = False,
     strict: Strict = False,
     dry_run: DryRun = False,
+    verbose: Verbose = False,
     as_json: Json = False,
 ) -> None:
     """Can I upgrade? Find what changed, on every provider and workload, in five minutes.
@@ -54,4 +56,4 @@ def survey(
         )
     purpose = Purpose(command="survey", follows_the_diff=True)
     flags = {"resume": resume, "strict": strict, "dry_run": dry_run, "as_json": as_json}
-    measure_and_judge(purpose, versions, settings, out, build, **flags)
+    measure_and_judge(purpose, versions, settings, out, build, verbose=verbose, **flags)

@@ -1,17 +1,18 @@
 """A survey as a report: its findings, what it covered, and the answer."""
 
-import itertools
 import math
 import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 
+from fabdiff.analysis.causes import distinct, of_a_run
 from fabdiff.analysis.explain import cause_in
-from fabdiff.analysis.finding import Aspect, Finding
+from fabdiff.analysis.finding import Finding
 from fabdiff.analysis.gathering import lead_of
 from fabdiff.analysis.headline import change_of
 from fabdiff.analysis.mixing import is_mixed
+from fabdiff.analysis.plain_terms import in_plain_terms
 from fabdiff.analysis.result import CellResult, MetricResult, Result
 from fabdiff.analysis.samples import RunSamples
 from fabdiff.analysis.standing import Standing
@@ -21,7 +22,7 @@ from fabdiff.base.text import plural, with_aside
 from fabdiff.base.units import format_rough_time
 from fabdiff.commands.compare import document as comparison
 from fabdiff.commands.compare import entries, reasons, scenarios
-from fabdiff.commands.survey import findings, first_answers, mixed, releases
+from fabdiff.commands.survey import brief, findings, first_answers, mixed, releases
 from fabdiff.model.run import Header
 from fabdiff.model.survey import SMALL_LOSS
 from fabdiff.report import reproduction
@@ -32,6 +33,7 @@ from fabdiff.stats.verdicts import Verdict
 _MOST_LISTED = 5
 _MOST_LABELS = 3
 _DOUBTS, _COVERAGE = "Looks worse, but is not proven", "Coverage"
+_STILL_OPEN, _NOT_MEASURED = "Still open, with too few pairs to tell from noise", "Not measured"
 _SCENARIOS = "Scenarios"
 _MIXED, _GIVEN = "Old with new", "What an application is given"
 _FATES = {
@@ -46,37 +48,17 @@ _FATES = {
 }
 
 
-def _distinct(survey: SurveyResult) -> Iterator[Finding]:
-    """With many versions, a step from one release to the next tells what the base's would."""
-    steps = set(itertools.pairwise(survey.by_release))
-    in_steps = {
-        (f.provider, f.aspect, f.verdict) for f in survey.findings if (f.base, f.new) in steps
-    }
-    for finding in survey.findings:
-        kind = finding.provider, finding.aspect, finding.verdict
-        if (finding.base, finding.new) in steps or kind not in in_steps:
-            yield finding
-
-
 def _findings(header: Header, result: Result, survey: SurveyResult) -> Iterator[Section]:
-    gains: list[Block] = []
-    losses: dict[object, tuple[str, list[Block], list[str]]] = {}
-    for finding in _distinct(survey):
-        pair = f"on {finding.new} than {finding.base}" if survey.releases else ""
-        # fi_getinfo starts every provider, so a slower start is seldom only one's.
-        key = (pair, finding.aspect, finding.aspect is Aspect.STARTUP or finding.provider)
-        key = key if finding.metric else (pair, finding.aspect, finding.lead)
-        if finding.verdict is Verdict.BETTER:
-            gains.append(Paragraph(findings.in_brief(result, finding), pair))
-        elif key in losses:
-            losses[key][1].append(Paragraph(findings.in_brief(result, finding), "also"))
-        else:
-            title = f"{f'Worse {pair}'.strip()}: {findings.title(result, finding)}"
-            sides = [finding.base, finding.new]
-            again = reproduction.repetition(header, sides, finding.lead, finding.metric)
-            losses[key] = title, findings.blocks(header, result, finding), again
-    yield from itertools.starmap(Section, losses.values())
-    yield Section("Better", gains)
+    def pair_of(finding: Finding) -> str:
+        return f"on {finding.new} than {finding.base}" if survey.releases else ""
+
+    for first, *others in of_a_run(result):
+        title = f"{f'Worse {pair_of(first)}'.strip()}: {findings.title(result, first)}"
+        also = (Paragraph(findings.in_brief(result, other), "also") for other in others)
+        again = reproduction.repetition(header, [first.base, first.new], first.lead, first.metric)
+        yield Section(title, [*findings.blocks(header, result, first), *also], again, first.key)
+    gains = (f for f in distinct(survey.findings, survey.by_release) if f.verdict is Verdict.BETTER)
+    yield Section("Better", [Paragraph(findings.in_brief(result, f), pair_of(f)) for f in gains])
 
 
 def _some(texts: list[str]) -> list[Block]:
@@ -232,10 +214,8 @@ def _gaps(header: Header, result: Result, survey: SurveyResult) -> list[Section]
     return [
         Section(f"Not compared, because {base} cannot run them", _unsupported(result)),
         Section(f"Failures that {base} has too", _failures_of_the_base(result)),
-        Section(
-            "Still open, with too few pairs to tell from noise", _still_open(header, result, survey)
-        ),
-        Section("Not measured", _not_reached(result, survey)),
+        Section(_STILL_OPEN, _still_open(header, result, survey)),
+        Section(_NOT_MEASURED, _not_reached(result, survey)),
         Section("Notes", [*map(Paragraph, notes), *map(reasons.possible, result.causes)]),
     ]
 
@@ -243,7 +223,7 @@ def _gaps(header: Header, result: Result, survey: SurveyResult) -> list[Section]
 def _subject(header: Header, result: Result, losses: list[Finding]) -> str:
     first, lead = losses[0], lead_of(result, losses[0])
     base, new = (public_name(header, label) for label in (first.base, first.new))
-    size = f", {change_of(name, lead.metrics[name])}" if (name := first.metric) else ""
+    size = f", {in_plain_terms(lead, name)}" if (name := first.metric) else ""
     cause = first.metric and cause_in(findings.reasons_for(first, lead))
     more = f"and {plural(len(losses) - 1, 'more finding')}" if losses[1:] else None
     claim = with_aside(
@@ -258,7 +238,7 @@ def _answer(header: Header, result: Result, survey: SurveyResult) -> str:
         return comparison.finding(header, result, entries.worst_first(result)[0])
     sides = list(dict.fromkeys(cell.new for cell in result.cells))
     new = plural(len(sides), "version") if sides[1:] else public_name(header, sides[0])
-    answer = "no loss was found" if survey.answer is Answer.YES else "undecided"
+    answer = "no loss was found" if survey.answer is Answer.YES else "not known yet"
     answer = "the application's hints are refused" if survey.refusals() else answer
     return f"libfabric {new} against {public_name(header, result.cells[0].base)}: {answer}"
 
@@ -280,7 +260,9 @@ def _entries(run: RunSamples, result: Result, survey: SurveyResult) -> Iterator[
 
 def document(run: RunSamples, result: Result, survey: SurveyResult) -> Document:
     header, gaps = run.header, _gaps(run.header, result, survey)
-    losses = [finding for finding in _distinct(survey) if finding.verdict is not Verdict.BETTER]
+    losses = [first for first, *_ in of_a_run(result)]
+    doubts = Section(_DOUBTS, _doubts(result, survey))
+    unsure = [doubts, *(gap for gap in gaps if gap.title in (_STILL_OPEN, _NOT_MEASURED))]
     repeat = [_to_reproduce(run, losses[:_MOST_LISTED])] if losses else []
     return Document(
         finding=_subject(header, result, losses) if losses else _answer(header, result, survey),
@@ -292,13 +274,16 @@ def document(run: RunSamples, result: Result, survey: SurveyResult) -> Document:
             Section(_SCENARIOS, scenarios.of_searches(result.cells)),
             Section(_MIXED, mixed.blocks(header.sides[0].label, survey)),
             Section(_GIVEN, first_answers.blocks(survey)),
-            Section(_DOUBTS, _doubts(result, survey)),
+            doubts,
             Section(_COVERAGE, _coverage(result, survey)),
         ],
         list_entries=lambda: _entries(run, result, survey),
         group_order=entries.group_order(header),
-        opening=untitled(what_ran(result.versions, result.hosts, emulated=result.emulated)),
-        closing=[*gaps, *untitled(result.headline)],
+        brief=brief.sections(result, survey, unsure),
+        opening=untitled(
+            result.headline, what_ran(result.versions, result.hosts, emulated=result.emulated)
+        ),
+        closing=gaps,
     )
 
 
@@ -306,4 +291,4 @@ def without_findings(survey: Document) -> Document:
     """Keep the answer and what it rests on, for a report that lists the losses itself."""
     titles = (_SCENARIOS, _MIXED, _GIVEN, _DOUBTS, _COVERAGE)
     kept = [section for section in survey.findings if section.title in titles]
-    return replace(survey, opening=survey.closing[-1:], findings=kept, closing=[])
+    return replace(survey, brief=[], opening=survey.opening[:1], findings=kept, closing=[])

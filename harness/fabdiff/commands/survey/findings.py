@@ -3,11 +3,12 @@
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
 
-from fabdiff.analysis.explain import SETTINGS_KINDS
+from fabdiff.analysis.explain import SETTINGS_KINDS, UNEXPLAINED, memory
 from fabdiff.analysis.finding import Aspect, Finding
 from fabdiff.analysis.gathering import changed_gates, lead_of
 from fabdiff.analysis.headline import change_of
 from fabdiff.analysis.judging import AFTER_OTHER_TRAFFIC
+from fabdiff.analysis.plain_terms import in_plain_terms
 from fabdiff.analysis.result import CellResult, Result, Why
 from fabdiff.analysis.survey_headline import claim
 from fabdiff.base.text import plural
@@ -33,7 +34,7 @@ def in_brief(result: Result, finding: Finding) -> str:
     lead, name = lead_of(result, finding), finding.metric or ""
     more = len(finding.proven) + len(finding.alike) - 1
     others = f", and alike in {plural(more, 'more cell')}" if more else ""
-    return f"{claim(finding, lead)}: {change_of(name, lead.metrics[name])} in {lead.label}{others}."
+    return f"{claim(finding, lead)}: {in_plain_terms(lead, name)} in {lead.label}{others}."
 
 
 def _values(axis: str, values: Iterable[Value]) -> str:
@@ -113,8 +114,10 @@ def _extent(finding: Finding, cells: dict[str, CellResult]) -> Iterator[Block]:
 
 def reasons_for(finding: Finding, lead: CellResult) -> list[Why]:
     """Pick the lead's reasons that can explain this finding. Only settings fit every aspect."""
-    kinds = ("environment",) if finding.aspect is Aspect.STARTUP else SETTINGS_KINDS
-    return [why for why in lead.why if finding.aspect in _OF_MESSAGES or why.kind in kinds]
+    kinds = ("environment",) if finding.aspect is Aspect.STARTUP else (*SETTINGS_KINDS, memory.KIND)
+    if finding.aspect in _OF_MESSAGES:
+        return [why for why in lead.why if why.kind not in (UNEXPLAINED, memory.KIND)]
+    return [why for why in lead.why if why.kind in kinds]
 
 
 def _figures(finding: Finding, lead: CellResult) -> Iterator[Block]:

@@ -24,7 +24,7 @@ _SECONDS_PER_CONNECTION = 0.03
 _SHARE_FOR_PEERS_ONCE_CONNECTED = 0.15
 _SLOWNESS_OF_VALGRIND, _PACKETS_FOR_SLOWNESS, _PACKET_BYTES = 4, 300, 1400
 _LARGEST_IN_A_SCENARIO = 2**20
-_LONGER_TRAFFIC = {"exact": 3, "memcheck": 3, "soak": 12}
+_LONGER_TRAFFIC = {"exact": 3, "memcheck": 3, "mapped": 3, "soak": 12}
 # Each window in lockstep has this many messages, unless they would hold more than these bytes.
 _USUAL_WINDOW, _FEWEST_MESSAGES = (320, 2**22), 4
 # libfabric's pools grow by up to 1,024 entries at a time, and a soak must see that in each window.
@@ -122,9 +122,10 @@ def options_of(testbed: Testbed, job: Job, rank: str) -> list[str]:
     traffic_timeout = format_exact_time(round(_traffic_timeout(cell, slowness), 3))
     expects_hangs = (spec.has_probes or cell.workload.has_seeds) and not spec.is_timeout_given
     values = cell.values | (msgspec.structs.asdict(job.attempt) if job.attempt else {})
+    values |= {"provider": job.side.provider} if job.side.provider else {}
     if job.is_in_lockstep:
         meters = [f"--exact={_messages_in_lockstep(job)}", "--no-meters"]
-    elif job.kind in ("reach", "memcheck"):
+    elif job.kind in ("reach", "memcheck", "mapped"):
         meters = ["--no-meters"]
     else:
         meters = meter_options(testbed.meters[rank], job.kind, uses_nic=uses_nic)

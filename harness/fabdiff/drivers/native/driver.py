@@ -89,6 +89,9 @@ class NativeTestbed:
             dropped=sorted(dropped - version.env.keys()),
         )
 
+    def parameter_types(self, version: str) -> dict[str, str]:
+        return self.deployment(CLIENT, version).description.parameter_types
+
     def offers(self, version: str, providers: Sequence[str]) -> list[Offer]:
         """A provider that crashes or hangs when asked is asked alone, and so costs only itself."""
         if not self.testbed.is_one_machine(ROLES):

@@ -38,6 +38,7 @@ class Measuring(msgspec.Struct):
 class Description(msgspec.Struct):
     library: Library
     parameters: dict[str, str | None] | None
+    parameter_types: dict[str, str] = {}
 
 
 class GetinfoAnswer(msgspec.Struct):

@@ -4,13 +4,17 @@ from collections.abc import Mapping, Sequence
 
 from fabdiff.base.errors import UsageError
 from fabdiff.drivers.driver import Job
-from fabdiff.drivers.native import callgrind, memcheck, perf
+from fabdiff.drivers.native import callgrind, massif, memcheck, perf
 from fabdiff.drivers.native.failures import Ended, Failure
 from fabdiff.model.trial import Kind, Trial
 from fabdiff.nodes.testbed import Testbed
 from fabdiff.versions.benchmark import CLOCK
 
-_CHECKS = {"exact": callgrind.problem_on, "sampled": perf.problem_on}
+_CHECKS = {
+    "exact": callgrind.problem_on,
+    "mapped": callgrind.problem_on,
+    "sampled": perf.problem_on,
+}
 
 
 class Available:
@@ -42,6 +46,8 @@ def wrap(job: Job, argv: list[str], env: dict[str, str]) -> tuple[list[str], dic
         return callgrind.wrap(argv, env)
     if job.kind == "memcheck":
         return [*memcheck.COMMAND, *argv], env
+    if job.kind == "mapped":
+        return [*massif.COMMAND, *argv], env
     if job.kind == "sampled" or job.keeps_stacks:
         return perf.wrap(argv, env, with_stacks=job.keeps_stacks)
     return argv, env
@@ -93,7 +99,9 @@ def collect(
         return _collect_counts(job, trial, ranks, cause)
     if job.kind == "memcheck":
         return _collect_faults(trial, ranks, cause)
-    if job.keeps_stacks:
+    if job.kind == "mapped" and not cause:
+        trial.mapped = massif.mapped_in(r.process.output.decode(errors="replace") for r in ranks)
+    elif job.keeps_stacks:
         trial.stacks = {r.rank: perf.commonest_stacks(perf.samples_of(r.process)) for r in ranks}
     elif job.kind == "sampled" and not cause:
         _collect_samples(trial, ranks)

@@ -1,5 +1,6 @@
 """The policy that explains a run's verdicts, by logs of failures and profiles of changes."""
 
+import itertools
 import os
 from collections.abc import Iterator, Sequence
 
@@ -21,9 +22,9 @@ from fabdiff.stats.verdicts import Verdict
 
 _MOST_CELLS = 3
 _SAMPLED_ROUNDS = 3
-# Suspects may take all the time that there is, so logs get this share of the budget beyond it.
-_OVERTIME_FOR_LOGS = 0.01
-_ABOUT_MESSAGES = (Aspect.SPEED, Aspect.CPU)
+# Suspects may take all the time that there is, so logs and massif get this share beyond it.
+_OVERTIME_FOR_LOGS = 0.03
+_ABOUT_MESSAGES, _ABOUT_MEMORY = (Aspect.SPEED, Aspect.CPU), (Aspect.MEMORY, Aspect.GROWTH)
 
 
 def profiles_changes(header: Header) -> bool:
@@ -87,11 +88,30 @@ def rounds_to_profile(run: RunSamples, cell: Cell, sides: Sequence[Side]) -> Ite
                 yield jobs
 
 
+def _rounds_to_map(run: RunSamples, cells: Sequence[Cell]) -> Iterator[list[Job]]:
+    """Yield a round under massif for each finding of memory in a built-in cell."""
+    header, judge = run.header, Judge(run)
+    if not (header.config.profile or profiles_changes(header)) or header.raw_side():
+        return
+    built_in = [cell for cell in cells if not cell.workload.is_program]
+    found = [
+        loss
+        for old, new in header.comparisons()
+        for loss in losses(judge_cell(run, judge, cell, new, old) for cell in built_in)
+        if loss.aspect in _ABOUT_MEMORY
+    ]
+    for loss in found[:_MOST_CELLS]:
+        sides = [header.side(loss.base), header.side(loss.new)]
+        if jobs := missing_jobs(run, run.cells[loss.lead], sides, "mapped", range(1)):
+            yield jobs
+
+
 class Profiling(Policy):
     def batches(self) -> Iterator[Batch]:
         """Yield the rounds of each cell that is wanted: failures, and then the gravest changes."""
         ends = self.work.deadlines
-        for jobs in rounds_to_log(self.run, self.work.cells):
+        brief = rounds_to_log(self.run, self.work.cells), _rounds_to_map(self.run, self.work.cells)
+        for jobs in itertools.chain(*brief):
             if self.work.elapsed() > ends.suspects + _OVERTIME_FOR_LOGS * ends.budget:
                 break
             yield Batch(jobs)

@@ -3,12 +3,13 @@
 import dataclasses
 import itertools
 import math
+import textwrap
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from fabdiff.analysis.details import Details
 from fabdiff.analysis.headline import metric_name
-from fabdiff.analysis.result import CellResult, Result
+from fabdiff.analysis.result import CellResult, MetricResult, Result
 from fabdiff.analysis.samples import RunSamples
 from fabdiff.base.units import format_change
 from fabdiff.commands.compare.cells import is_news, shown, standing
@@ -18,19 +19,36 @@ from fabdiff.model.trial import Trial
 from fabdiff.report import chart_parts, gnuplot
 from fabdiff.report.gnuplot import Chart
 from fabdiff.report.sections import by_release
-from fabdiff.stats.verdicts import WORST_FIRST
+from fabdiff.stats.verdicts import WORST_FIRST, Verdict
 
 _INTERVALS = "Medians over pairs of starts, with 95% intervals."
+_CALLED = {Verdict.WORSE: 1, Verdict.BETTER: -1}
+_LEAST_REACH, _MORE_ROOM = 0.03, 1.25
+_LONGEST_LABEL = 50
 _MOST_RATIOS = 24
 _MOST_RATIOS_IN_BRIEF = 8
 # Unless all charts are wanted, only this many cells, versions, or sweeps of a kind are charted.
 _FEW = 3
 
 
+def _harm(gate: MetricResult) -> list[float]:
+    """Give the change and its interval as log2 of the factor by which the gate got worse."""
+    sign = -1 if gate.more_is_better else 1
+    change, *ends = (sign * math.log2(x or 1) for x in (gate.ratio, gate.low, gate.high))
+    return [change, *sorted(ends)]
+
+
+def _short_label(cell: CellResult) -> str:
+    """Cut a label's end, since it begins with what matters most: the workload and provider."""
+    return textwrap.shorten(
+        cell.label.replace(", endpoint=rdm", ", rdm"), _LONGEST_LABEL, placeholder=" ..."
+    )
+
+
 def ratios(run: RunSamples, cells: list[CellResult]) -> Iterator[Chart]:
     """Chart the gates' ratios. `cells` are those of one version, the worst first."""
     gates = [
-        (cell, name, gate, [math.log2(x) for x in (gate.ratio, gate.low, gate.high)])
+        (cell, name, gate, _harm(gate))
         for cell in cells
         for name, gate in cell.gates().items()
         if gate.ratio and gate.low and gate.high and name in shown(cell)
@@ -48,20 +66,20 @@ def ratios(run: RunSamples, cells: list[CellResult]) -> Iterator[Chart]:
         method += " A filled dot is a proven change, and grey is too small to count."
         if most < len(gates):
             method += f" The first {most} of {len(gates)}."
+        # With nothing proven, the margins set the scale.
+        proven = [harm[0] for _, _, gate, harm in drawn if gate.verdict in _CALLED]
+        sizes = proven or [2 * math.log2(1 + min(gate.margin for _, _, gate, _ in drawn))]
         variables = chart_parts.titles(run, [run.cells[c.id] for c, *_ in drawn], title, method)
         variables |= {
-            "rows": [
-                f"{chart_parts.shortened(c.label, 50)}: {metric_name(n, g)}" for c, n, g, _ in drawn
-            ],
+            "rows": [f"{_short_label(c)}: {metric_name(n, g)}" for c, n, g, _ in drawn],
             "changes": [f"{format_change(g.ratio)} {standing(g)}" for _, _, g, _ in drawn],
-            "version": number + 1,
-            "margin": math.log2(1 + max(gate.margin for _, _, gate, _ in drawn)),
+            "reach": max(_LEAST_REACH, *(_MORE_ROOM * abs(size) for size in sizes)),
         }
         rows = [
-            (row, *logs, gate.verdict in ("worse", "better"), math.log2(1 + gate.margin))
+            (row, *logs, _CALLED.get(gate.verdict, 0), math.log2(1 + gate.margin))
             for row, (_, _, gate, logs) in enumerate(drawn, 1)
         ]
-        block = "row, log2 of the ratio, low, high, called, margin", rows
+        block = "row, log2 of the factor of harm, low, high, worse (1) or better (-1), margin", rows
         return Chart(chart_parts.file_name("ratios", cells[0].new), "ratios.gp", variables, [block])
 
     yield dataclasses.replace(chart_of(_MOST_RATIOS), brief=chart_of(_MOST_RATIOS_IN_BRIEF))

@@ -1,0 +1,64 @@
+"""Findings in the order of their harm, with those of one cause together."""
+
+import itertools
+from collections.abc import Iterable, Sequence
+
+from fabdiff.analysis.finding import Aspect, Finding
+from fabdiff.analysis.gathering import losses
+from fabdiff.analysis.result import Result
+from fabdiff.model.cells import workload_in
+from fabdiff.model.trial import OF_THE_SET_UP
+from fabdiff.stats.verdicts import Verdict
+
+_GO_TOGETHER = ({Aspect.SPEED, Aspect.CPU}, {Aspect.MEMORY, Aspect.GROWTH})
+
+
+def _workloads(finding: Finding) -> set[str]:
+    return set(map(workload_in, finding.proven))
+
+
+def _have_one_cause(first: Finding, other: Finding, result: Result) -> bool:
+    if not (first.metric and other.metric and (first.base, first.new) == (other.base, other.new)):
+        return False
+    aspects = {first.aspect, other.aspect}
+    if Aspect.STARTUP in aspects:  # fi_getinfo starts every provider.
+        return len(aspects) == 1
+    if first.provider != other.provider:
+        return False
+    if aspects in _GO_TOGETHER and not _workloads(first).isdisjoint(_workloads(other)):
+        return True
+    # Losses that only the same few of many workloads show are hardly apart.
+    tried = {c.cell["workload"] for c in result.cells if c.cell.get("provider") == first.provider}
+    return _workloads(first) == _workloads(other) and 2 * len(_workloads(first)) < len(tried)
+
+
+def by_cause(findings: Iterable[Finding], result: Result) -> list[list[Finding]]:
+    """Group losses that are in order. The first of a group stands for it."""
+    groups: list[list[Finding]] = []
+    for finding in findings:
+        own = (g for g in groups if any(_have_one_cause(one, finding, result) for one in g))
+        if group := next(own, None):
+            group.append(finding)
+        else:
+            groups.append([finding])
+    return groups
+
+
+def distinct(findings: Sequence[Finding], by_release: Sequence[str]) -> list[Finding]:
+    """With many versions, a step from one release to the next tells what the base's would."""
+    steps = set(itertools.pairwise(by_release))
+    in_steps = {(f.provider, f.aspect, f.verdict) for f in findings if (f.base, f.new) in steps}
+    return [
+        one
+        for one in findings
+        if (one.base, one.new) in steps or (one.provider, one.aspect, one.verdict) not in in_steps
+    ]
+
+
+def of_a_run(result: Result) -> list[list[Finding]]:
+    """List a run's losses as its report and its triage number them."""
+    if survey := result.survey:
+        found = distinct(survey.findings, survey.by_release)
+    else:
+        found = [one for one in losses(result.cells) if one.failure not in OF_THE_SET_UP]
+    return by_cause((one for one in found if one.verdict is not Verdict.BETTER), result)

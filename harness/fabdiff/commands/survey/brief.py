@@ -1,0 +1,62 @@
+"""A survey on one screen: the answer, the findings in the order of their harm, and the gains."""
+
+from collections.abc import Iterator, Sequence
+
+from fabdiff.analysis.causes import distinct, of_a_run
+from fabdiff.analysis.explain import cause_in
+from fabdiff.analysis.finding import Aspect, Finding
+from fabdiff.analysis.gathering import lead_of
+from fabdiff.analysis.result import Result
+from fabdiff.analysis.survey_headline import UPGRADE_TOGETHER, in_one_line, question
+from fabdiff.analysis.survey_result import Answer, SurveyResult
+from fabdiff.base.text import listed, plural
+from fabdiff.commands.survey import findings
+from fabdiff.report.document import Block, Paragraph, Section
+from fabdiff.report.sections import emulation, untitled
+from fabdiff.stats.verdicts import Verdict
+
+_MOST_LOSSES, _MOST_GAINS = 10, 3
+
+
+def _loss(number: int, group: Sequence[Finding], result: Result, survey: SurveyResult) -> Section:
+    first, *others = group
+    lead = lead_of(result, first)
+    pair = f"On {first.new} against {first.base}, " if survey.releases else ""
+    text = f"{number}. {pair}{in_one_line(first, lead)}."
+    if others:
+        text += f" Also, {listed([findings.title(result, one) for one in others], 2, '; ')}."
+    if cause := first.metric and cause_in(findings.reasons_for(first, lead)):
+        text += f" Likely cause: {cause}."
+    if first.aspect is Aspect.MIXED:
+        text += f" {UPGRADE_TOGETHER}"
+    return Section("", [Paragraph(text)], about=first.key)
+
+
+def _gains(result: Result, survey: SurveyResult) -> Iterator[Block]:
+    found = distinct(survey.findings, survey.by_release)
+    gains = [one for one in found if one.verdict is Verdict.BETTER]
+    if gains:
+        texts = [in_one_line(one, lead_of(result, one)) for one in gains]
+        yield Paragraph(f"{listed(texts, _MOST_GAINS, '; ')}.", "Better")
+
+
+def sections(result: Result, survey: SurveyResult, doubts: Sequence[Section]) -> list[Section]:
+    """`doubts` are what an answer other than no must name."""
+    is_no = survey.answer is Answer.NO
+    answer = f"{question(result, survey)}? No." if is_no else result.headline
+    refusals = [f"{one.new} refuses your hints: {one.refused}." for one in survey.refusals()]
+    groups = of_a_run(result)
+    losses = [_loss(n, group, result, survey) for n, group in enumerate(groups[:_MOST_LOSSES], 1)]
+    rest = f"{plural(len(groups) - _MOST_LOSSES, 'more finding')} and " * (
+        len(groups) > _MOST_LOSSES
+    )
+    more = f"For {rest}the evidence, give --verbose here or to `fabdiff report`."
+    return [
+        *untitled(
+            [Paragraph(answer), *map(Paragraph, refusals), *emulation(emulated=result.emulated)]
+        ),
+        *losses,
+        *untitled(list(_gains(result, survey))),
+        *(() if is_no else doubts),
+        *untitled(more),
+    ]

@@ -1,0 +1,118 @@
+"""Measuring a finding again on other sides, with the trials and the statistics of a bisect."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from fabdiff.base.errors import FabdiffError
+from fabdiff.commands.bisect.candidates import Candidates, Listed
+from fabdiff.commands.bisect.measuring import BudgetSpentError, RealTrials
+from fabdiff.commands.bisect.result import BisectResult
+from fabdiff.commands.bisect.run import Sitting, opened, run_bisect
+from fabdiff.commands.bisect.search import CONFIRM, ENDS, Search
+from fabdiff.commands.bisect.signals import Rate, Sample
+from fabdiff.commands.triage.case import Case, Change
+from fabdiff.model.settings import Settings
+from fabdiff.model.version import Version
+from fabdiff.stats.verdicts import Verdict
+
+# A finding is taken to be gone once this share of it is.
+MOST_OF_IT = 0.5
+_PAIRS_FOR_A_SHARE, _MOST_PAIRS = 6, 100
+
+
+@dataclass(frozen=True)
+class Work:
+    """The place and the time for one step of one finding."""
+
+    directory: Path
+    deadline: float  # on the monotonic clock
+    tell: Callable[[str], None]
+
+    def require_time(self) -> float:
+        """Give the seconds that are left, or raise BudgetSpentError."""
+        if (left := self.deadline - time.monotonic()) <= 0:
+            raise BudgetSpentError
+        return left
+
+    def within(self, name: str) -> "Work":
+        return replace(self, directory=self.directory / name)
+
+    def sitting(self, case: Case) -> Sitting:
+        return Sitting(
+            kept=case.kept,
+            resume=True,
+            tell=lambda doing, _: self.tell(doing) if doing.startswith("building") else None,
+            seconds=self.require_time(),
+            expects_hangs=case.expects_hangs,
+            wants_one_step=True,
+        )
+
+
+class Repeater:
+    """It compares any sides in the finding's cell. A side is known by its label."""
+
+    def __init__(self, case: Case, trials: RealTrials, search: Search) -> None:
+        self._case, self.trials, self._search = case, trials, search
+        self.is_of_failures = isinstance(search.signal, Rate)
+        self.good, self.bad = self.add(case.good), self.add(case.bad)
+        trials.most_pairs = search.most_pairs = min(search.most_pairs, _MOST_PAIRS)
+        verdict, self.ends = search.compare(ENDS, self.good, self.bad)
+        if verdict is not Verdict.WORSE:
+            why = next(iter(trials.state.skipped.values()), "the versions were not shown to differ")
+            raise FabdiffError(f"it did not repeat: {why}")
+
+    def add(self, version: Version, change: Change | None = None) -> str:
+        side, versions = self._case.side(version, change)
+        self.trials.add_side(side.label, side, versions)
+        return side.label
+
+    def pairs(self, purpose: str, base: str, new: str, count: int) -> Sample | None:
+        """Give fresh pairs, or None if a side cannot run. Only that trial's side is given up."""
+        sample = self.trials.measure(purpose, base, new, count)
+        self.good, self.bad = self.add(self._case.good), self.add(self._case.bad)
+        return sample
+
+    def gap(self, sample: Sample) -> float:
+        """Give what the second side costs more, in failures or in the metric's own unit."""
+        if self.is_of_failures:
+            return float(np.mean(sample.new - sample.base))
+        metric = self.trials.metric
+        base, new = (np.maximum(side, metric.resolution) for side in (sample.base, sample.new))
+        return float(np.median(1 / new - 1 / base if metric.more_is_better else new - base))
+
+    def recovered(self, sample: Sample | None) -> float:
+        """Give the share of the loss that is gone, from pairs of the good side and another."""
+        if not sample or (self.is_of_failures and sample.new.any()):
+            return 0
+        return 1 - self.gap(sample) / self.gap(self.ends)
+
+    def share_gone(self, base: str, new: str) -> float | None:
+        """Measure what share of the loss is gone between two sides. None if one cannot run."""
+        count = _PAIRS_FOR_A_SHARE
+        if self.is_of_failures:  # Enough for the failure to have shown five times.
+            count = max(count, round(5 / self.gap(self.ends)))
+        sample = self.pairs(CONFIRM, base, new, count)
+        return self.recovered(sample) if sample else None
+
+    def is_better(self, side: str) -> bool:
+        return self._search.compare(CONFIRM, self.bad, side)[0] is Verdict.BETTER
+
+
+@contextmanager
+def repeating(case: Case, work: Work, settings: Settings | None = None) -> Iterator[Repeater]:
+    """Show that a finding repeats, or raise FabdiffError, and keep its nodes for more."""
+    candidates, sitting = Listed([case.good, case.bad]), work.sitting(case)
+    with opened(candidates, settings or case.settings, work.directory, sitting) as search:
+        yield Repeater(case, search.trials, search.search)
+
+
+def search_through(candidates: Candidates, case: Case, work: Work) -> BisectResult:
+    found = run_bisect(candidates, case.settings, work.directory, work.sitting(case))
+    if not found.range:
+        work.require_time()
+    return found

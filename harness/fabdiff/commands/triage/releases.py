@@ -1,0 +1,120 @@
+"""The last good release and the first bad one, and a later one that mends the finding."""
+
+import functools
+import logging
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+import msgspec
+
+from fabdiff.base.errors import FabdiffError, UsageError
+from fabdiff.commands.bisect.candidates import Listed
+from fabdiff.commands.bisect.revisions import line_of_names
+from fabdiff.commands.triage.case import Case
+from fabdiff.commands.triage.measuring import MOST_OF_IT, Work, repeating, search_through
+from fabdiff.model.version import Version
+from fabdiff.versions import conda, naming, registry
+from fabdiff.versions.install import numbers_in
+
+# By release, a way to get it. One that has to be downloaded is fetched only if it is measured.
+Releases = dict[str, Callable[[], Version]]
+
+
+@dataclass
+class Dates:
+    last_good: str | None = None
+    first_bad: str | None = None
+    mended_in: str | None = None
+    why_not_mended: str | None = None
+
+
+class _Line(Listed):
+    def __init__(self, releases: Releases) -> None:
+        super().__init__([])
+        self._releases, self.line = releases, line_of_names(list(releases))
+        self.flags = [f"--versions={','.join(releases)}"]
+
+    def title(self, revision: str) -> str:
+        return f"libfabric {revision}"
+
+    def suspects(self, before: str, after: str) -> list[str]:
+        names = list(self._releases)
+        return names[names.index(before) + 1 : names.index(after) + 1]
+
+    def version(self, revision: str) -> tuple[Version, float | None]:
+        return self._releases[revision](), None
+
+
+def _as_it_is(version: Version) -> Callable[[], Version]:
+    return lambda: version
+
+
+def available(named: Sequence[str], build: str | None) -> Releases:
+    """List the releases that the user names, or else those registered and on conda-forge."""
+    if named:
+        versions = (naming.load(text, build=build) for text in named)
+        return {version.release: _as_it_is(version) for version in versions}
+    found: Releases = {}
+    try:
+        found = {r: functools.partial(naming.load, f"conda:{r}") for r in conda.releases()}
+    except UsageError as error:
+        logging.getLogger("fabdiff").warning("%s", error)
+    for name in registry.names():
+        with suppress(UsageError):
+            version = registry.load_unchanged(name)
+            is_plain = not (version.env or version.api or version.dirty)
+            if is_plain and version.release.replace(".", "").isdecimal():
+                found[version.release] = _as_it_is(version)
+    return found
+
+
+def _set_like(case: Case, load: Callable[[], Version]) -> Callable[[], Version]:
+    """Give a release the variables that both of the finding's versions have."""
+    shared = dict(case.good.env.items() & case.bad.env.items())
+
+    def loaded() -> Version:
+        version = load()
+        name = f"release-{version.release}"
+        return msgspec.structs.replace(version, name=name, env=shared | version.env)
+
+    return loaded
+
+
+def _step(case: Case, work: Work, releases: Releases) -> tuple[str, str]:
+    first, *between, last = releases
+    if not between:
+        return first, last
+    found = search_through(_Line(releases), case, work.within(f"{first}-{last}-{len(between)}"))
+    if not found.range:
+        raise FabdiffError(found.reason or "no step was found")
+    return found.range
+
+
+def _is_mended(case: Case, work: Work, latest: Version) -> bool | None:
+    with repeating(case, work.within("ends")) as repeater:
+        share = repeater.share_gone(repeater.good, repeater.add(latest))
+    return None if share is None else share >= MOST_OF_IT
+
+
+def search(case: Case, work: Work, list_releases: Callable[[], Releases]) -> Dates:
+    good, bad = (numbers_in(version.release) for version in (case.good, case.bad))
+    if good == bad:
+        raise FabdiffError(f"both versions are libfabric {case.bad.release}")
+    releases = list_releases()
+    known = {name: _set_like(case, releases[name]) for name in sorted(releases, key=numbers_in)}
+    between = [name for name in known if min(good, bad) < numbers_in(name) < max(good, bad)]
+    line = {case.good.release: _as_it_is(case.good)}
+    line |= {name: known[name] for name in (between if good < bad else reversed(between))}
+    line |= (of_bad := {case.bad.release: _as_it_is(case.bad)})
+    dates = Dates(*_step(case, work, line))
+    if bad < good:
+        dates.mended_in = dates.last_good
+    elif not (later := {name: load for name, load in known.items() if numbers_in(name) > bad}):
+        dates.why_not_mended = "no later release is at hand"
+    elif is_mended := _is_mended(case, work, later[latest := list(later)[-1]]()):
+        dates.mended_in = _step(case, work, of_bad | later)[1]
+    else:
+        verb = "cannot run it" if is_mended is None else "still has it"
+        dates.why_not_mended = f"{latest} {verb}"
+    return dates

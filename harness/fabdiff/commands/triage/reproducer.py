@@ -1,0 +1,111 @@
+"""A program that shows a finding with no fabdiff. It is offered only once it has been seen to."""
+
+import dataclasses
+import secrets
+import shlex
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from fabdiff.base.compiler import compiler
+from fabdiff.base.errors import FabdiffError
+from fabdiff.base.paths import write_atomically
+from fabdiff.base.subprocesses import output_of
+from fabdiff.base.units import format_number
+from fabdiff.commands.triage.c_source import Source, source_of
+from fabdiff.commands.triage.case import Case
+from fabdiff.commands.triage.measuring import Repeater, Work, repeating
+from fabdiff.model.cells import Cell
+from fabdiff.model.metrics import FAILURE_RATE
+from fabdiff.model.testbed import TestbedSpec
+from fabdiff.nodes.launchers import find_launcher
+from fabdiff.versions import benchmark
+from fabdiff.versions.install import numbers_in
+
+FILE = "repro.c"
+_MOST_PAIRS = 40
+# By workload and type of endpoint, the program of fabtests that does much the same.
+_FABTESTS = {
+    ("pingpong", "msg"): "fi_msg_pingpong",
+    ("pingpong", "rdm"): "fi_rdm_pingpong",
+    ("stream", "msg"): "fi_msg_bw",
+    ("tagged", "rdm"): "fi_rdm_tagged_bw",
+    ("tagged-pingpong", "rdm"): "fi_rdm_tagged_pingpong",
+    ("atomic", "rdm"): "fi_rdm_atomic",
+    ("counter", "rdm"): "fi_rdm_cntr_pingpong",
+    ("multirecv", "rdm"): "fi_multi_recv",
+}
+
+
+@dataclass(frozen=True)
+class Reproducer:
+    path: Path
+    source: str
+    shows: str
+
+
+def _compile(case: Case, source: Path) -> Path:
+    """Build against the older version, whose programs run on the newer."""
+    versions = [*case.side(case.good)[1], case.bad]
+    older = min(versions, key=lambda version: numbers_in(version.release))
+    library = benchmark.preloads_in(str(benchmark.directory_of(older)))[-1]
+    flags = [f"-I{older.include_dir}", "-Wl,--allow-shlib-undefined"]
+    program = source.with_suffix("")
+    program.unlink(missing_ok=True)
+    output_of(
+        [*compiler()[0], *flags, source, library, "-o", program], problem="it did not compile"
+    )
+    return program
+
+
+def _what_it_shows(case: Case, source: Source, repeater: Repeater) -> str:
+    good, bad, sample = repeater.good, repeater.bad, repeater.ends
+    if not source.figure:
+        counts = (
+            f"{int(failed.sum())} of {len(sample)} starts" for failed in (sample.new, sample.base)
+        )
+        return "It fails {} on {bad}, and {} on {good}.".format(*counts, good=good, bad=bad)
+    base, new = (format_number(float(np.median(side))) for side in (sample.base, sample.new))
+    emulated = " (emulated)" if repeater.trials.experiment.emulated else ""
+    return f"It prints {source.figure} {base} on {good}, and {new} on {bad}{emulated}."
+
+
+def make(case: Case, work: Work) -> Reproducer:
+    """Write, compile and run the program, or raise FabdiffError."""
+    source = source_of(case, find_launcher(TestbedSpec.of(case.settings)).slowness)
+    work.directory.mkdir(parents=True, exist_ok=True)
+    write_atomically(path := work.directory / FILE, source.text.encode())
+    program, port = (
+        shlex.quote(str(_compile(case, path).absolute())),
+        20000 + secrets.randbelow(10**4),
+    )
+    figure, gate = source.figure, case.lead.metrics.get(case.finding.metric or "")
+    settings = case.on_the_same_nodes(
+        run=f'{program} client "$SERVER" {port}',
+        server=f'{program} server "$SERVER" {port}',
+        metrics=[rf"{figure}:less={figure} (\S+)"] if figure else [],
+        gates=[figure or FAILURE_RATE],
+        margin=gate.margin if gate else case.settings.margin,
+        trials=_MOST_PAIRS,
+    )
+    try:
+        with repeating(dataclasses.replace(case, settings=settings), work.within(str(port))) as run:
+            return Reproducer(path, source.text, _what_it_shows(case, source, run))
+    except FabdiffError as error:
+        path.unlink()
+        raise FabdiffError(f"a plain program did not show it: {error}") from None
+
+
+def nearest(case: Case) -> list[str]:
+    """Give a server's command and a client's, of fabtests or else of the benchmark alone."""
+    if case.is_a_program:
+        return []
+    cell = Cell({axis: values[0] for axis, values in case.settings.axes.items()})
+    values = cell.values
+    if program := _FABTESTS.get((cell.workload.name, str(values["endpoint"]))):
+        server = shlex.join([program, "-p", str(values["provider"]), "-S", str(values["size"])])
+        return [server, f"{server} SERVER"]
+    flags = shlex.join(f"--{axis.replace('_', '-')}={v}" for axis, v in cell.changed.items())
+    clients = (f"--connect=SERVER:7777 --rank={rank}" for rank in range(1, cell.ranks))
+    return [f"{benchmark.BENCH} {role} {flags}" for role in ("--listen=SERVER:7777", *clients)]

@@ -1,0 +1,119 @@
+"""What a workaround must not break, and what it costs."""
+
+import dataclasses
+from dataclasses import dataclass, field
+
+import msgspec
+
+from fabdiff.analysis.causes import by_cause
+from fabdiff.analysis.finding import Aspect
+from fabdiff.analysis.gathering import lead_of, losses
+from fabdiff.analysis.judging import judge_run
+from fabdiff.analysis.result import Result
+from fabdiff.analysis.standing import Standing
+from fabdiff.analysis.survey_headline import in_one_line
+from fabdiff.commands.triage.case import Case, Change
+from fabdiff.commands.triage.measuring import Work
+from fabdiff.model.cells import MIXED_AXIS
+from fabdiff.model.experiment import Side
+from fabdiff.model.providers import provider_of
+from fabdiff.model.scenario import FEWEST_SEEDS
+from fabdiff.model.trial import ROLES
+from fabdiff.model.version import Version
+from fabdiff.planning.planner import plan
+from fabdiff.planning.recipe import Purpose
+from fabdiff.planning.survey.probes import latency_workload, rate_workload
+from fabdiff.runner.loop import measure
+
+_PURPOSE = Purpose(has_long_pairs=False, expects_hangs=True)
+_SIZES, _MIXED_SIZES = [64, 2**16], [64, 2**20]
+_PAIRS_FOR_A_COST, _MOST_SECONDS = 14, 60
+_BROKEN = (Standing.FAILED, Standing.SUSPECT)
+
+
+@dataclass
+class Vetted:
+    objection: str | None = None
+    costs: list[str] | None = None
+    caveats: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class _Vetter:
+    case: Case
+    change: Change
+    work: Work
+
+    @property
+    def _endpoint(self) -> str:
+        is_connected = provider_of(self.case.provider).is_plain_verbs
+        return str(self.case.lead.cell.get("endpoint", "msg" if is_connected else "rdm"))
+
+    def _compare(
+        self, name: str, sides: list[tuple[Version, str | None]], trials: int, **axes: object
+    ) -> Result:
+        """Compare two versions, each of which may have another provider than the finding's."""
+        own = {"provider": [self.case.provider], "endpoint": [self._endpoint], "wait": ["spin"]}
+        budget = max(1, min(self.work.require_time(), _MOST_SECONDS))
+        settings = self.case.on_the_same_nodes(
+            axes=own | axes, trials=trials, budget=budget, counting=False
+        )
+        versions = {version.name: version for version, _ in sides}
+        planner = plan(list(versions), settings, _PURPOSE, given=versions)
+        named = [Side(v.name, v.name, v.name, provider=provider) for v, provider in sides]
+        out = self.work.directory / "-".join([name, *versions])
+        result = judge_run(measure(dataclasses.replace(planner, sides=named), out, resume=True))
+        if any(cell.standing.is_unknown for cell in result.cells):
+            self.work.require_time()
+        return result
+
+    def _with_and_without(self, name: str, trials: int, **axes: object) -> Result:
+        kept = self.case.kept and self.case.kept.pinned
+        version = kept if kept and self.change.is_on_kept else self.case.bad
+        sides = [(version, None), (self.change.applied_to(version), self.change.provider)]
+        return self._compare(name, sides, trials, **axes)
+
+    def _can_talk(self, change: Change) -> bool:
+        old, new = (self.case.kept and self.case.kept.pinned) or self.case.good, self.case.bad
+        old = change.applied_to(old) if change.is_on_kept or change.provider else old
+        new = new if change.is_on_kept else change.applied_to(new)
+        if old.name == new.name:
+            return True
+        axes = {"workload": [latency_workload(self._endpoint)], "size": _MIXED_SIZES}
+        sides = [(old, change.provider), (new, change.provider)]
+        result = self._compare("mixed", sides, 2, **axes, **{MIXED_AXIS: list(ROLES)})
+        return all(cell.standing.passes for cell in result.cells)
+
+    def _breaks_a_pair(self) -> bool:
+        if self.case.finding.aspect is Aspect.MIXED:
+            return not self._can_talk(self.change)
+        is_mixable = self.case.could_talk and not provider_of(self.case.provider).in_shared_memory
+        return is_mixable and not self._can_talk(self.change) and self._can_talk(Change())
+
+    def vet(self) -> Vetted:
+        if self._breaks_a_pair():
+            return Vetted("old and new cannot talk with it")
+        scenarios = self._with_and_without("scenarios", FEWEST_SEEDS, workload=["scenario"])
+        if broken := next((cell for cell in scenarios.cells if cell.standing in _BROKEN), None):
+            return Vetted(f"it fails a scenario ({broken.reason})")
+        workloads = [latency_workload(self._endpoint), rate_workload(self._endpoint)]
+        survey = self._with_and_without("costs", _PAIRS_FOR_A_COST, workload=workloads, size=_SIZES)
+        if broken := next((cell for cell in survey.cells if cell.failure), None):
+            return Vetted(f"it fails {broken.label} ({broken.reason})")
+        found = [first for first, *_ in by_cause(losses(survey.cells), survey)]
+        if self.change.provider:
+            found = [msgspec.structs.replace(one, provider=self.change.provider) for one in found]
+        caveats = [
+            f"Scenarios gave no answer: {cell.reason}"
+            for cell in scenarios.cells
+            if cell.standing.is_unknown or cell.standing is Standing.UNSUPPORTED
+        ]
+        if unknown := sum(cell.standing.is_unknown for cell in survey.cells):
+            caveats.append(f"Its cost is open in {unknown} of {len(survey.cells)} cells")
+        return Vetted(None, [in_one_line(one, lead_of(survey, one)) for one in found], caveats)
+
+
+def vet(case: Case, change: Change, work: Work) -> Vetted:
+    if not case.provider:
+        return Vetted(caveats=["The program's provider is not known, so nothing else was checked"])
+    return _Vetter(case, change, work).vet()

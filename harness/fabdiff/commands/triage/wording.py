@@ -1,0 +1,88 @@
+"""What is said of a triaged finding, in any format."""
+
+import shlex
+from collections.abc import Callable, Iterator
+
+from fabdiff.base.text import listed, plural
+from fabdiff.commands.triage.result import Remedy, Step, Triaged
+from fabdiff.report.document import Paragraph
+
+NOTHING_HELPS = "no variable or provider cures it"
+_MOST_NAMES = 6
+
+
+def _recovery(one: Triaged, remedy: Remedy) -> str:
+    if not one.metric:
+        return "The failure is then gone."
+    share = remedy.recovers or 0
+    return f"That takes back {'all' if share >= 0.995 else f'{share:.0%}'} of the loss."
+
+
+def _costs(remedy: Remedy) -> Iterator[str]:
+    if remedy.costs:
+        yield f"Its cost: {listed(remedy.costs, 2, '; ')}."
+    elif remedy.costs is not None:
+        yield "A short survey found no cost."
+    yield from (f"{caveat}." for caveat in remedy.caveats)
+
+
+def _what_was_tried(one: Triaged, *, is_brief: bool) -> str:
+    names = list(dict.fromkeys(text.partition("=")[0] for text in one.tried))
+    tried = f"{plural(len(one.tried), 'setting')} of {plural(len(names), 'variable')}"
+    return f" It tried {tried}{'' if is_brief else f': {listed(names, _MOST_NAMES)}'}."
+
+
+def cure(one: Triaged, *, is_brief: bool = False) -> Iterator[Paragraph]:
+    remedy = one.remedy
+    if remedy and remedy.env:
+        words = " ".join(f"{name}={shlex.quote(value)}" for name, value in remedy.env.items())
+        yield Paragraph(f"export {words}", f"cure, on {' and '.join(remedy.on)}")
+        yield Paragraph(" ".join([_recovery(one, remedy), *_costs(remedy)]))
+        return
+    tried = _what_was_tried(one, is_brief=is_brief) if one.tried else ""
+    if remedy:
+        use = f"Use {remedy.version}."
+        yield Paragraph(
+            f"{use} No variable or provider cures it.{tried}" if one.tried_all else use, "cure"
+        )
+    elif tried or not is_brief:
+        yield Paragraph(f"none, since {one.reasons.get('remedy')}.{tried}", "cure")
+
+
+def releases(one: Triaged) -> Iterator[Paragraph]:
+    if one.first_bad:
+        later = f"{one.mended_in} mends it" if one.mended_in else one.reasons.get("mended_in")
+        text = f"{one.last_good} is the last good one, and {one.first_bad} the first bad; {later}."
+        yield Paragraph(text, "releases")
+
+
+def commit(one: Triaged) -> Iterator[Paragraph]:
+    if one.culprit:
+        known = {True: "main still has it", False: "main is rid of it"}
+        main = f"whether main has it is not known: {one.reasons.get('main_has_it')}"
+        main = main if one.main_has_it is None else known[one.main_has_it]
+        yield Paragraph(f'{one.culprit[:12]} ("{one.culprit_title}"); {main}.', "commit")
+
+
+def reproducer(one: Triaged, name: str | None = None) -> Iterator[Paragraph]:
+    if one.reproducer:
+        yield Paragraph(f"{name or one.reproducer}. {one.reproducer_shows}", "reproducer")
+    elif one.nearest:
+        nearest = " with ".join(f"`{command}`" for command in one.nearest)
+        why = one.reasons.get("reproducer")
+        yield Paragraph(f"none, since {why}. The nearest is {nearest}.", "reproducer")
+
+
+def gaps(one: Triaged) -> Iterator[Paragraph]:
+    """Say why a step has nothing to tell."""
+    lacking = {"releases": "first_bad", "commit": "culprit", "reproducer": "reproducer"}
+    for lead, name in lacking.items():
+        if name in one.reasons and not (name == "reproducer" and one.nearest):
+            yield Paragraph(f"not known, since {one.reasons[name]}.", lead)
+
+
+def news(one: Triaged, step: Step) -> Iterator[str]:
+    """Word what a step has just found."""
+    of_steps: dict[Step, Callable[[Triaged], Iterator[Paragraph]]] = {"remedy": cure, "reproducer": reproducer, "releases": releases, "culprit": commit}
+    for paragraph in of_steps[step](one):
+        yield f"{paragraph.lead}: {paragraph.text}" if paragraph.lead else paragraph.text
