@@ -20,6 +20,7 @@ from fabdiff.commands.hunt.result import HuntResult
 from fabdiff.commands.nightly.accepted import Accepted
 from fabdiff.commands.nightly.pruning import Pruned
 from fabdiff.commands.nightly.result import NightResult
+from fabdiff.commands.triage.result import TriageResult
 from fabdiff.model.axes import choices_of
 from fabdiff.model.catalogue import AXES, CATALOGUE, WAITS, WORKLOADS, Axis, Workload
 from fabdiff.model.flags import default_of, flag_of, flags_of
@@ -34,6 +35,7 @@ RESULTS = {
     "bisect": BisectResult,
     "history": HistoryResult,
     "nightly": NightResult,
+    "triage": TriageResult,
     "accept": Accepted,
     "prune": Pruned,
     "doctor": Diagnosis,

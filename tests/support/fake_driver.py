@@ -58,7 +58,11 @@ class FakeTestbed:
         self._versions[version.name] = version
 
     def setup_of(self, version):
-        return Setup(version=version, compiler="none")
+        helps = {name: text for name, (_, text) in self._driver.variables.items()}
+        return Setup(version=version, compiler="none", parameters=helps)
+
+    def parameter_types(self, version):
+        return {name: kind for name, (kind, _) in self._driver.variables.items()}
 
     def offers(self, version, providers):
         return [offer for offer in self._driver.offers(version) if offer.provider in providers]
@@ -101,6 +105,7 @@ class FakeDriver:
         self.figures = lambda job, version: {}
         self.offers = lambda name: []
         self.first_answer = lambda name, fields: FirstAnswer()
+        self.variables = {}  # each one's type and help, by its name
         self.testbeds = 1
         self.code = "fake"
         self.workload_code = dict.fromkeys(WORKLOADS, "fake")

@@ -16,8 +16,8 @@ from fabdiff.base.units import format_number
 from fabdiff.commands.compare.stored import with_shown_metrics_only
 from fabdiff.commands.history.timeline import summary_of
 from fabdiff.commands.nightly import site
-from fabdiff.commands.triage import directory as triage
 from fabdiff.commands.nightly.state import RUNS, State, night_names, night_order, read_nightly
+from fabdiff.commands.triage import directory as triage
 from fabdiff.store import excerpt
 from fabdiff.store.directory import EXCERPT_FILE, FILES_FOLDER, TRIALS_FILE, locked
 from fabdiff.store.summaries import read_summary
@@ -57,7 +57,7 @@ def _runs(directory: Path, night: str) -> list[Path]:
 
 
 def _derived(directory: Path, night: str) -> list[Path]:
-    """List the charts, larger reports and a triage's trials, which can go before anything is written."""
+    """List the charts, larger reports and a triage's trials, which can go at once."""
     found = [run / "charts" for run in _runs(directory, night)]
     triages = (run / triage.NAME for run in _runs(directory, night))
     found += [path for own in triages if _is_inside(own, directory) for path in own.glob("*-*")]

@@ -83,7 +83,7 @@ class Case:
     def on_the_same_nodes(self, **values: object) -> Settings:
         """Give settings for other work on the finding's nodes."""
         own = self.settings.given_values()
-        of_nodes = (n for n in own if SETTINGS.get(n) and "doctor" in SETTINGS[n].commands)
+        of_nodes = (n for n in own if n == "hint_fields" or "doctor" in SETTINGS[n].commands)
         return Settings.of({name: own[name] for name in of_nodes if name != "duration"} | values)
 
 
@@ -154,12 +154,15 @@ def case_of(
     def load(name: str) -> Version:
         return _trusted(header.versions[name].version, versions.get(name), build)
 
-    axes = {axis: values for axis, values in again.settings.axes.items() if axis != MIXED_AXIS}
+    # A timeout that counts as given would be waited out in every hang.
+    values = again.settings.given_values()
+    values = {k: v for k, v in values.items() if k != "timeout" or k in header.config.given}
+    axes = {axis: own for axis, own in again.settings.axes.items() if axis != MIXED_AXIS}
     pairs = (pair for pair in (result.survey.mixed if result.survey else ()) if pair.works is False)
     return Case(
         finding=finding,
         lead=lead,
-        settings=again.settings.replace(axes=axes, budget=None),
+        settings=Settings.of(values | {"axes": axes, "budget": None}),
         good=load(good),
         bad=load(bad),
         kept=kept and Kept(kept.role, kept.version, pinned=load(kept.version)),

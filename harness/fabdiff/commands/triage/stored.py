@@ -41,7 +41,9 @@ def document(result: TriageResult) -> Document:
 
 def add_to(whole: Document, result: TriageResult) -> Document:
     """Put each finding's results with it, and attach the reproducers."""
-    begun: dict[object, Triaged] = {one.key: one for one in result.findings if one.tried or one.has_something}
+    begun: dict[object, Triaged] = {
+        one.key: one for one in result.findings if one.tried or one.has_something
+    }
     placed = {section.about for section in whole.findings}
 
     def extended(section: Section, *, is_brief: bool) -> Section:

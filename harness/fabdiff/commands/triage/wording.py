@@ -83,6 +83,11 @@ def gaps(one: Triaged) -> Iterator[Paragraph]:
 
 def news(one: Triaged, step: Step) -> Iterator[str]:
     """Word what a step has just found."""
-    of_steps: dict[Step, Callable[[Triaged], Iterator[Paragraph]]] = {"remedy": cure, "reproducer": reproducer, "releases": releases, "culprit": commit}
+    of_steps: dict[Step, Callable[[Triaged], Iterator[Paragraph]]] = {
+        "remedy": cure,
+        "reproducer": reproducer,
+        "releases": releases,
+        "culprit": commit,
+    }
     for paragraph in of_steps[step](one):
         yield f"{paragraph.lead}: {paragraph.text}" if paragraph.lead else paragraph.text
