@@ -5,7 +5,6 @@
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
-#include <sys/uio.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -25,13 +24,11 @@
 
 #define API FI_VERSION(1, FI_MAJOR_VERSION > 1 ? 22 : FI_MINOR_VERSION)
 #define CHECK(call) check((long)(call), #call)
-#define POST(call)                                                             \
-	for (pending++; CHECK(call) == -FI_EAGAIN;)                            \
+#define POST(call)                                                                                 \
+	for (pending++; CHECK(call) == -FI_EAGAIN;)                                                \
 	progress(0)
 #define CONTEXT contexts[posts++ % 8192]
-#define ACCESS                                                                 \
-	(FI_SEND | FI_RECV | FI_READ | FI_WRITE | FI_REMOTE_READ |             \
-	 FI_REMOTE_WRITE)
+#define ACCESS (FI_SEND | FI_RECV | FI_READ | FI_WRITE | FI_REMOTE_READ | FI_REMOTE_WRITE)
 
 static struct fi_info *info;
 static struct fid_fabric *fabric;
@@ -52,8 +49,7 @@ static long check(long ret, const char *call)
 {
 	if (ret >= 0 || ret == -FI_EAGAIN)
 		return ret;
-	fprintf(stderr, "rank %d: %s: %s\n", rank, call,
-		fi_strerror((int)-ret));
+	fprintf(stderr, "rank %d: %s: %s\n", rank, call, fi_strerror((int)-ret));
 	exit(1);
 }
 
@@ -107,13 +103,11 @@ static void share(void *items, size_t size)
 		send(links[r], items, RANKS * size, MSG_NOSIGNAL);
 }
 
-static void open_fabric(enum fi_ep_type type, const char *node,
-			const char *port, uint64_t flags)
+static void open_fabric(enum fi_ep_type type, const char *node, const char *port, uint64_t flags)
 {
 	struct fi_cq_attr attr = {.size = 4096,
 				  .format = FI_CQ_FORMAT_TAGGED,
-				  .wait_obj =
-					  SLEEPS ? FI_WAIT_FD : FI_WAIT_NONE};
+				  .wait_obj = SLEEPS ? FI_WAIT_FD : FI_WAIT_NONE};
 	struct fi_info *hints = fi_allocinfo();
 
 	hints->fabric_attr->prov_name = strdup(PROVIDER);
@@ -125,16 +119,15 @@ static void open_fabric(enum fi_ep_type type, const char *node,
 	hints->mode = FI_CONTEXT | FI_LOCAL_MR;
 #else
 	hints->mode = FI_CONTEXT | FI_CONTEXT2;
-	hints->domain_attr->mr_mode = FI_MR_LOCAL | FI_MR_VIRT_ADDR |
-				      FI_MR_ALLOCATED | FI_MR_PROV_KEY;
+	hints->domain_attr->mr_mode =
+		FI_MR_LOCAL | FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY;
 #endif
 	CHECK(fi_getinfo(API, node, port, flags, hints, &info));
 	CHECK(fi_fabric(info->fabric_attr, &fabric, NULL));
 	CHECK(fi_domain(fabric, info, &domain, NULL));
 	CHECK(fi_cq_open(domain, &attr, &cq, NULL));
 	CHECK(SLEEPS ? fi_control(&cq->fid, FI_GETWAIT, &cq_fd) : 0);
-	CHECK(fi_mr_reg(domain, buffer, sizeof(buffer), ACCESS, 0, 1, 0, &mr,
-			0));
+	CHECK(fi_mr_reg(domain, buffer, sizeof(buffer), ACCESS, 0, 1, 0, &mr, 0));
 	desc = fi_mr_desc(mr);
 	ranks[rank].key = fi_mr_key(mr);
 	if (info->domain_attr->mr_mode & 0x11) /* BASIC or VIRT_ADDR */
@@ -178,8 +171,7 @@ int main(int argc, char **argv)
 	setsockopt(listener, SOL_SOCKET, SO_REUSEADDR, &on, sizeof(on));
 	CHECK(inet_pton(AF_INET, host, &at.sin_addr) == 1 ? 0 : -FI_EINVAL);
 	if (*role != 'c' &&
-	    (bind(listener, (struct sockaddr *)&at, size) ||
-	     listen(listener, RANKS) ||
+	    (bind(listener, (struct sockaddr *)&at, size) || listen(listener, RANKS) ||
 	     getsockname(listener, (struct sockaddr *)&at, &size)))
 		check(-FI_EADDRNOTAVAIL, host);
 	for (rank = *role == 'c'; rank < (*role == 's' ? 1 : RANKS); rank++)
@@ -188,7 +180,6 @@ int main(int argc, char **argv)
 	while (!status && wait(&status) > 0)
 		if (WIFSIGNALED(status))
 			fprintf(stderr, "a rank %s\n",
-				WTERMSIG(status) == SIGALRM ? "hung"
-							    : "crashed");
+				WTERMSIG(status) == SIGALRM ? "hung" : "crashed");
 	return status != 0;
 }

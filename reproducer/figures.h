@@ -11,8 +11,7 @@ static void read_usage(double figures[2])
 
 	getrusage(RUSAGE_SELF, &u);
 	figures[0] = (double)(u.ru_utime.tv_sec + u.ru_stime.tv_sec) * 1e6 +
-		     (double)(u.ru_utime.tv_usec + u.ru_stime.tv_usec) -
-		     figures[0];
+		     (double)(u.ru_utime.tv_usec + u.ru_stime.tv_usec) - figures[0];
 	figures[1] = (double)u.ru_maxrss * 1024e-6;
 }
 
@@ -33,8 +32,7 @@ static void run(const char *own_host, const char *server_host)
 	share(used, sizeof(*used));
 	if (rank)
 		printf("time_us %g\ncpu_us %g\nmemory_mb %g\nstart_ms %g\n",
-		       began * 1e6 / ROUNDS / WINDOW,
-		       (used[0][0] + used[1][0]) / ROUNDS / WINDOW,
+		       began * 1e6 / ROUNDS / WINDOW, (used[0][0] + used[1][0]) / ROUNDS / WINDOW,
 		       used[used[1][1] > used[0][1]][1], start * 1e3);
 	fi_close(&ep->fid);
 }

@@ -14,8 +14,8 @@ static void open_endpoint(const char *own_host, const char *server_host)
 
 	if (rank)
 		share(ports, sizeof(*ports));
-	open_fabric(FI_EP_MSG, rank ? server_host : own_host,
-		    rank ? ports[0] : "0", rank ? 0 : FI_SOURCE);
+	open_fabric(FI_EP_MSG, rank ? server_host : own_host, rank ? ports[0] : "0",
+		    rank ? 0 : FI_SOURCE);
 	CHECK(fi_eq_open(fabric, &attr, &eq, NULL));
 	if (!rank) {
 		CHECK(fi_passive_ep(fabric, info, &pep, NULL));
@@ -31,8 +31,7 @@ static void open_endpoint(const char *own_host, const char *server_host)
 	CHECK(fi_ep_bind(ep, &cq->fid, FI_TRANSMIT | FI_RECV));
 	BEFORE_ENABLE(&ep->fid);
 	CHECK(fi_enable(ep));
-	CHECK(rank ? fi_connect(ep, info->dest_addr, NULL, 0)
-		   : fi_accept(ep, NULL, 0));
+	CHECK(rank ? fi_connect(ep, info->dest_addr, NULL, 0) : fi_accept(ep, NULL, 0));
 	CHECK(fi_eq_sread(eq, &event, &entry, sizeof(entry), -1, 0));
 	share(ranks, sizeof(*ranks));
 }

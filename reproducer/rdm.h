@@ -7,8 +7,7 @@ static fi_addr_t addresses[RANKS];
 static fi_addr_t peer(int r)
 {
 	if (addresses[r] == FI_ADDR_NOTAVAIL)
-		CHECK(fi_av_insert(av, ranks[r].name, 1, &addresses[r], 0,
-				   NULL));
+		CHECK(fi_av_insert(av, ranks[r].name, 1, &addresses[r], 0, NULL));
 	return addresses[r];
 }
 

@@ -53,6 +53,8 @@ def worst_hidden(cell: CellResult) -> tuple[float, str] | None:
         most = harm[1] if harm else gate.bound and 1 + gate.bound
         if most and gate.standing in (Standing.OPEN, Standing.BOUNDED):
             change = format_change(1 / most if gate.more_is_better else most)
+            if most >= _LARGEST_RATIO_IN_PERCENT:
+                change = f"worse by {format_number(most)}x"
             margins = math.log(most) / math.log1p(gate.margin or 1e-9)
             found.append((margins, f"{metric_name(name, gate)} {change}"))
         elif gate.standing and gate.standing.is_unknown and cell.standing.is_unknown:
@@ -61,7 +63,7 @@ def worst_hidden(cell: CellResult) -> tuple[float, str] | None:
 
 
 def largest_unproven(cells: list[CellResult]) -> tuple[CellResult, str] | None:
-    """Find the undecided gate that moved most, if that is by over twice its margin."""
+    """Find the open gate that moved most, if that is by over twice its margin."""
     large = [
         (cell, name)
         for cell in cells
@@ -94,8 +96,10 @@ def hiding(cells: list[CellResult], *, with_version: bool) -> str | None:
         text = f"any loss could hide in {plural(unbounded, 'cell')} with too few pairs"
         if not (seen := largest_unproven(ranked)):
             return text
-        change = change_of(seen[1], seen[0].metrics[seen[1]])
-        return f"{text}, and {change} is unproven {_place(seen[0], with_version=with_version)}"
+        cell, name = seen
+        gate = cell.metrics[name]
+        change = f"{'a gain of ' if gate.has_gained else ''}{change_of(name, gate)}"
+        return f"{text}, and {change} is unproven {_place(cell, with_version=with_version)}"
     (_, change), cell = max(bounded, key=lambda entry: entry[0])
     return f"at worst, {change} could still hide {_place(cell, with_version=with_version)}"
 

@@ -1,5 +1,6 @@
 """What a reader should know before trusting a comparison."""
 
+import itertools
 import re
 import shlex
 from collections import Counter
@@ -25,6 +26,7 @@ from fabdiff.stats.bimodality import slow_group, split_in_two
 # These are the names of a working tree, and of a night's versions.
 _MADE_UP_NAMES = "working-tree|baseline|previous|tonight"
 _SHARE_OF_SLOW_ROUNDS = 0.75
+_WIDE_SPREAD = 5
 
 
 def describe_side(header: Header, side: Side) -> str:
@@ -104,7 +106,7 @@ def _rdma_core_notes(run: RunSamples) -> list[str]:
 def run_notes(run: RunSamples) -> list[str]:
     if run.header.is_imported:
         return list(output_notes.of_saved_output(run))
-    header, notes = run.header, list(output_notes.of_programs(run))
+    header, notes = run.header, [*output_notes.of_programs(run), *_uneven_programs(run)]
     setups = header.versions
     if header.emulated and header.is_timed:
         notes.append(
@@ -212,6 +214,26 @@ def _kinds_of_start(header: Header, cell: Cell, sides: dict[str, Samples]) -> It
             yield f"{label} has two kinds of start: {starts}. Look into that with `{command}`."
 
 
+def _uneven_programs(run: RunSamples) -> Iterator[str]:
+    """Tell of each program's slow starts once, however many rows it prints."""
+    told = set()
+    for cell, side in itertools.product(run.cells.values(), run.header.sides):
+        if not cell.workload.is_program or cell.start in told:
+            continue
+        samples = run.of(cell.id, side.label)
+        figures = samples.values(cell.workload.speed or "")
+        is_wide = len(figures) > 2 and max(figures) > _WIDE_SPREAD * min(figures) > 0
+        if (starts := _slow_starts(run.header, cell, samples)) or is_wide:
+            told.add(cell.start)
+            how = starts or f"they differ by {format_number(max(figures) / min(figures))}x"
+            yield (
+                f"The starts of {cell.start} on {side.label} are uneven: {how}. fabdiff pins no "
+                "program, so other load, or two spinning processes on one core, can do that. Give "
+                "each process a core with taskset, on a quiet machine. If it stays, look into it "
+                f"with `{_hunt_command(run.header, cell, side.label)}`."
+            )
+
+
 def _gaps_in_gates(header: Header, cell: Cell, label: str, samples: Samples) -> Iterator[str]:
     """Warn of trials that lack a gate: they drop out of its pairs, and may be the worst ones."""
     metrics = header.metric_by_name
@@ -238,7 +260,8 @@ def cell_notes(run: RunSamples, cell: Cell, sides: dict[str, Samples]) -> list[s
         notes.append(
             f"{cell.workload.name} keeps at most {most} messages in flight on a connection."
         )
-    notes += _kinds_of_start(header, cell, sides)
+    if not cell.workload.is_program:
+        notes += _kinds_of_start(header, cell, sides)
     for label, samples in sides.items():
         notes += _gaps_in_gates(header, cell, label, samples)
     notes += [

@@ -79,6 +79,12 @@ class MetricResult(msgspec.Struct, kw_only=True):
             return None
         return (1 / self.high, 1 / self.low) if self.more_is_better else (self.low, self.high)
 
+    @property
+    def has_gained(self) -> bool:
+        """Say whether the change, proven or not, is for the better."""
+        rose = self.ratio > 1 if self.ratio else (self.new or 0) > (self.base or 0)
+        return rose == self.more_is_better
+
     def severity(self) -> float:
         """Return the factor of the change, which is infinite for a change to or from zero."""
         if self.ratio:

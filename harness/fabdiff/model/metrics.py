@@ -59,6 +59,10 @@ class Metric(msgspec.Struct, frozen=True, omit_defaults=True):
     twin_of: Public | None = None  # it is that metric, taken from long trials
 
     @property
+    def axis_unit(self) -> str:
+        return self.name if self.unit == AS_PRINTED else self.unit
+
+    @property
     def direction(self) -> str:
         return "more" if self.more_is_better else "less"
 

@@ -21,6 +21,7 @@ class Setup(msgspec.Struct, kw_only=True):
     # The library itself tells these two, if it was not stripped of them. `compiler` is ours.
     library_compiler: Name | None = None
     library_flags: Annotated[str, "flags"] | None = None
+    package: Public | None = None  # a source by which others get the system's library
     parameters: dict[Public, Text | None] = {}  # the FI_* variables it knows, with their help
     inherited: Variables = {}  # the client's vendors' variables, and those of --keep-env
     # The site's variables that the ranks did not get.

@@ -22,6 +22,7 @@ class TestbedSpec(MeterSettings, PlacementSettings, NodeSettings):
     # Unless the user gave the timeout, a probe or a scenario that hangs is ended within seconds.
     is_timeout_given: bool
     has_probes: bool = False
+    measures: bool = True  # if it only asks the nodes, it need not wait for their locks
     keep_env: str | None
     hint_fields: dict[str, str]
     providers: list[str]  # those that the user named

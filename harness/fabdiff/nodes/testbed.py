@@ -100,14 +100,17 @@ def open_testbeds(
                 node.await_agent()
             return nodes
 
+        def lock(nodes: list[Node]) -> float:
+            return lock_machines(nodes, spec.queue) if spec.measures else 0
+
         real_machine = launcher.runs_on
-        queued = lock_machines(connect([real_machine()]), spec.queue) if real_machine else 0
+        queued = lock(connect([real_machine()])) if real_machine else 0
         began = time.monotonic()
         commands = stack.enter_context(launcher.commands(ranks))
         queued += time.monotonic() - began
         width = len(commands) if whole else min(len(commands), ranks)
         nodes = connect(commands[: width * min(len(commands) // width, most)])
         launcher.prepare(nodes)
-        queued += 0 if real_machine else lock_machines(nodes, spec.queue)
+        queued += 0 if real_machine else lock(nodes)
         groups = (nodes[first : first + width] for first in range(0, len(nodes), width))
         yield [Testbed(launcher, group, spec, ranks) for group in groups], queued

@@ -113,9 +113,10 @@ class Planner:
         """Plan cells that are added to a run."""
         return dataclasses.replace(self.recipe(None), cells=cells, are_added=True).method()
 
-    def connect(self) -> AbstractContextManager[Connection]:
+    def connect(self, *, measures: bool = True) -> AbstractContextManager[Connection]:
         """Get testbeds that have the versions, and room for the largest trial."""
         settings, spec, cells = self.settings, TestbedSpec.of(self.settings), self.draft.matrix()
+        spec = dataclasses.replace(spec, measures=measures)
         ranks = max((cell.ranks for cell in cells), default=2)
         if settings.survey or self.patch:
             # A few cells with many ranks are no reason to queue for a node each.
@@ -136,7 +137,9 @@ class Planner:
         """Give the recipe, on a connection of its own if the nodes must be asked."""
         if self.knows_its_cells and not self.providers_to_ask:
             return self.recipe(None)
-        with self.connect() as connection:
+        # A program shows its cells by running, and a lab's boot takes all cores.
+        disturbs = bool(programs_of(self.settings)) or self.launcher.emulated
+        with self.connect(measures=disturbs) as connection:
             return self.recipe(connection.testbeds[0])
 
 

@@ -21,7 +21,7 @@ TEXT = "txt"
 # How many letters fit on a line of each title, at the sizes in plots/common.gp.
 _WRAPPED = {"heading": 98, "caption": 150}
 
-Variable = str | int | float | Sequence[str] | Sequence[int]
+Variable = str | int | float | Sequence[str] | Sequence[float]
 Block = tuple[str, Sequence[Sequence[float]]]  # one of gnuplot's data sets: a comment, and rows
 
 

@@ -54,13 +54,17 @@ def _fitted_table(table: Table, width: int) -> list[str]:
 
 
 def _quoted_pieces(word: str, most: int) -> Iterator[str]:
-    """Split a word into quoted pieces, which a shell joins again across backslash-newlines."""
+    """Split a word into quoted pieces, which a shell joins again across backslash-newlines.
+
+    A piece ends after a space or a separator, unless there is none.
+    """
     piece = ""
-    for letter in word:
-        if len(shlex.quote(piece + letter)) > most:
-            yield shlex.quote(piece)
-            piece = ""
-        piece += letter
+    for part in re.split(r"(?<=[ ,;/=.])", word):
+        for more in [part] if len(shlex.quote(part)) <= most else part:
+            if len(shlex.quote(piece + more)) > most:
+                yield shlex.quote(piece)
+                piece = ""
+            piece += more
     yield shlex.quote(piece)
 
 

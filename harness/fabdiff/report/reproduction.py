@@ -10,7 +10,7 @@ from fabdiff.model.cells import Cell
 from fabdiff.model.experiment import Side
 from fabdiff.model.flags import as_flags
 from fabdiff.model.metrics import WORKS
-from fabdiff.model.run import Header
+from fabdiff.model.run import Header, Setup
 from fabdiff.model.settings import RESUMABLE
 from fabdiff.model.version import Version
 from fabdiff.report.document import Block, Commands, Paragraph
@@ -34,11 +34,11 @@ _OF_THE_SITE = re.compile(r"--(account|constraint|(control-)?address|cpus|device
 _REPLACED = {"--repo": _CLONE, "--build": _BUILD, "--hints": "HINTS_FILE"}
 
 
-def _public_source(version: Version, beside: Sequence[Version]) -> list[str]:
+def _public_source(setup: Setup, beside: Sequence[Version]) -> list[str]:
     """Name a version by its package or commit, or else by a placeholder for its release."""
-    build = f"--build={_BUILD}"
-    if version.source.startswith(("conda:", "debian:")):
-        return [version.source]
+    version, build = setup.version, f"--build={_BUILD}"
+    if (source := setup.package or version.source).startswith(("conda:", "debian:")):
+        return [source]
     if version.commit and version.dirty:
         return [f"PATCHED_TREE_OF_{version.commit[:12]}", build]
     if commit := version.commit or (version.source.startswith("git:") and version.origin):
@@ -50,9 +50,10 @@ def _public_source(version: Version, beside: Sequence[Version]) -> list[str]:
     return [f"PREFIX_OF_{version.release}"]
 
 
-def _adding(version: Version, beside: Sequence[Version]) -> list[str]:
+def _adding(setup: Setup, beside: Sequence[Version]) -> list[str]:
+    version = setup.version
     return [
-        *("fabdiff", "versions", "add", version.name, *_public_source(version, beside)),
+        *("fabdiff", "versions", "add", version.name, *_public_source(setup, beside)),
         *(f"--env={name}={value}" for name, value in version.env.items()),
         *([f"--api={version.api}"] if version.api else []),
         *(["--own-rdma-core"] if version.own_rdma_core else []),
@@ -103,8 +104,9 @@ def additions(header: Header, labels: Iterable[str]) -> list[list[str]]:
     """Give the commands that name these sides' versions."""
     sides = map(header.side, labels)
     used = dict.fromkeys(name for side in sides for name in (side.client, side.server))
-    versions = [header.versions[name].version for name in used]
-    return [_adding(version, versions) for version in versions if not version.is_raw]
+    setups = [header.versions[name] for name in used]
+    versions = [setup.version for setup in setups]
+    return [_adding(setup, versions) for setup in setups if not setup.version.is_raw]
 
 
 def _with_mixed_sides(header: Header, cell: Cell) -> tuple[Header, Cell]:

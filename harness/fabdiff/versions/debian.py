@@ -1,13 +1,16 @@
 """The libfabric of any Debian suite, with the libraries that it needs."""
 
+import platform
 import re
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 from fabdiff.base import paths
 from fabdiff.base.apt import Archive
 from fabdiff.base.errors import UsageError
 from fabdiff.base.subprocesses import output_of
+from fabdiff.model.version import Version
 from fabdiff.versions.install import Install, in_prefix
 
 
@@ -16,6 +19,15 @@ def _link_sonames(root: Path) -> list[Path]:
     directories = sorted({path.parent for path in root.rglob("lib*.so.*")})
     output_of(["/sbin/ldconfig", "-n", *directories], problem=f"cannot link libraries in {root}")
     return directories
+
+
+def source_of(version: Version) -> str | None:
+    """Name the system's library by its suite, if it is Debian's package."""
+    if version.source == "system" and not version.library.startswith("/usr/local/"):
+        with suppress(OSError, KeyError):
+            if (system := platform.freedesktop_os_release())["ID"] == "debian":
+                return f"debian:{system['VERSION_CODENAME']}"
+    return None
 
 
 def fetch(suite: str) -> Install:

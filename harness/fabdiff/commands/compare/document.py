@@ -11,6 +11,7 @@ from fabdiff.analysis.standing import Standing
 from fabdiff.base.text import plural, with_aside
 from fabdiff.base.units import format_rough_time
 from fabdiff.commands.compare import cells, entries, programs, reasons
+from fabdiff.model.cells import Cell
 from fabdiff.model.experiment import judged
 from fabdiff.model.program_cells import UNNAMED
 from fabdiff.model.run import Header
@@ -50,9 +51,8 @@ def _without_a_verdict(header: Header, result: Result, base: str) -> str:
     if seen := largest_unproven(result.cells):
         cell, name = seen
         change = f"{change_of(name, cell.metrics[name])} in {cell.label}"
-        return (
-            f"libfabric {public_name(header, cell.new)} may differ from {base}, unproven: {change}"
-        )
+        relation = "may be better than" if cell.metrics[name].has_gained else "may differ from"
+        return f"libfabric {public_name(header, cell.new)} {relation} {base}, unproven: {change}"
     sides = judged(header.sides)
     only = f"libfabric {public_name(header, sides[0].label)}"
     who = f"{plural(len(sides), 'libfabric version') if sides[1:] else only} against {base}"
@@ -63,10 +63,30 @@ def _without_a_verdict(header: Header, result: Result, base: str) -> str:
     return f"{who}: nothing is worse ({tally(result.cells)})"
 
 
+def _halves(header: Header, cell: CellResult) -> str | None:
+    """Name the two versions of a cell's new side, if that is a mixed pair."""
+    side = header.side_in(Cell(cell.cell), header.side(cell.new))
+    client, server = (header.versions[name].version for name in (side.client, side.server))
+    if client.release != server.release:
+        return f"{client.release} as client and {server.release} as server"
+    return f"{client.name} as client and {server.name} as server" if client != server else None
+
+
+def _mixed_pairs_that_work(header: Header, result: Result) -> Iterator[Block]:
+    """Whether two versions can talk is known long before their speed is."""
+    for side in (side for side in judged(header.sides) if side.client != side.server):
+        own = [cell for cell in result.cells if cell.new == side.label]
+        own = [cell for cell in own if cell.standing is not Standing.UNSUPPORTED]
+        if own and all(cell.has_pairs() and not (cell.failure or cell.unsteady) for cell in own):
+            yield Paragraph(f"The mixed pair {side.label} works: none of its trials failed.")
+
+
 def finding(header: Header, result: Result, worst: CellResult) -> str:
     base, new = (public_name(header, label) for label in (worst.base, worst.new))
     change, where = entries.headline(worst), _where(result, worst)
     how = f" ({worst.failure})" if worst.failure in (*HANGS, *CRASHES) else ""
+    if worst.standing is Standing.FAILED and (halves := _halves(header, worst)):
+        return f"libfabric {halves} cannot talk: a trial failed{how} {where}"
     if worst.standing is Standing.FAILED or (worst.suspect and (worst.unsteady or worst.search)):
         return f"libfabric {new} against {base}: a trial failed{how} {where}"
     if worst.suspect:
@@ -99,6 +119,7 @@ def _summary(header: Header, result: Result, ranked: list[CellResult]) -> Iterat
     said = f"fabdiff compared {who} with {ranked[0].base} in {cells_run}: {_totals(result)}"
     hidden = hiding(result.cells, with_version=bool(sides[1:]))
     yield Paragraph(f"{said} {hidden[0].upper()}{hidden[1:]}." if hidden else said)
+    yield from _mixed_pairs_that_work(header, result)
     if sides[1:]:
         yield _versions_table(header, ranked)
     yield from emulation(emulated=header.emulated)
@@ -157,7 +178,8 @@ def document(run: RunSamples, result: Result) -> Document:
         group_order=entries.group_order(header),
         heading=_heading(ranked),
         opening=untitled(
-            result.headline, what_ran(versions, result.hosts, emulated=result.emulated)
+            [Paragraph(result.headline), *_mixed_pairs_that_work(header, result)],
+            what_ran(versions, result.hosts, emulated=result.emulated),
         ),
         closing=untitled([*notes, Paragraph(_totals(result))]),
     )

@@ -30,7 +30,7 @@ def _all(hunt: HuntResult, metric: Metric) -> Iterator[Chart]:
         variables = _titles(hunt, f"{hunt.metric} in every start", method) | {
             "versions": names,
             "rows": names,
-            "unit": f"{metric.unit}; {metric.direction} is better",
+            "unit": f"{metric.axis_unit}; {metric.direction} is better",
         }
         dots = chart_parts.dots([np.array(version.values) for version in hunt.versions])
         yield Chart("starts", "starts.gp", variables, [dots])

@@ -23,7 +23,7 @@ from fabdiff.report.request import ANONYMIZED
 from fabdiff.store.archive import NOTICE_FILE
 
 FOLDER = "site"
-_TABULATED_RUNS = 30
+_TABULATED_RUNS, _TRENDS_IN_FRONT = 30, 2
 _NIGHT = re.compile(r"\d{4}-\d\d-\d\d(\.\d+)?")
 _BANNER = re.compile(r'(?s)<div id="unfinished".*?</div>')
 _COLOURS = {ExitCode.OK: "same", ExitCode.REGRESSION: "worse", ExitCode.FAILED: "failed"}
@@ -139,6 +139,13 @@ def _write_cells(directory: Path, past: History, timeline: Timeline) -> dict[str
     return pages
 
 
+def _trends(directory: Path, past: History, pages: dict[str, str]) -> Iterator[tuple[str, str]]:
+    """Give the first charts, which are of the cells that changed, each with its cell's page."""
+    for chart in itertools.islice(past.charts(), _TRENDS_IN_FRONT):
+        if (drawn := directory / "charts" / f"{chart.name}.svg").is_file():
+            yield pages[chart.about[0]], html.as_uri(drawn.read_bytes())
+
+
 def _cell_rows(result: NightResult, past: History, pages: dict[str, str]) -> Iterator[_CellRow]:
     cells = sorted(result.baseline.cells, key=lambda cell: cell.rank())
     for cell in cells:
@@ -160,6 +167,7 @@ def write_site(directory: Path, result: NightResult, past: History) -> None:
         last=past.result.runs[-1],
         emulated=result.baseline.emulated,
         sections=[*nightly.sections(result), *history.sections(past.result)],
+        trends=list(_trends(directory, past, pages)),
         cells=list(_cell_rows(result, past, pages)),
         nights=list(_nights(directory, result.night)),
         privacy=ANONYMIZED if is_anonymized(directory) else None,

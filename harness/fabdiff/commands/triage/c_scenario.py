@@ -23,6 +23,11 @@ _TRANSFER = re.compile(
     r"(?P<rest>.*)"
 )
 _ACTION = re.compile(r"(?:rank (\d)|every rank): (.*)")
+# A program's trial passes only if libfabric carried a message.
+_PROOF = (
+    "rank 0: fi_recv of 1 B",
+    "rank 1: fi_send of 1 B to rank 0",
+)
 _MOST_BYTES = 2**28
 _CYCLES = 50
 
@@ -37,14 +42,15 @@ class Script:
         self._ranks = int(found[1]) if (found := re.match(r"([2-4]) ranks", program.setup)) else 2
         if not is_rdm and self._ranks > 2:
             raise FabdiffError("no plain program is known for several connections")
-        transfers = [found for call in program.calls if (found := _TRANSFER.fullmatch(call))]
+        calls = [*program.calls, *([] if any(map(_TRANSFER.fullmatch, program.calls)) else _PROOF)]
+        transfers = [found for call in calls if (found := _TRANSFER.fullmatch(call))]
         self._largest = self._end = max((int(one["size"]) for one in transfers), default=0) + 1
         self._sizes_sent = [int(one["size"]) for one in transfers if one["verb"] != "recv"]
         self._inserted: set[str] = set()
         self._checks: list[str] = []
         self._has_lingered = False
         self.calls: list[str] = []
-        for call in program.calls:
+        for call in calls:
             self._add(call)
         self._settle()
 

@@ -125,11 +125,11 @@ def _assembled(traffic: Traffic, endpoint: str) -> str:
     return text.replace(";\n\n\t", ";\n\t")
 
 
-def source_of(case: Case, slowness: float) -> Source:
+def source_of(case: Case) -> Source:
     """Write the program, or raise FabdiffError."""
     if case.is_a_program:
         raise FabdiffError("it was found in your own program")
-    cell = Cell({axis: values[0] for axis, values in case.settings.axes.items()})
+    cell = case.cell
     if not re.fullmatch(r"[\w;]+", name := str(cell.values["provider"]), re.ASCII):
         raise FabdiffError("its provider has no plain name")
     endpoint = "rdm" if cell.values["endpoint"] == "rdm" else "msg"
@@ -139,7 +139,7 @@ def source_of(case: Case, slowness: float) -> Source:
         traffic = _of_a_workload(case, cell)
     provider = provider_of(name)
     uses_ip = provider.needs_ip or not (provider.drives_a_nic or provider.in_shared_memory)
-    timeout = round((30 if case.finding.metric else 3) * slowness)
+    timeout = round((30 if case.finding.metric else 3) * case.slowness)
     traffic.definitions |= {
         "PROVIDER": f'"{name}"',
         "USES_IP": int(uses_ip),

@@ -15,13 +15,15 @@ from fabdiff.analysis.samples import RunSamples
 from fabdiff.base.errors import UsageError
 from fabdiff.commands.bisect.candidates import Kept
 from fabdiff.commands.bisect.from_run import for_a_failure, versions_between
-from fabdiff.model.cells import MIXED_AXIS
+from fabdiff.model.cells import MIXED_AXIS, Cell
 from fabdiff.model.experiment import Side
 from fabdiff.model.metrics import EXACT_METRICS
 from fabdiff.model.program_cells import programs_of
 from fabdiff.model.settings import SETTINGS, Settings
+from fabdiff.model.testbed import TestbedSpec
 from fabdiff.model.trial import CLIENT
 from fabdiff.model.version import Spec, Version
+from fabdiff.nodes.launchers import find_launcher
 from fabdiff.planning.repeating import repetition_of
 from fabdiff.versions import naming, registry, sources
 
@@ -64,6 +66,16 @@ class Case:
     @property
     def is_a_program(self) -> bool:
         return bool(programs_of(self.settings))
+
+    @property
+    def slowness(self) -> float:
+        """Give the factor by which all takes longer on the finding's nodes, as in the lab."""
+        return find_launcher(TestbedSpec.of(self.settings)).slowness
+
+    @property
+    def cell(self) -> Cell:
+        """Give the finding's cell, if that is a built-in one."""
+        return Cell({axis: values[0] for axis, values in self.settings.axes.items()})
 
     def between(self, good: Version, bad: Version) -> "Case":
         return replace(self, good=good, bad=bad)

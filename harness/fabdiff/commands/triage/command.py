@@ -37,7 +37,7 @@ def _directory_of(run: Path) -> Path:
 @takes_settings
 def triage(
     read_settings: ReadSettings,
-    run: Annotated[
+    path: Annotated[
         Path, typer.Argument(metavar="RUN", help="A survey or comparison, or its archive or mail.")
     ],
     finding: Annotated[
@@ -71,9 +71,9 @@ def triage(
     settings = read_settings()
     if repo and not build:
         raise UsageError("--repo needs --build, your command that builds it into $PREFIX.")
-    directory = _directory_of(run)
+    directory = _directory_of(path)
     if (header := read_header(directory)).mode != "compare" or header.is_imported:
-        raise UsageError(f"{run} is no survey or comparison that can be measured again. Name one.")
+        raise UsageError(f"{path} is no survey or comparison that can be measured again. Name one.")
     request = triaging.Request(
         given=settings.given_values(),
         seconds=settings.budget or (_SECONDS_WITH_BUILDS if repo else _SECONDS),

@@ -1,5 +1,6 @@
 """Measuring a finding again on other sides, with the trials and the statistics of a bisect."""
 
+import math
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -10,19 +11,20 @@ import numpy as np
 
 from fabdiff.base.errors import FabdiffError
 from fabdiff.commands.bisect.candidates import Candidates, Listed
-from fabdiff.commands.bisect.measuring import BudgetSpentError, RealTrials
+from fabdiff.commands.bisect.measuring import BudgetSpentError, RealTrials, sides_of
 from fabdiff.commands.bisect.result import BisectResult
 from fabdiff.commands.bisect.run import Sitting, opened, run_bisect
 from fabdiff.commands.bisect.search import CONFIRM, ENDS, Search
 from fabdiff.commands.bisect.signals import Rate, Sample
 from fabdiff.commands.triage.case import Case, Change
-from fabdiff.model.settings import Settings
 from fabdiff.model.version import Version
 from fabdiff.stats.verdicts import Verdict
 
 # A finding is taken to be gone once this share of it is.
 MOST_OF_IT = 0.5
-_PAIRS_FOR_A_SHARE, _MOST_PAIRS = 6, 100
+_PAIRS_FOR_A_SHARE, _PAIRS_AT_ONCE, _MOST_PAIRS = 6, 2, 100
+# A failure is taken to be gone after as many pairs as would have shown it so often.
+_FAILURES_TO_BE_MISSED = 6
 
 
 @dataclass(frozen=True)
@@ -77,6 +79,24 @@ class Repeater:
         self.good, self.bad = self.add(self._case.good), self.add(self._case.bad)
         return sample
 
+    def has_failed(self, side: str) -> bool:
+        """Say whether a side has failed in any way, and not only in the finding's."""
+        own = (run for key, run in self.trials.runs.items() if key[2] == side)
+        return any(sides_of(run)[1].failures for run in own)
+
+    def shrinks_a_scenario(self, change: Change) -> bool:
+        """A scenario fits itself to the provider's limits, so lower ones make another program."""
+        case, testbed = self._case, self.trials.testbed
+        if change.provider or not (case.lead.is_scenario and case.provider):
+            return False
+        endpoint = f"FI_EP_{str(case.cell.values['endpoint']).upper()}"
+        hints = {"modes": "usual", "fabric_attr.prov_name": case.provider, "ep_attr.type": endpoint}
+        before, after = (
+            testbed.first_answers(version.name, [hints])[0].limits
+            for version in (case.bad, change.applied_to(case.bad))
+        )
+        return any(after.get(name, 0) < limit for name, limit in before.items())
+
     def gap(self, sample: Sample) -> float:
         """Give what the second side costs more, in failures or in the metric's own unit."""
         if self.is_of_failures:
@@ -93,22 +113,32 @@ class Repeater:
 
     def share_gone(self, base: str, new: str) -> float | None:
         """Measure what share of the loss is gone between two sides. None if one cannot run."""
-        count = _PAIRS_FOR_A_SHARE
-        if self.is_of_failures:  # Enough for the failure to have shown five times.
-            count = max(count, round(5 / self.gap(self.ends)))
-        sample = self.pairs(CONFIRM, base, new, count)
-        return self.recovered(sample) if sample else None
+        if not self.is_of_failures:
+            sample = self.pairs(CONFIRM, base, new, _PAIRS_FOR_A_SHARE)
+            return self.recovered(sample) if sample else None
+        for _ in range(math.ceil(_FAILURES_TO_BE_MISSED / self.gap(self.ends) / _PAIRS_AT_ONCE)):
+            if not (sample := self.pairs(CONFIRM, base, new, _PAIRS_AT_ONCE)):
+                return None
+            if sample.new.any():
+                return 0
+        return 1
 
     def is_better(self, side: str) -> bool:
         return self._search.compare(CONFIRM, self.bad, side)[0] is Verdict.BETTER
 
 
 @contextmanager
-def repeating(case: Case, work: Work, settings: Settings | None = None) -> Iterator[Repeater]:
-    """Show that a finding repeats, or raise FabdiffError, and keep its nodes for more."""
+def repeating(case: Case, work: Work, seconds: float = math.inf) -> Iterator[Repeater]:
+    """Show within some seconds that a finding repeats, and keep its nodes for more.
+
+    Raise FabdiffError if it does not.
+    """
     candidates, sitting = Listed([case.good, case.bad]), work.sitting(case)
-    with opened(candidates, settings or case.settings, work.directory, sitting) as search:
-        yield Repeater(case, search.trials, search.search)
+    with opened(candidates, case.settings, work.directory, sitting) as (trials, search, *_):
+        whole, trials.budget = trials.budget, min(trials.budget, trials.elapsed() + seconds)
+        repeater = Repeater(case, trials, search)
+        trials.budget = whole
+        yield repeater
 
 
 def search_through(candidates: Candidates, case: Case, work: Work) -> BisectResult:

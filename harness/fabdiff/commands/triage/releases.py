@@ -30,10 +30,11 @@ class Dates:
 
 
 class _Line(Listed):
-    def __init__(self, releases: Releases) -> None:
-        super().__init__([])
+    """Releases by their numbers, each of which is loaded when it is first measured."""
+
+    def __init__(self, releases: Releases, first: Version) -> None:
+        super().__init__([first], [f"--versions={','.join(releases)}"])
         self._releases, self.line = releases, line_of_names(list(releases))
-        self.flags = [f"--versions={','.join(releases)}"]
 
     def title(self, revision: str) -> str:
         return f"libfabric {revision}"
@@ -85,7 +86,8 @@ def _step(case: Case, work: Work, releases: Releases) -> tuple[str, str]:
     first, *between, last = releases
     if not between:
         return first, last
-    found = search_through(_Line(releases), case, work.within(f"{first}-{last}-{len(between)}"))
+    line = _Line(releases, releases[first]())
+    found = search_through(line, case, work.within(f"{first}-{last}-{len(between)}"))
     if not found.range:
         raise FabdiffError(found.reason or "no step was found")
     return found.range

@@ -16,15 +16,14 @@ from fabdiff.base.units import format_number
 from fabdiff.commands.triage.c_source import Source, source_of
 from fabdiff.commands.triage.case import Case
 from fabdiff.commands.triage.measuring import Repeater, Work, repeating
-from fabdiff.model.cells import Cell
 from fabdiff.model.metrics import FAILURE_RATE
-from fabdiff.model.testbed import TestbedSpec
-from fabdiff.nodes.launchers import find_launcher
+from fabdiff.model.program import Program
 from fabdiff.versions import benchmark
 from fabdiff.versions.install import numbers_in
 
 FILE = "repro.c"
 _MOST_PAIRS = 40
+_PORTS = range(20000, 30000)  # below those that Linux hands out
 # By workload and type of endpoint, the program of fabtests that does much the same.
 _FABTESTS = {
     ("pingpong", "msg"): "fi_msg_pingpong",
@@ -73,18 +72,18 @@ def _what_it_shows(case: Case, source: Source, repeater: Repeater) -> str:
 
 def make(case: Case, work: Work) -> Reproducer:
     """Write, compile and run the program, or raise FabdiffError."""
-    source = source_of(case, find_launcher(TestbedSpec.of(case.settings)).slowness)
+    source = source_of(case)
     work.directory.mkdir(parents=True, exist_ok=True)
     write_atomically(path := work.directory / FILE, source.text.encode())
-    program, port = (
-        shlex.quote(str(_compile(case, path).absolute())),
-        20000 + secrets.randbelow(10**4),
-    )
+    program, port = shlex.quote(str(_compile(case, path).absolute())), secrets.choice(_PORTS)
     figure, gate = source.figure, case.lead.metrics.get(case.finding.metric or "")
-    settings = case.on_the_same_nodes(
+    own = Program(
         run=f'{program} client "$SERVER" {port}',
         server=f'{program} server "$SERVER" {port}',
         metrics=[rf"{figure}:less={figure} (\S+)"] if figure else [],
+    )
+    settings = case.on_the_same_nodes(
+        programs={"reproducer": own},
         gates=[figure or FAILURE_RATE],
         margin=gate.margin if gate else case.settings.margin,
         trials=_MOST_PAIRS,
@@ -97,15 +96,14 @@ def make(case: Case, work: Work) -> Reproducer:
         raise FabdiffError(f"a plain program did not show it: {error}") from None
 
 
-def nearest(case: Case) -> list[str]:
-    """Give a server's command and a client's, of fabtests or else of the benchmark alone."""
+def nearest(case: Case) -> list[list[str]]:
+    """Give a server's command and each client's, of fabtests or else of the benchmark alone."""
     if case.is_a_program:
         return []
-    cell = Cell({axis: values[0] for axis, values in case.settings.axes.items()})
-    values = cell.values
+    cell, values = case.cell, case.cell.values
     if program := _FABTESTS.get((cell.workload.name, str(values["endpoint"]))):
-        server = shlex.join([program, "-p", str(values["provider"]), "-S", str(values["size"])])
-        return [server, f"{server} SERVER"]
-    flags = shlex.join(f"--{axis.replace('_', '-')}={v}" for axis, v in cell.changed.items())
-    clients = (f"--connect=SERVER:7777 --rank={rank}" for rank in range(1, cell.ranks))
-    return [f"{benchmark.BENCH} {role} {flags}" for role in ("--listen=SERVER:7777", *clients)]
+        server = [program, "-p", str(values["provider"]), "-S", str(values["size"])]
+        return [server, [*server, "SERVER"]]
+    flags = [f"--{axis.replace('_', '-')}={v}" for axis, v in cell.changed.items()]
+    clients = (["--connect=SERVER:7777", f"--rank={rank}"] for rank in range(1, cell.ranks))
+    return [[benchmark.BENCH, *role, *flags] for role in (["--listen=SERVER:7777"], *clients)]

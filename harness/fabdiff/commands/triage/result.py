@@ -40,7 +40,7 @@ class Triaged(Finding, frozen=True, kw_only=True):
     reproducer: FilePath | None = None
     reproducer_shows: Text | None = None
     source: Public | None = None  # of the reproducer
-    nearest: list[Public] = field(default_factory=list)  # commands, if there is no reproducer
+    nearest: list[list[Public]] = field(default_factory=list)  # commands, if there is no reproducer
     reasons: dict[Public, Clause] = field(default_factory=dict)  # why a field is null, by its name
     # The steps that have ended, each with a digest of the flags that it went by.
     done: Annotated[dict[str, str], "left out"] = field(default_factory=dict)

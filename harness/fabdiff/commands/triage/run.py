@@ -33,9 +33,8 @@ _FIELDS: dict[Step, tuple[str, ...]] = {
     "culprit": ("culprit", "main_has_it"),
 }
 # At first a finding's variables get this long, so that a hopeless one keeps no other waiting.
-_FIRST_SLICE_SECONDS = 8
+_FIRST_SLICE_SECONDS = 5
 _NOT_YET, _SPENT = "it has not been looked for", "the budget ran out; repeat the command to go on"
-_NO_SOURCES = "that needs --repo and --build"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -115,7 +114,7 @@ class _Triage:
 
     def _remedy(self, number: int, work: Work, seconds: float) -> None:
         case, tried = self._cases[number], self.result.findings[number - 1].tried
-        if not (found := workaround.search(case, work, tried, seconds, self._save)):
+        if not (found := workaround.search(case, work, tried, seconds * case.slowness, self._save)):
             self._update(number, tried_all=True)
             raise FabdiffError(wording.NOTHING_HELPS)
         self._update(number, remedy=found)
@@ -147,7 +146,7 @@ class _Triage:
     def _culprit(self, number: int, work: Work) -> None:
         case, request, one = self._cases[number], self._request, self.result.findings[number - 1]
         if not (request.repository and request.build):
-            raise FabdiffError(_NO_SOURCES)
+            raise FabdiffError(wording.NO_SOURCES)
         sources = culprit.Sources(request.repository, request.build, self._add_build)
         commit, title = culprit.search(case, work, sources, (one.last_good, one.first_bad))
         self._update(number, culprit=commit, culprit_title=title)
@@ -179,7 +178,7 @@ class _Triage:
         try:
             work.require_time()
             steps.get(step, functools.partial(self._remedy, seconds=seconds))(number, work)
-        except (BudgetSpentError, workaround.SliceSpentError):
+        except BudgetSpentError:
             self._explain(number, step, _SPENT)
             return
         except NodeLostError:

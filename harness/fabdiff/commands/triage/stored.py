@@ -35,8 +35,10 @@ def document(result: TriageResult) -> Document:
     ]
     took = f"This has taken {format_rough_time(result.seconds)}"
     builds = f", of which builds took {format_rough_time(result.build_seconds)}"
-    closing = untitled(f"{took}{builds if result.build_seconds else ''}.")
-    return Document("", findings=sections, closing=closing)
+    closing = f"{took}{builds if result.build_seconds else ''}."
+    if any(one.reasons.get("culprit") == wording.NO_SOURCES for one in result.findings):
+        closing += " To find a commit, add --repo DIR and --build CMD."
+    return Document("", findings=sections, closing=untitled(closing))
 
 
 def add_to(whole: Document, result: TriageResult) -> Document:

@@ -18,7 +18,7 @@ from fabdiff.model.cells import MIXED_AXIS
 from fabdiff.model.experiment import Side
 from fabdiff.model.providers import provider_of
 from fabdiff.model.scenario import FEWEST_SEEDS
-from fabdiff.model.trial import ROLES
+from fabdiff.model.trial import ROLES, crashed_in
 from fabdiff.model.version import Version
 from fabdiff.planning.planner import plan
 from fabdiff.planning.recipe import Purpose
@@ -90,12 +90,25 @@ class _Vetter:
         is_mixable = self.case.could_talk and not provider_of(self.case.provider).in_shared_memory
         return is_mixable and not self._can_talk(self.change) and self._can_talk(Change())
 
+    def _still_fails(self, scenarios: Result) -> bool:
+        """Say whether other seeds fail as the finding's scenario did, even with the change."""
+        lead = self.case.lead
+        searches = (cell.search for cell in scenarios.cells if cell.search and lead.is_scenario)
+        return any(
+            fault.failure == lead.failure
+            and (lead.failure != "crash" or fault.what == crashed_in(lead.frames))
+            for search in searches
+            for fault in (*search.shared, *search.excused, *search.doubts)
+        )
+
     def vet(self) -> Vetted:
         if self._breaks_a_pair():
             return Vetted("old and new cannot talk with it")
         scenarios = self._with_and_without("scenarios", FEWEST_SEEDS, workload=["scenario"])
         if broken := next((cell for cell in scenarios.cells if cell.standing in _BROKEN), None):
             return Vetted(f"it fails a scenario ({broken.reason})")
+        if self._still_fails(scenarios):
+            return Vetted("other scenarios still fail in the same way")
         workloads = [latency_workload(self._endpoint), rate_workload(self._endpoint)]
         survey = self._with_and_without("costs", _PAIRS_FOR_A_COST, workload=workloads, size=_SIZES)
         if broken := next((cell for cell in survey.cells if cell.failure), None):

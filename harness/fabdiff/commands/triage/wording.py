@@ -1,13 +1,15 @@
 """What is said of a triaged finding, in any format."""
 
 import shlex
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
+from fabdiff.analysis.finding import Aspect
 from fabdiff.base.text import listed, plural
 from fabdiff.commands.triage.result import Remedy, Step, Triaged
-from fabdiff.report.document import Paragraph
+from fabdiff.report.document import Block, Commands, Paragraph
 
 NOTHING_HELPS = "no variable or provider cures it"
+NO_SOURCES = "that needs --repo and --build"
 _MOST_NAMES = 6
 
 
@@ -42,10 +44,12 @@ def cure(one: Triaged, *, is_brief: bool = False) -> Iterator[Paragraph]:
     tried = _what_was_tried(one, is_brief=is_brief) if one.tried else ""
     if remedy:
         use = f"Use {remedy.version}."
+        if one.aspect is Aspect.MIXED and not one.mended_in:
+            use = f"Upgrade all nodes together, or to no later than {remedy.version}."
         yield Paragraph(
             f"{use} No variable or provider cures it.{tried}" if one.tried_all else use, "cure"
         )
-    elif tried or not is_brief:
+    elif one.tried_all or not is_brief:
         yield Paragraph(f"none, since {one.reasons.get('remedy')}.{tried}", "cure")
 
 
@@ -64,30 +68,33 @@ def commit(one: Triaged) -> Iterator[Paragraph]:
         yield Paragraph(f'{one.culprit[:12]} ("{one.culprit_title}"); {main}.', "commit")
 
 
-def reproducer(one: Triaged, name: str | None = None) -> Iterator[Paragraph]:
+def reproducer(one: Triaged, name: str | None = None) -> Iterator[Block]:
     if one.reproducer:
         yield Paragraph(f"{name or one.reproducer}. {one.reproducer_shows}", "reproducer")
     elif one.nearest:
-        nearest = " with ".join(f"`{command}`" for command in one.nearest)
-        why = one.reasons.get("reproducer")
-        yield Paragraph(f"none, since {why}. The nearest is {nearest}.", "reproducer")
+        why, last = one.reasons.get("reproducer"), len(one.nearest) - 1
+        more = f", and more clients up to --rank={last}" if last > 1 else ""
+        yield Paragraph(f"none, since {why}. The nearest is this pair{more}:", "reproducer")
+        yield Commands(one.nearest[:2])
 
 
 def gaps(one: Triaged) -> Iterator[Paragraph]:
     """Say why a step has nothing to tell."""
     lacking = {"releases": "first_bad", "commit": "culprit", "reproducer": "reproducer"}
     for lead, name in lacking.items():
-        if name in one.reasons and not (name == "reproducer" and one.nearest):
-            yield Paragraph(f"not known, since {one.reasons[name]}.", lead)
+        why = one.reasons.get(name)
+        if why not in (None, NO_SOURCES) and not (name == "reproducer" and one.nearest):
+            yield Paragraph(f"not known, since {why}.", lead)
 
 
 def news(one: Triaged, step: Step) -> Iterator[str]:
     """Word what a step has just found."""
-    of_steps: dict[Step, Callable[[Triaged], Iterator[Paragraph]]] = {
-        "remedy": cure,
-        "reproducer": reproducer,
-        "releases": releases,
-        "culprit": commit,
-    }
-    for paragraph in of_steps[step](one):
-        yield f"{paragraph.lead}: {paragraph.text}" if paragraph.lead else paragraph.text
+    found = {
+        "remedy": cure(one, is_brief=True),
+        "reproducer": reproducer(one) if one.reproducer else (),
+        "releases": releases(one),
+        "culprit": commit(one),
+    }[step]
+    for block in found:
+        if isinstance(block, Paragraph):
+            yield f"{block.lead}: {block.text}" if block.lead else block.text

@@ -4,6 +4,7 @@ import shutil
 import time
 from collections.abc import Callable
 
+from fabdiff.commands.bisect.measuring import BudgetSpentError
 from fabdiff.commands.bisect.search import PROBE
 from fabdiff.commands.triage import variables, vetting
 from fabdiff.commands.triage.case import Case, Change
@@ -13,10 +14,6 @@ from fabdiff.commands.triage.result import Remedy
 # A change gets each of these numbers of pairs only while it still looks like a cure.
 _PAIRS_TO_SCREEN = (1, 2)
 _PROMISING = 0.35
-
-
-class SliceSpentError(Exception):
-    """The other findings are to have their turn first."""
 
 
 def _name(change: Change, case: Case) -> str:
@@ -32,8 +29,10 @@ def _share_cured(repeater: Repeater, case: Case, change: Change) -> float | None
     for count in _PAIRS_TO_SCREEN:
         if repeater.recovered(repeater.pairs(PROBE, repeater.good, side, count)) < _PROMISING:
             return None
+    if repeater.shrinks_a_scenario(change):
+        return None
     share = repeater.share_gone(repeater.good, side)
-    if not share or share < MOST_OF_IT:
+    if not share or share < MOST_OF_IT or repeater.has_failed(side):
         return None
     if not repeater.is_of_failures:
         # A change that helps both versions alike leaves the loss as it was.
@@ -46,12 +45,12 @@ def _share_cured(repeater: Repeater, case: Case, change: Change) -> float | None
 def _next_cure(
     case: Case, work: Work, tried: list[str], seconds: float, save: Callable[[], None]
 ) -> tuple[Change, float] | None:
-    with repeating(case, work) as repeater:
+    with repeating(case, work, seconds) as repeater:
         changes = [*variables.variables(case, repeater.trials.testbed), *variables.providers(case)]
         end = time.monotonic() + seconds
         for change in (change for change in changes if _name(change, case) not in tried):
             if time.monotonic() > end:
-                raise SliceSpentError
+                raise BudgetSpentError
             work.require_time()
             if share := _share_cured(repeater, case, change):
                 return change, share
@@ -67,7 +66,7 @@ def search(
 ) -> Remedy | None:
     """Try the changes that are not in `tried`, and add to that each one that fails.
 
-    After so many `seconds` of that, raise SliceSpentError.
+    After so many `seconds` of that, raise BudgetSpentError.
     """
     while found := _next_cure(case, work.within("search"), tried, seconds, save):
         change, share = found

@@ -27,7 +27,7 @@ from fabdiff.model.version import Version
 from fabdiff.nodes import site_variables
 from fabdiff.nodes.agent import Node, NodeLostError
 from fabdiff.nodes.testbed import Testbed, open_testbeds
-from fabdiff.versions import benchmark, staging, toolchain
+from fabdiff.versions import benchmark, debian, staging, toolchain
 
 
 def _placed(jobs: Sequence[Job]) -> list[Job]:
@@ -84,6 +84,7 @@ class NativeTestbed:
             libibverbs=description.library.libibverbs,
             library_compiler=built_with.compiler,
             library_flags=built_with.flags,
+            package=debian.source_of(version),
             parameters=description.parameters or {},
             inherited={name: value for name, value in inherited.items() if name not in version.env},
             dropped=sorted(dropped - version.env.keys()),

@@ -32,7 +32,7 @@ def _differ(panels: dict[str, Rows]) -> bool:
 
 def _scale_and_unit(run: RunSamples, cell: Cell, name: str) -> tuple[int, str]:
     metric, size = run.metrics[name], bytes_per_message(cell.values, name)
-    return size or 1, f"{'bytes/s' if size else metric.unit}; {metric.direction} is better"
+    return size or 1, f"{'bytes/s' if size else metric.axis_unit}; {metric.direction} is better"
 
 
 def _bars(

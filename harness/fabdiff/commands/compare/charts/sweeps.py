@@ -80,13 +80,15 @@ def throughput_by_size(run: RunSamples) -> Iterator[Chart]:
 
 
 def programs_by_size(run: RunSamples) -> Iterator[Chart]:
-    groups: dict[tuple[str, str], list[tuple[int, Cell]]] = {}
+    """The axis is logarithmic, so 0 B stands a step to the left of the smallest size."""
+    groups: dict[tuple[str, str], list[tuple[float, Cell]]] = {}
     for cell in run.cells.values():
-        if isinstance(cell, ProgramCell) and cell.size:
+        if isinstance(cell, ProgramCell) and cell.size is not None:
             key = cell.label(without=["size"]), run.header.gates_of(cell)[0]
             groups.setdefault(key, []).append((cell.size, cell))
     for (label, name), points in groups.items():
-        points.sort(key=lambda point: point[0])
+        for_nothing = min((size for size, _ in points if size), default=1) / 2
+        points[:] = sorted(((size or for_nothing, c) for size, c in points), key=lambda p: p[0])
         sizes, cells = [size for size, _ in points], [cell for _, cell in points]
         blocks: list[Block] = [
             (f"{side.label}: bytes, median, low, high", _rows(run, side.label, name, points))
@@ -98,9 +100,9 @@ def programs_by_size(run: RunSamples) -> Iterator[Chart]:
             variables: dict[str, Variable] = {
                 **titles(run, cells, f"{name} by size: {label}", INTERVALS),
                 "panels": [f"{run.metrics[name].direction} is better"],
-                "unit": run.metrics[name].unit,
+                "unit": run.metrics[name].axis_unit,
                 "sizes": marked,
-                "size_names": [format_size(size) for size in marked],
+                "size_names": [format_size(int(x) if x > for_nothing else 0) for x in marked],
             }
             ids = [cell.id for cell in cells]
             yield Chart(
