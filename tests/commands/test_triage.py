@@ -56,7 +56,7 @@ def figure(done, name):
 
 def test_rxms_memory_is_taken_back_by_a_variable_and_shown_without_fabdiff(fabdiff, out, tmp_path):
     old, new = fabdiff.version("system"), fabdiff.version("2.6.0")
-    flags = (*RXM, *QUICK, "--gate=rss_bytes", "--out", out)
+    flags = (*RXM, "--long=off", "--gate=rss_bytes", "--out", out)
     text = fabdiff("compare", old, new, *flags, env={"FABDIFF_PROFILE": "on"}, expect=1).stdout
     assert re.search(r"It has [\d.]+ MB in a pool of rxm_", " ".join(text.split()))
     finding = triaged(fabdiff, out)
