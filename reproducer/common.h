@@ -41,9 +41,9 @@ static struct {
 	char name[256];
 } ranks[RANKS];
 static char buffer[BUFFER_BYTES] __attribute__((aligned(4096)));
-static void *desc, *contexts[8192][8];
+static __attribute__((unused)) void *desc, *contexts[8192][8];
 static int rank, links[RANKS], cq_fd;
-static long pending, posts;
+static __attribute__((unused)) long pending, posts;
 
 static long check(long ret, const char *call)
 {

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from support.history import BUILD
-from support.running import altered_example, parts_of_mail
+from support.running import ROOT, altered_example, parts_of_mail
 
 pytestmark = pytest.mark.heavy
 
@@ -58,7 +58,7 @@ def test_rxms_memory_is_taken_back_by_a_variable_and_shown_without_fabdiff(fabdi
     old, new = fabdiff.version("system"), fabdiff.version("2.6.0")
     flags = (*RXM, "--long=off", "--gate=rss_bytes", "--out", out)
     text = fabdiff("compare", old, new, *flags, env={"FABDIFF_PROFILE": "on"}, expect=1).stdout
-    assert re.search(r"It has [\d.]+ MB in a pool of rxm_", " ".join(text.split()))
+    assert re.search(r"[\d.]+ MB in a pool of rxm_prepost_recv", " ".join(text.split()))
     finding = triaged(fabdiff, out)
     assert [*finding["remedy"]["env"]] == ["FI_OFI_RXM_MSG_RX_SIZE"]
     assert finding["remedy"]["recovers"] > 0.5
@@ -127,7 +127,7 @@ def test_nothing_that_a_strangers_run_names_is_loaded(fabdiff, tmp_path):
         for setup in header["versions"].values():
             setup["version"] |= {"source": "system", "env": {"LD_PRELOAD": "/nowhere.so"}}
 
-    run = altered_example(tmp_path, preload)
+    run = altered_example(tmp_path, preload, ROOT / "results/examples/2.4.0-vs-2.5.1")
     assert "Name your own with --versions" in fabdiff.refuses("triage", run)
     assert "--finding 99: the run has" in fabdiff.refuses("triage", run, "--finding=99")
     (run / "triage").symlink_to(tmp_path)

@@ -161,9 +161,9 @@ def ranks_of(trial):
     return [trial["server"], trial["client"], *trial.get("more_ranks", [])]
 
 
-def altered_example(directory, alter):
-    """A copy of the committed run, whose header `alter` has changed in place."""
-    run = shutil.copytree(EXAMPLE, directory / "run")
+def altered_example(directory, alter, example=EXAMPLE):
+    """A copy of a committed run, whose header `alter` has changed in place."""
+    run = shutil.copytree(example, directory / "run")
     alter(header := json.loads((run / "run.json").read_text()))
     (run / "run.json").write_text(json.dumps(header))
     return run

@@ -1,18 +1,26 @@
 """Which workarounds a triage offers, with a driver whose figures are made up."""
 
+import random
+import shutil
+
 import pytest
 
 from fabdiff.analysis.causes import of_a_run
 from fabdiff.analysis.judging import judge_run
+from fabdiff.base.errors import UsageError
 from fabdiff.commands.compare.stored import Comparison
+from fabdiff.commands.hunt.run import plan_hunt
 from fabdiff.commands.triage.run import Request, triage
 from fabdiff.commands.triage.stored import document
+from fabdiff.commands.triage.subject import of_a_comparison, read_subject
 from fabdiff.commands.triage.unasked import follow_up
 from fabdiff.model.settings import Settings
+from fabdiff.model.survey import FirstAnswer
 from fabdiff.report import text
-from fabdiff.versions import registry
-from support.fake_driver import compare
-from support.made_up import NEW
+from fabdiff.runner.loop import measure
+from fabdiff.versions import naming, registry
+from support.fake_driver import compare, fake_version
+from support.made_up import BASE, NEW
 
 VARIABLES = {
     "FI_TCP_PORT_LOW_RANGE": ("number", "the lowest port"),
@@ -48,7 +56,9 @@ def run_of(out):
 
 
 def finding_in(run, seconds=600):
-    (finding,) = triage(run, Request(given={}, seconds=seconds, steps=["remedy"])).findings
+    (finding,) = triage(
+        of_a_comparison(run), Request(given={}, seconds=seconds, steps=["remedy"])
+    ).findings
     return finding
 
 
@@ -58,7 +68,7 @@ def cured_by_a_small_queue(is_new, env):
 
 def test_a_variable_that_closes_the_gap_is_offered_with_its_export_line(fake, out):
     plant(fake, cured_by_a_small_queue)
-    result = triage(run_of(out), Request(given={}, seconds=600, steps=["remedy"]))
+    result = triage(of_a_comparison(run_of(out)), Request(given={}, seconds=600, steps=["remedy"]))
     (finding,) = result.findings
     assert (finding.remedy.env, finding.remedy.recovers) == ({"FI_TCP_TX_SIZE": "32"}, 1)
     assert not any("PORT" in one or "SHM" in one for one in finding.tried)
@@ -105,6 +115,51 @@ def test_a_finding_that_does_not_repeat_gets_no_workaround(fake, out):
     run = run_of(out)
     plant(fake, lambda is_new, env: 1e5)
     assert finding_in(run).reasons["remedy"].startswith("it did not repeat")
+
+
+def hunted(out, monkeypatch, *names):
+    monkeypatch.setattr(naming, "load", lambda name, *_: fake_version(name))
+    measure(plan_hunt(names, Settings.of({"trials": 60})), out, resume=False)
+    return read_subject(out)
+
+
+@pytest.mark.parametrize("cure", ["32", None])
+def test_a_hunts_collapse_gets_only_a_variable_that_ends_it(fake, out, monkeypatch, cure):
+    chance = random.Random(1)
+
+    def rate_of(is_new, env):
+        is_cured = cure and env.get("FI_TCP_TX_SIZE") == cure
+        return 2e3 if is_new and not is_cured and chance.random() < 0.2 else 1e5
+
+    plant(fake, rate_of)
+    subject = hunted(out, monkeypatch, NEW, BASE)
+    (finding,) = triage(subject, Request(given={}, seconds=6000, steps=["remedy"])).findings
+    assert finding.title.startswith(f"{NEW} collapses (")
+    assert (finding.remedy and finding.remedy.env) == (cure and {"FI_TCP_TX_SIZE": cure})
+    assert finding.tried_all == (not cure)
+
+
+def test_a_hunt_whose_versions_do_not_differ_is_refused(fake, out, monkeypatch):
+    with pytest.raises(UsageError, match="Hunt two versions"):
+        hunted(out, monkeypatch, BASE, NEW)
+
+
+def test_a_cure_that_only_shrinks_a_scenario_is_not_offered(fake, out):
+    def is_small(name):
+        return "FI_TCP_TX_SIZE-32" in name
+
+    fake.first_answer = lambda name, _: FirstAnswer(
+        limits={"tx_size": 32 if is_small(name) else 256}
+    )
+    fake.figures = lambda job, version: (
+        CRASH if version.origin == NEW and not is_small(version.name) else {}
+    )
+    run = Comparison(out, compare(out, axes={"workload": ["scenario"], "seed": [1]}))
+    assert finding_in(run).remedy is None
+    fake.first_answer = lambda name, _: FirstAnswer(limits={"tx_size": 256})
+    shutil.rmtree(out / "triage")
+    remedy = finding_in(run).remedy
+    assert (remedy.env, remedy.costs) == ({"FI_TCP_TX_SIZE": "32"}, None)
 
 
 def test_a_run_follows_up_only_the_findings_among_the_given_cells(fake, out, monkeypatch):

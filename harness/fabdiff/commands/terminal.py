@@ -148,3 +148,8 @@ def resumable(out: Path, how: str = "") -> Iterator[None]:
         raise NodeLostError(
             f"{error}\n{advice}" if any(out.glob("*.json")) else str(error)
         ) from None
+
+
+def suggest_a_triage(run: Path) -> None:
+    command = shlex.join(["fabdiff", "triage", str(run)])
+    say(f"For cures, the first bad release and a reproducer: {command}")

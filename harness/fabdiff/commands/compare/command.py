@@ -1,6 +1,5 @@
 """`fabdiff compare`."""
 
-import shlex
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -117,8 +116,7 @@ def _measure(
     terminal.deliver_document(judged.result, document, as_json=as_json, verbose=verbose)
     terminal.say(gnuplot.draw_in_run(judged.charts(), out))
     if not judged.result.patch and of_a_run(judged.result):
-        command = shlex.join(["fabdiff", "triage", str(out)])
-        terminal.say(f"For cures, the first bad release and a reproducer: {command}")
+        terminal.suggest_a_triage(out)
     return judged.result
 
 

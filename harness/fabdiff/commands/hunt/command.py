@@ -57,4 +57,6 @@ def hunt(
     judged = Hunt(path, run.header)
     terminal.deliver_document(judged.result, judged.document, as_json=as_json)
     terminal.say(gnuplot.draw_in_run(judged.charts(), path))
+    if judged.result.differ:
+        terminal.suggest_a_triage(path)
     raise Concluded(judged.result.exit_code())

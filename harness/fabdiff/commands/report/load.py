@@ -47,9 +47,10 @@ def load(directory: Path, bisect: Path | None = None, *, is_written_up: bool = F
         return History(directory)
     header = read_header(directory)
     if header.mode == "hunt":
-        return Hunt(directory, header)
-    comparison = judged(directory, read_run(directory, header))
-    stored = BisectedComparison(comparison, Bisect(bisect)) if bisect else comparison
+        stored: Reportable = Hunt(directory, header)
+    else:
+        comparison = judged(directory, read_run(directory, header))
+        stored = BisectedComparison(comparison, Bisect(bisect)) if bisect else comparison
     return with_triage(stored, directory) if is_written_up else stored
 
 

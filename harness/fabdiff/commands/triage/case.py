@@ -11,10 +11,10 @@ import msgspec
 from fabdiff.analysis.finding import Aspect, Finding
 from fabdiff.analysis.gathering import lead_of
 from fabdiff.analysis.result import CellResult, Result
-from fabdiff.analysis.samples import RunSamples
 from fabdiff.base.errors import UsageError
 from fabdiff.commands.bisect.candidates import Kept
 from fabdiff.commands.bisect.from_run import for_a_failure, versions_between
+from fabdiff.commands.triage.subject import Subject
 from fabdiff.model.cells import MIXED_AXIS, Cell
 from fabdiff.model.experiment import Side
 from fabdiff.model.metrics import EXACT_METRICS
@@ -136,20 +136,20 @@ def _provider_of(lead: CellResult, result: Result) -> str | None:
 
 def case_of(
     finding: Finding,
-    run: RunSamples,
-    result: Result,
+    subject: Subject,
     given: Mapping[str, Any],
     versions: Mapping[str, str],
     build: str | None,
 ) -> Case:
     """`given` has the user's settings, and `versions` the user's text for a version's name."""
+    run, result = subject.run, subject.result
     header, finding = run.header, _quickest(finding, result)
     lead, own = lead_of(result, finding), {"exact": finding.metric in EXACT_METRICS}
     again = repetition_of(
         finding,
         header,
         result,
-        (own if finding.metric else for_a_failure(finding, run)) | {**given},
+        (own if finding.metric else for_a_failure(finding, run)) | {**subject.settings, **given},
     )
     if flags := [f"{flag} {shlex.quote(value)}" for flag, value in again.withheld.items()]:
         raise UntrustedError(

@@ -38,7 +38,7 @@ def _directory_of(run: Path) -> Path:
 def triage(
     read_settings: ReadSettings,
     path: Annotated[
-        Path, typer.Argument(metavar="RUN", help="A survey or comparison, or its archive or mail.")
+        Path, typer.Argument(metavar="RUN", help="A survey, comparison or hunt; or its archive.")
     ],
     finding: Annotated[
         list[int] | None, valued("N", "Only this finding, by its number; repeatable.", "--finding")
@@ -61,19 +61,16 @@ def triage(
     Repeat the command to go on. --budget is 10m, or 1h with --repo. Exit 4 if a finding is left
     with nothing.
     """
-    from fabdiff.analysis.samples import read_run
-    from fabdiff.commands.compare.stored import Comparison
     from fabdiff.commands.triage import run as triaging
     from fabdiff.commands.triage import stored
-    from fabdiff.store.directory import read_header
+    from fabdiff.commands.triage.subject import read_subject
     from fabdiff.versions.git import open_repository
 
     settings = read_settings()
     if repo and not build:
         raise UsageError("--repo needs --build, your command that builds it into $PREFIX.")
     directory = _directory_of(path)
-    if (header := read_header(directory)).mode != "compare" or header.is_imported:
-        raise UsageError(f"{path} is no survey or comparison that can be measured again. Name one.")
+    subject = read_subject(directory)
     request = triaging.Request(
         given=settings.given_values(),
         seconds=settings.budget or (_SECONDS_WITH_BUILDS if repo else _SECONDS),
@@ -85,7 +82,7 @@ def triage(
         tell=terminal.say,
     )
     with terminal.resumable(directory, "repeat the command"):
-        result = triaging.triage(Comparison(directory, read_run(directory, header)), request)
+        result = triaging.triage(subject, request)
     terminal.deliver_document(result, lambda: stored.document(result), as_json=as_json)
     if result.findings:
         mail = ["fabdiff", "report", str(directory), "--format", "mail", "--out", "report.eml"]

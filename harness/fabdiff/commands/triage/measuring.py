@@ -15,7 +15,7 @@ from fabdiff.commands.bisect.measuring import BudgetSpentError, RealTrials, side
 from fabdiff.commands.bisect.result import BisectResult
 from fabdiff.commands.bisect.run import Sitting, opened, run_bisect
 from fabdiff.commands.bisect.search import CONFIRM, ENDS, Search
-from fabdiff.commands.bisect.signals import Rate, Sample
+from fabdiff.commands.bisect.signals import EMPTY, CollapseRate, Rate, Sample
 from fabdiff.commands.triage.case import Case, Change
 from fabdiff.model.version import Version
 from fabdiff.stats.verdicts import Verdict
@@ -23,8 +23,8 @@ from fabdiff.stats.verdicts import Verdict
 # A finding is taken to be gone once this share of it is.
 MOST_OF_IT = 0.5
 _PAIRS_FOR_A_SHARE, _PAIRS_AT_ONCE, _MOST_PAIRS = 6, 2, 100
-# A failure is taken to be gone after as many pairs as would have shown it so often.
-_FAILURES_TO_BE_MISSED = 6
+# A failure or a collapse is taken to be gone after as many pairs as would have shown it so often.
+_HITS_TO_BE_MISSED = 6
 
 
 @dataclass(frozen=True)
@@ -60,9 +60,11 @@ class Repeater:
 
     def __init__(self, case: Case, trials: RealTrials, search: Search) -> None:
         self._case, self.trials, self._search = case, trials, search
-        self.is_of_failures = isinstance(search.signal, Rate)
+        # A failure or a collapse hits some starts, where any other loss shifts a metric's level.
+        self.rate = search.signal if isinstance(search.signal, Rate) else None
         self.good, self.bad = self.add(case.good), self.add(case.bad)
-        trials.most_pairs = search.most_pairs = min(search.most_pairs, _MOST_PAIRS)
+        if not isinstance(self.rate, CollapseRate):
+            trials.most_pairs = search.most_pairs = min(search.most_pairs, _MOST_PAIRS)
         verdict, self.ends = search.compare(ENDS, self.good, self.bad)
         if verdict is not Verdict.WORSE:
             why = next(iter(trials.state.skipped.values()), "the versions were not shown to differ")
@@ -98,28 +100,32 @@ class Repeater:
         return any(after.get(name, 0) < limit for name, limit in before.items())
 
     def gap(self, sample: Sample) -> float:
-        """Give what the second side costs more, in failures or in the metric's own unit."""
-        if self.is_of_failures:
-            return float(np.mean(sample.new - sample.base))
+        """Give what the second side costs more, in starts that are hit or in the metric's unit."""
+        if self.rate:
+            base, new = self.rate.hits(sample)
+            return float(np.mean(new - base))
         metric = self.trials.metric
         base, new = (np.maximum(side, metric.resolution) for side in (sample.base, sample.new))
         return float(np.median(1 / new - 1 / base if metric.more_is_better else new - base))
 
     def recovered(self, sample: Sample | None) -> float:
         """Give the share of the loss that is gone, from pairs of the good side and another."""
-        if not sample or (self.is_of_failures and sample.new.any()):
+        if not sample:
             return 0
+        if self.rate:  # Noise makes a few starts collapse on the good side too.
+            return float(self.rate.hits(sample)[1].sum() <= self.rate.hits(self.ends)[0].sum())
         return 1 - self.gap(sample) / self.gap(self.ends)
 
     def share_gone(self, base: str, new: str) -> float | None:
         """Measure what share of the loss is gone between two sides. None if one cannot run."""
-        if not self.is_of_failures:
+        if not self.rate:
             sample = self.pairs(CONFIRM, base, new, _PAIRS_FOR_A_SHARE)
             return self.recovered(sample) if sample else None
-        for _ in range(math.ceil(_FAILURES_TO_BE_MISSED / self.gap(self.ends) / _PAIRS_AT_ONCE)):
+        tolerated, so_far = self.rate.hits(self.ends)[0].sum(), EMPTY
+        while len(so_far) * self.gap(self.ends) < _HITS_TO_BE_MISSED + 2 * tolerated:
             if not (sample := self.pairs(CONFIRM, base, new, _PAIRS_AT_ONCE)):
                 return None
-            if sample.new.any():
+            if not self.recovered(so_far := so_far + sample):
                 return 0
         return 1
 

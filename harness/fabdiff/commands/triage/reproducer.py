@@ -16,13 +16,13 @@ from fabdiff.base.units import format_number
 from fabdiff.commands.triage.c_source import Source, source_of
 from fabdiff.commands.triage.case import Case
 from fabdiff.commands.triage.measuring import Repeater, Work, repeating
-from fabdiff.model.metrics import FAILURE_RATE
+from fabdiff.model.metrics import COLLAPSE_RATE, FAILURE_RATE
 from fabdiff.model.program import Program
 from fabdiff.versions import benchmark
 from fabdiff.versions.install import numbers_in
 
 FILE = "repro.c"
-_MOST_PAIRS = 40
+_MOST_PAIRS, _MOST_PAIRS_OF_A_HUNT = 40, 300
 _PORTS = range(20000, 30000)  # below those that Linux hands out
 # By workload and type of endpoint, the program of fabtests that does much the same.
 _FABTESTS = {
@@ -60,11 +60,10 @@ def _compile(case: Case, source: Path) -> Path:
 
 def _what_it_shows(case: Case, source: Source, repeater: Repeater) -> str:
     good, bad, sample = repeater.good, repeater.bad, repeater.ends
-    if not source.figure:
-        counts = (
-            f"{int(failed.sum())} of {len(sample)} starts" for failed in (sample.new, sample.base)
-        )
-        return "It fails {} on {bad}, and {} on {good}.".format(*counts, good=good, bad=bad)
+    if repeater.rate:
+        fewer, more = (int(hits.sum()) for hits in repeater.rate.hits(sample))
+        what = f"prints a far higher {source.figure} in" if source.figure else "fails"
+        return f"It {what} {more} of {len(sample)} starts on {bad}, and {fewer} on {good}."
     base, new = (format_number(float(np.median(side))) for side in (sample.base, sample.new))
     emulated = " (emulated)" if repeater.trials.experiment.emulated else ""
     return f"It prints {source.figure} {base} on {good}, and {new} on {bad}{emulated}."
@@ -82,11 +81,13 @@ def make(case: Case, work: Work) -> Reproducer:
         server=f'{program} server "$SERVER" {port}',
         metrics=[rf"{figure}:less={figure} (\S+)"] if figure else [],
     )
+    is_rare = case.finding.metric == COLLAPSE_RATE
     settings = case.on_the_same_nodes(
         programs={"reproducer": own},
-        gates=[figure or FAILURE_RATE],
+        gates=[COLLAPSE_RATE if is_rare else figure or FAILURE_RATE],
+        factor=case.settings.factor,
         margin=gate.margin if gate else case.settings.margin,
-        trials=_MOST_PAIRS,
+        trials=_MOST_PAIRS_OF_A_HUNT if is_rare else _MOST_PAIRS,
     )
     try:
         with repeating(dataclasses.replace(case, settings=settings), work.within(str(port))) as run:

@@ -11,17 +11,14 @@ from typing import Any
 
 import msgspec
 
-from fabdiff.analysis.causes import of_a_run
 from fabdiff.analysis.finding import Finding
-from fabdiff.analysis.gathering import lead_of
-from fabdiff.analysis.survey_headline import in_one_line
 from fabdiff.base.errors import FabdiffError, UsageError, located
 from fabdiff.commands.bisect.measuring import BudgetSpentError
-from fabdiff.commands.compare.stored import Comparison
 from fabdiff.commands.triage import culprit, directory, releases, reproducer, wording, workaround
 from fabdiff.commands.triage.case import Case, UntrustedError, case_of
 from fabdiff.commands.triage.measuring import Work
 from fabdiff.commands.triage.result import Remedy, Step, Triaged, TriageResult
+from fabdiff.commands.triage.subject import Subject
 from fabdiff.nodes.agent import NodeLostError
 from fabdiff.store.directory import locked
 
@@ -50,54 +47,54 @@ class Request:
     tell: Callable[[str], None] = field(default=lambda text: None)
 
 
-def _as_triaged(number: int, finding: Finding, run: Comparison) -> Triaged:
+def _as_triaged(number: int, finding: Finding, title: str) -> Triaged:
     return Triaged(
         **msgspec.structs.asdict(finding),
         number=number,
-        title=in_one_line(finding, lead_of(run.result, finding)),
+        title=title,
         reasons=dict.fromkeys((name for own in _FIELDS.values() for name in own), _NOT_YET),
     )
 
 
 class _Triage:
-    def __init__(self, run: Comparison, request: Request) -> None:
-        self._run, self._request, self._began = run, request, time.monotonic()
-        self.result = directory.read_triage(run.directory) or TriageResult()
+    def __init__(self, subject: Subject, request: Request) -> None:
+        self._subject, self._request, self._began = subject, request, time.monotonic()
+        self.result = directory.read_triage(subject.directory) or TriageResult()
         self._deadline, self._seconds_before = self._began + request.seconds, self.result.seconds
         earlier = {one.key: one for one in self.result.findings}
-        self._findings = [first for first, *_ in of_a_run(run.result)]
+        count = len(subject.findings)
         self.result.findings = [
             msgspec.structs.replace(earlier[one.key], number=number)
             if one.key in earlier
-            else _as_triaged(number, one, run)
-            for number, one in enumerate(self._findings, 1)
+            else _as_triaged(number, one, subject.titles[number - 1])
+            for number, one in enumerate(subject.findings, 1)
         ]
-        if unknown := [n for n in request.numbers if not 1 <= n <= len(self._findings)]:
-            raise UsageError(f"--finding {unknown[0]}: the run has {len(self._findings)}.")
-        self.numbers = sorted(request.numbers or range(1, len(self._findings) + 1))
+        if unknown := [n for n in request.numbers if not 1 <= n <= count]:
+            raise UsageError(f"--finding {unknown[0]}: the run has {count}.")
+        self.numbers = sorted(request.numbers or range(1, count + 1))
         self._cases: dict[int, Case] = {}
         for number in self.numbers:
             self._open_case(number)
 
     def _open_case(self, number: int) -> None:
-        run, request = self._run, self._request
-        names = dict.fromkeys(n for s in run.run.header.sides for n in (s.client, s.server))
+        subject, request = self._subject, self._request
+        names = dict.fromkeys(n for s in subject.run.header.sides for n in (s.client, s.server))
         if request.versions and len(request.versions) != len(names):
             raise UsageError(f"--versions needs one for each of {', '.join(names)}, in that order.")
         named = dict(zip(names, request.versions, strict=False))
         try:
             self._cases[number] = case_of(
-                self._findings[number - 1], run.run, run.result, request.given, named, request.build
+                subject.findings[number - 1], subject, request.given, named, request.build
             )
         except UntrustedError as error:
-            raise UsageError(f"{run.directory}: {error}") from None
+            raise UsageError(f"{subject.directory}: {error}") from None
         except UsageError as error:
             for step in request.steps:
                 self._explain(number, step, str(error).rstrip("."))
 
     def _save(self) -> None:
         self.result.seconds = round(self._seconds_before + time.monotonic() - self._began, 1)
-        directory.save_triage(self._run.directory, self.result)
+        directory.save_triage(self._subject.directory, self.result)
 
     def _update(self, number: int, **values: object) -> None:
         was = self.result.findings[number - 1]
@@ -168,7 +165,7 @@ class _Triage:
             self._request.tell(f"{time.monotonic() - self._began:5.0f} s  {number}. {text}")
 
         name = hashlib.sha256(repr(one.key).encode()).hexdigest()[:6]
-        folder = self._run.directory / directory.NAME / f"{one.aspect}-{name}" / step
+        folder = self._subject.directory / directory.NAME / f"{one.aspect}-{name}" / step
         work = Work(folder, self._deadline, tell)
         steps = {
             "reproducer": self._reproducer,
@@ -190,11 +187,11 @@ class _Triage:
             tell(line)
 
 
-def triage(run: Comparison, request: Request) -> TriageResult:
+def triage(subject: Subject, request: Request) -> TriageResult:
     """Go on with a run's triage, and give the findings that were asked for."""
-    directory.require_no_links(run.directory)
-    with locked(run.directory / directory.NAME):
-        work = _Triage(run, request)
+    directory.require_no_links(subject.directory)
+    with locked(subject.directory / directory.NAME):
+        work = _Triage(subject, request)
         for number in work.numbers:
             request.tell(f"{number}. {work.result.findings[number - 1].title}")
         for step in request.steps:

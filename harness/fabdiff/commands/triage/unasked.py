@@ -8,6 +8,7 @@ from fabdiff.base.errors import FabdiffError
 from fabdiff.commands.compare.stored import Comparison
 from fabdiff.commands.triage.result import Step, TriageResult
 from fabdiff.commands.triage.run import Request, triage
+from fabdiff.commands.triage.subject import of_a_comparison
 from fabdiff.model.settings import Settings
 from fabdiff.planning.repeating import NEVER_FROM_A_RUN
 
@@ -32,10 +33,9 @@ def follow_up(
     if is_off or not numbers or seconds < _LEAST_SECONDS:
         return None
     given = {name: getattr(settings, name) for name in NEVER_FROM_A_RUN}
+    request = Request(given=given, seconds=seconds, steps=steps, numbers=numbers, tell=tell)
     try:
-        return triage(
-            run, Request(given=given, seconds=seconds, steps=steps, numbers=numbers, tell=tell)
-        )
+        return triage(of_a_comparison(run), request)
     except FabdiffError as error:
         tell(f"The triage failed: {error}")
         return None

@@ -2,6 +2,7 @@
 
 import dataclasses
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import msgspec
 
@@ -9,7 +10,7 @@ from fabdiff.analysis.causes import by_cause
 from fabdiff.analysis.finding import Aspect
 from fabdiff.analysis.gathering import lead_of, losses
 from fabdiff.analysis.judging import judge_run
-from fabdiff.analysis.result import Result
+from fabdiff.analysis.result import CellResult, Result
 from fabdiff.analysis.standing import Standing
 from fabdiff.analysis.survey_headline import in_one_line
 from fabdiff.commands.triage.case import Case, Change
@@ -38,6 +39,11 @@ class Vetted:
     caveats: list[str] = field(default_factory=list)
 
 
+class _Compared(NamedTuple):
+    result: Result
+    failed: list[CellResult]  # on the second side; the first may have the finding's failure
+
+
 @dataclass(frozen=True)
 class _Vetter:
     case: Case
@@ -51,7 +57,7 @@ class _Vetter:
 
     def _compare(
         self, name: str, sides: list[tuple[Version, str | None]], trials: int, **axes: object
-    ) -> Result:
+    ) -> _Compared:
         """Compare two versions, each of which may have another provider than the finding's."""
         own = {"provider": [self.case.provider], "endpoint": [self._endpoint], "wait": ["spin"]}
         budget = max(1, min(self.work.require_time(), _MOST_SECONDS))
@@ -62,12 +68,14 @@ class _Vetter:
         planner = plan(list(versions), settings, _PURPOSE, given=versions)
         named = [Side(v.name, v.name, v.name, provider=provider) for v, provider in sides]
         out = self.work.directory / "-".join([name, *versions])
-        result = judge_run(measure(dataclasses.replace(planner, sides=named), out, resume=True))
+        run = measure(dataclasses.replace(planner, sides=named), out, resume=True)
+        result = judge_run(run)
         if any(cell.standing.is_unknown for cell in result.cells):
             self.work.require_time()
-        return result
+        failed = [c for c in result.cells if c.failure and run.of(c.id, c.new).failure]
+        return _Compared(result, failed)
 
-    def _with_and_without(self, name: str, trials: int, **axes: object) -> Result:
+    def _with_and_without(self, name: str, trials: int, **axes: object) -> _Compared:
         kept = self.case.kept and self.case.kept.pinned
         version = kept if kept and self.change.is_on_kept else self.case.bad
         sides = [(version, None), (self.change.applied_to(version), self.change.provider)]
@@ -81,7 +89,7 @@ class _Vetter:
             return True
         axes = {"workload": [latency_workload(self._endpoint)], "size": _MIXED_SIZES}
         sides = [(old, change.provider), (new, change.provider)]
-        result = self._compare("mixed", sides, 2, **axes, **{MIXED_AXIS: list(ROLES)})
+        result, _ = self._compare("mixed", sides, 2, **axes, **{MIXED_AXIS: list(ROLES)})
         return all(cell.standing.passes for cell in result.cells)
 
     def _breaks_a_pair(self) -> bool:
@@ -104,15 +112,17 @@ class _Vetter:
     def vet(self) -> Vetted:
         if self._breaks_a_pair():
             return Vetted("old and new cannot talk with it")
-        scenarios = self._with_and_without("scenarios", FEWEST_SEEDS, workload=["scenario"])
+        scenarios, _ = self._with_and_without("scenarios", FEWEST_SEEDS, workload=["scenario"])
         if broken := next((cell for cell in scenarios.cells if cell.standing in _BROKEN), None):
             return Vetted(f"it fails a scenario ({broken.reason})")
         if self._still_fails(scenarios):
             return Vetted("other scenarios still fail in the same way")
         workloads = [latency_workload(self._endpoint), rate_workload(self._endpoint)]
-        survey = self._with_and_without("costs", _PAIRS_FOR_A_COST, workload=workloads, size=_SIZES)
-        if broken := next((cell for cell in survey.cells if cell.failure), None):
-            return Vetted(f"it fails {broken.label} ({broken.reason})")
+        survey, failed = self._with_and_without(
+            "costs", _PAIRS_FOR_A_COST, workload=workloads, size=_SIZES
+        )
+        if failed:
+            return Vetted(f"it fails {failed[0].label} ({failed[0].reason})")
         found = [first for first, *_ in by_cause(losses(survey.cells), survey)]
         if self.change.provider:
             found = [msgspec.structs.replace(one, provider=self.change.provider) for one in found]
@@ -121,9 +131,10 @@ class _Vetter:
             for cell in scenarios.cells
             if cell.standing.is_unknown or cell.standing is Standing.UNSUPPORTED
         ]
-        if unknown := sum(cell.standing.is_unknown for cell in survey.cells):
+        if unknown := sum(bool(c.failure) or c.standing.is_unknown for c in survey.cells):
             caveats.append(f"Its cost is open in {unknown} of {len(survey.cells)} cells")
-        return Vetted(None, [in_one_line(one, lead_of(survey, one)) for one in found], caveats)
+        costs = [in_one_line(one, lead_of(survey, one)) for one in found if one.metric]
+        return Vetted(None, costs if unknown < len(survey.cells) else None, caveats)
 
 
 def vet(case: Case, change: Change, work: Work) -> Vetted:

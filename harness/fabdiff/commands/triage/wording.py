@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from fabdiff.analysis.finding import Aspect
 from fabdiff.base.text import listed, plural
 from fabdiff.commands.triage.result import Remedy, Step, Triaged
+from fabdiff.model.metrics import COLLAPSE_RATE
 from fabdiff.report.document import Block, Commands, Paragraph
 
 NOTHING_HELPS = "no variable or provider cures it"
@@ -16,6 +17,8 @@ _MOST_NAMES = 6
 def _recovery(one: Triaged, remedy: Remedy) -> str:
     if not one.metric:
         return "The failure is then gone."
+    if one.metric == COLLAPSE_RATE:
+        return "The collapses are then gone."
     share = remedy.recovers or 0
     return f"That takes back {'all' if share >= 0.995 else f'{share:.0%}'} of the loss."
 

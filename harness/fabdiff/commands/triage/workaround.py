@@ -34,7 +34,7 @@ def _share_cured(repeater: Repeater, case: Case, change: Change) -> float | None
     share = repeater.share_gone(repeater.good, side)
     if not share or share < MOST_OF_IT or repeater.has_failed(side):
         return None
-    if not repeater.is_of_failures:
+    if not repeater.rate:
         # A change that helps both versions alike leaves the loss as it was.
         gone = repeater.share_gone(repeater.add(case.good, change), side)
         if not gone or gone < MOST_OF_IT:
