@@ -3,9 +3,11 @@
 `FABDIFF_FUZZ=100 pytest tests/test_fuzz.py` tries a hundred times as much.
 """
 
+import inspect
 import json
 import math
 import os
+import re
 import shutil
 import subprocess
 from contextlib import suppress
@@ -18,9 +20,11 @@ from hypothesis import strategies as st
 from fabdiff.analysis.judging import judge_run
 from fabdiff.analysis.metrics import reader_of
 from fabdiff.analysis.samples import RunSamples, read_run
+from fabdiff.analysis.scenario_result import Program as Scenario
 from fabdiff.base.errors import FabdiffError, NotMeasuredError, UsageError
 from fabdiff.commands.report.anonymizer import Anonymizer
-from fabdiff.drivers.native import callgrind, memcheck, perf, reach
+from fabdiff.commands.triage import c_scenario
+from fabdiff.drivers.native import callgrind, massif, memcheck, perf, reach
 from fabdiff.drivers.native.arguments import meter_options
 from fabdiff.drivers.native.failures import Ended, find_cause
 from fabdiff.drivers.native.messages import Messages
@@ -218,6 +222,52 @@ def test_damaged_output_of_perf_gives_a_profile_that_can_be_stored(sample):
     samples.add([SAMPLE.decode(), sample.decode(errors="replace")])
     stored = msgspec.json.encode(samples.profile(_NoAddr2line(), 1000))
     assert "xnet_send" in {one.name for one in msgspec.json.decode(stored, type=Profile).functions}
+
+
+PEAK = b"""heap_tree=peak
+n2: 9000 (page allocation syscalls) mmap/mremap/brk, --alloc-fns, etc.
+ n1: 8000 0x4A1: mmap (mmap64.c:58)
+  n1: 8000 0x4B2: ofi_bufpool_grow (util_buf.c:140)
+   n0: 8000 0x4C3: rxm_prepost_recv (rxm_cq.c:1800)
+ n0: 1000 0x401: _dl_map_object (dl-load.c:2249)
+"""
+
+
+@fuzzing
+@given(mutations(PEAK))
+def test_damaged_output_of_massif_gives_sizes_that_can_be_stored(peak):
+    assert massif.mapped_in([PEAK.decode()]) == {"a pool of rxm_prepost_recv": 8000}
+    mapped = massif.mapped_in([peak.decode(errors="replace")])
+    assert msgspec.json.decode(msgspec.json.encode(mapped), type=dict[str, int]) == mapped
+
+
+LISTING = b"""3 ranks, FI_MSG, FI_TAGGED, FI_RMA, manual progress
+rank 1: fi_tsenddata of 4096 B to rank 0, 20 times
+rank 0: fi_trecv of 4096 B in 2 iovs from rank 1, 20 times, late
+rank 2: fi_write of 64 B to rank 1
+rank 0: fi_av_remove, fi_av_insert of rank 2
+every rank: waits until all is done"""
+
+
+def c_source_of(listing):
+    setup, *calls = listing.decode(errors="replace").split("\n")
+    script = c_scenario.Script(
+        Scenario(keep="all", setup=setup, calls=calls, is_smallest=True), is_rdm=True
+    )
+    values = [str(value) for value in script.definitions().values() if value]
+    return " ".join([*script.calls, *script.hints(), *values])
+
+
+@fuzzing
+@given(mutations(LISTING))
+def test_no_text_of_a_damaged_scenario_reaches_its_c_source(listing):
+    own_words = set(re.findall(r"[A-Za-z_]+", inspect.getsource(c_scenario))) - {"None"}
+    assert "fi_tsenddata" in c_source_of(LISTING)
+    with suppress(FabdiffError):
+        source = c_source_of(listing)
+        assert re.fullmatch(r"[\w (){}\[\].,;&|*+=>-]*", source, re.ASCII)
+        others = set(re.findall(r"[A-Za-z_]+", source)) - own_words
+        assert all(re.fullmatch(r"fi_t?(send|recv|inject)(data)?", word) for word in others)
 
 
 @fuzzing

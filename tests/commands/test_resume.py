@@ -141,6 +141,7 @@ def test_a_second_run_waits_for_the_machine(fabdiff, command, out):
                 "still measuring"
                 in fabdiff(*command, "--out", other, "--queue=1s", expect=3).stderr
             )
+            fabdiff("survey", *command[1:3], "--provider=shm", "--dry-run", "--queue=1s")
             with fabdiff.start(*command, "--out", other, "--trials=1") as second:
                 assert any("waiting for another fabdiff" in line for line in second.stderr)
                 assert not count_trials(other)

@@ -154,6 +154,15 @@ def test_a_hunt_finds_the_starts_that_a_program_says_were_slow(fabdiff, plain, t
     assert "1 of 6 starts collapsed" in fabdiff("report", out).stdout
 
 
+def test_uneven_starts_are_told_once_with_a_word_on_pinning(fabdiff, plain, tmp_path, out):
+    count = f"echo >>{tmp_path}/starts; n=$(wc -l <{tmp_path}/starts); "
+    flags = pingpong(count, "; echo rate $((n % 3 ? 100 : 1))")
+    flags += ("--metric=rate:more=rate (\\d+)", "--trials=4", "--counting=off", "--out", out)
+    result = fabdiff.brief_result(plain, plain, *flags, env=NO_CHARTS)
+    (note,) = (note for note in result["notes"] if "are uneven" in note)
+    assert "taskset" in note
+
+
 def test_an_epoll_loop_that_skips_fi_trywait_is_told_so(fabdiff, plain, tmp_path, out):
     flags = (*daq(compile_c("daq", tmp_path, "-lfabric"), "tcp"), "--parameter=loop=proper,naive")
     result = fabdiff.brief_result(plain, plain, *flags, "--trials=1", "--out", out, env=NO_CHARTS)

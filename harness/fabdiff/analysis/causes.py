@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Iterable, Sequence
 
-from fabdiff.analysis.finding import Aspect, Finding
+from fabdiff.analysis.finding import Aspect, Finding, aspect_of
 from fabdiff.analysis.gathering import losses
 from fabdiff.analysis.result import Result
 from fabdiff.model.cells import workload_in
@@ -17,6 +17,19 @@ def _workloads(finding: Finding) -> set[str]:
     return set(map(workload_in, finding.proven))
 
 
+def _is_of_few_workloads(finding: Finding, result: Result) -> bool:
+    """A survey proves a rise in memory in one cell only, even if every cell has it."""
+    shown = _workloads(finding)
+    shown |= set(map(workload_in, finding.alike if finding.aspect is Aspect.MEMORY else ()))
+    judged = {
+        cell.cell["workload"]
+        for cell in result.cells
+        if cell.cell.get("provider") == finding.provider
+        if finding.aspect in map(aspect_of, cell.gates())
+    }
+    return 2 * len(shown) < len(judged)
+
+
 def _have_one_cause(first: Finding, other: Finding, result: Result) -> bool:
     if not (first.metric and other.metric and (first.base, first.new) == (other.base, other.new)):
         return False
@@ -28,8 +41,8 @@ def _have_one_cause(first: Finding, other: Finding, result: Result) -> bool:
     if aspects in _GO_TOGETHER and not _workloads(first).isdisjoint(_workloads(other)):
         return True
     # Losses that only the same few of many workloads show are hardly apart.
-    tried = {c.cell["workload"] for c in result.cells if c.cell.get("provider") == first.provider}
-    return _workloads(first) == _workloads(other) and 2 * len(_workloads(first)) < len(tried)
+    are_narrow = all(_is_of_few_workloads(one, result) for one in (first, other))
+    return are_narrow and _workloads(first) == _workloads(other)
 
 
 def by_cause(findings: Iterable[Finding], result: Result) -> list[list[Finding]]:

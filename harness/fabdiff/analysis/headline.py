@@ -104,6 +104,18 @@ def hiding(cells: list[CellResult], *, with_version: bool) -> str | None:
     return f"at worst, {change} could still hide {_place(cell, with_version=with_version)}"
 
 
+def _likely_gain(cells: list[CellResult], *, with_version: bool) -> str | None:
+    """Tell of a gain whose interval lies past the margin. A proof would take more pairs."""
+    gains = [
+        (gate.margins_moved(), change_of(name, gate), _place(cell, with_version=with_version))
+        for cell in cells
+        if cell.standing is Standing.NOT_WORSE
+        for name, gate in cell.gates().items()
+        if (harm := gate.harm()) and harm[1] < 1 / (1 + gate.margin)
+    ]
+    return "a gain of {1} is likely, but not proven {2}".format(*max(gains)) if gains else None
+
+
 def headline(result: Result) -> str:
     cells = result.cells
     news = list(dict.fromkeys(cell.new for cell in cells))
@@ -114,5 +126,7 @@ def headline(result: Result) -> str:
         if found := _largest(cells, verdict):
             place = _place(found[0], with_version=several)
             parts.append(f"the largest {word} is {found[1]} {place}")
+        elif verdict is Verdict.BETTER:
+            parts += filter(None, [_likely_gain(cells, with_version=several)])
     parts += filter(None, [hiding(cells, with_version=several)])
     return "; ".join(parts) + "."

@@ -23,7 +23,7 @@ def _link_sonames(root: Path) -> list[Path]:
 
 def source_of(version: Version) -> str | None:
     """Name the system's library by its suite, if it is Debian's package."""
-    if version.source == "system" and not version.library.startswith("/usr/local/"):
+    if version.source == "system" and version.library.startswith(("/usr/lib/", "/lib/")):
         with suppress(OSError, KeyError):
             if (system := platform.freedesktop_os_release())["ID"] == "debian":
                 return f"debian:{system['VERSION_CODENAME']}"

@@ -18,11 +18,11 @@ _HINTS = {
 _OPTION = "fi_{}opt({}, FI_OPT_ENDPOINT, FI_OPT_MIN_MULTI_RECV, &(size_t){{20000}}, {})"
 _SIZE_OF_THE_OPTION = {"set": "sizeof(size_t)", "get": "&(size_t){sizeof(size_t)}"}
 _TRANSFER = re.compile(
-    r"rank (?P<rank>\d): fi_(?P<tagged>t?)(?P<verb>send|inject_write|inject|recv|write|read)"
-    r"(?P<form>\w*) of (?P<size>\d{1,7}) B(?: in \d iovs)?(?: (?:to|from) rank (?P<peer>\d))?"
-    r"(?P<rest>.*)"
+    r"rank (?P<rank>[0-3]): fi_(?P<tagged>t?)(?P<verb>send|inject_write|inject|recv|write|read)"
+    r"(?P<form>\w*) of (?P<size>[0-9]{1,7}) B(?: in [0-9] iovs)?"
+    r"(?: (?:to|from) rank (?P<peer>[0-3]))?(?P<rest>.*)"
 )
-_ACTION = re.compile(r"(?:rank (\d)|every rank): (.*)")
+_ACTION = re.compile(r"(?:rank ([0-3])|every rank): (.*)")
 # A program's trial passes only if libfabric carried a message.
 _PROOF = (
     "rank 0: fi_recv of 1 B",
@@ -95,7 +95,7 @@ class Script:
 
     def _transfer(self, call: re.Match[str]) -> None:
         rank, verb, size, tagged = call["rank"], call["verb"], int(call["size"]), call["tagged"]
-        times = int(found[1]) if (found := re.search(r"(\d{1,4}) times", call["rest"])) else 1
+        times = int(found[1]) if (found := re.search(r"([0-9]{1,4}) times", call["rest"])) else 1
         peer = f"peer({call['peer']})" if call["peer"] else "FI_ADDR_UNSPEC"
         tag, data = ("1, " if tagged else ""), ("7, " if call["form"] == "data" else "")
         suffix, remote = "data" if data else "", f"ranks[{call['peer']}]"
@@ -126,7 +126,7 @@ class Script:
 
     def _address(self, rank: str | None, words: str) -> None:
         remove = "CHECK(fi_av_remove(av, &addresses[{0}], 1, 0)), addresses[{0}] = FI_ADDR_NOTAVAIL"
-        if other := re.fullmatch(r"fi_av_remove, fi_av_insert of rank (\d)", words):
+        if other := re.fullmatch(r"fi_av_remove, fi_av_insert of rank ([0-3])", words):
             self._on(rank, 1, f"peer({other[1]}), {remove.format(other[1])}, peer({other[1]})")
         elif rank is None:
             self._on(None, _CYCLES, f"peer(rank), {remove.format('rank')}")
@@ -136,7 +136,8 @@ class Script:
             self._inserted ^= {rank}
 
     def _add(self, call: str) -> None:
-        if transfer := _TRANSFER.fullmatch(call):
+        transfer = _TRANSFER.fullmatch(call)
+        if transfer and (transfer["peer"] or transfer["verb"] == "recv"):
             self._transfer(transfer)
             return
         rank, words = found.groups() if (found := _ACTION.fullmatch(call)) else (None, "")
