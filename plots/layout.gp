@@ -61,8 +61,10 @@ capped(high, median) = median > 0 ? least(high, 3 * median) : high
 short(y) = y >= 999.5e6 ? sprintf('%.3gG', y / 1e9) : y >= 999.5e3 ? sprintf('%.3gM', y / 1e6) : \
            y >= 999.5 ? sprintf('%.3gk', y / 1e3) : y >= 0.1 || y == 0 ? sprintf('%.3g', y) : \
            sprintf('%.2g', y)
-# A tic for a change, from the log2 of its ratio. Tics are formats, so the % is doubled.
-percent(x) = x == 0 ? '0' : sprintf(x < -6 || abs(x) < 0.03 ? '%+.1f%%%%' : '%+.0f%%%%', 100 * (2.0 ** x - 1))
+# These two serve the chart of ratios, whose axis is log2 of a factor. Only proven changes set its
+# reach, so any other point may lie at the edge.
+times(x) = sprintf('%.3gx', 2.0 ** abs(x))
+within(x) = x > reach ? reach : x < -reach ? -reach : x
 power_below(x) = 10.0 ** floor(log10(x))
 round_step(x) = power_below(x) * (x / power_below(x) > 5 ? 10 : x / power_below(x) > 2 ? 5 : \
                                   x / power_below(x) > 1 ? 2 : 1)

@@ -5,12 +5,10 @@ set xtics ('same' 0)
 step = reach > 1.2 ? ceil(reach / 4) : round_step((2 ** reach - 1) / 3)
 do for [t = 1:8] {
     x = reach > 1.2 ? t * step : log(1 + t * step) / log(2)
-    set xtics add (sprintf('%.3gx', 2 ** x) x, sprintf('%.3gx', 2 ** x) -x)
+    set xtics add (times(x) x, times(x) -x)
 }
 set arrow 1 from 0, graph 0 to 0, graph 1 nohead linecolor '#555555'
 set xlabel 'Times better than the base (left), or worse (right)' font 'sans,10' offset 0, 0.3
-# Only proven changes set the scale, so any other point may lie at its edge.
-within(x) = x > reach ? reach : x < -reach ? -reach : x
 tint(called) = called > 0 ? 0xD55E00 : called < 0 ? 0x0072B2 : 0x777777
 
 eval frame(1, 6, 58)

@@ -17,21 +17,21 @@ if (has_rows) {
     unset grid
     set yrange [|rows| + 1:0]
     if (kind eq 'ratios') {
-        reach = most(most(-STATS_min_x, STATS_max_y), 1.5 * margin) * 1.05
         set xrange [-reach:reach]
-        set xtics ('0' 0)
+        set xtics ('same' 0)
         do for [t in '-0.8 -0.4 0.4 0.8'] {
-            set xtics add (percent(t * reach) t * reach)
+            set xtics add (times(t * reach) t * reach)
         }
     } else {
         # Zero has no place on a logarithmic axis.
         eval spanning('x', STATS_min_x > 0 ? STATS_min_x : STATS_max_y, STATS_max_y, 4)
         if (STATS_min_x == 0) { set xrange [-top / 20:top] }
     }
+    at(x) = kind eq 'ratios' ? within(x) : x
     plot data index 0 using (kind eq 'ratios' ? 0 : $2):1 with points pointtype '|', \
-         data index 0 using (intervals ? $3 : $2):1 with points pointtype '[', \
-         data index 0 using (intervals ? $4 : $2):1 with points pointtype ']', \
-         data index 0 using 2:1 with points pointtype '*'
+         data index 0 using (at(intervals ? $3 : $2)):1 with points pointtype '[', \
+         data index 0 using (at(intervals ? $4 : $2)):1 with points pointtype ']', \
+         data index 0 using (at($2)):1 with points pointtype '*'
 } else {
     # Of the two series, history has both in one block.
     second = kind eq 'history' ? 0 : 1

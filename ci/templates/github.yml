@@ -39,7 +39,7 @@ jobs:
             >"$NIGHTS/night.log" 2>&1 || code=$?
           echo "fabdiff exited $code. Its whole output is in night.log, on the runner."
           [ "$code" = 4 ] || exit "$code"
-          echo "::warning title=fabdiff::Undecided: tonight's libfabric could still be worse."
+          echo "::warning title=fabdiff::Cells are open: tonight's libfabric could still be worse."
       - name: Summarise
         if: ${{ !cancelled() && steps.forget.outcome == 'success' }}
         run: |

@@ -7,7 +7,7 @@ libfabric-nightly:
   resource_group: libfabric-nightly
   timeout: 6h
   allow_failure:
-    exit_codes: [4] # undecided, which GitLab then shows as a warning
+    exit_codes: [4] # cells are open, which GitLab then shows as a warning
   variables:
     CONFIG: nightly-roce.toml # in this repository
     LIBFABRIC: /srv/libfabric # a clone, on the runner

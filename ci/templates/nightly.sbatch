@@ -30,6 +30,6 @@ trap 'scontrol requeue "$SLURM_JOB_ID"' USR1
 code=0
 wait $! || code=$?
 
-# Slurm has no state between completed and failed, so an undecided night only warns in the log.
+# Slurm has no state between completed and failed, so a night with open cells only warns in the log.
 [ "$code" = 4 ] || exit "$code"
-echo "warning: undecided; tonight's libfabric could still be worse." >&2
+echo "warning: cells are open; tonight's libfabric could still be worse." >&2

@@ -131,7 +131,9 @@ def test_one_start_serves_many_cells_on_verbs_and_some_keep_the_connection(sweep
 
 
 def test_versions_take_turns_on_verbs(sweep):
-    assert {trial.get("no_turns") for trial in trials_in(sweep[0])} == {None}
+    # Whether the guest keeps up with a fixed rate depends on the machine.
+    unpaced = (trial for trial in trials_in(sweep[0]) if "workload=paced" not in trial["cell"])
+    assert {trial.get("no_turns") for trial in unpaced} == {None}
     ways = {(cell["cell"]["workload"], cell["turns"]) for cell in sweep[1]["cells"]}
     assert ways >= {("stream", True), ("pingpong", True), ("read", True), ("overrun", False)}
 

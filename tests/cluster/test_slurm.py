@@ -188,7 +188,7 @@ def test_the_batch_template_runs_a_night(fabdiff, login, slurm, history, tmp_pat
         f"--output={log}",
         ROOT / "ci/templates/nightly.sbatch",
     )
-    assert "warning: undecided" in log.read_text(), "two pairs pass nothing, and fail no job"
+    assert "warning: cells are open" in log.read_text(), "two pairs pass nothing, and fail no job"
     assert (
         json.loads((nights / "reports/latest/night.json").read_text())["baseline"]["on"] == "slurm"
     )

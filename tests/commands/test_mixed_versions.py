@@ -17,7 +17,7 @@ def test_rxm_releases_that_cannot_exchange_tagged_messages_are_a_no(fabdiff, out
     old, new = fabdiff.version("system"), fabdiff.version("2.6.0")
     flags = ("--provider=tcp+rxm", *ONLY_WORKING, "--timeout=10s", "--out", out)
     text = " ".join(fabdiff("survey", old, new, *flags, expect=3).stdout.split())
-    assert "No: old and new cannot talk over tcp;ofi_rxm" in text
+    assert "No. 1. old and new cannot talk over tcp;ofi_rxm" in text
     assert "upgrade all nodes together" in text
     survey = json.loads(fabdiff("report", out, "--format=json").stdout)["survey"]
     assert ways_of(survey) == {(old, new): False, (new, old): False}
@@ -30,6 +30,7 @@ def test_shm_releases_that_cannot_talk_are_told_and_pass(fabdiff, out):
     survey = fabdiff.json("survey", "conda:2.5.1", SOURCES["2.6.0"], *flags)["survey"]
     assert list(ways_of(survey).values()) == [False, False]
     assert (survey["answer"], survey["findings"]) == ("yes", [])
+    assert "Old and new cannot talk on shm (rdm)." in fabdiff("report", out).stdout
 
 
 def test_another_provider_for_the_same_hints_is_told_and_does_not_fail(fabdiff, tmp_path, out):

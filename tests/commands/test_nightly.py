@@ -106,7 +106,7 @@ def test_a_night_that_fails_replaces_the_latest_reports(nightly, nights, plain, 
         "--trials=1",
         "--build=echo no autoconf; false",
     )
-    assert "1 cell undecided" in nightly(*flags, expect=4).stdout
+    assert "1 cell open" in nightly(*flags, expect=4).stdout
     latest = nights / "reports/latest"
     for bad, code, kind, words in (
         (f"--tonight=git:{history.path}@main", 3, "A build failed.", "no autoconf"),
@@ -120,7 +120,7 @@ def test_a_night_that_fails_replaces_the_latest_reports(nightly, nights, plain, 
         assert words in json.loads((latest / "night.json").read_text())["failure"]
         assert 'errors="1"' in (latest / "junit.xml").read_text()
     nightly(*flags, expect=4)
-    assert "1 cell undecided" in (latest / "night.txt").read_text()
+    assert "1 cell open" in (latest / "night.txt").read_text()
 
 
 def test_the_github_templates_pass_actionlint(fabdiff):

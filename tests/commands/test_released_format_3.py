@@ -8,9 +8,10 @@ from support.specimens import RELEASED, differences
 
 SPECIMENS = RELEASED / "format-3"
 EXPECTED = json.loads((SPECIMENS / "expected.json").read_text())
-# An exact count is no CPU time, and today's headline does not call it that.
+# Today's headline calls an exact count no CPU time, and gives its figures.
 _COUNTED = EXPECTED["exact-survey"]
 _COUNTED["headline"] = _COUNTED["headline"].replace("takes more CPU", "does more work a message")
+_COUNTED["headline"] = _COUNTED["headline"].replace("+3.0% in", "from 1.88k to 1.94k, +3.0%, in")
 
 
 @pytest.mark.parametrize("name", EXPECTED)

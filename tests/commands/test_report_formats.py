@@ -131,7 +131,9 @@ def test_every_chart_is_drawn_as_pdf_and_names_its_machine_and_provider(fabdiff,
         assert "On QEMU and Soft-RoCE (" in (drawn := picture.read_text())
         assert "provider verbs" in drawn
         assert ("(emulated times)" in drawn) != picture.name.startswith(("syscalls", "pcie"))
-        assert "rgb(230, 159,   0)" in drawn, "the second version is orange in every chart"
+        # The chart of ratios colours by better and worse; any other, the second version orange.
+        is_of_ratios = picture.name.startswith("ratios")
+        assert ("rgb(  0, 114, 178)" if is_of_ratios else "rgb(230, 159,   0)") in drawn
 
 
 def make_hostile(header):

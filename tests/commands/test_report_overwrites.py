@@ -51,4 +51,4 @@ def test_an_input_is_not_overwritten(here, inputs, out):
 def test_an_earlier_report_is_replaced_wherever_it_lies(here, out):
     (here.home / out).write_text("earlier")
     here("report", "survey", "--out", out)
-    assert "rss_bytes" in (here.home / out).read_text()
+    assert "tcp takes more memory" in (here.home / out).read_text()

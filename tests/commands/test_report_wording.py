@@ -145,9 +145,9 @@ def test_a_cause_that_many_cells_share_is_told_once(opened, out):
 @pytest.mark.parametrize(
     ("pairs", "rate", "words"),
     [
-        (2, 42e5, "may differ from old (1.22.0), unproven: msgs_per_s +4,100%"),
+        (2, 42e5, "may be better than old (1.22.0), unproven: msgs_per_s +4,100%"),
         (2, 1e5 / 42, "looks worse than old (1.22.0), unproven: msgs_per_s -97.6%"),
-        (2, 1e5, "undecided (1 open)"),
+        (2, 1e5, "not known yet (1 open)"),
         (20, 1e5, "nothing is worse (1 same)"),
     ],
 )

@@ -19,6 +19,7 @@ def memory_case(fabdiff, tmp_path_factory):
     """Two rxm peers grew tenfold between these releases."""
     run = tmp_path_factory.mktemp("survey") / "run"
     flags = ("--provider=tcp+rxm", *ONE_CELL, "--trials=20", "--long=off", "--out", run)
+    flags += ("--verbose",)
     return run, fabdiff("survey", SOURCES["1.11.0"], SOURCES["1.22.0"], *flags, expect=1).stdout
 
 
@@ -27,7 +28,7 @@ def test_it_finds_that_rxm_grew_and_needs_no_named_version(fabdiff, memory_case)
     assert "Worse: tcp;ofi_rxm takes more memory" in text
     assert "Can I upgrade from debian-bullseye to conda-1.22.0? No: " in text
     assert "fabdiff compare debian:bullseye conda:1.22.0 --gate=rss_bytes" in text
-    assert fabdiff("report", run).stdout == text
+    assert fabdiff("report", run, "--verbose").stdout == text
     result = json.loads(fabdiff("report", run, "--format=json").stdout)
     assert result["cells"][0]["metrics"]["rss_bytes"]["ratio"] > 5
     assert list(run.glob("charts/starts-*.png"))
@@ -66,7 +67,7 @@ def test_the_matrix_is_what_the_versions_offer(fabdiff, plain):
 def test_a_provider_that_the_new_version_lost_is_a_no(fabdiff, plain, out):
     new = fabdiff.version("no-shm", plain, FI_PROVIDER="^shm")
     done = fabdiff("survey", plain, new, "--provider=shm", "--out", out, expect=3)
-    assert "No: shm refuses what it used to run" in " ".join(done.stdout.split())
+    assert "No. 1. shm refuses what it used to run" in " ".join(done.stdout.split())
 
 
 def test_a_hang_that_a_variable_causes_is_found_in_reorder(fabdiff, plain, out):
@@ -97,7 +98,7 @@ def test_releases_that_cannot_talk_are_a_no(fabdiff, out):
 def test_three_versions_get_a_table_and_a_chart_in_release_order(fabdiff, plain, out):
     names = plain, fabdiff.version("2.6.0"), fabdiff.version("1.15.2")
     flags = ("--provider=shm", *ONE_CELL, "--trials=1", "--long=off", "--out", out)
-    text = fabdiff("survey", *names, *flags, expect=4).stdout
+    text = fabdiff("survey", *names, *flags, "--verbose", expect=4).stdout
     assert text.partition("By release\n")[2].split()[:3] == ["1.15.2", "1.22.0", "2.6.0"]
     assert "shm rdm" in (out / "charts/releases-by-provider.svg").read_text()
 

@@ -117,7 +117,7 @@ def samples_of(header, trials=()):
 
 
 def text_of(stored):
-    return text.render(stored.document())
+    return text.render(stored.document(), verbose=True)
 
 
 def write_run(directory, header, trials):

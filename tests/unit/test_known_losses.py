@@ -213,7 +213,7 @@ _COUNTS = {
     "suspect": r"suspected regression in (\d+)",
     "not measured": r"(\d+) cells? not measured(?! on)",
     "partly measured": r"(\d+) cells? not measured on",
-    "open": r"(\d+) cells? undecided",
+    "open": r"(\d+) cells? open",
     "known": r"(\d+) cells? known",
 }
 

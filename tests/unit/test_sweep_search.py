@@ -94,7 +94,7 @@ def test_what_shows_only_after_other_traffic_is_found_and_told_so(run, settings,
 def test_a_finding_is_printed_once_and_long_before_the_end(run, fake):
     run(lambda cell, _: {"rss": 10**8}, **SURVEY, exclude=[{"on_base": ["client", "server"]}])
     ((seconds, finding),) = run.told
-    assert finding.startswith("shm takes more memory (rss_bytes +900% in tagged")
+    assert finding.startswith("shm takes more memory (from 10 to 100 MB a process, in tagged")
     assert seconds < fake.seconds / 10
 
 

@@ -23,7 +23,9 @@ def _prepared(chart: Chart) -> tuple[Chart, list[str]]:
     """Return the chart with row names that suit a terminal, and the key that explains them."""
     rows = _texts(chart, "rows")
     axis = " in ".join(_texts(chart, "panels")[:1] + _texts(chart, "units")[:1])
-    axis = next(iter(_texts(chart, "unit")), axis or "the change from the base")
+    axis = next(
+        iter(_texts(chart, "unit")), axis or "times better than the base (left), or worse (right)"
+    )
     if not rows:
         first, second = _texts(chart, "versions")
         return chart, [f"{axis}. a is {first}, and b is {second}."]

@@ -11,9 +11,8 @@ from fabdiff.analysis.standing import Standing
 from fabdiff.base.text import plural, with_aside
 from fabdiff.base.units import format_rough_time
 from fabdiff.commands.compare import cells, entries, programs, reasons
-from fabdiff.model.cells import Cell
 from fabdiff.model.experiment import judged
-from fabdiff.model.program_cells import UNNAMED
+from fabdiff.model.program_cells import UNNAMED, cell_of
 from fabdiff.model.run import Header
 from fabdiff.model.trial import CRASHES, HANGS
 from fabdiff.report import reproduction
@@ -65,7 +64,7 @@ def _without_a_verdict(header: Header, result: Result, base: str) -> str:
 
 def _halves(header: Header, cell: CellResult) -> str | None:
     """Name the two versions of a cell's new side, if that is a mixed pair."""
-    side = header.side_in(Cell(cell.cell), header.side(cell.new))
+    side = header.side_in(cell_of(cell.cell, header.catalogue), header.side(cell.new))
     client, server = (header.versions[name].version for name in (side.client, side.server))
     if client.release != server.release:
         return f"{client.release} as client and {server.release} as server"

@@ -10,7 +10,7 @@ from fabdiff.analysis.result import Result
 from fabdiff.analysis.survey_headline import UPGRADE_TOGETHER, in_one_line, question
 from fabdiff.analysis.survey_result import Answer, SurveyResult
 from fabdiff.base.text import listed, plural
-from fabdiff.commands.survey import findings
+from fabdiff.commands.survey import findings, first_answers, mixed
 from fabdiff.report.document import Block, Paragraph, Section
 from fabdiff.report.sections import emulation, untitled
 from fabdiff.stats.verdicts import Verdict
@@ -47,9 +47,8 @@ def sections(result: Result, survey: SurveyResult, doubts: Sequence[Section]) ->
     refusals = [f"{one.new} refuses your hints: {one.refused}." for one in survey.refusals()]
     groups = of_a_run(result)
     losses = [_loss(n, group, result, survey) for n, group in enumerate(groups[:_MOST_LOSSES], 1)]
-    rest = f"{plural(len(groups) - _MOST_LOSSES, 'more finding')} and " * (
-        len(groups) > _MOST_LOSSES
-    )
+    left_out = len(groups) - _MOST_LOSSES
+    rest = f"{plural(left_out, 'more finding')} and " if left_out > 0 else ""
     more = f"For {rest}the evidence, give --verbose here or to `fabdiff report`."
     return [
         *untitled(
@@ -57,6 +56,7 @@ def sections(result: Result, survey: SurveyResult, doubts: Sequence[Section]) ->
         ),
         *losses,
         *untitled(list(_gains(result, survey))),
+        *untitled([*mixed.harmless(survey), *(() if is_no else first_answers.in_brief(survey))]),
         *(() if is_no else doubts),
         *untitled(more),
     ]

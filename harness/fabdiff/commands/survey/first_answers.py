@@ -7,7 +7,7 @@ from fabdiff.base.text import plural
 from fabdiff.model.survey import NO_HINTS, OWN_HINTS
 from fabdiff.report.document import Block, Paragraph, and_more
 
-_MOST_LINES, _MOST_CHANGES = 8, 4
+_MOST_LINES, _MOST_IN_BRIEF, _MOST_CHANGES = 8, 3, 4
 
 
 def _change(change: FieldChange) -> str:
@@ -35,17 +35,27 @@ def _asked(alike: Sequence[Given]) -> str:
     return f"for {named} with {hints}" if named else f"with {hints}"
 
 
-def blocks(survey: SurveyResult) -> list[Block]:
+def _changed(survey: SurveyResult) -> list[Block]:
     """Give a line to each provider and endpoint that was asked for, and has changed."""
     groups: dict[object, list[Given]] = {}
     for one in survey.getinfo:
         if one.refused or one.changes:
             key = one.new, one.hints == OWN_HINTS, one.provider, one.endpoint, one.refused
             groups.setdefault(key, []).append(one)
-    lines = []
+    lines: list[Block] = []
     for alike in groups.values():
         opening = f"On {alike[0].new}, asked" if survey.releases else "Asked"
         lines.append(Paragraph(f"{opening} {_asked(alike)}: {_what(alike)}."))
+    return lines
+
+
+def in_brief(survey: SurveyResult) -> list[Block]:
+    lines = _changed(survey)
+    return [*lines[:_MOST_IN_BRIEF], *and_more(lines, _MOST_IN_BRIEF, " of fi_getinfo's answers")]
+
+
+def blocks(survey: SurveyResult) -> list[Block]:
+    lines = _changed(survey)
     if survey.getinfo and not lines:
         count = len({(one.hints, one.provider, one.endpoint) for one in survey.getinfo})
         same = "the same provider and protocol, and has lost no capability and lowered no limit"

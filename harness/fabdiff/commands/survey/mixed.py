@@ -40,6 +40,13 @@ def _of_version(base: str, new: str, pairs: Sequence[MixedPair]) -> Iterator[str
         yield f"{base} and {new} work together, both ways, on {', '.join(sound)}."
 
 
+def harmless(survey: SurveyResult) -> list[Block]:
+    """Tell in brief where old and new cannot talk, and that is no finding."""
+    places = [_place(one) for one in survey.mixed if one.works is False and not one.required]
+    text = f"Old and new cannot talk on {', '.join(dict.fromkeys(places))}. {_HARMLESS}"
+    return [Paragraph(text)] if places else []
+
+
 def blocks(base: str, survey: SurveyResult) -> list[Block]:
     by_version: dict[str, list[MixedPair]] = {}
     for pair in survey.mixed:

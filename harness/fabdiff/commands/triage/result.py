@@ -52,7 +52,7 @@ class Triaged(Finding, frozen=True, kw_only=True):
 
 class TriageResult(msgspec.Struct, kw_only=True):
     format: int = FORMAT
-    findings: list[Triaged] = []
+    findings: list[Triaged]
     seconds: float = 0
     build_seconds: float = 0  # the part of those that went to builds
 

@@ -59,7 +59,7 @@ def _as_triaged(number: int, finding: Finding, title: str) -> Triaged:
 class _Triage:
     def __init__(self, subject: Subject, request: Request) -> None:
         self._subject, self._request, self._began = subject, request, time.monotonic()
-        self.result = directory.read_triage(subject.directory) or TriageResult()
+        self.result = directory.read_triage(subject.directory) or TriageResult(findings=[])
         self._deadline, self._seconds_before = self._began + request.seconds, self.result.seconds
         earlier = {one.key: one for one in self.result.findings}
         count = len(subject.findings)
