@@ -1,6 +1,7 @@
 #include <rdma/fi_atomic.h>
 #include <rdma/fi_rma.h>
 #include <rdma/fi_tagged.h>
+#include <sys/uio.h>
 
 #include "witness/hooks.h"
 #include "witness/posts.h"

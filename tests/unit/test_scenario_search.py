@@ -4,6 +4,7 @@ import random
 
 import pytest
 
+from fabdiff.analysis.causes import of_a_run
 from fabdiff.commands.nightly.accepting import Terms, accept
 from fabdiff.commands.survey.stored import conclude
 from fabdiff.model.survey import Offer
@@ -198,6 +199,20 @@ def test_a_survey_names_the_call_that_gave_an_error(fake, out):
     )
     judged = conclude(out, compare(out, survey="all", axes=AXES, seed=1, trials=40))
     assert "No: tcp fails in fi_cancel (" in words_of(judged)
+
+
+def test_a_call_that_fails_in_a_scenario_and_in_a_cell_is_one_finding(fake, out):
+    error = {"status": "failed", "failure": "error", "reason": "it failed: fi_av_remove: Invalid"}
+    fake.offers = lambda name: [Offer("tcp", "rdm")]
+    fake.figures = lambda job, version: (
+        fault(error)(job, version)
+        if job.cell.workload.has_seeds
+        else (error if job.side.label == NEW and job.cell.workload.name == "av" else {})
+    )
+    axes = AXES | {"workload": ["scenario", "av"]}
+    result = conclude(out, compare(out, survey="all", axes=axes, seed=1, trials=40)).result
+    ((first, other),) = of_a_run(result)
+    assert ("scenario" in first.lead, "workload=av" in other.lead) == (True, True)
 
 
 def survey_with_dear_cells(fake, out, *, loss):

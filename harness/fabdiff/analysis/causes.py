@@ -1,16 +1,30 @@
 """Findings in the order of their harm, with those of one cause together."""
 
 import itertools
+import re
 from collections.abc import Iterable, Sequence
 
 from fabdiff.analysis.finding import Aspect, Finding, aspect_of
-from fabdiff.analysis.gathering import losses
-from fabdiff.analysis.result import Result
+from fabdiff.analysis.gathering import lead_of, losses
+from fabdiff.analysis.result import CellResult, Result
 from fabdiff.model.cells import workload_in
-from fabdiff.model.trial import OF_THE_SET_UP
+from fabdiff.model.trial import OF_THE_SET_UP, crashed_in
 from fabdiff.stats.verdicts import Verdict
 
 _GO_TOGETHER = ({Aspect.SPEED, Aspect.CPU}, {Aspect.MEMORY, Aspect.GROWTH})
+
+
+def failed_in(cell: CellResult) -> str | None:
+    """Name the function that crashed or gave an error."""
+    if cell.failure == "crash":
+        return crashed_in(cell.frames)
+    call = re.search(r" failed: (fi_\w+): ", cell.reason or "")
+    return call[1] if call else None
+
+
+def _fail_alike(first: Finding, other: Finding, result: Result) -> bool:
+    one, two = ((f.provider, f.failure, failed_in(lead_of(result, f))) for f in (first, other))
+    return one == two and bool(one[-1])
 
 
 def _workloads(finding: Finding) -> set[str]:
@@ -31,9 +45,11 @@ def _is_of_few_workloads(finding: Finding, result: Result) -> bool:
 
 
 def _have_one_cause(first: Finding, other: Finding, result: Result) -> bool:
-    if not (first.metric and other.metric and (first.base, first.new) == (other.base, other.new)):
+    if (first.base, first.new) != (other.base, other.new):
         return False
     aspects = {first.aspect, other.aspect}
+    if not (first.metric and other.metric):
+        return aspects == {Aspect.FAILURE} and _fail_alike(first, other, result)
     if Aspect.STARTUP in aspects:  # fi_getinfo starts every provider.
         return len(aspects) == 1
     if first.provider != other.provider:
@@ -54,7 +70,8 @@ def by_cause(findings: Iterable[Finding], result: Result) -> list[list[Finding]]
             group.append(finding)
         else:
             groups.append([finding])
-    return groups
+    # A shrunk scenario shows a failure best.
+    return [sorted(g, key=lambda one: not lead_of(result, one).is_scenario) for g in groups]
 
 
 def distinct(findings: Sequence[Finding], by_release: Sequence[str]) -> list[Finding]:

@@ -1,9 +1,8 @@
 """A survey's answer in words: yes or no, and the reasons."""
 
-import re
 from collections.abc import Iterator
 
-from fabdiff.analysis.causes import by_cause
+from fabdiff.analysis.causes import by_cause, failed_in
 from fabdiff.analysis.finding import Aspect, Finding
 from fabdiff.analysis.gathering import is_of_set_up, lead_of
 from fabdiff.analysis.mixing import is_mixed
@@ -12,7 +11,6 @@ from fabdiff.analysis.result import LEAST_SHARE_FOR_A_YES, CellResult, Result
 from fabdiff.analysis.survey_result import Answer, SurveyResult
 from fabdiff.base.text import plural
 from fabdiff.model.metrics import EXACT_GATES, SET_UP_GATES
-from fabdiff.model.trial import crashed_in
 from fabdiff.stats.verdicts import Verdict
 
 _MOST_REASONS = 4
@@ -44,16 +42,6 @@ FAILING = {
 }
 
 
-def _failed_in(lead: CellResult) -> str | None:
-    """Name the function that crashed or gave an error, since a seed's number tells nothing."""
-    if not lead.is_scenario:
-        return None
-    if lead.failure == "crash":
-        return crashed_in(lead.frames)
-    call = re.search(r" failed: (fi_\w+): ", lead.reason or "")
-    return call[1] if call else None
-
-
 def claim(finding: Finding, lead: CellResult) -> str:
     """Word a finding, as in "shm is slower"."""
     if finding.aspect is Aspect.LOST:
@@ -62,7 +50,8 @@ def claim(finding: Finding, lead: CellResult) -> str:
         return f"old and new cannot talk over {finding.provider}"
     when = " after other traffic" if lead.only_after_other_traffic else ""
     if finding.aspect is Aspect.FAILURE:
-        where = f" in {function}" if (function := _failed_in(lead)) else ""
+        # A seed's number tells nothing of what ran, so a scenario's function is named.
+        where = f" in {function}" if lead.is_scenario and (function := failed_in(lead)) else ""
         return f"{finding.provider} {FAILING.get(lead.failure or '', 'fails')}{where}{when}"
     words = _OF_COUNTS.get(finding.metric or "") or _WORDS[finding.aspect]
     if finding.aspect is Aspect.SPEED and is_of_set_up(lead, finding.metric):

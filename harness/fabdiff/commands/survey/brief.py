@@ -23,8 +23,8 @@ def _loss(number: int, group: Sequence[Finding], result: Result, survey: SurveyR
     lead = lead_of(result, first)
     pair = f"On {first.new} against {first.base}, " if survey.releases else ""
     text = f"{number}. {pair}{in_one_line(first, lead)}."
-    if others:
-        text += f" Also, {listed([findings.title(result, one) for one in others], 2, '; ')}."
+    if also := [findings.title(result, one) for one in others if one.metric]:
+        text += f" Also, {listed(also, 2, '; ')}."
     if cause := first.metric and cause_in(findings.reasons_for(first, lead)):
         text += f" Likely cause: {cause}."
     if first.aspect is Aspect.MIXED:

@@ -34,7 +34,8 @@ def in_brief(result: Result, finding: Finding) -> str:
     lead, name = lead_of(result, finding), finding.metric or ""
     more = len(finding.proven) + len(finding.alike) - 1
     others = f", and alike in {plural(more, 'more cell')}" if more else ""
-    return f"{claim(finding, lead)}: {in_plain_terms(lead, name)} in {lead.label}{others}."
+    size = in_plain_terms(lead, name) if name else "so too"
+    return f"{claim(finding, lead)}: {size} in {lead.label}{others}."
 
 
 def _values(axis: str, values: Iterable[Value]) -> str:

@@ -48,7 +48,6 @@ class Work:
         return Sitting(
             kept=case.kept,
             resume=True,
-            tell=lambda doing, _: self.tell(doing) if doing.startswith("building") else None,
             seconds=self.require_time(),
             expects_hangs=case.expects_hangs,
             wants_one_step=True,

@@ -31,7 +31,7 @@ _FIELDS: dict[Step, tuple[str, ...]] = {
 }
 # At first a finding's variables get this long, so that a hopeless one keeps no other waiting.
 _FIRST_SLICE_SECONDS = 5
-_NOT_YET, _SPENT = "it has not been looked for", "the budget ran out; repeat the command to go on"
+_NOT_YET, _SPENT = "it has not been looked for", "the budget ran out; `fabdiff triage` goes on"
 
 
 @dataclass(frozen=True, kw_only=True)

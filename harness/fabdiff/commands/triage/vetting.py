@@ -4,8 +4,6 @@ import dataclasses
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-import msgspec
-
 from fabdiff.analysis.causes import by_cause
 from fabdiff.analysis.finding import Aspect
 from fabdiff.analysis.gathering import lead_of, losses
@@ -19,6 +17,7 @@ from fabdiff.model.cells import MIXED_AXIS
 from fabdiff.model.experiment import Side
 from fabdiff.model.providers import provider_of
 from fabdiff.model.scenario import FEWEST_SEEDS
+from fabdiff.model.survey import SMALL_LOSS
 from fabdiff.model.trial import ROLES, crashed_in
 from fabdiff.model.version import Version
 from fabdiff.planning.planner import plan
@@ -29,6 +28,7 @@ from fabdiff.runner.loop import measure
 _PURPOSE = Purpose(has_long_pairs=False, expects_hangs=True)
 _SIZES, _MIXED_SIZES = [64, 2**16], [64, 2**20]
 _PAIRS_FOR_A_COST, _MOST_SECONDS = 14, 60
+_MOST_SEEDS = 3 * FEWEST_SEEDS
 _BROKEN = (Standing.FAILED, Standing.SUSPECT)
 
 
@@ -62,7 +62,7 @@ class _Vetter:
         own = {"provider": [self.case.provider], "endpoint": [self._endpoint], "wait": ["spin"]}
         budget = max(1, min(self.work.require_time(), _MOST_SECONDS))
         settings = self.case.on_the_same_nodes(
-            axes=own | axes, trials=trials, budget=budget, counting=False
+            axes=own | axes, trials=trials, budget=budget, counting=False, margin=SMALL_LOSS
         )
         versions = {version.name: version for version, _ in sides}
         planner = plan(list(versions), settings, _PURPOSE, given=versions)
@@ -109,10 +109,18 @@ class _Vetter:
             for fault in (*search.shared, *search.excused, *search.doubts)
         )
 
+    def _scenarios(self) -> Result:
+        """Only the seeds that pass without the change can tell, so a faulty version needs more."""
+        for seeds in (FEWEST_SEEDS, _MOST_SEEDS):
+            result, _ = self._with_and_without("scenarios", seeds, workload=["scenario"])
+            if all(cell.standing is not Standing.PARTLY_MEASURED for cell in result.cells):
+                break
+        return result
+
     def vet(self) -> Vetted:
         if self._breaks_a_pair():
             return Vetted("old and new cannot talk with it")
-        scenarios, _ = self._with_and_without("scenarios", FEWEST_SEEDS, workload=["scenario"])
+        scenarios = self._scenarios()
         if broken := next((cell for cell in scenarios.cells if cell.standing in _BROKEN), None):
             return Vetted(f"it fails a scenario ({broken.reason})")
         if self._still_fails(scenarios):
@@ -124,16 +132,16 @@ class _Vetter:
         if failed:
             return Vetted(f"it fails {failed[0].label} ({failed[0].reason})")
         found = [first for first, *_ in by_cause(losses(survey.cells), survey)]
-        if self.change.provider:
-            found = [msgspec.structs.replace(one, provider=self.change.provider) for one in found]
         caveats = [
-            f"Scenarios gave no answer: {cell.reason}"
+            f"Scenarios gave no answer: {(cell.reason or cell.standing).partition(';')[0]}"
             for cell in scenarios.cells
             if cell.standing.is_unknown or cell.standing is Standing.UNSUPPORTED
         ]
         if unknown := sum(bool(c.failure) or c.standing.is_unknown for c in survey.cells):
             caveats.append(f"Its cost is open in {unknown} of {len(survey.cells)} cells")
         costs = [in_one_line(one, lead_of(survey, one)) for one in found if one.metric]
+        if other := self.change.provider:
+            costs = [f"{other} {text.partition(' ')[2]}" for text in costs]
         return Vetted(None, costs if unknown < len(survey.cells) else None, caveats)
 
 

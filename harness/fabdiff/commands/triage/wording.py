@@ -53,22 +53,28 @@ def cure(one: Triaged, *, is_brief: bool = False) -> Iterator[Paragraph]:
             f"{use} No variable or provider cures it.{tried}" if one.tried_all else use, "cure"
         )
     elif one.tried_all or not is_brief:
-        yield Paragraph(f"none, since {one.reasons.get('remedy')}.{tried}", "cure")
+        none = "none" if one.tried_all else "none found"
+        yield Paragraph(f"{none}, since {one.reasons.get('remedy')}.{tried}", "cure")
 
 
 def releases(one: Triaged) -> Iterator[Paragraph]:
-    if one.first_bad:
+    if one.first_bad and one.mended_in == one.last_good:  # The bad version is the older one.
+        yield Paragraph(f"{one.first_bad} still has it, and {one.mended_in} mends it.", "releases")
+    elif one.first_bad:
         later = f"{one.mended_in} mends it" if one.mended_in else one.reasons.get("mended_in")
         text = f"{one.last_good} is the last good one, and {one.first_bad} the first bad; {later}."
         yield Paragraph(text, "releases")
 
 
+def _of_main(one: Triaged) -> str:
+    if one.main_has_it is None:
+        return f"whether main has it is not known: {one.reasons.get('main_has_it')}"
+    return "main still has it" if one.main_has_it else "main is rid of it"
+
+
 def commit(one: Triaged) -> Iterator[Paragraph]:
     if one.culprit:
-        known = {True: "main still has it", False: "main is rid of it"}
-        main = f"whether main has it is not known: {one.reasons.get('main_has_it')}"
-        main = main if one.main_has_it is None else known[one.main_has_it]
-        yield Paragraph(f'{one.culprit[:12]} ("{one.culprit_title}"); {main}.', "commit")
+        yield Paragraph(f'{one.culprit[:12]} ("{one.culprit_title}"); {_of_main(one)}.', "commit")
 
 
 def reproducer(one: Triaged, name: str | None = None) -> Iterator[Block]:
@@ -96,7 +102,7 @@ def news(one: Triaged, step: Step) -> Iterator[str]:
         "remedy": cure(one, is_brief=True),
         "reproducer": reproducer(one) if one.reproducer else (),
         "releases": releases(one),
-        "culprit": commit(one),
+        "culprit": [Paragraph(f"{_of_main(one)}.")] if one.culprit else (),
     }[step]
     for block in found:
         if isinstance(block, Paragraph):
