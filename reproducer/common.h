@@ -107,7 +107,8 @@ static void share(void *items, size_t size)
 static void open_fabric(enum fi_ep_type type, const char *node, const char *port, uint64_t flags)
 {
 	struct fi_cq_attr attr = {.size = 4096,
-				  .format = FI_CQ_FORMAT_TAGGED,
+				  .format =
+					  CAPS & FI_TAGGED ? FI_CQ_FORMAT_TAGGED : FI_CQ_FORMAT_MSG,
 				  .wait_obj = SLEEPS ? FI_WAIT_FD : FI_WAIT_NONE};
 	struct fi_info *hints = fi_allocinfo();
 

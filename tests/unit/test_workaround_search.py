@@ -10,6 +10,8 @@ from fabdiff.analysis.judging import judge_run
 from fabdiff.base.errors import UsageError
 from fabdiff.commands.compare.stored import Comparison
 from fabdiff.commands.hunt.run import plan_hunt
+from fabdiff.commands.triage.c_source import source_of
+from fabdiff.commands.triage.case import case_of
 from fabdiff.commands.triage.run import Request, triage
 from fabdiff.commands.triage.stored import document
 from fabdiff.commands.triage.subject import of_a_comparison, read_subject
@@ -191,3 +193,13 @@ def test_findings_come_in_the_order_of_harm_and_one_cause_is_one_finding(fake, o
         ["speed", "growth", "memory"],
         ["speed"],
     ]
+
+
+@pytest.mark.parametrize("workload", ["tagged", "unexpected", "overrun", "write", "regmr"])
+def test_even_the_longest_reproducers_have_under_300_lines(fake, out, workload):
+    plant(fake, cured_by_a_small_queue)
+    axes = {"workload": [workload], "endpoint": ["msg"], "progress": ["manual"]}
+    run = Comparison(out, compare(out, axes=axes, gates=["msgs_per_s"], counting=False, long=False))
+    subject = of_a_comparison(run)
+    case = case_of(subject.findings[0], subject, {}, {}, None)
+    assert source_of(case).text.count("\n") < 300
