@@ -9,7 +9,7 @@ from fabdiff.base.errors import FabdiffError, UsageError
 from fabdiff.commands.bisect.candidates import Commits
 from fabdiff.commands.bisect.result import BisectResult
 from fabdiff.commands.triage.case import Case
-from fabdiff.commands.triage.measuring import MOST_OF_IT, Work, repeating, search_through
+from fabdiff.commands.triage.measuring import Work, repeating, search_through
 from fabdiff.model.providers import provider_of
 from fabdiff.model.version import Version
 from fabdiff.versions import builds
@@ -103,6 +103,4 @@ def main_has_it(case: Case, work: Work, sources: Sources, culprit: str) -> bool:
     work.require_time()
     good, bad, latest = (commits.version(commit)[0] for commit in (parent, culprit, main))
     with repeating(case.between(good, bad), work.within(f"main-{main[:12]}")) as repeater:
-        if (share := repeater.share_gone(repeater.good, repeater.add(latest))) is None:
-            raise FabdiffError("main cannot run it")
-    return share < MOST_OF_IT
+        return not repeater.is_rid_of_it(latest, "main")

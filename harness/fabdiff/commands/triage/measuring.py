@@ -9,15 +9,17 @@ from pathlib import Path
 
 import numpy as np
 
+from fabdiff.analysis.gates import signed_logs
 from fabdiff.base.errors import FabdiffError
 from fabdiff.commands.bisect.candidates import Candidates, Listed
 from fabdiff.commands.bisect.measuring import BudgetSpentError, RealTrials, sides_of
 from fabdiff.commands.bisect.result import BisectResult
 from fabdiff.commands.bisect.run import Sitting, opened, run_bisect
-from fabdiff.commands.bisect.search import CONFIRM, ENDS, Search
+from fabdiff.commands.bisect.search import CONFIRM, ENDS, PAIRS_AT_ONCE, Search
 from fabdiff.commands.bisect.signals import EMPTY, CollapseRate, Rate, Sample
 from fabdiff.commands.triage.case import Case, Change
 from fabdiff.model.version import Version
+from fabdiff.stats.betting import Bets, Floats
 from fabdiff.stats.verdicts import Verdict
 
 # A finding is taken to be gone once this share of it is.
@@ -25,6 +27,7 @@ MOST_OF_IT = 0.5
 _PAIRS_FOR_A_SHARE, _PAIRS_AT_ONCE, _MOST_PAIRS = 6, 2, 100
 # A failure or a collapse is taken to be gone after as many pairs as would have shown it so often.
 _HITS_TO_BE_MISSED = 6
+_LOG_OF_THE_ODDS = math.log(100)
 
 
 @dataclass(frozen=True)
@@ -127,6 +130,33 @@ class Repeater:
             if not self.recovered(so_far := so_far + sample):
                 return 0
         return 1
+
+    def _gains(self, base: str, new: str) -> Floats | None:
+        sample = self.pairs(CONFIRM, base, new, PAIRS_AT_ONCE)
+        return signed_logs(self.trials.metric, sample.base, sample.new).gains if sample else None
+
+    def is_rid_of_it(self, version: Version, name: str) -> bool:
+        """Say whether another version is nearer to the good one than to the bad.
+
+        It is paired with both in turn, since a loss's size drifts with the state of the machine.
+        Raise FabdiffError if that cannot be told.
+        """
+        side, cannot = self.add(version), FabdiffError(f"{name} cannot run it")
+        if self.rate:
+            if (share := self.share_gone(self.good, side)) is None:
+                raise cannot
+            return share >= MOST_OF_IT
+        nearer = np.empty(0)
+        while len(nearer) < _MOST_PAIRS:
+            on_good, on_bad = self._gains(self.good, side), self._gains(self.bad, side)
+            if on_good is None or on_bad is None:
+                raise cannot
+            bets = Bets(
+                nearer := np.append(nearer, [*map(sum, zip(on_good, on_bad, strict=False))])
+            )
+            if max(bets.above(0), bets.below(0)) > _LOG_OF_THE_ODDS:
+                return bets.above(0) > bets.below(0)
+        raise FabdiffError(f"{name} lies about halfway between")
 
     def is_better(self, side: str) -> bool:
         return self._search.compare(CONFIRM, self.bad, side)[0] is Verdict.BETTER

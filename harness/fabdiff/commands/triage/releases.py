@@ -12,8 +12,9 @@ from fabdiff.base.errors import FabdiffError, UsageError
 from fabdiff.commands.bisect.candidates import Listed
 from fabdiff.commands.bisect.revisions import line_of_names
 from fabdiff.commands.triage.case import Case
-from fabdiff.commands.triage.measuring import MOST_OF_IT, Work, repeating, search_through
+from fabdiff.commands.triage.measuring import Work, repeating, search_through
 from fabdiff.model.version import Version
+from fabdiff.nodes.agent import NodeLostError
 from fabdiff.versions import conda, naming, registry
 from fabdiff.versions.install import numbers_in
 
@@ -93,10 +94,15 @@ def _step(case: Case, work: Work, releases: Releases) -> tuple[str, str]:
     return found.range
 
 
-def _is_mended(case: Case, work: Work, latest: Version) -> bool | None:
+def _mending(case: Case, work: Work, later: Releases) -> str:
+    """Give the first of the later releases that is rid of the finding, or raise FabdiffError."""
+    if not later:
+        raise FabdiffError("no later release is at hand")
+    *_, latest = later
     with repeating(case, work.within("ends")) as repeater:
-        share = repeater.share_gone(repeater.good, repeater.add(latest))
-    return None if share is None else share >= MOST_OF_IT
+        if not repeater.is_rid_of_it(later[latest](), latest):
+            raise FabdiffError(f"{latest} still has it")
+    return _step(case, work, {case.bad.release: _as_it_is(case.bad)} | later)[1]
 
 
 def search(case: Case, work: Work, list_releases: Callable[[], Releases]) -> Dates:
@@ -108,15 +114,13 @@ def search(case: Case, work: Work, list_releases: Callable[[], Releases]) -> Dat
     between = [name for name in known if min(good, bad) < numbers_in(name) < max(good, bad)]
     line = {case.good.release: _as_it_is(case.good)}
     line |= {name: known[name] for name in (between if good < bad else reversed(between))}
-    line |= (of_bad := {case.bad.release: _as_it_is(case.bad)})
+    line |= {case.bad.release: _as_it_is(case.bad)}
     dates = Dates(*_step(case, work, line))
-    if bad < good:
-        dates.mended_in = dates.last_good
-    elif not (later := {name: load for name, load in known.items() if numbers_in(name) > bad}):
-        dates.why_not_mended = "no later release is at hand"
-    elif is_mended := _is_mended(case, work, later[latest := list(later)[-1]]()):
-        dates.mended_in = _step(case, work, of_bad | later)[1]
-    else:
-        verb = "cannot run it" if is_mended is None else "still has it"
-        dates.why_not_mended = f"{latest} {verb}"
+    later = {name: load for name, load in known.items() if numbers_in(name) > bad}
+    try:
+        dates.mended_in = dates.last_good if bad < good else _mending(case, work, later)
+    except NodeLostError:
+        raise
+    except FabdiffError as error:
+        dates.why_not_mended = str(error).partition("\n")[0].rstrip(".")
     return dates
