@@ -7,13 +7,17 @@ import re
 import shlex
 import subprocess
 
+import pytest
+
 from support.running import ROOT, fresh_home
 
 PAGE = (ROOT / "docs/tutorial.md").read_text()
+# By a word of the command. Whether a timed run proves the loss depends on the machine.
+EXIT_CODES = {"--exact": [1], " compare ": [0, 1, 4], " survey ": [1, 3], "": [0]}
 
 
-def blocks(language):
-    return re.findall(rf"```{language}\n(.*?)```", PAGE, re.DOTALL)
+def blocks(language, page=PAGE):
+    return re.findall(rf"```{language}\n(.*?)```", page, re.DOTALL)
 
 
 def stand_in_checkout(directory):
@@ -26,6 +30,7 @@ def stand_in_checkout(directory):
         (directory / name).symlink_to(ROOT / name)
 
 
+@pytest.mark.full
 def test_the_commands_run_as_written(fabdiff, tmp_path):
     stand_in_checkout(tmp_path)
     commands = "".join(blocks("sh")).replace("\\\n", "").splitlines()
@@ -36,21 +41,23 @@ def test_the_commands_run_as_written(fabdiff, tmp_path):
     )
     said = {}
     for n, (line, code) in enumerate(zip(commands, shell.stdout.split(), strict=True)):
-        kind = "exact" if "--exact" in line else "timed" if " compare " in line else "other"
+        kind = next((word for word in EXIT_CODES if word in line), "")
         said[kind] = " ".join((tmp_path / f"{n}.out").read_text().split())
-        # Whether the timed run proves the loss depends on the machine.
-        assert code in {"exact": ["1"], "timed": ["0", "1", "4"], "other": ["0"]}[kind], said[kind]
+        assert int(code) in EXIT_CODES[kind], said[kind]
 
-    assert "new against old: of 2 cells" in said["timed"]
-    rise = re.search(r"the largest loss is lib_instructions_per_msg \+(.*?)%", said["exact"])
+    assert "new against old: of 2 cells" in said[" compare "]
+    rise = re.search(r"the largest loss is lib_instructions_per_msg \+(.*?)%", said["--exact"])
     assert 8 < float(rise[1]) < 10
-    assert "smr_ep_progress, smr_format_tx_pend and smr_generic_sendmsg" in said["exact"]
-    assert "tagged, shm, spin, 4 KiB" in (tmp_path / "results/first.html").read_text()
+    assert "smr_ep_progress, smr_format_tx_pend and smr_generic_sendmsg" in said["--exact"]
+    assert "sockets fails" in said[" survey "]
+    assert "the first bad" in (tmp_path / "results/first.html").read_text()
     mail = (tmp_path / "results/first.eml").read_bytes()
     assert "2.5.1" in email.message_from_bytes(mail, policy=email.policy.default)["Subject"]
 
 
-def test_it_quotes_the_stored_report_truly(fabdiff):
-    report = fabdiff("report", ROOT / "results/examples/2.4.0-vs-2.5.1").stdout
-    assert blocks("text")
-    assert [quoted for quoted in blocks("text") if quoted not in report] == []
+def test_it_and_the_readme_quote_the_stored_reports_truly(fabdiff):
+    names = ("2.4.0-vs-2.5.1", "survey-2.4.0-vs-2.5.1.tar.xz")
+    reports = "".join(fabdiff("report", ROOT / "results/examples" / name).stdout for name in names)
+    for quotes in (blocks("text"), blocks("text", (ROOT / "README.md").read_text())):
+        assert quotes
+        assert [quoted for quoted in quotes if quoted not in reports] == []
