@@ -73,7 +73,7 @@ def test_rxms_memory_is_taken_back_by_a_variable_and_shown_without_fabdiff(fabdi
     )
     assert "export FI_OFI_RXM_MSG_RX_SIZE=" in body
     assert str(tmp_path) not in body
-    assert files["repro-1.c"] == Path(finding["reproducer"]).read_text()
+    assert files["repro-1.c"] == finding["source"].replace("repro.c", "repro-1.c")
     assert "```c\n/*\n * cc -O2" in fabdiff("report", mail, "--format=markdown").stdout
 
 
@@ -81,7 +81,9 @@ def test_a_variable_on_the_older_side_lets_old_and_new_talk(fabdiff, out):
     old, new = fabdiff.version("system"), fabdiff.version("2.6.0")
     flags = ("--provider=tcp+rxm", "--workload=tagged-pingpong", "--set=on_base=server")
     fabdiff("compare", old, new, *flags, "--timeout=1s", "--out", out, expect=3)
-    remedy = triaged(fabdiff, out)["remedy"]
+    finding = triaged(fabdiff, out)
+    assert "The server keeps 1.17.0." in finding["source"]
+    remedy = finding["remedy"]
     assert (remedy["env"], remedy["on"]) == ({"FI_OFI_RXM_ENABLE_DYN_RBUF": "0"}, [old])
 
 
@@ -130,5 +132,7 @@ def test_nothing_that_a_strangers_run_names_is_loaded(fabdiff, tmp_path):
     run = altered_example(tmp_path, preload, ROOT / "results/examples/2.4.0-vs-2.5.1")
     assert "Name your own with --versions" in fabdiff.refuses("triage", run)
     assert "--finding 99: the run has" in fabdiff.refuses("triage", run, "--finding=99")
+    assert "--releases" in fabdiff.refuses("triage", run, "--releases=bogus")
+    shutil.rmtree(run / "triage")
     (run / "triage").symlink_to(tmp_path)
     assert "is a link" in fabdiff.refuses("triage", run)

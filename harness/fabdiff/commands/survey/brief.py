@@ -6,6 +6,7 @@ from fabdiff.analysis.causes import distinct, of_a_run
 from fabdiff.analysis.explain import cause_in
 from fabdiff.analysis.finding import Aspect, Finding
 from fabdiff.analysis.gathering import lead_of
+from fabdiff.analysis.headline import tally
 from fabdiff.analysis.result import Result
 from fabdiff.analysis.survey_headline import UPGRADE_TOGETHER, in_one_line, question
 from fabdiff.analysis.survey_result import Answer, SurveyResult
@@ -50,6 +51,8 @@ def sections(result: Result, survey: SurveyResult, doubts: Sequence[Section]) ->
     left_out = len(groups) - _MOST_LOSSES
     rest = f"{plural(left_out, 'more finding')} and " if left_out > 0 else ""
     more = f"For {rest}the evidence, give --verbose here or to `fabdiff report`."
+    if is_no and (unknown := [cell for cell in result.cells if cell.standing.is_unknown]):
+        more = f"There may be more: of the other cells, {tally(unknown)}. {more}"
     return [
         *untitled(
             [Paragraph(answer), *map(Paragraph, refusals), *emulation(emulated=result.emulated)]

@@ -15,17 +15,21 @@ from fabdiff.commands.triage import c_scenario
 from fabdiff.commands.triage.case import Case
 from fabdiff.model.cells import Cell
 from fabdiff.model.providers import provider_of
+from fabdiff.model.version import Version
+from fabdiff.versions.install import numbers_in
 
 MOST_LINES = 299
 _SECONDS_OF_TRAFFIC, _USUAL_ROUNDS = 0.1, 200
 _HEADER = """/*
  * cc -O2 -Wall -o repro repro.c -lfabric
- * On one node: ./repro, or for a NIC ./repro both ITS_IPV4_ADDRESS
- * On two, or with two versions: ./repro server ADDRESS, and ./repro client ADDRESS
+ * {how}
  * {outcome}
  */
 """
-_FAILS = "It exits 0 if libfabric is sound, and else 1."
+_ALONE = """On one node: ./repro, or for a NIC ./repro both ITS_IPV4_ADDRESS
+ * On two: ./repro server ADDRESS, and ./repro client ADDRESS. LD_LIBRARY_PATH picks libfabric."""
+_MIXED = """Start ./repro server ADDRESS, and then ./repro client ADDRESS. That may be 127.0.0.1.
+ * Give each its own libfabric, by LD_LIBRARY_PATH. The {role} keeps {release}."""
 # Each figure that a reproducer prints, by the aspect that it shows.
 _FIGURES = {
     Aspect.SPEED: ("time_us", "the time of each operation"),
@@ -125,6 +129,22 @@ def _assembled(traffic: Traffic, endpoint: str) -> str:
     return text.replace(";\n\n\t", ";\n\t")
 
 
+def _release(version: Version) -> str:
+    return ".".join(map(str, numbers_in(version.release)))
+
+
+def _header(case: Case, figure: str | None, meaning: str | None) -> str:
+    good, bad, how = _release(case.good), _release(case.bad), _ALONE
+    good, bad = (good, bad) if good != bad else ("the good build", "the bad one")
+    if case.kept and case.kept.pinned:
+        how = _MIXED.format(role=case.kept.role, release=_release(case.kept.pinned))
+        good, bad = f"{good} in the other half", f"{bad} there"
+    outcome = f"It exits 0 with {good}, and 1 with {bad}."
+    if figure:
+        outcome = f"{figure}, {meaning}, is lower with {good} than with {bad}."
+    return _HEADER.format(how=how, outcome=outcome)
+
+
 def source_of(case: Case) -> Source:
     """Write the program, or raise FabdiffError."""
     if case.is_a_program:
@@ -146,8 +166,7 @@ def source_of(case: Case) -> Source:
         "TIMEOUT_SECONDS": timeout,
     }
     figure, meaning = _FIGURES[case.finding.aspect] if case.finding.metric else (None, None)
-    outcome = f"Compare {figure}, {meaning}." if figure else _FAILS
-    text = _HEADER.format(outcome=outcome) + _assembled(traffic, endpoint)
+    text = _header(case, figure, meaning) + _assembled(traffic, endpoint)
     if text.count("\n") > MOST_LINES:
         raise FabdiffError(f"its program would have over {MOST_LINES} lines")
     return Source(text, figure)

@@ -79,6 +79,7 @@ def triage(
         releases=_words(releases),
         repository=repo and open_repository(repo).path,
         build=build,
+        announce=terminal.say,
         tell=terminal.say,
     )
     with terminal.resumable(directory, "repeat the command"):

@@ -52,11 +52,13 @@ def _as_it_is(version: Version) -> Callable[[], Version]:
     return lambda: version
 
 
-def available(named: Sequence[str], build: str | None) -> Releases:
-    """List the releases that the user names, or else those registered and on conda-forge."""
-    if named:
-        versions = (naming.load(text, build=build) for text in named)
-        return {version.release: _as_it_is(version) for version in versions}
+def named(texts: Sequence[str], build: str | None) -> Releases:
+    versions = (naming.load(text, build=build) for text in texts)
+    return {version.release: _as_it_is(version) for version in versions}
+
+
+def at_hand() -> Releases:
+    """List the releases that are registered or on conda-forge."""
     found: Releases = {}
     try:
         found = {r: functools.partial(naming.load, f"conda:{r}") for r in conda.releases()}
@@ -97,7 +99,7 @@ def _step(case: Case, work: Work, releases: Releases) -> tuple[str, str]:
 def _mending(case: Case, work: Work, later: Releases) -> str:
     """Give the first of the later releases that is rid of the finding, or raise FabdiffError."""
     if not later:
-        raise FabdiffError("no later release is at hand")
+        raise FabdiffError(f"none after {case.bad.release} is at hand")
     *_, latest = later
     with repeating(case, work.within("ends")) as repeater:
         if not repeater.is_rid_of_it(later[latest](), latest):

@@ -1,6 +1,7 @@
 """A program that shows a finding with no fabdiff. It is offered only once it has been seen to."""
 
 import dataclasses
+import logging
 import secrets
 import shlex
 from dataclasses import dataclass
@@ -60,6 +61,7 @@ def _compile(case: Case, source: Path) -> Path:
 
 def _what_it_shows(case: Case, source: Source, repeater: Repeater) -> str:
     good, bad, sample = repeater.good, repeater.bad, repeater.ends
+    bad += " (client:server)" if case.kept else ""
     if repeater.rate:
         fewer, more = (int(hits.sum()) for hits in repeater.rate.hits(sample))
         what = f"prints a far higher {source.figure} in" if source.figure else "fails"
@@ -89,12 +91,15 @@ def make(case: Case, work: Work) -> Reproducer:
         margin=gate.margin if gate else case.settings.margin,
         trials=_MOST_PAIRS_OF_A_HUNT if is_rare else _MOST_PAIRS,
     )
+    logging.disable(logging.WARNING)  # What is said of a user's program would only puzzle here.
     try:
         with repeating(dataclasses.replace(case, settings=settings), work.within(str(port))) as run:
             return Reproducer(path, source.text, _what_it_shows(case, source, run))
     except FabdiffError as error:
         path.unlink()
         raise FabdiffError(f"a plain program did not show it: {error}") from None
+    finally:
+        logging.disable(logging.NOTSET)
 
 
 def nearest(case: Case) -> list[list[str]]:

@@ -31,7 +31,7 @@ _FIELDS: dict[Step, tuple[str, ...]] = {
 }
 # At first a finding's variables get this long, so that a hopeless one keeps no other waiting.
 _FIRST_SLICE_SECONDS = 5
-_NOT_YET, _SPENT = "it has not been looked for", "the budget ran out; `fabdiff triage` goes on"
+_NOT_YET = "it has not been looked for"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,6 +44,7 @@ class Request:
     releases: Sequence[str] = ()
     repository: Path | None = None
     build: str | None = None
+    announce: Callable[[str], None] = field(default=lambda title: None)
     tell: Callable[[str], None] = field(default=lambda text: None)
 
 
@@ -70,7 +71,12 @@ class _Triage:
             for number, one in enumerate(subject.findings, 1)
         ]
         if unknown := [n for n in request.numbers if not 1 <= n <= count]:
-            raise UsageError(f"--finding {unknown[0]}: the run has {count}.")
+            choice = f"; choose 1 to {count}" if count else ""
+            raise UsageError(f"--finding {unknown[0]}: the run has {count}{choice}.")
+        self._named_releases = None
+        if request.releases:
+            with located("--releases"):
+                self._named_releases = releases.named(request.releases, request.build)
         self.numbers = sorted(request.numbers or range(1, count + 1))
         self._cases: dict[int, Case] = {}
         for number in self.numbers:
@@ -124,8 +130,7 @@ class _Triage:
 
     @functools.cached_property
     def _available(self) -> releases.Releases:
-        with located("--releases"):
-            return releases.available(self._request.releases, self._request.build)
+        return self._named_releases or releases.at_hand()
 
     def _releases(self, number: int, work: Work) -> None:
         dates = releases.search(self._cases[number], work, lambda: self._available)
@@ -144,6 +149,7 @@ class _Triage:
         case, request, one = self._cases[number], self._request, self.result.findings[number - 1]
         if not (request.repository and request.build):
             raise FabdiffError(wording.NO_SOURCES)
+        work.require_time()
         sources = culprit.Sources(request.repository, request.build, self._add_build)
         commit, title = culprit.search(case, work, sources, (one.last_good, one.first_bad))
         self._update(number, culprit=commit, culprit_title=title)
@@ -173,10 +179,11 @@ class _Triage:
             "culprit": self._culprit,
         }
         try:
-            work.require_time()
+            if step != "culprit":  # That one may lack its flags, which is told first.
+                work.require_time()
             steps.get(step, functools.partial(self._remedy, seconds=seconds))(number, work)
         except BudgetSpentError:
-            self._explain(number, step, _SPENT)
+            self._explain(number, step, wording.SPENT)
             return
         except NodeLostError:
             raise
@@ -193,7 +200,7 @@ def triage(subject: Subject, request: Request) -> TriageResult:
     with locked(subject.directory / directory.NAME):
         work = _Triage(subject, request)
         for number in work.numbers:
-            request.tell(f"{number}. {work.result.findings[number - 1].title}")
+            request.announce(f"{number}. {work.result.findings[number - 1].title}")
         for step in request.steps:
             for number in work.numbers:
                 work.take(step, number, _FIRST_SLICE_SECONDS)

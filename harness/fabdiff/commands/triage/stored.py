@@ -7,7 +7,7 @@ from pathlib import Path
 import msgspec
 
 from fabdiff.base.units import format_rough_time
-from fabdiff.commands.triage import directory, wording
+from fabdiff.commands.triage import directory, reproducer, wording
 from fabdiff.commands.triage.result import Triaged, TriageResult
 from fabdiff.report.document import Block, Document, Paragraph, Section
 from fabdiff.report.gnuplot import Chart
@@ -36,9 +36,15 @@ def document(result: TriageResult) -> Document:
     took = f"This has taken {format_rough_time(result.seconds)}"
     builds = f", of which builds took {format_rough_time(result.build_seconds)}"
     closing = f"{took}{builds if result.build_seconds else ''}."
-    if any(one.reasons.get("culprit") == wording.NO_SOURCES for one in result.findings):
+    reasons = {why for one in result.findings for why in one.reasons.values()}
+    if wording.SPENT in reasons:
+        closing += " The budget ran out before all was tried; repeat the command to go on."
+    if wording.NO_SOURCES in reasons:
         closing += " To find a commit, add --repo DIR and --build CMD."
-    return Document("", findings=sections, closing=untitled(closing))
+    cured = sum(bool(one.remedy and one.remedy.env) for one in result.findings)
+    shown = sum(bool(one.reproducer) for one in result.findings)
+    counts = f"Findings: {len(sections)}. With a workaround: {cured}. With a reproducer: {shown}."
+    return Document("", findings=sections, closing=untitled(f"{counts} {closing}"))
 
 
 def add_to(whole: Document, result: TriageResult) -> Document:
@@ -52,21 +58,23 @@ def add_to(whole: Document, result: TriageResult) -> Document:
         if not (one := begun.get(section.about)):
             return section
         brief = [*wording.cure(one, is_brief=True), *wording.commit(one)]
-        blocks = (
-            [*section.blocks, *brief]
-            if is_brief
-            else [*_found(one, _file_name(one)), *section.blocks]
-        )
-        return dataclasses.replace(section, blocks=blocks)
+        added = brief if is_brief else _found(one, _file_name(one))
+        return dataclasses.replace(section, blocks=[*section.blocks, *added])
 
     whole.findings = [extended(section, is_brief=False) for section in whole.findings]
     whole.brief = [extended(section, is_brief=True) for section in whole.brief]
     rest = [one for key, one in begun.items() if key not in placed]
     own = [Section(f"What to do: {one.title}", _found(one, _file_name(one))) for one in rest]
     whole.sections[:0], whole.closing[:0] = own, own
-    whole.files |= {_file_name(one): one.source for one in begun.values() if one.source}
+    whole.files |= {
+        _file_name(one): one.source.replace(reproducer.FILE, _file_name(one), 1)
+        for one in begun.values()
+        if one.source
+    }
     if whole.files:
         needs = "A reproducer is a C file that needs only libfabric. Its top says how to run it."
+        if len(whole.files) > 1:
+            needs += " If this report has room for only the first, its sender has the others."
         whole.summary.append(Paragraph(needs))
     if result.findings and (first := result.findings[0]).culprit and first.key in placed:
         whole.finding += f", since {first.culprit[:12]}"

@@ -20,7 +20,7 @@ from fabdiff.commands.compare.stored import Comparison
 from fabdiff.commands.hunt.stored import Hunt
 from fabdiff.model.metrics import COLLAPSE_RATE
 from fabdiff.stats.verdicts import Verdict
-from fabdiff.store.directory import holds_run, read_header
+from fabdiff.store.directory import read_header
 
 
 @dataclass(frozen=True)
@@ -72,11 +72,10 @@ def of_a_hunt(stored: Hunt) -> Subject:
 
 
 def read_subject(directory: Path) -> Subject:
-    header = read_header(directory) if holds_run(directory) else None
-    if not header or header.is_imported:
+    if (header := read_header(directory)).is_imported:
         raise UsageError(
-            f"{directory} holds no survey, comparison or hunt that can be measured again. Name "
-            "the directory that one of those left in results/."
+            f"{directory} holds saved output, which cannot be measured again. Name the directory "
+            "of a survey, a comparison or a hunt."
         )
     if header.mode == "hunt":
         return of_a_hunt(Hunt(directory, header))

@@ -10,6 +10,7 @@ from fabdiff.model.metrics import COLLAPSE_RATE
 from fabdiff.report.document import Block, Commands, Paragraph
 
 NOTHING_HELPS = "no variable or provider cures it"
+SPENT = "the budget ran out"
 NO_SOURCES = "that needs --repo and --build"
 _MOST_NAMES = 6
 
@@ -46,9 +47,9 @@ def cure(one: Triaged, *, is_brief: bool = False) -> Iterator[Paragraph]:
         return
     tried = _what_was_tried(one, is_brief=is_brief) if one.tried else ""
     if remedy:
-        use = f"Use {remedy.version}."
+        use = f"Use {remedy.version}." if one.mended_in else f"Go no further than {remedy.version}."
         if one.aspect is Aspect.MIXED and not one.mended_in:
-            use = f"Upgrade all nodes together, or to no later than {remedy.version}."
+            use = f"Upgrade all nodes together, or go no further than {remedy.version}."
         yield Paragraph(
             f"{use} No variable or provider cures it.{tried}" if one.tried_all else use, "cure"
         )
@@ -62,8 +63,8 @@ def releases(one: Triaged) -> Iterator[Paragraph]:
         yield Paragraph(f"{one.first_bad} still has it, and {one.mended_in} mends it.", "releases")
     elif one.first_bad:
         later = f"{one.mended_in} mends it" if one.mended_in else one.reasons.get("mended_in")
-        text = f"{one.last_good} is the last good one, and {one.first_bad} the first bad; {later}."
-        yield Paragraph(text, "releases")
+        step = f"{one.last_good} is the last good one and {one.first_bad} the first bad"
+        yield Paragraph(f"of those that could be tried, {step}; {later}.", "releases")
 
 
 def _of_main(one: Triaged) -> str:
@@ -92,7 +93,7 @@ def gaps(one: Triaged) -> Iterator[Paragraph]:
     lacking = {"releases": "first_bad", "commit": "culprit", "reproducer": "reproducer"}
     for lead, name in lacking.items():
         why = one.reasons.get(name)
-        if why not in (None, NO_SOURCES) and not (name == "reproducer" and one.nearest):
+        if why not in (None, NO_SOURCES, SPENT) and not (name == "reproducer" and one.nearest):
             yield Paragraph(f"not known, since {why}.", lead)
 
 

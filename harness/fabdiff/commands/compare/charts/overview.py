@@ -63,7 +63,8 @@ def ratios(run: RunSamples, cells: list[CellResult]) -> Iterator[Chart]:
     def chart_of(most: int) -> Chart:
         drawn = gates[:most]
         method = "Exact counts." if cells[0].exact else _INTERVALS
-        method += " A filled dot is a proven change, and grey is too small to count."
+        method += " A filled dot is a proven change; any other may lie beyond the edge."
+        method += " The grey band is too small to count."
         if most < len(gates):
             method += f" The first {most} of {len(gates)}."
         # With nothing proven, the margins set the scale.
