@@ -253,6 +253,7 @@ def inline_run(fabdiff, tmp_path_factory):
     return run, fabdiff.json("compare", base, new, *VERBS, *flags, expect=1)["cells"][0]
 
 
+@pytest.mark.full
 def test_a_lower_inline_limit_is_counted_modelled_and_named(fabdiff, inline_run):
     run, cell = inline_run
     share, reads = (
@@ -268,6 +269,7 @@ def test_a_lower_inline_limit_is_counted_modelled_and_named(fabdiff, inline_run)
     assert "PCIe traffic was not measured" in text
 
 
+@pytest.mark.full
 def test_the_tap_agrees_with_soft_roces_own_counters(inline_run):
     counting = [trial for trial in trials_in(inline_run[0]) if trial["kind"] == "counting"]
     assert counting

@@ -54,6 +54,7 @@ def figure(done, name):
     return float(re.search(rf"{name} (\S+)", done.stdout)[1])
 
 
+@pytest.mark.alone
 def test_rxms_memory_is_taken_back_by_a_variable_and_shown_without_fabdiff(fabdiff, out, tmp_path):
     old, new = fabdiff.version("system"), fabdiff.version("2.6.0")
     flags = (*RXM, "--long=off", "--gate=rss_bytes", "--out", out)
@@ -77,6 +78,8 @@ def test_rxms_memory_is_taken_back_by_a_variable_and_shown_without_fabdiff(fabdi
     assert "```c\n/*\n * cc -O2" in fabdiff("report", mail, "--format=markdown").stdout
 
 
+@pytest.mark.alone
+@pytest.mark.full
 def test_a_variable_on_the_older_side_lets_old_and_new_talk(fabdiff, out):
     old, new = fabdiff.version("system"), fabdiff.version("2.6.0")
     flags = ("--provider=tcp+rxm", "--workload=tagged-pingpong", "--set=on_base=server")
@@ -133,6 +136,5 @@ def test_nothing_that_a_strangers_run_names_is_loaded(fabdiff, tmp_path):
     assert "Name your own with --versions" in fabdiff.refuses("triage", run)
     assert "--finding 99: the run has" in fabdiff.refuses("triage", run, "--finding=99")
     assert "--releases" in fabdiff.refuses("triage", run, "--releases=bogus")
-    shutil.rmtree(run / "triage")
     (run / "triage").symlink_to(tmp_path)
     assert "is a link" in fabdiff.refuses("triage", run)

@@ -3,6 +3,7 @@
 import random
 import shutil
 
+import msgspec
 import pytest
 
 from fabdiff.analysis.causes import of_a_run
@@ -18,6 +19,7 @@ from fabdiff.commands.triage.subject import of_a_comparison, read_subject
 from fabdiff.commands.triage.unasked import follow_up
 from fabdiff.model.settings import Settings
 from fabdiff.model.survey import FirstAnswer
+from fabdiff.planning.planner import plan
 from fabdiff.report import text
 from fabdiff.runner.loop import measure
 from fabdiff.versions import naming, registry
@@ -75,6 +77,15 @@ def test_a_variable_that_closes_the_gap_is_offered_with_its_export_line(fake, ou
     assert (finding.remedy.env, finding.remedy.recovers) == ({"FI_TCP_TX_SIZE": "32"}, 1)
     assert not any("PORT" in one or "SHM" in one for one in finding.tried)
     assert "export FI_TCP_TX_SIZE=32" in text.render(document(result))
+
+
+def test_a_variable_that_only_the_good_version_has_is_tried_first(fake, out):
+    fake.figures = lambda job, version: {"rate": 1e5 if version.env else 5e4}
+    tuned = msgspec.structs.replace(fake_version(BASE), env={"FI_TCP_TX_SIZE": "77"})
+    settings = Settings.of({"gates": ["msgs_per_s"], "counting": False, "long": False})
+    planner = plan([BASE, NEW], settings, given={BASE: tuned, NEW: fake_version(NEW)})
+    finding = finding_in(Comparison(out, measure(planner, out, resume=False)))
+    assert (finding.remedy.env, finding.tried) == ({"FI_TCP_TX_SIZE": "77"}, [])
 
 
 def test_a_variable_that_helps_both_versions_alike_is_no_workaround(fake, out):

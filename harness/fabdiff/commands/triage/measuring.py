@@ -151,9 +151,8 @@ class Repeater:
             on_good, on_bad = self._gains(self.good, side), self._gains(self.bad, side)
             if on_good is None or on_bad is None:
                 raise cannot
-            bets = Bets(
-                nearer := np.append(nearer, [*map(sum, zip(on_good, on_bad, strict=False))])
-            )
+            count = min(len(on_good), len(on_bad))
+            bets = Bets(nearer := np.append(nearer, on_good[:count] + on_bad[:count]))
             if max(bets.above(0), bets.below(0)) > _LOG_OF_THE_ODDS:
                 return bets.above(0) > bets.below(0)
         raise FabdiffError(f"{name} lies about halfway between")

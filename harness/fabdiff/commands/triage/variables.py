@@ -76,13 +76,10 @@ def variables(case: Case, testbed: DrivenTestbed) -> list[Change]:
         of_kept = _ranked(case, testbed.setup_of(kept), testbed.parameter_types(kept.name), bad)
         ranked += [(*one, True) for one in of_kept]
     # The user's own variables may be all that sets the two apart.
-    ranked += [
-        ((-1,), name, value, False)
-        for name in case.bad.env.keys() & bad.parameters.keys()
-        if (value := case.good.env.get(name) or _default(bad, name))
-        not in (None, case.bad.env[name])
-        if value
-    ]
+    for name in sorted((case.bad.env.keys() | case.good.env.keys()) & bad.parameters.keys()):
+        value = case.good.env.get(name) or _default(bad, name)
+        if value and value != case.bad.env.get(name):
+            ranked.append(((-1,), name, value, False))
     in_order = dict.fromkeys(one[1:] for one in sorted(ranked, key=lambda one: one[0]))
     return [Change({name: value}, is_on_kept=on_kept) for name, value, on_kept in in_order]
 

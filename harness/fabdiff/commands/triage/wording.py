@@ -94,7 +94,8 @@ def gaps(one: Triaged) -> Iterator[Paragraph]:
     for lead, name in lacking.items():
         why = one.reasons.get(name)
         if why not in (None, NO_SOURCES, SPENT) and not (name == "reproducer" and one.nearest):
-            yield Paragraph(f"not known, since {why}.", lead)
+            answer = "none" if name == "reproducer" else "not known"
+            yield Paragraph(f"{answer}, since {why}.", lead)
 
 
 def news(one: Triaged, step: Step) -> Iterator[str]:
