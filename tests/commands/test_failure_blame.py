@@ -7,8 +7,9 @@ import msgspec
 import pytest
 
 from fabdiff.drivers.native.failures import Ended, find_cause
+from fabdiff.drivers.native.trial import end_processes
 from fabdiff.model.trial import RankRecord
-from fabdiff.nodes.agent import Process
+from fabdiff.nodes.agent import Node, NodeCommand, Process
 from support.running import BRIEF, judged_trials_in, run_two_ranks
 
 QUICK = ("--timeout=1s", "--retries=1", "--trials=1")
@@ -71,6 +72,15 @@ def test_a_payload_that_one_of_many_clients_lost_shows_in_their_counts():
     clients = [ended(name, failure="hang", **stall(9, 0)) for name in ("client", "rank 2")]
     cause = find_cause([*clients, ended("server", failure="hang", **stall(0, 17))])
     assert cause.reason == "payloads were lost: the clients sent 18, and only 17 arrived"
+
+
+def test_a_node_that_is_slow_to_reap_a_rank_is_not_lost_under_a_short_timeout():
+    late_agent = r"sleep 0.3; printf '\nhello 0 1\n1exit 1 2\n-9'; cat >/dev/null"
+    with Node(NodeCommand("n1", ["sh", "-c", late_agent])) as node:
+        spec, launcher = SimpleNamespace(timeout=0.01), SimpleNamespace(slowness=1)
+        rank = node.spawn(["rank"])
+        end_processes(SimpleNamespace(nodes=[node], spec=spec, launcher=launcher), [rank])
+    assert rank.returncode == -9
 
 
 @pytest.mark.parametrize(

@@ -28,12 +28,14 @@ _LAST_WORDS_SECONDS = 0.3
 # The ranks' own watchdogs should fire first, since they know where the trial hung.
 _WATCHDOG_GRACE_SECONDS = 3
 _SECONDS_FOR_STACKS = 1
+# A busy node may reap a killed rank late, and a short --timeout must not make it a lost one.
+_SECONDS_TO_REAP = 10
 
 
 def end_processes(testbed: Testbed, processes: Sequence[Process]) -> None:
     for process in processes:
         process.kill()
-    seconds = testbed.spec.timeout * testbed.launcher.slowness
+    seconds = max(testbed.spec.timeout, _SECONDS_TO_REAP) * testbed.launcher.slowness
     if not wait_until(testbed.nodes, lambda: all(p.done for p in processes), seconds):
         raise next(p for p in processes if not p.done).node.lost("it stopped answering")
 
