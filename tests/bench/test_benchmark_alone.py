@@ -103,6 +103,7 @@ def test_a_longer_stream_allocates_no_more_and_reads_no_clock_per_message(bench,
 
 
 @needs_tracepoints
+@pytest.mark.full
 @pytest.mark.parametrize("method", ["perf", "libc"])
 def test_syscall_counts_agree_with_perf_stat_on_the_same_window(bench, tmp_path, method):
     fifos = [tmp_path / "control", tmp_path / "ack"]

@@ -479,6 +479,7 @@ def test_a_users_program_gets_the_rnr_explanation_and_is_told_of_fi_trywait(
     assert told == ["naive"]
 
 
+@pytest.mark.full
 def test_what_perftest_really_prints_is_read(fabdiff, monkeypatch):
     monkeypatch.setenv("FABDIFF_HOME", str(fabdiff.home))
     commands = ("ib_write_bw -s 4096", "ib_send_bw -s 64 --report_gbits", "ib_send_lat -s 8")

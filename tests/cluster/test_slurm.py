@@ -127,6 +127,7 @@ def test_scenarios_run_between_two_nodes(login, plain, out):
     assert [trial["status"] for trial in trials_in(out)] == ["ok"] * 10
 
 
+@pytest.mark.full
 def test_a_job_that_slurm_ends_is_asked_for_again_and_the_run_completes(login, slurm, plain, out):
     with login.start(
         "compare", plain, plain, "--on=slurm", "--trials=30", *ENDLESS, *BRIEF, "--out", out

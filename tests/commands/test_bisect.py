@@ -171,6 +171,7 @@ def test_a_change_in_the_collapse_rate_is_found(fabdiff, history, out):
     assert 0.1 < result["steps"][0]["change"]["new"] < 0.6
 
 
+@pytest.mark.full
 def test_a_crash_of_most_starts_is_found_and_shown_in_every_format(fabdiff, history, out):
     history.commit()
     culprit = history.commit(crash_at=3, percent=70)

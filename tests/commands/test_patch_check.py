@@ -124,6 +124,7 @@ def test_a_library_without_lines_never_passes(library):
     assert "build it with -g" in " ".join(library.check(expect=4).split())
 
 
+@pytest.mark.full
 def test_each_fault_of_memory_is_named_with_its_line(library):
     library.add_after(
         "\tlayer_counts.sent++;", "\tlayer_counts.injected = (long)malloc(24) & 1 << 4;"
@@ -155,6 +156,7 @@ def test_a_leak_that_the_base_has_is_not_the_patchs(library):
     assert "1 checked for memory" in library.check()
 
 
+@pytest.mark.full
 def test_a_new_wire_format_fails_and_a_new_layout_is_timed(library):
     # No time is worse by these margins, however busy the machine.
     margins = '[margins]\nmsgs_per_s = "1000%"\noverall_msgs_per_s = "1000%"\n'
@@ -171,6 +173,7 @@ def test_a_new_wire_format_fails_and_a_new_layout_is_timed(library):
     assert "on_base" not in library.check("--dry-run")
 
 
+@pytest.mark.full
 def test_the_pull_request_template_marks_the_lines_of_a_branch(fabdiff, library, tmp_path):
     history = library.history
     history.git("checkout", "-q", "-b", "patch")

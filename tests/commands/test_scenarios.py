@@ -75,6 +75,7 @@ def test_shms_crash_in_an_early_setopt_is_found_and_its_command_repeats_it(fabdi
 
 
 @pytest.mark.heavy
+@pytest.mark.full
 def test_rxms_crash_in_av_insert_is_found_shrunk_and_bisected(fabdiff, plain, out):
     bad = fabdiff.version("2.3.1", "conda:2.3.1")
     flags = ("--provider=tcp+rxm", *PATIENT, "--seed=9", "--trials=2", "--out", out)

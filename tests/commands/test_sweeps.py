@@ -20,7 +20,7 @@ def by_side(run):
     return sides.values()
 
 
-@pytest.mark.parametrize("provider", ["shm", "tcp+rxm"])
+@pytest.mark.parametrize("provider", ["shm", pytest.param("tcp+rxm", marks=pytest.mark.full)])
 def test_one_start_serves_every_workload(fabdiff, plain, out, provider):
     flags = (f"--provider={provider}", f"--workload={WORKLOADS}", "--size=64,20k", "--window=4")
     flags += ("--wait=yield", "--ranks=2", "--connections=1", "--set=depth=2", "--set=pause=0")

@@ -55,6 +55,7 @@ def figure(done, name):
 
 
 @pytest.mark.alone
+@pytest.mark.full
 def test_rxms_memory_is_taken_back_by_a_variable_and_shown_without_fabdiff(fabdiff, out, tmp_path):
     old, new = fabdiff.version("system"), fabdiff.version("2.6.0")
     flags = (*RXM, "--long=off", "--gate=rss_bytes", "--out", out)
@@ -90,6 +91,7 @@ def test_a_variable_on_the_older_side_lets_old_and_new_talk(fabdiff, out):
     assert (remedy["env"], remedy["on"]) == ({"FI_OFI_RXM_ENABLE_DYN_RBUF": "0"}, [old])
 
 
+@pytest.mark.full
 def test_a_crash_is_dated_and_shown_without_fabdiff(fabdiff, plain, out, tmp_path):
     old, latest = fabdiff.version("1.15.2"), fabdiff.version("2.6.0")
     flags = ("--provider=shm", "--workload=scenario", "--set=seed=6", "--timeout=20s")

@@ -32,6 +32,7 @@ def listed(fabdiff, name):
     return next(v for v in fabdiff.json("versions", "list") if v["name"] == name)
 
 
+@pytest.mark.full
 def test_five_releases_run_in_one_matrix(fabdiff, out):
     names = [fabdiff.version(name) for name in SOURCES]
     flags = ("--workload=stream,pingpong", "--wait=spin,epoll", "--trials=1", *BRIEF)
